@@ -1,0 +1,69 @@
+// Package outcome says how a step or a run ended. It travels as an error, and nil means finished.
+package outcome
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind is what the engine does next. Kinds are ordered: where items of a loop differ, the highest counts.
+type Kind int
+
+const (
+	// Finished needs nothing more.
+	Finished Kind = iota
+	// Waiting rests until something that the run read changes.
+	Waiting
+	// Terminal rests too, and is reported as a failure.
+	Terminal
+	// Retry is reported as a failure and tried again with back-off.
+	Retry
+	// Pending means that the cache is not there yet. The run is repeated and nothing is reported.
+	Pending
+)
+
+// Error is an ending other than Finished. Any other error counts as Retry.
+type Error struct {
+	Kind Kind
+	// Reason is a CamelCase word for conditions and events. It may be empty.
+	Reason string
+	Err    error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+var (
+	// ErrSyncing ends a run that needs a watch which has only just started. The watch wakes it.
+	ErrSyncing error = &Error{Kind: Pending, Err: errors.New("the cache is still loading")}
+	// ErrStale ends a run whose write showed that the cache is behind the server.
+	ErrStale error = &Error{Kind: Pending, Err: errors.New("an object changed since it was read")}
+)
+
+// Waitf makes a Waiting error.
+func Waitf(reason, format string, args ...any) error {
+	return &Error{Kind: Waiting, Reason: reason, Err: fmt.Errorf(format, args...)}
+}
+
+// Terminalf makes a Terminal error with no reason of its own.
+func Terminalf(format string, args ...any) error {
+	return &Error{Kind: Terminal, Err: fmt.Errorf(format, args...)}
+}
+
+// Of classifies any error.
+func Of(err error) (kind Kind, reason string) {
+	if err == nil {
+		return Finished, ""
+	}
+	var ending *Error
+	if errors.As(err, &ending) {
+		return ending.Kind, ending.Reason
+	}
+	return Retry, ""
+}
+
+// Refusal is a failed apply of objects that were all named. It is the one error that need not stop pruning.
+type Refusal struct{ Err error }
+
+func (r *Refusal) Error() string { return r.Err.Error() }
+func (r *Refusal) Unwrap() error { return r.Err }

@@ -1,0 +1,91 @@
+// Package plugin is the engine's side of engine/step: what the opaque types there hold.
+// It lets the engine fill them in without exporting a way to do so.
+package plugin
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Object is a Kubernetes object as plain values. It may be shared with the cache, so nobody changes it.
+type Object = map[string]any
+
+// Cluster is the one door to the cluster, as one run sees it.
+type Cluster interface {
+	// Self is the subject with this run's changes, or nil if there is none.
+	Self() Object
+	// Read returns the matches by namespace and name, and makes the run depend on them.
+	Read(context.Context, Query) ([]Object, error)
+	Apply(context.Context, []Object, ApplyOptions) ([]Object, error)
+	Patch(ctx context.Context, target Object, mergePatch map[string]any) (Object, error)
+	Delete(ctx context.Context, target Object) (deleted bool, err error)
+	SetStatus(ctx context.Context, target Object, change StatusChange) error
+	SetFinalizer(ctx context.Context, name string, present bool) error
+	Emit(context.Context, Event) error
+}
+
+// Host is all that a running step can reach.
+type Host interface {
+	Cluster
+	Variable(name string) any
+	Conceal(result, source any)
+	Now() time.Time
+	WakeAt(time.Time)
+}
+
+// Query picks objects of one kind. An empty Namespace means the subject's, and a nil Selector everything.
+type Query struct {
+	APIVersion, Kind string
+	Namespace        string
+	AllNamespaces    bool
+	Name             string
+	Selector         labels.Selector
+}
+
+// The ways to treat an object that exists. The empty string means always.
+const (
+	UpdateAlways   = "always"
+	UpdateNever    = "never"
+	UpdateRecreate = "recreate"
+)
+
+// ApplyOptions is step.ApplyOptions and the place of the step that applies.
+type ApplyOptions struct {
+	Keep   bool
+	Adopt  func(live Object) (bool, error)
+	Update string
+	// Step is the step's position in the workflow, which orders deletes after a restart.
+	Step int
+}
+
+// StatusChange is step.StatusChange.
+type StatusChange struct {
+	Fields     map[string]any
+	Conditions []map[string]any
+}
+
+// Event is step.Event.
+type Event struct{ Type, Reason, Message string }
+
+// Call is what a step.Call holds.
+type Call struct{ host Host }
+
+// NewCall gives a value that converts to *step.Call.
+func NewCall(host Host) *Call { return &Call{host} }
+
+// HostOf is the inverse of NewCall.
+func HostOf(call *Call) Host { return call.host }
+
+// Evaluator computes an input with some more variables in scope, and stores it where into points.
+type Evaluator func(vars map[string]any, into any) error
+
+// Lazy is what every step.Lazy holds, and converts to each of them.
+type Lazy struct{ evaluate Evaluator }
+
+// NewLazy gives a value that converts to any step.Lazy.
+func NewLazy(evaluate Evaluator) Lazy { return Lazy{evaluate} }
+
+// EvaluatorOf is the inverse of NewLazy. It is nil for an input that was not given.
+func EvaluatorOf(lazy Lazy) Evaluator { return lazy.evaluate }

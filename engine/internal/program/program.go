@@ -1,0 +1,68 @@
+// Package program is a workflow after compiling: checked, with its params filled in and every expression compiled.
+// It is data only, and never changes once made.
+package program
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/template"
+)
+
+// A Program is one workflow, ready to run.
+type Program struct {
+	Namespace, Name string
+	// Digest changes whenever the workflow's documents, files or params do, but not with comments or layout.
+	Digest string
+	Params map[string]any
+	// CRDs are the CustomResourceDefinitions that came in the workflow's file.
+	CRDs            []map[string]any
+	Watches         []Watch
+	Steps, Teardown []*Step
+	// Finalizers are those that its steps name, sorted.
+	Finalizers []string
+	// Ready is nil unless the engine keeps a condition on each subject.
+	Ready   *ReadyCondition
+	Suspend bool
+}
+
+// ID is what a workflow is known by: namespace/name.
+func (p *Program) ID() string { return p.Namespace + "/" + p.Name }
+
+// Scope holds the variables that every expression of the workflow sees: params and workflow.
+func (p *Program) Scope(env *expression.Env) *expression.Scope {
+	return expression.NewScope(env).
+		With("params", p.Params).
+		With("workflow", map[string]any{"name": p.Name, "namespace": p.Namespace})
+}
+
+// ReadyCondition is the condition's type, and its reason when True.
+type ReadyCondition struct{ Type, Reason string }
+
+// A Watch is a watch trigger.
+type Watch struct {
+	APIVersion, Kind string
+	// Namespace is empty for all of them.
+	Namespace string
+	// Selector is never nil.
+	Selector labels.Selector
+	// Where is nil if not given. It sees self, params and workflow.
+	Where *template.Condition
+	// Resync is zero if not given.
+	Resync   time.Duration
+	Coalesce bool
+	// Events are those that count, with Coalesce. All three are listed unless the workflow narrows them.
+	Events []Event
+}
+
+// An Event is something that happens to an object that a coalesced watch matches.
+type Event string
+
+// An object that starts or stops matching counts as created or deleted.
+const (
+	Create Event = "create"
+	Update Event = "update"
+	Delete Event = "delete"
+)

@@ -1,0 +1,57 @@
+package program
+
+import (
+	"flowd.dev/flowd/engine/internal/input"
+	"flowd.dev/flowd/engine/internal/template"
+	"flowd.dev/flowd/engine/step"
+)
+
+// A Step is one entry of a list of steps. Exactly one of Plugin, Group, File and Let is set.
+type Step struct {
+	// ID may be empty.
+	ID string
+	// Label names the step in messages: its id, else what it uses (or "let", or "group") and its line.
+	Label string
+	// Ordinal numbers all steps of the workflow from 1, in the order in which they run.
+	Ordinal int
+	// OutputRead is true if an expression may read the output, by itself or as part of a group's.
+	OutputRead bool
+
+	If  *template.Condition
+	For *template.Loop
+	// Continue is onError: continue.
+	Continue bool
+	// Reason is nil if not given. It sees what the step's input sees, and gives a string.
+	Reason *template.Template
+
+	Plugin *Plugin
+	Group  *Group
+	File   *File
+	Let    *Let
+}
+
+// A Plugin is a use of a registered step.
+type Plugin struct {
+	Definition step.Definition
+	Input      *input.Input
+}
+
+// A Group is nested steps. They see the steps and errors of the steps before them, inside the group and around it.
+type Group struct{ Steps []*Step }
+
+// A File is steps from another file. They see self, params, workflow and With, and only their own steps and errors.
+type File struct {
+	With  []Binding
+	Steps []*Step
+}
+
+// A Let names values. Each binding comes after those that it uses.
+type Let struct{ Bindings []Binding }
+
+// A Binding gives a name to a value, which may be nil.
+type Binding struct {
+	Name  string
+	Value *template.Template
+	// Uses are the earlier bindings of the same Let that Value reads.
+	Uses []string
+}

@@ -1,0 +1,133 @@
+package step
+
+import (
+	"context"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/plugin"
+)
+
+// Object is a Kubernetes object as plain values: maps, []any, strings, int64, float64 and booleans.
+// Objects and inputs are shared, so never change one: use [Copy].
+type Object = map[string]any
+
+// A Call is a running step's door to the cluster and the engine. It acts as the workflow's identity,
+// and is valid only until Run returns, on Run's goroutine.
+type Call plugin.Call
+
+func (c *Call) host() plugin.Host { return plugin.HostOf((*plugin.Call)(c)) }
+
+// Self returns the subject with this run's changes, or nil if the run has none.
+func (c *Call) Self() Object { return c.host().Self() }
+
+// List returns the objects at an address, by namespace and name. It reads the cache, and any change to the
+// answer starts the run again, even if the answer was empty.
+func (c *Call) List(ctx context.Context, address Address) ([]Object, error) {
+	if address.IsSelf() {
+		if c.Self() == nil {
+			return nil, outcome.Terminalf("this run has no self, so the step needs an address")
+		}
+		return []Object{c.Self()}, nil
+	}
+	found, err := c.host().Read(ctx, plugin.Query{
+		APIVersion: address.APIVersion, Kind: address.Kind,
+		Namespace: address.Namespace, AllNamespaces: address.AllNamespaces,
+		Name: address.Name, Selector: address.Selector.parsed,
+	})
+	if err != nil || !address.Where.Given() {
+		return found, err
+	}
+	var kept []Object
+	for _, candidate := range found {
+		matches, err := address.Where.Eval(map[string]any{"object": candidate})
+		if err != nil {
+			return nil, err
+		}
+		if matches {
+			kept = append(kept, candidate)
+		}
+	}
+	return kept, nil
+}
+
+// Read is List for one object. It returns nil if there is none, and fails if there are several.
+func (c *Call) Read(ctx context.Context, address Address) (Object, error) {
+	found, err := c.List(ctx, address)
+	switch {
+	case err != nil || len(found) == 0:
+		return nil, err
+	case len(found) > 1:
+		return nil, outcome.Terminalf("%s matches %d objects, and one is wanted", address, len(found))
+	}
+	return found[0], nil
+}
+
+// ApplyOptions say how to treat the objects of one [Call.Apply].
+type ApplyOptions struct {
+	// Keep means that flowd never deletes them.
+	Keep bool
+	// Adopt decides whether to take over an object that exists and has no owner in flowd. Nil means never.
+	Adopt func(live Object) (bool, error)
+	// Update is "always" (the default), "never" or "recreate".
+	Update string
+}
+
+// Apply makes the objects exist as given, owned by the subject, and returns them as they are in the cluster.
+// It sends nothing for one that is up to date, and one that fails does not hold up the others.
+func (c *Call) Apply(ctx context.Context, objects []Object, options ApplyOptions) ([]Object, error) {
+	return c.host().Apply(ctx, objects, plugin.ApplyOptions{Keep: options.Keep, Adopt: options.Adopt, Update: options.Update})
+}
+
+// Patch sends a JSON merge patch to an object that this run has read, and returns the result. It takes no
+// ownership and sends nothing that would change nothing. If the patch holds a list or metadata.resourceVersion,
+// it lands only on the version that was read; otherwise the run starts over.
+func (c *Call) Patch(ctx context.Context, target Object, mergePatch map[string]any) (Object, error) {
+	return c.host().Patch(ctx, target, mergePatch)
+}
+
+// Delete deletes an object that this run has read, and never a namesake or one that is to be kept.
+// It reports false for those, and for one that is gone or already being deleted.
+func (c *Call) Delete(ctx context.Context, target Object) (deleted bool, err error) {
+	return c.host().Delete(ctx, target)
+}
+
+// A StatusChange is an edit of an object's status.
+type StatusChange struct {
+	// Fields are merged, and nil removes.
+	Fields map[string]any
+	// Conditions are merged by type. The engine keeps lastTransitionTime and observedGeneration.
+	Conditions []map[string]any
+}
+
+// SetStatus changes the status of an object that this run has read. Changes to self show in [Call.Self] at once,
+// and are written together before the run's next write or when it stops.
+func (c *Call) SetStatus(ctx context.Context, target Object, change StatusChange) error {
+	return c.host().SetStatus(ctx, target, plugin.StatusChange(change))
+}
+
+// SetFinalizer adds a finalizer to self, or removes it.
+func (c *Call) SetFinalizer(ctx context.Context, name Finalizer, present bool) error {
+	return c.host().SetFinalizer(ctx, string(name), present)
+}
+
+// An Event is a Kubernetes event. Its Type is "Normal" or "Warning".
+type Event struct{ Type, Reason, Message string }
+
+// Emit records an event on self, or on the workflow if there is no self, unless the server still holds it.
+func (c *Call) Emit(ctx context.Context, event Event) error {
+	return c.host().Emit(ctx, plugin.Event(event))
+}
+
+// Variable returns a variable that is in scope at the step, such as "params", or nil.
+func (c *Call) Variable(name string) any { return c.host().Variable(name) }
+
+// Conceal tells the engine that result was computed from source. If source holds text from a Secret,
+// the text in result is masked from then on, wherever the engine reports something.
+func (c *Call) Conceal(result, source any) { c.host().Conceal(result, source) }
+
+// Now reads the engine's clock, which tests move.
+func (c *Call) Now() time.Time { return c.host().Now() }
+
+// WakeAt starts the run again at that time on the engine's clock, if nothing else does sooner.
+func (c *Call) WakeAt(t time.Time) { c.host().WakeAt(t) }

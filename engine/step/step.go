@@ -1,0 +1,75 @@
+// Package step is flowd's plugin API. A step is a struct whose fields are its input: the engine checks and
+// fills them from the workflow's `with`, calls Run, and does all retrying, waking and reporting.
+//
+// Fields may be strings, booleans, numbers, any, pointers, slices, maps with string keys, structs, types that
+// implement json.Unmarshaler, and this package's [Lazy], [File] and [Finalizer]. The fields of an embedded struct
+// count as the step's own. These tags describe a field:
+//
+//	json:"name"       its name in `with`
+//	doc:"…"           one sentence for the reference
+//	required:"true"   it must be given
+//	nonempty:"true"   if it is given, it is not the empty string
+//	enum:"a,b"        the strings that it may be
+//	oneof:"group"     exactly one field of the group must be given
+//	anyof:"group"     at least one field of the group must be given
+//	vars:"a,b"        on a Lazy, the variables that the step supplies
+package step
+
+import (
+	"context"
+	"errors"
+
+	"flowd.dev/flowd/engine/internal/outcome"
+)
+
+// A Step does one thing. A reconcile runs it again and again, so it must change nothing the second time.
+type Step interface {
+	// Run returns the step's output, which is a plain value or something that marshals to JSON.
+	// An error from [Wait] or [Terminal] rests the run until something that it read changes;
+	// any other is retried with back-off. Return errors from call as they are, or wrapped with %w.
+	Run(ctx context.Context, call *Call) (any, error)
+}
+
+// A Definition makes a step known to the engine.
+type Definition struct {
+	// Name is what a workflow writes after `uses`. Steps of other authors are named domain/name.
+	Name string
+	// Doc and Output say what the step does and gives, in a sentence each.
+	Doc, Output string
+	// New returns a pointer to a struct that holds the input's defaults.
+	New func() Step
+	// OnlyApplies declares that the step's only effect is one call of [Call.Apply]. A refusal then
+	// hides no other object from the engine, so a run that continues past it may still prune.
+	OnlyApplies bool
+}
+
+// A Validator is a step with rules that tags cannot state. Validate is called before Run,
+// and when the workflow is loaded if the input is known by then.
+type Validator interface{ Validate() error }
+
+// An Unrepeatable is a step that may change the world each time it runs, which a plain reconcile must not.
+type Unrepeatable interface {
+	// Unrepeatable names what makes it so, as in "a JSON patch that appends", or is empty if this input is safe.
+	// It is also called when the workflow is loaded, with just the fields that are known by then.
+	Unrepeatable() string
+}
+
+// Wait says that the step cannot finish yet. The run holds no worker, and starts again when something that
+// it read changes or at a time given to [Call.WakeAt]. The reason is a CamelCase word; a workflow may override it.
+func Wait(reason, message string) error {
+	return &outcome.Error{Kind: outcome.Waiting, Reason: reason, Err: errors.New(message)}
+}
+
+// Terminal says that the step failed and that trying again will not help until something that the run read changes.
+// The reason is a CamelCase word, or empty to leave it to the workflow.
+func Terminal(reason string, err error) error {
+	return &outcome.Error{Kind: outcome.Terminal, Reason: reason, Err: err}
+}
+
+// Retry gives a reason to an error that may pass. The run is tried again with back-off, as for a plain error.
+func Retry(reason string, err error) error {
+	return &outcome.Error{Kind: outcome.Retry, Reason: reason, Err: err}
+}
+
+// Combine folds the results of work on several objects into one error, or nil. A failure outweighs a wait.
+func Combine(errs []error) error { return outcome.Combine(errs) }

@@ -1,0 +1,38 @@
+package step
+
+import (
+	"flowd.dev/flowd/engine/internal/object"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+// Field returns the value at a path of map keys, and whether there is one.
+func Field(v any, path ...string) (any, bool) { return value.Field(v, path...) }
+
+// Copy returns a deep copy of a value, which the caller may change.
+func Copy(v any) any { return value.Copy(v) }
+
+// Describe names an object for a message, as in "ConfigMap shop/settings".
+func Describe(o Object) string {
+	name := value.String(o, "metadata", "name")
+	if namespace := value.String(o, "metadata", "namespace"); namespace != "" {
+		name = namespace + "/" + name
+	}
+	return value.String(o, "kind") + " " + name
+}
+
+// Ready is the language's ready(object). If the object is not ready, why says what is missing.
+func Ready(o Object) (ok bool, why string) { return object.Ready(o) }
+
+// ConditionTrue reports whether a condition is True for the object's present generation.
+func ConditionTrue(o Object, conditionType string) (ok bool, why string) {
+	return object.ConditionTrue(o, conditionType)
+}
+
+// ToJSON is the language's toJSON: compact, with sorted keys.
+func ToJSON(v any) (string, error) { return value.ToJSON(v) }
+
+// ToYAML is the language's toYAML.
+func ToYAML(v any) (string, error) { return value.ToYAML(v) }
+
+// FromYAML is the language's fromYAML. It reads JSON too, and keeps whole numbers exact.
+func FromYAML(text string) (any, error) { return value.FromYAML(text) }
