@@ -1,0 +1,109 @@
+package value
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	yaml "go.yaml.in/yaml/v2" // What kubectl reads and writes with.
+)
+
+// ToJSON returns compact JSON with sorted keys and no HTML escapes.
+func ToJSON(v any) (string, error) {
+	v, err := Normalize(v)
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(Plain(v)); err != nil {
+		return "", err
+	}
+	return strings.TrimSuffix(out.String(), "\n"), nil
+}
+
+// FromJSON reads exactly one JSON value. Whole numbers stay exact to 64 bits.
+func FromJSON(text string) (any, error) {
+	v, err := decodeJSON(strings.TrimPrefix(text, "\ufeff"))
+	if err != nil {
+		return nil, err
+	}
+	return Normalize(v)
+}
+
+func decodeJSON(text string) (any, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var v any
+	if err := decoder.Decode(&v); errors.Is(err, io.EOF) {
+		return nil, errors.New("the text is empty")
+	} else if err != nil {
+		return nil, err
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("more text follows the JSON value")
+	}
+	return v, nil
+}
+
+// ToYAML returns one document in kubectl's style, with sorted keys and a final newline.
+func ToYAML(v any) (string, error) {
+	v, err := Normalize(v)
+	if err != nil {
+		return "", err
+	}
+	data, err := yaml.Marshal(inKeyOrder(Plain(v)))
+	return string(data), err
+}
+
+// inKeyOrder sorts keys as ToJSON does. The library's own order treats digits specially.
+func inKeyOrder(v any) any {
+	switch v := v.(type) {
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i] = inKeyOrder(item)
+		}
+		return list
+	case map[string]any:
+		fields := make(yaml.MapSlice, 0, len(v))
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			fields = append(fields, yaml.MapItem{Key: key, Value: inKeyOrder(v[key])})
+		}
+		return fields
+	}
+	return v
+}
+
+// FromYAML reads one document as kubectl would. Empty documents are skipped, and none gives nil.
+func FromYAML(text string) (any, error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var found any
+	for {
+		var document any
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return Normalize(found)
+		case err != nil:
+			return nil, yamlError(err)
+		case document == nil:
+		case found != nil:
+			return nil, errors.New("the text holds more than one document")
+		default:
+			found = document
+		}
+	}
+}
+
+// yamlError keeps Go's syntax, which the library prints for a bad key, out of the message.
+func yamlError(err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasPrefix(message, "invalid map key") {
+		message = "a key is a list or a map"
+	}
+	return errors.New(strings.Join(strings.Fields(message), " "))
+}

@@ -1,0 +1,172 @@
+// Package value handles users' values: nil, bool, int64, float64, string, []any and map[string]any.
+// Inside expressions and let there are also time.Time, time.Duration and the sentinels.
+//
+// Values may be shared with the cache, so nothing here changes one, and no caller may.
+package value
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+)
+
+// Sentinel is the type of Omit and Null.
+type Sentinel string
+
+const (
+	// Omit leaves out the key or item whose value it is.
+	Omit Sentinel = "omit"
+	// Null is a nil that the author asked for, as opposed to a missing value.
+	Null Sentinel = "null"
+)
+
+// IsNil reports whether v is nil or a sentinel.
+func IsNil(v any) bool {
+	_, sentinel := v.(Sentinel)
+	return v == nil || sentinel
+}
+
+// TypeName names the type of v for a message, as in "a string".
+func TypeName(v any) string {
+	switch v := v.(type) {
+	case nil:
+		return "nil"
+	case Sentinel:
+		return string(v)
+	case bool:
+		return "a boolean"
+	case int, int64, float64:
+		return "a number"
+	case string:
+		return "a string"
+	case []any:
+		return "a list"
+	case map[string]any:
+		return "a map"
+	case time.Time:
+		return "a time"
+	case time.Duration:
+		return "a duration"
+	}
+	if normal, err := Normalize(v); err == nil {
+		return TypeName(normal)
+	}
+	return "an unusable value"
+}
+
+// Equal compares deeply: numbers by value, times by instant, and a sentinel as nil.
+func Equal(a, b any) bool {
+	switch a := a.(type) {
+	case nil, Sentinel:
+		return IsNil(b)
+	case bool:
+		return b == a
+	case string:
+		return b == a
+	case time.Duration:
+		return b == a
+	case time.Time:
+		b, ok := b.(time.Time)
+		return ok && a.Equal(b)
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, Equal)
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(a, b, Equal)
+	}
+	order, ok := CompareNumbers(a, b)
+	return ok && order == 0
+}
+
+// CompareNumbers orders two numbers exactly, past 2^53 too. It is not ok if either is no number.
+func CompareNumbers(a, b any) (order int, ok bool) {
+	if n, ok := b.(int); ok {
+		b = int64(n)
+	}
+	switch a := a.(type) {
+	case int:
+		return CompareNumbers(int64(a), b)
+	case int64:
+		switch b := b.(type) {
+		case int64:
+			return cmp.Compare(a, b), true
+		case float64:
+			return compareMixed(a, b), true
+		}
+	case float64:
+		switch b := b.(type) {
+		case int64:
+			return -compareMixed(b, a), true
+		case float64:
+			return cmp.Compare(a, b), true
+		}
+	}
+	return 0, false
+}
+
+func compareMixed(n int64, f float64) int {
+	if order := cmp.Compare(float64(n), f); order != 0 {
+		return order
+	}
+	if f >= math.MaxInt64 {
+		return -1
+	}
+	return cmp.Compare(n, int64(f))
+}
+
+// Copy returns a deep copy of v, which the caller may change.
+func Copy(v any) any {
+	switch v := v.(type) {
+	case []any:
+		out := make([]any, len(v))
+		for i, item := range v {
+			out[i] = Copy(item)
+		}
+		return out
+	case map[string]any:
+		out := make(map[string]any, len(v))
+		for key, item := range v {
+			out[key] = Copy(item)
+		}
+		return out
+	}
+	return v
+}
+
+// Merge merges maps deeply; for anything else, nil and lists included, b wins.
+// The result is a new map that shares values with both.
+func Merge(a, b map[string]any) map[string]any {
+	out := make(map[string]any, max(len(a), len(b)))
+	maps.Copy(out, a)
+	for key, over := range b {
+		if overMap, ok := over.(map[string]any); ok {
+			if under, ok := out[key].(map[string]any); ok {
+				over = Merge(under, overMap)
+			}
+		}
+		out[key] = over
+	}
+	return out
+}
+
+// Field returns the value at a path of map keys, and whether there is one.
+func Field(v any, path ...string) (any, bool) {
+	for _, key := range path {
+		fields, _ := v.(map[string]any)
+		var ok bool
+		if v, ok = fields[key]; !ok {
+			return nil, false
+		}
+	}
+	return v, true
+}
+
+// String returns the string at a path of map keys, or "" if there is none.
+func String(v any, path ...string) string {
+	field, _ := Field(v, path...)
+	text, _ := field.(string)
+	return text
+}
