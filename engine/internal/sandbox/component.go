@@ -1,0 +1,133 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+)
+
+// The components' files, relative to the workspace in which they run.
+const (
+	certificateFile      = "server.crt"
+	keyFile              = "server.key"
+	tokenFile            = "tokens.csv"
+	auditPolicyFile      = "audit-policy.yaml"
+	auditLogFile         = "audit.log"
+	adminKubeconfig      = "kubeconfig"
+	controllerKubeconfig = "controllers.kubeconfig"
+
+	// etcd asks for no credentials, so it listens on sockets in the private folder and
+	// not on a port that any user can reach. It wants their names to look like host:port.
+	etcdSocket     = "etcd:0"
+	etcdPeerSocket = "etcd-peer:0"
+)
+
+const loopback = "127.0.0.1"
+
+const auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived, ResponseStarted]
+rules: [{level: Metadata}]
+`
+
+func etcdArgs() []string {
+	return []string{
+		"--data-dir=etcd-data",
+		"--unsafe-no-fsync",
+		"--listen-client-urls=unix://" + etcdSocket,
+		"--advertise-client-urls=unix://" + etcdSocket,
+		"--listen-peer-urls=unix://" + etcdPeerSocket,
+		"--initial-advertise-peer-urls=unix://" + etcdPeerSocket,
+		"--initial-cluster=default=unix://" + etcdPeerSocket,
+		// The only member still waits out an election before it serves.
+		"--heartbeat-interval=20",
+		"--election-timeout=100",
+	}
+}
+
+func apiServerArgs(port int, options Options) []string {
+	args := []string{
+		"--etcd-servers=unix://" + etcdSocket,
+		"--bind-address=" + loopback,
+		"--advertise-address=" + loopback,
+		"--secure-port=" + strconv.Itoa(port),
+		"--endpoint-reconciler-type=none",
+		"--tls-cert-file=" + certificateFile,
+		"--tls-private-key-file=" + keyFile,
+		"--token-auth-file=" + tokenFile,
+		"--authorization-mode=RBAC",
+		"--allow-privileged",
+		"--service-cluster-ip-range=10.96.0.0/16",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=" + keyFile,
+		"--service-account-signing-key-file=" + keyFile,
+		// It would refuse Pods until a controller has given their namespace a ServiceAccount.
+		"--disable-admission-plugins=ServiceAccount",
+		"--profiling=false",
+	}
+	if options.AuditLog {
+		args = append(args, "--audit-policy-file="+auditPolicyFile, "--audit-log-path="+auditLogFile)
+	}
+	return args
+}
+
+func controllerManagerArgs() []string {
+	return []string{
+		"--kubeconfig=" + controllerKubeconfig,
+		"--secure-port=0",
+		"--leader-elect=false",
+		"--controllers=garbagecollector,namespace,serviceaccount,pvc-protection,pv-protection,clusterrole-aggregation",
+		"--kube-api-qps=1000",
+		"--kube-api-burst=1000",
+	}
+}
+
+// componentEnv inherits nothing, so that no HTTPS_PROXY, KUBECONFIG or ETCD_* gets in the way.
+func componentEnv(dir string) []string {
+	env := []string{"HOME=" + dir, "TMPDIR=" + dir, "GOGC=400"}
+	if runtime.GOARCH != "amd64" {
+		env = append(env, "ETCD_UNSUPPORTED_ARCH="+runtime.GOARCH) // or etcd 3.4 refuses to start
+	}
+	return env
+}
+
+// A component is one running program of the control plane.
+type component struct {
+	process *os.Process
+	killed  atomic.Bool
+	exited  chan struct{}
+}
+
+// launch starts a component, whose death ends the sandbox.
+func (s *Sandbox) launch(name, path string, args []string) (*component, error) {
+	log, err := os.Create(s.path(name + ".log"))
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	cmd := exec.Command(path, args...)
+	cmd.Env = componentEnv(s.workspace.dir)
+	cmd.Stdout, cmd.Stderr = log, log
+	c := &component{exited: make(chan struct{})}
+	err = s.workspace.start(cmd, func(error) {
+		defer close(c.exited)
+		if !c.killed.Load() && s.life.Err() == nil {
+			s.end(fmt.Errorf("%s stopped (%v)%s", name, cmd.ProcessState, logTail(log.Name())))
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", name, err)
+	}
+	c.process = cmd.Process
+	return c, nil
+}
+
+// kill ends the component without ending the sandbox.
+func (c *component) kill() {
+	c.killed.Store(true)
+	_ = c.process.Kill() // It fails only if the process has ended already.
+	<-c.exited
+}

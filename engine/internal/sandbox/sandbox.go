@@ -1,0 +1,85 @@
+// Package sandbox runs a throwaway Kubernetes control plane on this machine: a real
+// etcd, kube-apiserver and kube-controller-manager, with no node. It knows nothing
+// of workflows, and never touches the user's kubeconfig.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"sync"
+
+	"k8s.io/client-go/rest"
+)
+
+var errStopped = errors.New("the sandbox was stopped")
+
+// A Sandbox is a running control plane. Its methods are safe for concurrent use.
+type Sandbox struct {
+	binaries  Binaries
+	options   Options
+	workspace *workspace
+	config    *rest.Config
+
+	// life ends with errStopped, or with the error of the first component to die.
+	life context.Context
+	end  context.CancelCauseFunc
+
+	mu          sync.Mutex // keeps a restart from overlapping another, or Stop
+	controllers *component
+	stop        sync.Once
+}
+
+// Kubeconfig returns the path of an administrator's kubeconfig, which lasts until Stop.
+func (s *Sandbox) Kubeconfig() string { return s.path(adminKubeconfig) }
+
+// Config returns an administrator's client configuration with no rate limit. The caller may change it.
+func (s *Sandbox) Config() *rest.Config { return rest.CopyConfig(s.config) }
+
+// AuditLog returns the path of the audit log, or "" without Options.AuditLog.
+// A request's line may be written just after its client has the response.
+func (s *Sandbox) AuditLog() string {
+	if !s.options.AuditLog {
+		return ""
+	}
+	return s.path(auditLogFile)
+}
+
+// RestartControllers replaces kube-controller-manager, without waiting for the new
+// one to be ready. Its garbage collector then sees every established CRD at once,
+// where it would otherwise take up to a minute.
+func (s *Sandbox) RestartControllers() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := context.Cause(s.life); err != nil {
+		return err
+	}
+	if s.controllers != nil {
+		s.controllers.kill()
+	}
+	var err error
+	s.controllers, err = s.launch(controllerManager, s.binaries.ControllerManager, controllerManagerArgs())
+	return err
+}
+
+// Done is closed when a component dies or Stop is called.
+func (s *Sandbox) Done() <-chan struct{} { return s.life.Done() }
+
+// Err tells which component died, with the end of its log. It is nil if none has.
+func (s *Sandbox) Err() error {
+	if err := context.Cause(s.life); !errors.Is(err, errStopped) {
+		return err
+	}
+	return nil
+}
+
+// Stop kills the components and removes their files. It is needed even after a
+// component has died, and may be called more than once.
+func (s *Sandbox) Stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.end(errStopped)
+	s.stop.Do(s.workspace.close)
+}
+
+func (s *Sandbox) path(name string) string { return filepath.Join(s.workspace.dir, name) }
