@@ -1,0 +1,107 @@
+package expression
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/compiler"
+	"github.com/expr-lang/expr/conf"
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser"
+)
+
+// Error is a mistake in the source of an expression.
+type Error struct {
+	// Offset and Length are in bytes, and lie within the source.
+	Offset, Length int
+	Message        string
+	// Unknown is the name, if the mistake is an unknown variable or function.
+	Unknown string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+const tooLong = "the expression is too long; split it up with let steps"
+
+// Compile prepares source, which may use the variables in names. Its error is an *Error.
+func Compile(source string, names []string) (*Expression, error) {
+	if strings.TrimSpace(source) == "" {
+		return nil, &Error{Length: len(source), Message: "the expression is empty"}
+	}
+	// Told of no variables, the parser takes count( for the function and count for a variable.
+	tree, err := parser.Parse(source)
+	if err != nil {
+		return nil, syntaxError(source, err)
+	}
+	p := &patcher{
+		source: source,
+		names:  names,
+		config: &conf.Config{ShortCircuit: true, Functions: conf.FunctionsTable{}},
+	}
+	tree.Node = p.patch(tree.Node)
+	if p.err != nil {
+		return nil, p.err
+	}
+	program, err := compiler.Compile(tree, p.config)
+	if err != nil {
+		firstLine, _, _ := strings.Cut(err.Error(), "\n")
+		return nil, &Error{Length: len(source), Message: firstLine}
+	}
+	// The parser repeats the middle of a < b < c.
+	slices.SortFunc(p.references, func(a, b Reference) int { return cmp.Compare(a.Offset, b.Offset) })
+	references := slices.CompactFunc(p.references, func(a, b Reference) bool { return a.Offset == b.Offset })
+	return &Expression{source: source, program: program, references: references}, nil
+}
+
+var tokenKind = regexp.MustCompile(`(?:token )?(?:Identifier|Number|String|Bytes|Operator|Bracket)\((".*")\)`)
+
+// syntaxError rewords the parser's messages, which speak of its own tokens and of Go's functions.
+func syntaxError(source string, err error) *Error {
+	var located *file.Error
+	if !errors.As(err, &located) {
+		return &Error{Length: len(source), Message: err.Error()}
+	}
+	out := errorAt(source, located.Location, tokenKind.ReplaceAllString(located.Message, "$1"))
+	switch message := out.Message; {
+	case message == "unexpected token EOF":
+		out.Message = "unexpected end of expression"
+	case message == `unexpected "="`:
+		out.Message += "; compare with =="
+	case message == `unexpected "#"`, message == `unexpected "."`:
+		out.Message += "; the current item exists only inside a function such as filter or map"
+	case strings.HasPrefix(message, "Operator ("):
+		operator := source[out.Offset:][:out.Length]
+		out.Message = fmt.Sprintf("?? needs parentheses before %s, as in (a ?? b) %[1]s c", operator)
+	case strings.HasPrefix(message, "compilation failed"):
+		out.Message = tooLong
+	case strings.HasPrefix(message, "invalid") && strings.Contains(message, "strconv."):
+		out.Message = "the number is malformed or does not fit in 64 bits"
+	case strings.HasPrefix(message, "bad number syntax"):
+		out.Message += `; write a unit as in duration("5m") or quantity("1Gi")`
+	case message == "literal not terminated":
+		out.Message = "the string has no closing quote"
+	case message == "invalid char escape":
+		out.Message = "unknown escape in a string; double the backslash, or quote with backticks"
+	}
+	return out
+}
+
+func errorAt(source string, at file.Location, message string) *Error {
+	from := byteOffset(source, at.From)
+	return &Error{Offset: from, Length: max(0, byteOffset(source, at.To)-from), Message: message}
+}
+
+// byteOffset returns where the nth character of text begins, or the length of a shorter text.
+func byteOffset(text string, n int) int {
+	for offset := range text {
+		if n <= 0 {
+			return offset
+		}
+		n--
+	}
+	return len(text)
+}
