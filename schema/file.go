@@ -1,0 +1,87 @@
+package schema
+
+import (
+	"reflect"
+	"strings"
+)
+
+// A File is the documents of one file, by kind.
+type File struct {
+	// Workflows may be partly filled in if there were problems.
+	Workflows []*Workflow
+	// CRDs are CustomResourceDefinitions, as kubectl reads them.
+	CRDs []map[string]any
+	// Others counts the documents that are neither. Each of them is a problem.
+	Others int
+}
+
+// Parse reads a file of YAML or JSON documents, which diagnostics call name. It returns nil if the file is not YAML.
+func Parse(name string, data []byte, problems *Problems) *File {
+	documents, ok := readDocuments(name, data, problems)
+	if !ok {
+		return nil
+	}
+	file := &File{}
+	for _, document := range documents {
+		file.add(document, problems)
+	}
+	return file
+}
+
+func (f *File) add(document *Node, problems *Problems) {
+	apiVersion, _ := document.Get("apiVersion").Text()
+	kind, _ := document.Get("kind").Text()
+	switch items := document.Get("items"); {
+	case strings.HasSuffix(kind, "List") && items != nil && items.Kind == List:
+		for _, item := range items.Items {
+			f.add(item, problems)
+		}
+	// A slip in one of the two fields must not make a workflow pass for some other manifest.
+	case strings.HasPrefix(apiVersion, "flowd.") || kind == "Workflow" && !strings.Contains(apiVersion, "/") || kind == "Workflow" && strings.Contains(apiVersion, "flow"):
+		workflow := &Workflow{}
+		decoder{problems}.decode(document, reflect.ValueOf(workflow).Elem(), "a Workflow")
+		f.Workflows = append(f.Workflows, workflow)
+	case kind == "CustomResourceDefinition":
+		f.addCRD(document, apiVersion, problems)
+	case kind != "":
+		f.Others++
+		problems.Add(document.Get("kind").Span(), "a workflow's file holds only Workflows and CustomResourceDefinitions, not %s",
+			strings.TrimSpace(apiVersion+" "+kind)).Hint = "apply it with kubectl, or from a step"
+	default:
+		f.Others++
+		problems.Add(document.Span(), "this document is not a Workflow").Hint = "a workflow begins with apiVersion: " + APIVersion + " and kind: Workflow"
+	}
+}
+
+func (f *File) addCRD(document *Node, apiVersion string, problems *Problems) {
+	document.walk(func(n *Node) { problems.found = append(problems.found, n.faults...) })
+	if apiVersion != "apiextensions.k8s.io/v1" {
+		problems.Add(document.Span(), "a CustomResourceDefinition needs apiVersion: apiextensions.k8s.io/v1")
+	}
+	if name, _ := document.Get("metadata").Get("name").Text(); name == "" {
+		problems.Add(document.Span(), "a CustomResourceDefinition needs metadata.name")
+	}
+	crd, _ := document.Plain().(map[string]any)
+	f.CRDs = append(f.CRDs, crd)
+}
+
+// ParseSteps reads a file that holds a list of steps. It returns that list's node too, or nil if there is none.
+func ParseSteps(name string, data []byte, problems *Problems) ([]Step, *Node) {
+	documents, ok := readDocuments(name, data, problems)
+	switch {
+	case !ok:
+	case len(documents) == 0:
+		problems.Add(Span{file: newSourceFile(name, "")}, "the file is empty, and must be a list of steps")
+	case len(documents) > 1:
+		problems.Add(documents[1].Span(), "a file of steps holds one document")
+	default:
+		var steps []Step
+		if (decoder{problems}).decode(documents[0], reflect.ValueOf(&steps).Elem(), "a file of steps") {
+			return steps, documents[0]
+		}
+	}
+	return nil, nil
+}
+
+// Warn adds what is allowed under the node but likely a mistake, such as the version 1.10 written as a number.
+func (n *Node) Warn(warnings *Problems) { warnOfNumbers(n, warnings) }

@@ -1,0 +1,67 @@
+package schema
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// fewChoices is the longest list of names that a hint spells out.
+const fewChoices = 8
+
+// Suggest gives a hint for a word that is not among the choices: the nearest one, else all of them if they are few.
+func Suggest(word string, choices []string) string {
+	if nearest := Nearest(word, choices); nearest != "" {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	sorted := slices.Compact(slices.Sorted(slices.Values(choices)))
+	switch {
+	case len(sorted) == 0 || len(sorted) > fewChoices:
+		return ""
+	case len(sorted) == 1:
+		return "the only choice is " + sorted[0]
+	}
+	return "the choices are " + strings.Join(sorted, ", ")
+}
+
+// Nearest returns the choice of which word is likely a misspelling, or "".
+func Nearest(word string, choices []string) string {
+	written := []rune(strings.ToLower(word))
+	best, least := "", len(written)/4+2
+	if len(written) <= 2 {
+		least = 1
+	}
+	for _, choice := range slices.Sorted(slices.Values(choices)) {
+		candidate := []rune(strings.ToLower(choice))
+		if max(len(written)-len(candidate), len(candidate)-len(written)) >= least {
+			continue
+		}
+		if d := editDistance(written, candidate); d < least {
+			best, least = choice, d
+		}
+	}
+	return best
+}
+
+// editDistance counts insertions, deletions, replacements and swaps of neighbours.
+func editDistance(a, b []rune) int {
+	var beforeLast, last []int
+	for i := 0; i <= len(a); i++ {
+		row := make([]int, len(b)+1)
+		for j := range row {
+			switch {
+			case i == 0 || j == 0:
+				row[j] = i + j
+			case a[i-1] == b[j-1]:
+				row[j] = last[j-1]
+			default:
+				row[j] = 1 + min(last[j-1], last[j], row[j-1])
+				if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+					row[j] = min(row[j], 1+beforeLast[j-2])
+				}
+			}
+		}
+		beforeLast, last = last, row
+	}
+	return last[len(b)]
+}

@@ -1,0 +1,166 @@
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"sort"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"gopkg.in/yaml.v3"
+)
+
+// readDocuments returns the documents of a file that are not empty. It reports false if the file is not YAML.
+func readDocuments(name string, data []byte, problems *Problems) (documents []*Node, ok bool) {
+	// Files that were joined together each bring their own byte order mark.
+	text := strings.ReplaceAll(Text(data), "\n\ufeff", "\n")
+	if json.Valid([]byte(text)) {
+		text = jsonEscape.ReplaceAllStringFunc(text, yamlEscape)
+	}
+	file := newSourceFile(name, text)
+	if !utf8.ValidString(text) {
+		offset := utf8.RuneCountInString(text[:strings.IndexRune(text, utf8.RuneError)])
+		problems.Add(Span{file, offset, offset + 1}, "the file is not valid UTF-8").Hint = "save it as UTF-8"
+		return nil, false
+	}
+	raws, err := parseYAML(text)
+	if err != nil {
+		reportSyntax(file, err, problems)
+		return nil, false
+	}
+	builder := &treeBuilder{file: file, anchored: map[*yaml.Node]*anchor{}}
+	for _, raw := range raws {
+		if document := builder.build(raw); document.Kind != Null {
+			documents = append(documents, document)
+		}
+	}
+	if builder.overBudget != nil {
+		problems.found = append(problems.found, builder.overBudget)
+		return nil, false
+	}
+	return documents, true
+}
+
+// jsonEscape matches every escape, and a surrogate pair as one.
+var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\.`)
+
+// yamlEscape rewrites the two JSON escapes that yaml.v3 refuses.
+func yamlEscape(escape string) string {
+	var text string
+	if len(escape) == 2 && escape != `\/` || json.Unmarshal([]byte(`"`+escape+`"`), &text) != nil {
+		return escape
+	}
+	return text
+}
+
+func parseYAML(text string) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		document := new(yaml.Node)
+		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		documents = append(documents, document)
+	}
+}
+
+func failsAlike(text []rune, err error) bool {
+	_, other := parseYAML(string(text) + "\n")
+	return other != nil && other.Error() == err.Error()
+}
+
+// maxSyntaxErrors bounds the parsing that a broken file can cause.
+const maxSyntaxErrors = 20
+
+// reportSyntax places a syntax error. If an unquoted expression caused it, it goes on to the next.
+func reportSyntax(file *sourceFile, err error, problems *Problems) {
+	text := append([]rune(nil), file.runes...)
+	for range maxSyntaxErrors {
+		if _, again := parseYAML(string(text) + "\n"); again != nil {
+			err = again
+		}
+		offset := locate(file, text, err)
+		expressions := maskExpressions(file, text, offset)
+		if len(expressions) == 0 || failsAlike(text, err) {
+			reportPlainSyntax(file, offset, err, problems)
+			return
+		}
+		reportExpression(expressions, problems)
+		if _, err = parseYAML(string(text)); err == nil {
+			return
+		}
+	}
+}
+
+// locate finds the character that brings an error about, as the end of the shortest text that fails alike.
+// The error itself has no column, and its line is that of some enclosing construct, or missing.
+func locate(file *sourceFile, text []rune, err error) int {
+	line := sort.Search(len(file.lines)-1, func(i int) bool { return failsAlike(text[:file.lines[i+1]-1], err) })
+	start, end := file.lineAround(file.lines[line])
+	return start + sort.Search(max(end-start-1, 0), func(i int) bool { return failsAlike(text[:start+i+1], err) })
+}
+
+var roughExpression = regexp.MustCompile(`(?s)\$\{\{.*?\}\}`)
+
+// maskExpressions overwrites the expressions that touch the line at an offset with harmless text.
+func maskExpressions(file *sourceFile, text []rune, offset int) (masked []Span) {
+	lineStart, lineEnd := file.lineAround(offset)
+	whole, counted, end := string(text), 0, 0
+	for _, match := range roughExpression.FindAllStringIndex(whole, -1) {
+		start := end + utf8.RuneCountInString(whole[counted:match[0]])
+		counted, end = match[1], start+utf8.RuneCountInString(whole[match[0]:match[1]])
+		if start >= lineEnd || end <= lineStart {
+			continue
+		}
+		masked = append(masked, Span{file, start, end})
+		for i := start; i < end; i++ {
+			if !unicode.IsSpace(text[i]) {
+				text[i] = 'x'
+			}
+		}
+	}
+	return masked
+}
+
+func reportExpression(expressions []Span, problems *Problems) {
+	for _, span := range expressions {
+		if before := span.file.at(span.start - 1); before != '"' && before != '\'' {
+			problems.Add(span, "YAML cannot read this expression as it stands; quote the value").Hint = `quotes are needed inside {…} or […], and around ": " or " #"`
+			return
+		}
+	}
+	problems.Add(expressions[0], "a quote or backslash in this expression breaks the YAML string; quote the value another way").Hint = "use the other kind of quotes, or a >- block"
+}
+
+var (
+	syntaxPrefix  = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
+	syntaxHints   = map[string]string{
+		"did not find expected key":                      "check the indentation and the quotes",
+		"did not find expected '-' indicator":            "check the indentation",
+		"could not find expected ':'":                    `a key needs ": " after it`,
+		"mapping values are not allowed in this context": `check the indentation, and quote a value that holds ": "`,
+		"found character that cannot start any token":    "quote the value",
+		"found unexpected end of stream":                 "this quote is never closed",
+		"did not find expected ',' or ']'":               `a comma or the closing "]" is missing`,
+		"did not find expected ',' or '}'":               `a comma or the closing "}" is missing`,
+	}
+)
+
+func reportPlainSyntax(file *sourceFile, offset int, err error, problems *Problems) {
+	message := syntaxPrefix.ReplaceAllString(err.Error(), "")
+	span, hint := Span{file, offset, min(offset+1, len(file.runes))}, syntaxHints[message]
+	if match := unknownAnchor.FindStringSubmatch(message); match != nil {
+		span.start = max(span.end-len(match[1])-1, 0)
+		message, hint = "unknown anchor "+strconv.Quote(match[1]), `define it earlier with "&", or quote the value`
+	} else if file.at(offset) == '\t' {
+		hint = "indent with spaces, not tabs"
+	}
+	problems.Add(span, "invalid YAML: %s", message).Hint = hint
+}

@@ -1,0 +1,113 @@
+// Package schema is the Workflow document: its Go types, YAML with source positions, and diagnostics.
+// It knows no cluster and no step, and does not look inside expressions.
+//
+// A field of type *[Node] holds a value as written, which may contain expressions.
+package schema
+
+// APIVersion is the apiVersion of a Workflow.
+const APIVersion = "flowd.dev/v1alpha1"
+
+// A Workflow is one document of that kind.
+type Workflow struct {
+	Origin
+	APIVersion string   `json:"apiVersion" required:"true" enum:"flowd.dev/v1alpha1" doc:"Version of the workflow language."`
+	Kind       string   `json:"kind" required:"true" enum:"Workflow" doc:"Always Workflow."`
+	Metadata   Metadata `json:"metadata" required:"true" doc:"Name and namespace, by which the workflow is known."`
+	Spec       Spec     `json:"spec" required:"true" doc:"What the workflow does, and when."`
+}
+
+// Metadata is the part of Kubernetes object metadata that an author writes.
+type Metadata struct {
+	Origin
+	Name        string            `json:"name" required:"true" doc:"Name of the workflow."`
+	Namespace   string            `json:"namespace" doc:"Namespace of the workflow. The default is the state namespace."`
+	Labels      map[string]string `json:"labels" doc:"Labels of the Workflow resource."`
+	Annotations map[string]string `json:"annotations" doc:"Annotations of the Workflow resource."`
+}
+
+// Spec says what a workflow does, and when.
+type Spec struct {
+	Origin
+	Description        string            `json:"description" doc:"What the workflow does, in one sentence."`
+	Params             map[string]Param  `json:"params" doc:"Settings by name, which --param overrides."`
+	Triggers           []Trigger         `json:"triggers" doc:"What starts a run."`
+	Steps              []Step            `json:"steps" doc:"What a run does, in order."`
+	Teardown           []Step            `json:"teardown" doc:"Steps to run when a subject is deleted or stops matching."`
+	ReadyCondition     *ReadyCondition   `json:"readyCondition" doc:"A condition that the engine keeps on self from the outcome of each run."`
+	ServiceAccountName string            `json:"serviceAccountName" doc:"The identity that the workflow acts as."`
+	Files              map[string]string `json:"files" doc:"Text by path, in place of the files beside the workflow."`
+	Suspend            *Node             `json:"suspend" doc:"If true, nothing new starts. It may use params."`
+}
+
+// A Param is a setting of a workflow.
+type Param struct {
+	Origin
+	Type        string `json:"type" enum:"string,integer,number,boolean,list,array,map,object" doc:"Type of the value. The default is that of default, else string."`
+	Default     *Node  `json:"default" doc:"Value to use if none is given. Without it the param is required."`
+	Description string `json:"description" doc:"What the param sets, in one sentence."`
+}
+
+// A ReadyCondition may also be written as just its type.
+type ReadyCondition struct {
+	Origin
+	Type   *Node `json:"type" required:"true" shorthand:"true" doc:"Type of the condition, such as Ready."`
+	Reason *Node `json:"reason" doc:"Reason to give when it is True. The default is Reconciled."`
+}
+
+// A Trigger is a watch or a cron. The other fields are a cron's.
+type Trigger struct {
+	Origin
+	Watch *Watch `json:"watch" doc:"Reconciles each object that matches."`
+	Cron  *Node  `json:"cron" doc:"Ticks on a schedule."`
+	ID    string `json:"id" doc:"Name of a cron's timer."`
+	If    *Node  `json:"if" doc:"A cron's timer runs only while this holds."`
+	For   *Node  `json:"for" doc:"Gives a cron a timer for each item."`
+	Steps []Step `json:"steps" doc:"What a cron's tick does."`
+}
+
+// A Watch picks the subjects of a workflow. Apart from Where, its fields may use only params and workflow.
+type Watch struct {
+	Origin
+	APIVersion *Node `json:"apiVersion" required:"true" doc:"Group and version of the kind, such as apps/v1."`
+	Kind       *Node `json:"kind" required:"true" doc:"Kind of the objects."`
+	Namespace  *Node `json:"namespace" doc:"Namespace to watch. The default is all of them."`
+	Selector   *Node `json:"selector" doc:"Labels to match: kubectl's string form, or a LabelSelector."`
+	Where      *Node `json:"where" doc:"A condition on self that a subject must meet."`
+	Resync     *Node `json:"resync" doc:"Runs again after this long, even if nothing changed."`
+	Coalesce   *Node `json:"coalesce" doc:"If true, all events fold into one run with no self."`
+	Events     *Node `json:"events" doc:"With coalesce, those of create, update and delete that count."`
+}
+
+// A Step is exactly one of Uses, Steps and Let.
+type Step struct {
+	Origin
+	ID      string `json:"id" doc:"Makes the output steps.<id>."`
+	Uses    string `json:"uses" doc:"A plugin, or ./file.yaml, a list of steps."`
+	With    *Node  `json:"with" doc:"The plugin's input, or the file's variables."`
+	Steps   []Step `json:"steps" doc:"Makes this step a group of steps."`
+	Finally []Step `json:"finally" doc:"Steps that run when the group ends, in a tick or under once."`
+	Let     *Node  `json:"let" doc:"Names values for the later steps of this group."`
+	If      *Node  `json:"if" doc:"The step is skipped unless this holds. With for, it is tested for each item."`
+	For     *Node  `json:"for" doc:"Runs the step for each item: x in EXPR, or k, v in EXPR."`
+	Once    *Node  `json:"once" doc:"Runs the step once for each subject, or each time this value changes."`
+	OnError string `json:"onError" enum:"stop,continue" doc:"With continue, the run goes on and errors.<id> holds the message."`
+	Reason  *Node  `json:"reason" doc:"Reason for the condition and the event if this step waits or fails."`
+	Timeout *Node  `json:"timeout" doc:"Longest time that the step may take, waiting included."`
+	Cluster *Node  `json:"cluster" doc:"Acts on the cluster whose kubeconfig is in this Secret."`
+}
+
+// Origin says where a part of a document was written.
+type Origin struct {
+	// Node is nil if the part is absent.
+	Node *Node
+	// Incomplete means that some of the part was refused, so a field that seems to be missing may be there.
+	Incomplete bool
+
+	fields map[string]Entry
+}
+
+// Field returns the entry of a field that was given. Its Value is Invalid if it was refused.
+func (o Origin) Field(name string) (entry Entry, given bool) {
+	entry, given = o.fields[name]
+	return entry, given
+}
