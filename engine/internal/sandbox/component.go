@@ -69,7 +69,8 @@ func apiServerArgs(port int, options Options) []string {
 		"--profiling=false",
 	}
 	if options.AuditLog {
-		args = append(args, "--audit-policy-file="+auditPolicyFile, "--audit-log-path="+auditLogFile)
+		// The size, in megabytes, keeps the log from being rotated under its reader.
+		args = append(args, "--audit-policy-file="+auditPolicyFile, "--audit-log-path="+auditLogFile, "--audit-log-maxsize=1000000")
 	}
 	return args
 }
@@ -87,6 +88,7 @@ func controllerManagerArgs() []string {
 
 // componentEnv inherits nothing, so that no HTTPS_PROXY, KUBECONFIG or ETCD_* gets in the way.
 func componentEnv(dir string) []string {
+	// Collecting garbage less often saves a little CPU at each start, for about 100 MB.
 	env := []string{"HOME=" + dir, "TMPDIR=" + dir, "GOGC=400"}
 	if runtime.GOARCH != "amd64" {
 		env = append(env, "ETCD_UNSUPPORTED_ARCH="+runtime.GOARCH) // or etcd 3.4 refuses to start

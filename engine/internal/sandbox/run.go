@@ -20,6 +20,9 @@ const commandGrace = 5 * time.Second
 // Run runs a user's command with KUBECONFIG set to the sandbox and the sandbox's
 // kubectl first on PATH. The command is ended if ctx ends, a component dies or flowd is killed.
 func (s *Sandbox) Run(ctx context.Context, argv []string, stdin io.Reader, stdout, stderr io.Writer) error {
+	if err := context.Cause(s.life); err != nil {
+		return err
+	}
 	env, err := s.commandEnv()
 	if err != nil {
 		return err
@@ -42,7 +45,7 @@ func (s *Sandbox) Run(ctx context.Context, argv []string, stdin io.Reader, stdou
 	}
 	// The command stays in flowd's process group so that it can use the terminal, and
 	// so needs a guard of its own. An interactive shell ignores TERM, but not HUP.
-	hangUp, err := startGuard(`read -r _ || { kill -s TERM "$TARGET"; kill -s HUP "$TARGET"; }`, strconv.Itoa(cmd.Process.Pid))
+	hangUp, err := startGuard(`read -r line || { kill -s TERM "$TARGET"; kill -s HUP "$TARGET"; }`, strconv.Itoa(cmd.Process.Pid))
 	if err != nil {
 		cancel()
 		return errors.Join(err, cmd.Wait())

@@ -25,11 +25,11 @@ func newWorkspace(parent, pattern string) (*workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	sweeper, err := startGuard(`read -r _; rm -rf -- "$TARGET"`, dir)
+	sweeper, err := startGuard(`read -r line; rm -rf -- "$TARGET"`, dir)
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(dir))
 	}
-	killer, err := startGuard(`read -r _; kill -s KILL 0`, "")
+	killer, err := startGuard(`read -r line; kill -s KILL 0`, "")
 	if err != nil {
 		sweeper.release()
 		return nil, err
