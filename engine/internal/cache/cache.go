@@ -1,0 +1,89 @@
+// Package cache keeps the objects that runs use, by watching them, and wakes whoever read one that changes.
+// Watches start on first use and stop with their last user. The engine's own writes show at once.
+// One Cache serves one identity.
+package cache
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+// A Cache is safe for concurrent use. Callbacks run with its lock held, so they must be quick and not call it.
+type Cache struct {
+	client *kube.Client
+	log    *slog.Logger
+
+	mu          sync.Mutex
+	kinds       map[schema.GroupVersionKind]*watches
+	unreachable bool
+	running     sync.WaitGroup
+}
+
+// New makes a cache with no watches.
+func New(client *kube.Client, log *slog.Logger) *Cache {
+	return &Cache{client: client, log: log, kinds: map[schema.GroupVersionKind]*watches{}}
+}
+
+// Client is for live reads. Writes to anything that may be cached go through the cache.
+func (c *Cache) Client() *kube.Client { return c.client }
+
+// Wait returns once every watch has ended, which they do when all readers and feeds are closed.
+func (c *Cache) Wait() { c.running.Wait() }
+
+// Patch sends a patch, and shows the result to every reader before it returns.
+func (c *Cache) Patch(ctx context.Context, patch kube.Patch) (*kube.Object, error) {
+	reply, err := c.client.Patch(ctx, patch)
+	if err != nil {
+		return nil, err
+	}
+	written := kube.NewObject(reply)
+	if !patch.DryRun {
+		c.eachStore(patch.Resource, written.Key, func(s *store) { s.written(written) })
+	}
+	return written, nil
+}
+
+// Delete deletes this version of an object, and shows the result to every reader before it returns.
+func (c *Cache) Delete(ctx context.Context, resource kube.Resource, target *kube.Object) error {
+	left, err := c.client.Delete(ctx, resource, target)
+	if err != nil {
+		return err
+	}
+	c.eachStore(resource, target.Key, func(s *store) {
+		if left != nil {
+			s.written(left)
+		} else {
+			s.deleted(target)
+		}
+	})
+	return nil
+}
+
+// eachStore visits the stores that could hold an object with this key, whatever its labels.
+func (c *Cache) eachStore(resource kube.Resource, key kube.Key, visit func(*store)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	kind := c.kinds[resource.GroupVersionKind]
+	if kind == nil {
+		return
+	}
+	for _, w := range kind.covering(key) {
+		visit(&w.store)
+	}
+}
+
+// noteConnection reports an outage once, however many watches meet it.
+func (c *Cache) noteConnection(err error) {
+	switch {
+	case err != nil && !c.unreachable:
+		c.log.Warn("lost the API server; retrying", "error", err)
+	case err == nil && c.unreachable:
+		c.log.Info("the API server is back")
+	}
+	c.unreachable = err != nil
+}

@@ -1,0 +1,66 @@
+package cache
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+// CaughtUp reports whether every watch shows what the server holds now, or still fails as it did.
+// It lists everything afresh, and is for tests that need to know that nothing more will happen.
+func (c *Cache) CaughtUp(ctx context.Context) bool {
+	var all []*watch
+	c.mu.Lock()
+	for _, kind := range c.kinds {
+		all = slices.AppendSeq(slices.AppendSeq(all, maps.Values(kind.named)), maps.Values(kind.unnamed))
+	}
+	c.mu.Unlock()
+	return !slices.ContainsFunc(all, func(w *watch) bool { return !w.caughtUp(ctx) })
+}
+
+// hurry cuts short the pause before the next attempt to connect.
+func (w *watch) hurry() {
+	select {
+	case w.retryNow <- struct{}{}:
+	default:
+	}
+}
+
+func (w *watch) caughtUp(ctx context.Context) bool {
+	mu := &w.cache.mu
+	mu.Lock()
+	failed, loaded, attempted, resource := w.failed(), w.err == nil, w.attempted, w.resource
+	mu.Unlock()
+	if failed {
+		w.hurry()
+		select {
+		case <-attempted:
+		case <-ctx.Done():
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		return w.failed()
+	}
+	if !loaded || w.scope.kindOnly {
+		return loaded
+	}
+	list, err := w.cache.client.List(ctx, resource, w.scope.namespace, w.scope.narrow(metav1.ListOptions{}))
+	if err != nil {
+		// A watch that is open outlives the right to list, and there is nothing to compare it with.
+		return ctx.Err() == nil
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	held := 0
+	w.store.each("", func(*kube.Object) { held++ })
+	for _, item := range list.Items {
+		if o := w.store.get(kube.KeyOf(item.Object)); o == nil || o.Version != item.GetResourceVersion() {
+			return false
+		}
+	}
+	return held == len(list.Items)
+}

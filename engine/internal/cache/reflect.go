@@ -1,0 +1,160 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+// reconnect bounds how long a mended CRD or permission goes unnoticed.
+var reconnect = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: math.MaxInt32, Cap: 10 * time.Second}
+
+// run lists and watches until the watch is stopped.
+func (w *watch) run(ctx context.Context) {
+	ctx = logr.NewContext(ctx, logr.Discard())
+	backoff := reconnect
+	for ctx.Err() == nil {
+		began := time.Now()
+		if err := w.connect(ctx); err != nil {
+			w.update(ctx, func() { w.report(err) })
+		}
+		if time.Since(began) > reconnect.Cap {
+			backoff = reconnect
+		}
+		select {
+		case <-ctx.Done():
+		case <-w.retryNow:
+		case <-time.After(backoff.Step()):
+		}
+	}
+}
+
+// update changes the watch under the cache's lock, unless it has been stopped.
+func (w *watch) update(ctx context.Context, change func()) {
+	w.cache.mu.Lock()
+	defer w.cache.mu.Unlock()
+	if ctx.Err() == nil {
+		change()
+	}
+}
+
+func (w *watch) connect(ctx context.Context) error {
+	resource, err := w.cache.client.Resolve(ctx, w.kind)
+	if err != nil {
+		return err
+	}
+	w.update(ctx, func() { w.resource = resource })
+	if w.scope.kindOnly {
+		w.update(ctx, func() { w.report(nil) })
+		return nil
+	}
+	link := &connection{watch: w, ctx: ctx, resource: resource}
+	source := toolscache.ToListWatcherWithWatchListSemantics(
+		&toolscache.ListWatch{ListWithContextFunc: link.list, WatchFuncWithContext: link.open}, link)
+	err = toolscache.NewReflectorWithOptions(source, &unstructured.Unstructured{}, link,
+		toolscache.ReflectorOptions{Name: w.kind.Kind, Backoff: new(reconnect)}).ListAndWatchWithContext(ctx)
+	return w.explain(err)
+}
+
+// explain swaps the reflector's wording for the cause alone, which also stays the same from one attempt to the next.
+func (w *watch) explain(err error) error {
+	var notServed *kube.NotServedError
+	var status *apierrors.StatusError
+	var transport *url.Error
+	switch {
+	case err == nil:
+		return nil
+	case errors.As(err, &notServed):
+		return notServed
+	case errors.As(err, &status):
+		err = status
+	case errors.As(err, &transport):
+		err = transport.Err
+	}
+	return fmt.Errorf("watch %s: %w", w.kind.Kind, err)
+}
+
+func (s scope) narrow(options metav1.ListOptions) metav1.ListOptions {
+	options.LabelSelector = s.selector
+	if s.name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", s.name).String()
+	}
+	return options
+}
+
+// A connection is both ends of one reflector: its source and its store.
+type connection struct {
+	watch    *watch
+	ctx      context.Context
+	resource kube.Resource
+}
+
+// IsWatchListSemanticsUnSupported keeps to plain lists, which behave alike on every server and etcd version.
+func (c *connection) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (c *connection) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	// The reflector would accept any cached state, which may be older than the engine's last write.
+	options.ResourceVersion = ""
+	return c.watch.cache.client.List(ctx, c.resource, c.watch.scope.namespace, c.watch.scope.narrow(options))
+}
+
+func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
+	w := c.watch
+	stream, err := w.cache.client.Watch(ctx, c.resource, w.scope.namespace, w.scope.narrow(options))
+	var transport *url.Error
+	w.update(ctx, func() {
+		if err == nil {
+			// Only now is it known that the identity may watch as well as list.
+			w.report(nil)
+			w.cache.noteConnection(nil)
+		} else if errors.As(err, &transport) {
+			w.cache.noteConnection(transport.Err)
+		}
+	})
+	return stream, err
+}
+
+func objectOf(item any) *kube.Object { return kube.NewObject(item.(*unstructured.Unstructured).Object) }
+
+func (c *connection) event(item any, take func(*kube.Object)) error {
+	o := objectOf(item)
+	c.watch.update(c.ctx, func() {
+		take(o)
+		c.watch.store.reached = o.Version
+	})
+	return nil
+}
+
+func (c *connection) Add(item any) error    { return c.event(item, c.watch.store.offer) }
+func (c *connection) Update(item any) error { return c.event(item, c.watch.store.offer) }
+func (c *connection) Delete(item any) error { return c.event(item, c.watch.store.removed) }
+func (c *connection) Resync() error         { return nil }
+
+func (c *connection) Bookmark(version string) error {
+	c.watch.update(c.ctx, func() { c.watch.store.passed(version) })
+	return nil
+}
+
+func (c *connection) Replace(items []any, version string) error {
+	list := make([]*kube.Object, len(items))
+	for i, item := range items {
+		list[i] = objectOf(item)
+	}
+	c.watch.update(c.ctx, func() { c.watch.store.replace(list, version) })
+	return nil
+}

@@ -1,0 +1,72 @@
+// Package kube sends requests to one API server as one identity. It keeps no objects and knows no workflow.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	// requestTimeout is a little over the server's own, whose answer says more.
+	requestTimeout = 70 * time.Second
+	pingTimeout    = 10 * time.Second
+)
+
+// A Client is safe for concurrent use.
+type Client struct {
+	host     string
+	rest     rest.Interface
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
+
+	resources sync.Map // schema.GroupVersionKind to Resource
+}
+
+// NewClient sends no request.
+func NewClient(config *rest.Config) (*Client, error) {
+	config = dynamic.ConfigFor(config)
+	// The number of workers bounds the load, and the server's flow control sets the pace.
+	config.QPS = -1
+	// Warnings quote what was sent, and would bypass the masking of secrets.
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	metadataClient, err := metadata.NewForConfigAndClient(config, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{host: config.Host, rest: raw, dynamic: dynamic.New(raw), metadata: metadataClient}, nil
+}
+
+// Ping says in plain words why the server cannot be used, if it cannot.
+func (c *Client) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	_, err := c.discover(ctx, schema.GroupVersion{Version: "v1"})
+	var transport *url.Error
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
+		return fmt.Errorf("the API server at %s does not accept the kubeconfig's credentials: %w", c.host, err)
+	case errors.As(err, &transport):
+		return fmt.Errorf("cannot reach the API server at %s: %w", c.host, transport.Err)
+	}
+	return fmt.Errorf("%s does not answer like a Kubernetes API server: %w", c.host, err)
+}

@@ -1,0 +1,71 @@
+package kube
+
+import (
+	"errors"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func details(err error) metav1.StatusDetails {
+	var status apierrors.APIStatus
+	if errors.As(err, &status) && status.Status().Details != nil {
+		return *status.Status().Details
+	}
+	return metav1.StatusDetails{}
+}
+
+// notFound returns what a 404 says is missing. An unserved path gives no name, or one that client-go made up.
+func notFound(err error) (plural, name string) {
+	if !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return "", ""
+	}
+	missing := details(err)
+	return missing.Kind, missing.Name
+}
+
+// IsGone reports whether the server said that this very object does not exist.
+func IsGone(err error, resource Resource, key Key) bool {
+	plural, name := notFound(err)
+	return name != "" && name == key.Name && (plural != Namespaces.Plural || resource.Plural == plural)
+}
+
+// IsNamespaceUnusable reports whether an object was refused because its namespace is missing or terminating.
+func IsNamespaceUnusable(err error) bool {
+	plural, _ := notFound(err)
+	return plural == Namespaces.Plural || apierrors.HasStatusCause(err, "NamespaceTerminating")
+}
+
+// IsStale reports whether a write named a UID or version that the object no longer has.
+func IsStale(err error) bool {
+	if apierrors.IsConflict(err) {
+		return true
+	}
+	for _, cause := range details(err).Causes {
+		if cause.Field == "metadata.uid" {
+			return true
+		}
+	}
+	return false
+}
+
+// IsSchemaError reports whether an apply was refused for an unknown field or a wrong type.
+// The server answers those with a bare 500, so only the text tells them from an outage.
+func IsSchemaError(err error) bool {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) {
+		return false
+	}
+	message := status.Status().Message
+	return strings.Contains(message, "failed to create typed patch object") || strings.Contains(message, "failed to convert new object")
+}
+
+// checkServed turns a 404 that names no object into a NotServedError.
+func (c *Client) checkServed(err error, resource Resource) error {
+	if _, name := notFound(err); name == "" && apierrors.IsNotFound(err) {
+		c.Forget(resource.GroupVersionKind)
+		return &NotServedError{resource.GroupVersionKind}
+	}
+	return err
+}
