@@ -8,7 +8,7 @@ import (
 	"flowd.dev/flowd/engine/internal/value"
 )
 
-const compareSteps = 15
+const compareSteps = 25
 
 // equal is value.Equal within the budget, and takes the text of a time or duration for its value.
 func (e *evaluation) equal(a, b any, depth int) (bool, error) {
@@ -103,11 +103,11 @@ func (e *evaluation) compareTimes(a, b any) (order int, ok bool) {
 	text, _ := b.(string)
 	switch a := a.(type) {
 	case time.Time:
-		e.steps += int64(parseEffort * len(text))
+		e.steps += int64(3 * parseEffort * len(text))
 		b, ok := toTime(b)
 		return a.Compare(b), ok
 	case time.Duration:
-		e.steps += int64(parseEffort * len(text))
+		e.steps += int64(3 * parseEffort * len(text))
 		b, ok := toDuration(b)
 		return cmp.Compare(a, b), ok
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/compiler"
 	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/file"
@@ -40,6 +41,7 @@ func Compile(source string, names []string) (*Expression, error) {
 	p := &patcher{
 		source: source,
 		names:  names,
+		tests:  map[ast.Node]bool{},
 		config: &conf.Config{ShortCircuit: true, Functions: conf.FunctionsTable{}},
 	}
 	tree.Node = p.patch(tree.Node)

@@ -8,12 +8,12 @@ import (
 )
 
 // Work is counted, not timed, so that an expression passes or fails alike on every machine.
-// A step is about a nanosecond, or one byte read.
+// A step is about a nanosecond on a 2 GHz core, or one byte read.
 const (
 	maxSteps  = 4_000_000_000
-	callSteps = 60
-	itemSteps = 30
-	nodeSteps = 10
+	callSteps = 200
+	itemSteps = 40
+	nodeSteps = 15
 )
 
 // Memory is counted as it is taken and never given back.

@@ -17,7 +17,7 @@ var listFunctions = map[string]function{
 	"take":    {params: []param{aList, aWhole}, reach: few, run: take},
 	"concat":  {params: []param{aList}, variadic: true, run: concat},
 	"flatten": {params: []param{aList}, run: flatten},
-	"uniq":    {params: []param{aList}, reach: everything, effort: 20, run: uniq},
+	"uniq":    {params: []param{aList}, reach: everything, effort: 30, run: uniq},
 	"reverse": {params: []param{aList}, run: func(_ *evaluation, args []any) (any, error) {
 		list := slices.Clone(args[0].([]any))
 		slices.Reverse(list)

@@ -34,10 +34,9 @@ func (e *evaluation) spendOnConditions(obj any) error {
 }
 
 // The library works a quantity out digit by digit, however large its exponent.
-var (
-	hugeExponent    = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
-	maxQuantityText = 64
-)
+const maxQuantityText = 64
+
+var hugeExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
 
 func quantity(_ *evaluation, args []any) (any, error) {
 	text, isText := args[0].(string)
@@ -94,7 +93,7 @@ func dnsName(_ *evaluation, args []any) (any, error) {
 }
 
 func selects(e *evaluation, args []any) (any, error) {
-	const selectorEffort = 40
+	const selectorEffort = 150
 	fields := args[1].(map[string]any)
 	weight, err := e.weigh(args[0], 0)
 	if err == nil {

@@ -8,7 +8,7 @@ import (
 
 var twoValues = []param{anything, anything}
 
-var operators = map[string]function{
+var comparisons = map[string]function{
 	"==": {params: twoValues, reach: few, run: func(e *evaluation, args []any) (any, error) {
 		return e.equal(args[0], args[1], 0)
 	}},
@@ -26,7 +26,9 @@ var operators = map[string]function{
 	"startsWith": textTest(plainly(strings.HasPrefix)),
 	"endsWith":   textTest(plainly(strings.HasSuffix)),
 	"matches":    textTest((*evaluation).matches),
+}
 
+var calculations = map[string]function{
 	"+":  arithmetic(add),
 	"-":  arithmetic(subtract),
 	"*":  arithmetic(multiply),
@@ -87,7 +89,7 @@ var joinText = function{params: []param{aString, aString}, run: func(e *evaluati
 }}
 
 func arithmetic(operate func(a, b any) (any, error)) function {
-	return function{params: twoValues, derives: true, run: func(_ *evaluation, args []any) (any, error) {
+	return function{params: twoValues, effort: parseEffort, derives: true, run: func(_ *evaluation, args []any) (any, error) {
 		return operate(args[0], args[1])
 	}}
 }

@@ -22,9 +22,11 @@ type patcher struct {
 	names  []string
 	config *conf.Config
 
-	locals     []string // Declared by the enclosing lets.
-	loop       string   // The function whose predicate this is.
-	patched    int
+	locals  []string // Declared by the enclosing lets.
+	loop    string   // The function whose predicate this is.
+	patched int
+	// tests are the patched nodes that always give a boolean and always charge the budget.
+	tests      map[ast.Node]bool
 	references []Reference
 	err        *Error
 }
@@ -145,57 +147,6 @@ func (p *patcher) let(n *ast.VariableDeclaratorNode) ast.Node {
 	body := p.patch(n.Expr)
 	p.locals = p.locals[:len(p.locals)-1]
 	return &ast.VariableDeclaratorNode{Name: n.Name, Value: bound, Expr: body}
-}
-
-func (p *patcher) unary(n *ast.UnaryNode) ast.Node {
-	operand := p.patch(n.Node)
-	if sign, ok := signs[n.Operator]; ok {
-		return p.apply(n.Operator, sign, operand)
-	}
-	return &ast.UnaryNode{Operator: "!", Node: p.condition(n.Operator, operand)}
-}
-
-func (p *patcher) binary(n *ast.BinaryNode) ast.Node {
-	left, right := p.patch(n.Left), p.patch(n.Right)
-	switch n.Operator {
-	case "&&", "and", "||", "or":
-		return &ast.BinaryNode{Operator: n.Operator, Left: p.condition(n.Operator, left), Right: p.condition(n.Operator, right)}
-	case "??":
-		return &ast.BinaryNode{Operator: "??", Left: p.hook(sentinelAsNil, left), Right: right}
-	case "+":
-		return p.plus(left, right)
-	case "matches":
-		if literal, ok := n.Right.(*ast.StringNode); ok {
-			compiled, err := compilePattern(literal.Value)
-			if err != nil {
-				return p.fail(literal, "%v", err)
-			}
-			return p.apply(n.Operator, matchesConstant(compiled), left, right)
-		}
-	}
-	return p.apply(n.Operator, operators[n.Operator], left, right)
-}
-
-func (p *patcher) plus(operands ...ast.Node) ast.Node {
-	joining, adding := newSite("+", joinText, operands), newSite("+", operators["+"], operands)
-	return p.hook(func(e *evaluation, args []any) (any, error) {
-		_, leftIsText := args[0].(string)
-		if _, rightIsText := args[1].(string); leftIsText && rightIsText {
-			return joining.call(e, args)
-		}
-		return adding.call(e, args)
-	}, operands...)
-}
-
-// condition makes a patched node a boolean. An error names user, the operator or function that wants one.
-func (p *patcher) condition(user string, node ast.Node) ast.Node {
-	return p.hook(func(_ *evaluation, args []any) (any, error) {
-		truth, err := Truth(args[0])
-		if err != nil && user != "" {
-			err = named(user, err)
-		}
-		return truth, err
-	}, node)
 }
 
 // hook returns a node that calls run with the values of patched nodes.

@@ -97,6 +97,9 @@ func (p *patcher) predicate(name string, node ast.Node) ast.Node {
 	patched := p.patch(node)
 	p.loop = outer
 	steps := (p.patched - before) * nodeSteps
+	if _, isCall := patched.(*ast.CallNode); (isCall || p.tests[patched]) && steps <= callSteps {
+		return patched // The call that it is sure to make pays for it.
+	}
 	return p.hook(func(e *evaluation, args []any) (any, error) { return args[0], e.spend(steps) }, patched)
 }
 

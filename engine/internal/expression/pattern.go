@@ -8,7 +8,7 @@ import (
 
 // What one instruction of a regular expression costs: to match against a byte, and to compile.
 const (
-	matchSteps       = 8
+	matchSteps       = 25
 	instructionBytes = 500
 	maxPatternLength = 100_000
 )

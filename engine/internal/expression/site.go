@@ -12,9 +12,12 @@ import (
 	"flowd.dev/flowd/engine/internal/value"
 )
 
-// What remembering one secret text costs, with its quoted forms.
 const (
-	secretEffort = 20
+	// setupBytes is added to the size of what is parsed or encoded, for the work that any input takes.
+	setupBytes = 32
+	// secretEffort is the steps to search a byte for secrets.
+	secretEffort = 10
+	// secretCopies is the memory to remember a byte, with its quoted forms.
 	secretCopies = 8
 )
 
@@ -51,7 +54,7 @@ func (s *site) attempt(e *evaluation, args []any) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := s.charge(e, arg); err != nil {
+		if err := s.charge(e, given, arg); err != nil {
 			return nil, err
 		}
 		// The argument as given, since converting may change its text.
@@ -101,16 +104,26 @@ func (s *site) argument(i int, given any) (any, error) {
 	return nil, wrongType(fmt.Sprintf("argument %d", i), want.name, arg)
 }
 
-func (s *site) charge(e *evaluation, arg any) (err error) {
-	bytes := 0
-	if _, isText := arg.(string); isText || s.reach == items {
+func (s *site) charge(e *evaluation, given, arg any) (err error) {
+	bytes, effort := 0, max(1, s.effort)
+	switch text, isText := given.(string); {
+	case isText:
+		bytes = len(text)
+		if _, stillText := arg.(string); !stillText {
+			effort = max(effort, parseEffort)
+		}
+		if effort > 1 {
+			bytes += setupBytes
+		}
+	case s.reach == items:
 		bytes = size(arg)
-	} else if s.reach == everything {
+	case s.reach == everything:
 		if bytes, err = e.weigh(arg, 0); err != nil {
 			return err
 		}
+		bytes += setupBytes
 	}
-	return e.spend(min(bytes, maxBytes) * max(1, s.effort))
+	return e.spend(itemSteps + bytes*effort)
 }
 
 func (e *evaluation) holdsSecret(v any) (bool, error) {
@@ -119,7 +132,7 @@ func (e *evaluation) holdsSecret(v any) (bool, error) {
 	}
 	weight, err := e.weigh(v, 0)
 	if err == nil {
-		err = e.spend((weight - itemBytes) * secretEffort)
+		err = e.spend(weight * secretEffort)
 	}
 	return err == nil && e.env.Secrets.In(v), err
 }

@@ -44,10 +44,10 @@ var methods = map[string]function{
 	"Seconds":      durationPart(time.Duration.Seconds),
 	"Milliseconds": durationPart(time.Duration.Milliseconds),
 
-	"Add":      {params: []param{aTime, aDuration}, derives: true, run: operators["+"].run},
-	"Sub":      {params: []param{aTime, aTime}, derives: true, run: operators["-"].run},
-	"Before":   {params: []param{aTime, aTime}, run: operators["<"].run},
-	"After":    {params: []param{aTime, aTime}, run: operators[">"].run},
+	"Add":      {params: []param{aTime, aDuration}, derives: true, run: calculations["+"].run},
+	"Sub":      {params: []param{aTime, aTime}, derives: true, run: calculations["-"].run},
+	"Before":   {params: []param{aTime, aTime}, run: comparisons["<"].run},
+	"After":    {params: []param{aTime, aTime}, run: comparisons[">"].run},
 	"Round":    toMultiple(time.Time.Round, time.Duration.Round),
 	"Truncate": toMultiple(time.Time.Truncate, time.Duration.Truncate),
 	"String":   textFunctions["string"],
@@ -55,7 +55,7 @@ var methods = map[string]function{
 	"Format": {params: []param{aTime, aString}, effort: parseEffort, derives: true, run: func(_ *evaluation, args []any) (any, error) {
 		return args[0].(time.Time).Format(args[1].(string)), nil
 	}},
-	"In": {params: []param{aTime, aString}, run: func(_ *evaluation, args []any) (any, error) {
+	"In": {params: []param{aTime, aString}, derives: true, run: func(_ *evaluation, args []any) (any, error) {
 		zone, err := loadZone(args[1].(string))
 		if err != nil {
 			return nil, err
@@ -128,7 +128,8 @@ func duration(_ *evaluation, args []any) (any, error) {
 	return nil, wrongType("the argument", `a string such as "30s"`, args[0])
 }
 
-var layouts = []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly, time.RFC1123Z, time.RFC1123}
+// layouts has none with a zone's abbreviation, since Go takes one that it does not know for UTC.
+var layouts = []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly, time.RFC1123Z}
 
 func date(_ *evaluation, args []any) (any, error) {
 	text, isText := args[0].(string)

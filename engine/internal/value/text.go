@@ -2,7 +2,7 @@ package value
 
 import (
 	"fmt"
-	"regexp"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -39,18 +39,29 @@ func Text(v any) (string, error) {
 	return Text(normal)
 }
 
-var leadingDays = regexp.MustCompile(`^([-+]?)([0-9.]+)d([0-9.].*)?$`)
-
 // ParseDuration reads a Go duration that may begin with days of 24 hours, as in 1d12h.
 func ParseDuration(text string) (time.Duration, error) {
-	hours := text
-	if match := leadingDays.FindStringSubmatch(text); match != nil {
-		// Repeating the term leaves fractions and overflow to the standard parser.
-		hours = match[1] + strings.Repeat(match[2]+"h", 24) + match[3]
-	}
-	d, err := time.ParseDuration(hours)
-	if err != nil {
+	d, ok := parseDuration(text)
+	if !ok {
 		return 0, fmt.Errorf("%q is not a duration such as 30s, 5m or 1d12h", text)
 	}
 	return d, nil
+}
+
+func parseDuration(text string) (time.Duration, bool) {
+	days, rest, hasDays := strings.Cut(text, "d")
+	if !hasDays {
+		d, err := time.ParseDuration(text)
+		return d, err == nil
+	}
+	if strings.Trim(days, "+-.0123456789") != "" || strings.ContainsAny(rest, "+-") {
+		return 0, false
+	}
+	hourPerDay, err := time.ParseDuration(days + "h")
+	if err != nil {
+		return 0, false
+	}
+	// This has the sign, the rest, and one of each day's 24 hours.
+	d, err := time.ParseDuration(days + "h" + rest)
+	return d + 23*hourPerDay, err == nil && hourPerDay.Abs() <= (math.MaxInt64-d.Abs())/23
 }

@@ -1,0 +1,90 @@
+package expression
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+// doubled binds x to a value that is cheap to build and has 2^60 leaves.
+func doubled(form string) string {
+	return "let x = 1; " + strings.Repeat("let x = "+form+"; ", 60)
+}
+
+func TestLimits(t *testing.T) {
+	const long = `let s = repeat("a", 1000000); `
+	for _, c := range []struct {
+		source string
+		want   error
+	}{
+		{`let r = 1..10000; sum(r, count(r, # > 0))`, errSteps},
+		{`let r = 1..10000; map(r, reduce(r, ` + strings.Repeat("let a = #; ", 200) + `a))`, errSteps},
+		{long + `count(1..100000, s contains "b")`, errSteps},
+		{long + `s matches repeat("(a?){1000}", 20)`, errSteps},
+		{long + `trim(s, s)`, errSteps},
+		{doubled("[x, x]") + `x == x`, errSteps},
+		{doubled("[x, x]") + `x`, errMemory},
+		{doubled("[x, x]") + `toJSON(x)`, errMemory},
+		{doubled("[x, x]") + `len(flatten(x))`, errMemory},
+		{doubled("{a: x, b: x}") + `len(merge(x, x))`, errMemory},
+		{`1..1000000000`, errMemory},
+		{`least..most`, errMemory},
+		{`0..most`, errMemory},
+		{`repeat("ab", most)`, errMemory},
+		{long + `replace(s, "a", s)`, errMemory},
+		{long + `join(1..1000, s)`, errMemory},
+		{long + `map(1..1000, s)`, errMemory},
+		{long + `count(1..1000, s + s == "")`, errMemory},
+		{long + `fromYAML("[&a " + s + repeat(", *a", 1000) + "]")`, errMemory},
+		{`len(reduce(1..60, concat(#acc, #acc), [1]))`, errMemory},
+		{`reduce(1..5000, [#acc], 1)`, value.ErrTooDeep},
+	} {
+		if _, err := eval(c.source); !errors.Is(err, c.want) {
+			t.Errorf("…%s: got %v, want %v", c.source[max(0, len(c.source)-60):], err, c.want)
+		}
+	}
+}
+
+func manyObjects() map[string]any {
+	objects := make([]any, 5000)
+	for i := range objects {
+		spec := map[string]any{}
+		for field := range 50 {
+			spec[fmt.Sprint("field", field)] = "a value of ordinary length"
+		}
+		objects[i] = map[string]any{"metadata": map[string]any{"name": fmt.Sprint("pod-", i*7919%5000)}, "spec": spec}
+	}
+	return map[string]any{"objects": objects}
+}
+
+func TestOrdinaryWorkFits(t *testing.T) {
+	variables := manyObjects()
+	for source, want := range map[string]string{
+		`sortBy(objects, .metadata.name)[1].metadata.name`:                                `"pod-1"`,
+		`let m = groupBy(objects, .metadata.name); count(objects, .metadata.name in m)`:   `5000`,
+		`let names = map(objects, .metadata.name); count(names, # in names)`:              `5000`,
+		`len(uniq(map(objects, sha256(toJSON(#)))))`:                                      `5000`,
+		`len(repeat("a", 2000000))`:                                                       `2000000`,
+		`sum(1..600, count(objects, .metadata.name != "a" && .metadata.name != "pod-1"))`: `2999400`,
+	} {
+		if got := show(evalWith(nil, variables, source)); got != want {
+			t.Errorf("%s: got %s, want %s", source, got, want)
+		}
+	}
+}
+
+func TestReadingDoesNotWalk(t *testing.T) {
+	compiled, err := Compile(`steps.objects ?? []`, []string{"steps"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Any walk of a list that holds itself would fail.
+	endless := []any{nil}
+	endless[0] = endless
+	if _, err := compiled.Eval(NewScope(nil).With("steps", map[string]any{"objects": endless})); err != nil {
+		t.Error(err)
+	}
+}
