@@ -26,6 +26,7 @@ type Diagnostic struct {
 }
 
 func (s Span) diagnostic(format string, args ...any) *Diagnostic {
+	s = s.onDisk()
 	start, end := s.file.lineAround(s.start)
 	return &Diagnostic{
 		Start: s.Start(), End: s.file.position(max(s.start, s.end)),

@@ -17,7 +17,7 @@ type File struct {
 
 // Parse reads a file of YAML or JSON documents, which diagnostics call name. It returns nil if the file is not YAML.
 func Parse(name string, data []byte, problems *Problems) *File {
-	documents, ok := readDocuments(name, data, problems)
+	documents, ok := readDocuments(newSourceFile(name, yamlText(data)), problems)
 	if !ok {
 		return nil
 	}
@@ -37,7 +37,7 @@ func (f *File) add(document *Node, problems *Problems) {
 			f.add(item, problems)
 		}
 	// A slip in one of the two fields must not make a workflow pass for some other manifest.
-	case strings.HasPrefix(apiVersion, "flowd.") || kind == "Workflow" && !strings.Contains(apiVersion, "/") || kind == "Workflow" && strings.Contains(apiVersion, "flow"):
+	case strings.HasPrefix(apiVersion, "flowd.") || kind == "Workflow" && (!strings.Contains(apiVersion, "/") || Nearest(apiVersion, []string{APIVersion}) != ""):
 		workflow := &Workflow{}
 		decoder{problems}.decode(document, reflect.ValueOf(workflow).Elem(), "a Workflow")
 		f.Workflows = append(f.Workflows, workflow)
@@ -67,11 +67,22 @@ func (f *File) addCRD(document *Node, apiVersion string, problems *Problems) {
 
 // ParseSteps reads a file that holds a list of steps. It returns that list's node too, or nil if there is none.
 func ParseSteps(name string, data []byte, problems *Problems) ([]Step, *Node) {
-	documents, ok := readDocuments(name, data, problems)
+	return parseSteps(newSourceFile(name, yamlText(data)), problems)
+}
+
+// ParseSteps is the function of that name for a file that is inlined in this string. Positions are in the outer file.
+func (n *Node) ParseSteps(problems *Problems) ([]Step, *Node) {
+	file := newSourceFile(n.file.name, yamlText([]byte(n.written)))
+	file.inlinedIn = n
+	return parseSteps(file, problems)
+}
+
+func parseSteps(file *sourceFile, problems *Problems) ([]Step, *Node) {
+	documents, ok := readDocuments(file, problems)
 	switch {
 	case !ok:
 	case len(documents) == 0:
-		problems.Add(Span{file: newSourceFile(name, "")}, "the file is empty, and must be a list of steps")
+		problems.Add(Span{file: file}, "the file is empty, and must be a list of steps")
 	case len(documents) > 1:
 		problems.Add(documents[1].Span(), "a file of steps holds one document")
 	default:

@@ -27,7 +27,7 @@ func Suggest(word string, choices []string) string {
 // Nearest returns the choice of which word is likely a misspelling, or "".
 func Nearest(word string, choices []string) string {
 	written := []rune(strings.ToLower(word))
-	best, least := "", len(written)/4+2
+	best, least := "", min((len(written)+1)/3, 3)+1
 	if len(written) <= 2 {
 		least = 1
 	}

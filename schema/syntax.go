@@ -14,14 +14,19 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// readDocuments returns the documents of a file that are not empty. It reports false if the file is not YAML.
-func readDocuments(name string, data []byte, problems *Problems) (documents []*Node, ok bool) {
+// yamlText gives a file's content in the form that is both parsed and shown.
+func yamlText(data []byte) string {
 	// Files that were joined together each bring their own byte order mark.
 	text := strings.ReplaceAll(Text(data), "\n\ufeff", "\n")
 	if json.Valid([]byte(text)) {
-		text = jsonEscape.ReplaceAllStringFunc(text, yamlEscape)
+		return jsonEscape.ReplaceAllStringFunc(text, yamlEscape)
 	}
-	file := newSourceFile(name, text)
+	return text
+}
+
+// readDocuments returns the documents of a file that are not empty. It reports false if the file is not YAML.
+func readDocuments(file *sourceFile, problems *Problems) (documents []*Node, ok bool) {
+	text := file.text
 	if !utf8.ValidString(text) {
 		offset := utf8.RuneCountInString(text[:strings.IndexRune(text, utf8.RuneError)])
 		problems.Add(Span{file, offset, offset + 1}, "the file is not valid UTF-8").Hint = "save it as UTF-8"

@@ -29,18 +29,31 @@ type Span struct {
 }
 
 // Start returns where the span begins.
-func (s Span) Start() Position { return s.file.position(s.start) }
+func (s Span) Start() Position {
+	s = s.onDisk()
+	return s.file.position(s.start)
+}
+
+// onDisk maps a span of an inlined file to the file that holds it.
+func (s Span) onDisk() Span {
+	if s.file.inlinedIn == nil {
+		return s
+	}
+	return s.file.inlinedIn.Within(len(string(s.file.runes[:s.start])), len(string(s.file.runes[:s.end])))
+}
 
 // A sourceFile is text that is addressed by character offsets.
 type sourceFile struct {
-	name  string
-	runes []rune
+	name, text string
+	runes      []rune
+	// inlinedIn is the string that holds the text, if it is no file of its own.
+	inlinedIn *Node
 	// lines holds the offset of each line as an editor counts them. YAML also breaks at some other characters.
 	lines, yamlLines []int
 }
 
 func newSourceFile(name, text string) *sourceFile {
-	f := &sourceFile{name: name, runes: []rune(text), lines: []int{0}, yamlLines: []int{0}}
+	f := &sourceFile{name: name, text: text, runes: []rune(text), lines: []int{0}, yamlLines: []int{0}}
 	for i, r := range f.runes {
 		switch r {
 		case '\n', '\r':

@@ -9,6 +9,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/template"
+	"flowd.dev/flowd/schema"
 )
 
 // A Program is one workflow, ready to run.
@@ -26,6 +27,8 @@ type Program struct {
 	// Ready is nil unless the engine keeps a condition on each subject.
 	Ready   *ReadyCondition
 	Suspend bool
+	// Warnings are what is allowed but likely a mistake, sorted by position.
+	Warnings []*schema.Diagnostic
 }
 
 // ID is what a workflow is known by: namespace/name.

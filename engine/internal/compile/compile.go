@@ -1,0 +1,168 @@
+// Package compile turns workflow documents into programs, and reports every problem that needs no cluster to find.
+// It knows no particular step.
+package compile
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/source"
+	"flowd.dev/flowd/engine/internal/template"
+	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/schema"
+)
+
+// Options are what compiling takes from outside the workflow.
+type Options struct {
+	Steps []step.Definition
+	// Namespace is that of a workflow which names none. If it is empty too, the namespace is "default".
+	Namespace string
+	Params    []Param
+}
+
+// Load reads a source afresh and compiles its workflows. If any has a problem it returns none, and an error
+// that prints them all and that [schema.Diagnostics] takes apart. An unreadable source gives a plain error.
+func Load(from *source.Source, options Options) ([]*program.Program, error) {
+	snapshot, err := from.Load()
+	if err != nil {
+		return nil, err
+	}
+	problems := &schema.Problems{}
+	var programs []*program.Program
+	seen := map[string]schema.Span{}
+	for _, workflow := range snapshot.Workflows {
+		c := &compiler{
+			options: options, workflow: workflow, problems: problems,
+			program:   &program.Program{CRDs: workflow.CRDs},
+			stepFiles: map[string]stepFile{}, contents: map[string]bool{},
+			unreadable: map[*program.Step]bool{}, badParams: map[string]bool{},
+		}
+		c.compile()
+		programs = append(programs, c.program)
+		if name, ok := given(workflow.Metadata.Origin, "name"); ok {
+			if first, taken := seen[c.program.ID()]; taken {
+				problems.Add(name.Span(), "workflow %s is already defined at %s", c.program.ID(), first.Start())
+			}
+			seen[c.program.ID()] = name.Span()
+		}
+	}
+	problems.Include(snapshot.Problems())
+	if err := problems.Err(); err != nil {
+		return nil, err
+	}
+	return programs, nil
+}
+
+// A compiler makes the program of one workflow.
+type compiler struct {
+	options  Options
+	workflow source.Workflow
+	program  *program.Program
+	problems *schema.Problems
+	warnings schema.Problems
+
+	// badParams have no value, for a reason that has been reported.
+	badParams map[string]bool
+	// hasSubjects is also true if a problem with the triggers leaves it open.
+	hasSubjects bool
+	// frame is the innermost list of steps that is being compiled.
+	frame     *frame
+	ordinal   int
+	stepFiles map[string]stepFile
+	// unreadable holds the steps of which a problem hides what is inside.
+	unreadable map[*program.Step]bool
+	// contents holds what the workflow's files say, for the digest.
+	contents map[string]bool
+}
+
+func (c *compiler) compile() {
+	c.identity()
+	spec := c.workflow.Spec
+	if spec.Node == nil || spec.Node.Kind != schema.Map {
+		return
+	}
+	c.params()
+	base := c.baseContext()
+	c.triggers(base)
+	c.settings(base)
+
+	c.program.Steps = c.top(&frame{context: base, file: c.workflow.File}, spec.Steps)
+	c.program.Teardown = c.top(&frame{context: base, file: c.workflow.File, main: c.program.Steps}, spec.Teardown)
+	if len(spec.Teardown) > 0 {
+		c.needSubjects(keySpan(spec.Origin, "teardown"), "teardown")
+	}
+	hasCron := slices.ContainsFunc(spec.Triggers, func(t schema.Trigger) bool { return has(t.Origin, "cron") || has(t.Origin, "steps") })
+	if len(spec.Steps)+len(spec.Teardown) == 0 && !hasCron && !unsure(spec.Origin, "steps", "teardown") {
+		c.problems.Add(keySpan(c.workflow.Origin, "spec"), "a workflow needs steps or teardown")
+	}
+
+	slices.Sort(c.program.Finalizers)
+	c.program.Finalizers = slices.Compact(c.program.Finalizers)
+	spec.Node.Warn(&c.warnings)
+	c.program.Warnings = c.warnings.Sorted()
+	c.program.Digest = c.digest()
+}
+
+func (c *compiler) identity() {
+	metadata := c.workflow.Metadata
+	c.program.Name, c.program.Namespace = metadata.Name, cmp.Or(metadata.Namespace, c.options.Namespace, "default")
+	if name, ok := given(metadata.Origin, "name"); ok && len(validation.IsDNS1123Subdomain(metadata.Name)) > 0 {
+		c.problems.Add(name.Span(), "%q is not a valid workflow name", metadata.Name).Hint =
+			`use at most 253 lowercase letters, digits, "-" and ".", with a letter or digit at each end`
+	}
+	if namespace, ok := given(metadata.Origin, "namespace"); ok {
+		c.checkNamespace(metadata.Namespace, namespace)
+	}
+}
+
+func (c *compiler) checkNamespace(name string, at *schema.Node) {
+	if name != "" && len(validation.IsDNS1123Label(name)) > 0 {
+		c.problems.Add(at.Span(), "%q is not a valid namespace", name).Hint =
+			`use at most 63 lowercase letters, digits and "-", with a letter or digit at each end`
+	}
+}
+
+// baseContext holds the variables that a step sees, other than steps and errors.
+func (c *compiler) baseContext() template.Context {
+	return template.Context{
+		Problems: c.problems,
+		Fixed:    c.program.Scope(nil),
+		Absent: map[string]string{
+			"tick":         "tick is not supported yet",
+			"reached":      "reached is not supported yet",
+			"randomString": "randomString is allowed only in a tick or under once",
+			"previous":     "previous exists only under once",
+		},
+		Refused: map[string]string{"randomString": "randomString is allowed only in a tick or under once"},
+	}.Declare(
+		template.Variable{Name: "self", Subject: true},
+		template.Variable{Name: "params", Fixed: true, Check: c.checkParam},
+		template.Variable{Name: "workflow", Fixed: true, Check: c.checkWorkflowField},
+	)
+}
+
+func (c *compiler) checkWorkflowField(use template.Use) bool {
+	fields := []string{"name", "namespace"}
+	if len(use.Path) == 0 || slices.Contains(fields, use.Path[0]) {
+		return true
+	}
+	c.problems.Add(use.Span(1), "workflow has no field %q", use.Path[0]).Hint = schema.Suggest(use.Path[0], fields)
+	return false
+}
+
+// digest leaves out where the files are, so that a workflow with spec.files equals one with the same files beside it.
+func (c *compiler) digest() string {
+	spec, _ := c.workflow.Spec.Node.Plain().(map[string]any)
+	delete(spec, "files")
+	hash := sha256.New()
+	// Plain values always encode.
+	_ = json.NewEncoder(hash).Encode([]any{c.program.ID(), spec, c.program.CRDs, c.program.Params, slices.Sorted(maps.Keys(c.contents))})
+	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
+}

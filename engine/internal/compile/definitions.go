@@ -1,0 +1,41 @@
+package compile
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/go-multierror"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"flowd.dev/flowd/engine/internal/input"
+	"flowd.dev/flowd/engine/step"
+)
+
+// CheckSteps refuses definitions that are malformed or share a name. The error has a line for each.
+func CheckSteps(definitions []step.Definition) error {
+	all := &multierror.Error{ErrorFormat: lines}
+	seen := map[string]bool{}
+	for _, definition := range definitions {
+		err := input.Check(definition)
+		switch {
+		case len(validation.IsQualifiedName(definition.Name)) > 0:
+			err = errors.New("a name is like apply-object or example.com/require-key")
+		case seen[definition.Name]:
+			err = errors.New("two definitions have this name")
+		}
+		seen[definition.Name] = true
+		if err != nil {
+			all = multierror.Append(all, fmt.Errorf("step %q: %w", definition.Name, err))
+		}
+	}
+	return all.ErrorOrNil()
+}
+
+func lines(errs []error) string {
+	texts := make([]string, len(errs))
+	for i, err := range errs {
+		texts[i] = err.Error()
+	}
+	return strings.Join(texts, "\n")
+}

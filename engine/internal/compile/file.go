@@ -1,0 +1,90 @@
+package compile
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/source"
+	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/schema"
+)
+
+// A stepFile is parsed once, and compiled for each use since the variables differ.
+type stepFile struct {
+	steps []schema.Step
+	sound bool
+}
+
+// file compiles a step that uses a file of steps.
+func (c *compiler) file(f frame, written schema.Step, s *program.Step) *program.File {
+	compiled := &program.File{}
+	var entries map[string]*schema.Node
+	complete := !unsure(written.Origin, "with")
+	if written.With != nil {
+		entries, complete = c.variables(written.With, "with")
+	}
+	names := slices.Sorted(maps.Keys(entries))
+	for _, name := range names {
+		compiled.With = append(compiled.With, program.Binding{Name: name, Value: f.context.Binding(entries[name], "with."+name)})
+	}
+
+	uses, _ := given(written.Origin, "uses")
+	file, err := f.file.Open(written.Uses)
+	if err == nil {
+		err = checkRecursion(f.using, file.ID())
+	}
+	if err != nil {
+		c.problems.Add(uses.Span(), "%v", err)
+		c.unreadable[s] = true
+		return compiled
+	}
+	parsed := c.parseSteps(file, written.Uses)
+	inner := &frame{context: c.baseContext(), file: file, using: append(slices.Clone(f.using), file.ID()), once: f.once}
+	inner.context.Guarded, inner.context.Lenient = f.context.Guarded, !complete
+	inner.context.UnknownHint = `a file sees self, params, workflow and what is passed in "with"`
+	compiled.Steps = c.top(inner, parsed.steps, names...)
+	c.unreadable[s] = c.unreadable[s] || !parsed.sound || inner.lostID
+	return compiled
+}
+
+func checkRecursion(using []string, id string) error {
+	i := slices.Index(using, id)
+	if i < 0 {
+		return nil
+	}
+	var circle []string
+	for _, file := range using[i:] {
+		circle = append(circle, path.Base(file))
+	}
+	return fmt.Errorf("a file cannot use itself: %s uses %s", strings.Join(circle, " uses "), circle[0])
+}
+
+func (c *compiler) parseSteps(file source.File, name string) stepFile {
+	parsed, ok := c.stepFiles[file.ID()]
+	if ok {
+		return parsed
+	}
+	steps, node := file.Steps(c.problems)
+	if node != nil {
+		node.Warn(&c.warnings)
+		encoded, _ := value.ToJSON(node.Plain()) // Plain values always encode.
+		c.contents[name+"\x00"+encoded] = true
+	}
+	c.stepFiles[file.ID()] = stepFile{steps, node != nil}
+	return c.stepFiles[file.ID()]
+}
+
+// readText reads a file that an input names.
+func (c *compiler) readText(from source.File, name string) (string, error) {
+	file, err := from.Open(name)
+	if err != nil {
+		return "", err
+	}
+	text, err := file.Text()
+	c.contents[name+"\x00"+text] = true
+	return text, err
+}

@@ -1,0 +1,42 @@
+package compile
+
+import (
+	"slices"
+
+	"flowd.dev/flowd/schema"
+)
+
+// has reports whether a field was written, soundly or not.
+func has(part schema.Origin, name string) bool {
+	_, written := part.Field(name)
+	return written
+}
+
+// given returns the value of a field that was written and not refused.
+func given(part schema.Origin, name string) (*schema.Node, bool) {
+	entry, written := part.Field(name)
+	return entry.Value, written && entry.Value.Kind != schema.Invalid
+}
+
+// unsure reports whether a problem may be why one of these fields seems to be missing.
+func unsure(part schema.Origin, names ...string) bool {
+	return part.Incomplete || slices.ContainsFunc(names, func(name string) bool {
+		_, sound := given(part, name)
+		return has(part, name) && !sound
+	})
+}
+
+// keySpan returns the place of the name of a field that was written.
+func keySpan(part schema.Origin, name string) schema.Span {
+	entry, _ := part.Field(name)
+	return entry.Key.Span()
+}
+
+// refuseUnsupported reports those of the fields that were written.
+func (c *compiler) refuseUnsupported(part schema.Origin, names ...string) {
+	for _, name := range names {
+		if has(part, name) {
+			c.problems.Add(keySpan(part, name), "%s is not supported yet", name)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package input
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/template"
+	"flowd.dev/flowd/schema"
+)
+
+// presence says whether a field is given. Only at load can that be open.
+type presence int
+
+const (
+	absent presence = iota
+	perhaps
+	given
+)
+
+func (d *decoder) decodeRecord(v any, s *shape, into reflect.Value, at *location) bool {
+	entries, open, ok := d.entries(v)
+	if !ok {
+		return d.mismatch(v, s, at)
+	}
+	d.switchUnknown = d.switchUnknown || open
+	meant := d.unknownKeys(entries, s, at)
+	present := make([]presence, len(s.fields))
+	for i, f := range s.fields {
+		entry, written := entries[f.name]
+		switch {
+		case !written && (open || slices.Contains(meant, f.name)):
+			present[i] = perhaps
+		case !written || entry == nil && f.shape.pointee().kind != custom:
+		default:
+			present[i] = presenceOf(entry)
+			if d.decode(entry, f.shape, into.FieldByIndex(f.index), at.entry(f.name)) {
+				d.checkText(entry, f, at.entry(f.name))
+			}
+		}
+		if f.required && present[i] == absent {
+			d.fail(at.site().Place, f.doc, "missing input %q", f.name)
+		}
+	}
+	d.checkGroups(s, present, at)
+	return true
+}
+
+func presenceOf(entry any) presence {
+	switch entry := entry.(type) {
+	case template.Maybe:
+		return perhaps
+	case template.Unknown:
+		if !entry.Present {
+			return perhaps
+		}
+	}
+	return given
+}
+
+// unknownKeys reports those of a record, and returns the fields that they were likely meant to be.
+func (d *decoder) unknownKeys(entries map[string]any, s *shape, at *location) (meant []string) {
+	var unknown []string
+	for key := range entries {
+		if s.field(key) == nil {
+			unknown = append(unknown, key)
+		}
+	}
+	if len(unknown) == 0 {
+		return nil
+	}
+	names := s.names()
+	slices.Sort(unknown)
+	for _, key := range unknown {
+		place := template.Place{Span: at.entry(key).site().key, Path: at.site().Path}
+		d.fail(place, schema.Suggest(key, names), "unknown input %s", template.Quote(key))
+		meant = append(meant, schema.Nearest(key, names))
+	}
+	return meant
+}
+
+// checkText applies the tags enum and nonempty to a string, or to each string of a list.
+func (d *decoder) checkText(v any, f *field, at *location) {
+	if len(f.enum) == 0 && !f.nonempty {
+		return
+	}
+	switch v := v.(type) {
+	case []any:
+		for i, item := range v {
+			d.checkText(item, f, at.item(i, len(v)))
+		}
+	case string:
+		if len(f.enum) > 0 && !slices.Contains(f.enum, v) {
+			d.fail(at.site().Place, schema.Suggest(v, f.enum), "unknown value %s", template.Quote(v))
+		} else if f.nonempty && v == "" {
+			d.fail(at.site().Place, "", "must not be empty")
+		}
+	}
+}
+
+func (d *decoder) checkGroups(s *shape, present []presence, at *location) {
+	for i, f := range s.fields {
+		sameOne := func(other *field) bool { return other.oneOf == f.oneOf }
+		if f.oneOf != "" && slices.IndexFunc(s.fields, sameOne) == i {
+			d.checkGroup(s, sameOne, true, present, at)
+		}
+		sameAny := func(other *field) bool { return other.anyOf == f.anyOf }
+		if f.anyOf != "" && slices.IndexFunc(s.fields, sameAny) == i {
+			d.checkGroup(s, sameAny, false, present, at)
+		}
+	}
+}
+
+func (d *decoder) checkGroup(s *shape, member func(*field) bool, exclusive bool, present []presence, at *location) {
+	var all, certain []string
+	possible := false
+	for i, f := range s.fields {
+		if !member(f) {
+			continue
+		}
+		all, possible = append(all, f.name), possible || present[i] != absent
+		if present[i] == given {
+			certain = append(certain, f.name)
+		}
+	}
+	switch {
+	case !possible && exclusive:
+		d.fail(at.site().Place, "", "give one of %s", strings.Join(all, ", "))
+	case !possible:
+		d.fail(at.site().Place, "", "give at least one of %s", strings.Join(all, ", "))
+	case exclusive && len(certain) > 1:
+		place := template.Place{Span: at.entry(certain[1]).site().key, Path: at.site().Path}
+		d.fail(place, "", "give only one of %s", strings.Join(certain, ", "))
+	}
+}

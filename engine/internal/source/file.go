@@ -1,0 +1,92 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"flowd.dev/flowd/schema"
+)
+
+// A File is one of a workflow's files: on disk, built in, or in spec.files.
+type File struct {
+	snapshot *Snapshot
+	path     string
+	data     []byte
+	// inlined is spec.files by clean path, or nil if the workflow has none.
+	inlined map[string]*schema.Node
+}
+
+func inlinedFiles(files *schema.Node, problems *schema.Problems) map[string]*schema.Node {
+	inlined := map[string]*schema.Node{}
+	for _, entry := range files.Entries {
+		name := path.Clean(entry.Key.Written())
+		if _, taken := inlined[name]; taken {
+			problems.Add(entry.Key.Span(), "spec.files has %s twice", name)
+		}
+		inlined[name] = entry.Value
+	}
+	return inlined
+}
+
+// Open reads the file that this one mentions by a relative name.
+func (f File) Open(name string) (File, error) {
+	if name == "" || path.IsAbs(name) || filepath.IsAbs(name) {
+		return File{}, fmt.Errorf("%q must be a path relative to this file", name)
+	}
+	other := File{snapshot: f.snapshot, path: beside(f.path, name), inlined: f.inlined}
+	if f.inlined == nil {
+		var err error
+		other.data, err = f.snapshot.source.readFile(other.path)
+		return other, err
+	}
+	node := f.inlined[other.ID()]
+	if node == nil {
+		hint := schema.Suggest(other.ID(), slices.Collect(maps.Keys(f.inlined)))
+		return File{}, errors.New(strings.TrimSuffix(fmt.Sprintf("spec.files has no %q; %s", other.ID(), hint), "; "))
+	}
+	other.data = []byte(node.Written())
+	return other, nil
+}
+
+// beside resolves a name against the folder of a file, and keeps the way in which the user began the path.
+func beside(file, name string) string {
+	for _, prefix := range []string{builtinPrefix, "./"} {
+		if rest, ok := strings.CutPrefix(file, prefix); ok {
+			return prefix + filepath.Join(filepath.Dir(rest), name)
+		}
+	}
+	return filepath.Join(filepath.Dir(file), name)
+}
+
+// ID is the same for two mentions of one file.
+func (f File) ID() string { return filepath.ToSlash(filepath.Clean(f.path)) }
+
+// Text returns the file's content, with plain newlines and no byte order mark.
+func (f File) Text() (string, error) {
+	if f.inlined == nil {
+		delete(f.snapshot.unparsed, filepath.Clean(f.path))
+	}
+	text := schema.Text(f.data)
+	if !utf8.ValidString(text) {
+		return "", fmt.Errorf("%s is not valid UTF-8", f.path)
+	}
+	return text, nil
+}
+
+// Steps reads the file as a list of steps. The node is nil if it is none, which has then been reported.
+func (f File) Steps(problems *schema.Problems) ([]schema.Step, *schema.Node) {
+	if f.inlined == nil {
+		return schema.ParseSteps(f.path, f.data, problems)
+	}
+	node := f.inlined[f.ID()]
+	if _, isText := node.Text(); !isText {
+		return nil, nil
+	}
+	return node.ParseSteps(problems)
+}

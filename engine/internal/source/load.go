@@ -1,0 +1,102 @@
+package source
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/schema"
+)
+
+// A Snapshot is one reading of a source.
+type Snapshot struct {
+	Workflows []Workflow
+
+	source   *Source
+	problems schema.Problems
+	// unparsed holds, by clean path, the problems of the files in a folder that are not YAML.
+	unparsed map[string]*schema.Problems
+}
+
+// Load reads the source afresh. The error is for what has no line: an unreadable file, or no workflow at all.
+func (s *Source) Load() (*Snapshot, error) {
+	s.mu.Lock()
+	clear(s.dirs)
+	s.mu.Unlock()
+
+	snapshot := &Snapshot{source: s, unparsed: map[string]*schema.Problems{}}
+	names, isFolder, err := s.list()
+	switch {
+	case err != nil:
+	case isFolder:
+		err = snapshot.readFolder(names)
+	default:
+		err = snapshot.readOne()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(snapshot.Workflows) == 0 && snapshot.Problems().Len() == 0 {
+		return nil, fmt.Errorf("%s holds no workflow: a YAML or JSON document with apiVersion %s and kind Workflow", s.arg, schema.APIVersion)
+	}
+	return snapshot, nil
+}
+
+// Problems returns those of the documents. Ask after the workflows' files have been read:
+// one that a step takes as text, such as a template, need not be YAML whatever its name.
+func (s *Snapshot) Problems() *schema.Problems {
+	all := &schema.Problems{}
+	all.Include(&s.problems)
+	for _, problems := range s.unparsed {
+		all.Include(problems)
+	}
+	return all
+}
+
+func (s *Snapshot) readOne() error {
+	data, err := s.source.readFile(s.source.arg)
+	if err != nil {
+		return err
+	}
+	if file := schema.Parse(s.source.arg, data, &s.problems); file != nil {
+		s.add(s.source.arg, file)
+	}
+	return nil
+}
+
+func (s *Snapshot) readFolder(names []string) error {
+	var shared []map[string]any
+	for _, name := range names {
+		path := strings.TrimSuffix(s.source.arg, "/") + "/" + name
+		data, err := s.source.readFile(path)
+		if err != nil {
+			return err
+		}
+		problems := &schema.Problems{}
+		switch file := schema.Parse(path, data, problems); {
+		case file == nil:
+			s.unparsed[filepath.Clean(path)] = problems
+		case len(file.Workflows) > 0:
+			s.problems.Include(problems)
+			s.add(path, file)
+		case file.Others == 0:
+			s.problems.Include(problems)
+			shared = append(shared, file.CRDs...)
+		}
+	}
+	for i := range s.Workflows {
+		s.Workflows[i].CRDs = slices.Concat(shared, s.Workflows[i].CRDs)
+	}
+	return nil
+}
+
+func (s *Snapshot) add(path string, file *schema.File) {
+	for _, document := range file.Workflows {
+		workflow := Workflow{Workflow: document, CRDs: file.CRDs, File: File{snapshot: s, path: path}}
+		if files, given := document.Spec.Field("files"); given {
+			workflow.File = File{snapshot: s, path: "workflow", inlined: inlinedFiles(files.Value, &s.problems)}
+		}
+		s.Workflows = append(s.Workflows, workflow)
+	}
+}
