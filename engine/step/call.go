@@ -80,8 +80,8 @@ func (c *Call) Apply(ctx context.Context, objects []Object, options ApplyOptions
 }
 
 // Patch sends a JSON merge patch to an object that this run has read, and returns the result. It takes no
-// ownership and sends nothing that would change nothing. If the patch holds a list or metadata.resourceVersion,
-// it lands only on the version that was read; otherwise the run starts over.
+// ownership and sends nothing that would change nothing. It lands only on the version that was read;
+// if the object has changed since, the run starts over.
 func (c *Call) Patch(ctx context.Context, target Object, mergePatch map[string]any) (Object, error) {
 	return c.host().Patch(ctx, target, mergePatch)
 }

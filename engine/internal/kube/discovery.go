@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,6 +46,12 @@ type NotServedError struct{ Kind schema.GroupVersionKind }
 
 func (e *NotServedError) Error() string {
 	return fmt.Sprintf("the server has no kind %s in %s; is its CRD installed?", e.Kind.Kind, e.Kind.GroupVersion())
+}
+
+// IsNotServed reports whether an error is a NotServedError.
+func IsNotServed(err error) bool {
+	var notServed *NotServedError
+	return errors.As(err, &notServed)
 }
 
 // Known returns a kind's resource if an earlier Resolve found it.

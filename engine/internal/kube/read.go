@@ -17,15 +17,6 @@ func (c *Client) in(resource Resource, namespace string) dynamic.ResourceInterfa
 
 // Get reads the live object. It returns nil only if the server says that this very object does not exist.
 func (c *Client) Get(ctx context.Context, resource Resource, key Key) (*Object, error) {
-	content, err := c.GetWhole(ctx, resource, key)
-	if content == nil {
-		return nil, err
-	}
-	return NewObject(content), nil
-}
-
-// GetWhole is Get with managedFields left in.
-func (c *Client) GetWhole(ctx context.Context, resource Resource, key Key) (map[string]any, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	found, err := c.in(resource, key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
@@ -35,7 +26,7 @@ func (c *Client) GetWhole(ctx context.Context, resource Resource, key Key) (map[
 	case err != nil:
 		return nil, c.checkServed(err, resource)
 	}
-	return found.Object, nil
+	return NewObject(found.Object), nil
 }
 
 // List reads one page. An empty namespace means all.

@@ -57,15 +57,20 @@ func (c *Client) Patch(ctx context.Context, patch Patch) (map[string]any, error)
 }
 
 // Create makes a new object.
-func (c *Client) Create(ctx context.Context, resource Resource, manager string, content map[string]any) (*Object, error) {
+func (c *Client) Create(ctx context.Context, resource Resource, manager string, content map[string]any) error {
+	return c.create(ctx, resource, content, metav1.CreateOptions{FieldManager: manager})
+}
+
+// DryCreate says whether Create would succeed.
+func (c *Client) DryCreate(ctx context.Context, resource Resource, content map[string]any) error {
+	return c.create(ctx, resource, content, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+}
+
+func (c *Client) create(ctx context.Context, resource Resource, content map[string]any, options metav1.CreateOptions) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	reply, err := c.in(resource, KeyOf(content).Namespace).
-		Create(ctx, &unstructured.Unstructured{Object: content}, metav1.CreateOptions{FieldManager: manager})
-	if err != nil {
-		return nil, c.checkServed(err, resource)
-	}
-	return NewObject(reply.Object), nil
+	_, err := c.in(resource, KeyOf(content).Namespace).Create(ctx, &unstructured.Unstructured{Object: content}, options)
+	return c.checkServed(err, resource)
 }
 
 // Delete deletes exactly this version of this object, and its dependents in the background.

@@ -33,12 +33,11 @@ type Error struct {
 func (e *Error) Error() string { return e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
-var (
-	// ErrSyncing ends a run that needs a watch which has only just started. The watch wakes it.
-	ErrSyncing error = &Error{Kind: Pending, Err: errors.New("the cache is still loading")}
-	// ErrStale ends a run whose write showed that the cache is behind the server.
-	ErrStale error = &Error{Kind: Pending, Err: errors.New("an object changed since it was read")}
-)
+// ErrSyncing ends a run that needs a watch which has only just started. The watch wakes it.
+var ErrSyncing error = &Error{Kind: Pending, Err: errors.New("the cache is still loading")}
+
+// Stale ends a run whose request showed that the cache is behind the server.
+func Stale(cause error) error { return &Error{Kind: Pending, Err: cause} }
 
 // Waitf makes a Waiting error.
 func Waitf(reason, format string, args ...any) error {
@@ -60,6 +59,12 @@ func Of(err error) (kind Kind, reason string) {
 		return ending.Kind, ending.Reason
 	}
 	return Retry, ""
+}
+
+// IsPending reports whether an error only means that the run must be repeated.
+func IsPending(err error) bool {
+	kind, _ := Of(err)
+	return kind == Pending
 }
 
 // Refusal is a failed apply of objects that were all named. It is the one error that need not stop pruning.

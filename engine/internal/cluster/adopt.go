@@ -1,0 +1,86 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/outcome"
+)
+
+// adopt takes over an object that no subject owns, if the workflow says so, and only the version that it said so of.
+func (a application) adopt(ctx context.Context, live *kube.Object) (*kube.Object, error) {
+	allowed := false
+	if a.options.Adopt != nil {
+		var err error
+		if allowed, err = a.options.Adopt(live.Content); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case live.Terminating():
+		return nil, outcome.Waitf("Terminating", "another %s is being deleted, and this one will be made once it is gone", a.key)
+	case !allowed:
+		return nil, &outcome.Error{Kind: outcome.Retry, Err: fmt.Errorf("%s exists and is not this workflow's; delete it, or let the step adopt it", a.key)}
+	}
+	marked, _ := a.marked(live)
+	trial := marked.patch(a.manager, live.UID, live.Version)
+	trial.DryRun = true
+	result, err := a.config.Cache.Client().Patch(ctx, trial)
+	if err != nil {
+		return nil, err
+	}
+	managers, shared, err := soleOwnership(result, a.manager)
+	if err != nil {
+		return nil, err
+	}
+	// This comes first because the apply writes the mark, after which nothing would come back here.
+	if shared {
+		handover := a.guarded(a.resource, live, map[string]any{"metadata": map[string]any{"managedFields": managers}})
+		if live, err = a.send(ctx, handover, "took over the fields of"); err != nil {
+			return nil, err
+		}
+	}
+	return a.send(ctx, marked.patch(a.manager, live.UID, live.Version), "adopted")
+}
+
+// soleOwnership takes the fields that manager applied out of all other managers' sets. A field that an earlier
+// owner set to the same value would otherwise stay when the workflow drops it.
+func soleOwnership(applied map[string]any, manager string) (entries []metav1.ManagedFieldsEntry, shared bool, err error) {
+	entries = (&unstructured.Unstructured{Object: applied}).GetManagedFields()
+	sets := make([]*fieldpath.Set, len(entries))
+	ours := -1
+	for i, entry := range entries {
+		sets[i] = &fieldpath.Set{}
+		if entry.FieldsV1 == nil {
+			continue
+		}
+		text, _ := json.Marshal(entry.FieldsV1) // It was JSON a moment ago.
+		if err := sets[i].FromJSON(bytes.NewReader(text)); err != nil {
+			return nil, false, err
+		}
+		if entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply {
+			ours = i
+		}
+	}
+	for i := range entries {
+		if ours < 0 || i == ours || sets[i].Intersection(sets[ours]).Empty() {
+			continue
+		}
+		shared = true
+		text, err := sets[i].Difference(sets[ours]).ToJSON()
+		if err != nil {
+			return nil, false, err
+		}
+		if err := entries[i].FieldsV1.UnmarshalJSON(text); err != nil {
+			return nil, false, err
+		}
+	}
+	return entries, shared, nil
+}

@@ -1,0 +1,218 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"flowd.dev/flowd/engine/internal/cache"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/plugin"
+	"flowd.dev/flowd/engine/internal/state"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+// Apply implements plugin.Cluster.
+func (s *Session) Apply(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
+	results := make([]plugin.Object, len(objects))
+	var problems []error
+	onlyRefusals := true
+	for i, content := range objects {
+		s.run.Secrets.AddObject(content)
+		if err := checkIdentity(content); err != nil {
+			problems, onlyRefusals = append(problems, err), false
+			continue
+		}
+		live, err := s.applyOne(ctx, content, options)
+		if err != nil {
+			kind, _ := outcome.Of(err)
+			problems, onlyRefusals = append(problems, err), onlyRefusals && kind != outcome.Waiting
+			continue
+		}
+		s.see(live)
+		results[i] = live.Content
+	}
+	switch err := outcome.Combine(problems); {
+	case err == nil:
+		return results, nil
+	case onlyRefusals:
+		return nil, &outcome.Refusal{Err: err}
+	default:
+		return nil, err
+	}
+}
+
+// An application is one object on its way to the cluster.
+type application struct {
+	*Session
+	*desired
+	options plugin.ApplyOptions
+	// position counts the objects that the run named before this one.
+	position int
+}
+
+func (s *Session) applyOne(ctx context.Context, content plugin.Object, options plugin.ApplyOptions) (*kube.Object, error) {
+	key := kube.KeyOf(content)
+	key.Namespace = s.orOwnNamespace(key.Namespace)
+	kind := state.Kind{APIVersion: value.String(content, "apiVersion"), Kind: key.Kind}
+	if slices.Contains(s.config.Home, key.Namespace) {
+		kind.Namespace = key.Namespace
+	}
+	feed := s.inventory.follow(kind, true)
+	resource, err := feed.Resource(s.run.Reader)
+	if err != nil {
+		// Whether the kind has namespaces is not known, so the object is spared from pruning under either name.
+		s.named[key] = true
+		s.named[kube.Key{Group: key.Group, Kind: key.Kind, Name: key.Name}] = true
+		return nil, fmt.Errorf("apply %s: %w", key, err)
+	}
+	key = resource.Key(key.Namespace, key.Name)
+	switch {
+	case resource.Namespaced && key.Namespace == "":
+		return nil, outcome.Terminalf("%s needs metadata.namespace, as self has none", key)
+	case s.named[key]:
+		return nil, outcome.Terminalf("%s is applied twice in one run", key)
+	case s.isSelf(key):
+		return nil, outcome.Terminalf("%s is self, which cannot own itself; patch it instead", key)
+	}
+	a := application{Session: s, options: options, position: len(s.named)}
+	s.named[key] = true
+	if a.desired, err = newDesired(content, resource, key); err != nil {
+		return nil, err
+	}
+	if err := s.inventory.record(ctx, kind); err != nil {
+		return nil, err
+	}
+	live, err := a.converge(ctx, feed)
+	if err != nil {
+		return nil, failed("apply", resource, key, err)
+	}
+	put(&s.remembered.applied, live.UID, appliedObject{a.position, live.Version})
+	return live, nil
+}
+
+func (a application) converge(ctx context.Context, feed *cache.Feed) (live *kube.Object, err error) {
+	if live = feed.Get(a.key); live == nil {
+		if a.options.Update != plugin.UpdateNever {
+			live = a.run.Reader.Peek(a.resource, a.key)
+		} else if live, err = a.run.Reader.Get(a.resource, a.key); err != nil {
+			// Finding one that is someone else's is success here, and should not cost a refused write at each start.
+			return nil, err
+		}
+	}
+	if live != nil {
+		return a.meet(ctx, live)
+	}
+	// Most objects that the cache lacks do not exist, so creating comes before asking.
+	created, err := a.create(ctx)
+	if !apierrors.IsConflict(err) {
+		return created, err
+	}
+	if live, err = a.config.Cache.Client().Get(ctx, a.resource, a.key); err != nil {
+		return nil, err
+	} else if live == nil {
+		return nil, outcome.Stale(fmt.Errorf("%s came and went", a.key))
+	}
+	return a.meet(ctx, live)
+}
+
+func (a application) create(ctx context.Context) (*kube.Object, error) {
+	marked, _ := a.marked(nil)
+	created, err := a.send(ctx, marked.patch(a.manager, "", kube.CreateOnly), "created")
+	if kube.IsNamespaceUnusable(err) {
+		a.dependOn(kube.Namespaces, kube.Namespaces.Key("", a.key.Namespace))
+	}
+	return created, err
+}
+
+// meet decides what to do about an object that exists.
+func (a application) meet(ctx context.Context, live *kube.Object) (*kube.Object, error) {
+	a.run.Secrets.AddObject(live.Content)
+	theirs, isMarked := mark.Of(live)
+	_, appliedBefore := a.run.Memory.applied[live.UID]
+	ours := isMarked && a.mayClaim(theirs) ||
+		// Replacing an object with a plain manifest wipes its mark, and is drift like any other.
+		!isMarked && appliedBefore && a.options.Update != plugin.UpdateNever
+	if !ours || live.Terminating() {
+		a.dependOn(a.resource, a.key)
+	}
+	switch {
+	case live.Terminating() && (ours || a.options.Update == plugin.UpdateNever):
+		return nil, outcome.Waitf("Terminating", "%s is being deleted, and will be made again once it is gone", a.key)
+	case ours:
+		return a.update(ctx, live, theirs)
+	case a.options.Update == plugin.UpdateNever:
+		return live, nil
+	case isMarked && !theirs.Released:
+		return nil, &outcome.Error{Kind: outcome.Retry, Err: fmt.Errorf("%s belongs to %s", a.key, theirs.Owner())}
+	}
+	return a.adopt(ctx, live)
+}
+
+// mayClaim knows a subject by name, so that one restored from a backup gets its objects back.
+// A kept object that was given up goes back only to the very subject that had it.
+func (a application) mayClaim(m mark.Mark) bool {
+	if m.Workflow != a.config.ID.String() || m.Subject.Key() != a.run.Key {
+		return false
+	}
+	return !m.Released || !m.Keep || m.Subject == mark.SubjectOf(a.run.Subject)
+}
+
+// dependOn wakes the run when an object changes. If it cannot be watched, back-off has to do.
+func (s *Session) dependOn(resource kube.Resource, key kube.Key) {
+	_, _ = s.run.Reader.Get(resource, key)
+}
+
+// marked returns the object as it is to be sent over live, which may be nil, and its mark.
+func (a application) marked(live *kube.Object) (*desired, mark.Mark) {
+	m := mark.Mark{
+		Format: mark.Format, Workflow: a.config.ID.String(), Subject: mark.SubjectOf(a.run.Subject), Object: a.key,
+		Keep: a.options.Keep, Hash: a.hash(), Order: [2]int{a.options.Step, a.position},
+	}
+	kept := a.kept() || live != nil && live.Annotation(mark.KeepAnnotation) == "true"
+	// The collector would delete at once what a teardown makes for a subject that is deleted in the foreground.
+	mayRefer := a.run.Subject != nil && (!a.run.Leaving || live != nil && live.OwnedBy(m.Subject.UID))
+	m.OwnerRef = !kept && mayRefer && a.canRefer(a.key)
+
+	d := a.clone()
+	if m.OwnerRef {
+		d.addOwnerReference(m.Subject, live)
+	}
+	d.setEntry("labels", mark.Label, a.config.ID.LabelValue())
+	d.setEntry("annotations", mark.Annotation, m.String())
+	return d, m
+}
+
+// send makes sure that the object cannot leak, and then writes it.
+func (a application) send(ctx context.Context, patch kube.Patch, did string) (*kube.Object, error) {
+	if err := a.prepare(ctx); err != nil {
+		return nil, err
+	}
+	written, err := a.config.Cache.Patch(ctx, patch)
+	if err == nil {
+		a.note(did, a.key)
+	}
+	return written, err
+}
+
+func (a application) kept() bool {
+	return a.options.Keep || value.String(a.metadata, "annotations", mark.KeepAnnotation) == "true"
+}
+
+func (a application) prepare(ctx context.Context) error {
+	if !a.kept() && !a.canRefer(a.key) {
+		if err := a.holdSubject(ctx); err != nil {
+			return err
+		}
+	}
+	return a.beforeEffect(ctx)
+}
+
+// canRefer reports whether an object may carry an owner reference to the subject.
+func (s *Session) canRefer(key kube.Key) bool {
+	return s.run.Key.Namespace == "" || s.run.Key.Namespace == key.Namespace
+}

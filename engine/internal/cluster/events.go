@@ -1,0 +1,81 @@
+package cluster
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/plugin"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+// Emit implements plugin.Cluster.
+func (s *Session) Emit(ctx context.Context, event plugin.Event) error {
+	return s.emit(ctx, event, false, s.beforeEffect)
+}
+
+// Warn records a failure of the run. If it is news, an event of the same text that the server holds is counted up.
+func (s *Session) Warn(ctx context.Context, reason, message string, news bool) {
+	_ = s.emit(ctx, plugin.Event{Type: "Warning", Reason: reason, Message: message}, news, func(context.Context) error { return nil })
+}
+
+// emit returns only an error from before. Events themselves are best effort, or a namespace that refuses
+// them because it is terminating could never finish.
+func (s *Session) emit(ctx context.Context, event plugin.Event, countUp bool, before func(context.Context) error) error {
+	event.Reason, event.Message = s.run.Secrets.Mask(event.Reason), clip(s.run.Secrets.Mask(event.Message))
+	about := mark.SubjectOf(s.run.Subject)
+	if s.run.Subject == nil {
+		about = mark.Subject{APIVersion: "flowd.dev/v1alpha1", Kind: "Workflow", Namespace: s.config.ID.Namespace, Name: s.config.ID.Name}
+	}
+	// The name derives from the content, so the server itself remembers what has been said.
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []any{s.config.ID.String(), about, event}))
+	key := kube.Events.Key(about.Namespace, fmt.Sprintf("%s.%x", value.DNSName(about.Name), sum[:8]))
+	if key.Namespace == "" {
+		key.Namespace = metav1.NamespaceDefault
+	}
+	if !countUp && (s.run.Memory.events[key.Name] || s.remembered.events[key.Name]) {
+		put(&s.remembered.events, key.Name, true)
+		return nil
+	}
+	// An identity that may only create events finds out by the conflict.
+	held, _ := s.config.Cache.Client().Get(ctx, kube.Events, key)
+	var err error
+	if held == nil || countUp {
+		if err := before(ctx); err != nil {
+			return err
+		}
+		err = s.sendEvent(ctx, key, held, about, event)
+	}
+	switch {
+	case err == nil, apierrors.IsAlreadyExists(err), kube.IsNamespaceUnusable(err):
+		put(&s.remembered.events, key.Name, true)
+	case ctx.Err() == nil:
+		s.Log(slog.LevelWarn, "could not record an event", "reason", event.Reason, "error", err.Error())
+	}
+	return nil
+}
+
+func (s *Session) sendEvent(ctx context.Context, key kube.Key, held *kube.Object, about mark.Subject, event plugin.Event) error {
+	now := s.config.Now().UTC().Format(time.RFC3339)
+	if held != nil {
+		count, _ := held.Content["count"].(int64)
+		_, err := s.config.Cache.Patch(ctx, s.guarded(kube.Events, held, map[string]any{"count": count + 1, "lastTimestamp": now}))
+		return err
+	}
+	return s.config.Cache.Client().Create(ctx, kube.Events, s.manager, map[string]any{
+		"apiVersion": "v1", "kind": "Event",
+		"metadata":       map[string]any{"namespace": key.Namespace, "name": key.Name},
+		"involvedObject": about,
+		"type":           event.Type, "reason": event.Reason, "message": event.Message,
+		"source":             map[string]any{"component": "flowd"},
+		"reportingComponent": s.manager,
+		"firstTimestamp":     now, "lastTimestamp": now, "count": 1,
+	})
+}

@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/state"
+)
+
+// SetFinalizer implements plugin.Cluster.
+func (s *Session) SetFinalizer(ctx context.Context, name string, present bool) error {
+	if s.run.Subject == nil {
+		return outcome.Terminalf("this run has no self to put a finalizer on")
+	}
+	finalizers := s.run.Subject.Finalizers()
+	// When a subject leaves, all are released together at the end. Any sooner and a crash could lose the rest.
+	if s.run.Leaving || slices.Contains(finalizers, name) == present {
+		return nil
+	}
+	if present {
+		finalizers = append(finalizers, name)
+	} else {
+		finalizers = slices.DeleteFunc(finalizers, func(other string) bool { return other == name })
+		if s.needsHolding() && !slices.ContainsFunc(finalizers, s.OwnsFinalizer) {
+			finalizers = append(finalizers, s.finalizer)
+		}
+	}
+	if err := s.Flush(ctx); err != nil {
+		return err
+	}
+	return s.writeFinalizers(ctx, finalizers)
+}
+
+// needsHolding reports whether deleting the subject leaves work that the garbage collector will not do.
+func (s *Session) needsHolding() bool {
+	return s.config.HasTeardown || slices.ContainsFunc(s.inventory.of(s.run.Key), func(o owned) bool {
+		return !s.canRefer(o.Key) && !mark.Kept(o.Object) && !o.Terminating()
+	})
+}
+
+// HoldIfNeeded covers a run that had no effect, and a finalizer that someone removed.
+func (s *Session) HoldIfNeeded(ctx context.Context) error {
+	if !s.needsHolding() {
+		return nil
+	}
+	return s.holdSubject(ctx)
+}
+
+// holdSubject adds the engine's finalizer, unless the subject has one of the workflow's.
+func (s *Session) holdSubject(ctx context.Context) error {
+	if s.run.Subject == nil || s.run.Leaving || s.selfDeleted || s.Finalizes(s.run.Subject) {
+		return nil
+	}
+	return s.writeFinalizers(ctx, append(s.run.Subject.Finalizers(), s.finalizer))
+}
+
+// ReleaseFinalizers removes the workflow's finalizers from the subject.
+func (s *Session) ReleaseFinalizers(ctx context.Context) error {
+	if !s.Finalizes(s.run.Subject) {
+		return nil
+	}
+	return s.writeFinalizers(ctx, slices.DeleteFunc(s.run.Subject.Finalizers(), s.OwnsFinalizer))
+}
+
+func (s *Session) writeFinalizers(ctx context.Context, finalizers []string) error {
+	if slices.Contains(finalizers, s.finalizer) && !slices.Contains(s.config.Ledger.Record().Finalizers, s.finalizer) {
+		if err := s.config.Ledger.Update(ctx, func(r *state.Record) { state.Add(&r.Finalizers, s.finalizer) }); err != nil {
+			return err
+		}
+	}
+	before, unwritten := s.run.Subject.Finalizers(), statusOf(s.self)
+	written, err := s.config.Cache.Patch(ctx, finalizersPatch(s.manager, s.run.Resource, s.run.Subject, finalizers))
+	if err != nil {
+		return failed("set the finalizers of", s.run.Resource, s.run.Key, err)
+	}
+	s.see(written)
+	if unwritten != nil {
+		s.self = maps.Clone(s.self)
+		s.self["status"] = unwritten
+	}
+	s.logMissing("added finalizer", finalizers, before)
+	s.logMissing("released finalizer", before, finalizers)
+	return nil
+}
+
+func (s *Session) logMissing(message string, names, from []string) {
+	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(from, name) })
+	if len(missing) > 0 {
+		s.Log(slog.LevelInfo, message, "finalizer", strings.Join(missing, ","))
+	}
+}
+
+func finalizersPatch(manager string, resource kube.Resource, subject *kube.Object, finalizers []string) kube.Patch {
+	if len(finalizers) == 0 {
+		finalizers = nil // An empty list would be stored as one.
+	}
+	return guardedPatch(manager, resource, subject, map[string]any{"metadata": map[string]any{"finalizers": finalizers}})
+}

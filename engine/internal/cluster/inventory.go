@@ -1,0 +1,170 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"flowd.dev/flowd/engine/internal/cache"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/state"
+)
+
+// marked picks the objects of all workflows, so that they share one watch for each kind.
+var marked, _ = labels.Parse(mark.Label)
+
+// An owned object carries a mark of this workflow that has not been released.
+type owned struct {
+	*kube.Object
+	mark mark.Mark
+}
+
+// The inventory knows what each subject owns, from the marks in the cache.
+type inventory struct {
+	config *Config
+
+	// following is taken before the cache's lock, and indexing after it.
+	following sync.Mutex
+	feeds     map[state.Kind]*cache.Feed
+	applied   map[state.Kind]bool
+
+	indexing  sync.Mutex
+	bySubject map[kube.Key]map[kube.Key]owned
+}
+
+func (i *inventory) open(config *Config) {
+	i.config = config
+	i.feeds, i.applied = map[state.Kind]*cache.Feed{}, map[state.Kind]bool{}
+	i.bySubject = map[kube.Key]map[kube.Key]owned{}
+}
+
+func (i *inventory) close() {
+	i.following.Lock()
+	defer i.following.Unlock()
+	for _, feed := range i.feeds {
+		feed.Close()
+	}
+}
+
+func (i *inventory) follow(kind state.Kind, toApply bool) *cache.Feed {
+	i.following.Lock()
+	defer i.following.Unlock()
+	if toApply {
+		i.applied[kind] = true
+	}
+	if i.feeds[kind] == nil {
+		i.feeds[kind] = i.config.Cache.Follow(kind.GroupVersionKind(), kind.Namespace, marked, cache.Handler{
+			Changed: i.changed,
+			Health:  func(error) { i.config.HealthChanged() },
+		})
+	}
+	return i.feeds[kind]
+}
+
+// record makes sure that a restart will look for objects of this kind.
+func (i *inventory) record(ctx context.Context, kind state.Kind) error {
+	if slices.Contains(i.config.Ledger.Record().Kinds, kind) {
+		return nil
+	}
+	return i.config.Ledger.Update(ctx, func(r *state.Record) { state.Add(&r.Kinds, kind) })
+}
+
+func ownedBy(workflow mark.Workflow, o *kube.Object) (owned, bool) {
+	if o == nil {
+		return owned{}, false
+	}
+	m, ok := mark.Of(o)
+	return owned{o, m}, ok && !m.Released && m.Workflow == workflow.String()
+}
+
+func (i *inventory) changed(before, after *kube.Object) {
+	was, wasOurs := ownedBy(i.config.ID, before)
+	is, isOurs := ownedBy(i.config.ID, after)
+	i.indexing.Lock()
+	if subject := was.mark.Subject.Key(); wasOurs {
+		delete(i.bySubject[subject], was.Key)
+		if len(i.bySubject[subject]) == 0 {
+			delete(i.bySubject, subject)
+		}
+	}
+	if subject := is.mark.Subject.Key(); isOurs {
+		if i.bySubject[subject] == nil {
+			i.bySubject[subject] = map[kube.Key]owned{}
+		}
+		i.bySubject[subject][is.Key] = is
+	}
+	i.indexing.Unlock()
+	if wasOurs {
+		i.config.OwnedChanged(was.mark.Subject)
+	}
+	if isOurs {
+		i.config.OwnedChanged(is.mark.Subject)
+	}
+}
+
+// of returns the subject's objects that are known. Only check says whether those are all.
+func (i *inventory) of(subject kube.Key) []owned {
+	i.indexing.Lock()
+	defer i.indexing.Unlock()
+	return slices.Collect(maps.Values(i.bySubject[subject]))
+}
+
+// check returns nil if every recorded kind is being watched. If not, reader is woken when that changes.
+func (i *inventory) check(reader *cache.Reader) error {
+	kinds := i.config.Ledger.Record().Kinds
+	// Any version of a kind shows all of its objects.
+	versionless := func(kind state.Kind) kube.Key {
+		return kube.Key{Group: kind.GroupVersionKind().Group, Kind: kind.Kind, Namespace: kind.Namespace}
+	}
+	watched, causes := map[kube.Key]bool{}, make([]error, len(kinds))
+	for n, kind := range kinds {
+		if _, causes[n] = i.follow(kind, false).Resource(reader); causes[n] == nil {
+			watched[versionless(kind)] = true
+		}
+	}
+	var problems []error
+	for n, kind := range kinds {
+		if !watched[versionless(kind)] {
+			problems = append(problems, fmt.Errorf("cannot tell which %s objects are owned: %w", kind.Kind, causes[n]))
+		}
+	}
+	return outcome.Combine(problems)
+}
+
+// Owns reports whether the subject is known to own anything.
+func (w *Workflow) Owns(subject kube.Key) bool {
+	w.inventory.indexing.Lock()
+	defer w.inventory.indexing.Unlock()
+	return len(w.inventory.bySubject[subject]) > 0
+}
+
+// Loaded returns nil once every owned object is known. Until then, reader is woken when that may have changed.
+func (w *Workflow) Loaded(reader *cache.Reader) error { return w.inventory.check(reader) }
+
+// ForgetUnusedKinds stops recording kinds of which nothing is owned or being applied,
+// so that removing their CRDs later holds up no deletion. Call it only when Loaded.
+func (w *Workflow) ForgetUnusedKinds(ctx context.Context) error {
+	i := &w.inventory
+	// No apply may pass its check of the ledger between the decision and the write.
+	i.following.Lock()
+	defer i.following.Unlock()
+	inUse := map[kube.Key]bool{}
+	i.indexing.Lock()
+	for _, objects := range i.bySubject {
+		for key := range objects {
+			inUse[kube.Key{Group: key.Group, Kind: key.Kind}] = true
+		}
+	}
+	i.indexing.Unlock()
+	return i.config.Ledger.Update(ctx, func(r *state.Record) {
+		r.Kinds = slices.DeleteFunc(r.Kinds, func(kind state.Kind) bool {
+			return !i.applied[kind] && !inUse[kube.Key{Group: kind.GroupVersionKind().Group, Kind: kind.Kind}]
+		})
+	})
+}

@@ -1,0 +1,119 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+// Prune deletes what the subject owns and this run did not apply. Call it only if the run proved that.
+// Objects of a kind that cannot be watched now are pruned when it can, since their arrival starts a run.
+func (s *Session) Prune(ctx context.Context) error {
+	doomed := slices.DeleteFunc(s.inventory.of(s.run.Key), func(o owned) bool { return s.named[o.Key] || mark.Kept(o.Object) })
+	if len(doomed) == 0 {
+		return nil
+	}
+	// The order of deletes holds only if all kinds have loaded.
+	if err := s.inventory.check(s.run.Reader); outcome.IsPending(err) {
+		return err
+	}
+	return s.deleteInOrder(ctx, doomed, "pruned")
+}
+
+// Clear disposes of all that a subject which has left owns. It returns nil only on proof that nothing remains.
+func (s *Session) Clear(ctx context.Context) error {
+	unknown := s.inventory.check(s.run.Reader)
+	if outcome.IsPending(unknown) {
+		return unknown
+	}
+	var doomed []owned
+	for _, o := range s.inventory.of(s.run.Key) {
+		if !mark.Kept(o.Object) && !s.orphaned(o) {
+			doomed = append(doomed, o)
+		} else if err := s.release(ctx, o); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(s.deleteInOrder(ctx, doomed, "deleted"), unknown)
+}
+
+// orphaned recognises --cascade=orphan, both before and after the collector has removed the reference.
+func (s *Session) orphaned(o owned) bool {
+	subject := s.run.Subject
+	if !o.mark.OwnerRef || subject != nil && !subject.Terminating() {
+		return false
+	}
+	return !o.OwnedBy(o.mark.Subject.UID) || subject != nil && slices.Contains(subject.Finalizers(), metav1.FinalizerOrphanDependents)
+}
+
+// deleteInOrder deletes first what was applied last, and stops at a refusal so as to keep that order.
+func (s *Session) deleteInOrder(ctx context.Context, doomed []owned, did string) error {
+	// A mark's order dates from its last write, so the last run's is better, where it covers them all.
+	remembered := s.run.Memory.applied
+	useMarks := slices.ContainsFunc(doomed, func(o owned) bool { return remembered[o.UID] == appliedObject{} })
+	slices.SortFunc(doomed, func(a, b owned) int {
+		if useMarks {
+			return cmp.Or(slices.Compare(b.mark.Order[:], a.mark.Order[:]), b.Key.Compare(a.Key))
+		}
+		return cmp.Compare(remembered[b.UID].position, remembered[a.UID].position)
+	})
+	for _, o := range doomed {
+		if o.Terminating() {
+			continue
+		}
+		resource, err := s.run.Reader.Resource(kube.KindOf(o.Content))
+		if err == nil {
+			err = s.config.Cache.Delete(ctx, resource, o.Object)
+		}
+		if err != nil {
+			return failed("delete", resource, o.Key, err)
+		}
+		s.note(did, o.Key)
+	}
+	return nil
+}
+
+// ProtectKept takes the owner reference off objects that were annotated to be kept, or the collector would delete them.
+func (s *Session) ProtectKept(ctx context.Context) error {
+	for _, o := range s.inventory.of(s.run.Key) {
+		if !mark.Kept(o.Object) || !o.OwnedBy(o.mark.Subject.UID) || o.Terminating() {
+			continue
+		}
+		o.mark.OwnerRef = false
+		metadata := map[string]any{
+			"ownerReferences": withoutOwner(o.Object, o.mark.Subject.UID),
+			"annotations":     map[string]any{mark.Annotation: o.mark.String()},
+		}
+		if err := s.patchOwned(ctx, o, metadata, "kept"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func withoutOwner(o *kube.Object, uid string) []any {
+	others := slices.DeleteFunc(slices.Clone(o.OwnerReferences()), func(ref any) bool { return value.String(ref, "uid") == uid })
+	if len(others) == 0 {
+		return nil
+	}
+	return others
+}
+
+func (s *Session) patchOwned(ctx context.Context, o owned, metadata map[string]any, did string) error {
+	resource, err := s.run.Reader.Resource(kube.KindOf(o.Content))
+	if err == nil {
+		_, err = s.config.Cache.Patch(ctx, s.guarded(resource, o.Object, map[string]any{"metadata": metadata}))
+	}
+	if err != nil {
+		return failed("change the ownership of", resource, o.Key, err)
+	}
+	s.note(did, o.Key)
+	return nil
+}

@@ -1,0 +1,116 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/state"
+)
+
+// A Retirement frees a cluster of a workflow that no longer runs. It deletes nothing, and can be repeated.
+type Retirement struct {
+	ID     mark.Workflow
+	Client *kube.Client
+	Ledger *state.Ledger
+	// Subjects and Finalizers add to those in the ledger, in case that was lost.
+	Subjects   []state.Kind
+	Finalizers []string
+	// Done is told of each object that is changed, and Skipped of each kind that the server no longer has.
+	Done    func(key kube.Key, what string)
+	Skipped func(error)
+}
+
+// Run releases the objects before the finalizers. The other way round, a subject could go in between,
+// and a later start of the workflow would take its objects for leaks.
+func (r Retirement) Run(ctx context.Context) error {
+	record := r.Ledger.Record()
+	for _, kind := range record.Kinds {
+		if err := r.inKind(ctx, kind, r.releaseObjects); err != nil {
+			return err
+		}
+	}
+	state.Add(&r.Finalizers, record.Finalizers...)
+	state.Add(&r.Finalizers, r.ID.Finalizer())
+	for _, trigger := range slices.Concat(record.Triggers, record.Retired) {
+		state.Add(&r.Subjects, trigger.Kind)
+	}
+	for _, kind := range r.Subjects {
+		if err := r.inKind(ctx, kind, r.releaseSubjects); err != nil {
+			return err
+		}
+	}
+	return r.Ledger.Update(ctx, func(record *state.Record) { *record = state.Record{} })
+}
+
+func (r Retirement) inKind(ctx context.Context, kind state.Kind, release func(context.Context, kube.Resource, string) error) error {
+	resource, err := r.Client.Resolve(ctx, kind.GroupVersionKind())
+	if kube.IsNotServed(err) {
+		r.Skipped(err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return release(ctx, resource, kind.Namespace)
+}
+
+func (r Retirement) releaseObjects(ctx context.Context, resource kube.Resource, namespace string) error {
+	list, err := r.Client.List(ctx, resource, namespace, metav1.ListOptions{LabelSelector: mark.Label + "=" + r.ID.LabelValue()})
+	if err != nil {
+		return err
+	}
+	for _, item := range list.Items {
+		err := r.edit(ctx, resource, kube.KeyOf(item.Object), "is no longer owned", func(live *kube.Object) *kube.Patch {
+			o, ok := ownedBy(r.ID, live)
+			if !ok {
+				return nil
+			}
+			return new(guardedPatch(r.ID.Manager(), resource, live, map[string]any{"metadata": released(o)}))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r Retirement) releaseSubjects(ctx context.Context, resource kube.Resource, namespace string) error {
+	own := func(name string) bool { return slices.Contains(r.Finalizers, name) }
+	var held []kube.Key
+	err := r.Client.EachFinalized(ctx, resource, namespace, func(key kube.Key, finalizers []string) {
+		if slices.ContainsFunc(finalizers, own) {
+			held = append(held, key)
+		}
+	})
+	for _, key := range held {
+		err = errors.Join(err, r.edit(ctx, resource, key, "is free of the workflow's finalizers", func(live *kube.Object) *kube.Patch {
+			return new(finalizersPatch(r.ID.Manager(), resource, live, slices.DeleteFunc(live.Finalizers(), own)))
+		}))
+	}
+	return err
+}
+
+func (r Retirement) edit(ctx context.Context, resource kube.Resource, key kube.Key, what string, plan func(*kube.Object) *kube.Patch) error {
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		live, err := r.Client.Get(ctx, resource, key)
+		if live == nil {
+			return err
+		}
+		if patch := plan(live); patch != nil {
+			if _, err = r.Client.Patch(ctx, *patch); err == nil {
+				r.Done(key, what)
+			}
+		}
+		return err
+	})
+	if err != nil && !kube.IsGone(err, resource, key) {
+		return fmt.Errorf("release %s: %w", key, err)
+	}
+	return nil
+}

@@ -1,0 +1,219 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/cache"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/plugin"
+	"flowd.dev/flowd/engine/internal/secret"
+)
+
+// Memory is what one subject's runs remember of each other. Losing it costs requests, never safety.
+type Memory struct {
+	// applied is keyed by UID.
+	applied map[string]appliedObject
+	events  map[string]bool
+}
+
+type appliedObject struct {
+	// position is its place in the run that applied it.
+	position int
+	// version is one that was seen to be free of drift.
+	version string
+}
+
+// A Run says what a Session is for.
+type Run struct {
+	// Key is zero for a run with no subject.
+	Key kube.Key
+	// Subject is nil if there is none, or it is gone.
+	Subject  *kube.Object
+	Resource kube.Resource
+	// Leaving means that the subject is being deleted or no longer matches.
+	Leaving bool
+	Reader  *cache.Reader
+	Memory  *Memory
+	Secrets *secret.Set
+}
+
+// A Session is the cluster as one run sees it. It is not safe for concurrent use.
+type Session struct {
+	*Workflow
+	// run.Subject is kept at the version of the last own write.
+	run   Run
+	first *kube.Object
+	// self is the subject's content with the status that is yet to be written.
+	self plugin.Object
+	// selfDeleted means that a step deleted the subject, so there is nothing left to write to.
+	selfDeleted bool
+	// seen makes reads repeatable, so that a write is guarded by the version that the run first acted on.
+	seen map[kube.Key]*kube.Object
+	// named are the objects that the run applied or tried to.
+	named      map[kube.Key]bool
+	remembered Memory
+}
+
+var _ plugin.Cluster = (*Session)(nil)
+
+// Begin starts a run. The caller ends it with End.
+func (w *Workflow) Begin(run Run) *Session {
+	s := &Session{Workflow: w, run: run, first: run.Subject, seen: map[kube.Key]*kube.Object{}, named: map[kube.Key]bool{}}
+	if run.Subject != nil {
+		s.see(run.Subject)
+	}
+	return s
+}
+
+// End leaves what the run learnt for the next one. A run that was cut short only adds to that.
+func (s *Session) End(ending outcome.Kind) {
+	if ending != outcome.Finished {
+		s.remembered.applied = overlay(s.run.Memory.applied, s.remembered.applied)
+	}
+	if ending == outcome.Pending {
+		s.remembered.events = overlay(s.run.Memory.events, s.remembered.events)
+	}
+	*s.run.Memory = s.remembered
+}
+
+func overlay[V any](base, top map[string]V) map[string]V {
+	for key, v := range top {
+		put(&base, key, v)
+	}
+	return base
+}
+
+func put[V any](m *map[string]V, key string, v V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = v
+}
+
+// Self implements plugin.Cluster.
+func (s *Session) Self() plugin.Object { return s.self }
+
+// Subject is the subject as last read or written.
+func (s *Session) Subject() *kube.Object { return s.run.Subject }
+
+// ChangedSubject reports whether the run has written to the subject.
+func (s *Session) ChangedSubject() bool { return s.run.Subject != s.first }
+
+func (s *Session) isSelf(key kube.Key) bool { return s.run.Subject != nil && key == s.run.Key }
+
+// see makes this the version of an object that the rest of the run works with.
+func (s *Session) see(o *kube.Object) {
+	s.run.Secrets.AddObject(o.Content)
+	s.seen[o.Key] = o
+	if s.isSelf(o.Key) && o.Content["apiVersion"] == s.run.Subject.Content["apiVersion"] {
+		s.run.Subject, s.self = o, o.Content
+	}
+}
+
+// Read implements plugin.Cluster.
+func (s *Session) Read(_ context.Context, q plugin.Query) ([]plugin.Object, error) {
+	resource, err := s.run.Reader.Resource(schema.FromAPIVersionAndKind(q.APIVersion, q.Kind))
+	if err != nil {
+		return nil, err
+	}
+	query := cache.Query{Resource: resource, Name: q.Name, Selector: q.Selector}
+	if query.Selector == nil {
+		query.Selector = labels.Everything()
+	}
+	if resource.Namespaced && !q.AllNamespaces {
+		if query.Namespace = s.orOwnNamespace(q.Namespace); query.Namespace == "" {
+			return nil, outcome.Terminalf("%s is namespaced and self has no namespace: give namespace or allNamespaces", q.Kind)
+		}
+	}
+	found, err := s.run.Reader.Read(query)
+	contents := make([]plugin.Object, len(found))
+	for i, o := range found {
+		earlier := s.seen[o.Key]
+		switch {
+		case earlier == nil || earlier.Content["apiVersion"] != q.APIVersion:
+			s.run.Secrets.AddObject(o.Content)
+			s.seen[o.Key], contents[i] = o, o.Content
+		case earlier == s.run.Subject:
+			contents[i] = s.self
+		default:
+			contents[i] = earlier.Content
+		}
+	}
+	return contents, err
+}
+
+func (s *Session) orOwnNamespace(namespace string) string {
+	if namespace == "" {
+		return s.run.Key.Namespace
+	}
+	return namespace
+}
+
+// target finds the version of an object that a step means to change.
+func (s *Session) target(content plugin.Object) (*kube.Object, kube.Resource, error) {
+	key := kube.KeyOf(content)
+	if s.isSelf(key) && content["apiVersion"] == s.self["apiVersion"] {
+		return s.run.Subject, s.run.Resource, nil
+	}
+	o := s.seen[key]
+	if o == nil {
+		return nil, kube.Resource{}, outcome.Terminalf("%s was not read in this run, so it cannot be changed", key)
+	}
+	resource, err := s.run.Reader.Resource(kube.KindOf(o.Content))
+	return o, resource, err
+}
+
+// beforeEffect comes before each write that a step causes, and before no write that turns out needless.
+func (s *Session) beforeEffect(ctx context.Context) error {
+	if s.config.HasTeardown {
+		if err := s.holdSubject(ctx); err != nil {
+			return err
+		}
+	}
+	return s.Flush(ctx)
+}
+
+// failed says what a refused write means for the run.
+func failed(verb string, resource kube.Resource, key kube.Key, err error) error {
+	described := fmt.Errorf("%s %s: %w", verb, key, err)
+	var decided *outcome.Error
+	switch {
+	case errors.As(err, &decided):
+		return err
+	case kube.IsStale(err), kube.IsGone(err, resource, key):
+		return outcome.Stale(described)
+	case kube.IsSchemaError(err):
+		return &outcome.Error{Kind: outcome.Terminal, Err: described}
+	}
+	return described
+}
+
+// Log writes a line about this run, with secrets masked. The details are pairs of name and text.
+func (s *Session) Log(level slog.Level, message string, details ...string) {
+	ctx := context.Background()
+	if !s.config.Log.Enabled(ctx, level) {
+		return
+	}
+	attrs := make([]slog.Attr, 0, 1+len(details)/2)
+	if s.run.Key != (kube.Key{}) {
+		attrs = append(attrs, slog.String("subject", s.run.Key.String()))
+	}
+	for i := 0; i+1 < len(details); i += 2 {
+		if details[i+1] != "" {
+			attrs = append(attrs, slog.String(details[i], s.run.Secrets.Mask(details[i+1])))
+		}
+	}
+	s.config.Log.LogAttrs(ctx, level, message, attrs...)
+}
+
+// Mask hides the text that the run has seen in Secrets.
+func (s *Session) Mask(text string) string { return s.run.Secrets.Mask(text) }
+
+func (s *Session) note(did string, key kube.Key) { s.Log(slog.LevelInfo, did, "object", key.String()) }

@@ -1,0 +1,115 @@
+package cluster
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+
+	"flowd.dev/flowd/engine/internal/compare"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/plugin"
+)
+
+// SetStatus implements plugin.Cluster.
+func (s *Session) SetStatus(ctx context.Context, target plugin.Object, change plugin.StatusChange) error {
+	live, resource, err := s.target(target)
+	if err != nil {
+		return err
+	}
+	current := live.Content
+	if live == s.run.Subject {
+		current = s.self
+	}
+	status := compare.Patched(statusOf(current), s.maskMessages(change.Fields).(map[string]any))
+	for _, condition := range change.Conditions {
+		status["conditions"] = s.withCondition(status, s.maskMessages(condition).(map[string]any), live, resource)
+	}
+	if live == s.run.Subject {
+		s.self = maps.Clone(s.self)
+		s.self["status"] = status
+		return nil
+	}
+	return s.writeStatus(ctx, resource, live, status, s.beforeEffect)
+}
+
+// Flush writes the changes to the subject's status that have gathered.
+func (s *Session) Flush(ctx context.Context) error {
+	if s.run.Subject == nil || s.selfDeleted {
+		return nil
+	}
+	return s.writeStatus(ctx, s.run.Resource, s.run.Subject, statusOf(s.self), nil)
+}
+
+// DiscardStatus drops the changes to the subject's status that have not been written.
+func (s *Session) DiscardStatus() {
+	if s.run.Subject != nil {
+		s.self = s.run.Subject.Content
+	}
+}
+
+func statusOf(content plugin.Object) map[string]any {
+	status, _ := content["status"].(map[string]any)
+	return status
+}
+
+func (s *Session) writeStatus(ctx context.Context, resource kube.Resource, live *kube.Object, status map[string]any, before func(context.Context) error) error {
+	for {
+		sent := s.storable(status, resource)
+		change := compare.Difference(statusOf(live.Content), sent)
+		if len(change) == 0 {
+			return nil
+		}
+		err := s.sendStatus(ctx, resource, live, map[string]any{"status": change}, before)
+		if err == nil {
+			return nil
+		}
+		if !s.learnUnstored(resource, sent, err) {
+			return failed("set the status of", resource, live.Key, err)
+		}
+	}
+}
+
+func (s *Session) sendStatus(ctx context.Context, resource kube.Resource, live *kube.Object, change map[string]any, before func(context.Context) error) error {
+	patch := s.guarded(resource, live, change)
+	patch.Status = resource.HasStatus
+	if needed, err := s.needed(ctx, patch, change, live); err != nil || !needed {
+		return err
+	}
+	if before != nil {
+		if err := before(ctx); err != nil {
+			return err
+		}
+	}
+	written, err := s.config.Cache.Patch(ctx, patch)
+	if err == nil {
+		s.see(written)
+		s.Log(slog.LevelDebug, "wrote status", "object", live.Key.String())
+	}
+	return err
+}
+
+// maskMessages masks each field called message, at any depth. Other fields are data, which the author chose to publish.
+func (s *Session) maskMessages(v any) any {
+	if s.run.Secrets.Empty() {
+		return v
+	}
+	switch v := v.(type) {
+	case map[string]any:
+		masked := make(map[string]any, len(v))
+		for key, item := range v {
+			if text, ok := item.(string); ok && key == "message" {
+				masked[key] = s.run.Secrets.Mask(text)
+			} else {
+				masked[key] = s.maskMessages(item)
+			}
+		}
+		return masked
+	case []any:
+		masked := make([]any, len(v))
+		for i, item := range v {
+			masked[i] = s.maskMessages(item)
+		}
+		return masked
+	}
+	return v
+}

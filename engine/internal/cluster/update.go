@@ -1,0 +1,96 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"flowd.dev/flowd/engine/internal/compare"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/plugin"
+)
+
+// update brings an object of the subject's own up to date, with no request if it is.
+func (a application) update(ctx context.Context, live *kube.Object, stored mark.Mark) (*kube.Object, error) {
+	marked, m := a.marked(live)
+	if a.options.Update == plugin.UpdateNever {
+		m.Hash = stored.Hash
+		return a.remark(ctx, live, stored, m)
+	}
+	did := "updated"
+	if m.Same(stored) {
+		marked.setEntry("annotations", mark.Annotation, live.Annotation(mark.Annotation))
+		if drifted, err := a.drifted(ctx, marked, live); err != nil || !drifted {
+			return live, err
+		}
+		did = "repaired"
+	}
+	written, err := a.send(ctx, marked.patch(a.manager, live.UID, ""), did)
+	if a.options.Update == plugin.UpdateRecreate && apierrors.IsInvalid(err) && !kube.IsStale(err) {
+		return a.recreate(ctx, live, err)
+	}
+	return written, err
+}
+
+func (a application) drifted(ctx context.Context, marked *desired, live *kube.Object) (bool, error) {
+	if a.run.Memory.applied[live.UID].version == live.Version {
+		return false, nil
+	}
+	verdict := compare.Drift(marked.content, live.Content, live.AppliedBy(a.manager))
+	if verdict != compare.Unsure {
+		return verdict == compare.Drifted, nil
+	}
+	return a.wouldChange(ctx, marked.patch(a.manager, live.UID, live.Version), live)
+}
+
+// wouldChange asks the server by a dry run.
+func (w *Workflow) wouldChange(ctx context.Context, patch kube.Patch, live *kube.Object) (bool, error) {
+	patch.DryRun = true
+	result, err := w.config.Cache.Patch(ctx, patch)
+	if err != nil {
+		return false, err
+	}
+	difference := compare.Difference(live.Content, result.Content)
+	if metadata, ok := difference["metadata"].(map[string]any); ok {
+		// An empty list that the server will not store still counts as a new generation.
+		delete(metadata, "generation")
+		if len(metadata) == 0 {
+			delete(difference, "metadata")
+		}
+	}
+	return len(difference) > 0, nil
+}
+
+// remark keeps the ownership of an object whose content must not be touched.
+func (a application) remark(ctx context.Context, live *kube.Object, stored, m mark.Mark) (*kube.Object, error) {
+	if m.Same(stored) && live.Labels().Has(mark.Label) && (!m.OwnerRef || live.OwnedBy(m.Subject.UID)) {
+		return live, nil
+	}
+	refs := &desired{metadata: map[string]any{"ownerReferences": withoutOwner(live, stored.Subject.UID)}}
+	if m.OwnerRef {
+		refs.addOwnerReference(m.Subject, nil)
+	}
+	refs.setEntry("labels", mark.Label, a.config.ID.LabelValue())
+	refs.setEntry("annotations", mark.Annotation, m.String())
+	return a.send(ctx, a.guarded(a.resource, live, map[string]any{"metadata": refs.metadata}), "reclaimed")
+}
+
+// recreate replaces an object that the server will not update, if it would accept the new one.
+func (a application) recreate(ctx context.Context, live *kube.Object, refusal error) (*kube.Object, error) {
+	if a.kept() || mark.Kept(live) {
+		return nil, fmt.Errorf("it is kept, so it is not recreated: %w", refusal)
+	}
+	// The server validates before it finds the name taken, so this tells an immutable field from a bad value.
+	marked, _ := a.marked(nil)
+	if err := a.config.Cache.Client().DryCreate(ctx, a.resource, marked.content); err != nil && !apierrors.IsAlreadyExists(err) {
+		return nil, err
+	}
+	if err := a.config.Cache.Delete(ctx, a.resource, live); err != nil {
+		return nil, err
+	}
+	a.note("deleted to recreate", a.key)
+	// If finalizers hold the old one, this conflicts, and the next run waits for it to go.
+	return a.create(ctx)
+}

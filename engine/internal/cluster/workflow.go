@@ -1,0 +1,64 @@
+// Package cluster is the one door through which a workflow reads and changes a cluster. It keeps the promises
+// about ownership: no needless write, nothing taken, deletes only on proof, and no leaks. It knows no step,
+// and does not decide when a run happens.
+package cluster
+
+import (
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/cache"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/state"
+)
+
+// Config describes a workflow to the door.
+type Config struct {
+	ID     mark.Workflow
+	Cache  *cache.Cache
+	Ledger *state.Ledger
+	Log    *slog.Logger
+	Now    func() time.Time
+	// HasTeardown means that every subject needs a finalizer.
+	HasTeardown bool
+	// Home are the namespaces that the triggers are confined to. Objects there are watched there alone,
+	// so that a workflow which stays in its namespace needs no rights outside it.
+	Home []string
+	// OwnedChanged is told the subject of each owned object that changes. It is called as a cache callback.
+	OwnedChanged func(subject mark.Subject)
+	// HealthChanged is told when a watch of owned objects starts or stops working. It is called as a cache callback.
+	HealthChanged func()
+}
+
+// A Workflow is what all the runs of one workflow share. It is safe for concurrent use.
+type Workflow struct {
+	config    Config
+	manager   string
+	finalizer string
+	inventory inventory
+	// unstored holds, as a conditionField, each one that a kind's schema turned out to lack.
+	unstored sync.Map
+}
+
+// Open starts no watch: Loaded and the first apply of each kind do.
+func Open(config Config) *Workflow {
+	w := &Workflow{config: config, manager: config.ID.Manager(), finalizer: config.ID.Finalizer()}
+	w.inventory.open(&w.config)
+	return w
+}
+
+// Close stops the watches of owned objects.
+func (w *Workflow) Close() { w.inventory.close() }
+
+// OwnsFinalizer reports whether a finalizer is the workflow's to release.
+func (w *Workflow) OwnsFinalizer(name string) bool {
+	return name == w.finalizer || slices.Contains(w.config.Ledger.Record().Finalizers, name)
+}
+
+// Finalizes reports whether an object, which may be nil, holds a finalizer of the workflow's.
+func (w *Workflow) Finalizes(o *kube.Object) bool {
+	return o != nil && slices.ContainsFunc(o.Finalizers(), w.OwnsFinalizer)
+}

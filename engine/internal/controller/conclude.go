@@ -1,0 +1,172 @@
+package controller
+
+import (
+	"errors"
+	"log/slog"
+	"regexp"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"flowd.dev/flowd/engine/internal/cluster"
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/plugin"
+	"flowd.dev/flowd/engine/internal/run"
+)
+
+const (
+	firstBackoff = 250 * time.Millisecond
+	maxBackoff   = 5 * time.Minute
+	// A conflict is normally mended by the event that caused it. The timer is for when it is not.
+	conflictBackoff = 20 * time.Millisecond
+	// quietConflicts is how many in a row pass without a report.
+	quietConflicts = 10
+)
+
+func resultOf(err error) run.Result { return and(run.Result{}, err) }
+
+// and adds what went wrong in the engine's own part of a run.
+func and(result run.Result, err error) run.Result {
+	result.Ending = result.And(run.EndingOf(err))
+	result.Retry = result.Retry || result.Kind == outcome.Retry
+	return result
+}
+
+// earliest takes the zero time for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// A report is an ending as people see it, with secrets masked.
+type report struct {
+	kind                  outcome.Kind
+	step, reason, message string
+}
+
+// validReason is what the API accepts in a condition.
+var validReason = regexp.MustCompile(`^[A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?$`)
+
+func reportOf(session *cluster.Session, ending run.Ending) report {
+	if ending.Kind == outcome.Finished {
+		return report{}
+	}
+	r := report{ending.Kind, ending.Step, session.Mask(ending.Reason), session.Mask(ending.Err.Error())}
+	switch {
+	case validReason.MatchString(r.reason):
+	case ending.Failed():
+		r.reason = "Failed"
+	default:
+		r.reason = "Waiting"
+	}
+	return r
+}
+
+// isNews remembers a report, and says whether it differs from the last.
+func (s *subject) isNews(r report) bool {
+	if s.reported != nil && *s.reported == r {
+		return false
+	}
+	s.reported = &r
+	return true
+}
+
+// writeStatus writes what the run did to the subject's status, together with the ready condition.
+func (p pass) writeStatus(session *cluster.Session, result run.Result) run.Result {
+	if result.Kind == outcome.Pending || session.Subject() == nil {
+		return result
+	}
+	err := p.flushWith(session, result.Ending)
+	if result = and(result, err); err != nil && result.Kind != outcome.Pending {
+		// The fault may lie in a field that a step set, and then the condition alone can still say so.
+		session.DiscardStatus()
+		_ = p.flushWith(session, result.Ending)
+	}
+	return result
+}
+
+func (p pass) flushWith(session *cluster.Session, ending run.Ending) error {
+	if ready := p.program.Ready; ready != nil {
+		condition := map[string]any{"type": ready.Type, "status": "True", "reason": ready.Reason}
+		if r := reportOf(session, ending); r.kind != outcome.Finished {
+			condition["status"], condition["reason"], condition["message"] = "False", r.reason, r.message
+		}
+		if err := session.SetStatus(p.ctx, session.Self(), plugin.StatusChange{Conditions: []map[string]any{condition}}); err != nil {
+			return err
+		}
+	}
+	return session.Flush(p.ctx)
+}
+
+// conclude is the one place where a run's ending becomes its retry, wake-up, log line and event.
+func (p pass) conclude(session *cluster.Session, result run.Result) {
+	s := p.subject
+	if p.ctx.Err() != nil {
+		return
+	}
+	s.stopTimers()
+	s.echo = ""
+	wake := func() { p.wake(s.key) }
+	if errors.Is(result.Err, outcome.ErrSyncing) {
+		session.End(outcome.Pending)
+		return
+	}
+	if result.Kind != outcome.Pending {
+		s.conflicts = 0
+	} else if s.conflicts++; s.conflicts <= quietConflicts {
+		s.timers = append(s.timers, p.clock.Retry(backoff(conflictBackoff, s.conflicts), wake))
+		session.End(outcome.Pending)
+		return
+	} else {
+		result.Kind, result.Retry = outcome.Retry, true
+	}
+
+	p.announce(session, result.Ending)
+	if result.Retry || result.Failed() && session.ChangedSubject() {
+		s.failures++
+		s.timers = append(s.timers, p.clock.Retry(backoff(firstBackoff, s.failures), wake))
+	} else {
+		s.failures = 0
+	}
+	if self := session.Subject(); self != nil && result.Failed() {
+		s.echo = self.Version
+	}
+	if !result.WakeAt.IsZero() {
+		s.timers = append(s.timers, p.clock.At(result.WakeAt, wake))
+	}
+	session.End(result.Kind)
+	s.reader.Commit()
+}
+
+// backoff doubles, and is shortened by up to a tenth so that subjects which failed together drift apart.
+func backoff(first time.Duration, attempt int) time.Duration {
+	full := min(first<<min(attempt-1, 20), maxBackoff)
+	return wait.Jitter(full*9/10, 0.1)
+}
+
+// announce logs an ending that differs from the last, and records a failure as an event.
+func (p pass) announce(session *cluster.Session, ending run.Ending) {
+	r, before := reportOf(session, ending), p.subject.reported
+	if !p.subject.isNews(r) {
+		return
+	}
+	switch {
+	case ending.Failed():
+		session.Log(slog.LevelError, "failed", "step", r.step, "reason", r.reason, "error", r.message)
+		if panicked := (*run.Panic)(nil); errors.As(ending.Err, &panicked) {
+			session.Log(slog.LevelError, "panicked", "step", r.step, "stack", panicked.Stack)
+		}
+		// Right after a start, a failure that the server already holds an event for is not new.
+		session.Warn(p.ctx, r.reason, r.message, before != nil)
+	case r.kind == outcome.Waiting:
+		session.Log(slog.LevelInfo, "waiting", "step", r.step, "reason", r.reason, "for", r.message)
+	case before != nil && p.subject.key == upkeepKey:
+		session.Log(slog.LevelInfo, "recovered")
+	case before != nil:
+		session.Log(slog.LevelInfo, "reconciled")
+	default:
+		session.Log(slog.LevelDebug, "reconciled")
+	}
+}

@@ -1,0 +1,163 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/cluster"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/run"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+// namespacePatience is how long a subject may hold up the deletion of its namespace.
+const namespacePatience = 10 * time.Minute
+
+// confirmDeparture sees to a key that no trigger's cache matches. A watch reports an object that is deleted
+// and one that stops matching alike, and may lag, so only the server can say what became of it.
+func (p pass) confirmDeparture() standing {
+	if !p.subject.heard.finalized && !p.cluster.Owns(p.subject.key) {
+		return departed
+	}
+	resource, live, err := p.getLive()
+	byEdit := false
+	if err == nil && live != nil {
+		if err = p.stillUnmatched(live); err == nil {
+			byEdit, err = p.fellOutByEdit(live)
+		}
+	}
+	switch {
+	case err != nil:
+		p.conclude(p.begin(nil, resource, true), resultOf(err))
+		return undecided
+	case byEdit:
+		return p.release(live, resource)
+	}
+	return p.leave(live, resource)
+}
+
+func (p pass) getLive() (kube.Resource, *kube.Object, error) {
+	key := p.subject.key
+	kind := schema.FromAPIVersionAndKind(p.subject.heard.apiVersion, key.Kind)
+	if at := slices.IndexFunc(p.triggers, func(t *trigger) bool { return t.covers(key) }); at >= 0 {
+		kind = p.triggers[at].kind
+	}
+	resource, err := p.subject.reader.Resource(kind)
+	var live *kube.Object
+	if err == nil {
+		live, err = p.cache.Client().Get(p.ctx, resource, key)
+	}
+	if err != nil {
+		return resource, nil, fmt.Errorf("cannot tell whether %s still exists: %w", key, err)
+	}
+	return resource, live, nil
+}
+
+func (p pass) stillUnmatched(live *kube.Object) error {
+	for _, t := range p.triggers {
+		if !t.covers(live.Key) {
+			continue
+		}
+		if matches, err := t.matches(live, p.env); err != nil || matches {
+			return outcome.Stale(errors.New("the cache is behind the server"))
+		}
+	}
+	return nil
+}
+
+// release lets go of a subject, or of the run with none, without deleting anything.
+func (p pass) release(self *kube.Object, resource kube.Resource) standing {
+	session := p.begin(self, resource, true)
+	// What is missed here would later pass for a leak, and be deleted.
+	err := p.cluster.Loaded(p.subject.reader)
+	if err == nil {
+		err = session.ReleaseObjects(p.ctx)
+	}
+	if err == nil {
+		err = session.ReleaseFinalizers(p.ctx)
+	}
+	return p.depart(session, resource, resultOf(err))
+}
+
+// leave tears down a subject that is being deleted, no longer matches, or is gone, in which case self is nil.
+func (p pass) leave(self *kube.Object, resource kube.Resource) standing {
+	session := p.begin(self, resource, true)
+	result := p.tearDown(session)
+	if result.Kind == outcome.Finished {
+		result = and(result, session.Flush(p.ctx))
+	}
+	if result.Kind == outcome.Finished {
+		result = and(result, session.Clear(p.ctx))
+	}
+	if result.Kind != outcome.Finished && result.Kind != outcome.Pending && p.cluster.Finalizes(self) {
+		result = p.giveUpIfOverdue(session, result)
+	}
+	if result.Kind == outcome.Finished {
+		result = and(result, session.ReleaseFinalizers(p.ctx))
+	} else if p.cluster.Finalizes(self) {
+		result = p.writeStatus(session, result)
+	}
+	return p.depart(session, resource, result)
+}
+
+// tearDown runs only while a finalizer shows that it has not finished before.
+func (p pass) tearDown(session *cluster.Session) run.Result {
+	if len(p.program.Teardown) == 0 || p.subject.tornDown || !p.cluster.Finalizes(session.Subject()) {
+		return run.Result{}
+	}
+	result := run.Steps(p.ctx, p.program, p.program.Teardown, session, p.env)
+	if !result.ReachedEnd {
+		return result
+	}
+	// Here onError: continue says that the step must not keep the subject from going.
+	if result.Failed() {
+		p.announce(session, result.Ending)
+	}
+	p.subject.tornDown = true
+	return run.Result{}
+}
+
+// giveUpIfOverdue keeps a stuck subject from holding its namespace for ever.
+func (p pass) giveUpIfOverdue(session *cluster.Session, stuck run.Result) run.Result {
+	if p.subject.key.Namespace == "" || !session.Subject().Terminating() {
+		return stuck
+	}
+	namespace, _ := p.subject.reader.Get(kube.Namespaces, kube.Namespaces.Key("", p.subject.key.Namespace))
+	if namespace == nil || !namespace.Terminating() {
+		return stuck
+	}
+	since, _ := time.Parse(time.RFC3339, value.String(namespace.Content, "metadata", "deletionTimestamp"))
+	if deadline := since.Add(namespacePatience); p.clock.Now().Before(deadline) {
+		stuck.WakeAt = earliest(stuck.WakeAt, deadline)
+		return stuck
+	}
+	if err := session.Clear(p.ctx); outcome.IsPending(err) {
+		return resultOf(err)
+	}
+	message := fmt.Sprintf("gave up the teardown of %s after %.0f minutes, so that its namespace can be deleted: %v",
+		p.subject.key, namespacePatience.Minutes(), stuck.Err)
+	session.Log(slog.LevelError, "teardown given up", "error", message)
+	// The subject's own namespace takes no more events, so this one goes on the workflow.
+	p.begin(nil, kube.Resource{}, true).Warn(p.ctx, "TeardownAbandoned", message, false)
+	return run.Result{}
+}
+
+func (p pass) depart(session *cluster.Session, resource kube.Resource, result run.Result) standing {
+	if self := session.Subject(); self != nil && result.Kind != outcome.Finished {
+		// No trigger may be watching it any more.
+		_, _ = p.subject.reader.Get(resource, self.Key)
+	}
+	if result.Kind != outcome.Finished {
+		p.conclude(session, result)
+		return undecided
+	}
+	p.subject.stopTimers()
+	*p.subject = subject{key: p.subject.key, reader: p.subject.reader, heard: news{apiVersion: p.subject.heard.apiVersion}}
+	return departed
+}

@@ -1,0 +1,169 @@
+package controller
+
+import (
+	"sync"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+)
+
+// workers bounds the runs, and so the requests, that one workflow has in flight.
+const workers = 16
+
+// news is why a subject is in the queue. It gathers until a run takes it.
+type news struct {
+	// woken is set by anything but an event of a trigger.
+	woken bool
+	// finalized means that the subject was seen with a finalizer of the workflow's.
+	finalized bool
+	// apiVersion is set if a mark named the subject.
+	apiVersion string
+}
+
+func fromMark(subject mark.Subject) news { return news{woken: true, apiVersion: subject.APIVersion} }
+
+func (n *news) add(more news) {
+	n.woken, n.finalized = n.woken || more.woken, n.finalized || more.finalized
+	if more.apiVersion != "" {
+		n.apiVersion = more.apiVersion
+	}
+}
+
+// A standing is what a run found out about whether its key is a subject.
+type standing int
+
+const (
+	// undecided is a key that may have left, and has not been seen to.
+	undecided standing = iota
+	present
+	// departed needs no further attention, and is forgotten.
+	departed
+)
+
+type entry struct {
+	subject          *subject
+	news             news
+	waiting, running bool
+	decided          bool
+}
+
+// A queue runs each key on one worker at a time, folding all that happens meanwhile into one further run.
+// Workers start on demand, so an idle workflow costs no goroutine.
+type queue struct {
+	work func(*subject, news) standing
+	// create makes the record of a new key. It must not call the queue.
+	create func(kube.Key) *subject
+	// allDecided is called when the last undecided key has been seen to.
+	allDecided func()
+
+	mu        sync.Mutex
+	entries   map[kube.Key]*entry
+	line      []*entry
+	undecided int
+	working   int
+	runs      uint64
+	stopped   bool
+	done      sync.WaitGroup
+}
+
+func (q *queue) add(key kube.Key, why news) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.stopped {
+		return
+	}
+	e := q.entries[key]
+	if e == nil {
+		e = &entry{subject: q.create(key), decided: key == upkeepKey}
+		q.entries[key] = e
+		if !e.decided {
+			q.undecided++
+		}
+	}
+	e.news.add(why)
+	if !e.waiting && !e.running {
+		q.enqueue(e)
+	}
+	e.waiting = true
+}
+
+func (q *queue) enqueue(e *entry) {
+	q.line = append(q.line, e)
+	if q.working < workers {
+		q.working++
+		q.done.Go(q.serve)
+	}
+}
+
+func (q *queue) serve() {
+	for {
+		e, why := q.take()
+		if e == nil {
+			return
+		}
+		forgotten, last := q.finish(e, q.work(e.subject, why))
+		if forgotten {
+			e.subject.close()
+		}
+		if last {
+			q.allDecided()
+		}
+	}
+}
+
+func (q *queue) take() (*entry, news) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.stopped || len(q.line) == 0 {
+		q.working--
+		return nil, news{}
+	}
+	e := q.line[0]
+	q.line[0], q.line = nil, q.line[1:]
+	why := e.news
+	e.news, e.waiting, e.running = news{}, false, true
+	q.runs++
+	return e, why
+}
+
+func (q *queue) finish(e *entry, found standing) (forgotten, lastUndecided bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	e.running = false
+	// What came in during the run may be another object to see to, so a departure counts only if nothing did.
+	forgotten = found == departed && !e.waiting
+	if !e.decided && (forgotten || found == present) {
+		e.decided = true
+		q.undecided--
+		lastUndecided = q.undecided == 0
+	}
+	if forgotten {
+		delete(q.entries, e.subject.key)
+	} else if e.waiting && !q.stopped {
+		q.line = append(q.line, e)
+	}
+	return forgotten, lastUndecided
+}
+
+func (q *queue) anyUndecided() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.undecided > 0
+}
+
+func (q *queue) progress() (runs uint64, idle bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.runs, q.working == 0
+}
+
+// stop starts no more runs, waits for those in progress, and closes every subject.
+func (q *queue) stop() {
+	q.mu.Lock()
+	q.stopped = true
+	q.mu.Unlock()
+	q.done.Wait()
+	for _, e := range q.entries {
+		e.subject.close()
+	}
+}

@@ -1,0 +1,167 @@
+package controller
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/cache"
+	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/state"
+	"flowd.dev/flowd/engine/internal/template"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+// A trigger is a watch of the program's with its feed, or a retired one with none.
+type trigger struct {
+	program.Watch
+	// program supplies params and workflow to Where.
+	program *program.Program
+	kind    schema.GroupVersionKind
+	feed    *cache.Feed
+}
+
+func newTrigger(watch program.Watch, p *program.Program) *trigger {
+	return &trigger{Watch: watch, program: p, kind: schema.FromAPIVersionAndKind(watch.APIVersion, watch.Kind)}
+}
+
+func (w *workflow) follow(watch program.Watch) *trigger {
+	t := newTrigger(watch, w.program)
+	changed := func(before, after *kube.Object) {
+		either := after
+		if either == nil {
+			either = before
+		}
+		w.queue.add(either.Key, news{finalized: w.cluster.Finalizes(before) || w.cluster.Finalizes(after)})
+	}
+	if watch.Coalesce {
+		changed = func(before, after *kube.Object) { w.noteEvent(t, before, after) }
+	}
+	t.feed = w.cache.Follow(t.kind, watch.Namespace, watch.Selector, cache.Handler{
+		Changed: changed,
+		Health:  func(error) { w.wake(upkeepKey) },
+	})
+	return t
+}
+
+// covers reports whether an object with this key could be a subject, given the right labels and fields.
+func (t *trigger) covers(key kube.Key) bool {
+	return !t.Coalesce && key.GroupKind() == t.kind.GroupKind() && (t.Namespace == "" || key.Namespace == "" || t.Namespace == key.Namespace)
+}
+
+func (t *trigger) matches(o *kube.Object, env *expression.Env) (bool, error) {
+	if o == nil || !t.Selector.Matches(o.Labels()) {
+		return false, nil
+	}
+	if t.Where == nil {
+		return true, nil
+	}
+	env.Secrets.AddObject(o.Content)
+	return t.Where.Eval(t.program.Scope(env).With("self", o.Content))
+}
+
+// A match is a subject as the triggers see it.
+type match struct {
+	object   *kube.Object
+	resource kube.Resource
+	resync   time.Duration
+}
+
+// find looks for the subject in the cache. With an error from `where`, it returns the object too.
+func (p pass) find() (found match, err error) {
+	var doubtful match
+	for _, t := range p.triggers {
+		if !t.covers(p.subject.key) {
+			continue
+		}
+		resource, feedErr := t.feed.Resource(p.subject.reader)
+		if feedErr != nil {
+			// Upkeep reports a broken watch once, for all subjects.
+			doubtful, err = match{}, outcome.ErrSyncing
+			continue
+		}
+		o := t.feed.Get(p.subject.key)
+		switch matches, whereErr := t.matches(o, p.env); {
+		case whereErr != nil:
+			doubtful, err = match{object: o, resource: resource}, whereErr
+		case matches:
+			if found.object == nil || kube.Newer(o.Version, found.object.Version) {
+				found.object, found.resource = o, resource
+			}
+			found.resync = sooner(found.resync, t.Resync)
+		}
+	}
+	if found.object != nil {
+		return found, nil
+	}
+	return doubtful, err
+}
+
+// sooner takes zero for never.
+func sooner(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return a + b
+	}
+	return min(a, b)
+}
+
+// storedTriggers are the program's triggers that have subjects, as the ledger keeps them.
+func storedTriggers(p *program.Program) []state.Trigger {
+	var stored []state.Trigger
+	for _, watch := range p.Watches {
+		if watch.Coalesce {
+			continue
+		}
+		t := state.Trigger{Kind: state.Kind{APIVersion: watch.APIVersion, Kind: watch.Kind, Namespace: watch.Namespace}, Selector: watch.Selector.String()}
+		if watch.Where != nil {
+			t.Where = watch.Where.Source()
+			t.Params, _ = value.ToJSON(p.Params) // Params are plain values.
+		}
+		state.Add(&stored, t)
+	}
+	return stored
+}
+
+func (w *workflow) retiredTrigger(stored state.Trigger) (t *trigger, err error) {
+	watch := program.Watch{APIVersion: stored.APIVersion, Kind: stored.Kind.Kind, Namespace: stored.Namespace}
+	then := &program.Program{Namespace: w.program.Namespace, Name: w.program.Name}
+	if watch.Selector, err = labels.Parse(stored.Selector); err == nil && stored.Where != "" {
+		params, _ := value.FromJSON(stored.Params)
+		then.Params, _ = params.(map[string]any)
+		watch.Where, err = template.ParseCondition(stored.Where, []string{"self", "params", "workflow"})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("an earlier trigger in %s: %w", w.ledger.Key(), err)
+	}
+	return newTrigger(watch, then), nil
+}
+
+// fellOutByEdit tells an object that the workflow left from one that left the workflow.
+// Where that cannot be told it says yes, since then nothing is deleted.
+func (p pass) fellOutByEdit(o *kube.Object) (bool, error) {
+	if p.subject.uid == o.UID {
+		return false, nil
+	}
+	if p.amnesiac || !slices.ContainsFunc(p.triggers, func(t *trigger) bool { return t.covers(o.Key) }) {
+		return true, nil
+	}
+	for _, stored := range p.ledger.Record().Retired {
+		t, err := p.retiredTrigger(stored)
+		if err != nil {
+			return false, err
+		}
+		if !t.covers(o.Key) {
+			continue
+		}
+		if matches, err := t.matches(o, p.env); matches || err != nil || t.Where != nil && t.kind != kube.KindOf(o.Content) {
+			return true, nil
+		}
+	}
+	return false, nil
+}

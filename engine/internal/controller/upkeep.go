@@ -1,0 +1,138 @@
+package controller
+
+import (
+	"fmt"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/cluster"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/state"
+)
+
+// upkeep is how far the workflow's housekeeping has got. Only the run of upkeepKey touches it.
+type upkeep struct {
+	started, announced, scanned bool
+	// edited means that this program differs from the one that ran last.
+	edited bool
+}
+
+// keepUp starts the workflow, sees to what happened while it was not running, and reports watches that fail.
+// It is a run like any other, so what goes wrong here is reported and retried in the same way.
+func (p pass) keepUp() {
+	session := p.begin(nil, kube.Resource{}, false)
+	var err error
+	if !p.upkeep.started {
+		err = p.start(session)
+	}
+	if err == nil {
+		err = outcome.Combine([]error{p.checkTriggers(), p.cluster.Loaded(p.subject.reader), p.findFinalized()})
+	}
+	if err == nil {
+		err = p.finishSweep()
+	}
+	if err == nil && !p.upkeep.announced {
+		p.upkeep.announced, p.subject.reported = true, nil
+		if p.program.Suspend {
+			p.log.Info("suspended")
+		} else {
+			p.log.Info("started")
+		}
+	}
+	p.conclude(session, resultOf(err))
+}
+
+func (p pass) start(session *cluster.Session) error {
+	if err := p.ledger.Load(p.ctx); err != nil {
+		return err
+	}
+	var problems []error
+	for _, crd := range p.program.CRDs {
+		problems = append(problems, session.InstallCRD(p.ctx, crd))
+	}
+	if err := outcome.Combine(problems); err != nil {
+		return err
+	}
+	earlier := p.ledger.Record().Digest
+	err := p.ledger.Update(p.ctx, func(r *state.Record) {
+		r.Digest = p.program.Digest
+		r.SetTriggers(storedTriggers(p.program))
+		state.Add(&r.Finalizers, p.program.Finalizers...)
+	})
+	if err != nil {
+		return err
+	}
+	p.amnesiac, p.upkeep.edited = earlier == "", earlier != "" && earlier != p.program.Digest
+	p.sweeping.Store(len(p.ledger.Record().Retired) > 0)
+	for _, watch := range p.program.Watches {
+		p.triggers = append(p.triggers, p.follow(watch))
+		if watch.Coalesce {
+			p.wake(coalescedKey)
+		}
+	}
+	p.upkeep.started = true
+	close(p.started)
+	return nil
+}
+
+func (p pass) checkTriggers() error {
+	var problems []error
+	for _, t := range p.triggers {
+		_, err := t.feed.Resource(p.subject.reader)
+		problems = append(problems, err)
+	}
+	return outcome.Combine(problems)
+}
+
+// findFinalized looks once for objects that hold a finalizer of the workflow's where no trigger sees them.
+// Marks lead to the subjects that own something, but one may have only a teardown.
+func (p pass) findFinalized() error {
+	record := p.ledger.Record()
+	if p.upkeep.scanned || len(record.Finalizers) == 0 || p.amnesiac {
+		p.upkeep.scanned = true
+		return nil
+	}
+	var unseen []state.Kind
+	for _, t := range slices.Concat(record.Triggers, record.Retired) {
+		if t.Selector != "" || slices.Contains(record.Retired, t) {
+			state.Add(&unseen, t.Kind)
+		}
+	}
+	for _, kind := range unseen {
+		resource, err := p.subject.reader.Resource(kind.GroupVersionKind())
+		if err == nil {
+			err = p.cache.Client().EachFinalized(p.ctx, resource, kind.Namespace, func(key kube.Key, finalizers []string) {
+				if slices.ContainsFunc(finalizers, p.cluster.OwnsFinalizer) {
+					p.queue.add(key, news{finalized: true, apiVersion: kind.APIVersion})
+				}
+			})
+		}
+		if err != nil && !p.supersededAndUnserved(kind, err) {
+			return fmt.Errorf("look for %s objects with finalizers to release: %w", kind.Kind, err)
+		}
+	}
+	p.upkeep.scanned = true
+	return nil
+}
+
+// supersededAndUnserved lets go of a trigger that was edited away, such as one with a misspelt kind,
+// whose kind the server does not have. That deletes nothing.
+func (p pass) supersededAndUnserved(kind state.Kind, err error) bool {
+	return kube.IsNotServed(err) && !slices.ContainsFunc(p.ledger.Record().Triggers, func(t state.Trigger) bool { return t.Kind == kind })
+}
+
+// finishSweep runs once every owned object and finalizer is known, and so every subject that has left is queued.
+func (p pass) finishSweep() error {
+	if p.upkeep.edited {
+		if err := p.cluster.ForgetUnusedKinds(p.ctx); err != nil {
+			return err
+		}
+		p.upkeep.edited = false
+	}
+	if !p.sweeping.Load() || p.queue.anyUndecided() {
+		return nil
+	}
+	err := p.ledger.Update(p.ctx, func(r *state.Record) { r.Retired = nil })
+	p.sweeping.Store(err != nil)
+	return err
+}

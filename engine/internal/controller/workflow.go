@@ -1,0 +1,140 @@
+package controller
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/cache"
+	"flowd.dev/flowd/engine/internal/cluster"
+	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/run"
+	"flowd.dev/flowd/engine/internal/secret"
+	"flowd.dev/flowd/engine/internal/state"
+)
+
+// stopGrace is how long runs in progress get to end. Cutting one short is as safe as a crash, only less tidy.
+const stopGrace = 5 * time.Second
+
+// A workflow is one version of a program, running.
+type workflow struct {
+	program *program.Program
+	cache   *cache.Cache
+	clock   Clock
+	log     *slog.Logger
+	ledger  *state.Ledger
+	cluster *cluster.Workflow
+	queue   *queue
+
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	// started is closed once the fields below it are set. Runs other than upkeep wait for it.
+	started  chan struct{}
+	triggers []*trigger
+	// amnesiac means that no earlier state was found, so nothing is known of the triggers that ran before.
+	amnesiac bool
+
+	coalesced eventBuffer
+	upkeep    upkeep
+	sweeping  atomic.Bool
+}
+
+func startWorkflow(p *program.Program, objects *cache.Cache, options Options) *workflow {
+	id := mark.Workflow{Namespace: p.Namespace, Name: p.Name}
+	name := p.ID()
+	if p.Namespace == options.StateNamespace {
+		name = p.Name
+	}
+	w := &workflow{
+		program: p, cache: objects, clock: options.Clock, log: options.Log.With("workflow", name),
+		ledger: state.NewLedger(options.Client, options.StateNamespace, id), started: make(chan struct{}),
+	}
+	w.ctx, w.cancel = context.WithCancel(context.Background())
+	w.queue = &queue{work: w.work, create: w.newSubject, entries: map[kube.Key]*entry{}, allDecided: func() {
+		if w.sweeping.Load() {
+			w.wake(upkeepKey)
+		}
+	}}
+	w.cluster = cluster.Open(cluster.Config{
+		ID: id, Cache: objects, Ledger: w.ledger, Log: w.log, Now: w.clock.Now,
+		HasTeardown: len(p.Teardown) > 0, Home: homeNamespaces(p.Watches),
+		OwnedChanged:  func(owner mark.Subject) { w.queue.add(owner.Key(), fromMark(owner)) },
+		HealthChanged: func() { w.wake(upkeepKey) },
+	})
+	w.wake(upkeepKey)
+	return w
+}
+
+func homeNamespaces(watches []program.Watch) []string {
+	var home []string
+	for _, watch := range watches {
+		if watch.Namespace == "" {
+			return nil
+		}
+		home = append(home, watch.Namespace)
+	}
+	return home
+}
+
+func (w *workflow) stop() {
+	impatience := time.AfterFunc(stopGrace, w.cancel)
+	defer impatience.Stop()
+	w.queue.stop()
+	w.cancel()
+	for _, t := range w.triggers {
+		t.feed.Close()
+	}
+	w.cluster.Close()
+}
+
+func (w *workflow) wake(key kube.Key) { w.queue.add(key, news{woken: true}) }
+
+func (w *workflow) newSubject(key kube.Key) *subject {
+	return &subject{key: key, reader: w.cache.NewReader(func() { w.wake(key) })}
+}
+
+// A pass is one turn of a worker on one key.
+type pass struct {
+	*workflow
+	subject *subject
+	env     *expression.Env
+}
+
+func (w *workflow) work(s *subject, why news) (found standing) {
+	p := pass{w, s, &expression.Env{Now: w.clock.Now, Secrets: &secret.Set{}}}
+	s.heard.add(why)
+	if s.key != upkeepKey {
+		<-w.started
+	}
+	err := run.Guard(func() error {
+		switch s.key {
+		case upkeepKey:
+			p.keepUp()
+		case coalescedKey:
+			found = p.coalesce(why)
+		default:
+			found = p.visit(why)
+		}
+		return nil
+	})
+	if err != nil {
+		p.conclude(p.begin(nil, kube.Resource{}, false), resultOf(err))
+	}
+	return found
+}
+
+func (p pass) begin(self *kube.Object, resource kube.Resource, leaving bool) *cluster.Session {
+	key := p.subject.key
+	if key == upkeepKey {
+		key = kube.Key{}
+	}
+	return p.cluster.Begin(cluster.Run{
+		Key: key, Subject: self, Resource: resource, Leaving: leaving,
+		Reader: p.subject.reader, Memory: &p.subject.memory, Secrets: p.env.Secrets,
+	})
+}

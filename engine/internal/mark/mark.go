@@ -1,0 +1,135 @@
+// Package mark is the stored form of ownership: the label and annotation on an applied object, and the names
+// that derive from a workflow's. Later releases must go on reading all of it.
+package mark
+
+import (
+	"encoding/json"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+const (
+	// Label is what flowd watches by. It proves nothing, since labels get copied.
+	Label = "flowd.dev/workflow"
+	// Annotation holds the Mark as JSON.
+	Annotation = "flowd.dev/owner"
+	// KeepAnnotation, set to "true" by anyone, forbids flowd to delete the object.
+	KeepAnnotation = "flowd.dev/keep"
+
+	// Format is the version of the Mark that this release writes.
+	Format = 1
+
+	labelValueLimit = 63
+)
+
+// A Workflow is what a workflow is known by.
+type Workflow struct{ Namespace, Name string }
+
+func (w Workflow) String() string { return w.Namespace + "/" + w.Name }
+
+// LabelValue is unambiguous because a namespace has no dot.
+func (w Workflow) LabelValue() string { return value.Shorten(w.Namespace+"."+w.Name, labelValueLimit) }
+
+// Finalizer is the one that the engine adds.
+func (w Workflow) Finalizer() string { return "flowd.dev/" + w.LabelValue() }
+
+// Manager is the field manager of all the workflow's writes.
+func (w Workflow) Manager() string { return kube.ManagerPrefix + w.LabelValue() }
+
+// A Mark says whose an object is and what was last applied to it.
+type Mark struct {
+	Format   int    `json:"v"`
+	Workflow string `json:"workflow"`
+	// Subject is zero for an object of the workflow itself.
+	Subject Subject `json:"subject,omitzero"`
+	// Object names the marked object, so that a copy of the mark on another proves nothing.
+	Object kube.Key `json:"object"`
+	// OwnerRef says that the object was given an owner reference. If that is gone, it was orphaned.
+	OwnerRef bool `json:"ownerRef,omitempty"`
+	Keep     bool `json:"keep,omitempty"`
+	// Released means that flowd has let go: it deletes nothing on this mark, and others may adopt the object.
+	Released bool   `json:"released,omitempty"`
+	Hash     string `json:"hash"`
+	// Order is the step that last wrote the object, and how many objects its run had applied before.
+	Order [2]int `json:"order"`
+}
+
+// A Subject is an owner. It is known by name; the UID only shows that it has been replaced.
+type Subject struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+	UID        string `json:"uid"`
+}
+
+// SubjectOf is zero for nil.
+func SubjectOf(o *kube.Object) Subject {
+	if o == nil {
+		return Subject{}
+	}
+	return Subject{value.String(o.Content, "apiVersion"), o.Key.Kind, o.Key.Namespace, o.Key.Name, o.UID}
+}
+
+// GroupVersionKind is the version in which the subject was watched.
+func (s Subject) GroupVersionKind() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(s.APIVersion, s.Kind)
+}
+
+// Key is zero for the workflow itself.
+func (s Subject) Key() kube.Key {
+	return kube.Key{Group: s.GroupVersionKind().Group, Kind: s.Kind, Namespace: s.Namespace, Name: s.Name}
+}
+
+// Of returns an object's mark, if it has one that was made for it.
+// A mark of a later format is returned with nothing but its Format, so that it is nobody's here and not free either.
+func Of(o *kube.Object) (Mark, bool) {
+	text := o.Annotation(Annotation)
+	if text == "" {
+		return Mark{}, false
+	}
+	var m Mark
+	err := json.Unmarshal([]byte(text), &m)
+	if m.Format > Format {
+		return Mark{Format: m.Format}, true
+	}
+	if err != nil || m.Format != Format || m.Object != o.Key {
+		return Mark{}, false
+	}
+	return m, true
+}
+
+// String is the annotation's value.
+func (m Mark) String() string {
+	text, _ := json.Marshal(m) // Plain fields always marshal.
+	return string(text)
+}
+
+// Same ignores Order, which alone is no reason to write.
+func (m Mark) Same(other Mark) bool {
+	m.Order = other.Order
+	return m == other
+}
+
+// Owner describes whose the object is, for a message.
+func (m Mark) Owner() string {
+	switch {
+	case m.Format > Format:
+		return "a later release of flowd"
+	case m.Subject == Subject{}:
+		return "workflow " + m.Workflow
+	}
+	return m.Subject.Key().String() + " (workflow " + m.Workflow + ")"
+}
+
+// Kept reports whether flowd must never delete an object.
+func Kept(o *kube.Object) bool {
+	if o.Annotation(KeepAnnotation) == "true" {
+		return true
+	}
+	m, _ := Of(o)
+	return m.Keep
+}

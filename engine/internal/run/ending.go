@@ -1,0 +1,56 @@
+package run
+
+import (
+	"errors"
+
+	"flowd.dev/flowd/engine/internal/outcome"
+)
+
+// An Ending is how a step ended. The zero value is a step that finished. Its text is not yet masked.
+type Ending struct {
+	Kind outcome.Kind
+	Err  error
+	// Step is the label of the innermost step that it came from.
+	Step string
+	// Reason is empty if neither the workflow nor the plugin gave one.
+	Reason string
+	// ownReason means that the step itself chose the reason, so that a group around it does not override it.
+	ownReason bool
+	// excused marks a refused apply that hides no other object from pruning.
+	excused bool
+}
+
+// EndingOf classifies an error, which may be nil.
+func EndingOf(err error) Ending {
+	kind, reason := outcome.Of(err)
+	return Ending{Kind: kind, Err: err, Reason: reason, ownReason: reason != "" && kind != outcome.Waiting}
+}
+
+// Failed is true of the endings that onError catches.
+func (e Ending) Failed() bool { return e.Kind == outcome.Terminal || e.Kind == outcome.Retry }
+
+// And folds in another ending.
+func (e Ending) And(other Ending) Ending { return combine([]Ending{e, other}) }
+
+// combine takes its step and reason from the first of the endings that count most.
+func combine(endings []Ending) Ending {
+	var worst Ending
+	var errs []error
+	excused := true
+	for _, e := range endings {
+		if e.Kind == outcome.Finished {
+			continue
+		}
+		errs, excused = append(errs, e.Err), excused && e.excused
+		if e.Kind > worst.Kind {
+			worst = e
+		}
+	}
+	worst.Err, worst.excused = outcome.Combine(errs), excused && len(errs) > 0
+	return worst
+}
+
+func isRefusal(err error) bool {
+	var refusal *outcome.Refusal
+	return errors.As(err, &refusal)
+}

@@ -1,0 +1,93 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+)
+
+// swapAttempts bounds a race with another writer of the same Secret.
+const swapAttempts = 3
+
+// A Ledger is one workflow's stored Record. It is safe for concurrent use.
+type Ledger struct {
+	client   *kube.Client
+	key      kube.Key
+	workflow mark.Workflow
+	record   atomic.Pointer[Record]
+
+	writing sync.Mutex
+	secret  *kube.Object
+}
+
+// NewLedger sends no request. The Record is empty until Load.
+func NewLedger(client *kube.Client, namespace string, workflow mark.Workflow) *Ledger {
+	l := &Ledger{client: client, workflow: workflow, key: kube.Secrets.Key(namespace, "flowd."+workflow.LabelValue())}
+	l.record.Store(&Record{})
+	return l
+}
+
+// Load reads the Record from the state namespace. One that was never stored is empty.
+func (l *Ledger) Load(ctx context.Context) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	return l.load(ctx)
+}
+
+// Key names the Secret.
+func (l *Ledger) Key() kube.Key { return l.key }
+
+// Record is shared: change it only through Update.
+func (l *Ledger) Record() *Record { return l.record.Load() }
+
+// load keeps the Record in memory if the Secret has been deleted, so that the next write brings it back whole.
+func (l *Ledger) load(ctx context.Context) error {
+	secret, err := l.client.Get(ctx, kube.Secrets, l.key)
+	if err != nil {
+		return fmt.Errorf("read state %s: %w", l.key, err)
+	}
+	if secret != nil {
+		var stored Record
+		if err := decode(secret, &stored); err != nil {
+			return err
+		}
+		l.record.Store(&stored)
+	}
+	l.secret = secret
+	return nil
+}
+
+// Update stores a change before anyone sees it, and writes nothing if it changes nothing.
+// It may call change more than once.
+func (l *Ledger) Update(ctx context.Context, change func(*Record)) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	for attempt := 1; ; attempt++ {
+		next := l.Record().clone()
+		change(&next)
+		before, _ := json.Marshal(l.Record()) // Plain fields always marshal.
+		after, _ := json.Marshal(next)
+		if bytes.Equal(before, after) {
+			return nil
+		}
+		metadata := map[string]any{"annotations": map[string]any{"flowd.dev/state-of": l.workflow.String()}}
+		secret, err := store(ctx, l.client, l.key, l.secret, metadata, after)
+		if err == nil {
+			l.secret = secret
+			l.record.Store(&next)
+			return nil
+		}
+		if !kube.IsStale(err) || attempt == swapAttempts {
+			return err
+		}
+		if err := l.load(ctx); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,61 @@
+package state
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// A Record is what a workflow must know after a restart, and cannot learn from the objects themselves.
+type Record struct {
+	// Digest is that of the program that last ran, to tell an edit from a restart.
+	Digest string `json:"digest,omitempty"`
+	// Kinds are where to look for owned objects. Each is recorded before its first apply.
+	Kinds []Kind `json:"kinds,omitempty"`
+	// Finalizers are all that have been the workflow's own. Each is recorded before it is first added.
+	Finalizers []string  `json:"finalizers,omitempty"`
+	Triggers   []Trigger `json:"triggers,omitempty"`
+	// Retired are triggers that were edited away. They stay until every subject that they matched has been seen to.
+	Retired []Trigger `json:"retired,omitempty"`
+}
+
+// A Kind is one kind in one namespace, or in all if Namespace is empty.
+type Kind struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+}
+
+// GroupVersionKind leaves out the namespace.
+func (k Kind) GroupVersionKind() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(k.APIVersion, k.Kind)
+}
+
+// A Trigger is a watch that has subjects, with all that is needed to match one without the workflow's file.
+type Trigger struct {
+	Kind
+	Selector string `json:"selector,omitempty"`
+	// Where is the condition's text, and Params the JSON of the params that it ran with.
+	Where  string `json:"where,omitempty"`
+	Params string `json:"params,omitempty"`
+}
+
+func (r Record) clone() Record {
+	return Record{r.Digest, slices.Clone(r.Kinds), slices.Clone(r.Finalizers), slices.Clone(r.Triggers), slices.Clone(r.Retired)}
+}
+
+// Add appends the items that a list of a Record lacks.
+func Add[T comparable](list *[]T, items ...T) {
+	for _, item := range items {
+		if !slices.Contains(*list, item) {
+			*list = append(*list, item)
+		}
+	}
+}
+
+// SetTriggers makes these the current triggers, and retires those that are no longer among them.
+func (r *Record) SetTriggers(current []Trigger) {
+	Add(&r.Retired, r.Triggers...)
+	r.Retired = slices.DeleteFunc(r.Retired, func(t Trigger) bool { return slices.Contains(current, t) })
+	r.Triggers = current
+}
