@@ -3,8 +3,6 @@ package schema
 import (
 	"fmt"
 	"reflect"
-	"slices"
-	"strings"
 )
 
 // A decoder fills the document types from nodes, and goes on after a mistake.
@@ -66,86 +64,4 @@ func (d decoder) mismatch(n *Node, name, wanted string) *Diagnostic {
 		return d.problems.Add(n.Span(), "%s is empty, and must be %s", name, wanted)
 	}
 	return d.problems.Add(n.Span(), "%s must be %s, not %s", name, wanted, n.describe())
-}
-
-func (d decoder) decodeStruct(n *Node, into reflect.Value, name string) bool {
-	origin := Origin{Node: n, fields: map[string]Entry{}}
-	defer func() { into.FieldByName("Origin").Set(reflect.ValueOf(origin)) }()
-	fields, names := fieldsOf(into.Type())
-	if n.Kind != Map {
-		for fieldName, field := range fields {
-			if field.Tag.Get("shorthand") != "" && n.Kind == Scalar {
-				origin.fields[fieldName] = Entry{Key: n, Value: n}
-				return d.decode(n, into.FieldByIndex(field.Index), name)
-			}
-		}
-		d.mismatch(n, name, "a map").Hint = shapeHints[into.Type()]
-		origin.Incomplete = true
-		return false
-	}
-	for _, entry := range n.Entries {
-		key := entry.Key.written
-		if entry.Key.Kind == Invalid {
-			d.report(entry.Key)
-			origin.Incomplete = true
-			continue
-		}
-		if slices.Contains(serverFields[into.Type()], key) {
-			continue
-		}
-		reporter := d
-		if _, known := fields[key]; !known {
-			// Reading on as if the likely name had been written avoids the problems that would follow.
-			key, reporter = d.unknownField(entry.Key, into.Type(), names), decoder{&Problems{}}
-			if _, taken := origin.fields[key]; key == "" || taken || n.Get(key) != nil {
-				origin.Incomplete = true
-				continue
-			}
-		}
-		if entry.Value.Kind == Null && mayBeEmpty(key, fields[key]) {
-			continue
-		}
-		if !reporter.decodeField(entry, into.FieldByIndex(fields[key].Index), fields[key]) {
-			entry.Value = &Node{file: n.file, start: entry.Value.start}
-		}
-		origin.fields[key] = entry
-	}
-	for _, required := range names {
-		if _, given := origin.fields[required]; !given && !origin.Incomplete && fields[required].Tag.Get("required") != "" {
-			d.problems.Add(n.Span(), "%s needs %q", name, required)
-		}
-	}
-	return true
-}
-
-func (d decoder) decodeField(entry Entry, into reflect.Value, field reflect.StructField) bool {
-	name := field.Tag.Get("json")
-	if entry.Value.Kind == Null && len(entry.Value.traps) == 0 {
-		d.problems.Add(entry.Key.Span(), "%s has no value", name).Hint = "check the indentation, or leave it out"
-		return false
-	}
-	if !d.decode(entry.Value, into, name) {
-		return false
-	}
-	if enum := field.Tag.Get("enum"); enum != "" && !slices.Contains(strings.Split(enum, ","), into.String()) {
-		d.problems.Add(entry.Value.Span(), "unknown %s %q", name, into.String()).Hint = Suggest(into.String(), strings.Split(enum, ","))
-		return false
-	}
-	return true
-}
-
-// mayBeEmpty reports whether a field with nothing after its colon means the same as none. An empty `if` or
-// `selector` does not: leaving those out widens what the workflow acts on.
-func mayBeEmpty(name string, field reflect.StructField) bool {
-	return name == "with" || name == "description" || field.Type.Kind() == reflect.Slice || field.Type.Kind() == reflect.Map
-}
-
-func fieldsOf(t reflect.Type) (byName map[string]reflect.StructField, names []string) {
-	byName = map[string]reflect.StructField{}
-	for field := range t.Fields() {
-		if name := field.Tag.Get("json"); name != "" {
-			byName[name], names = field, append(names, name)
-		}
-	}
-	return byName, names
 }

@@ -87,9 +87,7 @@ func readNumber(n *Node) {
 func readKey(node, value *Node) Entry {
 	key := *node
 	switch key.Kind {
-	case Map:
-		key.fault("a key must be a string, not a map").Hint = `an expression is written ${{ … }}; quote the value if "{{" is meant as text`
-	case List, Null:
+	case Map, List, Null:
 		key.fault("a key must be a string, not %s", key.describe()).Hint = "quote the key"
 	case Scalar, Invalid:
 	}

@@ -108,6 +108,9 @@ func reportSyntax(file *sourceFile, err error, problems *Problems) {
 func locate(file *sourceFile, text []rune, err error) int {
 	line := sort.Search(len(file.lines)-1, func(i int) bool { return failsAlike(text[:file.lines[i+1]-1], err) })
 	start, end := file.lineAround(file.lines[line])
+	if start == len(text) {
+		return max(len([]rune(strings.TrimRightFunc(string(text), unicode.IsSpace)))-1, 0)
+	}
 	return start + sort.Search(max(end-start-1, 0), func(i int) bool { return failsAlike(text[:start+i+1], err) })
 }
 
@@ -153,6 +156,7 @@ var (
 		"mapping values are not allowed in this context": `check the indentation, and quote a value that holds ": "`,
 		"found character that cannot start any token":    "quote the value",
 		"found unexpected end of stream":                 "this quote is never closed",
+		"did not find expected node content":             "a value or a closing bracket is missing",
 		"did not find expected ',' or ']'":               `a comma or the closing "]" is missing`,
 		"did not find expected ',' or '}'":               `a comma or the closing "}" is missing`,
 	}

@@ -56,6 +56,10 @@ func (b *treeBuilder) node(raw *yaml.Node) *Node {
 		}
 	case yaml.MappingNode:
 		n.Kind = Map
+		if b.file.at(n.start) == '{' && b.file.at(n.start+1) == '{' {
+			n.fault("YAML reads {{ as the start of a map in a map").Hint = "an expression is written ${{ … }}; quote the value if it is meant as text"
+			break
+		}
 		b.entries(n, raw)
 	case yaml.DocumentNode:
 		return b.build(raw.Content[0])

@@ -104,6 +104,8 @@ type Origin struct {
 	Incomplete bool
 
 	fields map[string]Entry
+	// empty holds the keys that have no value and need one.
+	empty []*Node
 }
 
 // Field returns the entry of a field that was given. Its Value is Invalid if it was refused.

@@ -84,6 +84,8 @@ type compiler struct {
 
 func (c *compiler) compile() {
 	c.identity()
+	// An unknown field beside spec may be one of its own, indented too little.
+	c.workflow.Spec.Incomplete = c.workflow.Spec.Incomplete || c.workflow.Incomplete
 	spec := c.workflow.Spec
 	if spec.Node == nil || spec.Node.Kind != schema.Map {
 		return

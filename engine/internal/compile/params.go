@@ -2,68 +2,15 @@ package compile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-multierror"
-
-	"flowd.dev/flowd/engine/internal/input"
-	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/schema"
 )
-
-// A Param is one --param. One that names its workflow outranks one that does not, and a later one an earlier one.
-type Param struct {
-	// Workflow is a workflow's name, or empty for every workflow that has the param.
-	Workflow    string
-	Name, Value string
-}
-
-// ParseParam reads name=value or workflow/name=value.
-func ParseParam(text string) (Param, error) {
-	target, written, hasValue := strings.Cut(text, "=")
-	param := Param{Name: target, Value: written}
-	workflow, name, scoped := strings.Cut(target, "/")
-	if scoped {
-		param.Workflow, param.Name = workflow, name
-	}
-	if !hasValue || param.Name == "" || strings.Contains(param.Name, "/") || scoped && workflow == "" {
-		return Param{}, fmt.Errorf("--param %s: write name=value or workflow/name=value", target)
-	}
-	return param, nil
-}
-
-func (p Param) target() string { return strings.TrimPrefix(p.Workflow+"/"+p.Name, "/") }
-
-// CheckParams refuses a param that none of the programs has. The error has a line for each.
-func CheckParams(programs []*program.Program, params []Param) error {
-	all := &multierror.Error{ErrorFormat: lines}
-	for _, param := range params {
-		var workflows, names []string
-		for _, p := range programs {
-			workflows = append(workflows, p.Name)
-			if param.Workflow == "" || param.Workflow == p.Name {
-				names = slices.AppendSeq(names, maps.Keys(p.Params))
-			}
-		}
-		message, hint := "no workflow has this param", schema.Suggest(param.Name, names)
-		switch {
-		case slices.Contains(names, param.Name):
-			continue
-		case slices.Contains(workflows, param.Workflow):
-			message = fmt.Sprintf("workflow %s has no param %q", param.Workflow, param.Name)
-		case param.Workflow != "":
-			message, hint = fmt.Sprintf("no workflow is named %q", param.Workflow), schema.Suggest(param.Workflow, workflows)
-		}
-		all = multierror.Append(all, errors.New(strings.TrimSuffix(fmt.Sprintf("--param %s: %s; %s", param.target(), message, hint), "; ")))
-	}
-	return all.ErrorOrNil()
-}
 
 func (c *compiler) params() {
 	c.program.Params = map[string]any{}
@@ -101,7 +48,7 @@ func (c *compiler) param(defaults template.Context, key *schema.Node, declared s
 		if result = value.Plain(result); wanted == "" {
 			wanted = typeOf(result)
 		} else if result != nil && !fits(result, wanted) {
-			problem := c.problems.Add(declared.Default.Span(), "the default of %s must be %s, not %s", name, typeNames[wanted], input.TypeName(result))
+			problem := c.problems.Add(declared.Default.Span(), "the default of %s must be %s", name, typeNames[wanted])
 			if wanted == "string" && declared.Default.Kind == schema.Scalar {
 				problem.Hint = fmt.Sprintf("write %q", declared.Default.Written())
 			}
@@ -124,7 +71,7 @@ func (c *compiler) param(defaults template.Context, key *schema.Node, declared s
 		return nil, false
 	}
 	if !fits(result, wanted) {
-		c.problems.Add(key.Span(), "--param %s must be %s, not %s", flag.target(), typeNames[wanted], input.TypeName(result)).Hint = flagHints[typeNames[wanted]]
+		c.problems.Add(key.Span(), "--param %s must be %s, not %q", flag.target(), typeNames[wanted], flag.Value).Hint = flagHints[typeNames[wanted]]
 		return nil, false
 	}
 	return result, true

@@ -75,7 +75,7 @@ func (g guide) Capture(c template.Context, n *schema.Node, path string) func(*ex
 	var result any
 	switch g.shape.kind {
 	case lazy:
-		return g.lazy(c.With(g.vars...), n, path)
+		return g.lazy(c, n, path)
 	case file:
 		result = named(c, n, path, func(name string) (any, error) {
 			text, err := g.use.ReadFile(name)
@@ -97,6 +97,13 @@ func (g guide) Capture(c template.Context, n *schema.Node, path string) func(*ex
 
 func (g guide) lazy(c template.Context, n *schema.Node, path string) func(*expression.Scope) any {
 	root := &location{node: n, place: template.Place{Span: n.Span(), Path: path}}
+	uses := map[string]bool{}
+	for _, name := range g.vars {
+		c = c.Declare(template.Variable{Name: name, Check: func(template.Use) bool {
+			uses[name] = true
+			return true
+		}})
+	}
 	var eval func(*expression.Scope) (any, error)
 	if g.shape.element.kind == boolean {
 		condition := c.Condition(n, path)
@@ -110,7 +117,7 @@ func (g guide) lazy(c template.Context, n *schema.Node, path string) func(*expre
 		}
 	}
 	return func(outer *expression.Scope) any {
-		return taken{value: plugin.NewLazy(func(vars map[string]any, into any) error {
+		return taken{value: plugin.NewLazy(uses, func(vars map[string]any, into any) error {
 			scope := outer
 			for _, name := range g.vars {
 				normal, err := value.Normalize(vars[name])

@@ -53,6 +53,9 @@ func (l *location) site() site {
 		return s
 	}
 	s.Path = template.Child(s.Path, l.key)
+	if merged := outer.Get("$merge"); merged != nil {
+		s.Span, s.key = merged.Span(), merged.Span()
+	}
 	if outer != nil {
 		for _, entry := range outer.Entries {
 			if entry.Key.Written() == l.key {

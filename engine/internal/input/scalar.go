@@ -54,6 +54,10 @@ var wanted = map[kind]string{
 // mismatch reports a value of the wrong type, and returns false.
 func (d *decoder) mismatch(v any, s *shape, at *location) bool {
 	site, got := at.site(), TypeName(v)
+	_, isFraction := v.(float64)
+	if isFraction && s.kind == integer {
+		got = "a fraction"
+	}
 	_, isText := v.(string)
 	literal := site.node != nil && site.node.Kind == schema.Scalar && !strings.Contains(site.node.Written(), "${{")
 	var hint string
@@ -64,7 +68,7 @@ func (d *decoder) mismatch(v any, s *shape, at *location) bool {
 		hint = fmt.Sprintf("write %q", site.node.Written())
 	case s.kind == text && err == nil:
 		hint = "convert it with string(…)"
-	case s.kind == integer && !literal && (isText || got == TypeName(0.5)):
+	case s.kind == integer && !literal && (isText && v != "" || isFraction):
 		hint = "convert it with int(…)"
 	case (s.kind == integer || s.kind == number || s.kind == boolean) && isText && literal:
 		hint = "write it without quotes, or as a ${{ }}"
@@ -80,8 +84,6 @@ func TypeName(v any) string {
 	switch v.(type) {
 	case nil:
 		return "null"
-	case float64:
-		return "a fraction"
 	case template.Open:
 		return "a map"
 	}

@@ -148,7 +148,7 @@ func (all shapes) addField(s *shape, name string, declared reflect.StructField, 
 		return err
 	}
 	words := func(tag string) []string {
-		return strings.FieldsFunc(declared.Tag.Get(tag), func(r rune) bool { return r == ',' })
+		return slices.Collect(strings.FieldsFuncSeq(declared.Tag.Get(tag), func(r rune) bool { return r == ',' }))
 	}
 	f := &field{
 		name: name, doc: declared.Tag.Get("doc"), index: index, shape: its,

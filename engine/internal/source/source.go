@@ -42,7 +42,7 @@ func Open(arg string, builtin fs.FS) (*Source, error) {
 	}
 	if _, err := os.Stat(arg); err != nil {
 		if slices.Contains(names, arg) {
-			return nil, fmt.Errorf("%w; did you mean %s%s?", named(arg, err), builtinPrefix, arg) //nolint:staticcheck // It is a question.
+			return nil, fmt.Errorf("%w; the built-in workflow is %s%s", named(arg, err), builtinPrefix, arg)
 		}
 		return nil, named(arg, err)
 	}
@@ -82,8 +82,7 @@ func (s *Source) lookIn(dir string) {
 	s.dirs[filepath.Clean(dir)] = true
 }
 
-// Paths are kept as they are shown: beginning with the argument.
-
+// readFile takes a path as it is shown, beginning as the argument does.
 func (s *Source) readFile(path string) ([]byte, error) {
 	if s.builtin != nil {
 		data, err := fs.ReadFile(s.builtin, s.inBuiltin(path))
