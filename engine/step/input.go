@@ -9,6 +9,9 @@ type Lazy[T any] plugin.Lazy
 // Given reports whether the workflow set this input.
 func (l Lazy[T]) Given() bool { return plugin.EvaluatorOf(plugin.Lazy(l)) != nil }
 
+// Uses reports whether the input mentions one of the variables that the step supplies.
+func (l Lazy[T]) Uses(variable string) bool { return plugin.Uses(plugin.Lazy(l), variable) }
+
 // Eval computes the input. One that was not given is T's zero value.
 func (l Lazy[T]) Eval(vars map[string]any) (T, error) {
 	var result T

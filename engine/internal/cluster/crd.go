@@ -4,9 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/compare"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/object"
@@ -47,22 +44,9 @@ func (s *Session) InstallCRD(ctx context.Context, crd map[string]any) error {
 	if ok, why := object.Ready(live.Content); !ok {
 		return outcome.Waitf("CRDNotEstablished", "%s: %s", key, why)
 	}
-	return awaitDiscovery(s.run.Reader, live)
-}
-
-// awaitDiscovery covers the moment between a CRD being established and its kind being listed.
-func awaitDiscovery(reader *cache.Reader, crd *kube.Object) error {
-	found, _ := value.Field(crd.Content, "spec", "versions")
-	versions, _ := found.([]any)
-	for _, version := range versions {
-		if served, _ := value.Field(version, "served"); served != true {
-			continue
-		}
-		kind := schema.GroupVersionKind{
-			Group: value.String(crd.Content, "spec", "group"), Version: value.String(version, "name"),
-			Kind: value.String(crd.Content, "spec", "names", "kind"),
-		}
-		if _, err := reader.Resource(kind); err != nil {
+	// A kind is listed a moment after its CRD is established.
+	for _, kind := range kube.KindsDefinedBy(live.Content) {
+		if _, err := s.run.Reader.Resource(kind); err != nil {
 			return outcome.ErrSyncing
 		}
 	}

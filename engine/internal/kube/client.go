@@ -70,3 +70,6 @@ func (c *Client) Ping(ctx context.Context) error {
 	}
 	return fmt.Errorf("%s does not answer like a Kubernetes API server: %w", c.host, err)
 }
+
+// Host is the server's address.
+func (c *Client) Host() string { return c.host }

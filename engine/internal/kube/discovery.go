@@ -11,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/value"
 )
 
 // A Resource is how the server serves a kind.
@@ -39,6 +41,21 @@ func (r Resource) Key(namespace, name string) Key {
 		namespace = ""
 	}
 	return Key{r.Group, r.Kind, namespace, name}
+}
+
+// KindsDefinedBy returns a CRD's kind in each version that it serves.
+func KindsDefinedBy(crd map[string]any) []schema.GroupVersionKind {
+	var kinds []schema.GroupVersionKind
+	found, _ := value.Field(crd, "spec", "versions")
+	versions, _ := found.([]any)
+	for _, version := range versions {
+		if served, _ := value.Field(version, "served"); served == true {
+			kinds = append(kinds, schema.GroupVersionKind{
+				Group: value.String(crd, "spec", "group"), Version: value.String(version, "name"), Kind: value.String(crd, "spec", "names", "kind"),
+			})
+		}
+	}
+	return kinds
 }
 
 // NotServedError means that the server does not know a kind. It never proves that an object is gone.
@@ -88,16 +105,46 @@ func (c *Client) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Res
 func (c *Client) Forget(kind schema.GroupVersionKind) { c.resources.Delete(kind) }
 
 func (c *Client) discover(ctx context.Context, version schema.GroupVersion) ([]metav1.APIResource, error) {
+	var list metav1.APIResourceList
+	err := c.getJSON(ctx, versionPath(version), &list)
+	return list.APIResources, err
+}
+
+func (c *Client) getJSON(ctx context.Context, path string, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	result := c.rest.Get().AbsPath(versionPath(version)).Do(ctx)
+	result := c.rest.Get().AbsPath(path).Do(ctx)
 	if err := result.Error(); err != nil {
-		return nil, err
+		return err
 	}
 	body, _ := result.Raw()
-	var list metav1.APIResourceList
-	err := json.Unmarshal(body, &list)
-	return list.APIResources, err
+	return json.Unmarshal(body, into)
+}
+
+// FindKind looks a kind up as people name it: by kind, plural or short name in any case, with ".group" after it
+// if several groups have one. It gives the group's preferred version.
+func (c *Client) FindKind(ctx context.Context, name string) (Resource, error) {
+	var groups metav1.APIGroupList
+	if err := c.getJSON(ctx, "/apis", &groups); err != nil {
+		return Resource{}, err
+	}
+	word, group, qualified := strings.Cut(strings.ToLower(name), ".")
+	versions := []schema.GroupVersion{{Version: "v1"}}
+	for _, g := range groups.Groups {
+		versions = append(versions, schema.GroupVersion{Group: g.Name, Version: g.PreferredVersion.Version})
+	}
+	for _, version := range versions {
+		if qualified && version.Group != group {
+			continue
+		}
+		served, _ := c.discover(ctx, version) // A broken group must not hide the others.
+		for _, entry := range served {
+			if !strings.Contains(entry.Name, "/") && (strings.ToLower(entry.Kind) == word || entry.Name == word || slices.Contains(entry.ShortNames, word)) {
+				return c.Resolve(ctx, version.WithKind(entry.Kind))
+			}
+		}
+	}
+	return Resource{}, fmt.Errorf("the server has no kind %q", name)
 }
 
 func versionPath(version schema.GroupVersion) string {

@@ -73,6 +73,11 @@ func (c *Client) create(ctx context.Context, resource Resource, content map[stri
 	return c.checkServed(err, resource)
 }
 
+// DeleteByName deletes as kubectl does, whatever has the name. It is for a test playing a user, never for a run.
+func (c *Client) DeleteByName(ctx context.Context, resource Resource, key Key, policy metav1.DeletionPropagation) error {
+	return c.in(resource, key.Namespace).Delete(ctx, key.Name, metav1.DeleteOptions{PropagationPolicy: &policy})
+}
+
 // Delete deletes exactly this version of this object, and its dependents in the background.
 // It returns the object if finalizers or a grace period hold it, and nil if it is gone.
 func (c *Client) Delete(ctx context.Context, resource Resource, target *Object) (*Object, error) {

@@ -82,10 +82,16 @@ func HostOf(call *Call) Host { return call.host }
 type Evaluator func(vars map[string]any, into any) error
 
 // Lazy is what every step.Lazy holds, and converts to each of them.
-type Lazy struct{ evaluate Evaluator }
+type Lazy struct {
+	evaluate Evaluator
+	uses     map[string]bool
+}
 
 // NewLazy gives a value that converts to any step.Lazy.
-func NewLazy(evaluate Evaluator) Lazy { return Lazy{evaluate} }
+func NewLazy(uses map[string]bool, evaluate Evaluator) Lazy { return Lazy{evaluate, uses} }
+
+// Uses reports whether the input mentions one of the step's variables.
+func Uses(lazy Lazy, variable string) bool { return lazy.uses[variable] }
 
 // EvaluatorOf is the inverse of NewLazy. It is nil for an input that was not given.
 func EvaluatorOf(lazy Lazy) Evaluator { return lazy.evaluate }

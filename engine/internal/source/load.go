@@ -23,6 +23,7 @@ type Snapshot struct {
 func (s *Source) Load() (*Snapshot, error) {
 	s.mu.Lock()
 	clear(s.dirs)
+	clear(s.files)
 	s.mu.Unlock()
 
 	snapshot := &Snapshot{source: s, unparsed: map[string]*schema.Problems{}}

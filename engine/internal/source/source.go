@@ -24,8 +24,8 @@ type Source struct {
 	// builtin is nil for a source on disk.
 	builtin fs.FS
 
-	mu   sync.Mutex
-	dirs map[string]bool
+	mu          sync.Mutex
+	dirs, files map[string]bool
 }
 
 // Open checks that arg names a file, a folder, or as builtin:NAME a folder of builtin, which may be nil.
@@ -73,13 +73,28 @@ func (s *Source) Dirs() []string {
 	return slices.Sorted(maps.Keys(s.dirs))
 }
 
-func (s *Source) lookIn(dir string) {
+// Reads reports whether the last load read a file.
+func (s *Source) Reads(path string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.files[absolute(path)]
+}
+
+func (s *Source) lookIn(dir string, files ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.dirs == nil {
-		s.dirs = map[string]bool{}
+		s.dirs, s.files = map[string]bool{}, map[string]bool{}
 	}
 	s.dirs[filepath.Clean(dir)] = true
+	for _, file := range files {
+		s.files[absolute(file)] = true
+	}
+}
+
+func absolute(path string) string {
+	full, _ := filepath.Abs(path) // With no working directory, no relative path was read either.
+	return full
 }
 
 // readFile takes a path as it is shown, beginning as the argument does.
@@ -88,10 +103,10 @@ func (s *Source) readFile(path string) ([]byte, error) {
 		data, err := fs.ReadFile(s.builtin, s.inBuiltin(path))
 		return data, named(path, err)
 	}
-	s.lookIn(filepath.Dir(path))
+	s.lookIn(filepath.Dir(path), path)
 	if _, err := os.Readlink(path); err == nil {
 		if target, err := filepath.EvalSymlinks(path); err == nil {
-			s.lookIn(filepath.Dir(target))
+			s.lookIn(filepath.Dir(target), target)
 		}
 	}
 	data, err := os.ReadFile(path)

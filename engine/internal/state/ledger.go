@@ -91,3 +91,10 @@ func (l *Ledger) Update(ctx context.Context, change func(*Record)) error {
 		}
 	}
 }
+
+// Stored reports whether the Secret exists.
+func (l *Ledger) Stored() bool {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	return l.secret != nil
+}

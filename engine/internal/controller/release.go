@@ -1,0 +1,43 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"flowd.dev/flowd/engine/internal/cluster"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/state"
+)
+
+// Release frees the subjects and objects of a workflow that no longer runs, and prints a line for each to out.
+// The program may be no more than a namespace and a name: the stored state says the rest.
+func Release(ctx context.Context, client *kube.Client, stateNamespace string, p *program.Program, out, messages io.Writer) error {
+	id := mark.Workflow{Namespace: p.Namespace, Name: p.Name}
+	ledger := state.NewLedger(client, stateNamespace, id)
+	if err := ledger.Load(ctx); err != nil {
+		return err
+	}
+	if !ledger.Stored() && len(p.Watches) == 0 {
+		return fmt.Errorf("no file is called %s, and no workflow %s has state in namespace %s", p.Name, id, stateNamespace)
+	}
+	changed := 0
+	retirement := cluster.Retirement{
+		ID: id, Client: client, Ledger: ledger, Finalizers: p.Finalizers,
+		Done: func(key kube.Key, what string) {
+			changed++
+			fmt.Fprintln(out, key, what)
+		},
+		Skipped: func(err error) { fmt.Fprintln(messages, "skipped:", err) },
+	}
+	for _, trigger := range storedTriggers(p) {
+		state.Add(&retirement.Subjects, trigger.Kind)
+	}
+	err := retirement.Run(ctx)
+	if err == nil && changed == 0 {
+		fmt.Fprintf(messages, "workflow %s holds nothing\n", id)
+	}
+	return err
+}

@@ -1,0 +1,49 @@
+package script
+
+import (
+	"fmt"
+	"strings"
+)
+
+type command struct {
+	name, usage, doc string
+	// acts is true of a command that changes something. What flowd does is counted from the last of those.
+	acts bool
+	run  func(call) error
+}
+
+var commands = []command{
+	{"start", "WORKFLOW... [--param NAME=VALUE]... [--as USER]", "Starts flowd on files, folders or `builtin:NAME`. With `--as` it has only that user's rights.", true, call.start},
+	{"shutdown", "", "Stops flowd. (`stop` is testscript's own: it ends the script, as passed.)", true, call.shutdown},
+	{"restart", "", "Stops flowd if it is running, and starts it again as before, on the files as they are now.", true, call.restart},
+	{"reload", "", "Has the running flowd read its files again, as it does when one is saved.", true, call.reload},
+	{"release", "WORKFLOW... [--param NAME=VALUE]...", "Does what `flowd release` does, and prints the same.", true, call.release},
+	{"advance", "DURATION | TIME", "Moves the engine's clock forward, stopping at each timer on the way, and cuts every back-off short. Before the first `start`, a TIME may lie in the past.", true, call.advance},
+
+	{"apply", "FILE...", "Applies the objects in files or folders by server-side apply, `status` included. It makes a missing namespace, and waits until a CRD is served.", true, call.apply},
+	{"patch", "KIND NAME PATCH | FILE...", "Sends a merge patch, written as YAML, `status` included. In a file, each object is a patch of its namesake.", true, call.patch},
+	{"delete", "[--cascade=orphan|foreground] KIND NAME... | FILE...", "Deletes objects, and does not wait for them to go.", true, call.delete},
+
+	{"expect", "KIND NAME [PATTERN] | FILE...", "Waits until the objects exist and match, and else prints the difference.", false, call.expect},
+	{"expect-absent", "KIND NAME... | FILE...", "Waits until the objects do not exist.", false, call.expectAbsent},
+	{"expect-list", "KIND [-l SELECTOR] [NAME...]", "Waits until these are all the objects of the kind, in all namespaces.", false, call.expectList},
+	{"expect-event", "KIND NAME REASON [REGEXP]", "Waits for an event on the object, with a message that matches.", false, call.expectEvent},
+	{"expect-log", "REGEXP", "Waits for a line in flowd's log, since the script began.", false, call.expectLog},
+	{"expect-writes", "WRITE...", "Checks that these are flowd's writes since the last action, in order, each as in `'apply ConfigMap shop/a'`. A `*` stands for any text.", false, call.expectWrites},
+	{"expect-no-writes", "", "Checks that flowd has written nothing since the last action.", false, call.expectNoWrites},
+	{"expect-no-requests", "", "Checks that flowd has sent no request since the last action, not even a read or a refused write.", false, call.expectNoRequests},
+
+	{"get", "KIND [NAME]", "Prints objects as YAML, for `stdout` and `cmp`.", false, call.get},
+	{"save", "VARIABLE KIND NAME PATH", "Sets a script variable to a field of an object, such as `metadata.uid`.", false, call.save},
+}
+
+// Reference is the table of commands for the manual.
+func Reference() string {
+	var table strings.Builder
+	table.WriteString("| Command | Does |\n| --- | --- |\n")
+	for _, c := range commands {
+		synopsis := strings.ReplaceAll(strings.TrimSpace(c.name+" "+c.usage), "|", `\|`)
+		fmt.Fprintf(&table, "| `%s` | %s |\n", synopsis, c.doc)
+	}
+	return table.String()
+}

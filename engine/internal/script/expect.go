@@ -1,0 +1,182 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+func (c call) live(m mention) (*kube.Object, error) {
+	live, err := c.client.Get(c.ctx, m.resource, m.key)
+	if err == nil && live == nil {
+		err = fmt.Errorf("%s does not exist", m.key)
+	}
+	return live, err
+}
+
+// all waits for each mention in turn.
+func (c call) all(mentions []mention, check func(mention) error) error {
+	for _, m := range mentions {
+		if err := c.eventually(func() error { return check(m) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c call) expect() error {
+	mentions, err := c.mentionsWithContent()
+	if err != nil {
+		return err
+	}
+	for _, m := range mentions {
+		c.ts.Check(checkPattern(m.content))
+	}
+	return c.all(mentions, func(m mention) error {
+		live, err := c.live(m)
+		if err != nil || m.content == nil {
+			return err
+		}
+		if difference := mismatch(m.content, live.Content); difference != "" {
+			return fmt.Errorf("%s does not match:\n%s", m.key, difference)
+		}
+		return nil
+	})
+}
+
+func (c call) expectAbsent() error {
+	if len(c.args) == 0 {
+		return errUsage
+	}
+	return c.all(c.mentions(c.args), func(m mention) error {
+		live, err := c.client.Get(c.ctx, m.resource, m.key)
+		switch {
+		case live == nil:
+			return err
+		case live.Terminating():
+			return fmt.Errorf("%s still exists, held by the finalizers %v", m.key, live.Finalizers())
+		}
+		return fmt.Errorf("%s exists", m.key)
+	})
+}
+
+func (c call) list(resource kube.Resource, options metav1.ListOptions) ([]*kube.Object, error) {
+	list, err := c.client.List(c.ctx, resource, "", options)
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]*kube.Object, len(list.Items))
+	for i, item := range list.Items {
+		objects[i] = kube.NewObject(item.Object)
+	}
+	return objects, nil
+}
+
+func (c call) expectList() error {
+	if len(c.args) == 0 {
+		return errUsage
+	}
+	resource, names := c.kind(c.args[0]), c.args[1:]
+	var options metav1.ListOptions
+	if len(names) >= 2 && names[0] == "-l" {
+		options.LabelSelector, names = names[1], names[2:]
+	}
+	var want []string
+	for _, name := range names {
+		want = append(want, named(resource, name).key.String())
+	}
+	slices.Sort(want)
+	return c.eventually(func() error {
+		objects, err := c.list(resource, options)
+		var have []string
+		for _, o := range objects {
+			have = append(have, o.Key.String())
+		}
+		if slices.Sort(have); err == nil && !slices.Equal(want, have) {
+			err = errors.New("the list does not match:\n" + difference(lines(want), lines(have)))
+		}
+		return err
+	})
+}
+
+func lines(items []string) string { return strings.Join(append(items, ""), "\n") }
+
+func (c call) expectEvent() error {
+	if len(c.args) != 3 && len(c.args) != 4 {
+		return errUsage
+	}
+	// A workflow that runs from a file has events, though the server has no such kind.
+	resource := kube.Resource{Namespaced: true}
+	if resource.Kind = c.args[0]; resource.Kind != "Workflow" {
+		resource = c.kind(c.args[0])
+	}
+	key, reason, message := named(resource, c.args[1]).key, c.args[2], c.regexp(strings.Join(c.args[3:], ""))
+	about := fmt.Sprintf("involvedObject.kind=%s,involvedObject.namespace=%s,involvedObject.name=%s", key.Kind, key.Namespace, key.Name)
+	return c.eventually(func() error {
+		events, err := c.list(kube.Events, metav1.ListOptions{FieldSelector: about})
+		if err != nil {
+			return err
+		}
+		var others []string
+		for _, event := range events {
+			its, text := value.String(event.Content, "reason"), value.String(event.Content, "message")
+			if its == reason && message.MatchString(text) {
+				return nil
+			}
+			others = append(others, its+": "+text)
+		}
+		if len(others) == 0 {
+			return fmt.Errorf("%s has no events", key)
+		}
+		return fmt.Errorf("%s has only these events:\n%s", key, indented(others))
+	})
+}
+
+func (c call) get() error {
+	var objects []*kube.Object
+	var err error
+	switch len(c.args) {
+	case 1:
+		objects, err = c.list(c.kind(c.args[0]), metav1.ListOptions{})
+	case 2:
+		objects = make([]*kube.Object, 1)
+		objects[0], err = c.live(named(c.kind(c.args[0]), c.args[1]))
+	default:
+		return errUsage
+	}
+	if err != nil {
+		return err
+	}
+	documents := make([]string, len(objects))
+	for i, o := range objects {
+		documents[i] = asYAML(o.Content)
+	}
+	_, err = fmt.Fprint(c.ts.Stdout(), strings.Join(documents, "---\n"))
+	return err
+}
+
+func (c call) save() error {
+	if len(c.args) != 4 {
+		return errUsage
+	}
+	m := named(c.kind(c.args[1]), c.args[2])
+	return c.eventually(func() error {
+		live, err := c.live(m)
+		if err != nil {
+			return err
+		}
+		found, _ := value.Field(live.Content, strings.Split(c.args[3], ".")...)
+		text, err := value.Text(found)
+		if err != nil {
+			return fmt.Errorf("%s of %s is %s", c.args[3], m.key, value.TypeName(found))
+		}
+		c.ts.Setenv(c.args[0], text)
+		return nil
+	})
+}

@@ -1,0 +1,171 @@
+package script
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+// A mention is an object that a command names, in a file or as KIND NAME.
+type mention struct {
+	resource kube.Resource
+	key      kube.Key
+	// content is the object, patch or pattern that goes with it, if any.
+	content map[string]any
+}
+
+func (c call) isFile(arg string) bool {
+	_, err := os.Stat(c.ts.MkAbs(arg))
+	return err == nil
+}
+
+// inFiles tells the form FILE... from the form KIND NAME.
+func (c call) inFiles(args []string) bool {
+	return len(args) == 1 || len(args) > 1 && !slices.ContainsFunc(args, func(arg string) bool { return !c.isFile(arg) })
+}
+
+// readObjects ends the script on a mistake, which after "!" would otherwise pass for the failure that is meant.
+func (c call) readObjects(args []string) []map[string]any {
+	var objects []map[string]any
+	for _, arg := range args {
+		paths := []string{c.ts.MkAbs(arg)}
+		if entries, err := os.ReadDir(paths[0]); err == nil {
+			folder := paths[0]
+			paths = nil
+			for _, entry := range entries {
+				if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(entry.Name())) {
+					paths = append(paths, filepath.Join(folder, entry.Name()))
+				}
+			}
+		}
+		before := len(objects)
+		for _, path := range paths {
+			found, err := parseObjects(c.ts.ReadFile(path))
+			if err != nil {
+				c.ts.Fatalf("%s: %v", filepath.Base(path), err)
+			}
+			objects = append(objects, found...)
+		}
+		if len(objects) == before {
+			c.ts.Fatalf("%s holds no object", arg)
+		}
+	}
+	return objects
+}
+
+func parseObjects(text string) ([]map[string]any, error) {
+	var objects []map[string]any
+	documents := yaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
+	for number := 1; ; number++ {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return objects, nil
+		}
+		var parsed any
+		if err == nil {
+			parsed, err = value.FromYAML(string(document))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("document %d: %w", number, err)
+		}
+		items := []any{parsed}
+		if list, _ := value.Field(parsed, "items"); value.String(parsed, "kind") == "List" {
+			items, _ = list.([]any)
+		}
+		for _, item := range items {
+			if item == nil {
+				continue
+			}
+			if value.String(item, "apiVersion") == "" || value.String(item, "kind") == "" || value.String(item, "metadata", "name") == "" {
+				return nil, fmt.Errorf("document %d needs apiVersion, kind and metadata.name, as strings", number)
+			}
+			objects = append(objects, item.(map[string]any))
+		}
+	}
+}
+
+func (c call) mentionOf(content map[string]any) (mention, error) {
+	resource, err := c.client.Resolve(c.ctx, kube.KindOf(content))
+	key := kube.KeyOf(content)
+	return mention{resource, resource.Key(cmp.Or(key.Namespace, stateNamespace), key.Name), content}, err
+}
+
+func (c call) findKind(name string) (resource kube.Resource, err error) {
+	resource, known := c.kinds[name]
+	if !known {
+		if resource, err = c.client.FindKind(c.ctx, name); err == nil {
+			c.kinds[name] = resource
+		}
+	}
+	return resource, err
+}
+
+// kind waits for one that a flowd outside the script is still installing, and ends the script if there is none.
+func (c call) kind(name string) (resource kube.Resource) {
+	c.ts.Check(c.eventually(func() (err error) {
+		resource, err = c.findKind(name)
+		return err
+	}))
+	return resource
+}
+
+// named takes NAME or NAMESPACE/NAME.
+func named(resource kube.Resource, name string) mention {
+	namespace, bare, qualified := strings.Cut(name, "/")
+	if !qualified {
+		namespace, bare = stateNamespace, name
+	}
+	return mention{resource: resource, key: resource.Key(namespace, bare)}
+}
+
+// mentions reads FILE... or KIND NAME....
+func (c call) mentions(args []string) []mention {
+	var found []mention
+	if !c.inFiles(args) {
+		for _, name := range args[1:] {
+			found = append(found, named(c.kind(args[0]), name))
+		}
+		return found
+	}
+	for _, content := range c.readObjects(args) {
+		c.ts.Check(c.eventually(func() error {
+			m, err := c.mentionOf(content)
+			if err == nil {
+				found = append(found, m)
+			}
+			return err
+		}))
+	}
+	return found
+}
+
+// mentionsWithContent reads FILE... or KIND NAME [YAML], where the YAML may also be in a file.
+func (c call) mentionsWithContent() ([]mention, error) {
+	if len(c.args) == 0 || !c.inFiles(c.args) && len(c.args) > 3 {
+		return nil, errUsage
+	}
+	if c.inFiles(c.args) || len(c.args) == 2 {
+		return c.mentions(c.args), nil
+	}
+	m, text := named(c.kind(c.args[0]), c.args[1]), c.args[2]
+	if c.isFile(text) {
+		text = c.ts.ReadFile(text)
+	}
+	parsed, err := value.FromYAML(text)
+	c.ts.Check(err)
+	if m.content, _ = parsed.(map[string]any); m.content == nil {
+		c.ts.Fatalf("%s is neither a file nor a YAML map", c.args[2])
+	}
+	return []mention{m}, nil
+}

@@ -1,0 +1,41 @@
+package steps
+
+import (
+	"context"
+
+	"flowd.dev/flowd/engine/step"
+)
+
+var applyObjectStep = step.Definition{
+	Name:        "apply-object",
+	Doc:         "Makes objects exist as given, by server-side apply, owned by the subject.",
+	Output:      "The live object, or with `objects` the list of them.",
+	New:         func() step.Step { return &applyObject{Update: "always"} },
+	OnlyApplies: true,
+}
+
+type applyObject struct {
+	Object  step.Object     `json:"object" oneof:"what" doc:"The object. Its namespace defaults to that of self."`
+	Objects []step.Object   `json:"objects" oneof:"what" doc:"Several objects, applied in this order. One that fails does not hold up the others."`
+	Keep    bool            `json:"keep" doc:"Never delete it, and give it up when the subject goes."`
+	Adopt   step.Lazy[bool] `json:"adopt" vars:"object" doc:"Take over an object that exists and is no subject's: true, or a condition on the live one."`
+	Update  string          `json:"update" enum:"always,never,recreate" doc:"With never, one that exists is used untouched, whoever's it is. With recreate, one that the server will not update is deleted and made again."`
+}
+
+func (s applyObject) Run(ctx context.Context, call *step.Call) (any, error) {
+	objects := s.Objects
+	if s.Object != nil {
+		objects = []step.Object{s.Object}
+	}
+	live, err := call.Apply(ctx, objects, step.ApplyOptions{
+		Keep: s.Keep, Update: s.Update,
+		Adopt: func(live step.Object) (bool, error) { return s.Adopt.Eval(map[string]any{"object": live}) },
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case s.Object != nil:
+		return live[0], nil
+	}
+	return asList(live), nil
+}

@@ -1,0 +1,21 @@
+// Package steps holds the built-in steps. They have nothing that any other plugin lacks.
+package steps
+
+import "flowd.dev/flowd/engine/step"
+
+// Builtin returns the built-in steps, in a list that the caller may add to.
+func Builtin() []step.Definition {
+	return []step.Definition{
+		renderTemplateStep,
+		applyObjectStep,
+		waitForConditionStep,
+		setFinalizerStep,
+		getObjectStep,
+		listObjectsStep,
+		patchObjectStep,
+		deleteObjectStep,
+		setStatusStep,
+		emitEventStep,
+		failStep,
+	}
+}

@@ -1,0 +1,82 @@
+package steps
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+
+	"flowd.dev/flowd/engine/step"
+)
+
+var patchObjectStep = step.Definition{
+	Name:   "patch-object",
+	Doc:    "Changes objects without owning them, and sends nothing that would change nothing. It waits for one that is named and does not exist.",
+	Output: "The live object if the address names one, else a list.",
+	New:    func() step.Step { return &patchObject{} },
+}
+
+type patchObject struct {
+	step.Target
+	MergePatch map[string]any   `json:"mergePatch" oneof:"patch" doc:"A JSON merge patch: maps are merged, lists replaced, and null removes."`
+	JSONPatch  []map[string]any `json:"jsonPatch" oneof:"patch" doc:"A JSON patch: a list of op, path, and value or from. Removing what is absent does nothing."`
+}
+
+var _ step.Unrepeatable = patchObject{}
+
+func (s patchObject) Unrepeatable() string {
+	appends := func(operation map[string]any) bool {
+		path, _ := operation["path"].(string)
+		return strings.HasSuffix(path, "/-") && operation["op"] != "test"
+	}
+	if slices.ContainsFunc(s.JSONPatch, appends) {
+		return "a JSON patch that appends"
+	}
+	return ""
+}
+
+func (s patchObject) Run(ctx context.Context, call *step.Call) (any, error) {
+	patched, err := changeEach(ctx, call, s.Target, func(o step.Object) (step.Object, error) {
+		if s.MergePatch != nil {
+			return call.Patch(ctx, o, s.MergePatch)
+		}
+		mergePatch, err := s.asMergePatch(o)
+		if err != nil {
+			return nil, step.Terminal("", fmt.Errorf("jsonPatch on %s: %w", step.Describe(o), err))
+		}
+		return call.Patch(ctx, o, mergePatch)
+	})
+	return shaped(s.Address, patched), err
+}
+
+// asMergePatch works the patch out here, which shows whether it changes anything.
+// The engine sends the result only to the version of the object that it was worked out on.
+func (s patchObject) asMergePatch(o step.Object) (map[string]any, error) {
+	operations, _ := json.Marshal(s.JSONPatch) // Plain values always marshal.
+	before, _ := json.Marshal(o)
+	patch, err := jsonpatch.DecodePatch(operations)
+	if err != nil {
+		return nil, err
+	}
+	options := jsonpatch.NewApplyOptions()
+	options.AllowMissingPathOnRemove = true
+	after, err := patch.ApplyWithOptions(before, options)
+	if err != nil {
+		return nil, err
+	}
+	// Inserting at an index or removing at one would go on for ever in a reconcile.
+	if again, err := patch.ApplyWithOptions(after, options); err == nil && !jsonpatch.Equal(after, again) {
+		return nil, fmt.Errorf("it changes the object each time it is applied, which is allowed only in a tick or under once")
+	}
+	difference, err := jsonpatch.CreateMergePatch(before, after)
+	if err != nil {
+		return nil, err
+	}
+	var mergePatch map[string]any
+	err = kubejson.Unmarshal(difference, &mergePatch)
+	return mergePatch, err
+}

@@ -1,0 +1,77 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/steps/internal/gotemplate"
+)
+
+var renderTemplateStep = step.Definition{
+	Name:   "render-template",
+	Doc:    "Builds a value, or text from a Go template with Sprig's repeatable functions.",
+	Output: "The value or the text.",
+	New:    func() step.Step { return &renderTemplate{} },
+}
+
+type renderTemplate struct {
+	Template any            `json:"template" oneof:"source" doc:"A value, with expressions and directives."`
+	Text     string         `json:"text" oneof:"source" doc:"A Go template. It sees .self, .params, .workflow and .steps, and each of vars."`
+	File     step.File      `json:"file" oneof:"source" doc:"A file that holds a Go template, relative to this one."`
+	Vars     map[string]any `json:"vars" doc:"Values for the Go template, as .name."`
+	As       string         `json:"as" enum:"value,json,yaml" doc:"The output's form. Rendered text is first read as YAML or JSON. By default a template gives a value, and text stays as it is."`
+}
+
+var _ step.Validator = renderTemplate{}
+
+func (s renderTemplate) source() (name, text string) {
+	if s.File.Name != "" {
+		return s.File.Name, s.File.Text
+	}
+	return "text", s.Text
+}
+
+func (s renderTemplate) Validate() error {
+	if s.Template == nil {
+		return gotemplate.Check(s.source())
+	}
+	if s.Vars != nil {
+		return errors.New("vars are for text and file; for a template, name values with let")
+	}
+	return nil
+}
+
+func (s renderTemplate) Run(ctx context.Context, call *step.Call) (any, error) {
+	output, err := s.render(ctx, call)
+	if err != nil {
+		return nil, step.Terminal("", err)
+	}
+	return output, nil
+}
+
+func (s renderTemplate) render(ctx context.Context, call *step.Call) (any, error) {
+	result := s.Template
+	if result == nil {
+		data := map[string]any{}
+		for _, name := range []string{"self", "params", "workflow", "steps"} {
+			data[name] = call.Variable(name)
+		}
+		maps.Copy(data, s.Vars)
+		name, source := s.source()
+		text, err := gotemplate.Render(ctx, name, source, data, call.Conceal)
+		if err != nil || s.As == "" {
+			return text, err
+		}
+		if result, err = step.FromYAML(text); err != nil {
+			return nil, fmt.Errorf("what %s renders is not YAML: %w", name, err)
+		}
+	}
+	encode := map[string]func(any) (string, error){"json": step.ToJSON, "yaml": step.ToYAML}[s.As]
+	if encode == nil {
+		return result, nil
+	}
+	return encode(result)
+}

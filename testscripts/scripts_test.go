@@ -1,0 +1,89 @@
+// Package testscripts holds flowd's golden tests. Each folder of .txtar files is run on real API servers.
+package testscripts
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"flowd.dev/flowd/engine/cli"
+	"flowd.dev/flowd/engine/scripttest"
+	"flowd.dev/flowd/steps"
+	"flowd.dev/flowd/workflows"
+)
+
+var flowd = cli.Options{Steps: append(steps.Builtin(), testSteps...), Workflows: workflows.Builtin()}
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"flowd": func() { cli.Main(flowd) }})
+}
+
+func TestScripts(t *testing.T) {
+	run(t, absolute(t, "fixtures"), "*/*.txtar", "workflows/*/*.txtar")
+}
+
+// TestUpstream runs the shipped workflows' scripts on the original projects' CRDs and samples.
+func TestUpstream(t *testing.T) {
+	upstream := os.Getenv("FLOWD_UPSTREAM")
+	if upstream == "" {
+		t.Skip("needs the original projects' files; see make test-upstream")
+	}
+	run(t, upstream, "workflows/*/*.txtar")
+}
+
+// run gives each script $FIXTURES, and $DATA, which has a folder of CRDs and samples for each shipped workflow.
+func run(t *testing.T, data string, patterns ...string) {
+	params := scripttest.Params(t, flowd)
+	setUp, fixtures := params.Setup, absolute(t, "fixtures")
+	params.Setup = func(env *testscript.Env) error {
+		env.Setenv("FIXTURES", fixtures)
+		env.Setenv("DATA", data)
+		return setUp(env)
+	}
+	params.RequireExplicitExec = true
+	folders := map[string]bool{}
+	for _, pattern := range patterns {
+		files, _ := filepath.Glob(pattern)
+		for _, file := range files {
+			if params.Dir = filepath.Dir(file); !folders[params.Dir] {
+				folders[params.Dir] = true
+				t.Run(strings.TrimPrefix(filepath.ToSlash(params.Dir), "workflows/"), func(t *testing.T) { testscript.Run(t, params) })
+			}
+		}
+	}
+	if len(folders) == 0 {
+		t.Fatal("found no script")
+	}
+}
+
+func absolute(t *testing.T, path string) string {
+	full, err := filepath.Abs(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return full
+}
+
+// A script that says stop, meaning shutdown, passes without running the rest.
+func TestNoScriptStopsEarly(t *testing.T) {
+	early := regexp.MustCompile(`(?m)^(\[.*\] +)?(stop|skip)\b`)
+	err := filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || filepath.Ext(path) != ".txtar" {
+			return err
+		}
+		archive, err := txtar.ParseFile(path)
+		if err == nil && early.Match(archive.Comment) {
+			t.Errorf("%s ends early with %s", path, early.Find(archive.Comment))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}

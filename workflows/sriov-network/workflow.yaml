@@ -1,0 +1,71 @@
+apiVersion: flowd.dev/v1alpha1
+kind: Workflow
+metadata:
+  name: sriov-network
+spec:
+  description: Keeps a NetworkAttachmentDefinition for each SriovNetwork.
+  params:
+    resourcePrefix: {default: openshift.io, description: Prefix of the device plugin's resource names.}
+    operatorNamespace: {default: sriov-network-operator, description: The one namespace whose networks may set networkNamespace.}
+    cniVersion: {default: "1.0.0", description: Version of the CNI specification to name in each config.}
+  triggers:
+    - watch: {apiVersion: sriovnetwork.openshift.io/v1, kind: SriovNetwork}
+  readyCondition: {type: Ready, reason: NetworkReady}
+  steps:
+    - reason: NetworkAttachmentDefinitionInvalid
+      steps:
+        - let:
+            # An empty string counts as absent.
+            spec: '${{ fromPairs(filter(toPairs(self.spec), #[1] != "")) }}'
+            target: ${{ spec.networkNamespace ?? self.metadata.namespace }}
+            trusted: ${{ self.metadata.namespace == params.operatorNamespace }}
+            owner: SriovNetwork.sriovnetwork.openshift.io/${{ self.metadata.namespace }}/${{ self.metadata.name }}
+
+        # Otherwise any tenant could write into the others' namespaces.
+        - if: ${{ spec.networkNamespace != nil && !trusted }}
+          uses: fail
+          with:
+            message: spec.networkNamespace is allowed only in namespace ${{ params.operatorNamespace }}
+
+        # The operator's own finalizer, so that either can take over from the other.
+        - if: ${{ trusted }}
+          uses: set-finalizer
+          with: {finalizer: netattdef.finalizers.sriovnetwork.openshift.io}
+
+        - id: render
+          uses: ./config.yaml
+          with:
+            spec: ${{ spec }}
+
+        - id: namespace
+          reason: NamespaceNotFound
+          uses: wait-for-condition
+          with:
+            apiVersion: v1
+            kind: Namespace
+            name: ${{ target }}
+            message: namespace ${{ target }} does not exist or is being deleted
+
+        - id: attachment
+          uses: apply-object
+          with:
+            adopt: ${{ object.metadata.annotations["sriovnetwork.openshift.io/owner-ref"] == owner }}
+            object:
+              apiVersion: k8s.cni.cncf.io/v1
+              kind: NetworkAttachmentDefinition
+              metadata:
+                name: ${{ self.metadata.name }}
+                namespace: ${{ target }}
+                annotations:
+                  k8s.v1.cni.cncf.io/resourceName: ${{ params.resourcePrefix }}/${{ spec.resourceName }}
+                  sriovnetwork.openshift.io/owner-ref: ${{ owner }}
+              spec:
+                config: ${{ steps.render.config }}
+
+        # flowd does not need this, but the operator finds the old attachment by it.
+        - uses: patch-object
+          with:
+            mergePatch:
+              metadata:
+                annotations:
+                  operator.sriovnetwork.openshift.io/last-network-namespace: ${{ target }}
