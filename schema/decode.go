@@ -59,7 +59,7 @@ func (d decoder) decode(n *Node, into reflect.Value, name string) bool {
 	return true
 }
 
-func (d decoder) mismatch(n *Node, name, wanted string) *Diagnostic {
+func (d decoder) mismatch(n *Node, name, wanted string) *Recorded {
 	if n.Kind == Null {
 		return d.problems.Add(n.Span(), "%s is empty, and must be %s", name, wanted)
 	}

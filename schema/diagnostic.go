@@ -76,11 +76,17 @@ func cover(text []rune, mark string) string {
 // Problems collects diagnostics, so that work can go on after a mistake. The zero value is empty.
 type Problems struct{ found []*Diagnostic }
 
-// Add records a problem, and returns it so that the caller can set its Hint.
-func (p *Problems) Add(at Span, format string, args ...any) *Diagnostic {
-	d := at.diagnostic(format, args...)
-	p.found = append(p.found, d)
-	return d
+// Recorded is a diagnostic that has been added. Its Hint may still be set, but it is no error to pass on.
+type Recorded Diagnostic
+
+// Add records a problem.
+func (p *Problems) Add(at Span, format string, args ...any) *Recorded {
+	return record(&p.found, at.diagnostic(format, args...))
+}
+
+func record(list *[]*Diagnostic, d *Diagnostic) *Recorded {
+	*list = append(*list, d)
+	return (*Recorded)(d)
 }
 
 // Include records the problems of other too.

@@ -156,15 +156,12 @@ func merged(into, value *Node) []Entry {
 	return entries
 }
 
-func (n *Node) fault(format string, args ...any) *Diagnostic {
+func (n *Node) fault(format string, args ...any) *Recorded {
 	d := n.Span().diagnostic(format, args...)
 	n.Kind, n.Items, n.Entries = Invalid, nil, nil
-	n.faults = append(n.faults, d)
-	return d
+	return record(&n.faults, d)
 }
 
-func (n *Node) trap(at Span, format string, args ...any) *Diagnostic {
-	d := at.diagnostic(format, args...)
-	n.traps = append(n.traps, d)
-	return d
+func (n *Node) trap(at Span, format string, args ...any) *Recorded {
+	return record(&n.traps, at.diagnostic(format, args...))
 }
