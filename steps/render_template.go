@@ -19,7 +19,7 @@ var renderTemplateStep = step.Definition{
 
 type renderTemplate struct {
 	Template any            `json:"template" oneof:"source" doc:"A value, with expressions and directives."`
-	Text     string         `json:"text" oneof:"source" doc:"A Go template. It sees .self, .params, .workflow and .steps, and each of vars."`
+	Text     string         `json:"text" oneof:"source" doc:"A Go template. It sees .self, .params and .workflow, and each of vars."`
 	File     step.File      `json:"file" oneof:"source" doc:"A file that holds a Go template, relative to this one."`
 	Vars     map[string]any `json:"vars" doc:"Values for the Go template, as .name."`
 	As       string         `json:"as" enum:"value,json,yaml" doc:"The output's form. Rendered text is first read as YAML or JSON. By default a template gives a value, and text stays as it is."`
@@ -56,7 +56,7 @@ func (s renderTemplate) render(ctx context.Context, call *step.Call) (any, error
 	result := s.Template
 	if result == nil {
 		data := map[string]any{}
-		for _, name := range []string{"self", "params", "workflow", "steps"} {
+		for _, name := range []string{"self", "params", "workflow"} {
 			data[name] = call.Variable(name)
 		}
 		maps.Copy(data, s.Vars)

@@ -119,7 +119,8 @@ func (c *Call) Emit(ctx context.Context, event Event) error {
 	return c.host().Emit(ctx, plugin.Event(event))
 }
 
-// Variable returns a variable that is in scope at the step, such as "params", or nil.
+// Variable returns "self", "params" or "workflow" as the step's expressions see it, and nil for any other name:
+// the engine must know from the workflow's text which outputs are read.
 func (c *Call) Variable(name string) any { return c.host().Variable(name) }
 
 // Conceal tells the engine that result was computed from source. If source holds text from a Secret,

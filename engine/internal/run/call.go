@@ -73,6 +73,9 @@ func (h *host) Apply(ctx context.Context, objects []plugin.Object, options plugi
 }
 
 func (h *host) Variable(name string) any {
+	if name != "self" && name != "params" && name != "workflow" {
+		return nil
+	}
 	v, _ := h.scope.Lookup(name)
 	return value.Plain(v)
 }
