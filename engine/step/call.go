@@ -132,3 +132,20 @@ func (c *Call) Now() time.Time { return c.host().Now() }
 
 // WakeAt starts the run again at that time on the engine's clock, if nothing else does sooner.
 func (c *Call) WakeAt(t time.Time) { c.host().WakeAt(t) }
+
+// Create makes an object that nobody owns, so that it outlives the subject and is never pruned or repaired.
+// If this workflow has already made one of that name, Create returns it. Derive the name from [Call.Key].
+func (c *Call) Create(ctx context.Context, o Object) (Object, error) { return c.host().Create(ctx, o) }
+
+// Made reports whether this workflow made an object, for any subject. A copy of one does not count.
+func (c *Call) Made(o Object) bool { return c.host().Made(o) }
+
+// Replicas reads the scale subresource of an object that this run has read.
+func (c *Call) Replicas(ctx context.Context, target Object) (int64, error) {
+	return c.host().Replicas(ctx, target)
+}
+
+// SetReplicas writes the scale subresource of an object that this run has read, and never a namesake's.
+func (c *Call) SetReplicas(ctx context.Context, target Object, replicas int64) error {
+	return c.host().SetReplicas(ctx, target, replicas)
+}

@@ -28,6 +28,8 @@ type Error struct {
 	// Reason is a CamelCase word for conditions and events. It may be empty.
 	Reason string
 	Err    error
+	// Anew, with Retry, ends a tick or once instead of having the step tried again.
+	Anew bool
 }
 
 func (e *Error) Error() string { return e.Err.Error() }
@@ -35,6 +37,9 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // ErrSyncing ends a run that needs a watch which has only just started. The watch wakes it.
 var ErrSyncing error = &Error{Kind: Pending, Err: errors.New("the cache is still loading")}
+
+// ErrCalling ends a run that waits for a call to an outside service. The answer wakes it.
+var ErrCalling error = &Error{Kind: Pending, Err: errors.New("an outside service has not answered")}
 
 // Stale ends a run whose request showed that the cache is behind the server.
 func Stale(cause error) error { return &Error{Kind: Pending, Err: cause} }

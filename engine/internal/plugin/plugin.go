@@ -4,6 +4,7 @@ package plugin
 
 import (
 	"context"
+	"net"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,6 +25,17 @@ type Cluster interface {
 	SetStatus(ctx context.Context, target Object, change StatusChange) error
 	SetFinalizer(ctx context.Context, name string, present bool) error
 	Emit(context.Context, Event) error
+	Create(context.Context, Object) (Object, error)
+	Made(Object) bool
+	Replicas(ctx context.Context, target Object) (int64, error)
+	SetReplicas(ctx context.Context, target Object, replicas int64) error
+}
+
+// Work is step.Work.
+type Work struct {
+	Request any
+	Changes bool
+	Do      func(context.Context) (any, error)
 }
 
 // Host is all that a running step can reach.
@@ -33,6 +45,15 @@ type Host interface {
 	Conceal(result, source any)
 	Now() time.Time
 	WakeAt(time.Time)
+	Hide(any)
+
+	Key() string
+	Remember(plan func() ([]byte, error)) ([]byte, error)
+	Foresee(output any)
+
+	Outside(context.Context, Work) (any, error)
+	HoldOutside(until time.Time)
+	Dialer() func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Query picks objects of one kind. An empty Namespace means the subject's, and a nil Selector everything.

@@ -65,3 +65,16 @@ func parseDuration(text string) (time.Duration, bool) {
 	d, err := time.ParseDuration(days + "h" + rest)
 	return d + 23*hourPerDay, err == nil && hourPerDay.Abs() <= (math.MaxInt64-d.Abs())/23
 }
+
+// PositiveDuration reads a field that gives a length of time.
+func PositiveDuration(v any) (time.Duration, error) {
+	text, isText := Plain(v).(string)
+	if !isText {
+		return 0, fmt.Errorf("must be a duration with its unit, such as 30s, not %s", TypeName(v))
+	}
+	d, err := ParseDuration(text)
+	if err == nil && d <= 0 {
+		err = fmt.Errorf("must be longer than zero, not %s", text)
+	}
+	return d, err
+}
