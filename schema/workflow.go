@@ -58,11 +58,22 @@ type ReadyCondition struct {
 type Trigger struct {
 	Origin
 	Watch *Watch `json:"watch" doc:"Reconciles each object that matches."`
-	Cron  *Node  `json:"cron" doc:"Ticks on a schedule."`
+	Cron  *Cron  `json:"cron" doc:"Ticks on a schedule."`
 	ID    string `json:"id" doc:"Name of a cron's timer."`
 	If    *Node  `json:"if" doc:"A cron's timer runs only while this holds."`
 	For   *Node  `json:"for" doc:"Gives a cron a timer for each item."`
 	Steps []Step `json:"steps" doc:"What a cron's tick does."`
+}
+
+// A Cron says when a trigger ticks. Its fields may use self and the trigger's loop variables.
+type Cron struct {
+	Origin
+	Schedule *Node `json:"schedule" doc:"Five fields as in crontab, or a word such as @daily."`
+	TimeZone *Node `json:"timeZone" doc:"IANA name of the schedule's time zone. The default is UTC."`
+	Every    *Node `json:"every" doc:"A duration, in place of schedule. It may use tick.number, which is the coming tick's."`
+	Missed   *Node `json:"missed" doc:"With latest, the default, the last missed slot fires. With skip, one that is over a minute late is dropped."`
+	Jitter   *Node `json:"jitter" doc:"Delays ticks by up to this long, by an amount that is fixed for each timer."`
+	Timeout  *Node `json:"timeout" doc:"Longest time that a tick may take. The default is 1h."`
 }
 
 // A Watch picks the subjects of a workflow. Apart from Where, its fields may use only params and workflow.

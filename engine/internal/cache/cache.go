@@ -64,6 +64,19 @@ func (c *Cache) Delete(ctx context.Context, resource kube.Resource, target *kube
 	return nil
 }
 
+// Scale sets an object's replicas, and shows the result to every reader before it returns. The server's reply is
+// only a Scale, so that takes a read; without it a wait could pass on the object as it was before.
+func (c *Cache) Scale(ctx context.Context, resource kube.Resource, target *kube.Object, manager string, replicas int64) (*kube.Object, error) {
+	if err := c.client.SetScale(ctx, resource, target, manager, replicas); err != nil {
+		return nil, err
+	}
+	written, err := c.client.Get(ctx, resource, target.Key)
+	if written != nil {
+		c.eachStore(resource, written.Key, func(s *store) { s.written(written) })
+	}
+	return written, err
+}
+
 // eachStore visits the stores that could hold an object with this key, whatever its labels.
 func (c *Cache) eachStore(resource kube.Resource, key kube.Key, visit func(*store)) {
 	c.mu.Lock()

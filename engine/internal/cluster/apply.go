@@ -66,21 +66,28 @@ func (s *Session) applyOne(ctx context.Context, content plugin.Object, options p
 	resource, err := feed.Resource(s.run.Reader)
 	if err != nil {
 		// Whether the kind has namespaces is not known, so the object is spared from pruning under either name.
-		s.named[key] = true
-		s.named[kube.Key{Group: key.Group, Kind: key.Kind, Name: key.Name}] = true
+		if s.firing == nil {
+			s.named[key] = true
+			s.named[kube.Key{Group: key.Group, Kind: key.Kind, Name: key.Name}] = true
+		}
 		return nil, fmt.Errorf("apply %s: %w", key, err)
 	}
 	key = resource.Key(key.Namespace, key.Name)
 	switch {
 	case resource.Namespaced && key.Namespace == "":
 		return nil, outcome.Terminalf("%s needs metadata.namespace, as self has none", key)
-	case s.named[key]:
+	case s.appliedAlready(key):
 		return nil, outcome.Terminalf("%s is applied twice in one run", key)
 	case s.isSelf(key):
 		return nil, outcome.Terminalf("%s is self, which cannot own itself; patch it instead", key)
 	}
 	a := application{Session: s, options: options, position: len(s.named)}
-	s.named[key] = true
+	if s.firing == nil {
+		s.named[key] = true
+	} else {
+		a.position = len(s.fired)
+		put(&s.fired, key, s.firing.ID)
+	}
 	if a.desired, err = newDesired(content, resource, key); err != nil {
 		return nil, err
 	}
@@ -91,8 +98,18 @@ func (s *Session) applyOne(ctx context.Context, content plugin.Object, options p
 	if err != nil {
 		return nil, failed("apply", resource, key, err)
 	}
-	put(&s.remembered.applied, live.UID, appliedObject{a.position, live.Version})
+	if s.firing == nil {
+		put(&s.remembered.applied, live.UID, appliedObject{a.position, live.Version})
+	}
 	return live, nil
+}
+
+// appliedAlready lets a finally apply an object again, to undo what its group did.
+func (s *Session) appliedAlready(key kube.Key) bool {
+	if s.firing == nil {
+		return s.named[key]
+	}
+	return s.fired[key] == s.firing.ID && !s.firing.InFinally
 }
 
 func (a application) converge(ctx context.Context, feed *cache.Feed) (live *kube.Object, err error) {
@@ -159,7 +176,7 @@ func (a application) mayClaim(m mark.Mark) bool {
 	if m.Workflow != a.config.ID.String() || m.Subject.Key() != a.run.Key {
 		return false
 	}
-	return !m.Released || !m.Keep || m.Subject == mark.SubjectOf(a.run.Subject)
+	return !m.Released || !m.Keep || m.Subject == a.run.Owner
 }
 
 // dependOn wakes the run when an object changes. If it cannot be watched, back-off has to do.
@@ -170,8 +187,12 @@ func (s *Session) dependOn(resource kube.Resource, key kube.Key) {
 // marked returns the object as it is to be sent over live, which may be nil, and its mark.
 func (a application) marked(live *kube.Object) (*desired, mark.Mark) {
 	m := mark.Mark{
-		Format: mark.Format, Workflow: a.config.ID.String(), Subject: mark.SubjectOf(a.run.Subject), Object: a.key,
+		Format: mark.Format, Workflow: a.config.ID.String(), Subject: a.run.Owner, Object: a.key,
 		Keep: a.options.Keep, Hash: a.hash(), Order: [2]int{a.options.Step, a.position},
+	}
+	if m.Scope = a.scopeOver(mark.Mark{}, ""); live != nil {
+		stored, _ := mark.Of(live)
+		m.Scope = a.scopeOver(stored, live.UID)
 	}
 	kept := a.kept() || live != nil && live.Annotation(mark.KeepAnnotation) == "true"
 	// The collector would delete at once what a teardown makes for a subject that is deleted in the foreground.
@@ -209,7 +230,7 @@ func (a application) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	return a.beforeEffect(ctx)
+	return a.BeforeEffect(ctx)
 }
 
 // canRefer reports whether an object may carry an owner reference to the subject.

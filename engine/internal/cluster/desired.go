@@ -118,7 +118,7 @@ func (d *desired) clone() *desired {
 func (d *desired) setEntry(field, name, text string) {
 	shared, _ := d.metadata[field].(map[string]any)
 	entries := maps.Clone(shared)
-	put[any](&entries, name, text)
+	put[string, any](&entries, name, text)
 	d.metadata[field] = entries
 }
 

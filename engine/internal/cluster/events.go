@@ -18,7 +18,7 @@ import (
 
 // Emit implements plugin.Cluster.
 func (s *Session) Emit(ctx context.Context, event plugin.Event) error {
-	return s.emit(ctx, event, false, s.beforeEffect)
+	return s.emit(ctx, event, false, s.BeforeEffect)
 }
 
 // Warn records a failure of the run. If it is news, an event of the same text that the server holds is counted up.
@@ -30,12 +30,16 @@ func (s *Session) Warn(ctx context.Context, reason, message string, news bool) {
 // them because it is terminating could never finish.
 func (s *Session) emit(ctx context.Context, event plugin.Event, countUp bool, before func(context.Context) error) error {
 	event.Reason, event.Message = s.run.Secrets.Mask(event.Reason), clip(s.run.Secrets.Mask(event.Message))
-	about := mark.SubjectOf(s.run.Subject)
-	if s.run.Subject == nil {
+	about := s.run.Owner
+	if about == (mark.Subject{}) {
 		about = mark.Subject{APIVersion: "flowd.dev/v1alpha1", Kind: "Workflow", Namespace: s.config.ID.Namespace, Name: s.config.ID.Name}
 	}
 	// The name derives from the content, so the server itself remembers what has been said.
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []any{s.config.ID.String(), about, event}))
+	identity := []any{s.config.ID.String(), about, event}
+	if s.firing != nil {
+		identity = append(identity, s.firing.Key)
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", identity))
 	key := kube.Events.Key(about.Namespace, fmt.Sprintf("%s.%x", value.DNSName(about.Name), sum[:8]))
 	if key.Namespace == "" {
 		key.Namespace = metav1.NamespaceDefault

@@ -43,7 +43,7 @@ func (s *Session) Patch(ctx context.Context, target plugin.Object, mergePatch ma
 }
 
 func (s *Session) sendPatch(ctx context.Context, resource kube.Resource, key kube.Key, change map[string]any) error {
-	if err := s.beforeEffect(ctx); err != nil {
+	if err := s.BeforeEffect(ctx); err != nil {
 		return err
 	}
 	// If the target is self, that may just have made a new version of it.
@@ -84,7 +84,7 @@ func (s *Session) Delete(ctx context.Context, target plugin.Object) (bool, error
 	if err != nil || live.Terminating() || mark.Kept(live) {
 		return false, err
 	}
-	if err := s.beforeEffect(ctx); err != nil {
+	if err := s.BeforeEffect(ctx); err != nil {
 		return false, err
 	}
 	if err := s.config.Cache.Delete(ctx, resource, s.seen[live.Key]); err != nil {

@@ -16,7 +16,11 @@ import (
 // Prune deletes what the subject owns and this run did not apply. Call it only if the run proved that.
 // Objects of a kind that cannot be watched now are pruned when it can, since their arrival starts a run.
 func (s *Session) Prune(ctx context.Context) error {
-	doomed := slices.DeleteFunc(s.inventory.of(s.run.Key), func(o owned) bool { return s.named[o.Key] || mark.Kept(o.Object) })
+	doomed := slices.DeleteFunc(s.inventory.of(s.run.Key), func(o owned) bool {
+		// A mark may still give the scope of a tick that applied the object before a reconcile did.
+		_, reconciled := s.run.Memory.applied[o.UID]
+		return s.named[o.Key] || s.fired[o.Key] != "" || mark.Kept(o.Object) || o.mark.Scope != "" && !reconciled
+	})
 	if len(doomed) == 0 {
 		return nil
 	}

@@ -46,7 +46,7 @@ func (r Retirement) Run(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.Ledger.Update(ctx, func(record *state.Record) { *record = state.Record{} })
+	return r.Ledger.Update(ctx, func(record *state.Record) { *record = state.Record{Progress: record.Progress} })
 }
 
 func (r Retirement) inKind(ctx context.Context, kind state.Kind, release func(context.Context, kube.Resource, string) error) error {

@@ -11,6 +11,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/secret"
@@ -37,6 +38,8 @@ type Run struct {
 	// Subject is nil if there is none, or it is gone.
 	Subject  *kube.Object
 	Resource kube.Resource
+	// Owner is whose the applied objects are. It defaults to Subject.
+	Owner mark.Subject
 	// Leaving means that the subject is being deleted or no longer matches.
 	Leaving bool
 	Reader  *cache.Reader
@@ -59,14 +62,23 @@ type Session struct {
 	// named are the objects that the run applied or tried to.
 	named      map[kube.Key]bool
 	remembered Memory
+	writes     int
+
+	// firing is nil unless the step at hand is in a tick or once. fired holds the ID of the one that applied each object.
+	firing *plugin.Firing
+	fired  map[kube.Key]string
+	// owed are the changes in self's status that such steps made. They are stored until they have been written.
+	owed      []plugin.StatusChange
+	discarded bool
 }
 
-var _ plugin.Cluster = (*Session)(nil)
+var _ plugin.Door = (*Session)(nil)
 
 // Begin starts a run. The caller ends it with End.
 func (w *Workflow) Begin(run Run) *Session {
 	s := &Session{Workflow: w, run: run, first: run.Subject, seen: map[kube.Key]*kube.Object{}, named: map[kube.Key]bool{}}
 	if run.Subject != nil {
+		s.run.Owner = mark.SubjectOf(run.Subject)
 		s.see(run.Subject)
 	}
 	return s
@@ -90,9 +102,9 @@ func overlay[V any](base, top map[string]V) map[string]V {
 	return base
 }
 
-func put[V any](m *map[string]V, key string, v V) {
+func put[K comparable, V any](m *map[K]V, key K, v V) {
 	if *m == nil {
-		*m = map[string]V{}
+		*m = map[K]V{}
 	}
 	(*m)[key] = v
 }
@@ -170,16 +182,6 @@ func (s *Session) target(content plugin.Object) (*kube.Object, kube.Resource, er
 	return o, resource, err
 }
 
-// beforeEffect comes before each write that a step causes, and before no write that turns out needless.
-func (s *Session) beforeEffect(ctx context.Context) error {
-	if s.config.HasTeardown {
-		if err := s.holdSubject(ctx); err != nil {
-			return err
-		}
-	}
-	return s.Flush(ctx)
-}
-
 // failed says what a refused write means for the run.
 func failed(verb string, resource kube.Resource, key kube.Key, err error) error {
 	described := fmt.Errorf("%s %s: %w", verb, key, err)
@@ -191,6 +193,8 @@ func failed(verb string, resource kube.Resource, key kube.Key, err error) error 
 		return outcome.Stale(described)
 	case kube.IsSchemaError(err):
 		return &outcome.Error{Kind: outcome.Terminal, Err: described}
+	case kube.IsInvalidField(err):
+		return &outcome.Error{Kind: outcome.Retry, Err: described, Final: true}
 	}
 	return described
 }
@@ -216,4 +220,8 @@ func (s *Session) Log(level slog.Level, message string, details ...string) {
 // Mask hides the text that the run has seen in Secrets.
 func (s *Session) Mask(text string) string { return s.run.Secrets.Mask(text) }
 
-func (s *Session) note(did string, key kube.Key) { s.Log(slog.LevelInfo, did, "object", key.String()) }
+// note is told of each write that the server accepts.
+func (s *Session) note(did string, key kube.Key) {
+	s.writes++
+	s.Log(slog.LevelInfo, did, "object", key.String())
+}

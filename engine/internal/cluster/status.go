@@ -4,9 +4,11 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"slices"
 
 	"flowd.dev/flowd/engine/internal/compare"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/plugin"
 )
 
@@ -20,30 +22,44 @@ func (s *Session) SetStatus(ctx context.Context, target plugin.Object, change pl
 	if live == s.run.Subject {
 		current = s.self
 	}
-	status := compare.Patched(statusOf(current), s.maskMessages(change.Fields).(map[string]any))
-	for _, condition := range change.Conditions {
-		status["conditions"] = s.withCondition(status, s.maskMessages(condition).(map[string]any), live, resource)
+	change.Fields, change.Conditions = s.maskMessages(change.Fields).(map[string]any), slices.Clone(change.Conditions)
+	status := compare.Patched(statusOf(current), change.Fields)
+	for i, condition := range change.Conditions {
+		change.Conditions[i] = s.maskMessages(condition).(map[string]any)
+		status["conditions"] = s.withCondition(status, change.Conditions[i], live, resource)
 	}
 	if live == s.run.Subject {
 		s.self = maps.Clone(s.self)
 		s.self["status"] = status
+		if s.firing != nil {
+			s.owed = append(slices.Clip(s.owed), change)
+		}
 		return nil
 	}
-	return s.writeStatus(ctx, resource, live, status, s.beforeEffect)
+	return s.writeStatus(ctx, resource, live, status, s.BeforeEffect)
 }
 
 // Flush writes the changes to the subject's status that have gathered.
 func (s *Session) Flush(ctx context.Context) error {
 	if s.run.Subject == nil || s.selfDeleted {
+		s.owed = nil
 		return nil
 	}
-	return s.writeStatus(ctx, s.run.Resource, s.run.Subject, statusOf(s.self), nil)
+	err := s.writeStatus(ctx, s.run.Resource, s.run.Subject, statusOf(s.self), nil)
+	if _, final := outcome.Traits(err); final && len(s.owed) > 0 {
+		// It can never be written, and would fail every step after this one.
+		s.DiscardStatus()
+		s.owed = nil
+	} else if err == nil && !s.discarded {
+		s.owed = nil
+	}
+	return err
 }
 
 // DiscardStatus drops the changes to the subject's status that have not been written.
 func (s *Session) DiscardStatus() {
 	if s.run.Subject != nil {
-		s.self = s.run.Subject.Content
+		s.self, s.discarded = s.run.Subject.Content, true
 	}
 }
 
@@ -83,6 +99,9 @@ func (s *Session) sendStatus(ctx context.Context, resource kube.Resource, live *
 	written, err := s.config.Cache.Patch(ctx, patch)
 	if err == nil {
 		s.see(written)
+		if before != nil {
+			s.writes++
+		}
 		s.Log(slog.LevelDebug, "wrote status", "object", live.Key.String())
 	}
 	return err

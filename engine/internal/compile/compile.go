@@ -38,12 +38,7 @@ func Load(from *source.Source, options Options) ([]*program.Program, error) {
 	var programs []*program.Program
 	seen := map[string]schema.Span{}
 	for _, workflow := range snapshot.Workflows {
-		c := &compiler{
-			options: options, workflow: workflow, problems: problems,
-			program:   &program.Program{CRDs: workflow.CRDs},
-			stepFiles: map[string]stepFile{}, contents: map[string]bool{},
-			unreadable: map[*program.Step]bool{}, badParams: map[string]bool{},
-		}
+		c := newCompiler(options, workflow, problems)
 		c.compile()
 		programs = append(programs, c.program)
 		if name, ok := given(workflow.Metadata.Origin, "name"); ok {
@@ -80,6 +75,19 @@ type compiler struct {
 	unreadable map[*program.Step]bool
 	// contents holds what the workflow's files say, for the digest.
 	contents map[string]bool
+	// onces are those of the steps, or of the teardown, by path.
+	onces map[string]*program.Step
+	// storing holds each finally that the step at hand is in.
+	storing []*storedFinally
+}
+
+func newCompiler(options Options, workflow source.Workflow, problems *schema.Problems) *compiler {
+	return &compiler{
+		options: options, workflow: workflow, problems: problems,
+		program:   &program.Program{CRDs: workflow.CRDs, Definitions: options.Steps},
+		stepFiles: map[string]stepFile{}, contents: map[string]bool{},
+		unreadable: map[*program.Step]bool{}, badParams: map[string]bool{}, onces: map[string]*program.Step{},
+	}
 }
 
 func (c *compiler) compile() {
@@ -95,7 +103,11 @@ func (c *compiler) compile() {
 	c.triggers(base)
 	c.settings(base)
 
-	c.program.Steps = c.top(&frame{context: base, file: c.workflow.File}, spec.Steps)
+	if tookSteps := c.crons(base); !tookSteps {
+		c.program.Steps = c.top(&frame{context: base, file: c.workflow.File}, spec.Steps)
+	}
+	c.program.Onces, c.onces = c.onces, map[string]*program.Step{}
+	c.program.TeardownOnces = c.onces
 	c.program.Teardown = c.top(&frame{context: base, file: c.workflow.File, main: c.program.Steps}, spec.Teardown)
 	if len(spec.Teardown) > 0 {
 		c.needSubjects(keySpan(spec.Origin, "teardown"), "teardown")
@@ -137,26 +149,26 @@ func (c *compiler) baseContext() template.Context {
 		Problems: c.problems,
 		Fixed:    c.program.Scope(nil),
 		Absent: map[string]string{
-			"tick":         "tick is not supported yet",
-			"reached":      "reached is not supported yet",
-			"randomString": "randomString is allowed only in a tick or under once",
-			"previous":     "previous exists only under once",
+			"tick":     "tick exists only in the steps of a cron, and in its every",
+			"previous": "previous exists only under once",
 		},
 		Refused: map[string]string{"randomString": "randomString is allowed only in a tick or under once"},
 	}.Declare(
-		template.Variable{Name: "self", Subject: true},
-		template.Variable{Name: "params", Fixed: true, Check: c.checkParam},
-		template.Variable{Name: "workflow", Fixed: true, Check: c.checkWorkflowField},
+		template.Variable{Name: "self", BuiltIn: true, Subject: true},
+		template.Variable{Name: "params", BuiltIn: true, Fixed: true, Check: c.checkParam},
+		template.Variable{Name: "workflow", BuiltIn: true, Fixed: true, Check: c.checkFields("workflow", "name", "namespace")},
 	)
 }
 
-func (c *compiler) checkWorkflowField(use template.Use) bool {
-	fields := []string{"name", "namespace"}
-	if len(use.Path) == 0 || slices.Contains(fields, use.Path[0]) {
-		return true
+// checkFields refuses a field that a built-in variable lacks.
+func (c *compiler) checkFields(variable string, fields ...string) func(template.Use) bool {
+	return func(use template.Use) bool {
+		if len(use.Path) == 0 || slices.Contains(fields, use.Path[0]) {
+			return true
+		}
+		c.problems.Add(use.Span(1), "%s has no field %q", variable, use.Path[0]).Hint = schema.Suggest(use.Path[0], fields)
+		return false
 	}
-	c.problems.Add(use.Span(1), "workflow has no field %q", use.Path[0]).Hint = schema.Suggest(use.Path[0], fields)
-	return false
 }
 
 // digest leaves out where the files are, so that a workflow with spec.files equals one with the same files beside it.

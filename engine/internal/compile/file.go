@@ -33,7 +33,7 @@ func (c *compiler) file(f frame, written schema.Step, s *program.Step) *program.
 	}
 
 	uses, _ := given(written.Origin, "uses")
-	file, err := f.file.Open(written.Uses)
+	file, err := c.open(f.file, written.Uses)
 	if err == nil {
 		err = checkRecursion(f.using, file.ID())
 	}
@@ -43,7 +43,8 @@ func (c *compiler) file(f frame, written schema.Step, s *program.Step) *program.
 		return compiled
 	}
 	parsed := c.parseSteps(file, written.Uses)
-	inner := &frame{context: c.baseContext(), file: file, using: append(slices.Clone(f.using), file.ID()), once: f.once}
+	inner := &frame{file: file, using: append(slices.Clone(f.using), file.ID()), once: f.once, tick: f.tick, path: f.path}
+	inner.context = c.firingContext(c.baseContext(), inner)
 	inner.context.Guarded, inner.context.Lenient = f.context.Guarded, !complete
 	inner.context.UnknownHint = `a file sees self, params, workflow and what is passed in "with"`
 	compiled.Steps = c.top(inner, parsed.steps, names...)
@@ -80,7 +81,7 @@ func (c *compiler) parseSteps(file source.File, name string) stepFile {
 
 // readText reads a file that an input names.
 func (c *compiler) readText(from source.File, name string) (string, error) {
-	file, err := from.Open(name)
+	file, err := c.open(from, name)
 	if err != nil {
 		return "", err
 	}

@@ -46,7 +46,7 @@ func (c *compiler) checkReason(reason string, at *schema.Node) {
 
 func (c *compiler) needSubjects(at schema.Span, what string) {
 	if !c.hasSubjects {
-		c.problems.Add(at, "%s needs a subject, and a coalesced watch has none", what).Hint = "add a watch without coalesce"
+		c.problems.Add(at, "%s needs a subject, and neither a cron nor a coalesced watch has one", what).Hint = "add a watch without coalesce"
 	}
 }
 

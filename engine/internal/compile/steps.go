@@ -27,8 +27,10 @@ type frame struct {
 	file    source.File
 	// using holds the files that led here, outermost first.
 	using []string
-	// once means that the steps are in a tick or under once.
-	once bool
+	// once means that the steps are in a tick or under once, and tick the first of those.
+	once, tick bool
+	// path is the ids of the steps that lead here.
+	path string
 	// main is the workflow's steps, in the top frame of its teardown.
 	main []*program.Step
 
@@ -39,11 +41,16 @@ type frame struct {
 	lostID bool
 }
 
+// child is the frame of steps that are nested at this point.
+func (f *frame) child() frame {
+	return frame{parent: f, context: f.context, file: f.file, using: f.using, once: f.once, tick: f.tick, path: f.path}
+}
+
 // top compiles a list that sees no other steps.
 func (c *compiler) top(f *frame, written []schema.Step, variables ...string) []*program.Step {
 	f.context = f.context.Declare(
-		template.Variable{Name: "steps", Check: c.checkSteps},
-		template.Variable{Name: "errors", Check: c.checkErrors},
+		template.Variable{Name: "steps", BuiltIn: true, Check: c.checkSteps},
+		template.Variable{Name: "errors", BuiltIn: true, Check: c.checkErrors},
 	).With(variables...)
 	return c.steps(f, written)
 }
@@ -52,11 +59,13 @@ func (c *compiler) steps(f *frame, written []schema.Step) []*program.Step {
 	outer := c.frame
 	c.frame = f
 	defer func() { c.frame = outer }()
+	taken := keys{}
 	for f.rest = written; len(f.rest) > 0 && c.ordinal <= maxSteps; f.rest = f.rest[1:] {
 		next := f.rest[0]
 		f.lostID = f.lostID || next.Node == nil || !has(next.Origin, "id") && next.Incomplete || has(next.Origin, "id") && next.ID == ""
 		if next.Node != nil && next.Node.Kind == schema.Map {
-			f.done = append(f.done, c.step(f, next))
+			s := c.step(f, next)
+			s.Key, f.done = taken.of(next), append(f.done, s)
 		}
 	}
 	return f.done
@@ -69,13 +78,13 @@ func (c *compiler) step(f *frame, written schema.Step) *program.Step {
 	s := &program.Step{ID: written.ID, Ordinal: c.ordinal, Continue: written.OnError == "continue"}
 	c.unreadable[s] = unsure(written.Origin, "onError", "steps", "uses")
 	c.checkID(f, written)
-	c.refuseUnsupported(written.Origin, "once", "finally", "timeout", "cluster")
+	c.refuseUnsupported(written.Origin, "cluster")
 
-	inner := frame{parent: f, context: f.context, file: f.file, using: f.using, once: f.once}
-	if has(written.Origin, "once") {
-		inner.once, inner.context = true, inner.context.With("previous")
-	}
+	inner := f.child()
+	inner.path = childPath(f.path, s.ID)
 	inner.context = c.control(inner.context, written, s)
+	c.once(&inner, written, s)
+	c.timeout(inner.context, written, s)
 
 	what := "group"
 	switch c.kindOf(written) {
@@ -84,6 +93,7 @@ func (c *compiler) step(f *frame, written schema.Step) *program.Step {
 		s.Let = c.let(f, inner.context, written)
 	case "steps":
 		s.Group = &program.Group{Steps: c.steps(&inner, written.Steps)}
+		s.Group.Leaves, s.Group.Finally = leaves(s.Group.Steps), c.finally(&inner, written)
 		c.unreadable[s] = c.unreadable[s] || inner.lostID
 	case "uses":
 		what = written.Uses
@@ -136,6 +146,8 @@ func (c *compiler) kindOf(written schema.Step) string {
 			c.problems.Add(written.Node.Span(), "a step needs one of uses, steps and let")
 		}
 		return ""
+	case kinds[0] != "steps" && has(written.Origin, "finally"):
+		c.problems.Add(keySpan(written.Origin, "finally"), "finally goes with steps, not with %s", kinds[0]).Hint = "put the step in a group"
 	case kinds[0] != "uses" && has(written.Origin, "with"):
 		c.problems.Add(keySpan(written.Origin, "with"), "with goes with uses, not with %s", kinds[0])
 	}

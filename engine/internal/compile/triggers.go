@@ -21,10 +21,13 @@ func (c *compiler) triggers(base template.Context) {
 	if len(spec.Triggers) == 0 && !unsure(spec.Origin, "triggers") {
 		c.problems.Add(keySpan(c.workflow.Origin, "spec"), "a workflow needs at least one trigger").Hint = "add triggers: [{watch: {apiVersion: …, kind: …}}]"
 	}
+	subjectless := 0
 	for _, trigger := range spec.Triggers {
 		switch {
+		case has(trigger.Origin, "cron") && has(trigger.Origin, "watch"):
+			c.problems.Add(keySpan(trigger.Origin, "cron"), "a trigger is a watch or a cron, not both").Hint = `begin another trigger with "- "`
 		case has(trigger.Origin, "cron"):
-			c.problems.Add(keySpan(trigger.Origin, "cron"), "a cron trigger is not supported yet")
+			subjectless++
 		case trigger.Watch != nil:
 			c.refuseCronFields(trigger)
 			c.program.Watches = append(c.program.Watches, c.watch(base, trigger.Watch))
@@ -32,13 +35,12 @@ func (c *compiler) triggers(base template.Context) {
 			c.problems.Add(trigger.Node.Span(), "a trigger needs watch or cron")
 		}
 	}
-	coalesced := 0
 	for _, watch := range c.program.Watches {
 		if watch.Coalesce {
-			coalesced++
+			subjectless++
 		}
 	}
-	c.hasSubjects = coalesced == 0 || coalesced < len(spec.Triggers)
+	c.hasSubjects = subjectless == 0 || subjectless < len(spec.Triggers)
 }
 
 func (c *compiler) refuseCronFields(trigger schema.Trigger) {
@@ -65,11 +67,7 @@ func (c *compiler) watch(base template.Context, written *schema.Watch) program.W
 	watch.Namespace, _ = setting[string](base, written.Namespace, "namespace")
 	c.checkNamespace(watch.Namespace, written.Namespace)
 	if written.Where != nil {
-		timeless := base
-		timeless.Refused = map[string]string{}
-		for _, name := range []string{"now", "reached", "randomString"} {
-			timeless.Refused[name] = "where cannot use " + name + "(): a subject would start or stop matching with no event; test it in a step's if"
-		}
+		timeless := withoutClock(base, "where cannot use %s(): a subject would start or stop matching with no event; test it in a step's if")
 		watch.Where = timeless.Condition(written.Where, "where")
 	}
 	watch.Resync = c.resync(base, written.Resync)
@@ -83,6 +81,15 @@ func (c *compiler) watch(base template.Context, written *schema.Watch) program.W
 		}
 	}
 	return watch
+}
+
+// withoutClock refuses the functions whose result changes by itself. The message has a place for the name.
+func withoutClock(context template.Context, message string) template.Context {
+	context.Refused = map[string]string{}
+	for _, name := range []string{"now", "reached", "randomString"} {
+		context.Refused[name] = fmt.Sprintf(message, name)
+	}
+	return context
 }
 
 func (c *compiler) watchName(base template.Context, n *schema.Node, field string, valid *regexp.Regexp, hint string) string {

@@ -10,6 +10,10 @@ import (
 type Env struct {
 	// Now is the engine's clock. Without one, now() fails.
 	Now func() time.Time
+	// WakeAt is told of each time that reached() is still waiting for. It may be nil.
+	WakeAt func(time.Time)
+	// Random gives the bytes of randomString(). Without it that fails.
+	Random func(n int) []byte
 	// Secrets gains whatever an expression makes from the text in it. It may be nil.
 	// Expressions that share one must not be evaluated at the same time.
 	Secrets *secret.Set

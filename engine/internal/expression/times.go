@@ -17,6 +17,7 @@ var timeFunctions = map[string]function{
 		}
 		return e.env.Now().UTC(), nil
 	}},
+	"reached":  {params: []param{anything}, run: reached},
 	"date":     {params: []param{anything, aString, aString}, optional: 2, effort: 4 * parseEffort, derives: true, run: date},
 	"duration": {params: []param{anything}, effort: parseEffort, derives: true, run: duration},
 	"timezone": {params: []param{aString}, run: func(_ *evaluation, args []any) (any, error) {
@@ -172,4 +173,23 @@ func loadZone(name string) (*time.Location, error) {
 		}
 	}
 	return nil, unreadable{text: name, want: "a time zone such as Europe/Berlin"}
+}
+
+// reached is false for nil, so that a time which has yet to be set has not come.
+func reached(e *evaluation, args []any) (any, error) {
+	if args[0] == nil {
+		return false, nil
+	}
+	t, isTime := toTime(args[0])
+	switch {
+	case !isTime:
+		return nil, mistake("it takes a time, or text in RFC 3339 form")
+	case e.env.Now == nil:
+		return nil, mistake("there is no clock here")
+	case !e.env.Now().Before(t):
+		return true, nil
+	case e.env.WakeAt != nil:
+		e.env.WakeAt(t)
+	}
+	return false, nil
 }

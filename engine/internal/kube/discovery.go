@@ -22,6 +22,7 @@ type Resource struct {
 	Namespaced bool
 	// HasStatus is true if status is written through a subresource.
 	HasStatus bool
+	HasScale  bool
 }
 
 // Resources that the engine uses itself, and that every server has.
@@ -91,10 +92,10 @@ func (c *Client) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Res
 		if entry.Kind != kind.Kind || strings.Contains(entry.Name, "/") {
 			continue
 		}
-		resource := Resource{
-			GroupVersionKind: kind, Plural: entry.Name, Namespaced: entry.Namespaced,
-			HasStatus: slices.ContainsFunc(served, func(r metav1.APIResource) bool { return r.Name == entry.Name+"/status" }),
+		has := func(subresource string) bool {
+			return slices.ContainsFunc(served, func(r metav1.APIResource) bool { return r.Name == entry.Name+"/"+subresource })
 		}
+		resource := Resource{GroupVersionKind: kind, Plural: entry.Name, Namespaced: entry.Namespaced, HasStatus: has("status"), HasScale: has("scale")}
 		c.resources.Store(kind, resource)
 		return resource, nil
 	}

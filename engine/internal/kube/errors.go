@@ -2,6 +2,7 @@ package kube
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -48,6 +49,11 @@ func IsStale(err error) bool {
 		}
 	}
 	return false
+}
+
+// IsInvalidField reports whether the server's own validation refused a value. A policy's refusal names no field.
+func IsInvalidField(err error) bool {
+	return apierrors.IsInvalid(err) && slices.ContainsFunc(details(err).Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
 }
 
 // IsSchemaError reports whether an apply was refused for an unknown field or a wrong type.

@@ -47,6 +47,8 @@ type Mark struct {
 	Subject Subject `json:"subject,omitzero"`
 	// Object names the marked object, so that a copy of the mark on another proves nothing.
 	Object kube.Key `json:"object"`
+	// Scope is empty for a reconcile's object. Otherwise it names the once or timer, and the object is never pruned.
+	Scope string `json:"scope,omitempty"`
 	// OwnerRef says that the object was given an owner reference. If that is gone, it was orphaned.
 	OwnerRef bool `json:"ownerRef,omitempty"`
 	Keep     bool `json:"keep,omitempty"`
@@ -108,10 +110,13 @@ func (m Mark) String() string {
 	return string(text)
 }
 
-// Same ignores Order, which alone is no reason to write.
-func (m Mark) Same(other Mark) bool {
-	m.Order = other.Order
-	return m == other
+// Same reports whether a stored mark will do for m. Order alone is no reason to write, and nor is Scope,
+// unless the stored one would have the object pruned.
+func (m Mark) Same(stored Mark) bool {
+	if m.Order = stored.Order; stored.Scope != "" {
+		m.Scope = stored.Scope
+	}
+	return m == stored
 }
 
 // Owner describes whose the object is, for a message.

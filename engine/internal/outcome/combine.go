@@ -30,12 +30,14 @@ func Combine(errs []error) error {
 		return nil
 	}
 	all := &multierror.Error{ErrorFormat: oneLine}
+	combined := &Error{Kind: worst, Reason: reason, Err: all, Final: true}
 	for _, err := range errs {
 		if kind, _ := Of(err); kind >= min(worst, Terminal) {
-			all.Errors = append(all.Errors, err)
+			anew, final := Traits(err)
+			all.Errors, combined.Anew, combined.Final = append(all.Errors, err), combined.Anew || anew, combined.Final && final
 		}
 	}
-	return &Error{Kind: worst, Reason: reason, Err: all}
+	return combined
 }
 
 func oneLine(errs []error) string {

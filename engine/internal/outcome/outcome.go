@@ -30,6 +30,9 @@ type Error struct {
 	Err    error
 	// Anew, with Retry, ends a tick or once instead of having the step tried again.
 	Anew bool
+	// Final, with Retry, means that the same input will never do better. A reconcile may find other input, but a tick
+	// or once cannot.
+	Final bool
 }
 
 func (e *Error) Error() string { return e.Err.Error() }
@@ -64,6 +67,15 @@ func Of(err error) (kind Kind, reason string) {
 		return ending.Kind, ending.Reason
 	}
 	return Retry, ""
+}
+
+// Traits returns an error's Anew and Final.
+func Traits(err error) (anew, final bool) {
+	var ending *Error
+	if !errors.As(err, &ending) {
+		return false, false
+	}
+	return ending.Anew, ending.Final || ending.Kind == Terminal
 }
 
 // IsPending reports whether an error only means that the run must be repeated.

@@ -31,6 +31,30 @@ type Cluster interface {
 	SetReplicas(ctx context.Context, target Object, replicas int64) error
 }
 
+// A Door is the Cluster as the interpreter sees it.
+type Door interface {
+	Cluster
+	// Enter says which firing the requests that follow are for, or with nil that they are a plain reconcile's.
+	Enter(*Firing)
+	// BeforeEffect does all that must precede a change to the world. The door calls it itself before its own writes.
+	BeforeEffect(context.Context) error
+	// Writes counts those that the server has accepted.
+	Writes() int
+	// Owed are the changes to self's status that firings have made and that have not been written.
+	Owed() []StatusChange
+}
+
+// A Firing is a tick or once, at one of its steps.
+type Firing struct {
+	// ID is the firing's own, and Key the step's.
+	ID, Key string
+	// Scope goes into the marks of the objects that it applies.
+	Scope             string
+	IsTick, InFinally bool
+	// BeforeEffect stores the firing's progress. Nothing is written unless it succeeds.
+	BeforeEffect func(context.Context) error
+}
+
 // Work is step.Work.
 type Work struct {
 	Request any

@@ -9,6 +9,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/template"
+	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/schema"
 )
 
@@ -21,7 +22,14 @@ type Program struct {
 	// CRDs are the CustomResourceDefinitions that came in the workflow's file.
 	CRDs            []map[string]any
 	Watches         []Watch
+	Crons           []*Cron
 	Steps, Teardown []*Step
+	// Onces and TeardownOnces are the steps with once, by their Path.
+	Onces, TeardownOnces map[string]*Step
+	// Durable means that it has a cron, a once or a timeout, and so may store progress.
+	Durable bool
+	// Definitions are the plugins that it was compiled with.
+	Definitions []step.Definition
 	// Finalizers are those that its steps name, sorted.
 	Finalizers []string
 	// Ready is nil unless the engine keeps a condition on each subject.

@@ -10,6 +10,8 @@ import (
 type Step struct {
 	// ID may be empty.
 	ID string
+	// Key is what its progress is stored under: its id, else "#" and a hash of its text.
+	Key string
 	// Label names the step in messages: its id, else what it uses (or "let", or "group") and its line.
 	Label string
 	// Ordinal numbers all steps of the workflow from 1, in the order in which they run.
@@ -23,6 +25,9 @@ type Step struct {
 	Continue bool
 	// Reason is nil if not given. It sees what the step's input sees, and gives a string.
 	Reason *template.Template
+	// Once and Timeout are nil if not given.
+	Once    *Once
+	Timeout *template.Template
 
 	Plugin *Plugin
 	Group  *Group
@@ -37,7 +42,13 @@ type Plugin struct {
 }
 
 // A Group is nested steps. They see the steps and errors of the steps before them, inside the group and around it.
-type Group struct{ Steps []*Step }
+type Group struct {
+	Steps []*Step
+	// Finally is nil if not given.
+	Finally *Finally
+	// Leaves are the keys of its steps, looking through groups that have no id.
+	Leaves []string
+}
 
 // A File is steps from another file. They see self, params, workflow and With, and only their own steps and errors.
 type File struct {

@@ -1,12 +1,9 @@
 package run
 
 import (
-	"context"
 	"fmt"
 	"runtime/debug"
-	"time"
 
-	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/program"
@@ -32,93 +29,46 @@ func Guard(do func() error) (err error) {
 	return do()
 }
 
-func (r *interpreter) plugin(s *program.Step, scope *expression.Scope) (any, Ending) {
-	var output any
-	err := Guard(func() error {
-		built, err := s.Plugin.Input.Build(scope)
-		if err != nil {
-			return err
-		}
-		if risky, ok := built.(step.Unrepeatable); ok && risky.Unrepeatable() != "" {
-			return outcome.Terminalf("%s is allowed only in a tick or under once", risky.Unrepeatable())
-		}
-		output, err = built.Run(r.ctx, (*step.Call)(plugin.NewCall(&host{r.cluster, r, s, scope})))
-		if err != nil || s.ID == "" {
-			return err
-		}
-		if output, err = value.Normalize(output); err != nil {
-			return outcome.Terminalf("output of %s: %w", s.Plugin.Definition.Name, err)
-		}
-		return nil
+// plugin runs a plugin, and reports whether that was in a firing and may have had an effect.
+func (r *interpreter) plugin(s *program.Step, at place) (output any, acted bool, e Ending) {
+	h := &host{Door: r.Door, run: r, step: s, at: at}
+	if r.firing != nil {
+		r.Door.Enter(h.firing())
+		defer r.Door.Enter(nil)
+	}
+	writes := r.Door.Writes()
+	err := Guard(func() (err error) {
+		output, err = h.call()
+		return err
 	})
-	if err == nil {
-		return output, Ending{}
+	e = EndingOf(err)
+	e.excused = r.firing == nil && s.Plugin.Definition.OnlyApplies && isRefusal(err)
+	if r.firing != nil {
+		e = h.inFiring(e, r.Door.Writes() > writes)
 	}
-	e := EndingOf(err)
-	e.excused = s.Plugin.Definition.OnlyApplies && isRefusal(err)
-	return nil, e
+	if e = r.inTime(e, at); e.Kind != outcome.Finished {
+		output = nil
+	}
+	if e.timedOut && r.firing != nil {
+		r.Calls.Drop(at.path)
+	}
+	return output, h.acted, e
 }
 
-// A host is what one step of one run can reach.
-type host struct {
-	plugin.Cluster
-	run   *interpreter
-	step  *program.Step
-	scope *expression.Scope
-}
-
-func (h *host) Apply(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
-	options.Step = h.step.Ordinal
-	return h.Cluster.Apply(ctx, objects, options)
-}
-
-func (h *host) Variable(name string) any {
-	if name != "self" && name != "params" && name != "workflow" {
-		return nil
+func (h *host) call() (any, error) {
+	built, err := h.build()
+	if err != nil {
+		return nil, err
 	}
-	v, _ := h.scope.Lookup(name)
-	return value.Plain(v)
-}
-
-func (h *host) Now() time.Time { return h.run.env.Now() }
-
-func (h *host) WakeAt(t time.Time) {
-	if h.run.wakeAt.IsZero() || t.Before(h.run.wakeAt) {
-		h.run.wakeAt = t
+	if risky, ok := built.(step.Unrepeatable); ok && h.run.firing == nil && risky.Unrepeatable() != "" {
+		return nil, outcome.Terminalf("%s is allowed only in a tick or under once", risky.Unrepeatable())
 	}
-}
-
-// Conceal leaves alone what was only moved from the source, such as the name beside a password.
-func (h *host) Conceal(result, source any) {
-	secrets := h.run.env.Secrets
-	if secrets.Empty() {
-		return
+	output, err := built.Run(h.run.ctx, (*step.Call)(plugin.NewCall(h)))
+	if err != nil || h.step.ID == "" {
+		return nil, err
 	}
-	if source, _ = value.Normalize(source); !secrets.In(source) {
-		return
+	if output, err = value.Normalize(output); err != nil {
+		return nil, outcome.Terminalf("output of %s: %w", h.step.Plugin.Definition.Name, err)
 	}
-	moved := map[any]bool{}
-	eachScalar(source, func(v any) { moved[v] = true })
-	result, _ = value.Normalize(result)
-	eachScalar(result, func(v any) {
-		if !moved[v] {
-			secrets.Add(v)
-		}
-	})
-}
-
-func eachScalar(v any, visit func(any)) {
-	switch v := v.(type) {
-	case map[string]any:
-		for key, item := range v {
-			visit(key)
-			eachScalar(item, visit)
-		}
-	case []any:
-		for _, item := range v {
-			eachScalar(item, visit)
-		}
-	default:
-		visit(v)
-	}
+	return output, nil
 }

@@ -2,6 +2,7 @@ package run
 
 import (
 	"errors"
+	"slices"
 
 	"flowd.dev/flowd/engine/internal/outcome"
 )
@@ -18,6 +19,12 @@ type Ending struct {
 	ownReason bool
 	// excused marks a refused apply that hides no other object from pruning.
 	excused bool
+	// timedOut marks a timeout, and expired one of a step further out, which no onError inside that step catches.
+	timedOut, expired bool
+	// anew asks for a once to start over, and spent is the failure of one that has ended.
+	anew, spent bool
+	// replayed means that it was restored from stored progress, and so has been reported before.
+	replayed bool
 }
 
 // EndingOf classifies an error, which may be nil.
@@ -29,6 +36,13 @@ func EndingOf(err error) Ending {
 // Failed is true of the endings that onError catches.
 func (e Ending) Failed() bool { return e.Kind == outcome.Terminal || e.Kind == outcome.Retry }
 
+// ended is true if a firing's step is not to be tried again.
+func (e Ending) ended() bool { return e.Kind == outcome.Finished || e.Kind == outcome.Terminal }
+
+func unended(endings []Ending) []Ending {
+	return slices.DeleteFunc(slices.Clone(endings), Ending.ended)
+}
+
 // And folds in another ending.
 func (e Ending) And(other Ending) Ending { return combine([]Ending{e, other}) }
 
@@ -36,17 +50,19 @@ func (e Ending) And(other Ending) Ending { return combine([]Ending{e, other}) }
 func combine(endings []Ending) Ending {
 	var worst Ending
 	var errs []error
-	excused := true
+	excused, anew, expired, replayed := true, false, false, true
 	for _, e := range endings {
 		if e.Kind == outcome.Finished {
 			continue
 		}
 		errs, excused = append(errs, e.Err), excused && e.excused
+		anew, expired, replayed = anew || e.anew, expired || e.expired, replayed && e.replayed
 		if e.Kind > worst.Kind {
 			worst = e
 		}
 	}
 	worst.Err, worst.excused = outcome.Combine(errs), excused && len(errs) > 0
+	worst.anew, worst.expired, worst.replayed = anew, expired, replayed
 	return worst
 }
 

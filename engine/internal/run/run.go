@@ -1,4 +1,4 @@
-// Package run interprets a list of steps once. It has no goroutine or clock of its own, reaches the cluster only
+// Package run interprets a workflow's steps. It has no goroutine or clock of its own, reaches the cluster only
 // through the door that it is given, and leaves it to the caller to act on the result.
 package run
 
@@ -9,9 +9,37 @@ import (
 
 	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/outside"
 	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/progress"
 )
+
+// A Setting is all that a run has to work with.
+type Setting struct {
+	Program *program.Program
+	// Crons are those whose timers belong to this run's subject.
+	Crons []*program.Cron
+	Door  plugin.Door
+	// Env needs Now and Secrets.
+	Env   *expression.Env
+	Calls *outside.Calls
+	// Journal is nil only if the program is not Durable and nothing is stored.
+	Journal Journal
+	// Recompile compiles a stored finally.
+	Recompile func(source string, workflow *program.Program) (*program.Program, error)
+}
+
+// A Journal holds a subject's progress. The caller saves it when the run has stopped.
+type Journal interface {
+	Progress() *progress.Progress
+	// Touch says that a change must be stored before the next effect, which Checkpoint then does.
+	Touch()
+	Checkpoint(context.Context) error
+	// Size is costly, and StoredSize is not.
+	Size() int
+	StoredSize() int
+}
 
 // A Result is how a run ended.
 type Result struct {
@@ -25,22 +53,65 @@ type Result struct {
 	Retry bool
 	// WakeAt is the earliest time that a step asked to run again at, or zero.
 	WakeAt time.Time
+	// Noticed are failures that are over and done with, to be reported once.
+	Noticed []Ending
 }
 
+// A Part says what a run is for.
+type Part int
+
+const (
+	// Reconcile runs the workflow's steps.
+	Reconcile Part = iota
+	// Paused only lets each once that has begun go on.
+	Paused
+	// Teardown runs what is owed of ticks and onces, and then the teardown.
+	Teardown
+	// Gone only runs what is owed.
+	Gone
+)
+
 type interpreter struct {
+	Setting
 	ctx     context.Context
-	cluster plugin.Cluster
-	env     *expression.Env
-	// root is the scope in which the workflow's steps, and those of each file, begin.
-	root    *expression.Scope
+	part    Part
 	visible results
-	// continued are the failures that the run went on from.
+	// firing is nil in a plain reconcile.
+	firing *firing
+	// building is the step whose input is being computed, if any.
+	building *host
+
+	// continued are the failures that the run went on from, and that make it a failure.
 	continued []Ending
+	unproven  bool
+	noticed   []Ending
 	wakeAt    time.Time
+	// visited are the keys of the onces and clocks that the run has come to.
+	visited map[string]bool
+	// grown is at least how much the progress has grown since its size was last known.
+	grown int
+}
+
+// A place is where in a run a step is.
+type place struct {
+	scope *expression.Scope
+	// root is the scope in which a file's steps begin.
+	root *expression.Scope
+	// path is the keys of the steps and items that lead here, and items those of the items alone.
+	path, items string
+	// record is nil in a plain reconcile.
+	record *progress.Record
+	limit  limit
+	// impatient means that an onError around this place catches an error that a firing would otherwise retry.
+	impatient bool
+	// lazy means that the end of this item need not be stored before the next item's effect.
+	lazy bool
 }
 
 // results are the variables steps and errors. Expressions may hold on to them, so they are replaced, not changed.
 type results struct{ steps, errors map[string]any }
+
+var noResults = results{map[string]any{}, map[string]any{}}
 
 func with(m map[string]any, key string, v any) map[string]any {
 	copied := make(map[string]any, len(m)+1)
@@ -49,66 +120,67 @@ func with(m map[string]any, key string, v any) map[string]any {
 	return copied
 }
 
-// Steps runs some steps of a program: its main ones or its teardown.
-func Steps(ctx context.Context, p *program.Program, steps []*program.Step, cluster plugin.Cluster, env *expression.Env) Result {
-	r := &interpreter{ctx: ctx, cluster: cluster, env: env}
-	r.root = p.Scope(env).
+func newInterpreter(ctx context.Context, setting Setting) *interpreter {
+	r := &interpreter{Setting: setting, ctx: ctx, visible: noResults, visited: map[string]bool{}}
+	r.Env = &expression.Env{Now: setting.Env.Now, Secrets: setting.Env.Secrets, WakeAt: r.wake}
+	return r
+}
+
+// start is the place where a program's steps begin.
+func (r *interpreter) start(p *program.Program) place {
+	root := p.Scope(r.Env).
 		WithFunc("self", r.self).
 		WithFunc("steps", func() any { return r.visible.steps }).
 		WithFunc("errors", func() any { return r.visible.errors })
-	_, stop := r.list(steps, r.root, noResults)
+	return place{scope: root, root: root}
+}
 
-	result := Result{Ending: stop, ReachedEnd: stop.Kind == outcome.Finished, Retry: stop.Kind == outcome.Retry, WakeAt: r.wakeAt}
+// Steps runs one part of a program.
+func Steps(ctx context.Context, setting Setting, part Part) Result {
+	r := newInterpreter(ctx, setting)
+	r.part = part
+	stop := r.abandonOwed()
+	if stop.Kind == outcome.Finished {
+		steps := map[Part][]*program.Step{Reconcile: r.Program.Steps, Teardown: r.Program.Teardown}[part]
+		_, stop = r.list(steps, r.start(r.Program), noResults)
+		stop = r.resumeBypassed(stop)
+	}
+	if part == Reconcile && stop.Kind == outcome.Finished {
+		r.forgetClocks()
+	}
+	return r.result(stop)
+}
+
+func (r *interpreter) result(stop Ending) Result {
 	passed := combine(r.continued)
-	result.Retry = result.Retry || passed.Kind == outcome.Retry
+	result := Result{
+		Ending: stop, ReachedEnd: stop.Kind == outcome.Finished, Retry: stop.Kind == outcome.Retry || passed.Kind == outcome.Retry,
+		WakeAt: r.wakeAt, Noticed: r.noticed,
+	}
 	if result.ReachedEnd {
 		result.Ending = passed
-		result.Proven = passed.Kind == outcome.Finished || passed.excused
+		result.Proven = r.part == Reconcile && !r.unproven && (passed.Kind == outcome.Finished || passed.excused)
 	}
 	return result
 }
 
-var noResults = results{map[string]any{}, map[string]any{}}
+func (r *interpreter) wake(t time.Time) {
+	if r.wakeAt.IsZero() || t.Before(r.wakeAt) {
+		r.wakeAt = t
+	}
+}
 
+// self is the variable, which in a firing need not be the live object.
 func (r *interpreter) self() any {
-	if self := r.cluster.Self(); self != nil {
-		return self
+	self := r.Door.Self()
+	switch {
+	case r.firing != nil && r.firing.selfFixed:
+		self = r.firing.self
+	case r.building != nil:
+		self = r.building.inputSelf(self)
 	}
-	return nil
-}
-
-// list runs steps in order, with these results visible, and returns their outputs by id.
-func (r *interpreter) list(steps []*program.Step, scope *expression.Scope, visible results) (map[string]any, Ending) {
-	outer := r.visible
-	defer func() { r.visible = outer }()
-	r.visible = visible
-	outputs := map[string]any{}
-	for i, s := range steps {
-		output, caught, stop := r.step(s, scope)
-		if stop.Kind != outcome.Finished {
-			// The steps that are skipped might have applied something.
-			stop.excused = stop.excused && i == len(steps)-1
-			return nil, stop
-		}
-		if s.Let != nil {
-			values, _ := output.(map[string]any)
-			scope = bind(scope, s.Let.Bindings, values)
-		}
-		if s.ID == "" {
-			continue
-		}
-		outputs[s.ID] = output
-		r.visible.steps = with(r.visible.steps, s.ID, output)
-		if caught.Kind != outcome.Finished {
-			r.visible.errors = with(r.visible.errors, s.ID, r.env.Secrets.Mask(caught.Err.Error()))
-		}
+	if self == nil {
+		return nil
 	}
-	return outputs, Ending{}
-}
-
-func bind(scope *expression.Scope, bindings []program.Binding, values map[string]any) *expression.Scope {
-	for _, binding := range bindings {
-		scope = scope.With(binding.Name, values[binding.Name])
-	}
-	return scope
+	return self
 }

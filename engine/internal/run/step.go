@@ -1,56 +1,44 @@
 package run
 
 import (
-	"fmt"
-	"slices"
-
 	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/program"
-	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/internal/value"
 )
 
-// step runs one step, for each of its items. It returns apart the failures that onError caught,
-// and what stops the list that the step is in.
-func (r *interpreter) step(s *program.Step, scope *expression.Scope) (output any, caught, stop Ending) {
-	var catches, stops []Ending
-	note := func(e Ending, scope *expression.Scope) {
-		switch e = r.attribute(e, s, scope); {
-		case e.Kind == outcome.Finished:
-		case s.Continue && e.Failed():
-			catches = append(catches, e)
-		default:
-			stops = append(stops, e)
-		}
+// step runs one step. It returns apart the failures that onError caught, and what stops the list that the step is in.
+func (r *interpreter) step(s *program.Step, at place) (output any, caught, stop Ending) {
+	at.impatient = at.impatient || s.Continue && at.record != nil
+	if s.For != nil {
+		return r.loop(s, at)
 	}
-	if s.For == nil {
-		var e Ending
-		output, _, e = r.item(s, scope)
-		note(e, scope)
-	} else {
-		items, err := s.For.Items(scope)
-		note(EndingOf(err), scope)
-		outputs := make([]any, 0, len(items))
-		for _, item := range items {
-			itemOutput, ran, e := r.item(s, item.Scope)
-			if ran && e.Kind == outcome.Finished {
-				outputs = append(outputs, itemOutput)
-			}
-			note(forItem(e, item), item.Scope)
-		}
-		output = outputs
+	output, _, e := r.item(s, at)
+	if e = r.attribute(e, s, at.scope); r.catch(e, s, at) {
+		return output, e, Ending{}
 	}
-	r.continued = append(r.continued, catches...)
-	return output, combine(catches), combine(stops)
+	return output, Ending{}, e
 }
 
-// forItem names the item in an expression's error, which would otherwise read the same for all of them.
-func forItem(e Ending, item template.Item) Ending {
-	if e.Kind == outcome.Terminal && !e.ownReason {
-		e.Err = fmt.Errorf("%w (for %s)", e.Err, item.Key)
+// catch reports whether the step's onError takes an ending, and if so notes it.
+func (r *interpreter) catch(e Ending, s *program.Step, at place) bool {
+	switch {
+	case !s.Continue || !e.Failed() || e.expired:
+		return false
+	case at.record == nil && !e.spent:
+		r.continued = append(r.continued, e)
+		return true
 	}
-	return e
+	// It will never be tried again, so it must not make every later run a failure.
+	r.unproven = r.unproven || at.record == nil && s.OutputRead
+	r.notice(e)
+	return true
+}
+
+func (r *interpreter) notice(e Ending) {
+	if e.Failed() && !e.replayed {
+		r.noticed = append(r.noticed, e)
+	}
 }
 
 // attribute adds what the step knows to an ending that came from it.
@@ -71,54 +59,81 @@ func (r *interpreter) attribute(e Ending, s *program.Step, scope *expression.Sco
 	return e
 }
 
-func (r *interpreter) item(s *program.Step, scope *expression.Scope) (output any, ran bool, e Ending) {
+// item runs a step for one item, or as a whole if it has no loop.
+func (r *interpreter) item(s *program.Step, at place) (output any, ran bool, e Ending) {
+	record := at.record
+	if record != nil && record.Ended {
+		output, e = r.replay(s, record)
+		return output, !record.Skipped, e
+	}
 	if err := r.ctx.Err(); err != nil {
 		return nil, false, EndingOf(outcome.Stale(err))
 	}
-	if s.If != nil {
-		if wanted, err := s.If.Eval(scope); err != nil || !wanted {
-			return nil, false, EndingOf(err)
+	if s.If != nil && (record == nil || record.Began.IsZero()) {
+		r.seed(at.path + " if")
+		if wanted, err := s.If.Eval(at.scope); err != nil || !wanted {
+			if record != nil {
+				record.Skipped = err == nil
+			}
+			return nil, false, r.end(s, at, nil, EndingOf(err))
 		}
 	}
+	if s.Once != nil {
+		output, e = r.once(s, at)
+	} else {
+		output, e = r.perform(s, at)
+	}
+	return output, true, e
+}
+
+// perform does what a step says, within its time.
+func (r *interpreter) perform(s *program.Step, at place) (output any, e Ending) {
+	if record := at.record; record != nil && record.Began.IsZero() {
+		if record.Began = r.Env.Now(); s.Plugin == nil || s.If != nil || s.Timeout != nil {
+			r.Journal.Touch()
+		}
+	}
+	r.seed(at.path)
+	var err error
+	if at.limit, err = r.limitOf(s, at); err != nil {
+		return nil, r.end(s, at, nil, EndingOf(err))
+	}
+	acted := false
+	if s.Plugin != nil {
+		output, acted, e = r.plugin(s, at)
+	} else {
+		output, e = r.compound(s, at)
+	}
+	e.expired = e.expired && at.limit.owner != at.path
+	r.keepClock(s, at, e)
+	if e = r.end(s, at, output, e); acted && e.ended() {
+		// If this fails the progress stays unsaved, and the next effect is held back until it is.
+		_ = r.checkpoint()
+	}
+	if e.Kind != outcome.Finished && s.Let == nil {
+		return nil, e
+	}
+	return output, e
+}
+
+// compound runs a let, a group or a file.
+func (r *interpreter) compound(s *program.Step, at place) (any, Ending) {
 	var outputs map[string]any
+	var e Ending
 	switch {
-	case s.Plugin != nil:
-		output, e = r.plugin(s, scope)
-		return output, true, e
 	case s.Let != nil:
-		outputs, e = evaluate(s.Let.Bindings, scope, true)
+		outputs, e = evaluate(s.Let.Bindings, at.scope, true)
 	case s.Group != nil:
-		outputs, e = r.list(s.Group.Steps, scope, r.visible)
+		outputs, e = r.group(s.Group.Steps, s.Group.Finally, at, r.visible)
 	default:
 		var with map[string]any
-		if with, e = evaluate(s.File.With, scope, false); e.Kind == outcome.Finished {
-			outputs, e = r.list(s.File.Steps, bind(r.root, s.File.With, with), noResults)
+		if with, e = evaluate(s.File.With, at.scope, false); e.Kind == outcome.Finished {
+			at.scope = bind(at.root, s.File.With, with)
+			outputs, e = r.group(s.File.Steps, nil, at, noResults)
 		}
 	}
 	if outputs == nil {
-		return nil, true, e
+		return nil, e
 	}
-	return outputs, true, e
-}
-
-// evaluate gives the values that can be computed. One that fails, or uses one that failed, is left out.
-// If chained, each binding sees those before it.
-func evaluate(bindings []program.Binding, scope *expression.Scope, chained bool) (map[string]any, Ending) {
-	values := make(map[string]any, len(bindings))
-	var errs []error
-	for _, binding := range bindings {
-		if slices.ContainsFunc(binding.Uses, func(name string) bool { _, ok := values[name]; return !ok }) {
-			continue
-		}
-		v, err := binding.Value.Eval(scope)
-		if err != nil {
-			errs = append(errs, err)
-			continue
-		}
-		values[binding.Name] = v
-		if chained {
-			scope = scope.With(binding.Name, v)
-		}
-	}
-	return values, EndingOf(outcome.Combine(errs))
+	return outputs, e
 }

@@ -20,7 +20,19 @@ type File struct {
 	data     []byte
 	// inlined is spec.files by clean path, or nil if the workflow has none.
 	inlined map[string]*schema.Node
+	// stored is the text of each file by clean path, for steps that come from stored progress.
+	stored map[string]string
 }
+
+// Stored returns a file that has no source. The others are by their path from its folder.
+func Stored(name, text string, others map[string]string) File {
+	stored := map[string]string{}
+	maps.Copy(stored, others)
+	return File{path: name, data: []byte(text), stored: stored}
+}
+
+// Content is Text with no check.
+func (f File) Content() string { return schema.Text(f.data) }
 
 func inlinedFiles(files *schema.Node, problems *schema.Problems) map[string]*schema.Node {
 	inlined := map[string]*schema.Node{}
@@ -39,7 +51,15 @@ func (f File) Open(name string) (File, error) {
 	if name == "" || path.IsAbs(name) || filepath.IsAbs(name) {
 		return File{}, fmt.Errorf("%q must be a path relative to this file", name)
 	}
-	other := File{snapshot: f.snapshot, path: beside(f.path, name), inlined: f.inlined}
+	other := File{snapshot: f.snapshot, path: beside(f.path, name), inlined: f.inlined, stored: f.stored}
+	if f.stored != nil {
+		text, ok := f.stored[other.ID()]
+		if !ok {
+			return File{}, fmt.Errorf("%s was not stored", other.ID())
+		}
+		other.data = []byte(text)
+		return other, nil
+	}
 	if f.inlined == nil {
 		var err error
 		other.data, err = f.snapshot.source.readFile(other.path)
@@ -69,10 +89,10 @@ func (f File) ID() string { return filepath.ToSlash(filepath.Clean(f.path)) }
 
 // Text returns the file's content, with plain newlines and no byte order mark.
 func (f File) Text() (string, error) {
-	if f.inlined == nil {
+	if f.inlined == nil && f.stored == nil {
 		delete(f.snapshot.unparsed, filepath.Clean(f.path))
 	}
-	text := schema.Text(f.data)
+	text := f.Content()
 	if !utf8.ValidString(text) {
 		return "", fmt.Errorf("%s is not valid UTF-8", f.path)
 	}

@@ -23,7 +23,7 @@ type Ledger struct {
 	record   atomic.Pointer[Record]
 
 	writing sync.Mutex
-	secret  *kube.Object
+	version version
 }
 
 // NewLedger sends no request. The Record is empty until Load.
@@ -54,12 +54,16 @@ func (l *Ledger) load(ctx context.Context) error {
 	}
 	if secret != nil {
 		var stored Record
-		if err := decode(secret, &stored); err != nil {
+		content, err := contentOf(secret)
+		if err == nil {
+			_, err = content.decode(l.key, &stored)
+		}
+		if err != nil {
 			return err
 		}
 		l.record.Store(&stored)
 	}
-	l.secret = secret
+	l.version = versionOf(secret)
 	return nil
 }
 
@@ -76,10 +80,10 @@ func (l *Ledger) Update(ctx context.Context, change func(*Record)) error {
 		if bytes.Equal(before, after) {
 			return nil
 		}
-		metadata := map[string]any{"annotations": map[string]any{"flowd.dev/state-of": l.workflow.String()}}
-		secret, err := store(ctx, l.client, l.key, l.secret, metadata, after)
+		metadata := map[string]any{"annotations": map[string]any{workflowAnnotation: l.workflow.String()}}
+		written, err := store(ctx, l.client, l.key, l.version, metadata, pack(after))
 		if err == nil {
-			l.secret = secret
+			l.version = written
 			l.record.Store(&next)
 			return nil
 		}
@@ -96,5 +100,5 @@ func (l *Ledger) Update(ctx context.Context, change func(*Record)) error {
 func (l *Ledger) Stored() bool {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	return l.secret != nil
+	return l.version.uid != ""
 }

@@ -17,6 +17,8 @@ type Record struct {
 	Triggers   []Trigger `json:"triggers,omitempty"`
 	// Retired are triggers that were edited away. They stay until every subject that they matched has been seen to.
 	Retired []Trigger `json:"retired,omitempty"`
+	// Progress is set before any subject's progress is first stored.
+	Progress bool `json:"progress,omitempty"`
 }
 
 // A Kind is one kind in one namespace, or in all if Namespace is empty.
@@ -41,7 +43,7 @@ type Trigger struct {
 }
 
 func (r Record) clone() Record {
-	return Record{r.Digest, slices.Clone(r.Kinds), slices.Clone(r.Finalizers), slices.Clone(r.Triggers), slices.Clone(r.Retired)}
+	return Record{r.Digest, slices.Clone(r.Kinds), slices.Clone(r.Finalizers), slices.Clone(r.Triggers), slices.Clone(r.Retired), r.Progress}
 }
 
 // Add appends the items that a list of a Record lacks.

@@ -33,6 +33,8 @@ type Context struct {
 // A Variable is a name that is in scope.
 type Variable struct {
 	Name string
+	// BuiltIn means that the engine supplies it, and not the author.
+	BuiltIn bool
 	// Fixed means that the value is known at load.
 	Fixed bool
 	// Subject means that the value comes from the cluster: it owes nothing to params, and is no sentinel.
@@ -105,4 +107,16 @@ func (c Context) names() []string {
 		names[i] = variable.Name
 	}
 	return names
+}
+
+// Observed gives a context in which see is told of each use of a variable that is in scope now.
+func (c Context) Observed(see func(Variable, Use)) Context {
+	c.variables = slices.Clone(c.variables)
+	for i, variable := range c.variables {
+		c.variables[i].Check = func(use Use) bool {
+			see(variable, use)
+			return variable.Check == nil || variable.Check(use)
+		}
+	}
+	return c
 }

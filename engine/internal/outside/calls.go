@@ -1,0 +1,166 @@
+// Package outside does slow work off the workers, and keeps its results until the run that wants them is back.
+package outside
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/outcome"
+)
+
+// A Pool runs the calls of one workflow.
+type Pool struct {
+	running sync.WaitGroup
+	mu      sync.Mutex
+	started map[*call]time.Time
+}
+
+// Wait returns once every call has ended, which they do soon after their Calls are closed.
+func (p *Pool) Wait() { p.running.Wait() }
+
+// Busy reports whether a call is in flight that started less than patience ago, in real time.
+func (p *Pool) Busy(patience time.Duration) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, at := range p.started {
+		if time.Since(at) < patience {
+			return true
+		}
+	}
+	return false
+}
+
+type call struct {
+	request string
+	cancel  context.CancelFunc
+	done    chan struct{}
+	result  any
+	err     error
+	// wanted is set if the present run has asked for it.
+	wanted    bool
+	heldUntil time.Time
+}
+
+func (c *call) answered() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Calls are those of one line of runs, such as a subject's reconciles. Only the run in progress uses them.
+type Calls struct {
+	Pool *Pool
+	// Wake is called when a call has its answer.
+	Wake  func()
+	calls map[string]*call
+	// began holds, while calls are in flight, when each step with a timeout began.
+	began map[string]time.Time
+}
+
+// Result returns the answer to the call at a place in the workflow, or outcome.ErrCalling.
+// It reports false if the call has yet to be started.
+func (c *Calls) Result(place, request string, now time.Time) (result any, known bool, err error) {
+	earlier := c.calls[place]
+	if earlier == nil || earlier.request != request || !earlier.heldUntil.IsZero() && !now.Before(earlier.heldUntil) {
+		return nil, false, nil
+	}
+	if earlier.wanted = true; !earlier.answered() {
+		return nil, true, outcome.ErrCalling
+	}
+	return earlier.result, true, earlier.err
+}
+
+// Start begins a call, in place of any other at that place.
+func (c *Calls) Start(place, request string, do func(context.Context) (any, error)) {
+	c.Drop(place)
+	ctx, cancel := context.WithCancel(context.Background())
+	started := &call{request: request, cancel: cancel, done: make(chan struct{}), wanted: true}
+	if c.calls == nil {
+		c.calls = map[string]*call{}
+	}
+	c.calls[place] = started
+
+	pool := c.Pool
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	if pool.started == nil {
+		pool.started = map[*call]time.Time{}
+	}
+	pool.started[started] = time.Now()
+	pool.running.Go(func() {
+		started.result, started.err = do(ctx)
+		close(started.done)
+		if ctx.Err() == nil {
+			c.Wake()
+		}
+		pool.mu.Lock()
+		defer pool.mu.Unlock()
+		delete(pool.started, started)
+	})
+}
+
+// Hold keeps the answer at a place until a time, and returns the time that stands.
+func (c *Calls) Hold(place string, until time.Time) time.Time {
+	held := c.calls[place]
+	if held == nil {
+		return until
+	}
+	if held.heldUntil.IsZero() {
+		held.heldUntil = until
+	}
+	return held.heldUntil
+}
+
+// Drop cancels and forgets the call at a place.
+func (c *Calls) Drop(place string) {
+	if earlier := c.calls[place]; earlier != nil {
+		earlier.cancel()
+		delete(c.calls, place)
+	}
+}
+
+// Began returns when the step at a place began, as far as the calls in flight go.
+func (c *Calls) Began(place string, now time.Time) time.Time {
+	if c.began == nil {
+		c.began = map[string]time.Time{}
+	}
+	if _, ok := c.began[place]; !ok {
+		c.began[place] = now
+	}
+	return c.began[place]
+}
+
+// InUse reports whether the next run will find calls or answers that are not held from the last.
+func (c *Calls) InUse() bool {
+	for _, earlier := range c.calls {
+		if earlier.heldUntil.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+// EndRun keeps everything for a run that is to be repeated. One that has come to rest keeps only what it holds.
+func (c *Calls) EndRun(atRest bool) {
+	if !atRest {
+		return
+	}
+	c.began = nil
+	for place, earlier := range c.calls {
+		if !earlier.wanted || earlier.heldUntil.IsZero() {
+			c.Drop(place)
+		}
+		earlier.wanted = false
+	}
+}
+
+// Close cancels every call.
+func (c *Calls) Close() {
+	for place := range c.calls {
+		c.Drop(place)
+	}
+}

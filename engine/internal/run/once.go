@@ -1,0 +1,231 @@
+package run
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/progress"
+	"flowd.dev/flowd/engine/internal/template"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+const (
+	longestRestartPause = 5 * time.Minute
+	// absentItems is how many items that have left a loop are still remembered, in case they come back.
+	absentItems = 1000
+)
+
+// once runs a step of a reconcile like a tick.
+func (r *interpreter) once(s *program.Step, at place) (any, Ending) {
+	var wanted any = true
+	if s.Once.Value != nil {
+		var err error
+		if wanted, err = s.Once.Value.Eval(at.scope); err != nil {
+			return nil, EndingOf(err)
+		}
+	}
+	key, all := s.Once.Path+at.items, r.Journal.Progress()
+	r.visited[key] = true
+	memory := all.Onces[key]
+	var last Ending
+	if memory != nil && memory.Firing != nil {
+		if last = r.resume(s, memory, at); !last.ended() {
+			return nil, last
+		}
+	}
+	next, err := r.nextFiring(s, at, memory, wanted)
+	switch {
+	case err != nil:
+		return nil, EndingOf(err)
+	case next != nil:
+		r.notice(last)
+		progress.Put(&all.Onces, key, next)
+		r.Journal.Touch()
+		if err := r.makeRoom(next.Firing.Variables.Size()); err != nil {
+			progress.Put(&all.Onces, key, memory)
+			return nil, EndingOf(err)
+		}
+		if memory, last = next, r.resume(s, next, at); !last.ended() {
+			return nil, last
+		}
+	}
+	if memory.Failure == nil {
+		return progress.Decode(memory.Output, r.Env.Secrets), Ending{}
+	}
+	if memory.Failure.Anew {
+		r.wake(restartAt(memory))
+	}
+	e := restore(memory.Failure)
+	e.spent, e.replayed = true, !last.Failed()
+	return nil, e
+}
+
+// nextFiring returns the memory of a firing that is to begin, or nil if the once is spent.
+func (r *interpreter) nextFiring(s *program.Step, at place, memory *progress.Once, wanted any) (*progress.Once, error) {
+	next := &progress.Once{Path: s.Once.Path, Value: progress.Encode(wanted, r.Env.Secrets)}
+	switch {
+	case memory == nil:
+	case !value.Equal(wanted, progress.Decode(memory.Value, r.Env.Secrets)):
+		if next.Previous = memory.Value; memory.Seen != nil {
+			// That value came to nothing.
+			next.Previous = memory.Previous
+		}
+	case memory.Failure == nil:
+		return nil, nil
+	default:
+		if !memory.Failure.Anew || r.Env.Now().Before(restartAt(memory)) {
+			if changed, err := r.changedSince(memory.Seen, s, at); err != nil || !changed {
+				return nil, err
+			}
+		}
+		next.Previous, next.Restarts = memory.Previous, memory.Restarts
+	}
+	variables, _ := r.capture(s.Once.Reads, at, r.visible, true)
+	if len(r.Program.Params) > 0 {
+		variables.Root["params"] = progress.Encode(r.Program.Params, nil)
+	}
+	next.Firing = newFiring(variables)
+	next.Firing.Teardown, next.Firing.Seen = r.part == Teardown, &progress.Seen{Variables: r.fingerprint(s, at)}
+	return next, nil
+}
+
+func restartAt(memory *progress.Once) time.Time {
+	if memory.Restarts == 0 {
+		return memory.Ended
+	}
+	return memory.Ended.Add(min(time.Second<<min(memory.Restarts-1, 20), longestRestartPause))
+}
+
+// resume goes on with a firing, and marks the once spent if that ends.
+func (r *interpreter) resume(s *program.Step, memory *progress.Once, at place) Ending {
+	f, outer := memory.Firing, r.visible
+	defer func() { r.visible = outer }()
+	e := r.within(&firing{Firing: f, scope: "once/" + memory.Path}, at, func(at place, visible results) (e Ending) {
+		if _, hidden := f.Variables.Named["previous"]; !hidden {
+			at.scope = at.scope.With("previous", progress.Decode(memory.Previous, r.Env.Secrets))
+		}
+		if r.visible, at.impatient = visible, s.Continue; f.Record.Ended {
+			return restore(f.Record.Failure)
+		}
+		_, e = r.perform(s, at)
+		return e
+	})
+	if !e.ended() {
+		return e
+	}
+	memory.Firing, memory.Ended, memory.Output, memory.Failure = nil, r.Env.Now(), f.Record.Output, f.Record.Failure
+	switch {
+	case !e.Failed():
+		memory.Previous, memory.Restarts = nil, 0
+	case e.anew:
+		memory.Restarts++
+	}
+	if e.Failed() && !f.Acted {
+		memory.Seen = f.Seen
+	}
+	r.Journal.Touch()
+	e.replayed = false
+	return e
+}
+
+func (r *interpreter) oncesOfPart() map[string]*program.Step {
+	return map[Part]map[string]*program.Step{Reconcile: r.Program.Onces, Paused: r.Program.Onces, Teardown: r.Program.TeardownOnces}[r.part]
+}
+
+// begun returns the keys of the onces that are in progress.
+func (r *interpreter) begun() []string {
+	if r.Journal == nil {
+		return nil
+	}
+	onces := r.Journal.Progress().Onces
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(onces)), func(key string) bool { return onces[key].Firing == nil })
+}
+
+// resumeBypassed lets each once that has begun go on, though the run did not come to it. It gives stop,
+// unless one of them needs the run to be repeated, or has yet to end in a teardown.
+func (r *interpreter) resumeBypassed(stop Ending) Ending {
+	for _, key := range r.begun() {
+		if r.visited[key] {
+			continue
+		}
+		memory := r.Journal.Progress().Onces[key]
+		switch e := r.resume(r.oncesOfPart()[memory.Path], memory, r.start(r.Program)); {
+		case e.Kind == outcome.Pending, r.part == Teardown && !e.ended():
+			stop = stop.And(e)
+		case e.Kind == outcome.Retry:
+			r.continued = append(r.continued, e)
+		default:
+			r.notice(e)
+		}
+	}
+	return stop
+}
+
+// abandonOwed runs the finally of each firing that cannot go on, because its step is gone or the subject is leaving.
+func (r *interpreter) abandonOwed() Ending {
+	if r.Journal == nil {
+		return Ending{}
+	}
+	all := r.Journal.Progress()
+	var endings []Ending
+	for _, key := range r.begun() {
+		memory := all.Onces[key]
+		if r.oncesOfPart()[memory.Path] != nil && memory.Firing.Teardown == (r.part == Teardown) {
+			continue
+		}
+		e := r.abandon(&firing{Firing: memory.Firing, scope: "once/" + memory.Path})
+		if endings = append(endings, e); !e.ended() {
+			continue
+		}
+		// It is as if this value had never come.
+		if all.Onces[key] = (&progress.Once{Path: memory.Path, Value: memory.Previous, Ended: r.Env.Now()}); memory.Previous == nil {
+			delete(all.Onces, key)
+		}
+	}
+	if r.part == Teardown || r.part == Gone {
+		for _, key := range slices.Sorted(maps.Keys(all.Timers)) {
+			endings = append(endings, r.abandonTick(all.Timers[key]))
+		}
+	}
+	return combine(endings)
+}
+
+func (r *interpreter) abandon(f *firing) Ending {
+	return r.within(f, r.start(r.Program), func(at place, _ results) Ending { return r.windUp(at) })
+}
+
+// forgetAbsentItems keeps the memory of onces under a loop from growing for ever as items come and go.
+func (r *interpreter) forgetAbsentItems(at place, items []template.Item) {
+	if r.Journal == nil || len(r.Journal.Progress().Onces) <= absentItems {
+		return
+	}
+	// Only onces that this loop has just run for another item are known to be under it.
+	onces, present, paths := r.Journal.Progress().Onces, keysOf(items), map[string]bool{}
+	itemOf := func(key string) (item string, under bool) {
+		rest, under := strings.CutPrefix(key, onces[key].Path+at.items+"[")
+		item, _, _ = strings.Cut(strings.TrimSuffix(rest, "]"), "][")
+		return item, under
+	}
+	for key := range r.visited {
+		if onces[key] != nil {
+			if item, under := itemOf(key); under && present[item] {
+				paths[onces[key].Path] = true
+			}
+		}
+	}
+	var absent []string
+	for key, memory := range onces {
+		if item, under := itemOf(key); under && paths[memory.Path] && !present[item] && !r.visited[key] && memory.Firing == nil {
+			absent = append(absent, key)
+		}
+	}
+	slices.SortFunc(absent, func(a, b string) int { return cmp.Or(onces[a].Ended.Compare(onces[b].Ended), cmp.Compare(a, b)) })
+	for _, key := range absent[:max(0, len(absent)-absentItems)] {
+		delete(onces, key)
+	}
+}

@@ -1,0 +1,125 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/progress"
+)
+
+// A Journal is one subject's progress during one turn of a worker. What is not saved by then is lost, as in a crash.
+type Journal struct {
+	shelf    *Shelf
+	key      kube.Key
+	progress progress.Progress
+	// saved is the JSON that the Secret holds.
+	saved []byte
+	dirty bool
+	// lost is set once someone else has written the Secret, after which this copy must not be.
+	lost error
+}
+
+// Open decodes a subject's progress. Progress that is damaged, or from a later release, is an error.
+func (s *Shelf) Open(ctx context.Context, subject kube.Key) (*Journal, error) {
+	j := &Journal{shelf: s, key: s.keyOf(subject)}
+	if s.get(j.key.Name).err != nil {
+		if err := s.refresh(ctx, j.key); err != nil {
+			return nil, err
+		}
+	}
+	held := s.get(j.key.Name)
+	if held.err == nil && held.content.data != nil {
+		j.saved, held.err = held.content.decode(j.key, &j.progress)
+		if held.err == nil && (j.progress.Subject.Key() != subject || !j.progress.Sound()) {
+			held.err = damaged(j.key, errors.New("it is not this subject's progress"))
+		}
+		s.put(j.key.Name, held)
+	}
+	if held.err != nil {
+		return nil, held.err
+	}
+	return j, nil
+}
+
+// Progress may be changed.
+func (j *Journal) Progress() *progress.Progress { return &j.progress }
+
+// Touch says that a change must be stored before the next effect.
+func (j *Journal) Touch() { j.dirty = true }
+
+// Checkpoint saves if Touch has been called since the last save.
+func (j *Journal) Checkpoint(ctx context.Context) error {
+	if !j.dirty {
+		return j.lost
+	}
+	return j.Save(ctx)
+}
+
+// Size is how many bytes saving would store.
+func (j *Journal) Size() int { return len(pack(j.encode()).data) }
+
+// StoredSize is Size as of the last save.
+func (j *Journal) StoredSize() int { return len(j.shelf.get(j.key.Name).content.data) }
+
+func (j *Journal) encode() []byte {
+	if j.progress.Empty() {
+		return nil
+	}
+	text, _ := json.Marshal(&j.progress) // It is made of plain fields and of JSON.
+	return text
+}
+
+// Save stores the progress by compare-and-swap, if it has changed. Empty progress has no Secret.
+func (j *Journal) Save(ctx context.Context) error {
+	text := j.encode()
+	if j.lost != nil || bytes.Equal(text, j.saved) {
+		j.dirty = false
+		return j.lost
+	}
+	j.dirty = true
+	err := j.write(ctx, text)
+	if kube.IsStale(err) {
+		if j.lost = j.shelf.refresh(ctx, j.key); j.lost == nil {
+			j.lost = outcome.Stale(err)
+		}
+		return j.lost
+	}
+	if err == nil {
+		j.saved, j.dirty = text, false
+	}
+	return err
+}
+
+func (j *Journal) write(ctx context.Context, text []byte) error {
+	ledger, held := j.shelf.ledger, j.shelf.get(j.key.Name)
+	if text == nil {
+		var err error
+		if held.uid != "" {
+			_, err = ledger.client.Delete(ctx, kube.Secrets, &kube.Object{Key: j.key, UID: held.uid, Version: held.resourceVersion})
+		}
+		if err == nil {
+			j.shelf.put(j.key.Name, shelved{})
+		}
+		return err
+	}
+	if !ledger.Record().Progress {
+		if err := ledger.Update(ctx, func(r *Record) { r.Progress = true }); err != nil {
+			return err
+		}
+	}
+	subject, _ := json.Marshal(j.progress.Subject) // Plain fields always marshal.
+	metadata := map[string]any{
+		"labels":      map[string]any{progressLabel: ledger.workflow.LabelValue()},
+		"annotations": map[string]any{workflowAnnotation: ledger.workflow.String(), subjectAnnotation: string(subject)},
+	}
+	content := pack(text)
+	written, err := store(ctx, ledger.client, j.key, held.version, metadata, content)
+	if err == nil {
+		j.shelf.put(j.key.Name, shelved{version: written, content: content})
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package state
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+)
+
+const (
+	// progressLabel holds the workflow, and subjectAnnotation the subject, so that even damaged progress has an owner.
+	progressLabel     = "flowd.dev/progress-of"
+	subjectAnnotation = "flowd.dev/subject"
+	pageSize          = 500
+)
+
+// A Shelf holds the progress of a workflow's subjects, a Secret each. It reads them once and is then their only
+// writer, so an idle subject costs no request. It is safe for concurrent use, one goroutine to a subject.
+type Shelf struct {
+	ledger *Ledger
+	mu     sync.Mutex
+	held   map[string]shelved // by the Secret's name
+}
+
+// shelved is a Secret as last seen, kept small.
+type shelved struct {
+	version
+	content content
+	// err says why it cannot be used.
+	err error
+}
+
+// NewShelf sends no request.
+func NewShelf(ledger *Ledger) *Shelf { return &Shelf{ledger: ledger, held: map[string]shelved{}} }
+
+// Load reads all progress, and returns the subjects that have some.
+func (s *Shelf) Load(ctx context.Context) ([]mark.Subject, error) {
+	var subjects []mark.Subject
+	options := metav1.ListOptions{LabelSelector: progressLabel + "=" + s.ledger.workflow.LabelValue(), Limit: pageSize}
+	for more := true; more; more = options.Continue != "" {
+		page, err := s.ledger.client.List(ctx, kube.Secrets, s.ledger.key.Namespace, options)
+		if err != nil {
+			return nil, fmt.Errorf("read the progress of ticks: %w", err)
+		}
+		for _, item := range page.Items {
+			secret := kube.NewObject(item.Object)
+			s.put(secret.Key.Name, shelve(secret))
+			var subject mark.Subject
+			if json.Unmarshal([]byte(secret.Annotation(subjectAnnotation)), &subject) == nil && s.keyOf(subject.Key()) == secret.Key {
+				subjects = append(subjects, subject)
+			}
+		}
+		options.Continue = page.GetContinue()
+	}
+	return subjects, nil
+}
+
+func shelve(secret *kube.Object) shelved {
+	content, err := contentOf(secret)
+	return shelved{versionOf(secret), content, err}
+}
+
+func (s *Shelf) keyOf(subject kube.Key) kube.Key {
+	name, _ := json.Marshal(subject) // Plain fields always marshal.
+	sum := sha256.Sum256(name)
+	key := s.ledger.key
+	key.Name += fmt.Sprintf(".%x", sum[:10])
+	return key
+}
+
+func (s *Shelf) get(name string) shelved {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.held[name]
+}
+
+func (s *Shelf) put(name string, held shelved) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if held.uid == "" && held.content.data == nil {
+		delete(s.held, name)
+	} else {
+		s.held[name] = held
+	}
+}
+
+// Has reports whether a subject has progress, sound or not.
+func (s *Shelf) Has(subject kube.Key) bool {
+	s.mu.Lock()
+	empty := len(s.held) == 0
+	s.mu.Unlock()
+	if empty {
+		return false
+	}
+	held := s.get(s.keyOf(subject).Name)
+	return held.uid != "" || held.content.data != nil
+}
+
+// refresh reads a Secret again. If a sound one has been deleted, what it held is kept, so that nothing runs twice.
+func (s *Shelf) refresh(ctx context.Context, key kube.Key) error {
+	secret, err := s.ledger.client.Get(ctx, kube.Secrets, key)
+	switch held := s.get(key.Name); {
+	case err != nil:
+		return fmt.Errorf("read state %s: %w", key, err)
+	case secret != nil:
+		s.put(key.Name, shelve(secret))
+	case held.err == nil:
+		s.put(key.Name, shelved{content: held.content})
+	default:
+		s.put(key.Name, shelved{})
+	}
+	return nil
+}
