@@ -108,13 +108,26 @@ func (s *store) written(o *kube.Object) {
 // deleted takes an own delete that left nothing behind.
 func (s *store) deleted(o *kube.Object) {
 	held := s.get(o.Key)
-	stillToCome := held == nil && kube.Newer(o.Version, s.reached) && s.selector.Matches(o.Labels())
-	if stillToCome || held != nil && held.UID == o.UID {
+	if held != nil && kube.Newer(held.Version, o.Version) {
+		if held.UID != o.UID {
+			return
+		}
+		o = held
+	}
+	switch {
+	case !s.selector.Matches(o.Labels()):
+		// The watch will not report this delete, only that the object stopped matching, if it ever did match.
+		s.written(o)
+	case held != nil || kube.Newer(o.Version, s.reached):
 		s.hide(o.Key, ghost{version: o.Version, deletedUID: o.UID})
 	}
 }
 
+// hide keeps the later of two ghosts, as replies to writes may arrive in any order.
 func (s *store) hide(key kube.Key, g ghost) {
+	if known, ok := s.ghosts[key]; ok && !kube.Newer(g.version, known.version) {
+		return
+	}
 	if s.ghosts == nil {
 		s.ghosts = map[kube.Key]ghost{}
 	}
