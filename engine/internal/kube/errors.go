@@ -2,6 +2,7 @@ package kube
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -59,6 +60,20 @@ func IsSchemaError(err error) bool {
 	}
 	message := status.Status().Message
 	return strings.Contains(message, "failed to create typed patch object") || strings.Contains(message, "failed to convert new object")
+}
+
+var echoedPatch = regexp.MustCompile(`^.*? is invalid: patch: Invalid value: "(?:[^"\\]|\\.)*": `)
+
+// withoutEcho drops the patched object that the server quotes when it cannot decode it. The quote buries the cause,
+// and holds versions and times that would make each retry look like a new failure.
+func withoutEcho(err error) error {
+	var refusal *apierrors.StatusError
+	if !errors.As(err, &refusal) || !echoedPatch.MatchString(refusal.ErrStatus.Message) {
+		return err
+	}
+	status := refusal.ErrStatus
+	status.Message = echoedPatch.ReplaceAllString(status.Message, "")
+	return &apierrors.StatusError{ErrStatus: status}
 }
 
 // checkServed turns a 404 that names no object into a NotServedError.

@@ -51,7 +51,7 @@ func (c *Client) Patch(ctx context.Context, patch Patch) (map[string]any, error)
 	defer cancel()
 	reply, err := c.in(patch.Resource, patch.Key.Namespace).Patch(ctx, patch.Key.Name, patchType, body, options, subresource...)
 	if err != nil {
-		return nil, c.checkServed(err, patch.Resource)
+		return nil, c.checkServed(withoutEcho(err), patch.Resource)
 	}
 	return reply.Object, nil
 }
