@@ -3,6 +3,7 @@
 package gotemplate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,9 @@ const outputLimit = 16 << 20
 
 // printFunction ends every pipeline that prints.
 const printFunction = "_print"
+
+// withoutPrintFunction keeps what the author did not write out of an error.
+var withoutPrintFunction = strings.NewReplacer("error calling "+printFunction+": ", "", " at <"+printFunction+" >", "")
 
 // Check reports a mistake in a template's syntax or in the name of a function.
 func Check(name, source string) error {
@@ -37,7 +41,7 @@ func Render(ctx context.Context, name, source string, data map[string]any, deriv
 	out := &limitedText{ctx: ctx}
 	// Sprig's set and merge change their argument.
 	if err := parsed.Execute(out, step.Copy(data)); err != nil {
-		return "", errors.New(strings.NewReplacer("error calling "+printFunction+": ", "", " at <"+printFunction+">", "").Replace(err.Error()))
+		return "", cmp.Or(ctx.Err(), errors.New(withoutPrintFunction.Replace(err.Error())))
 	}
 	return out.text.String(), nil
 }

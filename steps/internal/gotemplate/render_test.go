@@ -1,0 +1,145 @@
+package gotemplate
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func sample() map[string]any {
+	return map[string]any{
+		"name": "web", "big": int64(9007199254740993), "float": 21000000.0, "null": nil,
+		"sizes": map[string]any{"e": int64(5), "b": int64(2), "d": int64(4), "a": int64(1), "c": int64(3)},
+	}
+}
+
+func render(source string, data map[string]any) (string, error) {
+	return Render(context.Background(), "t", source, data, func(_, _ any) {})
+}
+
+func TestRender(t *testing.T) {
+	for source, want := range map[string]string{
+		``:                                 "",
+		`${HOME} {{ .name | upper }}`:      "${HOME} WEB",
+		`{{ .big }} {{ .float }}`:          "9007199254740993 21000000",
+		`{{ mulf 2.1 1e7 }} {{ 0.5 }}`:     "21000000 0.5",
+		`{{ .absent.deeper | default 1 }}`: "1",
+		`{{ .null | default 1 }}`:          "1",
+		`{{ if .absent }}a{{ end }}{{ range .absent }}b{{ end }}{{ $x := .absent }}`: "",
+
+		`{{ keys .sizes }} {{ values .sizes }}`:                     "[a b c d e] [1 2 3 4 5]",
+		`{{ keys (dict "z" 1) (dict "a" 1) }}`:                      "[a z]",
+		`{{ "d2Vi" | b64dec }} {{ "O5SWE===" | b32dec }}`:           "web web",
+		`{{ int "42" }} {{ int64 1.9 }} {{ atoi "-7" }}`:            "42 1 -7",
+		`{{ int "010" }} {{ int .absent }} {{ float64 "0.5" }}`:     "10 0 0.5",
+		`{{ int64 "9007199254740993" }} {{ int "3.0" }}`:            "9007199254740993 3",
+		`{{ fromJson "[9007199254740993]" | first | quote }}`:       `"9007199254740993"`,
+		`{{ dict "b" (list 1) "a" "yes" | toYaml }}`:                "a: \"yes\"\nb:\n- 1",
+		`{{ printf "%03d" 7 }}`:                                     "007",
+		`{{ $d := dict }}{{ $_ := set $d "a" .sizes }}{{ $d.a.b }}`: "2",
+	} {
+		if got, err := render(source, sample()); got != want || err != nil {
+			t.Errorf("%s gives %q and %v, want %q", source, got, err, want)
+		}
+	}
+}
+
+func TestRenderRefuses(t *testing.T) {
+	for source, want := range map[string]string{
+		"\n{{ .absent }}": `t:2:3: executing "t": {{.absent}} has no value; give it a default`,
+		`{{ .null }}`:     "{{.null}} has no value",
+		`{{ if .null }}{{ else }}{{ .absent }}{{ end }}`:             "has no value",
+		`{{ range .sizes }}{{ $.absent }}{{ end }}`:                  "has no value",
+		`{{ with .sizes }}{{ .absent }}{{ end }}`:                    "has no value",
+		`{{ define "d" }}{{ .absent }}{{ end }}{{ template "d" . }}`: "has no value",
+
+		`{{ b64dec "!" }}`:    "illegal base64",
+		`{{ b32dec "!" }}`:    "illegal base32",
+		`{{ int "abc" }}`:     `"abc" is not a number`,
+		`{{ int64 "" }}`:      `"" is not a number`,
+		`{{ atoi "1Gi" }}`:    `"1Gi" is not a number`,
+		`{{ float64 "abc" }}`: `"abc" is not a number`,
+		`{{ int .sizes }}`:    "is not a number",
+		`{{ int "1e30" }}`:    "too large",
+		`{{ fromJson "{" }}`:  "unexpected end",
+		`{{ fail "no way" }}`: "no way",
+		`{{ last .absent }}`:  "an argument has no value",
+		`{{ div 1 0 }}`:       "divide by zero",
+		`{{ range 17 }}{{ repeat 1048576 "x" }}{{ end }}`:               "more than 16 MiB",
+		`{{ $d := dict }}{{ set $d "me" $d }}`:                          "holds itself",
+		`{{ $d := dict }}{{ mergeOverwrite $d (dict "me" (list $d)) }}`: "holds itself",
+	} {
+		if got, err := render(source, sample()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %q and %v, want an error with %q", source, got, err, want)
+		}
+	}
+}
+
+func TestRenderLeavesItsDataAlone(t *testing.T) {
+	data := sample()
+	got, err := render(`{{ $_ := set .sizes "a" 9 }}{{ $_ = unset .sizes "b" }}{{ $_ = merge .sizes (dict "f" 6) }}{{ values .sizes }}`, data)
+	if want := "[9 3 4 5 6]"; got != want || err != nil {
+		t.Errorf("got %q and %v, want %q", got, err, want)
+	}
+	if !reflect.DeepEqual(data, sample()) {
+		t.Errorf("the data became %v", data)
+	}
+}
+
+func TestRenderTellsWhatFunctionsMade(t *testing.T) {
+	var calls [][]any
+	_, err := Render(context.Background(), "t", `{{ .name | b64enc | printf "%.2s" }}`, sample(), func(result, source any) {
+		calls = append(calls, []any{result, source})
+	})
+	want := [][]any{{"d2Vi", []any{"web"}}, {"d2", []any{"%.2s", []any{"d2Vi"}}}}
+	if err != nil || !reflect.DeepEqual(calls, want) {
+		t.Errorf("got %v and %v, want %v", calls, err, want)
+	}
+}
+
+func TestRenderStopsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	if _, err := Render(ctx, "t", "text", nil, nil); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestCheck(t *testing.T) {
+	if err := Check("t", `{{ .absent | upper }}`); err != nil {
+		t.Errorf("a sound template is refused: %v", err)
+	}
+	if err := Check("t", "\n{{ if .a }}"); err == nil || !strings.Contains(err.Error(), "t:2") {
+		t.Errorf("an unclosed if gives %v", err)
+	}
+	for _, name := range strings.Fields(`env expandenv getHostByName now date uuidv4 randAlpha randBytes randInt shuffle bcrypt
+		htpasswd encryptAES genCA genPrivateKey ago durationRound toDate mustToDate`) {
+		if Check("t", "{{ "+name+" }}") == nil {
+			t.Errorf("%s is allowed, and is not repeatable", name)
+		}
+	}
+}
+
+// A function that a new Sprig brings must be looked at before workflows can use it.
+func TestFunctionNames(t *testing.T) {
+	text, err := os.ReadFile("testdata/functions.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	pinned := strings.Fields(string(text))
+	for _, name := range slices.Sorted(maps.Keys(functions())) {
+		if !slices.Contains(pinned, name) {
+			t.Errorf("%s is new; if it is repeatable and does no I/O, add it to testdata/functions.txt", name)
+		}
+	}
+	for _, name := range pinned {
+		if functions()[name] == nil {
+			t.Errorf("%s is gone, and workflows may use it", name)
+		}
+	}
+}
