@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/kube"
@@ -110,15 +112,20 @@ func (k *watches) crowded(wide scope) bool {
 	if wide == (scope{}) {
 		return k.count() >= widenToAll
 	}
-	inside := 0
+	return len(k.within(wide)) >= widenToShared
+}
+
+// within returns the other watches whose readers one of this scope would serve.
+func (k *watches) within(wide scope) []*watch {
+	var inside []*watch
 	for _, group := range []map[scope]*watch{k.named, k.unnamed} {
-		for s := range group {
-			if wider := s.wider(); wider[1] == wide || wider[2] == wide {
-				inside++
+		for s, w := range group {
+			if s != wide && !s.kindOnly && slices.Contains(s.wider(), wide) {
+				inside = append(inside, w)
 			}
 		}
 	}
-	return inside >= widenToShared
+	return inside
 }
 
 // watchFor returns the watch that answers a query, now or once it has loaded.

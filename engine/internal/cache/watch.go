@@ -106,6 +106,16 @@ func (w *watch) report(err error) {
 	for feed := range w.feeds {
 		feed.handler.Health(err)
 	}
+	w.wakeReaders()
+	if err == nil {
+		// Their next runs read from this watch, and the narrow ones stop for want of users.
+		for _, narrow := range w.cache.kinds[w.kind].within(w.scope) {
+			narrow.wakeReaders()
+		}
+	}
+}
+
+func (w *watch) wakeReaders() {
 	for _, subs := range w.readers {
 		for sub := range subs {
 			sub.reader.wake()
