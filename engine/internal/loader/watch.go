@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
 
 	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/source"
 )
 
 // quiet is how long files must be left alone before they are read. An editor saves in several steps, and
@@ -27,6 +29,11 @@ func (l *Loader) Watch(ctx context.Context, log *slog.Logger, loaded func([]*pro
 	// The first reload covers a change between the caller's load and the start of the watch.
 	settled := time.NewTimer(quiet)
 	defer settled.Stop()
+	due := true
+	putOff := func() {
+		settled.Reset(quiet)
+		due = true
+	}
 	l.watchDirs(watcher)
 	for {
 		select {
@@ -34,12 +41,15 @@ func (l *Loader) Watch(ctx context.Context, log *slog.Logger, loaded func([]*pro
 			return nil
 		case err := <-watcher.Errors:
 			log.Warn("may have missed a change to a workflow's files", "error", err)
-			settled.Reset(quiet)
+			putOff()
 		case event := <-watcher.Events:
-			if l.concerns(event) {
-				settled.Reset(quiet)
+			// Any file that comes or goes is worth a look: that is how editors and ConfigMaps update. But only
+			// the workflows' own files put a reload off, or a busy folder would do so for ever.
+			if l.reads(event.Name) || !due && event.Has(fsnotify.Create|fsnotify.Remove|fsnotify.Rename) {
+				putOff()
 			}
 		case <-settled.C:
+			due = false
 			programs, err := l.Load()
 			if err != nil && err.Error() != reported {
 				for _, line := range Lines(err) {
@@ -49,24 +59,14 @@ func (l *Loader) Watch(ctx context.Context, log *slog.Logger, loaded func([]*pro
 			reported = fmt.Sprint(err)
 			loaded(programs)
 			if l.watchDirs(watcher) {
-				settled.Reset(quiet)
+				putOff()
 			}
 		}
 	}
 }
 
-// concerns passes over writes to files that the workflows did not read, such as a log beside them, which would
-// put a reload off for ever. A file that comes or goes always counts: that is how editors and ConfigMaps update.
-func (l *Loader) concerns(event fsnotify.Event) bool {
-	if event.Has(fsnotify.Create) || event.Has(fsnotify.Remove) || event.Has(fsnotify.Rename) {
-		return true
-	}
-	for _, from := range l.sources {
-		if from.Reads(event.Name) {
-			return true
-		}
-	}
-	return false
+func (l *Loader) reads(path string) bool {
+	return slices.ContainsFunc(l.sources, func(from *source.Source) bool { return from.Reads(path) })
 }
 
 // watchDirs watches folders, since saving often replaces a file, and reports whether any is new.
