@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -56,6 +58,9 @@ func (f *clusterFlags) connect() (connection, error) {
 		return c, nil
 	case clientcmd.IsEmptyConfig(err):
 		looked := strings.Join(rules.GetLoadingPrecedence(), ", ")
+		if raw, _ := kubeconfig.RawConfig(); raw.CurrentContext == "" && f.context == "" && len(raw.Contexts) > 0 {
+			return c, fmt.Errorf("%s has no current context: give --context, one of %s", looked, strings.Join(slices.Sorted(maps.Keys(raw.Contexts)), ", "))
+		}
 		return c, errors.New("no cluster is configured in " + looked + ": give --kubeconfig, or start one with flowd sandbox")
 	}
 	return c, fmt.Errorf("bad kubeconfig: %s", strings.Join(strings.Fields(err.Error()), " "))

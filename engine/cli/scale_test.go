@@ -1,0 +1,252 @@
+package cli_test
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+const subjects = 2000
+
+const widgetWorkflow = `apiVersion: flowd.dev/v1alpha1
+kind: Workflow
+metadata: {name: widgets}
+spec:
+  triggers:
+    - watch: {apiVersion: example.com/v1, kind: Widget}
+  steps:
+`
+
+const configure = widgetWorkflow + `
+    - uses: apply-object
+      with:
+        object:
+          apiVersion: v1
+          kind: ConfigMap
+          metadata: {name: "${{ self.metadata.name }}"}
+          data: {colour: "${{ self.spec.colour }}"}
+    - uses: set-status
+      with:
+        fields: {phase: Done}
+`
+
+const readSecret = widgetWorkflow + `
+    - id: secret
+      uses: get-object
+      with: {apiVersion: v1, kind: Secret, name: "${{ self.metadata.name }}"}
+    - uses: set-status
+      with:
+        fields: {phase: "${{ steps.secret.metadata.labels.phase }}"}
+`
+
+// A workload is a cluster with Widgets, and a workflow for them.
+type workload struct {
+	*cluster
+	widgets kube.Resource
+	dir     string
+}
+
+func newWorkload(t testing.TB, workflow string) workload {
+	c, dir := newCluster(t), t.TempDir()
+	write(t, dir+"/workflow.yaml", workflow)
+	return workload{c, c.installCRD("widgets.yaml"), dir}
+}
+
+func (w workload) run(flags ...string) *process {
+	return start(w.t, w.dir, append([]string{"run", "workflow.yaml", "--kubeconfig", w.Kubeconfig()}, flags...)...)
+}
+
+func (w workload) addWidget(i int) error {
+	return w.apply(fmt.Sprintf(`{apiVersion: example.com/v1, kind: Widget, metadata: {name: w%d, namespace: default}, spec: {colour: blue}}`, i))
+}
+
+func (w workload) setSecret(i int, phase string) error {
+	return w.apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: w%d, namespace: default, labels: {phase: %s}}}`, i, phase))
+}
+
+// watchPhase opens a watch at once, and returns a function that waits for n Widgets to reach the phase.
+// Polling thousands of objects would slow the server that is being measured.
+func (w workload) watchPhase(phase string, n int) (wait func()) {
+	list, err := w.client.List(w.t.Context(), w.widgets, "", metav1.ListOptions{Limit: 1})
+	check(w.t, err)
+	stream, err := w.client.Watch(w.t.Context(), w.widgets, "", metav1.ListOptions{
+		ResourceVersion: list.GetResourceVersion(), TimeoutSeconds: new(int64(patience.Seconds())),
+	})
+	check(w.t, err)
+	reached, done := map[string]bool{}, make(chan struct{})
+	go func() {
+		defer close(done)
+		defer stream.Stop()
+		for event := range stream.ResultChan() {
+			if o, ok := event.Object.(interface{ UnstructuredContent() map[string]any }); ok && value.String(o.UnstructuredContent(), "status", "phase") == phase {
+				reached[kube.KeyOf(o.UnstructuredContent()).Name] = true
+			}
+			if len(reached) == n {
+				return
+			}
+		}
+	}()
+	return func() {
+		w.t.Helper()
+		if <-done; len(reached) != n {
+			w.t.Fatalf("only %d of %d Widgets are %s", len(reached), n, phase)
+		}
+	}
+}
+
+// checkMemory reads /proc, since the peak in a child's rusage starts from its parent's.
+func checkMemory(t *testing.T, p *process) {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		t.Log("peak memory is measured only on Linux")
+		return
+	}
+	status := read(t, fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	kib, err := strconv.Atoi(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(status)[1])
+	check(t, err)
+	t.Logf("peak RSS: %d MiB", kib>>10)
+	if kib>>10 >= 150 {
+		t.Error("want under 150 MiB")
+	}
+}
+
+// checkRequests wants exactly these requests, apart from a few that do not grow with the subjects.
+func checkRequests(t *testing.T, requests []request, want map[string]int) {
+	t.Helper()
+	counts, others := tally(requests), 0
+	t.Logf("requests: %v", counts)
+	for _, r := range requests {
+		if _, counted := want[r.String()]; !counted && r.writes() {
+			t.Fatalf("unexpected write: %s", r.RequestURI)
+		} else if !counted {
+			others++
+		}
+	}
+	for what, n := range want {
+		if counts[what] != n {
+			t.Errorf("%d times %s, want %d", counts[what], what, n)
+		}
+	}
+	if others > 20 {
+		t.Errorf("%d reads, want at most 20", others)
+	}
+}
+
+func TestScaleCostOfASubject(t *testing.T) {
+	w := newWorkload(t, configure)
+	inParallel(t, subjects, w.addWidget)
+
+	wait := w.watchPhase("Done", subjects)
+	p := w.run()
+	wait()
+	checkMemory(t, p)
+	first := w.requestsOf(p, 0, w.widgets)
+	// The state Secret records the triggers, and then the kind that is applied.
+	checkRequests(t, first, map[string]int{"patch configmaps": subjects, "patch widgets status": subjects, "patch secrets": 2})
+
+	// Only the verbose log shows that a run which writes nothing has happened.
+	p = w.run("--verbose")
+	p.awaitLog(`reconciled .*Widget`, subjects)
+	checkMemory(t, p)
+	checkRequests(t, w.requestsOf(p, len(first), w.widgets), nil)
+}
+
+// openWatches counts everyone's watches on Secrets, which the audit log shows only once they have ended.
+func (w workload) openWatches() (open int) {
+	client, err := rest.HTTPClientFor(w.Config())
+	check(w.t, err)
+	response, err := client.Get(w.Config().Host + "/metrics")
+	check(w.t, err)
+	defer response.Body.Close()
+	metrics, err := io.ReadAll(response.Body)
+	check(w.t, err)
+	for _, match := range regexp.MustCompile(`(?m)^apiserver_longrunning_requests\{.*resource="secrets".*verb="WATCH".*\} (\d+)$`).FindAllSubmatch(metrics, -1) {
+		n, _ := strconv.Atoi(string(match[1])) // It is all digits.
+		open += n
+	}
+	return open
+}
+
+func TestScaleWatchesFitTheReads(t *testing.T) {
+	const secrets = 300
+	w := newWorkload(t, readSecret)
+	inParallel(t, secrets, func(i int) error { return w.setSecret(i, "Read") })
+
+	// Reading one Secret among many brings no other into flowd.
+	check(t, w.addWidget(0))
+	p := w.run()
+	p.await(w.has(w.widgets, "w0", "Read", "status", "phase"))
+	for _, r := range w.requestsOf(p, 0, kube.Secrets) {
+		if strings.HasSuffix(r.String(), " secrets") && (r.Verb == "list" || r.Verb == "watch") && r.fieldSelector() != "metadata.name=w0" {
+			t.Errorf("asked for more than one Secret: %s", r.RequestURI)
+		}
+	}
+
+	// Reading them all ends on one watch. The server and its garbage collector have a few of their own.
+	inParallel(t, secrets, w.addWidget)
+	wait := w.watchPhase("Read", secrets-1)
+	p = w.run()
+	wait()
+	p.await(func() error {
+		if open := w.openWatches(); open == 0 || open > 5 {
+			return fmt.Errorf("%d watches on Secrets are open, want 1 to 5", open)
+		}
+		return nil
+	})
+
+	// No subject has lost its wake-up on the way.
+	wait = w.watchPhase("Changed", secrets)
+	inParallel(t, secrets, func(i int) error { return w.setSecret(i, "Changed") })
+	wait()
+}
+
+// BenchmarkPace times flowd, from its launch to the last status, against the same two writes with no controller.
+func BenchmarkPace(b *testing.B) {
+	check(b, install())
+	var flowd, bare time.Duration
+	// Each side gets a fresh server with the same Widgets, and the same watch for the end.
+	timed := func(work func(workload)) time.Duration {
+		w := newWorkload(b, configure)
+		defer w.Stop()
+		inParallel(b, subjects, w.addWidget)
+		wait, began := w.watchPhase("Done", subjects), time.Now()
+		work(w)
+		wait()
+		return time.Since(began)
+	}
+	for b.Loop() {
+		bare += timed(func(w workload) { inParallel(b, subjects, w.writeBare) })
+		var p *process
+		flowd += timed(func(w workload) { p = w.run() })
+		p.stop()
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(b.N*subjects)/flowd.Seconds(), "subjects/s")
+	b.ReportMetric(float64(b.N*subjects)/bare.Seconds(), "bare-subjects/s")
+	b.ReportMetric(flowd.Seconds()/bare.Seconds(), "x-bare-time")
+}
+
+func (w workload) writeBare(i int) error {
+	name := fmt.Sprint("w", i)
+	_, err := w.client.Patch(w.t.Context(), kube.Patch{Resource: configMaps, Key: configMaps.Key("default", name), Manager: "bare", Apply: true, Body: map[string]any{
+		"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": name}, "data": map[string]any{"colour": "blue"},
+	}})
+	if err == nil {
+		_, err = w.client.Patch(w.t.Context(), kube.Patch{
+			Resource: w.widgets, Key: w.widgets.Key("default", name), Manager: "bare", Status: true,
+			Body: map[string]any{"status": map[string]any{"phase": "Done"}},
+		})
+	}
+	return err
+}
