@@ -172,6 +172,9 @@ func (c call) save() error {
 			return err
 		}
 		found, _ := value.Field(live.Content, strings.Split(c.args[3], ".")...)
+		if found == nil {
+			return fmt.Errorf("%s has no %s", m.key, c.args[3])
+		}
 		text, err := value.Text(found)
 		if err != nil {
 			return fmt.Errorf("%s of %s is %s", c.args[3], m.key, value.TypeName(found))

@@ -1,8 +1,10 @@
 package script
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/schema"
 )
 
 // The matchers, each the only key of its map.
@@ -19,6 +22,8 @@ const (
 	holdsJSON = "$json"
 	encoded   = "$base64"
 )
+
+var matchers = []string{exactly, matches, holdsJSON, encoded}
 
 // mismatch is empty if live fits the pattern, and else is the difference between them.
 func mismatch(pattern, live any) string {
@@ -41,7 +46,7 @@ func asYAML(v any) string {
 
 func matcherOf(pattern any) (name string, argument any) {
 	if fields, ok := pattern.(map[string]any); ok && len(fields) == 1 {
-		for _, name := range []string{exactly, matches, holdsJSON, encoded} {
+		for _, name := range matchers {
 			if argument, ok := fields[name]; ok {
 				return name, argument
 			}
@@ -126,25 +131,43 @@ func projectMatcher(name string, argument, live any) any {
 	return map[string]any{name: seen}
 }
 
-// checkPattern refuses a regular expression that is none.
-func checkPattern(pattern any) error {
-	if name, argument := matcherOf(pattern); name == matches {
-		if _, isText := argument.(string); !isText {
+// checkPattern refuses a matcher that nothing could fit, which after "!" would pass for the failure that is meant.
+func checkPattern(pattern any) error { return checkWithin("", pattern) }
+
+// checkWithin is given the matcher that takes this part literally, if any.
+func checkWithin(literal string, pattern any) error {
+	items, _ := pattern.([]any)
+	fields, _ := pattern.(map[string]any)
+	var problems []error
+	for _, item := range items {
+		problems = append(problems, checkWithin(literal, item))
+	}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		problems = append(problems, checkEntry(literal, key, fields))
+	}
+	return cmp.Or(problems...)
+}
+
+func checkEntry(literal, key string, fields map[string]any) error {
+	argument := fields[key]
+	switch {
+	case !slices.Contains(matchers, key):
+		if meant := schema.Nearest(key, matchers); meant != "" && literal == "" && strings.HasPrefix(key, "$") {
+			return fmt.Errorf("%s is no matcher; did you mean %s?", key, meant)
+		}
+	case literal != "":
+		return fmt.Errorf("%s compares exactly, so it cannot hold %s", literal, key)
+	case len(fields) > 1:
+		return fmt.Errorf("%s must be the only key of its map", key)
+	case key == matches:
+		text, isText := argument.(string)
+		if !isText {
 			return fmt.Errorf("%s takes a string, not %s", matches, value.TypeName(argument))
 		}
-		_, err := regexp.Compile(value.String(argument))
+		_, err := regexp.Compile(text)
 		return err
+	case key != encoded:
+		literal = key
 	}
-	parts, _ := pattern.([]any)
-	if fields, ok := pattern.(map[string]any); ok {
-		for _, part := range fields {
-			parts = append(parts, part)
-		}
-	}
-	for _, part := range parts {
-		if err := checkPattern(part); err != nil {
-			return err
-		}
-	}
-	return nil
+	return checkWithin(literal, argument)
 }

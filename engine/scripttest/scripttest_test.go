@@ -1,0 +1,31 @@
+package scripttest_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"flowd.dev/flowd/engine/cli"
+	"flowd.dev/flowd/engine/scripttest"
+	"flowd.dev/flowd/steps"
+)
+
+func TestTheManualsFirstScriptPasses(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/testing.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	blocks := strings.Split(string(manual), "```\n")
+	if len(blocks) < 3 || !strings.Contains(blocks[1], "\nexpect ") {
+		t.Fatal("the manual does not open with a script")
+	}
+	params := scripttest.Params(t, cli.Options{Steps: steps.Builtin()})
+	params.Dir = t.TempDir()
+	if err := os.WriteFile(filepath.Join(params.Dir, "manual.txtar"), []byte(blocks[1]), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, params)
+}
