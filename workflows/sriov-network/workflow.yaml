@@ -20,6 +20,7 @@ spec:
             target: ${{ spec.networkNamespace ?? self.metadata.namespace }}
             trusted: ${{ self.metadata.namespace == params.operatorNamespace }}
             owner: SriovNetwork.sriovnetwork.openshift.io/${{ self.metadata.namespace }}/${{ self.metadata.name }}
+            lastTarget: ${{ self.metadata.annotations["operator.sriovnetwork.openshift.io/last-network-namespace"] ?? "" }}
 
         # Otherwise any tenant could write into the others' namespaces.
         - if: ${{ spec.networkNamespace != nil && !trusted }}
@@ -62,7 +63,17 @@ spec:
               spec:
                 config: ${{ steps.render.config }}
 
-        # flowd does not need this, but the operator finds the old attachment by it.
+        # flowd prunes its own old attachments. This is for a move that the operator left undone.
+        - if: ${{ trusted && lastTarget not in ["", target] }}
+          uses: delete-object
+          with:
+            apiVersion: k8s.cni.cncf.io/v1
+            kind: NetworkAttachmentDefinition
+            namespace: ${{ lastTarget }}
+            name: ${{ self.metadata.name }}
+            where: ${{ object.metadata.annotations["sriovnetwork.openshift.io/owner-ref"] == owner }}
+
+        # The operator finds the old attachment by this, should it take over again.
         - uses: patch-object
           with:
             mergePatch:
