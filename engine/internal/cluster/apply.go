@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,6 +16,9 @@ import (
 	"flowd.dev/flowd/engine/internal/state"
 	"flowd.dev/flowd/engine/internal/value"
 )
+
+// errNoNamespace leaves it open which object was meant, so it is no refusal that pruning may pass over.
+var errNoNamespace = errors.New("needs metadata.namespace, as self has none")
 
 // Apply implements plugin.Cluster.
 func (s *Session) Apply(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
@@ -30,7 +34,7 @@ func (s *Session) Apply(ctx context.Context, objects []plugin.Object, options pl
 		live, err := s.applyOne(ctx, content, options)
 		if err != nil {
 			kind, _ := outcome.Of(err)
-			problems, onlyRefusals = append(problems, err), onlyRefusals && kind != outcome.Waiting
+			problems, onlyRefusals = append(problems, err), onlyRefusals && kind != outcome.Waiting && !errors.Is(err, errNoNamespace)
 			continue
 		}
 		s.see(live)
@@ -64,6 +68,11 @@ func (s *Session) applyOne(ctx context.Context, content plugin.Object, options p
 	}
 	feed := s.inventory.follow(kind, true)
 	resource, err := feed.Resource(s.run.Reader)
+	if s.loading = s.loading || outcome.IsPending(err); s.loading {
+		return nil, outcome.ErrSyncing
+	}
+	position := s.applies
+	s.applies++
 	if err != nil {
 		// Whether the kind has namespaces is not known, so the object is spared from pruning under either name.
 		s.named[key] = true
@@ -73,13 +82,13 @@ func (s *Session) applyOne(ctx context.Context, content plugin.Object, options p
 	key = resource.Key(key.Namespace, key.Name)
 	switch {
 	case resource.Namespaced && key.Namespace == "":
-		return nil, outcome.Terminalf("%s needs metadata.namespace, as self has none", key)
+		return nil, outcome.Terminalf("%s %w", key, errNoNamespace)
 	case s.named[key]:
 		return nil, outcome.Terminalf("%s is applied twice in one run", key)
 	case s.isSelf(key):
 		return nil, outcome.Terminalf("%s is self, which cannot own itself; patch it instead", key)
 	}
-	a := application{Session: s, options: options, position: len(s.named)}
+	a := application{Session: s, options: options, position: position}
 	s.named[key] = true
 	if a.desired, err = newDesired(content, resource, key); err != nil {
 		return nil, err

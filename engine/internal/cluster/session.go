@@ -57,7 +57,10 @@ type Session struct {
 	// seen makes reads repeatable, so that a write is guarded by the version that the run first acted on.
 	seen map[kube.Key]*kube.Object
 	// named are the objects that the run applied or tried to.
-	named      map[kube.Key]bool
+	named   map[kube.Key]bool
+	applies int
+	// loading means that an apply is waiting for its kind's watch. Later ones wait too, so as to keep their order.
+	loading    bool
 	remembered Memory
 }
 
