@@ -123,12 +123,15 @@ func (p pass) tearDown(session *cluster.Session) run.Result {
 	return run.Result{}
 }
 
-// giveUpIfOverdue keeps a stuck subject from holding its namespace for ever.
+// giveUpIfOverdue keeps a stuck subject from holding its namespace, or itself if it is one, for ever.
 func (p pass) giveUpIfOverdue(session *cluster.Session, stuck run.Result) run.Result {
-	if p.subject.key.Namespace == "" || !session.Subject().Terminating() {
-		return stuck
+	var namespace *kube.Object
+	switch self := session.Subject(); {
+	case self.Key.GroupKind() == kube.Namespaces.GroupKind():
+		namespace = self
+	case self.Key.Namespace != "" && self.Terminating():
+		namespace, _ = p.subject.reader.Get(kube.Namespaces, kube.Namespaces.Key("", self.Key.Namespace))
 	}
-	namespace, _ := p.subject.reader.Get(kube.Namespaces, kube.Namespaces.Key("", p.subject.key.Namespace))
 	if namespace == nil || !namespace.Terminating() {
 		return stuck
 	}
@@ -140,7 +143,7 @@ func (p pass) giveUpIfOverdue(session *cluster.Session, stuck run.Result) run.Re
 	if err := session.Clear(p.ctx); outcome.IsPending(err) {
 		return resultOf(err)
 	}
-	message := fmt.Sprintf("gave up the teardown of %s after %.0f minutes, so that its namespace can be deleted: %v",
+	message := fmt.Sprintf("gave up the teardown of %s after %.0f minutes, so that the namespace can be deleted: %v",
 		p.subject.key, namespacePatience.Minutes(), stuck.Err)
 	session.Log(slog.LevelError, "teardown given up", "error", message)
 	// The subject's own namespace takes no more events, so this one goes on the workflow.
