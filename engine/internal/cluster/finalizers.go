@@ -54,8 +54,12 @@ func (s *Session) HoldIfNeeded(ctx context.Context) error {
 
 // holdSubject adds the engine's finalizer, unless the subject has one of the workflow's.
 func (s *Session) holdSubject(ctx context.Context) error {
-	if s.run.Subject == nil || s.run.Leaving || s.selfDeleted || s.Finalizes(s.run.Subject) {
+	if s.run.Subject == nil || s.run.Leaving || s.selfDeleted {
 		return nil
+	}
+	if s.Finalizes(s.run.Subject) {
+		// The ledger may have been lost since it was added.
+		return s.recordFinalizer(ctx, s.run.Subject.Finalizers())
 	}
 	return s.writeFinalizers(ctx, append(s.run.Subject.Finalizers(), s.finalizer))
 }
@@ -68,11 +72,17 @@ func (s *Session) ReleaseFinalizers(ctx context.Context) error {
 	return s.writeFinalizers(ctx, slices.DeleteFunc(s.run.Subject.Finalizers(), s.OwnsFinalizer))
 }
 
+// recordFinalizer makes sure that a restart will look for the engine's finalizer, if it is among these.
+func (s *Session) recordFinalizer(ctx context.Context, finalizers []string) error {
+	if !slices.Contains(finalizers, s.finalizer) || slices.Contains(s.config.Ledger.Record().Finalizers, s.finalizer) {
+		return nil
+	}
+	return s.config.Ledger.Update(ctx, func(r *state.Record) { state.Add(&r.Finalizers, s.finalizer) })
+}
+
 func (s *Session) writeFinalizers(ctx context.Context, finalizers []string) error {
-	if slices.Contains(finalizers, s.finalizer) && !slices.Contains(s.config.Ledger.Record().Finalizers, s.finalizer) {
-		if err := s.config.Ledger.Update(ctx, func(r *state.Record) { state.Add(&r.Finalizers, s.finalizer) }); err != nil {
-			return err
-		}
+	if err := s.recordFinalizer(ctx, finalizers); err != nil {
+		return err
 	}
 	before, unwritten := s.run.Subject.Finalizers(), statusOf(s.self)
 	written, err := s.config.Cache.Patch(ctx, finalizersPatch(s.manager, s.run.Resource, s.run.Subject, finalizers))

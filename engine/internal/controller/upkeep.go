@@ -6,6 +6,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/state"
 )
@@ -26,7 +27,7 @@ func (p pass) keepUp() {
 		err = p.start(session)
 	}
 	if err == nil {
-		err = outcome.Combine([]error{p.checkTriggers(), p.cluster.Loaded(p.subject.reader), p.findFinalized()})
+		err = outcome.Combine([]error{p.checkTriggers(), p.cluster.Loaded(p.subject.reader), p.findFinalized(), p.keepState()})
 	}
 	if err == nil {
 		err = p.finishSweep()
@@ -84,11 +85,25 @@ func (p pass) checkTriggers() error {
 	return outcome.Combine(problems)
 }
 
+// keepState brings back a state Secret that was deleted. Without the right to watch it, the next change does.
+func (p pass) keepState() error {
+	if stored, err := p.subject.reader.Get(kube.Secrets, p.ledger.Key()); stored == nil && err == nil {
+		return p.ledger.Restore(p.ctx)
+	}
+	return nil
+}
+
 // findFinalized looks once for objects that hold a finalizer of the workflow's where no trigger sees them.
 // Marks lead to the subjects that own something, but one may have only a teardown.
 func (p pass) findFinalized() error {
 	record := p.ledger.Record()
-	if p.upkeep.scanned || len(record.Finalizers) == 0 || p.amnesiac {
+	own, expected := p.cluster.OwnsFinalizer, len(record.Finalizers) > 0
+	if p.amnesiac {
+		// This may be the first start, and then only the engine's finalizer is sure to be no other controller's.
+		engines := mark.Workflow{Namespace: p.program.Namespace, Name: p.program.Name}.Finalizer()
+		own, expected = func(name string) bool { return name == engines }, len(p.program.Teardown) > 0
+	}
+	if p.upkeep.scanned || !expected {
 		p.upkeep.scanned = true
 		return nil
 	}
@@ -102,7 +117,7 @@ func (p pass) findFinalized() error {
 		resource, err := p.subject.reader.Resource(kind.GroupVersionKind())
 		if err == nil {
 			err = p.cache.Client().EachFinalized(p.ctx, resource, kind.Namespace, func(key kube.Key, finalizers []string) {
-				if slices.ContainsFunc(finalizers, p.cluster.OwnsFinalizer) {
+				if slices.ContainsFunc(finalizers, own) {
 					p.queue.add(key, news{finalized: true, apiVersion: kind.APIVersion})
 				}
 			})

@@ -76,10 +76,8 @@ func (l *Ledger) Update(ctx context.Context, change func(*Record)) error {
 		if bytes.Equal(before, after) {
 			return nil
 		}
-		metadata := map[string]any{"annotations": map[string]any{"flowd.dev/state-of": l.workflow.String()}}
-		secret, err := store(ctx, l.client, l.key, l.secret, metadata, after)
+		err := l.write(ctx, after)
 		if err == nil {
-			l.secret = secret
 			l.record.Store(&next)
 			return nil
 		}
@@ -90,6 +88,26 @@ func (l *Ledger) Update(ctx context.Context, change func(*Record)) error {
 			return err
 		}
 	}
+}
+
+// Restore stores the Record again if its Secret has been deleted.
+func (l *Ledger) Restore(ctx context.Context) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if err := l.load(ctx); err != nil || l.secret != nil {
+		return err
+	}
+	content, _ := json.Marshal(l.Record()) // Plain fields always marshal.
+	return l.write(ctx, content)
+}
+
+func (l *Ledger) write(ctx context.Context, content []byte) error {
+	metadata := map[string]any{"annotations": map[string]any{"flowd.dev/state-of": l.workflow.String()}}
+	secret, err := store(ctx, l.client, l.key, l.secret, metadata, content)
+	if err == nil {
+		l.secret = secret
+	}
+	return err
 }
 
 // Stored reports whether the Secret exists.
