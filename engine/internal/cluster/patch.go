@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"maps"
-	"strings"
 
 	"flowd.dev/flowd/engine/internal/compare"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -60,8 +59,7 @@ func (w *Workflow) needed(ctx context.Context, patch kube.Patch, change map[stri
 	if len(change) == 0 {
 		return false, nil
 	}
-	builtIn := !strings.Contains(live.Key.Group, ".") || strings.HasSuffix(live.Key.Group, ".k8s.io")
-	if compare.MayBeCosmetic(change, live.Content, builtIn) {
+	if compare.MayBeCosmetic(change, live.Content, compare.IsBuiltIn(patch.Resource.GroupVersion().String())) {
 		return w.wouldChange(ctx, patch, live)
 	}
 	return true, nil

@@ -28,46 +28,49 @@ const (
 func Drift(desired, live map[string]any, applied []byte) Verdict {
 	fields, _ := value.FromJSON(string(applied))
 	set, _ := fields.(map[string]any)
-	return fieldsDrift(desired, live, set)
+	return comparison{IsBuiltIn(value.String(desired, "apiVersion"))}.fieldsDrift(desired, live, set)
 }
 
+type comparison struct{ builtIn bool }
+
 // drift takes the part of the field set that belongs to this value, which is nil if none of it is held.
-func drift(desired, live, held any) Verdict {
+func (c comparison) drift(desired, live, held any) Verdict {
 	set, _ := held.(map[string]any)
 	list, isList := desired.([]any)
 	_, isMap := desired.(map[string]any)
 	switch {
 	case len(set) > 0 && isList:
-		return itemsDrift(list, live, set)
+		return c.itemsDrift(list, live, set)
 	case len(set) > 0:
-		return fieldsDrift(desired, live, set)
+		return c.fieldsDrift(desired, live, set)
 	case set != nil:
-		// A map that has lost all its keys looks just like one that is held whole.
-		if isMap && !isEmpty(desired) && !MayBeCosmetic(desired, live, false) {
+		// A map or list that has lost all its entries looks just like one that is held whole.
+		if (isMap || isList) && !isEmpty(desired) && !MayBeCosmetic(desired, live, false) {
 			return Unsure
 		}
 		return Intact
-	case value.Equal(desired, live), isEmpty(desired) && isEmpty(live):
+	case value.Equal(desired, live), c.builtIn && isList && len(list) == 0 && live == nil:
 		return Intact
 	case isEmpty(desired):
 		// An empty list is never held if its items are owned one by one, and has been lost if it is atomic.
+		// An empty map, such as emptyDir, may or may not mean something.
 		return Unsure
 	}
 	return Drifted
 }
 
-func fieldsDrift(desired, live any, set map[string]any) Verdict {
+func (c comparison) fieldsDrift(desired, live any, set map[string]any) Verdict {
 	wanted, _ := desired.(map[string]any)
 	have, _ := live.(map[string]any)
 	verdict := Intact
 	for key, want := range wanted {
-		verdict = max(verdict, drift(want, have[key], set["f:"+key]))
+		verdict = max(verdict, c.drift(want, have[key], set["f:"+key]))
 	}
 	return verdict
 }
 
 // itemsDrift is for a list whose items are owned one by one, by key ("k:") or by value ("v:").
-func itemsDrift(desired []any, live any, set map[string]any) Verdict {
+func (c comparison) itemsDrift(desired []any, live any, set map[string]any) Verdict {
 	have, _ := live.([]any)
 	type heldItem struct{ id, live, fields any }
 	var held []heldItem
@@ -87,7 +90,7 @@ func itemsDrift(desired []any, live any, set map[string]any) Verdict {
 		best := Drifted
 		for _, item := range held {
 			if hasID(want, item.id) {
-				best = min(best, drift(want, item.live, item.fields))
+				best = min(best, c.drift(want, item.live, item.fields))
 			}
 		}
 		verdict = max(verdict, best)
