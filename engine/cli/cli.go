@@ -54,7 +54,7 @@ func execute(ctx context.Context, options Options, args []string, stdout, stderr
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
 	}
-	root.AddCommand(newRunCommand(options), newReleaseCommand(options), newSandboxCommand(), newVersionCommand())
+	root.AddCommand(newRunCommand(options), newTriggerCommand(options), newReleaseCommand(options), newSandboxCommand(), newVersionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

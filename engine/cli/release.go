@@ -26,7 +26,7 @@ NAME or NAMESPACE/NAME.`,
 		Args: needWorkflow,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			conn, connectErr := cluster.connect()
-			programs, err := loader.Retired(args, options.Workflows, compile.Options{Steps: options.Steps, Namespace: conn.stateNamespace, Params: params})
+			programs, err := loader.ByFileOrName(args, options.Workflows, compile.Options{Steps: options.Steps, Namespace: conn.stateNamespace, Params: params})
 			if err = cmp.Or(err, connectErr); err == nil {
 				err = conn.client.Ping(cmd.Context())
 			}

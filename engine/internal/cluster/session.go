@@ -42,6 +42,8 @@ type Run struct {
 	Owner mark.Subject
 	// Leaving means that the subject is being deleted or no longer matches.
 	Leaving bool
+	// Timer is the key of the timer whose tick this is, if any, for the log.
+	Timer   string
 	Reader  *cache.Reader
 	Memory  *Memory
 	Secrets *secret.Set
@@ -60,7 +62,10 @@ type Session struct {
 	// seen makes reads repeatable, so that a write is guarded by the version that the run first acted on.
 	seen map[kube.Key]*kube.Object
 	// named are the objects that the run applied or tried to.
-	named      map[kube.Key]bool
+	named   map[kube.Key]bool
+	applies int
+	// loading means that an apply is waiting for its kind's watch. Later ones wait too, so as to keep their order.
+	loading    bool
 	remembered Memory
 	writes     int
 
@@ -208,6 +213,9 @@ func (s *Session) Log(level slog.Level, message string, details ...string) {
 	attrs := make([]slog.Attr, 0, 1+len(details)/2)
 	if s.run.Key != (kube.Key{}) {
 		attrs = append(attrs, slog.String("subject", s.run.Key.String()))
+	}
+	if s.run.Timer != "" {
+		attrs = append(attrs, slog.String("timer", s.Mask(s.run.Timer)))
 	}
 	for i := 0; i+1 < len(details); i += 2 {
 		if details[i+1] != "" {

@@ -3,10 +3,8 @@ package controller
 import (
 	"slices"
 	"sync"
-	"time"
 
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/program"
 )
 
@@ -26,7 +24,7 @@ func (w *workflow) noteEvent(t *trigger, before, after *kube.Object) {
 	w.coalesced.mu.Lock()
 	w.coalesced.changes = append(w.coalesced.changes, change{t, before, after})
 	w.coalesced.mu.Unlock()
-	w.queue.add(coalescedKey, news{})
+	w.queue.add(noSubject, news{})
 }
 
 func (b *eventBuffer) drain() []change {
@@ -49,26 +47,22 @@ func (p pass) counts(c change) bool {
 	return same && wanted(program.Update) || !same && (is && wanted(program.Create) || was && wanted(program.Delete))
 }
 
-// coalesce is the run with no self.
-func (p pass) coalesce(why news) standing {
-	if !slices.ContainsFunc(p.coalesced.drain(), p.counts) && !why.woken {
-		return present
-	}
-	var resync time.Duration
-	coalescing := false
+// visitWorkflow sees to the runs that have no self.
+func (p pass) visitWorkflow(why news) standing {
+	found := match{ticksOnly: true}
+	loaded := true
 	for _, t := range p.triggers {
-		if !t.Coalesce {
-			continue
-		}
-		coalescing, resync = true, sooner(resync, t.Resync)
-		if _, err := t.feed.Resource(p.subject.reader); err != nil {
-			p.conclude(p.begin(nil, kube.Resource{}, false), resultOf(outcome.ErrSyncing))
-			return present
+		if t.Coalesce {
+			_, err := t.feed.Resource(p.track.reader)
+			found.ticksOnly, found.resync, loaded = false, sooner(found.resync, t.Resync), loaded && err == nil
 		}
 	}
-	if !coalescing {
+	if found.ticksOnly && p.program.HasSubjects() {
 		return p.release(nil, kube.Resource{})
 	}
-	p.reconcile(p.begin(nil, kube.Resource{}, false), resync)
+	reconcile := p.track.takeTurn(nil, slices.ContainsFunc(p.coalesced.drain(), p.counts) || why.woken)
+	// A watch that is not working wakes the run when it is. Upkeep reports it, and ticks go on.
+	found.ticksOnly = found.ticksOnly || !loaded
+	p.attend(found, reconcile)
 	return present
 }

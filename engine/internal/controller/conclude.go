@@ -2,6 +2,7 @@ package controller
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"regexp"
 	"time"
@@ -21,6 +22,8 @@ const (
 	conflictBackoff = 20 * time.Millisecond
 	// quietConflicts is how many in a row pass without a report.
 	quietConflicts = 10
+	// mostNoticed keeps a long loop whose items all fail from flooding the log and the events.
+	mostNoticed = 10
 )
 
 func resultOf(err error) run.Result { return and(run.Result{}, err) }
@@ -65,11 +68,11 @@ func reportOf(session *cluster.Session, ending run.Ending) report {
 }
 
 // isNews remembers a report, and says whether it differs from the last.
-func (s *subject) isNews(r report) bool {
-	if s.reported != nil && *s.reported == r {
+func (t *track) isNews(r report) bool {
+	if t.reported != nil && *t.reported == r {
 		return false
 	}
-	s.reported = &r
+	t.reported = &r
 	return true
 }
 
@@ -84,10 +87,16 @@ func (p pass) writeStatus(session *cluster.Session, result run.Result) run.Resul
 		session.DiscardStatus()
 		_ = p.flushWith(session, result.Ending)
 	}
+	if p.journal != nil && len(p.journal.Progress().Status) > len(session.Owed()) {
+		result = p.save(session, result)
+	}
 	return result
 }
 
 func (p pass) flushWith(session *cluster.Session, ending run.Ending) error {
+	if ending.Kind == outcome.Finished {
+		ending = p.subject.timerTrouble
+	}
 	if ready := p.program.Ready; ready != nil {
 		condition := map[string]any{"type": ready.Type, "status": "True", "reason": ready.Reason}
 		if r := reportOf(session, ending); r.kind != outcome.Finished {
@@ -102,42 +111,68 @@ func (p pass) flushWith(session *cluster.Session, ending run.Ending) error {
 
 // conclude is the one place where a run's ending becomes its retry, wake-up, log line and event.
 func (p pass) conclude(session *cluster.Session, result run.Result) {
-	s := p.subject
+	t := p.track
 	if p.ctx.Err() != nil {
 		return
 	}
-	s.stopTimers()
-	s.echo = ""
-	wake := func() { p.wake(s.key) }
-	if errors.Is(result.Err, outcome.ErrSyncing) {
-		session.End(outcome.Pending)
-		return
+	p.announceNoticed(session, &result)
+	t.stopTimers()
+	t.echo = ""
+	if !result.WakeAt.IsZero() {
+		t.cancels = append(t.cancels, p.clock.At(result.WakeAt, t.alarm))
 	}
-	if result.Kind != outcome.Pending {
-		s.conflicts = 0
-	} else if s.conflicts++; s.conflicts <= quietConflicts {
-		s.timers = append(s.timers, p.clock.Retry(backoff(conflictBackoff, s.conflicts), wake))
+	switch {
+	case errors.Is(result.Err, outcome.ErrSyncing), errors.Is(result.Err, outcome.ErrCalling):
 		session.End(outcome.Pending)
 		return
-	} else {
+	case result.Kind != outcome.Pending:
+		t.conflicts = 0
+	case t.conflicts < quietConflicts:
+		t.conflicts++
+		t.cancels = append(t.cancels, p.clock.Retry(backoff(conflictBackoff, t.conflicts), t.alarm))
+		session.End(outcome.Pending)
+		return
+	default:
 		result.Kind, result.Retry = outcome.Retry, true
 	}
 
 	p.announce(session, result.Ending)
 	if result.Retry || result.Failed() && session.ChangedSubject() {
-		s.failures++
-		s.timers = append(s.timers, p.clock.Retry(backoff(firstBackoff, s.failures), wake))
+		t.failures++
+		t.cancels = append(t.cancels, p.clock.Retry(backoff(firstBackoff, t.failures), t.alarm))
 	} else {
-		s.failures = 0
+		t.failures = 0
 	}
 	if self := session.Subject(); self != nil && result.Failed() {
-		s.echo = self.Version
-	}
-	if !result.WakeAt.IsZero() {
-		s.timers = append(s.timers, p.clock.At(result.WakeAt, wake))
+		t.echo = self.Version
 	}
 	session.End(result.Kind)
-	s.reader.Commit()
+	t.reader.Commit()
+	t.calls.EndRun()
+	if t.outdated {
+		t.outdated = false
+		t.alarm()
+	}
+}
+
+// announceNoticed reports, once, the failures that a run came past and that will not be retried.
+func (p pass) announceNoticed(session *cluster.Session, result *run.Result) {
+	for _, ending := range result.Noticed[:min(len(result.Noticed), mostNoticed)] {
+		p.announceFailure(session, ending, true)
+	}
+	if more := len(result.Noticed) - mostNoticed; more > 0 {
+		session.Log(slog.LevelError, "failed", "error", fmt.Sprintf("and %d more", more))
+	}
+	result.Noticed = nil
+}
+
+func (p pass) announceFailure(session *cluster.Session, ending run.Ending, news bool) {
+	r := reportOf(session, ending)
+	session.Log(slog.LevelError, "failed", "step", r.step, "reason", r.reason, "error", r.message)
+	if panicked := (*run.Panic)(nil); errors.As(ending.Err, &panicked) {
+		session.Log(slog.LevelError, "panicked", "step", r.step, "stack", panicked.Stack)
+	}
+	session.Warn(p.ctx, r.reason, r.message, news)
 }
 
 // backoff doubles, and is shortened by up to a tenth so that subjects which failed together drift apart.
@@ -148,25 +183,21 @@ func backoff(first time.Duration, attempt int) time.Duration {
 
 // announce logs an ending that differs from the last, and records a failure as an event.
 func (p pass) announce(session *cluster.Session, ending run.Ending) {
-	r, before := reportOf(session, ending), p.subject.reported
-	if !p.subject.isNews(r) {
+	r, before := reportOf(session, ending), p.track.reported
+	if !p.track.isNews(r) {
 		return
 	}
 	switch {
 	case ending.Failed():
-		session.Log(slog.LevelError, "failed", "step", r.step, "reason", r.reason, "error", r.message)
-		if panicked := (*run.Panic)(nil); errors.As(ending.Err, &panicked) {
-			session.Log(slog.LevelError, "panicked", "step", r.step, "stack", panicked.Stack)
-		}
 		// Right after a start, a failure that the server already holds an event for is not new.
-		session.Warn(p.ctx, r.reason, r.message, before != nil)
+		p.announceFailure(session, ending, before != nil)
 	case r.kind == outcome.Waiting:
 		session.Log(slog.LevelInfo, "waiting", "step", r.step, "reason", r.reason, "for", r.message)
-	case before != nil && p.subject.key == upkeepKey:
+	case before != nil && (p.subject.key == upkeepKey || p.track != p.subject.main):
 		session.Log(slog.LevelInfo, "recovered")
 	case before != nil:
 		session.Log(slog.LevelInfo, "reconciled")
-	default:
+	case p.track == p.subject.main:
 		session.Log(slog.LevelDebug, "reconciled")
 	}
 }

@@ -6,11 +6,15 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/program"
 )
+
+// hungAfter is how long Settled waits for an outside call before it takes it for one that hangs.
+const hungAfter = 3 * time.Second
 
 // Options are all required.
 type Options struct {
@@ -87,8 +91,10 @@ func (c *Controller) progress() (runs uint64, idle bool) {
 	defer c.mu.Unlock()
 	idle = true
 	for _, w := range c.workflows {
+		// A call queues its run before it ends, so they are looked at in this order.
+		calling := w.calls.Busy(hungAfter)
 		its, isIdle := w.queue.progress()
-		runs, idle = runs+its, idle && isIdle
+		runs, idle = runs+its, idle && isIdle && !calling
 	}
 	return runs, idle
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -11,7 +12,9 @@ import (
 
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/progress"
 	"flowd.dev/flowd/engine/internal/run"
 	"flowd.dev/flowd/engine/internal/value"
 )
@@ -22,9 +25,11 @@ const namespacePatience = 10 * time.Minute
 // confirmDeparture sees to a key that no trigger's cache matches. A watch reports an object that is deleted
 // and one that stops matching alike, and may lag, so only the server can say what became of it.
 func (p pass) confirmDeparture() standing {
-	if !p.subject.heard.finalized && !p.cluster.Owns(p.subject.key) {
+	if !p.subject.heard.finalized && !p.cluster.Owns(p.subject.key) && !p.shelf.Has(p.subject.key) {
 		return departed
 	}
+	p.track.takeTurn(nil, true)
+	p.track.version = ""
 	resource, live, err := p.getLive()
 	byEdit := false
 	if err == nil && live != nil {
@@ -48,7 +53,7 @@ func (p pass) getLive() (kube.Resource, *kube.Object, error) {
 	if at := slices.IndexFunc(p.triggers, func(t *trigger) bool { return t.covers(key) }); at >= 0 {
 		kind = p.triggers[at].kind
 	}
-	resource, err := p.subject.reader.Resource(kind)
+	resource, err := p.track.reader.Resource(kind)
 	var live *kube.Object
 	if err == nil {
 		live, err = p.cache.Client().Get(p.ctx, resource, key)
@@ -73,25 +78,28 @@ func (p pass) stillUnmatched(live *kube.Object) error {
 
 // release lets go of a subject, or of the run with none, without deleting anything.
 func (p pass) release(self *kube.Object, resource kube.Resource) standing {
-	session := p.begin(self, resource, true)
-	// What is missed here would later pass for a leak, and be deleted.
-	err := p.cluster.Loaded(p.subject.reader)
-	if err == nil {
-		err = session.ReleaseObjects(p.ctx)
+	session, result := p.windDown(self, resource, run.Gone)
+	if result.Kind == outcome.Finished {
+		// What is missed here would later pass for a leak, and be deleted.
+		result = and(result, p.cluster.Loaded(p.track.reader))
 	}
-	if err == nil {
-		err = session.ReleaseFinalizers(p.ctx)
+	if result.Kind == outcome.Finished {
+		result = and(result, session.ReleaseObjects(p.ctx))
 	}
-	return p.depart(session, resource, resultOf(err))
+	if result.Kind == outcome.Finished {
+		result = and(result, session.ReleaseFinalizers(p.ctx))
+	}
+	return p.depart(session, resource, result)
 }
 
 // leave tears down a subject that is being deleted, no longer matches, or is gone, in which case self is nil.
 func (p pass) leave(self *kube.Object, resource kube.Resource) standing {
-	session := p.begin(self, resource, true)
-	result := p.tearDown(session)
-	if result.Kind == outcome.Finished {
-		result = and(result, session.Flush(p.ctx))
+	part := run.Gone
+	// A teardown runs only while a finalizer shows that it has not finished before.
+	if len(p.program.Teardown) > 0 && !p.subject.tornDown && p.cluster.Finalizes(self) {
+		part = run.Teardown
 	}
+	session, result := p.windDown(self, resource, part)
 	if result.Kind == outcome.Finished {
 		result = and(result, session.Clear(p.ctx))
 	}
@@ -106,29 +114,47 @@ func (p pass) leave(self *kube.Object, resource kube.Resource) standing {
 	return p.depart(session, resource, result)
 }
 
-// tearDown runs only while a finalizer shows that it has not finished before.
-func (p pass) tearDown(session *cluster.Session) run.Result {
-	if len(p.program.Teardown) == 0 || p.subject.tornDown || !p.cluster.Finalizes(session.Subject()) {
-		return run.Result{}
+// windDown runs what ticks and onces still owe, and the teardown if that is the part.
+func (p *pass) windDown(self *kube.Object, resource kube.Resource, part run.Part) (*cluster.Session, run.Result) {
+	p.subject.closeTimers()
+	err := p.openJournal()
+	if p.journal != nil && self != nil {
+		stored := p.journal.Progress()
+		if stored.Subject.UID != self.UID {
+			// A namesake's memory is not this subject's, but what it owes is still run.
+			maps.DeleteFunc(stored.Onces, func(_ string, once *progress.Once) bool { return once.Firing == nil })
+		}
+		stored.Subject = mark.SubjectOf(self)
 	}
-	result := run.Steps(p.ctx, p.program, p.program.Teardown, session, p.env)
-	if !result.ReachedEnd {
-		return result
+	session := p.begin(self, resource, true)
+	if err != nil {
+		return session, resultOf(err)
 	}
-	// Here onError: continue says that the step must not keep the subject from going.
-	if result.Failed() {
-		p.announce(session, result.Ending)
+	result := run.Steps(p.ctx, p.setting(session), part)
+	p.announceNoticed(session, &result)
+	if result.ReachedEnd {
+		// Here onError: continue says that the step must not keep the subject from going.
+		if result.Failed() {
+			p.announce(session, result.Ending)
+		}
+		result = run.Result{}
 	}
-	p.subject.tornDown = true
-	return run.Result{}
+	if result = p.save(session, result); result.Kind == outcome.Finished {
+		result = and(result, session.Flush(p.ctx))
+		p.subject.tornDown = p.subject.tornDown || part == run.Teardown && result.Kind == outcome.Finished
+	}
+	return session, result
 }
 
-// giveUpIfOverdue keeps a stuck subject from holding its namespace for ever.
+// giveUpIfOverdue keeps a stuck subject from holding its namespace, or itself if it is one, for ever.
 func (p pass) giveUpIfOverdue(session *cluster.Session, stuck run.Result) run.Result {
-	if p.subject.key.Namespace == "" || !session.Subject().Terminating() {
-		return stuck
+	var namespace *kube.Object
+	switch self := session.Subject(); {
+	case self.Key.GroupKind() == kube.Namespaces.GroupKind():
+		namespace = self
+	case self.Key.Namespace != "" && self.Terminating():
+		namespace, _ = p.track.reader.Get(kube.Namespaces, kube.Namespaces.Key("", self.Key.Namespace))
 	}
-	namespace, _ := p.subject.reader.Get(kube.Namespaces, kube.Namespaces.Key("", p.subject.key.Namespace))
 	if namespace == nil || !namespace.Terminating() {
 		return stuck
 	}
@@ -140,7 +166,7 @@ func (p pass) giveUpIfOverdue(session *cluster.Session, stuck run.Result) run.Re
 	if err := session.Clear(p.ctx); outcome.IsPending(err) {
 		return resultOf(err)
 	}
-	message := fmt.Sprintf("gave up the teardown of %s after %.0f minutes, so that its namespace can be deleted: %v",
+	message := fmt.Sprintf("gave up the teardown of %s after %.0f minutes, so that the namespace can be deleted: %v",
 		p.subject.key, namespacePatience.Minutes(), stuck.Err)
 	session.Log(slog.LevelError, "teardown given up", "error", message)
 	// The subject's own namespace takes no more events, so this one goes on the workflow.
@@ -151,13 +177,26 @@ func (p pass) giveUpIfOverdue(session *cluster.Session, stuck run.Result) run.Re
 func (p pass) depart(session *cluster.Session, resource kube.Resource, result run.Result) standing {
 	if self := session.Subject(); self != nil && result.Kind != outcome.Finished {
 		// No trigger may be watching it any more.
-		_, _ = p.subject.reader.Get(resource, self.Key)
+		_, _ = p.track.reader.Get(resource, self.Key)
+	}
+	// Progress goes last. While a finalizer is left the teardown may run again, and needs its memory.
+	if result.Kind == outcome.Finished {
+		result = and(result, p.dropProgress())
 	}
 	if result.Kind != outcome.Finished {
 		p.conclude(session, result)
 		return undecided
 	}
-	p.subject.stopTimers()
-	*p.subject = subject{key: p.subject.key, reader: p.subject.reader, heard: news{apiVersion: p.subject.heard.apiVersion}}
+	s := p.subject
+	s.close()
+	*s = subject{key: s.key, main: p.newTrack(s.key), heard: news{apiVersion: s.heard.apiVersion}}
 	return departed
+}
+
+func (p pass) dropProgress() error {
+	if p.journal == nil {
+		return nil
+	}
+	*p.journal.Progress() = progress.Progress{}
+	return p.journal.Save(p.ctx)
 }

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"flowd.dev/flowd/engine/internal/kube"
@@ -12,7 +14,7 @@ const workers = 16
 
 // news is why a subject is in the queue. It gathers until a run takes it.
 type news struct {
-	// woken is set by anything but an event of a trigger.
+	// woken asks for a reconcile. A trigger's event need not, since the subject's version shows it.
 	woken bool
 	// finalized means that the subject was seen with a finalizer of the workflow's.
 	finalized bool
@@ -143,6 +145,12 @@ func (q *queue) finish(e *entry, found standing) (forgotten, lastUndecided bool)
 		q.line = append(q.line, e)
 	}
 	return forgotten, lastUndecided
+}
+
+func (q *queue) keys() []kube.Key {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.Collect(maps.Keys(q.entries))
 }
 
 func (q *queue) anyUndecided() bool {

@@ -2,10 +2,9 @@ package controller
 
 import (
 	"log/slog"
-	"time"
 
 	"flowd.dev/flowd/engine/internal/cluster"
-	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/run"
 )
@@ -20,59 +19,110 @@ func (p pass) visit(why news) standing {
 	switch {
 	case self == nil && err == nil:
 		return p.confirmDeparture()
-	case err == nil && !why.woken && self.Version == p.subject.echo:
-		return present
-	case self != nil && self.Terminating() && p.replacesNothing(self):
-		return p.leave(self, found.resource)
-	case err != nil:
-		// An object whose `where` fails has not been shown to match, nor to have left.
-		p.conclude(p.begin(self, found.resource, false), resultOf(err))
-		return undecided
-	}
-	if !p.replacesNothing(self) {
+	case self != nil && p.subject.uid != "" && p.subject.uid != self.UID:
 		// The subject that this flowd knew was deleted. That is no restore, so the newcomer inherits nothing.
 		if p.leave(nil, found.resource) == departed {
 			p.wake(p.subject.key)
 		}
 		return undecided
+	case self != nil && self.Terminating():
+		if !p.track.takeTurn(self, why.woken) {
+			return undecided
+		}
+		return p.leave(self, found.resource)
+	case err != nil:
+		// An object whose `where` fails has not been shown to match, nor to have left.
+		p.track.version = ""
+		p.conclude(p.begin(self, found.resource, false), resultOf(err))
+		return undecided
 	}
 	p.subject.uid, p.subject.tornDown = self.UID, false
-	p.reconcile(p.begin(self, found.resource, false), found.resync)
+	p.attend(found, p.track.takeTurn(self, why.woken))
 	return present
 }
 
-func (p pass) replacesNothing(self *kube.Object) bool {
-	return p.subject.uid == "" || p.subject.uid == self.UID
+// attend gives each track of a subject that matches its turn. Timers come first, since the ready condition tells
+// of them too, and ticks last, so that they find what the reconcile makes.
+func (p pass) attend(found match, reconcile bool) {
+	if result := p.takeUpProgress(found); result.Kind != outcome.Finished {
+		p.subject.closeTimers()
+		session := p.begin(found.object, found.resource, false)
+		p.conclude(session, p.writeStatus(session, result))
+		p.track.due.Store(true)
+		p.answerRequests(p.requests.waitingFor(p.subject.key), nil)
+		return
+	}
+	paused := p.program.Suspend || found.object != nil && found.object.Annotation(pausedAnnotation) == "true"
+	reconcile = p.takeRequests(paused) || reconcile
+	reconcile = p.keepTimers(found, paused) || reconcile
+	if reconcile && !found.ticksOnly {
+		session := p.begin(found.object, found.resource, false)
+		p.reconcile(session, found, paused)
+		found.object = session.Subject()
+	}
+	p.tick(found)
 }
 
-func (p pass) reconcile(session *cluster.Session, resync time.Duration) {
+// takeUpProgress opens the journal. Progress that is a namesake's gets what it is owed, and is then dropped:
+// a subject that is restored from a backup gets its objects back, but not its memory.
+func (p *pass) takeUpProgress(found match) run.Result {
+	if err := p.openJournal(); err != nil || p.journal == nil {
+		return resultOf(err)
+	}
+	stored, self := p.journal.Progress(), mark.SubjectOf(found.object)
+	if stored.Subject.UID != "" && stored.Subject.UID != self.UID {
+		session := p.begin(nil, found.resource, true)
+		result := p.save(session, run.Steps(p.ctx, p.setting(session), run.Gone))
+		p.announceNoticed(session, &result)
+		if result.Kind != outcome.Finished {
+			return result
+		}
+		if err := p.dropProgress(); err != nil {
+			return resultOf(err)
+		}
+	}
+	stored.Subject = self
+	return run.Result{}
+}
+
+func (p pass) reconcile(session *cluster.Session, found match, paused bool) {
 	if err := session.ProtectKept(p.ctx); err != nil {
 		p.conclude(session, resultOf(err))
 		return
 	}
-	self := session.Subject()
-	if p.program.Suspend || self != nil && self.Annotation(pausedAnnotation) == "true" {
+	if paused {
 		p.rest(session)
 		return
 	}
-	result := run.Steps(p.ctx, p.program, p.program.Steps, session, p.env)
+	result := p.save(session, run.Steps(p.ctx, p.setting(session), run.Reconcile))
 	if result.Proven {
 		result = and(result, session.Prune(p.ctx))
 	}
 	if result.Kind != outcome.Pending {
 		result = and(result, session.HoldIfNeeded(p.ctx))
 	}
-	if resync > 0 {
-		result.WakeAt = earliest(result.WakeAt, p.clock.Now().Add(resync))
+	if found.resync > 0 {
+		result.WakeAt = earliest(result.WakeAt, p.clock.Now().Add(found.resync))
 	}
 	p.conclude(session, p.writeStatus(session, result))
 }
 
-// rest leaves a paused subject alone, its status included.
+// rest starts nothing for a paused subject and leaves its ready condition alone. A once that has begun goes on.
 func (p pass) rest(session *cluster.Session) {
-	if paused := (report{kind: outcome.Waiting, reason: "Paused"}); !p.program.Suspend && p.subject.isNews(paused) {
-		session.Log(slog.LevelInfo, "paused")
+	result := p.flush(session, p.save(session, run.Steps(p.ctx, p.setting(session), run.Paused)))
+	if result.Kind == outcome.Finished {
+		result.Ending = run.EndingOf(outcome.Waitf("Paused", "the subject to be unpaused"))
+		if r := reportOf(session, result.Ending); p.track.isNews(r) && !p.program.Suspend {
+			session.Log(slog.LevelInfo, "paused")
+		}
 	}
-	p.subject.stopTimers()
-	p.subject.reader.Commit()
+	p.conclude(session, result)
+}
+
+// flush writes what a firing did to the subject's status, and no ready condition.
+func (p pass) flush(session *cluster.Session, result run.Result) run.Result {
+	if len(session.Owed()) == 0 && !session.ChangedSubject() {
+		return result
+	}
+	return p.save(session, and(result, session.Flush(p.ctx)))
 }

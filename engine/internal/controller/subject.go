@@ -1,23 +1,25 @@
 package controller
 
 import (
+	"sync/atomic"
+
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/outside"
+	"flowd.dev/flowd/engine/internal/run"
 )
 
 var (
-	// coalescedKey is that of the run with no self.
-	coalescedKey = kube.Key{}
+	// noSubject is the key of a coalesced watch's runs, and of the ticks of a workflow that has no subjects.
+	noSubject = kube.Key{}
 	// upkeepKey is that of the workflow's own housekeeping. No object can have this name.
 	upkeepKey = kube.Key{Name: "/"}
 )
 
-// A subject is what the controller holds for one key between runs. Only the run in progress touches it.
+// A subject is what the controller holds for one key between turns. Only the worker that has the key touches it.
 type subject struct {
-	key    kube.Key
-	reader *cache.Reader
-	memory cluster.Memory
+	key kube.Key
 	// heard is all the news since the record was made.
 	heard news
 	// uid is that of the object which last matched, and is empty if none has since the workflow started.
@@ -25,23 +27,91 @@ type subject struct {
 	// tornDown keeps a teardown from running again while the deletes after it are retried.
 	tornDown bool
 
-	// failures and conflicts count the runs in a row that ended so.
-	failures, conflicts int
-	// echo is the subject's version after a failed run's own writes, which must not cut its back-off short.
-	echo string
-	// reported is the last ending that was logged, and is nil before the first.
-	reported *report
-	timers   []func()
+	// main is the track of reconciles and the teardown. The others exist only while they are needed.
+	main, timers *track
+	ticks        map[string]*track
+	// timerTrouble is what the ready condition has to say of timers and ticks. Its text is masked.
+	timerTrouble run.Ending
 }
 
-func (s *subject) stopTimers() {
-	for _, cancel := range s.timers {
+// A track is one line of runs of a subject. Each is woken, retried and reported by itself, so that a tick
+// does not cause a reconcile, nor a reconcile cut a tick's back-off short.
+type track struct {
+	// timer is the key of the timer whose tick this is, if any.
+	timer  string
+	reader *cache.Reader
+	memory cluster.Memory
+	calls  outside.Calls
+	// changed is set when something that it read changes, and due when a timer fires or a call is answered.
+	changed, due atomic.Bool
+	// alarm sets due and queues the subject.
+	alarm func()
+	// outdated means that something changed while calls were in flight, so their answers may be old.
+	outdated bool
+
+	// version is that of the subject when the last run began.
+	version string
+	// echo is its version after a failed run's own writes, which must not cut the back-off short.
+	echo string
+	// failures and conflicts count the runs in a row that ended so.
+	failures, conflicts int
+	// reported is the last ending that was logged, and is nil before the first.
+	reported *report
+	cancels  []func()
+}
+
+func (w *workflow) newSubject(key kube.Key) *subject {
+	return &subject{key: key, main: w.newTrack(key)}
+}
+
+func (w *workflow) newTrack(key kube.Key) *track {
+	t := &track{}
+	raise := func(flag *atomic.Bool) func() {
+		return func() {
+			flag.Store(true)
+			w.queue.add(key, news{})
+		}
+	}
+	t.reader, t.alarm = w.cache.NewReader(raise(&t.changed)), raise(&t.due)
+	t.calls = outside.Calls{Pool: &w.calls, Wake: t.alarm}
+	return t
+}
+
+// takeTurn reports whether the track has a reason to run, given the subject as it is now, and clears the reasons.
+func (t *track) takeTurn(self *kube.Object, woken bool) bool {
+	changed, due := t.changed.Swap(false) || woken, t.due.Swap(false)
+	if self != nil {
+		changed = changed || self.Version != t.version && self.Version != t.echo
+		t.version = self.Version
+	}
+	t.outdated = t.outdated || changed && t.calls.InUse()
+	return changed || due
+}
+
+func (t *track) stopTimers() {
+	for _, cancel := range t.cancels {
 		cancel()
 	}
-	s.timers = nil
+	t.cancels = nil
+}
+
+func (t *track) close() {
+	if t != nil {
+		t.stopTimers()
+		t.calls.Close()
+		t.reader.Close()
+	}
+}
+
+func (s *subject) closeTimers() {
+	s.timers.close()
+	for _, t := range s.ticks {
+		t.close()
+	}
+	s.timers, s.ticks, s.timerTrouble = nil, nil, run.Ending{}
 }
 
 func (s *subject) close() {
-	s.stopTimers()
-	s.reader.Close()
+	s.main.close()
+	s.closeTimers()
 }

@@ -71,6 +71,8 @@ type match struct {
 	object   *kube.Object
 	resource kube.Resource
 	resync   time.Duration
+	// ticksOnly means that there is nothing to reconcile.
+	ticksOnly bool
 }
 
 // find looks for the subject in the cache. With an error from `where`, it returns the object too.
@@ -80,7 +82,7 @@ func (p pass) find() (found match, err error) {
 		if !t.covers(p.subject.key) {
 			continue
 		}
-		resource, feedErr := t.feed.Resource(p.subject.reader)
+		resource, feedErr := t.feed.Resource(p.track.reader)
 		if feedErr != nil {
 			// Upkeep reports a broken watch once, for all subjects.
 			doubtful, err = match{}, outcome.ErrSyncing

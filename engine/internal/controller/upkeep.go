@@ -6,6 +6,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/state"
 )
@@ -20,19 +21,24 @@ type upkeep struct {
 // keepUp starts the workflow, sees to what happened while it was not running, and reports watches that fail.
 // It is a run like any other, so what goes wrong here is reported and retried in the same way.
 func (p pass) keepUp() {
+	p.track.takeTurn(nil, true)
 	session := p.begin(nil, kube.Resource{}, false)
 	var err error
 	if !p.upkeep.started {
 		err = p.start(session)
 	}
 	if err == nil {
-		err = outcome.Combine([]error{p.checkTriggers(), p.cluster.Loaded(p.subject.reader), p.findFinalized()})
+		err = outcome.Combine([]error{p.checkTriggers(), p.cluster.Loaded(p.track.reader), p.findFinalized(), p.keepState()})
+	}
+	if p.upkeep.started && !outcome.IsPending(err) {
+		secret, _ := p.track.reader.Get(kube.Secrets, p.ledger.Key())
+		err = outcome.Combine([]error{err, p.handRequests(secret)})
 	}
 	if err == nil {
 		err = p.finishSweep()
 	}
 	if err == nil && !p.upkeep.announced {
-		p.upkeep.announced, p.subject.reported = true, nil
+		p.upkeep.announced, p.track.reported = true, nil
 		if p.program.Suspend {
 			p.log.Info("suspended")
 		} else {
@@ -53,6 +59,13 @@ func (p pass) start(session *cluster.Session) error {
 	if err := outcome.Combine(problems); err != nil {
 		return err
 	}
+	var withProgress []mark.Subject
+	if p.program.Durable || p.ledger.Record().Progress {
+		var err error
+		if withProgress, err = p.shelf.Load(p.ctx); err != nil {
+			return err
+		}
+	}
 	earlier := p.ledger.Record().Digest
 	err := p.ledger.Update(p.ctx, func(r *state.Record) {
 		r.Digest = p.program.Digest
@@ -67,8 +80,14 @@ func (p pass) start(session *cluster.Session) error {
 	for _, watch := range p.program.Watches {
 		p.triggers = append(p.triggers, p.follow(watch))
 		if watch.Coalesce {
-			p.wake(coalescedKey)
+			p.wake(noSubject)
 		}
+	}
+	for _, owner := range withProgress {
+		p.queue.add(owner.Key(), fromMark(owner))
+	}
+	if !p.program.HasSubjects() {
+		p.wake(noSubject)
 	}
 	p.upkeep.started = true
 	close(p.started)
@@ -78,17 +97,31 @@ func (p pass) start(session *cluster.Session) error {
 func (p pass) checkTriggers() error {
 	var problems []error
 	for _, t := range p.triggers {
-		_, err := t.feed.Resource(p.subject.reader)
+		_, err := t.feed.Resource(p.track.reader)
 		problems = append(problems, err)
 	}
 	return outcome.Combine(problems)
+}
+
+// keepState brings back a state Secret that was deleted. Without the right to watch it, the next change does.
+func (p pass) keepState() error {
+	if stored, err := p.track.reader.Get(kube.Secrets, p.ledger.Key()); stored == nil && err == nil {
+		return p.ledger.Restore(p.ctx)
+	}
+	return nil
 }
 
 // findFinalized looks once for objects that hold a finalizer of the workflow's where no trigger sees them.
 // Marks lead to the subjects that own something, but one may have only a teardown.
 func (p pass) findFinalized() error {
 	record := p.ledger.Record()
-	if p.upkeep.scanned || len(record.Finalizers) == 0 || p.amnesiac {
+	own, expected := p.cluster.OwnsFinalizer, len(record.Finalizers) > 0
+	if p.amnesiac {
+		// This may be the first start, and then only the engine's finalizer is sure to be no other controller's.
+		engines := mark.Workflow{Namespace: p.program.Namespace, Name: p.program.Name}.Finalizer()
+		own, expected = func(name string) bool { return name == engines }, len(p.program.Teardown) > 0
+	}
+	if p.upkeep.scanned || !expected {
 		p.upkeep.scanned = true
 		return nil
 	}
@@ -99,10 +132,10 @@ func (p pass) findFinalized() error {
 		}
 	}
 	for _, kind := range unseen {
-		resource, err := p.subject.reader.Resource(kind.GroupVersionKind())
+		resource, err := p.track.reader.Resource(kind.GroupVersionKind())
 		if err == nil {
 			err = p.cache.Client().EachFinalized(p.ctx, resource, kind.Namespace, func(key kube.Key, finalizers []string) {
-				if slices.ContainsFunc(finalizers, p.cluster.OwnsFinalizer) {
+				if slices.ContainsFunc(finalizers, own) {
 					p.queue.add(key, news{finalized: true, apiVersion: kind.APIVersion})
 				}
 			})

@@ -8,12 +8,10 @@ import (
 
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/cluster"
-	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/outside"
 	"flowd.dev/flowd/engine/internal/program"
-	"flowd.dev/flowd/engine/internal/run"
-	"flowd.dev/flowd/engine/internal/secret"
 	"flowd.dev/flowd/engine/internal/state"
 )
 
@@ -27,6 +25,7 @@ type workflow struct {
 	clock   Clock
 	log     *slog.Logger
 	ledger  *state.Ledger
+	shelf   *state.Shelf
 	cluster *cluster.Workflow
 	queue   *queue
 
@@ -41,6 +40,8 @@ type workflow struct {
 
 	coalesced eventBuffer
 	upkeep    upkeep
+	requests  rounds
+	calls     outside.Pool
 	sweeping  atomic.Bool
 }
 
@@ -54,6 +55,7 @@ func startWorkflow(p *program.Program, objects *cache.Cache, options Options) *w
 		program: p, cache: objects, clock: options.Clock, log: options.Log.With("workflow", name),
 		ledger: state.NewLedger(options.Client, options.StateNamespace, id), started: make(chan struct{}),
 	}
+	w.shelf = state.NewShelf(w.ledger)
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.queue = &queue{work: w.work, create: w.newSubject, entries: map[kube.Key]*entry{}, allDecided: func() {
 		if w.sweeping.Load() {
@@ -86,6 +88,7 @@ func (w *workflow) stop() {
 	defer impatience.Stop()
 	w.queue.stop()
 	w.cancel()
+	w.calls.Wait()
 	for _, t := range w.triggers {
 		t.feed.Close()
 	}
@@ -93,48 +96,3 @@ func (w *workflow) stop() {
 }
 
 func (w *workflow) wake(key kube.Key) { w.queue.add(key, news{woken: true}) }
-
-func (w *workflow) newSubject(key kube.Key) *subject {
-	return &subject{key: key, reader: w.cache.NewReader(func() { w.wake(key) })}
-}
-
-// A pass is one turn of a worker on one key.
-type pass struct {
-	*workflow
-	subject *subject
-	env     *expression.Env
-}
-
-func (w *workflow) work(s *subject, why news) (found standing) {
-	p := pass{w, s, &expression.Env{Now: w.clock.Now, Secrets: &secret.Set{}}}
-	s.heard.add(why)
-	if s.key != upkeepKey {
-		<-w.started
-	}
-	err := run.Guard(func() error {
-		switch s.key {
-		case upkeepKey:
-			p.keepUp()
-		case coalescedKey:
-			found = p.coalesce(why)
-		default:
-			found = p.visit(why)
-		}
-		return nil
-	})
-	if err != nil {
-		p.conclude(p.begin(nil, kube.Resource{}, false), resultOf(err))
-	}
-	return found
-}
-
-func (p pass) begin(self *kube.Object, resource kube.Resource, leaving bool) *cluster.Session {
-	key := p.subject.key
-	if key == upkeepKey {
-		key = kube.Key{}
-	}
-	return p.cluster.Begin(cluster.Run{
-		Key: key, Subject: self, Resource: resource, Leaving: leaving,
-		Reader: p.subject.reader, Memory: &p.subject.memory, Secrets: p.env.Secrets,
-	})
-}

@@ -144,11 +144,8 @@ func (c *Calls) InUse() bool {
 	return false
 }
 
-// EndRun keeps everything for a run that is to be repeated. One that has come to rest keeps only what it holds.
-func (c *Calls) EndRun(atRest bool) {
-	if !atRest {
-		return
-	}
+// EndRun is for a run that has come to rest, and keeps only what that holds. One that is to be repeated keeps all.
+func (c *Calls) EndRun() {
 	c.began = nil
 	for place, earlier := range c.calls {
 		if !earlier.wanted || earlier.heldUntil.IsZero() {

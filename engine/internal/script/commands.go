@@ -13,11 +13,12 @@ type command struct {
 }
 
 var commands = []command{
-	{"start", "WORKFLOW... [--param NAME=VALUE]... [--as USER]", "Starts flowd on files, folders or `builtin:NAME`. With `--as` it has only that user's rights.", true, call.start},
+	{"start", "WORKFLOW... [--param NAME=VALUE]... [--as USER] [--crashing]", "Starts flowd on files, folders or `builtin:NAME`. With `--as` it has only that user's rights. With `--crashing` it is killed after each write, before it sees the reply, and started again.", true, call.start},
 	{"shutdown", "", "Stops flowd. (`stop` is testscript's own: it ends the script, as passed.)", true, call.shutdown},
 	{"restart", "", "Stops flowd if it is running, and starts it again as before, on the files as they are now.", true, call.restart},
 	{"reload", "", "Has the running flowd read its files again, as it does when one is saved.", true, call.reload},
 	{"release", "WORKFLOW... [--param NAME=VALUE]...", "Does what `flowd release` does, and prints the same.", true, call.release},
+	{"trigger", "WORKFLOW [SUBJECT] [--id ID]", "Does what `flowd trigger` does, and prints the same.", true, call.trigger},
 	{"advance", "DURATION | TIME", "Moves the engine's clock forward, stopping at each timer on the way, and cuts every back-off short. Before the first `start`, a TIME may lie in the past.", true, call.advance},
 
 	{"apply", "FILE...", "Applies the objects in files or folders by server-side apply, `status` included. It makes a missing namespace, and waits until a CRD is served.", true, call.apply},
@@ -27,6 +28,7 @@ var commands = []command{
 	{"expect", "KIND NAME [PATTERN] | FILE...", "Waits until the objects exist and match, and else prints the difference.", false, call.expect},
 	{"expect-absent", "KIND NAME... | FILE...", "Waits until the objects do not exist.", false, call.expectAbsent},
 	{"expect-list", "KIND [-l SELECTOR] [NAME...]", "Waits until these are all the objects of the kind, in all namespaces.", false, call.expectList},
+	{"expect-count", "KIND [-l SELECTOR] COUNT", "Waits until there are so many objects of the kind, in all namespaces.", false, call.expectCount},
 	{"expect-event", "KIND NAME REASON [REGEXP]", "Waits for an event on the object, with a message that matches.", false, call.expectEvent},
 	{"expect-log", "REGEXP", "Waits for a line in flowd's log, since the script began.", false, call.expectLog},
 	{"expect-writes", "WRITE...", "Checks that these are flowd's writes since the last action, in order, each as in `'apply ConfigMap shop/a'`. A `*` stands for any text.", false, call.expectWrites},
@@ -35,6 +37,11 @@ var commands = []command{
 
 	{"get", "KIND [NAME]", "Prints objects as YAML, for `stdout` and `cmp`.", false, call.get},
 	{"save", "VARIABLE KIND NAME PATH", "Sets a script variable to a field of an object, such as `metadata.uid`.", false, call.save},
+
+	{"serve", "SERVER [--tls] [ROUTES]", "Starts a stand-in HTTP server, with its URL in `$SERVER` and its certificate in `$SERVER_CA`; or brings it back, or replaces its routes. ROUTES, as YAML or a file, is a list of `{when: PATTERN, replies: [{status, headers, body or json, hang}]}`. The first route that matches gives its next reply, and repeats its last. With no ROUTES every request gets 200; with none that matches, 404. A request that hangs is answered anew at the next `serve`.", true, call.serve},
+	{"serve-down", "SERVER", "Has the server drop every connection until the next `serve`.", true, call.serveDown},
+	{"expect-received", "SERVER COUNT [PATTERN] | SERVER PATTERN", "Waits until exactly COUNT of all the server's requests match, or else at least one. A request has `method`, `path`, `query`, `headers` (in lower case), `body` and `json`. A list of patterns must match all the requests, in order.", false, call.expectReceived},
+	{"received", "SERVER", "Prints the server's requests as YAML.", false, call.received},
 }
 
 // Reference is the table of commands for the manual.

@@ -1,8 +1,12 @@
 package script
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"io"
 	"log/slog"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -10,6 +14,7 @@ import (
 	"flowd.dev/flowd/engine/internal/controller"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/loader"
+	"flowd.dev/flowd/engine/internal/state"
 )
 
 // stateNamespace is the sandbox's default, as it would be for flowd run.
@@ -19,18 +24,25 @@ const stateNamespace = "default"
 type launch struct {
 	workflows []string
 	options   compile.Options
-	user      string
+	// id is that of trigger.
+	id   string
+	user string
+	// crashes is nil unless flowd is to be killed after each write.
+	crashes *crashes
 }
 
 type engine struct {
 	files      *loader.Loader
 	controller *controller.Controller
+	life       *life
 }
 
 func (c call) parseLaunch() (*launch, error) {
 	l := &launch{options: compile.Options{Steps: c.options.Steps, Namespace: stateNamespace}}
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.StringVar(&l.user, "as", "", "")
+	crashing := flags.Bool("crashing", false, "")
+	flags.StringVar(&l.id, "id", "", "")
 	flags.Func("param", "", func(text string) error {
 		param, err := compile.ParseParam(text)
 		l.options.Params = append(l.options.Params, param)
@@ -41,6 +53,9 @@ func (c call) parseLaunch() (*launch, error) {
 	}
 	if flags.NArg() == 0 {
 		return nil, errUsage
+	}
+	if *crashing {
+		l.crashes = &crashes{}
 	}
 	for _, arg := range flags.Args() {
 		if c.isFile(arg) {
@@ -63,6 +78,13 @@ func (c call) start() error {
 }
 
 func (c call) startEngine(l *launch) error {
+	if err := c.launchEngine(l); err != nil {
+		return err
+	}
+	return c.settle()
+}
+
+func (c call) launchEngine(l *launch) error {
 	files, err := loader.New(l.workflows, c.options.Workflows, l.options)
 	if err != nil {
 		return err
@@ -74,15 +96,21 @@ func (c call) startEngine(l *launch) error {
 	config := c.sandbox.Config()
 	config.Impersonate.UserName = l.user
 	config.Wrap(c.requests.wrap)
+	var logged io.Writer = &c.log
+	life := &life{crashes: l.crashes, log: logged}
+	if l.crashes != nil {
+		config.Wrap(life.wrap)
+		logged = life
+	}
 	client, err := kube.NewClient(config)
 	if err != nil {
 		return err
 	}
-	log := slog.New(slog.NewTextHandler(&c.log, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
+	log := slog.New(slog.NewTextHandler(logged, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
 	running := controller.New(controller.Options{Client: client, StateNamespace: stateNamespace, Clock: c.clock, Log: log})
-	c.world.engine, c.world.launch = &engine{files, running}, l
+	c.world.engine, c.world.launch = &engine{files, running, life}, l
 	running.Set(programs)
-	return c.settle()
+	return nil
 }
 
 func withoutTime(_ []string, attr slog.Attr) slog.Attr {
@@ -131,10 +159,45 @@ func (c call) release() error {
 	if err != nil {
 		return err
 	}
-	programs, err := loader.Retired(l.workflows, c.options.Workflows, l.options)
+	programs, err := loader.ByFileOrName(l.workflows, c.options.Workflows, l.options)
 	for i := 0; i < len(programs) && err == nil; i++ {
 		err = controller.Release(c.ctx, c.client, stateNamespace, programs[i], c.ts.Stdout(), c.ts.Stderr())
 	}
+	return err
+}
+
+func (c call) trigger() error {
+	l, err := c.parseLaunch()
+	if err != nil || len(l.workflows) > 2 {
+		return cmp.Or(err, errUsage)
+	}
+	programs, err := loader.ByFileOrName(l.workflows[:1], c.options.Workflows, l.options)
+	if err != nil {
+		return err
+	}
+	if c.engine == nil {
+		return errNotRunning
+	}
+	request := state.Request{ID: l.id, Subject: strings.Join(l.workflows[1:], "")}
+	answered := make(chan error, 1)
+	var fired int
+	go func() {
+		var err error
+		fired, err = controller.Trigger(c.ctx, c.client, stateNamespace, programs[0], request)
+		answered <- err
+	}()
+	// A flowd that is crashing has to be brought back meanwhile.
+	c.negated = false
+	c.ts.Check(c.eventually(func() error {
+		if err := c.settle(); err != nil || len(answered) > 0 {
+			return err
+		}
+		return errors.New("flowd has not answered")
+	}))
+	if err := <-answered; err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(c.ts.Stdout(), "triggered %d\n", fired)
 	return err
 }
 
@@ -145,7 +208,11 @@ func (c call) settle() error {
 	}
 	c.negated = false
 	return c.eventually(func() error {
-		if c.engine.controller.Settled(unrecorded(c.ctx)) {
+		settled := !c.engine.life.over() && c.engine.controller.Settled(unrecorded(c.ctx))
+		if c.engine.life.over() {
+			c.stopEngine()
+			c.ts.Check(c.launchEngine(c.launch))
+		} else if settled {
 			return nil
 		}
 		return errors.New("flowd does not come to rest; its last requests were:\n" + c.requests.last())

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,15 +79,42 @@ func (c call) list(resource kube.Resource, options metav1.ListOptions) ([]*kube.
 	return objects, nil
 }
 
+// selection reads KIND [-l SELECTOR], and returns the arguments after that.
+func (c call) selection() (resource kube.Resource, options metav1.ListOptions, rest []string) {
+	resource, rest = c.kind(c.args[0]), c.args[1:]
+	if len(rest) >= 2 && rest[0] == "-l" {
+		options.LabelSelector, rest = rest[1], rest[2:]
+	}
+	return resource, options, rest
+}
+
+func (c call) expectCount() error {
+	if len(c.args) == 0 {
+		return errUsage
+	}
+	resource, options, rest := c.selection()
+	want, err := strconv.Atoi(strings.Join(rest, " "))
+	if err != nil {
+		return errUsage
+	}
+	return c.eventually(func() error {
+		objects, err := c.list(resource, options)
+		if err != nil || len(objects) == want {
+			return err
+		}
+		var have []string
+		for _, o := range objects[:min(len(objects), 20)] {
+			have = append(have, o.Key.String())
+		}
+		return fmt.Errorf("there are %d:\n%s", len(objects), indented(have))
+	})
+}
+
 func (c call) expectList() error {
 	if len(c.args) == 0 {
 		return errUsage
 	}
-	resource, names := c.kind(c.args[0]), c.args[1:]
-	var options metav1.ListOptions
-	if len(names) >= 2 && names[0] == "-l" {
-		options.LabelSelector, names = names[1], names[2:]
-	}
+	resource, options, names := c.selection()
 	var want []string
 	for _, name := range names {
 		want = append(want, named(resource, name).key.String())
@@ -172,6 +200,9 @@ func (c call) save() error {
 			return err
 		}
 		found, _ := value.Field(live.Content, strings.Split(c.args[3], ".")...)
+		if found == nil {
+			return fmt.Errorf("%s has no %s", m.key, c.args[3])
+		}
 		text, err := value.Text(found)
 		if err != nil {
 			return fmt.Errorf("%s of %s is %s", c.args[3], m.key, value.TypeName(found))

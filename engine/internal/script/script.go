@@ -83,6 +83,8 @@ type world struct {
 	// engine is nil while flowd is down, and launch is how it was last started.
 	engine *engine
 	launch *launch
+
+	servers map[string]*server
 }
 
 // A call is one line of a script.

@@ -11,9 +11,9 @@ import (
 	"flowd.dev/flowd/engine/internal/program"
 )
 
-// Retired loads workflows whose files may be gone. An argument that is no file but could be NAME or NAMESPACE/NAME
+// ByFileOrName loads workflows whose files may not be at hand. An argument that is no file but could be NAME or NAMESPACE/NAME
 // gives a program with nothing but those.
-func Retired(args []string, builtin fs.FS, options compile.Options) ([]*program.Program, error) {
+func ByFileOrName(args []string, builtin fs.FS, options compile.Options) ([]*program.Program, error) {
 	var named []*program.Program
 	var paths []string
 	for _, arg := range args {

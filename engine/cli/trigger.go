@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"flowd.dev/flowd/engine/internal/compile"
+	"flowd.dev/flowd/engine/internal/controller"
+	"flowd.dev/flowd/engine/internal/loader"
+	"flowd.dev/flowd/engine/internal/state"
+)
+
+func newTriggerCommand(options Options) *cobra.Command {
+	var cluster clusterFlags
+	var params paramFlags
+	var request state.Request
+	var patience time.Duration
+	cmd := &cobra.Command{
+		Use:   "trigger WORKFLOW [SUBJECT]",
+		Short: "Fire a tick now",
+		Long: `Have a running workflow's timers tick now, and each once that has failed begin anew.
+The schedule does not move. A timer whose tick is still running ticks again after it.
+
+A WORKFLOW is a file, a folder, builtin:NAME, or the workflow's NAME or NAMESPACE/NAME.
+A SUBJECT is NAME or NAMESPACE/NAME; without one, every subject is meant.
+The command returns when flowd has taken the request, not when the ticks have ended.`,
+		Example: `  flowd trigger nightly-backup.yaml
+  flowd trigger nightly-backup shop/orders --id snapshot`,
+		Args: cobra.MatchAll(needWorkflow, cobra.MaximumNArgs(2)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 2 {
+				request.Subject = args[1]
+			}
+			conn, connectErr := cluster.connect()
+			programs, err := loader.ByFileOrName(args[:1], options.Workflows, compile.Options{Steps: options.Steps, Namespace: conn.stateNamespace, Params: params})
+			if err = cmp.Or(err, connectErr); err != nil {
+				return err
+			}
+			if len(programs) > 1 {
+				return misuse{fmt.Errorf("%s holds %d workflows; give the name of one, such as %s", args[0], len(programs), programs[0].Name)}
+			}
+			if err := conn.client.Ping(cmd.Context()); err != nil {
+				return err
+			}
+			ctx, cancel := context.WithTimeout(cmd.Context(), patience)
+			defer cancel()
+			fired, err := controller.Trigger(ctx, conn.client, conn.stateNamespace, programs[0], request)
+			if fired > 0 {
+				fmt.Fprintf(cmd.OutOrStdout(), "triggered %d\n", fired)
+			}
+			return err
+		},
+	}
+	cluster.addTo(cmd)
+	params.addTo(cmd)
+	cmd.Flags().StringVar(&request.ID, "id", "", "only the cron or the once with this `ID`")
+	cmd.Flags().DurationVar(&patience, "timeout", 30*time.Second, "how long to wait for flowd to take the request")
+	return cmd
+}

@@ -1,0 +1,99 @@
+package controller
+
+import (
+	"flowd.dev/flowd/engine/internal/cluster"
+	"flowd.dev/flowd/engine/internal/compile"
+	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/run"
+	"flowd.dev/flowd/engine/internal/secret"
+	"flowd.dev/flowd/engine/internal/state"
+)
+
+// A pass is one turn of a worker on one key, looking at one of its tracks.
+type pass struct {
+	*workflow
+	subject *subject
+	track   *track
+	env     *expression.Env
+	// journal is nil until it is opened, and stays so if there is no use for one.
+	journal *state.Journal
+}
+
+func (w *workflow) work(s *subject, why news) (found standing) {
+	p := pass{workflow: w, subject: s, track: s.main, env: &expression.Env{Now: w.clock.Now, Secrets: &secret.Set{}}}
+	s.heard.add(why)
+	if s.key != upkeepKey {
+		<-w.started
+	}
+	err := run.Guard(func() error {
+		switch s.key {
+		case upkeepKey:
+			p.keepUp()
+		case noSubject:
+			found = p.visitWorkflow(why)
+		default:
+			found = p.visit(why)
+		}
+		return nil
+	})
+	if err != nil {
+		p.conclude(p.begin(nil, kube.Resource{}, false), resultOf(err))
+	}
+	if found == departed {
+		p.answerRequests(p.requests.waitingFor(s.key), nil)
+	}
+	return found
+}
+
+func (p pass) on(t *track) pass {
+	p.track = t
+	return p
+}
+
+func (p *pass) openJournal() (err error) {
+	if p.journal == nil && (p.program.Durable || p.shelf.Has(p.subject.key)) {
+		p.journal, err = p.shelf.Open(p.ctx, p.subject.key)
+	}
+	return err
+}
+
+func (p pass) begin(self *kube.Object, resource kube.Resource, leaving bool) *cluster.Session {
+	r := cluster.Run{
+		Subject: self, Resource: resource, Leaving: leaving, Timer: p.track.timer,
+		Reader: p.track.reader, Memory: &p.track.memory, Secrets: p.env.Secrets,
+	}
+	if p.subject.key != upkeepKey {
+		r.Key = p.subject.key
+	}
+	if p.journal == nil {
+		return p.cluster.Begin(r)
+	}
+	r.Owner = p.journal.Progress().Subject
+	session := p.cluster.Begin(r)
+	session.Owe(p.ctx, p.journal.Progress().Owed())
+	return session
+}
+
+func (p pass) setting(session *cluster.Session) run.Setting {
+	setting := run.Setting{Program: p.program, Door: session, Env: p.env, Calls: &p.track.calls, Recompile: compile.Finally}
+	if p.journal != nil {
+		setting.Journal = p.journal
+	}
+	if p.program.HasSubjects() == (p.subject.key != noSubject) {
+		setting.Crons = p.program.Crons
+	}
+	return setting
+}
+
+// save stores the progress. It comes before the subject's status is written, and again after,
+// so that a status change is in one place or the other at any moment.
+func (p pass) save(session *cluster.Session, result run.Result) run.Result {
+	if p.journal == nil {
+		return result
+	}
+	p.journal.Progress().Owe(session.Owed())
+	err := p.journal.Save(p.ctx)
+	result.Proven = result.Proven && err == nil
+	return and(result, err)
+}

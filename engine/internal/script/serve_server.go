@@ -1,0 +1,130 @@
+package script
+
+import (
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync"
+)
+
+// A server stands in for an outside service, on loopback.
+type server struct {
+	http *httptest.Server
+
+	mu sync.Mutex
+	// routes is nil until the script gives some, and every request then gets 200.
+	routes []*route
+	down   bool
+	// changed is closed and replaced whenever routes or down is set.
+	changed  chan struct{}
+	received []any
+}
+
+func startServer(secure bool) *server {
+	s := &server{changed: make(chan struct{})}
+	s.http = httptest.NewUnstartedServer(s)
+	s.http.Config.ErrorLog = log.New(io.Discard, "", 0)
+	// A server that is down keeps its port, or another script's could take it.
+	s.http.Listener = gate{s.http.Listener, s}
+	if secure {
+		s.http.StartTLS()
+	} else {
+		s.http.Start()
+	}
+	return s
+}
+
+// A gate drops connections while its server is down.
+type gate struct {
+	net.Listener
+	server *server
+}
+
+func (g gate) Accept() (net.Conn, error) {
+	for {
+		connection, err := g.Listener.Accept()
+		g.server.mu.Lock()
+		down := g.server.down
+		g.server.mu.Unlock()
+		if err != nil || !down {
+			return connection, err
+		}
+		_ = connection.Close()
+	}
+}
+
+// bringUp keeps the routes as they are if it is given none.
+func (s *server) bringUp(routes []*route) {
+	s.change(func() {
+		if s.down = false; routes != nil {
+			s.routes = routes
+		}
+	})
+}
+
+func (s *server) takeDown() {
+	s.change(func() { s.down = true })
+	s.http.CloseClientConnections()
+}
+
+func (s *server) change(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+func (s *server) close() {
+	s.takeDown()
+	s.http.Close()
+}
+
+func (s *server) requests() []any {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.received)
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	request := plainRequest(r, string(body))
+	for isNew := true; ; isNew = false {
+		answer, changed := s.answer(request, isNew)
+		if !answer.Hang {
+			answer.write(w)
+			return
+		}
+		select {
+		case <-changed:
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
+
+func (s *server) answer(request map[string]any, isNew bool) (_ reply, changed <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.down {
+		panic(http.ErrAbortHandler)
+	}
+	if isNew {
+		s.received = append(s.received, request)
+	}
+	if s.routes == nil {
+		return reply{}, nil
+	}
+	for _, r := range s.routes {
+		if mismatch(r.pattern, request) == "" {
+			return r.next(), s.changed
+		}
+	}
+	return reply{Status: http.StatusNotFound, Body: "no route matches"}, nil
+}
