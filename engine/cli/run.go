@@ -90,5 +90,5 @@ func newLogger(out io.Writer, verbose bool) *slog.Logger {
 	if verbose {
 		options.Level = slog.LevelDebug
 	}
-	return slog.New(tint.NewHandler(out, options))
+	return slog.New(tint.NewTextHandler(out, options))
 }

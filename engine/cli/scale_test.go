@@ -3,10 +3,10 @@ package cli_test
 import (
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"runtime"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -187,13 +187,17 @@ func TestScaleWatchesFitTheReads(t *testing.T) {
 	check(t, w.addWidget(0))
 	p := w.run()
 	p.await(w.has(w.widgets, "w0", "Read", "status", "phase"))
+	asked := map[string]bool{}
 	for _, r := range w.requestsOf(p, 0, kube.Secrets) {
-		if strings.HasSuffix(r.String(), " secrets") && (r.Verb == "list" || r.Verb == "watch") && r.fieldSelector() != "metadata.name=w0" {
-			t.Errorf("asked for more than one Secret: %s", r.RequestURI)
+		if r.String() == "list secrets" || r.String() == "watch secrets" {
+			asked[r.fieldSelector()] = true
 		}
 	}
+	if want := map[string]bool{"metadata.name=w0": true, "metadata.name=flowd.default.widgets": true}; !maps.Equal(asked, want) {
+		t.Errorf("asked for Secrets by %v, want only that one and flowd's state", asked)
+	}
 
-	// Reading them all ends on one watch. The server and its garbage collector have a few of their own.
+	// Reading them all ends on one watch, beside that on the state. The server and its garbage collector have a few of their own.
 	inParallel(t, secrets, w.addWidget)
 	wait := w.watchPhase("Read", secrets-1)
 	p = w.run()

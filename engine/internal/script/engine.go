@@ -80,7 +80,7 @@ func (c call) startEngine(l *launch) error {
 	}
 	log := slog.New(slog.NewTextHandler(&c.log, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
 	running := controller.New(controller.Options{Client: client, StateNamespace: stateNamespace, Clock: c.clock, Log: log})
-	c.world.engine, c.world.launch = &engine{files, running}, l
+	c.engine, c.launch = &engine{files, running}, l
 	running.Set(programs)
 	return c.settle()
 }
