@@ -108,7 +108,7 @@ func (c call) launchEngine(l *launch) error {
 	}
 	log := slog.New(slog.NewTextHandler(logged, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
 	running := controller.New(controller.Options{Client: client, StateNamespace: stateNamespace, Clock: c.clock, Log: log})
-	c.world.engine, c.world.launch = &engine{files, running, life}, l
+	c.engine, c.launch = &engine{files, running, life}, l
 	running.Set(programs)
 	return nil
 }
