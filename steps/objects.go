@@ -3,6 +3,7 @@ package steps
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"flowd.dev/flowd/engine/step"
 )
@@ -30,19 +31,68 @@ func waitToExist(address step.Address) error {
 	return step.Wait("NotFound", fmt.Sprintf("%s does not exist", address))
 }
 
-// changeEach changes every object at a target, whatever becomes of the others, and returns the results.
-// It waits for an object that is named and does not exist; a selector may match nothing.
-func changeEach(ctx context.Context, call *step.Call, target step.Target, change func(step.Object) (step.Object, error)) ([]step.Object, error) {
+// isNamed reports whether an address means one certain object, and not whatever matches.
+func isNamed(address step.Address) bool {
+	return address.IsSingle() && !address.Where.Given() && !address.Selector.Given()
+}
+
+// findTargets waits for an object that is named and does not exist; a selector may match nothing.
+func findTargets(ctx context.Context, call *step.Call, target step.Target) ([]step.Object, error) {
 	objects, err := call.List(ctx, target.Address)
+	if err == nil && len(objects) == 0 && isNamed(target.Address) {
+		err = waitToExist(target.Address)
+	}
+	return objects, err
+}
+
+// changeEach changes every object at a target, whatever becomes of the others, and returns the results.
+func changeEach(ctx context.Context, call *step.Call, target step.Target, change func(step.Object) (step.Object, error)) ([]step.Object, error) {
+	objects, err := findTargets(ctx, call, target)
 	if err != nil {
 		return nil, err
-	}
-	if len(objects) == 0 && target.IsSingle() && !target.Where.Given() && !target.Selector.Given() {
-		return nil, waitToExist(target.Address)
 	}
 	results, errs := make([]step.Object, len(objects)), make([]error, len(objects))
 	for i, o := range objects {
 		results[i], errs[i] = change(o)
 	}
 	return results, step.Combine(errs)
+}
+
+// textAt is empty unless there is a string at the path.
+func textAt(o step.Object, path ...string) string {
+	found, _ := step.Field(o, path...)
+	text, _ := found.(string)
+	return text
+}
+
+func isTerminating(o step.Object) bool { return textAt(o, "metadata", "deletionTimestamp") != "" }
+
+// metadata is that of an object to be made. Without a namespace it goes in that of self.
+func metadata(namespace, name string, labels map[string]string) map[string]any {
+	fields := map[string]any{"name": name}
+	if namespace != "" {
+		fields["namespace"] = namespace
+	}
+	if len(labels) > 0 {
+		plain := make(map[string]any, len(labels))
+		for key, label := range labels {
+			plain[key] = label
+		}
+		fields["labels"] = plain
+	}
+	return fields
+}
+
+// nameFor makes a valid name that belongs to this step in this firing.
+func nameFor(call *step.Call, prefix string, parts ...string) string {
+	const keyLength = 10
+	if prefix = strings.TrimSuffix(prefix, "-"); prefix != "" {
+		parts = append([]string{prefix}, parts...)
+	}
+	return step.DNSName(append(parts, call.Key()[:keyLength])...)
+}
+
+// compareAt orders objects by the text at a path. That suits timestamps too, which are all in UTC.
+func compareAt(a, b step.Object, path ...string) int {
+	return strings.Compare(textAt(a, path...), textAt(b, path...))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -40,11 +41,26 @@ func (s patchObject) Unrepeatable() string {
 }
 
 func (s patchObject) Run(ctx context.Context, call *step.Call) (any, error) {
+	inFiring := call.Key() != ""
+	var planned map[string]string
+	if inFiring && s.MergePatch == nil {
+		var err error
+		if planned, err = s.plan(ctx, call); err != nil {
+			return nil, err
+		}
+	}
 	patched, err := changeEach(ctx, call, s.Target, func(o step.Object) (step.Object, error) {
 		if s.MergePatch != nil {
 			return call.Patch(ctx, o, s.MergePatch)
 		}
-		mergePatch, err := s.asMergePatch(o)
+		if hasLanded(planned[uidOf(o)], o) {
+			return o, nil
+		}
+		text, err := s.asMergePatch(o, inFiring)
+		var mergePatch map[string]any
+		if err == nil {
+			err = kubejson.Unmarshal([]byte(text), &mergePatch)
+		}
 		if err != nil {
 			return nil, step.Terminal("", fmt.Errorf("jsonPatch on %s: %w", step.Describe(o), err))
 		}
@@ -53,30 +69,61 @@ func (s patchObject) Run(ctx context.Context, call *step.Call) (any, error) {
 	return shaped(s.Address, patched), err
 }
 
+// plan remembers, by UID, the merge patch that each object is about to get, so that a redo can tell that it has.
+// An old plan is never sent to an object that has changed since: it would undo the change. A new one follows it.
+func (s patchObject) plan(ctx context.Context, call *step.Call) (map[string]string, error) {
+	objects, err := findTargets(ctx, call, s.Target)
+	if err != nil {
+		return nil, err
+	}
+	planned := map[string]string{}
+	for {
+		unplanned := map[string]string{}
+		for _, o := range objects {
+			earlier := planned[uidOf(o)]
+			if patch, err := s.asMergePatch(o, true); err == nil && patch != earlier && !hasLanded(earlier, o) {
+				unplanned[uidOf(o)] = patch
+			}
+		}
+		if len(unplanned) == 0 {
+			return planned, nil
+		}
+		more, err := step.Remember(call, func() (map[string]string, error) { return unplanned, nil })
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(planned, more)
+	}
+}
+
+func hasLanded(mergePatch string, o step.Object) bool {
+	if mergePatch == "" {
+		return false
+	}
+	before, _ := json.Marshal(o) // Plain values always marshal.
+	after, err := jsonpatch.MergePatch(before, []byte(mergePatch))
+	return err == nil && jsonpatch.Equal(before, after)
+}
+
 // asMergePatch works the patch out here, which shows whether it changes anything.
 // The engine sends the result only to the version of the object that it was worked out on.
-func (s patchObject) asMergePatch(o step.Object) (map[string]any, error) {
+func (s patchObject) asMergePatch(o step.Object, inFiring bool) (string, error) {
 	operations, _ := json.Marshal(s.JSONPatch) // Plain values always marshal.
 	before, _ := json.Marshal(o)
 	patch, err := jsonpatch.DecodePatch(operations)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	options := jsonpatch.NewApplyOptions()
 	options.AllowMissingPathOnRemove = true
 	after, err := patch.ApplyWithOptions(before, options)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	// Inserting at an index or removing at one would go on for ever in a reconcile.
-	if again, err := patch.ApplyWithOptions(after, options); err == nil && !jsonpatch.Equal(after, again) {
-		return nil, fmt.Errorf("it changes the object each time it is applied, which is allowed only in a tick or under once")
+	if again, err := patch.ApplyWithOptions(after, options); err == nil && !inFiring && !jsonpatch.Equal(after, again) {
+		return "", fmt.Errorf("it changes the object each time it is applied, which is allowed only in a tick or under once")
 	}
 	difference, err := jsonpatch.CreateMergePatch(before, after)
-	if err != nil {
-		return nil, err
-	}
-	var mergePatch map[string]any
-	err = kubejson.Unmarshal(difference, &mergePatch)
-	return mergePatch, err
+	return string(difference), err
 }

@@ -1,0 +1,216 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/steps/internal/web"
+)
+
+var httpRequestStep = step.Definition{
+	Name:   "http-request",
+	Doc:    "Sends an HTTP request, without holding a worker. The reply must come within 30 seconds and hold at most 8 MiB. It obeys `Retry-After`, and in a tick or under `once` it sends an `Idempotency-Key`.",
+	Output: "`status`, `headers` (by lower-case name), `body`, and `json`, which is nil unless the body is JSON.",
+	New:    func() step.Step { return &httpRequest{} },
+}
+
+const (
+	httpTimeLimit = 30 * time.Second
+	defaultEvery  = 30 * time.Second
+)
+
+type httpRequest struct {
+	URL        string            `json:"url" required:"true" nonempty:"true" doc:"An http or https URL."`
+	Method     string            `json:"method" enum:"GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS" doc:"The default is GET. Any but GET and HEAD needs a tick, once or idempotent."`
+	Query      map[string]string `json:"query" doc:"Parameters to escape and add to the URL."`
+	Headers    map[string]string `json:"headers" doc:"Headers. Like auth, they do not follow a redirect to another host, port or scheme."`
+	JSON       any               `json:"json" doc:"A value to send as JSON."`
+	Body       string            `json:"body" doc:"Text to send as it is."`
+	Auth       *httpAuth         `json:"auth" doc:"Credentials, which are masked wherever flowd reports something."`
+	TLS        web.TLS           `json:"tls" doc:"Which servers to trust."`
+	Expect     statuses          `json:"expect" doc:"The status, or a list of those, that count as success. The default is any 2xx."`
+	Idempotent bool              `json:"idempotent" doc:"Sending it again does no harm, so a reconcile may."`
+	Until      step.Lazy[bool]   `json:"until" vars:"response" doc:"Ask again until this holds. The response has the fields of the output."`
+	Every      step.Duration     `json:"every" doc:"Time between the requests of until. The default is 30s."`
+}
+
+var (
+	_ step.Validator    = httpRequest{}
+	_ step.Unrepeatable = httpRequest{}
+)
+
+type statuses []int
+
+func (s *statuses) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		data = []byte("[" + string(data) + "]")
+	}
+	err := json.Unmarshal(data, (*[]int)(s))
+	if err != nil || len(*s) == 0 || slices.Min(*s) < 100 || slices.Max(*s) > 599 {
+		return errors.New("must be a status, such as 200, or a list of them")
+	}
+	return nil
+}
+
+func (s statuses) admit(status int) bool {
+	return slices.Contains(s, status) || len(s) == 0 && status/100 == 2
+}
+
+func (s httpRequest) Validate() error {
+	if _, err := s.parseURL(); err != nil {
+		return err
+	}
+	seen := http.Header{}
+	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
+		switch {
+		case !httpguts.ValidHeaderFieldName(name):
+			return fmt.Errorf("%q cannot be the name of a header", name)
+		case !httpguts.ValidHeaderFieldValue(strings.TrimSpace(s.Headers[name])):
+			return fmt.Errorf("header %s holds a line break or a control character", name)
+		case seen.Get(name) != "":
+			return fmt.Errorf("headers %s and %s are the same", seen.Get(name), name)
+		}
+		seen.Set(name, name)
+	}
+	switch {
+	case s.JSON != nil && s.Body != "":
+		return errors.New("give json or body, not both")
+	case (s.JSON != nil || s.Body != "") && s.Method == "":
+		return errors.New("a request with json or body needs a method, such as POST")
+	case s.Every.Duration != 0 && !s.Until.Given():
+		return errors.New("every goes with until")
+	case s.Auth != nil && seen.Get("Authorization") != "":
+		return errors.New("give auth or an Authorization header, not both")
+	}
+	return s.TLS.Validate()
+}
+
+// parseURL does not quote a bad URL, which may hold credentials.
+func (s httpRequest) parseURL() (*url.URL, error) {
+	parsed, err := url.Parse(strings.TrimSpace(s.URL))
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" {
+		return nil, errors.New("url must be a valid URL that begins with http:// or https:// and a host")
+	}
+	if strings.Contains(parsed.RawQuery, " ") {
+		return nil, errors.New("url has a space in its query; give such parameters in query, which escapes them")
+	}
+	return parsed, nil
+}
+
+func (s httpRequest) method() string { return cmp.Or(s.Method, http.MethodGet) }
+
+func (s httpRequest) changes() bool {
+	return s.method() != http.MethodGet && s.method() != http.MethodHead
+}
+
+func (s httpRequest) Unrepeatable() string {
+	if s.changes() && !s.Idempotent {
+		return "an HTTP " + s.Method + " that is not marked idempotent"
+	}
+	return ""
+}
+
+func (s httpRequest) Run(ctx context.Context, call *step.Call) (any, error) {
+	request, err := s.request(call)
+	if err != nil {
+		return nil, step.Terminal("", err)
+	}
+	what, dial := s.describe(call), call.Dialer()
+	reply, err := step.Outside(ctx, call, step.Work[web.Reply]{
+		Request: request, Changes: s.changes(),
+		Do: func(ctx context.Context) (web.Reply, error) {
+			reply, err := request.Send(ctx, dial)
+			if err != nil {
+				err = fmt.Errorf("%s: %w", what, err)
+			}
+			return reply, err
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	pause := reply.RetryAfter(call.Now())
+	response, err := reply.Output()
+	if !s.Expect.admit(reply.Status) {
+		err = errors.New(reply.Describe())
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", what, err)
+		// A reconcile that rested would never learn that the server has changed.
+		if call.Key() != "" && !reply.MayPass() {
+			return nil, step.Terminal("", err)
+		}
+		if pause > 0 {
+			call.HoldOutside(call.Now().Add(pause))
+		}
+		return nil, err
+	}
+	if !s.Until.Given() {
+		return response, nil
+	}
+	if done, err := s.Until.Eval(map[string]any{"response": response}); done || err != nil {
+		return response, err
+	}
+	call.HoldOutside(call.Now().Add(max(pause, cmp.Or(s.Every.Duration, defaultEvery))))
+	return nil, step.Wait("NotReady", what+": the condition in until does not hold yet")
+}
+
+func (s httpRequest) request(call *step.Call) (web.Request, error) {
+	target, err := s.parseURL()
+	if err != nil {
+		return web.Request{}, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Query)) {
+		escaped := url.QueryEscape(s.Query[name])
+		call.Conceal(escaped, s.Query[name])
+		target.RawQuery = strings.TrimPrefix(target.RawQuery+"&"+url.QueryEscape(name)+"="+escaped, "&")
+	}
+	header, body := http.Header{"User-Agent": {web.UserAgent}}, s.Body
+	if s.JSON != nil {
+		if body, err = step.ToJSON(s.JSON); err != nil {
+			return web.Request{}, err
+		}
+		header.Set("Content-Type", "application/json")
+	}
+	if key := call.Key(); key != "" {
+		header.Set("Idempotency-Key", key)
+	}
+	if user := target.User; user != nil {
+		password, _ := user.Password()
+		httpAuth{Basic: &basicAuth{user.Username(), password}}.authorize(call, header)
+		target.User = nil
+	}
+	for name, text := range s.Headers {
+		header.Set(name, strings.TrimSpace(text))
+	}
+	if s.Auth != nil {
+		s.Auth.authorize(call, header)
+	}
+	hideCredentials(call, header)
+	return web.Request{
+		Method: s.method(), URL: target.String(), Header: header, Body: body,
+		TLS: s.TLS, Expect: s.Expect, Limit: httpTimeLimit,
+	}, nil
+}
+
+var userinfoAndQuery = regexp.MustCompile(`^([^/]*//)(?:[^/?#]*@)?([^?#]*).*`)
+
+// describe cuts the URL as it was written: escaping it anew would keep a secret in it from being masked.
+func (s httpRequest) describe(call *step.Call) string {
+	shown := userinfoAndQuery.ReplaceAllString(strings.TrimSpace(s.URL), "$1$2")
+	call.Conceal(shown, s.URL)
+	return s.method() + " " + shown
+}

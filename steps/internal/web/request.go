@@ -1,0 +1,101 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"flowd.dev/flowd/engine/step"
+)
+
+const (
+	// BodyLimit is the most bytes that a reply may have, once it is decompressed.
+	BodyLimit     = 8 << 20
+	redirectLimit = 10
+)
+
+// A Request is all that a call depends on.
+type Request struct {
+	Method, URL string
+	Header      http.Header
+	Body        string
+	TLS         TLS
+	// Expect lists statuses that are the answer even if they are redirects.
+	Expect []int
+	// Limit covers redirects and reading the body.
+	Limit time.Duration
+}
+
+// A Reply is a server's answer, whatever its status.
+type Reply struct {
+	Status int
+	Header http.Header
+	Body   string
+	// TooLarge means that the body was over BodyLimit, and is left out.
+	TooLarge bool
+}
+
+// Send makes the request, and leaves no connection open.
+func (r Request) Send(ctx context.Context, dial step.Dialer) (Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Limit)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, r.Method, r.URL, strings.NewReader(r.Body))
+	if err != nil {
+		return Reply{}, Cause(err, r.Limit)
+	}
+	request.Header, request.Host = r.Header.Clone(), r.Header.Get("Host")
+	transport := r.TLS.Transport(dial)
+	transport.DisableKeepAlives = true
+	defer transport.CloseIdleConnections() // Also ends a dial or handshake that outlasts the request.
+	response, err := (&http.Client{Transport: transport, CheckRedirect: r.redirect}).Do(request)
+	if err != nil {
+		return Reply{}, Cause(err, r.Limit)
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(io.LimitReader(response.Body, BodyLimit+1))
+	if err != nil {
+		return Reply{}, fmt.Errorf("read the reply: %w", Cause(err, r.Limit))
+	}
+	reply := Reply{Status: response.StatusCode, Header: response.Header, TooLarge: len(body) > BodyLimit}
+	if !reply.TooLarge {
+		reply.Body = string(body)
+	}
+	return reply, nil
+}
+
+// redirect is stricter than net/http, which keeps credentials for another port or a subdomain, and any other header for anyone.
+func (r Request) redirect(next *http.Request, via []*http.Request) error {
+	status := next.Response.StatusCode
+	elsewhere := slices.ContainsFunc(via, func(earlier *http.Request) bool { return origin(earlier.URL) != origin(next.URL) })
+	switch {
+	case slices.Contains(r.Expect, status),
+		// A POST that became a GET would seem to have worked.
+		next.Method != via[len(via)-1].Method && status != http.StatusSeeOther,
+		// A body may hold credentials too.
+		elsewhere && next.ContentLength > 0:
+		return http.ErrUseLastResponse
+	case len(via) > redirectLimit:
+		return fmt.Errorf("more than %d redirects", redirectLimit)
+	case elsewhere:
+		next.Header = http.Header{"User-Agent": {UserAgent}}
+	case r.Header.Get("Referer") == "":
+		next.Header.Del("Referer")
+	}
+	return nil
+}
+
+// UserAgent is sent unless a workflow gives its own.
+const UserAgent = "flowd"
+
+func origin(u *url.URL) [3]string {
+	port := u.Port()
+	if port == "" {
+		port = map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	}
+	return [3]string{u.Scheme, strings.ToLower(u.Hostname()), port}
+}

@@ -1,0 +1,133 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"flowd.dev/flowd/engine/step"
+)
+
+var scaleStep = step.Definition{
+	Name:   "scale",
+	Doc:    "Sets the replicas of any kind that has a scale subresource, or starts a Pod whose script does. It waits for a target that is named and does not exist, but not for replicas to come or go.",
+	Output: "A list with each target's `name`, `namespace`, `previous` and `replicas`. With `script`, `previous` is nil.",
+	New:    func() step.Step { return &scale{} },
+}
+
+type scale struct {
+	step.Target
+	Replicas *int32       `json:"replicas" oneof:"count" doc:"The number of replicas to have."`
+	By       *int32       `json:"by" oneof:"count" doc:"Replicas to add, or if negative to take away, down to 0. Only in a tick or under once."`
+	Script   *scaleScript `json:"script" doc:"Leave the scaling to a script, which is given name and replicas. Only in a tick or under once."`
+}
+
+var (
+	_ step.Validator    = scale{}
+	_ step.Unrepeatable = scale{}
+)
+
+func (s scale) Validate() error {
+	switch {
+	case s.Replicas == nil && s.By == nil:
+		return errors.New("give a number for replicas or by")
+	case s.Replicas != nil && *s.Replicas < 0:
+		return fmt.Errorf("replicas is %d, and cannot be negative", *s.Replicas)
+	case s.Script == nil:
+		return s.Target.Validate()
+	case s.Name == "" || s.Replicas == nil:
+		return errors.New("script needs name and replicas, which are its arguments")
+	case s.APIVersion != "" || s.Kind != "" || s.AllNamespaces || s.All || s.Selector.Given() || s.Where.Given():
+		return errors.New("of an address, script takes only name and namespace")
+	}
+	return nil
+}
+
+func (s scale) Unrepeatable() string {
+	switch {
+	case s.Script != nil:
+		return "scaling with a script"
+	case s.By != nil:
+		return "scaling by a number"
+	}
+	return ""
+}
+
+// A resize is the plan for one target. It holds the absolute count, which a redo can safely set again.
+type resize struct {
+	reference
+	Previous int64 `json:"previous"`
+	Replicas int64 `json:"replicas"`
+}
+
+func (s scale) Run(ctx context.Context, call *step.Call) (any, error) {
+	if s.Script != nil {
+		return s.Script.start(ctx, call, s.Namespace, s.Name, int64(*s.Replicas))
+	}
+	redo := true
+	resizes, err := step.Remember(call, func() ([]resize, error) {
+		redo = false
+		return s.plan(ctx, call)
+	})
+	if err != nil {
+		return nil, err
+	}
+	output, planned := make([]any, len(resizes)), make([]reference, len(resizes))
+	for i, r := range resizes {
+		planned[i] = r.reference
+		output[i] = map[string]any{"name": r.Name, "namespace": r.Namespace, "previous": r.Previous, "replicas": r.Replicas}
+	}
+	call.Foresee(output)
+
+	matches, err := call.List(ctx, s.Address)
+	if err != nil {
+		return nil, err
+	}
+	live, err := recall(ctx, call, s.Address, matches, planned)
+	if err != nil {
+		return nil, err
+	}
+	errs := make([]error, len(resizes))
+	for i, r := range resizes {
+		if target := live[r.UID]; target != nil {
+			errs[i] = r.carryOut(ctx, call, target, redo)
+		} else if isNamed(s.Address) {
+			errs[i] = step.Terminal("NotFound", fmt.Errorf("%s was deleted while it was being scaled", s.Address))
+		}
+	}
+	return output, step.Combine(errs)
+}
+
+func (s scale) plan(ctx context.Context, call *step.Call) ([]resize, error) {
+	targets, err := findTargets(ctx, call, s.Target)
+	if err != nil {
+		return nil, err
+	}
+	resizes := make([]resize, len(targets))
+	for i, target := range targets {
+		previous, err := call.Replicas(ctx, target)
+		if err != nil {
+			return nil, err
+		}
+		resizes[i] = resize{referenceTo(target), previous, s.wanted(previous)}
+	}
+	return resizes, nil
+}
+
+func (s scale) wanted(previous int64) int64 {
+	if s.By != nil {
+		return max(0, previous+int64(*s.By))
+	}
+	return int64(*s.Replicas)
+}
+
+func (r resize) carryOut(ctx context.Context, call *step.Call, target step.Object, redo bool) (err error) {
+	present := r.Previous
+	if redo {
+		present, err = call.Replicas(ctx, target)
+	}
+	if err != nil || present == r.Replicas {
+		return err
+	}
+	return call.SetReplicas(ctx, target, r.Replicas)
+}

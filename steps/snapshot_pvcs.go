@@ -1,0 +1,155 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"flowd.dev/flowd/engine/step"
+)
+
+var snapshotPVCsStep = step.Definition{
+	Name:   "snapshot-pvcs",
+	Doc:    "Takes a VolumeSnapshot of each PVC that matches and is not being deleted; no match is no error. The snapshots outlive the subject, and it does not wait for them to be ready. Only in a tick or under `once`.",
+	Output: "A list of the VolumeSnapshots.",
+	New:    func() step.Step { return &snapshotPVCs{} },
+}
+
+const (
+	snapshotAPIVersion = "snapshot.storage.k8s.io/v1"
+	// takenAtAnnotation orders snapshots made within one second, as they are when a test moves the clock.
+	takenAtAnnotation = "flowd.dev/taken-at"
+)
+
+type snapshotPVCs struct {
+	Namespace string            `json:"namespace" nonempty:"true" doc:"Namespace of the PVCs. The default is that of self."`
+	Name      string            `json:"name" nonempty:"true" doc:"Name of one PVC."`
+	Selector  step.Selector     `json:"selector" doc:"Labels to match: kubectl's string form, or a LabelSelector."`
+	All       bool              `json:"all" doc:"Take every PVC in the namespace. An empty selector is refused without it."`
+	ClassName string            `json:"className" doc:"The VolumeSnapshotClass. The default is the cluster's."`
+	Prefix    string            `json:"prefix" doc:"Start of each snapshot's name. The PVC's name and a suffix follow."`
+	Labels    map[string]string `json:"labels" doc:"Labels for the snapshots."`
+	KeepLast  *int              `json:"keepLast" doc:"Of each PVC's ready snapshots that any step of this workflow took before, delete all but this many of the newest."`
+}
+
+var (
+	_ step.Validator    = snapshotPVCs{}
+	_ step.Unrepeatable = snapshotPVCs{}
+)
+
+func (s snapshotPVCs) Validate() error {
+	switch {
+	case s.KeepLast != nil && *s.KeepLast < 1:
+		return errors.New("keepLast must be at least 1")
+	case s.Name == "" && !s.Selector.Given() && !s.All:
+		return errors.New("give name or selector, or say all: true to mean every PersistentVolumeClaim")
+	}
+	return step.Target{Address: s.claims(), All: s.All}.Validate()
+}
+
+func (snapshotPVCs) Unrepeatable() string { return "taking snapshots" }
+
+func (s snapshotPVCs) claims() step.Address {
+	return step.Address{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: s.Namespace, Name: s.Name, Selector: s.Selector}
+}
+
+func (s snapshotPVCs) snapshots() step.Address {
+	return step.Address{APIVersion: snapshotAPIVersion, Kind: "VolumeSnapshot", Namespace: s.Namespace}
+}
+
+type snapshotPlan struct {
+	Claims []reference `json:"claims,omitempty"`
+	// Expired holds the UIDs of the snapshots to delete.
+	Expired []string `json:"expired,omitempty"`
+}
+
+func (s snapshotPVCs) Run(ctx context.Context, call *step.Call) (any, error) {
+	matches, err := call.List(ctx, s.claims())
+	if err != nil {
+		return nil, err
+	}
+	plan, err := step.Remember(call, func() (snapshotPlan, error) {
+		claims := referencesTo(slices.DeleteFunc(slices.Clone(matches), isTerminating))
+		expired, err := s.expired(ctx, call, claims)
+		return snapshotPlan{claims, expired}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	live, err := recall(ctx, call, s.claims(), matches, plan.Claims)
+	if err != nil {
+		return nil, err
+	}
+	var taken []step.Object
+	errs := make([]error, len(plan.Claims))
+	for i, claim := range plan.Claims {
+		var snapshot step.Object
+		if snapshot, errs[i] = s.take(ctx, call, claim, live[claim.UID]); snapshot != nil {
+			taken = append(taken, snapshot)
+		}
+	}
+	return asList(taken), step.Combine(append(errs, s.trim(ctx, call, plan.Expired)))
+}
+
+// take returns nil for a claim that has gone before its snapshot was made.
+func (s snapshotPVCs) take(ctx context.Context, call *step.Call, claim reference, live step.Object) (step.Object, error) {
+	address := s.snapshots()
+	address.Name = nameFor(call, s.Prefix, claim.Name)
+	if live == nil || isTerminating(live) {
+		return call.Read(ctx, address)
+	}
+	identity := metadata(claim.Namespace, address.Name, s.Labels)
+	identity["annotations"] = map[string]any{takenAtAnnotation: call.Now().UTC().Format(time.RFC3339)}
+	spec := map[string]any{"source": map[string]any{"persistentVolumeClaimName": claim.Name}}
+	if s.ClassName != "" {
+		spec["volumeSnapshotClassName"] = s.ClassName
+	}
+	return call.Create(ctx, step.Object{"apiVersion": address.APIVersion, "kind": address.Kind, "metadata": identity, "spec": spec})
+}
+
+func (s snapshotPVCs) expired(ctx context.Context, call *step.Call, claims []reference) ([]string, error) {
+	if s.KeepLast == nil || len(claims) == 0 {
+		return nil, nil
+	}
+	snapshots, err := call.List(ctx, s.snapshots())
+	if err != nil {
+		return nil, err
+	}
+	byClaim := map[string][]step.Object{}
+	for _, o := range snapshots {
+		if ready, _ := step.Field(o, "status", "readyToUse"); ready == true && !isTerminating(o) && call.Made(o) {
+			claim := textAt(o, "spec", "source", "persistentVolumeClaimName")
+			byClaim[claim] = append(byClaim[claim], o)
+		}
+	}
+	var expired []string
+	for _, claim := range claims {
+		ready := byClaim[claim.Name]
+		slices.SortStableFunc(ready, func(a, b step.Object) int {
+			return cmp.Or(compareAt(a, b, "metadata", "creationTimestamp"), compareAt(a, b, "metadata", "annotations", takenAtAnnotation))
+		})
+		for _, o := range ready[:max(0, len(ready)-*s.KeepLast)] {
+			expired = append(expired, uidOf(o))
+		}
+	}
+	return expired, nil
+}
+
+func (s snapshotPVCs) trim(ctx context.Context, call *step.Call, expired []string) error {
+	if len(expired) == 0 {
+		return nil
+	}
+	snapshots, err := call.List(ctx, s.snapshots())
+	if err != nil {
+		return err
+	}
+	live, errs := byUID(snapshots), make([]error, len(expired))
+	for i, uid := range expired {
+		if live[uid] != nil {
+			_, errs[i] = call.Delete(ctx, live[uid])
+		}
+	}
+	return step.Combine(errs)
+}
