@@ -43,10 +43,12 @@ type Run struct {
 	// Leaving means that the subject is being deleted or no longer matches.
 	Leaving bool
 	// Timer is the key of the timer whose tick this is, if any, for the log.
-	Timer   string
-	Reader  *cache.Reader
-	Memory  *Memory
-	Secrets *secret.Set
+	Timer string
+	// StoreOwed stores the progress with these status changes in it. It is nil if there is no progress.
+	StoreOwed func(context.Context, []plugin.StatusChange) error
+	Reader    *cache.Reader
+	Memory    *Memory
+	Secrets   *secret.Set
 }
 
 // A Session is the cluster as one run sees it. It is not safe for concurrent use.

@@ -45,6 +45,12 @@ func (s *Session) Flush(ctx context.Context) error {
 		s.owed = nil
 		return nil
 	}
+	// A crash after the write must find the steps that made the changes finished, or they would run on their own result.
+	if len(s.owed) > 0 && !s.discarded {
+		if err := s.run.StoreOwed(ctx, s.owed); err != nil {
+			return err
+		}
+	}
 	err := s.writeStatus(ctx, s.run.Resource, s.run.Subject, statusOf(s.self), nil)
 	if _, final := outcome.Traits(err); final && len(s.owed) > 0 {
 		// It can never be written, and would fail every step after this one.

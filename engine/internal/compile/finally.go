@@ -74,7 +74,7 @@ func Finally(text string, workflow *program.Program) (*program.Program, error) {
 		return nil, fmt.Errorf("a stored finally is damaged: %w", err)
 	}
 	params, _ := value.FromJSON(string(stored.Params))
-	c := newCompiler(Options{Steps: workflow.Definitions}, source.Workflow{}, &schema.Problems{})
+	c := newCompiler(Options{Steps: workflow.Definitions}, source.Workflow{Workflow: &schema.Workflow{}}, &schema.Problems{})
 	c.program.Namespace, c.program.Name = workflow.Namespace, workflow.Name
 	c.program.Params, _ = params.(map[string]any)
 	c.hasSubjects = true

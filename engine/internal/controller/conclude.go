@@ -136,6 +136,11 @@ func (p pass) conclude(session *cluster.Session, result run.Result) {
 		result.Kind, result.Retry = outcome.Retry, true
 	}
 
+	if passed := reportOf(session, result.Passed); passed != t.passed {
+		if t.passed = passed; result.Passed.Failed() {
+			p.announceFailure(session, result.Passed, false)
+		}
+	}
 	p.announce(session, result.Ending)
 	if result.Retry || result.Failed() && session.ChangedSubject() {
 		t.failures++

@@ -1,10 +1,13 @@
 package controller
 
 import (
+	"context"
+
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/run"
 	"flowd.dev/flowd/engine/internal/secret"
 	"flowd.dev/flowd/engine/internal/state"
@@ -38,6 +41,8 @@ func (w *workflow) work(s *subject, why news) (found standing) {
 		return nil
 	})
 	if err != nil {
+		// Whichever track it was, the retry takes them all up afresh.
+		s.closeTimers()
 		p.conclude(p.begin(nil, kube.Resource{}, false), resultOf(err))
 	}
 	if found == departed {
@@ -69,7 +74,7 @@ func (p pass) begin(self *kube.Object, resource kube.Resource, leaving bool) *cl
 	if p.journal == nil {
 		return p.cluster.Begin(r)
 	}
-	r.Owner = p.journal.Progress().Subject
+	r.Owner, r.StoreOwed = p.journal.Progress().Subject, p.storeOwed
 	session := p.cluster.Begin(r)
 	session.Owe(p.ctx, p.journal.Progress().Owed())
 	return session
@@ -86,14 +91,17 @@ func (p pass) setting(session *cluster.Session) run.Setting {
 	return setting
 }
 
-// save stores the progress. It comes before the subject's status is written, and again after,
-// so that a status change is in one place or the other at any moment.
+func (p pass) storeOwed(ctx context.Context, owed []plugin.StatusChange) error {
+	p.journal.Progress().Owe(owed)
+	return p.journal.Save(ctx)
+}
+
+// save stores the progress when a run has stopped, and again once the status changes in it have been written.
 func (p pass) save(session *cluster.Session, result run.Result) run.Result {
 	if p.journal == nil {
 		return result
 	}
-	p.journal.Progress().Owe(session.Owed())
-	err := p.journal.Save(p.ctx)
+	err := p.storeOwed(p.ctx, session.Owed())
 	result.Proven = result.Proven && err == nil
 	return and(result, err)
 }

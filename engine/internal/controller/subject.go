@@ -57,7 +57,9 @@ type track struct {
 	failures, conflicts int
 	// reported is the last ending that was logged, and is nil before the first.
 	reported *report
-	cancels  []func()
+	// passed is what was last reported of errors that a run continued past before it stopped.
+	passed  report
+	cancels []func()
 }
 
 func (w *workflow) newSubject(key kube.Key) *subject {

@@ -53,6 +53,8 @@ type Result struct {
 	Retry bool
 	// WakeAt is the earliest time that a step asked to run again at, or zero.
 	WakeAt time.Time
+	// Passed are the errors that the run continued past, if a later step then stopped it.
+	Passed Ending
 	// Noticed are failures that are over and done with, to be reported once.
 	Noticed []Ending
 }
@@ -160,6 +162,8 @@ func (r *interpreter) result(stop Ending) Result {
 	if result.ReachedEnd {
 		result.Ending = passed
 		result.Proven = r.part == Reconcile && !r.unproven && (passed.Kind == outcome.Finished || passed.excused)
+	} else {
+		result.Passed = passed
 	}
 	return result
 }
