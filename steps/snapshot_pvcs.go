@@ -26,7 +26,7 @@ const (
 type snapshotPVCs struct {
 	Namespace string            `json:"namespace" nonempty:"true" doc:"Namespace of the PVCs. The default is that of self."`
 	Name      string            `json:"name" nonempty:"true" doc:"Name of one PVC."`
-	Selector  step.Selector     `json:"selector" doc:"Labels to match: kubectl's string form, or a LabelSelector."`
+	Selector  step.Selector     `json:"selector" doc:"Labels that a PVC must have."`
 	All       bool              `json:"all" doc:"Take every PVC in the namespace. An empty selector is refused without it."`
 	ClassName string            `json:"className" doc:"The VolumeSnapshotClass. The default is the cluster's."`
 	Prefix    string            `json:"prefix" doc:"Start of each snapshot's name. The PVC's name and a suffix follow."`
