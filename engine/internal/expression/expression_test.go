@@ -207,6 +207,11 @@ func TestKubernetesFunctions(t *testing.T) {
 		{`quantity("9007199254740993")`, `9007199254740993`}, {`quantity("1e999999999")`, `! quantity: "1e999999999" is not a quantity`},
 		{`selects(nil, {})`, `false`}, {`selects({}, nil)`, `true`}, {`selects({matchLabels: {a: "b"}}, {a: "c"})`, `false`},
 		{`selects({a: "b"}, {})`, `! selects: unknown key "a"`}, {`selects("a", self)`, `! selects: argument 2 must be a map of strings`},
+		{`knownFields({apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: {annoations: {}, name: null}, spec: {storageClassName: "", resources: {requests: {storage: "1024Mi"}}}})`,
+			`{"apiVersion":"v1","kind":"PersistentVolumeClaim","metadata":{},"spec":{"resources":{"requests":{"storage":"1024Mi"}},"storageClassName":""}}`},
+		{`knownFields({apiVersion: "batch/v1", kind: "Job", spec: {BackoffLimit: 1, completions: 0}}).spec`, `{"completions":0}`},
+		{`knownFields({apiVersion: "example.com/v1", kind: "Job", spec: {a: 1}}).spec`, `{"a":1}`}, {`knownFields(nil)`, `{}`},
+		{`knownFields({apiVersion: "apps/v1", kind: "StatefulSet", spec: {replicas: "two"}})`, `! knownFields: not a valid StatefulSet`},
 		{`condition(self, "Ready") ?? 1`, `1`}, {`dnsName("a", self.a)`, `! dnsName: argument 2 must be`},
 	})
 }
@@ -224,7 +229,7 @@ func TestNames(t *testing.T) {
 func TestFunctionsAreAClosedList(t *testing.T) {
 	want := strings.Fields(`abs all any ceil concat condition count date dnsName duration filter find findIndex findLast
 		findLastIndex first flatten float floor fromBase64 fromJSON fromPairs fromYAML get groupBy hasPrefix hasSuffix indexOf
-		int join keys last lastIndexOf len lower map max mean median merge min none now one quantity ready reduce repeat
+		int join keys knownFields last lastIndexOf len lower map max mean median merge min none now one quantity ready reduce repeat
 		replace reverse round selects semver sha256 sort sortBy split splitAfter string sum take timezone toBase64 toJSON
 		toPairs toYAML trim trimPrefix trimSuffix type uniq upper values`)
 	if got := Functions(); !slices.Equal(got, want) {
