@@ -36,7 +36,7 @@ var commands = []command{
 	{"expect-no-requests", "", "Checks that flowd has sent no request since the last action, not even a read or a refused write.", false, call.expectNoRequests},
 
 	{"get", "KIND [NAME]", "Prints objects as YAML, for `stdout` and `cmp`.", false, call.get},
-	{"save", "VARIABLE KIND NAME PATH", "Sets a script variable to a field of an object, such as `metadata.uid`.", false, call.save},
+	{"save", "VARIABLE KIND NAME PATH", "Sets a script variable to a field of an object, such as `metadata.uid` or `spec.ports.0.name`.", false, call.save},
 
 	{"serve", "SERVER [--tls] [ROUTES]", "Starts a stand-in HTTP server, with its URL in `$SERVER` and its certificate in `$SERVER_CA`; or brings it back, or replaces its routes. ROUTES, as YAML or a file, is a list of `{when: PATTERN, replies: [{status, headers, body or json, hang}]}`. The first route that matches gives its next reply, and repeats its last. With no ROUTES every request gets 200; with none that matches, 404. A request that hangs is answered anew at the next `serve`.", true, call.serve},
 	{"serve-down", "SERVER", "Has the server drop every connection until the next `serve`.", true, call.serveDown},

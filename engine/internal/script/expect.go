@@ -199,7 +199,7 @@ func (c call) save() error {
 		if err != nil {
 			return err
 		}
-		found, _ := value.Field(live.Content, strings.Split(c.args[3], ".")...)
+		found := fieldAt(live.Content, c.args[3])
 		if found == nil {
 			return fmt.Errorf("%s has no %s", m.key, c.args[3])
 		}
@@ -210,4 +210,17 @@ func (c call) save() error {
 		c.ts.Setenv(c.args[0], text)
 		return nil
 	})
+}
+
+// fieldAt follows a path of keys and list positions, joined by dots. It gives nil if that leads nowhere.
+func fieldAt(v any, path string) any {
+	for part := range strings.SplitSeq(path, ".") {
+		items, _ := v.([]any)
+		if i, err := strconv.Atoi(part); err == nil && i >= 0 && i < len(items) {
+			v = items[i]
+		} else {
+			v, _ = value.Field(v, part)
+		}
+	}
+	return v
 }
