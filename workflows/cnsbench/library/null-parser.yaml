@@ -1,0 +1,12 @@
+# Prints a result as it is.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: null-parser
+  namespace: cnsbench-library
+  labels: {type: parser}
+  annotations: {container: curlimages/curl}
+data:
+  print.sh: |
+    #!/bin/sh
+    exec cat -- "$1"

@@ -1,0 +1,22 @@
+# Waits until nothing is `starting`, and then starts the clock. The rates follow the state.
+- reason: Initializing
+  uses: wait-for-condition
+  with:
+    until: ${{ len(starting) == 0 }}
+    message: waiting for ${{ join(starting, ", ") }} to run
+
+- let:
+    began: ${{ now() }}
+
+- uses: set-status
+  with:
+    fields:
+      state: Running
+      initCompletionTime: ${{ string(began) }}
+      initCompletionTimeUnix: ${{ began.Unix() }}
+      runningRates: ${{ len(self.spec.rates) }}
+      targetCompletionTime: '${{ (self.spec.runtime ?? "") == "" ? omit : string(began + duration(self.spec.runtime)) }}'
+
+# This also writes the status now, even if a report is still waiting for its answer.
+- uses: emit-event
+  with: {reason: Running, message: The workloads have started.}
