@@ -45,7 +45,7 @@ func (s deleteObject) Run(ctx context.Context, call *step.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	planned, err := step.Remember(call, func() ([]reference, error) { return referencesTo(s.choose(matches)), nil })
+	planned, err := step.Remember(call, func() ([]reference, error) { return referencesTo(s.choose(matches, call.Kept)), nil })
 	if err != nil {
 		return nil, err
 	}
@@ -73,8 +73,8 @@ func (s deleteObject) Run(ctx context.Context, call *step.Call) (any, error) {
 	return deleted, step.Combine(errs)
 }
 
-func (s deleteObject) choose(matches []step.Object) []step.Object {
-	chosen := slices.DeleteFunc(slices.Clone(matches), func(o step.Object) bool { return isTerminating(o) || step.Kept(o) })
+func (s deleteObject) choose(matches []step.Object, kept func(step.Object) bool) []step.Object {
+	chosen := slices.DeleteFunc(slices.Clone(matches), func(o step.Object) bool { return isTerminating(o) || kept(o) })
 	if s.Oldest == nil {
 		return chosen
 	}

@@ -44,7 +44,7 @@ type httpRequest struct {
 	Expect     statuses          `json:"expect" doc:"The status, or a list of those, that count as success. The default is any 2xx."`
 	Idempotent bool              `json:"idempotent" doc:"Sending it again does no harm, so a reconcile may."`
 	Until      step.Lazy[bool]   `json:"until" vars:"response" doc:"Ask again until this holds. The response has the fields of the output."`
-	Every      step.Duration     `json:"every" doc:"Time between the requests of until. The default is 30s."`
+	Every      time.Duration     `json:"every" doc:"Time between the requests of until. The default is 30s."`
 }
 
 var (
@@ -90,7 +90,9 @@ func (s httpRequest) Validate() error {
 		return errors.New("give json or body, not both")
 	case (s.JSON != nil || s.Body != "") && s.Method == "":
 		return errors.New("a request with json or body needs a method, such as POST")
-	case s.Every.Duration != 0 && !s.Until.Given():
+	case s.Every < 0:
+		return errors.New("every must be longer than zero")
+	case s.Every != 0 && !s.Until.Given():
 		return errors.New("every goes with until")
 	case s.Auth != nil && seen.Get("Authorization") != "":
 		return errors.New("give auth or an Authorization header, not both")
@@ -164,7 +166,7 @@ func (s httpRequest) Run(ctx context.Context, call *step.Call) (any, error) {
 	if done, err := s.Until.Eval(map[string]any{"response": response}); done || err != nil {
 		return response, err
 	}
-	call.HoldOutside(call.Now().Add(max(pause, cmp.Or(s.Every.Duration, defaultEvery))))
+	call.HoldOutside(call.Now().Add(max(pause, cmp.Or(s.Every, defaultEvery))))
 	return nil, step.Wait("NotReady", what+": the condition in until does not hold yet")
 }
 

@@ -140,6 +140,9 @@ func (c *Call) Create(ctx context.Context, o Object) (Object, error) { return c.
 // Made reports whether this workflow made an object, for any subject. A copy of one does not count.
 func (c *Call) Made(o Object) bool { return c.host().Made(o) }
 
+// Kept reports whether flowd must never delete an object.
+func (c *Call) Kept(o Object) bool { return c.host().Kept(o) }
+
 // Replicas reads the scale subresource of an object that this run has read.
 func (c *Call) Replicas(ctx context.Context, target Object) (int64, error) {
 	return c.host().Replicas(ctx, target)

@@ -1,11 +1,6 @@
 package step
 
-import (
-	"time"
-
-	"flowd.dev/flowd/engine/internal/plugin"
-	"flowd.dev/flowd/engine/internal/value"
-)
+import "flowd.dev/flowd/engine/internal/plugin"
 
 // Lazy is an input that the step evaluates itself, with the variables named in the field's vars tag.
 // A Lazy[bool] is a condition: nil counts as false.
@@ -34,15 +29,3 @@ type File struct{ Name, Text string }
 // Finalizer is an input that names a finalizer, and thereby makes it the workflow's own: the engine releases it
 // when the subject goes. The name may use only params.
 type Finalizer string
-
-// Duration is an input such as "90s" or "1d12h". It must be positive, and is zero if not given.
-type Duration struct{ time.Duration }
-
-// UnmarshalJSON takes a string.
-func (d *Duration) UnmarshalJSON(data []byte) (err error) {
-	written, _ := value.FromJSON(string(data))
-	if written != nil {
-		d.Duration, err = value.PositiveDuration(written)
-	}
-	return err
-}

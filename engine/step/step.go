@@ -1,7 +1,7 @@
 // Package step is flowd's plugin API. A step is a struct whose fields are its input: the engine checks and
 // fills them from the workflow's `with`, calls Run, and does all retrying, waking and reporting.
 //
-// Fields may be strings, booleans, numbers, any, pointers, slices, maps with string keys, structs, types that
+// Fields may be strings, booleans, numbers, time.Duration, any, pointers, slices, maps with string keys, structs, types that
 // implement json.Unmarshaler, and this package's [Lazy], [File] and [Finalizer]. The fields of an embedded struct
 // count as the step's own. These tags describe a field:
 //

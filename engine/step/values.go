@@ -1,8 +1,6 @@
 package step
 
 import (
-	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/object"
 	"flowd.dev/flowd/engine/internal/value"
 )
@@ -29,9 +27,6 @@ func Ready(o Object) (ok bool, why string) { return object.Ready(o) }
 func ConditionTrue(o Object, conditionType string) (ok bool, why string) {
 	return object.ConditionTrue(o, conditionType)
 }
-
-// Kept reports whether flowd must never delete an object.
-func Kept(o Object) bool { return mark.Kept(&kube.Object{Key: kube.KeyOf(o), Content: o}) }
 
 // DNSName is the language's dnsName: a valid name of at most 63 characters, hashed when cut.
 func DNSName(parts ...string) string { return value.DNSName(parts...) }

@@ -44,9 +44,9 @@ func (s *Session) Apply(ctx context.Context, objects []plugin.Object, options pl
 	case err == nil:
 		return results, nil
 	case onlyRefusals:
-		return nil, &outcome.Refusal{Err: err}
+		return results, &outcome.Refusal{Err: err}
 	default:
-		return nil, err
+		return results, err
 	}
 }
 
@@ -198,9 +198,9 @@ func (a application) marked(live *kube.Object) (*desired, mark.Mark) {
 		Format: mark.Format, Workflow: a.config.ID.String(), Subject: a.run.Owner, Object: a.key,
 		Keep: a.options.Keep, Hash: a.hash(), Order: [2]int{a.options.Step, a.position},
 	}
-	if m.Scope = a.scopeOver(mark.Mark{}, ""); live != nil {
+	if m.Scope = a.scopeOver(mark.Mark{}); live != nil {
 		stored, _ := mark.Of(live)
-		m.Scope = a.scopeOver(stored, live.UID)
+		m.Scope = a.scopeOver(stored)
 	}
 	kept := a.kept() || live != nil && live.Annotation(mark.KeepAnnotation) == "true"
 	// The collector would delete at once what a teardown makes for a subject that is deleted in the foreground.

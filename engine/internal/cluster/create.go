@@ -63,8 +63,15 @@ func (s *Session) createUnowned(ctx context.Context, d *desired) (*kube.Object, 
 	return live, err
 }
 
+func keyed(content plugin.Object) *kube.Object {
+	return &kube.Object{Key: kube.KeyOf(content), Content: content}
+}
+
+// Kept implements plugin.Cluster.
+func (s *Session) Kept(content plugin.Object) bool { return mark.Kept(keyed(content)) }
+
 // Made implements plugin.Cluster.
 func (s *Session) Made(content plugin.Object) bool {
-	m, ok := mark.Of(&kube.Object{Key: kube.KeyOf(content), Content: content})
+	m, ok := mark.Of(keyed(content))
 	return ok && m.Workflow == s.config.ID.String()
 }

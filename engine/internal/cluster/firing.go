@@ -48,12 +48,11 @@ func (s *Session) BeforeEffect(ctx context.Context) error {
 
 // scopeOver is the scope of the mark for an object whose stored mark, if it has one of ours, is given.
 // What a reconcile applies too stays the reconcile's.
-func (a application) scopeOver(stored mark.Mark, uid string) string {
+func (a application) scopeOver(stored mark.Mark) string {
 	if a.firing == nil {
 		return ""
 	}
-	_, reconciled := a.run.Memory.applied[uid]
-	if stored.Workflow != "" && !stored.Released && stored.Scope == "" && (a.firing.IsTick || reconciled || a.named[a.key]) {
+	if stored.Workflow != "" && !stored.Released && stored.Scope == "" && (a.firing.IsTick || a.named[a.key]) {
 		return ""
 	}
 	return a.firing.Scope

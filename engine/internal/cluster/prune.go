@@ -17,9 +17,7 @@ import (
 // Objects of a kind that cannot be watched now are pruned when it can, since their arrival starts a run.
 func (s *Session) Prune(ctx context.Context) error {
 	doomed := slices.DeleteFunc(s.inventory.of(s.run.Key), func(o owned) bool {
-		// A mark may still give the scope of a tick that applied the object before a reconcile did.
-		_, reconciled := s.run.Memory.applied[o.UID]
-		return s.named[o.Key] || s.fired[o.Key] != "" || mark.Kept(o.Object) || o.mark.Scope != "" && !reconciled
+		return s.named[o.Key] || s.fired[o.Key] != "" || mark.Kept(o.Object) || o.mark.Scope != ""
 	})
 	if len(doomed) == 0 {
 		return nil

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"fmt"
 	"slices"
 
 	"flowd.dev/flowd/engine/internal/program"
@@ -12,7 +11,7 @@ import (
 
 // crons compiles the cron triggers, and reports whether one of them took the workflow's steps for its own.
 func (c *compiler) crons(base template.Context) (tookSteps bool) {
-	spec, unnamed := c.workflow.Spec, 0
+	spec, unnamed := c.workflow.Spec, map[string][]*program.Cron{}
 	watches := slices.ContainsFunc(spec.Triggers, func(t schema.Trigger) bool { return has(t.Origin, "watch") })
 	for _, trigger := range spec.Triggers {
 		if trigger.Cron == nil {
@@ -20,8 +19,10 @@ func (c *compiler) crons(base template.Context) (tookSteps bool) {
 		}
 		cron := &program.Cron{Key: trigger.ID}
 		if id, named := given(trigger.Origin, "id"); !named {
-			unnamed++
-			cron.Key = fmt.Sprintf("cron.%d", unnamed)
+			when, _ := trigger.Node.Plain().(map[string]any)
+			delete(when, "steps")
+			cron.Key = "cron." + shortHash(when)
+			unnamed[cron.Key] = append(unnamed[cron.Key], cron)
 		} else if !validID.MatchString(trigger.ID) {
 			c.problems.Add(id.Span(), "%q is not a valid id", trigger.ID).Hint = `use letters, digits, "_" and "-"`
 		} else if slices.ContainsFunc(c.program.Crons, func(other *program.Cron) bool { return other.Key == trigger.ID }) {
@@ -53,6 +54,14 @@ func (c *compiler) crons(base template.Context) (tookSteps bool) {
 		f.context, cron.Reads = observe(c.firingContext(context, f))
 		cron.Steps = c.top(f, steps)
 		c.program.Crons, c.program.Durable = append(c.program.Crons, cron), true
+	}
+	for _, twins := range unnamed {
+		taken := keys{}
+		for _, cron := range twins {
+			if cron.Leaves = leaves(cron.Steps); len(twins) > 1 {
+				cron.Key = taken.numbered(cron.Key + "." + shortHash(cron.Leaves))
+			}
+		}
 	}
 	if len(c.program.Crons) > 0 && !watches && !tookSteps && len(spec.Steps) > 0 {
 		c.problems.Add(keySpan(spec.Origin, "steps"), "these steps never run: there is no watch, and every cron has steps of its own")

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -91,9 +92,16 @@ func (k keys) of(written schema.Step) string {
 	if written.ID != "" {
 		return written.ID
 	}
-	text, _ := value.ToJSON(written.Node.Plain()) // Plain values always encode.
-	sum := sha256.Sum256([]byte(text))
-	key := fmt.Sprintf("#%x", sum[:6])
+	return k.numbered("#" + shortHash(written.Node.Plain()))
+}
+
+func shortHash(plain any) string {
+	text, _ := json.Marshal(plain) // Plain values always encode.
+	sum := sha256.Sum256(text)
+	return fmt.Sprintf("%x", sum[:6])
+}
+
+func (k keys) numbered(key string) string {
 	if k[key]++; k[key] > 1 {
 		return fmt.Sprintf("%s.%d", key, k[key])
 	}

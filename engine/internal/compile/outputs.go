@@ -81,6 +81,9 @@ func (c *compiler) checkSteps(use template.Use) bool {
 
 func (c *compiler) checkErrors(use template.Use) bool {
 	if len(use.Path) == 0 {
+		for _, s := range c.frame.visible() {
+			s.ErrorRead = true
+		}
 		return true
 	}
 	switch s := c.resolve(use); {
@@ -90,6 +93,7 @@ func (c *compiler) checkErrors(use template.Use) bool {
 	case len(use.Path) > 1:
 		c.problems.Add(use.Span(2), "errors.%s is a message, and has no fields", s.ID)
 	default:
+		s.ErrorRead = true
 		return true
 	}
 	return false

@@ -60,7 +60,11 @@ func (p pass) visitWorkflow(why news) standing {
 	if found.ticksOnly && p.program.HasSubjects() {
 		return p.release(nil, kube.Resource{})
 	}
-	reconcile := p.track.takeTurn(nil, slices.ContainsFunc(p.coalesced.drain(), p.counts) || why.woken)
+	if slices.ContainsFunc(p.coalesced.drain(), p.counts) {
+		p.track.loading = false
+		p.track.changed.Store(true)
+	}
+	reconcile := p.track.takeTurn(nil, why.woken)
 	// A watch that is not working wakes the run when it is. Upkeep reports it, and ticks go on.
 	found.ticksOnly = found.ticksOnly || !loaded
 	p.attend(found, reconcile)

@@ -117,12 +117,14 @@ func (p pass) conclude(session *cluster.Session, result run.Result) {
 	}
 	p.announceNoticed(session, &result)
 	t.stopTimers()
-	t.echo = ""
+	if t.failed = result.Failed(); session.Subject() != nil {
+		t.echo = session.Subject().Version
+	}
 	if !result.WakeAt.IsZero() {
 		t.cancels = append(t.cancels, p.clock.At(result.WakeAt, t.alarm))
 	}
-	switch {
-	case errors.Is(result.Err, outcome.ErrSyncing), errors.Is(result.Err, outcome.ErrCalling):
+	switch t.loading = errors.Is(result.Err, outcome.ErrSyncing); {
+	case t.loading, errors.Is(result.Err, outcome.ErrCalling):
 		session.End(outcome.Pending)
 		return
 	case result.Kind != outcome.Pending:
@@ -148,12 +150,11 @@ func (p pass) conclude(session *cluster.Session, result run.Result) {
 	} else {
 		t.failures = 0
 	}
-	if self := session.Subject(); self != nil && result.Failed() {
-		t.echo = self.Version
-	}
 	session.End(result.Kind)
 	t.reader.Commit()
-	t.calls.EndRun()
+	if t.reusing = session.Writes() > 0 || session.ChangedSubject(); !t.reusing {
+		t.calls.EndRun()
+	}
 	if t.outdated {
 		t.outdated = false
 		t.alarm()

@@ -29,6 +29,7 @@ func (p pass) confirmDeparture() standing {
 		return departed
 	}
 	p.track.takeTurn(nil, true)
+	// Should it match again, it needs a run whatever its version.
 	p.track.version = ""
 	resource, live, err := p.getLive()
 	byEdit := false

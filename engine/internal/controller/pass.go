@@ -45,7 +45,7 @@ func (w *workflow) work(s *subject, why news) (found standing) {
 		s.closeTimers()
 		p.conclude(p.begin(nil, kube.Resource{}, false), resultOf(err))
 	}
-	if found == departed {
+	if found != present && s.key != upkeepKey {
 		p.answerRequests(p.requests.waitingFor(s.key), nil)
 	}
 	return found

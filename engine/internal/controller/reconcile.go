@@ -30,9 +30,14 @@ func (p pass) visit(why news) standing {
 			return undecided
 		}
 		return p.leave(self, found.resource)
+	case self != nil && err != nil && p.shelf.Has(p.subject.key):
+		// What has begun goes on, so that a bad field does not keep a finally from running.
+		found.doubt = err
+		p.attend(found, p.track.takeTurn(self, why.woken))
+		return undecided
 	case err != nil:
 		// An object whose `where` fails has not been shown to match, nor to have left.
-		p.track.version = ""
+		p.track.due.Store(true)
 		p.conclude(p.begin(self, found.resource, false), resultOf(err))
 		return undecided
 	}
@@ -52,7 +57,7 @@ func (p pass) attend(found match, reconcile bool) {
 		p.answerRequests(p.requests.waitingFor(p.subject.key), nil)
 		return
 	}
-	paused := p.program.Suspend || found.object != nil && found.object.Annotation(pausedAnnotation) == "true"
+	paused := found.doubt != nil || p.program.Suspend || found.object != nil && found.object.Annotation(pausedAnnotation) == "true"
 	reconcile = p.takeRequests(paused) || reconcile
 	reconcile = p.keepTimers(found, paused) || reconcile
 	if reconcile && !found.ticksOnly {
@@ -91,7 +96,7 @@ func (p pass) reconcile(session *cluster.Session, found match, paused bool) {
 		return
 	}
 	if paused {
-		p.rest(session)
+		p.rest(session, found.doubt)
 		return
 	}
 	result := p.save(session, run.Steps(p.ctx, p.setting(session), run.Reconcile))
@@ -108,9 +113,9 @@ func (p pass) reconcile(session *cluster.Session, found match, paused bool) {
 }
 
 // rest starts nothing for a paused subject and leaves its ready condition alone. A once that has begun goes on.
-func (p pass) rest(session *cluster.Session) {
+func (p pass) rest(session *cluster.Session, doubt error) {
 	result := p.flush(session, p.save(session, run.Steps(p.ctx, p.setting(session), run.Paused)))
-	if result.Kind == outcome.Finished {
+	if result = and(result, doubt); result.Kind == outcome.Finished {
 		result.Ending = run.EndingOf(outcome.Waitf("Paused", "the subject to be unpaused"))
 		if r := reportOf(session, result.Ending); p.track.isNews(r) && !p.program.Suspend {
 			session.Log(slog.LevelInfo, "paused")

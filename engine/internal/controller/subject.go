@@ -48,11 +48,16 @@ type track struct {
 	alarm func()
 	// outdated means that something changed while calls were in flight, so their answers may be old.
 	outdated bool
+	// reusing means that the answers are kept for the run that the last one's own writes cause. Asking again could
+	// get a new answer to write, and so on for ever.
+	reusing bool
 
-	// version is that of the subject when the last run began.
-	version string
-	// echo is its version after a failed run's own writes, which must not cut the back-off short.
-	echo string
+	// version is that of the subject when the last run began, and echo its version after that run's own writes.
+	version, echo string
+	// failed means that the echo is no reason to run, as it would cut the back-off short.
+	failed bool
+	// loading means that the last run waited for a watch, whose arrival is no change.
+	loading bool
 	// failures and conflicts count the runs in a row that ended so.
 	failures, conflicts int
 	// reported is the last ending that was logged, and is nil before the first.
@@ -80,14 +85,20 @@ func (w *workflow) newTrack(key kube.Key) *track {
 }
 
 // takeTurn reports whether the track has a reason to run, given the subject as it is now, and clears the reasons.
+// Being woken is such a reason, but none to call outside again.
 func (t *track) takeTurn(self *kube.Object, woken bool) bool {
-	changed, due := t.changed.Swap(false) || woken, t.due.Swap(false)
-	if self != nil {
-		changed = changed || self.Version != t.version && self.Version != t.echo
+	changed, due := t.changed.Swap(false), t.due.Swap(false)
+	if self != nil && self.Version != t.version {
+		changed, woken = changed || self.Version != t.echo, woken || !t.failed
 		t.version = self.Version
 	}
-	t.outdated = t.outdated || changed && t.calls.InUse()
-	return changed || due
+	if t.reusing && (changed || due) {
+		t.calls.EndRun()
+	}
+	t.outdated = t.outdated || changed && !t.loading && t.calls.InUse()
+	run := changed || due || woken
+	t.reusing = t.reusing && !run
+	return run
 }
 
 func (t *track) stopTimers() {

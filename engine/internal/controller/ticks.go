@@ -16,6 +16,7 @@ func (p pass) keepTimers(found match, paused bool) bool {
 	if p.journal == nil || len(p.program.Crons)+len(p.journal.Progress().Timers) == 0 {
 		return false
 	}
+	run.FollowCronEdits(p.journal.Progress(), p.program.Crons)
 	if s.timers == nil {
 		s.timers = p.newTrack(s.key)
 	}

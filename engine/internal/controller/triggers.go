@@ -73,6 +73,8 @@ type match struct {
 	resync   time.Duration
 	// ticksOnly means that there is nothing to reconcile.
 	ticksOnly bool
+	// doubt is the error of a `where` that has not shown the object to match.
+	doubt error
 }
 
 // find looks for the subject in the cache. With an error from `where`, it returns the object too.

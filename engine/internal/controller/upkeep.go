@@ -16,6 +16,8 @@ type upkeep struct {
 	started, announced, scanned bool
 	// edited means that this program differs from the one that ran last.
 	edited bool
+	// withProgress are the subjects with stored progress that have yet to be queued.
+	withProgress []mark.Subject
 }
 
 // keepUp starts the workflow, sees to what happened while it was not running, and reports watches that fail.
@@ -59,10 +61,9 @@ func (p pass) start(session *cluster.Session) error {
 	if err := outcome.Combine(problems); err != nil {
 		return err
 	}
-	var withProgress []mark.Subject
 	if p.program.Durable || p.ledger.Record().Progress {
 		var err error
-		if withProgress, err = p.shelf.Load(p.ctx); err != nil {
+		if p.upkeep.withProgress, err = p.shelf.Load(p.ctx); err != nil {
 			return err
 		}
 	}
@@ -83,9 +84,6 @@ func (p pass) start(session *cluster.Session) error {
 			p.wake(noSubject)
 		}
 	}
-	for _, owner := range withProgress {
-		p.queue.add(owner.Key(), fromMark(owner))
-	}
 	if !p.program.HasSubjects() {
 		p.wake(noSubject)
 	}
@@ -94,13 +92,22 @@ func (p pass) start(session *cluster.Session) error {
 	return nil
 }
 
+// checkTriggers also queues the subjects with progress, to find those that left while flowd was down.
 func (p pass) checkTriggers() error {
 	var problems []error
 	for _, t := range p.triggers {
 		_, err := t.feed.Resource(p.track.reader)
 		problems = append(problems, err)
 	}
-	return outcome.Combine(problems)
+	err := outcome.Combine(problems)
+	// Queued any sooner, each would only wait for the triggers, and hold memory while their lists take the most.
+	if !outcome.IsPending(err) {
+		for _, owner := range p.upkeep.withProgress {
+			p.queue.add(owner.Key(), news{apiVersion: owner.APIVersion})
+		}
+		p.upkeep.withProgress = nil
+	}
+	return err
 }
 
 // keepState brings back a state Secret that was deleted. Without the right to watch it, the next change does.

@@ -50,7 +50,7 @@ func TestManualExamples(t *testing.T) {
 	}
 	for _, cells := range examples {
 		source, want := strings.Trim(cells[len(cells)-2], "`"), strings.Trim(cells[len(cells)-1], "`")
-		if got := show(evalWith(&Env{Now: testClock}, map[string]any{"self": self}, source)); got != want {
+		if got := show(evalWith(&Env{Now: testClock, Random: func(n int) []byte { return make([]byte, n) }}, map[string]any{"self": self}, source)); got != want {
 			t.Errorf("%s gives %s, the manual says %s", source, got, want)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 type Env struct {
 	// Now is the engine's clock. Without one, now() fails.
 	Now func() time.Time
-	// WakeAt is told of each time that reached() is still waiting for. It may be nil.
-	WakeAt func(time.Time)
+	// Reached answers reached(). Without it that goes by Now.
+	Reached func(time.Time) bool
 	// Random gives the bytes of randomString(). Without it that fails.
 	Random func(n int) []byte
 	// Secrets gains whatever an expression makes from the text in it. It may be nil.

@@ -184,12 +184,10 @@ func reached(e *evaluation, args []any) (any, error) {
 	switch {
 	case !isTime:
 		return nil, mistake("it takes a time, or text in RFC 3339 form")
+	case e.env.Reached != nil:
+		return e.env.Reached(t), nil
 	case e.env.Now == nil:
 		return nil, mistake("there is no clock here")
-	case !e.env.Now().Before(t):
-		return true, nil
-	case e.env.WakeAt != nil:
-		e.env.WakeAt(t)
 	}
-	return false, nil
+	return !e.env.Now().Before(t), nil
 }

@@ -111,9 +111,9 @@ func (m Mark) String() string {
 }
 
 // Same reports whether a stored mark will do for m. Order alone is no reason to write, and nor is Scope,
-// unless the stored one would have the object pruned.
+// unless it changes whether the object can be pruned.
 func (m Mark) Same(stored Mark) bool {
-	if m.Order = stored.Order; stored.Scope != "" {
+	if m.Order = stored.Order; stored.Scope != "" && m.Scope != "" {
 		m.Scope = stored.Scope
 	}
 	return m == stored

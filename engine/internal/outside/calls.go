@@ -33,14 +33,18 @@ func (p *Pool) Busy(patience time.Duration) bool {
 
 type call struct {
 	request string
-	cancel  context.CancelFunc
-	done    chan struct{}
-	result  any
-	err     error
+	// at is the time that the request was computed from.
+	at     time.Time
+	cancel context.CancelFunc
+	done   chan struct{}
+	result any
+	err    error
 	// wanted is set if the present run has asked for it.
 	wanted    bool
 	heldUntil time.Time
 }
+
+func (c *call) spent(now time.Time) bool { return !c.heldUntil.IsZero() && !now.Before(c.heldUntil) }
 
 func (c *call) answered() bool {
 	select {
@@ -59,13 +63,15 @@ type Calls struct {
 	calls map[string]*call
 	// began holds, while calls are in flight, when each step with a timeout began.
 	began map[string]time.Time
+	// runTime is when the run began that started the calls.
+	runTime time.Time
 }
 
 // Result returns the answer to the call at a place in the workflow, or outcome.ErrCalling.
 // It reports false if the call has yet to be started.
 func (c *Calls) Result(place, request string, now time.Time) (result any, known bool, err error) {
 	earlier := c.calls[place]
-	if earlier == nil || earlier.request != request || !earlier.heldUntil.IsZero() && !now.Before(earlier.heldUntil) {
+	if earlier == nil || earlier.request != request || earlier.spent(now) {
 		return nil, false, nil
 	}
 	if earlier.wanted = true; !earlier.answered() {
@@ -75,10 +81,10 @@ func (c *Calls) Result(place, request string, now time.Time) (result any, known 
 }
 
 // Start begins a call, in place of any other at that place.
-func (c *Calls) Start(place, request string, do func(context.Context) (any, error)) {
+func (c *Calls) Start(place, request string, at time.Time, do func(context.Context) (any, error)) {
 	c.Drop(place)
 	ctx, cancel := context.WithCancel(context.Background())
-	started := &call{request: request, cancel: cancel, done: make(chan struct{}), wanted: true}
+	started := &call{request: request, at: at, cancel: cancel, done: make(chan struct{}), wanted: true}
 	if c.calls == nil {
 		c.calls = map[string]*call{}
 	}
@@ -132,6 +138,22 @@ func (c *Calls) Began(place string, now time.Time) time.Time {
 		c.began[place] = now
 	}
 	return c.began[place]
+}
+
+// RunTime is now, unless a run is being repeated to take up its answers, and then it is the time of that run.
+func (c *Calls) RunTime(now time.Time) time.Time {
+	if !c.InUse() {
+		c.runTime = now
+	}
+	return c.runTime
+}
+
+// RequestTime is now, unless there is a call at a place, and then it is the time that its request was computed from.
+func (c *Calls) RequestTime(place string, now time.Time) time.Time {
+	if earlier := c.calls[place]; earlier != nil && !earlier.spent(now) {
+		return earlier.at
+	}
+	return now
 }
 
 // InUse reports whether the next run will find calls or answers that are not held from the last.

@@ -19,6 +19,7 @@ type Cluster interface {
 	Self() Object
 	// Read returns the matches by namespace and name, and makes the run depend on them.
 	Read(context.Context, Query) ([]Object, error)
+	// Apply gives a result for each object, which is nil for one that failed.
 	Apply(context.Context, []Object, ApplyOptions) ([]Object, error)
 	Patch(ctx context.Context, target Object, mergePatch map[string]any) (Object, error)
 	Delete(ctx context.Context, target Object) (deleted bool, err error)
@@ -27,6 +28,7 @@ type Cluster interface {
 	Emit(context.Context, Event) error
 	Create(context.Context, Object) (Object, error)
 	Made(Object) bool
+	Kept(Object) bool
 	Replicas(ctx context.Context, target Object) (int64, error)
 	SetReplicas(ctx context.Context, target Object, replicas int64) error
 }

@@ -4,10 +4,12 @@ import "flowd.dev/flowd/engine/internal/template"
 
 // A Cron is a cron trigger. It has a timer for each subject, if the workflow has subjects, and for each item.
 type Cron struct {
-	// Key is its id, or else its place among the crons that have none.
+	// Key is its id, or else derives from when it ticks.
 	Key string
-	For *template.Loop
-	If  *template.Condition
+	// Leaves are the keys of its steps, by which one that has no id is recognised after an edit to that.
+	Leaves []string
+	For    *template.Loop
+	If     *template.Condition
 	// Fields are those of `cron` that were given, for timer.Spec.Set.
 	Fields []Binding
 	Steps  []*Step

@@ -18,6 +18,8 @@ type Step struct {
 	Ordinal int
 	// OutputRead is true if an expression may read the output, by itself or as part of a group's.
 	OutputRead bool
+	// ErrorRead is the same for errors.<id>.
+	ErrorRead bool
 
 	If  *template.Condition
 	For *template.Loop

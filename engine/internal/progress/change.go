@@ -42,16 +42,6 @@ func (r *Record) Close() {
 	*r = Record{Order: r.Order, Let: r.Let, Leaves: r.Leaves, Ended: true, Skipped: r.Skipped, Output: r.Output, Failure: r.Failure, Caught: r.Caught}
 }
 
-// Size is about how many bytes the variables take.
-func (v Variables) Size() (size int) {
-	for _, values := range []map[string]Value{v.Root, v.Named, v.Steps, v.Errors} {
-		for _, stored := range values {
-			size += len(stored)
-		}
-	}
-	return size
-}
-
 // Owe sets Status.
 func (p *Progress) Owe(changes []plugin.StatusChange) {
 	p.Status = nil
@@ -88,8 +78,8 @@ func (p *Progress) Ticking() []string {
 // Request acts on one `flowd trigger`, unless it has before: running timers are to tick, and failed onces to begin
 // anew. An id that is not empty picks among them. It returns how many there were.
 func (p *Progress) Request(request, id string) (count int) {
-	if slices.Contains(p.Requests, request) {
-		return 0
+	if at := slices.IndexFunc(p.Requests, func(r Request) bool { return r.Name == request }); at >= 0 {
+		return p.Requests[at].Count
 	}
 	for _, timer := range p.Timers {
 		if timer.Slots != "" && (id == "" || id == timer.Cron) {
@@ -104,7 +94,7 @@ func (p *Progress) Request(request, id string) (count int) {
 		}
 	}
 	if count > 0 {
-		p.Requests = append(p.Requests[max(0, len(p.Requests)+1-rememberedRequests):], request)
+		p.Requests = append(p.Requests[max(0, len(p.Requests)+1-rememberedRequests):], Request{request, count})
 	}
 	return count
 }

@@ -20,12 +20,20 @@ type Progress struct {
 	// Status holds changes to the subject's status by finished steps, until they have been written.
 	Status []Value `json:"status,omitempty"`
 	// Requests are the last few of `flowd trigger` that have been acted on.
-	Requests []string `json:"requests,omitempty"`
+	Requests []Request `json:"requests,omitempty"`
+}
+
+// A Request is a `flowd trigger` and how many timers and onces took it.
+type Request struct {
+	Name  string `json:"name"`
+	Count int    `json:"count"`
 }
 
 // A Timer is one cron's for one subject and item.
 type Timer struct {
 	Cron string `json:"cron"`
+	// FirstStep is the key of that, if the cron has no id.
+	FirstStep string `json:"firstStep,omitempty"`
 	// Slots identifies the schedule, and is empty while the timer's `if` is false.
 	Slots string `json:"slots,omitempty"`
 	// Since is the last slot that was dealt with, or when the schedule was set.
@@ -51,6 +59,8 @@ type Once struct {
 	Ended   time.Time `json:"ended,omitzero"`
 	Output  Value     `json:"output,omitempty"`
 	Failure *Failure  `json:"failure,omitempty"`
+	// Unread are the ids of the steps in it whose outputs nothing read, and so were not kept.
+	Unread []string `json:"unread,omitempty"`
 	// Seen is what a firing that failed before changing anything had read. It begins anew if that changes.
 	Seen *Seen `json:"seen,omitempty"`
 	// Restarts counts the firings in a row that asked to start over.
@@ -61,7 +71,9 @@ type Once struct {
 type Seen struct {
 	// Variables covers the workflow's text too.
 	Variables string `json:"variables"`
-	Reads     []Read `json:"reads,omitempty"`
+	// Self is the subject as the firing left it.
+	Self  string `json:"self,omitempty"`
+	Reads []Read `json:"reads,omitempty"`
 }
 
 // A Read is a query and a hash of its answer.
@@ -113,7 +125,9 @@ type Record struct {
 	Was string `json:"was,omitempty"`
 	// Began is set once its `if` has held.
 	Began time.Time `json:"began,omitzero"`
-	// Plans are what the step has decided, and Saw what its input was computed from when it first acted.
+	// Accepted are the positions of the objects that it has applied, while others are refused.
+	Accepted []int `json:"accepted,omitempty"`
+	// Plans are what the step has decided, and Saw what its input, items or variables were computed from.
 	Plans []json.RawMessage `json:"plans,omitempty"`
 	Saw   *Saw              `json:"saw,omitempty"`
 

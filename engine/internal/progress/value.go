@@ -1,22 +1,25 @@
 package progress
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"flowd.dev/flowd/engine/internal/secret"
 	"flowd.dev/flowd/engine/internal/value"
 )
 
-// A Value is a user's value as JSON. What JSON lacks is a map with one key, a tag: times, durations, omit and null,
-// and the fact that some text came from a Secret, so that it is still masked after a restart. Nil is empty.
+// A Value is a user's value as JSON. What JSON lacks is a map with one key, a tag: times, durations, bytes,
+// omit and null, and the fact that some text came from a Secret, so that it is still masked after a restart. Nil is empty.
 type Value = json.RawMessage
 
 const (
 	timeTag     = "$time"
 	durationTag = "$duration"
 	sentinelTag = "$sentinel"
+	bytesTag    = "$bytes"
 	secretTag   = "$secret"
 	// mapTag wraps a user's map that could pass for a tag.
 	mapTag = "$map"
@@ -55,10 +58,14 @@ func tagged(v any, secrets *secret.Set) any {
 	case value.Sentinel:
 		return map[string]any{sentinelTag: v == value.Omit}
 	}
-	if secrets.In(v) {
-		return map[string]any{secretTag: v}
+	stored := v
+	if text, isText := v.(string); isText && !utf8.ValidString(text) {
+		stored = map[string]any{bytesTag: []byte(text)}
 	}
-	return v
+	if secrets.In(v) {
+		return map[string]any{secretTag: stored}
+	}
+	return stored
 }
 
 func tagOf(fields map[string]any) (tag string, content any, ok bool) {
@@ -110,6 +117,9 @@ func fromTag(tag string, content any, secrets *secret.Set) any {
 			return t.In(zone)
 		}
 		return t.UTC()
+	case tag == bytesTag:
+		decoded, _ := base64.StdEncoding.DecodeString(value.String(content))
+		return string(decoded)
 	case tag == durationTag:
 		nanoseconds, _ := content.(int64)
 		return time.Duration(nanoseconds)
@@ -118,6 +128,7 @@ func fromTag(tag string, content any, secrets *secret.Set) any {
 	case tag == sentinelTag:
 		return value.Null
 	}
+	content = untagged(content, secrets)
 	secrets.Add(content)
 	return content
 }

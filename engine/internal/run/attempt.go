@@ -18,9 +18,11 @@ import (
 // An attempt is what the engine notes of one try at a step of a firing. It is what makes an effect happen once:
 // all that the effect depends on is stored before it, so a second try does the very same thing.
 type attempt struct {
-	// saw is what the input was computed from, if that could be different next time.
-	saw     *progress.Saw
-	sawSelf plugin.Object
+	// witness and inputTime are what the input was computed from.
+	witness   *witness
+	inputTime time.Time
+	// plans and applies count the step's calls of Remember, and the objects that it has given to Apply.
+	applies int
 	plans   int
 
 	acted, changedOutside bool
@@ -38,33 +40,15 @@ func (h *host) firing() *plugin.Firing {
 }
 
 // build computes the input. After an effect it does so from the self and the time that it saw then.
-func (h *host) build() (step.Step, error) {
-	r := h.run
-	if r.firing == nil {
-		return h.step.Plugin.Input.Build(h.at.scope)
+func (h *host) build() (built step.Step, err error) {
+	r, evaluate := h.run, func() { built, err = h.step.Plugin.Input.Build(h.at.scope) }
+	if h.inputTime = r.began; r.firing == nil {
+		evaluate()
+	} else {
+		h.inputTime = r.Calls.RequestTime(h.at.path, r.now())
+		h.witness = r.witnessed(h.at.record, h.inputTime, evaluate)
 	}
-	clock := r.Env.Now
-	defer func() { r.building, r.Env.Now = nil, clock }()
-	r.building, r.Env.Now = h, func() time.Time { return h.seeing(clock).Now }
-	h.saw = h.at.record.Saw
-	return h.step.Plugin.Input.Build(h.at.scope)
-}
-
-func (h *host) seeing(clock func() time.Time) *progress.Saw {
-	if h.saw == nil {
-		h.saw = &progress.Saw{Now: clock()}
-	}
-	return h.saw
-}
-
-// inputSelf is the variable self while the input is computed.
-func (h *host) inputSelf(live plugin.Object) plugin.Object {
-	if h.sawSelf == nil {
-		if h.sawSelf = live; h.saw != nil && h.saw.Self != nil {
-			h.sawSelf, _ = progress.Decode(h.saw.Self, h.run.Env.Secrets).(map[string]any)
-		}
-	}
-	return h.sawSelf
+	return built, err
 }
 
 func (h *host) overdue() bool {
@@ -77,14 +61,8 @@ func (h *host) beforeEffect(context.Context) error {
 	if h.overdue() {
 		return errOverdue
 	}
-	if record.Saw == nil && (h.saw != nil || h.sawSelf != nil) {
-		record.Saw = h.seeing(r.Env.Now)
-		if h.sawSelf != nil {
-			if err := r.keep(&record.Saw.Self, progress.Encode(h.sawSelf, r.Env.Secrets)); err != nil {
-				return err
-			}
-		}
-		r.Journal.Touch()
+	if err := r.testify(h.witness, record); err != nil {
+		return err
 	}
 	if err := r.makeRoom(0); err != nil {
 		return err

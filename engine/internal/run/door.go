@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/progress"
@@ -57,13 +58,47 @@ func (h *host) Read(ctx context.Context, q plugin.Query) ([]plugin.Object, error
 
 func (h *host) Apply(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
 	options.Step = h.step.Ordinal
-	live, err := h.Door.Apply(ctx, objects, options)
-	if f := h.run.firing; f != nil {
-		for _, o := range live {
-			progress.Put(&f.Applied, nameOf(o), true)
+	apply := h.Door.Apply
+	if h.run.firing != nil {
+		apply = h.applyRemaining
+	}
+	live, err := apply(ctx, objects, options)
+	if err != nil {
+		return nil, err
+	}
+	return live, nil
+}
+
+// applyRemaining passes over the objects that an earlier try got through. One of them may have run and gone since.
+func (h *host) applyRemaining(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
+	record, live := h.at.record, slices.Clone(objects)
+	var remaining []plugin.Object
+	var positions []int
+	for i, o := range objects {
+		if _, accepted := slices.BinarySearch(record.Accepted, h.applies+i); !accepted {
+			remaining, positions = append(remaining, o), append(positions, i)
+			continue
+		}
+		found, err := h.Door.Read(ctx, plugin.Query{
+			APIVersion: value.String(o, "apiVersion"), Kind: value.String(o, "kind"),
+			Namespace: value.String(o, "metadata", "namespace"), Name: value.String(o, "metadata", "name"),
+		})
+		if err != nil {
+			return nil, err
+		} else if len(found) > 0 {
+			live[i] = found[0]
+		}
+	}
+	results, err := h.Door.Apply(ctx, remaining, options)
+	for n, o := range results {
+		if o != nil {
+			live[positions[n]], record.Accepted = o, append(record.Accepted, h.applies+positions[n])
+			progress.Put(&h.run.firing.Applied, nameOf(o), true)
 			h.run.grown += recordSize
 		}
 	}
+	slices.Sort(record.Accepted)
+	h.applies += len(objects)
 	return live, err
 }
 

@@ -50,19 +50,19 @@ func (e Ending) And(other Ending) Ending { return combine([]Ending{e, other}) }
 func combine(endings []Ending) Ending {
 	var worst Ending
 	var errs []error
-	excused, anew, expired, replayed := true, false, false, true
+	excused, anew, expired, replayed, spent := true, false, false, true, true
 	for _, e := range endings {
 		if e.Kind == outcome.Finished {
 			continue
 		}
 		errs, excused = append(errs, e.Err), excused && e.excused
-		anew, expired, replayed = anew || e.anew, expired || e.expired, replayed && e.replayed
+		anew, expired, replayed, spent = anew || e.anew, expired || e.expired, replayed && e.replayed, spent && e.spent
 		if e.Kind > worst.Kind {
 			worst = e
 		}
 	}
 	worst.Err, worst.excused = outcome.Combine(errs), excused && len(errs) > 0
-	worst.anew, worst.expired, worst.replayed = anew, expired, replayed
+	worst.anew, worst.expired, worst.replayed, worst.spent = anew, expired, replayed, spent
 	return worst
 }
 

@@ -65,7 +65,12 @@ func (r *interpreter) owe(finally *program.Finally, at place, visible results) e
 func (r *interpreter) finally(finally *program.Finally, at place, visible results) Ending {
 	group, owed := at.record, at.record.Finally
 	outer := *r.firing
-	defer func() { *r.firing = outer }()
+	defer func() {
+		// A tick's stored finally brings a self of its own. A once's changes the once's.
+		if r.firing.inFinally = outer.inFinally; !outer.selfFixed {
+			r.firing.selfFixed, r.firing.self = false, nil
+		}
+	}()
 	r.firing.inFinally = true
 
 	var steps []*program.Step
@@ -97,7 +102,7 @@ func (r *interpreter) finally(finally *program.Finally, at place, visible result
 
 	at = at.under("finally", &owed.Record)
 	if owed.Record.Began.IsZero() {
-		owed.Record.Began = r.Env.Now()
+		owed.Record.Began = r.now()
 		r.Journal.Touch()
 	}
 	at.impatient, at.limit = false, newLimit("the finally", at.path, owed.Record.Began, finallyTimeout)

@@ -31,7 +31,10 @@ func newFiring(variables progress.Variables) *progress.Firing {
 // within does something inside a firing, at the place of its first step and with its variables.
 func (r *interpreter) within(f *firing, at place, do func(place, results) Ending) Ending {
 	r.firing = f
-	defer func() { r.firing, r.Env.Random = nil, nil }()
+	defer func() {
+		r.retag()
+		r.firing, r.Env.Random = nil, nil
+	}()
 	at, visible := r.reinstate(f.Variables, at, r.visible)
 	at.path, at.record, at.limit = f.Seed, &f.Record, limit{}
 	return do(at, visible)
@@ -121,8 +124,16 @@ func (r *interpreter) seed(path string) {
 	}
 }
 
+func (r *interpreter) retag() {
+	if r.retagged != r.Env.Secrets.Len() {
+		r.Journal.Progress().Retag(r.Env.Secrets)
+		r.retagged = r.Env.Secrets.Len()
+	}
+}
+
 // checkpoint stores the progress, with the status changes that finished steps have made and that are not yet written.
 func (r *interpreter) checkpoint() error {
+	r.retag()
 	r.Journal.Progress().Owe(r.Door.Owed())
 	return r.Journal.Checkpoint(r.ctx)
 }

@@ -32,7 +32,7 @@ func (h *host) Variable(name string) any {
 	return value.Plain(v)
 }
 
-func (h *host) Now() time.Time     { return h.run.Env.Now() }
+func (h *host) Now() time.Time     { return h.run.now() }
 func (h *host) WakeAt(t time.Time) { h.run.wake(t) }
 
 func (h *host) Hide(v any) {
@@ -95,7 +95,7 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	calls.Start(h.at.path, request, func(ctx context.Context) (result any, err error) {
+	calls.Start(h.at.path, request, h.inputTime, func(ctx context.Context) (result any, err error) {
 		err = Guard(func() (err error) {
 			result, err = work.Do(ctx)
 			return err

@@ -45,7 +45,7 @@ func (r *interpreter) limitOf(s *program.Step, at place) (limit, error) {
 	if at.record != nil {
 		own = newLimit("step "+s.Label, at.path, at.record.Began, length)
 	} else {
-		own = newLimit("step "+s.Label, at.path, r.Calls.Began(at.path, r.Env.Now()), length)
+		own = newLimit("step "+s.Label, at.path, r.Calls.Began(at.path, r.now()), length)
 		if since, ok := r.Journal.Progress().Clocks[r.clockKey(at)]; ok {
 			own.at = since.Add(length)
 		}
@@ -74,7 +74,7 @@ func (r *interpreter) keepClock(s *program.Step, at place, e Ending) {
 	case e.ended() && !e.timedOut:
 		delete(*clocks, key)
 	case e.Kind != outcome.Pending && !running:
-		progress.Put(clocks, key, r.Calls.Began(at.path, r.Env.Now()))
+		progress.Put(clocks, key, r.Calls.Began(at.path, r.now()))
 	}
 }
 
@@ -101,7 +101,7 @@ func (r *interpreter) inTime(e Ending, at place) Ending {
 	if deadline.IsZero() || !unfinished {
 		return e
 	}
-	if r.Env.Now().Before(deadline) {
+	if r.now().Before(deadline) {
 		r.wake(deadline)
 		return e
 	}

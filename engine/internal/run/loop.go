@@ -61,7 +61,12 @@ func (r *interpreter) loop(s *program.Step, at place) (output any, caught, stop 
 
 func (r *interpreter) items(s *program.Step, at place) ([]template.Item, Ending) {
 	r.seed(at.path + " for")
-	items, err := s.For.Items(at.scope)
+	var items []template.Item
+	var err error
+	// A firing's loop keeps its items, even if they take themselves off the subject's list.
+	if unstored := r.steadily(at.record, func() { items, err = s.For.Items(at.scope) }); unstored != nil {
+		return nil, EndingOf(unstored)
+	}
 	switch {
 	case err != nil || at.record == nil:
 		return items, EndingOf(err)

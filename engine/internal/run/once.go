@@ -55,6 +55,9 @@ func (r *interpreter) once(s *program.Step, at place) (any, Ending) {
 		}
 	}
 	if memory.Failure == nil {
+		// An output that was not kept is nil now that an edit reads it, and that is no reason to delete anything.
+		read := outputs(s, true)
+		r.unproven = r.unproven || slices.ContainsFunc(memory.Unread, func(id string) bool { return slices.Contains(read, id) })
 		return progress.Decode(memory.Output, r.Env.Secrets), Ending{}
 	}
 	if memory.Failure.Anew {
@@ -70,7 +73,7 @@ func (r *interpreter) nextFiring(s *program.Step, at place, memory *progress.Onc
 	next := &progress.Once{Path: s.Once.Path, Value: progress.Encode(wanted, r.Env.Secrets)}
 	switch {
 	case memory == nil:
-	case !value.Equal(wanted, progress.Decode(memory.Value, r.Env.Secrets)):
+	case !value.Equal(progress.Decode(next.Value, nil), progress.Decode(memory.Value, r.Env.Secrets)):
 		if next.Previous = memory.Value; memory.Seen != nil {
 			// That value came to nothing.
 			next.Previous = memory.Previous
@@ -78,7 +81,7 @@ func (r *interpreter) nextFiring(s *program.Step, at place, memory *progress.Onc
 	case memory.Failure == nil:
 		return nil, nil
 	default:
-		if !memory.Failure.Anew || r.Env.Now().Before(restartAt(memory)) {
+		if !memory.Failure.Anew || r.now().Before(restartAt(memory)) {
 			if changed, err := r.changedSince(memory.Seen, s, at); err != nil || !changed {
 				return nil, err
 			}
@@ -94,6 +97,31 @@ func (r *interpreter) nextFiring(s *program.Step, at place, memory *progress.Onc
 	return next, nil
 }
 
+// outputs returns the ids, at or under a step, of the outputs that are read. Or of those that are not, outermost only.
+func outputs(s *program.Step, read bool) (ids []string) {
+	if s.ID == "" {
+		return nil
+	}
+	if s.OutputRead == read {
+		ids = append(ids, s.ID)
+	}
+	if !s.OutputRead {
+		return ids
+	}
+	var inner []*program.Step
+	if s.Group != nil {
+		inner = s.Group.Steps
+	} else if s.File != nil {
+		inner = s.File.Steps
+	}
+	for _, child := range inner {
+		for _, id := range outputs(child, read) {
+			ids = append(ids, s.ID+"/"+id)
+		}
+	}
+	return ids
+}
+
 func restartAt(memory *progress.Once) time.Time {
 	if memory.Restarts == 0 {
 		return memory.Ended
@@ -105,7 +133,8 @@ func restartAt(memory *progress.Once) time.Time {
 func (r *interpreter) resume(s *program.Step, memory *progress.Once, at place) Ending {
 	f, outer := memory.Firing, r.visible
 	defer func() { r.visible = outer }()
-	e := r.within(&firing{Firing: f, scope: "once/" + memory.Path}, at, func(at place, visible results) (e Ending) {
+	running := &firing{Firing: f, scope: "once/" + memory.Path}
+	e := r.within(running, at, func(at place, visible results) (e Ending) {
 		if _, hidden := f.Variables.Named["previous"]; !hidden {
 			at.scope = at.scope.With("previous", progress.Decode(memory.Previous, r.Env.Secrets))
 		}
@@ -118,15 +147,19 @@ func (r *interpreter) resume(s *program.Step, memory *progress.Once, at place) E
 	if !e.ended() {
 		return e
 	}
-	memory.Firing, memory.Ended, memory.Output, memory.Failure = nil, r.Env.Now(), f.Record.Output, f.Record.Failure
+	memory.Firing, memory.Ended, memory.Output, memory.Failure = nil, r.now(), f.Record.Output, f.Record.Failure
 	switch {
 	case !e.Failed():
-		memory.Previous, memory.Restarts = nil, 0
+		memory.Previous, memory.Restarts, memory.Unread = nil, 0, nil
+		if s.Let == nil {
+			memory.Unread = outputs(s, false)
+		}
 	case e.anew:
 		memory.Restarts++
 	}
-	if e.Failed() && !f.Acted {
+	if e.Failed() && !f.Acted && f.Seen != nil {
 		memory.Seen = f.Seen
+		memory.Seen.Self = digest(r.substance(running.self))
 	}
 	r.Journal.Touch()
 	e.replayed = false
@@ -183,7 +216,7 @@ func (r *interpreter) abandonOwed() Ending {
 			continue
 		}
 		// It is as if this value had never come.
-		if all.Onces[key] = (&progress.Once{Path: memory.Path, Value: memory.Previous, Ended: r.Env.Now()}); memory.Previous == nil {
+		if all.Onces[key] = (&progress.Once{Path: memory.Path, Value: memory.Previous, Ended: r.now()}); memory.Previous == nil {
 			delete(all.Onces, key)
 		}
 	}

@@ -79,9 +79,13 @@ type interpreter struct {
 	part    Part
 	visible results
 	// firing is nil in a plain reconcile.
-	firing *firing
-	// building is the step whose input is being computed, if any.
-	building *host
+	firing  *firing
+	witness *witness
+	// now is the clock, and began the time of a reconcile.
+	now   func() time.Time
+	began time.Time
+	// retagged is how many secrets there were when the progress was last searched for them.
+	retagged int
 
 	// continued are the failures that the run went on from, and that make it a failure.
 	continued []Ending
@@ -124,7 +128,8 @@ func with(m map[string]any, key string, v any) map[string]any {
 
 func newInterpreter(ctx context.Context, setting Setting) *interpreter {
 	r := &interpreter{Setting: setting, ctx: ctx, visible: noResults, visited: map[string]bool{}}
-	r.Env = &expression.Env{Now: setting.Env.Now, Secrets: setting.Env.Secrets, WakeAt: r.wake}
+	r.now, r.began = setting.Env.Now, setting.Calls.RunTime(setting.Env.Now())
+	r.Env = &expression.Env{Now: r.shownTime, Secrets: setting.Env.Secrets, Reached: r.reached}
 	return r
 }
 
@@ -172,19 +177,4 @@ func (r *interpreter) wake(t time.Time) {
 	if r.wakeAt.IsZero() || t.Before(r.wakeAt) {
 		r.wakeAt = t
 	}
-}
-
-// self is the variable, which in a firing need not be the live object.
-func (r *interpreter) self() any {
-	self := r.Door.Self()
-	switch {
-	case r.firing != nil && r.firing.selfFixed:
-		self = r.firing.self
-	case r.building != nil:
-		self = r.building.inputSelf(self)
-	}
-	if self == nil {
-		return nil
-	}
-	return self
 }

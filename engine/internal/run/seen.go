@@ -23,9 +23,9 @@ func digest(v any) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:12])
 }
 
-// substance leaves out of an object what the engine's own report of a failure changes.
+// substance leaves out of an object what the engine itself changes around a failure.
 func (r *interpreter) substance(o plugin.Object) any {
-	trimmed := compare.Patched(o, map[string]any{"metadata": map[string]any{"resourceVersion": nil}, "status": nil})
+	trimmed := compare.Patched(o, map[string]any{"metadata": map[string]any{"resourceVersion": nil, "finalizers": nil}, "status": nil})
 	status, _ := o["status"].(map[string]any)
 	conditions, _ := status["conditions"].([]any)
 	others := slices.DeleteFunc(slices.Clone(conditions), func(condition any) bool {
@@ -34,7 +34,7 @@ func (r *interpreter) substance(o plugin.Object) any {
 	return []any{trimmed, compare.Patched(status, map[string]any{"conditions": nil}), others}
 }
 
-// fingerprint covers all that a once would begin with.
+// fingerprint covers all that a once would begin with, apart from self.
 func (r *interpreter) fingerprint(s *program.Step, at place) string {
 	variables, _ := r.capture(s.Once.Reads, at, r.visible, false)
 	var values []any
@@ -45,7 +45,7 @@ func (r *interpreter) fingerprint(s *program.Step, at place) string {
 		}
 		values = append(values, decoded)
 	}
-	return digest([]any{r.Program.Digest, r.substance(r.Door.Self()), values})
+	return digest([]any{r.Program.Digest, values})
 }
 
 func (r *interpreter) answer(found []plugin.Object) string {
@@ -80,7 +80,7 @@ func (r *interpreter) changedSince(seen *progress.Seen, s *program.Step, at plac
 	if seen == nil {
 		return false, nil
 	}
-	changed := seen.Variables != r.fingerprint(s, at)
+	changed := seen.Variables != r.fingerprint(s, at) || seen.Self != digest(r.substance(r.Door.Self()))
 	for _, read := range seen.Reads {
 		selector, err := labels.Parse(read.Selector)
 		if err != nil {

@@ -25,12 +25,13 @@ func (r *interpreter) catch(e Ending, s *program.Step, at place) bool {
 	switch {
 	case !s.Continue || !e.Failed() || e.expired:
 		return false
-	case at.record == nil && !e.spent:
+	case at.record == nil && (!e.spent || s.Once == nil):
 		r.continued = append(r.continued, e)
 		return true
 	}
-	// It will never be tried again, so it must not make every later run a failure.
-	r.unproven = r.unproven || at.record == nil && s.OutputRead
+	// It will never be tried again, so it must not make every later run a failure. It bears on what they apply
+	// only if they can tell that it failed.
+	r.unproven = r.unproven || at.record == nil && (s.OutputRead || s.ErrorRead)
 	r.notice(e)
 	return true
 }
@@ -89,7 +90,7 @@ func (r *interpreter) item(s *program.Step, at place) (output any, ran bool, e E
 // perform does what a step says, within its time.
 func (r *interpreter) perform(s *program.Step, at place) (output any, e Ending) {
 	if record := at.record; record != nil && record.Began.IsZero() {
-		if record.Began = r.Env.Now(); s.Plugin == nil || s.If != nil || s.Timeout != nil {
+		if record.Began = r.now(); s.Plugin == nil || s.If != nil || s.Timeout != nil {
 			r.Journal.Touch()
 		}
 	}
@@ -127,7 +128,8 @@ func (r *interpreter) compound(s *program.Step, at place) (any, Ending) {
 		outputs, e = r.group(s.Group.Steps, s.Group.Finally, at, r.visible)
 	default:
 		var with map[string]any
-		if with, e = evaluate(s.File.With, at.scope, false); e.Kind == outcome.Finished {
+		err := r.steadily(at.record, func() { with, e = evaluate(s.File.With, at.scope, false) })
+		if e = e.And(EndingOf(err)); e.Kind == outcome.Finished {
 			at.scope = bind(at.root, s.File.With, with)
 			outputs, e = r.group(s.File.Steps, nil, at, noResults)
 		}

@@ -49,7 +49,7 @@ func Timers(ctx context.Context, setting Setting) Result {
 func timerKey(cron *program.Cron, item template.Item) string { return cron.Key + "[" + item.Key + "]" }
 
 func (r *interpreter) timer(cron *program.Cron, key string, at place) (err error) {
-	all, now := r.Journal.Progress(), r.Env.Now()
+	all, now := r.Journal.Progress(), r.now()
 	r.visited[key] = true
 	t := all.Timers[key]
 	if t == nil {
@@ -65,12 +65,15 @@ func (r *interpreter) timer(cron *program.Cron, key string, at place) (err error
 	}
 	if spec == nil {
 		// The slots that pass meanwhile are not missed. Only the count is worth keeping.
-		if *t = (progress.Timer{Cron: t.Cron, Number: t.Number, Firing: t.Firing}); t.Number == 0 {
+		if *t = (progress.Timer{Cron: t.Cron, FirstStep: t.FirstStep, Number: t.Number, Firing: t.Firing}); t.Number == 0 {
 			delete(all.Timers, key)
 		}
 		return err
 	}
 	progress.Put(&all.Timers, key, t)
+	if len(cron.Leaves) > 0 {
+		t.FirstStep = cron.Leaves[0]
+	}
 	if t.Slots != spec.Identity() {
 		t.Slots, t.Since = spec.Identity(), now
 	}
@@ -119,7 +122,7 @@ func (r *interpreter) beginTick(cron *program.Cron, t *progress.Timer, at place,
 	at.root = at.root.With("tick", tick)
 	variables, size := r.capture(cron.Reads, at, noResults, false)
 	t.Firing = newFiring(variables)
-	t.Firing.Timeout, t.Firing.Record.Began = spec.Timeout(), r.Env.Now()
+	t.Firing.Timeout, t.Firing.Record.Began = spec.Timeout(), r.now()
 	// An `every` that depends on tick.number changes now, and that is no new schedule.
 	if next, err := specOf(cron, at.scope, t.Number+1); err == nil {
 		t.Slots = next.Identity()
@@ -128,7 +131,7 @@ func (r *interpreter) beginTick(cron *program.Cron, t *progress.Timer, at place,
 	err := r.makeRoom(size)
 	if err != nil {
 		t.Firing = nil
-		r.wake(r.Env.Now())
+		r.wake(r.now())
 	}
 	return err
 }

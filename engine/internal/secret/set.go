@@ -23,6 +23,14 @@ type Set struct {
 	index   trie
 }
 
+// Len grows whenever the set does.
+func (s *Set) Len() int {
+	if s == nil {
+		return 0
+	}
+	return len(s.seen)
+}
+
 // Empty reports whether nothing has been remembered.
 func (s *Set) Empty() bool {
 	return s == nil || len(s.seen) == 0

@@ -42,7 +42,7 @@ func NewShelf(ledger *Ledger) *Shelf { return &Shelf{ledger: ledger, held: map[s
 // Load reads all progress, and returns the subjects that have some.
 func (s *Shelf) Load(ctx context.Context) ([]mark.Subject, error) {
 	var subjects []mark.Subject
-	options := metav1.ListOptions{LabelSelector: progressLabel + "=" + s.ledger.workflow.LabelValue(), Limit: pageSize}
+	options := metav1.ListOptions{LabelSelector: s.selector(), Limit: pageSize}
 	for more := true; more; more = options.Continue != "" {
 		page, err := s.ledger.client.List(ctx, kube.Secrets, s.ledger.key.Namespace, options)
 		if err != nil {
@@ -60,6 +60,11 @@ func (s *Shelf) Load(ctx context.Context) ([]mark.Subject, error) {
 	}
 	return subjects, nil
 }
+
+// Selection is the arguments by which kubectl finds the Secrets.
+func (s *Shelf) Selection() string { return "-n " + s.ledger.key.Namespace + " -l " + s.selector() }
+
+func (s *Shelf) selector() string { return progressLabel + "=" + s.ledger.workflow.LabelValue() }
 
 func shelve(secret *kube.Object) shelved {
 	content, err := contentOf(secret)
