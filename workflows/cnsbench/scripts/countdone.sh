@@ -17,8 +17,8 @@ fetch() {
   elif wget --help 2>&1 | grep -q -e --ca-certificate; then
     wget -q -T 30 -O - --ca-certificate "$account/ca.crt" --header "$header" "$url"
   else
-    # BusyBox's wget cannot check a certificate, and says so.
-    wget -q -T 30 -O - --header "$header" "$url"
+    # BusyBox's wget cannot check a certificate, and some builds of it crash on -T.
+    wget -q -O - --header "$header" "$url"
   fi
 }
 
