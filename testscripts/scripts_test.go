@@ -47,7 +47,7 @@ func run(t *testing.T, data string, patterns ...string) {
 		return setUp(env)
 	}
 	params.RequireExplicitExec = true
-	params.Cmds["vcenter"] = vcenter
+	addVCenter(&params)
 	folders := map[string]bool{}
 	for _, pattern := range patterns {
 		files, _ := filepath.Glob(pattern)

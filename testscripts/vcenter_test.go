@@ -1,43 +1,116 @@
 package testscripts
 
 import (
-	"crypto/tls"
 	"encoding/pem"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/vim25/types"
 )
 
-// vcenter is the command `vcenter CLUSTER=MHZ,MHZ...`. It starts a simulated vCenter at $VCENTER, with its
-// certificate in $VCENTER_CA, for the user reader with the password hunter2. The clusters /DC0/host/DC0_C0 to DC0_C2
-// have up to three hosts each, one for each speed given, and their IDs are in $DC0_C0 and so on.
-func vcenter(ts *testscript.TestScript, _ bool, args []string) {
-	model := simulator.VPX()
-	model.Cluster, model.Machine = 3, 0
-	ts.Defer(model.Remove)
-	ts.Check(model.Create())
+// A vCenter is govmomi's simulator, behind a door that counts requests and can be shut.
+type vCenter struct {
+	*simulator.Model
+	password         atomic.Value
+	down             atomic.Bool
+	requests, logins atomic.Int64
+}
+
+type vCenterKey struct{}
+
+// addVCenter adds the commands that start with vcenter. docs/min-cpu-freq.md lists them.
+func addVCenter(params *testscript.Params) {
+	setUp, expectLog := params.Setup, params.Cmds["expect-log"]
+	params.Setup = func(env *testscript.Env) error {
+		env.Values[vCenterKey{}] = &vCenter{}
+		return setUp(env)
+	}
+	for name, do := range map[string]func(*vCenter, *testscript.TestScript, []string){
+		"vcenter":            (*vCenter).start,
+		"vcenter-cluster":    (*vCenter).setCluster,
+		"vcenter-standalone": (*vCenter).setStandalone,
+		"vcenter-password":   (*vCenter).setPassword,
+		"vcenter-down":       func(v *vCenter, _ *testscript.TestScript, _ []string) { v.down.Store(true) },
+		"vcenter-up":         func(v *vCenter, _ *testscript.TestScript, _ []string) { v.down.Store(false) },
+		"vcenter-usage":      (*vCenter).printUsage,
+	} {
+		params.Cmds[name] = func(ts *testscript.TestScript, negated bool, args []string) {
+			v := ts.Value(vCenterKey{}).(*vCenter)
+			if negated || (v.Model == nil) != (name == "vcenter") {
+				ts.Fatalf("vcenter comes first and once, and none of its commands takes !")
+			}
+			expectLog(ts, false, []string{""}) // This matches any log, once flowd has come to rest.
+			do(v, ts, args)
+		}
+	}
+}
+
+// start is `vcenter [CLUSTER=MHZ,MHZ...]...`. It starts a vCenter at $VCENTER, or $VCENTER_HOST and $VCENTER_PORT,
+// for the user reader with the password hunter2. Its certificate is in $VCENTER_CA, and quoted in $VCENTER_CA_YAML.
+// The clusters /DC0/host/DC0_C0 to DC0_C2 have their IDs in $DC0_C0 and so on. With no argument each has the
+// simulator's three hosts, and else one for each speed given.
+func (v *vCenter) start(ts *testscript.TestScript, args []string) {
+	v.Model = simulator.VPX()
+	v.Cluster, v.Machine = 3, 0
+	ts.Defer(v.Remove)
+	ts.Check(v.Create())
 	speeds := map[string][]string{}
 	for _, arg := range args {
 		name, list, _ := strings.Cut(arg, "=")
 		speeds[name] = strings.Split(list, ",")
 	}
-	for _, entity := range model.Map().All("ClusterComputeResource") {
+	for _, entity := range v.Map().All(clusterType) {
 		cluster := entity.(*simulator.ClusterComputeResource)
 		ts.Setenv(cluster.Name, cluster.Self.Value)
-		cluster.Host = cluster.Host[:len(speeds[cluster.Name])]
+		if len(args) > 0 {
+			cluster.Host = cluster.Host[:len(speeds[cluster.Name])]
+		}
 		for i, text := range speeds[cluster.Name] {
-			mhz, err := strconv.ParseInt(text, 10, 32)
-			ts.Check(err)
-			model.Map().Get(cluster.Host[i]).(*simulator.HostSystem).Summary.Hardware.CpuMhz = int32(mhz)
+			v.Map().Get(cluster.Host[i]).(*simulator.HostSystem).Summary.Hardware.CpuMhz = parseMHz(ts, text)
 		}
 	}
-	model.Service.TLS = &tls.Config{}
-	model.Service.Listen = &url.URL{Host: "127.0.0.1:0", User: url.UserPassword("reader", "hunter2")}
-	server := model.Service.NewServer()
+
+	v.password.Store("hunter2")
+	v.Service.Listen = &url.URL{User: url.User("reader")} // With no user here, any login would do.
+	v.Map().SessionManager().ValidLogin = func(login *types.Login) bool {
+		v.logins.Add(1)
+		return login.UserName == "reader" && login.Password == v.password.Load()
+	}
+	v.Service.RegisterSDK(v.Map())
+	server := httptest.NewUnstartedServer(v)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // Scripts refuse its certificate on purpose.
+	server.StartTLS()
 	ts.Defer(server.Close)
-	ts.Setenv("VCENTER", server.URL.Host)
-	ts.Setenv("VCENTER_CA", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+
+	address := server.Listener.Addr().(*net.TCPAddr)
+	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	ts.Setenv("VCENTER", address.String())
+	ts.Setenv("VCENTER_HOST", address.IP.String())
+	ts.Setenv("VCENTER_PORT", strconv.Itoa(address.Port))
+	ts.Setenv("VCENTER_CA", ca)
+	ts.Setenv("VCENTER_CA_YAML", strconv.Quote(ca))
+}
+
+func (v *vCenter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	v.requests.Add(1)
+	if v.down.Load() {
+		// Closing the port instead would let another test's server take it.
+		panic(http.ErrAbortHandler)
+	}
+	v.Service.ServeMux.ServeHTTP(w, r)
+}
+
+func parseMHz(ts *testscript.TestScript, text string) int32 {
+	mhz, err := strconv.ParseInt(text, 10, 32)
+	ts.Check(err)
+	return int32(mhz)
 }

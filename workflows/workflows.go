@@ -6,7 +6,7 @@ import (
 	"io/fs"
 )
 
-//go:embed cnsbench sriov-network
+//go:embed cnsbench min-cpu-freq sriov-network
 var files embed.FS
 
 // Builtin returns the shipped workflows. The folder NAME is the workflow builtin:NAME.
