@@ -31,7 +31,7 @@ func (c call) serve() error {
 		s = startServer(secure)
 		c.ts.Defer(s.close)
 		if c.servers == nil {
-			c.world.servers = map[string]*server{}
+			c.servers = map[string]*server{}
 		}
 		c.servers[name] = s
 		c.ts.Setenv(name, s.http.URL)
