@@ -24,7 +24,7 @@ func (s *Session) Owe(ctx context.Context, changes []plugin.StatusChange) {
 	for _, change := range changes {
 		_ = s.SetStatus(ctx, s.self, change) // For self it only changes memory.
 	}
-	s.owed = changes
+	s.owed, s.unowed = changes, nil
 }
 
 // BeforeEffect comes before each write that a step causes, and before no write that turns out needless.

@@ -75,7 +75,9 @@ type Session struct {
 	firing *plugin.Firing
 	fired  map[kube.Key]string
 	// owed are the changes in self's status that such steps made. They are stored until they have been written.
-	owed      []plugin.StatusChange
+	owed []plugin.StatusChange
+	// unowed are the changes since then, which the next reconcile would make again.
+	unowed    []plugin.StatusChange
 	discarded bool
 }
 

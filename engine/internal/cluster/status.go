@@ -31,8 +31,9 @@ func (s *Session) SetStatus(ctx context.Context, target plugin.Object, change pl
 	if live == s.run.Subject {
 		s.self = maps.Clone(s.self)
 		s.self["status"] = status
-		if s.firing != nil {
-			s.owed = append(slices.Clip(s.owed), change)
+		// What the reconcile changed before is owed too: the next run sees the firing's change, and may not make it again.
+		if s.unowed = append(s.unowed, change); s.firing != nil {
+			s.owed, s.unowed = slices.Concat(s.owed, s.unowed), nil
 		}
 		return nil
 	}
@@ -57,7 +58,7 @@ func (s *Session) Flush(ctx context.Context) error {
 		s.DiscardStatus()
 		s.owed = nil
 	} else if err == nil && !s.discarded {
-		s.owed = nil
+		s.owed, s.unowed = nil, nil
 	}
 	return err
 }
@@ -65,7 +66,7 @@ func (s *Session) Flush(ctx context.Context) error {
 // DiscardStatus drops the changes to the subject's status that have not been written.
 func (s *Session) DiscardStatus() {
 	if s.run.Subject != nil {
-		s.self, s.discarded = s.run.Subject.Content, true
+		s.self, s.unowed, s.discarded = s.run.Subject.Content, nil, true
 	}
 }
 

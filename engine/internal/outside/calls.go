@@ -33,12 +33,13 @@ func (p *Pool) Busy(patience time.Duration) bool {
 
 type call struct {
 	request string
-	// at is the time that the request was computed from.
-	at     time.Time
-	cancel context.CancelFunc
-	done   chan struct{}
-	result any
-	err    error
+	// at is the time that the request was computed from: the run's, or in a firing the step's own.
+	at          time.Time
+	fromRunTime bool
+	cancel      context.CancelFunc
+	done        chan struct{}
+	result      any
+	err         error
 	// wanted is set if the present run has asked for it.
 	wanted    bool
 	heldUntil time.Time
@@ -63,8 +64,6 @@ type Calls struct {
 	calls map[string]*call
 	// began holds, while calls are in flight, when each step with a timeout began.
 	began map[string]time.Time
-	// runTime is when the run began that started the calls.
-	runTime time.Time
 }
 
 // Result returns the answer to the call at a place in the workflow, or outcome.ErrCalling.
@@ -81,10 +80,10 @@ func (c *Calls) Result(place, request string, now time.Time) (result any, known 
 }
 
 // Start begins a call, in place of any other at that place.
-func (c *Calls) Start(place, request string, at time.Time, do func(context.Context) (any, error)) {
+func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do func(context.Context) (any, error)) {
 	c.Drop(place)
 	ctx, cancel := context.WithCancel(context.Background())
-	started := &call{request: request, at: at, cancel: cancel, done: make(chan struct{}), wanted: true}
+	started := &call{request: request, at: at, fromRunTime: fromRunTime, cancel: cancel, done: make(chan struct{}), wanted: true}
 	if c.calls == nil {
 		c.calls = map[string]*call{}
 	}
@@ -140,12 +139,14 @@ func (c *Calls) Began(place string, now time.Time) time.Time {
 	return c.began[place]
 }
 
-// RunTime is now, unless a run is being repeated to take up its answers, and then it is the time of that run.
+// RunTime is now, unless a run is being repeated to take up the answers to requests that were computed from its time.
 func (c *Calls) RunTime(now time.Time) time.Time {
-	if !c.InUse() {
-		c.runTime = now
+	for _, earlier := range c.calls {
+		if earlier.fromRunTime && earlier.heldUntil.IsZero() {
+			return earlier.at
+		}
 	}
-	return c.runTime
+	return now
 }
 
 // RequestTime is now, unless there is a call at a place, and then it is the time that its request was computed from.

@@ -95,7 +95,7 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	calls.Start(h.at.path, request, h.inputTime, func(ctx context.Context) (result any, err error) {
+	calls.Start(h.at.path, request, h.inputTime, h.run.firing == nil, func(ctx context.Context) (result any, err error) {
 		err = Guard(func() (err error) {
 			result, err = work.Do(ctx)
 			return err
