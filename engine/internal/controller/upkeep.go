@@ -103,7 +103,11 @@ func (p pass) checkTriggers() error {
 	// Queued any sooner, each would only wait for the triggers, and hold memory while their lists take the most.
 	if !outcome.IsPending(err) {
 		for _, owner := range p.upkeep.withProgress {
-			p.queue.add(owner.Key(), news{apiVersion: owner.APIVersion})
+			key := owner.Key()
+			// A feed has queued what it holds.
+			if !slices.ContainsFunc(p.triggers, func(t *trigger) bool { return t.covers(key) && t.feed.Get(key) != nil }) {
+				p.queue.add(key, news{apiVersion: owner.APIVersion})
+			}
 		}
 		p.upkeep.withProgress = nil
 	}

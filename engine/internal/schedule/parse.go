@@ -11,14 +11,30 @@ import (
 	_ "time/tzdata" // The image that flowd runs in may have no zone files.
 
 	"github.com/robfig/cron/v3"
+	"k8s.io/utils/lru"
 )
+
+// Each look at a timer needs its zone and schedule, and thousands of timers usually share a few.
+var zones, schedules = lru.New(64), lru.New(256)
+
+// cached keeps no error.
+func cached[T any](cache *lru.Cache, key lru.Key, load func() (T, error)) (T, error) {
+	if known, ok := cache.Get(key); ok {
+		return known.(T), nil
+	}
+	loaded, err := load()
+	if err == nil {
+		cache.Add(key, loaded)
+	}
+	return loaded, err
+}
 
 // Zone finds a time zone by its IANA name. The empty name is UTC.
 func Zone(name string) (*time.Location, error) {
 	if name == "Local" || name == "localtime" {
 		return nil, fmt.Errorf("%q depends on where flowd runs: name a zone, such as Europe/Berlin", name)
 	}
-	zone, err := time.LoadLocation(name)
+	zone, err := cached(zones, name, func() (*time.Location, error) { return time.LoadLocation(name) })
 	if err != nil {
 		return nil, fmt.Errorf("unknown time zone %q: name one such as Europe/Berlin or UTC", name)
 	}
@@ -28,6 +44,10 @@ func Zone(name string) (*time.Location, error) {
 // Parse reads five fields, or a name such as @daily, as local times in zone. It refuses a schedule that never fires.
 // If both day fields are other than *, a day matches when either does.
 func Parse(text string, zone *time.Location) (*Schedule, error) {
+	return cached(schedules, [2]any{text, zone}, func() (*Schedule, error) { return parse(text, zone) })
+}
+
+func parse(text string, zone *time.Location) (*Schedule, error) {
 	words := strings.Fields(text)
 	text = strings.Join(words, " ")
 	switch {
