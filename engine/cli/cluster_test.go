@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -103,6 +104,7 @@ func inParallel(t testing.TB, n int, do func(i int) error) {
 type request struct {
 	Verb, RequestURI, UserAgent string
 	ObjectRef                   struct{ Resource, Subresource string }
+	RequestReceivedTimestamp    time.Time
 }
 
 func (r request) String() string {
