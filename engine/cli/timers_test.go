@@ -53,7 +53,7 @@ func (w workload) idle() idling {
 	}
 	// The audit log may lag behind a reply, but not by the whole window. So a request's own time tells.
 	rested := time.Now()
-	time.Sleep(idleWindow)
+	time.Sleep(idleWindow) //nolint:forbidigo // The wait is the measurement, and a real binary has no clock to move.
 	status := read(w.t, fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
 	kib, err := strconv.Atoi(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(status)[1])
 	check(w.t, err)
