@@ -73,7 +73,7 @@ func TestWholeProgram(t *testing.T) {
 	}
 	var got []string
 	walk(append(p.Steps, p.Teardown...), func(s *program.Step) { got = append(got, fmt.Sprint(s.Ordinal, " ", s.Label, " ", s.Continue)) })
-	want := "1 hold (line 13) false, 2 group (line 14) false, 3 shared true, 4 hold (line 1) false, 5 let (line 16) false, 6 hold (line 18) false"
+	want := "1 hold (line 13) false, 2 group (line 14) false, 3 shared true, 4 hold (shared.yaml line 1) false, 5 let (line 16) false, 6 hold (line 18) false"
 	if strings.Join(got, ", ") != want {
 		t.Errorf("got %q", got)
 	}

@@ -3,6 +3,7 @@ package compile
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -106,7 +107,11 @@ func (c *compiler) step(f *frame, written schema.Step) *program.Step {
 		c.unreadable[s] = true
 		f.context.Lenient = f.context.Lenient || has(written.Origin, "let")
 	}
-	s.Label = cmp.Or(s.ID, fmt.Sprintf("%s (line %d)", what, written.Node.Span().Start().Line))
+	where := "line"
+	if len(f.using) > 0 {
+		where = path.Base(f.file.ID()) + " line"
+	}
+	s.Label = cmp.Or(s.ID, fmt.Sprintf("%s (%s %d)", what, where, written.Node.Span().Start().Line))
 	return s
 }
 

@@ -72,6 +72,7 @@ func (p pass) tick(found match) {
 		session := p.begin(found.object, found.resource, false)
 		number := fmt.Sprint(timers[key].Number)
 		result := p.flush(session, p.save(session, run.Tick(p.ctx, p.setting(session), key)))
+		p.announceNoticed(session, &result)
 		if t.outdated = false; result.Kind == outcome.Finished {
 			t.reported = &report{}
 			session.Log(slog.LevelInfo, "ticked", "number", number)
