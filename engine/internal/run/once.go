@@ -1,24 +1,15 @@
 package run
 
 import (
-	"cmp"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/progress"
-	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/internal/value"
 )
 
-const (
-	longestRestartPause = 5 * time.Minute
-	// absentItems is how many items that have left a loop are still remembered, in case they come back.
-	absentItems = 1000
-)
+const longestRestartPause = 5 * time.Minute
 
 // once runs a step of a reconcile like a tick.
 func (r *interpreter) once(s *program.Step, at place) (any, Ending) {
@@ -164,101 +155,4 @@ func (r *interpreter) resume(s *program.Step, memory *progress.Once, at place) E
 	r.Journal.Touch()
 	e.replayed = false
 	return e
-}
-
-func (r *interpreter) oncesOfPart() map[string]*program.Step {
-	return map[Part]map[string]*program.Step{Reconcile: r.Program.Onces, Paused: r.Program.Onces, Teardown: r.Program.TeardownOnces}[r.part]
-}
-
-// begun returns the keys of the onces that are in progress.
-func (r *interpreter) begun() []string {
-	if r.Journal == nil {
-		return nil
-	}
-	onces := r.Journal.Progress().Onces
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(onces)), func(key string) bool { return onces[key].Firing == nil })
-}
-
-// resumeBypassed lets each once that has begun go on, though the run did not come to it. It gives stop,
-// unless one of them needs the run to be repeated, or has yet to end in a teardown.
-func (r *interpreter) resumeBypassed(stop Ending) Ending {
-	for _, key := range r.begun() {
-		if r.visited[key] {
-			continue
-		}
-		memory := r.Journal.Progress().Onces[key]
-		switch e := r.resume(r.oncesOfPart()[memory.Path], memory, r.start(r.Program)); {
-		case e.Kind == outcome.Pending, r.part == Teardown && !e.ended():
-			stop = stop.And(e)
-		case e.Kind == outcome.Retry:
-			r.continued = append(r.continued, e)
-		default:
-			r.notice(e)
-		}
-	}
-	return stop
-}
-
-// abandonOwed runs the finally of each firing that cannot go on, because its step is gone or the subject is leaving.
-func (r *interpreter) abandonOwed() Ending {
-	if r.Journal == nil {
-		return Ending{}
-	}
-	all := r.Journal.Progress()
-	var endings []Ending
-	for _, key := range r.begun() {
-		memory := all.Onces[key]
-		if r.oncesOfPart()[memory.Path] != nil && memory.Firing.Teardown == (r.part == Teardown) {
-			continue
-		}
-		e := r.abandon(&firing{Firing: memory.Firing, scope: "once/" + memory.Path})
-		if endings = append(endings, e); !e.ended() {
-			continue
-		}
-		// It is as if this value had never come.
-		if all.Onces[key] = (&progress.Once{Path: memory.Path, Value: memory.Previous, Ended: r.now()}); memory.Previous == nil {
-			delete(all.Onces, key)
-		}
-	}
-	if r.part == Teardown || r.part == Gone {
-		for _, key := range slices.Sorted(maps.Keys(all.Timers)) {
-			endings = append(endings, r.abandonTick(all.Timers[key]))
-		}
-	}
-	return combine(endings)
-}
-
-func (r *interpreter) abandon(f *firing) Ending {
-	return r.within(f, r.start(r.Program), func(at place, _ results) Ending { return r.windUp(at) })
-}
-
-// forgetAbsentItems keeps the memory of onces under a loop from growing for ever as items come and go.
-func (r *interpreter) forgetAbsentItems(at place, items []template.Item) {
-	if r.Journal == nil || len(r.Journal.Progress().Onces) <= absentItems {
-		return
-	}
-	// Only onces that this loop has just run for another item are known to be under it.
-	onces, present, paths := r.Journal.Progress().Onces, keysOf(items), map[string]bool{}
-	itemOf := func(key string) (item string, under bool) {
-		rest, under := strings.CutPrefix(key, onces[key].Path+at.items+"[")
-		item, _, _ = strings.Cut(strings.TrimSuffix(rest, "]"), "][")
-		return item, under
-	}
-	for key := range r.visited {
-		if onces[key] != nil {
-			if item, under := itemOf(key); under && present[item] {
-				paths[onces[key].Path] = true
-			}
-		}
-	}
-	var absent []string
-	for key, memory := range onces {
-		if item, under := itemOf(key); under && paths[memory.Path] && !present[item] && !r.visited[key] && memory.Firing == nil {
-			absent = append(absent, key)
-		}
-	}
-	slices.SortFunc(absent, func(a, b string) int { return cmp.Or(onces[a].Ended.Compare(onces[b].Ended), cmp.Compare(a, b)) })
-	for _, key := range absent[:max(0, len(absent)-absentItems)] {
-		delete(onces, key)
-	}
 }
