@@ -48,6 +48,8 @@ func run(t *testing.T, data string, patterns ...string) {
 	}
 	params.RequireExplicitExec = true
 	addVCenter(&params)
+	addBigIP(&params)
+	addOCI(&params)
 	folders := map[string]bool{}
 	for _, pattern := range patterns {
 		files, _ := filepath.Glob(pattern)

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 )
 
-//go:embed cnsbench min-cpu-freq sriov-network
+//go:embed cnsbench gateway-class min-cpu-freq quick-create sriov-network
 var files embed.FS
 
 // Builtin returns the shipped workflows. The folder NAME is the workflow builtin:NAME.

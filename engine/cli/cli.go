@@ -54,7 +54,12 @@ func execute(ctx context.Context, options Options, args []string, stdout, stderr
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
 	}
-	root.AddCommand(newRunCommand(options), newTriggerCommand(options), newReleaseCommand(options), newSandboxCommand(), newVersionCommand())
+	root.AddCommand(
+		newInitCommand(options), newValidateCommand(options), newRenderCommand(options), newDiffCommand(options), newTestCommand(options),
+		newExplainCommand(options), newSchemaCommand(options), newGraphCommand(options), newSandboxCommand(),
+		newRunCommand(options), newTriggerCommand(options), newReleaseCommand(options), newRBACCommand(options), newBundleCommand(options),
+		newVersionCommand(),
+	)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
