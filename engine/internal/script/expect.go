@@ -39,7 +39,7 @@ func (c call) expect() error {
 	for _, m := range mentions {
 		c.ts.Check(checkPattern(m.content))
 	}
-	return c.all(mentions, func(m mention) error {
+	err = c.all(mentions, func(m mention) error {
 		live, err := c.live(m)
 		if err != nil || m.content == nil {
 			return err
@@ -49,6 +49,10 @@ func (c call) expect() error {
 		}
 		return nil
 	})
+	if err != nil && !c.negated && c.updater() != nil && mentions[0].content != nil {
+		return c.update(mentions, err)
+	}
+	return err
 }
 
 func (c call) expectAbsent() error {

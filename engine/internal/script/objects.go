@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,11 +24,6 @@ type mention struct {
 	content map[string]any
 }
 
-func (c call) isFile(arg string) bool {
-	_, err := os.Stat(c.ts.MkAbs(arg))
-	return err == nil
-}
-
 // inFiles tells the form FILE... from the form KIND NAME.
 func (c call) inFiles(args []string) bool {
 	return len(args) == 1 || len(args) > 1 && !slices.ContainsFunc(args, func(arg string) bool { return !c.isFile(arg) })
@@ -39,19 +33,9 @@ func (c call) inFiles(args []string) bool {
 func (c call) readObjects(args []string) []map[string]any {
 	var objects []map[string]any
 	for _, arg := range args {
-		paths := []string{c.ts.MkAbs(arg)}
-		if entries, err := os.ReadDir(paths[0]); err == nil {
-			folder := paths[0]
-			paths = nil
-			for _, entry := range entries {
-				if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(entry.Name())) {
-					paths = append(paths, filepath.Join(folder, entry.Name()))
-				}
-			}
-		}
 		before := len(objects)
-		for _, path := range paths {
-			found, err := parseObjects(c.ts.ReadFile(path))
+		for _, path := range c.objectFiles(arg) {
+			found, err := parseObjects(c.readFile(path))
 			if err != nil {
 				c.ts.Fatalf("%s: %v", filepath.Base(path), err)
 			}
@@ -160,7 +144,7 @@ func (c call) mentionsWithContent() ([]mention, error) {
 	}
 	m, text := named(c.kind(c.args[0]), c.args[1]), c.args[2]
 	if c.isFile(text) {
-		text = c.ts.ReadFile(text)
+		text = c.readFile(text)
 	}
 	parsed, err := value.FromYAML(text)
 	c.ts.Check(err)

@@ -113,7 +113,7 @@ func (c call) server() *server {
 
 func (c call) fileOrText(arg string) string {
 	if c.isFile(arg) {
-		return c.ts.ReadFile(arg)
+		return c.readFile(arg)
 	}
 	return arg
 }

@@ -1,0 +1,61 @@
+package script
+
+import (
+	"context"
+	"maps"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// A UserScript is how flowd test runs one script.
+type UserScript struct {
+	// Folder is the absolute path of the one that the script lies in, and Bin of one to put first on PATH.
+	Folder, Bin string
+	// Patience is how long a command waits for a match, unless the script sets $PATIENCE.
+	Patience time.Duration
+	// Crashing adds --crashing to each start.
+	Crashing bool
+	// Updater is nil unless expected files are to be rewritten.
+	Updater *Updater
+}
+
+// UserParams are Params for one script. When ctx ends, so do the script and the suite.
+func (s *Suite) UserParams(ctx context.Context, user UserScript) testscript.Params {
+	params := s.Params()
+	setUp := params.Setup
+	params.Setup = func(env *testscript.Env) error {
+		defer context.AfterFunc(ctx, s.pool.cancel)()
+		if err := setUp(env); err != nil {
+			return err
+		}
+		forget := context.AfterFunc(ctx, env.Values[worldKey{}].(*world).sandbox.Stop)
+		env.Defer(func() { forget() })
+		env.Setenv(hereVariable, user.Folder)
+		env.Setenv("PATH", user.Bin+string(os.PathListSeparator)+env.Getenv("PATH"))
+		env.Setenv("KUBECACHEDIR", env.Getenv("TMPDIR"))
+		env.Values[updaterKey{}] = user.Updater
+		return nil
+	}
+	for name, run := range params.Cmds {
+		params.Cmds[name] = func(ts *testscript.TestScript, negated bool, args []string) {
+			ts.Check(ctx.Err())
+			if name == "start" && user.Crashing {
+				args = append(args, "--crashing")
+			}
+			// Only an expectation runs out of patience in ordinary use. The rest keep theirs, for slow machines.
+			if strings.HasPrefix(name, "expect") && ts.Getenv("PATIENCE") == "" {
+				ts.Setenv("PATIENCE", user.Patience.String())
+				defer ts.Setenv("PATIENCE", "")
+			}
+			run(ts, negated, args)
+			if u := user.Updater; u != nil {
+				maps.Copy(u.used, u.reading)
+			}
+		}
+	}
+	params.UpdateScripts = user.Updater != nil
+	return params
+}
