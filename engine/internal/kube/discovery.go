@@ -84,7 +84,7 @@ func (c *Client) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Res
 	if resource, ok := c.Known(kind); ok {
 		return resource, nil
 	}
-	served, err := c.discover(ctx, kind.GroupVersion())
+	served, err := c.discover(context.WithValue(ctx, wantedKind{}, kind), kind.GroupVersion())
 	if err != nil && !apierrors.IsNotFound(err) {
 		return Resource{}, fmt.Errorf("look up %s: %w", kind.GroupVersion(), err)
 	}

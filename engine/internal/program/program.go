@@ -26,6 +26,8 @@ type Program struct {
 	Steps, Teardown []*Step
 	// Onces and TeardownOnces are the steps with once, by their Path.
 	Onces, TeardownOnces map[string]*Step
+	// Preview is nil unless the program is run only to see what it would do.
+	Preview Preview
 	// Durable means that it has a cron, a once or a timeout, and so may store progress.
 	Durable bool
 	// Definitions are the plugins that it was compiled with.

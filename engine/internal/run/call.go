@@ -5,7 +5,6 @@ import (
 	"runtime/debug"
 
 	"flowd.dev/flowd/engine/internal/outcome"
-	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/engine/step"
@@ -63,7 +62,7 @@ func (h *host) call() (any, error) {
 	if risky, ok := built.(step.Unrepeatable); ok && h.run.firing == nil && risky.Unrepeatable() != "" {
 		return nil, outcome.Terminalf("%s is allowed only in a tick or under once", risky.Unrepeatable())
 	}
-	output, err := built.Run(h.run.ctx, (*step.Call)(plugin.NewCall(h)))
+	output, err := h.invoke(built)
 	if err != nil || h.step.ID == "" {
 		return nil, err
 	}

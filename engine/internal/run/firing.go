@@ -1,7 +1,6 @@
 package run
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"maps"
 	mathrand "math/rand/v2"
@@ -22,10 +21,6 @@ type firing struct {
 	selfFixed bool
 	self      plugin.Object
 	inFinally bool
-}
-
-func newFiring(variables progress.Variables) *progress.Firing {
-	return &progress.Firing{Seed: rand.Text(), Variables: variables}
 }
 
 // within does something inside a firing, at the place of its first step and with its variables.

@@ -83,7 +83,7 @@ func (r *interpreter) nextFiring(s *program.Step, at place, memory *progress.Onc
 	if len(r.Program.Params) > 0 {
 		variables.Root["params"] = progress.Encode(r.Program.Params, nil)
 	}
-	next.Firing = newFiring(variables)
+	next.Firing = &progress.Firing{Seed: r.newSeed(at.path, next.Value, next.Restarts), Variables: variables}
 	next.Firing.Teardown, next.Firing.Seen = r.part == Teardown, &progress.Seen{Variables: r.fingerprint(s, at)}
 	return next, nil
 }

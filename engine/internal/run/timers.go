@@ -80,6 +80,12 @@ func (r *interpreter) timer(cron *program.Cron, key string, at place) (err error
 	if t.Firing != nil {
 		return nil
 	}
+	if preview := r.Program.Preview; preview != nil {
+		if t.Number > 0 || !preview.Ticks(cron) {
+			return nil
+		}
+		return r.beginTick(cron, key, at, spec, now, "")
+	}
 	name := fmt.Sprint(r.Program.ID(), all.Subject.Key(), key)
 	slot, dropped := spec.Due(name, t.Since, now)
 	if !slot.IsZero() {
@@ -87,10 +93,10 @@ func (r *interpreter) timer(cron *program.Cron, key string, at place) (err error
 	}
 	switch {
 	case !slot.IsZero() && !dropped:
-		return r.beginTick(cron, t, at, spec, slot, "")
+		return r.beginTick(cron, key, at, spec, slot, "")
 	case t.Requested:
 		t.Requested = false
-		return r.beginTick(cron, t, at, spec, now, fmt.Sprintf("-%d", t.Number+1))
+		return r.beginTick(cron, key, at, spec, now, fmt.Sprintf("-%d", t.Number+1))
 	}
 	r.wake(spec.Next(name, t.Since))
 	return nil
@@ -116,12 +122,13 @@ func specOf(cron *program.Cron, scope *expression.Scope, number int64) (*timer.S
 	return spec, nil
 }
 
-func (r *interpreter) beginTick(cron *program.Cron, t *progress.Timer, at place, spec *timer.Spec, slot time.Time, suffix string) error {
+func (r *interpreter) beginTick(cron *program.Cron, key string, at place, spec *timer.Spec, slot time.Time, suffix string) error {
+	t := r.Journal.Progress().Timers[key]
 	t.Number++
 	tick := map[string]any{"number": t.Number, "time": slot.UTC(), "id": slot.UTC().Format("20060102-150405") + suffix}
 	at.root = at.root.With("tick", tick)
 	variables, size := r.capture(cron.Reads, at, noResults, false)
-	t.Firing = newFiring(variables)
+	t.Firing = &progress.Firing{Seed: r.newSeed(key), Variables: variables}
 	t.Firing.Timeout, t.Firing.Record.Began = spec.Timeout(), r.now()
 	// An `every` that depends on tick.number changes now, and that is no new schedule.
 	if next, err := specOf(cron, at.scope, t.Number+1); err == nil {
