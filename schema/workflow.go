@@ -34,7 +34,7 @@ type Spec struct {
 	Steps              []Step            `json:"steps" doc:"What a run does, in order."`
 	Teardown           []Step            `json:"teardown" doc:"Steps to run when a subject is deleted or stops matching."`
 	ReadyCondition     *ReadyCondition   `json:"readyCondition" doc:"A condition that the engine keeps on self from the outcome of each run."`
-	ServiceAccountName string            `json:"serviceAccountName" doc:"The identity that the workflow acts as."`
+	ServiceAccountName string            `json:"serviceAccountName" doc:"The ServiceAccount, in the workflow's namespace, that it acts as."`
 	Files              map[string]string `json:"files" doc:"Text by path, in place of the files beside the workflow."`
 	Suspend            *Node             `json:"suspend" doc:"If true, nothing new starts. It may use params."`
 }
@@ -85,6 +85,7 @@ type Watch struct {
 	Selector   *Node `json:"selector" doc:"Labels to match: kubectl's string form, or a LabelSelector."`
 	Where      *Node `json:"where" doc:"A condition on self that a subject must meet."`
 	Resync     *Node `json:"resync" doc:"Runs again after this long, even if nothing changed."`
+	Debounce   *Node `json:"debounce" doc:"After a change, holds the run back until changes have paused for this long."`
 	Coalesce   *Node `json:"coalesce" doc:"If true, all events fold into one run with no self."`
 	Events     *Node `json:"events" doc:"With coalesce, those of create, update and delete that count."`
 }
@@ -104,7 +105,7 @@ type Step struct {
 	OnError string `json:"onError" enum:"stop,continue" doc:"With continue, the run goes on and errors.<id> holds the message."`
 	Reason  *Node  `json:"reason" doc:"Reason for the condition and the event if this step waits or fails."`
 	Timeout *Node  `json:"timeout" doc:"Longest time that the step may take, waiting included."`
-	Cluster *Node  `json:"cluster" doc:"Acts on the cluster whose kubeconfig is in this Secret."`
+	Cluster *Node  `json:"cluster" doc:"Acts on the cluster whose kubeconfig is in a Secret: {secret: {namespace, name, key}}."`
 }
 
 // Origin says where a part of a document was written.

@@ -15,6 +15,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/controller"
+	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/loader"
 	"flowd.dev/flowd/engine/internal/program"
 )
@@ -74,7 +75,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 
 	log := newLogger(cmd.ErrOrStderr(), r.verbose)
 	log.Info("connected", "server", conn.client.Host(), "stateNamespace", conn.stateNamespace, "version", version())
-	engine := controller.New(controller.Options{Client: conn.client, StateNamespace: conn.stateNamespace, Clock: controller.SystemClock{}, Log: log})
+	engine := controller.New(controller.Options{Client: conn.client, StateNamespace: conn.stateNamespace, Clock: controller.SystemClock{}, Log: log, Dial: egress.Anywhere})
 	engine.Set(programs)
 	err = files.Watch(ctx, log, engine.Set)
 	engine.Stop()

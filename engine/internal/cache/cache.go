@@ -21,12 +21,13 @@ type Cache struct {
 	mu          sync.Mutex
 	kinds       map[schema.GroupVersionKind]*watches
 	unreachable bool
-	running     sync.WaitGroup
+	running     *sync.WaitGroup
+	remotes     map[string]*remote
 }
 
 // New makes a cache with no watches.
 func New(client *kube.Client, log *slog.Logger) *Cache {
-	return &Cache{client: client, log: log, kinds: map[schema.GroupVersionKind]*watches{}}
+	return &Cache{client: client, log: log, kinds: map[schema.GroupVersionKind]*watches{}, running: &sync.WaitGroup{}, remotes: map[string]*remote{}}
 }
 
 // Client is for live reads. Writes to anything that may be cached go through the cache.

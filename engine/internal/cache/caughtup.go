@@ -2,7 +2,9 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"net/url"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,8 +20,10 @@ func (c *Cache) CaughtUp(ctx context.Context) bool {
 	for _, kind := range c.kinds {
 		all = slices.AppendSeq(slices.AppendSeq(all, maps.Values(kind.named)), maps.Values(kind.unnamed))
 	}
+	remotes := slices.Collect(maps.Values(c.remotes))
 	c.mu.Unlock()
-	return !slices.ContainsFunc(all, func(w *watch) bool { return !w.caughtUp(ctx) })
+	return !slices.ContainsFunc(all, func(w *watch) bool { return !w.caughtUp(ctx) }) &&
+		!slices.ContainsFunc(remotes, func(r *remote) bool { return !r.cache.CaughtUp(ctx) })
 }
 
 // hurry cuts short the pause before the next attempt to connect.
@@ -51,7 +55,9 @@ func (w *watch) caughtUp(ctx context.Context) bool {
 	list, err := w.cache.client.List(ctx, resource, w.scope.namespace, w.scope.narrow(metav1.ListOptions{}))
 	if err != nil {
 		// A watch that is open outlives the right to list, and there is nothing to compare it with.
-		return ctx.Err() == nil
+		// One whose server is gone has yet to find that out.
+		_, gone := errors.AsType[*url.Error](err)
+		return !gone && ctx.Err() == nil
 	}
 	mu.Lock()
 	defer mu.Unlock()

@@ -28,6 +28,9 @@ type Reader struct {
 	cache         *Cache
 	wake          func()
 	subscriptions map[question]*subscription
+	// far are its readers in other clusters. Each is renewed by being used.
+	far     map[string]*Reader
+	renewed bool
 }
 
 type question struct {
@@ -143,6 +146,7 @@ func (r *Reader) subscribe(w *watch, at place, selector labels.Selector) {
 
 // Commit ends a run: the reader goes on depending only on what it read since the last Commit.
 func (r *Reader) Commit() {
+	r.commitElsewhere()
 	if len(r.subscriptions) == 0 {
 		return
 	}
@@ -166,6 +170,9 @@ func (r *Reader) Commit() {
 func (r *Reader) Close() {
 	for _, sub := range r.subscriptions {
 		sub.renewed = false
+	}
+	for _, far := range r.far {
+		far.renewed = false
 	}
 	r.Commit()
 }

@@ -66,8 +66,7 @@ func (s *Session) applyOne(ctx context.Context, content plugin.Object, options p
 	if slices.Contains(s.config.Home, key.Namespace) {
 		kind.Namespace = key.Namespace
 	}
-	feed := s.inventory.follow(kind, true)
-	resource, err := feed.Resource(s.run.Reader)
+	feed, resource, err := s.watchApplied(kind, key)
 	if s.loading = s.loading || outcome.IsPending(err); s.loading {
 		return nil, outcome.ErrSyncing
 	}
@@ -99,8 +98,10 @@ func (s *Session) applyOne(ctx context.Context, content plugin.Object, options p
 	if a.desired, err = newDesired(content, resource, key); err != nil {
 		return nil, err
 	}
-	if err := s.inventory.record(ctx, kind); err != nil {
-		return nil, err
+	if s.home == nil {
+		if err := s.inventory.record(ctx, kind); err != nil {
+			return nil, err
+		}
 	}
 	live, err := a.converge(ctx, feed)
 	if err != nil {
@@ -112,6 +113,21 @@ func (s *Session) applyOne(ctx context.Context, content plugin.Object, options p
 	return live, nil
 }
 
+// watchApplied gives the feed of a kind's owned objects. Nothing in another cluster is ever pruned,
+// so there the one object is watched, and the feed is nil.
+func (s *Session) watchApplied(kind state.Kind, key kube.Key) (*cache.Feed, kube.Resource, error) {
+	if s.home == nil {
+		feed := s.inventory.follow(kind, true)
+		resource, err := feed.Resource(s.run.Reader)
+		return feed, resource, err
+	}
+	resource, err := s.run.Reader.Resource(kind.GroupVersionKind())
+	if err == nil && (key.Namespace != "" || !resource.Namespaced) {
+		_, err = s.run.Reader.Get(resource, resource.Key(key.Namespace, key.Name))
+	}
+	return nil, resource, err
+}
+
 // appliedAlready lets a finally apply an object again, to undo what its group did.
 func (s *Session) appliedAlready(key kube.Key) bool {
 	if s.firing == nil {
@@ -121,7 +137,10 @@ func (s *Session) appliedAlready(key kube.Key) bool {
 }
 
 func (a application) converge(ctx context.Context, feed *cache.Feed) (live *kube.Object, err error) {
-	if live = feed.Get(a.key); live == nil {
+	if feed != nil {
+		live = feed.Get(a.key)
+	}
+	if live == nil {
 		if a.options.Update != plugin.UpdateNever {
 			live = a.run.Reader.Peek(a.resource, a.key)
 		} else if live, err = a.run.Reader.Get(a.resource, a.key); err != nil {

@@ -11,7 +11,13 @@ import (
 func (s *Session) Enter(firing *plugin.Firing) { s.firing = firing }
 
 // Writes implements plugin.Door.
-func (s *Session) Writes() int { return s.writes }
+func (s *Session) Writes() int {
+	writes := s.writes
+	for _, far := range s.far {
+		writes += far.writes
+	}
+	return writes
+}
 
 // Owed implements plugin.Door.
 func (s *Session) Owed() []plugin.StatusChange { return s.owed }
@@ -29,6 +35,9 @@ func (s *Session) Owe(ctx context.Context, changes []plugin.StatusChange) {
 
 // BeforeEffect comes before each write that a step causes, and before no write that turns out needless.
 func (s *Session) BeforeEffect(ctx context.Context) error {
+	if s.home != nil {
+		return s.home.BeforeEffect(ctx)
+	}
 	if s.firing != nil {
 		if err := s.firing.BeforeEffect(ctx); err != nil {
 			return err

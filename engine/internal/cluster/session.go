@@ -79,6 +79,10 @@ type Session struct {
 	// unowed are the changes since then, which the next reconcile would make again.
 	unowed    []plugin.StatusChange
 	discarded bool
+
+	// far are the run's sessions in other clusters, by their credentials. Each has this one as its home.
+	far  map[string]*Session
+	home *Session
 }
 
 var _ plugin.Door = (*Session)(nil)
@@ -95,6 +99,9 @@ func (w *Workflow) Begin(run Run) *Session {
 
 // End leaves what the run learnt for the next one. A run that was cut short only adds to that.
 func (s *Session) End(ending outcome.Kind) {
+	for _, far := range s.far {
+		s.remembered.applied = overlay(s.remembered.applied, far.remembered.applied)
+	}
 	if ending != outcome.Finished {
 		s.remembered.applied = overlay(s.run.Memory.applied, s.remembered.applied)
 	}

@@ -9,7 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"flowd.dev/flowd/engine/internal/cache"
+	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/state"
@@ -31,6 +34,12 @@ type Config struct {
 	OwnedChanged func(subject mark.Subject)
 	// HealthChanged is told when a watch of owned objects starts or stops working. It is called as a cache callback.
 	HealthChanged func()
+	// Dial is how other clusters are reached.
+	Dial egress.Dialer
+	// WrapRemote, if set, may change their configuration.
+	WrapRemote func(*rest.Config)
+	// Blocking, if set, is called before requests to another cluster, which may hang. Its result is called after them.
+	Blocking func() (done func())
 }
 
 // A Workflow is what all the runs of one workflow share. It is safe for concurrent use.

@@ -31,12 +31,3 @@ func keySpan(part schema.Origin, name string) schema.Span {
 	entry, _ := part.Field(name)
 	return entry.Key.Span()
 }
-
-// refuseUnsupported reports those of the fields that were written.
-func (c *compiler) refuseUnsupported(part schema.Origin, names ...string) {
-	for _, name := range names {
-		if has(part, name) {
-			c.problems.Add(keySpan(part, name), "%s is not supported yet", name)
-		}
-	}
-}

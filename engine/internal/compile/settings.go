@@ -15,7 +15,11 @@ import (
 // settings compiles the fields of spec that are neither params, triggers nor steps.
 func (c *compiler) settings(base template.Context) {
 	spec := c.workflow.Spec
-	c.refuseUnsupported(spec.Origin, "serviceAccountName")
+	c.program.ServiceAccount = spec.ServiceAccountName
+	if n, ok := given(spec.Origin, "serviceAccountName"); ok && spec.ServiceAccountName != "" && len(validation.IsDNS1123Subdomain(spec.ServiceAccountName)) > 0 {
+		c.problems.Add(n.Span(), "%q is not a valid name for a ServiceAccount", spec.ServiceAccountName).Hint =
+			"name one in the workflow's own namespace, with no expression"
+	}
 	c.program.Suspend, _ = setting[bool](base, spec.Suspend, "suspend")
 	if spec.ReadyCondition == nil {
 		return

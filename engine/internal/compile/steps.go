@@ -79,13 +79,13 @@ func (c *compiler) step(f *frame, written schema.Step) *program.Step {
 	s := &program.Step{ID: written.ID, Ordinal: c.ordinal, Continue: written.OnError == "continue"}
 	c.unreadable[s] = unsure(written.Origin, "onError", "steps", "uses")
 	c.checkID(f, written)
-	c.refuseUnsupported(written.Origin, "cluster")
 
 	inner := f.child()
 	inner.path = childPath(f.path, s.ID)
 	inner.context = c.control(inner.context, written, s)
 	c.once(&inner, written, s)
 	c.timeout(inner.context, written, s)
+	c.cluster(inner.context, written, s)
 
 	what := "group"
 	switch c.kindOf(written) {

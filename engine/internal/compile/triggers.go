@@ -70,7 +70,7 @@ func (c *compiler) watch(base template.Context, written *schema.Watch) program.W
 		timeless := withoutClock(base, "where cannot use %s(): a subject would start or stop matching with no event; test it in a step's if")
 		watch.Where = timeless.Condition(written.Where, "where")
 	}
-	watch.Resync = c.resync(base, written.Resync)
+	watch.Resync, watch.Debounce = c.interval(base, written.Resync, "resync"), c.interval(base, written.Debounce, "debounce")
 	before := c.problems.Len()
 	watch.Coalesce, _ = setting[bool](base, written.Coalesce, "coalesce")
 	certain := c.problems.Len() == before && len(c.badParams) == 0 && !unsure(written.Origin, "coalesce")
@@ -119,18 +119,18 @@ func (c *compiler) selector(base template.Context, n *schema.Node) labels.Select
 	return selector
 }
 
-func (c *compiler) resync(base template.Context, n *schema.Node) time.Duration {
+func (c *compiler) interval(base template.Context, n *schema.Node, field string) time.Duration {
 	if n == nil {
 		return 0
 	}
-	computed, ok := base.Constant(n, "resync")
+	computed, ok := base.Constant(n, field)
 	if !ok || value.IsNil(computed) {
 		return 0
 	}
 	text, _ := computed.(string)
 	interval, err := value.ParseDuration(text)
 	if err != nil || interval <= 0 {
-		c.problems.Add(n.Span(), "resync must be a duration above zero").Hint = "write it as in 30s, 5m or 1d"
+		c.problems.Add(n.Span(), "%s must be a duration above zero", field).Hint = "write it as in 30s, 5m or 1d"
 	}
 	return interval
 }

@@ -55,6 +55,7 @@ func (p pass) visitWorkflow(why news) standing {
 		if t.Coalesce {
 			_, err := t.feed.Resource(p.track.reader)
 			found.ticksOnly, found.resync, loaded = false, sooner(found.resync, t.Resync), loaded && err == nil
+			found.debounce = max(found.debounce, t.Debounce)
 		}
 	}
 	if found.ticksOnly && p.program.HasSubjects() {

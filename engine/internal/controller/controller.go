@@ -8,7 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"flowd.dev/flowd/engine/internal/cache"
+	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/program"
 )
@@ -16,12 +19,15 @@ import (
 // hungAfter is how long Settled waits for an outside call before it takes it for one that hangs.
 const hungAfter = 3 * time.Second
 
-// Options are all required.
+// Options are required unless they say otherwise.
 type Options struct {
 	Client         *kube.Client
 	StateNamespace string
 	Clock          Clock
 	Log            *slog.Logger
+	Dial           egress.Dialer
+	// WrapRemote, if set, may change the configuration of each other cluster.
+	WrapRemote func(*rest.Config)
 }
 
 // A Controller runs a set of workflows. It is safe for concurrent use.
@@ -82,8 +88,22 @@ func (c *Controller) Settled(ctx context.Context) bool {
 	if !idle || !c.cache.CaughtUp(ctx) {
 		return false
 	}
+	if after, idle := c.progress(); !idle || before != after || c.endHolds() {
+		return false
+	}
+	// A hold that ended by itself meanwhile has queued its run.
 	after, idle := c.progress()
 	return idle && before == after
+}
+
+// endHolds spares a test the wait of a debounce, once there is no change left to come.
+func (c *Controller) endHolds() (found bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, w := range c.workflows {
+		found = w.endHolds() || found
+	}
+	return found
 }
 
 func (c *Controller) progress() (runs uint64, idle bool) {

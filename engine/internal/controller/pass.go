@@ -81,7 +81,7 @@ func (p pass) begin(self *kube.Object, resource kube.Resource, leaving bool) *cl
 }
 
 func (p pass) setting(session *cluster.Session) run.Setting {
-	setting := run.Setting{Program: p.program, Door: session, Env: p.env, Calls: &p.track.calls, Recompile: compile.Finally}
+	setting := run.Setting{Program: p.program, Door: session, Env: p.env, Calls: &p.track.calls, Dial: p.dial, Recompile: compile.Finally}
 	if p.journal != nil {
 		setting.Journal = p.journal
 	}

@@ -57,15 +57,19 @@ type queue struct {
 	create func(kube.Key) *subject
 	// allDecided is called when the last undecided key has been seen to.
 	allDecided func()
+	// manual starts no workers, for a preview that takes the keys itself.
+	manual bool
 
 	mu        sync.Mutex
 	entries   map[kube.Key]*entry
 	line      []*entry
 	undecided int
 	working   int
-	runs      uint64
-	stopped   bool
-	done      sync.WaitGroup
+	// aside counts the workers that wait for another cluster. They do not count against the limit.
+	aside   int
+	runs    uint64
+	stopped bool
+	done    sync.WaitGroup
 }
 
 func (q *queue) add(key kube.Key, why news) {
@@ -91,9 +95,26 @@ func (q *queue) add(key kube.Key, why news) {
 
 func (q *queue) enqueue(e *entry) {
 	q.line = append(q.line, e)
-	if q.working < workers {
+	q.hire()
+}
+
+func (q *queue) hire() {
+	if len(q.line) > 0 && q.working-q.aside < workers && !q.manual {
 		q.working++
 		q.done.Go(q.serve)
+	}
+}
+
+// standAside lets another worker start while the caller's waits for something that may hang.
+func (q *queue) standAside() (back func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.aside++
+	q.hire()
+	return func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.aside--
 	}
 }
 
@@ -116,7 +137,7 @@ func (q *queue) serve() {
 func (q *queue) take() (*entry, news) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.stopped || len(q.line) == 0 {
+	if q.stopped || len(q.line) == 0 || q.working-q.aside > workers {
 		q.working--
 		return nil, news{}
 	}

@@ -60,7 +60,7 @@ func (p pass) attend(found match, reconcile bool) {
 	paused := found.doubt != nil || p.program.Suspend || found.object != nil && found.object.Annotation(pausedAnnotation) == "true"
 	reconcile = p.takeRequests(paused) || reconcile
 	reconcile = p.keepTimers(found, paused) || reconcile
-	if reconcile && !found.ticksOnly {
+	if p.debounced(found.debounce, reconcile) && !found.ticksOnly {
 		session := p.begin(found.object, found.resource, false)
 		p.reconcile(session, found, paused)
 		found.object = session.Subject()

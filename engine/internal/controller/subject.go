@@ -32,6 +32,8 @@ type subject struct {
 	ticks        map[string]*track
 	// timerTrouble is what the ready condition has to say of timers and ticks. Its text is masked.
 	timerTrouble run.Ending
+	// hold is nil unless a debounce keeps the reconcile back.
+	hold *hold
 }
 
 // A track is one line of runs of a subject. Each is woken, retried and reported by itself, so that a tick
@@ -46,6 +48,8 @@ type track struct {
 	changed, due atomic.Bool
 	// alarm sets due and queues the subject.
 	alarm func()
+	// stirred means that the last turn was taken for a change. Only a debounce asks.
+	stirred bool
 	// outdated means that something changed while calls were in flight, so their answers may be old.
 	outdated bool
 	// reusing means that the answers are kept for the run that the last one's own writes cause. Asking again could
@@ -96,6 +100,7 @@ func (t *track) takeTurn(self *kube.Object, woken bool) bool {
 		t.calls.EndRun()
 	}
 	t.outdated = t.outdated || changed && !t.loading && t.calls.InUse()
+	t.stirred = changed && !t.loading
 	run := changed || due || woken
 	t.reusing = t.reusing && !run
 	return run

@@ -68,9 +68,9 @@ func (t *trigger) matches(o *kube.Object, env *expression.Env) (bool, error) {
 
 // A match is a subject as the triggers see it.
 type match struct {
-	object   *kube.Object
-	resource kube.Resource
-	resync   time.Duration
+	object           *kube.Object
+	resource         kube.Resource
+	resync, debounce time.Duration
 	// ticksOnly means that there is nothing to reconcile.
 	ticksOnly bool
 	// doubt is the error of a `where` that has not shown the object to match.
@@ -98,7 +98,7 @@ func (p pass) find() (found match, err error) {
 			if found.object == nil || kube.Newer(o.Version, found.object.Version) {
 				found.object, found.resource = o, resource
 			}
-			found.resync = sooner(found.resync, t.Resync)
+			found.resync, found.debounce = sooner(found.resync, t.Resync), max(found.debounce, t.Debounce)
 		}
 	}
 	if found.object != nil {

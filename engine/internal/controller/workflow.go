@@ -3,11 +3,13 @@ package controller
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/cluster"
+	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outside"
@@ -23,6 +25,7 @@ type workflow struct {
 	program *program.Program
 	cache   *cache.Cache
 	clock   Clock
+	dial    egress.Dialer
 	log     *slog.Logger
 	ledger  *state.Ledger
 	shelf   *state.Shelf
@@ -43,6 +46,8 @@ type workflow struct {
 	requests  rounds
 	calls     outside.Pool
 	sweeping  atomic.Bool
+	// holds has the function that ends each *hold.
+	holds sync.Map
 }
 
 func startWorkflow(p *program.Program, objects *cache.Cache, options Options) *workflow {
@@ -52,12 +57,12 @@ func startWorkflow(p *program.Program, objects *cache.Cache, options Options) *w
 		name = p.Name
 	}
 	w := &workflow{
-		program: p, cache: objects, clock: options.Clock, log: options.Log.With("workflow", name),
+		program: p, cache: objects, clock: options.Clock, dial: options.Dial, log: options.Log.With("workflow", name),
 		ledger: state.NewLedger(options.Client, options.StateNamespace, id), started: make(chan struct{}),
 	}
 	w.shelf = state.NewShelf(w.ledger)
 	w.ctx, w.cancel = context.WithCancel(context.Background())
-	w.queue = &queue{work: w.work, create: w.newSubject, entries: map[kube.Key]*entry{}, allDecided: func() {
+	w.queue = &queue{work: w.work, create: w.newSubject, entries: map[kube.Key]*entry{}, manual: p.Preview != nil, allDecided: func() {
 		if w.sweeping.Load() {
 			w.wake(upkeepKey)
 		}
@@ -67,6 +72,7 @@ func startWorkflow(p *program.Program, objects *cache.Cache, options Options) *w
 		HasTeardown: len(p.Teardown) > 0, Home: homeNamespaces(p.Watches),
 		OwnedChanged:  func(owner mark.Subject) { w.queue.add(owner.Key(), fromMark(owner)) },
 		HealthChanged: func() { w.wake(upkeepKey) },
+		Dial:          w.dial, WrapRemote: options.WrapRemote, Blocking: w.queue.standAside,
 	})
 	w.wake(upkeepKey)
 	return w

@@ -44,6 +44,8 @@ type Door interface {
 	Writes() int
 	// Owed are the changes to self's status that firings have made and that have not been written.
 	Owed() []StatusChange
+	// In gives the door to another cluster for the step at hand. What concerns self still goes to this one.
+	In(context.Context, Remote) (Door, error)
 }
 
 // A Firing is a tick or once, at one of its steps.

@@ -19,6 +19,8 @@ type Program struct {
 	// Digest changes whenever the workflow's documents, files or params do, but not with comments or layout.
 	Digest string
 	Params map[string]any
+	// ServiceAccount is the name of the one in its namespace that it acts as, if it names one.
+	ServiceAccount string
 	// CRDs are the CustomResourceDefinitions that came in the workflow's file.
 	CRDs            []map[string]any
 	Watches         []Watch
@@ -63,9 +65,9 @@ type Watch struct {
 	Selector labels.Selector
 	// Where is nil if not given. It sees self, params and workflow.
 	Where *template.Condition
-	// Resync is zero if not given.
-	Resync   time.Duration
-	Coalesce bool
+	// Resync and Debounce are zero if not given.
+	Resync, Debounce time.Duration
+	Coalesce         bool
 	// Events are those that count, with Coalesce. All three are listed unless the workflow narrows them.
 	Events []Event
 }

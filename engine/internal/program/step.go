@@ -30,6 +30,8 @@ type Step struct {
 	// Once and Timeout are nil if not given.
 	Once    *Once
 	Timeout *template.Template
+	// Cluster is nil if the step acts where the steps around it do.
+	Cluster *template.Template
 
 	Plugin *Plugin
 	Group  *Group

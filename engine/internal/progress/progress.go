@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/plugin"
 )
 
 // Progress is one subject's, or that of the workflow itself.
@@ -85,6 +86,8 @@ type Read struct {
 	Name          string `json:"name,omitempty"`
 	Selector      string `json:"selector,omitempty"`
 	Answer        string `json:"answer"`
+
+	Cluster plugin.Remote `json:"cluster,omitzero"`
 }
 
 // A Firing is a tick or once that has begun and not ended.
@@ -111,6 +114,8 @@ type Variables struct {
 	Named  map[string]Value `json:"named,omitempty"`
 	Steps  map[string]Value `json:"steps,omitempty"`
 	Errors map[string]Value `json:"errors,omitempty"`
+	// Cluster is that of a step around them.
+	Cluster plugin.Remote `json:"cluster,omitzero"`
 }
 
 // A Record is how far one step, or one item of it, has got. When it ends, all but its result is dropped.
@@ -125,6 +130,8 @@ type Record struct {
 	Was string `json:"was,omitempty"`
 	// Began is set once its `if` has held.
 	Began time.Time `json:"began,omitzero"`
+	// Cluster is what its own `cluster` gave then.
+	Cluster plugin.Remote `json:"cluster,omitzero"`
 	// Accepted are the positions of the objects that it has applied, while others are refused.
 	Accepted []int `json:"accepted,omitempty"`
 	// Plans are what the step has decided, and Saw what its input, items or variables were computed from.

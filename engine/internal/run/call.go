@@ -62,6 +62,11 @@ func (h *host) call() (any, error) {
 	if risky, ok := built.(step.Unrepeatable); ok && h.run.firing == nil && risky.Unrepeatable() != "" {
 		return nil, outcome.Terminalf("%s is allowed only in a tick or under once", risky.Unrepeatable())
 	}
+	door, err := h.run.doorTo(h.at.cluster)
+	if err != nil {
+		return nil, err
+	}
+	h.Door = door
 	output, err := h.invoke(built)
 	if err != nil || h.step.ID == "" {
 		return nil, err

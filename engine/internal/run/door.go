@@ -28,15 +28,18 @@ func (h *host) isSelf(o plugin.Object) bool {
 // isGoneSelf lets a finally pass over its writes to a subject that is gone, and get on to the steps that matter.
 func (h *host) isGoneSelf(o plugin.Object) bool { return h.Door.Self() == nil && h.isSelf(o) }
 
-func objectName(kind, namespace, name string) string {
-	if namespace == "" {
-		return kind + " " + name
+func (h *host) objectName(kind, namespace, name string) string {
+	if namespace != "" {
+		name = namespace + "/" + name
 	}
-	return kind + " " + namespace + "/" + name
+	if h.at.cluster != (plugin.Remote{}) {
+		name += " in " + h.at.cluster.String()
+	}
+	return kind + " " + name
 }
 
-func nameOf(o plugin.Object) string {
-	return objectName(value.String(o, "kind"), value.String(o, "metadata", "namespace"), value.String(o, "metadata", "name"))
+func (h *host) nameOf(o plugin.Object) string {
+	return h.objectName(value.String(o, "kind"), value.String(o, "metadata", "namespace"), value.String(o, "metadata", "name"))
 }
 
 func (h *host) Read(ctx context.Context, q plugin.Query) ([]plugin.Object, error) {
@@ -45,10 +48,10 @@ func (h *host) Read(ctx context.Context, q plugin.Query) ([]plugin.Object, error
 	if err != nil || f == nil {
 		return found, err
 	}
-	h.run.noteRead(q, found)
+	h.run.noteRead(h.at.cluster, q, found)
 	if len(found) == 0 && q.Name != "" && q.Selector == nil {
 		for _, namespace := range []string{cmp.Or(q.Namespace, value.String(h.Self(), "metadata", "namespace")), ""} {
-			if name := objectName(q.Kind, namespace, q.Name); f.Applied[name] {
+			if name := h.objectName(q.Kind, namespace, q.Name); f.Applied[name] {
 				h.vanished = name
 			}
 		}
@@ -93,7 +96,7 @@ func (h *host) applyRemaining(ctx context.Context, objects []plugin.Object, opti
 	for n, o := range results {
 		if o != nil {
 			live[positions[n]], record.Accepted = o, append(record.Accepted, h.applies+positions[n])
-			progress.Put(&h.run.firing.Applied, nameOf(o), true)
+			progress.Put(&h.run.firing.Applied, h.nameOf(o), true)
 			h.run.grown += recordSize
 		}
 	}
@@ -107,7 +110,7 @@ func (h *host) Delete(ctx context.Context, target plugin.Object) (bool, error) {
 		return false, nil
 	}
 	if f := h.run.firing; f != nil {
-		delete(f.Applied, nameOf(target))
+		delete(f.Applied, h.nameOf(target))
 	}
 	return h.Door.Delete(ctx, target)
 }

@@ -44,6 +44,7 @@ func (r *interpreter) capture(reads *program.Reads, at place, visible results, w
 		(*into)[name] = progress.Encode(found, r.Env.Secrets)
 		size += len((*into)[name])
 	}
+	v.Cluster = at.cluster
 	if tick, ok := at.root.Lookup("tick"); ok {
 		put(&v.Root, "tick", tick)
 	}
@@ -67,6 +68,7 @@ func (r *interpreter) capture(reads *program.Reads, at place, visible results, w
 
 // reinstate lays stored variables over those of a place. What was not stored is read only since an edit.
 func (r *interpreter) reinstate(v progress.Variables, at place, visible results) (place, results) {
+	at.cluster = v.Cluster
 	for name, stored := range v.Root {
 		found := progress.Decode(stored, r.Env.Secrets)
 		fields, _ := found.(map[string]any)

@@ -4,9 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"net"
 	"time"
 
+	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/program"
@@ -107,8 +107,4 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 
 func (h *host) HoldOutside(until time.Time) { h.WakeAt(h.run.Calls.Hold(h.at.path, until)) }
 
-var dialer = &net.Dialer{Timeout: 10 * time.Second}
-
-func (h *host) Dialer() func(ctx context.Context, network, address string) (net.Conn, error) {
-	return dialer.DialContext
-}
+func (h *host) Dialer() egress.Dialer { return h.run.Dial }

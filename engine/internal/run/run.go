@@ -7,6 +7,7 @@ import (
 	"maps"
 	"time"
 
+	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/outside"
@@ -24,6 +25,8 @@ type Setting struct {
 	// Env needs Now and Secrets.
 	Env   *expression.Env
 	Calls *outside.Calls
+	// Dial is how steps reach outside services.
+	Dial egress.Dialer
 	// Journal is nil only if the program is not Durable and nothing is stored.
 	Journal Journal
 	// Recompile compiles a stored finally.
@@ -106,8 +109,9 @@ type place struct {
 	// path is the keys of the steps and items that lead here, and items those of the items alone.
 	path, items string
 	// record is nil in a plain reconcile.
-	record *progress.Record
-	limit  limit
+	record  *progress.Record
+	limit   limit
+	cluster plugin.Remote
 	// impatient means that an onError around this place catches an error that a firing would otherwise retry.
 	impatient bool
 	// lazy means that the end of this item need not be stored before the next item's effect.

@@ -57,12 +57,12 @@ func (r *interpreter) answer(found []plugin.Object) string {
 }
 
 // noteRead remembers a read by a once that has changed nothing yet.
-func (r *interpreter) noteRead(q plugin.Query, found []plugin.Object) {
+func (r *interpreter) noteRead(cluster plugin.Remote, q plugin.Query, found []plugin.Object) {
 	seen := r.firing.Seen
 	if seen == nil {
 		return
 	}
-	read := progress.Read{APIVersion: q.APIVersion, Kind: q.Kind, Namespace: q.Namespace, AllNamespaces: q.AllNamespaces, Name: q.Name}
+	read := progress.Read{APIVersion: q.APIVersion, Kind: q.Kind, Namespace: q.Namespace, AllNamespaces: q.AllNamespaces, Name: q.Name, Cluster: cluster}
 	if q.Selector != nil {
 		if _, selectable := q.Selector.Requirements(); !selectable {
 			return
@@ -86,10 +86,14 @@ func (r *interpreter) changedSince(seen *progress.Seen, s *program.Step, at plac
 		if err != nil {
 			continue
 		}
-		found, err := r.Door.Read(r.ctx, plugin.Query{
-			APIVersion: read.APIVersion, Kind: read.Kind, Namespace: read.Namespace,
-			AllNamespaces: read.AllNamespaces, Name: read.Name, Selector: selector,
-		})
+		var found []plugin.Object
+		door, err := r.doorTo(read.Cluster)
+		if err == nil {
+			found, err = door.Read(r.ctx, plugin.Query{
+				APIVersion: read.APIVersion, Kind: read.Kind, Namespace: read.Namespace,
+				AllNamespaces: read.AllNamespaces, Name: read.Name, Selector: selector,
+			})
+		}
 		if outcome.IsPending(err) {
 			return false, err
 		}

@@ -99,6 +99,9 @@ func (r *interpreter) perform(s *program.Step, at place) (output any, e Ending) 
 	if at.limit, err = r.limitOf(s, at); err != nil {
 		return nil, r.end(s, at, nil, EndingOf(err))
 	}
+	if at.cluster, err = r.clusterOf(s, at); err != nil {
+		return nil, r.end(s, at, nil, EndingOf(err))
+	}
 	acted := false
 	if s.Plugin != nil {
 		output, acted, e = r.plugin(s, at)

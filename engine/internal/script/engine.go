@@ -12,6 +12,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/controller"
+	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/loader"
 	"flowd.dev/flowd/engine/internal/state"
@@ -93,7 +94,7 @@ func (c call) launchEngine(l *launch) error {
 	if err != nil {
 		return err
 	}
-	config := c.sandbox.Config()
+	config := c.home.sandbox.Config()
 	config.Impersonate.UserName = l.user
 	config.Wrap(c.requests.wrap)
 	var logged io.Writer = &c.log
@@ -107,7 +108,7 @@ func (c call) launchEngine(l *launch) error {
 		return err
 	}
 	log := slog.New(slog.NewTextHandler(logged, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
-	running := controller.New(controller.Options{Client: client, StateNamespace: stateNamespace, Clock: c.clock, Log: log})
+	running := controller.New(controller.Options{Client: client, StateNamespace: stateNamespace, Clock: c.clock, Log: log, Dial: egress.Anywhere})
 	c.engine, c.launch = &engine{files, running, life}, l
 	running.Set(programs)
 	return nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/sandbox"
 	"flowd.dev/flowd/engine/step"
 )
@@ -56,11 +55,11 @@ func (s *Suite) setUp(env *testscript.Env) error {
 		return err
 	}
 	env.Defer(box.Stop)
-	client, err := kube.NewClient(box.Config())
+	home, err := newSite(box)
 	if err != nil {
 		return err
 	}
-	w := &world{options: s.options, sandbox: box, client: client, clock: newClock(), kinds: map[string]kube.Resource{}}
+	w := &world{options: s.options, pool: s.pool, home: home, remotes: map[string]*remote{}, clock: newClock()}
 	env.Defer(w.stopEngine)
 	env.Setenv("KUBECONFIG", box.Kubeconfig())
 	env.Values[worldKey{}] = w
@@ -70,12 +69,10 @@ func (s *Suite) setUp(env *testscript.Env) error {
 // A world is what one script acts on.
 type world struct {
 	options Options
-	sandbox *sandbox.Sandbox
-	// client is the script's own, an administrator's.
-	client *kube.Client
-	kinds  map[string]kube.Resource
-	// collectorKnows stands for the CRDs that there were when the garbage collector started.
-	collectorKnows string
+	pool    *pool
+	// home is the cluster that flowd runs against.
+	home    *site
+	remotes map[string]*remote
 
 	clock    *clock
 	requests recorder
@@ -90,6 +87,7 @@ type world struct {
 // A call is one line of a script.
 type call struct {
 	*world
+	*site
 	ts   *testscript.TestScript
 	ctx  context.Context
 	args []string
@@ -108,7 +106,8 @@ func (c command) execute(ts *testscript.TestScript, negated bool, args []string)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	line := call{ts.Value(worldKey{}).(*world), ts, ctx, args, negated}
+	w := ts.Value(worldKey{}).(*world)
+	line := call{w, w.home, ts, ctx, args, negated}
 
 	// Letting flowd finish first makes a script's outcome independent of timing.
 	if err := line.settle(); err != nil {

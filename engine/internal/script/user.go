@@ -31,7 +31,7 @@ func (s *Suite) UserParams(ctx context.Context, user UserScript) testscript.Para
 		if err := setUp(env); err != nil {
 			return err
 		}
-		forget := context.AfterFunc(ctx, env.Values[worldKey{}].(*world).sandbox.Stop)
+		forget := context.AfterFunc(ctx, env.Values[worldKey{}].(*world).home.sandbox.Stop)
 		env.Defer(func() { forget() })
 		env.Setenv(hereVariable, user.Folder)
 		env.Setenv("PATH", user.Bin+string(os.PathListSeparator)+env.Getenv("PATH"))

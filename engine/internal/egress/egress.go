@@ -1,0 +1,83 @@
+// Package egress is the one dialer for all that a workflow reaches outside its cluster.
+package egress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"flowd.dev/flowd/schema"
+)
+
+const dialTimeout = 10 * time.Second
+
+// A Dialer opens connections.
+type Dialer = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Anywhere is the dialer of trusted workflows.
+var Anywhere Dialer = (&net.Dialer{Timeout: dialTimeout}).DialContext
+
+// An Allowlist refuses every host that it does not list. The zero value refuses all.
+type Allowlist struct {
+	Rules []Rule
+	// File, if set, has more rules. It is read for each connection, so that an edit needs no restart.
+	File string
+}
+
+// Check reports a file that cannot be read or understood.
+func (a Allowlist) Check() error {
+	_, err := a.rules()
+	return err
+}
+
+func (a Allowlist) rules() ([]Rule, error) {
+	if a.File == "" {
+		return a.Rules, nil
+	}
+	data, err := os.ReadFile(a.File)
+	if err != nil {
+		return nil, err
+	}
+	more, err := parseRules(schema.Text(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s:%w", a.File, err)
+	}
+	return slices.Concat(a.Rules, more), nil
+}
+
+// Dial judges the very address that it connects to, so a name that resolves differently each time gains nothing.
+func (a Allowlist) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := a.rules()
+	if err != nil {
+		return nil, err
+	}
+	rules = slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return !r.mayCover(host, port) })
+	refusal := fmt.Errorf("%s is not an allowed host; whoever runs flowd can list it with --allow-host", address)
+	if len(rules) == 0 {
+		// Even looking a name up would carry it out of the cluster.
+		return nil, refusal
+	}
+	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
+		to, err := netip.ParseAddrPort(resolved)
+		if err != nil || !slices.ContainsFunc(rules, func(r Rule) bool { return r.allows(to.Addr().Unmap().WithZone("")) }) {
+			return refusal
+		}
+		return nil
+	}}
+	connection, err := dialer.DialContext(ctx, network, address)
+	if errors.Is(err, refusal) {
+		// The dialer's wording would tell what the name resolves to.
+		return nil, refusal
+	}
+	return connection, err
+}
