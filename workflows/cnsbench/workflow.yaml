@@ -2,6 +2,9 @@ apiVersion: flowd.dev/v1alpha1
 kind: Workflow
 metadata:
   name: cnsbench
+  annotations:
+    # What the library's workloads create and a Benchmark's operations delete, for flowd rbac.
+    flowd.dev/kinds: ConfigMap, Job.batch, PersistentVolumeClaim, Pod, Service, StatefulSet.apps, VolumeSnapshot.snapshot.storage.k8s.io
 spec:
   description: Runs each Benchmark's storage workloads, and its snapshots, deletes and scaling on timers.
   params:

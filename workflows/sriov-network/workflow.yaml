@@ -2,6 +2,8 @@ apiVersion: flowd.dev/v1alpha1
 kind: Workflow
 metadata:
   name: sriov-network
+  annotations:
+    flowd.dev/plurals: NetworkAttachmentDefinition.k8s.cni.cncf.io=network-attachment-definitions
 spec:
   description: Keeps a NetworkAttachmentDefinition for each SriovNetwork.
   params:

@@ -1,0 +1,44 @@
+package catalog
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/schema"
+)
+
+// ReadCRDs reads the CustomResourceDefinitions in files and folders, and passes over other documents.
+func ReadCRDs(paths []string) ([]map[string]any, error) {
+	var crds []map[string]any
+	for _, root := range paths {
+		before := len(crds)
+		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
+			if err != nil || entry.IsDir() || path != root && !isManifest {
+				return err
+			}
+			data, err := os.ReadFile(path)
+			if err != nil {
+				return err
+			}
+			problems := &schema.Problems{}
+			file := schema.Parse(path, data, problems)
+			if file == nil {
+				return problems.Err()
+			}
+			crds = append(crds, file.CRDs...)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		if len(crds) == before {
+			return nil, fmt.Errorf("%s holds no CustomResourceDefinition", root)
+		}
+	}
+	return crds, nil
+}
