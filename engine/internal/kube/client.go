@@ -25,6 +25,7 @@ const (
 // A Client is safe for concurrent use.
 type Client struct {
 	host     string
+	config   *rest.Config
 	rest     rest.Interface
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
@@ -51,7 +52,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{host: config.Host, rest: raw, dynamic: dynamic.New(raw), metadata: metadataClient}, nil
+	return &Client{host: config.Host, config: config, rest: raw, dynamic: dynamic.New(raw), metadata: metadataClient}, nil
 }
 
 // Ping says in plain words why the server cannot be used, if it cannot.
@@ -73,3 +74,6 @@ func (c *Client) Ping(ctx context.Context) error {
 
 // Host is the server's address.
 func (c *Client) Host() string { return c.host }
+
+// Config is a copy of what the client was made from.
+func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }

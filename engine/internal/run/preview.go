@@ -13,7 +13,7 @@ import (
 func (h *host) invoke(built step.Step) (any, error) {
 	run := func(host plugin.Host) (any, error) { return built.Run(h.run.ctx, (*step.Call)(plugin.NewCall(host))) }
 	if preview := h.run.Program.Preview; preview != nil {
-		return preview.Step(h.step, h, h.run.Env.Secrets, run)
+		return preview.Step(h.step, h, h.at.cluster, h.run.Env.Secrets, run)
 	}
 	return run(h)
 }
