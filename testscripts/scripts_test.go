@@ -37,8 +37,8 @@ func TestUpstream(t *testing.T) {
 	run(t, upstream, "workflows/*/*.txtar")
 }
 
-// run gives each script $FIXTURES, and $DATA, which has a folder of CRDs and samples for each shipped workflow.
-func run(t *testing.T, data string, patterns ...string) {
+// newParams gives each script $FIXTURES, and $DATA, which has a folder of CRDs and samples for each shipped workflow.
+func newParams(t *testing.T, data string) testscript.Params {
 	params := scripttest.Params(t, flowd)
 	setUp, fixtures := params.Setup, absolute(t, "fixtures")
 	params.Setup = func(env *testscript.Env) error {
@@ -50,6 +50,12 @@ func run(t *testing.T, data string, patterns ...string) {
 	addVCenter(&params)
 	addBigIP(&params)
 	addOCI(&params)
+	addRights(&params)
+	return params
+}
+
+func run(t *testing.T, data string, patterns ...string) {
+	params := newParams(t, data)
 	folders := map[string]bool{}
 	for _, pattern := range patterns {
 		files, _ := filepath.Glob(pattern)

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -13,7 +11,6 @@ import (
 	"flowd.dev/flowd/engine/internal/catalog"
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/rights"
-	"flowd.dev/flowd/engine/internal/value"
 )
 
 func newBundleCommand(options Options) *cobra.Command {
@@ -92,21 +89,8 @@ func (f *bundleFlags) print(cmd *cobra.Command, arg string, build func(string, b
 	for _, note := range result.Notes {
 		fmt.Fprintln(cmd.ErrOrStderr(), note)
 	}
-	text, err := f.format(result.Objects)
-	if err == nil {
-		_, err = fmt.Fprint(cmd.OutOrStdout(), text)
-	}
-	return err
-}
-
-func (f *bundleFlags) format(objects []map[string]any) (text string, err error) {
 	if f.json {
-		encoded, err := json.MarshalIndent(map[string]any{"apiVersion": "v1", "kind": "List", "items": objects}, "", "    ")
-		return string(encoded) + "\n", err
+		return result.WriteJSON(cmd.OutOrStdout())
 	}
-	documents := make([]string, len(objects))
-	for i := 0; i < len(objects) && err == nil; i++ {
-		documents[i], err = value.ToYAML(objects[i])
-	}
-	return strings.Join(documents, "---\n"), err
+	return result.WriteYAML(cmd.OutOrStdout())
 }

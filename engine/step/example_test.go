@@ -33,6 +33,11 @@ func (s requireKey) Run(ctx context.Context, call *step.Call) (any, error) {
 	return nil, step.Wait("KeyMissing", fmt.Sprintf("ConfigMap %s has no key %q yet", s.ConfigMap, s.Key))
 }
 
+// Needs lets flowd rbac work out the rights of a workflow that uses the step.
+func (s requireKey) Needs(needs *step.Needs) {
+	needs.Read(step.Address{APIVersion: "v1", Kind: "ConfigMap", Name: s.ConfigMap})
+}
+
 // This is the main of a flowd that has one step more than the built-in ones.
 func Example() {
 	cli.Main(cli.Options{Steps: append(steps.Builtin(), requireKeyStep)})

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"reflect"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -28,12 +26,6 @@ type Options struct {
 	Builtin        fs.FS
 }
 
-// A Result is objects in the order in which to apply them, and what could not be known in making them.
-type Result struct {
-	Objects []map[string]any
-	Notes   []*schema.Diagnostic
-}
-
 // Objects returns all that the workflows in a file, a folder or builtin:NAME need: their CRDs, and for each
 // a ServiceAccount, its roles and bindings, and the Workflow.
 func Objects(arg string, options Options) (Result, error) {
@@ -47,7 +39,7 @@ func Objects(arg string, options Options) (Result, error) {
 		result.add(w.program.CRDs...)
 		result.add(map[string]any{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": map[string]any{"namespace": account.Namespace, "name": account.Name}})
 		result.add(append(w.rights.Objects(&account), resource)...)
-		result.Notes = append(result.Notes, w.rights.Notes...)
+		result.Notes = append(append(result.Notes, w.rights.Notes...), w.noteSize(resource)...)
 		return nil
 	})
 	return result, err
@@ -66,15 +58,6 @@ func Roles(arg string, options Options) (Result, error) {
 		return nil
 	})
 	return result, err
-}
-
-// add passes over what several workflows share.
-func (r *Result) add(objects ...map[string]any) {
-	for _, object := range objects {
-		if !slices.ContainsFunc(r.Objects, func(other map[string]any) bool { return reflect.DeepEqual(object, other) }) {
-			r.Objects = append(r.Objects, object)
-		}
-	}
 }
 
 type workflow struct {
@@ -118,5 +101,5 @@ func each(arg string, options Options, visit func(workflow) error) error {
 
 // account has a prefix, so that a workflow called default or flowd gives no rights to those accounts.
 func (w workflow) account() string {
-	return cmp.Or(w.source.Spec.ServiceAccountName, value.Shorten("workflow-"+w.program.Name, validation.DNS1123SubdomainMaxLength))
+	return cmp.Or(w.program.ServiceAccount, value.Shorten("workflow-"+w.program.Name, validation.DNS1123SubdomainMaxLength))
 }

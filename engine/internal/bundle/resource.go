@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/api/validation"
+
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/schema"
@@ -40,6 +42,16 @@ func (w workflow) resource(account string, options compile.Options) (map[string]
 		}
 	}
 	return map[string]any{"apiVersion": schema.APIVersion, "kind": "Workflow", "metadata": metadata, "spec": spec}, err
+}
+
+// noteSize foresees that kubectl apply, which copies an object into one of its annotations, will be refused.
+func (w workflow) noteSize(resource map[string]any) []*schema.Diagnostic {
+	var notes schema.Problems
+	if text, _ := value.ToJSON(resource); len(text) > validation.TotalAnnotationSizeLimitB {
+		notes.Add(w.source.Metadata.Node.Get("name").Span(), "with its files the Workflow has %d KiB, which is too much for a plain kubectl apply", len(text)>>10).Hint =
+			"add --server-side"
+	}
+	return notes.Sorted()
 }
 
 // misread matches, in JSON, what a default would not give back: an expression, a directive, a null, or a number that kubectl rounds.

@@ -27,7 +27,6 @@ func (c call) allowOwners(p place) {
 			continue
 		}
 		for _, kind := range c.kinds(partial.Text(owner, "apiVersion"), partial.Text(owner, "kind")) {
-			// The server asks in the namespace of the object, even about an owner that has none.
 			c.allow(place{c.resource(kind, c.at), p.namespace, partial.Text(owner, "name")}.sub("finalizers"), "update")
 		}
 	}

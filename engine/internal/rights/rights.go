@@ -135,6 +135,10 @@ func (a *analysis) ownBusiness(stateNamespace string, hasSubjects bool) {
 	}
 	leases, _ := a.catalog.Find(kubeschema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"})
 	a.allow(place{leases, stateNamespace, ""}, "get", "create", "update")
+	if name := a.program.ServiceAccount; name != "" {
+		accounts, _ := a.catalog.Find(kubeschema.GroupKind{Kind: "ServiceAccount"})
+		a.allow(place{accounts, a.program.Namespace, name}, "impersonate")
+	}
 	if hasSubjects {
 		a.allow(place{kube.Namespaces, "", ""}, "list", "watch")
 	}
@@ -150,7 +154,7 @@ func (a *analysis) resource(kind kubeschema.GroupVersionKind, at schema.Span) ku
 		resource.Plural = plural
 	case !a.guessed[kind.GroupKind()]:
 		a.guessed[kind.GroupKind()] = true
-		a.notes.Add(at, "guessed that %s is served as %q", kind.GroupKind(), resource.Plural).Hint = "give its CRD with --crds"
+		a.notes.Add(at, "guessed the plural %q and the scope of %s", resource.Plural, kind.GroupKind()).Hint = "give its CRD with --crds"
 	}
 	return resource
 }

@@ -1,6 +1,7 @@
 package rights
 
 import (
+	"cmp"
 	"maps"
 
 	"flowd.dev/flowd/engine/internal/expression"
@@ -8,6 +9,7 @@ import (
 	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/template"
+	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/engine/step"
 )
 
@@ -20,10 +22,13 @@ type walk struct {
 	self subject
 	// root is the scope that a file begins with.
 	root *expression.Scope
+	// remote means that the steps at hand surely act on another cluster.
+	remote bool
 }
 
 func (a *analysis) runsOf(self subject, ticks bool) {
-	w := walk{a, self, a.program.Scope(nil).With("self", self.value()).With("tick", partial.Unknown)}
+	w := walk{analysis: a, self: self}
+	w.root = a.program.Scope(nil).With("self", self.value()).With("tick", partial.Unknown).With("previous", partial.Unknown)
 	w.list(a.program.Steps, w.top(w.root), nil)
 	if self.Kind != "" {
 		w.list(a.program.Teardown, w.top(w.root), nil)
@@ -55,16 +60,10 @@ type position struct {
 	outputs *map[string]any
 }
 
-// top begins a list that sees no other steps. Variables of the author's hide `steps` and `errors`.
+// top begins a list that sees no other steps.
 func (w walk) top(scope *expression.Scope) position {
-	at := position{scope, new(partial.Open(map[string]any{}))}
-	if _, hidden := scope.Lookup("steps"); !hidden {
-		at.scope = at.scope.WithFunc("steps", func() any { return *at.outputs })
-	}
-	if _, hidden := scope.Lookup("errors"); !hidden {
-		at.scope = at.scope.With("errors", partial.Unknown)
-	}
-	return at
+	outputs := new(partial.Open(map[string]any{}))
+	return position{scope.WithFunc("steps", func() any { return *outputs }).With("errors", partial.Unknown), outputs}
 }
 
 // list returns the steps' outputs by id.
@@ -133,6 +132,9 @@ func (w walk) perform(s *program.Step, at position) any {
 	if s.Once != nil {
 		at.scope = at.scope.With("previous", partial.Unknown)
 	}
+	if s.Cluster != nil {
+		w.remote = w.allowKubeconfig(s.Cluster, at.scope) || w.remote
+	}
 	switch {
 	case s.Let != nil:
 		values := map[string]any{}
@@ -144,13 +146,29 @@ func (w walk) perform(s *program.Step, at position) any {
 	case s.Group != nil:
 		return w.list(s.Group.Steps, at, s.Group.Finally)
 	case s.File != nil:
-		inner := w.root.With("previous", partial.Unknown)
+		inner := w.top(w.root)
 		for _, binding := range s.File.With {
-			inner = inner.With(binding.Name, binding.Value.Foresee(at.scope))
+			inner.scope = inner.scope.With(binding.Name, binding.Value.Foresee(at.scope))
 		}
-		return w.list(s.File.Steps, w.top(inner), nil)
+		return w.list(s.File.Steps, inner, nil)
 	}
 	return w.plugin(s.Plugin, at.scope)
+}
+
+// allowKubeconfig allows reading the Secret that a step's `cluster` names, and reports whether it surely names one.
+func (w walk) allowKubeconfig(cluster *template.Template, scope *expression.Scope) (certain bool) {
+	written := cluster.Foresee(scope)
+	if value.IsNil(written) {
+		return false
+	}
+	secret := partial.Field(partial.Present(written), "secret")
+	call{w, plugin.Need{Action: plugin.Read, Query: plugin.Query{
+		APIVersion: "v1", Kind: "Secret", Name: partial.Text(secret, "name"),
+		Namespace: cmp.Or(partial.Text(secret, "namespace"), w.self.namespace, w.program.Namespace),
+	}}, cluster.Span()}.allowAll()
+	_, isMap := written.(map[string]any)
+	computed, _ := cluster.Sketch().(template.Unknown)
+	return isMap || computed.Present
 }
 
 func (w walk) plugin(p *program.Plugin, scope *expression.Scope) (output any) {
@@ -172,7 +190,9 @@ func (w walk) plugin(p *program.Plugin, scope *expression.Scope) (output any) {
 		needer.Needs((*step.Needs)(plugin.NewNeeds(&declared)))
 	}
 	for _, need := range declared.Needs {
-		call{w, need, at}.allowAll()
+		if !w.remote || need.Kind == "" {
+			call{w, need, at}.allowAll()
+		}
 	}
 	if len(variants) > 1 || len(declared.Outputs) != 1 {
 		return partial.Unknown

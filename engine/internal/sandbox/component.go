@@ -66,6 +66,8 @@ func apiServerArgs(port int, options Options) []string {
 		"--service-account-signing-key-file=" + keyFile,
 		// It would refuse Pods until a controller has given their namespace a ServiceAccount.
 		"--disable-admission-plugins=ServiceAccount",
+		// Some distributions have it on, and rights that pass here should pass there.
+		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
 		"--profiling=false",
 	}
 	if options.AuditLog {

@@ -22,6 +22,15 @@ type File struct {
 	inlined map[string]*schema.Node
 	// stored is the text of each file by clean path, for steps that come from stored progress.
 	stored map[string]string
+	// gathered, unless nil, gains each file that is opened from this one, and key is this one's path in it.
+	gathered map[string]string
+	key      string
+}
+
+// Gathering returns a workflow's own file such that all that is opened from it goes into files, as spec.files would hold it.
+func (f File) Gathering(files map[string]string) File {
+	f.gathered = files
+	return f
 }
 
 // Stored returns a file that has no source. The others are by their path from its folder.
@@ -48,6 +57,15 @@ func inlinedFiles(files *schema.Node, problems *schema.Problems) map[string]*sch
 
 // Open reads the file that this one mentions by a relative name.
 func (f File) Open(name string) (File, error) {
+	other, err := f.open(name)
+	if err == nil && f.gathered != nil {
+		other.gathered, other.key = f.gathered, path.Join(path.Dir(f.key), name)
+		f.gathered[other.key] = other.Content()
+	}
+	return other, err
+}
+
+func (f File) open(name string) (File, error) {
 	if name == "" || path.IsAbs(name) || filepath.IsAbs(name) {
 		return File{}, fmt.Errorf("%q must be a path relative to this file", name)
 	}

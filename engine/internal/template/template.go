@@ -14,6 +14,7 @@ import (
 type Template struct {
 	root    part
 	binding bool
+	node    *schema.Node
 }
 
 // A part of a template gives a value, or value.Omit to have its key or item left out.
@@ -35,13 +36,16 @@ type Guide interface {
 // Input compiles a plugin's input, or the like. An expression that gives nil is an error there, and the result is
 // plain JSON values. The guide may be nil.
 func (c Context) Input(n *schema.Node, path string, guide Guide) *Template {
-	return &Template{root: compiler{Context: c, guide: guide}.value(n, path)}
+	return &Template{root: compiler{Context: c, guide: guide}.value(n, path), node: n}
 }
 
 // Binding compiles the value of a variable. It may hold nil and times, and be a sentinel.
 func (c Context) Binding(n *schema.Node, path string) *Template {
-	return &Template{root: compiler{Context: c, binding: true}.value(n, path), binding: true}
+	return &Template{root: compiler{Context: c, binding: true}.value(n, path), binding: true, node: n}
 }
+
+// Span is where the value was written.
+func (t *Template) Span() schema.Span { return t.node.Span() }
 
 // Constant computes a field that may use only Fixed variables. The result is value.Omit if the field is to be left out.
 // If it is not ok, the cause has been reported.
