@@ -47,6 +47,9 @@ func (f *File) add(document *Node, problems *Problems) {
 		f.Others++
 		problems.Add(document.Get("kind").Span(), "a workflow's file holds only Workflows and CustomResourceDefinitions, not %s",
 			strings.TrimSpace(apiVersion+" "+kind)).Hint = "apply it with kubectl, or from a step"
+	case document.Kind == List:
+		f.Others++
+		problems.Add(document.Span(), "this document is a list, not a Workflow").Hint = "for a file of steps, name the workflow that uses it"
 	default:
 		f.Others++
 		problems.Add(document.Span(), "this document is not a Workflow").Hint = "a workflow begins with apiVersion: " + APIVersion + " and kind: Workflow"

@@ -15,13 +15,22 @@ func Suggest(word string, choices []string) string {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
 	sorted := slices.Compact(slices.Sorted(slices.Values(choices)))
-	switch {
+	switch begun := slices.IndexFunc(sorted, func(choice string) bool { return beginAlike(word, choice) }); {
+	case len(sorted) > fewChoices && begun >= 0:
+		return fmt.Sprintf("did you mean %q?", sorted[begun])
 	case len(sorted) == 0 || len(sorted) > fewChoices:
 		return ""
 	case len(sorted) == 1:
 		return "the only choice is " + sorted[0]
 	}
 	return "the choices are " + strings.Join(sorted, ", ")
+}
+
+// beginAlike reports whether one word is the start of the other, as apply is of apply-object.
+func beginAlike(a, b string) bool {
+	const enough = 4
+	a, b = strings.ToLower(a), strings.ToLower(b)
+	return min(len(a), len(b)) >= enough && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a))
 }
 
 // Nearest returns the choice of which word is likely a misspelling, or "".

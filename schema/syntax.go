@@ -138,6 +138,10 @@ func maskExpressions(file *sourceFile, text []rune, offset int) (masked []Span) 
 
 func reportExpression(expressions []Span, problems *Problems) {
 	for _, span := range expressions {
+		if span.file.at(span.start-1) == '!' {
+			problems.Add(Span{span.file, span.start - 1, span.start}, `YAML takes this "!" for a tag`).Hint = "negate inside the expression: ${{ !x }}"
+			return
+		}
 		if before := span.file.at(span.start - 1); before != '"' && before != '\'' {
 			problems.Add(span, "YAML cannot read this expression as it stands; quote the value").Hint = `quotes are needed inside {…} or […], and around ": " or " #"`
 			return
@@ -148,6 +152,7 @@ func reportExpression(expressions []Span, problems *Problems) {
 
 var (
 	syntaxPrefix  = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	goAction      = regexp.MustCompile(`^\s*\{\{.*\}\}\s*$`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
 	syntaxHints   = map[string]string{
 		"did not find expected key":                      "check the indentation and the quotes",
@@ -170,6 +175,14 @@ func reportPlainSyntax(file *sourceFile, offset int, err error, problems *Proble
 		message, hint = "unknown anchor "+strconv.Quote(match[1]), `define it earlier with "&", or quote the value`
 	} else if file.at(offset) == '\t' {
 		hint = "indent with spaces, not tabs"
+	} else if start, end := file.lineAround(offset); goAction.MatchString(string(file.runes[start:end])) {
+		for unicode.IsSpace(file.at(start)) {
+			start++
+		}
+		problems.Add(Span{file, start, end}, "a workflow is YAML, not a Go template").Hint = "shape a map or a list with $if, $for and $merge"
+		return
+	} else if file.at(offset) == '*' {
+		message, hint = `a value that begins with "*" is taken for an alias`, "quote the value"
 	}
 	problems.Add(span, "invalid YAML: %s", message).Hint = hint
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 )
 
 var (
@@ -13,6 +14,7 @@ var (
 	paramType    = reflect.TypeFor[Param]()
 	triggerType  = reflect.TypeFor[Trigger]()
 	watchType    = reflect.TypeFor[Watch]()
+	cronType     = reflect.TypeFor[Cron]()
 	stepType     = reflect.TypeFor[Step]()
 )
 
@@ -31,6 +33,7 @@ var shapeHints = map[reflect.Type]string{
 	triggerType: "write watch: {apiVersion: …, kind: …}",
 	watchType:   "write {apiVersion: …, kind: …}",
 	stepType:    "write uses: NAME",
+	cronType:    `write {schedule: "0 2 * * *"} or {every: 1h}`,
 }
 
 // synonyms are the words that other workflow languages have for a field.
@@ -39,6 +42,32 @@ var synonyms = map[reflect.Type]map[string]string{
 	paramType: {"value": "default"},
 	watchType: {"labelSelector": "selector", "if": "where"},
 	stepType:  {"name": "id", "when": "if", "forEach": "for", "foreach": "for", "loop": "for", "inputs": "with", "args": "with"},
+}
+
+// advice is for the fields of other tools that have no field to match: their names, and what to do in their place.
+var advice = map[reflect.Type]map[string]string{
+	specType: {
+		"jobs rules tasks templates": `a workflow has one list of "steps"; for another trigger's, write another workflow`,
+		"resources":                  `apply each object from one of the "steps"`,
+		"schema":                     "put a CustomResourceDefinition in this file, and watch its kind",
+		"match watch cron schedule":  `it goes in an item of "triggers"`,
+		"env vars values":            `settings are "params"`,
+	},
+	paramType:   {"required": "a param with no default is required"},
+	triggerType: {"schedule every": `indent it under "cron"`},
+	watchType:   {"kinds resources": `a watch has one "kind"; add a trigger for each`, "labels matchLabels": `it goes under "selector"`},
+	stepType: {
+		"run script shell":           `flowd runs no commands itself; apply a Job, or name a step in "uses"`,
+		"needs dependsOn depends-on": "steps run in the order in which they are written",
+		"env vars context":           `name values in an earlier step with "let"`,
+		"continue-on-error":          "write onError: continue",
+		"timeout-minutes":            "write it as in timeout: 5m",
+		"includeWhen preconditions":  `write one condition, as in if: ${{ a && b }}`,
+		"readyWhen":                  "wait for it in a step of its own",
+		"template":                   `name a step in "uses", and put its inputs under "with"`,
+		"strategy matrix withItems":  `write "for: item in LIST"`,
+		"else":                       `give another step the opposite "if"`,
+	},
 }
 
 // inner names the part whose fields end up in this one when they are indented too little.
@@ -53,6 +82,12 @@ func (d decoder) unknownField(key *Node, part reflect.Type, names []string) stri
 	if below, ok := inner[part]; ok {
 		if _, its := fieldsOf(below.part); slices.Contains(its, key.written) {
 			problem.Hint = fmt.Sprintf("indent it under %q", below.name)
+			return ""
+		}
+	}
+	for words, hint := range advice[part] {
+		if slices.Contains(strings.Fields(words), key.written) {
+			problem.Hint = hint
 			return ""
 		}
 	}

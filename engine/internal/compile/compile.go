@@ -12,6 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"flowd.dev/flowd/engine/internal/infer"
+	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/source"
 	"flowd.dev/flowd/engine/internal/template"
@@ -35,11 +37,18 @@ func Load(from *source.Source, options Options) ([]*program.Program, error) {
 		return nil, err
 	}
 	problems := &schema.Problems{}
-	var programs []*program.Program
+	programs := compileAll(snapshot, options, problems, (*compiler).compile)
+	if err := problems.Err(); err != nil {
+		return nil, err
+	}
+	return programs, nil
+}
+
+func compileAll(snapshot *source.Snapshot, options Options, problems *schema.Problems, compile func(*compiler)) (programs []*program.Program) {
 	seen := map[string]schema.Span{}
 	for _, workflow := range snapshot.Workflows {
 		c := newCompiler(options, workflow, problems)
-		c.compile()
+		compile(c)
 		programs = append(programs, c.program)
 		if name, ok := given(workflow.Metadata.Origin, "name"); ok {
 			if first, taken := seen[c.program.ID()]; taken {
@@ -49,10 +58,7 @@ func Load(from *source.Source, options Options) ([]*program.Program, error) {
 		}
 	}
 	problems.Include(snapshot.Problems())
-	if err := problems.Err(); err != nil {
-		return nil, err
-	}
-	return programs, nil
+	return programs
 }
 
 // A compiler makes the program of one workflow.
@@ -79,6 +85,12 @@ type compiler struct {
 	onces map[string]*program.Step
 	// storing holds each finally that the step at hand is in.
 	storing []*storedFinally
+
+	// checker is nil except in a [Check], which alone knows types and leaves required params unset.
+	checker     *infer.Checker
+	unsetParams []string
+	self        *kinds.Type
+	outputs     map[*program.Plugin]*kinds.Type
 }
 
 func newCompiler(options Options, workflow source.Workflow, problems *schema.Problems) *compiler {
@@ -87,6 +99,7 @@ func newCompiler(options Options, workflow source.Workflow, problems *schema.Pro
 		program:   &program.Program{CRDs: workflow.CRDs, Definitions: options.Steps},
 		stepFiles: map[string]stepFile{}, contents: map[string]bool{},
 		unreadable: map[*program.Step]bool{}, badParams: map[string]bool{}, onces: map[string]*program.Step{},
+		outputs: map[*program.Plugin]*kinds.Type{},
 	}
 }
 
@@ -100,6 +113,8 @@ func (c *compiler) compile() {
 	}
 	c.params()
 	base := c.baseContext()
+	// The watched kinds are checked even if nothing reads self.
+	base.TypeOfVariable("self")
 	c.triggers(base)
 	c.settings(base)
 
@@ -147,6 +162,7 @@ func (c *compiler) checkNamespace(name string, at *schema.Node) {
 func (c *compiler) baseContext() template.Context {
 	return template.Context{
 		Problems: c.problems,
+		Checker:  c.checker,
 		Fixed:    c.program.Scope(nil),
 		Absent: map[string]string{
 			"tick":     "tick exists only in the steps of a cron, and in its every",
@@ -154,8 +170,8 @@ func (c *compiler) baseContext() template.Context {
 		},
 		Refused: map[string]string{"randomString": "randomString is allowed only in a tick or under once"},
 	}.Declare(
-		template.Variable{Name: "self", BuiltIn: true, Subject: true},
-		template.Variable{Name: "params", BuiltIn: true, Fixed: true, Check: c.checkParam},
+		template.Variable{Name: "self", BuiltIn: true, Subject: true, Check: c.checkSelf, Type: c.selfType},
+		template.Variable{Name: "params", BuiltIn: true, Fixed: true, Check: c.checkParam, Unset: c.readsUnsetParam, Type: c.paramsType},
 		template.Variable{Name: "workflow", BuiltIn: true, Fixed: true, Check: c.checkFields("workflow", "name", "namespace")},
 	)
 }

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/source"
+	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/schema"
 )
@@ -28,7 +30,10 @@ func (c *compiler) file(f frame, written schema.Step, s *program.Step) *program.
 		entries, complete = c.variables(written.With, "with")
 	}
 	names := slices.Sorted(maps.Keys(entries))
+	var variables []template.Variable
 	for _, name := range names {
+		t := bindingType(f.context, entries[name])
+		variables = append(variables, template.Variable{Name: name, Type: func() *kinds.Type { return t }})
 		compiled.With = append(compiled.With, program.Binding{Name: name, Value: f.context.Binding(entries[name], "with."+name)})
 	}
 
@@ -47,7 +52,7 @@ func (c *compiler) file(f frame, written schema.Step, s *program.Step) *program.
 	inner.context = c.firingContext(c.baseContext(), inner)
 	inner.context.Guarded, inner.context.Lenient = f.context.Guarded, !complete
 	inner.context.UnknownHint = `a file sees self, params, workflow and what is passed in "with"`
-	compiled.Steps = c.top(inner, parsed.steps, names...)
+	compiled.Steps = c.top(inner, parsed.steps, variables...)
 	c.unreadable[s] = c.unreadable[s] || !parsed.sound || inner.lostID
 	return compiled
 }

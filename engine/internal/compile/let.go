@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/schema"
@@ -43,13 +44,14 @@ func (c *compiler) let(f *frame, context template.Context, written schema.Step) 
 	entries, complete := c.variables(written.Let, "let")
 	context.Lenient = context.Lenient || !complete
 	names := slices.Sorted(maps.Keys(entries))
+	types := letTypes{outer: context, entries: entries, known: map[string]*kinds.Type{}}
 	order := letOrder{problems: c.problems, bindings: map[string]program.Binding{}, uses: map[string]map[string]schema.Span{}}
 	for _, name := range names {
 		uses := map[string]schema.Span{}
 		var siblings []template.Variable
 		for _, sibling := range names {
 			if _, hasOuter := context.Lookup(name); sibling != name || !hasOuter {
-				siblings = append(siblings, template.Variable{Name: sibling, Check: func(use template.Use) bool {
+				siblings = append(siblings, template.Variable{Name: sibling, Type: func() *kinds.Type { return types.of(sibling) }, Check: func(use template.Use) bool {
 					uses[sibling] = use.Span(0)
 					return true
 				}})
@@ -67,7 +69,13 @@ func (c *compiler) let(f *frame, context template.Context, written schema.Step) 
 		names = slices.DeleteFunc(names, func(name string) bool { return name == "steps" })
 		f.context = f.context.Declare(template.Variable{Name: "steps", Check: func(template.Use) bool { return c.checkSteps(template.Use{}) }})
 	}
-	f.context = f.context.With(names...)
+	for _, name := range names {
+		t := types.of(name)
+		if written.If != nil || written.OnError == "continue" {
+			t = kinds.Union(t, context.TypeOfVariable(name))
+		}
+		f.context = f.context.Typed(name, t)
+	}
 	f.context.Lenient = f.context.Lenient || !complete
 	return &program.Let{Bindings: order.sorted}
 }

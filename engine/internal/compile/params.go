@@ -57,6 +57,9 @@ func (c *compiler) param(defaults template.Context, key *schema.Node, declared s
 	}
 	flag, isSet := c.flagFor(name)
 	switch {
+	case !isSet && declared.Default == nil && c.checker != nil:
+		c.unsetParams = append(c.unsetParams, name)
+		return nil, true
 	case !isSet && declared.Default == nil:
 		c.problems.Add(key.Span(), "param %q is required", name).Hint = c.requiredHint(name)
 		return nil, false
@@ -129,6 +132,11 @@ func typeOf(v any) string {
 
 func fits(v any, wanted string) bool {
 	return typeNames[typeOf(v)] == typeNames[wanted] || wanted == "number" && typeOf(v) == "integer"
+}
+
+// readsUnsetParam is true only in a check, which must hold for whatever value the param will be given.
+func (c *compiler) readsUnsetParam(use template.Use) bool {
+	return slices.ContainsFunc(c.unsetParams, func(name string) bool { return len(use.Path) == 0 || use.Path[0] == name })
 }
 
 func (c *compiler) checkParam(use template.Use) bool {

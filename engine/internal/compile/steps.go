@@ -48,11 +48,11 @@ func (f *frame) child() frame {
 }
 
 // top compiles a list that sees no other steps.
-func (c *compiler) top(f *frame, written []schema.Step, variables ...string) []*program.Step {
+func (c *compiler) top(f *frame, written []schema.Step, variables ...template.Variable) []*program.Step {
 	f.context = f.context.Declare(
-		template.Variable{Name: "steps", BuiltIn: true, Check: c.checkSteps},
+		template.Variable{Name: "steps", BuiltIn: true, Check: c.checkSteps, Type: c.stepsType},
 		template.Variable{Name: "errors", BuiltIn: true, Check: c.checkErrors},
-	).With(variables...)
+	).Declare(variables...)
 	return c.steps(f, written)
 }
 
@@ -185,7 +185,9 @@ func (c *compiler) plugin(f frame, written schema.Step) *program.Plugin {
 	if written.With == nil && unsure(written.Origin, "with") {
 		return nil
 	}
-	return &program.Plugin{Definition: c.options.Steps[i], Input: input.Compile(f.context, input.Use{
+	output, supplied := c.checkObjects(f.context, c.options.Steps[i], written.With)
+	f.context.Supplied = supplied
+	plugin := &program.Plugin{Definition: c.options.Steps[i], Input: input.Compile(f.context, input.Use{
 		Definition: c.options.Steps[i], With: written.With, At: uses.Span(), Once: f.once,
 		ReadFile: func(name string) (string, error) { return c.readText(f.file, name) },
 		OwnFinalizer: func(name string, at schema.Span) {
@@ -193,6 +195,8 @@ func (c *compiler) plugin(f frame, written schema.Step) *program.Plugin {
 			c.needSubjects(at, "a finalizer")
 		},
 	})}
+	c.outputs[plugin] = output
+	return plugin
 }
 
 func (c *compiler) unknownStep(f frame, written schema.Step, uses *schema.Node) {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/internal/value"
@@ -99,7 +100,7 @@ func (g guide) lazy(c template.Context, n *schema.Node, path string) func(*expre
 	root := &location{node: n, place: template.Place{Span: n.Span(), Path: path}}
 	uses := map[string]bool{}
 	for _, name := range g.vars {
-		c = c.Declare(template.Variable{Name: name, Check: func(template.Use) bool {
+		c = c.Declare(template.Variable{Name: name, Type: func() *kinds.Type { return c.Supplied[name] }, Check: func(template.Use) bool {
 			uses[name] = true
 			return true
 		}})

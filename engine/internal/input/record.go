@@ -1,6 +1,7 @@
 package input
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -24,6 +25,9 @@ func (d *decoder) decodeRecord(v any, s *shape, into reflect.Value, at *location
 		return d.mismatch(v, s, at)
 	}
 	d.switchUnknown = d.switchUnknown || open
+	if !open && d.misplaced(entries, s, at) {
+		return true
+	}
 	meant := d.unknownKeys(entries, s, at)
 	present := make([]presence, len(s.fields))
 	for i, f := range s.fields {
@@ -56,6 +60,30 @@ func presenceOf(entry any) presence {
 		}
 	}
 	return given
+}
+
+// misplaced reports, as one mistake, keys that are like no field where one of a choice of fields is missing.
+// They are likely that field's own, or another word for it.
+func (d *decoder) misplaced(entries map[string]any, s *shape, at *location) bool {
+	var choice, strays []string
+	for _, f := range s.fields {
+		if f.oneOf != "" && (choice == nil || f.oneOf == s.field(choice[0]).oneOf) {
+			choice = append(choice, f.name)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if slices.Contains(choice, key) || s.field(key) == nil && schema.Nearest(key, s.names()) != "" {
+			return false
+		} else if s.field(key) == nil {
+			strays = append(strays, key)
+		}
+	}
+	if choice == nil || strays == nil {
+		return false
+	}
+	place := template.Place{Span: at.entry(strays[0]).site().key, Path: at.site().Path}
+	d.fail(place, "the input goes under one of "+strings.Join(choice, ", "), "unknown input %s", template.Quote(strays[0]))
+	return true
 }
 
 // unknownKeys reports those of a record, and returns the fields that they were likely meant to be.

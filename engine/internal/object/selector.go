@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -30,7 +31,13 @@ func Selector(v any) (labels.Selector, error) {
 	case nil, value.Sentinel:
 		return labels.Nothing(), nil
 	case string:
-		return labels.Parse(v)
+		selector, err := labels.Parse(v)
+		if err != nil {
+			// The parser's message shows a nil path and a regular expression, but not how to write a selector.
+			cause, _, _ := strings.Cut(strings.Replace(err.Error(), "<nil>: ", "", 1), " (e.g. ")
+			return nil, fmt.Errorf("%s; write it as in app=web,tier!=db", cause)
+		}
+		return selector, nil
 	case map[string]any:
 		if key, found := unknownKey(v, "matchLabels", "matchExpressions"); found {
 			return nil, fmt.Errorf("unknown key %q in a selector; put labels under matchLabels", key)

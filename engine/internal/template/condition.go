@@ -22,6 +22,9 @@ func (c Context) Condition(n *schema.Node, path string) *Condition {
 	if source, ok := c.conditionSource(n, path); ok {
 		condition.expression = c.embed(n, source, path)
 	}
+	if e := condition.expression; c.Checker != nil && e.compiled != nil && !e.fixed {
+		c.Checker.NeedCondition(e.place.Span, e.result)
+	}
 	if condition.expression.fixed {
 		if truth, err := condition.Eval(c.Fixed); err == nil {
 			condition.settled = &truth

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/infer"
+	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/schema"
 )
 
@@ -23,6 +25,10 @@ type Context struct {
 	Guarded bool
 	// Lenient means that a mistake hid the names of some variables, so an unknown one is no news.
 	Lenient bool
+	// Checker is nil unless types are checked too.
+	Checker *infer.Checker
+	// Supplied holds the types of the variables that the step at hand supplies to its input.
+	Supplied map[string]*kinds.Type
 
 	variables []Variable
 	// onlyFixed names a field that is computed at load. Of the first outer variables it may use the Fixed ones.
@@ -41,6 +47,10 @@ type Variable struct {
 	Subject bool
 	// Check, if set, sees each use. It returns false if the use has no meaning, which has been reported.
 	Check func(Use) bool
+	// Unset, if set, says whether a use of a Fixed variable reads a value that has not been given yet.
+	Unset func(Use) bool
+	// Type, if set, gives what is known of the value.
+	Type func() *kinds.Type
 }
 
 // A Use is one mention of a variable.
@@ -89,7 +99,7 @@ func (c Context) Under(condition *Condition) Context {
 func (c Context) Within(loop *Loop) Context {
 	c.Guarded = c.Guarded || !loop.over.subjectOnly
 	c.Lenient = c.Lenient || len(loop.names) == 0
-	return c.With(loop.names...)
+	return c.Declare(loop.variables()...)
 }
 
 func (c Context) index(name string) int {

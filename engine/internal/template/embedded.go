@@ -11,6 +11,7 @@ import (
 	"github.com/expr-lang/expr/parser/lexer"
 
 	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/schema"
 )
 
@@ -26,6 +27,8 @@ type embedded struct {
 	fixed, subjectOnly bool
 	// present means that it cannot give omit or null.
 	present bool
+	// result is the type of what it gives.
+	result *kinds.Type
 }
 
 // embed compiles a piece of the node's string.
@@ -52,6 +55,8 @@ func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 			sound = false
 		} else if variable.Check != nil && !variable.Check(use) {
 			sound = false
+		} else if variable.Unset != nil && variable.Unset(use) {
+			e.fixed, sound = false, sound && c.onlyFixed == ""
 		}
 	}
 	for name, offset := range changingCalls(source.text) {
@@ -65,24 +70,21 @@ func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 			sound = false
 		}
 	}
-	if sound {
+	if e.result = c.infer(n, source); sound {
 		e.compiled = compiled
 	}
 	return e
 }
 
-// Span returns the place of the variable's name and the first fields of its path.
+// Span returns the place of the variable's name, or with a number from 1, of that field of its path.
 func (u Use) Span(fields int) schema.Span {
-	end := strings.IndexFunc(u.Text+" ", func(r rune) bool { return !inName(r) })
+	start, end := 0, strings.IndexFunc(u.Text+" ", func(r rune) bool { return !inName(r) })
 	for _, field := range u.Path[:fields] {
 		if i := strings.Index(u.Text[end:], field); i >= 0 {
-			end += i + len(field)
+			start, end = end+i, end+i+len(field)
 		}
 	}
-	if rest := u.Text[end:]; strings.HasPrefix(rest, `"]`) || strings.HasPrefix(rest, `']`) {
-		end += 2
-	}
-	return u.node.Within(u.offset, u.offset+end)
+	return u.node.Within(u.offset+start, u.offset+end)
 }
 
 func inName(r rune) bool {
@@ -111,22 +113,12 @@ func (c Context) reportCompile(n *schema.Node, source piece, err error) {
 	if c.Lenient && mistake.Unknown != "" && !isFunction {
 		return
 	}
-	start := source.offset + mistake.Offset
-	problem := c.Problems.Add(n.Within(start, start+mistake.Length), "%s", cmp.Or(c.Absent[mistake.Unknown], mistake.Message))
-	before := source.text[:mistake.Offset]
-	switch {
-	case strings.Contains(source.text, opening) && mistake.Unknown == "":
-		problem.Hint = "inside an expression, write no further ${{ }}"
-	case mistake.Unknown == "" || c.Absent[mistake.Unknown] != "":
-	case isFunction:
-		problem.Hint = schema.Suggest(mistake.Unknown, expression.Functions())
-	case strings.HasSuffix(before, "-") && strings.Contains(before[strings.LastIndexAny(before, " (")+1:], "."):
-		problem.Hint = `"-" subtracts; read a key that holds one as x["a-b"]`
-	case schema.Nearest(mistake.Unknown, c.names()) == "" && c.UnknownHint != "":
-		problem.Hint = c.UnknownHint
-	default:
-		problem.Hint = schema.Suggest(mistake.Unknown, c.names())
+	hint := ""
+	if c.Absent[mistake.Unknown] == "" {
+		hint = c.advise(source.text, mistake)
 	}
+	start := source.offset + mistake.Offset
+	c.Problems.Add(n.Within(start, start+mistake.Length), "%s", cmp.Or(c.Absent[mistake.Unknown], mistake.Message)).Hint = hint
 }
 
 // errBroken stands for a problem that has been reported. A workflow that has one never runs.

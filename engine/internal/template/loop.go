@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/schema"
 )
@@ -61,6 +62,7 @@ func (c Context) Loop(n *schema.Node, path string) *Loop {
 		return &Loop{over: &embedded{}}
 	}
 	loop := &Loop{over: c.embed(n, source, path)}
+	c.need(loop.over, kinds.List|kinds.Map, "a loop needs a list or a map, not %s", "to count, write 1..n; to cut a string, use split")
 	for _, name := range names {
 		at := n.Within(name.offset, name.offset+len(name.text))
 		if err := expression.CheckName(name.text); err != nil {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/schema"
 )
@@ -73,6 +74,7 @@ func (joined) sketch() any { return Unknown{Present: true, Text: true} }
 
 func (c compiler) text(n *schema.Node, text, path string) part {
 	pieces, closed := c.pieces(n, text)
+	c.warnOfPlaceholders(n, pieces)
 	switch {
 	case !closed:
 		return broken{}
@@ -94,6 +96,7 @@ func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) 
 			continue
 		}
 		e := c.embed(n, p, path)
+		c.need(e, kinds.Scalar, "%s cannot be part of a string", "use toJSON or join; as the whole value, with no space or newline around it, it keeps its type")
 		j.expressions, j.literals, fixed = append(j.expressions, e), append(j.literals, ""), fixed && e.fixed
 	}
 	if fixed {

@@ -1,0 +1,239 @@
+// Package kinds says what is known of a value before a run: the schemas of Kubernetes kinds, and the types of
+// what an author builds from them. It knows no cluster.
+package kinds
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/schema"
+)
+
+// A Sort is a set of JSON types.
+type Sort uint8
+
+// A Fraction is a number that is not whole.
+const (
+	String Sort = 1 << iota
+	Whole
+	Fraction
+	Boolean
+	List
+	Map
+
+	Number = Whole | Fraction
+	Scalar = String | Number | Boolean
+)
+
+// String words the sort for a message, as in "a string or a number".
+func (s Sort) String() string {
+	var words []string
+	for _, named := range []struct {
+		sort Sort
+		word string
+	}{
+		{String, "a string"}, {Number, "a number"}, {Whole, "a whole number"}, {Fraction, "a fraction"},
+		{Boolean, "a boolean"}, {List, "a list"}, {Map, "a map"},
+	} {
+		if s&named.sort == named.sort {
+			words, s = append(words, named.word), s&^named.sort
+		}
+	}
+	return strings.Join(words, " or ")
+}
+
+// A Type is what a value may be besides nil, which any may be. A nil *Type is unknown, and so never at fault.
+// A Type does not change once it is made.
+type Type struct {
+	Sort Sort
+	// Name is what messages call it: a kind, and the path to here.
+	Name string
+	// Fields are a map's known keys. Unless it is Open, it has no others.
+	Fields map[string]*Type
+	Open   bool
+	// Item is the type of a list's items, or of an open map's other values.
+	Item *Type
+	// Enum lists the strings that it may be, unless it is empty.
+	Enum []string
+	// Literal is nil unless the author wrote the value out.
+	Literal *Literal
+
+	format format
+	// isObject marks a whole object, and isIdentity its apiVersion and kind.
+	isObject, isIdentity bool
+	// either holds the types that a union stands for.
+	either []*Type
+}
+
+// A Literal is a value as it was written. Its places are zero if it is part of an expression.
+type Literal struct {
+	At schema.Span
+	// Keys are the places of a map's keys, and Items a list's items.
+	Keys  map[string]schema.Span
+	Items []*Type
+	// Text is a scalar's, unless it is Computed: what an expression at this place gives.
+	Text     string
+	Computed *Type
+}
+
+// A format is a rule for a string's text.
+type format int
+
+const (
+	anyText format = iota
+	quantityText
+	base64Text
+)
+
+// Nil is the type of a value that is always nil or left out.
+var Nil = &Type{}
+
+// Of returns the type about which only its sort is known.
+func Of(sort Sort) *Type { return &Type{Sort: sort, Open: true} }
+
+// ListOf returns the type of a list of such items.
+func ListOf(item *Type) *Type { return &Type{Sort: List, Item: item} }
+
+// MapOf returns the type of a map with any keys and such values.
+func MapOf(value *Type) *Type { return &Type{Sort: Map, Open: true, Item: value} }
+
+// Placed returns the type of an expression at a place in a literal.
+func Placed(t *Type, at schema.Span) *Type {
+	if t == nil {
+		return nil
+	}
+	return &Type{Sort: t.Sort, either: t.choices(), Literal: &Literal{At: at, Computed: t}}
+}
+
+// maxChoices keeps the work in bounds. A wider union is unknown.
+const maxChoices = 32
+
+// Union returns the type of a value that may be of any of these.
+func Union(types ...*Type) *Type {
+	union := &Type{}
+	for _, t := range types {
+		if t == nil {
+			return nil
+		}
+		union.Sort |= t.Sort
+		for _, choice := range t.choices() {
+			if !slices.Contains(union.either, choice) {
+				union.either = append(union.either, choice)
+			}
+		}
+		if len(union.either) > maxChoices {
+			return nil
+		}
+	}
+	if len(union.either) == 1 {
+		return union.either[0]
+	}
+	return union
+}
+
+func (t *Type) choices() []*Type {
+	if t.either != nil || t.Sort == 0 {
+		return t.either
+	}
+	return []*Type{t}
+}
+
+// Never reports whether a value that is not nil is sure to be of none of these sorts.
+func (t *Type) Never(sort Sort) bool { return t != nil && t.Sort != 0 && t.Sort&sort == 0 }
+
+// IsIdentity reports whether the value may be an object's apiVersion or kind.
+func (t *Type) IsIdentity() bool {
+	return t != nil && slices.ContainsFunc(t.choices(), func(choice *Type) bool { return choice.isIdentity })
+}
+
+// Field returns the type of a map's value. It reports false if the value cannot have that key.
+func (t *Type) Field(name string) (_ *Type, possible bool) {
+	if t == nil || t.Sort == 0 {
+		return t, true
+	}
+	var found []*Type
+	for _, choice := range t.choices() {
+		switch field, known := choice.Fields[name]; {
+		case choice.Sort&Map == 0:
+		case choice.Open && choice.Literal != nil:
+			// $merge or a computed key may supply it.
+			found = append(found, nil)
+		case known:
+			found = append(found, field)
+		case choice.Open:
+			found = append(found, choice.Item)
+		}
+	}
+	return Union(found...), len(found) > 0
+}
+
+// Element returns the type of a list's items or a map's values.
+func (t *Type) Element() *Type {
+	if t == nil {
+		return nil
+	}
+	var found []*Type
+	for _, choice := range t.choices() {
+		switch {
+		case len(choice.Fields) > 0:
+			// Which of them is meant is not known.
+			return nil
+		case choice.Sort == List || choice.Open:
+			found = append(found, choice.Item)
+		case choice.Sort != Map:
+			return nil
+		}
+	}
+	return Union(found...)
+}
+
+// FieldNames returns the keys that the value is known to take, sorted.
+func (t *Type) FieldNames() (names []string) {
+	for _, choice := range t.choices() {
+		names = slices.AppendSeq(names, maps.Keys(choice.Fields))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Title names the schemas that the type comes from. It is empty for a value that the author built.
+func (t *Type) Title() string {
+	var names []string
+	for _, choice := range t.choices() {
+		if choice.Name != "" && !slices.Contains(names, choice.Name) {
+			names = append(names, choice.Name)
+		}
+	}
+	return strings.Join(names, " or ")
+}
+
+// Values returns the only strings that the value may be, or nil if there is no such list.
+func (t *Type) Values() (values []string) {
+	if t == nil {
+		return nil
+	}
+	for _, choice := range t.choices() {
+		if len(choice.Enum) == 0 {
+			return nil
+		}
+		values = append(values, choice.Enum...)
+	}
+	return values
+}
+
+// Written returns the literal that the value is, looking through variables, or else the type itself.
+func (t *Type) Written() *Type {
+	for t != nil && t.Literal != nil && t.Literal.Computed != nil {
+		t = t.Literal.Computed
+	}
+	return t
+}
+
+// Text returns the string that the value was written as, and whether it was.
+func (t *Type) Text() (string, bool) {
+	if t = t.Written(); t == nil || t.Literal == nil || t.Sort != String {
+		return "", false
+	}
+	return t.Literal.Text, true
+}
