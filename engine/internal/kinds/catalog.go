@@ -24,6 +24,10 @@ type identity struct{ apiVersion, kind string }
 func NewCatalog(crds []map[string]any) *Catalog {
 	c := &Catalog{crds: map[string]map[string]map[string]any{}, made: map[identity]*Type{}}
 	for _, crd := range crds {
+		// An older form, or a patch of one as kustomize takes, does not describe the kind.
+		if value.String(crd, "apiVersion") != "apiextensions.k8s.io/v1" || value.String(crd, "spec", "names", "kind") == "" || len(versionsOf(crd)) == 0 {
+			continue
+		}
 		group := value.String(crd, "spec", "group")
 		if c.crds[group] == nil {
 			c.crds[group] = map[string]map[string]any{}

@@ -3,10 +3,12 @@ package validate
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"slices"
 	"strings"
 
+	"flowd.dev/flowd/engine/internal/catalog"
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/source"
@@ -28,7 +30,11 @@ func Run(request Request) *Report {
 	report := &Report{Workflows: []string{}, Findings: []Finding{}, Unchecked: []string{}}
 	var crds []map[string]any
 	for _, path := range request.CRDs {
-		crds = append(crds, readCRDs(path, report)...)
+		read, err := catalog.ReadCRDs([]string{path})
+		if err != nil {
+			report.addError(path, err)
+		}
+		crds = append(crds, read...)
 	}
 	var programs []*program.Program
 	allRead := true
@@ -74,8 +80,15 @@ func (r *Report) add(severity Severity, diagnostics []*schema.Diagnostic) {
 	}
 }
 
-// addError adds what is wrong with a file as a whole.
+// addError adds what keeps a file from being read.
 func (r *Report) addError(file string, err error) {
+	if diagnostics := schema.Diagnostics(err); len(diagnostics) > 0 {
+		r.add(Error, diagnostics)
+		return
+	}
+	if located, ok := errors.AsType[*fs.PathError](err); ok {
+		file, err = located.Path, located.Err
+	}
 	r.Findings = append(r.Findings, Finding{Severity: Error, File: file, Message: strings.TrimLeft(strings.TrimPrefix(err.Error(), file), ": ")})
 }
 
