@@ -15,14 +15,19 @@ import (
 func ReadCRDs(paths []string) ([]map[string]any, error) {
 	var crds []map[string]any
 	for _, root := range paths {
-		before := len(crds)
-		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		before, walked := len(crds), root
+		if info, err := os.Stat(root); err == nil && info.IsDir() {
+			// Or a link to a folder would not be followed.
+			walked += string(filepath.Separator)
+		}
+		err := filepath.WalkDir(walked, func(path string, entry fs.DirEntry, err error) error {
 			isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 			if err != nil || entry.IsDir() || path != root && !isManifest {
 				return err
 			}
 			data, err := os.ReadFile(path)
-			if err != nil {
+			// What lies beside CRDs need not be YAML, such as a chart's templates.
+			if err != nil || !strings.Contains(schema.Text(data), "CustomResourceDefinition") {
 				return err
 			}
 			problems := &schema.Problems{}
