@@ -20,10 +20,11 @@ const (
 	exactly   = "$exactly"
 	matches   = "$matches"
 	holdsJSON = "$json"
+	holdsYAML = "$yaml"
 	encoded   = "$base64"
 )
 
-var matchers = []string{exactly, matches, holdsJSON, encoded}
+var matchers = []string{exactly, matches, holdsJSON, holdsYAML, encoded}
 
 // mismatch is empty if live fits the pattern, and else is the difference between them.
 func mismatch(pattern, live any) string {
@@ -118,6 +119,9 @@ func projectMatcher(name string, argument, live any) any {
 		seen = argument
 	case name == holdsJSON:
 		seen, err = value.FromJSON(text)
+	case name == holdsYAML:
+		seen, err = value.FromYAML(text)
+		seen = project(argument, seen)
 	case name == encoded:
 		var decoded []byte
 		decoded, err = base64.StdEncoding.DecodeString(text)
@@ -166,7 +170,7 @@ func checkEntry(literal, key string, fields map[string]any) error {
 		}
 		_, err := regexp.Compile(text)
 		return err
-	case key != encoded:
+	case key != encoded && key != holdsYAML:
 		literal = key
 	}
 	return checkWithin(literal, argument)

@@ -64,6 +64,10 @@ func TestPatterns(t *testing.T) {
 		{"$json is not YAML", `{$json: {a: 1}}`, `'a: 1'`, false},
 		{"$json needs a value", `{a: {$json: null}}`, `{}`, false},
 
+		{"$yaml takes a pattern", `{$yaml: {a: {$yaml: {b: 1}}}}`, `'{a: "{b: 1, c: 2}", d: 3}'`, true},
+		{"$yaml of another value", `{$yaml: {a: 1}}`, `'a: 2'`, false},
+		{"$yaml of what is not YAML", `{$yaml: {a: null}}`, `'a: ['`, false},
+
 		{"$base64", `{$base64: hello}`, `aGVsbG8=`, true},
 		{"$base64 of other text", `{$base64: bye}`, `aGVsbG8=`, false},
 		{"$base64 of plain text", `{$base64: "hi!"}`, `hi!`, false},
