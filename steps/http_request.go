@@ -22,14 +22,14 @@ import (
 
 var httpRequestStep = step.Definition{
 	Name:   "http-request",
-	Doc:    "Sends an HTTP request, without holding a worker. The reply must come within 30 seconds and hold at most 8 MiB. It obeys `Retry-After`, and in a tick or under `once` it sends an `Idempotency-Key`.",
+	Doc:    "Sends an HTTP request, without holding a worker. The reply may hold at most 8 MiB. It obeys `Retry-After`, and in a tick or under `once` it sends an `Idempotency-Key`.",
 	Output: "`status`, `headers` (by lower-case name), `body`, and `json`, which is nil unless the body is JSON.",
 	New:    func() step.Step { return &httpRequest{} },
 }
 
 const (
-	httpTimeLimit = 30 * time.Second
-	defaultEvery  = 30 * time.Second
+	defaultTimeLimit = 30 * time.Second
+	defaultEvery     = 30 * time.Second
 )
 
 type httpRequest struct {
@@ -42,6 +42,7 @@ type httpRequest struct {
 	Auth       *httpAuth         `json:"auth" doc:"Credentials, which are masked wherever flowd reports something."`
 	TLS        web.TLS           `json:"tls" doc:"Which servers to trust."`
 	Expect     statuses          `json:"expect" doc:"The status, or a list of those, that count as success. The default is any 2xx."`
+	TimeLimit  time.Duration     `json:"timeLimit" doc:"Longest that one request may take, to the end of its reply. The default is 30s."`
 	Idempotent bool              `json:"idempotent" doc:"Sending it again does no harm, so a reconcile may."`
 	Until      step.Lazy[bool]   `json:"until" vars:"response" doc:"Ask again until this holds. The response has the fields of the output."`
 	Every      time.Duration     `json:"every" doc:"Time between the requests of until. The default is 30s."`
@@ -90,12 +91,18 @@ func (s httpRequest) Validate() error {
 		return errors.New("give json or body, not both")
 	case (s.JSON != nil || s.Body != "") && s.Method == "":
 		return errors.New("a request with json or body needs a method, such as POST")
+	case s.TimeLimit < 0:
+		return errors.New("timeLimit must be longer than zero")
 	case s.Every < 0:
 		return errors.New("every must be longer than zero")
 	case s.Every != 0 && !s.Until.Given():
 		return errors.New("every goes with until")
 	case s.Auth != nil && seen.Get("Authorization") != "":
 		return errors.New("give auth or an Authorization header, not both")
+	case s.Auth != nil && s.Auth.OCI != nil && seen.Get("Host") != "":
+		return errors.New("auth.oci signs the host in url, so it cannot go with a Host header")
+	case s.Auth != nil && s.Auth.OCI != nil:
+		return cmp.Or(s.Auth.OCI.Validate(), s.TLS.Validate())
 	}
 	return s.TLS.Validate()
 }
@@ -131,19 +138,23 @@ func (s httpRequest) Run(ctx context.Context, call *step.Call) (any, error) {
 		return nil, step.Terminal("", err)
 	}
 	what, dial := s.describe(call), call.Dialer()
-	reply, err := step.Outside(ctx, call, step.Work[web.Reply]{
-		Request: request, Changes: s.changes(),
-		Do: func(ctx context.Context) (web.Reply, error) {
-			reply, err := request.Send(ctx, dial)
+	answer, err := step.Outside(ctx, call, step.Work[exchange]{
+		Request: []any{request, s.Auth}, Changes: s.changes(),
+		Do: func(ctx context.Context) (exchange, error) {
+			answer, err := s.Auth.send(ctx, request, dial)
 			if err != nil {
 				err = fmt.Errorf("%s: %w", what, err)
 			}
-			return reply, err
+			return answer, err
 		},
 	})
+	for _, credential := range answer.credentials {
+		call.Hide(credential)
+	}
 	if err != nil {
 		return nil, err
 	}
+	reply := answer.reply
 	pause := reply.RetryAfter(call.Now())
 	response, err := reply.Output()
 	if !s.Expect.admit(reply.Status) {
@@ -204,7 +215,7 @@ func (s httpRequest) request(call *step.Call) (web.Request, error) {
 	hideCredentials(call, header)
 	return web.Request{
 		Method: s.method(), URL: target.String(), Header: header, Body: body,
-		TLS: s.TLS, Expect: s.Expect, Limit: httpTimeLimit,
+		TLS: s.TLS, Expect: s.Expect, Limit: cmp.Or(s.TimeLimit, defaultTimeLimit),
 	}, nil
 }
 

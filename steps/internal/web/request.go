@@ -29,6 +29,8 @@ type Request struct {
 	Expect []int
 	// Limit covers redirects and reading the body.
 	Limit time.Duration
+	// Sign, if set, has the last word on the request, and on each redirect that stays with its server.
+	Sign func(*http.Request) error `json:"-"`
 }
 
 // A Reply is a server's answer, whatever its status.
@@ -49,6 +51,9 @@ func (r Request) Send(ctx context.Context, dial step.Dialer) (Reply, error) {
 		return Reply{}, Cause(err, r.Limit)
 	}
 	request.Header, request.Host = r.Header.Clone(), r.Header.Get("Host")
+	if err := r.sign(request); err != nil {
+		return Reply{}, err
+	}
 	transport := r.TLS.Transport(dial)
 	transport.DisableKeepAlives = true
 	defer transport.CloseIdleConnections() // Also ends a dial or handshake that outlasts the request.
@@ -83,10 +88,18 @@ func (r Request) redirect(next *http.Request, via []*http.Request) error {
 		return fmt.Errorf("more than %d redirects", redirectLimit)
 	case elsewhere:
 		next.Header = http.Header{"User-Agent": {UserAgent}}
+		return nil
 	case r.Header.Get("Referer") == "":
 		next.Header.Del("Referer")
 	}
-	return nil
+	return r.sign(next)
+}
+
+func (r Request) sign(request *http.Request) error {
+	if r.Sign == nil {
+		return nil
+	}
+	return r.Sign(request)
 }
 
 // UserAgent is sent unless a workflow gives its own.
