@@ -1,6 +1,80 @@
 apiVersion: flowd.dev/v1alpha1
 kind: Workflow
-metadata: {name: quick-create}
+metadata:
+  name: quick-create
+  annotations:
+    # What create-cluster.yaml looks for and creates, for flowd rbac.
+    flowd.dev/kinds: >-
+      Cluster.cluster.x-k8s.io, MachineDeployment.cluster.x-k8s.io,
+      OCICluster.infrastructure.cluster.x-k8s.io, OCIMachineTemplate.infrastructure.cluster.x-k8s.io,
+      OCNEControlPlane.controlplane.cluster.x-k8s.io, OCNEConfigTemplate.bootstrap.cluster.x-k8s.io
 spec:
-  triggers: [{cron: {every: 1h}}]
-  steps: [{uses: fail, with: {message: not written yet}}]
+  description: Expands each OCNEOCIQuickCreate into the Cluster API objects of a cluster on Oracle Cloud, and then deletes it.
+  params:
+    ociURL:
+      default: https://iaas.{region}.oraclecloud.com
+      description: Base URL of OCI's networking API. {region} stands for the cluster's region.
+    metadataURL:
+      default: ""
+      description: The metadata service, for instance principals. The default is that of the OCI instance that flowd runs on.
+    federationURL:
+      default: ""
+      description: The server that gives an instance principal its token. The default is that of the instance's region.
+  triggers:
+    - watch: {apiVersion: clusters.verrazzano.io/v1alpha1, kind: OCNEOCIQuickCreate}
+  steps:
+    # The original controller's finalizer, so that either can release the other's subjects.
+    - uses: set-finalizer
+      with: {finalizer: verrazzano.io/oci-ocne-cluster}
+
+    - if: ${{ self.status.phase != "Complete" }}
+      steps:
+        - let:
+            isNew: ${{ (self.status.phase ?? "") == "" }}
+
+        - id: check
+          if: ${{ isNew }}
+          uses: ./inputs/check.yaml
+
+        - id: identity
+          uses: ./inputs/identity.yaml
+
+        - id: release
+          uses: ./inputs/release.yaml
+
+        - id: registry
+          uses: ./inputs/registry.yaml
+
+        - let:
+            inputs:
+              principal: ${{ steps.identity.principal }}
+              region: '${{ (self.spec.oci.region ?? "") != "" ? self.spec.oci.region : steps.identity.principal.region }}'
+              release: ${{ steps.release.chosen }}
+              registry: ${{ steps.registry.settings }}
+              podCIDR: ${{ self.spec.kubernetes.clusterNetwork.podCIDR ?? "10.244.0.0/16" }}
+              serviceCIDR: ${{ self.spec.kubernetes.clusterNetwork.serviceCIDR ?? "10.96.0.0/16" }}
+
+        - if: ${{ isNew }}
+          steps:
+            - id: cluster
+              uses: ./create-cluster.yaml
+              with: {inputs: "${{ inputs }}"}
+            - uses: set-status
+              with: {fields: {phase: Provisioning}}
+
+        - id: network
+          uses: ./await-network.yaml
+
+        - id: addons
+          uses: ./create-addons.yaml
+          with: {inputs: "${{ inputs }}", vcn: "${{ steps.network.vcn }}"}
+
+        - id: nodes
+          if: ${{ len(self.spec.oci.workers) == 0 }}
+          uses: ./open-nodes.yaml
+
+        - uses: set-status
+          with: {fields: {phase: Complete}}
+
+    # All that was made is kept, so only the subject goes.
+    - uses: delete-object
