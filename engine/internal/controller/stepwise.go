@@ -120,7 +120,7 @@ func (w *workflow) stops() (stops []Stop) {
 			trouble := s.timerTrouble
 			reports = append(reports, report{trouble.Kind, trouble.Step, cmp.Or(trouble.Reason, "Failed"), trouble.Err.Error()})
 		}
-		if e.waiting || s.main.conflicts > 0 {
+		if e.waiting || s.main.conflicts > 0 || s.key == upkeepKey && s.main.loading {
 			reports = append(reports, report{kind: outcome.Pending, reason: "Unsettled", message: fmt.Sprintf("it does not come to rest within %d runs", mostRounds)})
 		}
 		for _, r := range reports {

@@ -79,7 +79,7 @@ func filesAt(path string) (files []string, err error) {
 
 func parse(file, text string) (documents []Document, err error) {
 	const lookAhead = 4096
-	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), lookAhead)
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(strings.ReplaceAll(text, "\r", "\n")), lookAhead)
 	for number := 1; ; number++ {
 		var raw json.RawMessage
 		var parsed any

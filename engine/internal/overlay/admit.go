@@ -4,8 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,9 +16,9 @@ import (
 
 // admit does a server's part in a write that no server has seen. last is nil for a new object.
 func (r *request) admit(last, next map[string]any) (map[string]any, error) {
-	next, unknown := conform(next, r.cluster.schemaOf(r.resource, r.groupVersion.Version))
-	if len(unknown) > 0 {
-		return nil, apierrors.NewBadRequest(strings.Join(unknown, ", "))
+	next, found := conform(next, r.cluster.schemaOf(r.resource, r.groupVersion.Version))
+	if problems := append(found.unknown, found.mistyped...); len(problems) > 0 {
+		return nil, apierrors.NewBadRequest(strings.Join(problems, ", "))
 	}
 	if last == nil {
 		return r.cluster.born(next), nil
@@ -80,66 +78,4 @@ func established(o map[string]any) map[string]any {
 	return compare.Patched(o, map[string]any{"status": map[string]any{"conditions": []any{
 		map[string]any{"type": "NamesAccepted", "status": "True"}, map[string]any{"type": "Established", "status": "True"},
 	}}})
-}
-
-// conform applies a CRD's schema, which may be nil, as a server does: it fills in defaults, and drops nulls
-// and unknown fields. It names the last in the server's words. It does not validate.
-func conform(o, schema map[string]any) (_ map[string]any, unknown []string) {
-	if schema == nil {
-		return o, nil
-	}
-	o = conformFields(o, schema, "", &unknown)
-	slices.Sort(unknown)
-	return o, unknown
-}
-
-func conformValue(v any, schema map[string]any, path string, unknown *[]string) any {
-	if v == nil && schema["nullable"] != true {
-		v = schema["default"]
-	}
-	switch v := v.(type) {
-	case map[string]any:
-		return conformFields(v, schema, path+".", unknown)
-	case []any:
-		items, _ := schema["items"].(map[string]any)
-		if items == nil {
-			return v
-		}
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i] = conformValue(item, items, fmt.Sprintf("%s[%d]", path, i), unknown)
-		}
-		return list
-	}
-	return v
-}
-
-func conformFields(fields, schema map[string]any, prefix string, unknown *[]string) map[string]any {
-	properties, _ := schema["properties"].(map[string]any)
-	isObject := prefix == "" || schema["x-kubernetes-embedded-resource"] == true
-	result := maps.Clone(fields)
-	for field, property := range properties {
-		fallback, _ := value.Field(property, "default")
-		if _, given := fields[field]; !given && fallback != nil {
-			result[field] = fallback
-		}
-	}
-	for field, v := range result {
-		property, described := properties[field].(map[string]any)
-		if !described {
-			property, described = schema["additionalProperties"].(map[string]any)
-		}
-		switch {
-		case isObject && (field == "apiVersion" || field == "kind" || field == "metadata"):
-		case described:
-			if result[field] = conformValue(v, property, prefix+field, unknown); result[field] == nil && property["nullable"] != true {
-				delete(result, field)
-			}
-		case schema["x-kubernetes-preserve-unknown-fields"] == true, schema["additionalProperties"] == true:
-		default:
-			*unknown = append(*unknown, fmt.Sprintf("unknown field %q", prefix+field))
-			delete(result, field)
-		}
-	}
-	return result
 }

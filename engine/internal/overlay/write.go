@@ -26,7 +26,10 @@ func (r *request) write(change func(*entry) error) (any, error) {
 		r.at.name = nameOf(r.body).name
 	}
 	held, err := r.entry()
-	if err != nil {
+	if err != nil && r.original.Method == http.MethodPost && Internal(r.body) {
+		// An event tells of a failure, and must not get lost for want of the right to read events.
+		held = &entry{}
+	} else if err != nil {
 		return nil, err
 	}
 	if held.after != nil && value.String(r.body, "metadata", "resourceVersion") == kube.CreateOnly {
@@ -39,7 +42,7 @@ func (r *request) write(change func(*entry) error) (any, error) {
 	if err := change(&e); err != nil {
 		return nil, err
 	}
-	if r.original.URL.Query().Has("dryRun") {
+	if e.after = r.served(e.after); r.original.URL.Query().Has("dryRun") {
 		return e.after, nil
 	}
 	if e.after != nil && last != nil && value.Equal(withoutBookkeeping(e.after), withoutBookkeeping(last)) {

@@ -49,13 +49,18 @@ func (r *Result) WriteDiff(out io.Writer, colour bool) error {
 
 func (r *Result) diff(c change) (string, error) {
 	name, m := r.secrets.Mask(c.name()), masker{r.secrets}
-	before, after := m.earlier(withoutMark(c.Before), withoutMark(c.After)), m.known(withoutMark(c.After))
+	was, is := withoutMark(c.Before), withoutMark(c.After)
+	if c.Applied == nil && is != nil {
+		// No run has computed the rest of it, so nothing says which parts of that came from a Secret.
+		was, is = differing(was, is), differing(is, was)
+	}
+	before, after := m.earlier(was, is), m.known(is)
 	from, to := name, name
 	switch {
 	case c.Before == nil:
 		before, from = nil, nothing
 	case c.After == nil:
-		// No run has computed it, so nothing says which parts of it came from a Secret.
+		// For the same reason only its name is shown.
 		metadata := map[string]any{"name": c.Key.Name}
 		if c.Key.Namespace != "" {
 			metadata["namespace"] = c.Key.Namespace
@@ -78,8 +83,27 @@ func (r *Result) diff(c change) (string, error) {
 	return difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: old, B: next, FromFile: from, ToFile: to, Context: contextLines})
 }
 
+// differing leaves out the fields that are the same in other.
+func differing(fields, other map[string]any) map[string]any {
+	kept := map[string]any{}
+	for name, v := range fields {
+		inner, isMap := v.(map[string]any)
+		otherInner, otherIsMap := other[name].(map[string]any)
+		switch {
+		case value.Equal(v, other[name]):
+		case isMap && otherIsMap:
+			if kept[name] = differing(inner, otherInner); len(kept[name].(map[string]any)) == 0 {
+				delete(kept, name)
+			}
+		default:
+			kept[name] = v
+		}
+	}
+	return kept
+}
+
 func yamlLines(v any) ([]string, error) {
-	if v == nil {
+	if fields, _ := v.(map[string]any); len(fields) == 0 {
 		return nil, nil
 	}
 	text, err := value.ToYAML(v)

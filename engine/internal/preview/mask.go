@@ -64,33 +64,38 @@ func (m masker) earlier(old, next any) any {
 	case []any:
 		items := make([]any, len(old))
 		for i, item := range old {
-			items[i] = m.earlier(item, successor(old, i, next))
+			items[i] = m.earlier(item, m.successor(old, i, next))
 		}
 		return items
 	}
 	_, isText := old.(string)
+	_, notScalar := value.Text(next)
 	switch {
 	case m.secrets.In(next):
 		return earlierSecret
 	case m.secrets.In(old):
 		return secret.Placeholder
-	case next == nil && isText:
+	case isText && (next == nil || notScalar != nil):
 		return hidden
 	}
 	return old
 }
 
-// successor finds what becomes of a list's item: its equal, else its namesake, else the one in its place.
-func successor(old []any, at int, next any) any {
+// successor finds what becomes of a list's item: its equal, else its namesake, else the one in its place,
+// unless the list gains a secret, which might be this item's successor in another place.
+func (m masker) successor(old []any, at int, next any) any {
 	items, _ := next.([]any)
-	if slices.ContainsFunc(items, func(item any) bool { return value.Equal(item, old[at]) }) {
+	in := func(list []any) func(any) bool {
+		return func(v any) bool { return slices.ContainsFunc(list, func(item any) bool { return value.Equal(item, v) }) }
+	}
+	if in(items)(old[at]) {
 		return old[at]
 	}
 	if name := value.String(old[at], "name"); name != "" {
 		if found := slices.IndexFunc(items, func(item any) bool { return value.String(item, "name") == name }); found >= 0 {
 			return items[found]
 		}
-	} else if len(items) == len(old) && !slices.ContainsFunc(old, func(item any) bool { return value.Equal(item, items[at]) }) {
+	} else if len(items) == len(old) && !in(old)(items[at]) && !m.secrets.In(slices.DeleteFunc(slices.Clone(items), in(old))) {
 		return items[at]
 	}
 	return nil
