@@ -18,6 +18,8 @@ import (
 	"flowd.dev/flowd/steps/internal/web"
 )
 
+const pemStart = "-----BEGIN"
+
 // Auth is the input that says as whom to sign.
 type Auth struct {
 	Tenancy           string `json:"tenancy" doc:"The tenancy's OCID."`
@@ -43,7 +45,7 @@ func (a Auth) Validate() error {
 			return fmt.Errorf("auth.oci.%s holds a space, a quote or another character that it cannot have", name)
 		}
 	}
-	if !strings.Contains(a.Key, "-----BEGIN") {
+	if !strings.Contains(a.Key, pemStart) {
 		return errors.New("auth.oci.key holds no PEM key; give the text itself, not a path or base64")
 	}
 	return nil
@@ -88,7 +90,9 @@ func signatureOf(r *http.Request) string {
 }
 
 func (a Auth) userKey() (signingKey, error) {
-	private, err := common.PrivateKeyFromBytes([]byte(a.Key), &a.Passphrase)
+	// Space or a byte order mark before the key would hide it from the parser.
+	_, rest, _ := strings.Cut(a.Key, pemStart)
+	private, err := common.PrivateKeyFromBytes([]byte(pemStart+rest), &a.Passphrase)
 	if err != nil {
 		return signingKey{}, errors.New("auth.oci.key is not an RSA private key, or auth.oci.passphrase does not open it")
 	}

@@ -62,6 +62,25 @@ func TestEveryServerIsReachedThroughTheDialer(t *testing.T) {
 	}
 }
 
+func TestKeyAsPeopleSaveIt(t *testing.T) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		t.Fatal(err)
+	}
+	clean := string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))
+	for name, text := range map[string]string{
+		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
+		"byte order mark":  "\ufeff" + clean,
+		"leading space":    " " + clean,
+		"no last newline":  strings.TrimSpace(clean),
+		"a label after it": clean + "OCI_API_KEY",
+	} {
+		if got, err := (Auth{Key: text}).userKey(); err != nil || !key.Equal(got.private) {
+			t.Errorf("%s: not the key: %v", name, err)
+		}
+	}
+}
+
 func TestValidate(t *testing.T) {
 	for want, auth := range map[string]Auth{
 		"auth.oci needs tenancy":         {},
