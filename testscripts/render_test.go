@@ -49,7 +49,7 @@ func addRendered(params *testscript.Params) {
 // dump is `dump FILE`. It saves every object of the cluster, as kubectl get -o yaml --show-managed-fields would.
 func dump(ts *testscript.TestScript, args []string) error {
 	var items []any
-	for _, o := range allObjects(ts, ts.Getenv("KUBECONFIG")) {
+	for _, o := range allObjects(ts) {
 		items = append(items, o.Object)
 	}
 	text, err := yaml.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
@@ -57,37 +57,24 @@ func dump(ts *testscript.TestScript, args []string) error {
 	return os.WriteFile(ts.MkAbs(args[0]), text, 0o600)
 }
 
-// expectRendered is `expect-rendered FILE [--once] [KUBECONFIG]`, where the file is from flowd render -o json.
-// Its objects must be the very ones that flowd's reconciles last applied, and with --once also those under once.
-// A mark's hash covers all that was sent. The kubeconfig is that of the workflow's other cluster.
-func expectRendered(ts *testscript.TestScript, args []string) error {
-	var list unstructured.UnstructuredList
-	ts.Check(list.UnmarshalJSON([]byte(ts.ReadFile(args[0]))))
+// expectRendered is `expect-rendered FILE...`, where the files are from flowd render -o json. Together they must hold
+// the very objects that flowd has applied. A mark's hash covers all that was sent.
+func expectRendered(ts *testscript.TestScript, files []string) error {
 	rendered, applied := map[string]string{}, map[string]string{}
-	for _, o := range list.Items {
-		annotations := o.GetAnnotations()
-		_, remote := annotations["flowd.dev/rendered-for"]
-		if delete(annotations, "flowd.dev/rendered-for"); len(annotations) == 0 {
-			annotations = nil
+	for _, file := range files {
+		var list unstructured.UnstructuredList
+		ts.Check(list.UnmarshalJSON([]byte(ts.ReadFile(file))))
+		for _, o := range list.Items {
+			text, err := json.Marshal(o.Object)
+			ts.Check(err)
+			sum := sha256.Sum256(text)
+			rendered[objectName(o)] = base64.RawURLEncoding.EncodeToString(sum[:12])
 		}
-		o.SetAnnotations(annotations)
-		text, err := json.Marshal(o.Object)
-		ts.Check(err)
-		sum := sha256.Sum256(text)
-		rendered[objectName(o, remote)] = base64.RawURLEncoding.EncodeToString(sum[:12])
 	}
-	kubeconfigs := slices.DeleteFunc(append([]string{ts.Getenv("KUBECONFIG")}, args[1:]...), func(arg string) bool { return arg == "--once" })
-	for n, kubeconfig := range kubeconfigs {
-		for _, o := range allObjects(ts, kubeconfig) {
-			var mark struct {
-				Scope, Hash string
-				Released    bool
-				Object      struct{ Kind, Name string }
-			}
-			_ = json.Unmarshal([]byte(o.GetAnnotations()["flowd.dev/owner"]), &mark) // Most objects have none.
-			if mark.Object.Kind == o.GetKind() && mark.Object.Name == o.GetName() && !mark.Released && (mark.Scope == "" || slices.Contains(args, "--once")) {
-				applied[objectName(o, n > 0)] = mark.Hash
-			}
+	for _, o := range allObjects(ts) {
+		var mark struct{ Hash string }
+		if json.Unmarshal([]byte(o.GetAnnotations()["flowd.dev/owner"]), &mark) == nil {
+			applied[objectName(o)] = mark.Hash
 		}
 	}
 	if len(applied) == 0 || !maps.Equal(rendered, applied) {
@@ -96,12 +83,12 @@ func expectRendered(ts *testscript.TestScript, args []string) error {
 	return nil
 }
 
-func objectName(o unstructured.Unstructured, remote bool) string {
-	return fmt.Sprint(o.GetKind(), " ", o.GetNamespace(), "/", o.GetName(), map[bool]string{true: " (remote)"}[remote])
+func objectName(o unstructured.Unstructured) string {
+	return o.GetKind() + " " + o.GetNamespace() + "/" + o.GetName()
 }
 
-func allObjects(ts *testscript.TestScript, kubeconfig string) (objects []unstructured.Unstructured) {
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+func allObjects(ts *testscript.TestScript) (objects []unstructured.Unstructured) {
+	config, err := clientcmd.BuildConfigFromFlags("", ts.Getenv("KUBECONFIG"))
 	ts.Check(err)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	raw, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
