@@ -20,6 +20,9 @@ func (r *request) admit(last, next map[string]any) (map[string]any, error) {
 	if problems := append(found.unknown, found.mistyped...); len(problems) > 0 {
 		return nil, apierrors.NewBadRequest(strings.Join(problems, ", "))
 	}
+	if labels, given := value.Field(next, "metadata", "labels"); given && value.Equal(labels, map[string]any{}) {
+		next = withoutMetadata(next, "labels")
+	}
 	if last == nil {
 		return r.cluster.born(next), nil
 	}

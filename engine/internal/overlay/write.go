@@ -140,8 +140,8 @@ func (r *request) patch(e *entry) error {
 	var sent, reply map[string]any
 	var err error
 	if e.before != nil {
-		// The server still has before, so it is sent the earlier changes too.
-		sent = compare.Difference(withoutBookkeeping(e.before), withoutBookkeeping(patched))
+		// The server still has before, so it is sent the earlier changes too, but for a delete.
+		sent = withoutMetadata(compare.Difference(withoutBookkeeping(e.before), withoutBookkeeping(patched)), "deletionTimestamp")
 		maps.DeleteFunc(sent, func(field string, _ any) bool {
 			return field == "status" && r.body["status"] == nil || field != "status" && r.subresource == "status"
 		})
