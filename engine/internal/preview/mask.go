@@ -86,7 +86,9 @@ func (m masker) earlier(old, next any) any {
 func (m masker) successor(old []any, at int, next any) any {
 	items, _ := next.([]any)
 	in := func(list []any) func(any) bool {
-		return func(v any) bool { return slices.ContainsFunc(list, func(item any) bool { return value.Equal(item, v) }) }
+		return func(v any) bool {
+			return slices.ContainsFunc(list, func(item any) bool { return value.Equal(item, v) })
+		}
 	}
 	if in(items)(old[at]) {
 		return old[at]

@@ -18,7 +18,6 @@ import (
 	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/overlay"
-	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/secret"
 )
@@ -71,7 +70,6 @@ type preview struct {
 	home    *site
 	// remotes are by their address, and newRemote makes one.
 	remotes    map[string]*site
-	bySecret   map[plugin.Remote]*site
 	lastRemote *site
 	newRemote  func(host string) *overlay.Cluster
 
@@ -88,8 +86,7 @@ func Live(ctx context.Context, options Options, cluster *kube.Client) (*Result, 
 }
 
 func (p *preview) run(ctx context.Context, config *rest.Config, dial egress.Dialer) (*Result, error) {
-	p.remotes, p.bySecret = map[string]*site{}, map[plugin.Remote]*site{}
-	p.calls, p.secrets = map[call]bool{}, map[*secret.Set]bool{}
+	p.remotes, p.calls, p.secrets = map[string]*site{}, map[call]bool{}, map[*secret.Set]bool{}
 	config.Wrap(p.home.Wrap)
 	client, err := kube.NewClient(config)
 	if err != nil {

@@ -82,16 +82,16 @@ func (p *preview) remarks(result *Result) (remarks []string) {
 
 // An attempt is an object that a step asked to have applied.
 type attempt struct {
-	site    *site
-	content plugin.Object
-	// namespace is the subject's, unless the object names one.
-	namespace string
+	content  plugin.Object
+	workflow string
+	subject  kube.Key
+	remote   bool
 }
 
 func (w *witness) note(objects ...plugin.Object) {
-	for _, o := range objects {
-		if w.preview.offline {
-			w.preview.attempts = append(w.preview.attempts, attempt{w.site, o, cmp.Or(kube.KeyOf(o).Namespace, kube.KeyOf(w.Self()).Namespace)})
+	if i := w.interposer; i.offline {
+		for _, o := range objects {
+			i.attempts = append(i.attempts, attempt{o, i.workflow, kube.KeyOf(w.Self()), w.remote})
 		}
 	}
 }
@@ -110,13 +110,20 @@ func (p *preview) applied() []applied {
 		kube.Key
 	}
 	standing := map[place]applied{}
+	sites := p.sites()
 	for _, a := range p.attempts {
-		live, resource := a.site.Find(kube.KindOf(a.content), a.namespace, kube.KeyOf(a.content).Name)
-		if live == nil || live.Terminating() {
-			continue
+		key, candidates := kube.KeyOf(a.content), sites[:1]
+		if a.remote {
+			candidates = sites[1:]
 		}
-		if content, m, ok := cluster.LastApplied(a.content, live, resource); ok {
-			standing[place{a.site, live.Key}] = applied{content, a.site.name, m}
+		for _, s := range candidates {
+			live, resource := s.Find(kube.KindOf(a.content), cmp.Or(key.Namespace, a.subject.Namespace), key.Name)
+			if live == nil || live.Terminating() {
+				continue
+			}
+			if content, m, ok := cluster.LastApplied(a.content, live, resource); ok && m.Workflow == a.workflow && m.Subject.Key() == a.subject {
+				standing[place{s, live.Key}] = applied{content, s.name, m}
+			}
 		}
 	}
 	return slices.SortedFunc(maps.Values(standing), func(a, b applied) int {

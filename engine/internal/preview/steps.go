@@ -46,13 +46,15 @@ func (i interposer) Ticks(*program.Cron) bool { return i.Options.Ticks }
 func (i interposer) Step(s *program.Step, host plugin.Host, cluster plugin.Remote, secrets *secret.Set, run func(plugin.Host) (any, error)) (any, error) {
 	// A run may come upon a secret, or make text from one, after its last step.
 	i.secrets[secrets] = true
+	remote := cluster != plugin.Remote{}
+	if remote {
+		// The door connects to a step's cluster just before the step runs.
+		i.lastRemote.name = cmp.Or(i.lastRemote.name, cluster.String())
+	}
 	if output, assumed := i.Assumed[s.ID]; assumed {
 		return output, nil
 	}
-	w := &witness{Host: host, preview: i.preview, site: i.home}
-	if cluster != (plugin.Remote{}) {
-		w.site = i.siteOf(cluster)
-	}
+	w := &witness{Host: host, interposer: i, remote: remote}
 	output, err := run(w)
 	if !w.called {
 		return output, err
@@ -65,27 +67,17 @@ func (i interposer) Step(s *program.Step, host plugin.Host, cluster plugin.Remot
 	return nil, nil
 }
 
-// siteOf relies on the door: a step's cluster is connected to just before the first step that names it.
-func (p *preview) siteOf(cluster plugin.Remote) *site {
-	if p.bySecret[cluster] == nil {
-		p.bySecret[cluster] = p.lastRemote
-		p.lastRemote.name = cmp.Or(p.lastRemote.name, cluster.String())
-	}
-	return p.bySecret[cluster]
-}
-
 // A witness is a step's host that notes what it applies, and keeps it from changing anything outside.
 type witness struct {
 	plugin.Host
-	preview *preview
-	site    *site
-	called  bool
+	interposer     interposer
+	remote, called bool
 }
 
 var errNotCalled = errors.New("a preview does not make this call")
 
 func (w *witness) Outside(ctx context.Context, work plugin.Work) (any, error) {
-	if w.preview.offline || work.Changes {
+	if w.interposer.offline || work.Changes {
 		w.called = true
 		return nil, errNotCalled
 	}
