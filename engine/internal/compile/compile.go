@@ -69,7 +69,7 @@ type compiler struct {
 	problems *schema.Problems
 	warnings schema.Problems
 
-	// badParams have no value, for a reason that has been reported.
+	// badParams have no value, for a reason that has been reported, or as they are among unsetParams.
 	badParams map[string]bool
 	// hasSubjects is also true if a problem with the triggers leaves it open.
 	hasSubjects bool

@@ -59,7 +59,7 @@ func (c *compiler) param(defaults template.Context, key *schema.Node, declared s
 	switch {
 	case !isSet && declared.Default == nil && c.checker != nil:
 		c.unsetParams = append(c.unsetParams, name)
-		return nil, true
+		return nil, false
 	case !isSet && declared.Default == nil:
 		c.problems.Add(key.Span(), "param %q is required", name).Hint = c.requiredHint(name)
 		return nil, false
@@ -142,11 +142,11 @@ func (c *compiler) readsUnsetParam(use template.Use) bool {
 func (c *compiler) checkParam(use template.Use) bool {
 	open := unsure(c.workflow.Spec.Origin, "params")
 	if len(use.Path) == 0 {
-		return len(c.badParams) == 0 && !open
+		return len(c.badParams) == len(c.unsetParams) && !open
 	}
 	name := use.Path[0]
 	if _, declared := c.program.Params[name]; declared {
-		return !c.badParams[name]
+		return !c.badParams[name] || c.readsUnsetParam(use)
 	}
 	if names := slices.Collect(maps.Keys(c.program.Params)); !open {
 		c.problems.Add(use.Span(1), "unknown param %q", name).Hint = cmp.Or(schema.Suggest(name, names), "declare it under spec.params")

@@ -45,7 +45,7 @@ func (c *compiler) paramsType() *kinds.Type {
 			written = cmp.Or(written, "string")
 		}
 		params.Fields[name] = nil
-		if sort, known := paramSorts[written]; known && !c.badParams[name] {
+		if sort, known := paramSorts[written]; known && (declared.Default == nil || !c.badParams[name]) {
 			params.Fields[name] = &kinds.Type{Sort: sort, Open: true}
 		}
 	}

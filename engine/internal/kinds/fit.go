@@ -29,7 +29,7 @@ func Fit(given, wanted *Type, at schema.Span, judge func(Verdict)) {
 }
 
 func fit(given, wanted *Type, around []*Type, at schema.Span, judge func(Verdict)) {
-	if given == nil || wanted == nil {
+	if given == nil || wanted == nil || wanted.Sort == 0 {
 		return
 	}
 	if given.Literal != nil {
