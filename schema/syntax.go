@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -181,6 +182,12 @@ func reportPlainSyntax(file *sourceFile, offset int, err error, problems *Proble
 		}
 		problems.Add(Span{file, start, end}, "a workflow is YAML, not a Go template").Hint = "shape a map or a list with $if, $for and $merge"
 		return
+	} else if strings.HasPrefix(string(file.runes[start:end]), "```") {
+		hint = "remove the lines of a Markdown fence"
+	} else if before, _ := file.lineAround(max(start-1, 0)); slices.Contains(file.runes[before:end], '\u00a0') {
+		// The parser may stumble only on the next line.
+		at := before + slices.Index(file.runes[before:end], '\u00a0')
+		span, message, hint = Span{file, at, at + 1}, "this is a no-break space", "replace it with a plain one"
 	} else if file.at(offset) == '*' {
 		message, hint = `a value that begins with "*" is taken for an alias`, "quote the value"
 	}

@@ -50,7 +50,7 @@ func (c *compiler) file(f frame, written schema.Step, s *program.Step) *program.
 	parsed := c.parseSteps(file, written.Uses)
 	inner := &frame{file: file, using: append(slices.Clone(f.using), file.ID()), once: f.once, tick: f.tick, path: f.path}
 	inner.context = c.firingContext(c.baseContext(), inner)
-	inner.context.Guarded, inner.context.Lenient = f.context.Guarded, !complete
+	inner.context.Guarded, inner.context.Lenient, inner.context.Shared = f.context.Guarded, !complete, true
 	inner.context.UnknownHint = `a file sees self, params, workflow and what is passed in "with"`
 	compiled.Steps = c.top(inner, parsed.steps, variables...)
 	c.unreadable[s] = c.unreadable[s] || !parsed.sound || inner.lostID

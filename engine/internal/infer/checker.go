@@ -4,6 +4,7 @@ package infer
 
 import (
 	"fmt"
+	"slices"
 
 	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/schema"
@@ -19,8 +20,10 @@ type Checker struct {
 	found map[subject]*finding
 	// tested holds the absent fields for which some expression has a default or a test for nil.
 	tested map[string]bool
-	// generic means that the workflow asks what kind or type a value is, so some of its steps may not be for this one.
-	generic  bool
+	// The workflow asks what kind these objects are, and what type these values, so some of its steps may be for others.
+	kindAsked map[string]bool
+	typeAsked map[*kinds.Type]bool
+
 	problems schema.Problems
 	warnings schema.Problems
 }
@@ -33,6 +36,8 @@ type subject struct {
 
 type finding struct {
 	message, hint string
+	// of are the types that are at fault.
+	of []*kinds.Type
 	// doubtful means that a run would go on as the author may have meant.
 	doubtful bool
 	// absent names the field that is missing, unless it looks misspelt.
@@ -41,7 +46,10 @@ type finding struct {
 
 // NewChecker returns a checker that has found nothing.
 func NewChecker(catalog *kinds.Catalog) *Checker {
-	return &Checker{Kinds: catalog, found: map[subject]*finding{}, tested: map[string]bool{}}
+	return &Checker{
+		Kinds: catalog, found: map[subject]*finding{},
+		tested: map[string]bool{}, kindAsked: map[string]bool{}, typeAsked: map[*kinds.Type]bool{},
+	}
 }
 
 // judge records one answer to a question about a place. It is nil if nothing is wrong.
@@ -55,7 +63,7 @@ func (c *Checker) judge(at schema.Span, question string, answer *finding) {
 func (c *Checker) Need(at schema.Span, t *kinds.Type, sort kinds.Sort, message, hint string) {
 	var answer *finding
 	if t.Never(sort) {
-		answer = &finding{message: fmt.Sprintf(message, t.Sort), hint: hint}
+		answer = &finding{message: fmt.Sprintf(message, t.Sort), hint: hint, of: t.Choices()}
 	}
 	c.judge(at, message, answer)
 }
@@ -81,8 +89,8 @@ func (c *Checker) Fit(given, wanted *kinds.Type, at schema.Span) {
 		switch {
 		case verdict.Message == "":
 			c.judge(verdict.At, "fit", nil)
-		case verdict.Computed:
-			c.judge(verdict.At, "fit", &finding{message: verdict.Message, hint: verdict.Hint})
+		case verdict.Computed != nil:
+			c.judge(verdict.At, "fit", &finding{message: verdict.Message, hint: verdict.Hint, of: verdict.Computed.Choices()})
 		default:
 			c.Refuse(verdict.At, "%s", verdict.Message).Hint = verdict.Hint
 		}
@@ -103,10 +111,11 @@ func (c *Checker) Warn(at schema.Span, format string, args ...any) *schema.Recor
 func (c *Checker) Report(problems, warnings *schema.Problems) {
 	problems.Include(&c.problems)
 	warnings.Include(&c.warnings)
+	asked := func(t *kinds.Type) bool { return c.typeAsked[t] || c.kindAsked[t.Owner()] }
 	for about, f := range c.found {
 		switch {
 		case f == nil:
-		case f.doubtful || c.generic || c.tested[f.absent]:
+		case f.doubtful || c.tested[f.absent] || slices.ContainsFunc(f.of, asked):
 			warnings.Add(about.at, "%s", f.message).Hint = f.hint
 		default:
 			problems.Add(about.at, "%s", f.message).Hint = f.hint

@@ -15,6 +15,8 @@ type Expression struct {
 	Source string
 	// Variable gives the type of a name.
 	Variable func(name string) *kinds.Type
+	// Shared means that it is in a file of steps, which other workflows may use on other kinds.
+	Shared bool
 	// Within gives the place of a part of the source, by byte offsets.
 	Within func(from, to int) schema.Span
 }

@@ -34,6 +34,10 @@ func (w *walker) call(name string, nodes []ast.Node) *kinds.Type {
 		return kinds.ListOf(kinds.Union(args...).Element())
 	case "values":
 		return kinds.ListOf(args[0].Element())
+	case "toPairs":
+		return args[0].Pairs()
+	case "fromPairs":
+		return args[0].FromPairs()
 	case "groupBy":
 		return kinds.MapOf(rearranged(args[0]))
 	case "keys", "split", "splitAfter":
@@ -44,7 +48,9 @@ func (w *walker) call(name string, nodes []ast.Node) *kinds.Type {
 			return conditions.Element()
 		}
 	case "type":
-		w.generic = true
+		for _, t := range args[0].Choices() {
+			w.typeAsked[t] = true
+		}
 	}
 	for sort, names := range results {
 		if slices.Contains(names, name) {

@@ -27,7 +27,8 @@ func (w *walker) member(n *ast.MemberNode) *kinds.Type {
 	}
 	answer := missing(from, name.Value)
 	if w.judge(w.span(name), "field", answer); answer != nil {
-		w.absent[n] = answer.absent
+		w.absent[n], answer.of = answer.absent, from.Choices()
+		answer.doubtful = answer.doubtful || w.Shared && answer.absent != ""
 	}
 	return nil
 }
@@ -85,7 +86,7 @@ func (w *walker) noteTest(node ast.Node) {
 
 // noteChoice notes that something hangs on the node's value, which may be an object's kind or version.
 func (w *walker) noteChoice(node ast.Node) {
-	if w.types[node].IsIdentity() {
-		w.generic = true
+	for _, kind := range w.types[node].Identified() {
+		w.kindAsked[kind] = true
 	}
 }

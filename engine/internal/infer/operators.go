@@ -76,7 +76,7 @@ func (w *walker) arithmetic(n *ast.BinaryNode, left, right *kinds.Type) *kinds.T
 func (w *walker) mixed(n *ast.BinaryNode, left, right *kinds.Type, hint string) {
 	var answer *finding
 	if left.Never(^kinds.String) && right.Never(^kinds.Number) || left.Never(^kinds.Number) && right.Never(^kinds.String) {
-		answer = &finding{message: fmt.Sprintf("%s cannot take %s and %s", n.Operator, left.Sort, right.Sort), hint: hint}
+		answer = &finding{message: fmt.Sprintf("%s cannot take %s and %s", n.Operator, left.Sort, right.Sort), hint: hint, of: slices.Concat(left.Choices(), right.Choices())}
 	}
 	w.judge(w.span(n), "operands", answer)
 }

@@ -19,8 +19,8 @@ type Verdict struct {
 	At schema.Span
 	// Message is empty if the part may fit.
 	Message, Hint string
-	// Computed means that an expression gives the part, which may be of another type at another use of its file.
-	Computed bool
+	// Computed is the part's type if an expression gives it. It may be another at another use of its file.
+	Computed *Type
 }
 
 // Fit holds what was written of a value against a schema. Fields may be missing, as they may in an apply or a patch.
@@ -35,15 +35,18 @@ func fit(given, wanted *Type, around []*Type, at schema.Span, judge func(Verdict
 	if given.Literal != nil {
 		at = cmp.Or(given.Literal.At, at)
 	}
-	verdict := Verdict{At: at, Computed: given.Literal == nil || given.Literal.Computed != nil}
-	written := given.Written()
+	verdict, written := Verdict{At: at}, given.Written()
+	computed := given.Literal == nil || given.Literal.Computed != nil
+	if computed {
+		verdict.Computed = written
+	}
 	if written.Never(wanted.Sort) {
 		verdict.Message = fmt.Sprintf("%s must be %s, not %s", wanted.Title(), wanted.Sort, written.Sort)
-		verdict.Hint = conversion(written, wanted.Sort, verdict.Computed)
-	} else if text, ok := written.Text(); ok && !verdict.Computed {
+		verdict.Hint = conversion(written, wanted.Sort, computed)
+	} else if text, ok := written.Text(); ok && !computed {
 		verdict.Message, verdict.Hint = checkText(text, wanted)
 	}
-	if verdict.Computed || verdict.Message != "" {
+	if computed || verdict.Message != "" {
 		judge(verdict)
 	}
 	if verdict.Message != "" || written.Literal == nil {

@@ -62,6 +62,8 @@ type Type struct {
 	format format
 	// isObject marks a whole object, and isIdentity its apiVersion and kind.
 	isObject, isIdentity bool
+	// pairOf is the map of which this list is a key and its value.
+	pairOf *Type
 	// either holds the types that a union stands for.
 	either []*Type
 }
@@ -103,7 +105,7 @@ func Placed(t *Type, at schema.Span) *Type {
 	if t == nil {
 		return nil
 	}
-	return &Type{Sort: t.Sort, either: t.choices(), Literal: &Literal{At: at, Computed: t}}
+	return &Type{Sort: t.Sort, either: t.Choices(), Literal: &Literal{At: at, Computed: t}}
 }
 
 // maxChoices keeps the work in bounds. A wider union is unknown.
@@ -117,7 +119,7 @@ func Union(types ...*Type) *Type {
 			return nil
 		}
 		union.Sort |= t.Sort
-		for _, choice := range t.choices() {
+		for _, choice := range t.Choices() {
 			if !slices.Contains(union.either, choice) {
 				union.either = append(union.either, choice)
 			}
@@ -132,7 +134,11 @@ func Union(types ...*Type) *Type {
 	return union
 }
 
-func (t *Type) choices() []*Type {
+// Choices returns the types that a union stands for, or else the type itself. An unknown one has none.
+func (t *Type) Choices() []*Type {
+	if t == nil {
+		return nil
+	}
 	if t.either != nil || t.Sort == 0 {
 		return t.either
 	}
@@ -142,9 +148,32 @@ func (t *Type) choices() []*Type {
 // Never reports whether a value that is not nil is sure to be of none of these sorts.
 func (t *Type) Never(sort Sort) bool { return t != nil && t.Sort != 0 && t.Sort&sort == 0 }
 
-// IsIdentity reports whether the value may be an object's apiVersion or kind.
-func (t *Type) IsIdentity() bool {
-	return t != nil && slices.ContainsFunc(t.choices(), func(choice *Type) bool { return choice.isIdentity })
+// Identified returns the kinds of which the value may be the apiVersion or the kind.
+func (t *Type) Identified() (names []string) {
+	for _, choice := range t.Choices() {
+		if choice.isIdentity {
+			names = append(names, choice.Owner())
+		}
+	}
+	return names
+}
+
+// Owner returns the kind whose schema a type is part of. That of metadata is no kind's.
+func (t *Type) Owner() string {
+	kind, _, _ := strings.Cut(t.Name, " ")
+	return kind
+}
+
+// Pairs returns the type of a map's keys and values, as a list of pairs.
+func (t *Type) Pairs() *Type { return ListOf(&Type{Sort: List, pairOf: t}) }
+
+// FromPairs returns the type of a map that is made of such a list. Pairs that are unchanged make a part of the map they came from.
+func (t *Type) FromPairs() *Type {
+	pair := t.Element()
+	if pair == nil || pair.pairOf == nil || slices.ContainsFunc(pair.pairOf.Choices(), func(choice *Type) bool { return choice.Name == "" }) {
+		return nil
+	}
+	return pair.pairOf
 }
 
 // Field returns the type of a map's value. It reports false if the value cannot have that key.
@@ -153,7 +182,7 @@ func (t *Type) Field(name string) (_ *Type, possible bool) {
 		return t, true
 	}
 	var found []*Type
-	for _, choice := range t.choices() {
+	for _, choice := range t.Choices() {
 		switch field, known := choice.Fields[name]; {
 		case choice.Sort&Map == 0:
 		case choice.Open && choice.Literal != nil:
@@ -174,7 +203,7 @@ func (t *Type) Element() *Type {
 		return nil
 	}
 	var found []*Type
-	for _, choice := range t.choices() {
+	for _, choice := range t.Choices() {
 		switch {
 		case len(choice.Fields) > 0:
 			// Which of them is meant is not known.
@@ -190,7 +219,7 @@ func (t *Type) Element() *Type {
 
 // FieldNames returns the keys that the value is known to take, sorted.
 func (t *Type) FieldNames() (names []string) {
-	for _, choice := range t.choices() {
+	for _, choice := range t.Choices() {
 		names = slices.AppendSeq(names, maps.Keys(choice.Fields))
 	}
 	slices.Sort(names)
@@ -200,7 +229,7 @@ func (t *Type) FieldNames() (names []string) {
 // Title names the schemas that the type comes from. It is empty for a value that the author built.
 func (t *Type) Title() string {
 	var names []string
-	for _, choice := range t.choices() {
+	for _, choice := range t.Choices() {
 		if choice.Name != "" && !slices.Contains(names, choice.Name) {
 			names = append(names, choice.Name)
 		}
@@ -213,7 +242,7 @@ func (t *Type) Values() (values []string) {
 	if t == nil {
 		return nil
 	}
-	for _, choice := range t.choices() {
+	for _, choice := range t.Choices() {
 		if len(choice.Enum) == 0 {
 			return nil
 		}

@@ -27,6 +27,8 @@ type Context struct {
 	Lenient bool
 	// Checker is nil unless types are checked too.
 	Checker *infer.Checker
+	// Shared means that the place is in a file of steps, which other workflows may use too.
+	Shared bool
 	// Supplied holds the types of the variables that the step at hand supplies to its input.
 	Supplied map[string]*kinds.Type
 

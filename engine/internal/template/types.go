@@ -33,7 +33,7 @@ func (c Context) infer(n *schema.Node, source piece) *kinds.Type {
 		return nil
 	}
 	return c.Checker.Check(infer.Expression{
-		Source: source.text, Variable: c.TypeOfVariable,
+		Source: source.text, Variable: c.TypeOfVariable, Shared: c.Shared,
 		Within: func(from, to int) schema.Span { return n.Within(source.offset+from, source.offset+to) },
 	})
 }
