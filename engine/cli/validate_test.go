@@ -15,7 +15,7 @@ func TestValidate(t *testing.T) {
 		"odd.yaml":    strings.Replace(goodWorkflow, "Hello", `"${self.kind}"`, 1),
 		"param.yaml":  goodWorkflow + "  params:\n    size: {type: integer}\n",
 		"widget.yaml": strings.NewReplacer("v1, kind: Namespace", "example.com/v1, kind: Widget", "Hello", `"${{ self.spec.sise }}"`).Replace(goodWorkflow),
-		"broken.yaml": "a: [\n",
+		"broken.yaml": "kind: CustomResourceDefinition\na: [\n",
 		"crds.yaml": `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com},
   spec: {group: example.com, names: {kind: Widget}, versions: [{name: v1, schema: {openAPIV3Schema:
     {type: object, properties: {spec: {type: object, properties: {size: {type: string}}}}}}}]}}`,
@@ -50,8 +50,8 @@ func TestValidate(t *testing.T) {
 		{"widget.yaml missing.yaml step.yaml odd.yaml step.yaml --crds crds.yaml --crds good.yaml --crds nowhere", 1,
 			"good.yaml: holds no CustomResourceDefinition\nmissing.yaml: no such file or directory\nnowhere: no such file or directory\n" +
 				plainText + unknownStep + unknownField, "flowd: 5 errors, with 1 warning\n"},
-		{"good.yaml --crds broken.yaml", 1, `broken.yaml:1:4: invalid YAML: did not find expected node content
-   1 | a: [
+		{"good.yaml --crds broken.yaml", 1, `broken.yaml:2:4: invalid YAML: did not find expected node content
+   2 | a: [
      |    ^ a value or a closing bracket is missing
 `, "flowd: 1 error\n"},
 		{"param.yaml --param sise=1", 1, "--param sise: no workflow has this param; did you mean \"size\"?\n", "flowd: 1 error\n"},
