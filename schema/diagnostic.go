@@ -12,7 +12,12 @@ import (
 )
 
 // String gives file:line:col.
-func (p Position) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column) }
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
+}
 
 // A Diagnostic is one problem in a file. End is just past the last character at fault.
 type Diagnostic struct {

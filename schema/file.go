@@ -76,7 +76,11 @@ func ParseSteps(name string, data []byte, problems *Problems) ([]Step, *Node) {
 // ParseSteps is the function of that name for a file that is inlined in this string. Positions are in the outer file.
 func (n *Node) ParseSteps(problems *Problems) ([]Step, *Node) {
 	file := newSourceFile(n.file.name, yamlText([]byte(n.written)))
-	file.inlinedIn = n
+	if n.file.paths == nil {
+		file.inlinedIn = n
+	} else {
+		file.name = n.Span().Start().File
+	}
 	return parseSteps(file, problems)
 }
 

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"sort"
 	"strings"
 
@@ -16,6 +17,7 @@ func Text(data []byte) string {
 }
 
 // A Position is a place in a file. Lines and columns count from 1, columns in characters.
+// In a Workflow resource File is the path of a field, and they are zero.
 type Position struct {
 	File   string `json:"file"`
 	Line   int    `json:"line"`
@@ -48,6 +50,8 @@ type sourceFile struct {
 	runes      []rune
 	// inlinedIn is the string that holds the text, if it is no file of its own.
 	inlinedIn *Node
+	// paths holds, by line, the field that is on it, if the text is that of a resource.
+	paths []string
 	// lines holds the offset of each line as an editor counts them. YAML also breaks at some other characters.
 	lines, yamlLines []int
 }
@@ -83,6 +87,9 @@ func (f *sourceFile) yamlOffset(line, column int) int {
 
 func (f *sourceFile) position(offset int) Position {
 	line := sort.SearchInts(f.lines, offset+1)
+	if f.paths != nil {
+		return Position{File: cmp.Or(f.paths[line], f.name)}
+	}
 	return Position{File: f.name, Line: line, Column: offset - f.lines[line-1] + 1}
 }
 

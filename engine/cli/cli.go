@@ -57,12 +57,13 @@ func execute(ctx context.Context, options Options, args []string, stdout, stderr
 	root.AddCommand(
 		newInitCommand(options), newValidateCommand(options), newRenderCommand(options), newDiffCommand(options), newTestCommand(options),
 		newExplainCommand(options), newSchemaCommand(options), newGraphCommand(options), newSandboxCommand(),
-		newRunCommand(options), newTriggerCommand(options), newReleaseCommand(options), newRBACCommand(options), newBundleCommand(options),
+		newRunCommand(options), newStatusCommand(options), newTriggerCommand(options), newReleaseCommand(options), newRBACCommand(options), newBundleCommand(options),
 		newVersionCommand(),
 	)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	addCompletion(root, options)
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {
 	case err == nil:

@@ -2,48 +2,59 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
-	"os"
-	"time"
 
-	"github.com/lmittmann/tint"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/controller"
 	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/loader"
+	"flowd.dev/flowd/engine/internal/metrics"
 	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/replica"
 )
+
+// mostShards keeps the renewal of all their Leases well within their duration.
+const mostShards = 32
 
 type runCommand struct {
 	options Options
 	cluster clusterFlags
 	params  paramFlags
-	verbose bool
+	log     logFlags
+	hosts   egress.Allowlist
+	listen  string
+	elect   bool
+	shards  int
 }
 
 func newRunCommand(options Options) *cobra.Command {
 	r := &runCommand{options: options}
 	cmd := &cobra.Command{
-		Use:   "run WORKFLOW...",
+		Use:   "run [WORKFLOW...]",
 		Short: "Run workflows against a cluster",
 		Long: `Run workflows against a cluster until stopped. A WORKFLOW is a file, a folder, or builtin:NAME.
+With none, run the cluster's Workflow resources, each as its own ServiceAccount.
 
-Edits to the files take effect at once. After a bad edit the last good version goes on.
-Stopping changes nothing in the cluster; to retire a workflow, see flowd release.`,
+Edits take effect at once. After a bad edit the last good version goes on.
+Stopping deletes nothing and releases nothing; to retire a file's workflow, see flowd release.`,
 		Example: `  flowd run team-quota.yaml --param pods=100
-  flowd run builtin:NAME --kubeconfig ./kubeconfig`,
-		Args: needWorkflow,
+  flowd run builtin:NAME --kubeconfig ./kubeconfig
+  flowd run --listen :8080 --shards 3 --allow-host hooks.example.com`,
 		RunE: r.run,
 	}
 	r.cluster.addTo(cmd)
 	r.params.addTo(cmd)
-	cmd.Flags().BoolVarP(&r.verbose, "verbose", "v", false, "also log status writes, and runs that change nothing")
+	r.log.addTo(cmd)
+	flags := cmd.Flags()
+	flags.Func("allow-host", "a `HOST` that Workflow resources may reach: NAME, *.DOMAIN, an address or a range, with :PORT if you like; may be repeated", r.hosts.Add)
+	flags.StringVar(&r.hosts.File, "allow-hosts-file", "", "`FILE` with such a host on each line; an edit takes effect at once")
+	flags.StringVar(&r.listen, "listen", "", "`ADDRESS`, such as :8080, to serve /healthz, /readyz and /metrics on")
+	flags.BoolVar(&r.elect, "leader-elect", true, "work only while holding a Lease, so that several replicas can run")
+	flags.IntVar(&r.shards, "shards", 1, "divide the subjects into `N` parts, which the replicas share")
 	return cmd
 }
 
@@ -54,7 +65,22 @@ func needWorkflow(_ *cobra.Command, args []string) error {
 	return nil
 }
 
+func (r *runCommand) checkFlags(hasFiles bool) error {
+	switch {
+	case r.shards < 1 || r.shards > mostShards:
+		return misuse{fmt.Errorf("--shards must be from 1 to %d", mostShards)}
+	case r.shards > 1 && !r.elect:
+		return misuse{errors.New("--shards needs --leader-elect, as replicas share the shards through Leases")}
+	case len(r.params) > 0 && !hasFiles:
+		return misuse{errors.New("--param needs a workflow's file; a Workflow resource takes the defaults of its params")}
+	}
+	return cmp.Or(r.log.check(), r.hosts.Check())
+}
+
 func (r *runCommand) run(cmd *cobra.Command, args []string) error {
+	if err := r.checkFlags(len(args) > 0); err != nil {
+		return err
+	}
 	ctx := cmd.Context()
 	conn, connectErr := r.cluster.connect()
 	files, err := loader.New(args, r.options.Workflows, compile.Options{Steps: r.options.Steps, Namespace: conn.stateNamespace, Params: r.params})
@@ -72,24 +98,44 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	} else if err != nil {
 		return err
 	}
+	probes, err := listen(r.listen)
+	if err != nil {
+		return err
+	}
+	defer probes.close()
 
-	log := newLogger(cmd.ErrOrStderr(), r.verbose)
+	log := r.log.logger(cmd.ErrOrStderr())
 	log.Info("connected", "server", conn.client.Host(), "stateNamespace", conn.stateNamespace, "version", version())
-	engine := controller.New(controller.Options{Client: conn.client, StateNamespace: conn.stateNamespace, Clock: controller.SystemClock{}, Log: log, Dial: egress.Anywhere})
-	engine.Set(programs)
-	err = files.Watch(ctx, log, engine.Set)
+	options := r.replicaOptions(conn, len(args) > 0)
+	options.Log = log
+	engine := replica.New(options)
+	if len(args) > 0 {
+		engine.SetFiles(programs)
+		probes.serve(engine, options.Metrics, log)
+		err = files.Watch(ctx, log, engine.SetFiles)
+	} else if err = engine.RunResources(ctx); err == nil || errors.Is(err, context.Canceled) {
+		probes.serve(engine, options.Metrics, log)
+		<-ctx.Done()
+		err = nil
+	}
 	engine.Stop()
 	log.Info("stopped")
 	return err
 }
 
-func newLogger(out io.Writer, verbose bool) *slog.Logger {
-	options := &tint.Options{TimeFormat: time.RFC3339, NoColor: true}
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		options.TimeFormat, options.NoColor = time.TimeOnly, os.Getenv("NO_COLOR") != ""
+func (r *runCommand) replicaOptions(conn connection, hasFiles bool) replica.Options {
+	options := replica.Options{Steps: r.options.Steps, Options: controller.Options{
+		Client: conn.client, StateNamespace: conn.stateNamespace, Clock: controller.SystemClock{}, Dial: r.hosts.Dial,
+	}}
+	if hasFiles {
+		// Files are as trusted as whoever runs flowd.
+		options.Dial = egress.Anywhere
 	}
-	if verbose {
-		options.Level = slog.LevelDebug
+	if r.elect {
+		options.Shards = r.shards
 	}
-	return slog.New(tint.NewTextHandler(out, options))
+	if r.listen != "" {
+		options.Metrics = metrics.New()
+	}
+	return options
 }

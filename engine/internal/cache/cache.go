@@ -30,6 +30,13 @@ func New(client *kube.Client, log *slog.Logger) *Cache {
 	return &Cache{client: client, log: log, kinds: map[schema.GroupVersionKind]*watches{}, running: &sync.WaitGroup{}, remotes: map[string]*remote{}}
 }
 
+// For makes the cache of another identity. Wait covers it too.
+func (c *Cache) For(client *kube.Client) *Cache {
+	other := New(client, c.log)
+	other.running = c.running
+	return other
+}
+
 // Client is for live reads. Writes to anything that may be cached go through the cache.
 func (c *Cache) Client() *kube.Client { return c.client }
 

@@ -28,9 +28,10 @@ type Reader struct {
 	cache         *Cache
 	wake          func()
 	subscriptions map[question]*subscription
-	// far are its readers in other clusters. Each is renewed by being used.
-	far     map[string]*Reader
-	renewed bool
+	// far are its readers in other caches. Each is renewed by being used, and has credentials if it is in another cluster.
+	far         map[*Cache]*Reader
+	credentials string
+	renewed     bool
 }
 
 type question struct {
@@ -146,7 +147,7 @@ func (r *Reader) subscribe(w *watch, at place, selector labels.Selector) {
 
 // Commit ends a run: the reader goes on depending only on what it read since the last Commit.
 func (r *Reader) Commit() {
-	r.commitElsewhere()
+	r.commitFar()
 	if len(r.subscriptions) == 0 {
 		return
 	}

@@ -8,13 +8,23 @@ type remote struct {
 	readers int
 }
 
-// Elsewhere returns a reader in another cluster that wakes the same subject, and is committed and closed with this one.
-// Readers that give the same credentials share its watches. The name is for the log.
-func (r *Reader) Elsewhere(credentials, name string, connect func() (*kube.Client, error)) (*Reader, error) {
-	if far := r.far[credentials]; far != nil {
-		far.renewed = true
-		return far, nil
+// In returns a reader in another cache that wakes the same subject, and is committed and closed with this one.
+func (r *Reader) In(other *Cache) *Reader {
+	if other == r.cache {
+		return r
 	}
+	if r.far[other] == nil {
+		if r.far == nil {
+			r.far = map[*Cache]*Reader{}
+		}
+		r.far[other] = other.NewReader(r.wake)
+	}
+	r.far[other].renewed = true
+	return r.far[other]
+}
+
+// Elsewhere is In for another cluster. Readers that give the same credentials share its watches. The name is for the log.
+func (r *Reader) Elsewhere(credentials, name string, connect func() (*kube.Client, error)) (*Reader, error) {
 	c := r.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -23,34 +33,40 @@ func (r *Reader) Elsewhere(credentials, name string, connect func() (*kube.Clien
 		if err != nil {
 			return nil, err
 		}
-		c.remotes[credentials] = &remote{cache: New(client, c.log.With("cluster", name))}
-		c.remotes[credentials].cache.running = c.running
+		c.remotes[credentials] = &remote{cache: c.For(client)}
+		c.remotes[credentials].cache.log = c.log.With("cluster", name)
 	}
 	shared := c.remotes[credentials]
-	shared.readers++
-	if r.far == nil {
-		r.far = map[string]*Reader{}
+	far := r.In(shared.cache)
+	if far.credentials == "" {
+		far.credentials = credentials
+		shared.readers++
 	}
-	r.far[credentials] = &Reader{cache: shared.cache, wake: r.wake, renewed: true}
-	return r.far[credentials], nil
+	return far, nil
 }
 
 // Cache is the one that the reader reads from.
 func (r *Reader) Cache() *Cache { return r.cache }
 
-func (r *Reader) commitElsewhere() {
-	for credentials, far := range r.far {
+func (r *Reader) commitFar() {
+	for other, far := range r.far {
 		if far.renewed {
 			far.renewed = false
 			far.Commit()
 			continue
 		}
 		far.Close()
-		delete(r.far, credentials)
-		r.cache.mu.Lock()
-		if r.cache.remotes[credentials].readers--; r.cache.remotes[credentials].readers == 0 {
-			delete(r.cache.remotes, credentials)
+		delete(r.far, other)
+		r.cache.leaveRemote(far.credentials)
+	}
+}
+
+func (c *Cache) leaveRemote(credentials string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if shared := c.remotes[credentials]; shared != nil {
+		if shared.readers--; shared.readers == 0 {
+			delete(c.remotes, credentials)
 		}
-		r.cache.mu.Unlock()
 	}
 }

@@ -168,7 +168,8 @@ func (a application) create(ctx context.Context) (*kube.Object, error) {
 	marked, _ := a.marked(nil)
 	created, err := a.send(ctx, marked.patch(a.manager, "", kube.CreateOnly), "created")
 	if kube.IsNamespaceUnusable(err) {
-		a.dependOn(kube.Namespaces, kube.Namespaces.Key("", a.key.Namespace))
+		// If it cannot be watched, back-off has to do.
+		_, _ = a.run.Reader.In(a.config.Own).Get(kube.Namespaces, kube.Namespaces.Key("", a.key.Namespace))
 	}
 	return created, err
 }

@@ -18,21 +18,26 @@ import (
 
 // Emit implements plugin.Cluster.
 func (s *Session) Emit(ctx context.Context, event plugin.Event) error {
-	return s.emit(ctx, event, false, s.BeforeEffect)
+	return s.emit(ctx, s.config.Cache.Client(), event, false, s.BeforeEffect)
 }
 
 // Warn records a failure of the run. If it is news, an event of the same text that the server holds is counted up.
 func (s *Session) Warn(ctx context.Context, reason, message string, news bool) {
-	_ = s.emit(ctx, plugin.Event{Type: "Warning", Reason: reason, Message: message}, news, func(context.Context) error { return nil })
+	client := s.config.Cache.Client()
+	if s.run.Owner == (mark.Subject{}) {
+		// What is wrong with the workflow itself may be its identity.
+		client = s.config.Own.Client()
+	}
+	_ = s.emit(ctx, client, plugin.Event{Type: "Warning", Reason: reason, Message: message}, news, func(context.Context) error { return nil })
 }
 
 // emit returns only an error from before. Events themselves are best effort, or a namespace that refuses
 // them because it is terminating could never finish.
-func (s *Session) emit(ctx context.Context, event plugin.Event, countUp bool, before func(context.Context) error) error {
+func (s *Session) emit(ctx context.Context, client *kube.Client, event plugin.Event, countUp bool, before func(context.Context) error) error {
 	event.Reason, event.Message = s.run.Secrets.Mask(event.Reason), clip(s.run.Secrets.Mask(event.Message))
 	about := s.run.Owner
 	if about == (mark.Subject{}) {
-		about = mark.Subject{APIVersion: "flowd.dev/v1alpha1", Kind: "Workflow", Namespace: s.config.ID.Namespace, Name: s.config.ID.Name}
+		about = mark.Subject{APIVersion: "flowd.dev/v1alpha1", Kind: "Workflow", Namespace: s.config.ID.Namespace, Name: s.config.ID.Name, UID: s.config.Resource}
 	}
 	// The name derives from the content, so the server itself remembers what has been said.
 	identity := []any{s.config.ID.String(), about, event}
@@ -49,13 +54,13 @@ func (s *Session) emit(ctx context.Context, event plugin.Event, countUp bool, be
 		return nil
 	}
 	// An identity that may only create events finds out by the conflict.
-	held, _ := s.config.Cache.Client().Get(ctx, kube.Events, key)
+	held, _ := client.Get(ctx, kube.Events, key)
 	var err error
 	if held == nil || countUp {
 		if err := before(ctx); err != nil {
 			return err
 		}
-		err = s.sendEvent(ctx, key, held, about, event)
+		err = s.sendEvent(ctx, client, key, held, about, event)
 	}
 	switch {
 	case err == nil, apierrors.IsAlreadyExists(err), kube.IsNamespaceUnusable(err):
@@ -66,14 +71,14 @@ func (s *Session) emit(ctx context.Context, event plugin.Event, countUp bool, be
 	return nil
 }
 
-func (s *Session) sendEvent(ctx context.Context, key kube.Key, held *kube.Object, about mark.Subject, event plugin.Event) error {
+func (s *Session) sendEvent(ctx context.Context, client *kube.Client, key kube.Key, held *kube.Object, about mark.Subject, event plugin.Event) error {
 	now := s.config.Now().UTC().Format(time.RFC3339)
 	if held != nil {
 		count, _ := held.Content["count"].(int64)
-		_, err := s.config.Cache.Patch(ctx, s.guarded(kube.Events, held, map[string]any{"count": count + 1, "lastTimestamp": now}))
+		_, err := client.Patch(ctx, s.guarded(kube.Events, held, map[string]any{"count": count + 1, "lastTimestamp": now}))
 		return err
 	}
-	return s.config.Cache.Client().Create(ctx, kube.Events, s.manager, map[string]any{
+	return client.Create(ctx, kube.Events, s.manager, map[string]any{
 		"apiVersion": "v1", "kind": "Event",
 		"metadata":       map[string]any{"namespace": key.Namespace, "name": key.Name},
 		"involvedObject": about,

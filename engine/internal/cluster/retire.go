@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,14 +23,16 @@ type Retirement struct {
 	// Subjects and Finalizers add to those in the ledger, in case that was lost.
 	Subjects   []state.Kind
 	Finalizers []string
+	// Mine, if set, picks the subjects.
+	Mine func(kube.Key) bool
 	// Done is told of each object that is changed, and Skipped of each kind that the server no longer has.
 	Done    func(key kube.Key, what string)
 	Skipped func(error)
 }
 
-// Run releases the objects before the finalizers. The other way round, a subject could go in between,
+// Free releases the objects before the finalizers. The other way round, a subject could go in between,
 // and a later start of the workflow would take its objects for leaks.
-func (r Retirement) Run(ctx context.Context) error {
+func (r Retirement) Free(ctx context.Context) error {
 	record := r.Ledger.Record()
 	for _, kind := range record.Kinds {
 		if err := r.inKind(ctx, kind, r.releaseObjects); err != nil {
@@ -37,17 +40,34 @@ func (r Retirement) Run(ctx context.Context) error {
 		}
 	}
 	state.Add(&r.Finalizers, record.Finalizers...)
+	return r.freeSubjects(ctx, "")
+}
+
+// Abandon removes the engine's finalizer and touches nothing else, so it may be done as flowd itself.
+// The namespace, if given, narrows where it looks.
+func (r Retirement) Abandon(ctx context.Context, namespace string) error {
+	if r.Finalizers = nil; !slices.Contains(r.Ledger.Record().Finalizers, r.ID.Finalizer()) {
+		return nil
+	}
+	return r.freeSubjects(ctx, namespace)
+}
+
+func (r Retirement) freeSubjects(ctx context.Context, namespace string) error {
+	record := r.Ledger.Record()
 	state.Add(&r.Finalizers, r.ID.Finalizer())
 	for _, trigger := range slices.Concat(record.Triggers, record.Retired) {
 		state.Add(&r.Subjects, trigger.Kind)
 	}
 	for _, kind := range r.Subjects {
+		kind.Namespace = cmp.Or(kind.Namespace, namespace)
 		if err := r.inKind(ctx, kind, r.releaseSubjects); err != nil {
 			return err
 		}
 	}
-	return r.Ledger.Update(ctx, func(record *state.Record) { *record = state.Record{Progress: record.Progress} })
+	return nil
 }
+
+func (r Retirement) isMine(subject kube.Key) bool { return r.Mine == nil || r.Mine(subject) }
 
 func (r Retirement) inKind(ctx context.Context, kind state.Kind, release func(context.Context, kube.Resource, string) error) error {
 	resource, err := r.Client.Resolve(ctx, kind.GroupVersionKind())
@@ -68,7 +88,7 @@ func (r Retirement) releaseObjects(ctx context.Context, resource kube.Resource, 
 	for _, item := range list.Items {
 		err := r.edit(ctx, resource, kube.KeyOf(item.Object), "is no longer owned", func(live *kube.Object) *kube.Patch {
 			o, ok := ownedBy(r.ID, live)
-			if !ok {
+			if !ok || !r.isMine(o.mark.Subject.Key()) {
 				return nil
 			}
 			return new(guardedPatch(r.ID.Manager(), resource, live, map[string]any{"metadata": released(o)}))
@@ -84,7 +104,7 @@ func (r Retirement) releaseSubjects(ctx context.Context, resource kube.Resource,
 	own := func(name string) bool { return slices.Contains(r.Finalizers, name) }
 	var held []kube.Key
 	err := r.Client.EachFinalized(ctx, resource, namespace, func(key kube.Key, finalizers []string) {
-		if slices.ContainsFunc(finalizers, own) {
+		if slices.ContainsFunc(finalizers, own) && r.isMine(key) {
 			held = append(held, key)
 		}
 	})

@@ -4,6 +4,7 @@
 package cluster
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"sync"
@@ -20,11 +21,14 @@ import (
 
 // Config describes a workflow to the door.
 type Config struct {
-	ID     mark.Workflow
-	Cache  *cache.Cache
-	Ledger *state.Ledger
-	Log    *slog.Logger
-	Now    func() time.Time
+	ID mark.Workflow
+	// Resource is the UID of the Workflow, if it is one.
+	Resource string
+	// Cache is that of the workflow's identity. Own is flowd's, and nothing from it reaches a step.
+	Cache, Own *cache.Cache
+	Ledger     *state.Ledger
+	Log        *slog.Logger
+	Now        func() time.Time
 	// HasTeardown means that every subject needs a finalizer.
 	HasTeardown bool
 	// Home are the namespaces that the triggers are confined to. Objects there are watched there alone,
@@ -54,6 +58,7 @@ type Workflow struct {
 
 // Open starts no watch: Loaded and the first apply of each kind do.
 func Open(config Config) *Workflow {
+	config.Own = cmp.Or(config.Own, config.Cache)
 	w := &Workflow{config: config, manager: config.ID.Manager(), finalizer: config.ID.Finalizer()}
 	w.inventory.open(&w.config)
 	return w

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"fmt"
 	"slices"
 
 	"flowd.dev/flowd/schema"
@@ -30,4 +31,13 @@ func unsure(part schema.Origin, names ...string) bool {
 func keySpan(part schema.Origin, name string) schema.Span {
 	entry, _ := part.Field(name)
 	return entry.Key.Span()
+}
+
+// label names a step that has no id by its line or, in a resource, by its path.
+func label(what, lineOf string, step *schema.Node) string {
+	start := step.Span().Start()
+	if start.Line == 0 {
+		return fmt.Sprintf("%s (%s)", what, start.File)
+	}
+	return fmt.Sprintf("%s (%s %d)", what, lineOf, start.Line)
 }

@@ -2,7 +2,6 @@ package compile
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -111,7 +110,7 @@ func (c *compiler) step(f *frame, written schema.Step) *program.Step {
 	if len(f.using) > 0 {
 		where = path.Base(f.file.ID()) + " line"
 	}
-	s.Label = cmp.Or(s.ID, fmt.Sprintf("%s (%s %d)", what, where, written.Node.Span().Start().Line))
+	s.Label = cmp.Or(s.ID, label(what, where, written.Node))
 	return s
 }
 

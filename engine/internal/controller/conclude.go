@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -144,9 +145,11 @@ func (p pass) conclude(session *cluster.Session, result run.Result) {
 		}
 	}
 	p.announce(session, result.Ending)
-	if result.Retry || result.Failed() && session.ChangedSubject() {
+	p.count(result.Kind)
+	if t.nextTry = result.WakeAt; result.Retry || result.Failed() && session.ChangedSubject() {
 		t.failures++
-		t.cancels = append(t.cancels, p.clock.Retry(backoff(firstBackoff, t.failures), t.alarm))
+		pause := backoff(firstBackoff, t.failures)
+		t.cancels, t.nextTry = append(t.cancels, p.clock.Retry(pause, t.alarm)), earliest(t.nextTry, p.clock.Now().Add(pause))
 	} else {
 		t.failures = 0
 	}
@@ -158,6 +161,17 @@ func (p pass) conclude(session *cluster.Session, result run.Result) {
 	if t.outdated {
 		t.outdated = false
 		t.alarm()
+	}
+}
+
+// count leaves out the engine's own runs.
+func (p pass) count(ending outcome.Kind) {
+	how := cmp.Or(map[outcome.Kind]string{outcome.Finished: "finished", outcome.Waiting: "waiting"}[ending], "failed")
+	switch {
+	case p.track.timer != "":
+		p.metrics.Ran("tick", how)
+	case p.track == p.subject.main && p.subject.key != upkeepKey:
+		p.metrics.Ran("reconcile", how)
 	}
 }
 

@@ -1,10 +1,12 @@
 // Package controller decides when runs happen and what follows from how they end. Each workflow has its own
-// queue and workers, so none can hold up another; they share only the cache.
+// queue and workers, so none can hold up another; those of one identity share only its cache.
 package controller
 
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +15,10 @@ import (
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lease"
+	"flowd.dev/flowd/engine/internal/metrics"
 	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/shard"
 )
 
 // hungAfter is how long Settled waits for an outside call before it takes it for one that hangs.
@@ -21,6 +26,7 @@ const hungAfter = 3 * time.Second
 
 // Options are required unless they say otherwise.
 type Options struct {
+	// Client is flowd's own.
 	Client         *kube.Client
 	StateNamespace string
 	Clock          Clock
@@ -30,62 +36,85 @@ type Options struct {
 	WrapRemote func(*rest.Config)
 }
 
-// A Controller runs a set of workflows. It is safe for concurrent use.
+// An Assignment is one shard of one version of a workflow. Only Program is required.
+type Assignment struct {
+	Program *program.Program
+	Shard   shard.Shard
+	// Term is the Lease that it runs under.
+	Term *lease.Term
+	// Resource is the UID of the Workflow resource, and empty for a file.
+	Resource string
+	Metrics  *metrics.Workflow
+	// Changed is told when Report or, urgently, Outdated has something new to say. It must not block.
+	Changed func(urgent bool)
+}
+
+// A Controller runs workflows. It is safe for concurrent use.
 type Controller struct {
 	options Options
-	cache   *cache.Cache
+	// own is the cache of flowd's own identity.
+	own *cache.Cache
 
-	mu        sync.Mutex
-	workflows map[string]*workflow
+	mu         sync.Mutex
+	workflows  map[*Running]*workflow
+	identities map[string]*identity
 }
 
 // New makes a controller with no workflows.
 func New(options Options) *Controller {
-	return &Controller{options: options, cache: cache.New(options.Client, options.Log), workflows: map[string]*workflow{}}
+	return &Controller{options: options, own: cache.New(options.Client, options.Log), workflows: map[*Running]*workflow{}, identities: map[string]*identity{}}
 }
 
-// Set makes these the running workflows. One that has not changed is not disturbed.
-// One that stops leaves its objects and finalizers as they are.
-func (c *Controller) Set(programs []*program.Program) {
+// Cache is that of flowd's own identity.
+func (c *Controller) Cache() *cache.Cache { return c.own }
+
+// Running is an Assignment that has been started.
+type Running struct {
+	controller *Controller
+	workflow   *workflow
+}
+
+// Start begins to run an assignment. Any earlier one for the same subjects must have been stopped.
+func (c *Controller) Start(a Assignment) (*Running, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	wanted := map[string]*program.Program{}
-	for _, p := range programs {
-		wanted[p.ID()] = p
+	objects, err := c.assume(userOf(a.Program))
+	if err != nil {
+		return nil, err
 	}
-	var stopping sync.WaitGroup
-	for id, w := range c.workflows {
-		next := wanted[id]
-		switch {
-		case next == nil && len(programs) > 0:
-			w.log.Warn("stopped, as it is no longer in its file; flowd release frees its subjects")
-		case next != nil && next.Digest == w.program.Digest:
-			continue
-		case next != nil:
-			w.log.Info("reloading")
-		}
-		delete(c.workflows, id)
-		stopping.Go(w.stop)
-	}
-	stopping.Wait()
-	for _, p := range programs {
-		if c.workflows[p.ID()] == nil {
-			c.workflows[p.ID()] = startWorkflow(p, c.cache, c.options)
-		}
-	}
+	r := &Running{c, startWorkflow(a, objects, c.own, c.options)}
+	c.workflows[r] = r.workflow
+	return r, nil
 }
 
-// Stop lets the runs in progress end, within a few seconds, and returns once nothing is left running.
+// Stop lets the runs in progress end, within a few seconds. It leaves objects and finalizers as they are.
+func (r *Running) Stop() {
+	r.workflow.stop()
+	c := r.controller
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.workflows, r)
+	c.shed(userOf(r.workflow.program))
+}
+
+// Stop stops every workflow, and returns once nothing is left running. Other users of Cache must have closed.
 func (c *Controller) Stop() {
-	c.Set(nil)
-	c.cache.Wait()
+	c.mu.Lock()
+	all := slices.Collect(maps.Keys(c.workflows))
+	c.mu.Unlock()
+	var stopping sync.WaitGroup
+	for _, r := range all {
+		stopping.Go(r.Stop)
+	}
+	stopping.Wait()
+	c.own.Wait()
 }
 
 // Settled reports whether the engine has seen all that the server holds and has nothing left to do about it,
 // apart from timers. It is for tests.
 func (c *Controller) Settled(ctx context.Context) bool {
 	before, idle := c.progress()
-	if !idle || !c.cache.CaughtUp(ctx) {
+	if !idle || slices.ContainsFunc(c.caches(), func(objects *cache.Cache) bool { return !objects.CaughtUp(ctx) }) {
 		return false
 	}
 	if after, idle := c.progress(); !idle || before != after || c.endHolds() {

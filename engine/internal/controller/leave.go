@@ -16,7 +16,6 @@ import (
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/progress"
 	"flowd.dev/flowd/engine/internal/run"
-	"flowd.dev/flowd/engine/internal/value"
 )
 
 // namespacePatience is how long a subject may hold up the deletion of its namespace.
@@ -154,13 +153,12 @@ func (p pass) giveUpIfOverdue(session *cluster.Session, stuck run.Result) run.Re
 	case self.Key.GroupKind() == kube.Namespaces.GroupKind():
 		namespace = self
 	case self.Key.Namespace != "" && self.Terminating():
-		namespace, _ = p.track.reader.Get(kube.Namespaces, kube.Namespaces.Key("", self.Key.Namespace))
+		namespace, _ = p.ownReader().Get(kube.Namespaces, kube.Namespaces.Key("", self.Key.Namespace))
 	}
 	if namespace == nil || !namespace.Terminating() {
 		return stuck
 	}
-	since, _ := time.Parse(time.RFC3339, value.String(namespace.Content, "metadata", "deletionTimestamp"))
-	if deadline := since.Add(namespacePatience); p.clock.Now().Before(deadline) {
+	if deadline := deletedAt(namespace).Add(namespacePatience); p.clock.Now().Before(deadline) {
 		stuck.WakeAt = earliest(stuck.WakeAt, deadline)
 		return stuck
 	}

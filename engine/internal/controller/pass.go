@@ -48,6 +48,7 @@ func (w *workflow) work(s *subject, why news) (found standing) {
 	if found != present && s.key != upkeepKey {
 		p.answerRequests(p.requests.waitingFor(s.key), nil)
 	}
+	w.summarize(s, found)
 	return found
 }
 
@@ -81,7 +82,7 @@ func (p pass) begin(self *kube.Object, resource kube.Resource, leaving bool) *cl
 }
 
 func (p pass) setting(session *cluster.Session) run.Setting {
-	setting := run.Setting{Program: p.program, Door: session, Env: p.env, Calls: &p.track.calls, Dial: p.dial, Recompile: compile.Finally}
+	setting := run.Setting{Program: p.program, Door: session, Env: p.env, Calls: &p.track.calls, Dial: p.dial, TimeStep: p.metrics.TimeStep, Recompile: compile.Finally}
 	if p.journal != nil {
 		setting.Journal = p.journal
 	}

@@ -55,6 +55,9 @@ type queue struct {
 	work func(*subject, news) standing
 	// create makes the record of a new key. It must not call the queue.
 	create func(kube.Key) *subject
+	// mine picks the keys of its shard, and queued is told of each change in the length of the line.
+	mine   func(kube.Key) bool
+	queued func(more int)
 	// allDecided is called when the last undecided key has been seen to.
 	allDecided func()
 	// manual starts no workers, for a preview that takes the keys itself.
@@ -73,6 +76,9 @@ type queue struct {
 }
 
 func (q *queue) add(key kube.Key, why news) {
+	if !q.mine(key) {
+		return
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.stopped {
@@ -95,6 +101,7 @@ func (q *queue) add(key kube.Key, why news) {
 
 func (q *queue) enqueue(e *entry) {
 	q.line = append(q.line, e)
+	q.queued(1)
 	q.hire()
 }
 
@@ -143,6 +150,7 @@ func (q *queue) take() (*entry, news) {
 	}
 	e := q.line[0]
 	q.line[0], q.line = nil, q.line[1:]
+	q.queued(-1)
 	why := e.news
 	e.news, e.waiting, e.running = news{}, false, true
 	q.runs++
@@ -164,6 +172,7 @@ func (q *queue) finish(e *entry, found standing) (forgotten, lastUndecided bool)
 		delete(q.entries, e.subject.key)
 	} else if e.waiting && !q.stopped {
 		q.line = append(q.line, e)
+		q.queued(1)
 	}
 	return forgotten, lastUndecided
 }
@@ -190,6 +199,7 @@ func (q *queue) progress() (runs uint64, idle bool) {
 func (q *queue) stop() {
 	q.mu.Lock()
 	q.stopped = true
+	q.queued(-len(q.line))
 	q.mu.Unlock()
 	q.done.Wait()
 	for _, e := range q.entries {

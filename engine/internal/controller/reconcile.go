@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"flowd.dev/flowd/engine/internal/cluster"
+	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/run"
@@ -11,6 +12,11 @@ import (
 
 // pausedAnnotation, set to "true" on a subject, does for it what suspend does for the workflow.
 const pausedAnnotation = "flowd.dev/paused"
+
+const pausedReason = "Paused"
+
+// IsPaused reports whether a subject is paused by itself.
+func IsPaused(o *kube.Object) bool { return o.Annotation(pausedAnnotation) == "true" }
 
 // visit sees to a key that is, or may once have been, a subject.
 func (p pass) visit(why news) standing {
@@ -57,7 +63,8 @@ func (p pass) attend(found match, reconcile bool) {
 		p.answerRequests(p.requests.waitingFor(p.subject.key), nil)
 		return
 	}
-	paused := found.doubt != nil || p.program.Suspend || found.object != nil && found.object.Annotation(pausedAnnotation) == "true"
+	paused := found.doubt != nil || p.program.Suspend || found.object != nil && IsPaused(found.object)
+	p.subject.paused = paused
 	reconcile = p.takeRequests(paused) || reconcile
 	reconcile = p.keepTimers(found, paused) || reconcile
 	if p.debounced(found.debounce, reconcile) && !found.ticksOnly {
@@ -116,7 +123,7 @@ func (p pass) reconcile(session *cluster.Session, found match, paused bool) {
 func (p pass) rest(session *cluster.Session, doubt error) {
 	result := p.flush(session, p.save(session, run.Steps(p.ctx, p.setting(session), run.Paused)))
 	if result = and(result, doubt); result.Kind == outcome.Finished {
-		result.Ending = run.EndingOf(outcome.Waitf("Paused", "the subject to be unpaused"))
+		result.Ending = run.EndingOf(outcome.Waitf(pausedReason, "the subject to be unpaused"))
 		if r := reportOf(session, result.Ending); p.track.isNews(r) && !p.program.Suspend {
 			session.Log(slog.LevelInfo, "paused")
 		}

@@ -35,9 +35,12 @@ func Release(ctx context.Context, client *kube.Client, stateNamespace string, p 
 	for _, trigger := range storedTriggers(p) {
 		state.Add(&retirement.Subjects, trigger.Kind)
 	}
-	err := retirement.Run(ctx)
+	err := retirement.Free(ctx)
+	if err == nil {
+		err = ledger.Update(ctx, (*state.Record).Retire)
+	}
 	if err == nil && ledger.Record().Progress {
-		err = describeProgress(ctx, state.NewShelf(ledger), messages)
+		err = describeProgress(ctx, state.NewShelf(ledger, nil), messages)
 	}
 	if err == nil && changed == 0 && !ledger.Record().Progress {
 		fmt.Fprintf(messages, "workflow %s holds nothing\n", id)
@@ -47,17 +50,11 @@ func Release(ctx context.Context, client *kube.Client, stateNamespace string, p 
 
 // describeProgress says what a release leaves undone. The progress stays, so that no once fires again if the workflow returns.
 func describeProgress(ctx context.Context, shelf *state.Shelf, messages io.Writer) error {
-	subjects, err := shelf.Load(ctx)
-	for _, subject := range subjects {
-		if journal, err := shelf.Open(ctx, subject.Key()); err == nil && journal.Progress().InProgress() {
-			name := "the workflow"
-			if subject.Name != "" {
-				name = subject.Key().String()
-			}
-			fmt.Fprintf(messages, "warning: %s has a tick or once in progress, whose finally has not run; it does if the workflow runs again\n", name)
-		}
+	owed, err := shelf.InProgress(ctx)
+	for _, subject := range owed {
+		fmt.Fprintln(messages, "warning:", owedWarning(subject))
 	}
-	if len(subjects) > 0 {
+	if !shelf.Empty() {
 		fmt.Fprintf(messages, "stored progress is kept; to be rid of it: kubectl delete secrets %s\n", shelf.Selection())
 	}
 	return err

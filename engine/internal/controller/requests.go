@@ -1,9 +1,11 @@
 package controller
 
 import (
+	"maps"
 	"sync"
 
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/state"
 )
 
@@ -33,8 +35,8 @@ func (r *rounds) waitingFor(key kube.Key) (waiting []*round) {
 }
 
 // handRequests is upkeep's part: it hands out new requests, and answers those that every subject has taken.
-func (p pass) handRequests(secret *kube.Object) error {
-	posted := state.RequestsOn(secret)
+func (p pass) handRequests(front *kube.Object) error {
+	posted := state.RequestsOn(front)
 	// The queue's lock must not be taken under the rounds'.
 	var keys, wake []kube.Key
 	if len(posted) > 0 {
@@ -44,7 +46,7 @@ func (p pass) handRequests(secret *kube.Object) error {
 	p.requests.mu.Lock()
 	open := map[string]*round{}
 	for name, request := range posted {
-		if request.Fired != nil {
+		if _, answered := request.Fired[p.shard.Index]; answered {
 			continue
 		}
 		r := p.requests.byName[name]
@@ -57,7 +59,8 @@ func (p pass) handRequests(secret *kube.Object) error {
 			}
 		}
 		if open[name] = r; len(r.waiting) == 0 {
-			request.Fired = new(r.fired)
+			request.Fired, request.Shards = maps.Collect(maps.All(request.Fired)), p.shard.Count
+			request.Fired[p.shard.Index] = r.fired
 			answers[name] = request
 		}
 	}
@@ -68,9 +71,14 @@ func (p pass) handRequests(secret *kube.Object) error {
 		p.queue.add(key, news{})
 	}
 	for name, answer := range answers {
-		if _, err := p.cache.Patch(p.ctx, state.RequestPatch(secret.Key, name, &answer)); err != nil {
+		// The version keeps one shard from writing over another's answer.
+		written, err := p.own.Patch(p.ctx, state.RequestPatch(front.Key, front.Version, name, &answer))
+		if kube.IsStale(err) {
+			return outcome.Stale(err)
+		} else if err != nil {
 			return err
 		}
+		front = written
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"sync/atomic"
+	"time"
 
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/cluster"
@@ -31,7 +32,11 @@ type subject struct {
 	main, timers *track
 	ticks        map[string]*track
 	// timerTrouble is what the ready condition has to say of timers and ticks. Its text is masked.
-	timerTrouble run.Ending
+	timerTrouble  run.Ending
+	troubleReason string
+	// lastTick and nextTick are of all its timers, in Unix seconds.
+	lastTick, nextTick int64
+	paused             bool
 	// hold is nil unless a debounce keeps the reconcile back.
 	hold *hold
 }
@@ -40,10 +45,11 @@ type subject struct {
 // does not cause a reconcile, nor a reconcile cut a tick's back-off short.
 type track struct {
 	// timer is the key of the timer whose tick this is, if any.
-	timer  string
-	reader *cache.Reader
-	memory cluster.Memory
-	calls  outside.Calls
+	// shown is that with secrets masked.
+	timer, shown string
+	reader       *cache.Reader
+	memory       cluster.Memory
+	calls        outside.Calls
 	// changed is set when something that it read changes, and due when a timer fires or a call is answered.
 	changed, due atomic.Bool
 	// alarm sets due and queues the subject.
@@ -69,6 +75,8 @@ type track struct {
 	// passed is what was last reported of errors that a run continued past before it stopped.
 	passed  report
 	cancels []func()
+	// nextTry is when a run that waits or failed is repeated, if nothing changes.
+	nextTry time.Time
 }
 
 func (w *workflow) newSubject(key kube.Key) *subject {
@@ -127,6 +135,7 @@ func (s *subject) closeTimers() {
 		t.close()
 	}
 	s.timers, s.ticks, s.timerTrouble = nil, nil, run.Ending{}
+	s.lastTick, s.nextTick = 0, 0
 }
 
 func (s *subject) close() {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"time"
 
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/run"
@@ -22,10 +24,13 @@ func (p pass) keepTimers(found match, paused bool) bool {
 	}
 	if p = p.on(s.timers); paused {
 		p.track.stopTimers()
+		p.noteTicks(time.Time{}, p.journal.Progress().Ticking())
 		return false
 	}
 	session := p.begin(found.object, found.resource, false)
+	ticking := p.journal.Progress().Ticking()
 	result := run.Timers(p.ctx, p.setting(session))
+	p.noteTicks(result.WakeAt, ticking)
 	trouble := result.Ending
 	if trouble.Kind == outcome.Finished {
 		trouble = run.LastFailure(p.journal.Progress())
@@ -35,8 +40,21 @@ func (p pass) keepTimers(found match, paused bool) bool {
 	before := reportOf(session, s.timerTrouble)
 	if s.timerTrouble = trouble; trouble.Failed() {
 		s.timerTrouble.Err = errors.New(session.Mask(trouble.Err.Error()))
+		s.troubleReason = reportOf(session, trouble).reason
 	}
 	return p.program.Ready != nil && before != reportOf(session, s.timerTrouble)
+}
+
+// noteTicks keeps what the status and the metrics say of the timers, given those that were already ticking.
+func (p pass) noteTicks(next time.Time, ticking []string) {
+	s := p.subject
+	s.lastTick, s.nextTick = 0, max(next.Unix(), 0)
+	for key, t := range p.journal.Progress().Timers {
+		s.lastTick = max(s.lastTick, t.Last.Unix())
+		if t.Firing != nil && !slices.Contains(ticking, key) {
+			p.metrics.Ticked(p.clock.Now().Sub(t.Last))
+		}
+	}
 }
 
 // tick gives each tick that has begun its turn.
@@ -73,6 +91,7 @@ func (p pass) tick(found match) {
 		number := fmt.Sprint(timers[key].Number)
 		result := p.flush(session, p.save(session, run.Tick(p.ctx, p.setting(session), key)))
 		p.announceNoticed(session, &result)
+		t.shown = session.Mask(key)
 		if t.outdated = false; result.Kind == outcome.Finished {
 			t.reported = &report{}
 			session.Log(slog.LevelInfo, "ticked", "number", number)

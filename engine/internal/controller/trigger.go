@@ -22,30 +22,34 @@ const answerInterval = 50 * time.Millisecond
 // If ctx ends first the request is withdrawn, so that it does not fire at some later start.
 func Trigger(ctx context.Context, client *kube.Client, stateNamespace string, p *program.Program, request state.Request) (int, error) {
 	id := mark.Workflow{Namespace: p.Namespace, Name: p.Name}
-	ledger := state.NewLedger(client, stateNamespace, id)
-	if err := ledger.Load(ctx); err != nil {
+	front, err := state.FindFront(ctx, client, stateNamespace, id)
+	if err != nil {
 		return 0, err
-	}
-	if !ledger.Stored() {
-		return 0, fmt.Errorf("workflow %s has no state in namespace %s, so it has not run there", id, stateNamespace)
 	}
 	name := strings.ToLower(rand.Text())
-	if err := ledger.Post(ctx, name, &request); err != nil {
+	post := func(ctx context.Context, request *state.Request) error {
+		if _, err := client.Patch(ctx, state.RequestPatch(front.Key, "", name, request)); err != nil {
+			return fmt.Errorf("annotate %s: %w", front.Key, err)
+		}
+		return nil
+	}
+	if err := post(ctx, &request); err != nil {
 		return 0, err
 	}
-	err := wait.PollUntilContextCancel(ctx, answerInterval, false, func(ctx context.Context) (bool, error) {
-		secret, err := client.Get(ctx, kube.Secrets, ledger.Key())
-		request = state.RequestsOn(secret)[name]
-		return request.Fired != nil, err
+	fired, answered := 0, false
+	err = wait.PollUntilContextCancel(ctx, answerInterval, false, func(ctx context.Context) (bool, error) {
+		live, err := client.Get(ctx, state.FrontResource(front.Key), front.Key)
+		fired, answered = state.RequestsOn(live)[name].Answer()
+		return answered, err
 	})
-	withdrawal := ledger.Post(context.WithoutCancel(ctx), name, nil)
+	withdrawal := post(context.WithoutCancel(ctx), nil)
 	switch {
-	case request.Fired == nil && ctx.Err() != nil:
+	case !answered && ctx.Err() != nil:
 		return 0, errors.Join(fmt.Errorf("no flowd answered for workflow %s; is it running?", id), withdrawal)
 	case err != nil:
 		return 0, errors.Join(err, withdrawal)
-	case *request.Fired == 0:
+	case fired == 0:
 		return 0, errors.Join(fmt.Errorf("workflow %s has no running timer or failed once that matches; it or the subject may be paused, or a timer's if false", id), withdrawal)
 	}
-	return *request.Fired, withdrawal
+	return fired, withdrawal
 }

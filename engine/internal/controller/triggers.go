@@ -1,18 +1,22 @@
 package controller
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/secret"
 	"flowd.dev/flowd/engine/internal/state"
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/internal/value"
@@ -132,18 +136,41 @@ func storedTriggers(p *program.Program) []state.Trigger {
 	return stored
 }
 
-func (w *workflow) retiredTrigger(stored state.Trigger) (t *trigger, err error) {
+func restoreTrigger(id mark.Workflow, stored state.Trigger) (t *trigger, err error) {
 	watch := program.Watch{APIVersion: stored.APIVersion, Kind: stored.Kind.Kind, Namespace: stored.Namespace}
-	then := &program.Program{Namespace: w.program.Namespace, Name: w.program.Name}
+	then := &program.Program{Namespace: id.Namespace, Name: id.Name}
 	if watch.Selector, err = labels.Parse(stored.Selector); err == nil && stored.Where != "" {
 		params, _ := value.FromJSON(stored.Params)
 		then.Params, _ = params.(map[string]any)
 		watch.Where, err = template.ParseCondition(stored.Where, []string{"self", "params", "workflow"})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("an earlier trigger in %s: %w", w.ledger.Key(), err)
+		return nil, fmt.Errorf("a stored trigger of workflow %s: %w", id, err)
 	}
 	return newTrigger(watch, then), nil
+}
+
+// Matches lists the objects that a stored trigger does not rule out.
+func Matches(ctx context.Context, client *kube.Client, id mark.Workflow, stored state.Trigger) (found []*kube.Object, err error) {
+	t, err := restoreTrigger(id, stored)
+	if err != nil {
+		return nil, err
+	}
+	resource, err := client.Resolve(ctx, t.kind)
+	if err != nil {
+		return nil, err
+	}
+	list, err := client.List(ctx, resource, t.Namespace, metav1.ListOptions{LabelSelector: stored.Selector})
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range list.Items {
+		o := kube.NewObject(item.Object)
+		if matches, err := t.matches(o, &expression.Env{Now: time.Now, Secrets: &secret.Set{}}); matches || err != nil {
+			found = append(found, o)
+		}
+	}
+	return found, nil
 }
 
 // fellOutByEdit tells an object that the workflow left from one that left the workflow.
@@ -156,7 +183,7 @@ func (p pass) fellOutByEdit(o *kube.Object) (bool, error) {
 		return true, nil
 	}
 	for _, stored := range p.ledger.Record().Retired {
-		t, err := p.retiredTrigger(stored)
+		t, err := restoreTrigger(p.id, stored)
 		if err != nil {
 			return false, err
 		}

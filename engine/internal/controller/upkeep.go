@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,6 +19,8 @@ type upkeep struct {
 	edited bool
 	// withProgress are the subjects with stored progress that have yet to be queued.
 	withProgress []mark.Subject
+	// freed holds the UIDs of the terminating namespaces in which the engine's finalizer has been given up.
+	freed map[string]bool
 }
 
 // keepUp starts the workflow, sees to what happened while it was not running, and reports watches that fail.
@@ -27,14 +30,17 @@ func (p pass) keepUp() {
 	session := p.begin(nil, kube.Resource{}, false)
 	var err error
 	if !p.upkeep.started {
+		err = p.ledger.Load(p.ctx)
+	}
+	if err = cmp.Or(err, p.checkAccount()); err == nil && !p.upkeep.started {
 		err = p.start(session)
 	}
 	if err == nil {
 		err = outcome.Combine([]error{p.checkTriggers(), p.cluster.Loaded(p.track.reader), p.findFinalized(), p.keepState()})
 	}
 	if p.upkeep.started && !outcome.IsPending(err) {
-		secret, _ := p.track.reader.Get(kube.Secrets, p.ledger.Key())
-		err = outcome.Combine([]error{err, p.handRequests(secret)})
+		front, _ := p.ownReader().Get(state.FrontResource(p.front), p.front)
+		err = outcome.Combine([]error{err, p.handRequests(front)})
 	}
 	if err == nil {
 		err = p.finishSweep()
@@ -47,13 +53,13 @@ func (p pass) keepUp() {
 			p.log.Info("started")
 		}
 	}
-	p.conclude(session, resultOf(err))
+	wakeAt, freeing := p.freeNamespaces(session)
+	result := and(resultOf(err), freeing)
+	result.WakeAt = wakeAt
+	p.conclude(session, result)
 }
 
 func (p pass) start(session *cluster.Session) error {
-	if err := p.ledger.Load(p.ctx); err != nil {
-		return err
-	}
 	var problems []error
 	for _, crd := range p.program.CRDs {
 		problems = append(problems, session.InstallCRD(p.ctx, crd))
@@ -67,17 +73,24 @@ func (p pass) start(session *cluster.Session) error {
 			return err
 		}
 	}
+	if err := p.checkHeir(p.ledger.Record()); err != nil {
+		return err
+	}
 	earlier := p.ledger.Record().Digest
 	err := p.ledger.Update(p.ctx, func(r *state.Record) {
-		r.Digest = p.program.Digest
+		r.Amnesiac = r.Amnesiac || r.Digest == "" && !p.shard.Whole()
+		if r.Digest, r.Resource, r.Unreleased = p.program.Digest, p.resource, false; p.resource != "" {
+			r.Account = p.program.ServiceAccount
+		}
 		r.SetTriggers(storedTriggers(p.program))
 		state.Add(&r.Finalizers, p.program.Finalizers...)
 	})
 	if err != nil {
 		return err
 	}
-	p.amnesiac, p.upkeep.edited = earlier == "", earlier != "" && earlier != p.program.Digest
-	p.sweeping.Store(len(p.ledger.Record().Retired) > 0)
+	record := p.ledger.Record()
+	p.amnesiac, p.upkeep.edited = earlier == "" || record.Amnesiac, earlier != "" && earlier != p.program.Digest
+	p.sweeping.Store((len(record.Retired) > 0 || record.Amnesiac) && !slices.Contains(record.Swept, p.shard))
 	for _, watch := range p.program.Watches {
 		p.triggers = append(p.triggers, p.follow(watch))
 		if watch.Coalesce {
@@ -116,7 +129,7 @@ func (p pass) checkTriggers() error {
 
 // keepState brings back a state Secret that was deleted. Without the right to watch it, the next change does.
 func (p pass) keepState() error {
-	if stored, err := p.track.reader.Get(kube.Secrets, p.ledger.Key()); stored == nil && err == nil {
+	if stored, err := p.ownReader().Get(kube.Secrets, p.ledger.Key()); stored == nil && err == nil {
 		return p.ledger.Restore(p.ctx)
 	}
 	return nil
@@ -129,7 +142,7 @@ func (p pass) findFinalized() error {
 	own, expected := p.cluster.OwnsFinalizer, len(record.Finalizers) > 0
 	if p.amnesiac {
 		// This may be the first start, and then only the engine's finalizer is sure to be no other controller's.
-		engines := mark.Workflow{Namespace: p.program.Namespace, Name: p.program.Name}.Finalizer()
+		engines := p.id.Finalizer()
 		own, expected = func(name string) bool { return name == engines }, len(p.program.Teardown) > 0
 	}
 	if p.upkeep.scanned || !expected {
@@ -167,7 +180,8 @@ func (p pass) supersededAndUnserved(kind state.Kind, err error) bool {
 
 // finishSweep runs once every owned object and finalizer is known, and so every subject that has left is queued.
 func (p pass) finishSweep() error {
-	if p.upkeep.edited {
+	// Another shard may be about to apply a kind that this one sees no use for.
+	if p.upkeep.edited && p.shard.Whole() {
 		if err := p.cluster.ForgetUnusedKinds(p.ctx); err != nil {
 			return err
 		}
@@ -176,7 +190,12 @@ func (p pass) finishSweep() error {
 	if !p.sweeping.Load() || p.queue.anyUndecided() {
 		return nil
 	}
-	err := p.ledger.Update(p.ctx, func(r *state.Record) { r.Retired = nil })
+	err := p.ledger.Update(p.ctx, func(r *state.Record) {
+		// Another shard may have gone on to a later version, whose retired triggers this one has not seen to.
+		if r.Digest == p.program.Digest {
+			r.Sweep(p.shard)
+		}
+	})
 	p.sweeping.Store(err != nil)
 	return err
 }

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"log/slog"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,26 +12,38 @@ import (
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lease"
 	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/metrics"
 	"flowd.dev/flowd/engine/internal/outside"
 	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/shard"
 	"flowd.dev/flowd/engine/internal/state"
+	"flowd.dev/flowd/engine/internal/status"
 )
 
 // stopGrace is how long runs in progress get to end. Cutting one short is as safe as a crash, only less tidy.
 const stopGrace = 5 * time.Second
 
-// A workflow is one version of a program, running.
+// A workflow is an Assignment, running.
 type workflow struct {
+	id      mark.Workflow
 	program *program.Program
-	cache   *cache.Cache
-	clock   Clock
-	dial    egress.Dialer
-	log     *slog.Logger
-	ledger  *state.Ledger
-	shelf   *state.Shelf
-	cluster *cluster.Workflow
-	queue   *queue
+	shard   shard.Shard
+	// resource is the UID of the Workflow, and front the object that the command line talks through.
+	resource string
+	front    kube.Key
+	// cache is that of the workflow's identity, and own flowd's.
+	cache, own *cache.Cache
+	clock      Clock
+	dial       egress.Dialer
+	log        *slog.Logger
+	metrics    *metrics.Workflow
+	changed    func(urgent bool)
+	ledger     *state.Ledger
+	shelf      *state.Shelf
+	cluster    *cluster.Workflow
+	queue      *queue
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -41,52 +54,76 @@ type workflow struct {
 	// amnesiac means that no earlier state was found, so nothing is known of the triggers that ran before.
 	amnesiac bool
 
-	coalesced eventBuffer
-	upkeep    upkeep
-	requests  rounds
-	calls     outside.Pool
-	sweeping  atomic.Bool
+	coalesced          eventBuffer
+	upkeep             upkeep
+	requests           rounds
+	calls              outside.Pool
+	summaries          summaries
+	sweeping, outdated atomic.Bool
 	// holds has the function that ends each *hold.
 	holds sync.Map
 }
 
-func startWorkflow(p *program.Program, objects *cache.Cache, options Options) *workflow {
+// LogFor gives the log of a workflow.
+func (o Options) LogFor(id mark.Workflow) *slog.Logger {
+	if id.Namespace == o.StateNamespace {
+		return o.Log.With("workflow", id.Name)
+	}
+	return o.Log.With("workflow", id.String())
+}
+
+func startWorkflow(a Assignment, objects, own *cache.Cache, options Options) *workflow {
+	p := a.Program
 	id := mark.Workflow{Namespace: p.Namespace, Name: p.Name}
-	name := p.ID()
-	if p.Namespace == options.StateNamespace {
-		name = p.Name
-	}
 	w := &workflow{
-		program: p, cache: objects, clock: options.Clock, dial: options.Dial, log: options.Log.With("workflow", name),
+		id: id, program: p, shard: a.Shard, resource: a.Resource, front: state.FrontKey(options.StateNamespace, id, a.Resource != ""),
+		cache: objects, own: own, clock: options.Clock, log: options.LogFor(id), metrics: a.Metrics, changed: a.Changed,
 		ledger: state.NewLedger(options.Client, options.StateNamespace, id), started: make(chan struct{}),
+		summaries: summaries{byKey: map[kube.Key]summary{upkeepKey: {state: status.Running}}},
 	}
-	w.shelf = state.NewShelf(w.ledger)
-	w.ctx, w.cancel = context.WithCancel(context.Background())
-	w.queue = &queue{work: w.work, create: w.newSubject, entries: map[kube.Key]*entry{}, manual: p.Preview != nil, allDecided: func() {
-		if w.sweeping.Load() {
-			w.wake(upkeepKey)
-		}
-	}}
+	if !a.Shard.Whole() {
+		w.log = w.log.With("shard", a.Shard.String())
+	}
+	if w.changed == nil {
+		w.changed = func(bool) {}
+	}
+	w.fence(a.Term, options.Dial)
+	mine := func(key kube.Key) bool { return key == upkeepKey || a.Shard.Has(id, key) }
+	w.shelf = state.NewShelf(w.ledger, mine)
+	w.queue = &queue{
+		work: w.work, create: w.newSubject, mine: mine, queued: a.Metrics.Queued, entries: map[kube.Key]*entry{}, manual: p.Preview != nil,
+		allDecided: func() {
+			if w.sweeping.Load() {
+				w.wake(upkeepKey)
+			}
+		},
+	}
 	w.cluster = cluster.Open(cluster.Config{
-		ID: id, Cache: objects, Ledger: w.ledger, Log: w.log, Now: w.clock.Now,
-		HasTeardown: len(p.Teardown) > 0, Home: homeNamespaces(p.Watches),
+		ID: id, Resource: a.Resource, Cache: objects, Own: own, Ledger: w.ledger, Log: w.log, Now: w.clock.Now,
+		HasTeardown: len(p.Teardown) > 0, Home: p.Home(),
 		OwnedChanged:  func(owner mark.Subject) { w.queue.add(owner.Key(), fromMark(owner)) },
 		HealthChanged: func() { w.wake(upkeepKey) },
-		Dial:          w.dial, WrapRemote: options.WrapRemote, Blocking: w.queue.standAside,
+		Dial:          options.Dial, WrapRemote: options.WrapRemote, Blocking: w.queue.standAside,
 	})
 	w.wake(upkeepKey)
 	return w
 }
 
-func homeNamespaces(watches []program.Watch) []string {
-	var home []string
-	for _, watch := range watches {
-		if watch.Namespace == "" {
-			return nil
+// fence lets no write or outside call begin once the term has run out.
+func (w *workflow) fence(term *lease.Term, dial egress.Dialer) {
+	w.ctx, w.cancel = context.WithCancel(kube.WithGate(term.Context(), func(method string) error {
+		err := term.Check()
+		if err == nil {
+			w.metrics.Wrote(method)
 		}
-		home = append(home, watch.Namespace)
+		return err
+	}))
+	w.dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		if err := term.Check(); err != nil {
+			return nil, err
+		}
+		return dial(ctx, network, address)
 	}
-	return home
 }
 
 func (w *workflow) stop() {

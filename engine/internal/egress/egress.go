@@ -25,20 +25,27 @@ var Anywhere Dialer = (&net.Dialer{Timeout: dialTimeout}).DialContext
 
 // An Allowlist refuses every host that it does not list. The zero value refuses all.
 type Allowlist struct {
-	Rules []Rule
+	rules []rule
 	// File, if set, has more rules. It is read for each connection, so that an edit needs no restart.
 	File string
 }
 
-// Check reports a file that cannot be read or understood.
-func (a Allowlist) Check() error {
-	_, err := a.rules()
+// Add takes a rule as it is written.
+func (a *Allowlist) Add(text string) error {
+	parsed, err := parseRule(text)
+	a.rules = append(a.rules, parsed)
 	return err
 }
 
-func (a Allowlist) rules() ([]Rule, error) {
+// Check reports a file that cannot be read or understood.
+func (a *Allowlist) Check() error {
+	_, err := a.current()
+	return err
+}
+
+func (a *Allowlist) current() ([]rule, error) {
 	if a.File == "" {
-		return a.Rules, nil
+		return a.rules, nil
 	}
 	data, err := os.ReadFile(a.File)
 	if err != nil {
@@ -48,20 +55,20 @@ func (a Allowlist) rules() ([]Rule, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s:%w", a.File, err)
 	}
-	return slices.Concat(a.Rules, more), nil
+	return slices.Concat(a.rules, more), nil
 }
 
 // Dial judges the very address that it connects to, so a name that resolves differently each time gains nothing.
-func (a Allowlist) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+func (a *Allowlist) Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
 	}
-	rules, err := a.rules()
+	rules, err := a.current()
 	if err != nil {
 		return nil, err
 	}
-	rules = slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return !r.mayCover(host, port) })
+	rules = slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return !r.mayCover(host, port) })
 	refusal := fmt.Errorf("%s is not an allowed host; whoever runs flowd can list it with --allow-host", address)
 	if len(rules) == 0 {
 		// Even looking a name up would carry it out of the cluster.
@@ -69,7 +76,7 @@ func (a Allowlist) Dial(ctx context.Context, network, address string) (net.Conn,
 	}
 	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
 		to, err := netip.ParseAddrPort(resolved)
-		if err != nil || !slices.ContainsFunc(rules, func(r Rule) bool { return r.allows(to.Addr().Unmap().WithZone("")) }) {
+		if err != nil || !slices.ContainsFunc(rules, func(r rule) bool { return r.allows(to.Addr().Unmap().WithZone("")) }) {
 			return refusal
 		}
 		return nil

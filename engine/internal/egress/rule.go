@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// A Rule allows a name, the names that end alike, or a range of addresses.
-type Rule struct {
+// A rule allows a name, the names that end alike, or a range of addresses.
+type rule struct {
 	name     string
 	wildcard bool
 	prefix   netip.Prefix
@@ -22,15 +22,15 @@ type Rule struct {
 // sharedSpace is private in all but name, and some clouds keep their metadata service there.
 var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
 
-// ParseRule reads NAME, *.DOMAIN, *, an address or a range, with :PORT after it if only that is meant.
-func ParseRule(text string) (Rule, error) {
+// parseRule reads NAME, *.DOMAIN, *, an address or a range, with :PORT after it if only that is meant.
+func parseRule(text string) (rule, error) {
 	bad := fmt.Errorf("%q is not a host: write a name, *.DOMAIN, an address or a range such as 10.0.0.0/8, with :PORT if you like", text)
-	var r Rule
+	var r rule
 	host := text
 	if name, port, err := net.SplitHostPort(text); err == nil {
 		number, err := strconv.ParseUint(port, 10, 16)
 		if err != nil {
-			return Rule{}, bad
+			return rule{}, bad
 		}
 		host, r.port = name, strconv.FormatUint(number, 10)
 	}
@@ -45,23 +45,23 @@ func ParseRule(text string) (Rule, error) {
 	r.name, r.wildcard = strings.CutPrefix(canonical(host), "*")
 	domain, dotted := strings.CutPrefix(r.name, ".")
 	if host != "*" && (dotted != r.wildcard || len(validation.IsDNS1123Subdomain(domain)) > 0) {
-		return Rule{}, bad
+		return rule{}, bad
 	}
 	return r, nil
 }
 
 // parseRules reads a rule from each line. Its error begins with the line's number.
-func parseRules(text string) (rules []Rule, err error) {
+func parseRules(text string) (rules []rule, err error) {
 	for number, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		if line = strings.TrimSpace(line); line == "" {
 			continue
 		}
-		rule, err := ParseRule(line)
+		parsed, err := parseRule(line)
 		if err != nil {
 			return nil, fmt.Errorf("%d: %w", number+1, err)
 		}
-		rules = append(rules, rule)
+		rules = append(rules, parsed)
 	}
 	return rules, nil
 }
@@ -69,7 +69,7 @@ func parseRules(text string) (rules []Rule, err error) {
 func canonical(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
 
 // mayCover is as much as can be told before the host is resolved.
-func (r Rule) mayCover(host, port string) bool {
+func (r rule) mayCover(host, port string) bool {
 	switch {
 	case r.port != "" && r.port != port:
 		return false
@@ -81,7 +81,7 @@ func (r Rule) mayCover(host, port string) bool {
 
 // allows judges the address of a host that the rule may cover. Anyone may own a name under a wildcard, and point it
 // inside. Only a range opens flowd's own machine, or the link-local range where clouds hand out its credentials.
-func (r Rule) allows(address netip.Addr) bool {
+func (r rule) allows(address netip.Addr) bool {
 	switch {
 	case r.prefix.IsValid():
 		return r.prefix.Contains(address)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"sync"
 	"time"
@@ -24,8 +25,8 @@ const (
 
 // A Client is safe for concurrent use.
 type Client struct {
-	host     string
 	config   *rest.Config
+	host     string
 	rest     rest.Interface
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
@@ -35,7 +36,9 @@ type Client struct {
 
 // NewClient sends no request.
 func NewClient(config *rest.Config) (*Client, error) {
+	given := rest.CopyConfig(config)
 	config = dynamic.ConfigFor(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return gatedTransport{next} })
 	// The number of workers bounds the load, and the server's flow control sets the pace.
 	config.QPS = -1
 	// Warnings quote what was sent, and would bypass the masking of secrets.
@@ -52,7 +55,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{host: config.Host, config: config, rest: raw, dynamic: dynamic.New(raw), metadata: metadataClient}, nil
+	return &Client{config: given, host: config.Host, rest: raw, dynamic: dynamic.New(raw), metadata: metadataClient}, nil
 }
 
 // Ping says in plain words why the server cannot be used, if it cannot.

@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
@@ -35,6 +36,17 @@ func (c *Client) List(ctx context.Context, resource Resource, namespace string, 
 	defer cancel()
 	list, err := c.in(resource, namespace).List(ctx, options)
 	return list, c.checkServed(err, resource)
+}
+
+// Named lists only the object of this name.
+func Named(name string) metav1.ListOptions {
+	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
+}
+
+// Exists needs only the right that a watch does.
+func (c *Client) Exists(ctx context.Context, resource Resource, key Key) (bool, error) {
+	list, err := c.List(ctx, resource, key.Namespace, Named(key.Name))
+	return err == nil && len(list.Items) > 0, err
 }
 
 // Watch opens a watch. An empty namespace means all.

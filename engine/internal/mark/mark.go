@@ -4,6 +4,7 @@ package mark
 
 import (
 	"encoding/json"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -29,6 +30,12 @@ const (
 type Workflow struct{ Namespace, Name string }
 
 func (w Workflow) String() string { return w.Namespace + "/" + w.Name }
+
+// ParseWorkflow is the inverse of String.
+func ParseWorkflow(text string) Workflow {
+	namespace, name, _ := strings.Cut(text, "/")
+	return Workflow{namespace, name}
+}
 
 // LabelValue is unambiguous because a namespace has no dot.
 func (w Workflow) LabelValue() string { return value.Shorten(w.Namespace+"."+w.Name, labelValueLimit) }

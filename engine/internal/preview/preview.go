@@ -102,7 +102,12 @@ func (p *preview) run(ctx context.Context, config *rest.Config, dial egress.Dial
 		Client: client, StateNamespace: p.StateNamespace, Clock: stoppedClock{p.Now}, Log: slog.New(slog.DiscardHandler),
 		Dial: dial, WrapRemote: p.wrapRemote,
 	})
-	engine.Set(programs)
+	for _, previewed := range programs {
+		if _, err := engine.Start(controller.Assignment{Program: previewed}); err != nil {
+			engine.Stop()
+			return nil, err
+		}
+	}
 	result := &Result{secrets: &secret.Set{}, several: len(programs) > 1, offline: p.offline}
 	result.stops, result.hasSubjects = engine.RunToRest(ctx)
 	engine.Stop()

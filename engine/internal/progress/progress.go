@@ -39,8 +39,9 @@ type Timer struct {
 	Slots string `json:"slots,omitempty"`
 	// Since is the last slot that was dealt with, or when the schedule was set.
 	Since time.Time `json:"since,omitzero"`
-	// Number counts the ticks that have begun.
-	Number int64 `json:"number,omitempty"`
+	// Number counts the ticks that have begun, and Last is the slot of the latest.
+	Number int64     `json:"number,omitempty"`
+	Last   time.Time `json:"last,omitzero"`
 	// Requested means that `flowd trigger` has asked for a tick.
 	Requested bool    `json:"requested,omitempty"`
 	Firing    *Firing `json:"firing,omitempty"`

@@ -35,6 +35,9 @@ func (r *interpreter) plugin(s *program.Step, at place) (output any, acted bool,
 		r.Door.Enter(h.firing())
 		defer r.Door.Enter(nil)
 	}
+	if r.TimeStep != nil {
+		defer r.TimeStep(s.Plugin.Definition.Name)()
+	}
 	writes := r.Door.Writes()
 	err := Guard(func() (err error) {
 		output, err = h.call()

@@ -27,6 +27,8 @@ type Setting struct {
 	Calls *outside.Calls
 	// Dial is how steps reach outside services.
 	Dial egress.Dialer
+	// TimeStep, if set, is called with the name of each plugin that runs, and its result when that has.
+	TimeStep func(plugin string) (done func())
 	// Journal is nil only if the program is not Durable and nothing is stored.
 	Journal Journal
 	// Recompile compiles a stored finally.

@@ -65,7 +65,7 @@ func (r *interpreter) timer(cron *program.Cron, key string, at place) (err error
 	}
 	if spec == nil {
 		// The slots that pass meanwhile are not missed. Only the count is worth keeping.
-		if *t = (progress.Timer{Cron: t.Cron, FirstStep: t.FirstStep, Number: t.Number, Firing: t.Firing}); t.Number == 0 {
+		if *t = (progress.Timer{Cron: t.Cron, FirstStep: t.FirstStep, Number: t.Number, Last: t.Last, Firing: t.Firing}); t.Number == 0 {
 			delete(all.Timers, key)
 		}
 		return err
@@ -124,7 +124,7 @@ func specOf(cron *program.Cron, scope *expression.Scope, number int64) (*timer.S
 
 func (r *interpreter) beginTick(cron *program.Cron, key string, at place, spec *timer.Spec, slot time.Time, suffix string) error {
 	t := r.Journal.Progress().Timers[key]
-	t.Number++
+	t.Number, t.Last = t.Number+1, slot
 	tick := map[string]any{"number": t.Number, "time": slot.UTC(), "id": slot.UTC().Format("20060102-150405") + suffix}
 	at.root = at.root.With("tick", tick)
 	variables, size := r.capture(cron.Reads, at, noResults, false)

@@ -20,7 +20,11 @@ func (c call) apply() error {
 	if len(c.args) == 0 {
 		return errUsage
 	}
-	for _, content := range c.readObjects(c.args) {
+	return c.applyAll(c.readObjects(c.args))
+}
+
+func (c call) applyAll(objects []map[string]any) error {
+	for _, content := range objects {
 		m, err := c.mentionOf(content)
 		if err == nil {
 			err = c.applyOne(m)

@@ -16,7 +16,7 @@ type command struct {
 var commands = slices.Concat(engineCommands, objectCommands, observingCommands, outsideCommands, []command{onCommand(objectCommands)})
 
 var engineCommands = []command{
-	{"start", "WORKFLOW... [--param NAME=VALUE]... [--as USER] [--crashing]", "Starts flowd on files, folders or `builtin:NAME`. With `--as` it has only that user's rights. With `--crashing` it is killed after each write, before it sees the reply, and started again.", true, call.start},
+	{"start", "[WORKFLOW...] [--param NAME=VALUE]... [--as USER] [--crashing] [--allow-host HOST]... [--allow-hosts-file FILE]", "Starts flowd on files, folders or `builtin:NAME`. With none it installs the Workflow CRD and its admission policy, and runs those resources, which reach only the hosts that are allowed. With `--as` it has only that user's rights. With `--crashing` it is killed after each write, before it sees the reply, and started again.", true, call.start},
 	{"shutdown", "", "Stops flowd. (`stop` is testscript's own: it ends the script, as passed.)", true, call.shutdown},
 	{"restart", "", "Stops flowd if it is running, and starts it again as before, on the files as they are now.", true, call.restart},
 	{"reload", "", "Has the running flowd read its files again, as it does when one is saved.", true, call.reload},

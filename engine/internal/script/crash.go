@@ -42,7 +42,7 @@ func (l *life) wrap(next http.RoundTripper) http.RoundTripper {
 			return nil, err
 		}
 		request := describeRequest(sent, reply.StatusCode)
-		if !request.wrote {
+		if !request.wrote || isReport(sent) || sent.Context().Value(unrecordedKey{}) != nil {
 			return reply, nil
 		}
 		identity := sha256.New()

@@ -15,6 +15,8 @@ import (
 	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/loader"
+	"flowd.dev/flowd/engine/internal/replica"
+	"flowd.dev/flowd/engine/internal/resource"
 	"flowd.dev/flowd/engine/internal/state"
 )
 
@@ -26,16 +28,17 @@ type launch struct {
 	workflows []string
 	options   compile.Options
 	// id is that of trigger.
-	id   string
-	user string
+	id    string
+	user  string
+	hosts egress.Allowlist
 	// crashes is nil unless flowd is to be killed after each write.
 	crashes *crashes
 }
 
 type engine struct {
-	files      *loader.Loader
-	controller *controller.Controller
-	life       *life
+	files   *loader.Loader
+	replica *replica.Replica
+	life    *life
 }
 
 func (c call) parseLaunch() (*launch, error) {
@@ -43,6 +46,11 @@ func (c call) parseLaunch() (*launch, error) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.StringVar(&l.user, "as", "", "")
 	crashing := flags.Bool("crashing", false, "")
+	flags.Func("allow-host", "", l.hosts.Add)
+	flags.Func("allow-hosts-file", "", func(name string) error {
+		l.hosts.File = c.ts.MkAbs(name)
+		return nil
+	})
 	flags.StringVar(&l.id, "id", "", "")
 	flags.Func("param", "", func(text string) error {
 		param, err := compile.ParseParam(text)
@@ -52,15 +60,12 @@ func (c call) parseLaunch() (*launch, error) {
 	if err := flags.Parse(c.args); err != nil {
 		return nil, err
 	}
-	if flags.NArg() == 0 {
-		return nil, errUsage
-	}
 	if *crashing {
 		l.crashes = &crashes{}
 	}
 	for _, arg := range flags.Args() {
 		if c.isFile(arg) {
-			arg = c.ts.MkAbs(arg)
+			arg = c.workflowPath(arg)
 		}
 		l.workflows = append(l.workflows, arg)
 	}
@@ -75,7 +80,21 @@ func (c call) start() error {
 	if err != nil {
 		return err
 	}
+	if len(l.workflows) == 0 {
+		if err := c.installWorkflowKind(); err != nil {
+			return err
+		}
+	}
 	return c.startEngine(l)
+}
+
+// installWorkflowKind does what the chart would.
+func (c call) installWorkflowKind() error {
+	objects, err := parseObjects(resource.CRD + "---\n" + resource.Policy)
+	if err != nil {
+		return err
+	}
+	return c.applyAll(objects)
 }
 
 func (c call) startEngine(l *launch) error {
@@ -108,9 +127,16 @@ func (c call) launchEngine(l *launch) error {
 		return err
 	}
 	log := slog.New(slog.NewTextHandler(logged, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
-	running := controller.New(controller.Options{Client: client, StateNamespace: stateNamespace, Clock: c.clock, Log: log, Dial: egress.Anywhere})
+	options := controller.Options{Client: client, StateNamespace: stateNamespace, Clock: c.clock, Log: log, Dial: egress.Anywhere}
+	if len(programs) == 0 {
+		options.Dial = l.hosts.Dial
+	}
+	running := replica.New(replica.Options{Options: options, Steps: c.options.Steps})
 	c.engine, c.launch = &engine{files, running, life}, l
-	running.Set(programs)
+	if len(programs) == 0 {
+		return running.RunResources(unrecorded(c.ctx))
+	}
+	running.SetFiles(programs)
 	return nil
 }
 
@@ -133,7 +159,7 @@ func (c call) shutdown() error {
 
 func (w *world) stopEngine() {
 	if w.engine != nil {
-		w.engine.controller.Stop()
+		w.engine.replica.Stop()
 		w.engine = nil
 	}
 }
@@ -150,15 +176,18 @@ func (c call) reload() error {
 	if c.engine == nil {
 		return errNotRunning
 	}
+	if len(c.launch.workflows) == 0 {
+		return errors.New("flowd is running Workflow resources, not files")
+	}
 	programs, err := c.engine.files.Load()
-	c.engine.controller.Set(programs)
+	c.engine.replica.SetFiles(programs)
 	return errors.Join(err, c.settle())
 }
 
 func (c call) release() error {
 	l, err := c.parseLaunch()
-	if err != nil {
-		return err
+	if err != nil || len(l.workflows) == 0 {
+		return cmp.Or(err, errUsage)
 	}
 	programs, err := loader.ByFileOrName(l.workflows, c.options.Workflows, l.options)
 	for i := 0; i < len(programs) && err == nil; i++ {
@@ -169,7 +198,7 @@ func (c call) release() error {
 
 func (c call) trigger() error {
 	l, err := c.parseLaunch()
-	if err != nil || len(l.workflows) > 2 {
+	if err != nil || len(l.workflows) == 0 || len(l.workflows) > 2 {
 		return cmp.Or(err, errUsage)
 	}
 	programs, err := loader.ByFileOrName(l.workflows[:1], c.options.Workflows, l.options)
@@ -209,7 +238,7 @@ func (c call) settle() error {
 	}
 	c.negated = false
 	return c.eventually(func() error {
-		settled := !c.engine.life.over() && c.engine.controller.Settled(unrecorded(c.ctx))
+		settled := !c.engine.life.over() && c.engine.replica.Settled(unrecorded(c.ctx))
 		if c.engine.life.over() {
 			c.stopEngine()
 			c.ts.Check(c.launchEngine(c.launch))

@@ -15,6 +15,8 @@ type pool struct {
 
 	mu    sync.Mutex
 	ahead <-chan started
+	// last means that no script will follow the next.
+	last bool
 }
 
 type started struct {
@@ -53,10 +55,17 @@ func (p *pool) take() (*sandbox.Sandbox, error) {
 	result := <-mine
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.ahead == nil {
+	if p.ahead == nil && !p.last {
 		p.ahead = p.start()
 	}
 	return result.sandbox, result.err
+}
+
+// Last says that no script will follow the next, so that no control plane is started ahead.
+func (s *Suite) Last() {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.pool.last = true
 }
 
 func (p *pool) close() {

@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"flowd.dev/flowd/engine/internal/status"
 )
 
 // A request is one that flowd sent, other than a watch.
@@ -40,10 +42,13 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
+// isReport is true of a write of the workflow's own status, which a script has flowd send far more often than it would.
+func isReport(sent *http.Request) bool { return sent.URL.Query().Get("fieldManager") == status.Manager }
+
 func (r *recorder) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(sent *http.Request) (*http.Response, error) {
 		reply, err := next.RoundTrip(sent)
-		if err == nil && sent.Context().Value(unrecordedKey{}) == nil && !sent.URL.Query().Has("watch") {
+		if err == nil && sent.Context().Value(unrecordedKey{}) == nil && !sent.URL.Query().Has("watch") && !isReport(sent) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.requests = append(r.requests, describeRequest(sent, reply.StatusCode))

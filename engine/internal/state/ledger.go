@@ -12,8 +12,8 @@ import (
 	"flowd.dev/flowd/engine/internal/mark"
 )
 
-// swapAttempts bounds a race with another writer of the same Secret.
-const swapAttempts = 3
+// swapAttempts bounds a race with other shards, and other writers of the same Secret.
+const swapAttempts = 8
 
 // A Ledger is one workflow's stored Record. It is safe for concurrent use.
 type Ledger struct {
@@ -28,7 +28,7 @@ type Ledger struct {
 
 // NewLedger sends no request. The Record is empty until Load.
 func NewLedger(client *kube.Client, namespace string, workflow mark.Workflow) *Ledger {
-	l := &Ledger{client: client, workflow: workflow, key: kube.Secrets.Key(namespace, "flowd."+workflow.LabelValue())}
+	l := &Ledger{client: client, workflow: workflow, key: FrontKey(namespace, workflow, false)}
 	l.record.Store(&Record{})
 	return l
 }
@@ -53,18 +53,28 @@ func (l *Ledger) load(ctx context.Context) error {
 		return fmt.Errorf("read state %s: %w", l.key, err)
 	}
 	if secret != nil {
-		var stored Record
-		content, err := contentOf(secret)
-		if err == nil {
-			_, err = content.decode(l.key, &stored)
+		// One workflow's name can be made to look like that of another's progress.
+		if owner := secret.Annotation(workflowAnnotation); owner != "" && owner != l.workflow.String() {
+			return fmt.Errorf("state %s is that of workflow %s; take another name", l.key, owner)
 		}
+		stored, err := RecordOn(secret)
 		if err != nil {
 			return err
 		}
-		l.record.Store(&stored)
+		l.record.Store(stored)
 	}
 	l.version = versionOf(secret)
 	return nil
+}
+
+// RecordOn decodes a workflow's state Secret.
+func RecordOn(secret *kube.Object) (*Record, error) {
+	var stored Record
+	content, err := contentOf(secret)
+	if err == nil {
+		_, err = content.decode(secret.Key, &stored)
+	}
+	return &stored, err
 }
 
 // Update stores a change before anyone sees it, and writes nothing if it changes nothing.

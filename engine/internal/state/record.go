@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/shard"
 )
 
 // A Record is what a workflow must know after a restart, and cannot learn from the objects themselves.
@@ -19,6 +21,39 @@ type Record struct {
 	Retired []Trigger `json:"retired,omitempty"`
 	// Progress is set before any subject's progress is first stored.
 	Progress bool `json:"progress,omitempty"`
+
+	// Amnesiac means that the record was begun anew, and some shard has yet to see to what came before.
+	Amnesiac bool `json:"amnesiac,omitempty"`
+	// Swept are the shards that have seen to the Retired triggers, and to that.
+	Swept []shard.Shard `json:"swept,omitempty"`
+
+	// Resource is the UID of the Workflow that ran last, and empty after a file. Account is the last one's that did.
+	Resource string `json:"resource,omitempty"`
+	Account  string `json:"account,omitempty"`
+	// Unreleased means that the resource was deleted when it could no longer act as that account.
+	Unreleased bool `json:"unreleased,omitempty"`
+}
+
+// Retire keeps only what goes with the progress.
+func (r *Record) Retire() {
+	*r = Record{Progress: r.Progress, Resource: r.Resource, Account: r.Account}
+}
+
+// Places are all where the workflow may have left something.
+func (r *Record) Places() []Kind {
+	places := slices.Clone(r.Kinds)
+	for _, trigger := range slices.Concat(r.Triggers, r.Retired) {
+		Add(&places, trigger.Kind)
+	}
+	return places
+}
+
+// Sweep notes that a shard has seen to every subject from before, and forgets what only that needed once all have.
+func (r *Record) Sweep(done shard.Shard) {
+	r.Swept = slices.DeleteFunc(r.Swept, func(other shard.Shard) bool { return other.Count != done.Count })
+	if Add(&r.Swept, done); len(r.Swept) >= done.Count {
+		r.Retired, r.Amnesiac, r.Swept = nil, false, nil
+	}
 }
 
 // A Kind is one kind in one namespace, or in all if Namespace is empty.
@@ -43,7 +78,9 @@ type Trigger struct {
 }
 
 func (r Record) clone() Record {
-	return Record{r.Digest, slices.Clone(r.Kinds), slices.Clone(r.Finalizers), slices.Clone(r.Triggers), slices.Clone(r.Retired), r.Progress}
+	r.Kinds, r.Finalizers, r.Swept = slices.Clone(r.Kinds), slices.Clone(r.Finalizers), slices.Clone(r.Swept)
+	r.Triggers, r.Retired = slices.Clone(r.Triggers), slices.Clone(r.Retired)
+	return r
 }
 
 // Add appends the items that a list of a Record lacks.
@@ -57,6 +94,9 @@ func Add[T comparable](list *[]T, items ...T) {
 
 // SetTriggers makes these the current triggers, and retires those that are no longer among them.
 func (r *Record) SetTriggers(current []Trigger) {
+	if !slices.Equal(r.Triggers, current) {
+		r.Swept = nil
+	}
 	Add(&r.Retired, r.Triggers...)
 	r.Retired = slices.DeleteFunc(r.Retired, func(t Trigger) bool { return slices.Contains(current, t) })
 	r.Triggers = current

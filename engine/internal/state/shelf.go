@@ -24,8 +24,10 @@ const (
 // writer, so an idle subject costs no request. It is safe for concurrent use, one goroutine to a subject.
 type Shelf struct {
 	ledger *Ledger
+	mine   func(kube.Key) bool
 	mu     sync.Mutex
 	held   map[string]shelved // by the Secret's name
+	found  bool
 }
 
 // shelved is a Secret as last seen, kept small.
@@ -36,11 +38,17 @@ type shelved struct {
 	err error
 }
 
-// NewShelf sends no request.
-func NewShelf(ledger *Ledger) *Shelf { return &Shelf{ledger: ledger, held: map[string]shelved{}} }
+// NewShelf sends no request. It holds the subjects that mine picks or, with nil, all.
+func NewShelf(ledger *Ledger, mine func(kube.Key) bool) *Shelf {
+	return &Shelf{ledger: ledger, mine: mine, held: map[string]shelved{}}
+}
 
 // Load reads all progress, and returns the subjects that have some.
 func (s *Shelf) Load(ctx context.Context) ([]mark.Subject, error) {
+	s.mu.Lock()
+	clear(s.held)
+	s.found = false
+	s.mu.Unlock()
 	var subjects []mark.Subject
 	options := metav1.ListOptions{LabelSelector: s.selector(), Limit: pageSize}
 	for more := true; more; more = options.Continue != "" {
@@ -50,15 +58,48 @@ func (s *Shelf) Load(ctx context.Context) ([]mark.Subject, error) {
 		}
 		for _, item := range page.Items {
 			secret := kube.NewObject(item.Object)
-			s.put(secret.Key.Name, shelve(secret))
+			s.found = true
 			var subject mark.Subject
 			if json.Unmarshal([]byte(secret.Annotation(subjectAnnotation)), &subject) == nil && s.keyOf(subject.Key()) == secret.Key {
+				if s.mine != nil && !s.mine(subject.Key()) {
+					continue
+				}
 				subjects = append(subjects, subject)
 			}
+			s.put(secret.Key.Name, shelve(secret))
 		}
 		options.Continue = page.GetContinue()
 	}
 	return subjects, nil
+}
+
+// Empty reports whether Load found no progress, of any shard.
+func (s *Shelf) Empty() bool { return !s.found }
+
+// InProgress loads the shelf, and returns the subjects that have a tick or once under way.
+func (s *Shelf) InProgress(ctx context.Context) (busy []kube.Key, err error) {
+	subjects, err := s.Load(ctx)
+	for _, subject := range subjects {
+		if journal, err := s.Open(ctx, subject.Key()); err == nil && journal.Progress().InProgress() {
+			busy = append(busy, subject.Key())
+		}
+	}
+	return busy, err
+}
+
+// RemoveAll deletes the progress that Load found, and then the ledger. Nothing else may be using either.
+func (s *Shelf) RemoveAll(ctx context.Context) error {
+	remove := func(name string, v version) error {
+		key := kube.Secrets.Key(s.ledger.key.Namespace, name)
+		_, err := s.ledger.client.Delete(ctx, kube.Secrets, &kube.Object{Key: key, UID: v.uid, Version: v.resourceVersion})
+		return err
+	}
+	for name, held := range s.held {
+		if err := remove(name, held.version); err != nil {
+			return err
+		}
+	}
+	return remove(s.ledger.key.Name, s.ledger.version)
 }
 
 // Selection is the arguments by which kubectl finds the Secrets.

@@ -1,0 +1,146 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/cache"
+	"flowd.dev/flowd/engine/internal/compile"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lease"
+	"flowd.dev/flowd/engine/internal/loader"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/resource"
+	"flowd.dev/flowd/engine/internal/run"
+	"flowd.dev/flowd/engine/internal/status"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+// resourceGroup is that of the Leases for all resources. Each file has its own, whose name has a dot.
+const resourceGroup = "workflows"
+
+var policyBindings = kube.Resource{
+	GroupVersionKind: schema.GroupVersionKind{Group: "admissionregistration.k8s.io", Version: "v1", Kind: "ValidatingAdmissionPolicyBinding"},
+	Plural:           "validatingadmissionpolicybindings",
+}
+
+// resources is a replica's watch on the Workflows.
+type resources struct {
+	feed  *cache.Feed
+	group *lease.Group
+	// self is the user that flowd is.
+	self string
+
+	mu  sync.Mutex
+	err error
+}
+
+func (w *resources) health() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.err
+}
+
+// RunResources runs the cluster's Workflows from now on. Call it at most once, before Ready.
+func (r *Replica) RunResources(ctx context.Context) error {
+	self, err := r.options.Client.User(ctx)
+	if err != nil {
+		return err
+	}
+	log := r.options.Log
+	if binding, err := r.options.Client.Get(ctx, policyBindings, policyBindings.Key("", resource.PolicyName)); binding == nil && err == nil {
+		log.Warn("the admission policy is not installed, so whoever may write a Workflow can act as any ServiceAccount of its namespace", "policy", resource.PolicyName)
+	}
+	w := &resources{self: self, err: outcome.ErrSyncing}
+	if r.resources = w; r.elector != nil {
+		w.group = r.elector.Join(resourceGroup, r.options.Shards)
+	}
+	w.feed = r.cache().Follow(kube.Workflows.GroupVersionKind, "", labels.Everything(), cache.Handler{
+		Changed: func(before, after *kube.Object) {
+			key := cmp.Or(after, before).Key
+			r.define(mark.Workflow{Namespace: key.Namespace, Name: key.Name}, definition{object: after})
+		},
+		Health: func(err error) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			switch w.err = err; {
+			case err == nil:
+				log.Info("watching Workflow resources")
+			case kube.IsNotServed(err):
+				log.Error("cannot watch Workflow resources; name a file to run, or install their CRD: flowd schema --crd | kubectl apply -f -", "error", err)
+			default:
+				log.Error("cannot watch Workflow resources", "error", err)
+			}
+		},
+	})
+	return nil
+}
+
+func generationOf(o *kube.Object) int64 {
+	found, _ := value.Field(o.Content, "metadata", "generation")
+	generation, _ := found.(int64)
+	return generation
+}
+
+// compile takes up a new generation of the resource. After a bad edit the last good version goes on.
+func (m *member) compile(o *kube.Object) {
+	if m.generation == generationOf(o) {
+		return
+	}
+	var compiled *program.Program
+	err := run.Guard(func() (err error) {
+		compiled, err = compile.Resource(o.Content, m.options.Steps)
+		return err
+	})
+	if err == nil && kube.AccountUser(m.id.Namespace, compiled.ServiceAccount) == m.resources.self {
+		err = errors.New("spec.serviceAccountName: this is flowd's own account, which no Workflow may act as")
+	}
+	if m.generation, m.invalid = generationOf(o), (status.Problem{}); err == nil {
+		m.adopt(compiled)
+		return
+	}
+	m.invalid = status.Problem{Reason: "Invalid", Message: strings.Join(loader.Lines(err), "\n")}
+	if m.program != nil {
+		m.invalid.Message += "\nThe last good version goes on."
+	}
+	m.log.Error("invalid", "error", m.invalid.Message)
+}
+
+// setFinalizer comes before anything runs, so that no subject is left holding a finalizer of a Workflow that is gone.
+func (m *member) setFinalizer(ctx context.Context, o *kube.Object, present bool) error {
+	finalizers := o.Finalizers()
+	if slices.Contains(finalizers, resource.Finalizer) == present {
+		return nil
+	}
+	if finalizers = slices.DeleteFunc(finalizers, func(name string) bool { return name == resource.Finalizer }); present {
+		finalizers = append(finalizers, resource.Finalizer)
+	}
+	_, err := m.cache().Patch(ctx, kube.Patch{Resource: kube.Workflows, Key: o.Key, Manager: resource.Finalizer, Body: map[string]any{
+		"metadata": map[string]any{"resourceVersion": o.Version, "finalizers": finalizers},
+	}})
+	if err != nil && !kube.IsGone(err, kube.Workflows, o.Key) {
+		return fmt.Errorf("set the finalizers of %s: %w", o.Key, err)
+	}
+	return nil
+}
+
+// runFromFile is the problem of a resource whose namesake another flowd runs from a file. The file goes first.
+func (m *member) runFromFile() status.Problem {
+	if m.elector == nil {
+		return status.Problem{}
+	}
+	if holder := m.elector.Holder(m.id.LabelValue()); holder != "" {
+		return status.Problem{Reason: "RunFromFile", Message: "the flowd on " + holder + " runs this workflow from a file; the resource takes over when that stops"}
+	}
+	return status.Problem{}
+}
