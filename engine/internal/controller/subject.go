@@ -45,12 +45,13 @@ type subject struct {
 // does not cause a reconcile, nor a reconcile cut a tick's back-off short.
 type track struct {
 	// timer is the key of the timer whose tick this is, if any.
+	timer string
 	// shown is that with secrets masked.
-	timer, shown string
-	reader       *cache.Reader
-	memory       cluster.Memory
-	calls        outside.Calls
-	// changed is set when something that it read changes, and due when a timer fires or a call is answered.
+	shown  string
+	reader *cache.Reader
+	memory cluster.Memory
+	calls  outside.Calls
+	// changed is set when something that it read changes, and due when a timer fires.
 	changed, due atomic.Bool
 	// alarm sets due and queues the subject.
 	alarm func()
@@ -92,7 +93,7 @@ func (w *workflow) newTrack(key kube.Key) *track {
 		}
 	}
 	t.reader, t.alarm = w.cache.NewReader(raise(&t.changed)), raise(&t.due)
-	t.calls = outside.Calls{Pool: &w.calls, Wake: t.alarm}
+	t.calls = outside.Calls{Pool: &w.calls, Wake: func() { w.queue.add(key, news{}) }}
 	return t
 }
 
@@ -100,6 +101,7 @@ func (w *workflow) newTrack(key kube.Key) *track {
 // Being woken is such a reason, but none to call outside again.
 func (t *track) takeTurn(self *kube.Object, woken bool) bool {
 	changed, due := t.changed.Swap(false), t.due.Swap(false)
+	due = t.calls.TakeNews() || due
 	if self != nil && self.Version != t.version {
 		changed, woken = changed || self.Version != t.echo, woken || !t.failed
 		t.version = self.Version

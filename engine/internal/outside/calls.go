@@ -41,7 +41,9 @@ type call struct {
 	result      any
 	err         error
 	// wanted is set if the present run has asked for it.
-	wanted    bool
+	wanted bool
+	// noticed is set once its answer has started a run, or a run has come across it.
+	noticed   bool
 	heldUntil time.Time
 }
 
@@ -59,7 +61,7 @@ func (c *call) answered() bool {
 // Calls are those of one line of runs, such as a subject's reconciles. Only the run in progress uses them.
 type Calls struct {
 	Pool *Pool
-	// Wake is called when a call has its answer.
+	// Wake is called when a call has its answer. TakeNews then says whether to run.
 	Wake  func()
 	calls map[string]*call
 	// began holds, while calls are in flight, when each step with a timeout began.
@@ -76,7 +78,19 @@ func (c *Calls) Result(place, request string, now time.Time) (result any, known 
 	if earlier.wanted = true; !earlier.answered() {
 		return nil, true, outcome.ErrCalling
 	}
+	earlier.noticed = true
 	return earlier.result, true, earlier.err
+}
+
+// TakeNews reports whether an answer has come that is a reason to run. One that a run in progress has already used
+// is none: the next run would call again, and with two calls in flight that could go on for ever.
+func (c *Calls) TakeNews() (found bool) {
+	for _, earlier := range c.calls {
+		if !earlier.noticed && earlier.answered() {
+			earlier.noticed, found = true, true
+		}
+	}
+	return found
 }
 
 // Start begins a call, in place of any other at that place.
