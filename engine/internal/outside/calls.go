@@ -3,6 +3,7 @@ package outside
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,6 +43,8 @@ type call struct {
 	err         error
 	// wanted is set if the present run has asked for it.
 	wanted bool
+	// changes means that the service may act on it even if it is cancelled.
+	changes bool
 	// noticed is set once its answer has started a run, or a run has come across it.
 	noticed   bool
 	heldUntil time.Time
@@ -64,6 +67,8 @@ type Calls struct {
 	// Wake is called when a call has its answer. TakeNews then says whether to run.
 	Wake  func()
 	calls map[string]*call
+	// abandoned are changes that were still in flight when a run came to rest without them.
+	abandoned []*call
 	// began holds, while calls are in flight, when each step with a timeout began.
 	began map[string]time.Time
 }
@@ -90,8 +95,14 @@ func (c *Calls) TakeNews() (found bool) {
 			earlier.noticed, found = true, true
 		}
 	}
-	return found
+	inFlight := len(c.abandoned)
+	c.abandoned = slices.DeleteFunc(c.abandoned, (*call).answered)
+	return found || len(c.abandoned) < inFlight
 }
+
+// Changes says that the call just started at a place changes something. If the next run no longer wants it, what that
+// run reads may not show it yet. So it is left to end, and its end is news.
+func (c *Calls) Changes(place string) { c.calls[place].changes = true }
 
 // Start begins a call, in place of any other at that place.
 func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do func(context.Context) (any, error)) {
@@ -111,6 +122,7 @@ func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do 
 	}
 	pool.started[started] = time.Now()
 	pool.running.Go(func() {
+		defer cancel()
 		started.result, started.err = do(ctx)
 		close(started.done)
 		if ctx.Err() == nil {
@@ -185,7 +197,10 @@ func (c *Calls) InUse() bool {
 func (c *Calls) EndRun() {
 	c.began = nil
 	for place, earlier := range c.calls {
-		if !earlier.wanted || earlier.heldUntil.IsZero() {
+		if earlier.changes && !earlier.answered() {
+			c.abandoned = append(c.abandoned, earlier)
+			delete(c.calls, place)
+		} else if !earlier.wanted || earlier.heldUntil.IsZero() {
 			c.Drop(place)
 		}
 		earlier.wanted = false
@@ -194,6 +209,10 @@ func (c *Calls) EndRun() {
 
 // Close cancels every call.
 func (c *Calls) Close() {
+	for _, earlier := range c.abandoned {
+		earlier.cancel()
+	}
+	c.abandoned = nil
 	for place := range c.calls {
 		c.Drop(place)
 	}

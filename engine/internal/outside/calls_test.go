@@ -21,3 +21,21 @@ func TestOnlyAnUnusedAnswerIsNews(t *testing.T) {
 		t.Errorf("the answer %v, which the run in progress has used, must not start another", result)
 	}
 }
+
+func TestAnAbandonedChangeIsNewsWhenItEnds(t *testing.T) {
+	calls, end := Calls{Pool: &Pool{}, Wake: func() {}}, make(chan struct{})
+	var cancelled error
+	calls.Start("post", "request", time.Now(), true, func(ctx context.Context) (any, error) {
+		<-end
+		cancelled = ctx.Err()
+		return nil, nil
+	})
+	calls.Changes("post")
+	if calls.EndRun(); calls.TakeNews() || calls.InUse() {
+		t.Error("a call that is abandoned must not bear on runs until it ends")
+	}
+	close(end)
+	if calls.Pool.Wait(); cancelled != nil || !calls.TakeNews() || calls.TakeNews() {
+		t.Errorf("it must be left to end (%v), and then be news once", cancelled)
+	}
+}

@@ -102,6 +102,9 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 		})
 		return result, err
 	})
+	if work.Changes {
+		calls.Changes(h.at.path)
+	}
 	return nil, outcome.ErrCalling
 }
 
