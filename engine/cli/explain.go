@@ -1,5 +1,67 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"strings"
 
-func newExplainCommand(Options) *cobra.Command { return &cobra.Command{Use: "explain", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"flowd.dev/flowd/engine/internal/reference"
+	"flowd.dev/flowd/engine/internal/script"
+	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/schema"
+)
+
+// scriptsTopic is what explain takes for the commands of flowd test.
+const scriptsTopic = "scripts"
+
+func newExplainCommand(options Options) *cobra.Command {
+	return &cobra.Command{
+		Use:   "explain [STEP]",
+		Short: "Describe a step's inputs and output, or list the steps",
+		Long: `Describe a step's inputs and output. With no STEP, list the steps that this flowd has.
+With "` + scriptsTopic + `", list the commands of a golden test.`,
+		Example: `  flowd explain
+  flowd explain STEP
+  flowd explain ` + scriptsTopic,
+		Args: cobra.MaximumNArgs(1),
+		ValidArgsFunction: func(_ *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+			for _, definition := range options.Steps {
+				if len(args) == 0 && strings.HasPrefix(definition.Name, typed) {
+					names = append(names, cobra.CompletionWithDesc(definition.Name, definition.Doc))
+				}
+			}
+			return names, cobra.ShellCompDirectiveNoFileComp
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			text, err := explain(options.Steps, strings.Join(args, ""))
+			if err == nil {
+				_, err = fmt.Fprint(cmd.OutOrStdout(), text)
+			}
+			return err
+		},
+	}
+}
+
+func explain(steps []step.Definition, topic string) (text string, err error) {
+	names := []string{scriptsTopic}
+	for _, definition := range steps {
+		if definition.Name == topic {
+			return reference.Explain(definition), nil
+		}
+		names = append(names, definition.Name)
+	}
+	switch topic {
+	case "":
+		return reference.Index(steps), nil
+	case scriptsTopic:
+		for synopsis, doc := range script.Commands() {
+			text += reference.Entry(synopsis, doc)
+		}
+		return text, nil
+	}
+	if meant := schema.Nearest(topic, names); meant != "" {
+		return "", fmt.Errorf("unknown step %q; did you mean %q?", topic, meant)
+	}
+	return "", fmt.Errorf("unknown step %q; flowd explain lists them", topic)
+}

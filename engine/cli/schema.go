@@ -1,5 +1,29 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
 
-func newSchemaCommand(Options) *cobra.Command { return &cobra.Command{Use: "schema", Hidden: true} }
+	"flowd.dev/flowd/engine/internal/reference"
+	"flowd.dev/flowd/engine/internal/scaffold"
+)
+
+func newSchemaCommand(options Options) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema of workflow files, for editors",
+		Long: `Print a JSON Schema of workflows and files of steps, with the inputs of each step that this
+flowd has. An editor that uses yaml-language-server finds it by a comment at the top of a file:
+
+  # yaml-language-server: $schema=` + scaffold.SchemaFile,
+		Example: "  flowd schema > " + scaffold.SchemaFile,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			text, err := reference.JSONSchema(options.Steps)
+			if err == nil {
+				_, err = cmd.OutOrStdout().Write(text)
+			}
+			return err
+		},
+	}
+	return cmd
+}
