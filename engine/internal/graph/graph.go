@@ -30,7 +30,7 @@ func (c *chart) workflow(w source.Workflow) {
 	for _, t := range w.Spec.Triggers {
 		if t.Watch != nil {
 			title := "watch " + text(t.Watch.APIVersion) + " " + text(t.Watch.Kind)
-			watches = append(watches, c.node(rounded, title, details(t.Watch.Origin, "namespace", "selector", "where", "coalesce", "events", "resync")...))
+			watches = append(watches, c.node(rounded, title, details(t.Watch.Origin, "namespace", "selector", "where", "coalesce", "events", "resync", "debounce")...))
 		}
 	}
 	first := c.steps(w.File, w.Spec.Steps)

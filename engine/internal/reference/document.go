@@ -32,6 +32,7 @@ var valueFields = map[string]input.Field{
 	"Watch.selector":        {Type: "selector"},
 	"Watch.where":           {Type: "condition"},
 	"Watch.resync":          {Type: "duration"},
+	"Watch.debounce":        {Type: "duration"},
 	"Watch.coalesce":        {Type: "boolean"},
 	"Watch.events":          {Type: "list of strings", Enum: []string{"create", "update", "delete"}},
 	"Step.let":              {Type: "map"},
@@ -39,6 +40,11 @@ var valueFields = map[string]input.Field{
 	"Step.for":              {Type: "loop"},
 	"Step.reason":           {Type: "string"},
 	"Step.timeout":          {Type: "duration"},
+	"Step.cluster": {Type: "map", Fields: []input.Field{{Name: "secret", Type: "map", Required: true, Doc: "The Secret that holds the kubeconfig.", Fields: []input.Field{
+		{Name: "namespace", Type: "string", Doc: "Namespace of the Secret."},
+		{Name: "name", Type: "string", Required: true, Doc: "Name of the Secret."},
+		{Name: "key", Type: "string", Doc: "Key of the kubeconfig in the Secret."},
+	}}}},
 }
 
 // of describes a type of the document. A list or a map may be left empty.

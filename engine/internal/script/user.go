@@ -46,7 +46,8 @@ func (s *Suite) UserParams(ctx context.Context, user UserScript) testscript.Para
 				args = append(args, "--crashing")
 			}
 			// Only an expectation runs out of patience in ordinary use. The rest keep theirs, for slow machines.
-			if strings.HasPrefix(name, "expect") && ts.Getenv("PATIENCE") == "" {
+			expects := strings.HasPrefix(name, "expect") || name == "on" && len(args) > 1 && strings.HasPrefix(args[1], "expect")
+			if expects && ts.Getenv("PATIENCE") == "" {
 				ts.Setenv("PATIENCE", user.Patience.String())
 				defer ts.Setenv("PATIENCE", "")
 			}
