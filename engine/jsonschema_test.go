@@ -115,8 +115,8 @@ func TestTheJSONSchemaAgreesWithTheCompiler(t *testing.T) {
 		"---\n---\n" + good + "---\n" + crd,
 		"apiVersion: v1\nkind: List\nitems:\n- " + strings.ReplaceAll(good, "\n", "\n  "),
 		strings.Replace(good, "{name: a}", "{name: a, uid: b, generation: 1}\nstatus: {}", 1),
-		spec(watch + ", readyCondition: Ready, description: , teardown: , params: {a: {default: [1]}}"),
-		spec(watch + ", readyCondition: {type: Ready, reason: Synced}"),
+		spec(watch + ", steps: [{uses: get-object}], readyCondition: Ready, description: , teardown: , params: {a: {default: [1]}}"),
+		spec(watch + ", steps: [{uses: get-object}], readyCondition: {type: Ready, reason: Synced}"),
 		spec("triggers: [{cron: {every: 1d12h, missed: skip}, id: a, steps: [{uses: fail, with: {message: a}}]}]"),
 		step("uses: get-object, with: "),
 		step("uses: apply-object, with: " + computed),
@@ -128,7 +128,7 @@ func TestTheJSONSchemaAgreesWithTheCompiler(t *testing.T) {
 		step("uses: list-objects, with: {apiVersion: v1, kind: Pod, selector: {matchLabels: {$if: true, $merge: " + computed + ", a: b}}}"),
 		step("uses: list-objects, with: {apiVersion: v1, kind: Pod, selector: {matchExpressions: [{$for: k in self.a, key: '${{ k }}', operator: Exists}]}}"),
 		step("uses: ./steps.yaml, with: {anything: 1}"),
-		step("steps: [{let: {a: 1}}], once: true, finally: [], timeout: 5m"),
+		step("steps: [{let: {a: 1}}], id: a, once: true, finally: [], timeout: 5m"),
 	}
 	// Each has a part of the validator's message.
 	mistakes := map[string]string{
