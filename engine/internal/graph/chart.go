@@ -69,7 +69,8 @@ func escaped(line string) string {
 		// It also takes any line that has "direction TB" in it for that statement.
 		bareColon := r == ':' && (i+1 == len(runes) || runes[i+1] != ' ')
 		afterDirection := r == ' ' && strings.HasSuffix(string(runes[:i]), "direction")
-		if !bareColon && !afterDirection && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" .,:-/()'=!?+…", r)) {
+		bareAmpersand := r == '&' && i+1 < len(runes) && strings.ContainsRune("& ", runes[i+1])
+		if bareAmpersand || !bareColon && !afterDirection && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" .,:-/()'=!?+|{}…", r)) {
 			text.WriteRune(r)
 		} else {
 			fmt.Fprintf(&text, "#%d;", r)

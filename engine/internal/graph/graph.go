@@ -48,15 +48,19 @@ func (c *chart) workflow(w source.Workflow) {
 	}
 }
 
-// steps draws a chain, and returns its first node, or "" if it has none.
 func (c *chart) steps(file source.File, steps []schema.Step) (first string) {
-	previous := ""
+	first, _ = c.chain(file, steps)
+	return first
+}
+
+// chain draws steps in a row, and returns its ends, which are "" if it is empty.
+func (c *chart) chain(file source.File, steps []schema.Step) (first, last string) {
 	for _, s := range steps {
 		next := c.step(file, s)
-		c.edge(previous, "-->", next)
-		first, previous = cmp.Or(first, next), next
+		c.edge(last, "-->", next)
+		first, last = cmp.Or(first, next), next
 	}
-	return first
+	return first, last
 }
 
 func (c *chart) step(file source.File, s schema.Step) string {
@@ -87,10 +91,10 @@ func (c *chart) group(title string, lines []string, file source.File, steps, fin
 		if lines != nil {
 			gate = c.node(hexagon, lines[0], lines[1:]...)
 		}
-		first := c.steps(file, steps)
+		first, last := c.chain(file, steps)
 		c.edge(gate, "-->", first)
 		if len(finally) > 0 {
-			c.edge(cmp.Or(gate, first), "-.->", c.box("finally", func() { c.steps(file, finally) }))
+			c.edge(cmp.Or(last, gate), "-.->", c.box("finally", func() { c.steps(file, finally) }))
 		}
 	})
 }

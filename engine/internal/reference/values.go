@@ -118,16 +118,16 @@ func selector() *rule {
 
 // addPlugins has a step's uses choose the rule for its with.
 func (d definitions) addPlugins(steps []step.Definition) {
-	uses, parent := d["Step"].Properties["uses"], d["Step"]
+	parent, names := d["Step"], &rule{}
 	for _, definition := range steps {
 		hover := definition.Doc
 		if definition.Output != "" {
 			hover += "\n\nOutput: " + definition.Output
 		}
-		uses.AnyOf = append(uses.AnyOf, &rule{Const: definition.Name, Description: hover})
+		names.Enum, names.EnumDescriptions = append(names.Enum, definition.Name), append(names.EnumDescriptions, definition.Doc)
 
 		fields := input.Fields(definition)
-		with := record(fields).described(hover)
+		with := record(fields).described(strings.ReplaceAll(hover, "`", ""))
 		then := &rule{Properties: map[string]*rule{"with": with}}
 		if needs(fields) != nil {
 			then.Required = []string{"with"}
@@ -136,5 +136,5 @@ func (d definitions) addPlugins(steps []step.Definition) {
 		}
 		parent.AllOf = append(parent.AllOf, &rule{If: having("uses", &rule{Const: definition.Name}), Then: then})
 	}
-	uses.AnyOf = append(uses.AnyOf, &rule{Pattern: `^\.\.?/`, PatternError: "Write a step's name, or the path of a file of steps, beginning with ./"})
+	parent.Properties["uses"].AnyOf = []*rule{names, {Pattern: `^\.\.?/`}}
 }

@@ -22,6 +22,9 @@ type UserScript struct {
 	Updater *Updater
 }
 
+// comeToRest does only what comes before every command.
+var comeToRest = command{run: func(call) error { return nil }}
+
 // UserParams are Params for one script. When ctx ends, so do the script and the suite.
 func (s *Suite) UserParams(ctx context.Context, user UserScript) testscript.Params {
 	params := s.Params()
@@ -48,6 +51,7 @@ func (s *Suite) UserParams(ctx context.Context, user UserScript) testscript.Para
 			// Only an expectation runs out of patience in ordinary use. The rest keep theirs, for slow machines.
 			expects := strings.HasPrefix(name, "expect") || name == "on" && len(args) > 1 && strings.HasPrefix(args[1], "expect")
 			if expects && ts.Getenv("PATIENCE") == "" {
+				comeToRest.execute(ts, false, nil)
 				ts.Setenv("PATIENCE", user.Patience.String())
 				defer ts.Setenv("PATIENCE", "")
 			}
