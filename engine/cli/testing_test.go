@@ -2,9 +2,9 @@ package cli_test
 
 import (
 	"encoding/xml"
-	"errors"
 	"os"
-	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -135,7 +135,20 @@ func TestUpdateRewritesWhatIsExpected(t *testing.T) {
 	}
 }
 
+// commandLines gives those of all processes.
+func commandLines() (all string) {
+	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, path := range paths {
+		line, _ := os.ReadFile(path) // The process may have ended.
+		all += string(line)
+	}
+	return all
+}
+
 func TestAnInterruptedTestLeavesNothing(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs /proc")
+	}
 	d := newDesk(t)
 	// The background command keeps the folder of temporary files in its arguments, as the control plane does.
 	d.write("long.txtar", "env PATIENCE=1h\nexec kubectl get pods --watch --kubeconfig $KUBECONFIG &\nmkdir $HERE/waiting\nexpect ConfigMap never\n")
@@ -154,15 +167,7 @@ func TestAnInterruptedTestLeavesNothing(t *testing.T) {
 		_, err := os.Stat(d.path("waiting"))
 		return err
 	})
-	processes := func() string {
-		list, err := exec.Command("ps", "-A", "-ww", "-o", "args").Output()
-		if errors.Is(err, exec.ErrNotFound) && os.Getenv("FLOWD_CI") == "" {
-			t.Skip("needs ps")
-		}
-		check(t, err)
-		return string(list)
-	}
-	if !strings.Contains(processes(), d.temp) {
+	if !strings.Contains(commandLines(), d.temp) {
 		t.Fatal("no process shows as the test's")
 	}
 
@@ -175,7 +180,7 @@ func TestAnInterruptedTestLeavesNothing(t *testing.T) {
 	if cmd.ProcessState.ExitCode() != 1 || out.String() != "flowd: interrupted\n" {
 		t.Errorf("%v: %s", cmd.ProcessState, &out)
 	}
-	if left, _ := os.ReadDir(d.temp); len(left) > 0 || strings.Contains(processes(), d.temp) {
+	if left, _ := os.ReadDir(d.temp); len(left) > 0 || strings.Contains(commandLines(), d.temp) {
 		t.Errorf("it left the files %v, or a process", left)
 	}
 }
