@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"flowd.dev/flowd/engine/internal/source"
 	"flowd.dev/flowd/schema"
@@ -53,7 +54,8 @@ func (c call) readFile(arg string) string {
 	if u := c.updater(); u != nil {
 		u.reading[path] = true
 	}
-	return schema.Text([]byte(c.ts.ReadFile(path)))
+	// To YAML a lone CR ends a line too.
+	return strings.ReplaceAll(schema.Text([]byte(c.ts.ReadFile(path))), "\r", "\n")
 }
 
 // objectFiles gives the path of a file, or those of a folder's YAML and JSON files.
@@ -64,7 +66,7 @@ func (c call) objectFiles(arg string) (paths []string) {
 		return []string{path}
 	}
 	for _, entry := range entries {
-		if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(entry.Name())) {
+		if slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name()))) {
 			paths = append(paths, filepath.Join(path, entry.Name()))
 		}
 	}

@@ -25,14 +25,22 @@ type scriptFile struct {
 	staged map[string]string
 }
 
-var commandLine = regexp.MustCompile(`(?m)^[ \t]*[^#\s]`)
+var (
+	commandLine  = regexp.MustCompile(`(?m)^[ \t]*[^#\s]`)
+	paddedMarker = regexp.MustCompile(`(?m)^(-- .* --)[ \t]+$`)
+)
+
+// cleaned gives a script plain newlines, and drops spaces after a file's marker, which would hide the file.
+func cleaned(data []byte) []byte {
+	return []byte(paddedMarker.ReplaceAllString(strings.ReplaceAll(schema.Text(data), "\r", "\n"), "$1"))
+}
 
 func openScript(path, working string) (*scriptFile, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	data = []byte(schema.Text(data))
+	data = cleaned(data)
 	f := &scriptFile{path: path, archive: txtar.Parse(data), working: working, staged: map[string]string{}}
 	if !commandLine.Match(f.archive.Comment) {
 		return nil, fmt.Errorf("%s has no commands; they go before the first line of the form -- FILE --", path)
@@ -79,7 +87,7 @@ func (f *scriptFile) save() (updated []string, err error) {
 		}
 	}
 	if updated != nil {
-		if now, err := os.ReadFile(f.path); err == nil && !bytes.Equal(txtar.Format(txtar.Parse([]byte(schema.Text(now)))), txtar.Format(f.archive)) {
+		if now, err := os.ReadFile(f.path); err == nil && !bytes.Equal(txtar.Format(txtar.Parse(cleaned(now))), txtar.Format(f.archive)) {
 			return nil, fmt.Errorf("%s was edited while it ran, so it is not updated", f.path)
 		}
 		if err := overwrite(f.path, string(txtar.Format(after))); err != nil {
