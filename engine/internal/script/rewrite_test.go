@@ -20,6 +20,7 @@ conditions: [{type: Other, status: "True", at: now}, {type: Ready, status: "Fals
 		{"one that does not", "name: {$matches: ^db}\n", "name: web-1\n"},
 		{"exactly", "labels:\n  $exactly: {a: b}\n", "labels:\n  $exactly:\n    a: b\n    c: d\n"},
 		{"encoded", "config: {$json: {a: 1}}\ntoken: {$base64: a}\n", "config: {$json: {a: 2}}\ntoken: {$base64: b}\n"},
+		{"YAML in a string", "config: {$yaml: {a: 1}}\n", "config: {$yaml: {a: 2}}\n"},
 		{"a field that went or came", "gone: 1\nsize: null\n", "gone: null\nsize: 2\n"},
 		{"a string like a boolean", "on_: a\n", "on_: \"yes\"\n"},
 		{"a longer list", "ports:\n  - port: 80\n", "ports:\n  - port: 80\n  - port: 443\n"},

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"encoding/base64"
 	"encoding/pem"
 	"fmt"
 	"regexp"
@@ -36,7 +37,10 @@ func (c call) serve() error {
 		c.servers[name] = s
 		c.ts.Setenv(name, s.http.URL)
 		if secure {
-			c.ts.Setenv(name+"_CA", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.http.Certificate().Raw})))
+			ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.http.Certificate().Raw})
+			c.ts.Setenv(name+"_CA", string(ca))
+			c.ts.Setenv(name+"_CA_BASE64", base64.StdEncoding.EncodeToString(ca))
+			c.ts.Setenv(name+"_CA_YAML", strconv.Quote(string(ca)))
 		}
 	case secure && s.http.TLS == nil:
 		return fmt.Errorf("%s was started without --tls", name)
