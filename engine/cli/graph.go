@@ -2,18 +2,17 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/graph"
-	"flowd.dev/flowd/engine/internal/loader"
 	"flowd.dev/flowd/engine/internal/source"
 )
 
 func newGraphCommand(options Options) *cobra.Command {
-	var params paramFlags
-	cmd := &cobra.Command{
+	return &cobra.Command{
 		Use:   "graph WORKFLOW",
 		Short: "Draw a workflow as a Mermaid flowchart",
 		Long: `Print a workflow's triggers and steps as a Mermaid flowchart, which GitHub and GitLab
@@ -21,16 +20,19 @@ draw in a mermaid code block. A WORKFLOW is a file, a folder, or builtin:NAME.`,
 		Example: "  flowd graph demo > demo.mmd",
 		Args:    cobra.MatchAll(needWorkflow, cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			files, err := loader.New(args, options.Workflows, compile.Options{Steps: options.Steps, Params: params})
-			if err != nil {
-				return err
-			}
-			if _, err := files.First(); err != nil {
-				return err
-			}
 			from, err := source.Open(args[0], options.Workflows)
 			if err != nil {
 				return err
+			}
+			found, err := compile.Check(from, compile.Options{Steps: options.Steps}, nil)
+			if err != nil {
+				return err
+			}
+			for _, problem := range found.Problems {
+				fmt.Fprintln(cmd.ErrOrStderr(), strings.TrimRight(problem.Snippet(), "\n"))
+			}
+			if len(found.Problems) > 0 {
+				return fmt.Errorf("%s is not valid", args[0])
 			}
 			snapshot, err := from.Load()
 			if err != nil {
@@ -40,6 +42,4 @@ draw in a mermaid code block. A WORKFLOW is a file, a folder, or builtin:NAME.`,
 			return err
 		},
 	}
-	params.addTo(cmd)
-	return cmd
 }

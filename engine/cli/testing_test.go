@@ -34,7 +34,13 @@ expect-list ResourceQuota a/a-quota b/b-quota c/c-quota d/c-quota e/e-quota
 expect ResourceQuota a/a-quota pattern.yaml
 exec kubectl get resourcequota --namespace a --output name
 cmp stdout names.txt
-exec flowd graph $HERE
+
+# flowd can be run too.
+exec flowd schema --crd
+cp stdout crd.yaml
+apply crd.yaml
+expect CustomResourceDefinition workflows.flowd.dev
+exec flowd validate $HERE
 
 -- anchors.yaml --
 ---
