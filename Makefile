@@ -1,17 +1,30 @@
 GOTESTFLAGS ?=
 UPSTREAM ?= ../shared/upstream
 
+IMAGE_REPOSITORY ?=
+IMAGE_TAG ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
+IMAGE_PLATFORMS ?= linux/amd64,linux/arm64
+IMAGE_ARCHIVE ?= bin/flowd-image.tar
+IMAGE_MAIN ?= cmd/flowd
+
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-upstream upstream-path lint vet verify
+.PHONY: help build image generate-deploy demo test test-upstream upstream-path lint vet verify
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/flowd
 	go build -o bin/flowd ./cmd/flowd
+
+image: ## Build bin/flowd-image.tar, and push it to IMAGE_REPOSITORY if that is set
+	go run -C deploy/image . -main "$(abspath $(IMAGE_MAIN))" -archive "$(abspath $(IMAGE_ARCHIVE))" \
+		-platforms "$(IMAGE_PLATFORMS)" -repository "$(IMAGE_REPOSITORY)" -tag "$(IMAGE_TAG)"
+
+generate-deploy: ## Rewrite the chart's CRD, policy and workflows, and the plain manifests; needs helm
+	FLOWD_CI=1 go test ./deploy -count 1 -run GeneratedFiles -update
 
 demo: build ## Run the demo in a sandbox
 	bin/flowd sandbox -- sh demo/run.sh
@@ -19,6 +32,7 @@ demo: build ## Run the demo in a sandbox
 # The timeout leaves room for a first run to compile the sandbox's control plane.
 test: ## Run the tests; GOTESTFLAGS adds flags such as -race
 	go test -timeout 60m $(GOTESTFLAGS) ./...
+	go test -C deploy/image ./...
 
 test-upstream: ## Test against the original projects' files, in the folder UPSTREAM
 	FLOWD_UPSTREAM="$(abspath $(UPSTREAM))" go test -timeout 60m $(GOTESTFLAGS) ./testscripts -run Upstream
@@ -28,12 +42,15 @@ upstream-path:
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
 	$(GOLANGCI_LINT) run
+	cd deploy/image && "$(abspath $(GOLANGCI_LINT))" run
 
 vet: ## Run go vet
 	go vet ./...
+	go vet -C deploy/image ./...
 
 verify: ## Check that go.mod and go.sum are tidy
 	go mod tidy -diff
+	go mod tidy -C deploy/image -diff
 
 $(GOLANGCI_LINT):
 	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

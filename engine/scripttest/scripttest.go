@@ -4,6 +4,7 @@ package scripttest
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -14,7 +15,7 @@ import (
 )
 
 // Params gives testscript the commands and the set-up for a flowd made of these options. Set Dir or Files in it,
-// and pass it to testscript.Run. The sandbox's binaries are fetched first if they are not cached.
+// and pass it to testscript.Run. The sandbox's binaries are fetched first if they are not cached, and its kubectl is on PATH.
 func Params(t testing.TB, options cli.Options) testscript.Params {
 	t.Helper()
 	binaries, err := sandbox.Find(t.Context(), sandbox.Source{Progress: os.Stderr})
@@ -23,5 +24,19 @@ func Params(t testing.TB, options cli.Options) testscript.Params {
 	}
 	suite := script.NewSuite(script.Options{Steps: options.Steps, Workflows: options.Workflows}, binaries)
 	t.Cleanup(suite.Close)
-	return suite.Params()
+	params := suite.Params()
+	if binaries.Kubectl == "" {
+		return params
+	}
+	// A folder with kubectl alone, since its neighbours could hide the user's programs.
+	bin, setUp := t.TempDir(), params.Setup
+	if err := os.Symlink(binaries.Kubectl, filepath.Join(bin, "kubectl")); err != nil {
+		t.Fatal(err)
+	}
+	params.Setup = func(env *testscript.Env) error {
+		env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
+		env.Setenv("KUBECACHEDIR", env.Getenv("TMPDIR"))
+		return setUp(env)
+	}
+	return params
 }

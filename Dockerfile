@@ -1,0 +1,16 @@
+# The image of `make image`, for those who build with Docker. Its CA certificates are the Go image's.
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG TARGETARCH
+RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /flowd ./cmd/flowd
+
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /flowd /flowd
+ENV PATH=/
+USER 65532:65532
+ENTRYPOINT ["/flowd"]
+CMD ["run"]

@@ -1,0 +1,95 @@
+{{- $image := .Values.image }}
+{{- $repository := required "set image.repository to where you pushed the image that make image builds" $image.repository -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "flowd.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "flowd.labels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "flowd.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: flowd
+      enableServiceLinks: false
+      # The user is the image's, or one that the platform assigns.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: flowd
+          {{- if $image.digest }}
+          image: {{ printf "%s@%s" $repository $image.digest | quote }}
+          {{- else }}
+          image: {{ printf "%s:%s" $repository ($image.tag | default .Chart.AppVersion) | quote }}
+          {{- end }}
+          imagePullPolicy: {{ $image.pullPolicy }}
+          args:
+            - run
+            - --listen=:{{ .Values.port }}
+            - --log-format={{ .Values.logFormat }}
+            - --shards={{ .Values.shards }}
+            - --allow-hosts-file=/etc/flowd/allowed-hosts
+            {{- range .Values.extraArgs }}
+            - {{ toJson . }}
+            {{- end }}
+          env:
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory, divisor: "1"}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: {{ .Values.port }}}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml (.Values.resources | default dict) | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            # With a subPath the kubelet would never update it.
+            - {name: config, mountPath: /etc/flowd, readOnly: true}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: flowd}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      affinity:
+        {{- with .Values.affinity }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "flowd.labels" . | nindent 20 }}
+        {{- end }}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "topologySpreadConstraints" }}
+      {{- if $value }}
+      {{ $field }}: {{ toJson $value }}
+      {{- end }}
+      {{- end }}
