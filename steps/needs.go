@@ -15,7 +15,7 @@ func (s deleteObject) Needs(n *step.Needs)     { n.Delete(s.Address) }
 func (s setStatus) Needs(n *step.Needs)        { n.SetStatus(s.Address) }
 func (setFinalizer) Needs(n *step.Needs)       { n.Patch(step.Address{}, nil) }
 func (httpRequest) Needs(*step.Needs)          {}
-func (emitEvent) Needs(*step.Needs)            {}
+func (emitEvent) Needs(n *step.Needs)          { n.Emit() }
 func (fail) Needs(*step.Needs)                 {}
 
 func (s renderTemplate) Needs(n *step.Needs) {

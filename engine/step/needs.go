@@ -18,7 +18,6 @@ type Needer interface {
 const Unknown = partial.Unknown
 
 // Needs collects the calls that a step may make. Those that change an object include reading it.
-// [Call.Emit] needs no mention.
 type Needs plugin.Needs
 
 func (n *Needs) add(need plugin.Need) {
@@ -68,6 +67,9 @@ func (n *Needs) SetStatus(a Address) { n.add(plugin.Need{Action: plugin.SetStatu
 
 // Scale declares [Call.Replicas] and [Call.SetReplicas].
 func (n *Needs) Scale(a Address) { n.add(plugin.Need{Action: plugin.Scale, Query: a.query()}) }
+
+// Emit declares [Call.Emit].
+func (n *Needs) Emit() { n.add(plugin.Need{Action: plugin.Emit}) }
 
 // Output says that the step's output is v, which may be or hold a part of its input. Later steps' needs may depend on it.
 func (n *Needs) Output(v any) {

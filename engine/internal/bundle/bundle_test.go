@@ -15,8 +15,10 @@ import (
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/resource"
 	"flowd.dev/flowd/engine/internal/sandbox"
 	"flowd.dev/flowd/engine/internal/source"
+	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/steps"
 	"flowd.dev/flowd/workflows"
 )
@@ -89,7 +91,7 @@ func TestRoundTrip(t *testing.T) {
 		}
 		return stdout.String()
 	}
-	kubectl(t, strings.NewReader(workflowCRD(t)), "create", "-f", "-")
+	kubectl(t, strings.NewReader(resource.CRD), "create", "-f", "-")
 	kubectl(t, nil, "wait", "--for=condition=Established", "crd/workflows.flowd.dev")
 
 	roundTrip := func(t *testing.T, path string, write func(bundle.Result, io.Writer) error, params ...compile.Param) (before, after *program.Program) {
@@ -104,10 +106,13 @@ func TestRoundTrip(t *testing.T) {
 		var printed bytes.Buffer
 		check(t, write(result, &printed))
 		kubectl(t, &printed, "apply", "-f", "-")
-		stored := writeFiles(t, map[string]string{"w.json": kubectl(t, nil, "get", "workflows.flowd.dev", before.Name, "-o", "json")})
-		return before, load(t, stored, compile.Options{Steps: steps.Builtin()})
+		stored, err := value.FromJSON(kubectl(t, nil, "get", "workflows.flowd.dev", before.Name, "-o", "json"))
+		check(t, err)
+		after, err = compile.Resource(stored.(map[string]any), options.Steps)
+		check(t, err)
+		return before, after
 	}
-	// The digest covers the whole spec and every file, but also the account and the CRDs, which a bundle moves.
+	// The digest covers the whole spec and every file, and also the account, which is why these workflows name one.
 	same := func(t *testing.T, before, after *program.Program) {
 		if before.Digest != after.Digest {
 			t.Errorf("the digest has changed from %s to %s", before.Digest, after.Digest)
@@ -121,9 +126,7 @@ func TestRoundTrip(t *testing.T) {
 			folder := t.TempDir()
 			check(t, os.CopyFS(folder, workflows.Builtin()))
 			path := filepath.Join(folder, entry.Name(), "workflow.yaml")
-			text, err := os.ReadFile(path)
-			check(t, err)
-			check(t, os.WriteFile(path, bytes.Replace(text, []byte("\nspec:\n"), []byte("\nspec:\n  serviceAccountName: robot\n"), 1), 0o600))
+			fillIn(t, path)
 			before, after := roundTrip(t, path, bundle.Result.WriteYAML)
 			same(t, before, after)
 		})
@@ -149,6 +152,25 @@ func TestRoundTrip(t *testing.T) {
 			}
 		})
 	}
+}
+
+// fillIn writes into a workflow what a bundle would: an account, and a value for each param that has none.
+func fillIn(t *testing.T, path string) {
+	text, err := os.ReadFile(path)
+	check(t, err)
+	document, err := value.FromYAML(string(text))
+	check(t, err)
+	spec := document.(map[string]any)["spec"].(map[string]any)
+	spec["serviceAccountName"] = "robot"
+	params, _ := spec["params"].(map[string]any)
+	for _, param := range params {
+		if fields := param.(map[string]any); fields["default"] == nil {
+			fields["default"] = map[any]any{"list": []any{"https://example.com"}, nil: "x"}[fields["type"]]
+		}
+	}
+	filled, err := value.ToJSON(document)
+	check(t, err)
+	check(t, os.WriteFile(path, []byte(filled), 0o600))
 }
 
 const two = `apiVersion: flowd.dev/v1alpha1
@@ -199,8 +221,4 @@ func TestObjects(t *testing.T) {
 	if len(result.Notes) != 1 || !strings.Contains(result.Notes[0].Error(), "--server-side") {
 		t.Errorf("got the notes %v, want one on the size", result.Notes)
 	}
-}
-
-func workflowCRD(*testing.T) string {
-	return "---\n" + `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: workflows.flowd.dev}, spec: {group: flowd.dev, scope: Namespaced, names: {kind: Workflow, plural: workflows}, versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
 }

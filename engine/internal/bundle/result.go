@@ -49,5 +49,5 @@ func (r Result) WriteJSON(out io.Writer) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "    ")
-	return encoder.Encode(map[string]any{"apiVersion": "v1", "kind": "List", "items": r.Objects})
+	return encoder.Encode(map[string]any{"apiVersion": "v1", "kind": "List", "items": append([]map[string]any{}, r.Objects...)})
 }

@@ -12,6 +12,7 @@ const (
 	Delete
 	SetStatus
 	Scale
+	Emit
 )
 
 // A Need is a call that a step may make. Its strings and its Body are values of package partial.

@@ -26,6 +26,8 @@ func (c call) allowAll() {
 	if c.Kind == "" {
 		if c.self.Kind != "" {
 			c.allowAt(c.self.place())
+		} else if c.Action == plugin.Emit {
+			c.allow(place{kube.Events, c.program.Namespace, ""}, "get", "create")
 		}
 		return
 	}
@@ -86,6 +88,7 @@ func (c call) allowAt(p place) {
 	}
 	switch c.Action {
 	case plugin.Read:
+	case plugin.Emit: // Any subject may get events.
 	case plugin.Apply:
 		c.allowApply(p)
 	case plugin.Create:

@@ -80,8 +80,6 @@ func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights
 	if len(subjects) == 0 || slices.ContainsFunc(p.Watches, func(w program.Watch) bool { return w.Coalesce }) {
 		a.runsOf(subject{}, len(subjects) == 0)
 	}
-	// What goes wrong outside any subject's run is an event on the workflow.
-	a.allow(place{kube.Events, p.Namespace, ""}, "get", "create", "patch")
 	if options.InstallsCRDs {
 		for _, crd := range p.CRDs {
 			a.allow(place{kube.CRDs, "", partial.Text(crd, "metadata", "name")}, "list", "watch", "create", "patch")
@@ -133,11 +131,11 @@ func (a *analysis) ownBusiness(stateNamespace string, hasSubjects bool) {
 	if a.program.Durable {
 		a.allow(state, "delete")
 	}
-	leases, _ := a.catalog.Find(kubeschema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"})
-	a.allow(place{leases, stateNamespace, ""}, "get", "create", "update")
+	a.allow(place{kube.Leases, stateNamespace, ""}, "get", "list", "watch", "create", "patch", "delete")
+	// What goes wrong outside any subject's run is an event on the workflow.
+	a.allow(place{kube.Events, a.program.Namespace, ""}, "get", "create", "patch")
 	if name := a.program.ServiceAccount; name != "" {
-		accounts, _ := a.catalog.Find(kubeschema.GroupKind{Kind: "ServiceAccount"})
-		a.allow(place{accounts, a.program.Namespace, name}, "impersonate")
+		a.allow(place{kube.ServiceAccounts, a.program.Namespace, name}, "list", "watch", "impersonate")
 	}
 	if hasSubjects {
 		a.allow(place{kube.Namespaces, "", ""}, "list", "watch")
