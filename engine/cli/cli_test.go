@@ -83,6 +83,14 @@ func TestMessagesAndExitCodes(t *testing.T) {
 		{"run good.yaml --nothing", 2, `flowd: unknown flag: --nothing` + seeHelp},
 		{"run good.yaml --param size", 2, `flowd: .*--param.*` + seeHelp},
 		{"run good.yaml --kubeconfig sandbox --state-namespace Not_Valid", 2, `flowd: "Not_Valid" is not a valid namespace` + seeHelp},
+		{"run --shards 0", 2, `flowd: --shards must be from 1 to 32` + seeHelp},
+		{"run --shards 2 --leader-elect=false", 2, `flowd: --shards needs --leader-elect.*` + seeHelp},
+		{"run --param size=1", 2, `flowd: --param needs a workflow's file.*` + seeHelp},
+		{"run --log-format xml", 2, `flowd: --log-format must be text or json, not "xml"` + seeHelp},
+		{"run --allow-host https://example.com", 2, `flowd: .*"https://example.com" is not a host: .*` + seeHelp},
+		{"run --allow-hosts-file missing", 1, `flowd: open missing: no such file or directory`},
+		{"run --kubeconfig sandbox --listen nowhere", 1, `flowd: --listen: .*missing port.*`},
+		{"status nothing --kubeconfig sandbox", 1, `flowd: workflow default/nothing has no state in namespace default, .*`},
 		{"version now", 2, `flowd: .*"now".*` + seeHelp},
 	}
 	for _, test := range tests {

@@ -16,6 +16,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/sandbox"
+	"flowd.dev/flowd/engine/internal/status"
 	"flowd.dev/flowd/engine/internal/value"
 )
 
@@ -119,14 +120,19 @@ func (r request) fieldSelector() string {
 	return values.Get("fieldSelector")
 }
 
-// requests returns flowd's, oldest first.
+// isPeriodic is true of the requests whose number goes with time and not with the work: a Lease's, and a file's status.
+func (r request) isPeriodic() bool {
+	return r.ObjectRef.Resource == "leases" || r.ObjectRef.Resource == "secrets" && strings.Contains(r.RequestURI, url.QueryEscape(status.Manager))
+}
+
+// requests returns flowd's others, oldest first.
 func (c *cluster) requests() (all []request) {
 	for line := range strings.Lines(read(c.t, c.AuditLog())) {
 		var r request
 		if strings.HasSuffix(line, "\n") {
 			check(c.t, json.Unmarshal([]byte(line), &r))
 		}
-		if strings.HasPrefix(r.UserAgent, "flowd/") {
+		if strings.HasPrefix(r.UserAgent, "flowd/") && !r.isPeriodic() {
 			all = append(all, r)
 		}
 	}

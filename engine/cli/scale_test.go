@@ -162,8 +162,8 @@ func TestScaleCostOfASubject(t *testing.T) {
 	checkRequests(t, w.requestsOf(p, len(first), w.widgets), nil)
 }
 
-// openWatches counts everyone's watches on Secrets, which the audit log shows only once they have ended.
-func (w workload) openWatches() (open int) {
+// openWatches counts everyone's watches on the plurals that match, which the audit log shows only once they have ended.
+func (w workload) openWatches(plural string) (open int) {
 	client, err := rest.HTTPClientFor(w.Config())
 	check(w.t, err)
 	response, err := client.Get(w.Config().Host + "/metrics")
@@ -171,7 +171,7 @@ func (w workload) openWatches() (open int) {
 	defer response.Body.Close()
 	metrics, err := io.ReadAll(response.Body)
 	check(w.t, err)
-	for _, match := range regexp.MustCompile(`(?m)^apiserver_longrunning_requests\{.*resource="secrets".*verb="WATCH".*\} (\d+)$`).FindAllSubmatch(metrics, -1) {
+	for _, match := range regexp.MustCompile(`(?m)^apiserver_longrunning_requests\{.*resource="`+plural+`".*verb="WATCH".*\} (\d+)$`).FindAllSubmatch(metrics, -1) {
 		n, _ := strconv.Atoi(string(match[1])) // It is all digits.
 		open += n
 	}
@@ -203,7 +203,7 @@ func TestScaleWatchesFitTheReads(t *testing.T) {
 	p = w.run()
 	wait()
 	p.await(func() error {
-		if open := w.openWatches(); open == 0 || open > 5 {
+		if open := w.openWatches("secrets"); open == 0 || open > 5 {
 			return fmt.Errorf("%d watches on Secrets are open, want 1 to 5", open)
 		}
 		return nil
