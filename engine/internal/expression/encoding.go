@@ -15,10 +15,7 @@ var encodingFunctions = map[string]function{
 	"fromJSON": decoder(value.FromJSON, "JSON", 40, "{"),
 	"fromYAML": decoder(value.FromYAML, "YAML", 200, "{:"),
 	"toBase64": textToText(func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }),
-	"sha256": textToText(func(text string) string {
-		digest := sha256.Sum256([]byte(text))
-		return hex.EncodeToString(digest[:])
-	}),
+	"sha256":   {params: []param{textOrCollection}, reach: everything, effort: 20, derives: true, run: digest},
 	"fromBase64": {params: []param{aString}, effort: 4, derives: true, run: func(_ *evaluation, args []any) (any, error) {
 		text := args[0].(string)
 		decoded, err := base64.StdEncoding.DecodeString(text)
@@ -27,6 +24,24 @@ var encodingFunctions = map[string]function{
 		}
 		return string(decoded), nil
 	}},
+}
+
+var textOrCollection = param{"a string, list or map", func(v any) (any, bool) {
+	switch v.(type) {
+	case string, []any, map[string]any:
+		return v, true
+	}
+	return v, false
+}}
+
+// digest encodes a list or map itself. Through toJSON, one secret in it would make all of that text a secret to search for.
+func digest(_ *evaluation, args []any) (_ any, err error) {
+	text, isText := args[0].(string)
+	if !isText {
+		text, err = value.ToJSON(args[0])
+	}
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:]), err
 }
 
 func encoder(encode func(any) (string, error), effort int) function {

@@ -23,7 +23,8 @@ var objectFunctions = map[string]function{
 		ready, _ := object.Ready(args[0].(map[string]any))
 		return ready, e.spendOnConditions(args[0])
 	}},
-	"knownFields": {params: []param{aMap}, reach: everything, effort: 100, run: knownFields},
+	"withConditions": {params: []param{aList, aList, aWhole}, optional: 1, run: withConditions},
+	"knownFields":    {params: []param{aMap}, reach: everything, effort: 100, run: knownFields},
 	"condition": {params: []param{aMap, aString}, reach: few, run: func(e *evaluation, args []any) (any, error) {
 		return object.Condition(args[0].(map[string]any), args[1].(string)), e.spendOnConditions(args[0])
 	}},

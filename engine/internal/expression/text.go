@@ -1,6 +1,8 @@
 package expression
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -29,6 +31,7 @@ var textFunctions = map[string]function{
 	"splitAfter":  splitting(strings.SplitAfterN),
 	"replace":     {params: []param{aString, aString, aString, aWhole}, optional: 1, effort: 4, derives: true, run: replace},
 	"repeat":      {params: []param{aString, aWhole}, derives: true, run: repeat},
+	"shorten":     {params: []param{aString, aWhole, aString}, optional: 1, effort: 4, derives: true, run: shorten},
 	"join":        {params: []param{aList, aString}, optional: 1, effort: 4, derives: true, run: join},
 }
 
@@ -128,6 +131,21 @@ func repeat(e *evaluation, args []any) (any, error) {
 		return nil, err
 	}
 	return strings.Repeat(text, int(count)), nil
+}
+
+// shorten names things in other systems: its result for given arguments must never change.
+func shorten(_ *evaluation, args []any) (any, error) {
+	const digits = 8
+	text, limit, separator := args[0].(string), args[1].(int64), optionalArg(args, 2, "-")
+	suffix := int64(digits + utf8.RuneCountInString(separator))
+	if limit <= suffix {
+		return nil, mistake("the length must leave room for the separator and 8 digits")
+	}
+	if int64(utf8.RuneCountInString(text)) <= limit {
+		return text, nil
+	}
+	digest := sha256.Sum256([]byte(text))
+	return text[:byteOffset(text, int(limit-suffix))] + separator + hex.EncodeToString(digest[:])[:digits], nil
 }
 
 func join(e *evaluation, args []any) (any, error) {
