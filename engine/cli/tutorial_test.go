@@ -21,8 +21,8 @@ var (
 	tutorialBlock = regexp.MustCompile("(?ms)^```(console|diff)\n(.*?)^```$")
 	// varying matches what differs between two runs: times taken, ports and UIDs.
 	varying = regexp.MustCompile(`\b\d+\.\d+ ?s\b|127\.0\.0\.1:\d+|uid: \S+`)
-	// logLine matches flowd's log in a test's report, where a line may come before or after the next command.
-	logLine = regexp.MustCompile(`(?m)^( +level=INFO .*\n)+\n?`)
+	// reportedLog matches flowd's log in a test's report, where a line may come before or after the next command.
+	reportedLog = regexp.MustCompile(`(?m)^( +level=INFO .*\n)+\n?`)
 )
 
 // TestTutorial types the commands of each console block into one shell, and makes the edits of each diff block.
@@ -46,7 +46,7 @@ func TestTutorial(t *testing.T) {
 		return "```console\n" + session + "```"
 	})
 	steady := func(text string) []byte {
-		return []byte(varying.ReplaceAllString(logLine.ReplaceAllString(text, ""), "…"))
+		return []byte(varying.ReplaceAllString(reportedLog.ReplaceAllString(text, ""), "…"))
 	}
 	if *rewriteTutorial {
 		write(t, path, fresh)
