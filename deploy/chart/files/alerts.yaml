@@ -38,12 +38,12 @@ groups:
           description: flowd status shows the step and the cause.
 
       - alert: FlowdTicksLate
-        expr: histogram_quantile(0.9, sum by (workflow, le) (rate(flowd_tick_lateness_seconds_bucket[15m]))) > 30
+        expr: histogram_quantile(0.9, sum by (workflow, le) (rate(flowd_tick_lateness_seconds_bucket[15m]))) > 60
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Ticks of workflow {{ $labels.workflow }} start over 30 seconds late.
-          description: Its ticks may take longer than their interval, or flowd may be short of CPU.
+          summary: Ticks of workflow {{ $labels.workflow }} start over a minute late.
+          description: Its ticks may take longer than their interval, or flowd may be short of CPU. Jitter counts as lateness.
 
       - alert: FlowdQueueBacklog
         expr: sum by (workflow) (flowd_queue_depth) > 100
