@@ -16,16 +16,6 @@
     verbs:
     - list
     - watch
-- namespace: {{ .Release.Namespace | toJson }}
-  rules:
-  - apiGroups:
-    - ""
-    resources:
-    - events
-    verbs:
-    - get
-    - create
-    - patch
 - namespace: {{ .params.namespace | required "workflows.min-cpu-freq.params.namespace cannot be empty" | toJson }}
   rules:
   - apiGroups:
