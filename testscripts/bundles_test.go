@@ -67,7 +67,7 @@ func asBundle(t *testing.T, workflow, script string) (path string) {
 		arguments := asUser.ReplaceAll(startBuiltin.FindSubmatch(line)[1], nil)
 		return fmt.Appendf(nil, "exec flowd bundle %s\ncp stdout bundle.yaml\ngrant bundle.yaml\nstart --allow-host 127.0.0.1", arguments)
 	})
-	archive.Comment = fmt.Appendf(nil, "apply $FIXTURES/../../engine/internal/resource/crd.yaml\n%s\n# Nothing was refused.\nexpect-no-refusals\n", archive.Comment)
+	archive.Comment = fmt.Appendf(nil, "exec flowd schema --crd\ncp stdout workflow-crd.yaml\napply workflow-crd.yaml\n%s\n# Nothing was refused.\nexpect-no-refusals\n", archive.Comment)
 	path = filepath.Join(t.TempDir(), workflow+".txtar")
 	if err := os.WriteFile(path, txtar.Format(archive), 0o600); err != nil {
 		t.Fatal(err)
