@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -17,6 +18,8 @@ import (
 type Cache struct {
 	client *kube.Client
 	log    *slog.Logger
+	// Silence, if set before the first use, replaces the time after which a watch that says nothing is opened anew.
+	Silence time.Duration
 
 	mu          sync.Mutex
 	kinds       map[schema.GroupVersionKind]*watches
@@ -33,7 +36,7 @@ func New(client *kube.Client, log *slog.Logger) *Cache {
 // For makes the cache of another identity. Wait covers it too.
 func (c *Cache) For(client *kube.Client) *Cache {
 	other := New(client, c.log)
-	other.running = c.running
+	other.running, other.Silence = c.running, c.Silence
 	return other
 }
 

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -115,7 +116,9 @@ func (c *connection) list(ctx context.Context, options metav1.ListOptions) (runt
 
 func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
 	w := c.watch
-	stream, err := w.cache.client.Watch(ctx, c.resource, w.scope.namespace, w.scope.narrow(options))
+	stream, err := untilSilent(ctx, cmp.Or(w.cache.Silence, silenceLimit), func(ctx context.Context) (apiwatch.Interface, error) {
+		return w.cache.client.Watch(ctx, c.resource, w.scope.namespace, w.scope.narrow(options))
+	})
 	var transport *url.Error
 	w.update(ctx, func() {
 		if err == nil {

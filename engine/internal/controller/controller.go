@@ -34,6 +34,8 @@ type Options struct {
 	Dial           egress.Dialer
 	// WrapRemote, if set, may change the configuration of each other cluster.
 	WrapRemote func(*rest.Config)
+	// WatchSilence, if set, is the cache's Silence. It is for tests.
+	WatchSilence time.Duration
 }
 
 // An Assignment is one shard of one version of a workflow. Only Program is required.
@@ -62,7 +64,9 @@ type Controller struct {
 
 // New makes a controller with no workflows.
 func New(options Options) *Controller {
-	return &Controller{options: options, own: cache.New(options.Client, options.Log), workflows: map[*Running]*workflow{}, identities: map[string]*identity{}}
+	own := cache.New(options.Client, options.Log)
+	own.Silence = options.WatchSilence
+	return &Controller{options: options, own: own, workflows: map[*Running]*workflow{}, identities: map[string]*identity{}}
 }
 
 // Cache is that of flowd's own identity.

@@ -20,12 +20,14 @@ type Sandbox struct {
 	options   Options
 	workspace *workspace
 	config    *rest.Config
+	port      int
 
 	// life ends with errStopped, or with the error of the first component to die.
 	life context.Context
 	end  context.CancelCauseFunc
 
 	mu          sync.Mutex // keeps a restart from overlapping another, or Stop
+	apiServer   *component
 	controllers *component
 	stop        sync.Once
 }
@@ -49,16 +51,31 @@ func (s *Sandbox) AuditLog() string {
 // one to be ready. Its garbage collector then sees every established CRD at once,
 // where it would otherwise take up to a minute.
 func (s *Sandbox) RestartControllers() error {
+	return s.replace(&s.controllers, controllerManager, s.binaries.ControllerManager, controllerManagerArgs())
+}
+
+// RestartAPIServer kills kube-apiserver, and returns once a new one is ready on the same etcd and port.
+// It restarts the controllers too, which would otherwise back off for long.
+func (s *Sandbox) RestartAPIServer(ctx context.Context) error {
+	if err := s.replace(&s.apiServer, apiServer, s.binaries.APIServer, apiServerArgs(s.port, s.options)); err != nil {
+		return err
+	}
+	if err := s.awaitAPIServer(ctx); err != nil {
+		return err
+	}
+	return s.RestartControllers()
+}
+
+func (s *Sandbox) replace(running **component, name, path string, args []string) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := context.Cause(s.life); err != nil {
 		return err
 	}
-	if s.controllers != nil {
-		s.controllers.kill()
+	if *running != nil {
+		(*running).kill()
 	}
-	var err error
-	s.controllers, err = s.launch(controllerManager, s.binaries.ControllerManager, controllerManagerArgs())
+	*running, err = s.launch(name, path, args)
 	return err
 }
 

@@ -95,13 +95,8 @@ func (s *Sandbox) boot(ctx context.Context, port int) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.launch(apiServer, s.binaries.APIServer, apiServerArgs(port, s.options)); err != nil {
-		return err
-	}
-	if err := s.awaitAPIServer(ctx); err != nil {
-		return err
-	}
-	return s.RestartControllers()
+	s.port = port
+	return s.RestartAPIServer(ctx)
 }
 
 func (s *Sandbox) configure(server string) error {

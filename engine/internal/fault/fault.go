@@ -1,0 +1,108 @@
+// Package fault puts seeded faults between a client and a real API server. It is for tests.
+package fault
+
+import (
+	"hash/fnv"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Kind is one thing that goes wrong.
+type Kind string
+
+// Faults of a request. Only with LostReply does it reach the server.
+const (
+	// Conflict answers a write with 409.
+	Conflict Kind = "409"
+	// Throttle answers with 429 and a Retry-After of RetryAfter.
+	Throttle Kind = "429"
+	// ServerError answers with 500.
+	ServerError Kind = "500"
+	// LostReply lets a write land, and then drops the connection or answers 504.
+	LostReply Kind = "lost reply"
+)
+
+// Faults of a watch. Each strikes at an event.
+const (
+	// Cut drops the connection in the middle of the event.
+	Cut Kind = "cut watch"
+	// Silence keeps the watch open, and passes nothing more.
+	Silence Kind = "silent watch"
+	// Expiry ends the watch with 410 Gone in place of the event.
+	Expiry Kind = "410"
+	// Lag holds the event back, and so those after it, for between half of MaxLag and all of it.
+	Lag Kind = "lag"
+)
+
+// The lengths of the faults that have one.
+const (
+	RetryAfter = time.Second
+	MaxLag     = 600 * time.Millisecond
+)
+
+// Rates are the chances, from 0 to 1, that a request or an event meets each fault.
+type Rates map[Kind]float64
+
+// An Injector starts with no faults. It is safe for concurrent use.
+type Injector struct {
+	seed    uint64
+	watches atomic.Int64
+
+	mu    sync.Mutex
+	rates Rates
+	fired map[Kind]int
+	// rolls counts by a hash of the method and path. So the nth request for an object meets the same fault in each
+	// run of a seed, however the requests for others fall in between.
+	rolls [4096]uint64
+}
+
+// New makes an injector.
+func New(seed uint64) *Injector { return &Injector{seed: seed, fired: map[Kind]int{}} }
+
+// Set replaces the rates. A watch that has fallen silent stays so.
+func (i *Injector) Set(rates Rates) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.rates = rates
+}
+
+// Fired counts the faults that have happened. A reply counts as lost only if the server accepted the write.
+func (i *Injector) Fired() map[Kind]int {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return maps.Clone(i.fired)
+}
+
+// Watches counts those that the client has opened and not closed.
+func (i *Injector) Watches() int { return int(i.watches.Load()) }
+
+// Wrap is for rest.Config.Wrap.
+func (i *Injector) Wrap(next http.RoundTripper) http.RoundTripper { return transport{i, next} }
+
+// roll picks one of the kinds or none, and gives a number from 0 to 1 for the fault's details.
+func (i *Injector) roll(subject string, kinds ...Kind) (Kind, float64) {
+	hash := fnv.New64a()
+	hash.Write([]byte(subject))
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	count := &i.rolls[hash.Sum64()%uint64(len(i.rolls))]
+	*count++
+	dice := rand.New(rand.NewPCG(i.seed^hash.Sum64(), *count))
+	chance := dice.Float64()
+	for _, kind := range kinds {
+		if chance -= i.rates[kind]; chance < 0 {
+			return kind, dice.Float64()
+		}
+	}
+	return "", 0
+}
+
+func (i *Injector) fire(kind Kind) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.fired[kind]++
+}

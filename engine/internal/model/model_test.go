@@ -1,0 +1,127 @@
+package model
+
+import (
+	"flag"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/fault"
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the model test's first seed")
+	seedCount = flag.Uint64("seeds", 4, "how many seeds the model test runs")
+)
+
+// collectorGrace is how long the garbage collector may take, even just after its start.
+const collectorGrace = 20 * time.Second
+
+var stormy = fault.Rates{
+	fault.Conflict: 0.05, fault.Throttle: 0.01, fault.ServerError: 0.05, fault.LostReply: 0.12,
+	fault.Cut: 0.02, fault.Silence: 0.01, fault.Expiry: 0.015, fault.Lag: 0.04,
+}
+
+// play runs one seed, with so many operations in each round. It stops at the first time that the quiet cluster is wrong.
+func (w *world) play(grace time.Duration, rounds ...int) findings {
+	const slots = 5
+	w.addBystanders()
+	w.faults.Set(stormy)
+	w.flowd.start()
+	for i := range slots {
+		w.createWidget(w.addSlot(i%2 == 0))
+	}
+	for _, operations := range rounds {
+		w.faults.Set(stormy)
+		w.churn(operations)
+		if wrong := w.settle(grace); wrong != nil {
+			return wrong
+		}
+	}
+
+	w.note("restart flowd, which must write nothing")
+	w.flowd.stop()
+	before := w.flowd.writes.Load()
+	w.flowd.start()
+	wrong := w.settle(grace)
+	if writes := w.flowd.writes.Load() - before; writes > 0 {
+		wrong.add("a restart at rest made %d writes", writes)
+	}
+	if wrong != nil {
+		return wrong
+	}
+
+	w.faults.Set(stormy)
+	for _, s := range w.slots {
+		w.deleteWidget(s)
+	}
+	return w.settle(grace)
+}
+
+func (w *world) require(wrong findings) {
+	w.t.Helper()
+	if wrong != nil {
+		w.t.Fatalf("the operations (>) and flowd's log:\n%s\nwrong:\n%s", &w.history, strings.Join(wrong, "\n"))
+	}
+}
+
+func TestModel(t *testing.T) {
+	fired := map[fault.Kind]int{}
+	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			w := newWorld(t, seed)
+			wrong := w.play(collectorGrace, 30, 30)
+			if wrong != nil {
+				wrong.add("again: go test ./engine/internal/model -run TestModel -seed %d -seeds 1 -count 10", seed)
+			}
+			for kind, count := range w.faults.Fired() {
+				fired[kind] += count
+			}
+			w.require(wrong)
+		})
+	}
+	t.Log("faults:", fired)
+	for kind := range stormy {
+		if fired[kind] == 0 && *seedCount > 2 {
+			t.Errorf("no seed met the fault %q", kind)
+		}
+	}
+}
+
+func TestPlantedFaults(t *testing.T) {
+	for _, planted := range []struct {
+		name, finding string
+		// instead is done in place of each delete of an exported Secret, or before it.
+		instead func(w *world, key kube.Key) (goOn bool)
+	}{
+		{"a delete only drops the label", `^Secret \S+-export is left over`, func(w *world, key kube.Key) bool {
+			w.patch(kube.Secrets, key, "{metadata: {labels: null}}")
+			return false
+		}},
+		{"a delete trusts the label", `^the bystander Secret \S+ was touched`, func(w *world, key kube.Key) bool {
+			w.remove(kube.Secrets, kube.Secrets.Key(key.Namespace, "w0-x"))
+			return true
+		}},
+	} {
+		t.Run(planted.name, func(t *testing.T) {
+			w := newWorld(t, 1)
+			export := regexp.MustCompile(`/namespaces/([^/]+)/secrets/([^/]+-export)$`)
+			w.flowd.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+				if at := export.FindStringSubmatch(r.URL.Path); at != nil && r.Method == http.MethodDelete && !planted.instead(w, kube.Secrets.Key(at[1], at[2])) {
+					r = r.Clone(r.Context())
+					r.Method, r.Body, r.ContentLength = http.MethodGet, nil, 0
+				}
+				return next.RoundTrip(r)
+			}
+			wrong := w.play(0, 0)
+			if !slices.ContainsFunc(wrong, regexp.MustCompile(planted.finding).MatchString) {
+				t.Errorf("the findings are %q, and none matches %q", wrong, planted.finding)
+			}
+		})
+	}
+}

@@ -1,0 +1,192 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+// A slot is a name that a Widget may have. Operations roll the same dice whatever they find, so a seed gives one list.
+type slot struct {
+	name, home string
+	// counted says that its Widgets have the workflow's onces.
+	counted bool
+}
+
+func (s *slot) key() kube.Key { return widgets.Key(s.home, s.name) }
+
+var partNames = []string{"x", "y", "z"}
+
+func pick[T any](w *world, from []T) T { return from[w.dice.IntN(len(from))] }
+
+func (w *world) addSlot(counted bool) *slot {
+	s := &slot{name: fmt.Sprint("w", len(w.slots)), home: pick(w, w.homes), counted: counted}
+	w.slots = append(w.slots, s)
+	return s
+}
+
+// randomSpec gives each field of a Widget's that may change.
+func (w *world) randomSpec() []string {
+	parts := slices.DeleteFunc(slices.Clone(partNames), func(string) bool { return w.dice.IntN(2) == 0 })
+	return []string{
+		"parts: [" + strings.Join(parts, ", ") + "]",
+		fmt.Sprint("text: t", w.dice.IntN(1000)),
+		"target: " + pick(w, w.homes),
+		fmt.Sprint("mirrored: ", w.dice.IntN(3) == 0),
+	}
+}
+
+func (w *world) createWidget(s *slot) {
+	spec := fmt.Sprintf("{%s, counted: %v}", strings.Join(w.randomSpec(), ", "), s.counted)
+	w.note("create %s %s", s.key(), spec)
+	content := identified(widgets, s.key(), w.parse("{metadata: {labels: {world: "+w.name+"}}, spec: "+spec+"}"))
+	if err := w.user.Create(w.t.Context(), widgets, "user", content); apierrors.IsAlreadyExists(err) {
+		w.note("  it exists")
+	} else {
+		w.check(err)
+	}
+}
+
+func (w *world) editWidget(s *slot) { w.setSpec(s, pick(w, w.randomSpec())) }
+
+func (w *world) setSpec(s *slot, fields string) {
+	w.note("edit %s {%s}", s.key(), fields)
+	w.patch(widgets, s.key(), "{spec: {"+fields+"}}")
+}
+
+func (w *world) unlabel(s *slot) {
+	w.note("unlabel %s", s.key())
+	w.left(w.patch(widgets, s.key(), "{metadata: {labels: {world: null}}}"))
+}
+
+func (w *world) label(s *slot) {
+	w.note("label %s", s.key())
+	if o := w.patch(widgets, s.key(), "{metadata: {labels: {world: "+w.name+"}}}"); o != nil && !o.Terminating() {
+		w.teardowns.cameBack(o)
+	}
+}
+
+func (w *world) deleteWidget(s *slot) {
+	w.note("delete %s", s.key())
+	before := w.get(widgets, s.key())
+	w.remove(widgets, s.key())
+	w.left(before)
+}
+
+func (w *world) move(s *slot) {
+	w.deleteWidget(s)
+	s.home = pick(w, w.homes)
+	w.createWidget(s)
+}
+
+// drift changes or deletes a child that a reconcile keeps, if it is there.
+func (w *world) drift(s *slot) {
+	resource, key := configMaps, configMaps.Key(s.home, s.name+"-"+pick(w, partNames))
+	if home := pick(w, w.homes); w.dice.IntN(2) == 0 {
+		resource, key = kube.Secrets, kube.Secrets.Key(home, s.name+"-export")
+	}
+	change := pick(w, []string{"{data: {text: ZHJpZnQ=}}", "{data: {text: null}}", "delete"})
+	if w.note("drift %s: %s", key, change); change == "delete" {
+		w.remove(resource, key)
+	} else {
+		w.patch(resource, key, change)
+	}
+}
+
+// copyChild makes a bystander that has the labels and annotations of a child, if that is there.
+func (w *world) copyChild(s *slot) {
+	key := configMaps.Key(s.home, s.name+"-"+pick(w, partNames))
+	w.note("copy %s", key)
+	if child := w.get(configMaps, key); child != nil {
+		metadata := child.Content["metadata"].(map[string]any)
+		text, err := value.ToJSON(map[string]any{"metadata": map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"]}})
+		w.check(err)
+		w.addBystander(configMaps, configMaps.Key(s.home, fmt.Sprint(key.Name, "-copy", len(w.bystanders))), text)
+	}
+}
+
+func (w *world) addBystander(resource kube.Resource, key kube.Key, fields string) {
+	w.create(resource, key, fields)
+	w.bystanders[key] = w.get(resource, key).Version
+}
+
+// addBystanders makes those that look like a subject, or like a child.
+func (w *world) addBystanders() {
+	for _, home := range w.homes {
+		w.addBystander(widgets, widgets.Key(home, "unlabelled"), "{spec: {parts: [x], text: t, mirrored: true, target: "+home+"}}")
+		w.addBystander(configMaps, configMaps.Key(home, "w0-other"), "{metadata: {labels: {role: part}}, data: {text: mine}}")
+		w.addBystander(kube.Secrets, kube.Secrets.Key(home, "w0-x"), "{metadata: {labels: {flowd.dev/workflow: "+w.name+".parts}}}")
+	}
+}
+
+func (w *world) editSettings(s *slot) {
+	change := fmt.Sprintf("{data: {colour: c%d}}", w.dice.IntN(1000))
+	w.note("edit the settings in %s: %s", s.home, change)
+	w.patch(configMaps, configMaps.Key(s.home, "settings"), change)
+}
+
+func (w *world) editWorkflow(*slot) {
+	w.note("edit the workflow to edition %d", w.flowd.edition+1)
+	w.flowd.edit()
+}
+
+// restart stops or kills flowd, and may change something while it is down.
+func (w *world) restart(s *slot) {
+	if w.dice.IntN(3) == 0 {
+		w.note("stop flowd")
+		w.flowd.stop()
+	} else {
+		w.note("kill flowd")
+		w.flowd.kill()
+	}
+	for range w.dice.IntN(3) {
+		pick(w, []func(*slot){w.createWidget, w.editWidget, w.unlabel, w.label, w.deleteWidget, w.move, w.drift, w.editWorkflow})(s)
+	}
+	w.note("start flowd")
+	w.flowd.start()
+}
+
+func (w *world) restartServer() {
+	w.note("restart the API server")
+	w.check(w.RestartAPIServer(w.t.Context()))
+	// Custom resources are served a little later.
+	eventually(func() bool {
+		_, err := w.user.Exists(w.t.Context(), widgets, widgets.Key(w.name, "none"))
+		return err == nil
+	})
+}
+
+// A mix is operations, each as often as it is to be picked.
+type mix []func(*slot)
+
+func (m mix) with(weight int, operation func(*slot)) mix {
+	return append(m, slices.Repeat(mix{operation}, weight)...)
+}
+
+// churn does random operations. It counts flowd's requests between them, so that they fall in the middle of its runs
+// on a fast machine as on a slow one.
+func (w *world) churn(operations int) {
+	all := mix{}.with(5, w.createWidget).with(8, w.editWidget).with(3, w.unlabel).with(4, w.label).with(2, w.deleteWidget).
+		with(3, w.move).with(5, w.drift).with(1, w.copyChild).with(1, w.editSettings).with(1, w.editWorkflow).with(1, w.restart)
+	s := pick(w, w.slots)
+	for range operations {
+		// Races need several operations on one Widget.
+		if w.dice.IntN(2) == 0 {
+			s = pick(w, w.slots)
+		}
+		pick(w, all)(s)
+		until, idle := w.flowd.answered.Load()+w.dice.Int64N(10), 0
+		within(time.Second, 5*time.Millisecond, func() bool {
+			if w.flowd.inFlight.Load() == 0 {
+				idle++
+			}
+			return w.flowd.answered.Load() >= until || idle > 10
+		})
+	}
+}

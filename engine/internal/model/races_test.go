@@ -1,0 +1,145 @@
+package model
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"flowd.dev/flowd/engine/internal/fault"
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+// These tests force coincidences that a seed meets only now and then.
+
+// sends reports whether a request has this method, and this text in its path or body.
+func sends(r *http.Request, method, text string) bool {
+	if r.Method != method {
+		return false
+	}
+	var body []byte
+	if r.GetBody != nil {
+		copied, _ := r.GetBody() // It is in memory.
+		body, _ = io.ReadAll(copied)
+	}
+	return strings.Contains(r.URL.Path+string(body), text)
+}
+
+func loseReply(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	if reply, err := next.RoundTrip(r); err == nil {
+		reply.Body.Close()
+	}
+	return nil, io.ErrUnexpectedEOF
+}
+
+// A heldBody passes nothing on while it is held.
+type heldBody struct {
+	io.ReadCloser
+	held *atomic.Bool
+}
+
+func (b heldBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	eventually(func() bool { return !b.held.Load() })
+	return n, err
+}
+
+func TestFinalizerThatFlowdNeverSawIsReleased(t *testing.T) {
+	w := newWorld(t, 1)
+	s := w.addSlot(false)
+	var relist sync.Mutex
+	var struck atomic.Bool
+	w.flowd.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if sends(r, http.MethodGet, "/widgets") {
+			relist.Lock()
+			defer relist.Unlock()
+		} else if sends(r, http.MethodPatch, `"finalizers":["`) && !struck.Load() {
+			relist.Lock()
+			defer relist.Unlock()
+			defer struck.Store(true)
+			defer w.unlabel(s)
+			w.faults.Set(fault.Rates{fault.Expiry: 1})
+			return loseReply(r, next)
+		}
+		return next.RoundTrip(r)
+	}
+	w.createWidget(s)
+	w.flowd.start()
+	w.await("the lost reply", struck.Load)
+	w.await("the 410", func() bool { return w.faults.Fired()[fault.Expiry] > 0 })
+	w.require(w.settle(collectorGrace))
+}
+
+func TestChildThatFlowdNeverSawGoesBeforeTheFinalizer(t *testing.T) {
+	var lagging atomic.Bool
+	w, s := calmWorld(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if sends(r, http.MethodPatch, "-c/secrets/w0-export") {
+			lagging.Store(true)
+			return loseReply(r, next)
+		}
+		reply, err := next.RoundTrip(r)
+		if err == nil && r.URL.Query().Has("watch") && r.URL.Path == "/api/v1/secrets" {
+			reply.Body = heldBody{reply.Body, &lagging}
+		}
+		return reply, err
+	})
+	defer lagging.Store(false)
+	child := kube.Secrets.Key(w.homes[2], "w0-export")
+	w.setSpec(s, "target: "+child.Namespace)
+	w.await("the child", func() bool { return w.get(kube.Secrets, child) != nil })
+	w.unlabel(s)
+	w.await("the finalizer to go", func() bool { return len(w.get(widgets, s.key()).Finalizers()) == 0 })
+	if w.get(kube.Secrets, child) != nil {
+		t.Error("the finalizer went before the child")
+	}
+	lagging.Store(false)
+	w.require(w.settle(collectorGrace))
+}
+
+func TestProgressThatFlowdNeverSawIsDeleted(t *testing.T) {
+	w := newWorld(t, 1)
+	var struck atomic.Bool
+	w.flowd.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if sends(r, http.MethodPatch, "flowd.dev/progress-of") && sends(r, http.MethodPatch, `"resourceVersion":"`+kube.CreateOnly+`"`) {
+			defer struck.Store(true)
+			return loseReply(r, next)
+		}
+		return next.RoundTrip(r)
+	}
+	s := w.addSlot(true)
+	w.createWidget(s)
+	w.flowd.start()
+	w.await("the lost reply", struck.Load)
+	w.deleteWidget(s)
+	w.require(w.settle(collectorGrace))
+}
+
+func TestSubjectThatReturnsHalfClearedStartsAfresh(t *testing.T) {
+	for name, refused := range map[string]string{"before its progress goes": ".parts.", "among the deletes": "w0-counter"} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1)
+			var refusing, struck atomic.Bool
+			w.flowd.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+				if refusing.Load() && sends(r, http.MethodDelete, refused) {
+					struck.Store(true)
+					return nil, io.ErrUnexpectedEOF
+				}
+				return next.RoundTrip(r)
+			}
+			s := w.addSlot(true)
+			w.createWidget(s)
+			w.flowd.start()
+			w.require(w.settle(collectorGrace))
+			refusing.Store(true)
+			w.unlabel(s)
+			w.await("the refusal", struck.Load)
+			w.flowd.kill()
+			w.label(s)
+			refusing.Store(false)
+			w.flowd.start()
+			w.require(w.settle(collectorGrace))
+		})
+	}
+}
