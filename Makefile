@@ -11,7 +11,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build image generate-deploy demo test test-upstream upstream-path lint vet verify
+.PHONY: help build image generate generate-deploy demo test test-race test-upstream upstream-path lint vet verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -23,6 +23,10 @@ image: ## Build bin/flowd-image.tar, and push it to IMAGE_REPOSITORY if that is 
 	go run -C deploy/image . -main "$(abspath $(IMAGE_MAIN))" -archive "$(abspath $(IMAGE_ARCHIVE))" \
 		-platforms "$(IMAGE_PLATFORMS)" -repository "$(IMAGE_REPOSITORY)" -tag "$(IMAGE_TAG)"
 
+generate: ## Rewrite the JSON Schema, and the parts of the manual that come from the code
+	go test ./engine ./engine/internal/script -count 1 -update
+	go test ./engine/cli -count 1 -run Tutorial -tutorial
+
 generate-deploy: ## Rewrite the chart's CRD, policy and workflows, and the plain manifests; needs helm
 	FLOWD_CI=1 go test ./deploy -count 1 -run GeneratedFiles -update
 
@@ -33,6 +37,11 @@ demo: build ## Run the demo in a sandbox
 test: ## Run the tests; GOTESTFLAGS adds flags such as -race
 	go test -timeout 60m $(GOTESTFLAGS) ./...
 	go test -C deploy/image ./...
+
+# The race detector makes everything several times slower, so it gets the tests in which goroutines meet most.
+test-race: ## Run the concurrent tests under the race detector
+	go test -race $(addprefix ./engine/internal/,cache lease outside secret)
+	go test -race -timeout 30m ./testscripts -run 'Scripts/./^(cluster|debounce|tenants|tracked-reads|p9-heals-by-itself|timers|http-request|trigger)$$'
 
 test-upstream: ## Test against the original projects' files, in the folder UPSTREAM
 	FLOWD_UPSTREAM="$(abspath $(UPSTREAM))" go test -timeout 60m $(GOTESTFLAGS) ./testscripts -run Upstream
