@@ -15,7 +15,7 @@ var results = map[kinds.Sort][]string{
 	kinds.Whole:   strings.Fields("len count findIndex findLastIndex indexOf lastIndexOf int"),
 	kinds.Number:  strings.Fields("float quantity"),
 	kinds.String: strings.Fields(`string type upper lower trim trimPrefix trimSuffix join replace repeat randomString
-		toJSON toYAML toBase64 fromBase64 sha256 semver dnsName`),
+		toJSON toYAML toBase64 fromBase64 sha256 shorten semver dnsName`),
 }
 
 func (w *walker) call(name string, nodes []ast.Node) *kinds.Type {
