@@ -81,11 +81,16 @@ func (c *Cache) Scale(ctx context.Context, resource kube.Resource, target *kube.
 	if err := c.client.SetScale(ctx, resource, target, manager, replicas); err != nil {
 		return nil, err
 	}
-	written, err := c.client.Get(ctx, resource, target.Key)
-	if written != nil {
-		c.eachStore(resource, written.Key, func(s *store) { s.written(written) })
+	return c.Refresh(ctx, resource, target.Key)
+}
+
+// Refresh reads the live object and, if there is one, shows it to every reader before it returns.
+func (c *Cache) Refresh(ctx context.Context, resource kube.Resource, key kube.Key) (*kube.Object, error) {
+	live, err := c.client.Get(ctx, resource, key)
+	if live != nil {
+		c.eachStore(resource, live.Key, func(s *store) { s.written(live) })
 	}
-	return written, err
+	return live, err
 }
 
 // eachStore visits the stores that could hold an object with this key, whatever its labels.

@@ -244,6 +244,8 @@ func (a application) send(ctx context.Context, patch kube.Patch, did string) (*k
 	written, err := a.config.Cache.Patch(ctx, patch)
 	if err == nil {
 		a.note(did, a.key)
+	} else if a.home == nil && kube.MayHaveLanded(err) {
+		a.inventory.doubt(a.run.Key, a.resource, a.key)
 	}
 	return written, err
 }

@@ -36,12 +36,14 @@ type inventory struct {
 
 	indexing  sync.Mutex
 	bySubject map[kube.Key]map[kube.Key]owned
+	// unconfirmed are, by subject, the objects that a write with no clear answer may have made its own.
+	unconfirmed map[kube.Key]map[kube.Key]kube.Resource
 }
 
 func (i *inventory) open(config *Config) {
 	i.config = config
 	i.feeds, i.applied = map[state.Kind]*cache.Feed{}, map[state.Kind]bool{}
-	i.bySubject = map[kube.Key]map[kube.Key]owned{}
+	i.bySubject, i.unconfirmed = map[kube.Key]map[kube.Key]owned{}, map[kube.Key]map[kube.Key]kube.Resource{}
 }
 
 func (i *inventory) close() {
@@ -98,6 +100,7 @@ func (i *inventory) changed(before, after *kube.Object) {
 			i.bySubject[subject] = map[kube.Key]owned{}
 		}
 		i.bySubject[subject][is.Key] = is
+		i.dropDoubt(subject, is.Key)
 	}
 	i.indexing.Unlock()
 	if wasOurs {
@@ -137,11 +140,11 @@ func (i *inventory) check(reader *cache.Reader) error {
 	return outcome.Combine(problems)
 }
 
-// Owns reports whether the subject is known to own anything.
+// Owns reports whether the subject is known to own anything, or may by a write that had no clear answer.
 func (w *Workflow) Owns(subject kube.Key) bool {
 	w.inventory.indexing.Lock()
 	defer w.inventory.indexing.Unlock()
-	return len(w.inventory.bySubject[subject]) > 0
+	return len(w.inventory.bySubject[subject])+len(w.inventory.unconfirmed[subject]) > 0
 }
 
 // Loaded returns nil once every owned object is known. Until then, reader is woken when that may have changed.

@@ -31,12 +31,22 @@ func (s *Session) Prune(ctx context.Context) error {
 
 // Clear disposes of all that a subject which has left owns. It returns nil only on proof that nothing remains.
 func (s *Session) Clear(ctx context.Context) error {
+	return s.clear(ctx, func(owned) bool { return false })
+}
+
+// ClearFired is Clear for only the objects of ticks and onces.
+func (s *Session) ClearFired(ctx context.Context) error {
+	return s.clear(ctx, func(o owned) bool { return o.mark.Scope == "" })
+}
+
+func (s *Session) clear(ctx context.Context, spared func(owned) bool) error {
 	unknown := s.inventory.check(s.run.Reader)
 	if outcome.IsPending(unknown) {
 		return unknown
 	}
+	unknown = cmp.Or(unknown, s.inventory.confirm(ctx, s.run.Key))
 	var doomed []owned
-	for _, o := range s.inventory.of(s.run.Key) {
+	for _, o := range slices.DeleteFunc(s.inventory.of(s.run.Key), spared) {
 		if !mark.Kept(o.Object) && !s.orphaned(o) {
 			doomed = append(doomed, o)
 		} else if err := s.release(ctx, o); err != nil {

@@ -8,6 +8,9 @@ import (
 
 // ReleaseObjects lets go of all that the subject owns, and deletes nothing.
 func (s *Session) ReleaseObjects(ctx context.Context) error {
+	if err := s.inventory.confirm(ctx, s.run.Key); err != nil {
+		return err
+	}
 	for _, o := range s.inventory.of(s.run.Key) {
 		if err := s.release(ctx, o); err != nil {
 			return err

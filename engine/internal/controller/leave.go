@@ -24,7 +24,9 @@ const namespacePatience = 10 * time.Minute
 // confirmDeparture sees to a key that no trigger's cache matches. A watch reports an object that is deleted
 // and one that stops matching alike, and may lag, so only the server can say what became of it.
 func (p pass) confirmDeparture() standing {
-	if !p.subject.heard.finalized && !p.cluster.Owns(p.subject.key) && !p.shelf.Has(p.subject.key) {
+	// Where a reply was lost and a watch had a gap, a finalizer was added unseen.
+	mayBeHeld := p.subject.heard.finalized || p.subject.uid != "" && len(p.ledger.Record().Finalizers) > 0
+	if !mayBeHeld && !p.cluster.Owns(p.subject.key) && !p.shelf.Has(p.subject.key) {
 		return departed
 	}
 	p.track.takeTurn(nil, true)
@@ -101,6 +103,9 @@ func (p pass) leave(self *kube.Object, resource kube.Resource) standing {
 	}
 	session, result := p.windDown(self, resource, part)
 	if result.Kind == outcome.Finished {
+		result = and(result, p.markLeft(self))
+	}
+	if result.Kind == outcome.Finished {
 		result = and(result, session.Clear(p.ctx))
 	}
 	if result.Kind != outcome.Finished && result.Kind != outcome.Pending && p.cluster.Finalizes(self) {
@@ -112,6 +117,15 @@ func (p pass) leave(self *kube.Object, resource kube.Resource) standing {
 		result = p.writeStatus(session, result)
 	}
 	return p.depart(session, resource, result)
+}
+
+// markLeft comes before the deletes for a subject that could match again in the middle of them.
+func (p pass) markLeft(self *kube.Object) error {
+	if self == nil || self.Terminating() || p.journal == nil || len(p.journal.Progress().Onces) == 0 {
+		return nil
+	}
+	p.journal.Progress().Left = true
+	return p.journal.Save(p.ctx)
 }
 
 // windDown runs what ticks and onces still owe, and the teardown if that is the part.

@@ -93,6 +93,16 @@ func (p *pass) takeUpProgress(found match) run.Result {
 			return resultOf(err)
 		}
 	}
+	if stored.Left {
+		// It came back before it was cleared. Its onces start afresh, as they would have a moment later.
+		err := p.begin(found.object, found.resource, true).ClearFired(p.ctx)
+		if err == nil {
+			err = p.dropProgress()
+		}
+		if err != nil {
+			return resultOf(err)
+		}
+	}
 	stored.Subject = self
 	return run.Result{}
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"errors"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -50,6 +51,15 @@ func IsStale(err error) bool {
 		}
 	}
 	return false
+}
+
+// MayHaveLanded reports whether a write that failed with this error may have been made all the same.
+func MayHaveLanded(err error) bool {
+	var status apierrors.APIStatus
+	if errors.As(err, &status) {
+		return status.Status().Code >= http.StatusInternalServerError && !IsSchemaError(err)
+	}
+	return err != nil && !IsNotServed(err)
 }
 
 // IsInvalidField reports whether the server's own validation refused a value. A policy's refusal names no field.

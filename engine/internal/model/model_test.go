@@ -3,6 +3,7 @@ package model
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -27,6 +28,16 @@ var stormy = fault.Rates{
 	fault.Cut: 0.02, fault.Silence: 0.01, fault.Expiry: 0.015, fault.Lag: 0.04,
 }
 
+// weather makes some faults far likelier than others, so that they meet each other.
+func (w *world) weather() fault.Rates {
+	rates := fault.Rates{}
+	for _, kind := range slices.Sorted(maps.Keys(stormy)) {
+		rates[kind] = stormy[kind] * pick(w, []float64{0.2, 1, 3})
+	}
+	w.note("faults: %v", rates)
+	return rates
+}
+
 // play runs one seed, with so many operations in each round. It stops at the first time that the quiet cluster is wrong.
 func (w *world) play(grace time.Duration, rounds ...int) findings {
 	const slots = 5
@@ -37,7 +48,7 @@ func (w *world) play(grace time.Duration, rounds ...int) findings {
 		w.createWidget(w.addSlot(i%2 == 0))
 	}
 	for _, operations := range rounds {
-		w.faults.Set(stormy)
+		w.faults.Set(w.weather())
 		w.churn(operations)
 		if wrong := w.settle(grace); wrong != nil {
 			return wrong

@@ -169,10 +169,26 @@ func (m mix) with(weight int, operation func(*slot)) mix {
 	return append(m, slices.Repeat(mix{operation}, weight)...)
 }
 
-// churn does random operations. It counts flowd's requests between them, so that they fall in the middle of its runs
-// on a fast machine as on a slow one.
+// pause counts flowd's requests, so that the next operation falls in the middle of a run on a fast machine as on a slow one.
+func (w *world) pause() {
+	until, idle := w.flowd.answered.Load()+w.dice.Int64N(12), 0
+	within(time.Second, 2*time.Millisecond, func() bool {
+		if w.flowd.inFlight.Load() == 0 {
+			idle++
+		}
+		return w.flowd.answered.Load() >= until || idle > 25
+	})
+}
+
+// flap has a subject come back while it is being seen out.
+func (w *world) flap(s *slot) {
+	w.unlabel(s)
+	w.pause()
+	w.label(s)
+}
+
 func (w *world) churn(operations int) {
-	all := mix{}.with(5, w.createWidget).with(8, w.editWidget).with(3, w.unlabel).with(4, w.label).with(2, w.deleteWidget).
+	all := mix{}.with(5, w.createWidget).with(8, w.editWidget).with(3, w.unlabel).with(3, w.label).with(3, w.flap).with(2, w.deleteWidget).
 		with(3, w.move).with(5, w.drift).with(1, w.copyChild).with(1, w.editSettings).with(1, w.editWorkflow).with(1, w.restart)
 	s := pick(w, w.slots)
 	for range operations {
@@ -181,12 +197,6 @@ func (w *world) churn(operations int) {
 			s = pick(w, w.slots)
 		}
 		pick(w, all)(s)
-		until, idle := w.flowd.answered.Load()+w.dice.Int64N(10), 0
-		within(time.Second, 5*time.Millisecond, func() bool {
-			if w.flowd.inFlight.Load() == 0 {
-				idle++
-			}
-			return w.flowd.answered.Load() >= until || idle > 10
-		})
+		w.pause()
 	}
 }

@@ -22,6 +22,8 @@ type Progress struct {
 	Status []Value `json:"status,omitempty"`
 	// Requests are the last few of `flowd trigger` that have been acted on.
 	Requests []Request `json:"requests,omitempty"`
+	// Left means that the subject stopped matching and was torn down, so that what its onces made may be gone.
+	Left bool `json:"left,omitempty"`
 }
 
 // A Request is a `flowd trigger` and how many timers and onces took it.

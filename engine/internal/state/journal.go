@@ -26,7 +26,7 @@ type Journal struct {
 // Open decodes a subject's progress. Progress that is damaged, or from a later release, is an error.
 func (s *Shelf) Open(ctx context.Context, subject kube.Key) (*Journal, error) {
 	j := &Journal{shelf: s, key: s.keyOf(subject)}
-	if s.get(j.key.Name).err != nil {
+	if held := s.get(j.key.Name); held.err != nil || held.unsure {
 		if err := s.refresh(ctx, j.key); err != nil {
 			return nil, err
 		}
@@ -94,18 +94,24 @@ func (j *Journal) Save(ctx context.Context) error {
 	return err
 }
 
-func (j *Journal) write(ctx context.Context, text []byte) error {
-	ledger, held := j.shelf.ledger, j.shelf.get(j.key.Name)
-	if text == nil {
-		var err error
-		if held.uid != "" {
-			_, err = ledger.client.Delete(ctx, kube.Secrets, &kube.Object{Key: j.key, UID: held.uid, Version: held.resourceVersion})
-		}
-		if err == nil {
-			j.shelf.put(j.key.Name, shelved{})
-		}
-		return err
+func (j *Journal) remove(ctx context.Context) (err error) {
+	if j.shelf.get(j.key.Name).unsure {
+		err = j.shelf.refresh(ctx, j.key)
 	}
+	if held := j.shelf.get(j.key.Name); err == nil && held.uid != "" {
+		_, err = j.shelf.ledger.client.Delete(ctx, kube.Secrets, &kube.Object{Key: j.key, UID: held.uid, Version: held.resourceVersion})
+	}
+	if err == nil {
+		j.shelf.put(j.key.Name, shelved{})
+	}
+	return err
+}
+
+func (j *Journal) write(ctx context.Context, text []byte) error {
+	if text == nil {
+		return j.remove(ctx)
+	}
+	ledger, held := j.shelf.ledger, j.shelf.get(j.key.Name)
 	if !ledger.Record().Progress {
 		if err := ledger.Update(ctx, func(r *Record) { r.Progress = true }); err != nil {
 			return err
@@ -120,6 +126,9 @@ func (j *Journal) write(ctx context.Context, text []byte) error {
 	written, err := store(ctx, ledger.client, j.key, held.version, metadata, content)
 	if err == nil {
 		j.shelf.put(j.key.Name, shelved{version: written, content: content})
+	} else if kube.MayHaveLanded(err) {
+		held.unsure = true
+		j.shelf.put(j.key.Name, held)
 	}
 	return err
 }

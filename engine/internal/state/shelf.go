@@ -36,7 +36,11 @@ type shelved struct {
 	content content
 	// err says why it cannot be used.
 	err error
+	// unsure means that a write since then had no clear answer.
+	unsure bool
 }
+
+func (s shelved) exists() bool { return s.uid != "" || s.content.data != nil || s.unsure }
 
 // NewShelf sends no request. It holds the subjects that mine picks or, with nil, all.
 func NewShelf(ledger *Ledger, mine func(kube.Key) bool) *Shelf {
@@ -109,7 +113,7 @@ func (s *Shelf) selector() string { return progressLabel + "=" + s.ledger.workfl
 
 func shelve(secret *kube.Object) shelved {
 	content, err := contentOf(secret)
-	return shelved{versionOf(secret), content, err}
+	return shelved{version: versionOf(secret), content: content, err: err}
 }
 
 func (s *Shelf) keyOf(subject kube.Key) kube.Key {
@@ -129,14 +133,14 @@ func (s *Shelf) get(name string) shelved {
 func (s *Shelf) put(name string, held shelved) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if held.uid == "" && held.content.data == nil {
-		delete(s.held, name)
-	} else {
+	if held.exists() {
 		s.held[name] = held
+	} else {
+		delete(s.held, name)
 	}
 }
 
-// Has reports whether a subject has progress, sound or not.
+// Has reports whether a subject may have progress, sound or not.
 func (s *Shelf) Has(subject kube.Key) bool {
 	s.mu.Lock()
 	empty := len(s.held) == 0
@@ -144,8 +148,7 @@ func (s *Shelf) Has(subject kube.Key) bool {
 	if empty {
 		return false
 	}
-	held := s.get(s.keyOf(subject).Name)
-	return held.uid != "" || held.content.data != nil
+	return s.get(s.keyOf(subject).Name).exists()
 }
 
 // refresh reads a Secret again. If a sound one has been deleted, what it held is kept, so that nothing runs twice.
