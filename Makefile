@@ -1,6 +1,11 @@
 GOTESTFLAGS ?=
 UPSTREAM ?= ../shared/upstream
 
+SEED ?= 1
+SEEDS ?= 50
+SOAK ?= 10m
+SUBJECTS ?= 1000
+
 IMAGE_REPOSITORY ?=
 IMAGE_TAG ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
 IMAGE_PLATFORMS ?= linux/amd64,linux/arm64
@@ -11,7 +16,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build image generate generate-deploy demo test test-race test-upstream upstream-path lint vet verify
+.PHONY: help build image generate generate-deploy demo test test-race test-model soak test-upstream upstream-path lint vet verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -42,6 +47,12 @@ test: ## Run the tests; GOTESTFLAGS adds flags such as -race
 test-race: ## Run the concurrent tests under the race detector
 	go test -race $(addprefix ./engine/internal/,cache lease outside secret)
 	go test -race -timeout 30m ./testscripts -run 'Scripts/./^(cluster|debounce|tenants|tracked-reads|p9-heals-by-itself|timers|http-request|trigger)$$'
+
+test-model: ## Run the model test on SEEDS seeds, from SEED on
+	go test ./engine/internal/model -count 1 -timeout 0 -v -run TestModel -seed $(SEED) -seeds $(SEEDS)
+
+soak: ## Churn SUBJECTS subjects under faults for SOAK, and check the result and the resources used
+	go test ./engine/internal/model -count 1 -timeout 0 -v -run TestSoak -seed $(SEED) -soak $(SOAK) -subjects $(SUBJECTS)
 
 test-upstream: ## Test against the original projects' files, in the folder UPSTREAM
 	FLOWD_UPSTREAM="$(abspath $(UPSTREAM))" go test -timeout 60m $(GOTESTFLAGS) ./testscripts -run Upstream

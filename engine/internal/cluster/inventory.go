@@ -71,7 +71,7 @@ func (i *inventory) follow(kind state.Kind, toApply bool) *cache.Feed {
 
 // record makes sure that a restart will look for objects of this kind.
 func (i *inventory) record(ctx context.Context, kind state.Kind) error {
-	if slices.Contains(i.config.Ledger.Record().Kinds, kind) {
+	if i.config.Ledger.Sure() && slices.Contains(i.config.Ledger.Record().Kinds, kind) {
 		return nil
 	}
 	return i.config.Ledger.Update(ctx, func(r *state.Record) { state.Add(&r.Kinds, kind) })

@@ -93,7 +93,7 @@ func (p *pass) takeUpProgress(found match) run.Result {
 			return resultOf(err)
 		}
 	}
-	if stored.Left {
+	if stored.Left && found.doubt == nil {
 		// It came back before it was cleared. Its onces start afresh, as they would have a moment later.
 		err := p.begin(found.object, found.resource, true).ClearFired(p.ctx)
 		if err == nil {

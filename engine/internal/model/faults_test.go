@@ -41,7 +41,9 @@ func (w *world) awaitFault(kind fault.Kind) {
 // traffic is what flowd's client has seen of the requests for Widgets and their parts.
 type traffic struct {
 	lists, watches atomic.Int64
-	statuses       [600]atomic.Int64
+	// unanswered counts the watches that a busy server did not accept in time, each of which costs a list.
+	unanswered atomic.Int64
+	statuses   [600]atomic.Int64
 	// hasty counts the writes of a part that came too soon after a 429.
 	hasty       atomic.Int64
 	throttledAt atomic.Int64
@@ -58,6 +60,9 @@ func (c *traffic) observe(r *http.Request, next http.RoundTripper) (*http.Respon
 		c.hasty.Add(1)
 	}
 	reply, err := next.RoundTrip(r)
+	if err != nil && r.URL.Query().Has("watch") {
+		c.unanswered.Add(1)
+	}
 	if err == nil && isPart {
 		if c.statuses[reply.StatusCode].Add(1); reply.StatusCode == http.StatusTooManyRequests {
 			c.throttledAt.Store(time.Now().UnixNano())
@@ -112,7 +117,7 @@ func TestEachFault(t *testing.T) {
 			t.Error("the cache did not lag")
 		}
 		w.require(w.settle(collectorGrace))
-		if relisted := seen.lists.Load() > lists; c.relists && !relisted || c.kind == fault.Silence && relisted {
+		if relisted := seen.lists.Load() > lists; c.relists && !relisted || c.kind == fault.Silence && relisted && seen.unanswered.Load() == 0 {
 			t.Errorf("%s: listed again: %v", c.kind, relisted)
 		}
 	}

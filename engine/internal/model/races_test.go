@@ -10,6 +10,8 @@ import (
 
 	"flowd.dev/flowd/engine/internal/fault"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/state"
 )
 
 // These tests force coincidences that a seed meets only now and then.
@@ -141,5 +143,30 @@ func TestSubjectThatReturnsHalfClearedStartsAfresh(t *testing.T) {
 			w.flowd.start()
 			w.require(w.settle(collectorGrace))
 		})
+	}
+}
+
+func TestKindThatWasForgottenUnseenIsRecordedAgain(t *testing.T) {
+	w := newWorld(t, 1)
+	config := w.Config()
+	config.Wrap(w.faults.Wrap)
+	client, err := kube.NewClient(config)
+	w.check(err)
+	id, kind := mark.Workflow{Namespace: w.name, Name: "parts"}, state.Kind{APIVersion: "v1", Kind: "ConfigMap"}
+	ledger := state.NewLedger(client, w.name, id)
+	record := func(r *state.Record) { state.Add(&r.Kinds, kind) }
+	w.check(ledger.Update(t.Context(), record))
+
+	w.faults.Set(fault.Rates{fault.LostReply: 1})
+	if err := ledger.Update(t.Context(), func(r *state.Record) { r.Kinds = nil }); err == nil || ledger.Sure() {
+		t.Fatalf("after a lost reply the error is %v, and the ledger is sure: %v", err, ledger.Sure())
+	}
+	w.faults.Set(nil)
+	w.check(ledger.Update(t.Context(), record))
+
+	restarted := state.NewLedger(w.user, w.name, id)
+	w.check(restarted.Load(t.Context()))
+	if kinds := restarted.Record().Kinds; len(kinds) != 1 || !ledger.Sure() {
+		t.Errorf("the stored kinds are %v, and the ledger is sure: %v", kinds, ledger.Sure())
 	}
 }

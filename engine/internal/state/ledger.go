@@ -21,6 +21,8 @@ type Ledger struct {
 	key      kube.Key
 	workflow mark.Workflow
 	record   atomic.Pointer[Record]
+	// unsure means that the last write had no clear answer, so the Secret may differ from record.
+	unsure atomic.Bool
 
 	writing sync.Mutex
 	version version
@@ -46,6 +48,9 @@ func (l *Ledger) Key() kube.Key { return l.key }
 // Record is shared: change it only through Update.
 func (l *Ledger) Record() *Record { return l.record.Load() }
 
+// Sure reports whether the Record is known to be what was last stored. An Update finds out.
+func (l *Ledger) Sure() bool { return !l.unsure.Load() }
+
 // load keeps the Record in memory if the Secret has been deleted, so that the next write brings it back whole.
 func (l *Ledger) load(ctx context.Context) error {
 	secret, err := l.client.Get(ctx, kube.Secrets, l.key)
@@ -64,6 +69,7 @@ func (l *Ledger) load(ctx context.Context) error {
 		l.record.Store(stored)
 	}
 	l.version = versionOf(secret)
+	l.unsure.Store(false)
 	return nil
 }
 
@@ -82,6 +88,11 @@ func RecordOn(secret *kube.Object) (*Record, error) {
 func (l *Ledger) Update(ctx context.Context, change func(*Record)) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	if !l.Sure() {
+		if err := l.load(ctx); err != nil {
+			return err
+		}
+	}
 	for attempt := 1; ; attempt++ {
 		next := l.Record().clone()
 		change(&next)
@@ -121,6 +132,7 @@ func (l *Ledger) write(ctx context.Context, content []byte) error {
 	if err == nil {
 		l.version = written
 	}
+	l.unsure.Store(kube.MayHaveLanded(err))
 	return err
 }
 
