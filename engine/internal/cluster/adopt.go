@@ -43,11 +43,11 @@ func (a application) adopt(ctx context.Context, live *kube.Object) (*kube.Object
 	// This comes first because the apply writes the mark, after which nothing would come back here.
 	if shared {
 		handover := a.guarded(a.resource, live, map[string]any{"metadata": map[string]any{"managedFields": managers}})
-		if live, err = a.send(ctx, handover, "took over the fields of"); err != nil {
+		if live, err = a.send(ctx, live, handover, "took over the fields of"); err != nil {
 			return nil, err
 		}
 	}
-	return a.send(ctx, marked.patch(a.manager, live.UID, live.Version), "adopted")
+	return a.send(ctx, live, marked.patch(a.manager, live.UID, live.Version), "adopted")
 }
 
 // soleOwnership takes the fields that manager applied out of all other managers' sets. A field that an earlier

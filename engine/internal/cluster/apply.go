@@ -166,7 +166,7 @@ func (a application) converge(ctx context.Context, feed *cache.Feed) (live *kube
 
 func (a application) create(ctx context.Context) (*kube.Object, error) {
 	marked, _ := a.marked(nil)
-	created, err := a.send(ctx, marked.patch(a.manager, "", kube.CreateOnly), "created")
+	created, err := a.send(ctx, nil, marked.patch(a.manager, "", kube.CreateOnly), "created")
 	if kube.IsNamespaceUnusable(err) {
 		// If it cannot be watched, back-off has to do.
 		_, _ = a.run.Reader.In(a.config.Own).Get(kube.Namespaces, kube.Namespaces.Key("", a.key.Namespace))
@@ -237,11 +237,11 @@ func (a application) marked(live *kube.Object) (*desired, mark.Mark) {
 }
 
 // send makes sure that the object cannot leak, and then writes it.
-func (a application) send(ctx context.Context, patch kube.Patch, did string) (*kube.Object, error) {
+func (a application) send(ctx context.Context, live *kube.Object, patch kube.Patch, did string) (*kube.Object, error) {
 	if err := a.prepare(ctx); err != nil {
 		return nil, err
 	}
-	written, err := a.config.Cache.Patch(ctx, patch)
+	written, err := a.writePatch(ctx, live, patch)
 	if err == nil {
 		a.note(did, a.key)
 	} else if a.home == nil && kube.MayHaveLanded(err) {

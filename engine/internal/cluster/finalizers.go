@@ -85,7 +85,7 @@ func (s *Session) writeFinalizers(ctx context.Context, finalizers []string) erro
 		return err
 	}
 	before, unwritten := s.run.Subject.Finalizers(), statusOf(s.self)
-	written, err := s.config.Cache.Patch(ctx, finalizersPatch(s.manager, s.run.Resource, s.run.Subject, finalizers))
+	written, err := s.writePatch(ctx, s.run.Subject, finalizersPatch(s.manager, s.run.Resource, s.run.Subject, finalizers))
 	if err != nil {
 		return failed("set the finalizers of", s.run.Resource, s.run.Key, err)
 	}

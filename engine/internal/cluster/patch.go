@@ -46,7 +46,7 @@ func (s *Session) sendPatch(ctx context.Context, resource kube.Resource, key kub
 		return err
 	}
 	// If the target is self, that may just have made a new version of it.
-	written, err := s.config.Cache.Patch(ctx, s.guarded(resource, s.seen[key], change))
+	written, err := s.writePatch(ctx, s.seen[key], s.guarded(resource, s.seen[key], change))
 	if err == nil {
 		s.see(written)
 		s.note("patched", key)
@@ -85,7 +85,7 @@ func (s *Session) Delete(ctx context.Context, target plugin.Object) (bool, error
 	if err := s.BeforeEffect(ctx); err != nil {
 		return false, err
 	}
-	if err := s.config.Cache.Delete(ctx, resource, s.seen[live.Key]); err != nil {
+	if err := s.writeDelete(ctx, resource, s.seen[live.Key]); err != nil {
 		return false, failed("delete", resource, live.Key, err)
 	}
 	delete(s.seen, live.Key)

@@ -82,7 +82,7 @@ func (s *Session) deleteInOrder(ctx context.Context, doomed []owned, did string)
 		}
 		resource, err := s.run.Reader.Resource(kube.KindOf(o.Content))
 		if err == nil {
-			err = s.config.Cache.Delete(ctx, resource, o.Object)
+			err = s.writeDelete(ctx, resource, o.Object)
 		}
 		if err != nil {
 			return failed("delete", resource, o.Key, err)

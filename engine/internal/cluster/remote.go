@@ -70,9 +70,9 @@ func (s *Session) connect(remote plugin.Remote, credentials string, kubeconfig [
 		return nil, err
 	}
 	far := Open(Config{ID: s.config.ID, Cache: reader.Cache(), Log: s.config.Log.With("cluster", name), Now: s.config.Now}).Begin(Run{
-		Key: s.run.Key, Owner: s.run.Owner, Timer: s.run.Timer, Reader: reader, Memory: s.run.Memory, Secrets: s.run.Secrets,
+		Key: s.run.Key, Owner: s.run.Owner, Timer: s.run.Timer, Reader: reader, Memory: s.run.Memory, Secrets: s.run.Secrets, Guard: s.run.Guard,
 	})
-	far.home = s
+	far.home, far.farName = s, name
 	return far, nil
 }
 

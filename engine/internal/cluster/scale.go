@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 
+	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/value"
@@ -41,7 +43,11 @@ func (s *Session) SetReplicas(ctx context.Context, target plugin.Object, replica
 	if err != nil {
 		return err
 	}
-	written, err := s.config.Cache.Scale(ctx, resource, live, s.manager, replicas)
+	var written *kube.Object
+	_, err = s.write(ctx, resource, live.Key, live, func() (_ *kube.Object, err error) {
+		written, err = s.config.Cache.Scale(ctx, resource, live, s.manager, replicas)
+		return cmp.Or(written, live), err
+	})
 	if err != nil {
 		return failed("scale", resource, live.Key, err)
 	}

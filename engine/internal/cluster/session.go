@@ -49,6 +49,8 @@ type Run struct {
 	Reader    *cache.Reader
 	Memory    *Memory
 	Secrets   *secret.Set
+	// Guard is the subject's, and is shared by its reconciles and ticks.
+	Guard *LoopGuard
 }
 
 // A Session is the cluster as one run sees it. It is not safe for concurrent use.
@@ -70,6 +72,9 @@ type Session struct {
 	loading    bool
 	remembered Memory
 	writes     int
+	// triedWrite and firstWrite are for the guard.
+	triedWrite bool
+	firstWrite *firstWrite
 
 	// firing is nil unless the step at hand is in a tick or once. fired holds the ID of the one that applied each object.
 	firing *plugin.Firing
@@ -83,6 +88,8 @@ type Session struct {
 	// far are the run's sessions in other clusters, by their credentials. Each has this one as its home.
 	far  map[string]*Session
 	home *Session
+	// farName is the Secret that names the cluster, if it is another.
+	farName string
 }
 
 var _ plugin.Door = (*Session)(nil)

@@ -103,7 +103,7 @@ func (s *Session) sendStatus(ctx context.Context, resource kube.Resource, live *
 			return err
 		}
 	}
-	written, err := s.config.Cache.Patch(ctx, patch)
+	written, err := s.writePatch(ctx, live, patch)
 	if err == nil {
 		s.see(written)
 		if before != nil {

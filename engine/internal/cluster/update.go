@@ -27,7 +27,7 @@ func (a application) update(ctx context.Context, live *kube.Object, stored mark.
 		}
 		did = "repaired"
 	}
-	written, err := a.send(ctx, marked.patch(a.manager, live.UID, ""), did)
+	written, err := a.send(ctx, live, marked.patch(a.manager, live.UID, ""), did)
 	if a.options.Update == plugin.UpdateRecreate && apierrors.IsInvalid(err) && !kube.IsStale(err) {
 		return a.recreate(ctx, live, err)
 	}
@@ -74,7 +74,7 @@ func (a application) remark(ctx context.Context, live *kube.Object, stored, m ma
 	}
 	refs.setEntry("labels", mark.Label, a.config.ID.LabelValue())
 	refs.setEntry("annotations", mark.Annotation, m.String())
-	return a.send(ctx, a.guarded(a.resource, live, map[string]any{"metadata": refs.metadata}), "reclaimed")
+	return a.send(ctx, live, a.guarded(a.resource, live, map[string]any{"metadata": refs.metadata}), "reclaimed")
 }
 
 // recreate replaces an object that the server will not update, if it would accept the new one.
@@ -87,7 +87,7 @@ func (a application) recreate(ctx context.Context, live *kube.Object, refusal er
 	if err := a.config.Cache.Client().DryCreate(ctx, a.resource, marked.content); err != nil && !apierrors.IsAlreadyExists(err) {
 		return nil, err
 	}
-	if err := a.config.Cache.Delete(ctx, a.resource, live); err != nil {
+	if err := a.writeDelete(ctx, a.resource, live); err != nil {
 		return nil, err
 	}
 	a.note("deleted to recreate", a.key)

@@ -67,7 +67,7 @@ func (p *pass) openJournal() (err error) {
 func (p pass) begin(self *kube.Object, resource kube.Resource, leaving bool) *cluster.Session {
 	r := cluster.Run{
 		Subject: self, Resource: resource, Leaving: leaving, Timer: p.track.timer,
-		Reader: p.track.reader, Memory: &p.track.memory, Secrets: p.env.Secrets,
+		Reader: p.track.reader, Memory: &p.track.memory, Secrets: p.env.Secrets, Guard: &p.subject.guard,
 	}
 	if p.subject.key != upkeepKey {
 		r.Key = p.subject.key

@@ -116,6 +116,11 @@ func (p pass) reconcile(session *cluster.Session, found match, paused bool) {
 		p.rest(session, found.doubt)
 		return
 	}
+	held, loop := session.WriteLoop()
+	if held {
+		p.sitOut(session, loop)
+		return
+	}
 	result := p.save(session, run.Steps(p.ctx, p.setting(session), run.Reconcile))
 	if result.Proven {
 		result = and(result, session.Prune(p.ctx))
@@ -126,7 +131,11 @@ func (p pass) reconcile(session *cluster.Session, found match, paused bool) {
 	if found.resync > 0 {
 		result.WakeAt = earliest(result.WakeAt, p.clock.Now().Add(found.resync))
 	}
-	p.conclude(session, p.writeStatus(session, result))
+	p.conclude(session, p.judged(session, p.writeStatus(session, and(result, loop))))
+	if loop != nil && !result.Failed() {
+		// Only the run that this one's writes cause can show whether the loop is still there.
+		p.track.failed = false
+	}
 }
 
 // rest starts nothing for a paused subject and leaves its ready condition alone. A once that has begun goes on.

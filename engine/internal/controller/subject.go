@@ -38,7 +38,8 @@ type subject struct {
 	lastTick, nextTick int64
 	paused             bool
 	// hold is nil unless a debounce keeps the reconcile back.
-	hold *hold
+	hold  *hold
+	guard cluster.LoopGuard
 }
 
 // A track is one line of runs of a subject. Each is woken, retried and reported by itself, so that a tick
@@ -57,6 +58,8 @@ type track struct {
 	alarm func()
 	// stirred means that the last turn was taken for a change. Only a debounce asks.
 	stirred bool
+	// prompted means that a timer fired or a call was answered since the last reconcile.
+	prompted bool
 	// outdated means that something changed while calls were in flight, so their answers may be old.
 	outdated bool
 	// reusing means that the answers are kept for the run that the last one's own writes cause. Asking again could
@@ -110,7 +113,7 @@ func (t *track) takeTurn(self *kube.Object, woken bool) bool {
 		t.calls.EndRun()
 	}
 	t.outdated = t.outdated || changed && !t.loading && t.calls.InUse()
-	t.stirred = changed && !t.loading
+	t.stirred, t.prompted = changed && !t.loading, t.prompted || due
 	run := changed || due || woken
 	t.reusing = t.reusing && !run
 	return run
