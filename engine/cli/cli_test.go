@@ -86,6 +86,7 @@ func TestMessagesAndExitCodes(t *testing.T) {
 		{"run --shards 0", 2, `flowd: --shards must be from 1 to 32` + seeHelp},
 		{"run --shards 2 --leader-elect=false", 2, `flowd: --shards needs --leader-elect.*` + seeHelp},
 		{"run --param size=1", 2, `flowd: --param needs a workflow's file.*` + seeHelp},
+		{"run good.yaml --allow-host example.com", 2, `flowd: --allow-host and --allow-hosts-file are for Workflow resources.*` + seeHelp},
 		{"run --log-format xml", 2, `flowd: --log-format must be text or json, not "xml"` + seeHelp},
 		{"run --allow-host https://example.com", 2, `flowd: .*"https://example.com" is not a host: .*` + seeHelp},
 		{"run --allow-hosts-file missing", 1, `flowd: open missing: no such file or directory`},

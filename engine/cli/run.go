@@ -71,6 +71,8 @@ func (r *runCommand) checkFlags(hasFiles bool) error {
 		return misuse{fmt.Errorf("--shards must be from 1 to %d", mostShards)}
 	case r.shards > 1 && !r.elect:
 		return misuse{errors.New("--shards needs --leader-elect, as replicas share the shards through Leases")}
+	case !r.hosts.Empty() && hasFiles:
+		return misuse{egress.ErrOnlyResources}
 	case len(r.params) > 0 && !hasFiles:
 		return misuse{errors.New("--param needs a workflow's file; a Workflow resource takes the defaults of its params")}
 	}

@@ -42,6 +42,13 @@ apply crd.yaml
 expect CustomResourceDefinition workflows.flowd.dev
 exec flowd validate $HERE
 
+# A list of hosts is found beside the script too. It is only for Workflow resources.
+shutdown
+! start --allow-hosts-file hosts.txt
+stderr 'hosts.txt:1: "https://example.com" is not a host'
+! start . --allow-host example.com
+stderr 'are for Workflow resources'
+
 -- anchors.yaml --
 ---
 ---
@@ -69,6 +76,7 @@ func TestTestReportsEachScriptHoweverItWasSaved(t *testing.T) {
 	d.write("demo/beside.yaml", "\ufeff---\r---\r{apiVersion: v1, kind: Namespace, metadata: {name: a, labels: {team: a}}}\r")
 	d.write("demo/beside.json", asWindowsSaves(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "b", "labels": {"team": "b"}}}`))
 	d.write("demo/x-forms.txtar", asWindowsSaves(strings.Replace(formsScript, "pattern.yaml --", "pattern.yaml -- ", 1)))
+	d.write("demo/hosts.txt", asWindowsSaves("https://example.com\n"))
 	d.write("demo/x-empty.txtar", "# Nothing yet.\n-- a.yaml --\n")
 	d.write("demo/x-twice.txtar", "stop\n-- a.yaml --\n-- ./a.yaml --\n")
 	d.write("demo/x-typo.txtar", "# <&\x1b>\nexpct a.yaml\n")

@@ -17,6 +17,9 @@ import (
 
 const dialTimeout = 10 * time.Second
 
+// ErrOnlyResources is for an Allowlist that is given with a workflow's file, on which it would have no effect.
+var ErrOnlyResources = errors.New("--allow-host and --allow-hosts-file are for Workflow resources; a workflow's file reaches any host")
+
 // A Dialer opens connections.
 type Dialer = func(ctx context.Context, network, address string) (net.Conn, error)
 
@@ -36,6 +39,9 @@ func (a *Allowlist) Add(text string) error {
 	a.rules = append(a.rules, parsed)
 	return err
 }
+
+// Empty reports whether it has been given neither a rule nor a file.
+func (a *Allowlist) Empty() bool { return len(a.rules) == 0 && a.File == "" }
 
 // Check reports a file that cannot be read or understood.
 func (a *Allowlist) Check() error {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,8 +20,15 @@ type rule struct {
 	port string
 }
 
-// sharedSpace is private in all but name, and some clouds keep their metadata service there.
-var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
+// inside are private in all but name: clouds keep their metadata services or their Pods there.
+var inside = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("168.63.129.16/32"),
+	netip.MustParsePrefix("192.0.0.0/24"), netip.MustParsePrefix("198.18.0.0/15"), netip.MustParsePrefix("240.0.0.0/4"),
+	netip.MustParsePrefix("64:ff9b:1::/48"),
+}
+
+// translated addresses end in the IPv4 address that a NAT64 gateway passes them on to.
+var translated = netip.MustParsePrefix("64:ff9b::/96")
 
 // parseRule reads NAME, *.DOMAIN, *, an address or a range, with :PORT after it if only that is meant.
 func parseRule(text string) (rule, error) {
@@ -85,8 +93,10 @@ func (r rule) allows(address netip.Addr) bool {
 	switch {
 	case r.prefix.IsValid():
 		return r.prefix.Contains(address)
+	case translated.Contains(address):
+		return r.allows(netip.AddrFrom4([4]byte(address.AsSlice()[12:])))
 	case r.wildcard:
-		return address.IsGlobalUnicast() && !address.IsPrivate() && !sharedSpace.Contains(address)
+		return address.IsGlobalUnicast() && !address.IsPrivate() && !slices.ContainsFunc(inside, func(p netip.Prefix) bool { return p.Contains(address) })
 	}
 	return address.IsGlobalUnicast() || r.name == "localhost" && address.IsLoopback()
 }

@@ -48,7 +48,7 @@ func (c call) parseLaunch() (*launch, error) {
 	crashing := flags.Bool("crashing", false, "")
 	flags.Func("allow-host", "", l.hosts.Add)
 	flags.Func("allow-hosts-file", "", func(name string) error {
-		l.hosts.File = c.ts.MkAbs(name)
+		l.hosts.File = c.path(name)
 		return nil
 	})
 	flags.StringVar(&l.id, "id", "", "")
@@ -81,9 +81,14 @@ func (c call) start() error {
 		return err
 	}
 	if len(l.workflows) == 0 {
-		if err := c.installWorkflowKind(); err != nil {
-			return err
+		if err = l.hosts.Check(); err == nil {
+			err = c.installWorkflowKind()
 		}
+	} else if !l.hosts.Empty() {
+		err = egress.ErrOnlyResources
+	}
+	if err != nil {
+		return err
 	}
 	return c.startEngine(l)
 }
