@@ -3,6 +3,7 @@
 package lease
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"log/slog"
@@ -37,10 +38,12 @@ type Elector struct {
 
 	mu     sync.Mutex
 	groups []*Group
+	// failure is that of the last step.
+	failure error
 
 	wake, closing, closed chan struct{}
-	// announced and reported are what its user and the log have last been told.
-	announced, reported string
+	// announced is what its user has last been told.
+	announced string
 }
 
 // Start begins to watch the Leases. It calls changed when a term begins or is over, or a group comes or goes.
@@ -81,10 +84,13 @@ func (e *Elector) Holder(group string) string {
 	return ""
 }
 
-// Health is nil while the Leases are being watched.
+// Health is nil while the Leases are being watched, and the requests about them succeed. A watch alone would not
+// show an outage, which it sits out.
 func (e *Elector) Health() error {
 	_, err := e.board.look()
-	return err
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return cmp.Or(err, e.failure)
 }
 
 // Held counts the shards that this process holds.
@@ -124,13 +130,12 @@ func (e *Elector) run() {
 	defer ticker.Stop()
 	for {
 		wake := e.wake
-		if err := e.step(); err != nil {
-			e.report(err)
+		err := e.step()
+		if e.report(err); err != nil {
 			// A refused request is not sent again at once.
 			wake = nil
 			ticker.Reset(time.Second)
 		} else {
-			e.reported = ""
 			ticker.Reset(pace)
 		}
 		select {
@@ -143,8 +148,11 @@ func (e *Elector) run() {
 }
 
 func (e *Elector) report(err error) {
-	if err.Error() != e.reported {
-		e.reported = err.Error()
+	e.mu.Lock()
+	before := e.failure
+	e.failure = err
+	e.mu.Unlock()
+	if err != nil && err.Error() != fmt.Sprint(before) {
 		e.log.Error("cannot use Leases, without which nothing runs", "error", err)
 	}
 }

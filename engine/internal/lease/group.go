@@ -83,6 +83,8 @@ func (g *Group) keep() (err error) {
 			term.end()
 			g.set(shard, nil)
 			log.Info("handed over the Lease", "lease", name)
+		case term.yielding.Load():
+			// It is left to run out, so that one workflow which is slow to stop cannot keep the shard from all the others.
 		case time.Since(*term.renewed.Load()) >= renewal:
 			asked := time.Now()
 			failure := board.write(name, g, false, lease.Object)
