@@ -221,6 +221,25 @@ func TestOneReplicaOfResources(t *testing.T) {
 	if n := len(p.lines("updated")); n > 0 {
 		t.Errorf("the resource rewrote %d objects", n)
 	}
+
+	// A flowd with another state namespace would not see this one's Lease.
+	rival := w.runResources("--state-namespace", "kube-system")
+	if code := rival.exitCode(); code != 1 || rival.logged(`another flowd runs the Workflow resources.* --state-namespace default`) != 1 {
+		t.Errorf("a second flowd exited with %d and said %q", code, read(t, rival.stderr))
+	}
+
+	// Its last good version is no longer the last once another replica may have run a later one.
+	lease := kube.Leases.Key("default", "flowd.workflows-0")
+	check(t, w.apply(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: default, name: `+lease.Name+`},
+  spec: {holderIdentity: another, leaseDurationSeconds: 3600}}`))
+	p.awaitLog(standingBy, 1)
+	check(t, w.apply(strings.Replace(colours, "100d", "200d", 1)))
+	check(t, w.apply(strings.Replace(colours, "apply-object", "aply-object", 1)))
+	check(t, w.client.DeleteByName(t.Context(), kube.Leases, lease, "Background"))
+	p.awaitLog(`"msg":"invalid".*\n`, 1)
+	if p.logged(`The last good version goes on`) > 0 {
+		t.Error("it went back to a version from before it stood by")
+	}
 }
 
 // BenchmarkResources measures what each further Workflow of one identity costs, from one of them to 201.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
@@ -28,6 +29,8 @@ type Retirement struct {
 	// Done is told of each object that is changed, and Skipped of each kind that the server no longer has.
 	Done    func(key kube.Key, what string)
 	Skipped func(error)
+	// Refused, if set, is told of each request that is forbidden, and the rest goes on.
+	Refused func(error)
 }
 
 // Free releases the objects before the finalizers. The other way round, a subject could go in between,
@@ -35,7 +38,7 @@ type Retirement struct {
 func (r Retirement) Free(ctx context.Context) error {
 	record := r.Ledger.Record()
 	for _, kind := range record.Kinds {
-		if err := r.inKind(ctx, kind, r.releaseObjects); err != nil {
+		if err := r.tolerate(r.inKind(ctx, kind, r.releaseObjects)); err != nil {
 			return err
 		}
 	}
@@ -59,12 +62,25 @@ func (r Retirement) freeSubjects(ctx context.Context, namespace string) error {
 		state.Add(&r.Subjects, trigger.Kind)
 	}
 	for _, kind := range r.Subjects {
+		neverWatched := slices.Contains(record.Refused, kind)
 		kind.Namespace = cmp.Or(kind.Namespace, namespace)
-		if err := r.inKind(ctx, kind, r.releaseSubjects); err != nil {
+		err := r.inKind(ctx, kind, r.releaseSubjects)
+		if neverWatched && apierrors.IsForbidden(err) {
+			continue
+		}
+		if err := r.tolerate(err); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r Retirement) tolerate(err error) error {
+	if r.Refused != nil && apierrors.IsForbidden(err) {
+		r.Refused(err)
+		return nil
+	}
+	return err
 }
 
 func (r Retirement) isMine(subject kube.Key) bool { return r.Mine == nil || r.Mine(subject) }
@@ -130,7 +146,7 @@ func (r Retirement) edit(ctx context.Context, resource kube.Resource, key kube.K
 		return err
 	})
 	if err != nil && !kube.IsGone(err, resource, key) {
-		return fmt.Errorf("release %s: %w", key, err)
+		return r.tolerate(fmt.Errorf("release %s: %w", key, err))
 	}
 	return nil
 }

@@ -24,8 +24,9 @@ func deletedAt(o *kube.Object) time.Time {
 
 // freeNamespaces lets a namespace finish being deleted where the workflow's account is gone, or has lost its rights
 // there, as it does when its RoleBinding goes with the rest. It returns when to look again.
+// Each shard frees its own subjects, since another may not know that the finalizer is in use.
 func (p pass) freeNamespaces(session *cluster.Session) (wakeAt time.Time, err error) {
-	if userOf(p.program) == "" || !p.shard.Leads(p.id) || !slices.Contains(p.ledger.Record().Finalizers, p.id.Finalizer()) {
+	if userOf(p.program) == "" || !slices.Contains(p.ledger.Record().Finalizers, p.id.Finalizer()) {
 		return wakeAt, nil
 	}
 	// Without the right to watch them, a teardown is never given up.
@@ -54,7 +55,7 @@ func (p pass) abandon(session *cluster.Session, namespace string) error {
 	return cluster.Retirement{
 		ID: p.id, Client: p.own.Client(), Ledger: p.ledger, Skipped: func(error) {},
 		Mine: func(subject kube.Key) bool {
-			return subject.Namespace == namespace || subject == kube.Namespaces.Key("", namespace)
+			return p.shard.Has(p.id, subject) && (subject.Namespace == namespace || subject == kube.Namespaces.Key("", namespace))
 		},
 		Done: func(subject kube.Key, _ string) {
 			message := fmt.Sprintf("gave up the teardown of %s, which the workflow could not finish as ServiceAccount %s, so that the namespace can be deleted",

@@ -83,13 +83,19 @@ func (p pass) checkAccount() error {
 // Outdated reports whether the assignment must be stopped and started anew, as it has lost its identity.
 func (r *Running) Outdated() bool { return r.workflow.outdated.Load() }
 
-// checkHeir keeps a new Workflow from reading what a namesake remembered under another account. An edit may,
-// since the admission policy has its author impersonate both.
+// checkHeir keeps a workflow from reading what a namesake remembered under another identity, and from running the
+// finally that it left. An edit may: the admission policy has its author impersonate both accounts, and a file's is trusted.
 func (p pass) checkHeir(record *state.Record) error {
-	if p.resource == "" || record.Resource == p.resource || record.Account == "" || record.Account == p.program.ServiceAccount || p.shelf.Empty() {
+	// Whoever writes Workflows in flowd's own namespace is as trusted as its files.
+	amongTrusted := p.id.Namespace == p.ledger.Key().Namespace && (p.resource == "" || record.Resource == "")
+	if record.Resource == p.resource || record.Account == p.program.ServiceAccount || amongTrusted || !record.Progress || p.shelf.Empty() {
 		return nil
 	}
+	earlier := "flowd itself; run its file once with this serviceAccountName"
+	if record.Account != "" {
+		earlier = "ServiceAccount " + record.Account + "; act as that"
+	}
 	return &outcome.Error{Kind: outcome.Retry, Reason: "ForeignProgress", Err: fmt.Errorf(
-		"an earlier Workflow of this name stored progress as ServiceAccount %s; act as that, take another name, or have whoever runs flowd do: kubectl delete secrets %s",
-		record.Account, p.shelf.Selection())}
+		"an earlier workflow of this name stored progress as %s, take another name, or have whoever runs flowd do: kubectl delete secrets %s",
+		earlier, p.shelf.Selection())}
 }

@@ -1,12 +1,11 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"slices"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -32,7 +31,7 @@ func (c *Controller) ledgerOf(ctx context.Context, r Retiree) (*state.Ledger, er
 }
 
 // Retire lets go of one shard's subjects and their objects, and deletes nothing. It acts as the workflow did.
-// If that cannot be done any more, flowd removes its own finalizer as itself, and touches nothing else.
+// Where that cannot be done any more, flowd removes its own finalizer as itself, and touches nothing else.
 func (c *Controller) Retire(ctx context.Context, r Retiree, part shard.Shard) error {
 	ledger, err := c.ledgerOf(ctx, r)
 	if ledger == nil {
@@ -53,15 +52,16 @@ func (c *Controller) Retire(ctx context.Context, r Retiree, part shard.Shard) er
 	}
 	refusal := fmt.Errorf("%s does not exist", key)
 	if exists {
-		if refusal = retirement.Free(ctx); !apierrors.IsForbidden(refusal) {
-			return refusal
+		refusal, retirement.Refused = nil, func(err error) { refusal = cmp.Or(refusal, err) }
+		if err := retirement.Free(ctx); err != nil || refusal == nil {
+			return err
 		}
 	}
-	retirement.Client = c.options.Client
+	retirement.Client, retirement.Refused = c.options.Client, nil
 	if err := retirement.Abandon(ctx, ""); err != nil {
 		return fmt.Errorf("%w; and as flowd: %w", refusal, err)
 	}
-	r.Log.Warn("released only flowd's own finalizer; for the rest: flowd release "+r.ID.String()+" --state-namespace "+c.options.StateNamespace, "error", refusal)
+	r.Log.Warn("removed flowd's own finalizer, but could not release everything; for the rest: flowd release "+r.ID.String()+" --state-namespace "+c.options.StateNamespace, "error", refusal)
 	return ledger.Update(ctx, func(record *state.Record) { record.Unreleased = true })
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
@@ -17,6 +19,8 @@ type upkeep struct {
 	started, announced, scanned bool
 	// edited means that this program differs from the one that ran last.
 	edited bool
+	// untried are the kinds that this program is the first to watch, until their watches have loaded.
+	untried []state.Kind
 	// withProgress are the subjects with stored progress that have yet to be queued.
 	withProgress []mark.Subject
 	// freed holds the UIDs of the terminating namespaces in which the engine's finalizer has been given up.
@@ -76,12 +80,11 @@ func (p pass) start(session *cluster.Session) error {
 	if err := p.checkHeir(p.ledger.Record()); err != nil {
 		return err
 	}
-	earlier := p.ledger.Record().Digest
+	before := p.ledger.Record()
+	earlier := before.Digest
 	err := p.ledger.Update(p.ctx, func(r *state.Record) {
 		r.Amnesiac = r.Amnesiac || r.Digest == "" && !p.shard.Whole()
-		if r.Digest, r.Resource, r.Unreleased = p.program.Digest, p.resource, false; p.resource != "" {
-			r.Account = p.program.ServiceAccount
-		}
+		r.Digest, r.Resource, r.Account, r.Unreleased = p.program.Digest, p.resource, p.program.ServiceAccount, false
 		r.SetTriggers(storedTriggers(p.program))
 		state.Add(&r.Finalizers, p.program.Finalizers...)
 	})
@@ -91,6 +94,11 @@ func (p pass) start(session *cluster.Session) error {
 	record := p.ledger.Record()
 	p.amnesiac, p.upkeep.edited = earlier == "" || record.Amnesiac, earlier != "" && earlier != p.program.Digest
 	p.sweeping.Store((len(record.Retired) > 0 || record.Amnesiac) && !slices.Contains(record.Swept, p.shard))
+	for _, t := range record.Triggers {
+		if !before.Watches(t.Kind) {
+			state.Add(&p.upkeep.untried, t.Kind)
+		}
+	}
 	for _, watch := range p.program.Watches {
 		p.triggers = append(p.triggers, p.follow(watch))
 		if watch.Coalesce {
@@ -110,7 +118,7 @@ func (p pass) checkTriggers() error {
 	var problems []error
 	for _, t := range p.triggers {
 		_, err := t.feed.Resource(p.track.reader)
-		problems = append(problems, err)
+		problems = append(problems, err, p.noteRefusal(t, err))
 	}
 	err := outcome.Combine(problems)
 	// Queued any sooner, each would only wait for the triggers, and hold memory while their lists take the most.
@@ -125,6 +133,23 @@ func (p pass) checkTriggers() error {
 		p.upkeep.withProgress = nil
 	}
 	return err
+}
+
+// noteRefusal lets an edit mend a trigger that was never allowed, since nobody need look for its subjects afterwards.
+func (p pass) noteRefusal(t *trigger, watching error) error {
+	kind := state.Kind{APIVersion: t.APIVersion, Kind: t.Kind, Namespace: t.Namespace}
+	same := func(other state.Kind) bool { return other == kind }
+	refused := slices.Contains(p.ledger.Record().Refused, kind)
+	if watching == nil {
+		p.upkeep.untried = slices.DeleteFunc(p.upkeep.untried, same)
+	}
+	switch {
+	case refused && watching == nil:
+		return p.ledger.Update(p.ctx, func(r *state.Record) { r.Refused = slices.DeleteFunc(r.Refused, same) })
+	case !refused && apierrors.IsForbidden(watching) && slices.Contains(p.upkeep.untried, kind):
+		return p.ledger.Update(p.ctx, func(r *state.Record) { state.Add(&r.Refused, kind) })
+	}
+	return nil
 }
 
 // keepState brings back a state Secret that was deleted. Without the right to watch it, the next change does.
@@ -164,7 +189,7 @@ func (p pass) findFinalized() error {
 				}
 			})
 		}
-		if err != nil && !p.supersededAndUnserved(kind, err) {
+		if err != nil && !p.supersededAndBarren(kind, err) {
 			return fmt.Errorf("look for %s objects with finalizers to release: %w", kind.Kind, err)
 		}
 	}
@@ -172,10 +197,12 @@ func (p pass) findFinalized() error {
 	return nil
 }
 
-// supersededAndUnserved lets go of a trigger that was edited away, such as one with a misspelt kind,
-// whose kind the server does not have. That deletes nothing.
-func (p pass) supersededAndUnserved(kind state.Kind, err error) bool {
-	return kube.IsNotServed(err) && !slices.ContainsFunc(p.ledger.Record().Triggers, func(t state.Trigger) bool { return t.Kind == kind })
+// supersededAndBarren lets go of a trigger that was edited away and can have no subject: the server does not have
+// its kind, or the workflow was never allowed to watch it. That deletes nothing.
+func (p pass) supersededAndBarren(kind state.Kind, err error) bool {
+	record := p.ledger.Record()
+	barren := kube.IsNotServed(err) || apierrors.IsForbidden(err) && slices.Contains(record.Refused, kind)
+	return barren && !slices.ContainsFunc(record.Triggers, func(t state.Trigger) bool { return t.Kind == kind })
 }
 
 // finishSweep runs once every owned object and finalizer is known, and so every subject that has left is queued.

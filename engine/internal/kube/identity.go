@@ -5,14 +5,20 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"k8s.io/client-go/rest"
 )
 
+const accountPrefix = "system:serviceaccount:"
+
 // AccountUser is the name by which the server knows a ServiceAccount.
 func AccountUser(namespace, name string) string {
-	return "system:serviceaccount:" + namespace + ":" + name
+	return accountPrefix + namespace + ":" + name
 }
+
+// IsAccount reports whether a user is a ServiceAccount.
+func IsAccount(user string) bool { return strings.HasPrefix(user, accountPrefix) }
 
 // As returns a client that impersonates a user.
 func (c *Client) As(user string) (*Client, error) {

@@ -134,3 +134,19 @@ func (b *board) contested(g *Group) (bool, error) {
 	}
 	return slices.ContainsFunc(leases, g.dividesOtherwise), nil
 }
+
+// HeldElsewhere finds a live Lease of a group in any other namespace, if the client may look.
+// It goes by the holder's clock, so it can catch a mistake but is no lock.
+func HeldElsewhere(ctx context.Context, client *kube.Client, namespace, group string) (kube.Key, bool) {
+	list, err := client.List(ctx, kube.Leases, "", metav1.ListOptions{LabelSelector: groupLabel + "=" + group})
+	if err != nil {
+		return kube.Key{}, false
+	}
+	for _, item := range list.Items {
+		renewed, _ := time.Parse(time.RFC3339, value.String(item.Object, "spec", "renewTime")) // Zero is long ago.
+		if item.GetNamespace() != namespace && time.Since(renewed).Abs() < time.Minute {
+			return kube.KeyOf(item.Object), true
+		}
+	}
+	return kube.Key{}, false
+}

@@ -151,10 +151,13 @@ func (m *member) runResource(o *kube.Object) error {
 	}
 	err := m.setFinalizer(m.fenced(m.anyShift()), o, true)
 	m.compile(o)
-	if m.halted = m.runFromFile(); err != nil {
-		return err
+	if m.halted = m.runFromFile(); err == nil {
+		err = m.runShifts()
 	}
-	return m.runShifts()
+	if err != nil && !kube.IsStale(err) {
+		m.halted = status.Problem{Reason: "NotStarted", Message: err.Error()}
+	}
+	return err
 }
 
 // adopt makes a version the one to run, unless it says the same as the last.

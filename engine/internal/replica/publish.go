@@ -89,7 +89,7 @@ func (m *member) publish(d definition, forced bool) error {
 }
 
 func (m *member) report(s *shift, d definition) (report status.Report, complete bool) {
-	if complete = s.running == nil; !complete {
+	if s.running != nil {
 		report, complete = s.running.Report()
 	}
 	if d.file != nil {
@@ -97,7 +97,7 @@ func (m *member) report(s *shift, d definition) (report status.Report, complete 
 		report.Watches, report.Owns = nil, nil
 	}
 	report.Generation, report.Released, report.Problem = m.generation, s.released, cmp.Or(m.halted, m.invalid, report.Problem)
-	return report, complete
+	return report, complete || s.running == nil && report.Problem != status.Problem{}
 }
 
 func (m *member) write(next status.Status, front *kube.Object) error {

@@ -57,6 +57,9 @@ func (r *Replica) RunResources(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := r.checkAlone(ctx, self); err != nil {
+		return err
+	}
 	log := r.options.Log
 	if binding, err := r.options.Client.Get(ctx, policyBindings, policyBindings.Key("", resource.PolicyName)); binding == nil && err == nil {
 		log.Warn("the admission policy is not installed, so whoever may write a Workflow can act as any ServiceAccount of its namespace", "policy", resource.PolicyName)
@@ -86,6 +89,18 @@ func (r *Replica) RunResources(ctx context.Context) error {
 	return nil
 }
 
+// checkAlone stops a person's flowd run from working on the Workflows beside the installed flowd, whose Leases and
+// state it would not share. That one does not look, or a tenant could keep it from starting with a Lease of their own.
+func (r *Replica) checkAlone(ctx context.Context, self string) error {
+	if kube.IsAccount(self) {
+		return nil
+	}
+	if rival, found := lease.HeldElsewhere(ctx, r.options.Client, r.options.StateNamespace, resourceGroup); found {
+		return fmt.Errorf("another flowd runs the Workflow resources, and holds %s; name a file to run, or join it with --state-namespace %s", rival, rival.Namespace)
+	}
+	return nil
+}
+
 func generationOf(o *kube.Object) int64 {
 	found, _ := value.Field(o.Content, "metadata", "generation")
 	generation, _ := found.(int64)
@@ -96,6 +111,10 @@ func generationOf(o *kube.Object) int64 {
 func (m *member) compile(o *kube.Object) {
 	if m.generation == generationOf(o) {
 		return
+	}
+	if m.elector != nil && generationOf(o) != m.generation+1 {
+		// Another replica may have run a version in between, whose objects the last good one here would prune.
+		m.program = nil
 	}
 	var compiled *program.Program
 	err := run.Guard(func() (err error) {

@@ -19,6 +19,8 @@ type Record struct {
 	Triggers   []Trigger `json:"triggers,omitempty"`
 	// Retired are triggers that were edited away. They stay until every subject that they matched has been seen to.
 	Retired []Trigger `json:"retired,omitempty"`
+	// Refused are the kinds of triggers that the workflow has never been allowed to watch, and so has left nothing on.
+	Refused []Kind `json:"refused,omitempty"`
 	// Progress is set before any subject's progress is first stored.
 	Progress bool `json:"progress,omitempty"`
 
@@ -27,7 +29,8 @@ type Record struct {
 	// Swept are the shards that have seen to the Retired triggers, and to that.
 	Swept []shard.Shard `json:"swept,omitempty"`
 
-	// Resource is the UID of the Workflow that ran last, and empty after a file. Account is the last one's that did.
+	// Resource is the UID of the Workflow that ran last, and empty after a file. Account is the ServiceAccount
+	// that it acted as, and empty for flowd.
 	Resource string `json:"resource,omitempty"`
 	Account  string `json:"account,omitempty"`
 	// Unreleased means that the resource was deleted when it could no longer act as that account.
@@ -48,11 +51,17 @@ func (r *Record) Places() []Kind {
 	return places
 }
 
+// Watches reports whether a trigger, current or retired, is of this kind.
+func (r *Record) Watches(kind Kind) bool {
+	return slices.ContainsFunc(slices.Concat(r.Triggers, r.Retired), func(t Trigger) bool { return t.Kind == kind })
+}
+
 // Sweep notes that a shard has seen to every subject from before, and forgets what only that needed once all have.
 func (r *Record) Sweep(done shard.Shard) {
 	r.Swept = slices.DeleteFunc(r.Swept, func(other shard.Shard) bool { return other.Count != done.Count })
 	if Add(&r.Swept, done); len(r.Swept) >= done.Count {
 		r.Retired, r.Amnesiac, r.Swept = nil, false, nil
+		r.Refused = slices.DeleteFunc(r.Refused, func(kind Kind) bool { return !r.Watches(kind) })
 	}
 }
 
@@ -79,7 +88,7 @@ type Trigger struct {
 
 func (r Record) clone() Record {
 	r.Kinds, r.Finalizers, r.Swept = slices.Clone(r.Kinds), slices.Clone(r.Finalizers), slices.Clone(r.Swept)
-	r.Triggers, r.Retired = slices.Clone(r.Triggers), slices.Clone(r.Retired)
+	r.Triggers, r.Retired, r.Refused = slices.Clone(r.Triggers), slices.Clone(r.Retired), slices.Clone(r.Refused)
 	return r
 }
 
