@@ -25,7 +25,8 @@
     url: ${{ url }}
     connection: ${{ steps.login.out.connection }}
     tenant: ${{ tenant }}
-    task: ${{ tasks[url] }}
+    # The id becomes part of a URL, and must not lead the administrator's request elsewhere.
+    task: '${{ string(tasks[url] ?? "") matches `^[\w-]+$` ? tasks[url] : nil }}'
 
 # A device that did not answer keeps its task.
 - let:
