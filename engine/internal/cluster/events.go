@@ -21,6 +21,11 @@ func (s *Session) Emit(ctx context.Context, event plugin.Event) error {
 	return s.emit(ctx, s.config.Cache.Client(), event, false, s.BeforeEffect)
 }
 
+type warningKey struct{}
+
+// IsWarning reports whether a request's context is Warn's. Crash tests let those events differ.
+func IsWarning(ctx context.Context) bool { return ctx.Value(warningKey{}) != nil }
+
 // Warn records a failure of the run. If it is news, an event of the same text that the server holds is counted up.
 func (s *Session) Warn(ctx context.Context, reason, message string, news bool) {
 	client := s.config.Cache.Client()
@@ -28,6 +33,7 @@ func (s *Session) Warn(ctx context.Context, reason, message string, news bool) {
 		// What is wrong with the workflow itself may be its identity.
 		client = s.config.Own.Client()
 	}
+	ctx = context.WithValue(ctx, warningKey{}, true)
 	_ = s.emit(ctx, client, plugin.Event{Type: "Warning", Reason: reason, Message: message}, news, func(context.Context) error { return nil })
 }
 

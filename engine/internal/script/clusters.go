@@ -120,7 +120,7 @@ func onCommand(others []command) command {
 			return fmt.Errorf("%q is no command about objects", c.args[1])
 		}
 		if others[at].acts {
-			c.requests.reset()
+			c.beginAction()
 		}
 		c.site, c.args = c.remote().site, c.args[2:]
 		return others[at].run(c)

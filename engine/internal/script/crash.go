@@ -1,6 +1,7 @@
 package script
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ var errCrashed = errors.New("flowd has crashed")
 // A write that it repeats is let through, or it would never get past one that it cannot tell has landed.
 type crashes struct{ after sync.Map }
 
-// A life is one run of a flowd that is killed at its first new write. From then on nothing that it does gets out.
+// A life is one run of a flowd that may be killed. From then on nothing that it does gets out.
 type life struct {
 	crashes *crashes
 	log     io.Writer
@@ -24,6 +25,18 @@ type life struct {
 }
 
 func (l *life) over() bool { return l.dead.Load() }
+
+// revive starts a flowd that has been killed again, on the workflows that it was running.
+func (w *world) revive() {
+	dead := w.engine
+	if dead == nil || !dead.life.over() {
+		return
+	}
+	dead.replica.Stop()
+	if err := w.runEngine(context.Background(), w.launch, dead.files, dead.programs); err != nil {
+		fmt.Fprintln(&w.log, "flowd could not start again:", err)
+	}
+}
 
 func (l *life) Write(p []byte) (int, error) {
 	if l.over() {

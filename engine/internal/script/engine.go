@@ -2,9 +2,9 @@ package script
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"strings"
 
@@ -15,6 +15,7 @@ import (
 	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/loader"
+	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/replica"
 	"flowd.dev/flowd/engine/internal/resource"
 	"flowd.dev/flowd/engine/internal/state"
@@ -36,9 +37,10 @@ type launch struct {
 }
 
 type engine struct {
-	files   *loader.Loader
-	replica *replica.Replica
-	life    *life
+	files    *loader.Loader
+	programs []*program.Program
+	replica  *replica.Replica
+	life     *life
 }
 
 func (c call) parseLaunch() (*launch, error) {
@@ -118,28 +120,32 @@ func (c call) launchEngine(l *launch) error {
 	if err != nil {
 		return err
 	}
-	config := c.home.sandbox.Config()
+	return c.runEngine(c.ctx, l, files, programs)
+}
+
+func (w *world) runEngine(ctx context.Context, l *launch, files *loader.Loader, programs []*program.Program) error {
+	config := w.home.sandbox.Config()
 	config.Impersonate.UserName = l.user
-	config.Wrap(c.requests.wrap)
-	var logged io.Writer = &c.log
-	life := &life{crashes: l.crashes, log: logged}
+	config.Wrap(w.requests.wrap)
+	life := &life{crashes: l.crashes, log: &w.log}
+	config.Wrap(w.trial.wrap(life))
 	if l.crashes != nil {
 		config.Wrap(life.wrap)
-		logged = life
 	}
 	client, err := kube.NewClient(config)
 	if err != nil {
 		return err
 	}
-	log := slog.New(slog.NewTextHandler(logged, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
-	options := controller.Options{Client: client, StateNamespace: stateNamespace, Clock: c.clock, Log: log, Dial: egress.Anywhere}
+	log := slog.New(slog.NewTextHandler(life, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
+	options := controller.Options{Client: client, StateNamespace: stateNamespace, Clock: w.clock, Log: log, Dial: egress.Anywhere}
 	if len(programs) == 0 {
 		options.Dial = l.hosts.Dial
 	}
-	running := replica.New(replica.Options{Options: options, Steps: c.options.Steps})
-	c.engine, c.launch = &engine{files, running, life}, l
+	w.trial.attend(life, &options)
+	running := replica.New(replica.Options{Options: options, Steps: w.options.Steps})
+	w.engine, w.launch = &engine{files, programs, running, life}, l
 	if len(programs) == 0 {
-		return running.RunResources(unrecorded(c.ctx))
+		return running.RunResources(unrecorded(ctx))
 	}
 	running.SetFiles(programs)
 	return nil
@@ -185,6 +191,7 @@ func (c call) reload() error {
 		return errors.New("flowd is running Workflow resources, not files")
 	}
 	programs, err := c.engine.files.Load()
+	c.engine.programs = programs
 	c.engine.replica.SetFiles(programs)
 	return errors.Join(err, c.settle())
 }
@@ -243,11 +250,7 @@ func (c call) settle() error {
 	}
 	c.negated = false
 	return c.eventually(func() error {
-		settled := !c.engine.life.over() && c.engine.replica.Settled(unrecorded(c.ctx))
-		if c.engine.life.over() {
-			c.stopEngine()
-			c.ts.Check(c.launchEngine(c.launch))
-		} else if settled {
+		if c.engine.replica.Settled(unrecorded(c.ctx)) && !c.engine.life.over() {
 			return nil
 		}
 		return errors.New("flowd does not come to rest; its last requests were:\n" + c.requests.last())

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -42,7 +43,7 @@ type worldKey struct{}
 
 // Params are to be completed with the scripts to run.
 func (s *Suite) Params() testscript.Params {
-	params := testscript.Params{Setup: s.setUp, Cmds: map[string]func(*testscript.TestScript, bool, []string){}}
+	params := testscript.Params{Setup: s.setUp, Condition: ordinaryCondition, Cmds: map[string]func(*testscript.TestScript, bool, []string){}}
 	for _, c := range commands {
 		params.Cmds[c.name] = c.execute
 	}
@@ -82,6 +83,10 @@ type world struct {
 	launch *launch
 
 	servers map[string]*server
+
+	trial *Trial
+	// turn is held by the command that is running.
+	turn sync.Mutex
 }
 
 // A call is one line of a script.
@@ -104,9 +109,11 @@ func (c command) execute(ts *testscript.TestScript, negated bool, args []string)
 		patience, err = time.ParseDuration(given)
 		ts.Check(err)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
 	w := ts.Value(worldKey{}).(*world)
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), patience+w.trial.patience(ts))
+	defer cancel()
 	line := call{w, w.home, ts, ctx, args, negated}
 
 	// Letting flowd finish first makes a script's outcome independent of timing.
@@ -115,8 +122,10 @@ func (c command) execute(ts *testscript.TestScript, negated bool, args []string)
 		ts.Fatalf("%v", err)
 	}
 	if c.acts {
-		line.requests.reset()
+		line.beginAction()
 	}
+	excused := w.trial.excuses(c.name, negated, args)
+	line.negated = negated || excused // It looks once.
 	err := c.run(line)
 	line.showLog()
 	switch {
@@ -124,6 +133,7 @@ func (c command) execute(ts *testscript.TestScript, negated bool, args []string)
 		ts.Fatalf("usage: %s %s", c.name, c.usage)
 	case err != nil && negated:
 		fmt.Fprintln(ts.Stderr(), err)
+	case excused:
 	case err != nil:
 		ts.Fatalf("%v", err)
 	case negated:
@@ -141,6 +151,7 @@ func (c call) showLog() {
 func (c call) eventually(check func() error) error {
 	var last error
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		c.revive()
 		err := check()
 		if err == nil || c.negated {
 			return err

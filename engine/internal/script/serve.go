@@ -29,7 +29,7 @@ func (c call) serve() error {
 	}
 	switch {
 	case s == nil:
-		s = startServer(secure)
+		s = startServer(name, secure, c.trial)
 		c.ts.Defer(s.close)
 		if c.servers == nil {
 			c.servers = map[string]*server{}
@@ -85,13 +85,13 @@ func (c call) expectReceived() error {
 	return c.eventually(func() error {
 		requests := s.requests()
 		if inOrder {
-			if difference := mismatch(pattern, requests); difference != "" {
+			if difference := mismatch(pattern, c.trial.withoutRepeats(patterns, requests)); difference != "" {
 				return fmt.Errorf("the requests to %s do not match:\n%s", c.args[0], difference)
 			}
 			return nil
 		}
 		fitting := slices.DeleteFunc(slices.Clone(requests), func(request any) bool { return mismatch(pattern, request) != "" })
-		if counted && len(fitting) == int(count) || !counted && len(fitting) > 0 {
+		if counted && c.trial.countFits(int(count), fitting) || !counted && len(fitting) > 0 {
 			return nil
 		}
 		return fmt.Errorf("%d of the %d requests to %s match:\n%s", len(fitting), len(requests), c.args[0], asYAML(requests))

@@ -21,11 +21,15 @@ type server struct {
 	// changed is closed and replaced whenever routes or down is set.
 	changed  chan struct{}
 	received []any
+
+	trial *Trial
+	// replied is by identityOf.
+	replied map[string]pastReply
 }
 
-func startServer(secure bool) *server {
-	s := &server{changed: make(chan struct{})}
-	s.http = httptest.NewUnstartedServer(s)
+func startServer(name string, secure bool, trial *Trial) *server {
+	s := &server{changed: make(chan struct{}), trial: trial, replied: map[string]pastReply{}}
+	s.http = httptest.NewUnstartedServer(trial.service(name, s))
 	s.http.Config.ErrorLog = log.New(io.Discard, "", 0)
 	// A server that is down keeps its port, or another script's could take it.
 	s.http.Listener = gate{s.http.Listener, s}
@@ -123,7 +127,7 @@ func (s *server) answer(request map[string]any, isNew bool) (_ reply, changed <-
 	}
 	for _, r := range s.routes {
 		if mismatch(r.pattern, request) == "" {
-			return r.next(), s.changed
+			return s.replyAgain(request, r.next), s.changed
 		}
 	}
 	return reply{Status: http.StatusNotFound, Body: "no route matches"}, nil

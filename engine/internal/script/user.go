@@ -16,8 +16,6 @@ type UserScript struct {
 	Folder, Bin string
 	// Patience is how long a command waits for a match, unless the script sets $PATIENCE.
 	Patience time.Duration
-	// Crashing adds --crashing to each start.
-	Crashing bool
 	// Updater is nil unless expected files are to be rewritten.
 	Updater *Updater
 }
@@ -45,9 +43,6 @@ func (s *Suite) UserParams(ctx context.Context, user UserScript) testscript.Para
 	for name, run := range params.Cmds {
 		params.Cmds[name] = func(ts *testscript.TestScript, negated bool, args []string) {
 			ts.Check(ctx.Err())
-			if name == "start" && user.Crashing {
-				args = append(args, "--crashing")
-			}
 			// Only an expectation runs out of patience in ordinary use. The rest keep theirs, for slow machines.
 			expects := strings.HasPrefix(name, "expect") || name == "on" && len(args) > 1 && strings.HasPrefix(args[1], "expect")
 			if expects && ts.Getenv("PATIENCE") == "" {

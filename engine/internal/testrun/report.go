@@ -18,6 +18,9 @@ func (r Result) Text(verbose bool) string {
 			text.WriteString("      " + line)
 		}
 	}
+	if r.Covered != "" {
+		fmt.Fprintf(&text, "      %s\n", r.Covered)
+	}
 	for _, name := range r.Updated {
 		fmt.Fprintf(&text, "      updated %s\n", name)
 	}

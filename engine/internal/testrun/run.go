@@ -4,6 +4,7 @@ package testrun
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,8 +22,12 @@ type Options struct {
 	Flowd    script.Options
 	Binaries sandbox.Binaries
 	// Patience is how long an expectation waits for a match.
-	Patience                  time.Duration
-	Update, Crashing, Verbose bool
+	Patience        time.Duration
+	Update, Verbose bool
+	// Crash is nil unless each script is to be crash-tested.
+	Crash *Crash
+	// Progress is told how a crash test is going.
+	Progress io.Writer
 }
 
 // An Outcome is how a script ended.
@@ -41,6 +46,8 @@ type Result struct {
 	Outcome Outcome
 	Took    time.Duration
 	Log     string
+	// Covered says what a crash test that passed has tried.
+	Covered string
 	// Updated names the files that were rewritten.
 	Updated []string
 }
@@ -72,7 +79,7 @@ func Run(ctx context.Context, paths []string, options Options, report func(Resul
 	r.suite = script.NewSuite(options.Flowd, options.Binaries)
 	defer r.suite.Close()
 	for i, path := range paths {
-		if i == len(paths)-1 {
+		if i == len(paths)-1 && options.Crash == nil {
 			r.suite.Last()
 		}
 		result, began := Result{Path: path}, time.Now()
@@ -112,8 +119,11 @@ func (r *runner) run(ctx context.Context, result *Result) error {
 		r.updater.Save = file.stage
 	}
 	params := r.suite.UserParams(ctx, script.UserScript{
-		Folder: file.folder, Bin: r.bin(), Patience: r.Patience, Crashing: r.Crashing, Updater: r.updater,
+		Folder: file.folder, Bin: r.bin(), Patience: r.Patience, Updater: r.updater,
 	})
+	if r.Crash != nil {
+		return r.crashTest(ctx, params, result)
+	}
 	params.Files = []string{file.working}
 	t := &recorder{outcome: Passed, verbose: r.Verbose}
 	t.Run("", func(t testscript.T) { testscript.RunT(t, params) })
