@@ -28,9 +28,8 @@ type Record struct {
 var (
 	// changing matches UIDs, times, tick IDs and the ports of stand-ins.
 	changing = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?|\b\d{8}-\d{6}\b|127\.0\.0\.1:\d+`)
-	word     = regexp.MustCompile(`[\pL\pN+_]+(\.\d+)*`)
-	// Random text such as base64 falls into a random number of words.
-	severalRandom = regexp.MustCompile(`\*([-/]+\*)+`)
+	// word takes in a long run of base64 whole, or its short parts could be known words by chance.
+	word = regexp.MustCompile(`[A-Za-z0-9+/]{32,}|[\pL\pN+_]+(\.\d+)*`)
 )
 
 // A Vocabulary has the words that two runs without a crash share. Any other is taken to be random.
@@ -59,13 +58,12 @@ func sharedWords(a, b *Record) Vocabulary {
 
 // Mask puts a "*" for what may differ between runs. A nil Vocabulary knows every word.
 func (v Vocabulary) Mask(text string) string {
-	text = word.ReplaceAllStringFunc(changing.ReplaceAllString(text, "*"), func(each string) string {
+	return word.ReplaceAllStringFunc(changing.ReplaceAllString(text, "*"), func(each string) string {
 		if v == nil || v[each] {
 			return each
 		}
 		return "*"
 	})
-	return severalRandom.ReplaceAllString(text, "*")
 }
 
 // writes numbers a record's writes anew, since those that differ only in a random word are now alike.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -38,7 +39,7 @@ func (c Crash) Test(ctx context.Context, params testscript.Params, path string, 
 	if err != nil {
 		return result, err
 	}
-	file.archive.Comment = fmt.Appendf(file.archive.Comment, "# At its end flowd is restarted.\n%s\n", script.EndOfTrial)
+	file.archive.Comment = fmt.Appendf(slices.Clip(file.archive.Comment), "# At its end flowd is restarted.\n%s\n", script.EndOfTrial)
 	if err := os.WriteFile(file.working, txtar.Format(file.archive), 0o600); err != nil {
 		return result, err
 	}
