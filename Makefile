@@ -1,4 +1,5 @@
 GOTESTFLAGS ?=
+CRASHFLAGS ?=
 UPSTREAM ?= ../shared/upstream
 
 SEED ?= 1
@@ -16,7 +17,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build image generate generate-deploy demo test test-race test-model soak test-upstream upstream-path lint vet verify
+.PHONY: help build image generate generate-deploy demo test test-race test-crash test-model soak test-upstream upstream-path lint vet verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -53,6 +54,9 @@ test-model: ## Run the model test on SEEDS seeds, from SEED on
 
 soak: ## Churn SUBJECTS subjects under faults for SOAK, and check the result and the resources used
 	go test ./engine/internal/model -count 1 -timeout 0 -v -run TestSoak -seed $(SEED) -soak $(SOAK) -subjects $(SUBJECTS)
+
+test-crash: ## Kill flowd at every write of the shipped workflows' main scripts
+	go test -v -count 1 -timeout 0 $(GOTESTFLAGS) ./testscripts -run '^TestCrashes$$' -crash-sample 0 $(CRASHFLAGS)
 
 test-upstream: ## Test against the original projects' files, in the folder UPSTREAM
 	FLOWD_UPSTREAM="$(abspath $(UPSTREAM))" go test -timeout 60m $(GOTESTFLAGS) ./testscripts -run Upstream
