@@ -21,6 +21,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"sigs.k8s.io/yaml"
+
+	"flowd.dev/flowd/engine/scripttest"
 )
 
 // A rack is one script's BIG-IPs.
@@ -109,7 +111,7 @@ func startBigIPs(ts *testscript.TestScript, _ bool, names []string) {
 			tenants: map[string]jsonObject{}, tasks: map[string]*as3Task{}, faults: map[string][]string{},
 		}
 		ts.Value(rackKey{}).(*rack).devices[name] = device
-		server := httptest.NewUnstartedServer(device)
+		server := httptest.NewUnstartedServer(scripttest.Service(ts, name, device))
 		server.Config.ErrorLog = log.New(io.Discard, "", 0) // Scripts refuse its certificate on purpose.
 		server.StartTLS()
 		ts.Defer(func() {
