@@ -98,7 +98,7 @@ func TestCrashTestFindsPlantedFaults(t *testing.T) {
 			`To replay it, set CrashOptions.At to \["[^"]+"\]`,
 		}},
 		"doubles-and-leaks": {
-			scripttest.CrashOptions{At: []string{"after create ConfigMap default/copy-* at line 3", "after POST API/orders at line 3"}},
+			scripttest.CrashOptions{At: []string{"after apply ConfigMap default/copy-* at line 3", "after POST API/orders at line 3"}},
 			[]string{
 				`ConfigMap default/copy-\w+ is left over`, `ConfigMap default/copy-\* was created 2 times, and once without a crash`,
 				`POST API/orders one, with no Idempotency-Key, was sent 2 times, and once without a crash`,

@@ -78,13 +78,17 @@ func (c *Check) Do(ctx context.Context) (summary string, err error) {
 		}
 		c.Progress(fmt.Sprintf("replay %d of %d, with %d of the %d kills", i+1, len(replays), len(kills), len(points)))
 		reached, failure := c.replay(kills)
-		switch {
-		case failure != nil:
+		if failure != nil {
 			return "", c.narrow(ctx, failure)
-		case i == 0:
+		}
+		if i == 0 {
 			inTurn = len(reached)
-		default:
-			apart += len(reached)
+			continue
+		}
+		apart += len(reached)
+		missed, _ := unmatched(kills, reached, Point.String)
+		for _, point := range missed {
+			c.Progress(fmt.Sprintf("this time flowd did not come to the point %s", point))
 		}
 	}
 	return fmt.Sprintf("%d writes, %d replays; of %d kills, %d were made in turn and %d apart", len(points)/2, len(replays), len(points), inTurn, apart), nil
