@@ -93,8 +93,8 @@ func TestCrashTestFindsPlantedFaults(t *testing.T) {
 		want    []string
 	}{
 		"sound": {options: scripttest.CrashOptions{Sample: 1}},
-		"forgets-its-plan": {want: []string{
-			`flowd was killed (after patch ConfigMap default/counter|before apply Secret \S+) at line 3( #\d)?\nConfigMap default/counter ends differently:\n  - data.count: 1\n  \+ data.count: 2\n`,
+		"forgets-its-plan": {scripttest.CrashOptions{At: []string{"after patch ConfigMap default/counter at line 3"}}, []string{
+			`flowd was killed after patch ConfigMap default/counter at line 3\nConfigMap default/counter ends differently:\n  - data.count: 1\n  \+ data.count: 2\n`,
 			`To replay it, set CrashOptions.At to \["[^"]+"\]`,
 		}},
 		"doubles-and-leaks": {

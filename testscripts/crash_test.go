@@ -12,7 +12,8 @@ import (
 
 var (
 	crashOptions scripttest.CrashOptions
-	crashScripts = flag.String("crash-scripts", "", "crash-test the scripts that match this glob, instead of the main ones")
+	crashAll     = flag.Bool("crash-all", false, "crash-test every shipped workflow's main script")
+	crashScripts = flag.String("crash-scripts", "", "crash-test the scripts that match this glob instead")
 )
 
 func init() {
@@ -24,24 +25,32 @@ func init() {
 	})
 }
 
-// TestCrashes crash-tests each shipped workflow's main script.
 func TestCrashes(t *testing.T) {
-	scripts, err := filepath.Glob(*crashScripts)
-	if *crashScripts == "" {
-		var shipped []fs.DirEntry
-		shipped, err = fs.ReadDir(flowd.Workflows, ".")
-		for _, workflow := range shipped {
-			scripts = append(scripts, filepath.Join("workflows", workflow.Name(), cmp.Or(mainScripts[workflow.Name()], "main")+".txtar"))
-		}
-	}
-	if err != nil || len(scripts) == 0 {
-		t.Fatalf("found no script: %v", err)
-	}
 	params := newParams(t, absolute(t, "fixtures"))
-	for _, script := range scripts {
+	for _, script := range scriptsToCrash(t) {
 		t.Run(filepath.Base(filepath.Dir(script))+"/"+filepath.Base(script), func(t *testing.T) {
 			t.Parallel()
 			scripttest.Crash(t, params, script, crashOptions)
 		})
 	}
+}
+
+func scriptsToCrash(t *testing.T) (scripts []string) {
+	// Each replay takes a control plane, so an ordinary run has one plain reconcile, and one with once and outside calls.
+	shipped := []string{"sriov-network", "quick-create"}
+	var err error
+	switch {
+	case *crashScripts != "":
+		shipped = nil
+		scripts, err = filepath.Glob(*crashScripts)
+	case *crashAll:
+		shipped, err = fs.Glob(flowd.Workflows, "*")
+	}
+	for _, name := range shipped {
+		scripts = append(scripts, filepath.Join("workflows", name, cmp.Or(mainScripts[name], "main")+".txtar"))
+	}
+	if err != nil || len(scripts) == 0 {
+		t.Fatalf("found no script: %v", err)
+	}
+	return scripts
 }
