@@ -5,31 +5,32 @@ import (
 	"testing"
 )
 
-// A JSON patch happens at least once, so one that appends can be doubled.
-const appendingScript = `start appends.yaml
-apply list.yaml
--- list.yaml --
-{apiVersion: v1, kind: ServiceAccount, metadata: {name: list, labels: {list: "true"}}, imagePullSecrets: [{name: a}]}
--- appends.yaml --
+// A crash between this workflow's two writes makes it count twice.
+const countingScript = `start counts.yaml
+apply counter.yaml
+-- counter.yaml --
+{apiVersion: v1, kind: ConfigMap, metadata: {name: counter, labels: {counter: "true"}}, data: {count: "0"}}
+-- counts.yaml --
 apiVersion: flowd.dev/v1alpha1
 kind: Workflow
-metadata: {name: appends}
+metadata: {name: counts}
 spec:
   triggers:
-    - watch: {apiVersion: v1, kind: ServiceAccount, selector: list}
+    - watch: {apiVersion: v1, kind: ConfigMap, selector: counter}
   steps:
-    - id: append
-      once: true
-      uses: patch-object
-      with:
-        jsonPatch: [{op: add, path: /imagePullSecrets/-, value: {name: b}}]
+    - if: ${{ self.data.counted == nil }}
+      steps:
+        - uses: patch-object
+          with: {mergePatch: {data: {count: "${{ string(int(self.data.count) + 1) }}"}}}
+        - uses: patch-object
+          with: {mergePatch: {data: {counted: "true"}}}
 `
 
 func TestACrashFailureSaysHowToReplayIt(t *testing.T) {
 	d := newDesk(t)
-	d.write("my test.txtar", asWindowsSaves(appendingScript))
+	d.write("my test.txtar", asWindowsSaves(countingScript))
 	out := d.flowd(1, "test", "--crash")
-	const reason = `^ +\+ imagePullSecrets\[2\].name: b$`
+	const reason = `^ +\+ data.count: 2$`
 	d.shows(out, `^my test.txtar: replay 1 of \d+`, `^FAIL  my test.txtar`, `FAIL: flowd was killed (before|after) .* at line 2`, reason)
 	replay := regexp.MustCompile(`(?m)To replay it: flowd test '(my test.txtar)' (--crash-at) '([^']+)'$`).FindStringSubmatch(out)
 	if replay == nil {
