@@ -78,6 +78,9 @@ func (n *Node) ParseSteps(problems *Problems) ([]Step, *Node) {
 	file := newSourceFile(n.file.name, yamlText([]byte(n.written)))
 	if n.file.paths == nil {
 		file.inlinedIn = n
+		for i := range file.text + " " {
+			file.indexes = append(file.indexes, i)
+		}
 	} else {
 		file.name = n.Span().Start().File
 	}

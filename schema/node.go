@@ -28,6 +28,8 @@ type Node struct {
 	start   int
 	style   scalarStyle
 	written string
+	// milestones let Within begin near its goal in a long text.
+	milestones []milestone
 	// faults make the node unreadable for kubectl too. traps are what kubectl takes, but likely not as it was meant.
 	faults, traps []*Diagnostic
 }

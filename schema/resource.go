@@ -13,6 +13,10 @@ func ParseResource(indented []byte, problems *Problems) *Workflow {
 	if !ok || len(documents) != 1 {
 		return nil
 	}
+	if countValues(documents[0]) > maxResourceValues {
+		problems.Add(Span{file: source}, "the workflow has more than %d values", maxResourceValues)
+		return nil
+	}
 	paths := make([]string, len(source.lines)+1)
 	notePaths(documents[0], "", paths)
 	source.paths = paths

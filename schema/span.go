@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"sort"
 	"strconv"
 	"strings"
 	"unicode"
@@ -36,6 +37,52 @@ func (n *Node) Span() Span {
 // Quoting, folding and indenting change only white space and escapes, so each other character of the
 // text is the next such character of the file.
 func (n *Node) Within(from, to int) Span {
+	begin := milestone{offset: n.textStart()}
+	if passed := sort.Search(len(n.milestones), func(i int) bool { return n.milestones[i].index > from }); passed > 0 {
+		begin = n.milestones[passed-1]
+	}
+	span, offset := Span{n.file, -1, -1}, begin.offset
+	for i, r := range n.written[begin.index:] {
+		if i += begin.index; unicode.IsSpace(r) {
+			continue
+		}
+		if i >= to && span.start >= 0 {
+			break
+		}
+		var start int
+		if start, offset = n.nextUnit(offset); i >= from && span.start < 0 {
+			span.start = start
+		}
+	}
+	span.end = min(offset, len(n.file.runes))
+	if span.start < 0 || span.start > span.end {
+		span.start = span.end
+	}
+	return span
+}
+
+// A milestone pairs a byte index in a scalar's text with the file's offset after all that comes before it.
+type milestone struct{ index, offset int }
+
+const milestoneGap = 256
+
+func (n *Node) placeMilestones() {
+	if len(n.written) <= milestoneGap {
+		return
+	}
+	last, offset := 0, n.textStart()
+	for i, r := range n.written {
+		if i-last >= milestoneGap {
+			last, n.milestones = i, append(n.milestones, milestone{i, offset})
+		}
+		if !unicode.IsSpace(r) {
+			_, offset = n.nextUnit(offset)
+		}
+	}
+}
+
+// textStart passes over a quote, or the head of a block.
+func (n *Node) textStart() int {
 	offset := n.start
 	switch n.style {
 	case singleQuoted, doubleQuoted:
@@ -44,29 +91,17 @@ func (n *Node) Within(from, to int) Span {
 		_, offset = n.file.lineAround(offset)
 	case plain:
 	}
-	span := Span{n.file, -1, -1}
-	for i, r := range n.written {
-		if unicode.IsSpace(r) {
-			continue
-		}
-		if i >= to && span.start >= 0 {
-			break
-		}
-		size, blank := n.unit(offset)
-		for blank {
-			offset += size
-			size, blank = n.unit(offset)
-		}
-		if i >= from && span.start < 0 {
-			span.start = offset
-		}
+	return offset
+}
+
+// nextUnit gives the bounds of the first character or escape from an offset on that is no white space.
+func (n *Node) nextUnit(offset int) (start, end int) {
+	size, blank := n.unit(offset)
+	for blank {
 		offset += size
+		size, blank = n.unit(offset)
 	}
-	span.end = min(offset, len(n.file.runes))
-	if span.start < 0 || span.start > span.end {
-		span.start = span.end
-	}
-	return span
+	return offset, offset + size
 }
 
 // unit measures the character or escape at an offset, and says whether it stands for white space.

@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
+
+	"flowd.dev/flowd/internal/bounded"
 )
 
 // yamlText gives a file's content in the form that is both parsed and shown.
@@ -33,6 +35,10 @@ func readDocuments(file *sourceFile, problems *Problems) (documents []*Node, ok 
 		problems.Add(Span{file, offset, offset + 1}, "the file is not valid UTF-8").Hint = "save it as UTF-8"
 		return nil, false
 	}
+	if err := bounded.CheckLength(text); err != nil {
+		problems.Add(Span{file: file}, "%v", err)
+		return nil, false
+	}
 	raws, err := parseYAML(text)
 	if err != nil {
 		reportSyntax(file, err, problems)
@@ -47,6 +53,12 @@ func readDocuments(file *sourceFile, problems *Problems) (documents []*Node, ok 
 	if builder.overBudget != nil {
 		problems.found = append(problems.found, builder.overBudget)
 		return nil, false
+	}
+	for _, document := range documents {
+		if deep := tooDeep(document, 0, 0); deep != nil {
+			problems.found = append(problems.found, deep)
+			return nil, false
+		}
 	}
 	return documents, true
 }

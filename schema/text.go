@@ -41,7 +41,7 @@ func (s Span) onDisk() Span {
 	if s.file.inlinedIn == nil {
 		return s
 	}
-	return s.file.inlinedIn.Within(len(string(s.file.runes[:s.start])), len(string(s.file.runes[:s.end])))
+	return s.file.inlinedIn.Within(s.file.indexes[s.start], s.file.indexes[s.end])
 }
 
 // A sourceFile is text that is addressed by character offsets.
@@ -50,6 +50,8 @@ type sourceFile struct {
 	runes      []rune
 	// inlinedIn is the string that holds the text, if it is no file of its own.
 	inlinedIn *Node
+	// indexes then holds the byte index of each offset.
+	indexes []int
 	// paths holds, by line, the field that is on it, if the text is that of a resource.
 	paths []string
 	// lines holds the offset of each line as an editor counts them. YAML also breaks at some other characters.

@@ -5,13 +5,9 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"flowd.dev/flowd/internal/bounded"
 )
-
-// aliasBudget caps the nodes that aliases may add to a file, so that a few lines cannot fill the memory.
-const aliasBudget = 100_000
-
-// bytesPerNode is how much text counts as one more node against the budget.
-const bytesPerNode = 64
 
 // A treeBuilder turns yaml.v3's nodes into ours, doing the checks that yaml.v3 leaves to its Decode.
 type treeBuilder struct {
@@ -38,7 +34,7 @@ func (b *treeBuilder) build(raw *yaml.Node) *Node {
 }
 
 func (b *treeBuilder) node(raw *yaml.Node) *Node {
-	b.size += 1 + len(raw.Value)/bytesPerNode
+	b.size += bounded.Values(raw.Value)
 	n := &Node{file: b.file, start: b.file.yamlOffset(raw.Line, raw.Column), written: raw.Value}
 	// A block map starts where its first key does, and what is written there is the key's.
 	if len(raw.Content) == 0 || raw.Content[0].Line != raw.Line || raw.Content[0].Column != raw.Column {
@@ -49,6 +45,7 @@ func (b *treeBuilder) node(raw *yaml.Node) *Node {
 		return b.alias(n, raw)
 	case yaml.ScalarNode:
 		readScalar(n, raw)
+		n.placeMilestones()
 	case yaml.SequenceNode:
 		n.Kind = List
 		for _, item := range raw.Content {
@@ -86,9 +83,9 @@ func (b *treeBuilder) alias(n *Node, raw *yaml.Node) *Node {
 	switch {
 	case target == nil:
 		n.fault("alias %s is inside the value that it names", n.written)
-	case b.expanded+target.size > aliasBudget:
+	case b.expanded+target.size > bounded.AliasValues:
 		if b.overBudget == nil {
-			b.overBudget = n.Span().diagnostic("aliases expand to more than %d values", aliasBudget)
+			b.overBudget = n.Span().diagnostic("%v", bounded.ErrAliases)
 		}
 	default:
 		b.size += target.size

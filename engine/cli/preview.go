@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"flowd.dev/flowd/engine/internal/loader"
 	"flowd.dev/flowd/engine/internal/preview"
 	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/internal/bounded"
 	"flowd.dev/flowd/schema"
 )
 
@@ -50,7 +50,7 @@ func (f *previewFlags) load(cmd *cobra.Command, options Options, workflows []str
 		if _, twice := p.Assumed[id]; twice {
 			return p, misuse{fmt.Errorf("--assume names %q twice", id)}
 		}
-		data, err := os.ReadFile(file)
+		data, err := bounded.ReadFile(file, bounded.TextBytes)
 		if err != nil {
 			return p, err
 		}

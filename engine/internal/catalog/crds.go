@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"flowd.dev/flowd/internal/bounded"
 	"flowd.dev/flowd/schema"
 )
 
@@ -25,7 +26,7 @@ func ReadCRDs(paths []string) ([]map[string]any, error) {
 			if err != nil || entry.IsDir() || path != root && !isManifest {
 				return err
 			}
-			data, err := os.ReadFile(path)
+			data, err := bounded.ReadFile(path, bounded.ObjectBytes)
 			// What lies beside CRDs need not be YAML, such as a chart's templates.
 			if err != nil || !strings.Contains(schema.Text(data), "CustomResourceDefinition") {
 				return err

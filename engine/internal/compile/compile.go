@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/infer"
 	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/engine/internal/program"
@@ -74,8 +75,11 @@ type compiler struct {
 	// hasSubjects is also true if a problem with the triggers leaves it open.
 	hasSubjects bool
 	// frame is the innermost list of steps that is being compiled.
-	frame     *frame
-	ordinal   int
+	frame   *frame
+	ordinal int
+	// values counts what has been compiled, and env is that of what is computed at load.
+	values    int
+	env       *expression.Env
 	stepFiles map[string]stepFile
 	// unreadable holds the steps of which a problem hides what is inside.
 	unreadable map[*program.Step]bool
@@ -100,6 +104,7 @@ func newCompiler(options Options, workflow source.Workflow, problems *schema.Pro
 		stepFiles: map[string]stepFile{}, contents: map[string]bool{},
 		unreadable: map[*program.Step]bool{}, badParams: map[string]bool{}, onces: map[string]*program.Step{},
 		outputs: map[*program.Plugin]*kinds.Type{},
+		env:     &expression.Env{Budget: &expression.Budget{}},
 	}
 }
 
@@ -109,6 +114,10 @@ func (c *compiler) compile() {
 	c.workflow.Spec.Incomplete = c.workflow.Spec.Incomplete || c.workflow.Incomplete
 	spec := c.workflow.Spec
 	if spec.Node == nil || spec.Node.Kind != schema.Map {
+		return
+	}
+	defer c.closeBudget(spec.Node)
+	if !c.grow(valuesIn(spec.Node)-valuesIn(spec.Node.Get("files")), keySpan(c.workflow.Origin, "spec")) {
 		return
 	}
 	c.params()
@@ -163,7 +172,7 @@ func (c *compiler) baseContext() template.Context {
 	return template.Context{
 		Problems: c.problems,
 		Checker:  c.checker,
-		Fixed:    c.program.Scope(nil),
+		Fixed:    c.program.Scope(c.env),
 		Absent: map[string]string{
 			"tick":     "tick exists only in the steps of a cron, and in its every",
 			"previous": "previous exists only under once",

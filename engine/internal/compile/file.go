@@ -19,6 +19,8 @@ import (
 type stepFile struct {
 	steps []schema.Step
 	sound bool
+	// values is what each use adds to the workflow.
+	values int
 }
 
 // file compiles a step that uses a file of steps.
@@ -27,7 +29,7 @@ func (c *compiler) file(f frame, written schema.Step, s *program.Step) *program.
 	var entries map[string]*schema.Node
 	complete := !unsure(written.Origin, "with")
 	if written.With != nil {
-		entries, complete = c.variables(written.With, "with")
+		entries, complete = c.variables(written.With, "with", 0)
 	}
 	names := slices.Sorted(maps.Keys(entries))
 	var variables []template.Variable
@@ -48,6 +50,10 @@ func (c *compiler) file(f frame, written schema.Step, s *program.Step) *program.
 		return compiled
 	}
 	parsed := c.parseSteps(file, written.Uses)
+	if !c.grow(parsed.values, uses.Span()) {
+		c.unreadable[s] = true
+		return compiled
+	}
 	inner := &frame{file: file, using: append(slices.Clone(f.using), file.ID()), once: f.once, tick: f.tick, path: f.path}
 	inner.context = c.firingContext(c.baseContext(), inner)
 	inner.context.Guarded, inner.context.Lenient, inner.context.Shared = f.context.Guarded, !complete, true
@@ -59,6 +65,9 @@ func (c *compiler) file(f frame, written schema.Step, s *program.Step) *program.
 
 func checkRecursion(using []string, id string) error {
 	i := slices.Index(using, id)
+	if i < 0 && len(using) >= maxFileDepth {
+		return fmt.Errorf("files use one another more than %d levels deep", maxFileDepth)
+	}
 	if i < 0 {
 		return nil
 	}
@@ -80,7 +89,7 @@ func (c *compiler) parseSteps(file source.File, name string) stepFile {
 		encoded, _ := value.ToJSON(node.Plain()) // Plain values always encode.
 		c.contents[name+"\x00"+encoded] = true
 	}
-	c.stepFiles[file.ID()] = stepFile{steps, node != nil}
+	c.stepFiles[file.ID()] = stepFile{steps, node != nil, valuesIn(node)}
 	return c.stepFiles[file.ID()]
 }
 

@@ -85,8 +85,9 @@ func Finally(text string, workflow *program.Program) (*program.Program, error) {
 		Declare(template.Variable{Name: "steps", BuiltIn: true}, template.Variable{Name: "errors", BuiltIn: true}).
 		With(stored.Variables...)
 	f.context.Guarded = true
-	steps, _ := f.file.Steps(c.problems)
+	steps, node := f.file.Steps(c.problems)
 	c.program.Steps = c.steps(f, steps)
+	c.closeBudget(node)
 	markRead(c.program.Steps...)
 	return c.program, c.problems.Err()
 }

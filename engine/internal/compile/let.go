@@ -13,11 +13,15 @@ import (
 )
 
 // variables returns the entries of a let or of a file's with, by name. It reports false if some may be missing.
-func (c *compiler) variables(n *schema.Node, field string) (entries map[string]*schema.Node, complete bool) {
+func (c *compiler) variables(n *schema.Node, field string, inSight int) (entries map[string]*schema.Node, complete bool) {
 	if n.Kind != schema.Map {
 		if n.Kind != schema.Invalid {
 			c.problems.Add(n.Span(), "%s must be a map of names to values", field)
 		}
+		return nil, false
+	}
+	if inSight+len(n.Entries) > maxNames {
+		c.problems.Add(n.Span(), "more than %d names are in sight here", maxNames).Hint = "put them in a map, or the steps in groups"
 		return nil, false
 	}
 	entries, complete = map[string]*schema.Node{}, true
@@ -41,23 +45,27 @@ func (c *compiler) let(f *frame, context template.Context, written schema.Step) 
 	if has(written.Origin, "for") {
 		c.problems.Add(keySpan(written.Origin, "for"), "let takes no for").Hint = "build a list with $for or map(), or loop over a group"
 	}
-	entries, complete := c.variables(written.Let, "let")
+	entries, complete := c.variables(written.Let, "let", context.Declared())
 	context.Lenient = context.Lenient || !complete
 	names := slices.Sorted(maps.Keys(entries))
 	types := letTypes{outer: context, entries: entries, known: map[string]*kinds.Type{}}
 	order := letOrder{problems: c.problems, bindings: map[string]program.Binding{}, uses: map[string]map[string]schema.Span{}}
-	for _, name := range names {
-		uses := map[string]schema.Span{}
-		var siblings []template.Variable
-		for _, sibling := range names {
-			if _, hasOuter := context.Lookup(name); sibling != name || !hasOuter {
-				siblings = append(siblings, template.Variable{Name: sibling, Type: func() *kinds.Type { return types.of(sibling) }, Check: func(use template.Use) bool {
-					uses[sibling] = use.Span(0)
-					return true
-				}})
-			}
+	var uses map[string]schema.Span
+	siblings := make([]template.Variable, len(names))
+	for i, name := range names {
+		siblings[i] = template.Variable{Name: name, Type: func() *kinds.Type { return types.of(name) }, Check: func(use template.Use) bool {
+			uses[name] = use.Span(0)
+			return true
+		}}
+	}
+	withAll := context.Declare(siblings...)
+	for i, name := range names {
+		inner := withAll
+		if _, hasOuter := context.Lookup(name); hasOuter {
+			inner = context.Declare(slices.Concat(siblings[:i], siblings[i+1:])...)
 		}
-		compiled := context.Declare(siblings...).Binding(entries[name], "let."+name)
+		uses = map[string]schema.Span{}
+		compiled := inner.Binding(entries[name], "let."+name)
 		order.bindings[name], order.uses[name] = program.Binding{Name: name, Value: compiled, Uses: slices.Sorted(maps.Keys(uses))}, uses
 	}
 	for _, name := range names {

@@ -17,6 +17,14 @@ func (f *frame) visible() (steps []*program.Step) {
 	return steps
 }
 
+// find is withID for the visible steps.
+func (f *frame) find(id string) (found *program.Step) {
+	for ; f != nil && found == nil; f = f.parent {
+		found = withID(f.done, id)
+	}
+	return found
+}
+
 func withID(steps []*program.Step, id string) *program.Step {
 	for _, s := range steps {
 		if s.ID == id && id != "" {
@@ -101,10 +109,11 @@ func (c *compiler) checkErrors(use template.Use) bool {
 
 // resolve returns the step that steps.<id> or errors.<id> means, or says why there is none.
 func (c *compiler) resolve(use template.Use) *program.Step {
-	id, visible := use.Path[0], c.frame.visible()
-	if s := withID(visible, id); s != nil {
+	id := use.Path[0]
+	if s := c.frame.find(id); s != nil {
 		return s
 	}
+	visible := c.frame.visible()
 	top, later, lostID := c.frame, false, false
 	for f := c.frame; f != nil; f = f.parent {
 		top, later, lostID = f, later || declares(f.rest, id), lostID || f.lostID

@@ -15,9 +15,6 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-// maxSteps bounds a workflow whose files use one another many times over.
-const maxSteps = 10_000
-
 // A frame is a list of steps that is being compiled.
 type frame struct {
 	// parent is the list around a group. The top list of a workflow, its teardown or a file has none.
@@ -60,7 +57,7 @@ func (c *compiler) steps(f *frame, written []schema.Step) []*program.Step {
 	c.frame = f
 	defer func() { c.frame = outer }()
 	taken := keys{}
-	for f.rest = written; len(f.rest) > 0 && c.ordinal <= maxSteps; f.rest = f.rest[1:] {
+	for f.rest = written; len(f.rest) > 0 && !c.exhausted(); f.rest = f.rest[1:] {
 		next := f.rest[0]
 		f.lostID = f.lostID || next.Node == nil || !has(next.Origin, "id") && next.Incomplete || has(next.Origin, "id") && next.ID == ""
 		if next.Node != nil && next.Node.Kind == schema.Map {
@@ -169,7 +166,7 @@ func (c *compiler) checkID(f *frame, written schema.Step) {
 	case !ok:
 	case !validID.MatchString(written.ID):
 		c.problems.Add(id.Span(), "%q is not a valid id", written.ID).Hint = `use at most 63 letters, digits, "_" and "-", and begin with a letter`
-	case withID(f.visible(), written.ID) != nil:
+	case f.find(written.ID) != nil:
 		c.problems.Add(id.Span(), "an earlier step already has the id %q", written.ID)
 	}
 }

@@ -35,6 +35,8 @@ type evaluation struct {
 	env   *Env
 	steps int64
 	bytes int64
+	// maxSteps and maxBytes are the constants, except in a test.
+	maxSteps, maxBytes int64
 	// mayRepeat is set once a value may hold another many times. That is cheap to build but not
 	// for whoever walks the result, so the result is weighed.
 	mayRepeat bool
@@ -43,14 +45,14 @@ type evaluation struct {
 }
 
 func (e *evaluation) spend(steps int) error {
-	if e.steps += int64(steps); e.steps > maxSteps {
+	if e.steps += int64(steps); e.steps > e.maxSteps {
 		return errSteps
 	}
 	return nil
 }
 
 func (e *evaluation) allocate(bytes int) error {
-	if e.bytes += int64(bytes); e.bytes > maxBytes {
+	if e.bytes += int64(bytes); e.bytes > e.maxBytes {
 		return errMemory
 	}
 	return nil
@@ -58,7 +60,7 @@ func (e *evaluation) allocate(bytes int) error {
 
 // afford checks, before they are made, that count things of this size would fit. It charges nothing.
 func (e *evaluation) afford(count, size int64) error {
-	if size > 0 && count > (maxBytes-e.bytes)/size {
+	if size > 0 && count > (e.maxBytes-e.bytes)/size {
 		return errMemory
 	}
 	return nil
@@ -73,7 +75,7 @@ func (e *evaluation) weigh(v any, depth int) (int, error) {
 	weight := itemBytes + depth // The depth stands for indentation.
 	add := func(extra int, item any) error {
 		itemWeight, err := e.weigh(item, depth+1)
-		if weight += extra + itemWeight; weight > maxBytes {
+		if weight += extra + itemWeight; int64(weight) > e.maxBytes {
 			return errMemory
 		}
 		return err

@@ -40,7 +40,19 @@ func (x *Expression) References() []Reference { return x.references }
 // Eval returns a normal value, which may be value.Omit or value.Null and may share data with scope.
 // An error is one line that quotes no secret of the scope's Env.
 func (x *Expression) Eval(scope *Scope) (any, error) {
-	e := &evaluation{scope: scope, env: scope.Env()}
+	budget := scope.Env().Budget
+	if err := budget.Spend(callSteps); err != nil {
+		return nil, err
+	}
+	e := &evaluation{scope: scope, env: scope.Env(), maxSteps: budget.share(maxSteps), maxBytes: budget.share(maxBytes)}
+	result, err := x.run(e)
+	if spent := budget.charge(e, result); err == nil && spent != nil {
+		return nil, spent
+	}
+	return result, err
+}
+
+func (x *Expression) run(e *evaluation) (any, error) {
 	machine := vm.VM{Stack: e.stack[:0], MemoryBudget: math.MaxInt} // The evaluation keeps the budget.
 	result, err := machine.Run(x.program, e)
 	if err != nil {

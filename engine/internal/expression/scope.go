@@ -17,6 +17,8 @@ type Env struct {
 	// Secrets gains whatever an expression makes from the text in it. It may be nil.
 	// Expressions that share one must not be evaluated at the same time.
 	Secrets *secret.Set
+	// Budget is charged for each evaluation. It may be nil, and is no safer to share than Secrets.
+	Budget *Budget
 }
 
 // Scope is an immutable set of variables. Their values must be normal: see value.Normalize.

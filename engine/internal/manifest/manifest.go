@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/internal/bounded"
 	"flowd.dev/flowd/schema"
 )
 
@@ -37,9 +38,9 @@ func Read(paths []string, stdin io.Reader) (documents []Document, err error) {
 			var data []byte
 			if file == "-" {
 				file = "stdin"
-				data, err = io.ReadAll(stdin)
+				data, err = bounded.ReadAll(file, stdin, bounded.ObjectBytes)
 			} else {
-				data, err = os.ReadFile(file)
+				data, err = bounded.ReadFile(file, bounded.ObjectBytes)
 			}
 			if err != nil {
 				return nil, err
@@ -78,6 +79,10 @@ func filesAt(path string) (files []string, err error) {
 }
 
 func parse(file, text string) (documents []Document, err error) {
+	// The decoder has the better words for any other error.
+	if err := bounded.CheckAliases(text); errors.Is(err, bounded.ErrAliases) {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
 	const lookAhead = 4096
 	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(strings.ReplaceAll(text, "\r", "\n")), lookAhead)
 	for number := 1; ; number++ {

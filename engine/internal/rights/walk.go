@@ -28,7 +28,7 @@ type walk struct {
 
 func (a *analysis) runsOf(self subject, ticks bool) {
 	w := walk{analysis: a, self: self}
-	w.root = a.program.Scope(nil).With("self", self.value()).With("tick", partial.Unknown).With("previous", partial.Unknown)
+	w.root = a.program.Scope(&expression.Env{Budget: &expression.Budget{}}).With("self", self.value()).With("tick", partial.Unknown).With("previous", partial.Unknown)
 	w.list(a.program.Steps, w.top(w.root), nil)
 	if self.Kind != "" {
 		w.list(a.program.Teardown, w.top(w.root), nil)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/progress"
 	"flowd.dev/flowd/engine/internal/value"
@@ -43,7 +44,12 @@ func (h *host) nameOf(o plugin.Object) string {
 }
 
 func (h *host) Read(ctx context.Context, q plugin.Query) ([]plugin.Object, error) {
+	if err := h.run.Env.Budget.Spend(0); err != nil {
+		return nil, outcome.Terminalf("%w", err)
+	}
 	found, err := h.Door.Read(ctx, q)
+	h.run.reads++
+	_ = h.run.Env.Budget.Spend(objectSteps * len(found)) // The next read or expression fails.
 	f := h.run.firing
 	if err != nil || f == nil {
 		return found, err

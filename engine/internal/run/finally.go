@@ -51,11 +51,13 @@ func (r *interpreter) owe(finally *program.Finally, at place, visible results) e
 	if finally == nil || before != nil && before.Source == finally.Source {
 		return nil
 	}
-	variables, size := r.capture(finally.Reads, at, visible, !r.firing.selfFixed)
+	variables, size, err := r.capture(finally.Reads, at, visible, !r.firing.selfFixed)
+	if err != nil {
+		return err
+	}
 	at.record.Finally = &progress.Finally{Source: finally.Source, Variables: variables}
 	r.Journal.Touch()
-	err := r.makeRoom(size + len(finally.Source))
-	if err != nil {
+	if err = r.makeRoom(size + len(finally.Source)); err != nil {
 		at.record.Finally = before
 	}
 	return err
@@ -72,6 +74,7 @@ func (r *interpreter) finally(finally *program.Finally, at place, visible result
 		}
 	}()
 	r.firing.inFinally = true
+	defer r.useReserve()()
 
 	var steps []*program.Step
 	if finally != nil {

@@ -36,12 +36,15 @@ func (r *interpreter) within(f *firing, at place, do func(place, results) Ending
 }
 
 // capture stores what some steps read of a place, and says about how large that is.
-func (r *interpreter) capture(reads *program.Reads, at place, visible results, withSelf bool) (v progress.Variables, size int) {
+func (r *interpreter) capture(reads *program.Reads, at place, visible results, withSelf bool) (v progress.Variables, size int, err error) {
 	put := func(into *map[string]progress.Value, name string, found any) {
+		if err != nil {
+			return
+		}
 		if *into == nil {
 			*into = map[string]progress.Value{}
 		}
-		(*into)[name] = progress.Encode(found, r.Env.Secrets)
+		(*into)[name], err = r.encode(found)
 		size += len((*into)[name])
 	}
 	v.Cluster = at.cluster
@@ -63,7 +66,7 @@ func (r *interpreter) capture(reads *program.Reads, at place, visible results, w
 			}
 		}
 	}
-	return v, size
+	return v, size, err
 }
 
 // reinstate lays stored variables over those of a place. What was not stored is read only since an edit.

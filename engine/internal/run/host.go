@@ -29,6 +29,9 @@ func (h *host) Variable(name string) any {
 		return nil
 	}
 	v, _ := h.at.scope.Lookup(name)
+	if _, err := h.run.Env.Budget.Weigh(v); err != nil {
+		return nil // A let has given the name to a value that is too large to walk.
+	}
 	return value.Plain(v)
 }
 

@@ -34,6 +34,7 @@ func (r *interpreter) list(steps []*program.Step, at place, visible results) (ma
 			continue
 		}
 		outputs[s.ID] = output
+		_ = r.Env.Budget.Spend(entrySteps * len(r.visible.steps)) // For the copy.
 		r.visible.steps = with(r.visible.steps, s.ID, output)
 		if caught.Kind != outcome.Finished {
 			r.visible.errors = with(r.visible.errors, s.ID, r.Env.Secrets.Mask(caught.Err.Error()))

@@ -61,7 +61,11 @@ func (r *interpreter) once(s *program.Step, at place) (any, Ending) {
 
 // nextFiring returns the memory of a firing that is to begin, or nil if the once is spent.
 func (r *interpreter) nextFiring(s *program.Step, at place, memory *progress.Once, wanted any) (*progress.Once, error) {
-	next := &progress.Once{Path: s.Once.Path, Value: progress.Encode(wanted, r.Env.Secrets)}
+	encoded, err := r.encode(wanted)
+	if err != nil {
+		return nil, err
+	}
+	next := &progress.Once{Path: s.Once.Path, Value: encoded}
 	switch {
 	case memory == nil:
 	case !value.Equal(progress.Decode(next.Value, nil), progress.Decode(memory.Value, r.Env.Secrets)):
@@ -79,7 +83,10 @@ func (r *interpreter) nextFiring(s *program.Step, at place, memory *progress.Onc
 		}
 		next.Previous, next.Restarts = memory.Previous, memory.Restarts
 	}
-	variables, _ := r.capture(s.Once.Reads, at, r.visible, true)
+	variables, _, err := r.capture(s.Once.Reads, at, r.visible, true)
+	if err != nil {
+		return nil, err
+	}
 	if len(r.Program.Params) > 0 {
 		variables.Root["params"] = progress.Encode(r.Program.Params, nil)
 	}

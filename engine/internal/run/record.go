@@ -16,6 +16,8 @@ const (
 	// A Secret holds 1 MiB. Steps may fill less, so that there is always room to record a failure and run a finally.
 	roomForSteps   = 768 << 10
 	roomForFinally = 896 << 10
+	// roomExpanded keeps what compresses well from growing past what can be read back.
+	roomExpanded = 64 << 20
 	// recordSize is about what a record costs without its values.
 	recordSize     = 48
 	longestMessage = 2048
@@ -32,7 +34,11 @@ func (r *interpreter) end(s *program.Step, at place, output any, e Ending) Endin
 	}
 	// A step that failed keeps what it foresaw.
 	if (s.OutputRead || s.Let != nil) && (output != nil || !e.Failed()) {
-		if err := r.keep(&record.Output, progress.Encode(output, r.Env.Secrets)); err != nil {
+		encoded, err := r.encode(output)
+		if err == nil {
+			err = r.keep(&record.Output, encoded)
+		}
+		if err != nil {
 			e = e.And(EndingOf(err))
 		}
 	}
@@ -108,12 +114,15 @@ func (r *interpreter) makeRoom(added int) error {
 	if r.grown += added; r.Journal.StoredSize()+r.grown <= room {
 		return nil
 	}
-	size := r.Journal.Size()
-	if r.grown = size - r.Journal.StoredSize(); size <= room {
-		return nil
+	const why = "a tick or once stores each let, and each output that a later step reads"
+	size, expanded := r.Journal.Size()
+	switch r.grown = size - r.Journal.StoredSize(); {
+	case size > room:
+		return outcome.Terminalf("the progress to store would be %d KiB after compression, and the limit is %d KiB: %s", size>>10, room>>10, why)
+	case expanded > roomExpanded:
+		return outcome.Terminalf("the progress to store would be %d MiB before compression, and the limit is %d MiB: %s", expanded>>20, roomExpanded>>20, why)
 	}
-	return outcome.Terminalf("the progress to store would be %d KiB after compression, and the limit is %d KiB: "+
-		"a tick or once stores each let, and each output that a later step reads", size>>10, room>>10)
+	return nil
 }
 
 // store is nil for an ending that is no failure.

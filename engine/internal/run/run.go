@@ -42,7 +42,7 @@ type Journal interface {
 	Touch()
 	Checkpoint(context.Context) error
 	// Size is costly, and StoredSize is not.
-	Size() int
+	Size() (stored, expanded int)
 	StoredSize() int
 }
 
@@ -101,6 +101,10 @@ type interpreter struct {
 	visited map[string]bool
 	// grown is at least how much the progress has grown since its size was last known.
 	grown int
+	// reads counts the reads of the cluster.
+	reads int
+	// reserve is the budget of every finally, which must run even when the steps have used up theirs.
+	reserve *expression.Budget
 }
 
 // A place is where in a run a step is.
@@ -135,7 +139,7 @@ func with(m map[string]any, key string, v any) map[string]any {
 func newInterpreter(ctx context.Context, setting Setting) *interpreter {
 	r := &interpreter{Setting: setting, ctx: ctx, visible: noResults, visited: map[string]bool{}}
 	r.now, r.began = setting.Env.Now, setting.Calls.RunTime(setting.Env.Now())
-	r.Env = &expression.Env{Now: r.shownTime, Secrets: setting.Env.Secrets, Reached: r.reached}
+	r.Env = &expression.Env{Now: r.shownTime, Secrets: setting.Env.Secrets, Reached: r.reached, Budget: setting.Env.Budget.Fresh()}
 	return r
 }
 

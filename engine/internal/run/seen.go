@@ -36,7 +36,7 @@ func (r *interpreter) substance(o plugin.Object) any {
 
 // fingerprint covers all that a once would begin with, apart from self.
 func (r *interpreter) fingerprint(s *program.Step, at place) string {
-	variables, _ := r.capture(s.Once.Reads, at, r.visible, false)
+	variables, _, _ := r.capture(s.Once.Reads, at, r.visible, false) // What does not fit is refused when the once begins.
 	var values []any
 	for _, stored := range []map[string]progress.Value{variables.Named, variables.Steps, variables.Errors} {
 		decoded := map[string]any{}

@@ -79,11 +79,7 @@ func (r *interpreter) item(s *program.Step, at place) (output any, ran bool, e E
 			return nil, false, r.end(s, at, nil, EndingOf(err))
 		}
 	}
-	if s.Once != nil {
-		output, e = r.once(s, at)
-	} else {
-		output, e = r.perform(s, at)
-	}
+	output, e = r.accounted(s, at)
 	return output, true, e
 }
 

@@ -127,7 +127,7 @@ func (r *interpreter) beginTick(cron *program.Cron, key string, at place, spec *
 	t.Number, t.Last = t.Number+1, slot
 	tick := map[string]any{"number": t.Number, "time": slot.UTC(), "id": slot.UTC().Format("20060102-150405") + suffix}
 	at.root = at.root.With("tick", tick)
-	variables, size := r.capture(cron.Reads, at, noResults, false)
+	variables, size, err := r.capture(cron.Reads, at, noResults, false)
 	t.Firing = &progress.Firing{Seed: r.newSeed(key), Variables: variables}
 	t.Firing.Timeout, t.Firing.Record.Began = spec.Timeout(), r.now()
 	// An `every` that depends on tick.number changes now, and that is no new schedule.
@@ -135,7 +135,9 @@ func (r *interpreter) beginTick(cron *program.Cron, key string, at place, spec *
 		t.Slots = next.Identity()
 	}
 	r.Journal.Touch()
-	err := r.makeRoom(size)
+	if err == nil {
+		err = r.makeRoom(size)
+	}
 	if err != nil {
 		t.Firing = nil
 		r.wake(r.now())

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"flowd.dev/flowd/internal/bounded"
 	"flowd.dev/flowd/schema"
 )
 
@@ -109,7 +110,7 @@ func (s *Source) readFile(path string) ([]byte, error) {
 			s.lookIn(filepath.Dir(target), target)
 		}
 	}
-	data, err := os.ReadFile(path)
+	data, err := bounded.ReadFile(path, bounded.TextBytes)
 	return data, named(path, err)
 }
 

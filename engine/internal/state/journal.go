@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/outcome"
@@ -59,8 +60,11 @@ func (j *Journal) Checkpoint(ctx context.Context) error {
 	return j.Save(ctx)
 }
 
-// Size is how many bytes saving would store.
-func (j *Journal) Size() int { return len(pack(j.encode()).data) }
+// Size is how many bytes saving would store, and how many those expand to.
+func (j *Journal) Size() (stored, expanded int) {
+	text := j.encode()
+	return len(pack(text).data), len(text)
+}
 
 // StoredSize is Size as of the last save.
 func (j *Journal) StoredSize() int { return len(j.shelf.get(j.key.Name).content.data) }
@@ -112,6 +116,9 @@ func (j *Journal) write(ctx context.Context, text []byte) error {
 		return j.remove(ctx)
 	}
 	ledger, held := j.shelf.ledger, j.shelf.get(j.key.Name)
+	if len(text) > expandedLimit {
+		return fmt.Errorf("state %s would be over %d MiB before compression, and could not be read back", j.key, expandedLimit>>20)
+	}
 	if !ledger.Record().Progress {
 		if err := ledger.Update(ctx, func(r *Record) { r.Progress = true }); err != nil {
 			return err

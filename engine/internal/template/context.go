@@ -81,6 +81,9 @@ func (c Context) With(names ...string) Context {
 	return c.Declare(variables...)
 }
 
+// Declared counts the variables, hidden ones too.
+func (c Context) Declared() int { return len(c.variables) }
+
 // Lookup returns the variable that a name means here.
 func (c Context) Lookup(name string) (Variable, bool) {
 	if i := c.index(name); i >= 0 {

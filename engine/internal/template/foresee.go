@@ -52,7 +52,7 @@ func (l *Loop) Foresee(scope *expression.Scope) (items []*expression.Scope, exac
 	default:
 		bind(partial.Unknown, partial.Unknown)
 	}
-	if len(items) > mostForeseen {
+	if len(items) > mostForeseen || scope.Env().Budget.Loop(len(items)) != nil {
 		return l.ForeseeAny(scope), false
 	}
 	return items, exact

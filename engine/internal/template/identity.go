@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/value"
 )
 
@@ -15,23 +16,29 @@ const (
 	longestObject = 400
 )
 
+// encodeSteps is the work for each byte of JSON.
+const encodeSteps = 20
+
 // identity names an item by its map key, else as an object, else by its name, else by its value.
-func identity(position, element any) string {
+func identity(position, element any, budget *expression.Budget) (string, error) {
 	if key, inMap := position.(string); inMap {
-		return readable(key, longestValue)
+		return readable(key, longestValue), budget.Spend(len(key))
 	}
 	if name := value.String(element, "metadata", "name"); name != "" {
 		parts := []string{value.String(element, "kind"), value.String(element, "metadata", "namespace"), name}
-		return readable(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "/"), longestObject)
+		return readable(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "/"), longestObject), budget.Spend(len(name))
 	}
 	name, _ := value.Field(element, "name")
 	for _, candidate := range []any{name, element} {
 		if text, err := value.Text(candidate); err == nil {
-			return readable(text, longestValue)
+			return readable(text, longestValue), budget.Spend(len(text))
 		}
 	}
+	if _, err := budget.Weigh(element); err != nil {
+		return "", err
+	}
 	encoded, _ := value.ToJSON(element) // What an expression gives always encodes.
-	return hash(encoded)
+	return hash(encoded), budget.Spend(encodeSteps * len(encoded))
 }
 
 // readable gives text whole or as a hash. A part of it could be a part of a secret, which nothing would mask.

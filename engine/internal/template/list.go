@@ -14,6 +14,8 @@ type list []listItem
 type listItem struct {
 	loop *Loop
 	body part
+	// weight is charged for each repeat.
+	weight int
 }
 
 func (c compiler) list(n *schema.Node, path string) part {
@@ -42,7 +44,9 @@ func (c compiler) listItem(n *schema.Node, path string) listItem {
 	}
 	loop := c.Loop(head, Child(path, forDirective))
 	c.Context = c.Within(loop)
-	return listItem{loop, c.conditional(n, path)}
+	c = c.weighing()
+	body := c.conditional(n, path)
+	return listItem{loop, body, valueBytes + *c.weight}
 }
 
 func (l list) eval(scope *expression.Scope) (any, error) {
@@ -52,6 +56,9 @@ func (l list) eval(scope *expression.Scope) (any, error) {
 			result, err := item.body.eval(scope)
 			if result != value.Omit {
 				out = append(out, nullAsNil(result))
+			}
+			if item.loop != nil && result != value.Omit && err == nil {
+				err = item.loop.over.place.wrap(scope.Env().Budget.Keep(item.weight))
 			}
 			return err
 		}

@@ -86,16 +86,34 @@ func (l *Loop) Items(scope *expression.Scope) ([]Item, error) {
 	var items []Item
 	keys := uniqueKeys{}
 	err := l.each(scope, func(position, element any, inner *expression.Scope) error {
-		items = append(items, Item{Key: keys.take(identity(position, element)), Scope: inner})
-		return nil
+		key, err := identity(position, element, scope.Env().Budget)
+		items = append(items, Item{Key: keys.take(key), Scope: inner})
+		return l.over.place.wrap(err)
 	})
-	return items, err
+	if err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+// admit refuses a loop that is too long before its first item.
+func (l *Loop) admit(over any, budget *expression.Budget) error {
+	list, _ := over.([]any)
+	entries, _ := over.(map[string]any)
+	items := len(list) + len(entries)
+	if items > maxItems {
+		return l.over.place.Errorf("%s has %d items, and a loop may have %d", l.over, items, maxItems)
+	}
+	return l.over.place.wrap(budget.Loop(items))
 }
 
 // each visits the items in order. A position is a list's index or a map's key.
 func (l *Loop) each(scope *expression.Scope, visit func(position, element any, inner *expression.Scope) error) error {
 	over, err := l.over.eval(scope)
 	if err != nil {
+		return err
+	}
+	if err := l.admit(over, scope.Env().Budget); err != nil {
 		return err
 	}
 	bind := func(position, element any) error {

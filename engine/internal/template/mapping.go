@@ -58,6 +58,7 @@ func (c compiler) mapping(n *schema.Node, path string) part {
 }
 
 func (c compiler) key(n *schema.Node, path string) part {
+	*c.weight += len(n.Written())
 	text, ok := c.literalKey(n)
 	if !ok || n.Kind == schema.Invalid {
 		return broken{}

@@ -15,6 +15,9 @@ type Template struct {
 	root    part
 	binding bool
 	node    *schema.Node
+	path    string
+	// weight is what each evaluation is charged for the parts that are written out.
+	weight int
 }
 
 // A part of a template gives a value, or value.Omit to have its key or item left out.
@@ -36,12 +39,12 @@ type Guide interface {
 // Input compiles a plugin's input, or the like. An expression that gives nil is an error there, and the result is
 // plain JSON values. The guide may be nil.
 func (c Context) Input(n *schema.Node, path string, guide Guide) *Template {
-	return &Template{root: compiler{Context: c, guide: guide}.value(n, path), node: n}
+	return c.template(compiler{guide: guide}, n, path)
 }
 
 // Binding compiles the value of a variable. It may hold nil and times, and be a sentinel.
 func (c Context) Binding(n *schema.Node, path string) *Template {
-	return &Template{root: compiler{Context: c, binding: true}.value(n, path), binding: true, node: n}
+	return c.template(compiler{binding: true}, n, path)
 }
 
 // Span is where the value was written.
@@ -52,7 +55,7 @@ func (t *Template) Span() schema.Span { return t.node.Span() }
 func (c Context) Constant(n *schema.Node, path string) (result any, ok bool) {
 	before := c.Problems.Len()
 	c.Guarded, c.onlyFixed, c.outer = false, path, len(c.variables)
-	root := compiler{Context: c}.value(n, path)
+	root := compiler{Context: c}.weighing().value(n, path)
 	if c.Problems.Len() > before {
 		return nil, false
 	}
@@ -66,6 +69,9 @@ func (c Context) Constant(n *schema.Node, path string) (result any, ok bool) {
 // Eval computes the value, which shares data with the template and the scope. Its error is Terminal.
 // An input that is left out as a whole is nil.
 func (t *Template) Eval(scope *expression.Scope) (any, error) {
+	if err := scope.Env().Budget.Keep(t.weight); err != nil {
+		return nil, Place{t.Span(), t.path}.wrap(err)
+	}
 	result, err := t.root.eval(scope)
 	if err != nil || !t.binding && value.IsNil(result) {
 		return nil, err
@@ -128,9 +134,14 @@ type compiler struct {
 	// merging is set for the operand of $merge, where nil is empty.
 	merging bool
 	guide   Guide
+	weight  *int
 }
 
 func (c compiler) value(n *schema.Node, path string) part {
+	if c.Problems.Len() > MaxProblems {
+		return broken{}
+	}
+	*c.weight += valueBytes + len(n.Written())
 	if c.guide != nil && n.Kind != schema.Invalid {
 		if get := c.guide.Capture(c.Context, n, path); get != nil {
 			return captured{get, c.Fixed}
@@ -161,6 +172,11 @@ func (c compiler) fold(p part) part {
 	result, err := p.eval(c.Fixed)
 	switch {
 	case err == nil:
+		switch p.(type) {
+		case whole, joined:
+			weight, _ := c.Fixed.Env().Budget.Weigh(result) // Evaluating it has shown that it fits.
+			*c.weight += weight
+		}
 		return constant{result}
 	case c.Guarded:
 		return p

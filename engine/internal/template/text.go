@@ -13,10 +13,16 @@ import (
 type whole struct {
 	*embedded
 	allowNil, plain bool
+	// alias means that it is all of a variable's value.
+	alias bool
 }
 
 func (w whole) eval(scope *expression.Scope) (any, error) {
 	result, err := w.embedded.eval(scope)
+	if err == nil && !w.alias {
+		// It is charged as a copy, or a few lets that each name the last one twice would make a value too large to walk.
+		err = w.place.wrap(scope.Env().Budget.Hold(result))
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -39,7 +45,7 @@ type joined struct {
 }
 
 func (j joined) eval(scope *expression.Scope) (any, error) {
-	out, secrets := j.literals[0], scope.Env().Secrets
+	out, secrets, budget := j.literals[0], scope.Env().Secrets, scope.Env().Budget
 	for i, e := range j.expressions {
 		result, err := e.eval(scope)
 		if err != nil {
@@ -48,6 +54,10 @@ func (j joined) eval(scope *expression.Scope) (any, error) {
 		text, err := value.Text(result)
 		if err != nil {
 			return j.notScalar(e, result)
+		}
+		_ = budget.Spend(len(out)) // Keep fails too.
+		if err := budget.Keep(len(text)); err != nil {
+			return nil, e.place.wrap(err)
 		}
 		out = secrets.Join(secrets.Join(out, text), j.literals[i+1])
 	}
@@ -94,6 +104,9 @@ func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) 
 		if !p.isExpression {
 			j.literals[len(j.expressions)] = p.text
 			continue
+		}
+		if c.Problems.Len() > MaxProblems {
+			return broken{}
 		}
 		e := c.embed(n, p, path)
 		c.need(e, kinds.Scalar, "%s cannot be part of a string", "use toJSON or join; as the whole value, with no space or newline around it, it keeps its type")

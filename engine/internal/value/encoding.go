@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	yaml "go.yaml.in/yaml/v2" // What kubectl reads and writes with.
+
+	"flowd.dev/flowd/internal/bounded"
 )
 
 // ToJSON returns compact JSON with sorted keys and no HTML escapes.
@@ -81,6 +83,12 @@ func inKeyOrder(v any) any {
 
 // FromYAML reads one document as kubectl would. Empty documents are skipped, and none gives nil.
 func FromYAML(text string) (any, error) {
+	if err := bounded.CheckLength(text); err != nil {
+		return nil, err
+	}
+	if err := bounded.CheckAliases(text); err != nil {
+		return nil, err
+	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var found any
 	for {

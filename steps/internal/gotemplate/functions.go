@@ -3,7 +3,6 @@ package gotemplate
 import (
 	"encoding/base32"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,49 +30,75 @@ var functions = sync.OnceValue(func() template.FuncMap {
 		"keys": sortedKeys, "values": sortedValues, "toYaml": toYAML,
 		"b64dec": decoder(base64.StdEncoding.DecodeString), "b32dec": decoder(base32.StdEncoding.DecodeString),
 		"fromJson": fromJSON, "mustFromJson": fromJSON, "int": toInt, "atoi": toInt, "int64": toInt64, "float64": toFloat64,
-		// These are the template package's own, named here so that what they make of a secret is seen.
-		"printf": fmt.Sprintf, "html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
+		// These are the template package's own, named here so that their cost, and what they make of a secret, is seen.
+		"print": fmt.Sprint, "println": fmt.Sprintln, "printf": fmt.Sprintf,
+		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
 	})
 	return all
 })
 
 // functionsFor picks the functions that the source may mention, since adding all would cost more than rendering.
-func functionsFor(source string, derived func(result, source any)) template.FuncMap {
+func functionsFor(source string, m *meter, derived func(result, source any)) template.FuncMap {
 	picked := template.FuncMap{}
 	for name, function := range functions() {
 		if strings.Contains(source, name) {
-			picked[name] = observed(name, function, derived)
+			picked[name] = observed(plainName(name), function, m, derived)
 		}
 	}
 	return picked
 }
 
-// mutators are the only way to make a value that holds itself. Each has the argument that would then lead to it.
-var mutators = map[string]int{"set": 2, "merge": 0, "mergeOverwrite": 0, "mustMerge": 0, "mustMergeOverwrite": 0}
-
 // observed wraps a function. The template package turns a panic in it into the template's error.
-func observed(name string, function any, derived func(result, source any)) any {
+func observed(name string, function any, m *meter, derived func(result, source any)) any {
 	original := reflect.ValueOf(function)
 	call := original.Call
 	if original.Type().IsVariadic() {
 		call = original.CallSlice
 	}
+	picks := slices.Contains(pickers, name)
+	moves, merges := picks || slices.Contains(collectors, name), strings.HasPrefix(name, "merge")
 	return reflect.MakeFunc(original.Type(), func(args []reflect.Value) []reflect.Value {
-		sources := make([]any, len(args))
+		c := invocation{meter: m, args: make([]any, len(args))}
 		for i, arg := range args {
-			sources[i] = arg.Interface()
-		}
-		defer explainNil(sources)
-		results := call(args)
-		// Printing or copying such a value would overflow the stack, which nothing can recover from.
-		if at, mutates := mutators[name]; mutates {
-			if _, err := json.Marshal(sources[at]); err != nil {
-				panic(fmt.Errorf("the result holds itself or is not data: %w", err))
+			if c.args[i] = arg.Interface(); !moves {
+				c.weight += m.weigh(c.args[i])
+			} else if arg.Kind() == reflect.String {
+				m.spend(float64(arg.Len()))
 			}
 		}
-		derived(results[0].Interface(), sources)
+		m.spend(callSteps)
+		m.afford(escapeGrowth * c.weight)
+		c.foresee(name)
+		if merges {
+			args[1] = reflect.ValueOf(copies(c.args[1].([]map[string]any)))
+		}
+		defer explainNil(c.args)
+		results := call(args)
+		result := results[0].Interface()
+		// Only these can make a value that holds itself, which would overflow the stack of whatever walks it.
+		if name == "set" {
+			m.weigh(c.args[2])
+			m.allocate(entryBytes)
+		} else if merges {
+			m.weigh(result)
+		}
+		if !picks {
+			m.allocate(size(result))
+		}
+		if !moves {
+			derived(result, c.args)
+		}
 		return results
 	}).Interface()
+}
+
+// copies share nothing with the map that they are merged into, so the merge cannot run in a circle.
+func copies(dicts []map[string]any) []map[string]any {
+	copied := make([]map[string]any, len(dicts))
+	for i, dict := range dicts {
+		copied[i], _ = step.Copy(dict).(map[string]any)
+	}
+	return copied
 }
 
 // explainNil rewords the nil dereference with which Sprig's list functions meet an absent value.

@@ -67,7 +67,7 @@ func (q Query) Hosts(ctx context.Context, dial step.Dialer) ([]Host, error) {
 	// govmomi's own transport would go round dial for TLS.
 	transport, connection := q.TLS.Transport(dial), soap.NewClient(endpoint, false)
 	defer transport.CloseIdleConnections()
-	connection.Transport, connection.UserAgent = transport, web.UserAgent
+	connection.Transport, connection.UserAgent = limitedReplies{transport, replyLimit}, web.UserAgent
 	connection.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	client, err := vim25.NewClient(ctx, connection)
 	if err != nil {

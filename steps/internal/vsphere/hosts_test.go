@@ -5,8 +5,11 @@ import (
 	"crypto/tls"
 	"encoding/pem"
 	"errors"
+	"io"
 	"maps"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
@@ -96,6 +99,23 @@ func TestFailures(t *testing.T) {
 		if hosts, err := query.Hosts(t.Context(), dial); hosts != nil || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v and %v, want %q", hosts, err, want)
 		}
+	}
+}
+
+func TestEndlessReplyIsCutOff(t *testing.T) {
+	endless := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for chunk, err := make([]byte, 1<<16), error(nil); err == nil; {
+			_, err = w.Write(chunk)
+		}
+	}))
+	defer endless.Close()
+	response, err := (&http.Client{Transport: limitedReplies{endless.Client().Transport, 1 << 20}}).Get(endless.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if read, err := io.Copy(io.Discard, response.Body); read > 2<<20 || err == nil || err.Error() != "the reply is over the limit of 1 MiB" {
+		t.Errorf("got %v after %d bytes", err, read)
 	}
 }
 

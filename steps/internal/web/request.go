@@ -16,6 +16,7 @@ import (
 const (
 	// BodyLimit is the most bytes that a reply may have, once it is decompressed.
 	BodyLimit     = 8 << 20
+	headerLimit   = 1 << 20
 	redirectLimit = 10
 )
 

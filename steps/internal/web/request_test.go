@@ -1,6 +1,7 @@
 package web
 
 import (
+	"compress/gzip"
 	"context"
 	"encoding/pem"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -91,6 +93,27 @@ func TestBodyLimit(t *testing.T) {
 		if _, err := reply.Output(); (err == nil) != fits {
 			t.Errorf("%d bytes give %v", size, err)
 		}
+	}
+}
+
+func TestEndlessRepliesAreCutOff(t *testing.T) {
+	endless := get(serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		packed, _ := gzip.NewWriterLevel(w, gzip.HuffmanOnly)
+		for chunk, err := make([]byte, 1<<16), error(nil); err == nil; {
+			_, err = packed.Write(chunk)
+		}
+	}))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	reply, err := endless.Send(t.Context(), dial)
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; err != nil || !reply.TooLarge || allocated > 8*BodyLimit {
+		t.Errorf("an endless body gives %v after %d MiB", err, allocated>>20)
+	}
+	_, err = get(serve(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Long", strings.Repeat("a", headerLimit)) })).Send(t.Context(), dial)
+	if err == nil || !strings.Contains(err.Error(), "headers exceeded") {
+		t.Errorf("long headers give %v", err)
 	}
 }
 

@@ -37,7 +37,7 @@ func (t TLS) Transport(dial step.Dialer) *http.Transport {
 		config.RootCAs = x509.NewCertPool()
 		config.RootCAs.AppendCertsFromPEM([]byte(t.CA))
 	}
-	return &http.Transport{DialContext: dial, TLSClientConfig: config}
+	return &http.Transport{DialContext: dial, TLSClientConfig: config, MaxResponseHeaderBytes: headerLimit}
 }
 
 // Cause strips a client's error of the URL, which may hold credentials, and of the local port,

@@ -1,0 +1,142 @@
+package gotemplate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+)
+
+// Work is counted, not timed, so that a template passes or fails alike on every machine. A step is about a nanosecond.
+// Memory is counted as it is taken and never given back.
+const (
+	maxSteps = 4_000_000_000
+	maxBytes = 256 << 20
+	// maxOutput is above what the API server accepts in one request.
+	maxOutput = 16 << 20
+	// maxNesting is of blocks, parentheses and the templates that call each other, all together.
+	maxNesting    = 2000
+	maxValueDepth = 1000
+
+	nodeSteps = 200
+	callSteps = 2000
+	byteSteps = 10
+	itemBytes = 16
+	// entryBytes is for an entry of a map, and mapBytes for the map itself.
+	entryBytes = 48
+	mapBytes   = 300
+	// escapeGrowth is the most that quoting or encoding multiplies a text by.
+	escapeGrowth = 6
+)
+
+var (
+	errSteps   = errors.New("the template takes too many steps; look for a long range, or one inside another")
+	errMemory  = fmt.Errorf("the template needs more than %d MiB of memory", maxBytes>>20)
+	errOutput  = fmt.Errorf("the template renders more than %d MiB", maxOutput>>20)
+	errNesting = fmt.Errorf("blocks and calls of templates are nested more than %d levels deep", maxNesting)
+	errTooDeep = fmt.Errorf("a value holds itself, or is nested more than %d levels deep", maxValueDepth)
+)
+
+// A meter holds what one rendering has left. Amounts are floats so that no product of them overflows.
+// Its methods are called from within template functions, where a panic becomes the template's error.
+type meter struct {
+	ctx          context.Context
+	steps, bytes float64
+	nesting      int
+}
+
+func (m *meter) spend(steps float64) {
+	if m.steps -= max(steps, 0); m.steps < 0 {
+		panic(errSteps)
+	}
+}
+
+// afford checks that something would fit before it is made. It charges nothing.
+func (m *meter) afford(bytes float64) {
+	if bytes > m.bytes {
+		panic(errMemory)
+	}
+}
+
+func (m *meter) allocate(bytes float64) {
+	m.afford(bytes)
+	m.bytes -= bytes
+}
+
+// weigh returns about how many bytes v would take if nothing in it were shared, and charges for reading them.
+// Once a value has passed, it is safe to print, copy or compare.
+func (m *meter) weigh(v any) float64 {
+	weight := 0.0
+	var walk func(v reflect.Value, depth int)
+	walk = func(v reflect.Value, depth int) {
+		if depth > maxValueDepth {
+			panic(errTooDeep)
+		}
+		if v.Kind() == reflect.Interface {
+			v = v.Elem()
+		}
+		own := float64(itemBytes + depth) // The depth stands for indentation.
+		if v.Kind() == reflect.String {
+			own += float64(v.Len())
+		}
+		if weight += own; weight > maxBytes {
+			panic(errMemory)
+		}
+		m.spend(own * byteSteps)
+		if v.Kind() == reflect.Slice {
+			for i := range v.Len() {
+				walk(v.Index(i), depth+1)
+			}
+		} else if v.Kind() == reflect.Map {
+			for entries := v.MapRange(); entries.Next(); {
+				walk(entries.Key(), depth+1)
+				walk(entries.Value(), depth+1)
+			}
+		}
+	}
+	walk(reflect.ValueOf(v), 0)
+	return weight
+}
+
+// length is that of a string, list or map, and else 0.
+func length(v any) float64 {
+	if of := reflect.ValueOf(v); of.Kind() == reflect.String || of.Kind() == reflect.Slice || of.Kind() == reflect.Map {
+		return float64(of.Len())
+	}
+	return 0
+}
+
+// size is the memory that v itself takes, without what its items point to.
+func size(v any) float64 {
+	if kind := reflect.ValueOf(v).Kind(); kind == reflect.Slice {
+		return itemBytes * (1 + length(v))
+	} else if kind == reflect.Map {
+		return mapBytes + entryBytes*length(v)
+	}
+	return length(v)
+}
+
+// enter begins one pass of a range, or a template whose blocks nest this deep.
+func (m *meter) enter(steps, nesting int) (string, error) {
+	m.spend(float64(steps))
+	if m.nesting += nesting; m.nesting > maxNesting {
+		return "", errNesting
+	}
+	return "", m.ctx.Err()
+}
+
+// compared sees a value on its way to one of the template package's own functions, which may print it in an error.
+func (m *meter) compared(v any) any {
+	m.weigh(v)
+	return v
+}
+
+// ranged charges for sorting the keys of a map, which even a range that breaks at once does.
+func (m *meter) ranged(v any) any {
+	if entries := reflect.ValueOf(v); entries.Kind() == reflect.Map {
+		for key := range entries.Seq() {
+			m.spend(callSteps + float64(key.Len()))
+		}
+	}
+	return v
+}
