@@ -1,5 +1,6 @@
 GOTESTFLAGS ?=
 CRASHFLAGS ?=
+FUZZTIME ?= 20s
 UPSTREAM ?= ../shared/upstream
 
 SEED ?= 1
@@ -17,7 +18,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build image generate generate-deploy demo test test-race test-crash test-model soak test-upstream upstream-path lint vet verify
+.PHONY: help build image generate generate-deploy demo test test-race test-crash test-model soak test-upstream fuzz upstream-path lint vet verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -60,6 +61,10 @@ test-crash: ## Kill flowd at every write of the shipped workflows' main scripts
 
 test-upstream: ## Test against the original projects' files, in the folder UPSTREAM
 	FLOWD_UPSTREAM="$(abspath $(UPSTREAM))" go test -timeout 60m $(GOTESTFLAGS) ./testscripts -run Upstream
+
+fuzz: ## Run each fuzz target for FUZZTIME; the tests run only their seeds
+	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' engine schema steps | while IFS=': ' read -r file _ name; do \
+		echo "$$name"; go test "./$${file%/*}" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x || exit; done
 
 upstream-path:
 	@echo "$(abspath $(UPSTREAM))"

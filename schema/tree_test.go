@@ -83,6 +83,8 @@ func TestAliasBombIsRefused(t *testing.T) {
 func TestWithinFindsTextInEveryStyle(t *testing.T) {
 	for _, text := range []string{
 		"k: é é HERE é",
+		"k: \"" + strings.Repeat("é \\n\\u00e9\\\\ \n  ", 100) + "HERE\"",
+		"k: >-\n" + strings.Repeat("  é word\n\n", 100) + "  HERE\n" + strings.Repeat("  more\n", 100),
 		"k: one\n  two\n\n  HERE",
 		"k: 'é '' ''HERE'",
 		"k: \"\\u00e9\\n\\x20\\\"\\\\ \\\n  \\ HERE\"",

@@ -125,7 +125,7 @@ func FuzzEval(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		_, err := eval(source)
+		_, err := evalWith(&Env{Now: testClock, Budget: &Budget{Shrink: shrink}}, testVariables(), source)
 		var located *Error
 		if errors.As(err, &located) && located.Offset+located.Length > len(source) {
 			t.Fatalf("%+v lies outside the source", *located)

@@ -2,9 +2,11 @@ package gotemplate
 
 import (
 	"fmt"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
+	"text/template"
 )
 
 // shrink divides the budgets, so that reaching one is quick.
@@ -97,3 +99,29 @@ func TestCostIsInStepWithTheData(t *testing.T) {
 		t.Errorf("four times the data takes %.1f times the work and %.1f times the memory", work/smallWork, bytes/smallBytes)
 	}
 }
+
+// Metering rewrites a template, and must not change what it renders.
+func FuzzMeteringChangesNoText(f *testing.F) {
+	for _, seed := range []string{
+		`{{ range $i, $x := .list }}{{ if eq $x "a" "c" }}{{ continue }}{{ end }}{{ $i }}{{ else }}none{{ end }}`,
+		`{{ define "d" }}{{ index . 1 | ne "b" }}{{ end }}{{ template "d" .list }}{{ with $v := len .list }}{{ lt 1 $v }}{{ end }}`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, source string) {
+		data := map[string]any{"list": []any{"a", "b"}, "name": "web"}
+		m := &meter{ctx: t.Context(), steps: maxSteps / shrink, bytes: maxBytes / shrink}
+		got, err := m.render("t", source, data, func(_, _ any) {})
+		plain, parseErr := template.New("t").Parse(source)
+		// Numbers with a fraction or an exponent are printed differently on purpose.
+		if err != nil || parseErr != nil || fraction.MatchString(source) {
+			return
+		}
+		var want strings.Builder
+		if err := plain.Execute(&want, data); err != nil || want.String() != got {
+			t.Errorf("got %q, want %q and %v", got, want.String(), err)
+		}
+	})
+}
+
+var fraction = regexp.MustCompile(`\d[.eEpP]|\.\d`)
