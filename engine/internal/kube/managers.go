@@ -19,7 +19,7 @@ func (c *Client) ManagersOf(ctx context.Context, resource Resource, key Key, pat
 	}
 	for _, entry := range list.Items[0].GetManagedFields() {
 		var fields any
-		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.Raw, &fields) == nil && holds(fields, members) {
+		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && holds(fields, members) {
 			managers = append(managers, entry.Manager)
 		}
 	}

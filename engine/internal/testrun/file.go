@@ -26,8 +26,10 @@ type scriptFile struct {
 }
 
 var (
-	commandLine  = regexp.MustCompile(`(?m)^[ \t]*[^#\s]`)
-	paddedMarker = regexp.MustCompile(`(?m)^(-- .* --)[ \t]+$`)
+	commandLine = regexp.MustCompile(`(?m)^[ \t]*[^#\s]`)
+	// txtar panics on namelessMarker.
+	namelessMarker = regexp.MustCompile(`(?m)^-- --$`)
+	paddedMarker   = regexp.MustCompile(`(?m)^(-- .* --)[ \t]+$`)
 )
 
 // cleaned gives a script plain newlines, and drops spaces after a file's marker, which would hide the file.
@@ -40,7 +42,9 @@ func openScript(path, working string) (*scriptFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	data = cleaned(data)
+	if data = cleaned(data); namelessMarker.Match(data) {
+		return nil, fmt.Errorf("%s has the line -- --, which names no file", path)
+	}
 	f := &scriptFile{path: path, archive: txtar.Parse(data), working: working, staged: map[string]string{}}
 	if !commandLine.Match(f.archive.Comment) {
 		return nil, fmt.Errorf("%s has no commands; they go before the first line of the form -- FILE --", path)
