@@ -14,6 +14,7 @@ import (
 
 func newSandboxCommand() *cobra.Command {
 	var bin string
+	var options sandbox.Options
 	cmd := &cobra.Command{
 		Use:   "sandbox [flags] [-- COMMAND [ARG...]]",
 		Short: "Run a throwaway Kubernetes control plane on this machine",
@@ -36,7 +37,7 @@ The first run downloads or builds the binaries. Your own kubeconfig is not touch
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			err := runSandbox(cmd, bin, args)
+			err := runSandbox(cmd, bin, options, args)
 			if err == nil || !errors.Is(cmd.Context().Err(), context.Canceled) {
 				return err
 			}
@@ -48,11 +49,12 @@ The first run downloads or builds the binaries. Your own kubeconfig is not touch
 		},
 	}
 	cmd.Flags().StringVar(&bin, "bin", "", "take etcd, kube-apiserver and kube-controller-manager from `DIR` (default $FLOWD_SANDBOX_BIN, else flowd's cache)")
+	cmd.Flags().BoolVar(&options.AuditLog, "audit", false, "record every request in audit.log, beside the kubeconfig")
 	cobra.CheckErr(cmd.MarkFlagDirname("bin"))
 	return cmd
 }
 
-func runSandbox(cmd *cobra.Command, bin string, command []string) error {
+func runSandbox(cmd *cobra.Command, bin string, options sandbox.Options, command []string) error {
 	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
 	binaries, err := sandbox.Find(ctx, sandbox.Source{Dir: bin, Progress: stderr})
 	if err != nil {
@@ -60,7 +62,7 @@ func runSandbox(cmd *cobra.Command, bin string, command []string) error {
 	}
 	fmt.Fprintln(stderr, "Starting etcd, kube-apiserver and kube-controller-manager.")
 	began := time.Now()
-	box, err := sandbox.Start(ctx, binaries, sandbox.Options{})
+	box, err := sandbox.Start(ctx, binaries, options)
 	if err != nil {
 		return err
 	}
