@@ -77,7 +77,7 @@ func (c *cluster) has(resource kube.Resource, name, want string, path ...string)
 		if live == nil {
 			return errors.Join(err, fmt.Errorf("%s %s does not exist", resource.Kind, name))
 		}
-		if have := value.String(live.Content, path...); have != want {
+		if have := value.String(live.Content(), path...); have != want {
 			return fmt.Errorf("%s has %q at %v, want %q", live.Key, have, path, want)
 		}
 		return nil

@@ -131,8 +131,8 @@ func freezeLeader(t *testing.T, w workload) {
 		list, err := w.client.List(t.Context(), configMaps, "default", metav1.ListOptions{LabelSelector: "flowd.dev/workflow=default.signed"})
 		check(t, err)
 		found := map[string]string{}
-		for _, item := range list.Items {
-			found[item.GetName()] = item.GetResourceVersion()
+		for _, o := range list.Objects {
+			found[o.Key.Name] = o.Version
 		}
 		return found
 	}

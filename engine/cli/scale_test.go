@@ -89,8 +89,8 @@ func (w workload) watchPhase(phase string, n int) (wait func()) {
 		defer close(done)
 		defer stream.Stop()
 		for event := range stream.ResultChan() {
-			if o, ok := event.Object.(interface{ UnstructuredContent() map[string]any }); ok && value.String(o.UnstructuredContent(), "status", "phase") == phase {
-				reached[kube.KeyOf(o.UnstructuredContent()).Name] = true
+			if o, ok := event.Object.(*kube.Item); ok && value.String(o.Object.Content(), "status", "phase") == phase {
+				reached[o.Object.Key.Name] = true
 			}
 			if len(reached) == n {
 				return

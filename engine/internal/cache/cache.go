@@ -48,11 +48,10 @@ func (c *Cache) Wait() { c.running.Wait() }
 
 // Patch sends a patch, and shows the result to every reader before it returns.
 func (c *Cache) Patch(ctx context.Context, patch kube.Patch) (*kube.Object, error) {
-	reply, err := c.client.Patch(ctx, patch)
+	written, err := c.client.Patch(ctx, patch)
 	if err != nil {
 		return nil, err
 	}
-	written := kube.NewObject(reply)
 	if !patch.DryRun {
 		c.eachStore(patch.Resource, written.Key, func(s *store) { s.written(written) })
 	}

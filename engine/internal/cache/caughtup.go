@@ -63,10 +63,10 @@ func (w *watch) caughtUp(ctx context.Context) bool {
 	defer mu.Unlock()
 	held := 0
 	w.store.each("", func(*kube.Object) { held++ })
-	for _, item := range list.Items {
-		if o := w.store.get(kube.KeyOf(item.Object)); o == nil || o.Version != item.GetResourceVersion() {
+	for _, listed := range list.Objects {
+		if o := w.store.get(listed.Key); o == nil || o.Version != listed.Version {
 			return false
 		}
 	}
-	return held == len(list.Items)
+	return held == len(list.Objects)
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -67,7 +67,7 @@ func (w *watch) connect(ctx context.Context) error {
 	link := &connection{watch: w, ctx: ctx, resource: resource}
 	source := toolscache.ToListWatcherWithWatchListSemantics(
 		&toolscache.ListWatch{ListWithContextFunc: link.list, WatchFuncWithContext: link.open}, link)
-	err = toolscache.NewReflectorWithOptions(source, &unstructured.Unstructured{}, link,
+	err = toolscache.NewReflectorWithOptions(source, &kube.Item{}, link,
 		toolscache.ReflectorOptions{Name: w.kind.Kind, Backoff: new(reconnect)}).ListAndWatchWithContext(ctx)
 	return w.explain(err)
 }
@@ -111,7 +111,12 @@ func (c *connection) IsWatchListSemanticsUnSupported() bool { return true }
 func (c *connection) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	// The reflector would accept any cached state, which may be older than the engine's last write.
 	options.ResourceVersion = ""
-	return c.watch.cache.client.List(ctx, c.resource, c.watch.scope.namespace, c.watch.scope.narrow(options))
+	page, err := c.watch.cache.client.List(ctx, c.resource, c.watch.scope.namespace, c.watch.scope.narrow(options))
+	list := &metainternal.List{ListMeta: page.ListMeta}
+	for _, o := range page.Objects {
+		list.Items = append(list.Items, kube.ItemOf(o))
+	}
+	return list, err
 }
 
 func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
@@ -132,7 +137,7 @@ func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiw
 	return stream, err
 }
 
-func objectOf(item any) *kube.Object { return kube.NewObject(item.(*unstructured.Unstructured).Object) }
+func objectOf(item any) *kube.Object { return item.(*kube.Item).Object }
 
 func (c *connection) event(item any, take func(*kube.Object)) error {
 	o := objectOf(item)

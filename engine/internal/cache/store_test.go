@@ -44,7 +44,9 @@ func (s *simulation) now() int { return len(s.history) - 1 }
 
 func thing(key kube.Key, uid string, version int, matches bool) *kube.Object {
 	metadata := map[string]any{"labels": map[string]any{"wanted": strconv.FormatBool(matches)}}
-	return &kube.Object{Key: key, UID: uid, Version: strconv.Itoa(version), Content: map[string]any{"metadata": metadata}}
+	o := kube.NewObject(map[string]any{"metadata": metadata})
+	o.Key, o.UID, o.Version = key, uid, strconv.Itoa(version)
+	return o
 }
 
 // visible is what a perfect store would hold as of a version.

@@ -19,7 +19,7 @@ func (a application) adopt(ctx context.Context, live *kube.Object) (*kube.Object
 	allowed := false
 	if a.options.Adopt != nil {
 		var err error
-		if allowed, err = a.options.Adopt(live.Content); err != nil {
+		if allowed, err = a.options.Adopt(live.Content()); err != nil {
 			return nil, err
 		}
 	}
@@ -32,7 +32,7 @@ func (a application) adopt(ctx context.Context, live *kube.Object) (*kube.Object
 	marked, _ := a.marked(live)
 	trial := marked.patch(a.manager, live.UID, live.Version)
 	trial.DryRun = true
-	result, err := a.config.Cache.Client().Patch(ctx, trial)
+	result, err := a.config.Cache.Client().PatchWhole(ctx, trial)
 	if err != nil {
 		return nil, err
 	}

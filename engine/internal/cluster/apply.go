@@ -38,7 +38,7 @@ func (s *Session) Apply(ctx context.Context, objects []plugin.Object, options pl
 			continue
 		}
 		s.see(live)
-		results[i] = live.Content
+		results[i] = live.Content()
 	}
 	switch err := outcome.Combine(problems); {
 	case err == nil:
@@ -176,7 +176,7 @@ func (a application) create(ctx context.Context) (*kube.Object, error) {
 
 // meet decides what to do about an object that exists.
 func (a application) meet(ctx context.Context, live *kube.Object) (*kube.Object, error) {
-	a.run.Secrets.AddObject(live.Content)
+	a.run.Secrets.AddObject(live.Content())
 	theirs, isMarked := mark.Of(live)
 	_, appliedBefore := a.run.Memory.applied[live.UID]
 	ours := isMarked && a.mayClaim(theirs) ||

@@ -44,7 +44,7 @@ func changesBetween(before, after *kube.Object) []change {
 	if before == nil || after == nil {
 		return []change{{from: digest(before != nil), to: digest(after != nil)}}
 	}
-	return change{}.within(nil, before.Content, after.Content)
+	return change{}.within(nil, before.Content(), after.Content())
 }
 
 // within adds to found what differs at or under c's field.

@@ -22,11 +22,11 @@ func (s *Session) withCondition(status, given map[string]any, live *kube.Object,
 	conditionType := value.String(given, "type")
 	defaults := map[string]any{"reason": conditionType, "message": "", "lastTransitionTime": s.config.Now().UTC().Format(time.RFC3339)}
 	// Without a status subresource this very write would make a new generation.
-	if generation, ok := value.Field(live.Content, "metadata", "generation"); ok && resource.HasStatus {
+	if generation, ok := value.Field(live.Content(), "metadata", "generation"); ok && resource.HasStatus {
 		defaults["observedGeneration"] = generation
 	}
 	// The stored condition counts, not one set earlier in this run, or a run that goes there and back would write.
-	stored := object.Condition(live.Content, conditionType)
+	stored := object.Condition(live.Content(), conditionType)
 	if since, ok := stored["lastTransitionTime"]; ok && stored["status"] == given["status"] {
 		defaults["lastTransitionTime"] = since
 	}

@@ -34,18 +34,18 @@ func (s *Session) InstallCRD(ctx context.Context, crd map[string]any) error {
 		return fmt.Errorf("install %s: %w", key, err)
 	}
 	current := live != nil && live.Annotation(crdHash) == value.String(d.metadata, "annotations", crdHash) &&
-		compare.Drift(d.content, live.Content, live.AppliedBy(crdManager)) != compare.Drifted
+		compare.Drift(d.content, live.Content(), live.AppliedBy(crdManager)) != compare.Drifted
 	if !current {
 		if live, err = s.config.Cache.Patch(ctx, d.patch(crdManager, "", "")); err != nil {
 			return failed("install", kube.CRDs, key, err)
 		}
 		s.note("installed", key)
 	}
-	if ok, why := object.Ready(live.Content); !ok {
+	if ok, why := object.Ready(live.Content()); !ok {
 		return outcome.Waitf("CRDNotEstablished", "%s: %s", key, why)
 	}
 	// A kind is listed a moment after its CRD is established.
-	for _, kind := range kube.KindsDefinedBy(live.Content) {
+	for _, kind := range kube.KindsDefinedBy(live.Content()) {
 		if _, err := s.run.Reader.Resource(kind); err != nil {
 			return outcome.ErrSyncing
 		}

@@ -38,11 +38,11 @@ func (s *Session) Create(ctx context.Context, content plugin.Object) (plugin.Obj
 	if err != nil {
 		return nil, failed("create", resource, key, err)
 	}
-	if !s.Made(live.Content) {
+	if !s.Made(live.Content()) {
 		return nil, outcome.Terminalf("%s exists and is not this workflow's", key)
 	}
 	s.see(live)
-	return live.Content, nil
+	return live.Content(), nil
 }
 
 func (s *Session) createUnowned(ctx context.Context, d *desired) (*kube.Object, error) {
@@ -63,15 +63,11 @@ func (s *Session) createUnowned(ctx context.Context, d *desired) (*kube.Object, 
 	return live, err
 }
 
-func keyed(content plugin.Object) *kube.Object {
-	return &kube.Object{Key: kube.KeyOf(content), Content: content}
-}
-
 // Kept implements plugin.Cluster.
-func (s *Session) Kept(content plugin.Object) bool { return mark.Kept(keyed(content)) }
+func (s *Session) Kept(content plugin.Object) bool { return mark.Kept(kube.NewObject(content)) }
 
 // Made implements plugin.Cluster.
 func (s *Session) Made(content plugin.Object) bool {
-	m, ok := mark.Of(keyed(content))
+	m, ok := mark.Of(kube.NewObject(content))
 	return ok && m.Workflow == s.config.ID.String()
 }

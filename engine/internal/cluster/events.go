@@ -80,7 +80,7 @@ func (s *Session) emit(ctx context.Context, client *kube.Client, event plugin.Ev
 func (s *Session) sendEvent(ctx context.Context, client *kube.Client, key kube.Key, held *kube.Object, about mark.Subject, event plugin.Event) error {
 	now := s.config.Now().UTC().Format(time.RFC3339)
 	if held != nil {
-		count, _ := held.Content["count"].(int64)
+		count, _ := held.Content()["count"].(int64)
 		_, err := client.Patch(ctx, s.guarded(kube.Events, held, map[string]any{"count": count + 1, "lastTimestamp": now}))
 		return err
 	}

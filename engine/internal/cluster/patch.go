@@ -24,7 +24,7 @@ func (s *Session) Patch(ctx context.Context, target plugin.Object, mergePatch ma
 			return nil, err
 		}
 	}
-	change := compare.Difference(live.Content, compare.Patched(live.Content, mergePatch))
+	change := compare.Difference(live.Content(), compare.Patched(live.Content(), mergePatch))
 	if _, touched := change["status"]; touched && resource.HasStatus {
 		return nil, outcome.Terminalf("a patch cannot change the status of %s, which is a subresource; set the status instead", live.Key)
 	}
@@ -38,7 +38,7 @@ func (s *Session) Patch(ctx context.Context, target plugin.Object, mergePatch ma
 	if s.isSelf(live.Key) {
 		return s.self, nil
 	}
-	return s.seen[live.Key].Content, nil
+	return s.seen[live.Key].Content(), nil
 }
 
 func (s *Session) sendPatch(ctx context.Context, resource kube.Resource, key kube.Key, change map[string]any) error {
@@ -59,7 +59,7 @@ func (w *Workflow) needed(ctx context.Context, patch kube.Patch, change map[stri
 	if len(change) == 0 {
 		return false, nil
 	}
-	if compare.MayBeCosmetic(change, live.Content, compare.IsBuiltIn(patch.Resource.GroupVersion().String())) {
+	if compare.MayBeCosmetic(change, live.Content(), compare.IsBuiltIn(patch.Resource.GroupVersion().String())) {
 		return w.wouldChange(ctx, patch, live)
 	}
 	return true, nil

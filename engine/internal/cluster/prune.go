@@ -80,7 +80,7 @@ func (s *Session) deleteInOrder(ctx context.Context, doomed []owned, did string)
 		if o.Terminating() {
 			continue
 		}
-		resource, err := s.run.Reader.Resource(kube.KindOf(o.Content))
+		resource, err := s.run.Reader.Resource(o.Kind())
 		if err == nil {
 			err = s.writeDelete(ctx, resource, o.Object)
 		}
@@ -119,7 +119,7 @@ func withoutOwner(o *kube.Object, uid string) []any {
 }
 
 func (s *Session) patchOwned(ctx context.Context, o owned, metadata map[string]any, did string) error {
-	resource, err := s.run.Reader.Resource(kube.KindOf(o.Content))
+	resource, err := s.run.Reader.Resource(o.Kind())
 	if err == nil {
 		_, err = s.config.Cache.Patch(ctx, s.guarded(resource, o.Object, map[string]any{"metadata": metadata}))
 	}

@@ -101,8 +101,8 @@ func (r Retirement) releaseObjects(ctx context.Context, resource kube.Resource, 
 	if err != nil {
 		return err
 	}
-	for _, item := range list.Items {
-		err := r.edit(ctx, resource, kube.KeyOf(item.Object), "is no longer owned", func(live *kube.Object) *kube.Patch {
+	for _, listed := range list.Objects {
+		err := r.edit(ctx, resource, listed.Key, "is no longer owned", func(live *kube.Object) *kube.Patch {
 			o, ok := ownedBy(r.ID, live)
 			if !ok || !r.isMine(o.mark.Subject.Key()) {
 				return nil

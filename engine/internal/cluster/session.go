@@ -145,10 +145,10 @@ func (s *Session) isSelf(key kube.Key) bool { return s.run.Subject != nil && key
 
 // see makes this the version of an object that the rest of the run works with.
 func (s *Session) see(o *kube.Object) {
-	s.run.Secrets.AddObject(o.Content)
+	s.run.Secrets.AddObject(o.Content())
 	s.seen[o.Key] = o
-	if s.isSelf(o.Key) && o.Content["apiVersion"] == s.run.Subject.Content["apiVersion"] {
-		s.run.Subject, s.self = o, o.Content
+	if s.isSelf(o.Key) && o.APIVersion == s.run.Subject.APIVersion {
+		s.run.Subject, s.self = o, o.Content()
 	}
 }
 
@@ -172,13 +172,13 @@ func (s *Session) Read(_ context.Context, q plugin.Query) ([]plugin.Object, erro
 	for i, o := range found {
 		earlier := s.seen[o.Key]
 		switch {
-		case earlier == nil || earlier.Content["apiVersion"] != q.APIVersion:
-			s.run.Secrets.AddObject(o.Content)
-			s.seen[o.Key], contents[i] = o, o.Content
+		case earlier == nil || earlier.APIVersion != q.APIVersion:
+			s.run.Secrets.AddObject(o.Content())
+			s.seen[o.Key], contents[i] = o, o.Content()
 		case earlier == s.run.Subject:
 			contents[i] = s.self
 		default:
-			contents[i] = earlier.Content
+			contents[i] = earlier.Content()
 		}
 	}
 	return contents, err
@@ -201,7 +201,7 @@ func (s *Session) target(content plugin.Object) (*kube.Object, kube.Resource, er
 	if o == nil {
 		return nil, kube.Resource{}, outcome.Terminalf("%s was not read in this run, so it cannot be changed", key)
 	}
-	resource, err := s.run.Reader.Resource(kube.KindOf(o.Content))
+	resource, err := s.run.Reader.Resource(o.Kind())
 	return o, resource, err
 }
 

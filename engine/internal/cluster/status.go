@@ -18,7 +18,7 @@ func (s *Session) SetStatus(ctx context.Context, target plugin.Object, change pl
 	if err != nil {
 		return err
 	}
-	current := live.Content
+	current := live.Content()
 	if live == s.run.Subject {
 		current = s.self
 	}
@@ -66,7 +66,7 @@ func (s *Session) Flush(ctx context.Context) error {
 // DiscardStatus drops the changes to the subject's status that have not been written.
 func (s *Session) DiscardStatus() {
 	if s.run.Subject != nil {
-		s.self, s.unowed, s.discarded = s.run.Subject.Content, nil, true
+		s.self, s.unowed, s.discarded = s.run.Subject.Content(), nil, true
 	}
 }
 
@@ -78,7 +78,7 @@ func statusOf(content plugin.Object) map[string]any {
 func (s *Session) writeStatus(ctx context.Context, resource kube.Resource, live *kube.Object, status map[string]any, before func(context.Context) error) error {
 	for {
 		sent := s.storable(status, resource)
-		change := compare.Difference(statusOf(live.Content), sent)
+		change := compare.Difference(statusOf(live.Content()), sent)
 		if len(change) == 0 {
 			return nil
 		}

@@ -38,7 +38,7 @@ func (a application) drifted(ctx context.Context, marked *desired, live *kube.Ob
 	if a.run.Memory.applied[live.UID].version == live.Version {
 		return false, nil
 	}
-	verdict := compare.Drift(marked.content, live.Content, live.AppliedBy(a.manager))
+	verdict := compare.Drift(marked.content, live.Content(), live.AppliedBy(a.manager))
 	if verdict != compare.Unsure {
 		return verdict == compare.Drifted, nil
 	}
@@ -52,7 +52,7 @@ func (w *Workflow) wouldChange(ctx context.Context, patch kube.Patch, live *kube
 	if err != nil {
 		return false, err
 	}
-	difference := compare.Difference(live.Content, result.Content)
+	difference := compare.Difference(live.Content(), result.Content())
 	if metadata, ok := difference["metadata"].(map[string]any); ok {
 		// An empty list that the server will not store still counts as a new generation.
 		delete(metadata, "generation")

@@ -18,7 +18,7 @@ import (
 const abandonAfter = namespacePatience + time.Minute
 
 func deletedAt(o *kube.Object) time.Time {
-	since, _ := time.Parse(time.RFC3339, value.String(o.Content, "metadata", "deletionTimestamp")) // The server wrote it.
+	since, _ := time.Parse(time.RFC3339, value.String(o.Content(), "metadata", "deletionTimestamp")) // The server wrote it.
 	return since
 }
 

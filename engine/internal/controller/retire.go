@@ -77,7 +77,7 @@ func (c *Controller) Forget(ctx context.Context, r Retiree) error {
 		return err
 	}
 	record, shelf := ledger.Record(), state.NewShelf(ledger, nil)
-	doomed := len(namespace.Items) == 0 || namespace.Items[0].GetDeletionTimestamp() != nil
+	doomed := len(namespace.Objects) == 0 || namespace.Objects[0].Terminating()
 	reachesOut := slices.ContainsFunc(record.Places(), func(kind state.Kind) bool { return kind.Namespace != r.ID.Namespace })
 	if record.Unreleased && (!doomed || reachesOut) {
 		return nil

@@ -66,8 +66,8 @@ func (t *trigger) matches(o *kube.Object, env *expression.Env) (bool, error) {
 	if t.Where == nil {
 		return true, nil
 	}
-	env.Secrets.AddObject(o.Content)
-	return t.Where.Eval(t.program.Scope(env).With("self", o.Content))
+	env.Secrets.AddObject(o.Content())
+	return t.Where.Eval(t.program.Scope(env).With("self", o.Content()))
 }
 
 // A match is a subject as the triggers see it.
@@ -164,8 +164,7 @@ func Matches(ctx context.Context, client *kube.Client, id mark.Workflow, stored 
 	if err != nil {
 		return nil, err
 	}
-	for _, item := range list.Items {
-		o := kube.NewObject(item.Object)
+	for _, o := range list.Objects {
 		if matches, err := t.matches(o, &expression.Env{Now: time.Now, Secrets: &secret.Set{}}); matches || err != nil {
 			found = append(found, o)
 		}
@@ -190,7 +189,7 @@ func (p pass) fellOutByEdit(o *kube.Object) (bool, error) {
 		if !t.covers(o.Key) {
 			continue
 		}
-		if matches, err := t.matches(o, p.env); matches || err != nil || t.Where != nil && t.kind != kube.KindOf(o.Content) {
+		if matches, err := t.matches(o, p.env); matches || err != nil || t.Where != nil && t.kind != o.Kind() {
 			return true, nil
 		}
 	}

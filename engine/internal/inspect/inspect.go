@@ -60,8 +60,8 @@ func (i Inspector) All(ctx context.Context, namespace string) ([]Workflow, error
 	fronts := map[mark.Workflow]*kube.Object{}
 	switch {
 	case err == nil:
-		for _, item := range resources.Items {
-			fronts[mark.Workflow{Namespace: item.GetNamespace(), Name: item.GetName()}] = kube.NewObject(item.Object)
+		for _, o := range resources.Objects {
+			fronts[mark.Workflow{Namespace: o.Key.Namespace, Name: o.Key.Name}] = o
 		}
 		// Only whoever runs flowd reads its state.
 		if filesErr != nil && !apierrors.IsForbidden(filesErr) {
@@ -173,8 +173,7 @@ func (i Inspector) eachOwned(ctx context.Context, id mark.Workflow, kind state.K
 	if err != nil {
 		return err
 	}
-	for _, item := range list.Items {
-		o := kube.NewObject(item.Object)
+	for _, o := range list.Objects {
 		if m, ok := mark.Of(o); ok && !m.Released && m.Workflow == id.String() {
 			visit(o.Key, m.Subject.Key())
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
@@ -38,6 +39,8 @@ type Client struct {
 func NewClient(config *rest.Config) (*Client, error) {
 	given := rest.CopyConfig(config)
 	config = dynamic.ConfigFor(config)
+	config.AcceptContentTypes, config.ContentType = runtime.ContentTypeJSON, runtime.ContentTypeJSON
+	config.NegotiatedSerializer = newItemCodecs(config.NegotiatedSerializer)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return gatedTransport{next} })
 	// The number of workers bounds the load, and the server's flow control sets the pace.
 	config.QPS = -1

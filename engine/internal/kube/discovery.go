@@ -119,13 +119,10 @@ func (c *Client) discover(ctx context.Context, version schema.GroupVersion) ([]m
 }
 
 func (c *Client) getJSON(ctx context.Context, path string, into any) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	result := c.rest.Get().AbsPath(path).Do(ctx)
-	if err := result.Error(); err != nil {
+	body, err := send(ctx, c.rest.Get().AbsPath(path))
+	if err != nil {
 		return err
 	}
-	body, _ := result.Raw()
 	return json.Unmarshal(body, into)
 }
 

@@ -9,7 +9,9 @@ import (
 
 // ManagersOf asks the server who has set the field at a path of map keys. It needs only the right that a watch does.
 func (c *Client) ManagersOf(ctx context.Context, resource Resource, key Key, path []string) (managers []string, err error) {
-	list, err := c.List(ctx, resource, key.Namespace, Named(key.Name))
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	list, err := c.in(resource, key.Namespace).List(ctx, Named(key.Name))
 	if err != nil || len(list.Items) == 0 {
 		return nil, err
 	}

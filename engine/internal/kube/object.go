@@ -1,11 +1,12 @@
 package kube
 
 import (
-	"cmp"
-	"encoding/json"
 	"slices"
-	"strings"
+	"sync"
+	"unique"
+	"weak"
 
+	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
@@ -15,106 +16,69 @@ import (
 // ManagerPrefix starts the name of every field manager of flowd's.
 const ManagerPrefix = "flowd.dev/"
 
-// A Key names an object, whatever version it is read in.
-type Key struct {
-	Group     string `json:"group,omitempty"`
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-}
-
-// KeyOf names the object with this content.
-func KeyOf(content map[string]any) Key {
-	gvk := KindOf(content)
-	return Key{gvk.Group, gvk.Kind, value.String(content, "metadata", "namespace"), value.String(content, "metadata", "name")}
-}
-
-// KindOf reads apiVersion and kind.
-func KindOf(content map[string]any) schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(value.String(content, "apiVersion"), value.String(content, "kind"))
-}
-
-// GroupKind is the key without the object.
-func (k Key) GroupKind() schema.GroupKind { return schema.GroupKind{Group: k.Group, Kind: k.Kind} }
-
-// String is as in "ConfigMap shop/settings".
-func (k Key) String() string {
-	if k.Namespace == "" {
-		return k.Kind + " " + k.Name
-	}
-	return k.Kind + " " + k.Namespace + "/" + k.Name
-}
-
-// Compare orders keys by namespace and name.
-func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
-}
-
 // An Object is one version of an object as the server gave it. It is shared, and never changes.
+// It is held as JSON, which takes a fraction of the memory of maps and gives the collector nothing to scan.
 type Object struct {
-	Key     Key
-	UID     string
-	Version string
-	// Content has no managedFields.
-	Content map[string]any
-	applied []appliedFields
+	Key        Key
+	APIVersion string
+	UID        string
+	Version    string
+
+	// text has no managedFields. metadata and labels are parts of it.
+	text, metadata string
+	labels         Labels
+	applied        []unique.Handle[appliedFields]
+
+	decoding sync.Mutex
+	// decoded lasts until the next collection, so that an object which many runs read is not decoded for each.
+	decoded weak.Pointer[map[string]any]
 }
 
-type appliedFields struct {
-	manager string
-	fields  []byte
+// appliedFields are the same for most objects that one step applies.
+type appliedFields struct{ manager, fields string }
+
+// Content is shared, and has no managedFields.
+func (o *Object) Content() map[string]any {
+	o.decoding.Lock()
+	defer o.decoding.Unlock()
+	if held := o.decoded.Value(); held != nil {
+		return *held
+	}
+	content, _ := decode(gjson.Parse(o.text)).(map[string]any)
+	o.decoded = weak.Make(&content)
+	return content
 }
 
-// NewObject takes over content. Of its managedFields it keeps, in compact form, only what flowd applied.
-func NewObject(content map[string]any) *Object {
-	o := &Object{
-		Key:     KeyOf(content),
-		UID:     value.String(content, "metadata", "uid"),
-		Version: value.String(content, "metadata", "resourceVersion"),
-		Content: content,
-	}
-	metadata, _ := content["metadata"].(map[string]any)
-	entries, _ := metadata["managedFields"].([]any)
-	delete(metadata, "managedFields")
-	for _, entry := range entries {
-		manager := value.String(entry, "manager")
-		if !strings.HasPrefix(manager, ManagerPrefix) || value.String(entry, "operation") != "Apply" {
-			continue
-		}
-		fields, _ := value.Field(entry, "fieldsV1")
-		if compact, err := json.Marshal(fields); err == nil {
-			o.applied = append(o.applied, appliedFields{manager, compact})
-		}
-	}
-	return o
+// Kind is that in which the object was read.
+func (o *Object) Kind() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(o.APIVersion, o.Key.Kind)
 }
 
 // AppliedBy returns the fields that a manager of flowd's still holds from its last apply, in FieldsV1 form.
 func (o *Object) AppliedBy(manager string) []byte {
 	for _, entry := range o.applied {
-		if entry.manager == manager {
-			return entry.fields
+		if entry.Value().manager == manager {
+			return []byte(entry.Value().fields)
 		}
 	}
 	return nil
 }
 
 // Labels suits a label selector.
-func (o *Object) Labels() Labels {
-	found, _ := value.Field(o.Content, "metadata", "labels")
-	labels, _ := found.(map[string]any)
-	return labels
-}
+func (o *Object) Labels() *Labels { return &o.labels }
 
 // Annotation is empty if there is none of that name.
-func (o *Object) Annotation(name string) string {
-	return value.String(o.Content, "metadata", "annotations", name)
+func (o *Object) Annotation(name string) (text string) {
+	for key, entry := range gjson.Get(o.metadata, "annotations").ForEach {
+		if key.Str == name {
+			return entry.Str
+		}
+	}
+	return ""
 }
 
 // Terminating reports whether the object's deletion has been accepted.
-func (o *Object) Terminating() bool {
-	return value.String(o.Content, "metadata", "deletionTimestamp") != ""
-}
+func (o *Object) Terminating() bool { return gjson.Get(o.metadata, "deletionTimestamp").Str != "" }
 
 // Finalizers returns a list that the caller may change.
 func (o *Object) Finalizers() []string {
@@ -125,7 +89,7 @@ func (o *Object) Finalizers() []string {
 	return names
 }
 
-// OwnerReferences is shared with the object.
+// OwnerReferences returns a list that the caller may change.
 func (o *Object) OwnerReferences() []any { return o.metadataList("ownerReferences") }
 
 // OwnedBy reports whether one of the owner references has this UID.
@@ -134,28 +98,33 @@ func (o *Object) OwnedBy(uid string) bool {
 }
 
 func (o *Object) metadataList(name string) []any {
-	found, _ := value.Field(o.Content, "metadata", name)
-	list, _ := found.([]any)
+	list, _ := decode(gjson.Get(o.metadata, name)).([]any)
 	return list
 }
 
-// Labels implements labels.Labels without a copy.
-type Labels map[string]any
+// Labels implements labels.Labels. There are too few for a map to pay.
+type Labels []label
+
+type label struct{ name, text string }
 
 // Lookup returns a label's value and whether it is there.
-func (l Labels) Lookup(name string) (string, bool) {
-	text, ok := l[name].(string)
-	return text, ok
+func (l *Labels) Lookup(name string) (string, bool) {
+	for _, entry := range *l {
+		if entry.name == name {
+			return entry.text, true
+		}
+	}
+	return "", false
 }
 
 // Has reports whether a label is there.
-func (l Labels) Has(name string) bool {
-	_, ok := l[name]
+func (l *Labels) Has(name string) bool {
+	_, ok := l.Lookup(name)
 	return ok
 }
 
 // Get returns a label's value.
-func (l Labels) Get(name string) string {
+func (l *Labels) Get(name string) string {
 	text, _ := l.Lookup(name)
 	return text
 }

@@ -2,13 +2,15 @@ package kube
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 )
 
@@ -16,26 +18,62 @@ func (c *Client) in(resource Resource, namespace string) dynamic.ResourceInterfa
 	return c.dynamic.Resource(resource.GroupVersion().WithResource(resource.Plural)).Namespace(resource.Key(namespace, "").Namespace)
 }
 
-// Get reads the live object. It returns nil only if the server says that this very object does not exist.
-func (c *Client) Get(ctx context.Context, resource Resource, key Key) (*Object, error) {
+// at aims a request at a collection. It is for those whose replies the dynamic client would drop, or decode at great cost.
+func at(request *rest.Request, resource Resource, namespace string) *rest.Request {
+	return request.AbsPath(versionPath(resource.GroupVersion())).NamespaceIfScoped(namespace, resource.Namespaced && namespace != "").Resource(resource.Plural)
+}
+
+// send returns the body of the reply.
+func send(ctx context.Context, request *rest.Request) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	found, err := c.in(resource, key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	result := request.Do(ctx)
+	body, _ := result.Raw()
+	return body, result.Error()
+}
+
+// Get reads the live object. It returns nil only if the server says that this very object does not exist.
+func (c *Client) Get(ctx context.Context, resource Resource, key Key) (*Object, error) {
+	reply, err := send(ctx, at(c.rest.Get(), resource, key.Namespace).Name(key.Name))
 	switch {
 	case IsGone(err, resource, key):
 		return nil, nil
 	case err != nil:
 		return nil, c.checkServed(err, resource)
 	}
-	return NewObject(found.Object), nil
+	return parseObject(reply)
+}
+
+// A Page is all or part of a list.
+type Page struct {
+	metav1.ListMeta
+	Objects []*Object
 }
 
 // List reads one page. An empty namespace means all.
-func (c *Client) List(ctx context.Context, resource Resource, namespace string, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	list, err := c.in(resource, namespace).List(ctx, options)
-	return list, c.checkServed(err, resource)
+func (c *Client) List(ctx context.Context, resource Resource, namespace string, options metav1.ListOptions) (Page, error) {
+	request := at(c.rest.Get(), resource, namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	reply, err := send(ctx, request)
+	if err != nil {
+		return Page{}, c.checkServed(err, resource)
+	}
+	list, err := parse(reply)
+	if err != nil {
+		return Page{}, err
+	}
+	var page Page
+	// A reply that is no list must not pass for an empty one, which would say that everything is gone.
+	if !strings.HasSuffix(list.Get("kind").Str, "List") && !list.Get("items").IsArray() {
+		return Page{}, fmt.Errorf("the server's reply is not a list of %s", resource.Plural)
+	}
+	metadata := list.Get("metadata")
+	page.ResourceVersion, page.Continue = strings.Clone(metadata.Get("resourceVersion").Str), strings.Clone(metadata.Get("continue").Str)
+	for _, item := range list.Get("items").ForEach {
+		if item.IsObject() {
+			page.Objects = append(page.Objects, objectFrom(item, resource.GroupVersion().String(), resource.Kind))
+		}
+	}
+	return page, nil
 }
 
 // Named lists only the object of this name.
@@ -46,10 +84,10 @@ func Named(name string) metav1.ListOptions {
 // Exists needs only the right that a watch does.
 func (c *Client) Exists(ctx context.Context, resource Resource, key Key) (bool, error) {
 	list, err := c.List(ctx, resource, key.Namespace, Named(key.Name))
-	return err == nil && len(list.Items) > 0, err
+	return err == nil && len(list.Objects) > 0, err
 }
 
-// Watch opens a watch. An empty namespace means all.
+// Watch opens a watch whose objects are Items. An empty namespace means all.
 func (c *Client) Watch(ctx context.Context, resource Resource, namespace string, options metav1.ListOptions) (watch.Interface, error) {
 	stream, err := c.in(resource, namespace).Watch(ctx, options)
 	return stream, c.checkServed(err, resource)

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // CreateOnly, as the resourceVersion of an apply, makes it conflict with any object that exists.
@@ -27,33 +28,48 @@ type Patch struct {
 	DryRun bool
 }
 
-// Patch sends a patch and returns the server's reply whole, with its managedFields.
-func (c *Client) Patch(ctx context.Context, patch Patch) (map[string]any, error) {
+// Patch sends a patch and returns the result.
+func (c *Client) Patch(ctx context.Context, patch Patch) (*Object, error) {
+	reply, err := c.sendPatch(ctx, patch)
+	if err != nil {
+		return nil, err
+	}
+	return parseObject(reply)
+}
+
+// PatchWhole is Patch for those who need the result's managedFields.
+func (c *Client) PatchWhole(ctx context.Context, patch Patch) (content map[string]any, err error) {
+	reply, err := c.sendPatch(ctx, patch)
+	if err == nil {
+		err = utiljson.Unmarshal(reply, &content)
+	}
+	return content, err
+}
+
+func (c *Client) sendPatch(ctx context.Context, patch Patch) ([]byte, error) {
 	body, err := json.Marshal(patch.Body)
 	if err != nil {
 		return nil, err
 	}
-	patchType, options := types.MergePatchType, metav1.PatchOptions{FieldManager: patch.Manager}
+	request := c.rest.Patch(types.MergePatchType)
 	if patch.Apply {
-		patchType, options.Force = types.ApplyPatchType, new(true)
+		request = c.rest.Patch(types.ApplyPatchType).Param("force", "true")
+	}
+	at(request, patch.Resource, patch.Key.Namespace).Name(patch.Key.Name).Body(body)
+	if patch.Manager != "" {
+		request.Param("fieldManager", patch.Manager)
 	}
 	if patch.Strict {
-		options.FieldValidation = metav1.FieldValidationStrict
+		request.Param("fieldValidation", metav1.FieldValidationStrict)
 	}
 	if patch.DryRun {
-		options.DryRun = []string{metav1.DryRunAll}
+		request.Param("dryRun", metav1.DryRunAll)
 	}
-	var subresource []string
 	if patch.Status {
-		subresource = []string{"status"}
+		request.SubResource("status")
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	reply, err := c.in(patch.Resource, patch.Key.Namespace).Patch(ctx, patch.Key.Name, patchType, body, options, subresource...)
-	if err != nil {
-		return nil, c.checkServed(withoutEcho(err), patch.Resource)
-	}
-	return reply.Object, nil
+	reply, err := send(ctx, request)
+	return reply, c.checkServed(withoutEcho(err), patch.Resource)
 }
 
 // Create makes a new object.
@@ -81,27 +97,19 @@ func (c *Client) DeleteByName(ctx context.Context, resource Resource, key Key, p
 // Delete deletes exactly this version of this object, and its dependents in the background.
 // It returns the object if finalizers or a grace period hold it, and nil if it is gone.
 func (c *Client) Delete(ctx context.Context, resource Resource, target *Object) (*Object, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	// The dynamic client drops the reply, which alone tells "gone" from "terminating".
-	result := c.rest.Delete().AbsPath(versionPath(resource.GroupVersion())).
-		NamespaceIfScoped(target.Key.Namespace, resource.Namespaced).Resource(resource.Plural).Name(target.Key.Name).
-		Body(&metav1.DeleteOptions{
-			Preconditions:     &metav1.Preconditions{UID: new(types.UID(target.UID)), ResourceVersion: &target.Version},
-			PropagationPolicy: new(metav1.DeletePropagationBackground),
-		}).Do(ctx)
-	if err := result.Error(); IsGone(err, resource, target.Key) {
+	// Only the reply tells "gone" from "terminating".
+	reply, err := send(ctx, at(c.rest.Delete(), resource, target.Key.Namespace).Name(target.Key.Name).Body(&metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: new(types.UID(target.UID)), ResourceVersion: &target.Version},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	}))
+	if IsGone(err, resource, target.Key) {
 		return nil, nil
 	} else if err != nil {
 		return nil, c.checkServed(err, resource)
 	}
-	body, _ := result.Raw()
-	var reply unstructured.Unstructured
-	if err := reply.UnmarshalJSON(body); err != nil {
+	left, err := parseObject(reply)
+	if err != nil || !left.Terminating() {
 		return nil, err
 	}
-	if left := NewObject(reply.Object); left.Terminating() {
-		return left, nil
-	}
-	return nil, nil
+	return left, nil
 }

@@ -33,7 +33,7 @@ type sighting struct {
 	at time.Time
 }
 
-func (s sighting) holder() string  { return value.String(s.Content, "spec", "holderIdentity") }
+func (s sighting) holder() string  { return value.String(s.Content(), "spec", "holderIdentity") }
 func (s sighting) group() string   { return s.Labels().Get(groupLabel) }
 func (s sighting) isReplica() bool { return s.Annotation(replicaAnnotation) != "" }
 
@@ -43,7 +43,7 @@ func (s sighting) shards() int {
 }
 
 func (s sighting) expired() bool {
-	found, _ := value.Field(s.Content, "spec", "leaseDurationSeconds")
+	found, _ := value.Field(s.Content(), "spec", "leaseDurationSeconds")
 	seconds, _ := found.(int64)
 	return time.Since(s.at) > max(time.Duration(seconds)*time.Second, duration)
 }
@@ -103,7 +103,7 @@ func (b *board) write(name string, g *Group, isReplica bool, over *kube.Object) 
 	}
 	spec := map[string]any{"holderIdentity": b.holder, "leaseDurationSeconds": int(duration.Seconds()), "acquireTime": now, "renewTime": now}
 	if over != nil {
-		metadata["uid"], metadata["resourceVersion"], spec["acquireTime"] = over.UID, over.Version, value.String(over.Content, "spec", "acquireTime")
+		metadata["uid"], metadata["resourceVersion"], spec["acquireTime"] = over.UID, over.Version, value.String(over.Content(), "spec", "acquireTime")
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
@@ -129,8 +129,8 @@ func (b *board) contested(g *Group) (bool, error) {
 		return true, err
 	}
 	var leases []sighting
-	for _, item := range list.Items {
-		leases = append(leases, sighting{Object: kube.NewObject(item.Object)})
+	for _, o := range list.Objects {
+		leases = append(leases, sighting{Object: o})
 	}
 	return slices.ContainsFunc(leases, g.dividesOtherwise), nil
 }
@@ -142,10 +142,10 @@ func HeldElsewhere(ctx context.Context, client *kube.Client, namespace, group st
 	if err != nil {
 		return kube.Key{}, false
 	}
-	for _, item := range list.Items {
-		renewed, _ := time.Parse(time.RFC3339, value.String(item.Object, "spec", "renewTime")) // Zero is long ago.
-		if item.GetNamespace() != namespace && time.Since(renewed).Abs() < time.Minute {
-			return kube.KeyOf(item.Object), true
+	for _, o := range list.Objects {
+		renewed, _ := time.Parse(time.RFC3339, value.String(o.Content(), "spec", "renewTime")) // Zero is long ago.
+		if o.Key.Namespace != namespace && time.Since(renewed).Abs() < time.Minute {
+			return o.Key, true
 		}
 	}
 	return kube.Key{}, false

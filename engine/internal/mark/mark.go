@@ -80,7 +80,7 @@ func SubjectOf(o *kube.Object) Subject {
 	if o == nil {
 		return Subject{}
 	}
-	return Subject{value.String(o.Content, "apiVersion"), o.Key.Kind, o.Key.Namespace, o.Key.Name, o.UID}
+	return Subject{o.APIVersion, o.Key.Kind, o.Key.Namespace, o.Key.Name, o.UID}
 }
 
 // GroupVersionKind is the version in which the subject was watched.

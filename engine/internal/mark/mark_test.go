@@ -27,7 +27,9 @@ var (
 )
 
 func annotated(key kube.Key, name, text string) *kube.Object {
-	return &kube.Object{Key: key, Content: map[string]any{"metadata": map[string]any{"annotations": map[string]any{name: text}}}}
+	o := kube.NewObject(map[string]any{"metadata": map[string]any{"annotations": map[string]any{name: text}}})
+	o.Key = key
+	return o
 }
 
 func TestStoredMarks(t *testing.T) {

@@ -76,7 +76,7 @@ func TestEachFault(t *testing.T) {
 	var seen traffic
 	w, s := calmWorld(t, seen.observe)
 	partHas := func(text string) bool {
-		return value.String(w.get(configMaps, configMaps.Key(s.home, "w0-x")).Content, "data", "text") == text
+		return value.String(w.get(configMaps, configMaps.Key(s.home, "w0-x")).Content(), "data", "text") == text
 	}
 	for _, c := range []struct {
 		kind fault.Kind

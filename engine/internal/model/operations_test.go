@@ -104,7 +104,7 @@ func (w *world) copyChild(s *slot) {
 	key := configMaps.Key(s.home, s.name+"-"+pick(w, partNames))
 	w.note("copy %s", key)
 	if child := w.get(configMaps, key); child != nil {
-		metadata := child.Content["metadata"].(map[string]any)
+		metadata := child.Content()["metadata"].(map[string]any)
 		text, err := value.ToJSON(map[string]any{"metadata": map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"]}})
 		w.check(err)
 		w.addBystander(configMaps, configMaps.Key(s.home, fmt.Sprint(key.Name, "-copy", len(w.bystanders))), text)

@@ -94,7 +94,7 @@ func (w *world) inspect() (wrong findings) {
 			fallthrough
 		case key.Name == "settings":
 			if !o.Terminating() {
-				inputs = append(inputs, manifest.Document{Content: o.Content})
+				inputs = append(inputs, manifest.Document{Content: o.Content()})
 			}
 			fallthrough
 		case key.Name == "default":
@@ -138,10 +138,10 @@ func (w *world) inspectWidget(o *kube.Object, wrong *findings) (isSubject bool) 
 	if held := len(o.Finalizers()) > 0; held != isSubject {
 		wrong.add("%s has the finalizers %v, and is a subject: %v", o.Key, o.Finalizers(), isSubject)
 	}
-	generation, _ := value.Field(o.Content, "metadata", "generation")
+	generation, _ := value.Field(o.Content(), "metadata", "generation")
 	ready := map[string]any{"conditions": []any{map[string]any{"type": "Ready", "status": "True", "observedGeneration": generation}}}
-	if isSubject && !holds(o.Content["status"], ready) {
-		wrong.add("%s is not ready at generation %v: %v", o.Key, generation, o.Content["status"])
+	if isSubject && !holds(o.Content()["status"], ready) {
+		wrong.add("%s is not ready at generation %v: %v", o.Key, generation, o.Content()["status"])
 	}
 	return isSubject
 }
@@ -151,10 +151,10 @@ func inspectChild(want map[string]any, got *kube.Object, wrong *findings) {
 		wrong.add("%s is missing", kube.KeyOf(want))
 		return
 	}
-	if !holds(got.Content, want) || !value.Equal(got.Content["data"], want["data"]) {
-		wrong.add("%s is %v, and render gives %v", got.Key, got.Content, want)
+	if !holds(got.Content(), want) || !value.Equal(got.Content()["data"], want["data"]) {
+		wrong.add("%s is %v, and render gives %v", got.Key, got.Content(), want)
 	}
-	if replicas, scaled := value.Field(got.Content, "spec", "replicas"); scaled && replicas != int64(2) {
+	if replicas, scaled := value.Field(got.Content(), "spec", "replicas"); scaled && replicas != int64(2) {
 		wrong.add("%s has %v replicas, so its once did not take effect exactly once", got.Key, replicas)
 	}
 }

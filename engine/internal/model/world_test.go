@@ -68,7 +68,7 @@ func startControlPlane() (c controlPlane, err error) {
 	if c.crds, err = manifest.Read([]string{"testdata/crd.yaml"}, nil); err != nil {
 		return c, err
 	}
-	if err = c.user.Create(ctx, kube.CRDs, "user", c.crds[0].Content); err != nil {
+	if err = c.user.Create(ctx, kube.CRDs, "user", c.crds[0].Content()); err != nil {
 		return c, err
 	}
 	if !eventually(func() bool { _, err = c.user.Resolve(ctx, widgets.GroupVersionKind); return err == nil }) {
@@ -163,7 +163,7 @@ func (w *world) patch(resource kube.Resource, key kube.Key, fields string) *kube
 		return nil
 	}
 	w.check(err)
-	return kube.NewObject(reply)
+	return reply
 }
 
 func (w *world) remove(resource kube.Resource, key kube.Key) {
@@ -178,9 +178,7 @@ func (w *world) list(resource kube.Resource, namespaces ...string) (found []*kub
 	for _, namespace := range namespaces {
 		list, err := w.user.List(w.t.Context(), resource, namespace, metav1.ListOptions{})
 		w.check(err)
-		for _, item := range list.Items {
-			found = append(found, kube.NewObject(item.Object))
-		}
+		found = append(found, list.Objects...)
 	}
 	return found
 }

@@ -115,7 +115,7 @@ func (c *Cluster) Find(kind schema.GroupVersionKind, namespace, objectName strin
 	resource := c.guess(kind)
 	key := resource.Key(namespace, objectName)
 	if e := c.entries[groupResource(resource)][name{key.Namespace, key.Name}]; e != nil && e.after != nil {
-		return &kube.Object{Key: key, Content: e.after}, resource
+		return kube.NewObject(e.after), resource
 	}
 	return nil, resource
 }

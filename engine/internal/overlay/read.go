@@ -111,7 +111,7 @@ func (r *request) list() (any, error) {
 	for at, e := range c.entries[r.resource] {
 		if e.after != nil && (r.at.namespace == "" || r.at.namespace == at.namespace) &&
 			byFields.Matches(fields.Set{"metadata.name": at.name, "metadata.namespace": at.namespace}) &&
-			byLabels.Matches((&kube.Object{Content: e.after}).Labels()) {
+			byLabels.Matches(kube.NewObject(e.after).Labels()) {
 			items = append(items, r.served(e.after))
 		}
 	}

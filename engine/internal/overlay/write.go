@@ -61,7 +61,7 @@ func (r *request) write(change func(*entry) error) (any, error) {
 	return reply, nil
 }
 
-func finalized(o map[string]any) bool { return len((&kube.Object{Content: o}).Finalizers()) > 0 }
+func finalized(o map[string]any) bool { return len(kube.NewObject(o).Finalizers()) > 0 }
 
 // Internal reports whether an object is flowd's own state, or an event.
 func Internal(o map[string]any) bool {

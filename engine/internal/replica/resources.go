@@ -102,7 +102,7 @@ func (r *Replica) checkAlone(ctx context.Context, self string) error {
 }
 
 func generationOf(o *kube.Object) int64 {
-	found, _ := value.Field(o.Content, "metadata", "generation")
+	found, _ := value.Field(o.Content(), "metadata", "generation")
 	generation, _ := found.(int64)
 	return generation
 }
@@ -118,7 +118,7 @@ func (m *member) compile(o *kube.Object) {
 	}
 	var compiled *program.Program
 	err := run.Guard(func() (err error) {
-		compiled, err = compile.Resource(o.Content, m.options.Steps)
+		compiled, err = compile.Resource(o.Content(), m.options.Steps)
 		return err
 	})
 	if err == nil && kube.AccountUser(m.id.Namespace, compiled.ServiceAccount) == m.resources.self {

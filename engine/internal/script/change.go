@@ -10,7 +10,6 @@ import (
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/object"
-	"flowd.dev/flowd/engine/internal/value"
 )
 
 // manager is the field manager of the script's own writes.
@@ -88,10 +87,10 @@ func (c call) served(crd mention) error {
 	if err != nil {
 		return err
 	}
-	if ok, why := object.Ready(live.Content); !ok {
+	if ok, why := object.Ready(live.Content()); !ok {
 		return errors.New(why)
 	}
-	for _, kind := range kube.KindsDefinedBy(live.Content) {
+	for _, kind := range kube.KindsDefinedBy(live.Content()) {
 		c.client.Forget(kind)
 		if _, err := c.client.Resolve(c.ctx, kind); err != nil {
 			return err
@@ -143,8 +142,8 @@ func (c call) teachCollector() error {
 		return err
 	}
 	var known string
-	for _, crd := range crds.Items {
-		known += value.String(crd.Object, "metadata", "uid")
+	for _, crd := range crds.Objects {
+		known += crd.UID
 	}
 	if known == c.collectorKnows {
 		return nil

@@ -44,7 +44,7 @@ func (c call) expect() error {
 		if err != nil || m.content == nil {
 			return err
 		}
-		if difference := mismatch(m.content, live.Content); difference != "" {
+		if difference := mismatch(m.content, live.Content()); difference != "" {
 			return fmt.Errorf("%s does not match:\n%s", m.key, difference)
 		}
 		return nil
@@ -73,14 +73,7 @@ func (c call) expectAbsent() error {
 
 func (c call) list(resource kube.Resource, options metav1.ListOptions) ([]*kube.Object, error) {
 	list, err := c.client.List(c.ctx, resource, "", options)
-	if err != nil {
-		return nil, err
-	}
-	objects := make([]*kube.Object, len(list.Items))
-	for i, item := range list.Items {
-		objects[i] = kube.NewObject(item.Object)
-	}
-	return objects, nil
+	return list.Objects, err
 }
 
 // selection reads KIND [-l SELECTOR], and returns the arguments after that.
@@ -157,7 +150,7 @@ func (c call) expectEvent() error {
 		}
 		var others []string
 		for _, event := range events {
-			its, text := value.String(event.Content, "reason"), value.String(event.Content, "message")
+			its, text := value.String(event.Content(), "reason"), value.String(event.Content(), "message")
 			if its == reason && message.MatchString(text) {
 				return nil
 			}
@@ -187,7 +180,7 @@ func (c call) get() error {
 	}
 	documents := make([]string, len(objects))
 	for i, o := range objects {
-		documents[i] = asYAML(o.Content)
+		documents[i] = asYAML(o.Content())
 	}
 	_, err = fmt.Fprint(c.ts.Stdout(), strings.Join(documents, "---\n"))
 	return err
@@ -203,7 +196,7 @@ func (c call) save() error {
 		if err != nil {
 			return err
 		}
-		found := fieldAt(live.Content, c.args[3])
+		found := fieldAt(live.Content(), c.args[3])
 		if found == nil {
 			return fmt.Errorf("%s has no %s", m.key, c.args[3])
 		}

@@ -104,5 +104,5 @@ func (c call) refitTo(m mention, pattern any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return refit(pattern, live.Content), nil
+	return refit(pattern, live.Content()), nil
 }

@@ -58,8 +58,7 @@ func FileFronts(ctx context.Context, client *kube.Client, stateNamespace string)
 		return nil, err
 	}
 	fronts := map[mark.Workflow]*kube.Object{}
-	for _, item := range list.Items {
-		secret := kube.NewObject(item.Object)
+	for _, secret := range list.Objects {
 		if record, err := RecordOn(secret); err == nil && record.Resource == "" && record.Digest != "" {
 			fronts[mark.ParseWorkflow(secret.Annotation(workflowAnnotation))] = secret
 		}

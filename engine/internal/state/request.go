@@ -39,7 +39,7 @@ func RequestsOn(front *kube.Object) map[string]Request {
 	if front == nil {
 		return nil
 	}
-	found, _ := value.Field(front.Content, "metadata", "annotations")
+	found, _ := value.Field(front.Content(), "metadata", "annotations")
 	annotations, _ := found.(map[string]any)
 	requests := map[string]Request{}
 	for key, text := range annotations {

@@ -70,12 +70,12 @@ func damaged(key kube.Key, cause error) error {
 // contentOf refuses what it does not understand, so that nobody writes over it.
 func contentOf(secret *kube.Object) (content, error) {
 	field := func(key string) []byte {
-		decoded, _ := base64.StdEncoding.DecodeString(value.String(secret.Content, "data", key)) // The server checked it.
+		decoded, _ := base64.StdEncoding.DecodeString(value.String(secret.Content(), "data", key)) // The server checked it.
 		return decoded
 	}
 	format, err := strconv.Atoi(string(field(formatKey)))
 	switch {
-	case value.String(secret.Content, "type") != SecretType:
+	case value.String(secret.Content(), "type") != SecretType:
 		return content{}, fmt.Errorf("%s is in the way of flowd's state: its type is not %s", secret.Key, SecretType)
 	case err != nil || format < 1:
 		return content{}, damaged(secret.Key, errors.New("it has no format version"))
@@ -125,5 +125,5 @@ func store(ctx context.Context, client *kube.Client, key kube.Key, over version,
 	if err != nil {
 		return version{}, fmt.Errorf("write state %s: %w", key, err)
 	}
-	return versionOf(kube.NewObject(reply)), nil
+	return versionOf(reply), nil
 }

@@ -18,10 +18,9 @@ const storedRecord = `{"digest":"d1","kinds":[{"apiVersion":"apps/v1","kind":"De
 
 func secretWith(secretType, format, content string) *kube.Object {
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
-	return &kube.Object{
-		Key:     NewLedger(nil, "flowd", mark.Workflow{Namespace: "team", Name: "app"}).Key(),
-		Content: map[string]any{"type": secretType, "data": map[string]any{"format": encode(format), "state": encode(content)}},
-	}
+	secret := kube.NewObject(map[string]any{"type": secretType, "data": map[string]any{"format": encode(format), "state": encode(content)}})
+	secret.Key = NewLedger(nil, "flowd", mark.Workflow{Namespace: "team", Name: "app"}).Key()
+	return secret
 }
 
 func TestStoredRecord(t *testing.T) {

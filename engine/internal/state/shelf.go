@@ -60,8 +60,7 @@ func (s *Shelf) Load(ctx context.Context) ([]mark.Subject, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read the progress of ticks: %w", err)
 		}
-		for _, item := range page.Items {
-			secret := kube.NewObject(item.Object)
+		for _, secret := range page.Objects {
 			s.found = true
 			var subject mark.Subject
 			if json.Unmarshal([]byte(secret.Annotation(subjectAnnotation)), &subject) == nil && s.keyOf(subject.Key()) == secret.Key {

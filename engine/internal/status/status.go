@@ -106,7 +106,7 @@ type Report struct {
 func On(o *kube.Object) Status {
 	text := []byte(o.Annotation(annotation))
 	if o.Key.Kind != kube.Secrets.Kind {
-		text, _ = json.Marshal(o.Content["status"]) // Plain values always marshal.
+		text, _ = json.Marshal(o.Content()["status"]) // Plain values always marshal.
 	}
 	var s Status
 	if json.Unmarshal(text, &s) != nil {
@@ -125,7 +125,7 @@ func (s Status) Patch(o *kube.Object) (kube.Patch, bool) {
 		return patch, o.Annotation(annotation) != string(text)
 	}
 	plain, _ := value.FromJSON(string(text))
-	before, _ := o.Content["status"].(map[string]any)
+	before, _ := o.Content()["status"].(map[string]any)
 	change := compare.Difference(before, plain.(map[string]any))
 	patch.Resource, patch.Status, patch.Body["status"] = kube.Workflows, true, change
 	return patch, len(change) > 0
