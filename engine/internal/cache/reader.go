@@ -165,6 +165,9 @@ func (r *Reader) Commit() {
 		}
 		q.watch.stopIfUnused()
 	}
+	if len(r.subscriptions) == 0 {
+		r.subscriptions = nil
+	}
 }
 
 // Close drops every dependency.

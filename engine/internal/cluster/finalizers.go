@@ -39,9 +39,9 @@ func (s *Session) SetFinalizer(ctx context.Context, name string, present bool) e
 
 // needsHolding reports whether deleting the subject leaves work that the garbage collector will not do.
 func (s *Session) needsHolding() bool {
-	return s.config.HasTeardown || slices.ContainsFunc(s.inventory.of(s.run.Key), func(o owned) bool {
-		return !s.canRefer(o.Key) && !mark.Kept(o.Object) && !o.Terminating()
-	})
+	return s.config.HasTeardown || len(s.inventory.of(s.run.Key, func(o *kube.Object) bool {
+		return s.canRefer(o.Key) || mark.Kept(o) || o.Terminating()
+	})) > 0
 }
 
 // HoldIfNeeded covers a run that had no effect, and a finalizer that someone removed.

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -35,7 +34,7 @@ type inventory struct {
 	applied   map[state.Kind]bool
 
 	indexing  sync.Mutex
-	bySubject map[kube.Key]map[kube.Key]owned
+	bySubject map[kube.Key]holdings
 	// unconfirmed are, by subject, the objects that a write with no clear answer may have made its own.
 	unconfirmed map[kube.Key]map[kube.Key]kube.Resource
 }
@@ -43,7 +42,7 @@ type inventory struct {
 func (i *inventory) open(config *Config) {
 	i.config = config
 	i.feeds, i.applied = map[state.Kind]*cache.Feed{}, map[state.Kind]bool{}
-	i.bySubject, i.unconfirmed = map[kube.Key]map[kube.Key]owned{}, map[kube.Key]map[kube.Key]kube.Resource{}
+	i.bySubject, i.unconfirmed = map[kube.Key]holdings{}, map[kube.Key]map[kube.Key]kube.Resource{}
 }
 
 func (i *inventory) close() {
@@ -90,16 +89,12 @@ func (i *inventory) changed(before, after *kube.Object) {
 	is, isOurs := ownedBy(i.config.ID, after)
 	i.indexing.Lock()
 	if subject := was.mark.Subject.Key(); wasOurs {
-		delete(i.bySubject[subject], was.Key)
-		if len(i.bySubject[subject]) == 0 {
+		if i.bySubject[subject] = i.bySubject[subject].without(was.Key); len(i.bySubject[subject]) == 0 {
 			delete(i.bySubject, subject)
 		}
 	}
 	if subject := is.mark.Subject.Key(); isOurs {
-		if i.bySubject[subject] == nil {
-			i.bySubject[subject] = map[kube.Key]owned{}
-		}
-		i.bySubject[subject][is.Key] = is
+		i.bySubject[subject] = i.bySubject[subject].with(is.Object)
 		i.dropDoubt(subject, is.Key)
 	}
 	i.indexing.Unlock()
@@ -111,12 +106,19 @@ func (i *inventory) changed(before, after *kube.Object) {
 	}
 }
 
-// of returns the subject's objects that are known. Only check says whether those are all.
-func (i *inventory) of(subject kube.Key) []owned {
+// of returns the subject's objects that are known, but for those spared. Only check says whether those are all.
+func (i *inventory) of(subject kube.Key, spared func(*kube.Object) bool) (found []owned) {
 	i.indexing.Lock()
-	defer i.indexing.Unlock()
-	return slices.Collect(maps.Values(i.bySubject[subject]))
+	objects := slices.Clone(i.bySubject[subject])
+	i.indexing.Unlock()
+	for _, o := range slices.DeleteFunc(objects, spared) {
+		m, _ := mark.Of(o)
+		found = append(found, owned{o, m})
+	}
+	return found
 }
+
+func spareNone(*kube.Object) bool { return false }
 
 // check returns nil if every recorded kind is being watched. If not, reader is woken when that changes.
 func (i *inventory) check(reader *cache.Reader) error {
@@ -160,8 +162,8 @@ func (w *Workflow) ForgetUnusedKinds(ctx context.Context) error {
 	inUse := map[kube.Key]bool{}
 	i.indexing.Lock()
 	for _, objects := range i.bySubject {
-		for key := range objects {
-			inUse[kube.Key{Group: key.Group, Kind: key.Kind}] = true
+		for _, o := range objects {
+			inUse[kube.Key{Group: o.Key.Group, Kind: o.Key.Kind}] = true
 		}
 	}
 	i.indexing.Unlock()

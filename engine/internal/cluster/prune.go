@@ -16,8 +16,8 @@ import (
 // Prune deletes what the subject owns and this run did not apply. Call it only if the run proved that.
 // Objects of a kind that cannot be watched now are pruned when it can, since their arrival starts a run.
 func (s *Session) Prune(ctx context.Context) error {
-	doomed := slices.DeleteFunc(s.inventory.of(s.run.Key), func(o owned) bool {
-		return s.named[o.Key] || s.fired[o.Key] != "" || mark.Kept(o.Object) || o.mark.Scope != ""
+	doomed := s.inventory.of(s.run.Key, func(o *kube.Object) bool {
+		return s.named[o.Key] || s.fired[o.Key] != "" || mark.Kept(o) || wasFired(o)
 	})
 	if len(doomed) == 0 {
 		return nil
@@ -31,22 +31,27 @@ func (s *Session) Prune(ctx context.Context) error {
 
 // Clear disposes of all that a subject which has left owns. It returns nil only on proof that nothing remains.
 func (s *Session) Clear(ctx context.Context) error {
-	return s.clear(ctx, func(owned) bool { return false })
+	return s.clear(ctx, spareNone)
 }
 
 // ClearFired is Clear for only the objects of ticks and onces.
 func (s *Session) ClearFired(ctx context.Context) error {
-	return s.clear(ctx, func(o owned) bool { return o.mark.Scope == "" })
+	return s.clear(ctx, func(o *kube.Object) bool { return !wasFired(o) })
 }
 
-func (s *Session) clear(ctx context.Context, spared func(owned) bool) error {
+func wasFired(o *kube.Object) bool {
+	m, _ := mark.Of(o)
+	return m.Scope != ""
+}
+
+func (s *Session) clear(ctx context.Context, spared func(*kube.Object) bool) error {
 	unknown := s.inventory.check(s.run.Reader)
 	if outcome.IsPending(unknown) {
 		return unknown
 	}
 	unknown = cmp.Or(unknown, s.inventory.confirm(ctx, s.run.Key))
 	var doomed []owned
-	for _, o := range slices.DeleteFunc(s.inventory.of(s.run.Key), spared) {
+	for _, o := range s.inventory.of(s.run.Key, spared) {
 		if !mark.Kept(o.Object) && !s.orphaned(o) {
 			doomed = append(doomed, o)
 		} else if err := s.release(ctx, o); err != nil {
@@ -94,8 +99,8 @@ func (s *Session) deleteInOrder(ctx context.Context, doomed []owned, did string)
 
 // ProtectKept takes the owner reference off objects that were annotated to be kept, or the collector would delete them.
 func (s *Session) ProtectKept(ctx context.Context) error {
-	for _, o := range s.inventory.of(s.run.Key) {
-		if !mark.Kept(o.Object) || !o.OwnedBy(o.mark.Subject.UID) || o.Terminating() {
+	for _, o := range s.inventory.of(s.run.Key, func(o *kube.Object) bool { return !mark.Kept(o) }) {
+		if !o.OwnedBy(o.mark.Subject.UID) || o.Terminating() {
 			continue
 		}
 		o.mark.OwnerRef = false

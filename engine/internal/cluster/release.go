@@ -11,7 +11,7 @@ func (s *Session) ReleaseObjects(ctx context.Context) error {
 	if err := s.inventory.confirm(ctx, s.run.Key); err != nil {
 		return err
 	}
-	for _, o := range s.inventory.of(s.run.Key) {
+	for _, o := range s.inventory.of(s.run.Key, spareNone) {
 		if err := s.release(ctx, o); err != nil {
 			return err
 		}

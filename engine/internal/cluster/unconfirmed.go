@@ -11,7 +11,7 @@ import (
 func (i *inventory) doubt(subject kube.Key, resource kube.Resource, key kube.Key) {
 	i.indexing.Lock()
 	defer i.indexing.Unlock()
-	if _, known := i.bySubject[subject][key]; known {
+	if _, known := i.bySubject[subject].find(key); known {
 		return
 	}
 	if i.unconfirmed[subject] == nil {

@@ -3,7 +3,6 @@ package kube
 import (
 	"slices"
 	"sync"
-	"unique"
 	"weak"
 
 	"github.com/tidwall/gjson"
@@ -27,14 +26,13 @@ type Object struct {
 	// text has no managedFields. metadata and labels are parts of it.
 	text, metadata string
 	labels         Labels
-	applied        []unique.Handle[appliedFields]
+	applied        []appliedFields
 
 	decoding sync.Mutex
 	// decoded lasts until the next collection, so that an object which many runs read is not decoded for each.
 	decoded weak.Pointer[map[string]any]
 }
 
-// appliedFields are the same for most objects that one step applies.
 type appliedFields struct{ manager, fields string }
 
 // Content is shared, and has no managedFields.
@@ -57,8 +55,8 @@ func (o *Object) Kind() schema.GroupVersionKind {
 // AppliedBy returns the fields that a manager of flowd's still holds from its last apply, in FieldsV1 form.
 func (o *Object) AppliedBy(manager string) []byte {
 	for _, entry := range o.applied {
-		if entry.Value().manager == manager {
-			return []byte(entry.Value().fields)
+		if entry.manager == manager {
+			return []byte(entry.fields)
 		}
 	}
 	return nil

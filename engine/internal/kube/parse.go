@@ -38,24 +38,24 @@ func parseObject(reply []byte) (*Object, error) {
 // objectFrom keeps nothing of root's text, which may be a whole list. Items of built-in kinds take the list's apiVersion and kind.
 func objectFrom(root gjson.Result, apiVersion, kind string) *Object {
 	o := &Object{}
-	var members, metadata []gjson.Result
-	for key, member := range root.ForEach {
+	members, metadata := make([]member, 0, 8), make([]member, 0, 16)
+	for key, part := range root.ForEach {
 		switch key.Str {
 		case "apiVersion":
-			apiVersion = member.Str
+			apiVersion = part.Str
 		case "kind":
-			kind = member.Str
+			kind = part.Str
 		case "metadata":
-			metadata = o.takeMetadata(member)
+			metadata = o.takeMetadata(part, metadata)
 		default:
-			members = append(members, key, member)
+			members = append(members, member{key.Raw, part.Raw})
 		}
 	}
 	// Names such as these are few, and outlive the version that they came with.
 	o.APIVersion, o.Key.Kind = unique.Make(apiVersion).Value(), unique.Make(kind).Value()
 	o.Key.Group = o.Kind().Group
 
-	text := make([]byte, 0, len(root.Raw)+len(apiVersion)+len(kind)+64)
+	text := make([]byte, 0, 4096) // This much stays on the stack.
 	text = gjson.AppendJSONString(append(text, `{"apiVersion":`...), apiVersion)
 	text = gjson.AppendJSONString(append(text, `,"kind":`...), kind)
 	text = append(text, `,"metadata":`...)
@@ -72,41 +72,43 @@ func objectFrom(root gjson.Result, apiVersion, kind string) *Object {
 	return o
 }
 
-// takeMetadata returns the keys and values that stay. Of managedFields it keeps only what flowd applied.
-func (o *Object) takeMetadata(metadata gjson.Result) []gjson.Result {
-	members := make([]gjson.Result, 0, 16)
-	for key, member := range metadata.ForEach {
+// A member is a key and its value, each as JSON.
+type member struct{ key, value string }
+
+// takeMetadata adds the members that stay. Of managedFields it keeps only what flowd applied.
+func (o *Object) takeMetadata(metadata gjson.Result, members []member) []member {
+	for key, part := range metadata.ForEach {
 		switch key.Str {
 		case "name":
-			o.Key.Name = strings.Clone(member.Str)
+			o.Key.Name = strings.Clone(part.Str)
 		case "namespace":
-			o.Key.Namespace = unique.Make(member.Str).Value()
+			o.Key.Namespace = unique.Make(part.Str).Value()
 		case "uid":
-			o.UID = strings.Clone(member.Str)
+			o.UID = strings.Clone(part.Str)
 		case "resourceVersion":
-			o.Version = strings.Clone(member.Str)
+			o.Version = strings.Clone(part.Str)
 		case "managedFields":
-			for _, entry := range member.ForEach {
+			for _, entry := range part.ForEach {
 				if manager := entry.Get("manager").Str; strings.HasPrefix(manager, ManagerPrefix) && entry.Get("operation").Str == "Apply" {
-					o.applied = append(o.applied, unique.Make(appliedFields{manager, entry.Get("fieldsV1").Raw}))
+					o.applied = append(o.applied, appliedFields{unique.Make(manager).Value(), strings.Clone(entry.Get("fieldsV1").Raw)})
 				}
 			}
 			continue
 		}
 		if key.Type == gjson.String {
-			members = append(members, key, member)
+			members = append(members, member{key.Raw, part.Raw})
 		}
 	}
 	return members
 }
 
-// appendMembers adds keys and values to a JSON object that is still open.
-func appendMembers(text []byte, members []gjson.Result) []byte {
-	for i := 0; i < len(members); i += 2 {
+// appendMembers adds to a JSON object that is still open.
+func appendMembers(text []byte, members []member) []byte {
+	for _, m := range members {
 		if text[len(text)-1] != '{' {
 			text = append(text, ',')
 		}
-		text = append(append(append(text, members[i].Raw...), ':'), members[i+1].Raw...)
+		text = append(append(append(text, m.key...), ':'), m.value...)
 	}
 	return text
 }
@@ -116,8 +118,8 @@ func decode(node gjson.Result) any {
 	switch {
 	case node.IsObject():
 		fields := map[string]any{}
-		for key, member := range node.ForEach {
-			fields[key.Str] = decode(member)
+		for key, field := range node.ForEach {
+			fields[key.Str] = decode(field)
 		}
 		return fields
 	case node.IsArray():

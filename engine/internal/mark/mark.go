@@ -142,6 +142,10 @@ func Kept(o *kube.Object) bool {
 	if o.Annotation(KeepAnnotation) == "true" {
 		return true
 	}
+	// Every run asks this of every object that it owns, and few marks mention it.
+	if !strings.Contains(o.Annotation(Annotation), `"keep"`) {
+		return false
+	}
 	m, _ := Of(o)
 	return m.Keep
 }
