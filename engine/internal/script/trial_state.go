@@ -30,8 +30,7 @@ func (p *place) endState(ctx context.Context) (objects [][]string, err error) {
 		} else if err != nil {
 			return nil, err
 		}
-		for _, item := range list.Items {
-			o := kube.NewObject(item.Object)
+		for _, o := range list.Objects {
 			doomed, err := p.doomed(ctx, o, map[string]bool{})
 			if err != nil {
 				return nil, err
@@ -80,10 +79,11 @@ func (p *place) doomed(ctx context.Context, o *kube.Object, visiting map[string]
 
 // fieldLines takes over the object, and leaves out what only tells how it came to be as it is.
 func fieldLines(o *kube.Object) (lines []string) {
-	if value.String(o.Content, "type") == state.SecretType {
+	content := o.Content()
+	if value.String(content, "type") == state.SecretType {
 		return nil
 	}
-	metadata := o.Content["metadata"].(map[string]any)
+	metadata := content["metadata"].(map[string]any)
 	generation := metadata["generation"]
 	if m, marked := mark.Of(o); marked {
 		m.Hash, m.Order = "", [2]int{}
@@ -91,7 +91,7 @@ func fieldLines(o *kube.Object) (lines []string) {
 	}
 	delete(metadata, "generation")
 	delete(metadata, "resourceVersion")
-	if data, _ := o.Content["data"].(map[string]any); o.Key.GroupKind() == kube.Secrets.GroupKind() {
+	if data, _ := content["data"].(map[string]any); o.Key.GroupKind() == kube.Secrets.GroupKind() {
 		for key := range data {
 			if text, _ := base64.StdEncoding.DecodeString(value.String(data, key)); utf8.Valid(text) {
 				data[key] = string(text)
@@ -125,6 +125,6 @@ func fieldLines(o *kube.Object) (lines []string) {
 			lines = append(lines, path[1:]+": "+line)
 		}
 	}
-	walk("", o.Content)
+	walk("", content)
 	return lines
 }
