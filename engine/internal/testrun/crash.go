@@ -34,7 +34,7 @@ func (c Crash) Test(ctx context.Context, params testscript.Params, path string, 
 	if err != nil {
 		return result, err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }()
 	file, err := openScript(path, filepath.Join(scratch, "test.txtar"))
 	if err != nil {
 		return result, err
