@@ -14,17 +14,32 @@ IMAGE_PLATFORMS ?= linux/amd64,linux/arm64
 IMAGE_ARCHIVE ?= bin/flowd-image.tar
 IMAGE_MAIN ?= cmd/flowd
 
+BENCHFLAGS ?=
+DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+RELEASE ?= main
+
+# The benchmark is for Linux alone, so every module is checked as for Linux.
+MODULES := . bench deploy/image examples/plugin
+in-each-module = for module in $(MODULES); do (cd $$module && GOOS=linux $(1)) || exit; done
+
+APIDIFF := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build image generate generate-deploy demo test test-race test-crash test-model soak test-upstream fuzz upstream-path lint vet verify
+.PHONY: help build dist bench check-api image generate generate-deploy demo test test-race test-crash test-model soak test-upstream fuzz upstream-path lint vet verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/flowd
 	go build -o bin/flowd ./cmd/flowd
+
+dist: ## Build an archive in bin/dist for each of DIST_PLATFORMS
+	for platform in $(DIST_PLATFORMS); do \
+		name=flowd-$(IMAGE_TAG)-$${platform%/*}-$${platform#*/}; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -ldflags='-s -w' -o bin/dist/$$name/flowd ./cmd/flowd && \
+		cp LICENSE bin/dist/$$name && tar -czf bin/dist/$$name.tar.gz -C bin/dist $$name && rm -r bin/dist/$$name || exit; done
 
 image: ## Build bin/flowd-image.tar, and push it to IMAGE_REPOSITORY if that is set
 	go run -C deploy/image . -main "$(abspath $(IMAGE_MAIN))" -archive "$(abspath $(IMAGE_ARCHIVE))" \
@@ -66,20 +81,27 @@ fuzz: ## Run each fuzz target for FUZZTIME; the tests run only their seeds
 	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' engine schema steps | while IFS=': ' read -r file _ name; do \
 		echo "$$name"; go test "./$${file%/*}" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x || exit; done
 
+bench: build ## Measure flowd against an operator written by hand; BENCHFLAGS=-help lists the options
+	go build -C bench -o ../bin/ . ./operator
+	cd bench && ../bin/bench $(BENCHFLAGS)
+
+check-api: ## Check that Go programs written against the git revision RELEASE still compile
+	rm -rf bin/release && mkdir -p bin/release && git archive $(RELEASE) | tar -x -C bin/release
+	cd bin/release && $(APIDIFF) -m -w ../release.api flowd.dev/flowd
+	$(APIDIFF) -m -incompatible bin/release.api flowd.dev/flowd > bin/release.diff
+	@! grep . bin/release.diff
+
 upstream-path:
 	@echo "$(abspath $(UPSTREAM))"
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
-	$(GOLANGCI_LINT) run
-	cd deploy/image && "$(abspath $(GOLANGCI_LINT))" run
+	$(call in-each-module,"$(abspath $(GOLANGCI_LINT))" run)
 
 vet: ## Run go vet
-	go vet ./...
-	go vet -C deploy/image ./...
+	$(call in-each-module,go vet ./...)
 
 verify: ## Check that go.mod and go.sum are tidy
-	go mod tidy -diff
-	go mod tidy -C deploy/image -diff
+	$(call in-each-module,go mod tidy -diff)
 
 $(GOLANGCI_LINT):
 	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

@@ -72,11 +72,12 @@ func mustCompile(t *testing.T, workflow string) {
 	}
 }
 
-// The program in the page on plugins is the package's example, which the compiler checks.
+// The program in the page on plugins is the example module, which another test builds.
 func TestPluginPageShowsTheExample(t *testing.T) {
-	asMain := strings.NewReplacer("package step_test", "package main", "func Example()", "func main()")
-	if program := asMain.Replace(read(t, "step/example_test.go")); !strings.Contains(read(t, "../docs/plugins.md"), program) {
-		t.Errorf("docs/plugins.md should show:\n%s", program)
+	for _, file := range []string{"require_key.go", "main.go"} {
+		if program := read(t, "../examples/plugin/"+file); !strings.Contains(read(t, "../docs/plugins.md"), program) {
+			t.Errorf("docs/plugins.md should show:\n%s", program)
+		}
 	}
 }
 

@@ -1,12 +1,10 @@
-package step_test
+package main
 
 import (
 	"context"
 	"fmt"
 
-	"flowd.dev/flowd/engine/cli"
 	"flowd.dev/flowd/engine/step"
-	"flowd.dev/flowd/steps"
 )
 
 var requireKeyStep = step.Definition{
@@ -36,9 +34,4 @@ func (s requireKey) Run(ctx context.Context, call *step.Call) (any, error) {
 // Needs lets flowd rbac work out the rights of a workflow that uses the step.
 func (s requireKey) Needs(needs *step.Needs) {
 	needs.Read(step.Address{APIVersion: "v1", Kind: "ConfigMap", Name: s.ConfigMap})
-}
-
-// This is the main of a flowd that has one step more than the built-in ones.
-func Example() {
-	cli.Main(cli.Options{Steps: append(steps.Builtin(), requireKeyStep)})
 }

@@ -1,0 +1,47 @@
+// Package examples_test builds the example modules as their users would.
+package examples_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestEveryCommandKnowsAnOutsideStep(t *testing.T) {
+	dir := t.TempDir()
+	checkout, err := filepath.Abs("..")
+	if err == nil {
+		err = os.CopyFS(dir, os.DirFS("plugin"))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	run := func(want string, succeeds bool, argv ...string) {
+		t.Helper()
+		cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
+		cmd.Dir = dir
+		if output, err := cmd.CombinedOutput(); (err == nil) != succeeds || !strings.Contains(string(output), want) {
+			t.Fatalf("%s: %v; want %q in:\n%s", argv, err, want, output)
+		}
+	}
+	flowd := filepath.Join(dir, "flowd")
+	run("", true, "go", "mod", "edit", "-replace", "flowd.dev/flowd="+checkout)
+	run("", true, "go", "build", "-o", flowd)
+
+	run("is valid", true, flowd, "validate", "workflow.yaml")
+	run("Key to wait for.", true, flowd, "explain", "example.com/require-key")
+	run("Key to wait for.", true, flowd, "schema")
+	run("configmaps", true, flowd, "rbac", "workflow.yaml")
+	run("workflow.txtar", true, flowd, "test")
+
+	workflow, err := os.ReadFile("plugin/workflow.yaml")
+	if err == nil {
+		err = os.WriteFile(filepath.Join(dir, "workflow.yaml"), []byte(strings.Replace(string(workflow), "{key:", "{kye:", 1)), 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	run(`did you mean "key"`, false, flowd, "validate", "workflow.yaml")
+}
