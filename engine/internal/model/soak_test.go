@@ -19,7 +19,7 @@ var (
 // drizzle is lighter than stormy, since one watch now carries the events of all the subjects.
 var drizzle = fault.Rates{
 	fault.Conflict: 0.02, fault.Throttle: 0.005, fault.ServerError: 0.02, fault.LostReply: 0.02,
-	fault.Cut: 0.002, fault.Silence: 0.0005, fault.Expiry: 0.0005, fault.Lag: 0.002,
+	fault.Cut: 0.002, fault.Silence: 0.001, fault.Expiry: 0.001, fault.Lag: 0.002,
 }
 
 // A sample is of the whole test process.
@@ -56,6 +56,12 @@ func TestSoak(t *testing.T) {
 		s.name = fmt.Sprint("n", operations)
 		w.createWidget(s)
 	}
+	// In its own home the name would still be taken, and the subjects would dwindle.
+	moveOn := func(s *slot) {
+		w.deleteWidget(s)
+		s.home = w.homes[(slices.Index(w.homes, s.home)+1)%len(w.homes)]
+		w.createWidget(s)
+	}
 	var away []*slot
 	relabel := func(s *slot) {
 		w.unlabel(s)
@@ -64,7 +70,7 @@ func TestSoak(t *testing.T) {
 			away = away[1:]
 		}
 	}
-	all := mix{}.with(4, w.editWidget).with(2, replace).with(1, relabel).with(1, w.move).with(3, w.drift)
+	all := mix{}.with(4, w.editWidget).with(2, replace).with(1, relabel).with(1, moveOn).with(3, w.drift)
 	w.faults.Set(drizzle)
 	var during []sample
 	began, requests := time.Now(), w.flowd.answered.Load()
