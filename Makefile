@@ -66,7 +66,7 @@ test-race: ## Run the concurrent tests under the race detector
 	go test -race -timeout 30m ./testscripts -run 'Scripts/./^(cluster|debounce|tenants|tracked-reads|p9-heals-by-itself|timers|http-request|trigger)$$'
 
 test-model: ## Run the model test on SEEDS seeds, from SEED on
-	go test ./engine/internal/model -count 1 -timeout 0 -v -run TestModel -seed $(SEED) -seeds $(SEEDS)
+	go test ./engine/internal/model -count 1 -timeout 0 -v -run 'TestModel|TestEffects' -seed $(SEED) -seeds $(SEEDS)
 
 soak: ## Churn SUBJECTS subjects under faults for SOAK, and check the result and the resources used
 	go test ./engine/internal/model -count 1 -timeout 0 -v -run TestSoak -seed $(SEED) -soak $(SOAK) -subjects $(SUBJECTS)

@@ -18,7 +18,9 @@ import (
 
 // Emit implements plugin.Cluster.
 func (s *Session) Emit(ctx context.Context, event plugin.Event) error {
-	return s.emit(ctx, s.config.Cache.Client(), event, false, s.BeforeEffect)
+	// No later run makes up for a firing's event. But an outage of events must not keep a finally from undoing something.
+	insist := s.firing != nil && !s.firing.InFinally
+	return s.emit(ctx, s.config.Cache.Client(), event, emission{before: s.BeforeEffect, insist: insist})
 }
 
 type warningKey struct{}
@@ -34,12 +36,18 @@ func (s *Session) Warn(ctx context.Context, reason, message string, news bool) {
 		client = s.config.Own.Client()
 	}
 	ctx = context.WithValue(ctx, warningKey{}, true)
-	_ = s.emit(ctx, client, plugin.Event{Type: "Warning", Reason: reason, Message: message}, news, func(context.Context) error { return nil })
+	_ = s.emit(ctx, client, plugin.Event{Type: "Warning", Reason: reason, Message: message}, emission{countUp: news})
 }
 
-// emit returns only an error from before. Events themselves are best effort, or a namespace that refuses
-// them because it is terminating could never finish.
-func (s *Session) emit(ctx context.Context, client *kube.Client, event plugin.Event, countUp bool, before func(context.Context) error) error {
+type emission struct {
+	// before, if set, comes before the write.
+	before func(context.Context) error
+	// countUp repeats an event that the server holds, and insist makes an outage an error.
+	countUp, insist bool
+}
+
+// emit takes a refusal for no error, or a namespace that refuses events because it is terminating could never finish.
+func (s *Session) emit(ctx context.Context, client *kube.Client, event plugin.Event, how emission) error {
 	event.Reason, event.Message = s.run.Secrets.Mask(event.Reason), clip(s.run.Secrets.Mask(event.Message))
 	about := s.run.Owner
 	if about == (mark.Subject{}) {
@@ -55,22 +63,26 @@ func (s *Session) emit(ctx context.Context, client *kube.Client, event plugin.Ev
 	if key.Namespace == "" {
 		key.Namespace = metav1.NamespaceDefault
 	}
-	if !countUp && (s.run.Memory.events[key.Name] || s.remembered.events[key.Name]) {
+	if !how.countUp && (s.run.Memory.events[key.Name] || s.remembered.events[key.Name]) {
 		put(&s.remembered.events, key.Name, true)
 		return nil
 	}
 	// An identity that may only create events finds out by the conflict.
 	held, _ := client.Get(ctx, kube.Events, key)
 	var err error
-	if held == nil || countUp {
-		if err := before(ctx); err != nil {
-			return err
+	if held == nil || how.countUp {
+		if how.before != nil {
+			if err := how.before(ctx); err != nil {
+				return err
+			}
 		}
 		err = s.sendEvent(ctx, client, key, held, about, event)
 	}
 	switch {
 	case err == nil, apierrors.IsAlreadyExists(err), kube.IsNamespaceUnusable(err):
 		put(&s.remembered.events, key.Name, true)
+	case how.insist && (kube.MayHaveLanded(err) || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err)):
+		return failed("record", kube.Events, key, err)
 	case ctx.Err() == nil:
 		s.Log(slog.LevelWarn, "could not record an event", "reason", event.Reason, "error", err.Error())
 	}

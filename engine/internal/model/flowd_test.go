@@ -26,6 +26,7 @@ import (
 // flowd is the engine under test, through its restarts.
 type flowd struct {
 	w        *world
+	file     string
 	registry string
 	edition  int
 	programs []*program.Program
@@ -43,13 +44,13 @@ type flowd struct {
 }
 
 func (f *flowd) prepare(w *world, registry string) {
-	f.w, f.registry, f.silence = w, registry, 1500*time.Millisecond
+	f.w, f.file, f.registry, f.silence = w, "testdata/workflows.yaml", registry, 1500*time.Millisecond
 	f.load()
 }
 
 func (f *flowd) load() {
 	w := f.w
-	text, err := os.ReadFile("testdata/workflows.yaml")
+	text, err := os.ReadFile(f.file)
 	w.check(err)
 	file := filepath.Join(w.t.TempDir(), "workflows.yaml")
 	edit := strings.NewReplacer("edition: {default: 0}", fmt.Sprintf("edition: {default: %d}", f.edition), "WORLD", w.name, "REGISTRY", f.registry)

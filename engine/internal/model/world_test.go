@@ -91,6 +91,8 @@ type world struct {
 	slots      []*slot
 	bystanders map[kube.Key]string // to its version
 	teardowns  teardowns
+	// keys has each Idempotency-Key that the registry got, with the UID that it was for.
+	keys sync.Map
 	// history has the operations and flowd's log.
 	history history
 }
@@ -113,7 +115,11 @@ func newWorld(t *testing.T, seed uint64) *world {
 		w.create(configMaps, configMaps.Key(home, "settings"), `{data: {colour: none}}`)
 	}
 	registry := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		w.teardowns.done.Store(path.Base(r.URL.Path), true)
+		if uid := path.Base(r.URL.Path); r.Method == http.MethodDelete {
+			w.teardowns.done.Store(uid, true)
+		} else {
+			w.keys.Store(r.Header.Get("Idempotency-Key"), uid)
+		}
 	}))
 	t.Cleanup(registry.Close)
 	w.flowd.prepare(w, registry.URL)
