@@ -90,7 +90,7 @@ func (s scale) Run(ctx context.Context, call *step.Call) (any, error) {
 	errs := make([]error, len(resizes))
 	for i, r := range resizes {
 		if target := live[r.UID]; target != nil {
-			errs[i] = r.carryOut(ctx, call, target, redo)
+			errs[i] = s.carryOut(ctx, call, r, target, redo)
 		} else if isNamed(s.Address) {
 			errs[i] = step.Terminal("NotFound", fmt.Errorf("%s was deleted while it was being scaled", s.Address))
 		}
@@ -121,12 +121,13 @@ func (s scale) wanted(previous int64) int64 {
 	return int64(*s.Replicas)
 }
 
-func (r resize) carryOut(ctx context.Context, call *step.Call, target step.Object, redo bool) (err error) {
+func (s scale) carryOut(ctx context.Context, call *step.Call, r resize, target step.Object, redo bool) (err error) {
 	present := r.Previous
 	if redo {
 		present, err = call.Replicas(ctx, target)
 	}
-	if err != nil || present == r.Replicas {
+	// A count that was computed from an older one would undo whatever has scaled the target since.
+	if err != nil || present == r.Replicas || s.By != nil && present != r.Previous {
 		return err
 	}
 	return call.SetReplicas(ctx, target, r.Replicas)

@@ -101,7 +101,7 @@ func TestSoak(t *testing.T) {
 
 	early, late := median(during[:samples/3]), median(during[2*samples/3:])
 	t.Logf("median of the first third: %+v, and of the last: %+v", early, late)
-	if after.heapKB > before.heapKB*5/4 || after.goroutines > before.goroutines+5 || after.watches > before.watches {
+	if after.heapKB > before.heapKB*11/10 || after.goroutines > before.goroutines+5 || after.watches > before.watches {
 		t.Errorf("at rest, %+v has grown to %+v", before, after)
 	}
 	if late.heapKB > early.heapKB*5/4 || late.goroutines > early.goroutines*3/2 || late.watches > before.watches+2 {

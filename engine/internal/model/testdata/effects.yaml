@@ -39,9 +39,8 @@ spec:
         - id: group
           steps:
             - id: raise
-              for: n in [1, 2]
               uses: scale
-              with: {apiVersion: apps/v1, kind: Deployment, name: "${{ self.metadata.name }}", by: 1}
+              with: {apiVersion: apps/v1, kind: Deployment, name: "${{ self.metadata.name }}", by: 2}
             - id: named
               uses: apply-object
               with:
