@@ -1,11 +1,15 @@
 package value
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	yaml "go.yaml.in/yaml/v2" // What kubectl reads and writes with.
@@ -58,23 +62,36 @@ func ToYAML(v any) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	data, err := yaml.Marshal(inKeyOrder(Plain(v)))
-	return string(data), err
+	v = Plain(v)
+	data, err := yaml.Marshal(inKeyOrder(v, mergeKey))
+	if !bytes.Contains(data, []byte(mergeKey+":")) {
+		return string(data), err
+	}
+	// The library leaves this key bare, and then it reads as a merge. A word that occurs nowhere else takes its place.
+	standIn := fmt.Sprintf("key%x", sha256.Sum256(data))
+	data, err = yaml.Marshal(inKeyOrder(v, standIn))
+	return strings.ReplaceAll(string(data), standIn, strconv.Quote(mergeKey)), err
 }
 
+const mergeKey = "<<"
+
 // inKeyOrder sorts keys as ToJSON does. The library's own order treats digits specially.
-func inKeyOrder(v any) any {
+func inKeyOrder(v any, forMergeKey string) any {
 	switch v := v.(type) {
 	case []any:
 		list := make([]any, len(v))
 		for i, item := range v {
-			list[i] = inKeyOrder(item)
+			list[i] = inKeyOrder(item, forMergeKey)
 		}
 		return list
 	case map[string]any:
 		fields := make(yaml.MapSlice, 0, len(v))
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			fields = append(fields, yaml.MapItem{Key: key, Value: inKeyOrder(v[key])})
+			item := yaml.MapItem{Key: key, Value: inKeyOrder(v[key], forMergeKey)}
+			if key == mergeKey {
+				item.Key = forMergeKey
+			}
+			fields = append(fields, item)
 		}
 		return fields
 	}

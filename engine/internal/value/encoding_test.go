@@ -49,3 +49,16 @@ func TestToYAML(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
+
+func TestYAMLGivesBackAnyText(t *testing.T) {
+	for _, text := range []string{
+		"<<", "<<: x", "a\n<<: b\n", "=", "~", "", " ", "null", "y", "1e3", "0o7", "0b1", "1_000", "1:30", ".inf", "2024-01-01", "---", "- a", "? a", "*a", "!a",
+		"#", "a #b", "\ta\n", " a\n", "\n", "a\r\nb", "\u0085", "a\u2028b", "\ufeffa", "\x00", "\x7f", "😀",
+	} {
+		want := fields{text: fields{"a": text}, "list": list{text, fields{text: list{text}}}}
+		written, _ := ToYAML(want)
+		if got, err := FromYAML(written); err != nil || !Equal(got, want) {
+			t.Errorf("%q: %q reads as %#v, %v", text, written, got, err)
+		}
+	}
+}
