@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"flowd.dev/flowd/engine/internal/program"
@@ -16,15 +15,13 @@ import (
 
 // storedFinally is the Source of a Finally. Later releases must go on reading it.
 type storedFinally struct {
-	// File is the name of the file that held the steps, and Files those that they use, by path from its folder.
+	// File held the steps, and Files are those that they use. Both go by their path from the workflow's folder.
 	File      string            `json:"file"`
 	Steps     json.RawMessage   `json:"steps"`
 	Files     map[string]string `json:"files,omitempty"`
 	Params    json.RawMessage   `json:"params"`
 	Variables []string          `json:"variables,omitempty"`
 	Tick      bool              `json:"tick,omitempty"`
-
-	folder string
 }
 
 // finally compiles the steps that follow a group, whose frame has ended.
@@ -39,7 +36,7 @@ func (c *compiler) finally(group *frame, written schema.Step) *program.Finally {
 	f := group.child()
 	finally := &program.Finally{}
 	f.context, finally.Reads = observe(f.context)
-	stored := &storedFinally{File: filepath.Base(f.file.ID()), folder: filepath.Dir(f.file.ID()), Files: map[string]string{}, Tick: f.tick}
+	stored := &storedFinally{File: f.file.Route(), Files: map[string]string{}, Tick: f.tick}
 	c.storing = append(c.storing, stored)
 	finally.Steps = c.steps(&f, written.Finally)
 	c.storing = c.storing[:len(c.storing)-1]
@@ -60,8 +57,7 @@ func (c *compiler) open(from source.File, name string) (source.File, error) {
 		return file, err
 	}
 	for _, stored := range c.storing {
-		relative, _ := filepath.Rel(stored.folder, file.ID()) // One was reached from the other.
-		stored.Files[filepath.ToSlash(relative)] = file.Content()
+		stored.Files[file.Route()] = file.Content()
 	}
 	return file, nil
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,9 +23,9 @@ type File struct {
 	inlined map[string]*schema.Node
 	// stored is the text of each file by clean path, for steps that come from stored progress.
 	stored map[string]string
-	// gathered, unless nil, gains each file that is opened from this one, and key is this one's path in it.
+	// gathered, unless nil, gains each file that is opened from this one, by its Route.
 	gathered map[string]string
-	key      string
+	route    string
 }
 
 // Gathering returns a workflow's own file such that all that is opened from it goes into files, as spec.files would hold it.
@@ -33,11 +34,11 @@ func (f File) Gathering(files map[string]string) File {
 	return f
 }
 
-// Stored returns a file that has no source. The others are by their path from its folder.
+// Stored returns a file that has no source. It and the others are named by their Routes.
 func Stored(name, text string, others map[string]string) File {
 	stored := map[string]string{}
 	maps.Copy(stored, others)
-	return File{path: name, data: []byte(text), stored: stored}
+	return File{path: name, route: name, data: asYAML(text), stored: stored}
 }
 
 // Content is Text with no check.
@@ -58,12 +59,16 @@ func inlinedFiles(files *schema.Node, problems *schema.Problems) map[string]*sch
 // Open reads the file that this one mentions by a relative name.
 func (f File) Open(name string) (File, error) {
 	other, err := f.open(name)
+	other.gathered, other.route = f.gathered, path.Join(path.Dir(f.route), name)
 	if err == nil && f.gathered != nil {
-		other.gathered, other.key = f.gathered, path.Join(path.Dir(f.key), name)
-		f.gathered[other.key] = other.Content()
+		f.gathered[other.route] = other.Content()
 	}
 	return other, err
 }
+
+// Route is the path from the workflow's folder that the mentions on the way spell out. It does not depend on what
+// that folder is called, so one that leaves the folder and comes back stays that long.
+func (f File) Route() string { return cmp.Or(f.route, path.Base(f.ID())) }
 
 func (f File) open(name string) (File, error) {
 	if name == "" || path.IsAbs(name) || filepath.IsAbs(name) {

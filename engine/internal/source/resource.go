@@ -3,6 +3,8 @@ package source
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"regexp"
 
 	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/schema"
@@ -20,7 +22,7 @@ func Resource(object map[string]any, problems *schema.Problems) (Workflow, bool)
 		"apiVersion": object["apiVersion"], "kind": object["kind"], "spec": object["spec"],
 		"metadata": map[string]any{"namespace": value.String(object, "metadata", "namespace"), "name": value.String(object, "metadata", "name")},
 	})
-	document := schema.ParseResource(text.Bytes(), problems)
+	document := schema.ParseResource(asYAML(text.String()), problems)
 	if document == nil {
 		return Workflow{}, false
 	}
@@ -29,4 +31,12 @@ func Resource(object map[string]any, problems *schema.Problems) (Workflow, bool)
 		file.inlined = inlinedFiles(files.Value, problems)
 	}
 	return Workflow{Workflow: document, File: file}, true
+}
+
+// bareOnlyInJSON are characters that YAML refuses, or takes for a line break.
+var bareOnlyInJSON = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
+
+// asYAML makes JSON read the same as YAML.
+func asYAML(jsonText string) []byte {
+	return []byte(bareOnlyInJSON.ReplaceAllStringFunc(jsonText, func(bare string) string { return fmt.Sprintf(`\u%04x`, []rune(bare)[0]) }))
 }
