@@ -32,6 +32,8 @@ var rules = map[groupKind]rule{
 	{"apiextensions.k8s.io", "CustomResourceDefinition"}: conditionIs("Established"),
 	{"apiregistration.k8s.io", "APIService"}:             conditionIs("Available"),
 	{"certificates.k8s.io", "CertificateSigningRequest"}: signingRequest,
+	{"gateway.networking.k8s.io", "Gateway"}:             withStatus(conditionIs("Programmed")),
+	{"gateway.networking.k8s.io", "GatewayClass"}:        withStatus(conditionIs("Accepted")),
 	{"policy", "PodDisruptionBudget"}:                    observed(disruptionBudget),
 	{"snapshot.storage.k8s.io", "VolumeSnapshot"}:        snapshot,
 	{"snapshot.storage.k8s.io", "VolumeSnapshotClass"}:   exists,
@@ -99,12 +101,40 @@ func custom(obj map[string]any) string {
 	if fields["ready"] == false {
 		return "status.ready is false"
 	}
+	if phase := value.String(fields, "phase"); phase == "Pending" || phase == "Failed" {
+		return "its phase is " + phase
+	}
 	for key, field := range fields {
-		if key != "conditions" && field != nil || len(list(fields, "conditions")) > 0 {
+		if key != "conditions" && !isBlank(field) {
+			return ""
+		}
+	}
+	for _, item := range list(fields, "conditions") {
+		if value.String(item, "status") != "Unknown" {
 			return ""
 		}
 	}
 	return whyNoStatus
+}
+
+// isBlank is true of what a CRD's defaults put in a status that no controller has written.
+func isBlank(v any) bool {
+	switch v := v.(type) {
+	case map[string]any:
+		return len(v) == 0
+	case []any:
+		return len(v) == 0
+	}
+	return v == nil || v == ""
+}
+
+func withStatus(next rule) rule {
+	return func(obj map[string]any) string {
+		if isBlank(obj["status"]) {
+			return whyNoStatus
+		}
+		return next(obj)
+	}
 }
 
 func conditionIs(conditionType string) rule {
