@@ -38,7 +38,12 @@ func (w *watch) caughtUp(ctx context.Context) bool {
 	mu := &w.cache.mu
 	mu.Lock()
 	failed, loaded, attempted, resource := w.failed(), w.err == nil, w.attempted, w.resource
+	throttled := !w.throttledSince.IsZero()
 	mu.Unlock()
+	if failed && throttled {
+		// The server has set the time of the next attempt.
+		return true
+	}
 	if failed {
 		w.hurry()
 		select {

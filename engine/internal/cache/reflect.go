@@ -19,20 +19,32 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 
+	"flowd.dev/flowd/engine/internal/compare"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/outcome"
 )
 
 // reconnect bounds how long a mended CRD or permission goes unnoticed.
 var reconnect = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: math.MaxInt32, Cap: 10 * time.Second}
 
+// throttlePatience is how long the server may put a watch off before that counts as a failure.
+const throttlePatience = 10 * time.Second
+
 // run lists and watches until the watch is stopped.
 func (w *watch) run(ctx context.Context) {
 	ctx = logr.NewContext(ctx, logr.Discard())
+	ctx = w.mindThrottling(ctx)
 	backoff := reconnect
 	for ctx.Err() == nil {
 		began := time.Now()
 		if err := w.connect(ctx); err != nil {
-			w.update(ctx, func() { w.report(err) })
+			w.update(ctx, func() {
+				// Running out of time between two 429s says less than they did.
+				if !w.throttledSince.IsZero() && w.failed() && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errNoAnswer)) {
+					err = w.err
+				}
+				w.report(err)
+			})
 		}
 		if time.Since(began) > reconnect.Cap {
 			backoff = reconnect
@@ -43,6 +55,19 @@ func (w *watch) run(ctx context.Context) {
 		case <-time.After(backoff.Step()):
 		}
 	}
+}
+
+func (w *watch) mindThrottling(ctx context.Context) context.Context {
+	return kube.OnThrottled(ctx, func(cause string, pause time.Duration) {
+		w.update(ctx, func() {
+			if w.throttledSince.IsZero() {
+				w.throttledSince = time.Now()
+			}
+			if time.Since(w.throttledSince)+pause > throttlePatience {
+				w.report(fmt.Errorf("watch %s: %s", w.kind.Kind, cause))
+			}
+		})
+	})
 }
 
 // update changes the watch under the cache's lock, unless it has been stopped.
@@ -78,8 +103,8 @@ func (w *watch) explain(err error) error {
 	var status *apierrors.StatusError
 	var transport *url.Error
 	switch {
-	case err == nil:
-		return nil
+	case err == nil, errors.Is(err, outcome.ErrSyncing):
+		return err
 	case errors.As(err, &notServed):
 		return notServed
 	case errors.As(err, &status):
@@ -124,9 +149,14 @@ func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiw
 	stream, err := untilSilent(ctx, cmp.Or(w.cache.Silence, silenceLimit), func(ctx context.Context) (apiwatch.Interface, error) {
 		return w.cache.client.Watch(ctx, c.resource, w.scope.namespace, w.scope.narrow(options))
 	})
+	if err == nil && c.redefined(ctx) {
+		stream.Stop()
+		return nil, outcome.ErrSyncing
+	}
 	var transport *url.Error
 	w.update(ctx, func() {
 		if err == nil {
+			w.throttledSince = time.Time{}
 			// Only now is it known that the identity may watch as well as list.
 			w.report(nil)
 			w.cache.noteConnection(nil)
@@ -135,6 +165,15 @@ func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiw
 		}
 	})
 	return stream, err
+}
+
+// redefined is asked each time that the watch opens, because the server ends a kind's watches when its CRD is edited.
+func (c *connection) redefined(ctx context.Context) bool {
+	if compare.IsBuiltIn(c.resource.GroupVersion().String()) {
+		return false
+	}
+	now, err := c.watch.cache.client.ResolveAnew(ctx, c.resource.GroupVersionKind)
+	return err == nil && now != c.resource
 }
 
 func objectOf(item any) *kube.Object { return item.(*kube.Item).Object }

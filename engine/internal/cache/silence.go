@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 // silenceLimit is a little over the minute between a server's bookmarks. client-go sets a watch no deadline, and its
 // pings prove only that the nearest proxy is alive. A healthy watch that is cut resumes with one request and no list.
 const silenceLimit = 75 * time.Second
+
+var errNoAnswer = errors.New("no answer")
 
 // A guardedStream ends, as if the server had closed it, when nothing has come for too long.
 type guardedStream struct {
@@ -28,7 +31,7 @@ func untilSilent(ctx context.Context, limit time.Duration, open func(context.Con
 	stream, err := open(ctx)
 	if err != nil {
 		if cancel(); !silence.Stop() {
-			err = fmt.Errorf("no answer in %v", limit)
+			err = fmt.Errorf("%w in %v", errNoAnswer, limit)
 		}
 		return nil, err
 	}

@@ -240,3 +240,13 @@ func TestStoreFollowsAServerRestoredFromBackup(t *testing.T) {
 		t.Errorf("the store holds %+v and %+v, not the restored objects", s.get(keys[0]), s.get(keys[1]))
 	}
 }
+
+func TestARelistOfTheSameObjectsIsNoChange(t *testing.T) {
+	changes := 0
+	s := store{selector: wanted, changed: func(_, _ *kube.Object) { changes++ }}
+	s.replace([]*kube.Object{thing(keys[0], "a", 90, true)}, "91")
+	s.replace([]*kube.Object{thing(keys[0], "a", 90, true)}, "120")
+	if changes != 1 {
+		t.Errorf("got %d changes, want only the first listing", changes)
+	}
+}

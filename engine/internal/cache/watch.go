@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -33,6 +34,8 @@ type watch struct {
 	resource kube.Resource
 	// err is nil while the store can be trusted.
 	err error
+	// throttledSince is the time of the first 429 since the watch last opened.
+	throttledSince time.Time
 	// attempted is closed and replaced each time the watch connects or fails to.
 	attempted chan struct{}
 	retryNow  chan struct{}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -104,6 +105,12 @@ func (s *Session) sendStatus(ctx context.Context, resource kube.Resource, live *
 		}
 	}
 	written, err := s.writePatch(ctx, live, patch)
+	if err == nil && !patch.Status && written.Version == live.Version {
+		// A server drops the status in silence if the CRD has just gained the subresource.
+		if now, _ := s.config.Cache.Client().ResolveAnew(ctx, resource.GroupVersionKind); now.HasStatus {
+			return outcome.Stale(fmt.Errorf("the status of %s has become a subresource", live.Key))
+		}
+	}
 	if err == nil {
 		s.see(written)
 		if before != nil {

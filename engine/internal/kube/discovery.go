@@ -91,6 +91,11 @@ func (c *Client) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Res
 	if resource, ok := c.Known(kind); ok {
 		return resource, nil
 	}
+	return c.ResolveAnew(ctx, kind)
+}
+
+// ResolveAnew asks even about a kind that is known, since an edit of its CRD may add or remove a subresource.
+func (c *Client) ResolveAnew(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
 	served, err := c.discover(context.WithValue(ctx, wantedKind{}, kind), kind.GroupVersion())
 	if err != nil && !apierrors.IsNotFound(err) {
 		return Resource{}, fmt.Errorf("look up %s: %w", kind.GroupVersion(), err)
@@ -150,6 +155,39 @@ func (c *Client) FindKind(ctx context.Context, name string) (Resource, error) {
 		}
 	}
 	return Resource{}, fmt.Errorf("the server has no kind %q", name)
+}
+
+// EachKind visits every kind that can be listed, in the best version that has it. A group that does not answer is
+// passed to visit with its error.
+func (c *Client) EachKind(ctx context.Context, visit func(Resource, error) error) error {
+	var groups metav1.APIGroupList
+	if err := c.getJSON(ctx, "/apis", &groups); err != nil {
+		return err
+	}
+	versions := []schema.GroupVersion{{Version: "v1"}}
+	for _, group := range groups.Groups {
+		for _, version := range group.Versions {
+			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
+		}
+	}
+	seen := map[schema.GroupKind]bool{}
+	for _, version := range versions {
+		served, err := c.discover(ctx, version)
+		if err != nil {
+			err = visit(Resource{GroupVersionKind: version.WithKind("")}, err)
+		}
+		for _, entry := range served {
+			kind := version.WithKind(entry.Kind)
+			if err == nil && !seen[kind.GroupKind()] && slices.Contains(entry.Verbs, "list") {
+				seen[kind.GroupKind()] = true
+				err = visit(Resource{GroupVersionKind: kind, Plural: entry.Name, Namespaced: entry.Namespaced}, nil)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func versionPath(version schema.GroupVersion) string {
