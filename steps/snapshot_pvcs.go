@@ -31,7 +31,7 @@ type snapshotPVCs struct {
 	ClassName string            `json:"className" doc:"The VolumeSnapshotClass. The default is the cluster's."`
 	Prefix    string            `json:"prefix" doc:"Start of each snapshot's name. The PVC's name and a suffix follow."`
 	Labels    map[string]string `json:"labels" doc:"Labels for the snapshots."`
-	KeepLast  *int              `json:"keepLast" doc:"Of each PVC's ready snapshots that any step of this workflow took before, delete all but this many of the newest."`
+	KeepLast  *int              `json:"keepLast" doc:"Of each PVC's ready snapshots that this timer took before, or outside ticks that any once of this workflow did, delete all but this many of the newest."`
 }
 
 var (

@@ -58,29 +58,40 @@ func dump(ts *testscript.TestScript, args []string) error {
 }
 
 // expectRendered is `expect-rendered FILE...`, where the files are from flowd render -o json. Together they must hold
-// the very objects that flowd has applied. A mark's hash covers all that was sent.
+// the very objects that flowd has applied. A mark's hash covers all that was sent, except a Secret's values.
 func expectRendered(ts *testscript.TestScript, files []string) error {
 	rendered, applied := map[string]string{}, map[string]string{}
 	for _, file := range files {
 		var list unstructured.UnstructuredList
 		ts.Check(list.UnmarshalJSON([]byte(ts.ReadFile(file))))
 		for _, o := range list.Items {
+			values := secretValues(o)
+			if values != nil {
+				o.Object["data"] = slices.Sorted(maps.Keys(values))
+			}
 			text, err := json.Marshal(o.Object)
 			ts.Check(err)
 			sum := sha256.Sum256(text)
-			rendered[objectName(o)] = base64.RawURLEncoding.EncodeToString(sum[:12])
+			rendered[objectName(o)] = base64.RawURLEncoding.EncodeToString(sum[:12]) + fmt.Sprint(values)
 		}
 	}
 	for _, o := range allObjects(ts) {
 		var mark struct{ Hash string }
 		if json.Unmarshal([]byte(o.GetAnnotations()["flowd.dev/owner"]), &mark) == nil {
-			applied[objectName(o)] = mark.Hash
+			applied[objectName(o)] = mark.Hash + fmt.Sprint(secretValues(o))
 		}
 	}
 	if len(applied) == 0 || !maps.Equal(rendered, applied) {
 		return fmt.Errorf("render gives %v\nand run applied %v", rendered, applied)
 	}
 	return nil
+}
+
+func secretValues(o unstructured.Unstructured) (values map[string]any) {
+	if o.GetKind() == "Secret" {
+		values, _ = o.Object["data"].(map[string]any)
+	}
+	return values
 }
 
 func objectName(o unstructured.Unstructured) string {

@@ -137,7 +137,8 @@ func (c *Call) WakeAt(t time.Time) { c.host().WakeAt(t) }
 // If this workflow has already made one of that name, Create returns it. Derive the name from [Call.Key].
 func (c *Call) Create(ctx context.Context, o Object) (Object, error) { return c.host().Create(ctx, o) }
 
-// Made reports whether this workflow made an object, for any subject. A copy of one does not count.
+// Made reports whether [Call.Create] made an object in the same series. Each timer of each subject has its own,
+// and all the rest of the workflow shares one. A copy of an object does not count.
 func (c *Call) Made(o Object) bool { return c.host().Made(o) }
 
 // Kept reports whether flowd must never delete an object.

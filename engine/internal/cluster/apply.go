@@ -62,10 +62,7 @@ type application struct {
 func (s *Session) applyOne(ctx context.Context, content plugin.Object, options plugin.ApplyOptions) (*kube.Object, error) {
 	key := kube.KeyOf(content)
 	key.Namespace = s.orOwnNamespace(key.Namespace)
-	kind := state.Kind{APIVersion: value.String(content, "apiVersion"), Kind: key.Kind}
-	if slices.Contains(s.config.Home, key.Namespace) {
-		kind.Namespace = key.Namespace
-	}
+	kind := s.kindOf(value.String(content, "apiVersion"), key)
 	feed, resource, err := s.watchApplied(kind, key)
 	if s.loading = s.loading || outcome.IsPending(err); s.loading {
 		return nil, outcome.ErrSyncing
@@ -108,9 +105,18 @@ func (s *Session) applyOne(ctx context.Context, content plugin.Object, options p
 		return nil, failed("apply", resource, key, err)
 	}
 	if s.firing == nil {
-		put(&s.remembered.applied, live.UID, appliedObject{a.position, live.Version})
+		put(&s.remembered.applied, live.UID, appliedObject{a.position, live.Version, a.valuesHash()})
 	}
 	return live, nil
+}
+
+// kindOf is where an owned object is watched.
+func (s *Session) kindOf(apiVersion string, key kube.Key) state.Kind {
+	kind := state.Kind{APIVersion: apiVersion, Kind: key.Kind}
+	if slices.Contains(s.config.Home, key.Namespace) {
+		kind.Namespace = key.Namespace
+	}
+	return kind
 }
 
 // watchApplied gives the feed of a kind's owned objects. Nothing in another cluster is ever pruned,

@@ -28,7 +28,7 @@ func (s *Session) Create(ctx context.Context, content plugin.Object) (plugin.Obj
 	if err != nil {
 		return nil, err
 	}
-	m := mark.Mark{Format: mark.Format, Workflow: s.config.ID.String(), Subject: s.run.Owner, Object: key, Released: true, Hash: d.hash()}
+	m := mark.Mark{Format: mark.Format, Workflow: s.config.ID.String(), Subject: s.run.Owner, Object: key, Scope: s.series(), Released: true, Hash: d.hash()}
 	d.setEntry("annotations", mark.Annotation, m.String())
 
 	live := s.run.Reader.Peek(resource, key)
@@ -38,7 +38,7 @@ func (s *Session) Create(ctx context.Context, content plugin.Object) (plugin.Obj
 	if err != nil {
 		return nil, failed("create", resource, key, err)
 	}
-	if !s.Made(live.Content()) {
+	if theirs, _ := mark.Of(live); theirs.Workflow != m.Workflow {
 		return nil, outcome.Terminalf("%s exists and is not this workflow's", key)
 	}
 	s.see(live)
@@ -69,5 +69,13 @@ func (s *Session) Kept(content plugin.Object) bool { return mark.Kept(kube.NewOb
 // Made implements plugin.Cluster.
 func (s *Session) Made(content plugin.Object) bool {
 	m, ok := mark.Of(kube.NewObject(content))
-	return ok && m.Workflow == s.config.ID.String()
+	return ok && m.Released && m.Workflow == s.config.ID.String() && m.Scope == s.series() && (m.Scope == "" || m.Subject.Key() == s.run.Key)
+}
+
+// series is the scope of what Create makes. It is hashed because a timer's key holds its loop item, which may be secret.
+func (s *Session) series() string {
+	if s.run.Timer == "" {
+		return ""
+	}
+	return "timer/" + stableHash(s.run.Timer)
 }

@@ -103,8 +103,36 @@ func foldStringData(content map[string]any, key kube.Key) error {
 }
 
 // hash is stored in marks: changing how it is made would rewrite every object on upgrade.
+// It leaves out a Secret's values, or whoever sees the annotation could test guesses at them.
 func (d *desired) hash() string {
-	text, _ := json.Marshal(d.content) // Plain values always marshal.
+	values := d.secretValues()
+	if values == nil {
+		return stableHash(d.content)
+	}
+	content := maps.Clone(d.content)
+	content["data"] = slices.Sorted(maps.Keys(values))
+	return stableHash(content)
+}
+
+// secretValues is nil unless the object is a Secret with data.
+func (d *desired) secretValues() map[string]any {
+	if d.resource.GroupVersionKind != kube.Secrets.GroupVersionKind {
+		return nil
+	}
+	values, _ := d.content["data"].(map[string]any)
+	return values
+}
+
+// valuesHash stands for what hash leaves out. It must stay in memory.
+func (d *desired) valuesHash() string {
+	if values := d.secretValues(); values != nil {
+		return stableHash(values)
+	}
+	return ""
+}
+
+func stableHash(v any) string {
+	text, _ := json.Marshal(v) // Plain values always marshal.
 	sum := sha256.Sum256(text)
 	return base64.RawURLEncoding.EncodeToString(sum[:12])
 }

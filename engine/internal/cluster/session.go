@@ -29,6 +29,8 @@ type appliedObject struct {
 	position int
 	// version is one that was seen to be free of drift.
 	version string
+	// values is the hash of a Secret's values, as they were applied to give that version.
+	values string
 }
 
 // A Run says what a Session is for.

@@ -10,6 +10,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/plugin"
+	"flowd.dev/flowd/engine/internal/value"
 )
 
 // update brings an object of the subject's own up to date, with no request if it is.
@@ -22,10 +23,13 @@ func (a application) update(ctx context.Context, live *kube.Object, stored mark.
 	did := "updated"
 	if m.Same(stored) {
 		marked.setEntry("annotations", mark.Annotation, live.Annotation(mark.Annotation))
-		if drifted, err := a.drifted(ctx, marked, live); err != nil || !drifted {
+		drifted, err := a.drifted(ctx, marked, live)
+		if err != nil || !drifted && !a.hasNewValues(ctx, marked, live) {
 			return live, err
 		}
-		did = "repaired"
+		if drifted {
+			did = "repaired"
+		}
 	}
 	written, err := a.send(ctx, live, marked.patch(a.manager, live.UID, ""), did)
 	if a.options.Update == plugin.UpdateRecreate && apierrors.IsInvalid(err) && !kube.IsStale(err) {
@@ -43,6 +47,24 @@ func (a application) drifted(ctx context.Context, marked *desired, live *kube.Ob
 		return verdict == compare.Drifted, nil
 	}
 	return a.wouldChange(ctx, marked.patch(a.manager, live.UID, live.Version), live)
+}
+
+// hasNewValues covers a Secret's values, of which the mark says nothing.
+func (a application) hasNewValues(ctx context.Context, marked *desired, live *kube.Object) bool {
+	stored, _ := live.Content()["data"].(map[string]any)
+	differs := false
+	for key, want := range a.secretValues() {
+		differs = differs || !value.Equal(want, stored[key])
+	}
+	if !differs {
+		return false
+	}
+	// Admission may have rewritten the values, so a difference alone is no reason to write.
+	if last := a.run.Memory.applied[live.UID]; last.version == live.Version {
+		return last.values != a.valuesHash()
+	}
+	changes, err := a.wouldChange(ctx, marked.patch(a.manager, live.UID, live.Version), live)
+	return changes || err != nil // The write itself then says what is wrong.
 }
 
 // wouldChange asks the server by a dry run.

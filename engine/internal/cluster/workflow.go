@@ -54,6 +54,9 @@ type Workflow struct {
 	inventory inventory
 	// unstored holds, as a conditionField, each one that a kind's schema turned out to lack.
 	unstored sync.Map
+
+	recovering sync.Mutex
+	recovered  bool
 }
 
 // Open starts no watch: Loaded and the first apply of each kind do.

@@ -141,6 +141,9 @@ func (p *pass) windDown(self *kube.Object, resource kube.Resource, part run.Part
 		stored.Subject = mark.SubjectOf(self)
 	}
 	session := p.begin(self, resource, true)
+	if err == nil {
+		err = p.recoverKinds(session)
+	}
 	if err != nil {
 		return session, resultOf(err)
 	}

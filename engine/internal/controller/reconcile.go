@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"log/slog"
 
 	"flowd.dev/flowd/engine/internal/cluster"
@@ -108,7 +109,7 @@ func (p *pass) takeUpProgress(found match) run.Result {
 }
 
 func (p pass) reconcile(session *cluster.Session, found match, paused bool) {
-	if err := session.ProtectKept(p.ctx); err != nil {
+	if err := cmp.Or(p.recoverKinds(session), session.ProtectKept(p.ctx)); err != nil {
 		p.conclude(session, resultOf(err))
 		return
 	}
@@ -136,6 +137,14 @@ func (p pass) reconcile(session *cluster.Session, found match, paused bool) {
 		// Only the run that this one's writes cause can show whether the loop is still there.
 		p.track.failed = false
 	}
+}
+
+// recoverKinds leaves out a preview, which may have no state to lose.
+func (p pass) recoverKinds(session *cluster.Session) error {
+	if p.program.Preview != nil {
+		return nil
+	}
+	return session.RecoverKinds(p.ctx, p.amnesiac && p.subject.uid == "")
 }
 
 // rest starts nothing for a paused subject and leaves its ready condition alone. A once that has begun goes on.
