@@ -59,6 +59,9 @@ func (s computeMinFreq) Validate() error {
 	return nil
 }
 
+// loginPause keeps retries from locking the account, which by default takes five refusals in three minutes.
+const loginPause = 4 * time.Minute
+
 type minFreq struct {
 	MHz     int64  `json:"mhz"`
 	Slowest string `json:"slowest"`
@@ -93,6 +96,9 @@ func (s vsphereSpeeds) minimum(ctx context.Context, call *step.Call) (lowest min
 		Request: query,
 		Do:      func(ctx context.Context) ([]vsphere.Host, error) { return query.Hosts(ctx, dial) },
 	})
+	if vsphere.RefusedLogin(err) {
+		call.HoldOutside(call.Now().Add(loginPause))
+	}
 	if err != nil {
 		return lowest, fmt.Errorf("vCenter %s: %w", s.URL, err)
 	}

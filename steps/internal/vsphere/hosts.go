@@ -29,6 +29,11 @@ const (
 	grace = 5 * time.Second
 )
 
+// RefusedLogin reports whether an error says that the user name or password is wrong.
+func RefusedLogin(err error) bool { return errors.As(err, &refusal{}) }
+
+type refusal struct{ error }
+
 // A Query is all that a call depends on.
 type Query struct {
 	URL, Username, Password string
@@ -80,7 +85,9 @@ func (q Query) Hosts(ctx context.Context, dial step.Dialer) ([]Host, error) {
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, giveUp) })()
 	sessions := session.NewManager(client)
 	if err := sessions.Login(lasting, url.UserPassword(q.Username, q.Password)); err != nil {
-		if lasting.Err() != nil {
+		if fault.Is(err, &types.InvalidLogin{}) {
+			err = refusal{err}
+		} else if lasting.Err() != nil {
 			err = ctx.Err()
 		}
 		return nil, fmt.Errorf("log in: %w", web.Cause(err, q.Limit))
@@ -136,7 +143,8 @@ func readCluster(ctx context.Context, client *vim25.Client, id string) ([]Host, 
 	collector := property.DefaultCollector(client)
 	var cluster mo.ClusterComputeResource
 	err := collector.RetrieveOne(ctx, types.ManagedObjectReference{Type: clusterType, Value: id}, []string{"host"}, &cluster)
-	if fault.Is(err, &types.ManagedObjectNotFound{}) {
+	// An empty answer is no error to govmomi, and would pass for a cluster with no host.
+	if fault.Is(err, &types.ManagedObjectNotFound{}) || err == nil && cluster.Self.Value == "" {
 		return nil, errors.New("no cluster has this ID; give one such as domain-c10, or a path such as /datacenter/host/name")
 	}
 	if err != nil || len(cluster.Host) == 0 {
