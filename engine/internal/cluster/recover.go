@@ -34,7 +34,7 @@ func (s *Session) RecoverKinds(ctx context.Context, predatesLedger bool) error {
 			}
 			// A broken group or webhook that the workflow never used must not hold its subjects for ever.
 			if _, unlisted := errors.AsType[*unlistedError](err); unlisted || resource.Kind == "" && resource.Group != "" {
-				s.Log(slog.LevelWarn, "could not look for owned objects", "in", resource.GroupVersionKind.String(), "error", err.Error())
+				s.Log(slog.LevelWarn, "could not look for owned objects", "in", resource.String(), "error", err.Error())
 				return nil
 			}
 			return err
