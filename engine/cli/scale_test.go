@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"strconv"
 	"testing"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -213,44 +212,4 @@ func TestScaleWatchesFitTheReads(t *testing.T) {
 	wait = w.watchPhase("Changed", secrets)
 	inParallel(t, secrets, func(i int) error { return w.setSecret(i, "Changed") })
 	wait()
-}
-
-// BenchmarkPace times flowd, from its launch to the last status, against the same two writes with no controller.
-func BenchmarkPace(b *testing.B) {
-	check(b, install())
-	var flowd, bare time.Duration
-	// Each side gets a fresh server with the same Widgets, and the same watch for the end.
-	timed := func(work func(workload)) time.Duration {
-		w := newWorkload(b, configure)
-		defer w.Stop()
-		inParallel(b, subjects, w.addWidget)
-		wait, began := w.watchPhase("Done", subjects), time.Now()
-		work(w)
-		wait()
-		return time.Since(began)
-	}
-	for b.Loop() {
-		bare += timed(func(w workload) { inParallel(b, subjects, w.writeBare) })
-		var p *process
-		flowd += timed(func(w workload) { p = w.run() })
-		p.stop()
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(b.N*subjects)/flowd.Seconds(), "subjects/s")
-	b.ReportMetric(float64(b.N*subjects)/bare.Seconds(), "bare-subjects/s")
-	b.ReportMetric(flowd.Seconds()/bare.Seconds(), "x-bare-time")
-}
-
-func (w workload) writeBare(i int) error {
-	name := fmt.Sprint("w", i)
-	_, err := w.client.Patch(w.t.Context(), kube.Patch{Resource: configMaps, Key: configMaps.Key("default", name), Manager: "bare", Apply: true, Body: map[string]any{
-		"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": name}, "data": map[string]any{"colour": "blue"},
-	}})
-	if err == nil {
-		_, err = w.client.Patch(w.t.Context(), kube.Patch{
-			Resource: w.widgets, Key: w.widgets.Key("default", name), Manager: "bare", Status: true,
-			Body: map[string]any{"status": map[string]any{"phase": "Done"}},
-		})
-	}
-	return err
 }
