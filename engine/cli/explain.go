@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -60,7 +61,11 @@ func explain(steps []step.Definition, topic string) (text string, err error) {
 		}
 		return text, nil
 	}
-	if meant := schema.Nearest(topic, names); meant != "" {
+	meant := schema.Nearest(topic, names)
+	if at := slices.IndexFunc(names, func(name string) bool { return slices.Contains(strings.Split(name, "-"), topic) }); at >= 0 {
+		meant = names[at]
+	}
+	if meant != "" {
 		return "", fmt.Errorf("unknown step %q; did you mean %q?", topic, meant)
 	}
 	return "", fmt.Errorf("unknown step %q; flowd explain lists them", topic)
