@@ -71,7 +71,7 @@ test-model: ## Run the model test on SEEDS seeds, from SEED on
 soak: ## Churn SUBJECTS subjects under faults for SOAK, and check the result and the resources used
 	go test ./engine/internal/model -count 1 -timeout 0 -v -run TestSoak -seed $(SEED) -soak $(SOAK) -subjects $(SUBJECTS)
 
-test-crash: ## Kill flowd at every write of the shipped workflows' main scripts
+test-crash: ## Kill flowd at every write of the examples, and of the shipped workflows' main scripts
 	go test -v -count 1 -timeout 0 $(GOTESTFLAGS) ./testscripts -run '^TestCrashes$$' -crash-all -crash-sample 0 $(CRASHFLAGS)
 
 test-upstream: ## Test against the original projects' files, in the folder UPSTREAM

@@ -12,7 +12,7 @@ import (
 
 var (
 	crashOptions scripttest.CrashOptions
-	crashAll     = flag.Bool("crash-all", false, "crash-test every shipped workflow's main script")
+	crashAll     = flag.Bool("crash-all", false, "crash-test every example, and every shipped workflow's main script")
 	crashScripts = flag.String("crash-scripts", "", "crash-test the scripts that match this glob instead")
 )
 
@@ -30,7 +30,7 @@ func TestCrashes(t *testing.T) {
 	for _, script := range scriptsToCrash(t) {
 		t.Run(filepath.Base(filepath.Dir(script))+"/"+filepath.Base(script), func(t *testing.T) {
 			t.Parallel()
-			scripttest.Crash(t, params, script, crashOptions)
+			scripttest.Crash(t, beside(t, params, script), script, crashOptions)
 		})
 	}
 }
@@ -45,6 +45,7 @@ func scriptsToCrash(t *testing.T) (scripts []string) {
 		scripts, err = filepath.Glob(*crashScripts)
 	case *crashAll:
 		shipped, err = fs.Glob(flowd.Workflows, "*")
+		scripts = exampleScripts(t)
 	}
 	for _, name := range shipped {
 		scripts = append(scripts, filepath.Join("workflows", name, cmp.Or(mainScripts[name], "main")+".txtar"))

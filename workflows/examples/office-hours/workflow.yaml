@@ -1,0 +1,54 @@
+# yaml-language-server: $schema=../../../schema/workflow.schema.json
+apiVersion: flowd.dev/v1alpha1
+kind: Workflow
+metadata:
+  name: office-hours
+spec:
+  description: Scales workloads to zero outside office hours, and back to their former count.
+  params:
+    timeZone: {default: Europe/Berlin, description: An IANA name.}
+    opens: {default: "08:00", description: When the day begins.}
+    closes: {default: "19:00", description: When it ends. This must be later in the same day.}
+    days: {default: [Monday, Tuesday, Wednesday, Thursday, Friday], description: The working days.}
+  triggers:
+    - watch: {apiVersion: apps/v1, kind: Deployment, selector: example.com/office-hours=true}
+    - watch: {apiVersion: apps/v1, kind: StatefulSet, selector: example.com/office-hours=true}
+  steps:
+    - let:
+        zone: ${{ params.timeZone }}
+        today: ${{ now().In(zone).Format("2006-01-02") }}
+        opens: ${{ date(today + " " + params.opens, "2006-01-02 15:04", zone) }}
+        closes: ${{ date(today + " " + params.closes, "2006-01-02 15:04", zone) }}
+        midnight: ${{ date(date(today).Add("1d").Format("2006-01-02"), "2006-01-02", zone) }}
+        # Each reached() that is still false wakes the run at its time.
+        open: ${{ !reached(midnight) && date(today).Weekday() in params.days && reached(opens) && !reached(closes) }}
+    - if: ${{ closes <= opens }}
+      uses: fail
+      with: {reason: BadHours, message: The param closes must be later than opens.}
+    - if: ${{ self.spec.persistentVolumeClaimRetentionPolicy.whenScaled == "Delete" }}
+      uses: fail
+      with: {reason: WouldLoseData, message: Scaling this StatefulSet down would delete its volumes.}
+    # One write saves the count and lowers it, so no crash can part the two. A saved count is never
+    # overwritten, and whoever scales up at night is left to work.
+    - if: ${{ !open && self.spec.replicas > 0 && "example.com/replicas" not in self.metadata.annotations }}
+      uses: patch-object
+      with:
+        mergePatch:
+          metadata:
+            annotations:
+              example.com/replicas: ${{ string(self.spec.replicas) }}
+          spec: {replicas: 0}
+    - if: ${{ open }}
+      steps: &restore
+        - if: ${{ "example.com/replicas" in self.metadata.annotations }}
+          uses: patch-object
+          with:
+            mergePatch:
+              metadata:
+                annotations:
+                  example.com/replicas: ${{ null }}
+              spec:
+                replicas: ${{ max(self.spec.replicas, int(self.metadata.annotations["example.com/replicas"])) }}
+  teardown:
+    - if: ${{ self.metadata.deletionTimestamp == nil }}
+      steps: *restore

@@ -1,0 +1,36 @@
+# yaml-language-server: $schema=../../../schema/workflow.schema.json
+apiVersion: flowd.dev/v1alpha1
+kind: Workflow
+metadata:
+  name: service-per-pod
+spec:
+  description: Gives each Pod of a StatefulSet a Service of the same name, with its containers' ports.
+  params:
+    type: {default: ClusterIP, description: "ClusterIP, NodePort or LoadBalancer."}
+  triggers:
+    - watch: {apiVersion: apps/v1, kind: StatefulSet, selector: example.com/service-per-pod=true}
+  steps:
+    - let:
+        start: ${{ self.spec.ordinals.start ?? 0 }}
+        ports: ${{ self.spec.template.spec.containers | map(.ports ?? []) | flatten() }}
+    - if: ${{ len(ports) == 0 }}
+      uses: fail
+      with: {reason: NoPorts, message: No container declares a port.}
+    # By the count and not by the Pods, so that a Service keeps its address while its Pod is replaced.
+    - for: ordinal in start..start + self.spec.replicas - 1
+      uses: apply-object
+      with:
+        object:
+          apiVersion: v1
+          kind: Service
+          metadata:
+            name: ${{ dnsName(self.metadata.name, ordinal) }}
+          spec:
+            type: ${{ params.type }}
+            selector:
+              statefulset.kubernetes.io/pod-name: ${{ self.metadata.name }}-${{ ordinal }}
+            ports:
+              - $for: port in ports
+                name: ${{ port.name ?? dnsName(lower(port.protocol ?? "TCP"), port.containerPort) }}
+                port: ${{ port.containerPort }}
+                protocol: ${{ port.protocol ?? "TCP" }}
