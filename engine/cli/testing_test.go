@@ -82,8 +82,8 @@ func TestTestReportsEachScriptHoweverItWasSaved(t *testing.T) {
 	d.write("demo/x-typo.txtar", "# <&\x1b>\nexpct a.yaml\n")
 	d.write("demo/x-unfinished.txtar", "skip 'not yet'\n")
 
-	out := d.flowd(1, "test", "--run", "/x-", "--crash", "-v", "--junit", "reports/junit.xml")
-	d.shows(out, `^ok    demo/x-forms.txtar`, `x-forms.txtar \(.*\)\n +# The folder`, `> expect-list`, `crashed after PATCH`, `^skip  demo/x-unfinished.txtar`, `^flowd: 3 of 5 failed$`,
+	out := d.flowd(1, "test", "--run", "/x-", "--crash", "--crash-sample", "2", "-v", "--junit", "reports/junit.xml")
+	d.shows(out, `^ok    demo/x-forms.txtar`, `x-forms.txtar \(.*\)\n +# The folder`, `> expect-list`, `killed (before|after) apply ResourceQuota`, `^skip  demo/x-unfinished.txtar`, `^flowd: 3 of 5 failed$`,
 		`x-empty.txtar has no commands`, `x-twice.txtar holds ./a.yaml twice`, `demo/x-typo.txtar:2: unknown command "expct" \(did you mean "expect"\?\)`)
 
 	var report struct {

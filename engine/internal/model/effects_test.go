@@ -98,7 +98,7 @@ func (w *world) traces(s *slot) map[string]int64 {
 		}
 	}
 	for _, o := range w.list(kube.Events, s.home) {
-		if value.String(o.Content, "reason") == "Fired" && value.String(o.Content, "involvedObject", "uid") == self.UID {
+		if value.String(o.Content(), "reason") == "Fired" && value.String(o.Content(), "involvedObject", "uid") == self.UID {
 			counts["events"] += number(o, "count")
 		}
 	}
@@ -115,7 +115,7 @@ func number(o *kube.Object, path ...string) int64 {
 	if o == nil {
 		return 0
 	}
-	found, _ := value.Field(o.Content, path...)
+	found, _ := value.Field(o.Content(), path...)
 	n, _ := found.(int64)
 	return n
 }

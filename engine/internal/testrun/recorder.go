@@ -2,6 +2,7 @@ package testrun
 
 import (
 	"fmt"
+	"regexp"
 	"runtime"
 	"strings"
 
@@ -32,8 +33,11 @@ func (r *recorder) Run(_ string, f func(testscript.T)) {
 	<-done
 }
 
+// environment matches the list of variables with which testscript opens a verbose log.
+var environment = regexp.MustCompile(`\AWORK=.*\n(.+\n)*\n`)
+
 func (r *recorder) Log(args ...any) {
-	if text := strings.TrimRight(fmt.Sprint(args...), "\n"); text != "" {
+	if text := strings.TrimRight(environment.ReplaceAllString(fmt.Sprint(args...), ""), "\n"); text != "" {
 		r.log.WriteString(text + "\n")
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -51,9 +50,6 @@ type Result struct {
 	// Updated names the files that were rewritten.
 	Updated []string
 }
-
-// environment matches the list of variables with which testscript opens a verbose log.
-var environment = regexp.MustCompile(`\AWORK=.*\n(.+\n)*\n`)
 
 type runner struct {
 	Options
@@ -128,7 +124,7 @@ func (r *runner) run(ctx context.Context, result *Result) error {
 	t := &recorder{outcome: Passed, verbose: r.Verbose}
 	t.Run("", func(t testscript.T) { testscript.RunT(t, params) })
 	asNamed := strings.NewReplacer(file.working+" updated\n", "", file.working, result.Path)
-	result.Outcome, result.Log = t.outcome, asNamed.Replace(environment.ReplaceAllString(t.log.String(), ""))
+	result.Outcome, result.Log = t.outcome, asNamed.Replace(t.log.String())
 	if r.updater != nil && ctx.Err() == nil {
 		result.Updated, err = file.save()
 	}
