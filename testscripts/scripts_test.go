@@ -51,6 +51,7 @@ func newParams(t *testing.T, data string) testscript.Params {
 	addBigIP(&params)
 	addOCI(&params)
 	addRights(&params)
+	addManual(&params)
 	return params
 }
 
