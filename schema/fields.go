@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"flowd.dev/flowd/internal/spelling"
 )
 
 func (d decoder) decodeStruct(n *Node, into reflect.Value, name string) bool {
@@ -65,7 +67,7 @@ func (d decoder) decodeField(n *Node, into reflect.Value, field reflect.StructFi
 		return false
 	}
 	if enum := strings.Split(field.Tag.Get("enum"), ","); enum[0] != "" && !slices.Contains(enum, into.String()) {
-		d.problems.Add(n.Span(), "unknown %s %q", name, into.String()).Hint = Suggest(into.String(), enum)
+		d.problems.Add(n.Span(), "unknown %s %q", name, into.String()).Hint = spelling.Suggest(into.String(), enum)
 		return false
 	}
 	return true

@@ -3,6 +3,8 @@ package schema
 import (
 	"reflect"
 	"strings"
+
+	"flowd.dev/flowd/internal/spelling"
 )
 
 // A File is the documents of one file, by kind.
@@ -37,7 +39,7 @@ func (f *File) add(document *Node, problems *Problems) {
 			f.add(item, problems)
 		}
 	// A slip in one of the two fields must not make a workflow pass for some other manifest.
-	case strings.HasPrefix(apiVersion, "flowd.") || kind == "Workflow" && (!strings.Contains(apiVersion, "/") || Nearest(apiVersion, []string{APIVersion}) != ""):
+	case strings.HasPrefix(apiVersion, "flowd.") || kind == "Workflow" && (!strings.Contains(apiVersion, "/") || spelling.Nearest(apiVersion, []string{APIVersion}) != ""):
 		workflow := &Workflow{}
 		decoder{problems}.decode(document, reflect.ValueOf(workflow).Elem(), "a Workflow")
 		f.Workflows = append(f.Workflows, workflow)

@@ -15,12 +15,13 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"flowd.dev/flowd/internal/bounded"
+	"flowd.dev/flowd/internal/textfile"
 )
 
 // yamlText gives a file's content in the form that is both parsed and shown.
 func yamlText(data []byte) string {
 	// Files that were joined together each bring their own byte order mark.
-	text := strings.ReplaceAll(Text(data), "\n\ufeff", "\n")
+	text := strings.ReplaceAll(textfile.Decode(data), "\n\ufeff", "\n")
 	if json.Valid([]byte(text)) {
 		return jsonEscape.ReplaceAllStringFunc(text, yamlEscape)
 	}

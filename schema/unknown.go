@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"flowd.dev/flowd/internal/spelling"
 )
 
 var (
@@ -93,7 +95,7 @@ func (d decoder) unknownField(key *Node, part reflect.Type, names []string) stri
 	}
 	meant := synonyms[part][key.written]
 	if meant == "" {
-		meant = Nearest(key.written, names)
+		meant = spelling.Nearest(key.written, names)
 	}
 	switch {
 	case meant != "":
@@ -101,7 +103,7 @@ func (d decoder) unknownField(key *Node, part reflect.Type, names []string) stri
 	case part == stepType:
 		problem.Hint = `a step's inputs go under "with"`
 	default:
-		problem.Hint = Suggest(key.written, names)
+		problem.Hint = spelling.Suggest(key.written, names)
 	}
 	return meant
 }

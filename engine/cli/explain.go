@@ -10,7 +10,7 @@ import (
 	"flowd.dev/flowd/engine/internal/reference"
 	"flowd.dev/flowd/engine/internal/script"
 	"flowd.dev/flowd/engine/step"
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/spelling"
 )
 
 // scriptsTopic is what explain takes for the commands of flowd test.
@@ -61,7 +61,7 @@ func explain(steps []step.Definition, topic string) (text string, err error) {
 		}
 		return text, nil
 	}
-	meant := schema.Nearest(topic, names)
+	meant := spelling.Nearest(topic, names)
 	if at := slices.IndexFunc(names, func(name string) bool { return slices.Contains(strings.Split(name, "-"), topic) }); at >= 0 {
 		meant = names[at]
 	}

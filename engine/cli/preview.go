@@ -13,7 +13,7 @@ import (
 	"flowd.dev/flowd/engine/internal/preview"
 	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/internal/bounded"
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/textfile"
 )
 
 // previewFlags are those that render and diff share.
@@ -54,7 +54,7 @@ func (f *previewFlags) load(cmd *cobra.Command, options Options, workflows []str
 		if err != nil {
 			return p, err
 		}
-		if p.Assumed[id], err = value.FromYAML(schema.Text(data)); err != nil {
+		if p.Assumed[id], err = value.FromYAML(textfile.Decode(data)); err != nil {
 			return p, fmt.Errorf("%s: %w", file, err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/internal/bounded"
+	"flowd.dev/flowd/internal/textfile"
 	"flowd.dev/flowd/schema"
 )
 
@@ -28,7 +29,7 @@ func ReadCRDs(paths []string) ([]map[string]any, error) {
 			}
 			data, err := bounded.ReadFile(path, bounded.ObjectBytes)
 			// What lies beside CRDs need not be YAML, such as a chart's templates.
-			if err != nil || !strings.Contains(schema.Text(data), "CustomResourceDefinition") {
+			if err != nil || !strings.Contains(textfile.Decode(data), "CustomResourceDefinition") {
 				return err
 			}
 			problems := &schema.Problems{}

@@ -6,6 +6,7 @@ import (
 	"flowd.dev/flowd/engine/internal/input"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/template"
+	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
@@ -43,7 +44,7 @@ func (c *compiler) literalMap(n *schema.Node, sketch any, path string, fields ..
 		before := c.problems.Len()
 		for _, entry := range n.Entries {
 			if key := entry.Key.Written(); sketch[key] != nil && !slices.Contains(fields, key) {
-				c.problems.Add(entry.Key.Span(), "%s has no field %q", path, key).Hint = schema.Suggest(key, fields)
+				c.problems.Add(entry.Key.Span(), "%s has no field %q", path, key).Hint = spelling.Suggest(key, fields)
 			}
 		}
 		if sketch[fields[0]] == nil && c.problems.Len() == before {

@@ -19,6 +19,7 @@ import (
 	"flowd.dev/flowd/engine/internal/source"
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
@@ -191,7 +192,7 @@ func (c *compiler) checkFields(variable string, fields ...string) func(template.
 		if len(use.Path) == 0 || slices.Contains(fields, use.Path[0]) {
 			return true
 		}
-		c.problems.Add(use.Span(1), "%s has no field %q", variable, use.Path[0]).Hint = schema.Suggest(use.Path[0], fields)
+		c.problems.Add(use.Span(1), "%s has no field %q", variable, use.Path[0]).Hint = spelling.Suggest(use.Path[0], fields)
 		return false
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"flowd.dev/flowd/engine/internal/program"
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/spelling"
 )
 
 // A Param is one --param. One that names its workflow outranks one that does not, and a later one an earlier one.
@@ -47,14 +47,14 @@ func CheckParams(programs []*program.Program, params []Param) error {
 				names = slices.AppendSeq(names, maps.Keys(p.Params))
 			}
 		}
-		message, hint := "no workflow has this param", schema.Suggest(param.Name, names)
+		message, hint := "no workflow has this param", spelling.Suggest(param.Name, names)
 		switch {
 		case slices.Contains(names, param.Name):
 			continue
 		case slices.Contains(workflows, param.Workflow):
 			message = fmt.Sprintf("workflow %s has no param %q", param.Workflow, param.Name)
 		case param.Workflow != "":
-			message, hint = fmt.Sprintf("no workflow is named %q", param.Workflow), schema.Suggest(param.Workflow, workflows)
+			message, hint = fmt.Sprintf("no workflow is named %q", param.Workflow), spelling.Suggest(param.Workflow, workflows)
 		}
 		all = multierror.Append(all, errors.New(strings.TrimSuffix(fmt.Sprintf("--param %s: %s; %s", param.target(), message, hint), "; ")))
 	}

@@ -11,6 +11,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
@@ -129,7 +130,7 @@ func (c *compiler) needKeys(given, wanted *kinds.Type, at schema.Span, what stri
 		if _, written := given.Fields[name]; written || given.Open {
 			continue
 		}
-		near := schema.Nearest(name, given.FieldNames())
+		near := spelling.Nearest(name, given.FieldNames())
 		if _, possible := wanted.Field(near); near != "" && !possible {
 			continue
 		}

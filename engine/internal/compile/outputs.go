@@ -6,6 +6,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/template"
+	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
@@ -81,7 +82,7 @@ func (c *compiler) checkSteps(use template.Use) bool {
 		s.OutputRead = true
 		id, group := use.Path[depth], s
 		if s = withID(inner, id); s == nil && !c.unreadable[group] {
-			c.problems.Add(use.Span(depth+1), "%s has no step with the id %q", group.ID, id).Hint = schema.Suggest(id, ids(inner))
+			c.problems.Add(use.Span(depth+1), "%s has no step with the id %q", group.ID, id).Hint = spelling.Suggest(id, ids(inner))
 		}
 	}
 	return false
@@ -134,7 +135,7 @@ func (c *compiler) resolve(use template.Use) *program.Step {
 		c.problems.Add(use.Span(1), "teardown cannot see step %q", id).Hint = "it runs without the workflow's steps; read what it needs again"
 	case !lostID:
 		problem := c.problems.Add(use.Span(1), "no step has the id %q", id)
-		if problem.Hint = schema.Suggest(id, ids(visible)); len(top.using) > 0 && schema.Nearest(id, ids(visible)) == "" {
+		if problem.Hint = spelling.Suggest(id, ids(visible)); len(top.using) > 0 && spelling.Nearest(id, ids(visible)) == "" {
 			problem.Hint = `a file sees only its own steps; pass the value in "with"`
 		}
 	}

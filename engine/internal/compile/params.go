@@ -9,6 +9,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
@@ -95,8 +96,8 @@ func (c *compiler) requiredHint(name string) string {
 	hint := fmt.Sprintf("pass --param %s=VALUE, or give it a default", name)
 	for _, flag := range c.options.Params {
 		_, isOther := c.workflow.Spec.Params[flag.Name]
-		nearName := flag.Name == name || !isOther && schema.Nearest(flag.Name, []string{name}) != ""
-		if nearName && (flag.Workflow == "" || schema.Nearest(flag.Workflow, []string{c.program.Name}) != "") {
+		nearName := flag.Name == name || !isOther && spelling.Nearest(flag.Name, []string{name}) != ""
+		if nearName && (flag.Workflow == "" || spelling.Nearest(flag.Workflow, []string{c.program.Name}) != "") {
 			return fmt.Sprintf("is --param %s a misspelling? %s", flag.target(), hint)
 		}
 	}
@@ -149,7 +150,7 @@ func (c *compiler) checkParam(use template.Use) bool {
 		return !c.badParams[name] || c.readsUnsetParam(use)
 	}
 	if names := slices.Collect(maps.Keys(c.program.Params)); !open {
-		c.problems.Add(use.Span(1), "unknown param %q", name).Hint = cmp.Or(schema.Suggest(name, names), "declare it under spec.params")
+		c.problems.Add(use.Span(1), "unknown param %q", name).Hint = cmp.Or(spelling.Suggest(name, names), "declare it under spec.params")
 	}
 	return false
 }

@@ -12,6 +12,7 @@ import (
 	"flowd.dev/flowd/engine/internal/source"
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
@@ -207,7 +208,7 @@ func (c *compiler) unknownStep(f frame, written schema.Step, uses *schema.Node) 
 	case strings.HasSuffix(written.Uses, ".yaml") || strings.HasSuffix(written.Uses, ".yml"):
 		problem.Hint = `the path of a file of steps is relative, and begins with "./"`
 	default:
-		problem.Hint = schema.Suggest(written.Uses, names)
+		problem.Hint = spelling.Suggest(written.Uses, names)
 	}
 	// The input's expressions can still be checked, though not for variables that the step would supply.
 	if f.context.Lenient = true; written.With != nil {

@@ -13,6 +13,7 @@ import (
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
@@ -150,7 +151,7 @@ func (c *compiler) events(chosen []any, all []program.Event, n *schema.Node) []p
 			at = n.Items[i]
 		}
 		if name := fmt.Sprint(event); !slices.Contains(names, name) {
-			c.problems.Add(at.Span(), "unknown event %q", name).Hint = schema.Suggest(name, names)
+			c.problems.Add(at.Span(), "unknown event %q", name).Hint = spelling.Suggest(name, names)
 		}
 	}
 	return slices.DeleteFunc(all, func(event program.Event) bool { return !slices.Contains(chosen, any(string(event))) })

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/textfile"
 )
 
 const dialTimeout = 10 * time.Second
@@ -57,7 +57,7 @@ func (a *Allowlist) current() ([]rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	more, err := parseRules(schema.Text(data))
+	more, err := parseRules(textfile.Decode(data))
 	if err != nil {
 		return nil, fmt.Errorf("%s:%w", a.File, err)
 	}

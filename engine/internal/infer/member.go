@@ -8,7 +8,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 
 	"flowd.dev/flowd/engine/internal/kinds"
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/spelling"
 )
 
 func (w *walker) member(n *ast.MemberNode) *kinds.Type {
@@ -39,7 +39,7 @@ func missing(from *kinds.Type, name string) *finding {
 	if from.Never(kinds.Map) {
 		return notMap(from, title, name)
 	}
-	misspelt := schema.Nearest(name, from.FieldNames()) != ""
+	misspelt := spelling.Nearest(name, from.FieldNames()) != ""
 	f := &finding{message: absence(from, name), hint: from.FieldHint(name)}
 	switch {
 	case title == "" && !misspelt:

@@ -7,7 +7,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 
 	"flowd.dev/flowd/engine/internal/kinds"
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/spelling"
 )
 
 func (w *walker) condition(node ast.Node) {
@@ -105,7 +105,7 @@ func (w *walker) equality(field, other ast.Node) {
 			answer.hint = "quote the value"
 		}
 	case isText && text.Value != "" && values != nil && !slices.Contains(values, text.Value):
-		answer = &finding{message: fmt.Sprintf("%s is never %q", t.Title(), text.Value), hint: schema.Suggest(text.Value, values), doubtful: true}
+		answer = &finding{message: fmt.Sprintf("%s is never %q", t.Title(), text.Value), hint: spelling.Suggest(text.Value, values), doubtful: true}
 	}
 	w.judge(w.span(other), "equality", answer)
 }

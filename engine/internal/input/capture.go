@@ -13,6 +13,7 @@ import (
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
@@ -59,7 +60,7 @@ func (g guide) Key(name string) template.Guide {
 		return nil
 	}
 	// Following a misspelt name keeps the variables of a Lazy from being reported too.
-	if f := g.shape.field(schema.Nearest(name, g.shape.names())); f != nil && f.shape.pointee().kind == lazy {
+	if f := g.shape.field(spelling.Nearest(name, g.shape.names())); f != nil && f.shape.pointee().kind == lazy {
 		return guide{f.shape.pointee(), f.vars, g.use}
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/template"
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/spelling"
 )
 
 // presence says whether a field is given. Only at load can that be open.
@@ -72,7 +72,7 @@ func (d *decoder) misplaced(entries map[string]any, s *shape, at *location) bool
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		if slices.Contains(choice, key) || s.field(key) == nil && schema.Nearest(key, s.names()) != "" {
+		if slices.Contains(choice, key) || s.field(key) == nil && spelling.Nearest(key, s.names()) != "" {
 			return false
 		} else if s.field(key) == nil {
 			strays = append(strays, key)
@@ -101,8 +101,8 @@ func (d *decoder) unknownKeys(entries map[string]any, s *shape, at *location) (m
 	slices.Sort(unknown)
 	for _, key := range unknown {
 		place := template.Place{Span: at.entry(key).site().key, Path: at.site().Path}
-		d.fail(place, schema.Suggest(key, names), "unknown input %s", template.Quote(key))
-		meant = append(meant, schema.Nearest(key, names))
+		d.fail(place, spelling.Suggest(key, names), "unknown input %s", template.Quote(key))
+		meant = append(meant, spelling.Nearest(key, names))
 	}
 	return meant
 }
@@ -119,7 +119,7 @@ func (d *decoder) checkText(v any, f *field, at *location) {
 		}
 	case string:
 		if len(f.enum) > 0 && !slices.Contains(f.enum, v) {
-			d.fail(at.site().Place, schema.Suggest(v, f.enum), "unknown value %s", template.Quote(v))
+			d.fail(at.site().Place, spelling.Suggest(v, f.enum), "unknown value %s", template.Quote(v))
 		} else if f.nonempty && v == "" {
 			d.fail(at.site().Place, "", "must not be empty")
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/value"
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/spelling"
 )
 
 // A Catalog has the schemas of the built-in kinds and of some custom ones. It is not safe for concurrent use.
@@ -108,7 +108,7 @@ func (c *Catalog) Misnamed(apiVersion, kind string) *Misnaming {
 	}
 	siblings := slices.Concat(slices.Collect(maps.Keys(builtin)), slices.Collect(maps.Keys(c.crds[group])))
 	// A group's other CRDs may not have been given, and their kinds may be near: TCPRoute and TLSRoute.
-	meant := schema.Nearest(kind, siblings)
+	meant := spelling.Nearest(kind, siblings)
 	if meant != "" && (isBuiltin && reserved || slices.Contains([]string{"", "s", "es"}, strings.TrimPrefix(strings.ToLower(kind), strings.ToLower(meant)))) {
 		return &Misnaming{"kind", fmt.Sprintf("%s has no kind %q", apiVersion, kind), fmt.Sprintf("did you mean %q?", meant)}
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
@@ -110,7 +111,7 @@ func SortOf(v any) Sort {
 
 func checkText(text string, wanted *Type) (message, hint string) {
 	if values := wanted.Values(); values != nil && !slices.Contains(values, text) {
-		return fmt.Sprintf("%s cannot be %q", wanted.Title(), text), schema.Suggest(text, values)
+		return fmt.Sprintf("%s cannot be %q", wanted.Title(), text), spelling.Suggest(text, values)
 	}
 	switch wanted.format {
 	case quantityText:

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/spelling"
 )
 
 // hintDepth is how many levels down a hint looks for a field that was written too high up.
@@ -14,7 +14,7 @@ const hintDepth = 3
 // FieldHint says what was likely meant by a field that the type lacks. Around it are the enclosing types, outermost first.
 func (t *Type) FieldHint(name string, around ...*Type) string {
 	names := t.FieldNames()
-	if meant := schema.Nearest(name, names); meant != "" {
+	if meant := spelling.Nearest(name, names); meant != "" {
 		return fmt.Sprintf("did you mean %q?", meant)
 	}
 	if path := t.pathTo(name); path != "" {
@@ -25,7 +25,7 @@ func (t *Type) FieldHint(name string, around ...*Type) string {
 			return "it is a field of " + outer.Title() + "; check the indentation"
 		}
 	}
-	return schema.Suggest(name, names)
+	return spelling.Suggest(name, names)
 }
 
 // pathTo returns the path to the nearest map below that has a field, or "".

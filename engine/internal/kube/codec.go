@@ -37,7 +37,9 @@ func newItemCodecs(base runtime.NegotiatedSerializer) itemCodecs {
 	return itemCodecs{base, json}
 }
 
-func (c itemCodecs) SupportedMediaTypes() []runtime.SerializerInfo { return []runtime.SerializerInfo{c.json} }
+func (c itemCodecs) SupportedMediaTypes() []runtime.SerializerInfo {
+	return []runtime.SerializerInfo{c.json}
+}
 
 type itemSerializer struct{ runtime.Serializer }
 

@@ -17,7 +17,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/internal/bounded"
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/textfile"
 )
 
 // A Document is one document of a file, or one item of a List.
@@ -45,7 +45,7 @@ func Read(paths []string, stdin io.Reader) (documents []Document, err error) {
 			if err != nil {
 				return nil, err
 			}
-			found, err := parse(file, schema.Text(data))
+			found, err := Parse(file, textfile.Decode(data))
 			if err != nil {
 				return nil, err
 			}
@@ -78,7 +78,8 @@ func filesAt(path string) (files []string, err error) {
 	return files, err
 }
 
-func parse(file, text string) (documents []Document, err error) {
+// Parse reads the text of a file, which errors call by that name.
+func Parse(file, text string) (documents []Document, err error) {
 	// The decoder has the better words for any other error.
 	if err := bounded.CheckAliases(text); errors.Is(err, bounded.ErrAliases) {
 		return nil, fmt.Errorf("%s: %w", file, err)
@@ -123,8 +124,8 @@ func unwrap(documents []Document, parsed any, place string) (_ []Document, err e
 	return documents, err
 }
 
-// Check refuses a document that no server would take for an object.
-func (d Document) Check() error {
+// CheckIdentity refuses a document that names no object.
+func (d Document) CheckIdentity() error {
 	for _, field := range []string{"apiVersion", "kind", "metadata.name", "metadata.namespace"} {
 		found, _ := value.Field(d.Content, strings.Split(field, ".")...)
 		switch text, isText := found.(string); {
@@ -133,6 +134,14 @@ func (d Document) Check() error {
 		case text == "" && field != "metadata.namespace":
 			return fmt.Errorf("%s has no %s", d.Place, field)
 		}
+	}
+	return nil
+}
+
+// Check refuses a document that no server would take for an object.
+func (d Document) Check() error {
+	if err := d.CheckIdentity(); err != nil {
+		return err
 	}
 	for _, field := range []string{"labels", "annotations"} {
 		found, _ := value.Field(d.Content, "metadata", field)

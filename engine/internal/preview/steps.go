@@ -13,7 +13,7 @@ import (
 	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/secret"
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/spelling"
 )
 
 // An interposer is the program.Preview of one workflow. Runs take turns, so it needs no lock.
@@ -124,7 +124,7 @@ func CheckAssumed(programs []*program.Program, assumed map[string]any) error {
 			continue
 		}
 		err := fmt.Errorf("--assume: no step that uses a plugin has the id %q", id)
-		if hint := schema.Suggest(id, slices.Compact(ids)); hint != "" {
+		if hint := spelling.Suggest(id, slices.Compact(ids)); hint != "" {
 			err = fmt.Errorf("%w; %s", err, hint)
 		}
 		return err

@@ -97,7 +97,7 @@ func (c call) start() error {
 
 // installWorkflowKind does what the chart would.
 func (c call) installWorkflowKind() error {
-	objects, err := parseObjects(resource.CRD + "---\n" + resource.Policy)
+	objects, err := parseObjects("the Workflow CRD", resource.CRD+"---\n"+resource.Policy)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/source"
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/textfile"
 )
 
 // hereVariable names the folder in which the script lies. Without it, a script has only its own files.
@@ -55,7 +55,7 @@ func (c call) readFile(arg string) string {
 		u.reading[path] = true
 	}
 	// To YAML a lone CR ends a line too.
-	return strings.ReplaceAll(schema.Text([]byte(c.ts.ReadFile(path))), "\r", "\n")
+	return strings.ReplaceAll(textfile.Decode([]byte(c.ts.ReadFile(path))), "\r", "\n")
 }
 
 // objectFiles gives the path of a file, or those of a folder's YAML and JSON files.

@@ -1,18 +1,13 @@
 package script
 
 import (
-	"bufio"
 	"cmp"
-	"errors"
-	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/yaml"
-
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/manifest"
 	"flowd.dev/flowd/engine/internal/value"
 )
 
@@ -35,10 +30,8 @@ func (c call) readObjects(args []string) []map[string]any {
 	for _, arg := range args {
 		before := len(objects)
 		for _, path := range c.objectFiles(arg) {
-			found, err := parseObjects(c.readFile(path))
-			if err != nil {
-				c.ts.Fatalf("%s: %v", filepath.Base(path), err)
-			}
+			found, err := parseObjects(filepath.Base(path), c.readFile(path))
+			c.ts.Check(err)
 			objects = append(objects, found...)
 		}
 		if len(objects) == before {
@@ -48,35 +41,15 @@ func (c call) readObjects(args []string) []map[string]any {
 	return objects
 }
 
-func parseObjects(text string) ([]map[string]any, error) {
-	var objects []map[string]any
-	documents := yaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
-	for number := 1; ; number++ {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			return objects, nil
+func parseObjects(file, text string) (objects []map[string]any, err error) {
+	documents, err := manifest.Parse(file, text)
+	for _, document := range documents {
+		if err := document.CheckIdentity(); err != nil {
+			return nil, err
 		}
-		var parsed any
-		if err == nil {
-			parsed, err = value.FromYAML(string(document))
-		}
-		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, err)
-		}
-		items := []any{parsed}
-		if list, _ := value.Field(parsed, "items"); value.String(parsed, "kind") == "List" {
-			items, _ = list.([]any)
-		}
-		for _, item := range items {
-			if item == nil {
-				continue
-			}
-			if value.String(item, "apiVersion") == "" || value.String(item, "kind") == "" || value.String(item, "metadata", "name") == "" {
-				return nil, fmt.Errorf("document %d needs apiVersion, kind and metadata.name, as strings", number)
-			}
-			objects = append(objects, item.(map[string]any))
-		}
+		objects = append(objects, document.Content)
 	}
+	return objects, err
 }
 
 func (c call) mentionOf(content map[string]any) (mention, error) {

@@ -12,7 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"flowd.dev/flowd/engine/internal/value"
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/spelling"
 )
 
 // The matchers, each the only key of its map.
@@ -156,7 +156,7 @@ func checkEntry(literal, key string, fields map[string]any) error {
 	argument := fields[key]
 	switch {
 	case !slices.Contains(matchers, key):
-		if meant := schema.Nearest(key, matchers); meant != "" && literal == "" && strings.HasPrefix(key, "$") {
+		if meant := spelling.Nearest(key, matchers); meant != "" && literal == "" && strings.HasPrefix(key, "$") {
 			return fmt.Errorf("%s is no matcher; did you mean %s?", key, meant)
 		}
 	case literal != "":

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"flowd.dev/flowd/internal/spelling"
+	"flowd.dev/flowd/internal/textfile"
 	"flowd.dev/flowd/schema"
 )
 
@@ -42,7 +44,7 @@ func Stored(name, text string, others map[string]string) File {
 }
 
 // Content is Text with no check.
-func (f File) Content() string { return schema.Text(f.data) }
+func (f File) Content() string { return textfile.Decode(f.data) }
 
 func inlinedFiles(files *schema.Node, problems *schema.Problems) map[string]*schema.Node {
 	inlined := map[string]*schema.Node{}
@@ -90,7 +92,7 @@ func (f File) open(name string) (File, error) {
 	}
 	node := f.inlined[other.ID()]
 	if node == nil {
-		hint := schema.Suggest(other.ID(), slices.Collect(maps.Keys(f.inlined)))
+		hint := spelling.Suggest(other.ID(), slices.Collect(maps.Keys(f.inlined)))
 		return File{}, errors.New(strings.TrimSuffix(fmt.Sprintf("spec.files has no %q; %s", other.ID(), hint), "; "))
 	}
 	other.data = []byte(node.Written())

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/expression"
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/spelling"
 )
 
 // otherVariables and otherFunctions say what stands for the names of GitHub Actions, Helm, CEL, kro and Kyverno.
@@ -68,7 +68,7 @@ func (c Context) advise(source string, mistake *expression.Error) (hint string) 
 	before, word := source[:mistake.Offset], source[mistake.Offset:][:mistake.Length]
 	switch {
 	case strings.HasPrefix(mistake.Message, "unknown function"):
-		return cmp.Or(otherFunctions[mistake.Unknown], schema.Suggest(mistake.Unknown, expression.Functions()))
+		return cmp.Or(otherFunctions[mistake.Unknown], spelling.Suggest(mistake.Unknown, expression.Functions()))
 	case mistake.Unknown != "":
 		return c.adviseOnVariable(before, mistake.Unknown)
 	case strings.Contains(source, opening):
@@ -114,10 +114,10 @@ func (c Context) adviseOnVariable(before, name string) string {
 			return fmt.Sprintf("write %s.%s", variable.Name, name)
 		}
 	}
-	if schema.Nearest(name, c.names()) != "" {
-		return schema.Suggest(name, c.names())
+	if spelling.Nearest(name, c.names()) != "" {
+		return spelling.Suggest(name, c.names())
 	}
-	return cmp.Or(c.UnknownHint, otherVariables[name], schema.Suggest(name, c.names()))
+	return cmp.Or(c.UnknownHint, otherVariables[name], spelling.Suggest(name, c.names()))
 }
 
 // adviseOnKey is for a."b", of which the parser speaks only after the key.

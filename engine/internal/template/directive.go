@@ -7,6 +7,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
@@ -31,7 +32,7 @@ func (c compiler) literalKey(key *schema.Node) (string, bool) {
 	case strings.HasPrefix(text, "$$"):
 		return text[1:], true
 	}
-	c.Problems.Add(key.Span(), "unknown directive %q; write %q for a key of that name", text, "$"+text).Hint = schema.Suggest(text, directives)
+	c.Problems.Add(key.Span(), "unknown directive %q; write %q for a key of that name", text, "$"+text).Hint = spelling.Suggest(text, directives)
 	return "", false
 }
 

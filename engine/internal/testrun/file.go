@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/internal/textfile"
 )
 
 // A scriptFile is a user's script, and the changes that an update has for it.
@@ -34,7 +34,7 @@ var (
 
 // cleaned gives a script plain newlines, and drops spaces after a file's marker, which would hide the file.
 func cleaned(data []byte) []byte {
-	return []byte(paddedMarker.ReplaceAllString(strings.ReplaceAll(schema.Text(data), "\r", "\n"), "$1"))
+	return []byte(paddedMarker.ReplaceAllString(strings.ReplaceAll(textfile.Decode(data), "\r", "\n"), "$1"))
 }
 
 func openScript(path, working string) (*scriptFile, error) {

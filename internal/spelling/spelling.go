@@ -1,4 +1,5 @@
-package schema
+// Package spelling finds the name that was likely meant.
+package spelling
 
 import (
 	"fmt"

@@ -3,18 +3,7 @@ package schema
 import (
 	"cmp"
 	"sort"
-	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
-
-// Text gives a file's content as UTF-8 with plain newlines, whichever way an editor saved it.
-func Text(data []byte) string {
-	// Neither decoder fails: bad UTF-16 becomes U+FFFD, and other bytes pass as they are.
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return strings.ReplaceAll(string(decoded), "\r\n", "\n")
-}
 
 // A Position is a place in a file. Lines and columns count from 1, columns in characters.
 // In a Workflow resource File is the path of a field, and they are zero.
