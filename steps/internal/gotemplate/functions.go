@@ -85,7 +85,8 @@ func observed(name string, function any, m *meter, derived func(result, source a
 		if !picks {
 			m.allocate(size(result))
 		}
-		if !moves {
+		// print leaves a secret as it is, so the text around it need not be hidden too.
+		if !moves && name != "print" && name != "println" {
 			derived(result, c.args)
 		}
 		return results
