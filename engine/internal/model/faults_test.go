@@ -32,12 +32,6 @@ func (w *world) await(what string, holds func() bool) {
 	}
 }
 
-func (w *world) awaitFault(kind fault.Kind) {
-	w.t.Helper()
-	before := w.faults.Fired()[kind]
-	w.await(string(kind), func() bool { return w.faults.Fired()[kind] > before })
-}
-
 // traffic is what flowd's client has seen of the requests for Widgets and their parts.
 type traffic struct {
 	lists, watches atomic.Int64
