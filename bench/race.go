@@ -52,15 +52,19 @@ func race(ctx context.Context) {
 	fmt.Printf("\nflowd converges in %s times the time of the bare writes.\n", ratio(ours[converge], bare[converge]))
 }
 
-// growth compares the cost of each subject at two sizes.
+// growth compares the cost of each subject at two sizes. The bare writes show how much of the growth is the server's.
 func growth(ctx context.Context) {
 	few, many := results{}, results{}
 	few.control(ctx, *subjects, flowdRun("files/widgets.yaml"))
 	many.control(ctx, 10**subjects, flowdRun("files/widgets.yaml"))
+	fewBare, manyBare := results{}, results{}
+	fewBare.writeBare(ctx, *subjects)
+	manyBare.writeBare(ctx, 10**subjects)
 	header("flowd", *subjects, 10**subjects, "Ratio for each subject")
 	for _, m := range []measure{converge, cpu, peak, restartPeak} {
 		row(m, few[m], many[m], many[m].median()/few[m].median()/10)
 	}
+	row("Seconds for the bare writes", fewBare[converge], manyBare[converge], manyBare[converge].median()/fewBare[converge].median()/10)
 }
 
 func (r results) writeBare(ctx context.Context, n int) {
