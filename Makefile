@@ -88,6 +88,7 @@ bench: build ## Measure flowd against an operator written by hand; BENCHFLAGS=-h
 check-api: ## Check that Go programs written against the git revision RELEASE still compile
 	rm -rf bin/release && mkdir -p bin/release && git archive $(RELEASE) | tar -x -C bin/release
 	cd bin/release && $(APIDIFF) -m -w ../release.api flowd.dev/flowd
+	rm -rf bin/release
 	$(APIDIFF) -m -incompatible bin/release.api flowd.dev/flowd > bin/release.diff
 	@! grep . bin/release.diff
 

@@ -34,11 +34,7 @@ draw in a mermaid code block. A WORKFLOW is a file, a folder, or builtin:NAME.`,
 			if len(found.Problems) > 0 {
 				return fmt.Errorf("%s is not valid", args[0])
 			}
-			snapshot, err := from.Load()
-			if err != nil {
-				return err
-			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), graph.Mermaid(snapshot.Workflows))
+			_, err = fmt.Fprint(cmd.OutOrStdout(), graph.Mermaid(found.Workflows))
 			return err
 		},
 	}

@@ -3,7 +3,6 @@ package bundle
 
 import (
 	"cmp"
-	"fmt"
 	"io/fs"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -71,16 +70,16 @@ func each(arg string, options Options, visit func(workflow) error) error {
 	if err != nil {
 		return err
 	}
-	programs, err := compile.Load(from, options.Compile)
+	snapshot, err := from.Load()
+	if err != nil {
+		return err
+	}
+	programs, err := compile.Snapshot(snapshot, options.Compile)
 	if err != nil {
 		return err
 	}
 	if err := compile.CheckParams(programs, options.Compile.Params); err != nil {
 		return err
-	}
-	snapshot, err := from.Load()
-	if err != nil || len(snapshot.Workflows) != len(programs) {
-		return cmp.Or(err, fmt.Errorf("%s changed while it was being read", arg))
 	}
 	for i, p := range programs {
 		w := workflow{source: snapshot.Workflows[i], program: p}

@@ -33,12 +33,6 @@ func (r Result) WriteYAML(out io.Writer) (err error) {
 		if documents[i], err = value.ToYAML(object); err != nil {
 			return err
 		}
-		// The library leaves a key "<<" unquoted, and so makes it a merge. JSON is YAML too.
-		text, _ := value.ToJSON(object)
-		read, _ := value.FromYAML(documents[i])
-		if again, _ := value.ToJSON(read); again != text {
-			documents[i] = text + "\n"
-		}
 	}
 	_, err = io.WriteString(out, strings.Join(documents, "---\n"))
 	return err

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"flowd.dev/flowd/internal/bounded"
@@ -23,7 +22,7 @@ func ReadCRDs(paths []string) ([]map[string]any, error) {
 			walked += string(filepath.Separator)
 		}
 		err := filepath.WalkDir(walked, func(path string, entry fs.DirEntry, err error) error {
-			isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
+			isManifest := textfile.IsManifest(path)
 			if err != nil || entry.IsDir() || path != root && !isManifest {
 				return err
 			}

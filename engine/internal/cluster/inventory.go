@@ -80,8 +80,8 @@ func ownedBy(workflow mark.Workflow, o *kube.Object) (owned, bool) {
 	if o == nil {
 		return owned{}, false
 	}
-	m, ok := mark.Of(o)
-	return owned{o, m}, ok && !m.Released && m.Workflow == workflow.String()
+	m, ok := workflow.Owns(o)
+	return owned{o, m}, ok
 }
 
 func (i *inventory) changed(before, after *kube.Object) {

@@ -12,7 +12,6 @@ import (
 
 	"flowd.dev/flowd/engine/internal/compare"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/mark"
 )
 
 // RecoverKinds finds again which kinds the workflow owns objects of, if the subject shows that the ledger was lost.
@@ -52,7 +51,7 @@ type unlistedError struct{ error }
 
 func (s *Session) recoverKind(ctx context.Context, resource kube.Resource) error {
 	for _, namespace := range append([]string{""}, s.config.Home...) {
-		list, err := s.config.Cache.Client().List(ctx, resource, namespace, metav1.ListOptions{LabelSelector: mark.Label + "=" + s.config.ID.LabelValue()})
+		list, err := s.config.Cache.Client().List(ctx, resource, namespace, metav1.ListOptions{LabelSelector: s.config.ID.Selector()})
 		switch {
 		case apierrors.IsForbidden(err), kube.IsNotServed(err):
 			// The workflow could not have applied it either.

@@ -97,7 +97,7 @@ func (r Retirement) inKind(ctx context.Context, kind state.Kind, release func(co
 }
 
 func (r Retirement) releaseObjects(ctx context.Context, resource kube.Resource, namespace string) error {
-	list, err := r.Client.List(ctx, resource, namespace, metav1.ListOptions{LabelSelector: mark.Label + "=" + r.ID.LabelValue()})
+	list, err := r.Client.List(ctx, resource, namespace, metav1.ListOptions{LabelSelector: r.ID.Selector()})
 	if err != nil {
 		return err
 	}

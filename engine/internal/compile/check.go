@@ -13,6 +13,7 @@ import (
 
 // Findings are all that is wrong with a source.
 type Findings struct {
+	Workflows []source.Workflow
 	// Programs have their names and the names of their params, and must not be run.
 	Programs           []*program.Program
 	Problems, Warnings []*schema.Diagnostic
@@ -27,7 +28,7 @@ func Check(from *source.Source, options Options, crds []map[string]any) (Finding
 	if err != nil {
 		return Findings{}, err
 	}
-	var found Findings
+	found := Findings{Workflows: snapshot.Workflows}
 	var problems, warnings, typeProblems, typeWarnings schema.Problems
 	found.Programs = compileAll(snapshot, options, &problems, func(c *compiler) {
 		c.checker = infer.NewChecker(kinds.NewCatalog(slices.Concat(crds, c.workflow.CRDs)))

@@ -38,6 +38,11 @@ func Load(from *source.Source, options Options) ([]*program.Program, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Snapshot(snapshot, options)
+}
+
+// Snapshot is [Load] for a source that has been read. The programs are in the order of its workflows.
+func Snapshot(snapshot *source.Snapshot, options Options) ([]*program.Program, error) {
 	problems := &schema.Problems{}
 	programs := compileAll(snapshot, options, problems, (*compiler).compile)
 	if err := problems.Err(); err != nil {

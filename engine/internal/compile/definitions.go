@@ -3,9 +3,7 @@ package compile
 import (
 	"errors"
 	"fmt"
-	"strings"
 
-	"github.com/hashicorp/go-multierror"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"flowd.dev/flowd/engine/internal/input"
@@ -14,7 +12,7 @@ import (
 
 // CheckSteps refuses definitions that are malformed or share a name. The error has a line for each.
 func CheckSteps(definitions []step.Definition) error {
-	all := &multierror.Error{ErrorFormat: lines}
+	var errs []error
 	seen := map[string]bool{}
 	for _, definition := range definitions {
 		err := input.Check(definition)
@@ -26,16 +24,8 @@ func CheckSteps(definitions []step.Definition) error {
 		}
 		seen[definition.Name] = true
 		if err != nil {
-			all = multierror.Append(all, fmt.Errorf("step %q: %w", definition.Name, err))
+			errs = append(errs, fmt.Errorf("step %q: %w", definition.Name, err))
 		}
 	}
-	return all.ErrorOrNil()
-}
-
-func lines(errs []error) string {
-	texts := make([]string, len(errs))
-	for i, err := range errs {
-		texts[i] = err.Error()
-	}
-	return strings.Join(texts, "\n")
+	return errors.Join(errs...)
 }

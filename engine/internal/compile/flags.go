@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-multierror"
-
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/internal/spelling"
 )
@@ -38,7 +36,7 @@ func (p Param) target() string { return strings.TrimPrefix(p.Workflow+"/"+p.Name
 
 // CheckParams refuses a param that none of the programs has. The error has a line for each.
 func CheckParams(programs []*program.Program, params []Param) error {
-	all := &multierror.Error{ErrorFormat: lines}
+	var errs []error
 	for _, param := range params {
 		var workflows, names []string
 		for _, p := range programs {
@@ -56,7 +54,7 @@ func CheckParams(programs []*program.Program, params []Param) error {
 		case param.Workflow != "":
 			message, hint = fmt.Sprintf("no workflow is named %q", param.Workflow), spelling.Suggest(param.Workflow, workflows)
 		}
-		all = multierror.Append(all, errors.New(strings.TrimSuffix(fmt.Sprintf("--param %s: %s; %s", param.target(), message, hint), "; ")))
+		errs = append(errs, errors.New(strings.TrimSuffix(fmt.Sprintf("--param %s: %s; %s", param.target(), message, hint), "; ")))
 	}
-	return all.ErrorOrNil()
+	return errors.Join(errs...)
 }

@@ -1,11 +1,10 @@
 package compile
 
 import (
-	"regexp"
-
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"flowd.dev/flowd/engine/internal/input"
+	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/internal/value"
@@ -39,11 +38,8 @@ func (c *compiler) settings(base template.Context) {
 	}
 }
 
-// validReason is the API's rule for a condition's reason, within the length that an event allows.
-var validReason = regexp.MustCompile(`^[A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?$`)
-
 func (c *compiler) checkReason(reason string, at *schema.Node) {
-	if !validReason.MatchString(reason) {
+	if !outcome.ValidReason.MatchString(reason) {
 		c.problems.Add(at.Span(), "%q is not a valid reason", reason).Hint = "write one CamelCase word, like QuotaRefused"
 	}
 }

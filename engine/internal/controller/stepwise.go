@@ -86,8 +86,7 @@ func (w *workflow) runRound(ctx context.Context) bool {
 
 // inOrder puts the workflow's own keys, which have no kind, first.
 func inOrder(a, b *entry) int {
-	first, second := a.subject.key, b.subject.key
-	return cmp.Or(cmp.Compare(first.Kind, second.Kind), cmp.Compare(first.Group, second.Group), first.Compare(second))
+	return a.subject.key.CompareByKind(b.subject.key)
 }
 
 func (q *queue) sort() (waiting int) {

@@ -169,12 +169,12 @@ func (i Inspector) eachOwned(ctx context.Context, id mark.Workflow, kind state.K
 	if err != nil {
 		return err
 	}
-	list, err := i.Client.List(ctx, resource, kind.Namespace, metav1.ListOptions{LabelSelector: mark.Label + "=" + id.LabelValue()})
+	list, err := i.Client.List(ctx, resource, kind.Namespace, metav1.ListOptions{LabelSelector: id.Selector()})
 	if err != nil {
 		return err
 	}
 	for _, o := range list.Objects {
-		if m, ok := mark.Of(o); ok && !m.Released && m.Workflow == id.String() {
+		if m, ok := id.Owns(o); ok {
 			visit(o.Key, m.Subject.Key())
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -43,23 +42,4 @@ func (c *Client) User(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("ask who flowd is: %w", err)
 	}
 	return review.Status.UserInfo.Username, nil
-}
-
-type gateKey struct{}
-
-// WithGate has every write that is made under the context pass a gate first, at the last moment and on each retry.
-func WithGate(ctx context.Context, gate func(method string) error) context.Context {
-	return context.WithValue(ctx, gateKey{}, gate)
-}
-
-type gatedTransport struct{ next http.RoundTripper }
-
-func (t gatedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	gate, _ := request.Context().Value(gateKey{}).(func(string) error)
-	if gate != nil && request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
-		if err := gate(request.Method); err != nil {
-			return nil, err
-		}
-	}
-	return t.next.RoundTrip(request)
 }

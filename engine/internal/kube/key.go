@@ -38,6 +38,11 @@ func (k Key) String() string {
 	return k.Kind + " " + k.Namespace + "/" + k.Name
 }
 
+// CompareByKind orders keys by kind, and then as Compare does.
+func (k Key) CompareByKind(other Key) int {
+	return cmp.Or(cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Group, other.Group), k.Compare(other))
+}
+
 // Compare orders keys by namespace and name.
 func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))

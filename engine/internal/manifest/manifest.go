@@ -67,7 +67,7 @@ func filesAt(path string) (files []string, err error) {
 			if entry.IsDir() {
 				return fs.SkipDir
 			}
-		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+		case !entry.IsDir() && textfile.IsManifest(name):
 			files = append(files, filepath.Join(path, name))
 		}
 		return nil

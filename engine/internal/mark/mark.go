@@ -40,6 +40,15 @@ func ParseWorkflow(text string) Workflow {
 // LabelValue is unambiguous because a namespace has no dot.
 func (w Workflow) LabelValue() string { return value.Shorten(w.Namespace+"."+w.Name, labelValueLimit) }
 
+// Selector picks the objects that may be the workflow's.
+func (w Workflow) Selector() string { return Label + "=" + w.LabelValue() }
+
+// Owns reports whether an object bears the workflow's mark, and has not been released.
+func (w Workflow) Owns(o *kube.Object) (Mark, bool) {
+	m, ok := Of(o)
+	return m, ok && !m.Released && m.Workflow == w.String()
+}
+
 // Finalizer is the one that the engine adds.
 func (w Workflow) Finalizer() string { return "flowd.dev/" + w.LabelValue() }
 

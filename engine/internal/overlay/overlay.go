@@ -4,7 +4,6 @@
 package overlay
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -96,9 +95,7 @@ func (c *Cluster) Changes() []Change {
 			}
 		}
 	}
-	slices.SortFunc(changes, func(a, b Change) int {
-		return cmp.Or(cmp.Compare(a.Key.Kind, b.Key.Kind), cmp.Compare(a.Key.Group, b.Key.Group), a.Key.Compare(b.Key))
-	})
+	slices.SortFunc(changes, func(a, b Change) int { return a.Key.CompareByKind(b.Key) })
 	return changes
 }
 

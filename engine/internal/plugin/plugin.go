@@ -93,9 +93,8 @@ type Query struct {
 	Selector         labels.Selector
 }
 
-// The ways to treat an object that exists. The empty string means always.
+// The ways to treat an object that exists. Any other text means to update it always.
 const (
-	UpdateAlways   = "always"
 	UpdateNever    = "never"
 	UpdateRecreate = "recreate"
 )

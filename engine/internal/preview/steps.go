@@ -34,11 +34,7 @@ type call struct {
 }
 
 func (c call) compare(other call) int {
-	return cmp.Or(cmp.Compare(c.workflow, other.workflow), compareKeys(c.subject, other.subject), cmp.Compare(c.ordinal, other.ordinal))
-}
-
-func compareKeys(a, b kube.Key) int {
-	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group), a.Compare(b))
+	return cmp.Or(cmp.Compare(c.workflow, other.workflow), kube.Key.CompareByKind(c.subject, other.subject), cmp.Compare(c.ordinal, other.ordinal))
 }
 
 func (i interposer) Ticks(*program.Cron) bool { return i.Options.Ticks }

@@ -105,3 +105,9 @@ func (c call) advance() error {
 	}
 	return nil
 }
+
+func (c *clock) backingOff() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.retries) > 0
+}

@@ -3,7 +3,6 @@ package script
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/source"
@@ -66,7 +65,7 @@ func (c call) objectFiles(arg string) (paths []string) {
 		return []string{path}
 	}
 	for _, entry := range entries {
-		if slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name()))) {
+		if textfile.IsManifest(entry.Name()) {
 			paths = append(paths, filepath.Join(path, entry.Name()))
 		}
 	}

@@ -176,12 +176,6 @@ func (c call) restartWritesNothing() error {
 	return nil
 }
 
-func (c *clock) backingOff() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.retries) > 0
-}
-
 func (c call) endTrial() error {
 	if err := c.restartWritesNothing(); err != nil {
 		return err

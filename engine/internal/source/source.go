@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"flowd.dev/flowd/internal/bounded"
+	"flowd.dev/flowd/internal/textfile"
 	"flowd.dev/flowd/schema"
 )
 
@@ -134,7 +135,7 @@ func (s *Source) list() (names []string, isFolder bool, err error) {
 }
 
 func mayHoldWorkflows(name string) bool {
-	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+	return !strings.HasPrefix(name, ".") && textfile.IsManifest(name)
 }
 
 func (s *Source) inBuiltin(path string) string {
