@@ -85,12 +85,21 @@ func observed(name string, function any, m *meter, derived func(result, source a
 		if !picks {
 			m.allocate(size(result))
 		}
-		// print leaves a secret as it is, so the text around it need not be hidden too.
-		if !moves && name != "print" && name != "println" {
+		if !moves && !printsApart(name, c.args) {
 			derived(result, c.args)
 		}
 		return results
 	}).Interface()
+}
+
+// printsApart reports whether a call only sets its arguments side by side, with space between. A secret among them
+// is then masked as it stands. Run into its neighbour, a very short one would not be.
+func printsApart(name string, args []any) bool {
+	if name != "print" {
+		return name == "println"
+	}
+	printed := args[0].([]any)
+	return len(strings.Fields(fmt.Sprint(printed...))) == len(strings.Fields(fmt.Sprintln(printed...)))
 }
 
 // copies share nothing with the map that they are merged into, so the merge cannot run in a circle.

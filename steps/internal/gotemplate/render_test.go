@@ -108,6 +108,18 @@ func TestRenderTellsWhatFunctionsMade(t *testing.T) {
 	}
 }
 
+func TestPrintMakesNewTextOnlyByRunningWordsTogether(t *testing.T) {
+	for source, want := range map[string]bool{
+		`{{ print "as " .name }}`: false, `{{ println "as" .name }}`: false,
+		`{{ print "as" .name }}`: true, `{{ print .name "" "s" }}`: true,
+	} {
+		told := false
+		if _, err := Render(context.Background(), "t", source, sample(), func(_, _ any) { told = true }); err != nil || told != want {
+			t.Errorf("%s: told is %t with the error %v, want %t", source, told, err, want)
+		}
+	}
+}
+
 func TestRenderStopsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
