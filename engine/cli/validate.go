@@ -28,7 +28,7 @@ the built-in kinds, of the workflow's own CRDs and of those given with --crds.
 
 A WORKFLOW is a file, a folder or builtin:NAME. Required params need not be given.`,
 		Example: `  flowd validate team-quota.yaml
-  flowd validate builtin:sriov-network --crds config/crd -o json
+  flowd validate my-workflow --crds config/crd -o json
   kubectl get crd -o yaml | flowd validate my-workflow --crds /dev/stdin`,
 		Args: needWorkflow,
 		RunE: func(cmd *cobra.Command, args []string) error {

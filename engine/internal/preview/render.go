@@ -128,8 +128,8 @@ func (p *preview) applied() []applied {
 	}
 	return slices.SortedFunc(maps.Values(standing), func(a, b applied) int {
 		return cmp.Or(
-			cmp.Compare(a.mark.Workflow, b.mark.Workflow), kube.Key.CompareByKind(a.mark.Subject.Key(), b.mark.Subject.Key()),
-			slices.Compare(a.mark.Order[:], b.mark.Order[:]), cmp.Compare(a.cluster, b.cluster), kube.Key.CompareByKind(a.mark.Object, b.mark.Object),
+			cmp.Compare(a.mark.Workflow, b.mark.Workflow), a.mark.Subject.Key().CompareByKind(b.mark.Subject.Key()),
+			slices.Compare(a.mark.Order[:], b.mark.Order[:]), cmp.Compare(a.cluster, b.cluster), a.mark.Object.CompareByKind(b.mark.Object),
 		)
 	})
 }

@@ -34,7 +34,7 @@ type call struct {
 }
 
 func (c call) compare(other call) int {
-	return cmp.Or(cmp.Compare(c.workflow, other.workflow), kube.Key.CompareByKind(c.subject, other.subject), cmp.Compare(c.ordinal, other.ordinal))
+	return cmp.Or(cmp.Compare(c.workflow, other.workflow), c.subject.CompareByKind(other.subject), cmp.Compare(c.ordinal, other.ordinal))
 }
 
 func (i interposer) Ticks(*program.Cron) bool { return i.Options.Ticks }
