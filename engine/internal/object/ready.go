@@ -32,8 +32,6 @@ var rules = map[groupKind]rule{
 	{"apiextensions.k8s.io", "CustomResourceDefinition"}: conditionIs("Established"),
 	{"apiregistration.k8s.io", "APIService"}:             conditionIs("Available"),
 	{"certificates.k8s.io", "CertificateSigningRequest"}: signingRequest,
-	{"gateway.networking.k8s.io", "Gateway"}:             withStatus(conditionIs("Programmed")),
-	{"gateway.networking.k8s.io", "GatewayClass"}:        withStatus(conditionIs("Accepted")),
 	{"policy", "PodDisruptionBudget"}:                    observed(disruptionBudget),
 	{"snapshot.storage.k8s.io", "VolumeSnapshot"}:        snapshot,
 	{"snapshot.storage.k8s.io", "VolumeSnapshotClass"}:   exists,
@@ -98,6 +96,12 @@ func custom(obj map[string]any) string {
 			return conditionIs(conditionType)(obj)
 		}
 	}
+	// These mark stages on the way: they can hold an object back, but do not make it ready.
+	for _, conditionType := range []string{"Accepted", "Programmed"} {
+		if ok, why := ConditionTrue(obj, conditionType); !ok && Condition(obj, conditionType) != nil {
+			return why
+		}
+	}
 	if fields["ready"] == false {
 		return "status.ready is false"
 	}
@@ -126,15 +130,6 @@ func isBlank(v any) bool {
 		return len(v) == 0
 	}
 	return v == nil || v == ""
-}
-
-func withStatus(next rule) rule {
-	return func(obj map[string]any) string {
-		if isBlank(obj["status"]) {
-			return whyNoStatus
-		}
-		return next(obj)
-	}
 }
 
 func conditionIs(conditionType string) rule {
