@@ -22,12 +22,14 @@ RELEASE ?= main
 MODULES := . bench deploy/image examples/plugin
 in-each-module = for module in $(MODULES); do (cd $$module && GOOS=linux $(1)) || exit; done
 
+UNRACED = $(sort $(dir $(shell grep -rl --include '*_test.go' --exclude-dir bin '^//go:build .*!race' .)))
+
 APIDIFF := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist bench check-api image generate generate-deploy demo test test-race test-crash test-model soak test-upstream fuzz upstream-path lint vet verify
+.PHONY: help build dist bench check-api image generate generate-deploy demo test test-crash test-model soak test-upstream fuzz upstream-path lint vet verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -56,14 +58,11 @@ demo: build ## Run the demo in a sandbox
 	bin/flowd sandbox -- sh demo/run.sh
 
 # The timeout leaves room for a first run to compile the sandbox's control plane.
+# The last line runs the tests that -race leaves out. Without that flag, its results are cached.
 test: ## Run the tests; GOTESTFLAGS adds flags such as -race
 	go test -timeout 60m $(GOTESTFLAGS) ./...
-	go test -C deploy/image ./...
-
-# The race detector makes everything several times slower, so it gets the tests in which goroutines meet most.
-test-race: ## Run the concurrent tests under the race detector
-	go test -race $(addprefix ./engine/internal/,cache lease outside secret)
-	go test -race -timeout 30m ./testscripts -run 'Scripts/./^(cluster|debounce|tenants|tracked-reads|p9-heals-by-itself|timers|http-request|trigger)$$'
+	go test -C deploy/image $(GOTESTFLAGS) ./...
+	go test -timeout 60m $(UNRACED)
 
 test-model: ## Run the model test on SEEDS seeds, from SEED on
 	go test ./engine/internal/model -count 1 -timeout 0 -v -run 'TestModel|TestEffects' -seed $(SEED) -seeds $(SEEDS)

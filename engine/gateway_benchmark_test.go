@@ -1,4 +1,6 @@
-//go:build unix
+//go:build unix && !race
+
+// This is the work of one goroutine, which the race detector only makes ten times slower.
 
 package engine_test
 

@@ -7,6 +7,9 @@ import (
 	"testing"
 )
 
+// shrink divides the limits, so that reaching one is quick.
+const shrink = 100
+
 func TestCompileErrors(t *testing.T) {
 	for _, c := range []struct{ source, at, message, unknown string }{
 		{`"é" + slef.x`, "slef", `unknown variable "slef"`, "slef"},

@@ -1,3 +1,7 @@
+//go:build !race
+
+// These tests count allocations, which the race detector inflates at random by emptying sync.Pools.
+
 package expression
 
 import (
@@ -14,9 +18,6 @@ import (
 func doubled(form string) string {
 	return "let x = 1; " + strings.Repeat("let x = "+form+"; ", 60)
 }
-
-// shrink divides the limits, so that reaching one is quick.
-const shrink = 100
 
 func TestLimits(t *testing.T) {
 	const long = `let s = repeat("a", 10000); `

@@ -1,3 +1,7 @@
+//go:build !race
+
+// These tests count allocations, which the race detector inflates at random by emptying sync.Pools.
+
 package gotemplate
 
 import (
