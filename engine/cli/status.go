@@ -13,7 +13,6 @@ import (
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/inspect"
 	"flowd.dev/flowd/engine/internal/loader"
-	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/value"
 )
 
@@ -91,7 +90,7 @@ func (s *statusCommand) inspect(ctx context.Context, inspector inspect.Inspector
 	programs, err := loader.ByFileOrName(args[:1], s.options.Workflows, compile.Options{Steps: s.options.Steps, Namespace: namespace, Params: s.params})
 	workflows := make([]inspect.Workflow, len(programs))
 	for i := 0; i < len(programs) && err == nil; i++ {
-		workflows[i], err = inspector.One(ctx, mark.Workflow{Namespace: programs[i].Namespace, Name: programs[i].Name}, strings.Join(args[1:], ""))
+		workflows[i], err = inspector.One(ctx, programs[i].ID(), strings.Join(args[1:], ""))
 	}
 	return workflows, err
 }

@@ -58,10 +58,10 @@ func compileAll(snapshot *source.Snapshot, options Options, problems *schema.Pro
 		compile(c)
 		programs = append(programs, c.program)
 		if name, ok := given(workflow.Metadata.Origin, "name"); ok {
-			if first, taken := seen[c.program.ID()]; taken {
+			if first, taken := seen[c.program.ID().String()]; taken {
 				problems.Add(name.Span(), "workflow %s is already defined at %s", c.program.ID(), first.Start())
 			}
-			seen[c.program.ID()] = name.Span()
+			seen[c.program.ID().String()] = name.Span()
 		}
 	}
 	problems.Include(snapshot.Problems())
@@ -208,6 +208,6 @@ func (c *compiler) digest() string {
 	delete(spec, "files")
 	hash := sha256.New()
 	// Plain values always encode.
-	_ = json.NewEncoder(hash).Encode([]any{c.program.ID(), spec, c.program.CRDs, c.program.Params, slices.Sorted(maps.Keys(c.contents))})
+	_ = json.NewEncoder(hash).Encode([]any{c.program.ID().String(), spec, c.program.CRDs, c.program.Params, slices.Sorted(maps.Keys(c.contents))})
 	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
 }

@@ -58,7 +58,7 @@ func TestWholeProgram(t *testing.T) {
 -- lib/shared.yaml --
 - {uses: hold, with: {finalizer: example.com/a}}
 `, "paused=true")
-	if p.ID() != "flowd/w" || !p.Suspend || *p.Ready != (program.ReadyCondition{Type: "Ready", Reason: "Reconciled"}) || len(p.Warnings) != 1 {
+	if p.ID().String() != "flowd/w" || !p.Suspend || *p.Ready != (program.ReadyCondition{Type: "Ready", Reason: "Reconciled"}) || len(p.Warnings) != 1 {
 		t.Errorf("got %+v", p)
 	}
 	if got := fmt.Sprint(p.Finalizers); got != "[example.com/a example.com/blue]" {

@@ -79,7 +79,7 @@ func (c *compiler) cronFields(context template.Context, written *schema.Cron, cr
 	case hasEvery && has(written.Origin, "timeZone"):
 		c.problems.Add(keySpan(written.Origin, "timeZone"), "timeZone goes with schedule, not with every")
 	}
-	timeless := withoutClock(context, "a cron's fields cannot use %s(): the timer would be set anew each time it is looked at")
+	timeless := context.WithoutClock("a cron's fields cannot use %s(): the timer would be set anew each time it is looked at")
 	var known timer.Spec
 	for _, name := range timer.Fields {
 		n, ok := given(written.Origin, name)

@@ -68,7 +68,7 @@ func (c *compiler) watch(base template.Context, written *schema.Watch) program.W
 	watch.Namespace, _ = setting[string](base, written.Namespace, "namespace")
 	c.checkNamespace(watch.Namespace, written.Namespace)
 	if written.Where != nil {
-		timeless := withoutClock(base, "where cannot use %s(): a subject would start or stop matching with no event; test it in a step's if")
+		timeless := base.WithoutClock("where cannot use %s(): a subject would start or stop matching with no event; test it in a step's if")
 		watch.Where = timeless.Condition(written.Where, "where")
 	}
 	watch.Resync, watch.Debounce = c.interval(base, written.Resync, "resync"), c.interval(base, written.Debounce, "debounce")
@@ -82,15 +82,6 @@ func (c *compiler) watch(base template.Context, written *schema.Watch) program.W
 		}
 	}
 	return watch
-}
-
-// withoutClock refuses the functions whose result changes by itself. The message has a place for the name.
-func withoutClock(context template.Context, message string) template.Context {
-	context.Refused = map[string]string{}
-	for _, name := range []string{"now", "reached", "randomString"} {
-		context.Refused[name] = fmt.Sprintf(message, name)
-	}
-	return context
 }
 
 func (c *compiler) watchName(base template.Context, n *schema.Node, field string, valid *regexp.Regexp, hint string) string {

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/state"
 )
@@ -21,7 +20,7 @@ const answerInterval = 50 * time.Millisecond
 // Trigger asks the flowd that runs a workflow for ticks now, and returns how many timers and failed onces took that.
 // If ctx ends first the request is withdrawn, so that it does not fire at some later start.
 func Trigger(ctx context.Context, client *kube.Client, stateNamespace string, p *program.Program, request state.Request) (int, error) {
-	id := mark.Workflow{Namespace: p.Namespace, Name: p.Name}
+	id := p.ID()
 	front, err := state.FindFront(ctx, client, stateNamespace, id)
 	if err != nil {
 		return 0, err

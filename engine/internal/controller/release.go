@@ -7,7 +7,6 @@ import (
 
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/state"
 )
@@ -15,7 +14,7 @@ import (
 // Release frees the subjects and objects of a workflow that no longer runs, and prints a line for each to out.
 // The program may be no more than a namespace and a name: the stored state says the rest.
 func Release(ctx context.Context, client *kube.Client, stateNamespace string, p *program.Program, out, messages io.Writer) error {
-	id := mark.Workflow{Namespace: p.Namespace, Name: p.Name}
+	id := p.ID()
 	ledger := state.NewLedger(client, stateNamespace, id)
 	if err := ledger.Load(ctx); err != nil {
 		return err

@@ -33,7 +33,7 @@ type Stop struct {
 // which workflows have found a subject.
 func (c *Controller) RunToRest(ctx context.Context) (stops []Stop, hasSubjects map[string]bool) {
 	c.mu.Lock()
-	workflows := slices.SortedFunc(maps.Values(c.workflows), func(a, b *workflow) int { return cmp.Compare(a.program.ID(), b.program.ID()) })
+	workflows := slices.SortedFunc(maps.Values(c.workflows), func(a, b *workflow) int { return cmp.Compare(a.program.ID().String(), b.program.ID().String()) })
 	c.mu.Unlock()
 	for _, w := range workflows {
 		defer context.AfterFunc(ctx, w.cancel)()
@@ -50,7 +50,7 @@ func (c *Controller) RunToRest(ctx context.Context) (stops []Stop, hasSubjects m
 	hasSubjects = map[string]bool{}
 	for _, w := range workflows {
 		stops = append(stops, w.stops()...)
-		hasSubjects[w.program.ID()] = slices.ContainsFunc(w.queue.keys(), func(key kube.Key) bool { return key.Kind != "" })
+		hasSubjects[w.program.ID().String()] = slices.ContainsFunc(w.queue.keys(), func(key kube.Key) bool { return key.Kind != "" })
 	}
 	return stops, hasSubjects
 }
@@ -123,7 +123,7 @@ func (w *workflow) stops() (stops []Stop) {
 			reports = append(reports, report{kind: outcome.Pending, reason: "Unsettled", message: fmt.Sprintf("it does not come to rest within %d runs", mostRounds)})
 		}
 		for _, r := range reports {
-			stop := Stop{w.program.ID(), s.key, r.kind != outcome.Waiting, r.kind == outcome.Pending, r.step, r.reason, r.message}
+			stop := Stop{w.program.ID().String(), s.key, r.kind != outcome.Waiting, r.kind == outcome.Pending, r.step, r.reason, r.message}
 			if s.key == upkeepKey {
 				stop.Subject = noSubject
 			}

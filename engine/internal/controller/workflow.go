@@ -74,7 +74,7 @@ func (o Options) LogFor(id mark.Workflow) *slog.Logger {
 
 func startWorkflow(a Assignment, objects, own *cache.Cache, options Options) *workflow {
 	p := a.Program
-	id := mark.Workflow{Namespace: p.Namespace, Name: p.Name}
+	id := p.ID()
 	w := &workflow{
 		id: id, program: p, shard: a.Shard, resource: a.Resource, front: state.FrontKey(options.StateNamespace, id, a.Resource != ""),
 		cache: objects, own: own, clock: options.Clock, log: options.LogFor(id), metrics: a.Metrics, changed: a.Changed,

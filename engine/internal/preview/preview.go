@@ -95,7 +95,7 @@ func (p *preview) run(ctx context.Context, config *rest.Config, dial egress.Dial
 	var programs []*program.Program
 	for _, original := range p.Programs {
 		previewed := *original
-		previewed.Preview = interposer{p, original.ID()}
+		previewed.Preview = interposer{p, original.ID().String()}
 		programs = append(programs, &previewed)
 	}
 	engine := controller.New(controller.Options{

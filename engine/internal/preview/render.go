@@ -71,7 +71,7 @@ func (p *preview) remarks(result *Result) (remarks []string) {
 		switch {
 		case w.Suspend:
 			remarks = append(remarks, "workflow "+w.Name+" is suspended")
-		case w.HasSubjects() && !result.hasSubjects[w.ID()]:
+		case w.HasSubjects() && !result.hasSubjects[w.ID().String()]:
 			remarks = append(remarks, "none of the objects is a subject of workflow "+w.Name)
 		case len(w.Crons) > 0 && !p.Ticks:
 			remarks = append(remarks, "the timers of workflow "+w.Name+" are not run; --tick gives each one tick")

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/schema"
@@ -43,8 +44,8 @@ type Program struct {
 	Warnings []*schema.Diagnostic
 }
 
-// ID is what a workflow is known by: namespace/name.
-func (p *Program) ID() string { return p.Namespace + "/" + p.Name }
+// ID is what the workflow is known by.
+func (p *Program) ID() mark.Workflow { return mark.Workflow{Namespace: p.Namespace, Name: p.Name} }
 
 // Scope holds the variables that every expression of the workflow sees: params and workflow.
 func (p *Program) Scope(env *expression.Env) *expression.Scope {

@@ -81,7 +81,7 @@ func (r *Replica) allMembers() []*member {
 func (r *Replica) SetFiles(programs []*program.Program) {
 	wanted := map[mark.Workflow]*program.Program{}
 	for _, p := range programs {
-		wanted[mark.Workflow{Namespace: p.Namespace, Name: p.Name}] = p
+		wanted[p.ID()] = p
 	}
 	for _, m := range r.allMembers() {
 		if wanted[m.id] == nil {

@@ -24,6 +24,6 @@ func (r *interpreter) newSeed(firing ...any) string {
 	if r.Program.Preview == nil {
 		return rand.Text()
 	}
-	sum := sha256.Sum256(fmt.Appendln(nil, r.Program.ID(), r.Journal.Progress().Subject.Key(), firing))
+	sum := sha256.Sum256(fmt.Appendln(nil, r.Program.ID().String(), r.Journal.Progress().Subject.Key(), firing))
 	return fmt.Sprintf("%x", sum[:16])
 }

@@ -86,7 +86,7 @@ func (r *interpreter) timer(cron *program.Cron, key string, at place) (err error
 		}
 		return r.beginTick(cron, key, at, spec, now, "")
 	}
-	name := fmt.Sprint(r.Program.ID(), all.Subject.Key(), key)
+	name := fmt.Sprint(r.Program.ID().String(), all.Subject.Key(), key)
 	slot, dropped := spec.Due(name, t.Since, now)
 	if !slot.IsZero() {
 		t.Since = slot

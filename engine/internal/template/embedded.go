@@ -18,6 +18,15 @@ import (
 // changing are the functions whose result is not settled by their arguments.
 var changing = []string{"now", "reached", "randomString"}
 
+// WithoutClock refuses the changing functions. The message has a place for the name.
+func (c Context) WithoutClock(message string) Context {
+	c.Refused = map[string]string{}
+	for _, name := range changing {
+		c.Refused[name] = fmt.Sprintf(message, name)
+	}
+	return c
+}
+
 // An embedded expression is one that knows its place in the workflow.
 type embedded struct {
 	// compiled is nil if the expression has a problem, or depends on something that has.
