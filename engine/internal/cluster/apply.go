@@ -224,17 +224,16 @@ func (a application) marked(live *kube.Object) (*desired, mark.Mark) {
 		Format: mark.Format, Workflow: a.config.ID.String(), Subject: a.run.Owner, Object: a.key,
 		Keep: a.options.Keep, Hash: a.hash(), Order: [2]int{a.options.Step, a.position},
 	}
-	if m.Scope = a.scopeOver(mark.Mark{}); live != nil {
-		stored, _ := mark.Of(live)
-		m.Scope = a.scopeOver(stored)
+	var stored mark.Mark
+	if live != nil {
+		stored, _ = mark.Of(live)
 	}
-	kept := a.kept() || live != nil && live.Annotation(mark.KeepAnnotation) == "true"
-	// The collector would delete at once what a teardown makes for a subject that is deleted in the foreground.
-	mayRefer := a.run.Subject != nil && (!a.run.Leaving || live != nil && live.OwnedBy(m.Subject.UID))
-	m.OwnerRef = !kept && mayRefer && a.canRefer(a.key)
+	m.Scope = a.scopeOver(stored)
+	// The mark goes on showing that an object was orphaned, or it would be deleted after the teardown.
+	m.OwnerRef = a.refers(live) || a.run.Leaving && owned{live, stored}.lostReference()
 
 	d := a.clone()
-	if m.OwnerRef {
+	if a.refers(live) {
 		d.addOwnerReference(m.Subject, live)
 	}
 	d.setEntry("labels", mark.Label, a.config.ID.LabelValue())
@@ -242,8 +241,21 @@ func (a application) marked(live *kube.Object) (*desired, mark.Mark) {
 	return d, m
 }
 
-// send makes sure that the object cannot leak, and then writes it.
+// refers reports whether the object is to have an owner reference, once it is sent over live, which may be nil.
+func (a application) refers(live *kube.Object) bool {
+	kept := a.kept() || live != nil && live.Annotation(mark.KeepAnnotation) == "true"
+	// The collector would delete at once what a teardown makes for a subject that is deleted in the foreground.
+	mayRefer := a.run.Subject != nil && (!a.run.Leaving || live != nil && live.OwnedBy(a.run.Owner.UID))
+	return !kept && mayRefer && a.canRefer(a.key)
+}
+
+// send makes sure that the object cannot leak or fall to the collector, and then writes it.
 func (a application) send(ctx context.Context, live *kube.Object, patch kube.Patch, did string) (*kube.Object, error) {
+	if live != nil && a.refers(live) && !live.OwnedBy(a.run.Owner.UID) {
+		if err := a.confirmSubjectStays(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if err := a.prepare(ctx); err != nil {
 		return nil, err
 	}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
@@ -25,6 +23,11 @@ func (s *Session) Prune(ctx context.Context) error {
 	// The order of deletes holds only if all kinds have loaded.
 	if err := s.inventory.check(s.run.Reader); outcome.IsPending(err) {
 		return err
+	}
+	if slices.ContainsFunc(doomed, owned.lostReference) {
+		if err := s.confirmSubjectStays(ctx); err != nil {
+			return err
+		}
 	}
 	return s.deleteInOrder(ctx, doomed, "pruned")
 }
@@ -59,15 +62,6 @@ func (s *Session) clear(ctx context.Context, spared func(*kube.Object) bool) err
 		}
 	}
 	return cmp.Or(s.deleteInOrder(ctx, doomed, "deleted"), unknown)
-}
-
-// orphaned recognises --cascade=orphan, both before and after the collector has removed the reference.
-func (s *Session) orphaned(o owned) bool {
-	subject := s.run.Subject
-	if !o.mark.OwnerRef || subject != nil && !subject.Terminating() {
-		return false
-	}
-	return !o.OwnedBy(o.mark.Subject.UID) || subject != nil && slices.Contains(subject.Finalizers(), metav1.FinalizerOrphanDependents)
 }
 
 // deleteInOrder deletes first what was applied last, and stops at a refusal so as to keep that order.

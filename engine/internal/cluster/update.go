@@ -31,7 +31,12 @@ func (a application) update(ctx context.Context, live *kube.Object, stored mark.
 			did = "repaired"
 		}
 	}
-	written, err := a.send(ctx, live, marked.patch(a.manager, live.UID, ""), did)
+	version := ""
+	if stored.OwnerRef || m.OwnerRef {
+		// The collector may have just orphaned it.
+		version = live.Version
+	}
+	written, err := a.send(ctx, live, marked.patch(a.manager, live.UID, version), did)
 	if a.options.Update == plugin.UpdateRecreate && apierrors.IsInvalid(err) && !kube.IsStale(err) {
 		return a.recreate(ctx, live, err)
 	}
@@ -87,11 +92,11 @@ func (w *Workflow) wouldChange(ctx context.Context, patch kube.Patch, live *kube
 
 // remark keeps the ownership of an object whose content must not be touched.
 func (a application) remark(ctx context.Context, live *kube.Object, stored, m mark.Mark) (*kube.Object, error) {
-	if m.Same(stored) && live.Labels().Has(mark.Label) && (!m.OwnerRef || live.OwnedBy(m.Subject.UID)) {
+	if m.Same(stored) && live.Labels().Has(mark.Label) && (!a.refers(live) || live.OwnedBy(m.Subject.UID)) {
 		return live, nil
 	}
 	refs := &desired{metadata: map[string]any{"ownerReferences": withoutOwner(live, stored.Subject.UID)}}
-	if m.OwnerRef {
+	if a.refers(live) {
 		refs.addOwnerReference(m.Subject, nil)
 	}
 	refs.setEntry("labels", mark.Label, a.config.ID.LabelValue())

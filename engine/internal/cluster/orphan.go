@@ -1,0 +1,39 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/outcome"
+)
+
+// lostReference reports whether the object was given an owner reference, and has it no more.
+func (o owned) lostReference() bool { return o.mark.OwnerRef && !o.OwnedBy(o.mark.Subject.UID) }
+
+// orphaned recognises --cascade=orphan, both before and after the collector has removed the reference.
+func (s *Session) orphaned(o owned) bool {
+	subject := s.run.Subject
+	if !o.mark.OwnerRef || subject != nil && !subject.Terminating() {
+		return false
+	}
+	return o.lostReference() || subject != nil && slices.Contains(subject.Finalizers(), metav1.FinalizerOrphanDependents)
+}
+
+// confirmSubjectStays tells drift from --cascade=orphan. The collector's work on an object can show in the cache
+// before the subject's deletion does, so only the server can say.
+func (s *Session) confirmSubjectStays(ctx context.Context) error {
+	if s.run.Subject == nil {
+		return nil
+	}
+	live, err := s.config.Cache.Client().Get(ctx, s.run.Resource, s.run.Key)
+	if err != nil {
+		return fmt.Errorf("cannot tell whether %s still exists: %w", s.run.Key, err)
+	}
+	if live == nil || live.UID != s.run.Subject.UID || live.Terminating() {
+		return outcome.Stale(fmt.Errorf("%s has been deleted", s.run.Key))
+	}
+	return nil
+}
