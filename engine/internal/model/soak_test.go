@@ -96,6 +96,9 @@ func TestSoak(t *testing.T) {
 	t.Logf("%d operations, %d requests, faults: %v", operations, w.flowd.answered.Load()-requests, w.faults.Fired())
 	w.require(w.settle(collectorGrace))
 	t.Logf("correct after %v, with %d Widgets", time.Since(ended).Round(time.Second), len(w.list(widgets, w.homes...))-len(w.homes))
+	// The test's own record of who left grows with every operation, and has now been checked.
+	w.teardowns.owed = nil
+	w.teardowns.done.Clear()
 	after := w.restingSample()
 	t.Logf("at rest after: %+v", after)
 
@@ -117,11 +120,16 @@ func TestSoak(t *testing.T) {
 // restingSample passes over a watch that is just being opened anew, and an idle connection that is just closing.
 func (w *world) restingSample() sample {
 	var some []sample
-	for range 5 {
+	for range 20 {
 		<-time.After(time.Second)
 		some = append(some, w.sample())
 	}
-	return median(some)
+	resting := median(some)
+	// What the oracle rendered stays in the heap for some seconds, and would hide a leak.
+	for _, s := range some {
+		resting.heapKB = min(resting.heapKB, s.heapKB)
+	}
+	return resting
 }
 
 func median(samples []sample) sample {
