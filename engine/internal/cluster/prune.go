@@ -14,16 +14,17 @@ import (
 // Prune deletes what the subject owns and this run did not apply. Call it only if the run proved that.
 // Objects of a kind that cannot be watched now are pruned when it can, since their arrival starts a run.
 func (s *Session) Prune(ctx context.Context) error {
-	doomed := s.inventory.of(s.run.Key, func(o *kube.Object) bool {
+	spared := func(o *kube.Object) bool {
 		return s.named[o.Key] || s.fired[o.Key] != "" || mark.Kept(o) || wasFired(o)
-	})
-	if len(doomed) == 0 {
+	}
+	if len(s.inventory.of(s.run.Key, spared)) == 0 {
 		return nil
 	}
-	// The order of deletes holds only if all kinds have loaded.
+	// The order of deletes holds only for a list that is taken after all kinds have loaded.
 	if err := s.inventory.check(s.run.Reader); outcome.IsPending(err) {
 		return err
 	}
+	doomed := s.inventory.of(s.run.Key, spared)
 	if slices.ContainsFunc(doomed, owned.lostReference) {
 		if err := s.confirmSubjectStays(ctx); err != nil {
 			return err

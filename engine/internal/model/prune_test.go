@@ -1,0 +1,66 @@
+package model
+
+import (
+	"log/slog"
+	"net/http"
+	"path"
+	"slices"
+	"testing"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/cache"
+	"flowd.dev/flowd/engine/internal/cluster"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/plugin"
+	"flowd.dev/flowd/engine/internal/secret"
+	"flowd.dev/flowd/engine/internal/state"
+)
+
+// A kind whose watch already runs loads the moment that it is first asked about, which here is in the middle of the prune.
+func TestKindThatLoadsDuringAPruneKeepsItsPlaceInTheOrder(t *testing.T) {
+	w := newWorld(t, 1)
+	var deleted []string
+	config := w.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if r.Method == http.MethodDelete {
+				deleted = append(deleted, path.Base(r.URL.Path))
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	client, err := kube.NewClient(config)
+	w.check(err)
+	id, log := mark.Workflow{Namespace: w.name, Name: "parts"}, slog.New(slog.DiscardHandler)
+	objects, ledger := cache.New(client, log), state.NewLedger(client, w.name, id)
+	reader := objects.NewReader(func() {})
+	t.Cleanup(reader.Close)
+
+	startAndApply := func(keys ...kube.Key) *cluster.Session {
+		workflow := cluster.Open(cluster.Config{
+			ID: id, Cache: objects, Ledger: ledger, Log: log, Now: time.Now, OwnedChanged: func(mark.Subject) {}, HealthChanged: func() {},
+		})
+		t.Cleanup(workflow.Close)
+		var contents []plugin.Object
+		for _, key := range keys {
+			contents = append(contents, w.parse("{apiVersion: v1, kind: "+key.Kind+", metadata: {namespace: "+key.Namespace+", name: "+key.Name+"}}"))
+		}
+		var session *cluster.Session
+		w.await("the watches", func() bool {
+			session = workflow.Begin(cluster.Run{Reader: reader, Memory: &cluster.Memory{}, Secrets: &secret.Set{}, Guard: &cluster.LoopGuard{}})
+			_, err = session.Apply(t.Context(), contents, plugin.ApplyOptions{})
+			return !outcome.IsPending(err)
+		})
+		w.check(err)
+		return session
+	}
+	stays := configMaps.Key(w.name, "stays")
+	startAndApply(stays, configMaps.Key(w.name, "first"), kube.Secrets.Key(w.name, "last"))
+	w.check(startAndApply(stays).Prune(t.Context()))
+
+	if want := []string{"last", "first"}; !slices.Equal(deleted, want) {
+		t.Errorf("the deletes were %q, want %q", deleted, want)
+	}
+}
