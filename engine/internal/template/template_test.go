@@ -1,6 +1,7 @@
 package template
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -85,6 +86,21 @@ func TestInput(t *testing.T) {
 				t.Error("self was changed")
 			}
 		})
+	}
+}
+
+func TestEveryExpressionInAStringIsFilledIn(t *testing.T) {
+	var text, want strings.Builder
+	for i := range 100 {
+		fmt.Fprintf(&text, "${{ self.name }}${{ %d }}/", i)
+		fmt.Fprintf(&want, "web%d/", i)
+	}
+	c, node := written(t, text.String())
+	input := c.Input(node, "with", nil)
+	for range 20 {
+		if got, err := input.Eval(scopeOf(t, self)); err != nil || got != want.String() {
+			t.Fatalf("got %v, %v; want %s", got, err, &want)
+		}
 	}
 }
 
