@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"net/url"
 	"time"
 
@@ -44,6 +45,9 @@ func (w *watch) run(ctx context.Context) {
 					err = w.err
 				}
 				w.report(err)
+				if network, ok := errors.AsType[*net.OpError](err); ok {
+					w.cache.noteConnection(network)
+				}
 			})
 		}
 		if time.Since(began) > reconnect.Cap {

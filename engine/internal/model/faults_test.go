@@ -1,9 +1,11 @@
 package model
 
 import (
+	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -120,18 +122,49 @@ func TestEachFault(t *testing.T) {
 	}
 }
 
+const (
+	lostServer  = "lost the API server"
+	foundServer = "the API server is back"
+)
+
+func (w *world) logged(text string) bool { return strings.Contains(w.history.String(), text) }
+
 func TestServerRestart(t *testing.T) {
 	w, s := calmWorld(t, nil)
 	w.faults.Set(stormy)
 	for range 4 {
 		w.createWidget(w.addSlot(true))
 	}
+	// client-go's own retries can hide a short outage, so this one lasts until flowd has met it.
+	w.StopAPIServer()
+	if !eventually(func() bool { return w.logged(lostServer) }) {
+		t.Errorf("flowd never missed the server:\n%s", &w.history)
+	}
 	w.restartServer()
 	w.unlabel(s)
 	w.move(w.slots[1])
 	w.remove(kube.Secrets, kube.Secrets.Key(w.homes[1], "w0-export"))
 	w.require(w.settle(collectorGrace))
-	if log := w.history.String(); !strings.Contains(log, "lost the API server") && !strings.Contains(log, "connection refused") {
-		t.Errorf("flowd never missed the server:\n%s", log)
+	if !w.logged(foundServer) {
+		t.Errorf("flowd never said that the server is back:\n%s", &w.history)
+	}
+}
+
+func TestOutageIsLoggedWhenOnlyAListMeetsIt(t *testing.T) {
+	var down atomic.Bool
+	w, s := calmWorld(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if down.Load() && r.URL.Query().Has("limit") {
+			return nil, &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
+		}
+		return next.RoundTrip(r)
+	})
+	down.Store(true)
+	w.faults.Set(fault.Rates{fault.Expiry: 1})
+	w.setSpec(s, "text: after")
+	w.await("the outage to be logged", func() bool { return w.logged(lostServer) })
+	down.Store(false)
+	w.require(w.settle(collectorGrace))
+	if !w.logged(foundServer) {
+		t.Errorf("flowd never said that the server is back:\n%s", &w.history)
 	}
 }

@@ -54,6 +54,13 @@ func (s *Sandbox) RestartControllers() error {
 	return s.replace(&s.controllers, controllerManager, s.binaries.ControllerManager, controllerManagerArgs())
 }
 
+// StopAPIServer kills kube-apiserver, which stays down until RestartAPIServer.
+func (s *Sandbox) StopAPIServer() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.apiServer.kill()
+}
+
 // RestartAPIServer kills kube-apiserver, and returns once a new one is ready on the same etcd and port.
 // It restarts the controllers too, which would otherwise back off for long.
 func (s *Sandbox) RestartAPIServer(ctx context.Context) error {
