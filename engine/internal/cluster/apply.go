@@ -37,8 +37,10 @@ func (s *Session) Apply(ctx context.Context, objects []plugin.Object, options pl
 			problems, onlyRefusals = append(problems, err), onlyRefusals && kind != outcome.Waiting && !errors.Is(err, errNoNamespace)
 			continue
 		}
-		s.see(live)
-		results[i] = live.Content()
+		if live != nil {
+			s.see(live)
+			results[i] = live.Content()
+		}
 	}
 	switch err := outcome.Combine(problems); {
 	case err == nil:
@@ -104,7 +106,7 @@ func (s *Session) applyOne(ctx context.Context, content plugin.Object, options p
 	if err != nil {
 		return nil, failed("apply", resource, key, err)
 	}
-	if s.firing == nil {
+	if s.firing == nil && live != nil {
 		put(&s.remembered.applied, live.UID, appliedObject{a.position, live.Version, a.valuesHash()})
 	}
 	return live, nil
@@ -146,6 +148,9 @@ func (a application) converge(ctx context.Context, feed *cache.Feed) (live *kube
 	if feed != nil {
 		live = feed.Get(a.key)
 	}
+	if a.options.NotYet {
+		return a.maintain(ctx, live)
+	}
 	if live == nil {
 		if a.options.Update != plugin.UpdateNever {
 			live = a.run.Reader.Peek(a.resource, a.key)
@@ -166,6 +171,17 @@ func (a application) converge(ctx context.Context, feed *cache.Feed) (live *kube
 		return nil, err
 	} else if live == nil {
 		return nil, outcome.Stale(fmt.Errorf("%s came and went", a.key))
+	}
+	return a.meet(ctx, live)
+}
+
+// maintain repairs an object that the subject has, and neither makes nor takes one.
+func (a application) maintain(ctx context.Context, live *kube.Object) (*kube.Object, error) {
+	if live == nil {
+		live = a.run.Reader.Peek(a.resource, a.key)
+	}
+	if o, ok := ownedBy(a.config.ID, live); !ok || !a.mayClaim(o.mark) || live.Terminating() {
+		return nil, nil
 	}
 	return a.meet(ctx, live)
 }

@@ -2,9 +2,6 @@ package cluster
 
 import (
 	"context"
-	"fmt"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"flowd.dev/flowd/engine/internal/compare"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -37,8 +34,8 @@ func (a application) update(ctx context.Context, live *kube.Object, stored mark.
 		version = live.Version
 	}
 	written, err := a.send(ctx, live, marked.patch(a.manager, live.UID, version), did)
-	if a.options.Update == plugin.UpdateRecreate && apierrors.IsInvalid(err) && !kube.IsStale(err) {
-		return a.recreate(ctx, live, err)
+	if a.options.Update == plugin.UpdateRecreate && err != nil {
+		return a.recreate(ctx, live, stored, err)
 	}
 	return written, err
 }
@@ -104,14 +101,9 @@ func (a application) remark(ctx context.Context, live *kube.Object, stored, m ma
 	return a.send(ctx, live, a.guarded(a.resource, live, map[string]any{"metadata": refs.metadata}), "reclaimed")
 }
 
-// recreate replaces an object that the server will not update, if it would accept the new one.
-func (a application) recreate(ctx context.Context, live *kube.Object, refusal error) (*kube.Object, error) {
-	if a.kept() || mark.Kept(live) {
-		return nil, fmt.Errorf("it is kept, so it is not recreated: %w", refusal)
-	}
-	// The server validates before it finds the name taken, so this tells an immutable field from a bad value.
-	marked, _ := a.marked(nil)
-	if err := a.config.Cache.Client().DryCreate(ctx, a.resource, marked.content); err != nil && !apierrors.IsAlreadyExists(err) {
+// recreate replaces an object that the server will not update, if the manifest's own change is the reason.
+func (a application) recreate(ctx context.Context, live *kube.Object, stored mark.Mark, refusal error) (*kube.Object, error) {
+	if err := a.checkReplaceable(ctx, live, stored, refusal); err != nil {
 		return nil, err
 	}
 	if err := a.writeDelete(ctx, a.resource, live); err != nil {

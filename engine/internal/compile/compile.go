@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/infer"
 	"flowd.dev/flowd/engine/internal/kinds"
@@ -106,7 +107,7 @@ type compiler struct {
 func newCompiler(options Options, workflow source.Workflow, problems *schema.Problems) *compiler {
 	return &compiler{
 		options: options, workflow: workflow, problems: problems,
-		program:   &program.Program{CRDs: workflow.CRDs, Definitions: options.Steps},
+		program:   &program.Program{CRDs: workflow.CRDs, Definitions: options.Steps, Brake: brake.Default},
 		stepFiles: map[string]stepFile{}, contents: map[string]bool{},
 		unreadable: map[*program.Step]bool{}, badParams: map[string]bool{}, onces: map[string]*program.Step{},
 		outputs: map[*program.Plugin]*kinds.Type{},

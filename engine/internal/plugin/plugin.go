@@ -38,6 +38,10 @@ type Door interface {
 	Cluster
 	// Enter says which firing the requests that follow are for, or with nil that they are a plain reconcile's.
 	Enter(*Firing)
+	// At says which step the reads that follow are for.
+	At(Reading)
+	// Heard is told of the answer to an outside call, which a run rests on as it does on a read.
+	Heard(request string, answer any)
 	// BeforeEffect does all that must precede a change to the world. The door calls it itself before its own writes.
 	BeforeEffect(context.Context) error
 	// Writes counts those that the server has accepted.
@@ -46,6 +50,15 @@ type Door interface {
 	Owed() []StatusChange
 	// In gives the door to another cluster for the step at hand. What concerns self still goes to this one.
 	In(context.Context, Remote) (Door, error)
+}
+
+// A Reading says what may follow from the reads of one step.
+type Reading struct {
+	// Step is its position in the workflow, and Label its name in messages.
+	Step  int
+	Label string
+	// Used means that later steps see its result, and Decides that this may bear on which objects they apply.
+	Used, Decides bool
 }
 
 // A Firing is a tick or once, at one of its steps.
@@ -106,6 +119,8 @@ type ApplyOptions struct {
 	Update string
 	// Step is the step's position in the workflow, which orders deletes after a restart.
 	Step int
+	// NotYet means that only an object which the subject already owns is applied. Any other gets a nil result.
+	NotYet bool
 }
 
 // StatusChange is step.StatusChange.

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/template"
@@ -31,7 +32,7 @@ type Program struct {
 	Onces, TeardownOnces map[string]*Step
 	// Preview is nil unless the program is run only to see what it would do.
 	Preview Preview
-	// Durable means that it has a cron, a once or a timeout, and so may store progress.
+	// Durable means that it has a cron, a once, a timeout or a step in another cluster, and so may store progress.
 	Durable bool
 	// Definitions are the plugins that it was compiled with.
 	Definitions []step.Definition
@@ -40,6 +41,9 @@ type Program struct {
 	// Ready is nil unless the engine keeps a condition on each subject.
 	Ready   *ReadyCondition
 	Suspend bool
+	Brake   brake.Bounds
+	// Approvals are the codes in a file's approval annotation. They are no part of Digest, as giving one is no edit.
+	Approvals []string
 	// Warnings are what is allowed but likely a mistake, sorted by position.
 	Warnings []*schema.Diagnostic
 }

@@ -20,6 +20,8 @@ type Step struct {
 	OutputRead bool
 	// ErrorRead is the same for errors.<id>.
 	ErrorRead bool
+	// Decides is true if what the step reads may bear on which objects a reconcile applies, and not only on their content.
+	Decides bool
 
 	If  *template.Condition
 	For *template.Loop

@@ -88,6 +88,9 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	if result, known, err := calls.Result(h.at.path, request, h.Now()); known {
 		h.acted = h.acted || work.Changes && h.run.firing != nil
 		h.changedOutside = h.changedOutside || work.Changes
+		if !outcome.IsPending(err) {
+			h.run.Door.Heard(request, result)
+		}
 		return result, err
 	}
 	if work.Changes {
