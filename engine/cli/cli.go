@@ -57,7 +57,8 @@ func execute(ctx context.Context, options Options, args []string, stdout, stderr
 	root.AddCommand(
 		newInitCommand(options), newValidateCommand(options), newRenderCommand(options), newDiffCommand(options), newTestCommand(options),
 		newExplainCommand(options), newSchemaCommand(options), newGraphCommand(options), newSandboxCommand(),
-		newRunCommand(options), newStatusCommand(options), newTriggerCommand(options), newReleaseCommand(options), newRBACCommand(options), newBundleCommand(options),
+		newRunCommand(options), newStatusCommand(options), newApproveCommand(options), newTriggerCommand(options), newReleaseCommand(options),
+		newRBACCommand(options), newBundleCommand(options),
 		newVersionCommand(),
 	)
 	root.SetArgs(args)

@@ -19,6 +19,14 @@ groups:
           summary: Workflow {{ $labels.workflow }} is not ready.
           description: Its Ready condition gives the cause, such as a compile error, a missing CRD or a missing right.
 
+      - alert: FlowdDeletesHeld
+        expr: sum by (workflow) (flowd_deletes_held) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Workflow {{ $labels.workflow }} holds {{ $value }} deletes.
+          description: flowd status lists them with their cause. Undo that, or let them go with flowd approve.
+
       - alert: FlowdSubjectsFailing
         expr: sum by (workflow) (flowd_subjects{state="failed"}) > 0
         for: 15m

@@ -49,12 +49,16 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, create, patch]
+  # The probe that shows a --cascade=orphan which happened while flowd was down.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, patch, delete]
   # To warn if the admission policy is missing.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicybindings]
     verbs: [get]
   {{- if .Values.rbac.removeOrphanedFinalizers }}
-  # Only to remove flowd's own finalizer where a workflow's account is gone.
+  # To remove flowd's own finalizer where a workflow's account is gone, and to look for kept objects before a delete.
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [get, list, patch]

@@ -1,18 +1,22 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/plugin"
+	"flowd.dev/flowd/engine/internal/progress"
 	"flowd.dev/flowd/engine/internal/state"
 	"flowd.dev/flowd/engine/internal/value"
 )
@@ -59,6 +63,8 @@ type application struct {
 	options plugin.ApplyOptions
 	// position counts the objects that the run named before this one.
 	position int
+	// created is set once the object has been made.
+	created *bool
 }
 
 func (s *Session) applyOne(ctx context.Context, content plugin.Object, options plugin.ApplyOptions) (*kube.Object, error) {
@@ -88,7 +94,7 @@ func (s *Session) applyOne(ctx context.Context, content plugin.Object, options p
 	case s.isSelf(key):
 		return nil, outcome.Terminalf("%s is self, which cannot own itself; patch it instead", key)
 	}
-	a := application{Session: s, options: options, position: position}
+	a := application{Session: s, options: options, position: position, created: new(bool)}
 	if s.firing == nil {
 		s.named[key] = true
 	} else {
@@ -97,19 +103,44 @@ func (s *Session) applyOne(ctx context.Context, content plugin.Object, options p
 	if a.desired, err = newDesired(content, resource, key); err != nil {
 		return nil, err
 	}
-	if s.home == nil {
-		if err := s.inventory.record(ctx, kind); err != nil {
-			return nil, err
-		}
+	if err := a.record(ctx, kind); err != nil {
+		return nil, err
 	}
 	live, err := a.converge(ctx, feed)
+	if err == nil && live != nil {
+		err = a.remember(ctx, live)
+	}
 	if err != nil {
 		return nil, failed("apply", resource, key, err)
 	}
-	if s.firing == nil && live != nil {
-		put(&s.remembered.applied, live.UID, appliedObject{a.position, live.Version, a.valuesHash()})
-	}
 	return live, nil
+}
+
+// record makes sure that a restart, or a restore, will look for objects of this kind.
+func (a application) record(ctx context.Context, kind state.Kind) error {
+	if a.home != nil {
+		return nil
+	}
+	if a.firing != nil && a.run.Progress != nil {
+		state.Add(&a.run.Progress.Kinds, progress.Kind(kind))
+	}
+	return a.inventory.record(ctx, kind)
+}
+
+// remember notes an object as the run leaves it.
+func (a application) remember(ctx context.Context, live *kube.Object) error {
+	a.noteRead(brake.Change{APIVersion: live.APIVersion, Kind: a.key.Kind, Namespace: a.key.Namespace, Name: a.key.Name}, labels.Everything(), live)
+	// One that waits to be recreated is not as this run would have it.
+	if a.firing == nil && !cmp.Or(a.home, a.Session).asked[live.UID] {
+		put(&a.remembered.applied, live.UID, appliedObject{
+			run: a.run.Memory.trail.run, step: a.options.Step, position: a.position,
+			created: *a.created || a.run.Memory.applied[live.UID].created, version: live.Version, values: a.valuesHash(),
+		})
+	}
+	if a.home != nil {
+		return a.enlist(ctx, live)
+	}
+	return nil
 }
 
 // kindOf is where an owned object is watched.
@@ -121,8 +152,8 @@ func (s *Session) kindOf(apiVersion string, key kube.Key) state.Kind {
 	return kind
 }
 
-// watchApplied gives the feed of a kind's owned objects. Nothing in another cluster is ever pruned,
-// so there the one object is watched, and the feed is nil.
+// watchApplied gives the feed of a kind's owned objects. In another cluster only the one object is watched,
+// and the feed is nil.
 func (s *Session) watchApplied(kind state.Kind, key kube.Key) (*cache.Feed, kube.Resource, error) {
 	if s.home == nil {
 		feed := s.inventory.follow(kind, true)
@@ -189,6 +220,7 @@ func (a application) maintain(ctx context.Context, live *kube.Object) (*kube.Obj
 func (a application) create(ctx context.Context) (*kube.Object, error) {
 	marked, _ := a.marked(nil)
 	created, err := a.send(ctx, nil, marked.patch(a.manager, "", kube.CreateOnly), "created")
+	*a.created = err == nil
 	if kube.IsNamespaceUnusable(err) {
 		// If it cannot be watched, back-off has to do.
 		_, _ = a.run.Reader.In(a.config.Own).Get(kube.Namespaces, kube.Namespaces.Key("", a.key.Namespace))
@@ -221,12 +253,13 @@ func (a application) meet(ctx context.Context, live *kube.Object) (*kube.Object,
 }
 
 // mayClaim knows a subject by name, so that one restored from a backup gets its objects back.
-// A kept object that was given up goes back only to the very subject that had it.
+// A kept object that was given up goes back only to the very subject that had it, or to what may be its restored copy.
 func (a application) mayClaim(m mark.Mark) bool {
 	if m.Workflow != a.config.ID.String() || m.Subject.Key() != a.run.Key {
 		return false
 	}
-	return !m.Released || !m.Keep || m.Subject == a.run.Owner
+	stored := cmp.Or(a.home, a.Session).run.Progress
+	return !m.Released || !m.Keep || m.Unseen || m.Subject == a.run.Owner || stored != nil && stored.Former == m.Subject.UID
 }
 
 // dependOn wakes the run when an object changes. If it cannot be watched, back-off has to do.
@@ -239,12 +272,17 @@ func (a application) marked(live *kube.Object) (*desired, mark.Mark) {
 	m := mark.Mark{
 		Format: mark.Format, Workflow: a.config.ID.String(), Subject: a.run.Owner, Object: a.key,
 		Keep: a.options.Keep, Hash: a.hash(), Order: [2]int{a.options.Step, a.position},
+		Basis: a.run.Memory.trail.basis, Elsewhere: a.home != nil,
 	}
 	var stored mark.Mark
 	if live != nil {
 		stored, _ = mark.Of(live)
 	}
 	m.Scope = a.scopeOver(stored)
+	if a.home != nil && !a.kept() && stored.Keep && !stored.Elsewhere {
+		// The promise that it would stay holds until someone approves.
+		m.Keep, m.Elsewhere = true, false
+	}
 	// The mark goes on showing that an object was orphaned, or it would be deleted after the teardown.
 	m.OwnerRef = a.refers(live) || a.run.Leaving && owned{live, stored}.lostReference()
 
@@ -259,7 +297,7 @@ func (a application) marked(live *kube.Object) (*desired, mark.Mark) {
 
 // refers reports whether the object is to have an owner reference, once it is sent over live, which may be nil.
 func (a application) refers(live *kube.Object) bool {
-	kept := a.kept() || live != nil && live.Annotation(mark.KeepAnnotation) == "true"
+	kept := a.kept() || live != nil && (live.Annotation(mark.KeepAnnotation) == "true" || a.isShelter(live))
 	// The collector would delete at once what a teardown makes for a subject that is deleted in the foreground.
 	mayRefer := a.run.Subject != nil && (!a.run.Leaving || live != nil && live.OwnedBy(a.run.Owner.UID))
 	return !kept && mayRefer && a.canRefer(a.key)
@@ -272,7 +310,7 @@ func (a application) send(ctx context.Context, live *kube.Object, patch kube.Pat
 			return nil, err
 		}
 	}
-	if err := a.prepare(ctx); err != nil {
+	if err := a.prepare(ctx, live); err != nil {
 		return nil, err
 	}
 	written, err := a.writePatch(ctx, live, patch)
@@ -288,16 +326,33 @@ func (a application) kept() bool {
 	return a.options.Keep || value.String(a.metadata, "annotations", mark.KeepAnnotation) == "true"
 }
 
-func (a application) prepare(ctx context.Context) error {
-	if !a.kept() && !a.canRefer(a.key) {
-		if err := a.holdSubject(ctx); err != nil {
-			return err
+func (a application) prepare(ctx context.Context, live *kube.Object) (err error) {
+	switch {
+	case a.kept(), a.home != nil && live != nil && mark.Kept(live):
+	case a.home != nil:
+		err = cmp.Or(a.enlist(ctx, nil), a.home.holdIfAllowed(ctx))
+	case !a.inReach(a.key):
+		if err = a.holdSubject(ctx); err == nil {
+			err = a.placeProbe(ctx)
 		}
+	case !a.canRefer(a.key):
+		err = a.holdIfAllowed(ctx)
 	}
-	return a.BeforeEffect(ctx)
+	if err == nil {
+		err = a.BeforeEffect(ctx)
+	}
+	if err == nil && a.home != nil {
+		err = a.home.StoreElsewhere(ctx)
+	}
+	return err
 }
 
-// canRefer reports whether an object may carry an owner reference to the subject.
-func (s *Session) canRefer(key kube.Key) bool {
+// inReach reports whether Kubernetes allows an object an owner reference to the subject.
+func (s *Session) inReach(key kube.Key) bool {
 	return s.run.Key.Namespace == "" || s.run.Key.Namespace == key.Namespace
+}
+
+// canRefer reports whether it may have one. The collector would delete a Namespace or a CRD with all that is kept in it.
+func (s *Session) canRefer(key kube.Key) bool {
+	return s.inReach(key) && key.GroupKind() != kube.Namespaces.GroupKind() && key.GroupKind() != kube.CRDs.GroupKind()
 }

@@ -63,6 +63,7 @@ func newDesired(content plugin.Object, resource kube.Resource, key kube.Key) (*d
 		}
 		entries = maps.Clone(entries)
 		delete(entries, own)
+		delete(entries, mark.BasisAnnotation)
 		d.metadata[field] = entries
 	}
 	// On a custom resource an empty one makes every apply a write.

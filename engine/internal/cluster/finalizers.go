@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ func (s *Session) SetFinalizer(ctx context.Context, name string, present bool) e
 		finalizers = append(finalizers, name)
 	} else {
 		finalizers = slices.DeleteFunc(finalizers, func(other string) bool { return other == name })
-		if s.needsHolding() && !slices.ContainsFunc(finalizers, s.OwnsFinalizer) {
+		if (s.needsHolding() || s.gainsFromHolding()) && !slices.ContainsFunc(finalizers, s.OwnsFinalizer) {
 			finalizers = append(finalizers, s.finalizer)
 		}
 	}
@@ -37,19 +36,55 @@ func (s *Session) SetFinalizer(ctx context.Context, name string, present bool) e
 	return s.writeFinalizers(ctx, finalizers)
 }
 
-// needsHolding reports whether deleting the subject leaves work that the garbage collector will not do.
+// needsHolding reports whether deleting the subject leaves work that the garbage collector cannot do.
 func (s *Session) needsHolding() bool {
 	return s.config.HasTeardown || len(s.inventory.of(s.run.Key, func(o *kube.Object) bool {
-		return s.canRefer(o.Key) || mark.Kept(o) || o.Terminating()
+		return s.inReach(o.Key) || mark.Kept(o) || o.Terminating()
+	})) > 0
+}
+
+// gainsFromHolding reports whether it leaves work that flowd also does without a finalizer, but less surely.
+func (s *Session) gainsFromHolding() bool {
+	for _, listed := range s.elsewhere() {
+		if !listed.Promised {
+			return true
+		}
+	}
+	return s.orderMatters() || len(s.inventory.of(s.run.Key, func(o *kube.Object) bool {
+		return s.canRefer(o.Key) && !s.isShelter(o) || mark.Kept(o) || o.Terminating()
 	})) > 0
 }
 
 // HoldIfNeeded covers a run that had no effect, and a finalizer that someone removed.
 func (s *Session) HoldIfNeeded(ctx context.Context) error {
-	if !s.needsHolding() {
+	switch {
+	case s.needsHolding():
+		return s.holdSubject(ctx)
+	case s.run.Subject != nil && !s.Finalizes(s.run.Subject) && s.gainsFromHolding():
+		return s.tryToHold(ctx)
+	}
+	return nil
+}
+
+// holdIfAllowed comes before the write of an object that the collector is not to delete.
+func (s *Session) holdIfAllowed(ctx context.Context) error {
+	if err := s.tryToHold(ctx); err != nil {
+		return err
+	}
+	return s.placeProbe(ctx)
+}
+
+// tryToHold goes on without the finalizer if the workflow may not patch its subjects.
+func (s *Session) tryToHold(ctx context.Context) error {
+	if s.run.Memory.unpatchable {
 		return nil
 	}
-	return s.holdSubject(ctx)
+	err := s.holdSubject(ctx)
+	if isRefusedForGood(err) {
+		s.sayUnpatchable(ctx, "to add a finalizer, so its objects may go in any order, or stay if it is deleted while flowd is down", err)
+		return nil
+	}
+	return err
 }
 
 // holdSubject adds the engine's finalizer, unless the subject has one of the workflow's.
@@ -84,16 +119,12 @@ func (s *Session) writeFinalizers(ctx context.Context, finalizers []string) erro
 	if err := s.recordFinalizer(ctx, finalizers); err != nil {
 		return err
 	}
-	before, unwritten := s.run.Subject.Finalizers(), statusOf(s.self)
+	before := s.run.Subject.Finalizers()
 	written, err := s.writePatch(ctx, s.run.Subject, finalizersPatch(s.manager, s.run.Resource, s.run.Subject, finalizers))
 	if err != nil {
 		return failed("set the finalizers of", s.run.Resource, s.run.Key, err)
 	}
-	s.see(written)
-	if unwritten != nil {
-		s.self = maps.Clone(s.self)
-		s.self["status"] = unwritten
-	}
+	s.seeKeepingStatus(written)
 	s.logMissing("added finalizer", finalizers, before)
 	s.logMissing("released finalizer", before, finalizers)
 	return nil

@@ -3,10 +3,12 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -35,12 +37,15 @@ type inventory struct {
 
 	indexing  sync.Mutex
 	bySubject map[kube.Key]holdings
+	// census counts all owned objects, and elsewhere each subject's share of those in other clusters.
+	census    map[schema.GroupKind]int
+	elsewhere map[kube.Key]map[schema.GroupKind]int
 	// unconfirmed are, by subject, the objects that a write with no clear answer may have made its own.
 	unconfirmed map[kube.Key]map[kube.Key]kube.Resource
 }
 
 func (i *inventory) open(config *Config) {
-	i.config = config
+	i.config, i.census = config, map[schema.GroupKind]int{}
 	i.feeds, i.applied = map[state.Kind]*cache.Feed{}, map[state.Kind]bool{}
 	i.bySubject, i.unconfirmed = map[kube.Key]holdings{}, map[kube.Key]map[kube.Key]kube.Resource{}
 }
@@ -76,6 +81,18 @@ func (i *inventory) record(ctx context.Context, kind state.Kind) error {
 	return i.config.Ledger.Update(ctx, func(r *state.Record) { state.Add(&r.Kinds, kind) })
 }
 
+// recordRestored is record for a kind that may have no objects left, and need not even be served.
+func (i *inventory) recordRestored(ctx context.Context, kind state.Kind) error {
+	if slices.Contains(i.config.Ledger.Record().Kinds, kind) {
+		return nil
+	}
+	if _, err := i.config.Cache.Client().Resolve(ctx, kind.GroupVersionKind()); kube.IsNotServed(err) {
+		return nil
+	}
+	i.follow(kind, true)
+	return i.record(ctx, kind)
+}
+
 func ownedBy(workflow mark.Workflow, o *kube.Object) (owned, bool) {
 	if o == nil {
 		return owned{}, false
@@ -87,13 +104,21 @@ func ownedBy(workflow mark.Workflow, o *kube.Object) (owned, bool) {
 func (i *inventory) changed(before, after *kube.Object) {
 	was, wasOurs := ownedBy(i.config.ID, before)
 	is, isOurs := ownedBy(i.config.ID, after)
+	// A step with `cluster` may name flowd's own.
+	wasOurs, isOurs = wasOurs && !was.mark.Elsewhere, isOurs && !is.mark.Elsewhere
 	i.indexing.Lock()
 	if subject := was.mark.Subject.Key(); wasOurs {
+		if _, found := i.bySubject[subject].find(was.Key); found {
+			i.census[was.Key.GroupKind()]--
+		}
 		if i.bySubject[subject] = i.bySubject[subject].without(was.Key); len(i.bySubject[subject]) == 0 {
 			delete(i.bySubject, subject)
 		}
 	}
 	if subject := is.mark.Subject.Key(); isOurs {
+		if _, found := i.bySubject[subject].find(is.Key); !found {
+			i.census[is.Key.GroupKind()]++
+		}
 		i.bySubject[subject] = i.bySubject[subject].with(is.Object)
 		i.dropDoubt(subject, is.Key)
 	}
@@ -117,6 +142,39 @@ func (i *inventory) of(subject kube.Key, spared func(*kube.Object) bool) (found 
 	}
 	return found
 }
+
+func (i *inventory) holds(subject, key kube.Key, uid string) bool {
+	i.indexing.Lock()
+	defer i.indexing.Unlock()
+	at, found := i.bySubject[subject].find(key)
+	return found && i.bySubject[subject][at].UID == uid
+}
+
+func (i *inventory) setElsewhere(subject kube.Key, kinds map[schema.GroupKind]int) {
+	i.indexing.Lock()
+	defer i.indexing.Unlock()
+	for kind, objects := range i.elsewhere[subject] {
+		i.census[kind] -= objects
+	}
+	for kind, objects := range kinds {
+		i.census[kind] += objects
+	}
+	if delete(i.elsewhere, subject); len(kinds) > 0 {
+		put(&i.elsewhere, subject, kinds)
+	}
+}
+
+// Census counts what the workflow owns by kind: in flowd's own cluster for all shards, and in others for this one.
+func (w *Workflow) Census() map[schema.GroupKind]int {
+	w.inventory.indexing.Lock()
+	defer w.inventory.indexing.Unlock()
+	census := maps.Clone(w.inventory.census)
+	maps.DeleteFunc(census, func(_ schema.GroupKind, objects int) bool { return objects == 0 })
+	return census
+}
+
+// Forsake forgets a subject that has left.
+func (w *Workflow) Forsake(subject kube.Key) { w.inventory.setElsewhere(subject, nil) }
 
 func spareNone(*kube.Object) bool { return false }
 
@@ -160,13 +218,9 @@ func (w *Workflow) ForgetUnusedKinds(ctx context.Context) error {
 	i.following.Lock()
 	defer i.following.Unlock()
 	inUse := map[kube.Key]bool{}
-	i.indexing.Lock()
-	for _, objects := range i.bySubject {
-		for _, o := range objects {
-			inUse[kube.Key{Group: o.Key.Group, Kind: o.Key.Kind}] = true
-		}
+	for kind := range w.Census() {
+		inUse[kube.Key{Group: kind.Group, Kind: kind.Kind}] = true
 	}
-	i.indexing.Unlock()
 	return i.config.Ledger.Update(ctx, func(r *state.Record) {
 		r.Kinds = slices.DeleteFunc(r.Kinds, func(kind state.Kind) bool {
 			return !i.applied[kind] && !inUse[kube.Key{Group: kind.GroupVersionKind().Group, Kind: kind.Kind}]

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 )
 
@@ -19,7 +20,30 @@ func (s *Session) orphaned(o owned) bool {
 	if !o.mark.OwnerRef || subject != nil && !subject.Terminating() {
 		return false
 	}
-	return o.lostReference() || subject != nil && slices.Contains(subject.Finalizers(), metav1.FinalizerOrphanDependents)
+	// A restored object never had a reference to this subject.
+	return o.lostReference() && o.Firsthand() || subject != nil && slices.Contains(subject.Finalizers(), metav1.FinalizerOrphanDependents)
+}
+
+// orphaning reports whether a subject that has left was deleted with --cascade=orphan, which spares all its objects.
+func (s *Session) orphaning(ctx context.Context, d Departure, objects []owned) (bool, error) {
+	subject, uid := s.run.Subject, d.UID
+	if subject != nil {
+		uid = subject.UID
+	}
+	switch {
+	case uid == "", subject != nil && !subject.Terminating():
+		return false, nil
+	case d.Orphaning, subject != nil && slices.Contains(subject.Finalizers(), metav1.FinalizerOrphanDependents):
+		return true, nil
+	case len(s.elsewhere()) == 0 && !slices.ContainsFunc(objects, func(o owned) bool { return !o.mark.OwnerRef && !mark.Kept(o.Object) }):
+		// Each of them shows it for itself.
+		return false, nil
+	}
+	probe, err := s.readProbe(ctx)
+	if err != nil || probe != nil && probe.Annotation(probeAnnotation) == uid {
+		return err == nil && !probe.OwnedBy(uid), err
+	}
+	return slices.ContainsFunc(objects, func(o owned) bool { return o.mark.Subject.UID == uid && o.Firsthand() && o.lostReference() }), nil
 }
 
 // confirmSubjectStays tells drift from --cascade=orphan. The collector's work on an object can show in the cache

@@ -50,6 +50,7 @@ func (s *Session) sendPatch(ctx context.Context, resource kube.Resource, key kub
 	if err == nil {
 		s.see(written)
 		s.note("patched", key)
+		s.read.patchedSelf = s.read.patchedSelf || s.isSelf(key)
 	}
 	return err
 }
@@ -81,6 +82,13 @@ func (s *Session) Delete(ctx context.Context, target plugin.Object) (bool, error
 	live, resource, err := s.target(target)
 	if err != nil || live.Terminating() || mark.Kept(live) {
 		return false, err
+	}
+	if inside, found, err := s.keptWithin(ctx, live); found || err != nil {
+		if found {
+			s.sayLeft(ctx, live.Key, inside)
+			return false, nil
+		}
+		return false, failed("delete", resource, live.Key, err)
 	}
 	if err := s.BeforeEffect(ctx); err != nil {
 		return false, err

@@ -14,8 +14,19 @@ import (
 	"flowd.dev/flowd/engine/internal/value"
 )
 
+const kubeconfigMissing = "KubeconfigMissing"
+
 // In implements plugin.Door. The Secret is a tracked read, so the run wakes when it comes or changes.
 func (s *Session) In(ctx context.Context, remote plugin.Remote) (plugin.Door, error) {
+	far, err := s.farSession(ctx, remote)
+	if err != nil {
+		return nil, err
+	}
+	far.firing, far.remote = s.firing, remote
+	return remoteDoor{s, far, remote}, nil
+}
+
+func (s *Session) farSession(ctx context.Context, remote plugin.Remote) (*Session, error) {
 	kubeconfig, err := s.kubeconfig(ctx, remote)
 	if err != nil {
 		return nil, err
@@ -29,17 +40,19 @@ func (s *Session) In(ctx context.Context, remote plugin.Remote) (plugin.Door, er
 		}
 		put(&s.far, credentials, far)
 	}
-	s.far[credentials].firing = s.firing
-	return remoteDoor{s, s.far[credentials], remote}, nil
+	return s.far[credentials], nil
 }
 
 func (s *Session) kubeconfig(ctx context.Context, remote plugin.Remote) ([]byte, error) {
+	// New credentials are no reason for an object to go.
+	defer s.At(s.read.reading)
+	s.At(plugin.Reading{})
 	found, err := s.Read(ctx, plugin.Query{APIVersion: "v1", Kind: "Secret", Namespace: remote.Namespace, Name: remote.Name})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", remote, err)
 	}
 	if len(found) == 0 {
-		return nil, outcome.Waitf("KubeconfigMissing", "Secret %s/%s, with a cluster's kubeconfig, does not exist", remote.Namespace, remote.Name)
+		return nil, outcome.Waitf(kubeconfigMissing, "Secret %s/%s, with a cluster's kubeconfig, does not exist", remote.Namespace, remote.Name)
 	}
 	data, _ := found[0]["data"].(map[string]any)
 	key, keys := remote.Key, slices.Sorted(maps.Keys(data))
@@ -49,7 +62,7 @@ func (s *Session) kubeconfig(ctx context.Context, remote plugin.Remote) ([]byte,
 	case key == "" && len(keys) > 1:
 		return nil, outcome.Terminalf("%s: give cluster.secret.key, one of %q", remote, keys)
 	case value.String(data[key]) == "":
-		return nil, outcome.Waitf("KubeconfigMissing", "Secret %s/%s has nothing under the key %q", remote.Namespace, remote.Name, key)
+		return nil, outcome.Waitf(kubeconfigMissing, "Secret %s/%s has nothing under the key %q", remote.Namespace, remote.Name, key)
 	}
 	return base64.StdEncoding.DecodeString(value.String(data[key]))
 }
@@ -69,7 +82,7 @@ func (s *Session) connect(remote plugin.Remote, credentials string, kubeconfig [
 	if err != nil {
 		return nil, err
 	}
-	far := Open(Config{ID: s.config.ID, Cache: reader.Cache(), Log: s.config.Log.With("cluster", name), Now: s.config.Now}).Begin(Run{
+	far := Open(Config{ID: s.config.ID, Cache: reader.Cache(), Log: s.config.Log.With("cluster", name), Now: s.config.Now, Preview: s.config.Preview}).session(Run{
 		Key: s.run.Key, Owner: s.run.Owner, Timer: s.run.Timer, Reader: reader, Memory: s.run.Memory, Secrets: s.run.Secrets, Guard: s.run.Guard,
 	})
 	far.home, far.farName = s, name
@@ -107,7 +120,6 @@ func (d remoteDoor) Read(ctx context.Context, q plugin.Query) ([]plugin.Object, 
 }
 
 func (d remoteDoor) Apply(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
-	options.Keep = true
 	var live []plugin.Object
 	err := d.about(nil, func(s *Session) (err error) {
 		live, err = s.Apply(ctx, objects, options)

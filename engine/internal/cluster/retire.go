@@ -107,7 +107,7 @@ func (r Retirement) releaseObjects(ctx context.Context, resource kube.Resource, 
 			if !ok || !r.isMine(o.mark.Subject.Key()) {
 				return nil
 			}
-			return new(guardedPatch(r.ID.Manager(), resource, live, map[string]any{"metadata": released(o)}))
+			return new(guardedPatch(r.ID.Manager(), resource, live, map[string]any{"metadata": released(o, false)}))
 		})
 		if err != nil {
 			return err

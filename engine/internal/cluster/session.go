@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,24 +9,41 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/cache"
+	"flowd.dev/flowd/engine/internal/hold"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/plugin"
+	"flowd.dev/flowd/engine/internal/progress"
 	"flowd.dev/flowd/engine/internal/secret"
 )
 
 // Memory is what one subject's runs remember of each other. Losing it costs requests, never safety.
 type Memory struct {
+	learnt
+	trail trail
+	// probed is the UID of the subject, once its orphan probe is in place, and recorded the basis that is stored.
+	probed   string
+	recorded mark.Basis
+	// unpatchable means that the workflow turned out to lack the right to patch the subject.
+	unpatchable bool
+}
+
+// learnt is what each run states afresh.
+type learnt struct {
 	// applied is keyed by UID.
 	applied map[string]appliedObject
 	events  map[string]bool
 }
 
 type appliedObject struct {
-	// position is its place in the run that applied it.
-	position int
+	// run is the last to apply it, and step and position its place there.
+	run            uint32
+	step, position int
+	// created means that one of these runs made it.
+	created bool
 	// version is one that was seen to be free of drift.
 	version string
 	// values is the hash of a Secret's values, as they were applied to give that version.
@@ -45,7 +63,10 @@ type Run struct {
 	Leaving bool
 	// Timer is the key of the timer whose tick this is, if any, for the log.
 	Timer string
-	// StoreOwed stores the progress with these status changes in it. It is nil if there is no progress.
+	// Asker is who the run is to the brake.
+	Asker hold.Asker
+	// Progress is the subject's, and StoreOwed stores it with these status changes in it. Both may be nil.
+	Progress  *progress.Progress
 	StoreOwed func(context.Context, []plugin.StatusChange) error
 	Reader    *cache.Reader
 	Memory    *Memory
@@ -71,8 +92,22 @@ type Session struct {
 	applies int
 	// loading means that an apply is waiting for its kind's watch. Later ones wait too, so as to keep their order.
 	loading    bool
-	remembered Memory
+	remembered learnt
 	writes     int
+	// read is what the steps have read, and stepped means that a reconcile's steps have ended.
+	read    runReads
+	stepped bool
+	// asked are the IDs of the run's open requests to the brake. judged means that there can be no others.
+	asked  map[string]bool
+	judged bool
+	// These are filled in on first use.
+	ordered *bool
+	bases   []mark.Basis
+	search  *keptSearch
+	// shelters holds, by the UID of an object, a kept one that it owns.
+	shelters map[string]kube.Key
+	// unstoredElsewhere means that the list of objects in other clusters has changed since it was stored.
+	unstoredElsewhere bool
 	// triedWrite and firstWrite are for the guard.
 	triedWrite bool
 	firstWrite *firstWrite
@@ -91,12 +126,18 @@ type Session struct {
 	home *Session
 	// farName is the Secret that names the cluster, if it is another.
 	farName string
+	remote  plugin.Remote
 }
 
 var _ plugin.Door = (*Session)(nil)
 
 // Begin starts a run. The caller ends it with End.
 func (w *Workflow) Begin(run Run) *Session {
+	run.Memory.trail.begin(run.Subject)
+	return w.session(run)
+}
+
+func (w *Workflow) session(run Run) *Session {
 	s := &Session{Workflow: w, run: run, first: run.Subject, seen: map[kube.Key]*kube.Object{}, named: map[kube.Key]bool{}}
 	if run.Subject != nil {
 		s.run.Owner = mark.SubjectOf(run.Subject)
@@ -110,13 +151,25 @@ func (s *Session) End(ending outcome.Kind) {
 	for _, far := range s.far {
 		s.remembered.applied = overlay(s.remembered.applied, far.remembered.applied)
 	}
-	if ending != outcome.Finished {
+	if !s.judged {
 		s.remembered.applied = overlay(s.run.Memory.applied, s.remembered.applied)
 	}
 	if ending == outcome.Pending {
 		s.remembered.events = overlay(s.run.Memory.events, s.remembered.events)
 	}
-	*s.run.Memory = s.remembered
+	s.run.Memory.learnt = s.remembered
+	t := &s.run.Memory.trail
+	if s.run.Subject != nil {
+		t.version = s.run.Subject.Version
+	}
+	if s.stepped && ending != outcome.Pending && t.wroteSelf != t.run {
+		t.atRest = cmp.Or(t.atRest, t.run)
+	}
+	t.forgetAnswers(s.read.answers)
+	s.withdraw(ending)
+	if s.run.Progress != nil {
+		s.inventory.setElsewhere(s.run.Key, s.census())
+	}
 }
 
 func overlay[V any](base, top map[string]V) map[string]V {
@@ -149,7 +202,7 @@ func (s *Session) see(o *kube.Object) {
 	s.run.Secrets.AddObject(o.Content())
 	s.seen[o.Key] = o
 	if s.isSelf(o.Key) && o.APIVersion == s.run.Subject.APIVersion {
-		s.run.Subject, s.self = o, o.Content()
+		s.run.Subject, s.self = o, mark.Unstamped(o)
 	}
 }
 
@@ -169,17 +222,20 @@ func (s *Session) Read(_ context.Context, q plugin.Query) ([]plugin.Object, erro
 		}
 	}
 	found, err := s.run.Reader.Read(query)
+	if err == nil {
+		s.noteRead(brake.Change{APIVersion: q.APIVersion, Kind: q.Kind, Namespace: query.Namespace, Name: q.Name}, query.Selector, found...)
+	}
 	contents := make([]plugin.Object, len(found))
 	for i, o := range found {
 		earlier := s.seen[o.Key]
 		switch {
 		case earlier == nil || earlier.APIVersion != q.APIVersion:
 			s.run.Secrets.AddObject(o.Content())
-			s.seen[o.Key], contents[i] = o, o.Content()
+			s.seen[o.Key], contents[i] = o, mark.Unstamped(o)
 		case earlier == s.run.Subject:
 			contents[i] = s.self
 		default:
-			contents[i] = earlier.Content()
+			contents[i] = mark.Unstamped(earlier)
 		}
 	}
 	return contents, err

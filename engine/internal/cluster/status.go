@@ -9,6 +9,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/compare"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/plugin"
 )
@@ -30,7 +31,7 @@ func (s *Session) SetStatus(ctx context.Context, target plugin.Object, change pl
 		status["conditions"] = s.withCondition(status, change.Conditions[i], live, resource)
 	}
 	if live == s.run.Subject {
-		s.self = maps.Clone(s.self)
+		s.self, s.read.setStatus = maps.Clone(s.self), true
 		s.self["status"] = status
 		// What the reconcile changed before is owed too: the next run sees the firing's change, and may not make it again.
 		if s.unowed = append(s.unowed, change); s.firing != nil {
@@ -67,7 +68,7 @@ func (s *Session) Flush(ctx context.Context) error {
 // DiscardStatus drops the changes to the subject's status that have not been written.
 func (s *Session) DiscardStatus() {
 	if s.run.Subject != nil {
-		s.self, s.unowed, s.discarded = s.run.Subject.Content(), nil, true
+		s.self, s.unowed, s.discarded = mark.Unstamped(s.run.Subject), nil, true
 	}
 }
 

@@ -1,11 +1,15 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
+	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/compare"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/plugin"
 	"flowd.dev/flowd/engine/internal/value"
 )
@@ -18,7 +22,8 @@ func (a application) update(ctx context.Context, live *kube.Object, stored mark.
 		return a.remark(ctx, live, stored, m)
 	}
 	did := "updated"
-	if m.Same(stored) {
+	// After a restart only the marks give the order of deletes.
+	if m.Same(stored) && (m.Order[0] == stored.Order[0] || m.Scope != "" || a.firing != nil || !a.orderMattered()) {
 		marked.setEntry("annotations", mark.Annotation, live.Annotation(mark.Annotation))
 		drifted, err := a.drifted(ctx, marked, live)
 		if err != nil || !drifted && !a.hasNewValues(ctx, marked, live) {
@@ -106,10 +111,43 @@ func (a application) recreate(ctx context.Context, live *kube.Object, stored mar
 	if err := a.checkReplaceable(ctx, live, stored, refusal); err != nil {
 		return nil, err
 	}
+	if inside, found, err := a.keptWithin(ctx, live); found || err != nil {
+		return nil, cmp.Or(err, fmt.Errorf("it is not recreated, since that would take %s with it, which is kept: %w", inside, refusal))
+	}
+	switch allowed, err := a.mayRecreate(owned{live, stored}); {
+	case err != nil:
+		return nil, err
+	case !allowed && a.firing != nil:
+		// The step would not be run again.
+		return nil, outcome.Waitf(brake.Reason, "%s has to be deleted and made again, which the brake has not allowed", a.key)
+	case !allowed:
+		return live, nil
+	}
 	if err := a.writeDelete(ctx, a.resource, live); err != nil {
 		return nil, err
 	}
 	a.note("deleted to recreate", a.key)
+	delete(cmp.Or(a.home, a.Session).asked, live.UID)
 	// If finalizers hold the old one, this conflicts, and the next run waits for it to go.
 	return a.create(ctx)
+}
+
+func (a application) mayRecreate(o owned) (bool, error) {
+	home := cmp.Or(a.home, a.Session)
+	// The brake goes by all that the workflow owns.
+	if err := home.inventory.check(home.run.Reader); outcome.IsPending(err) {
+		return false, err
+	}
+	request, err := a.explain(o, true)
+	if err != nil {
+		return false, err
+	}
+	// A tick is the passing of time, but an edit of it could take data all the same.
+	if home.run.Timer != "" {
+		if request.Cause = brake.Meant; home.config.Keeper.Bounds().HoldsData(o.Key.GroupKind()) {
+			request.Cause = brake.Unknown
+		}
+	}
+	request.Name += ", to be made again"
+	return a.Ask(request)[0], nil
 }

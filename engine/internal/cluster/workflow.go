@@ -14,6 +14,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/egress"
+	"flowd.dev/flowd/engine/internal/hold"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/state"
@@ -27,8 +28,11 @@ type Config struct {
 	// Cache is that of the workflow's identity. Own is flowd's, and nothing from it reaches a step.
 	Cache, Own *cache.Cache
 	Ledger     *state.Ledger
+	Keeper     *hold.Keeper
 	Log        *slog.Logger
 	Now        func() time.Time
+	// Preview means that nothing is really written, so that nothing goes and nothing needs guarding.
+	Preview bool
 	// HasTeardown means that every subject needs a finalizer.
 	HasTeardown bool
 	// Home are the namespaces that the triggers are confined to. Objects there are watched there alone,
@@ -54,6 +58,8 @@ type Workflow struct {
 	inventory inventory
 	// unstored holds, as a conditionField, each one that a kind's schema turned out to lack.
 	unstored sync.Map
+	// probing holds, by namespace, whether flowd may place orphan probes there.
+	probing sync.Map
 
 	recovering sync.Mutex
 	recovered  bool

@@ -21,7 +21,7 @@ func (c *compiler) cluster(context template.Context, written schema.Step, s *pro
 	if has(written.Origin, "let") {
 		c.problems.Add(keySpan(written.Origin, "cluster"), "cluster goes with uses or steps, not with let")
 	}
-	s.Cluster, c.program.Durable = context.Input(n, "cluster", nil), true
+	s.Cluster, c.program.Durable, c.program.Elsewhere = context.Input(n, "cluster", nil), true, true
 	outer := c.literalMap(n, s.Cluster.Sketch(), "cluster", "secret")
 	if outer["secret"] == nil || n.Get("secret") == nil {
 		return

@@ -54,6 +54,7 @@ func (p pass) conclude(session *cluster.Session, result run.Result) {
 	if !result.WakeAt.IsZero() {
 		t.cancels = append(t.cancels, p.clock.At(result.WakeAt, t.alarm))
 	}
+	t.answer = outstanding
 	switch t.loading = errors.Is(result.Err, outcome.ErrSyncing); {
 	case t.loading, errors.Is(result.Err, outcome.ErrCalling):
 		session.End(outcome.Pending)
@@ -85,6 +86,11 @@ func (p pass) conclude(session *cluster.Session, result run.Result) {
 	}
 	session.End(result.Kind)
 	t.reader.Commit()
+	// A preview retries nothing.
+	retrying := result.Retry && t.failures < mostProvisional && p.program.Preview == nil
+	if t.answer = final; retrying || t.outdated || session.ChangedSubject() && t.memory.Provisional() {
+		t.answer = provisional
+	}
 	if t.reusing = session.Writes() > 0 || session.ChangedSubject(); !t.reusing {
 		t.calls.EndRun()
 	}

@@ -121,20 +121,20 @@ func (c *Controller) Settled(ctx context.Context) bool {
 	if !idle || slices.ContainsFunc(c.caches(), func(objects *cache.Cache) bool { return !objects.CaughtUp(ctx) }) {
 		return false
 	}
-	if after, idle := c.progress(); !idle || before != after || c.endHolds() {
+	if after, idle := c.progress(); !idle || before != after || c.endDelays() {
 		return false
 	}
-	// A hold that ended by itself meanwhile has queued its run.
+	// A delay that ended by itself meanwhile has queued its run.
 	after, idle := c.progress()
 	return idle && before == after
 }
 
-// endHolds spares a test the wait of a debounce, once there is no change left to come.
-func (c *Controller) endHolds() (found bool) {
+// endDelays spares a test the wait of a debounce, once there is no change left to come.
+func (c *Controller) endDelays() (found bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, w := range c.workflows {
-		found = w.endHolds() || found
+		found = w.endDelays() || found
 	}
 	return found
 }

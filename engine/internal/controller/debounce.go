@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// longestHold, times the debounce, is how long changes that never pause can put a reconcile off.
-const longestHold = 10
+// longestDelay, times the debounce, is how long changes that never pause can put a reconcile off.
+const longestDelay = 10
 
-// A hold keeps a subject's reconcile back until changes pause.
-type hold struct {
+// A delay keeps a subject's reconcile back until changes pause.
+type delay struct {
 	since  time.Time
 	cancel func()
 	over   atomic.Bool
@@ -20,41 +20,41 @@ type hold struct {
 func (p pass) debounced(quiet time.Duration, wanted bool) bool {
 	s, stirred := p.subject, p.track.stirred
 	p.track.stirred = false
-	if s.hold == nil {
+	if s.delay == nil {
 		if quiet == 0 || !stirred || p.track.reported == nil {
 			return wanted
 		}
-		s.hold = &hold{since: time.Now()}
+		s.delay = &delay{since: time.Now()}
 	}
-	h := s.hold
+	h := s.delay
 	if stirred && !h.over.Load() {
-		p.stopHoldTimer(h)
+		p.stopDelayTimer(h)
 		end := func() {
 			h.over.Store(true)
 			p.queue.add(s.key, news{})
-			p.holds.Delete(h)
+			p.delays.Delete(h)
 		}
-		p.holds.Store(h, end)
-		h.cancel = p.clock.Retry(min(quiet, longestHold*quiet-time.Since(h.since)), end)
+		p.delays.Store(h, end)
+		h.cancel = p.clock.Retry(min(quiet, longestDelay*quiet-time.Since(h.since)), end)
 	}
 	if !h.over.Load() {
 		return false
 	}
-	p.stopHoldTimer(h)
-	s.hold = nil
+	p.stopDelayTimer(h)
+	s.delay = nil
 	return true
 }
 
-func (w *workflow) stopHoldTimer(h *hold) {
+func (w *workflow) stopDelayTimer(h *delay) {
 	if h.cancel != nil {
 		h.cancel()
-		w.holds.Delete(h)
+		w.delays.Delete(h)
 	}
 }
 
-// endHolds cuts every hold short, and reports whether there was one.
-func (w *workflow) endHolds() (found bool) {
-	for _, end := range w.holds.Range {
+// endDelays cuts every delay short, and reports whether there was one.
+func (w *workflow) endDelays() (found bool) {
+	for _, end := range w.delays.Range {
 		end.(func())()
 		found = true
 	}

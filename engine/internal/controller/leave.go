@@ -33,11 +33,15 @@ func (p pass) confirmDeparture() standing {
 	// Should it match again, it needs a run whatever its version.
 	p.track.version = ""
 	resource, live, err := p.getLive()
-	byEdit := false
 	if err == nil && live != nil {
-		if err = p.stillUnmatched(live); err == nil {
-			byEdit, err = p.fellOutByEdit(live)
-		}
+		err = p.stillUnmatched(live)
+	}
+	arrived, byEdit := false, false
+	if err == nil {
+		arrived, err = p.arrivedUnmatched(live)
+	}
+	if err == nil && live != nil && !arrived {
+		byEdit, err = p.fellOutByEdit(live)
 	}
 	switch {
 	case err != nil:
@@ -46,7 +50,7 @@ func (p pass) confirmDeparture() standing {
 	case byEdit:
 		return p.release(live, resource)
 	}
-	return p.leave(live, resource)
+	return p.leave(live, resource, arrived)
 }
 
 func (p pass) getLive() (kube.Resource, *kube.Object, error) {
@@ -89,34 +93,83 @@ func (p pass) release(self *kube.Object, resource kube.Resource) standing {
 		result = and(result, session.ReleaseObjects(p.ctx))
 	}
 	if result.Kind == outcome.Finished {
-		result = and(result, session.ReleaseFinalizers(p.ctx))
+		result = and(result, p.letGo(session))
 	}
-	return p.depart(session, resource, result)
+	return p.depart(session, resource, result, false)
+}
+
+// letGo removes all that flowd has put on a subject. The finalizers go last, as they lead a restart back to it.
+func (p pass) letGo(session *cluster.Session) error {
+	if err := session.StoreElsewhere(p.ctx); err != nil {
+		return err
+	}
+	if err := session.RemoveProbe(p.ctx); err != nil {
+		return err
+	}
+	if self := session.Subject(); self != nil && !self.Terminating() {
+		if err := session.Stamp(p.ctx, ""); err != nil {
+			return err
+		}
+	}
+	return session.ReleaseFinalizers(p.ctx)
+}
+
+// departure says what is known of how a subject left. Self is nil if it is gone.
+func (p pass) departure(self *kube.Object) cluster.Departure {
+	d := cluster.Departure{UID: p.subject.uid}
+	if self != nil && (self.UID == d.UID || self.Terminating() && p.cluster.Finalizes(self)) {
+		d.Present, d.UID = true, self.UID
+	}
+	d.Orphaning = d.UID != "" && d.UID == p.subject.heard.orphaning
+	return d
 }
 
 // leave tears down a subject that is being deleted, no longer matches, or is gone, in which case self is nil.
-func (p pass) leave(self *kube.Object, resource kube.Resource) standing {
+// With arrived it has come from a backup and does not match.
+func (p pass) leave(self *kube.Object, resource kube.Resource, arrived bool) standing {
+	d := p.departure(self)
+	// If this fails, so does windDown.
+	_ = p.openJournal()
+	requests := p.strayRequests(self, arrived)
+	if len(requests) > 0 {
+		if session := p.begin(self, resource, true); !allAllowed(session.Ask(requests...)) {
+			d.HomeOnly = true
+			_, err := session.Clear(p.ctx, d)
+			return p.remain(session, resource, resultOf(err))
+		}
+	}
 	part := run.Gone
 	// A teardown runs only while a finalizer shows that it has not finished before.
 	if len(p.program.Teardown) > 0 && !p.subject.tornDown && p.cluster.Finalizes(self) {
 		part = run.Teardown
 	}
 	session, result := p.windDown(self, resource, part)
+	if len(requests) > 0 {
+		// The approval lasts only as long as it is asked for.
+		session.Ask(requests...)
+	}
 	if result.Kind == outcome.Finished {
 		result = and(result, p.markLeft(self))
 	}
+	held := false
 	if result.Kind == outcome.Finished {
-		result = and(result, session.Clear(p.ctx))
+		var err error
+		held, err = session.Clear(p.ctx, d)
+		result = and(and(result, err), session.StoreElsewhere(p.ctx))
 	}
 	if result.Kind != outcome.Finished && result.Kind != outcome.Pending && p.cluster.Finalizes(self) {
-		result = p.giveUpIfOverdue(session, result)
+		result = p.giveUpIfOverdue(session, d, result)
 	}
 	if result.Kind == outcome.Finished {
-		result = and(result, session.ReleaseFinalizers(p.ctx))
+		result = and(result, p.letGo(session))
 	} else if p.cluster.Finalizes(self) {
 		result = p.writeStatus(session, result)
 	}
-	return p.depart(session, resource, result)
+	if held && d.UID == "" && self == nil {
+		// Its progress is as much a stray as its objects are.
+		return p.remain(session, resource, result)
+	}
+	return p.depart(session, resource, result, held)
 }
 
 // markLeft comes before the deletes for a subject that could match again in the middle of them.
@@ -133,6 +186,7 @@ func (p *pass) windDown(self *kube.Object, resource kube.Resource, part run.Part
 	p.subject.closeTimers()
 	err := p.openJournal()
 	if p.journal != nil && self != nil {
+		err = p.inherit(self)
 		stored := p.journal.Progress()
 		if stored.Subject.UID != self.UID {
 			// A namesake's memory is not this subject's, but what it owes is still run.
@@ -164,7 +218,7 @@ func (p *pass) windDown(self *kube.Object, resource kube.Resource, part run.Part
 }
 
 // giveUpIfOverdue keeps a stuck subject from holding its namespace, or itself if it is one, for ever.
-func (p pass) giveUpIfOverdue(session *cluster.Session, stuck run.Result) run.Result {
+func (p pass) giveUpIfOverdue(session *cluster.Session, d cluster.Departure, stuck run.Result) run.Result {
 	var namespace *kube.Object
 	switch self := session.Subject(); {
 	case self.Key.GroupKind() == kube.Namespaces.GroupKind():
@@ -179,7 +233,8 @@ func (p pass) giveUpIfOverdue(session *cluster.Session, stuck run.Result) run.Re
 		stuck.WakeAt = earliest(stuck.WakeAt, deadline)
 		return stuck
 	}
-	if err := session.Clear(p.ctx); outcome.IsPending(err) {
+	d.Hurry = true
+	if _, err := session.Clear(p.ctx, d); outcome.IsPending(err) {
 		return resultOf(err)
 	}
 	message := fmt.Sprintf("gave up the teardown of %s after %.0f minutes, so that the namespace can be deleted: %v",
@@ -190,29 +245,38 @@ func (p pass) giveUpIfOverdue(session *cluster.Session, stuck run.Result) run.Re
 	return run.Result{}
 }
 
-func (p pass) depart(session *cluster.Session, resource kube.Resource, result run.Result) standing {
-	if self := session.Subject(); self != nil && result.Kind != outcome.Finished {
-		// No trigger may be watching it any more.
-		_, _ = p.track.reader.Get(resource, self.Key)
-	}
+// depart forgets a subject that has been seen out. With held, something of its waits for an approval.
+func (p pass) depart(session *cluster.Session, resource kube.Resource, result run.Result, held bool) standing {
 	// Progress goes last. While a finalizer is left the teardown may run again, and needs its memory.
 	if result.Kind == outcome.Finished {
-		result = and(result, p.dropProgress())
+		result = and(result, p.dropProgress(""))
 	}
-	if result.Kind != outcome.Finished {
-		p.conclude(session, result)
-		return undecided
+	if held || result.Kind != outcome.Finished {
+		return p.remain(session, resource, result)
 	}
-	s := p.subject
-	s.close()
-	*s = subject{key: s.key, main: p.newTrack(s.key), heard: news{apiVersion: s.heard.apiVersion}}
+	p.resetSubject()
 	return departed
 }
 
-func (p pass) dropProgress() error {
-	if p.journal == nil {
-		return nil
+// remain ends the turn of a key that is no subject any more, and still needs attention.
+func (p pass) remain(session *cluster.Session, resource kube.Resource, result run.Result) standing {
+	if self := session.Subject(); self != nil {
+		// No trigger may be watching it.
+		_, _ = p.track.reader.Get(resource, self.Key)
 	}
-	*p.journal.Progress() = progress.Progress{}
-	return p.journal.Save(p.ctx)
+	p.conclude(session, result)
+	if result.Kind != outcome.Finished {
+		return undecided
+	}
+	if p.subject.uid != "" {
+		p.resetSubject()
+		p.wake(p.subject.key)
+	}
+	return stray
+}
+
+func (p pass) resetSubject() {
+	s := p.subject
+	s.close()
+	*s = subject{key: s.key, main: p.newTrack(s.key), heard: news{apiVersion: s.heard.apiVersion}}
 }

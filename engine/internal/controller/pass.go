@@ -48,6 +48,14 @@ func (w *workflow) work(s *subject, why news) (found standing) {
 	if found != present && s.key != upkeepKey {
 		p.answerRequests(p.requests.waitingFor(s.key), nil)
 	}
+	if found == departed {
+		w.keeper.Forget(s.key)
+		w.cluster.Forsake(s.key)
+	}
+	if !s.vetted && s.key != upkeepKey {
+		elsewhere := w.program.Elsewhere && w.shelf.Has(s.key)
+		s.vetted = !w.queue.vetting.Load() || found == stray || s.answer() != outstanding && w.cluster.Vetted(s.key, &s.main.memory, elsewhere)
+	}
 	w.summarize(s, found)
 	return found
 }
@@ -69,13 +77,19 @@ func (p pass) begin(self *kube.Object, resource kube.Resource, leaving bool) *cl
 		Subject: self, Resource: resource, Leaving: leaving, Timer: p.track.timer,
 		Reader: p.track.reader, Memory: &p.track.memory, Secrets: p.env.Secrets, Guard: &p.subject.guard,
 	}
-	if p.subject.key != upkeepKey {
-		r.Key = p.subject.key
+	key, queue, why := p.subject.key, p.queue, p.subject.heard
+	if key != upkeepKey {
+		r.Key = key
+	}
+	// By then the subject's record may have been forgotten, and what was heard of it.
+	why.woken = true
+	if r.Asker = (hold.Asker{Subject: key, Timer: r.Timer, Wake: p.track.alarm}); r.Timer == "" {
+		r.Asker.Wake = func() { queue.add(key, why) }
 	}
 	if p.journal == nil {
 		return p.cluster.Begin(r)
 	}
-	r.Owner, r.StoreOwed = p.journal.Progress().Subject, p.storeOwed
+	r.Owner, r.Progress, r.StoreOwed = p.journal.Progress().Subject, p.journal.Progress(), p.storeOwed
 	session := p.cluster.Begin(r)
 	session.Owe(p.ctx, p.journal.Progress().Owed())
 	return session
@@ -85,6 +99,9 @@ func (p pass) setting(session *cluster.Session) run.Setting {
 	setting := run.Setting{Program: p.program, Door: session, Env: p.env, Calls: &p.track.calls, Dial: p.dial, TimeStep: p.metrics.TimeStep, Recompile: compile.Finally}
 	if p.journal != nil {
 		setting.Journal = p.journal
+		if p.subject.unstamped {
+			setting.MayBeginOnce = func() error { return p.mayBeginOnce(session) }
+		}
 	}
 	if p.program.HasSubjects() == (p.subject.key != noSubject) {
 		setting.Crons = p.program.Crons

@@ -18,6 +18,8 @@ type news struct {
 	woken bool
 	// finalized means that the subject was seen with a finalizer of the workflow's.
 	finalized bool
+	// orphaning is the UID of the subject, if it was seen being deleted with --cascade=orphan.
+	orphaning string
 	// apiVersion is set if a mark named the subject.
 	apiVersion string
 }
@@ -26,9 +28,7 @@ func fromMark(subject mark.Subject) news { return news{woken: true, apiVersion: 
 
 func (n *news) add(more news) {
 	n.woken, n.finalized = n.woken || more.woken, n.finalized || more.finalized
-	if more.apiVersion != "" {
-		n.apiVersion = more.apiVersion
-	}
+	n.apiVersion, n.orphaning = cmp.Or(more.apiVersion, n.apiVersion), cmp.Or(more.orphaning, n.orphaning)
 }
 
 // A standing is what a run found out about whether its key is a subject.
@@ -40,6 +40,8 @@ const (
 	present
 	// departed needs no further attention, and is forgotten.
 	departed
+	// stray is no subject, but has left something that is held.
+	stray
 )
 
 type entry struct {
@@ -47,6 +49,7 @@ type entry struct {
 	news             news
 	waiting, running bool
 	decided          bool
+	attendance
 }
 
 // A queue runs each key on one worker at a time, folding all that happens meanwhile into one further run.
@@ -58,8 +61,10 @@ type queue struct {
 	// mine picks the keys of its shard, and queued is told of each change in the length of the line.
 	mine   func(kube.Key) bool
 	queued func(more int)
-	// allDecided is called when the last undecided key has been seen to.
-	allDecided func()
+	// allDecided is called when the last undecided key has been seen to, and allAnswered when a roll call is over.
+	allDecided, allAnswered func()
+	// vetting means that allAnswered is also called when the last key has been vetted.
+	vetting atomic.Bool
 	// manual starts no workers, for a preview that takes the keys itself.
 	manual bool
 
@@ -67,6 +72,8 @@ type queue struct {
 	entries   map[kube.Key]*entry
 	line      []*entry
 	undecided int
+	// absent counts the entries that a roll call waits for.
+	absent, unvetted int
 	working   int
 	// aside counts the workers that wait for another cluster. They do not count against the limit.
 	aside   int
@@ -88,8 +95,9 @@ func (q *queue) add(key kube.Key, why news) {
 	if e == nil {
 		e = &entry{subject: q.create(key), decided: key == upkeepKey}
 		q.entries[key] = e
-		if !e.decided {
+		if e.vetted = e.decided; !e.decided {
 			q.undecided++
+			q.unvetted++
 		}
 	}
 	e.news.add(why)
@@ -131,13 +139,7 @@ func (q *queue) serve() {
 		if e == nil {
 			return
 		}
-		forgotten, last := q.finish(e, q.work(e.subject, why))
-		if forgotten {
-			e.subject.close()
-		}
-		if last {
-			q.allDecided()
-		}
+		q.finish(e, q.work(e.subject, why))
 	}
 }
 
@@ -157,13 +159,28 @@ func (q *queue) take() (*entry, news) {
 	return e, why
 }
 
-func (q *queue) finish(e *entry, found standing) (forgotten, lastUndecided bool) {
+func (q *queue) finish(e *entry, found standing) {
 	q.mu.Lock()
-	defer q.mu.Unlock()
+	forgotten, lastUndecided := q.requeue(e, found)
+	lastAnswer := q.attend(e, forgotten)
+	q.mu.Unlock()
+	if forgotten {
+		e.subject.close()
+	}
+	if lastUndecided {
+		q.allDecided()
+	}
+	if lastAnswer {
+		q.allAnswered()
+	}
+}
+
+// requeue needs the lock.
+func (q *queue) requeue(e *entry, found standing) (forgotten, lastUndecided bool) {
 	e.running = false
 	// What came in during the run may be another object to see to, so a departure counts only if nothing did.
 	forgotten = found == departed && !e.waiting
-	if !e.decided && (forgotten || found == present) {
+	if !e.decided && (forgotten || found == present || found == stray) {
 		e.decided = true
 		q.undecided--
 		lastUndecided = q.undecided == 0

@@ -27,8 +27,8 @@ func (p pass) visit(why news) standing {
 	case self == nil && err == nil:
 		return p.confirmDeparture()
 	case self != nil && p.subject.uid != "" && p.subject.uid != self.UID:
-		// The subject that this flowd knew was deleted. That is no restore, so the newcomer inherits nothing.
-		if p.leave(nil, found.resource) == departed {
+		// The subject that this flowd knew was deleted, and is seen out before the newcomer begins.
+		if p.leave(nil, found.resource, false) != undecided {
 			p.wake(p.subject.key)
 		}
 		return undecided
@@ -36,7 +36,7 @@ func (p pass) visit(why news) standing {
 		if !p.track.takeTurn(self, why.woken) {
 			return undecided
 		}
-		return p.leave(self, found.resource)
+		return p.leave(self, found.resource, false)
 	case self != nil && err != nil && p.shelf.Has(p.subject.key):
 		// What has begun goes on, so that a bad field does not keep a finally from running.
 		found.doubt = err
@@ -48,6 +48,9 @@ func (p pass) visit(why news) standing {
 		p.conclude(p.begin(self, found.resource, false), resultOf(err))
 		return undecided
 	}
+	if p.subject.uid == "" {
+		p.meet(self)
+	}
 	p.subject.uid, p.subject.tornDown = self.UID, false
 	p.attend(found, p.track.takeTurn(self, why.woken))
 	return present
@@ -56,9 +59,10 @@ func (p pass) visit(why news) standing {
 // attend gives each track of a subject that matches its turn. Timers come first, since the ready condition tells
 // of them too, and ticks last, so that they find what the reconcile makes.
 func (p pass) attend(found match, reconcile bool) {
-	if result := p.takeUpProgress(found); result.Kind != outcome.Finished {
-		p.subject.closeTimers()
-		session := p.begin(found.object, found.resource, false)
+	if session, result := p.takeUpProgress(found); result.Kind != outcome.Finished {
+		if p.subject.closeTimers(); session == nil {
+			session = p.begin(found.object, found.resource, false)
+		}
 		p.conclude(session, p.writeStatus(session, result))
 		p.track.due.Store(true)
 		p.answerRequests(p.requests.waitingFor(p.subject.key), nil)
@@ -76,40 +80,8 @@ func (p pass) attend(found match, reconcile bool) {
 	p.tick(found)
 }
 
-// takeUpProgress opens the journal. Progress that is a namesake's gets what it is owed, and is then dropped:
-// a subject that is restored from a backup gets its objects back, but not its memory.
-func (p *pass) takeUpProgress(found match) run.Result {
-	if err := p.openJournal(); err != nil || p.journal == nil {
-		return resultOf(err)
-	}
-	stored, self := p.journal.Progress(), mark.SubjectOf(found.object)
-	if stored.Subject.UID != "" && stored.Subject.UID != self.UID {
-		session := p.begin(nil, found.resource, true)
-		result := p.save(session, run.Steps(p.ctx, p.setting(session), run.Gone))
-		p.announceNoticed(session, &result)
-		if result.Kind != outcome.Finished {
-			return result
-		}
-		if err := p.dropProgress(); err != nil {
-			return resultOf(err)
-		}
-	}
-	if stored.Left && found.doubt == nil {
-		// It came back before it was cleared. Its onces start afresh, as they would have a moment later.
-		err := p.begin(found.object, found.resource, true).ClearFired(p.ctx)
-		if err == nil {
-			err = p.dropProgress()
-		}
-		if err != nil {
-			return resultOf(err)
-		}
-	}
-	stored.Subject = self
-	return run.Result{}
-}
-
 func (p pass) reconcile(session *cluster.Session, found match, paused bool) {
-	if err := cmp.Or(p.recoverKinds(session), session.ProtectKept(p.ctx)); err != nil {
+	if err := cmp.Or(p.recoverKinds(session), session.ProtectKept(p.ctx), session.TakeUp(p.ctx)); err != nil {
 		p.conclude(session, resultOf(err))
 		return
 	}
@@ -122,12 +94,19 @@ func (p pass) reconcile(session *cluster.Session, found match, paused bool) {
 		p.sitOut(session, loop)
 		return
 	}
-	result := p.save(session, run.Steps(p.ctx, p.setting(session), run.Reconcile))
-	if result.Proven {
+	result := run.Steps(p.ctx, p.setting(session), run.Reconcile)
+	session.StepsEnded()
+	if result = p.save(session, result); result.Proven {
+		p.subject.unstamped = false
 		result = and(result, session.Prune(p.ctx))
 	}
+	for _, guard := range []func(context.Context) error{session.HoldIfNeeded, session.StoreElsewhere, session.RecordBasis} {
+		if result.Kind != outcome.Pending {
+			result = and(result, guard(p.ctx))
+		}
+	}
 	if result.Kind != outcome.Pending {
-		result = and(result, session.HoldIfNeeded(p.ctx))
+		result = and(result, p.stamp(session))
 	}
 	if found.resync > 0 {
 		result.WakeAt = earliest(result.WakeAt, p.clock.Now().Add(found.resync))

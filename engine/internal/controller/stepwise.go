@@ -55,11 +55,24 @@ func (c *Controller) RunToRest(ctx context.Context) (stops []Stop, hasSubjects m
 	return stops, hasSubjects
 }
 
+// Held says by workflow what waits for an approval.
+func (c *Controller) Held() map[string][]status.Held {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	all := map[string][]status.Held{}
+	for _, w := range c.workflows {
+		if held := w.held(); len(held) > 0 {
+			all[w.id.String()] = held
+		}
+	}
+	return all
+}
+
 // runRound gives each key that waits one turn, and reports whether there was any.
 func (w *workflow) runRound(ctx context.Context) bool {
 	q := w.queue
 	w.calls.Wait()
-	w.endHolds()
+	w.endDelays()
 	if q.sort() == 0 {
 		// A run may have made the CRD that a watch lacked.
 		w.cache.RetryWatches(ctx)
@@ -71,13 +84,7 @@ func (w *workflow) runRound(ctx context.Context) bool {
 			e, why := q.take()
 			found := q.work(e.subject, why)
 			w.cache.AwaitWatches(ctx)
-			forgotten, last := q.finish(e, found)
-			if forgotten {
-				e.subject.close()
-			}
-			if last {
-				q.allDecided()
-			}
+			q.finish(e, found)
 			again = e.subject.main.loading && loads < mostLoads && q.moveToFront(e)
 		}
 	}

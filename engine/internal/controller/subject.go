@@ -27,6 +27,10 @@ type subject struct {
 	uid string
 	// tornDown keeps a teardown from running again while the deletes after it are retried.
 	tornDown bool
+	// unstamped means that it seems to come from a backup that had no stamps, until a reconcile has got to its end.
+	unstamped bool
+	// vetted means that the runs since the start have accounted for all its objects.
+	vetted bool
 
 	// main is the track of reconciles and the teardown. The others exist only while they are needed.
 	main, timers *track
@@ -37,8 +41,8 @@ type subject struct {
 	// lastTick and nextTick are of all its timers, in Unix seconds.
 	lastTick, nextTick int64
 	paused             bool
-	// hold is nil unless a debounce keeps the reconcile back.
-	hold  *hold
+	// delay is nil unless a debounce keeps the reconcile back.
+	delay *delay
 	guard cluster.LoopGuard
 }
 
@@ -72,6 +76,7 @@ type track struct {
 	failed bool
 	// loading means that the last run waited for a watch, whose arrival is no change.
 	loading bool
+	answer  answer
 	// failures and conflicts count the runs in a row that ended so.
 	failures, conflicts int
 	// reported is the last ending that was logged, and is nil before the first.

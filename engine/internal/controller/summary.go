@@ -60,7 +60,7 @@ func (w *workflow) summarize(s *subject, found standing) {
 			next.state = stuck.State
 		}
 	}
-	if w.summaries.put(s.key, next, found == departed, wholeSeconds(w.clock.Now())) {
+	if w.summaries.put(s.key, next, found == departed || found == stray, wholeSeconds(w.clock.Now())) {
 		w.changed(false)
 	}
 }
@@ -101,6 +101,7 @@ func (r *Running) Report() (report status.Report, complete bool) {
 	_, complete = w.queue.progress()
 	record := w.ledger.Record()
 	report.Suspended, report.Watches, report.Owns = w.program.Suspend, record.Triggers, record.Kinds
+	report.Held = w.held()
 
 	w.summaries.mu.Lock()
 	defer w.summaries.mu.Unlock()
@@ -120,4 +121,11 @@ func (r *Running) Report() (report status.Report, complete bool) {
 	}
 	// Subjects that wait for a broken watch will not get their run.
 	return report, complete || report.Problem != (status.Problem{})
+}
+
+func (w *workflow) held() (all []status.Held) {
+	for _, h := range w.keeper.Report() {
+		all = append(all, status.Held{Cause: h.Cause, Message: h.String(), Kinds: h.Kinds, Objects: h.Names, Approval: h.Code})
+	}
+	return all
 }

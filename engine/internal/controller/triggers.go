@@ -3,6 +3,7 @@ package controller
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/cache"
@@ -32,7 +33,12 @@ func (w *workflow) follow(watch program.Watch) *trigger {
 		if either == nil {
 			either = before
 		}
-		w.queue.add(either.Key, news{finalized: w.cluster.Finalizes(before) || w.cluster.Finalizes(after)})
+		why := news{finalized: w.cluster.Finalizes(before) || w.cluster.Finalizes(after)}
+		// The collector may have removed this finalizer by the time that a worker looks.
+		if either.Terminating() && slices.Contains(either.Finalizers(), metav1.FinalizerOrphanDependents) {
+			why.orphaning = either.UID
+		}
+		w.queue.add(either.Key, why)
 	}
 	if watch.Coalesce {
 		changed = func(before, after *kube.Object) { w.noteEvent(t, before, after) }

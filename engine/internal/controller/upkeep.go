@@ -25,6 +25,9 @@ type upkeep struct {
 	withProgress []mark.Subject
 	// freed holds the UIDs of the terminating namespaces in which the engine's finalizer has been given up.
 	freed map[string]bool
+	// installing means that an edit of a CRD has yet to be installed.
+	installing bool
+	count counting
 }
 
 // keepUp starts the workflow, sees to what happened while it was not running, and reports watches that fail.
@@ -40,11 +43,7 @@ func (p pass) keepUp() {
 		err = p.start(session)
 	}
 	if err == nil {
-		err = outcome.Combine([]error{p.checkTriggers(), p.cluster.Loaded(p.track.reader), p.findFinalized(), p.keepState()})
-	}
-	if p.upkeep.started && !outcome.IsPending(err) {
-		front, _ := p.ownReader().Get(state.FrontResource(p.front), p.front)
-		err = outcome.Combine([]error{err, p.handRequests(front)})
+		err = p.keepRunning(session)
 	}
 	if err == nil {
 		err = p.finishSweep()
@@ -63,12 +62,30 @@ func (p pass) keepUp() {
 	p.conclude(session, result)
 }
 
-func (p pass) start(session *cluster.Session) error {
-	var problems []error
-	for _, crd := range p.program.CRDs {
-		problems = append(problems, session.InstallCRD(p.ctx, crd))
+// keepRunning is the housekeeping of a workflow that has started.
+func (p pass) keepRunning(session *cluster.Session) error {
+	watching := outcome.Combine([]error{p.checkTriggers(), p.cluster.Loaded(p.track.reader)})
+	err := outcome.Combine([]error{watching, p.findFinalized(), p.keepState()})
+	if p.upkeep.installing {
+		err = outcome.Combine([]error{err, p.installCRDs(session)})
 	}
-	if err := outcome.Combine(problems); err != nil {
+	if outcome.IsPending(err) {
+		return err
+	}
+	front, _ := p.ownReader().Get(state.FrontResource(p.front), p.front)
+	return outcome.Combine([]error{err, p.keepBrake(session, front, watching == nil), p.handRequests(front)})
+}
+
+func (p pass) installCRDs(session *cluster.Session) error {
+	held, err := session.InstallCRDs(p.ctx, p.program.CRDs, p.shard.Leads(p.id))
+	p.upkeep.installing = held || err != nil
+	return err
+}
+
+func (p pass) start(session *cluster.Session) error {
+	// An edit of a CRD may have been approved before the restart.
+	p.startBrake()
+	if err := p.installCRDs(session); err != nil {
 		return err
 	}
 	if p.program.Durable || p.ledger.Record().Progress {
@@ -83,6 +100,7 @@ func (p pass) start(session *cluster.Session) error {
 	before := p.ledger.Record()
 	earlier := before.Digest
 	err := p.ledger.Update(p.ctx, func(r *state.Record) {
+		r.Brake.Start(p.shards(), causeOfStart(r.Digest, p.program.Digest))
 		r.Amnesiac = r.Amnesiac || r.Digest == "" && !p.shard.Whole()
 		r.Digest, r.Resource, r.Account, r.Unreleased = p.program.Digest, p.resource, p.program.ServiceAccount, false
 		r.SetTriggers(storedTriggers(p.program))
@@ -91,6 +109,7 @@ func (p pass) start(session *cluster.Session) error {
 	if err != nil {
 		return err
 	}
+	p.startBrake()
 	record := p.ledger.Record()
 	p.amnesiac, p.upkeep.edited = earlier == "" || record.Amnesiac, earlier != "" && earlier != p.program.Digest
 	p.sweeping.Store((len(record.Retired) > 0 || record.Amnesiac) && !slices.Contains(record.Swept, p.shard))
@@ -111,6 +130,17 @@ func (p pass) start(session *cluster.Session) error {
 	p.upkeep.started = true
 	close(p.started)
 	return nil
+}
+
+// causeOfStart is that of the deletes which follow from a start, given the digests of the last version and this one.
+func causeOfStart(last, this string) brake.Cause {
+	switch last {
+	case this:
+		return brake.Meant
+	case "":
+		return brake.Unknown
+	}
+	return brake.Edit
 }
 
 // checkTriggers also queues the subjects with progress, to find those that left while flowd was down.
@@ -152,10 +182,14 @@ func (p pass) noteRefusal(t *trigger, watching error) error {
 	return nil
 }
 
-// keepState brings back a state Secret that was deleted. Without the right to watch it, the next change does.
+// keepState brings back a state Secret that was deleted, and takes in what other shards have written to it.
+// Without the right to watch it, the next change does.
 func (p pass) keepState() error {
-	if stored, err := p.ownReader().Get(kube.Secrets, p.ledger.Key()); stored == nil && err == nil {
+	switch stored, err := p.ownReader().Get(kube.Secrets, p.ledger.Key()); {
+	case stored == nil && err == nil:
 		return p.ledger.Restore(p.ctx)
+	case stored != nil && !p.shard.Whole():
+		return p.ledger.Follow(p.ctx, stored)
 	}
 	return nil
 }

@@ -8,7 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"flowd.dev/flowd/engine/internal/cache"
+	"flowd.dev/flowd/engine/internal/hold"
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -43,6 +46,7 @@ type workflow struct {
 	ledger     *state.Ledger
 	shelf      *state.Shelf
 	cluster    *cluster.Workflow
+	keeper *hold.Keeper
 	queue      *queue
 
 	ctx    context.Context
@@ -60,8 +64,8 @@ type workflow struct {
 	calls              outside.Pool
 	summaries          summaries
 	sweeping, outdated atomic.Bool
-	// holds has the function that ends each *hold.
-	holds sync.Map
+	// delays has the function that ends each *delay.
+	delays sync.Map
 }
 
 // LogFor gives the log of a workflow.
@@ -92,15 +96,20 @@ func startWorkflow(a Assignment, objects, own *cache.Cache, options Options) *wo
 	w.shelf = state.NewShelf(w.ledger, mine)
 	w.queue = &queue{
 		work: w.work, create: w.newSubject, mine: mine, queued: a.Metrics.Queued, entries: map[kube.Key]*entry{}, manual: p.Preview != nil,
+		allAnswered: func() { w.wake(upkeepKey) },
 		allDecided: func() {
 			if w.sweeping.Load() {
 				w.wake(upkeepKey)
 			}
 		},
 	}
+	w.keeper = hold.New(hold.Options{
+		Bounds: p.Brake, Attend: func() { w.wake(upkeepKey) }, Changed: func() { w.changed(false) },
+		Owned: func() (map[schema.GroupKind]int, bool) { return w.cluster.Census(), a.Shard.Whole() && !p.Elsewhere },
+	})
 	w.cluster = cluster.Open(cluster.Config{
 		ID: id, Resource: a.Resource, Cache: objects, Own: own, Ledger: w.ledger, Log: w.log, Now: w.clock.Now,
-		HasTeardown: len(p.Teardown) > 0, Home: p.Home(),
+		Keeper: w.keeper, Preview: p.Preview != nil, HasTeardown: len(p.Teardown) > 0, Home: p.Home(),
 		OwnedChanged:  func(owner mark.Subject) { w.queue.add(owner.Key(), fromMark(owner)) },
 		HealthChanged: func() { w.wake(upkeepKey) },
 		Dial:          options.Dial, WrapRemote: options.WrapRemote, Blocking: w.queue.standAside,

@@ -23,6 +23,9 @@ import (
 // unlisted is a subject that may be among those which wait or fail and did not fit in the status.
 const unlisted status.State = "unknown"
 
+// missing is a subject that only the marks on its objects name.
+const missing status.State = "missing"
+
 // A Workflow is what flowd status prints. Its JSON is a promise to users.
 type Workflow struct {
 	Namespace string `json:"namespace"`
@@ -34,6 +37,8 @@ type Workflow struct {
 	Reason  string                 `json:"reason"`
 	Message string                 `json:"message,omitempty"`
 	status.Tally
+	// Held has an entry for each cause.
+	Held []status.Held `json:"held,omitempty"`
 	Runs []Subject `json:"runs"`
 }
 
@@ -110,12 +115,13 @@ func (i Inspector) describe(ctx context.Context, id mark.Workflow, front *kube.O
 			return w
 		}
 	}
+	w.Held = status.ByCause(stored.Held)
 	subjects := i.subjects(ctx, id, stored, w)
 	for _, s := range subjects {
 		slices.SortFunc(s.Owns, func(a, b kube.Key) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), a.Compare(b)) })
 		w.Runs = append(w.Runs, *s)
 	}
-	rank := []status.State{status.Failed, status.Waiting, unlisted, status.Paused, status.Ready}
+	rank := []status.State{status.Failed, status.Waiting, missing, unlisted, status.Paused, status.Ready}
 	slices.SortFunc(w.Runs, func(a, b Subject) int {
 		return cmp.Or(cmp.Compare(slices.Index(rank, a.State), slices.Index(rank, b.State)), a.Key.Compare(b.Key), cmp.Compare(a.Key.Kind, b.Key.Kind))
 	})
@@ -137,16 +143,18 @@ func (i Inspector) subjects(ctx context.Context, id mark.Workflow, stored status
 	switch counts := stored.Subjects; {
 	case w.Reason == status.SuspendedReason:
 		usual = status.Paused
-	case w.Ready != metav1.ConditionTrue || counts.Total-counts.Ready-counts.Paused > listed:
+	case w.Ready != metav1.ConditionTrue && w.Reason != brake.Reason || counts.Total-counts.Ready-counts.Paused > listed:
 		usual = unlisted
 	}
 	of := func(key kube.Key) *Subject {
 		subjects[key] = cmp.Or(subjects[key], &Subject{Key: key, State: usual})
 		return subjects[key]
 	}
+	strays := slices.ContainsFunc(stored.Held, func(h status.Held) bool { return h.Cause == brake.Stray })
 	for _, watch := range stored.Watches {
 		matches, err := controller.Matches(ctx, i.Client, id, watch)
 		if err != nil {
+			strays = false
 			i.Warn(fmt.Errorf("workflow %s: its %s subjects are left out: %w", id, watch.Kind.Kind, err))
 		}
 		for _, o := range matches {
@@ -154,6 +162,9 @@ func (i Inspector) subjects(ctx context.Context, id mark.Workflow, stored status
 				s.State = status.Paused
 			}
 		}
+	}
+	if strays {
+		usual = missing
 	}
 	for _, kind := range stored.Owns {
 		err := i.eachOwned(ctx, id, kind, func(owned, subject kube.Key) { state.Add(&of(subject).Owns, owned) })

@@ -34,6 +34,7 @@ func Print(out io.Writer, workflows []Workflow, now time.Time) {
 		}
 		p.time(1, "last tick", w.LastTick)
 		p.time(1, "next tick", w.NextTick)
+		p.held(1, w.Held)
 		for _, s := range w.Runs {
 			p.subject(s)
 		}

@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"hash/crc32"
 	"slices"
+	"strings"
 	"sync"
 	"weak"
 
@@ -27,6 +29,7 @@ type Object struct {
 	text, metadata string
 	labels         Labels
 	applied        []appliedFields
+	firsthand      bool
 
 	decoding sync.Mutex
 	// decoded lasts until the next collection, so that an object which many runs read is not decoded for each.
@@ -61,6 +64,29 @@ func (o *Object) AppliedBy(manager string) []byte {
 	}
 	return nil
 }
+
+// Firsthand reports whether flowd has written to this very object, and not only to one that it is a restored copy of.
+// A copy has none of flowd's field managers, or has them with times from before its creation.
+func (o *Object) Firsthand() bool { return o.firsthand }
+
+// Generation is zero for a kind that has none.
+func (o *Object) Generation() int64 { return gjson.Get(o.metadata, "generation").Int() }
+
+// SpecShape is a digest of the names of the fields in spec, and of none of their values.
+func (o *Object) SpecShape() uint32 { return shapeOf(gjson.Get(o.text, "spec")) }
+
+func shapeOf(node gjson.Result) (sum uint32) {
+	if node.Type != gjson.JSON {
+		return 0
+	}
+	for key, inner := range node.ForEach {
+		sum += crc32.ChecksumIEEE([]byte(key.Str)) + 31*shapeOf(inner)
+	}
+	return sum
+}
+
+// Mentions reports whether some text occurs anywhere in the object's metadata. It is a quick first test.
+func (o *Object) Mentions(text string) bool { return strings.Contains(o.metadata, text) }
 
 // Labels suits a label selector.
 func (o *Object) Labels() *Labels { return &o.labels }

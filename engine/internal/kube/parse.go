@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"time"
 	"unique"
 
 	"github.com/tidwall/gjson"
@@ -77,6 +78,8 @@ type member struct{ key, value string }
 
 // takeMetadata adds the members that stay. Of managedFields it keeps only what flowd applied.
 func (o *Object) takeMetadata(metadata gjson.Result, members []member) []member {
+	var created string
+	var managed gjson.Result
 	for key, part := range metadata.ForEach {
 		switch key.Str {
 		case "name":
@@ -87,16 +90,24 @@ func (o *Object) takeMetadata(metadata gjson.Result, members []member) []member 
 			o.UID = strings.Clone(part.Str)
 		case "resourceVersion":
 			o.Version = strings.Clone(part.Str)
+		case "creationTimestamp":
+			created = part.Str
 		case "managedFields":
-			for _, entry := range part.ForEach {
-				if manager := entry.Get("manager").Str; strings.HasPrefix(manager, ManagerPrefix) && entry.Get("operation").Str == "Apply" {
-					o.applied = append(o.applied, appliedFields{unique.Make(manager).Value(), strings.Clone(entry.Get("fieldsV1").Raw)})
-				}
-			}
+			managed = part
 			continue
 		}
 		if key.Type == gjson.String {
 			members = append(members, member{key.Raw, part.Raw})
+		}
+	}
+	for _, entry := range managed.ForEach {
+		manager := entry.Get("manager").Str
+		if !strings.HasPrefix(manager, ManagerPrefix) {
+			continue
+		}
+		o.firsthand = o.firsthand || entry.Get("subresource").Str == "" && datesFrom(entry.Get("time").Str, created)
+		if entry.Get("operation").Str == "Apply" {
+			o.applied = append(o.applied, appliedFields{unique.Make(manager).Value(), strings.Clone(entry.Get("fieldsV1").Raw)})
 		}
 	}
 	return members
@@ -134,4 +145,17 @@ func decode(node gjson.Result) any {
 		}
 	}
 	return node.Value()
+}
+
+// admissionTime is how long before an object's creationTimestamp the server may have dated its first field manager.
+const admissionTime = 2 * time.Second
+
+func datesFrom(written, created string) bool {
+	// Times in this one form sort as text.
+	if written >= created {
+		return true
+	}
+	wrote, _ := time.Parse(time.RFC3339, written) // The server wrote both.
+	began, _ := time.Parse(time.RFC3339, created)
+	return began.Sub(wrote) <= admissionTime
 }

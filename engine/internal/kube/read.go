@@ -93,15 +93,24 @@ func (c *Client) Watch(ctx context.Context, resource Resource, namespace string,
 	return stream, c.checkServed(err, resource)
 }
 
-// EachFinalized visits the objects that have finalizers. It reads metadata only, a page at a time, and keeps none.
+// EachFinalized visits the objects that have finalizers.
 func (c *Client) EachFinalized(ctx context.Context, resource Resource, namespace string, visit func(key Key, finalizers []string)) error {
+	return c.EachMetadata(ctx, resource, namespace, func(key Key, metadata *metav1.ObjectMeta) {
+		if len(metadata.Finalizers) > 0 {
+			visit(key, metadata.Finalizers)
+		}
+	})
+}
+
+// EachMetadata reads only the metadata of objects, a page at a time, and keeps none.
+func (c *Client) EachMetadata(ctx context.Context, resource Resource, namespace string, visit func(Key, *metav1.ObjectMeta)) error {
 	client := c.metadata.Resource(resource.GroupVersion().WithResource(resource.Plural)).Namespace(resource.Key(namespace, "").Namespace)
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return client.List(ctx, options)
 	})
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		if o, ok := item.(*metav1.PartialObjectMetadata); ok && len(o.Finalizers) > 0 {
-			visit(resource.Key(o.Namespace, o.Name), o.Finalizers)
+		if o, ok := item.(*metav1.PartialObjectMetadata); ok {
+			visit(resource.Key(o.Namespace, o.Name), &o.ObjectMeta)
 		}
 		return nil
 	})

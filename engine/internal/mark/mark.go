@@ -19,6 +19,8 @@ const (
 	Annotation = "flowd.dev/owner"
 	// KeepAnnotation, set to "true" by anyone, forbids flowd to delete the object.
 	KeepAnnotation = "flowd.dev/keep"
+	// BasisAnnotation holds a later Basis than the Mark's, as JSON.
+	BasisAnnotation = "flowd.dev/basis"
 
 	// Format is the version of the Mark that this release writes.
 	Format = 1
@@ -73,7 +75,28 @@ type Mark struct {
 	Hash     string `json:"hash"`
 	// Order is the step that last wrote the object, and how many objects its run had applied before.
 	Order [2]int `json:"order"`
+	// Basis is the subject as that run saw it.
+	Basis Basis `json:"basis,omitzero"`
+	// Elsewhere means that a step with `cluster` applied the object. A release that never deleted those set Keep instead.
+	Elsewhere bool `json:"elsewhere,omitempty"`
+	// Unseen means that the object was released without its subject being seen to leave, so a namesake may be a restore.
+	Unseen bool `json:"unseen,omitempty"`
 }
+
+// A Basis is a subject's generation and the shape of its spec. It is zero for a kind with no generation.
+// If the shape changes and the generation does not, nobody edited the subject: its schema dropped or added a field.
+type Basis [2]int64
+
+// BasisOf is zero for nil.
+func BasisOf(subject *kube.Object) Basis {
+	if subject == nil || subject.Generation() == 0 {
+		return Basis{}
+	}
+	return Basis{subject.Generation(), int64(subject.SpecShape())}
+}
+
+// Reshaped reports whether the schema has changed the subject since an earlier basis.
+func (b Basis) Reshaped(earlier Basis) bool { return b[0] == earlier[0] && b[1] != earlier[1] }
 
 // A Subject is an owner. It is known by name; the UID only shows that it has been replaced.
 type Subject struct {
@@ -104,8 +127,9 @@ func (s Subject) Key() kube.Key {
 
 // Of returns an object's mark, if it has one that was made for it.
 // A mark of a later format is returned with nothing but its Format, so that it is nobody's here and not free either.
-func Of(o *kube.Object) (Mark, bool) {
-	text := o.Annotation(Annotation)
+func Of(o *kube.Object) (Mark, bool) { return parse(o.Annotation(Annotation), o.Key) }
+
+func parse(text string, on kube.Key) (Mark, bool) {
 	if text == "" {
 		return Mark{}, false
 	}
@@ -114,7 +138,7 @@ func Of(o *kube.Object) (Mark, bool) {
 	if m.Format > Format {
 		return Mark{Format: m.Format}, true
 	}
-	if err != nil || m.Format != Format || m.Object != o.Key {
+	if err != nil || m.Format != Format || m.Object != on {
 		return Mark{}, false
 	}
 	return m, true
@@ -126,10 +150,10 @@ func (m Mark) String() string {
 	return string(text)
 }
 
-// Same reports whether a stored mark will do for m. Order alone is no reason to write, and nor is Scope,
+// Same reports whether a stored mark will do for m. Order and Basis are no reason to write, and nor is Scope,
 // unless it changes whether the object can be pruned.
 func (m Mark) Same(stored Mark) bool {
-	if m.Order = stored.Order; stored.Scope != "" && m.Scope != "" {
+	if m.Order, m.Basis = stored.Order, stored.Basis; stored.Scope != "" && m.Scope != "" {
 		m.Scope = stored.Scope
 	}
 	return m == stored
@@ -157,4 +181,10 @@ func Kept(o *kube.Object) bool {
 	}
 	m, _ := Of(o)
 	return m.Keep
+}
+
+// KeptBy is Kept for an object of which only the metadata has been read.
+func KeptBy(key kube.Key, annotations map[string]string) bool {
+	m, _ := parse(annotations[Annotation], key)
+	return m.Keep || annotations[KeepAnnotation] == "true"
 }

@@ -22,7 +22,7 @@ type Metrics struct {
 	registry                    *prometheus.Registry
 	runs, writes                *prometheus.CounterVec
 	steps, lateness             *prometheus.HistogramVec
-	queueDepth, subjects, ready *prometheus.GaugeVec
+	queueDepth, subjects, ready, held *prometheus.GaugeVec
 	shards                      prometheus.Gauge
 }
 
@@ -45,6 +45,7 @@ func New() *Metrics {
 		queueDepth: factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_queue_depth", Help: "Subjects that wait for a worker."}, by()),
 		subjects:   factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_subjects", Help: "This replica's subjects, by state."}, by("state")),
 		ready:      factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_workflow_ready", Help: "0 if the workflow as a whole has a problem, else 1."}, by()),
+		held: factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_deletes_held", Help: "Deletes that wait for an approval."}, by()),
 		shards:     factory.NewGauge(prometheus.GaugeOpts{Name: "flowd_shards_held", Help: "Shards whose Lease this replica holds."}),
 	}
 }
@@ -113,11 +114,12 @@ func (w *Workflow) Queued(more int) {
 }
 
 // SetStanding takes the sum over this replica's shards.
-func (w *Workflow) SetStanding(ready bool, counts status.Counts) {
+func (w *Workflow) SetStanding(ready bool, counts status.Counts, held int) {
 	if w == nil {
 		return
 	}
 	w.all.ready.WithLabelValues(w.id).Set(map[bool]float64{true: 1}[ready])
+	w.all.held.WithLabelValues(w.id).Set(float64(held))
 	for state, count := range map[status.State]int{status.Ready: counts.Ready, status.Waiting: counts.Waiting, status.Failed: counts.Failed, status.Paused: counts.Paused} {
 		w.all.subjects.WithLabelValues(w.id, string(state)).Set(float64(count))
 	}
@@ -131,6 +133,7 @@ func (w *Workflow) Forget() {
 	m := w.all
 	for _, vector := range []*prometheus.MetricVec{
 		m.runs.MetricVec, m.writes.MetricVec, m.steps.MetricVec, m.lateness.MetricVec, m.queueDepth.MetricVec, m.subjects.MetricVec, m.ready.MetricVec,
+		m.held.MetricVec,
 	} {
 		vector.DeletePartialMatch(prometheus.Labels{workflowLabel: w.id})
 	}

@@ -40,8 +40,8 @@ type Door interface {
 	Enter(*Firing)
 	// At says which step the reads that follow are for.
 	At(Reading)
-	// Heard is told of the answer to an outside call, which a run rests on as it does on a read.
-	Heard(request string, answer any)
+	// Heard is told the output of a step that has called outside, which a run rests on as it does on a read.
+	Heard(request string, output any)
 	// BeforeEffect does all that must precede a change to the world. The door calls it itself before its own writes.
 	BeforeEffect(context.Context) error
 	// Writes counts those that the server has accepted.

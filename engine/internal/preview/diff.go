@@ -141,8 +141,15 @@ func (r *Result) Summary() string {
 			changed++
 		}
 	}
-	if len(r.changes) == 0 {
+	summary, held := fmt.Sprintf("%d to create, %d to change, %d to delete", created, changed, deleted), 0
+	for _, holds := range r.held {
+		held += status.HeldDeletes(holds)
+	}
+	switch {
+	case held > 0:
+		return fmt.Sprintf("%s, %d held until approved", summary, held)
+	case len(r.changes) == 0:
 		return ""
 	}
-	return fmt.Sprintf("%d to create, %d to change, %d to delete", created, changed, deleted)
+	return summary
 }

@@ -74,7 +74,7 @@ func (c change) name() string {
 func (r *Result) Notes() []string {
 	var events []string
 	for _, e := range r.events {
-		if !slices.ContainsFunc(r.stops, e.reports) {
+		if !slices.ContainsFunc(r.stops, e.reports) && e.reason != brake.Reason {
 			events = append(events, fmt.Sprintf("would record an event on %s: %s %s: %s", e.about, e.kind, e.reason, e.message))
 		}
 	}
@@ -89,6 +89,18 @@ func (r *Result) Notes() []string {
 			line += ", and is taken to succeed"
 		}
 		lines = append(lines, line)
+	}
+	for _, workflow := range slices.Sorted(maps.Keys(r.held)) {
+		for _, h := range r.held[workflow] {
+			if h.Cause == brake.Memory {
+				continue // Those subjects say that they would wait.
+			}
+			lines = append(lines, fmt.Sprintf("%s: deletes would be held (%s), for %s: %s; the approval is %s",
+				r.whose(workflow, kube.Key{}), brake.Reason, h.Message, h.Summary(), h.Approval))
+			for _, name := range h.Objects {
+				lines = append(lines, "  would hold "+name)
+			}
+		}
 	}
 	for _, stop := range r.stops {
 		line := r.whose(stop.Workflow, stop.Subject) + ": would wait"

@@ -39,6 +39,8 @@ type Result struct {
 	changes []change
 	events  []event
 	stops   []controller.Stop
+	// held is by workflow.
+	held map[string][]status.Held
 	calls   []call
 	// remarks are about the input, and not about any run.
 	remarks []string
@@ -110,6 +112,7 @@ func (p *preview) run(ctx context.Context, config *rest.Config, dial egress.Dial
 	}
 	result := &Result{secrets: &secret.Set{}, several: len(programs) > 1, offline: p.offline}
 	result.stops, result.hasSubjects = engine.RunToRest(ctx)
+	result.held = engine.Held()
 	engine.Stop()
 	if ctx.Err() != nil {
 		return nil, errors.New("interrupted")

@@ -34,6 +34,8 @@ type Program struct {
 	Preview Preview
 	// Durable means that it has a cron, a once, a timeout or a step in another cluster, and so may store progress.
 	Durable bool
+	// Elsewhere means that a step acts on another cluster.
+	Elsewhere bool
 	// Definitions are the plugins that it was compiled with.
 	Definitions []step.Definition
 	// Finalizers are those that its steps name, sorted.

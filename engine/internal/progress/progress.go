@@ -1,11 +1,13 @@
-// Package progress is what is stored of one subject's ticks, onces and timeouts. It is data only.
+// Package progress is what is stored of one subject's ticks, onces, timeouts and objects in other clusters. It is data only.
 // Later releases must go on reading all of it.
 package progress
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 
+	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/plugin"
 )
@@ -13,6 +15,14 @@ import (
 // Progress is one subject's, or that of the workflow itself.
 type Progress struct {
 	Subject mark.Subject `json:"subject,omitzero"`
+	// Origin is the UID under which the subject first had a once. The subject has it too, in its mark.Stamp.
+	Origin string `json:"origin,omitempty"`
+	// Former is the UID that the subject had before it was last restored.
+	Former string `json:"former,omitempty"`
+	// Kinds are those that its firings have applied. After a restore no run leads to their objects.
+	Kinds []Kind `json:"kinds,omitempty"`
+	// Elsewhere are the objects that it has applied in other clusters, by their Name. Each is stored before it is made.
+	Elsewhere map[string]Remote `json:"elsewhere,omitempty"`
 	// Timers are keyed by cron and item, and Onces by path and items.
 	Timers map[string]*Timer `json:"timers,omitempty"`
 	Onces  map[string]*Once  `json:"onces,omitempty"`
@@ -24,6 +34,30 @@ type Progress struct {
 	Requests []Request `json:"requests,omitempty"`
 	// Left means that the subject stopped matching and was torn down, so that what its onces made may be gone.
 	Left bool `json:"left,omitempty"`
+}
+
+// A Kind is a state.Kind.
+type Kind struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+}
+
+// A Remote is an object in another cluster.
+type Remote struct {
+	Cluster    plugin.Remote `json:"cluster"`
+	APIVersion string        `json:"apiVersion"`
+	Object     kube.Key      `json:"object"`
+	// Order is that in its mark, for when the cluster cannot be reached.
+	Order [2]int `json:"order"`
+	// Fired means that a tick or once applied it, and Promised that a release did which never deleted such objects.
+	Fired    bool `json:"fired,omitempty"`
+	Promised bool `json:"promised,omitempty"`
+}
+
+// Name tells it from the subject's other objects.
+func (r Remote) Name() string {
+	return strings.Join([]string{r.Cluster.Namespace, r.Cluster.Name, r.Cluster.Key, r.Object.Group, r.Object.Kind, r.Object.Namespace, r.Object.Name}, "/")
 }
 
 // A Request is a `flowd trigger` and how many timers and onces took it.

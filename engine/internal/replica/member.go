@@ -162,7 +162,7 @@ func (m *member) runResource(o *kube.Object) error {
 
 // adopt makes a version the one to run, unless it says the same as the last.
 func (m *member) adopt(p *program.Program) {
-	if m.program != nil && m.program.Digest == p.Digest {
+	if m.program != nil && m.program.Digest == p.Digest && slices.Equal(m.program.Approvals, p.Approvals) {
 		return
 	}
 	if m.program != nil && len(m.shifts) > 0 {
@@ -219,10 +219,8 @@ func (m *member) runShifts() error {
 }
 
 func (m *member) changed(urgent bool) {
-	if urgent {
-		m.ask(look)
-	} else {
-		m.publishSoon()
+	if m.publishSoon(); urgent {
+		m.hurry()
 	}
 }
 

@@ -70,10 +70,11 @@ func (m *member) publish(d definition, forced bool) error {
 		current = status.On(front)
 	}
 	var tally status.Tally
-	ready, news := true, false
+	ready, news, held := true, false, 0
 	for _, s := range m.shifts {
 		report, complete := m.report(s, d)
 		tally.Add(report.Tally)
+		held += status.HeldDeletes(report.Held)
 		ready = ready && report.Problem == status.Problem{}
 		if s.reported = s.reported || complete || forced || time.Since(s.began) > warmUp; s.reported {
 			current, news = current.With(m.id, s.shard, report, m.options.Clock.Now()), true
@@ -81,7 +82,7 @@ func (m *member) publish(d definition, forced bool) error {
 			m.publishSoon()
 		}
 	}
-	m.metrics.SetStanding(ready, tally.Subjects)
+	m.metrics.SetStanding(ready, tally.Subjects, held)
 	if front == nil || !news {
 		return nil
 	}

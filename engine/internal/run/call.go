@@ -79,5 +79,8 @@ func (h *host) call() (any, error) {
 	if output, err = value.Normalize(output); err != nil {
 		return nil, outcome.Terminalf("output of %s: %w", h.step.Plugin.Definition.Name, err)
 	}
+	if h.request != "" {
+		h.run.Door.Heard(h.request, output)
+	}
 	return output, nil
 }

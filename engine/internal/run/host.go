@@ -19,6 +19,8 @@ type host struct {
 	run  *interpreter
 	step *program.Step
 	at   place
+	// request stands for the outside calls that the step has made.
+	request string
 	attempt
 }
 
@@ -88,9 +90,7 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	if result, known, err := calls.Result(h.at.path, request, h.Now()); known {
 		h.acted = h.acted || work.Changes && h.run.firing != nil
 		h.changedOutside = h.changedOutside || work.Changes
-		if !outcome.IsPending(err) {
-			h.run.Door.Heard(request, result)
-		}
+		h.request += request
 		return result, err
 	}
 	if work.Changes {

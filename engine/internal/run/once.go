@@ -67,6 +67,10 @@ func (r *interpreter) nextFiring(s *program.Step, at place, memory *progress.Onc
 	}
 	next := &progress.Once{Path: s.Once.Path, Value: encoded}
 	switch {
+	case memory == nil && r.MayBeginOnce != nil:
+		if err := r.MayBeginOnce(); err != nil {
+			return nil, err
+		}
 	case memory == nil:
 	case !value.Equal(progress.Decode(next.Value, nil), progress.Decode(memory.Value, r.Env.Secrets)):
 		if next.Previous = memory.Value; memory.Seen != nil {

@@ -31,6 +31,8 @@ type Setting struct {
 	TimeStep func(plugin string) (done func())
 	// Journal is nil only if the program is not Durable and nothing is stored.
 	Journal Journal
+	// MayBeginOnce, if set, is asked before a once that has no memory begins.
+	MayBeginOnce func() error
 	// Recompile compiles a stored finally.
 	Recompile func(source string, workflow *program.Program) (*program.Program, error)
 }

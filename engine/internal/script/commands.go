@@ -22,6 +22,7 @@ var engineCommands = []command{
 	{"reload", "", "Has the running flowd read its files again, as it does when one is saved.", true, call.reload},
 	{"release", "WORKFLOW... [--param NAME=VALUE]...", "Does what `flowd release` does, and prints the same.", true, call.release},
 	{"trigger", "WORKFLOW [SUBJECT] [--id ID]", "Does what `flowd trigger` does, and prints the same.", true, call.trigger},
+	{"approve", "WORKFLOW", "Does what `flowd approve --yes` does, and prints the same. It fails if nothing is held.", true, call.approve},
 	{"advance", "DURATION | TIME", "Moves the engine's clock forward, stopping at each timer on the way, and cuts every back-off short. Before the first `start`, a TIME may lie in the past.", true, call.advance},
 }
 
@@ -42,7 +43,7 @@ var objectCommands = []command{
 
 var observingCommands = []command{
 	{"expect-log", "REGEXP", "Waits for a line in flowd's log, since the script began.", false, call.expectLog},
-	{"expect-writes", "WRITE...", "Checks that these are flowd's writes since the last action, in order, each as in `'apply ConfigMap shop/a'`. A `*` stands for any text.", false, call.expectWrites},
+	{"expect-writes", "WRITE...", "Checks that these are flowd's writes since the last action, in order, each as in `'apply ConfigMap shop/a'`. A `*` stands for any text. flowd's [own bookkeeping](deletes.md#what-flowd-writes-for-this) is left out.", false, call.expectWrites},
 	{"expect-no-writes", "", "Checks that flowd has written nothing since the last action.", false, call.expectNoWrites},
 	{"expect-no-requests", "", "Checks that flowd has sent no request since the last action, not even a read or a refused write.", false, call.expectNoRequests},
 }

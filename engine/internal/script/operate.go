@@ -57,3 +57,35 @@ func (c call) trigger() error {
 	_, err = fmt.Fprintf(c.ts.Stdout(), "triggered %d\n", fired)
 	return err
 }
+
+func (c call) approve() error {
+	l, err := c.parseLaunch()
+	if err != nil || len(l.workflows) != 1 {
+		return cmp.Or(err, errUsage)
+	}
+	programs, err := loader.ByFileOrName(l.workflows, c.options.Workflows, l.options)
+	if err != nil {
+		return err
+	}
+	if len(programs) > 1 {
+		return fmt.Errorf("%s holds %d workflows; give the name of one, such as %s", c.args[0], len(programs), programs[0].Name)
+	}
+	var front *kube.Object
+	// The count may be waiting out a back-off.
+	err = c.eventually(func() (err error) {
+		if front, err = state.FindFront(c.ctx, c.client, stateNamespace, programs[0].ID()); err == nil && len(status.On(front).Held) == 0 {
+			err = cmp.Or(c.settle(), fmt.Errorf("workflow %s holds nothing", programs[0].ID()))
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	holds := status.On(front).Held
+	inspect.PrintHeld(c.ts.Stdout(), holds, c.clock.Now())
+	if err := controller.Approve(c.ctx, c.client, front.Key, holds); err != nil {
+		return err
+	}
+	fmt.Fprintf(c.ts.Stdout(), "approved %d\n", status.Total(holds))
+	return c.settle()
+}

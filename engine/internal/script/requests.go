@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/status"
 )
 
@@ -21,6 +22,8 @@ type request struct {
 	group, plural, namespace, name, subresource string
 	// wrote is true if the server accepted a write, whether or not it changed anything.
 	wrote bool
+	// bookkeeping is true of a write that no step asked for.
+	bookkeeping bool
 	// line is the request as HTTP, with the answer's status.
 	line string
 }
@@ -61,9 +64,10 @@ var resourcePath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/[^/]+(?:/namespace
 
 func describeRequest(sent *http.Request, status int) request {
 	r := request{
-		verb:  map[string]string{http.MethodPost: "create", http.MethodPatch: "patch", http.MethodPut: "update", http.MethodDelete: "delete"}[sent.Method],
-		wrote: sent.Method != http.MethodGet && status < http.StatusMultipleChoices && !sent.URL.Query().Has("dryRun"),
-		line:  fmt.Sprintf("%s %s: %d", sent.Method, sent.URL.RequestURI(), status),
+		verb:        map[string]string{http.MethodPost: "create", http.MethodPatch: "patch", http.MethodPut: "update", http.MethodDelete: "delete"}[sent.Method],
+		wrote:       sent.Method != http.MethodGet && status < http.StatusMultipleChoices && !sent.URL.Query().Has("dryRun"),
+		bookkeeping: kube.IsBookkeeping(sent.Context()),
+		line:        fmt.Sprintf("%s %s: %d", sent.Method, sent.URL.RequestURI(), status),
 	}
 	if sent.Header.Get("Content-Type") == string(types.ApplyPatchType) {
 		r.verb = "apply"
@@ -100,10 +104,10 @@ func (r *recorder) last() string {
 func indented(lines []string) string { return "\t" + strings.Join(lines, "\n\t") }
 
 // writes gives each as in "apply ConfigMap shop/a" or "patch Deployment shop/web status".
-func (c call) writes() []string {
+func (c call) writes(withBookkeeping bool) []string {
 	var lines []string
 	for _, r := range c.requests.all() {
-		if !r.wrote {
+		if !r.wrote || r.bookkeeping && !withBookkeeping {
 			continue
 		}
 		kind := r.plural
@@ -119,7 +123,7 @@ func (c call) expectWrites() error {
 	if len(c.args) == 0 {
 		return errUsage
 	}
-	writes := c.writes()
+	writes := c.writes(false)
 	matches := func(write, pattern string) bool {
 		return c.regexp("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(write)
 	}
@@ -136,7 +140,7 @@ func (c call) expectNoWrites() error {
 	if c.engine == nil {
 		return errNotRunning
 	}
-	if writes := c.writes(); len(writes) > 0 {
+	if writes := c.writes(true); len(writes) > 0 {
 		return errors.New("flowd has written since the last action:\n" + indented(writes))
 	}
 	return nil

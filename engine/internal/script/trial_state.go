@@ -86,7 +86,8 @@ func fieldLines(o *kube.Object) (lines []string) {
 	metadata := content["metadata"].(map[string]any)
 	generation := metadata["generation"]
 	if m, marked := mark.Of(o); marked {
-		m.Hash, m.Order = "", [2]int{}
+		m.Hash, m.Order, m.Basis = "", [2]int{}, mark.Basis{}
+		delete(metadata["annotations"].(map[string]any), mark.BasisAnnotation)
 		metadata["annotations"].(map[string]any)[mark.Annotation] = m.String()
 	}
 	delete(metadata, "generation")

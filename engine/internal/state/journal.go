@@ -49,6 +49,23 @@ func (s *Shelf) Open(ctx context.Context, subject kube.Key) (*Journal, error) {
 // Progress may be changed.
 func (j *Journal) Progress() *progress.Progress { return &j.progress }
 
+// Restored returns the UID of the Secret if that came from a backup, and no subject has claimed it.
+func (j *Journal) Restored() (uid string, restored bool) {
+	held := j.shelf.get(j.key.Name)
+	return held.uid, held.restored
+}
+
+// Claim says that the progress is that of a subject which is here.
+func (j *Journal) Claim(ctx context.Context) error {
+	held := j.shelf.get(j.key.Name)
+	if !held.restored {
+		return nil
+	}
+	held.restored = false
+	j.shelf.put(j.key.Name, held)
+	return j.shelf.ledger.Update(ctx, func(r *Record) { r.Progress = true })
+}
+
 // Touch says that a change must be stored before the next effect.
 func (j *Journal) Touch() { j.dirty = true }
 
@@ -83,6 +100,11 @@ func (j *Journal) Save(ctx context.Context) error {
 	if j.lost != nil || bytes.Equal(text, j.saved) {
 		j.dirty = false
 		return j.lost
+	}
+	// The origin is noted only along with some other change, so that progress from before it existed opens with no write.
+	if p := &j.progress; p.Origin == "" && p.Subject.UID != "" && len(p.Onces) > 0 {
+		p.Origin = p.Subject.UID
+		text = j.encode()
 	}
 	j.dirty = true
 	err := j.write(ctx, text)

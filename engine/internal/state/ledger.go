@@ -73,6 +73,22 @@ func (l *Ledger) load(ctx context.Context) error {
 	return nil
 }
 
+// Follow reads the Record again if a watch shows that another shard has written it.
+func (l *Ledger) Follow(ctx context.Context, watched *kube.Object) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if !kube.Newer(watched.Version, l.version.resourceVersion) {
+		return nil
+	}
+	stored, err := RecordOn(watched)
+	if err != nil || !l.Sure() || watched.UID != l.version.uid {
+		return l.load(ctx)
+	}
+	l.record.Store(stored)
+	l.version = versionOf(watched)
+	return nil
+}
+
 // RecordOn decodes a workflow's state Secret.
 func RecordOn(secret *kube.Object) (*Record, error) {
 	var stored Record

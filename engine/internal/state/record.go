@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/shard"
 )
 
@@ -23,6 +24,8 @@ type Record struct {
 	Refused []Kind `json:"refused,omitempty"`
 	// Progress is set before any subject's progress is first stored.
 	Progress bool `json:"progress,omitempty"`
+	// Brake is what is held or approved, and whether an edit is still being seen to.
+	Brake brake.Record `json:"brake,omitzero"`
 
 	// Amnesiac means that the record was begun anew, and some shard has yet to see to what came before.
 	Amnesiac bool `json:"amnesiac,omitempty"`
@@ -89,6 +92,7 @@ type Trigger struct {
 func (r Record) clone() Record {
 	r.Kinds, r.Finalizers, r.Swept = slices.Clone(r.Kinds), slices.Clone(r.Finalizers), slices.Clone(r.Swept)
 	r.Triggers, r.Retired, r.Refused = slices.Clone(r.Triggers), slices.Clone(r.Retired), slices.Clone(r.Refused)
+	r.Brake = r.Brake.Clone()
 	return r
 }
 

@@ -38,6 +38,8 @@ type shelved struct {
 	err error
 	// unsure means that a write since then had no clear answer.
 	unsure bool
+	// restored means that it came from a backup, and no subject has taken it up.
+	restored bool
 }
 
 func (s shelved) exists() bool { return s.uid != "" || s.content.data != nil || s.unsure }
@@ -112,7 +114,7 @@ func (s *Shelf) selector() string { return progressLabel + "=" + s.ledger.workfl
 
 func shelve(secret *kube.Object) shelved {
 	content, err := contentOf(secret)
-	return shelved{version: versionOf(secret), content: content, err: err}
+	return shelved{version: versionOf(secret), content: content, err: err, restored: !secret.Firsthand()}
 }
 
 func (s *Shelf) keyOf(subject kube.Key) kube.Key {
@@ -137,6 +139,14 @@ func (s *Shelf) put(name string, held shelved) {
 	} else {
 		delete(s.held, name)
 	}
+}
+
+// Key names the Secret of a subject's progress.
+func (s *Shelf) Key(subject kube.Key) kube.Key { return s.keyOf(subject) }
+
+// Look reads a subject's progress from the server, where a restore may have put it since Load.
+func (s *Shelf) Look(ctx context.Context, subject kube.Key) error {
+	return s.refresh(ctx, s.keyOf(subject))
 }
 
 // Has reports whether a subject may have progress, sound or not.

@@ -68,6 +68,7 @@ func (s Status) With(id mark.Workflow, from shard.Shard, report Report, now time
 	}
 	slices.SortFunc(parts, func(a, b Part) int { return cmp.Compare(a.Shard, b.Shard) })
 	next := Status{ObservedGeneration: report.Generation, Stuck: s.stuckWith(id, from, report.Stuck), Watches: report.Watches, Owns: report.Owns}
+	next.Held = s.heldWith(from, report.Held, now)
 	if !from.Whole() {
 		// Shards must not undo each other's writes. Each knows the kinds that it has applied.
 		next.Shards, next.Owns = parts, slices.Clone(s.Owns)
@@ -115,6 +116,9 @@ func (s Status) readyCondition(parts []Part, shards int) metav1.Condition {
 		if part.Problem != (Problem{}) {
 			return metav1.Condition{Status: metav1.ConditionFalse, Reason: part.Problem.Reason, Message: part.Problem.Message}
 		}
+	}
+	if HeldDeletes(s.Held) > 0 {
+		return metav1.Condition{Status: metav1.ConditionFalse, Reason: brake.Reason, Message: s.heldMessage()}
 	}
 	if at := slices.IndexFunc(s.Stuck, func(run Stuck) bool { return run.State == Failed && run.Subject == kube.Key{} }); at >= 0 {
 		return metav1.Condition{Status: metav1.ConditionFalse, Reason: s.Stuck[at].Reason, Message: s.Stuck[at].Message}

@@ -38,6 +38,7 @@ type Status struct {
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
 	Tally
 	Stuck []Stuck `json:"stuck,omitempty"`
+	Held  []Held  `json:"held,omitempty"`
 	// Watches and Owns repeat what the state Secret has, for those who may not read it.
 	Watches []state.Trigger `json:"watches,omitempty"`
 	Owns    []state.Kind    `json:"owns,omitempty"`
@@ -98,6 +99,7 @@ type Problem struct {
 type Report struct {
 	Part
 	Stuck   []Stuck
+	Held []Held
 	Watches []state.Trigger
 	Owns    []state.Kind
 }

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"flowd.dev/flowd/engine/internal/compile"
+	"flowd.dev/flowd/engine/internal/controller"
+	"flowd.dev/flowd/engine/internal/inspect"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/loader"
+	"flowd.dev/flowd/engine/internal/state"
+	"flowd.dev/flowd/engine/internal/status"
+)
+
+type approveCommand struct {
+	options  Options
+	cluster  clusterFlags
+	params   paramFlags
+	yes      bool
+	patience time.Duration
+}
+
+func newApproveCommand(options Options) *cobra.Command {
+	a := &approveCommand{options: options}
+	cmd := &cobra.Command{
+		Use:   "approve WORKFLOW",
+		Short: "Let the deletes that are held go ahead",
+		Long: `Show the deletes that flowd holds for a workflow, with their cause, and ask whether they may go ahead.
+The approval covers the objects that were held when the list was made, by UID, and no others.
+It also starts afresh each subject that waits for its once memory.
+
+A WORKFLOW is a NAME or NAMESPACE/NAME, a file, a folder or builtin:NAME.`,
+		Example: `  flowd approve team-quota
+  flowd approve shop/copies --yes`,
+		Args: cobra.MatchAll(needWorkflow, cobra.MaximumNArgs(1)),
+		RunE: a.run,
+	}
+	a.cluster.addTo(cmd)
+	a.params.addTo(cmd)
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().DurationVar(&a.patience, "timeout", 30*time.Second, "how long to wait for flowd to take the approval")
+	return cmd
+}
+
+func (a *approveCommand) run(cmd *cobra.Command, args []string) error {
+	conn, connectErr := a.cluster.connect()
+	namespace := cmp.Or(a.cluster.namespace, conn.stateNamespace)
+	programs, err := loader.ByFileOrName(args, a.options.Workflows, compile.Options{Steps: a.options.Steps, Namespace: namespace, Params: a.params})
+	if err = cmp.Or(err, connectErr); err != nil {
+		return err
+	}
+	if len(programs) > 1 {
+		return misuse{fmt.Errorf("%s holds %d workflows; give the name of one, such as %s", args[0], len(programs), programs[0].Name)}
+	}
+	if err := conn.client.Ping(cmd.Context()); err != nil {
+		return err
+	}
+	front, err := state.FindFront(cmd.Context(), conn.client, conn.stateNamespace, programs[0].ID())
+	if err != nil {
+		return err
+	}
+	holds := status.On(front).Held
+	if len(holds) == 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "workflow %s holds nothing\n", programs[0].ID())
+		return nil
+	}
+	inspect.PrintHeld(cmd.OutOrStdout(), holds, time.Now())
+	if !a.yes {
+		if err := confirm(cmd); err != nil {
+			return err
+		}
+	}
+	return a.approve(cmd, conn.client, front.Key, holds)
+}
+
+func confirm(cmd *cobra.Command) error {
+	fmt.Fprint(cmd.ErrOrStderr(), "Let all of these go ahead? This cannot be undone. [y/N] ")
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // The end of the input is a no.
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-cmd.Context().Done():
+	}
+	return errors.New("nothing was approved; --yes approves without asking")
+}
+
+func (a *approveCommand) approve(cmd *cobra.Command, client *kube.Client, front kube.Key, holds []status.Held) error {
+	if err := controller.Approve(cmd.Context(), client, front, holds); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), a.patience)
+	defer cancel()
+	left, err := controller.AwaitApproval(ctx, client, front, holds)
+	if ctx.Err() != nil {
+		return errors.New("no flowd has taken the approval yet; is it running? The approval stands, and counts once one does")
+	} else if err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "approved %d\n", status.Total(holds))
+	if len(left) > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "what is held has changed since the list was made, and %d are held now\n", status.Total(left))
+	}
+	return nil
+}

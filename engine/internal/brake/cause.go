@@ -1,0 +1,72 @@
+package brake
+
+// Reason is that of the condition and the event while deletes are held.
+const Reason = "DeletesHeld"
+
+// A Cause is why an object is to go. The values are stored.
+type Cause string
+
+// Edit, Input and Unknown are counted against the bounds. The causes after them are always held.
+const (
+	// Meant is the subject's own change or deletion, or the passing of time.
+	Meant Cause = ""
+	Edit  Cause = "edit"
+	// Input is a change to something that runs read.
+	Input   Cause = "input"
+	Unknown Cause = "unknown"
+	// Stray is a subject that is missing, and was not seen to leave.
+	Stray Cause = "stray"
+	// Promised is an object in another cluster, which the release that applied it never deleted.
+	Promised Cause = "promised"
+	// Memory is a subject whose once memory has not arrived. Going on without it is as final as a delete.
+	Memory Cause = "memory"
+)
+
+// Counted reports whether the bounds apply.
+func (c Cause) Counted() bool { return c == Edit || c == Input || c == Unknown }
+
+// Group is the cause that this one is counted and held with. A change that one shard saw may be unknown to another.
+func (c Cause) Group() Cause {
+	if c == Unknown {
+		return Input
+	}
+	return c
+}
+
+// Evidence is what a run knows of an object that it is about to prune or recreate.
+type Evidence struct {
+	// NamespaceGoing means that Kubernetes is deleting the object anyway.
+	NamespaceGoing bool
+	// Reshaped means that the subject's spec has other fields though nobody wrote it, as after an edit of its CRD.
+	Reshaped bool
+	// Wanted means that this version of the workflow has applied the object since it started.
+	Wanted bool
+
+	// These say what has changed since then. Owned is an object of the subject's own that a step reads.
+	InputChanged, OwnedChanged, SubjectChanged bool
+
+	// The rest matters only if it was not Wanted. Open is the cause that was still being seen to at the start.
+	Open Cause
+	// Reads means that the run rests on more than its subject and the time.
+	Reads bool
+	// Untraced means that the object was restored, or its mark is too old to show whether the subject was Reshaped.
+	Untraced bool
+}
+
+// Attribute names the cause. Where the subject and an input have both changed, the input counts.
+func Attribute(e Evidence) Cause {
+	switch {
+	case e.NamespaceGoing:
+		return Meant
+	case !e.Wanted && e.Open != Meant:
+		return e.Open
+	case e.Reshaped, !e.Wanted && (e.Reads || e.Untraced):
+		return Unknown
+	case !e.Wanted:
+		return Meant
+	// A subject's objects change because it has, as when its Deployment rolls.
+	case e.InputChanged, e.OwnedChanged && !e.SubjectChanged:
+		return Input
+	}
+	return Meant
+}

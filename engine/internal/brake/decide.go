@@ -1,0 +1,59 @@
+// Package brake decides which deletes flowd may send by itself, and which wait for an approval. It does no I/O.
+//
+// Attribute names the cause of one delete from what a run knows. The deletes of a cause are then added up in a Tally,
+// over all subjects and shards, and Exceeds says whether they are held. A Record is what must outlast a restart,
+// and carries the Poll by which shards add up their tallies.
+package brake
+
+// mostObjects is how many a change of input may take, however small a share that is.
+const mostObjects = 500
+
+// A Census counts objects by Kind.group.
+type Census map[string]int
+
+// A Tally is what some deletes would take.
+type Tally struct {
+	Kinds Census `json:"kinds,omitempty"`
+	// Data means that one of the objects holds data.
+	Data bool `json:"data,omitempty"`
+}
+
+// Count adds objects of one kind.
+func (t *Tally) Count(kind string, objects int, data bool) {
+	if t.Kinds == nil {
+		t.Kinds = Census{}
+	}
+	t.Kinds[kind] += objects
+	t.Data = t.Data || data
+}
+
+// Add takes in another tally.
+func (t *Tally) Add(other Tally) {
+	for kind, objects := range other.Kinds {
+		t.Count(kind, objects, other.Data)
+	}
+}
+
+// Exceeds reports whether the deletes of one cause are held, given all that the workflow owns.
+func (b Bounds) Exceeds(cause Cause, deletes Tally, owned Census) bool {
+	// A kind that loses only a small share counts towards the total alone.
+	total, inLargeShares := 0, 0
+	for kind, objects := range deletes.Kinds {
+		if total += objects; objects*100 > b.Percent*owned[kind] {
+			inLargeShares += objects
+		}
+	}
+	switch {
+	case total == 0 || cause == Meant:
+		return false
+	case !cause.Counted():
+		return true
+	case b.Off:
+		return false
+	case deletes.Data:
+		return true
+	case cause == Edit:
+		return total > b.Objects
+	}
+	return inLargeShares > b.Objects || total > max(mostObjects, b.Objects)
+}

@@ -1,0 +1,149 @@
+package brake
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// mostDetails keeps a hold small where each subject has read an object of its own.
+const mostDetails = 5
+
+// A Hold is a cause whose deletes wait for an approval.
+type Hold struct {
+	Cause Cause `json:"cause"`
+	// Details name what changed, sorted. A later delete with one of them joins the hold.
+	Details []string `json:"details,omitempty"`
+}
+
+// With returns the hold with more details, as far as there is room.
+func (h Hold) With(details ...string) Hold {
+	for _, detail := range details {
+		if at, found := slices.BinarySearch(h.Details, detail); !found && detail != "" && len(h.Details) < mostDetails {
+			h.Details = slices.Insert(slices.Clone(h.Details), at, detail)
+		}
+	}
+	return h
+}
+
+// Covers reports whether a delete has this hold's cause.
+func (h Hold) Covers(cause Cause, detail string) bool {
+	return h.Cause == cause.Group() && (cause != Input || slices.Contains(h.Details, detail))
+}
+
+// String names the cause for people.
+func (h Hold) String() string {
+	details := strings.Join(h.Details, ", ")
+	switch {
+	case h.Cause == Edit && details != "":
+		return "an edit of the workflow, " + details
+	case h.Cause == Edit:
+		return "an edit of the workflow"
+	case h.Cause == Stray:
+		return "strays, whose subject is missing and was not seen to leave"
+	case h.Cause == Promised:
+		return "objects in another cluster that an earlier release promised would stay"
+	case h.Cause == Memory:
+		return "once memory that has not arrived"
+	case details != "":
+		return "a change to " + details
+	}
+	return "a change that flowd did not see happen"
+}
+
+// Merged returns the holds with these among them, one for each cause.
+func Merged(holds []Hold, more ...Hold) []Hold {
+	holds = slices.Clone(holds)
+	for _, h := range more {
+		at, found := slices.BinarySearchFunc(holds, h, func(a, b Hold) int { return strings.Compare(string(a.Cause), string(b.Cause)) })
+		if !found {
+			holds = slices.Insert(holds, at, Hold{Cause: h.Cause})
+		}
+		holds[at] = holds[at].With(h.Details...)
+	}
+	return holds
+}
+
+// A Part is what one shard must know after a restart. Its lists are replaced, and never changed.
+type Part struct {
+	// Open is the cause of any delete that the shard has yet to find. It lasts until every subject has had a run.
+	Open  Cause  `json:"open,omitempty"`
+	Holds []Hold `json:"holds,omitempty"`
+	// Approved are digests of the UIDs that may go, until they have.
+	Approved []string `json:"approved,omitempty"`
+}
+
+// Inherited is the cause of a delete that a shard finds after it starts, or Meant if nothing was under way.
+func (p Part) Inherited() Cause {
+	switch {
+	case p.Open == Edit || slices.ContainsFunc(p.Holds, func(h Hold) bool { return h.Cause == Edit }):
+		return Edit
+	case p.Open != Meant || len(p.Holds) > 0:
+		return Unknown
+	}
+	return Meant
+}
+
+// A Record is the brake's share of a workflow's state. It is zero while nothing is under way, but for the Poll.
+type Record struct {
+	// Parts are by the index of a shard, of which there are Shards.
+	Shards int          `json:"shards,omitempty"`
+	Parts  map[int]Part `json:"parts,omitempty"`
+	Poll   Poll         `json:"poll,omitzero"`
+}
+
+// Clone gives a copy that may be changed.
+func (r Record) Clone() Record {
+	r.Parts, r.Poll.Ballots = maps.Clone(r.Parts), maps.Clone(r.Poll.Ballots)
+	return r
+}
+
+// Set replaces one shard's part.
+func (r *Record) Set(index, shards int, part Part) {
+	if r.Parts == nil {
+		r.Parts = map[int]Part{}
+	}
+	if r.Shards, r.Parts[index] = shards, part; part.Open == Meant && len(part.Holds)+len(part.Approved) == 0 {
+		delete(r.Parts, index)
+	}
+	if len(r.Parts) == 0 {
+		r.Shards, r.Parts = 0, nil
+	}
+}
+
+// Holds are those of all shards.
+func (r Record) Holds() (holds []Hold) {
+	for _, index := range slices.Sorted(maps.Keys(r.Parts)) {
+		holds = Merged(holds, r.Parts[index].Holds...)
+	}
+	return holds
+}
+
+// Start prepares the record for a shard that starts. The cause is Edit for a new version of the workflow, Unknown if
+// its state was lost, and else Meant. An edit has all deletes counted anew, under the bounds that it brings.
+func (r *Record) Start(shards int, cause Cause) {
+	if cause != Meant || r.Poll.Shards != shards {
+		r.Poll = Poll{Round: r.Poll.Round}
+	}
+	if cause == Meant && (r.Parts == nil || r.Shards == shards) {
+		return
+	}
+	// Subjects may have changed shards, so each is told all.
+	all := Part{Open: cause}
+	for _, index := range slices.Sorted(maps.Keys(r.Parts)) {
+		part := r.Parts[index]
+		if all.Approved = append(all.Approved, part.Approved...); all.Open != Edit && part.Open != Meant {
+			all.Open = part.Open
+		}
+	}
+	slices.Sort(all.Approved)
+	if all.Approved = slices.Compact(all.Approved); cause != Edit {
+		all.Holds = r.Holds()
+	}
+	r.Parts = nil
+	for index := range shards {
+		r.Set(index, shards, all)
+		// An approval counts wherever it is stored.
+		all.Approved = nil
+	}
+}

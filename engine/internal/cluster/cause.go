@@ -1,0 +1,143 @@
+package cluster
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/brake"
+	"flowd.dev/flowd/engine/internal/hold"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/outcome"
+)
+
+// requestFor starts the request to delete an object of this session's cluster.
+func (s *Session) requestFor(o *kube.Object, cause brake.Cause) hold.Request {
+	request := hold.Request{ID: o.UID, Object: o.Key, Name: o.Key.String(), Cause: cause, Elsewhere: s.home != nil}
+	if request.Elsewhere {
+		request.Name += " in the cluster of Secret " + s.farName
+	}
+	request.Name = s.Mask(request.Name)
+	return request
+}
+
+// explain gives the request to prune or recreate an object of this session's cluster, with its cause.
+func (s *Session) explain(o owned, recreate bool) (hold.Request, error) {
+	home := cmp.Or(s.home, s)
+	evidence, change := home.evidenceFor(o, recreate)
+	if brake.Attribute(evidence) != brake.Meant {
+		var err error
+		if evidence.NamespaceGoing, err = s.namespaceGoing(o.Key.Namespace); err != nil {
+			return hold.Request{}, err
+		}
+	}
+	request := s.requestFor(o.Object, brake.Attribute(evidence))
+	request.Recreate, request.Exempt = recreate, evidence.NamespaceGoing || home.run.Leaving
+	if request.Cause == brake.Input {
+		request.Detail, request.Change, request.ChangeID = change.what, change.where, change.id
+	}
+	return request, nil
+}
+
+// evidenceFor also returns the first change of input that may be the reason.
+func (s *Session) evidenceFor(o owned, recreate bool) (e brake.Evidence, reason inputChange) {
+	t := &s.run.Memory.trail
+	last, wanted := s.run.Memory.applied[o.UID]
+	if o.mark.Scope != "" {
+		// A once is not repeated, so the last whole run stands for the last time that it had nothing to do.
+		last, wanted = appliedObject{step: s.read.reading.Step, run: t.pruned}, t.pruned != 0
+	}
+	e.SubjectChanged = t.subjectChanged > last.run
+	// A slip may reach an object by way of the subject's status, and so only in the second run.
+	e.Wanted = wanted && (t.atRest != 0 || last.created || e.SubjectChanged)
+	if !e.Wanted {
+		e.Open, e.Reads = s.config.Keeper.Inherited(), s.read.decides || recreate && s.read.answers > 0
+		e.Untraced = !o.Firsthand() || o.mark.Subject.UID != s.run.Owner.UID || o.mark.Basis == mark.Basis{} && t.basis != mark.Basis{}
+		e.Reshaped = t.reshaped != 0 || t.basis.Reshaped(o.mark.Basis) || slices.ContainsFunc(s.storedBases(), t.basis.Reshaped)
+		return e, reason
+	}
+	e.Reshaped = t.reshaped > last.run
+	byStatus := t.wroteSelf == last.run && !e.SubjectChanged
+	for _, c := range t.changes {
+		direct := c.run > last.run && c.Step <= last.step && (c.Decides || recreate)
+		if !direct && (!byStatus || c.run < last.run || c.follows) {
+			continue
+		}
+		if reason.run == 0 || reason.follows && !c.follows {
+			reason = c
+		}
+		e.InputChanged, e.OwnedChanged = e.InputChanged || !c.follows, e.OwnedChanged || c.follows
+	}
+	return e, reason
+}
+
+// namespaceGoing is false where that cannot be told.
+func (s *Session) namespaceGoing(name string) (bool, error) {
+	if name == "" {
+		return false, nil
+	}
+	key := kube.Namespaces.Key("", name)
+	// If the run has seen it go, flowd's own watch may not have yet.
+	namespace := s.run.Reader.Peek(kube.Namespaces, key)
+	if namespace == nil && s.home == nil {
+		var err error
+		if namespace, err = s.run.Reader.In(s.config.Own).Get(kube.Namespaces, key); outcome.IsPending(err) {
+			return false, err
+		}
+	}
+	return namespace != nil && namespace.Terminating(), nil
+}
+
+// storedBases are those on the subject's objects.
+func (s *Session) storedBases() []mark.Basis {
+	if s.bases != nil {
+		return s.bases
+	}
+	s.bases = []mark.Basis{}
+	for _, o := range s.inventory.of(s.run.Key, spareNone) {
+		var later mark.Basis
+		_ = json.Unmarshal([]byte(o.Annotation(mark.BasisAnnotation)), &later) // Most have none.
+		for _, basis := range []mark.Basis{o.mark.Basis, later} {
+			if basis != (mark.Basis{}) && o.mark.Subject.UID == s.run.Owner.UID && !slices.Contains(s.bases, basis) {
+				s.bases = append(s.bases, basis)
+			}
+		}
+	}
+	return s.bases
+}
+
+// Ask puts requests to the brake, and reports for each whether it may go ahead now.
+func (s *Session) Ask(requests ...hold.Request) []bool {
+	if s.home != nil {
+		return s.home.Ask(requests...)
+	}
+	for _, request := range requests {
+		put(&s.asked, request.ID, true)
+	}
+	return s.config.Keeper.Ask(s.run.Asker, requests...)
+}
+
+// withdraw takes back the earlier requests that this run has shown to be over.
+func (s *Session) withdraw(ending outcome.Kind) {
+	whole := s.judged || s.run.Timer != "" && ending != outcome.Pending
+	s.config.Keeper.Retain(s.run.Asker.Subject, func(timer string, request hold.Request) bool {
+		switch {
+		case timer != s.run.Timer, s.asked[request.ID]:
+			return true
+		case whole, s.run.Memory.applied[request.ID].run == s.run.Memory.trail.run:
+			return false
+		}
+		return request.Elsewhere || request.Always || s.inventory.holds(s.run.Key, request.Object, request.ID)
+	})
+}
+
+// Vetted reports whether the runs since the start have accounted for each object that a subject's reconcile owns.
+func (w *Workflow) Vetted(subject kube.Key, m *Memory, elsewhere bool) bool {
+	if m.trail.atRest != 0 && m.trail.pruned != 0 {
+		return true
+	}
+	return !elsewhere && len(w.inventory.of(subject, func(o *kube.Object) bool {
+		return m.trail.atRest != 0 && m.applied[o.UID].run != 0 || mark.Kept(o) || wasFired(o)
+	})) == 0
+}

@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/value"
+)
+
+// ProtectKept takes the owner reference off objects that are kept, and off those that own one,
+// or the collector would delete them.
+func (s *Session) ProtectKept(ctx context.Context) error {
+	s.findShelters()
+	for _, o := range s.inventory.of(s.run.Key, func(o *kube.Object) bool { return !mark.Kept(o) && !s.isShelter(o) }) {
+		if !o.OwnedBy(o.mark.Subject.UID) || o.Terminating() {
+			continue
+		}
+		if !mark.Kept(o.Object) {
+			if err := s.holdIfAllowed(ctx); err != nil {
+				return err
+			}
+		}
+		o.mark.OwnerRef = false
+		metadata := map[string]any{
+			"ownerReferences": withoutOwner(o.Object, o.mark.Subject.UID),
+			"annotations":     map[string]any{mark.Annotation: o.mark.String()},
+		}
+		if err := s.patchOwned(ctx, o, metadata, "kept"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findShelters notes which of the subject's objects own one that is kept, directly or through others.
+func (s *Session) findShelters() {
+	s.shelters = nil
+	kept := s.inventory.of(s.run.Key, func(o *kube.Object) bool { return !mark.Kept(o) || !o.Mentions(`"ownerReferences"`) })
+	if len(kept) == 0 {
+		return
+	}
+	byUID := map[string]*kube.Object{}
+	for _, o := range s.inventory.of(s.run.Key, spareNone) {
+		byUID[o.UID] = o.Object
+	}
+	var climb func(o *kube.Object, inside kube.Key)
+	climb = func(o *kube.Object, inside kube.Key) {
+		for _, ref := range o.OwnerReferences() {
+			if owner := byUID[value.String(ref, "uid")]; owner != nil && !s.isShelter(owner) {
+				put(&s.shelters, owner.UID, inside)
+				climb(owner, inside)
+			}
+		}
+	}
+	for _, o := range kept {
+		climb(o.Object, o.Key)
+	}
+}
+
+func (s *Session) isShelter(o *kube.Object) bool {
+	_, found := s.shelters[o.UID]
+	return found
+}
+
+// leaveForKept lets go of an object in place of deleting it.
+func (s *Session) leaveForKept(ctx context.Context, r removal, inside kube.Key) error {
+	if err := r.in.patchOwned(ctx, r.owned, released(r.owned, true), "released"); err != nil {
+		return err
+	}
+	s.forgetElsewhere(r.record)
+	delete(s.asked, r.UID)
+	s.sayLeft(ctx, r.Key, inside)
+	return nil
+}
+
+func (s *Session) sayLeft(ctx context.Context, left, inside kube.Key) {
+	home := cmp.Or(s.home, s)
+	message := fmt.Sprintf("%s is not deleted, since that would take %s with it, which is kept", left, inside)
+	home.Log(slog.LevelWarn, "not deleted", "object", left.String(), "for", message)
+	home.Warn(ctx, "KeptInside", message, false)
+}
+
+func withoutOwner(o *kube.Object, uid string) []any {
+	others := slices.DeleteFunc(slices.Clone(o.OwnerReferences()), func(ref any) bool { return value.String(ref, "uid") == uid })
+	if len(others) == 0 {
+		return nil
+	}
+	return others
+}
+
+func (s *Session) patchOwned(ctx context.Context, o owned, metadata map[string]any, did string) error {
+	resource, err := s.run.Reader.Resource(o.Kind())
+	if err == nil {
+		_, err = s.config.Cache.Patch(ctx, s.guarded(resource, o.Object, map[string]any{"metadata": metadata}))
+	}
+	if err != nil {
+		return failed("change the ownership of", resource, o.Key, err)
+	}
+	s.note(did, o.Key)
+	return nil
+}
