@@ -19,7 +19,7 @@ type applyObject struct {
 	Objects []step.Object   `json:"objects" oneof:"what" doc:"Several objects, applied in this order. One that fails does not hold up the others."`
 	Keep    bool            `json:"keep" doc:"Never delete it, and give it up when the subject goes."`
 	Adopt   step.Lazy[bool] `json:"adopt" vars:"object" doc:"Take over an object that exists and is no subject's: true, or a condition on the live one."`
-	Update  string          `json:"update" enum:"always,never,recreate" doc:"With never, one that exists is used untouched, whoever's it is. With recreate, one that the server will not update is deleted and made again."`
+	Update  string          `json:"update" enum:"always,never,recreate" doc:"With never, one that exists is used untouched, whoever's it is. With recreate, it is deleted and made again when the manifest changes in a way that the server, a webhook or an admission policy refuses as an update. Someone else's change that cannot be undone is reported, and the object stays."`
 }
 
 func (s applyObject) Run(ctx context.Context, call *step.Call) (any, error) {
