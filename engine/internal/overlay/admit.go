@@ -11,13 +11,14 @@ import (
 
 	"flowd.dev/flowd/engine/internal/compare"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/structural"
 	"flowd.dev/flowd/engine/internal/value"
 )
 
 // admit does a server's part in a write that no server has seen. last is nil for a new object.
 func (r *request) admit(last, next map[string]any) (map[string]any, error) {
-	next, found := conform(next, r.cluster.schemaOf(r.resource, r.groupVersion.Version))
-	if problems := append(found.unknown, found.mistyped...); len(problems) > 0 {
+	next, found := structural.Conform(next, r.cluster.schemaOf(r.resource, r.groupVersion.Version))
+	if problems := append(unknownFields(found), found.Mistyped...); len(problems) > 0 {
 		return nil, apierrors.NewBadRequest(strings.Join(problems, ", "))
 	}
 	if labels, given := value.Field(next, "metadata", "labels"); given && value.Equal(labels, map[string]any{}) {
@@ -81,4 +82,12 @@ func established(o map[string]any) map[string]any {
 	return compare.Patched(o, map[string]any{"status": map[string]any{"conditions": []any{
 		map[string]any{"type": "NamesAccepted", "status": "True"}, map[string]any{"type": "Established", "status": "True"},
 	}}})
+}
+
+// unknownFields are named in the server's words, which the engine reads.
+func unknownFields(found structural.Misfits) (messages []string) {
+	for _, path := range found.Unknown {
+		messages = append(messages, fmt.Sprintf("unknown field %q", path))
+	}
+	return messages
 }

@@ -12,6 +12,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/manifest"
+	"flowd.dev/flowd/engine/internal/structural"
 	"flowd.dev/flowd/engine/internal/value"
 )
 
@@ -55,17 +56,17 @@ func Offline(files Files, now time.Time) (c *Cluster, dropped []string, err erro
 		if !served {
 			return nil, nil, fmt.Errorf("%s: the CRD of %s does not serve %s", d.Place, resource.Kind, resource.GroupVersion())
 		}
-		content, found := conform(d.Content, c.schemaOf(groupResource(resource), resource.Version))
-		if len(found.mistyped) > 0 {
-			return nil, nil, fmt.Errorf("%s: %s", d.Place, strings.Join(found.mistyped, "; "))
+		content, found := structural.Conform(d.Content, c.schemaOf(groupResource(resource), resource.Version))
+		if len(found.Mistyped) > 0 {
+			return nil, nil, fmt.Errorf("%s: %s", d.Place, strings.Join(found.Mistyped, "; "))
 		}
 		key := resource.Key(cmp.Or(nameOf(content).namespace, files.Namespace), nameOf(content).name)
 		earlier := c.entries[groupResource(resource)][name{key.Namespace, key.Name}]
 		if given := c.give(resource, content, key.Namespace); earlier != nil && !value.Equal(earlier.after, given) {
 			return nil, nil, fmt.Errorf("%s: %s differs from the one in %s", d.Place, key, places[key])
 		}
-		if places[key] = d.Place; len(found.unknown) > 0 {
-			dropped = append(dropped, fmt.Sprintf("%s: left out of %s, as its CRD says: %s", d.Place, key, strings.Join(found.unknown, ", ")))
+		if places[key] = d.Place; len(found.Unknown) > 0 {
+			dropped = append(dropped, fmt.Sprintf("%s: left out of %s, as its CRD says: %s", d.Place, key, strings.Join(unknownFields(found), ", ")))
 		}
 	}
 	for key := range places {

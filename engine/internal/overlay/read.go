@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/structural"
 	"flowd.dev/flowd/engine/internal/value"
 )
 
@@ -44,7 +45,7 @@ func (r *request) served(o map[string]any) map[string]any {
 	}
 	o = maps.Clone(o)
 	o["apiVersion"] = r.groupVersion.String()
-	o, _ = conform(o, r.cluster.schemaOf(r.resource, r.groupVersion.Version))
+	o, _ = structural.Conform(o, r.cluster.schemaOf(r.resource, r.groupVersion.Version))
 	return o
 }
 

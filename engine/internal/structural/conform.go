@@ -1,4 +1,6 @@
-package overlay
+// Package structural holds objects against a CRD's openAPIV3Schema, as a server does. The server's own code for that
+// would add megabytes to flowd.
+package structural
 
 import (
 	"fmt"
@@ -9,27 +11,29 @@ import (
 	"flowd.dev/flowd/engine/internal/value"
 )
 
-// misfits are what a schema does not allow. Unknown fields are named in the server's words, which the engine reads.
-type misfits struct{ unknown, mistyped []string }
+// Misfits are what a schema does not allow: the paths of unknown fields, and a message for each wrong type.
+type Misfits struct{ Unknown, Mistyped []string }
 
-// conform applies a CRD's schema, which may be nil, as a server does: it fills in defaults, and drops nulls
+const preserveUnknown = "x-kubernetes-preserve-unknown-fields"
+
+// Conform applies a CRD's schema, which may be nil, as a server does: it fills in defaults, and drops nulls
 // and unknown fields. Of the values it checks only the types.
-func conform(o, schema map[string]any) (_ map[string]any, found misfits) {
+func Conform(o, schema map[string]any) (_ map[string]any, found Misfits) {
 	if schema == nil {
 		return o, found
 	}
 	o = conformFields(o, schema, "", &found)
-	slices.Sort(found.unknown)
-	slices.Sort(found.mistyped)
+	slices.Sort(found.Unknown)
+	slices.Sort(found.Mistyped)
 	return o, found
 }
 
-func conformValue(v any, schema map[string]any, path string, found *misfits) any {
+func conformValue(v any, schema map[string]any, path string, found *Misfits) any {
 	if v == nil && schema["nullable"] != true {
 		v = schema["default"]
 	}
 	if wanted := value.String(schema, "type"); v != nil && !hasType(v, wanted) {
-		found.mistyped = append(found.mistyped, fmt.Sprintf("%s is %s, and must be of type %s", path, value.TypeName(v), wanted))
+		found.Mistyped = append(found.Mistyped, fmt.Sprintf("%s is %s, and must be of type %s", path, value.TypeName(v), wanted))
 		return v
 	}
 	switch v := v.(type) {
@@ -40,6 +44,7 @@ func conformValue(v any, schema map[string]any, path string, found *misfits) any
 		if items == nil {
 			return v
 		}
+		items = asItems(items, schema)
 		list := make([]any, len(v))
 		for i, item := range v {
 			list[i] = conformValue(item, items, fmt.Sprintf("%s[%d]", path, i), found)
@@ -49,7 +54,16 @@ func conformValue(v any, schema map[string]any, path string, found *misfits) any
 	return v
 }
 
-func conformFields(fields, schema map[string]any, prefix string, found *misfits) map[string]any {
+// asItems hands on that a list keeps unknown fields, since its items then keep theirs.
+func asItems(items, list map[string]any) map[string]any {
+	if list[preserveUnknown] == true {
+		items = maps.Clone(items)
+		items[preserveUnknown] = true
+	}
+	return items
+}
+
+func conformFields(fields, schema map[string]any, prefix string, found *Misfits) map[string]any {
 	properties, _ := schema["properties"].(map[string]any)
 	isObject := prefix == "" || schema["x-kubernetes-embedded-resource"] == true
 	result := maps.Clone(fields)
@@ -70,9 +84,12 @@ func conformFields(fields, schema map[string]any, prefix string, found *misfits)
 			if result[field] = conformValue(v, property, prefix+field, found); result[field] == nil && property["nullable"] != true {
 				delete(result, field)
 			}
-		case schema["x-kubernetes-preserve-unknown-fields"] == true, schema["additionalProperties"] == true:
+		case schema["additionalProperties"] == true:
+			// The key stays, but nothing describes the fields of its value.
+			result[field] = conformValue(v, nil, prefix+field, found)
+		case schema[preserveUnknown] == true:
 		default:
-			found.unknown = append(found.unknown, fmt.Sprintf("unknown field %q", prefix+field))
+			found.Unknown = append(found.Unknown, prefix+field)
 			delete(result, field)
 		}
 	}
