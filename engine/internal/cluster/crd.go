@@ -2,12 +2,16 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"flowd.dev/flowd/engine/internal/crdedit"
+	"flowd.dev/flowd/engine/internal/brake"
+	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/compare"
+	"flowd.dev/flowd/engine/internal/crdedit"
+	"flowd.dev/flowd/engine/internal/hold"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/object"
 	"flowd.dev/flowd/engine/internal/outcome"

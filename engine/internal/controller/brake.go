@@ -79,7 +79,9 @@ func (p pass) keepBrake(session *cluster.Session, front *kube.Object, whole bool
 }
 
 // runsLatest is false while another shard runs another version of the workflow, and started after this one.
-func (p pass) runsLatest(r *state.Record) bool { return p.shard.Whole() || r.Digest == p.program.Digest }
+func (p pass) runsLatest(r *state.Record) bool {
+	return p.shard.Whole() || r.Digest == p.program.Digest
+}
 
 // storeBrake stores this shard's part, and with it any further change.
 func (p pass) storeBrake(change func(*brake.Record)) error {

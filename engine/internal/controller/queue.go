@@ -1,9 +1,11 @@
 package controller
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
@@ -74,7 +76,7 @@ type queue struct {
 	undecided int
 	// absent counts the entries that a roll call waits for.
 	absent, unvetted int
-	working   int
+	working          int
 	// aside counts the workers that wait for another cluster. They do not count against the limit.
 	aside   int
 	runs    uint64

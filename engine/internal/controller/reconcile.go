@@ -2,11 +2,11 @@ package controller
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/run"
 )

@@ -9,6 +9,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/status"
 )
 
 const (

@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
@@ -27,7 +28,7 @@ type upkeep struct {
 	freed map[string]bool
 	// installing means that an edit of a CRD has yet to be installed.
 	installing bool
-	count counting
+	count      counting
 }
 
 // keepUp starts the workflow, sees to what happened while it was not running, and reports watches that fail.

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/cache"
-	"flowd.dev/flowd/engine/internal/hold"
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/egress"
+	"flowd.dev/flowd/engine/internal/hold"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/lease"
 	"flowd.dev/flowd/engine/internal/mark"
@@ -46,7 +46,7 @@ type workflow struct {
 	ledger     *state.Ledger
 	shelf      *state.Shelf
 	cluster    *cluster.Workflow
-	keeper *hold.Keeper
+	keeper     *hold.Keeper
 	queue      *queue
 
 	ctx    context.Context

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/controller"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
@@ -39,7 +40,7 @@ type Workflow struct {
 	status.Tally
 	// Held has an entry for each cause.
 	Held []status.Held `json:"held,omitempty"`
-	Runs []Subject `json:"runs"`
+	Runs []Subject     `json:"runs"`
 }
 
 // A Subject is one with its runs that wait or fail. Its key is zero for the workflow's own runs.

@@ -19,11 +19,11 @@ const workflowLabel = "workflow"
 
 // Metrics are one process's.
 type Metrics struct {
-	registry                    *prometheus.Registry
-	runs, writes                *prometheus.CounterVec
-	steps, lateness             *prometheus.HistogramVec
+	registry                          *prometheus.Registry
+	runs, writes                      *prometheus.CounterVec
+	steps, lateness                   *prometheus.HistogramVec
 	queueDepth, subjects, ready, held *prometheus.GaugeVec
-	shards                      prometheus.Gauge
+	shards                            prometheus.Gauge
 }
 
 // New also has those of the Go runtime and the process.
@@ -45,7 +45,7 @@ func New() *Metrics {
 		queueDepth: factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_queue_depth", Help: "Subjects that wait for a worker."}, by()),
 		subjects:   factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_subjects", Help: "This replica's subjects, by state."}, by("state")),
 		ready:      factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_workflow_ready", Help: "0 if the workflow as a whole has a problem, else 1."}, by()),
-		held: factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_deletes_held", Help: "Deletes that wait for an approval."}, by()),
+		held:       factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_deletes_held", Help: "Deletes that wait for an approval."}, by()),
 		shards:     factory.NewGauge(prometheus.GaugeOpts{Name: "flowd_shards_held", Help: "Shards whose Lease this replica holds."}),
 	}
 }

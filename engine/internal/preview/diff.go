@@ -10,6 +10,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/compare"
 	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/status"
 	"flowd.dev/flowd/engine/internal/value"
 )
 

@@ -20,6 +20,7 @@ import (
 	"flowd.dev/flowd/engine/internal/overlay"
 	"flowd.dev/flowd/engine/internal/program"
 	"flowd.dev/flowd/engine/internal/secret"
+	"flowd.dev/flowd/engine/internal/status"
 )
 
 // Options say what to preview.
@@ -40,8 +41,8 @@ type Result struct {
 	events  []event
 	stops   []controller.Stop
 	// held is by workflow.
-	held map[string][]status.Held
-	calls   []call
+	held  map[string][]status.Held
+	calls []call
 	// remarks are about the input, and not about any run.
 	remarks []string
 	secrets *secret.Set

@@ -7,8 +7,11 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/controller"
+	"flowd.dev/flowd/engine/internal/inspect"
+	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/loader"
 	"flowd.dev/flowd/engine/internal/state"
+	"flowd.dev/flowd/engine/internal/status"
 )
 
 func (c call) release() error {

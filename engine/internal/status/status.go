@@ -99,7 +99,7 @@ type Problem struct {
 type Report struct {
 	Part
 	Stuck   []Stuck
-	Held []Held
+	Held    []Held
 	Watches []state.Trigger
 	Owns    []state.Kind
 }
