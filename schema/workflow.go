@@ -37,6 +37,7 @@ type Spec struct {
 	ServiceAccountName string            `json:"serviceAccountName" doc:"The ServiceAccount, in the workflow's namespace, that it acts as."`
 	Files              map[string]string `json:"files" doc:"Text by path, in place of the files beside the workflow."`
 	Suspend            *Node             `json:"suspend" doc:"If true, nothing new starts. It may use params."`
+	Brake              *Node             `json:"brake" doc:"Bounds past which deletes are held until someone approves them, or false for none. It may use params."`
 }
 
 // A Param is a setting of a workflow.

@@ -21,6 +21,7 @@ func newExplainCommand(options Options) *cobra.Command {
 		Use:   "explain [STEP]",
 		Short: "Describe a step's inputs and output, or list the steps",
 		Long: `Describe a step's inputs and output. With no STEP, list the steps that this flowd has.
+With "spec" or "step", list the fields of a workflow or of any step; with a field's name, describe it.
 With "` + scriptsTopic + `", list the commands of a golden test.`,
 		Example: `  flowd explain
   flowd explain STEP
@@ -59,6 +60,9 @@ func explain(steps []step.Definition, topic string) (text string, err error) {
 		for synopsis, doc := range script.Commands() {
 			text += reference.Entry(synopsis, doc)
 		}
+		return text, nil
+	}
+	if text, isField := reference.Topics()[topic]; isField {
 		return text, nil
 	}
 	meant := spelling.Nearest(topic, names)

@@ -158,6 +158,7 @@ func (c *compiler) compile() {
 func (c *compiler) identity() {
 	metadata := c.workflow.Metadata
 	c.program.Name, c.program.Namespace = metadata.Name, cmp.Or(metadata.Namespace, c.options.Namespace, "default")
+	c.program.Approvals = brake.ParseApprovals(metadata.Annotations[brake.ApprovalAnnotation])
 	if name, ok := given(metadata.Origin, "name"); ok && len(validation.IsDNS1123Subdomain(metadata.Name)) > 0 {
 		c.problems.Add(name.Span(), "%q is not a valid workflow name", metadata.Name).Hint =
 			`use at most 253 lowercase letters, digits, "-" and ".", with a letter or digit at each end`

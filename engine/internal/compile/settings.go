@@ -20,6 +20,7 @@ func (c *compiler) settings(base template.Context) {
 			"name one in the workflow's own namespace, with no expression"
 	}
 	c.program.Suspend, _ = setting[bool](base, spec.Suspend, "suspend")
+	c.brake(base)
 	if spec.ReadyCondition == nil {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/input"
 	"flowd.dev/flowd/schema"
 )
@@ -40,6 +41,11 @@ var valueFields = map[string]input.Field{
 	"Step.for":              {Type: "loop"},
 	"Step.reason":           {Type: "string"},
 	"Step.timeout":          {Type: "duration"},
+	"Spec.brake": {Type: "map", Fields: []input.Field{
+		{Name: "objects", Type: "integer", Default: brake.Default.Objects, Doc: "How many objects one cause may delete unasked."},
+		{Name: "percent", Type: "integer", Default: brake.Default.Percent, Doc: "The share of a kind, from 0 to 100, that a change to what runs read may delete beyond that."},
+		{Name: "kinds", Type: "list of strings", Doc: "Further kinds that hold data, each as Kind or Kind.group."},
+	}},
 	"Step.cluster": {Type: "map", Fields: []input.Field{{Name: "secret", Type: "map", Required: true, Doc: "The Secret that holds the kubeconfig.", Fields: []input.Field{
 		{Name: "namespace", Type: "string", Doc: "Namespace of the Secret."},
 		{Name: "name", Type: "string", Required: true, Doc: "Name of the Secret."},
@@ -110,6 +116,8 @@ func addConstraints(part *rule, t reflect.Type) {
 		}
 	case reflect.TypeFor[schema.Spec]():
 		part.Required = append(part.Required, "triggers")
+		bounds := part.Properties["brake"]
+		bounds.Type, bounds.PatternError = append(bounds.Type, "boolean"), "Write true, false, a map, or a ${{ }}."
 	case reflect.TypeFor[schema.Trigger]():
 		part.AllOf = exactlyOne("watch", "cron")
 		part.Dependencies = map[string][]string{"id": {"cron"}, "if": {"cron"}, "for": {"cron"}, "steps": {"cron"}}

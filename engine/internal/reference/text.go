@@ -26,9 +26,7 @@ func Explain(definition step.Definition) string {
 	if fields != nil {
 		text += "\nInputs, under with:\n"
 	}
-	for _, r := range rowsOf("", fields) {
-		text += wrapped("  ", r.path+" ("+r.kind+")") + wrapped("      ", r.meaning)
-	}
+	text += inputs(fields)
 	for _, g := range groupsOf(fields) {
 		text += "\n" + wrapped("", g.String())
 	}
