@@ -68,6 +68,9 @@ spec:
                 suspend:
                   description: If true, nothing new starts.
                   x-kubernetes-preserve-unknown-fields: true
+                brake:
+                  description: Bounds past which deletes are held until someone approves them, or false for none.
+                  x-kubernetes-preserve-unknown-fields: true
                 files:
                   description: The text of the files that the steps use, by path.
                   type: object
