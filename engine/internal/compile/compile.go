@@ -137,6 +137,7 @@ func (c *compiler) compile() {
 	if tookSteps := c.crons(base); !tookSteps {
 		c.program.Steps = c.top(&frame{context: base, file: c.workflow.File}, spec.Steps)
 	}
+	c.traceInfluence()
 	c.program.Onces, c.onces = c.onces, map[string]*program.Step{}
 	c.program.TeardownOnces = c.onces
 	c.program.Teardown = c.top(&frame{context: base, file: c.workflow.File, main: c.program.Steps}, spec.Teardown)

@@ -22,7 +22,10 @@ func (in *Input) Foresee(scope *expression.Scope) []step.Step {
 	if in.template != nil {
 		with = in.template.Foresee(scope)
 	}
-	var variants []step.Step
+	return in.variants(with)
+}
+
+func (in *Input) variants(with any) (variants []step.Step) {
 	for way, choices := 0, 0; way < 1<<min(choices, mostChoices); way++ {
 		filled, g := in.definition.New(), guesser{way: way}
 		g.fill(with, in.shape, reflect.ValueOf(filled).Elem(), in.root)

@@ -36,6 +36,8 @@ type Context struct {
 	// onlyFixed names a field that is computed at load. Of the first outer variables it may use the Fixed ones.
 	onlyFixed string
 	outer     int
+	// gathered, if set, gains each expression that is compiled.
+	gathered *[]*embedded
 }
 
 // A Variable is a name that is in scope.

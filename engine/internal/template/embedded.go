@@ -49,6 +49,9 @@ func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 		c.reportCompile(n, source, err)
 		return e
 	}
+	if c.gathered != nil {
+		*c.gathered = append(*c.gathered, e)
+	}
 	sound := true
 	e.fixed, e.subjectOnly = true, len(compiled.References()) > 0
 	e.present = !strings.Contains(source.text, "omit") && !strings.Contains(source.text, "null")

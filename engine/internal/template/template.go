@@ -122,6 +122,8 @@ func (broken) sketch() any                         { return Unknown{} }
 type captured struct {
 	get   func(*expression.Scope) any
 	fixed *expression.Scope
+	// expressions are all that are in it.
+	expressions []*embedded
 }
 
 func (c captured) eval(scope *expression.Scope) (any, error) { return c.get(scope), nil }
@@ -143,8 +145,10 @@ func (c compiler) value(n *schema.Node, path string) part {
 	}
 	*c.weight += valueBytes + len(n.Written())
 	if c.guide != nil && n.Kind != schema.Invalid {
-		if get := c.guide.Capture(c.Context, n, path); get != nil {
-			return captured{get, c.Fixed}
+		inner := c.Context
+		inner.gathered = new([]*embedded)
+		if get := c.guide.Capture(inner, n, path); get != nil {
+			return captured{get, c.Fixed, *inner.gathered}
 		}
 	}
 	switch n.Kind {

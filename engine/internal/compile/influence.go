@@ -1,0 +1,132 @@
+package compile
+
+import (
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/influence"
+	"flowd.dev/flowd/engine/internal/program"
+)
+
+// A tracing follows the results of a reconcile's steps, to find what bears on which objects it applies.
+type tracing struct {
+	*compiler
+	// root is the scope that a file begins with.
+	root *expression.Scope
+	// self holds what steps have written to the subject, which later ones see at once.
+	self, steps, errors *influence.Value
+	plugins             []*program.Step
+	// deciding bears on which objects are applied.
+	deciding *influence.Cause
+}
+
+// surroundings are what the steps around a step, and before it, give it.
+type surroundings struct {
+	scope *expression.Scope
+	// gate bears on whether the step runs, how often and in which cluster.
+	gate *influence.Cause
+	once bool
+}
+
+// traceInfluence fills in Decides for the steps of a reconcile.
+func (c *compiler) traceInfluence() {
+	if c.exhausted() {
+		return
+	}
+	t := &tracing{compiler: c}
+	t.root = expression.NewScope(nil).
+		WithFunc("self", func() any { return t.self }).
+		WithFunc("steps", func() any { return t.steps }).
+		WithFunc("errors", func() any { return t.errors })
+	t.list(c.program.Steps, surroundings{scope: t.root})
+	deciding := t.deciding.Steps()
+	for _, s := range t.plugins {
+		s.Decides = deciding[s.Ordinal]
+	}
+}
+
+// list returns the steps' outputs by id, and what bears on their failing.
+func (t *tracing) list(steps []*program.Step, at surroundings) (outputs *influence.Value, failing *influence.Cause) {
+	outerSteps, outerErrors := t.steps, t.errors
+	defer func() { t.steps, t.errors = outerSteps, outerErrors }()
+	for _, s := range steps {
+		output, its := t.step(s, at)
+		failing = influence.Join(failing, its)
+		if s.Let != nil {
+			for _, binding := range s.Let.Bindings {
+				at.scope = at.scope.With(binding.Name, output.Field(binding.Name))
+			}
+		}
+		if s.ID != "" {
+			outputs, t.steps, t.errors = outputs.Set(s.ID, output), t.steps.Set(s.ID, output), t.errors.Set(s.ID, influence.Of(its))
+		}
+	}
+	return outputs, failing
+}
+
+func (t *tracing) step(s *program.Step, at surroundings) (output *influence.Value, failing *influence.Cause) {
+	var items *influence.Cause
+	items, at.scope = s.For.Trace(at.scope)
+	condition := s.If.Trace(at.scope)
+	// These bear on what the step gives, and take no object away.
+	var timing *influence.Cause
+	if s.Once != nil {
+		timing, at.once = influence.Join(timing, s.Once.Value.Trace(at.scope).All()), true
+		if _, hidden := at.scope.Lookup("previous"); !hidden {
+			at.scope = at.scope.With("previous", influence.Of(timing.WithoutReadiness()))
+		}
+	}
+	cluster := s.Cluster.Trace(at.scope).All()
+	gate := influence.Join(items, condition, cluster)
+	at.gate = influence.Join(at.gate, gate)
+
+	output, failing = t.perform(s, at)
+	failing = influence.Join(failing, gate, timing, s.Timeout.Trace(at.scope).All()).WithoutReadiness()
+	if output = output.With(influence.Join(condition, cluster, timing.WithoutReadiness())); s.Continue && s.Let == nil {
+		output = output.With(failing)
+	}
+	if s.For != nil {
+		output = influence.ListOf(output, influence.Join(items, output.Whole()))
+	}
+	return output, failing
+}
+
+func (t *tracing) perform(s *program.Step, at surroundings) (output *influence.Value, failing *influence.Cause) {
+	switch {
+	case s.Let != nil:
+		for _, binding := range s.Let.Bindings {
+			bound := binding.Value.Trace(at.scope)
+			if s.Continue {
+				// It is nil if any part of it fails.
+				bound = bound.With(bound.All())
+			}
+			output, at.scope = output.Set(binding.Name, bound), at.scope.With(binding.Name, bound)
+		}
+		return output, output.All()
+	case s.Group != nil:
+		steps := s.Group.Steps
+		if s.Group.Finally != nil {
+			steps = slices.Concat(steps, s.Group.Finally.Steps)
+		}
+		return t.list(steps, at)
+	case s.File != nil:
+		return t.file(s.File, at)
+	case s.Plugin != nil && s.Plugin.Input != nil:
+		return t.plugin(s, at)
+	}
+	return nil, nil
+}
+
+func (t *tracing) file(file *program.File, at surroundings) (*influence.Value, *influence.Cause) {
+	scope := t.root
+	var with *influence.Cause
+	for _, binding := range file.With {
+		bound := binding.Value.Trace(at.scope)
+		scope, with = scope.With(binding.Name, bound), influence.Join(with, bound.All())
+	}
+	outerSteps, outerErrors := t.steps, t.errors
+	defer func() { t.steps, t.errors = outerSteps, outerErrors }()
+	at.scope, t.steps, t.errors = scope, nil, nil
+	output, failing := t.list(file.Steps, at)
+	return output, influence.Join(failing, with)
+}

@@ -1,0 +1,94 @@
+// Package influence says, before a run, which steps' results bear on each part of a value.
+// It knows no step and no syntax. Where it cannot tell, it takes everything to bear.
+package influence
+
+import "flowd.dev/flowd/schema"
+
+// A Cause is a set of steps whose results bear on something. Nil is the empty set, and none is ever changed.
+type Cause struct {
+	// step is an ordinal, or zero if the cause only joins others.
+	step int
+	from []*Cause
+	// unsteady and readiness are kept apart from the steps, as they do not go everywhere that those do.
+	unsteady  bool
+	readiness *schema.Span
+}
+
+// Step is the result of the step with this ordinal.
+func Step(ordinal int) *Cause { return &Cause{step: ordinal, unsteady: true} }
+
+// Join unites causes.
+func Join(causes ...*Cause) *Cause {
+	var joined Cause
+	for _, c := range causes {
+		if c == nil || len(joined.from) > 0 && joined.from[0] == c {
+			continue
+		}
+		joined.from, joined.unsteady = append(joined.from, c), joined.unsteady || c.unsteady
+		if joined.readiness == nil {
+			joined.readiness = c.readiness
+		}
+	}
+	switch len(joined.from) {
+	case 0:
+		return nil
+	case 1:
+		return joined.from[0]
+	}
+	return &joined
+}
+
+// Unsteady reports whether the thing may change with the state of what a step has read.
+func (c *Cause) Unsteady() bool { return c != nil && c.unsteady }
+
+// Steady gives the same steps, for a thing that only names what they read.
+func (c *Cause) Steady() *Cause {
+	if !c.Unsteady() {
+		return c
+	}
+	return &Cause{from: []*Cause{c}, readiness: c.readiness}
+}
+
+// Readiness returns the expression by which the thing follows ready(), if it does.
+func (c *Cause) Readiness() (at schema.Span, follows bool) {
+	if c == nil || c.readiness == nil {
+		return at, false
+	}
+	return *c.readiness, true
+}
+
+// WithReadiness gives the same steps, for a thing that follows ready() by the expression at a place.
+func (c *Cause) WithReadiness(at schema.Span) *Cause {
+	return &Cause{from: []*Cause{c}, unsteady: c.Unsteady(), readiness: &at}
+}
+
+// TestedAt moves the blame for following ready() to a condition or a loop, which is where an author would mend it.
+func (c *Cause) TestedAt(at schema.Span) *Cause {
+	if _, follows := c.Readiness(); !follows {
+		return c
+	}
+	return c.WithReadiness(at)
+}
+
+// WithoutReadiness gives the same steps, for a thing that is too far removed from a ready() to be blamed on it.
+func (c *Cause) WithoutReadiness() *Cause {
+	if _, follows := c.Readiness(); !follows {
+		return c
+	}
+	return &Cause{from: []*Cause{c}, unsteady: c.unsteady}
+}
+
+// Steps returns the ordinals in the set.
+func (c *Cause) Steps() map[int]bool {
+	steps, seen := map[int]bool{}, map[*Cause]bool{nil: true}
+	for todo := []*Cause{c}; len(todo) > 0; {
+		c, todo = todo[len(todo)-1], todo[:len(todo)-1]
+		if seen[c] {
+			continue
+		}
+		if seen[c], todo = true, append(todo, c.from...); c.step > 0 {
+			steps[c.step] = true
+		}
+	}
+	return steps
+}
