@@ -9,7 +9,7 @@ import (
 var applyObjectStep = step.Definition{
 	Name:        "apply-object",
 	Doc:         "Makes objects exist as given, by server-side apply, owned by the subject.",
-	Output:      "The live object, or with `objects` the list of them.",
+	Output:      "The live object, or with `objects` the list of them. One that `after` keeps from being made is nil.",
 	New:         func() step.Step { return &applyObject{Update: "always"} },
 	OnlyApplies: true,
 }
@@ -35,7 +35,7 @@ func (s applyObject) Run(ctx context.Context, call *step.Call) (any, error) {
 	case err != nil:
 		return nil, err
 	case s.Object != nil:
-		return live[0], nil
+		return asList(live)[0], nil
 	}
 	return asList(live), nil
 }

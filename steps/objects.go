@@ -11,7 +11,10 @@ import (
 func asList(objects []step.Object) []any {
 	list := make([]any, len(objects))
 	for i, o := range objects {
-		list[i] = o
+		// A nil map would not be a nil item.
+		if o != nil {
+			list[i] = o
+		}
 	}
 	return list
 }

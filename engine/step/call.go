@@ -75,6 +75,7 @@ type ApplyOptions struct {
 
 // Apply makes the objects exist as given, owned by the subject, and returns them as they are in the cluster.
 // It sends nothing for one that is up to date, and one that fails does not hold up the others.
+// While the step's `after` is false, one that the subject does not have yet is not made, and is nil in the result.
 func (c *Call) Apply(ctx context.Context, objects []Object, options ApplyOptions) ([]Object, error) {
 	return c.host().Apply(ctx, objects, plugin.ApplyOptions{Keep: options.Keep, Adopt: options.Adopt, Update: options.Update})
 }

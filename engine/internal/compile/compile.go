@@ -94,6 +94,10 @@ type compiler struct {
 	contents map[string]bool
 	// onces are those of the steps, or of the teardown, by path.
 	onces map[string]*program.Step
+	// inTeardown means that the steps at hand are the teardown's.
+	inTeardown bool
+	// pruneMeant holds the steps with prune: true.
+	pruneMeant map[*program.Step]bool
 	// storing holds each finally that the step at hand is in.
 	storing []*storedFinally
 
@@ -107,8 +111,9 @@ type compiler struct {
 func newCompiler(options Options, workflow source.Workflow, problems *schema.Problems) *compiler {
 	return &compiler{
 		options: options, workflow: workflow, problems: problems,
-		program:   &program.Program{CRDs: workflow.CRDs, Definitions: options.Steps, Brake: brake.Default},
-		stepFiles: map[string]stepFile{}, contents: map[string]bool{},
+		program:    &program.Program{CRDs: workflow.CRDs, Definitions: options.Steps, Brake: brake.Default},
+		pruneMeant: map[*program.Step]bool{},
+		stepFiles:  map[string]stepFile{}, contents: map[string]bool{},
 		unreadable: map[*program.Step]bool{}, badParams: map[string]bool{}, onces: map[string]*program.Step{},
 		outputs: map[*program.Plugin]*kinds.Type{},
 		env:     &expression.Env{Budget: &expression.Budget{}},
@@ -139,7 +144,7 @@ func (c *compiler) compile() {
 	}
 	c.traceInfluence()
 	c.program.Onces, c.onces = c.onces, map[string]*program.Step{}
-	c.program.TeardownOnces = c.onces
+	c.program.TeardownOnces, c.inTeardown = c.onces, true
 	c.program.Teardown = c.top(&frame{context: base, file: c.workflow.File, main: c.program.Steps}, spec.Teardown)
 	if len(spec.Teardown) > 0 {
 		c.needSubjects(keySpan(spec.Origin, "teardown"), "teardown")

@@ -25,10 +25,13 @@ type surroundings struct {
 	scope *expression.Scope
 	// gate bears on whether the step runs, how often and in which cluster.
 	gate *influence.Cause
-	once bool
+	// cluster is the last of those alone.
+	cluster *influence.Cause
+	// pruneMeant means that the step, or one around it, has prune: true.
+	once, pruneMeant bool
 }
 
-// traceInfluence fills in Decides for the steps of a reconcile.
+// traceInfluence fills in Decides and Unsteady for the steps of a reconcile, and refuses deletes that follow readiness.
 func (c *compiler) traceInfluence() {
 	if c.exhausted() {
 		return
@@ -68,17 +71,21 @@ func (t *tracing) step(s *program.Step, at surroundings) (output *influence.Valu
 	var items *influence.Cause
 	items, at.scope = s.For.Trace(at.scope)
 	condition := s.If.Trace(at.scope)
-	// These bear on what the step gives, and take no object away.
-	var timing *influence.Cause
+	// This bears on what the step gives, and takes no object away.
+	timing := s.After.Trace(at.scope)
 	if s.Once != nil {
-		timing, at.once = influence.Join(timing, s.Once.Value.Trace(at.scope).All()), true
+		wanted := s.Once.Value.Trace(at.scope).All().WithoutReadiness()
+		timing, at.once = influence.Join(timing, wanted), true
 		if _, hidden := at.scope.Lookup("previous"); !hidden {
-			at.scope = at.scope.With("previous", influence.Of(timing.WithoutReadiness()))
+			at.scope = at.scope.With("previous", influence.Of(wanted))
 		}
 	}
 	cluster := s.Cluster.Trace(at.scope).All()
 	gate := influence.Join(items, condition, cluster)
-	at.gate = influence.Join(at.gate, gate)
+	at.gate, at.cluster = influence.Join(at.gate, gate), influence.Join(at.cluster, cluster)
+	if at.pruneMeant = at.pruneMeant || t.pruneMeant[s]; s.Applies && !at.once && !at.pruneMeant {
+		s.Unsteady.If, s.Unsteady.For = condition.Unsteady(), items.Unsteady()
+	}
 
 	output, failing = t.perform(s, at)
 	failing = influence.Join(failing, gate, timing, s.Timeout.Trace(at.scope).All()).WithoutReadiness()

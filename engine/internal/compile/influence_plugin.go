@@ -18,7 +18,7 @@ func (t *tracing) plugin(s *program.Step, at surroundings) (output *influence.Va
 	with := in.Trace(at.scope)
 	result := influence.Join(own, with.All().WithoutReadiness())
 	t.writeSelf(in, with, at.gate)
-	if !in.Applying().May {
+	if !s.Applies {
 		return influence.Of(result), result
 	}
 
@@ -35,7 +35,19 @@ func (t *tracing) plugin(s *program.Step, at surroundings) (output *influence.Va
 	if !at.once {
 		t.deciding = influence.Join(t.deciding, at.gate, names)
 	}
+	if !at.once && !at.pruneMeant {
+		s.Unsteady.Names = names.Unsteady() || at.cluster.Unsteady()
+		t.refuseReadiness(in, influence.Join(at.gate, names))
+	}
 	return output, result
+}
+
+// refuseReadiness reports a step whose objects would come and go with a ready().
+func (t *tracing) refuseReadiness(in *input.Input, which *influence.Cause) {
+	if at, follows := which.Readiness(); follows && in.Applying().Prunable {
+		t.problems.Add(at, "this chooses objects by ready(), so a passing change of readiness would delete them").Hint =
+			`for "not yet", give the step after: instead; if deleting is meant, add prune: true`
+	}
 }
 
 func identities(in *input.Input, with *influence.Value) (cause *influence.Cause) {

@@ -13,6 +13,12 @@ import (
 	"flowd.dev/flowd/steps"
 )
 
+// silent does not say what it needs, and so may apply anything.
+type silent struct {
+	idle
+	Value any `json:"value"`
+}
+
 // shorthand spells out the steps of a table. In them <x> stands for ${{ x }}.
 var shorthand = strings.NewReplacer(
 	"<", "'${{ ", ">", " }}'",
@@ -39,7 +45,7 @@ func afterReads(t *testing.T, lines string) (*program.Program, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	programs, err := compile.Load(from, compile.Options{Steps: append(steps.Builtin(), define[echo]("example.com/silent"))})
+	programs, err := compile.Load(from, compile.Options{Steps: append(steps.Builtin(), define[silent]("example.com/silent"))})
 	if err != nil {
 		return nil, err
 	}
@@ -105,8 +111,10 @@ func TestDecides(t *testing.T) {
 			"if: <self.status.p>, OBJECT metadata: {name: <self.metadata.name>}}}", "a"},
 		"patch of self": {"if: <steps.a.up>, uses: patch-object, with: {mergePatch: {metadata: {labels: {x: <steps.b.x>}}}}\n" +
 			"OBJECT metadata: {name: <self.metadata.name>}}}", ""},
-		"silent plugin": {"id: c, uses: example.com/silent, with: {value: {data: <steps.a.x>}}", "a c"},
-		"doubling lets": {doubling + "if: <v60.r.x>, APPLY", "a"},
+		"after":          {"after: <ready(steps.a)>, APPLY", ""},
+		"after's output": {"id: c, after: <steps.a.up>, APPLY\nif: <steps.c != nil>, APPLY", "a c"},
+		"silent plugin":  {"id: c, uses: example.com/silent, with: {value: {data: <steps.a.x>}}", "a c"},
+		"doubling lets":  {doubling + "if: <v60.r.x>, APPLY", "a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, err := afterReads(t, c.steps)
@@ -123,5 +131,67 @@ func TestDecides(t *testing.T) {
 				t.Errorf("%q decide, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestUnsteady(t *testing.T) {
+	for lines, want := range map[string]program.Unsteady{
+		"if: <self.x>, for: x in self.items, OBJECT metadata: {name: <x>}, data: <steps.a.data>}}": {},
+		"if: <steps.a.x>, APPLY":              {If: true},
+		"if: <steps.a.x>, prune: true, APPLY": {},
+		"if: <steps.a.x>, READ":               {},
+		"for: x in steps.a.items, OBJECT metadata: {name: 'x-${{ x }}', namespace: <x.metadata.name>}}}": {For: true},
+		"for: x in steps.a.items, OBJECT metadata: {name: <x.status.host>}}}":                            {For: true, Names: true},
+		"cluster: {secret: {name: <steps.a.x>}}, APPLY":                                                  {Names: true},
+		"id: c, APPLY\nOBJECT metadata: {name: <steps.c.metadata.name>}}}":                               {},
+		"id: c, APPLY\nOBJECT metadata: {name: <steps.c.status.host>}}}":                                 {Names: true},
+	} {
+		p, err := afterReads(t, lines)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := p.Steps[len(p.Steps)-1].Unsteady; got != want {
+			t.Errorf("%s gives %+v, want %+v", lines, got, want)
+		}
+	}
+}
+
+func TestReadinessMayNotChooseObjects(t *testing.T) {
+	for lines, refused := range map[string]bool{
+		"if: <ready(steps.a)>, APPLY":                                                                true,
+		"if: <self.x && !ready(self)>, steps: [{APPLY}]":                                             true,
+		"if: <ready(steps.a)>, after: <ready(steps.b)>, APPLY":                                       true,
+		"if: '${{ count(steps.a, ready(#)) == 2 }}', APPLY":                                          true,
+		"let: {p: {up: <ready(steps.a)>}}\nif: <p.up>, APPLY":                                        true,
+		"if: <ready(steps.a)>, let: {p: true}\nif: <p>, APPLY":                                       true,
+		"uses: ./gated.yaml, with: {wanted: <ready(steps.a)>, content: x}":                           true,
+		"for: 'x in filter(steps.a, ready(#))', APPLY":                                               true,
+		"uses: apply-object, with: {objects: [{$if: <ready(steps.a)>, KIND, metadata: {name: s}}]}":  true,
+		"uses: apply-object, with: {objects: <ready(steps.a) ? self.items : []>}":                    true,
+		"uses: apply-object, with: {objects: <concat(self.items, ready(steps.a) ? self.more : [])>}": true,
+		`OBJECT metadata: {name: <ready(steps.a) ? "p" : "q">}}}`:                                    true,
+		"if: <ready(steps.a)>, uses: apply-object, with: {object: <self.x>, keep: <self.keep>}":      true,
+		"if: <ready(steps.a)>, prune: false, APPLY":                                                  true,
+
+		"if: <ready(steps.a)>, prune: true, steps: [{APPLY}]":                                                             false,
+		"if: <ready(steps.a)>, steps: [{prune: true, APPLY}]":                                                             false,
+		"if: <ready(steps.a)>, uses: apply-object, with: {object: <self.x>, keep: true}":                                  false,
+		`if: <ready(steps.a)>, OBJECT metadata: {name: s, annotations: {flowd.dev/keep: "true"}}}}`:                       false,
+		"if: <ready(steps.a)>, id: c, once: true, APPLY":                                                                  false,
+		"if: <ready(steps.a)>, READ":                                                                                      false,
+		"if: <ready(steps.a)>, uses: scale, with: {KIND, name: s, replicas: 1}":                                           false,
+		"if: <ready(steps.a)>, uses: example.com/silent":                                                                  false,
+		"let: {ready: <self.x>}\nif: <ready>, APPLY":                                                                      false,
+		"uses: ./gated.yaml, with: {wanted: true, content: <ready(steps.a)>}":                                             false,
+		"OBJECT metadata: {name: s}, data: {$if: <ready(steps.a)>, x: z}}}":                                               false,
+		"uses: apply-object, with: {object: <merge(self.x, {spec: {replicas: ready(steps.a) ? 3 : 0}})>}":                 false,
+		"for: 'x in map(steps.a, ({name: .name, up: ready(#)}))', OBJECT metadata: {name: <x.name>}, data: {x: <x.up>}}}": false,
+		"id: c, uses: list-objects, with: {KIND, where: <ready(object)>}\nfor: x in steps.c, APPLY":                       false,
+		"id: c, after: <ready(steps.a)>, APPLY\nif: <steps.c != nil>, APPLY":                                              false,
+	} {
+		_, err := afterReads(t, lines)
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "chooses objects by ready()") {
+			t.Errorf("%s: got %v, want refused to be %t", lines, err, refused)
+		}
 	}
 }

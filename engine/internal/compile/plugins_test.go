@@ -25,6 +25,10 @@ type apply struct {
 	Update  string           `json:"update" enum:"always,never,recreate"`
 }
 
+func (*echo) Needs(*step.Needs) {}
+
+func (a *apply) Needs(n *step.Needs) { n.Apply(a.Object, step.ApplyOptions{Keep: a.Keep}) }
+
 type remove struct {
 	idle
 	step.Target

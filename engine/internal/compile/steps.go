@@ -80,6 +80,7 @@ func (c *compiler) step(f *frame, written schema.Step) *program.Step {
 	inner := f.child()
 	inner.path = childPath(f.path, s.ID)
 	inner.context = c.control(inner.context, written, s)
+	c.after(f, inner.context, written, s)
 	c.once(&inner, written, s)
 	c.timeout(inner.context, written, s)
 	c.cluster(inner.context, written, s)
@@ -104,6 +105,7 @@ func (c *compiler) step(f *frame, written schema.Step) *program.Step {
 		c.unreadable[s] = true
 		f.context.Lenient = f.context.Lenient || has(written.Origin, "let")
 	}
+	c.noteApplies(written, s)
 	where := "line"
 	if len(f.using) > 0 {
 		where = path.Base(f.file.ID()) + " line"

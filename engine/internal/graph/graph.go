@@ -64,7 +64,7 @@ func (c *chart) chain(file source.File, steps []schema.Step) (first, last string
 }
 
 func (c *chart) step(file source.File, s schema.Step) string {
-	lines := details(s.Origin, "for", "if", "once", "timeout", "onError", "cluster")
+	lines := details(s.Origin, "for", "if", "after", "prune", "once", "timeout", "onError", "cluster")
 	title := func(what string) string { return strings.TrimPrefix(s.ID+": "+what, ": ") }
 	switch {
 	case s.Let != nil:

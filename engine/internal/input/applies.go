@@ -1,6 +1,8 @@
 package input
 
 import (
+	"slices"
+
 	"flowd.dev/flowd/engine/internal/expression"
 	"flowd.dev/flowd/engine/internal/influence"
 	"flowd.dev/flowd/engine/internal/mark"
@@ -72,3 +74,20 @@ func (in *Input) Names() []string { return in.shape.names() }
 
 // Trace is Build for what bears on each input, in a scope whose values are those of package influence.
 func (in *Input) Trace(scope *expression.Scope) *influence.Value { return in.template.Trace(scope) }
+
+// BuildNames is Build with no more of each object to apply than says which it is. It reports false if that cannot be done.
+func (in *Input) BuildNames(scope *expression.Scope) (step.Step, bool) {
+	manifests := in.Manifests()
+	if len(manifests) == 0 || in.template == nil {
+		return nil, false
+	}
+	narrowed := *in
+	narrowed.template = in.template.Without(func(path []string) bool {
+		return slices.Contains(manifests, path[0]) && !slices.ContainsFunc(influence.IdentityPaths, func(identity []string) bool {
+			shared := min(len(identity), len(path)-1)
+			return slices.Equal(identity[:shared], path[1:][:shared])
+		})
+	})
+	built, err := narrowed.Build(scope)
+	return built, err == nil
+}

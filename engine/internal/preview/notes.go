@@ -83,7 +83,9 @@ func (r *Result) Notes() []string {
 	lines := slices.Concat(r.remarks, events)
 	for _, c := range r.calls {
 		line := r.whose(c.workflow, c.subject) + ": step " + c.label + " would call outside"
-		if c.needed {
+		if c.early != (kube.Key{}) {
+			line = r.whose(c.workflow, c.subject) + ": step " + c.label + " would not make " + c.early.String() + " until after is true"
+		} else if c.needed {
 			line += "; to go on, give its output with --assume " + c.id + "=FILE"
 		} else {
 			line += ", and is taken to succeed"

@@ -22,7 +22,7 @@ type interposer struct {
 	workflow string
 }
 
-// A call is an outside call that was not made.
+// A call is an outside call that was not made, or an object that was not.
 type call struct {
 	workflow string
 	subject  kube.Key
@@ -31,10 +31,13 @@ type call struct {
 	id, label string
 	// needed means that the run cannot go on without the output.
 	needed bool
+	// early is the object, if after kept it from being made.
+	early kube.Key
 }
 
 func (c call) compare(other call) int {
-	return cmp.Or(cmp.Compare(c.workflow, other.workflow), c.subject.CompareByKind(other.subject), cmp.Compare(c.ordinal, other.ordinal))
+	return cmp.Or(cmp.Compare(c.workflow, other.workflow), c.subject.CompareByKind(other.subject), cmp.Compare(c.ordinal, other.ordinal),
+		c.early.CompareByKind(other.early))
 }
 
 func (i interposer) Ticks(*program.Cron) bool { return i.Options.Ticks }
@@ -50,12 +53,12 @@ func (i interposer) Step(s *program.Step, host plugin.Host, cluster plugin.Remot
 	if output, assumed := i.Assumed[s.ID]; assumed {
 		return output, nil
 	}
-	w := &witness{Host: host, interposer: i, remote: remote}
+	w := &witness{Host: host, interposer: i, step: s, remote: remote}
 	output, err := run(w)
 	if !w.called {
 		return output, err
 	}
-	i.calls[call{i.workflow, kube.KeyOf(host.Self()), s.Ordinal, s.ID, s.Label, s.OutputRead}] = true
+	i.calls[call{i.workflow, kube.KeyOf(host.Self()), s.Ordinal, s.ID, s.Label, s.OutputRead, kube.Key{}}] = true
 	if s.OutputRead {
 		// Unlike a wait or a failure, this leaves the subject's status as it is.
 		return nil, outcome.ErrCalling
@@ -67,6 +70,7 @@ func (i interposer) Step(s *program.Step, host plugin.Host, cluster plugin.Remot
 type witness struct {
 	plugin.Host
 	interposer     interposer
+	step           *program.Step
 	remote, called bool
 }
 
@@ -82,7 +86,15 @@ func (w *witness) Outside(ctx context.Context, work plugin.Work) (any, error) {
 
 func (w *witness) Apply(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
 	w.note(objects...)
-	return w.Host.Apply(ctx, objects, options)
+	live, err := w.Host.Apply(ctx, objects, options)
+	for n, o := range live {
+		early := call{workflow: w.interposer.workflow, subject: kube.KeyOf(w.Self()), ordinal: w.step.Ordinal, label: w.step.Label, early: kube.KeyOf(objects[n])}
+		// A later run may make it after all.
+		if delete(w.interposer.calls, early); o == nil {
+			w.interposer.calls[early] = true
+		}
+	}
+	return live, err
 }
 
 func (w *witness) Create(ctx context.Context, o plugin.Object) (plugin.Object, error) {

@@ -22,9 +22,14 @@ type Step struct {
 	ErrorRead bool
 	// Decides is true if what the step reads may bear on which objects a reconcile applies, and not only on their content.
 	Decides bool
+	// Applies is true if it, or a step inside it, may apply objects.
+	Applies  bool
+	Unsteady Unsteady
 
 	If  *template.Condition
 	For *template.Loop
+	// After is nil if not given. Only a plain reconcile has steps with one.
+	After *template.Condition
 	// Continue is onError: continue.
 	Continue bool
 	// Reason is nil if not given. It sees what the step's input sees, and gives a string.
@@ -39,6 +44,14 @@ type Step struct {
 	Group  *Group
 	File   *File
 	Let    *Let
+}
+
+// Unsteady says which parts of a step that applies may leave an object out because of what another step has read.
+// While an after is false, such a part proves nothing.
+type Unsteady struct {
+	If, For bool
+	// Names is for the objects of a plugin, and for the cluster that they are in.
+	Names bool
 }
 
 // A Plugin is a use of a registered step.

@@ -38,6 +38,8 @@ var valueFields = map[string]input.Field{
 	"Watch.events":          {Type: "list of strings", Enum: []string{"create", "update", "delete"}},
 	"Step.let":              {Type: "map"},
 	"Step.if":               {Type: "condition"},
+	"Step.after":            {Type: "condition"},
+	"Step.prune":            {Type: "boolean"},
 	"Step.for":              {Type: "loop"},
 	"Step.reason":           {Type: "string"},
 	"Step.timeout":          {Type: "duration"},

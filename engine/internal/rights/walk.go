@@ -114,7 +114,7 @@ func (w walk) step(s *program.Step, at position) any {
 			continue
 		}
 		output := w.perform(s, at)
-		if !exact || !must || s.Continue {
+		if !exact || !must || s.Continue || s.After != nil {
 			output = partial.Perhaps(output)
 		}
 		outputs = append(outputs, output)

@@ -60,8 +60,12 @@ func (r *interpreter) plugin(s *program.Step, at place) (output any, acted bool,
 }
 
 func (h *host) call() (any, error) {
-	built, err := h.build()
-	if err != nil {
+	build := h.build
+	if h.at.notYet {
+		build = h.buildEarly
+	}
+	built, err := build()
+	if err != nil || built == nil {
 		return nil, err
 	}
 	if risky, ok := built.(step.Unrepeatable); ok && h.run.firing == nil && risky.Unrepeatable() != "" {

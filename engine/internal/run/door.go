@@ -66,7 +66,10 @@ func (h *host) Read(ctx context.Context, q plugin.Query) ([]plugin.Object, error
 }
 
 func (h *host) Apply(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
-	options.Step = h.step.Ordinal
+	options.Step, options.NotYet = h.step.Ordinal, h.at.notYet
+	if h.namesOnly {
+		options.Update = plugin.UpdateNever
+	}
 	apply := h.Door.Apply
 	if h.run.firing != nil {
 		apply = h.applyRemaining
@@ -75,6 +78,8 @@ func (h *host) Apply(ctx context.Context, objects []plugin.Object, options plugi
 	if err != nil {
 		return nil, err
 	}
+	// Later steps would take the missing output for a reason to leave their own objects out.
+	h.run.doubt(h.step.Decides && slices.ContainsFunc(live, func(o plugin.Object) bool { return o == nil }))
 	return live, nil
 }
 

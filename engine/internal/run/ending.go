@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/template"
 )
 
 // An Ending is how a step ended. The zero value is a step that finished. Its text is not yet masked.
@@ -19,6 +20,8 @@ type Ending struct {
 	ownReason bool
 	// excused marks a refused apply that hides no other object from pruning.
 	excused bool
+	// uncomputed marks a failure of nothing but expressions and inputs.
+	uncomputed bool
 	// timedOut marks a timeout, and expired one of a step further out, which no onError inside that step catches.
 	timedOut, expired bool
 	// anew asks for a once to start over, and spent is the failure of one that has ended.
@@ -30,7 +33,10 @@ type Ending struct {
 // EndingOf classifies an error, which may be nil.
 func EndingOf(err error) Ending {
 	kind, reason := outcome.Of(err)
-	return Ending{Kind: kind, Err: err, Reason: reason, ownReason: reason != "" && kind != outcome.Waiting}
+	return Ending{
+		Kind: kind, Err: err, Reason: reason, ownReason: reason != "" && kind != outcome.Waiting,
+		uncomputed: kind == outcome.Terminal && template.IsFailure(err),
+	}
 }
 
 // Failed is true of the endings that onError catches.
@@ -62,6 +68,7 @@ func combine(endings []Ending) Ending {
 		}
 	}
 	worst.Err, worst.excused = outcome.Combine(errs), excused && len(errs) > 0
+	worst.uncomputed = worst.uncomputed && !slices.ContainsFunc(endings, func(e Ending) bool { return e.Failed() && !e.uncomputed })
 	worst.anew, worst.expired, worst.replayed, worst.spent = anew, expired, replayed, spent
 	return worst
 }

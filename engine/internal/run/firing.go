@@ -31,7 +31,7 @@ func (r *interpreter) within(f *firing, at place, do func(place, results) Ending
 		r.firing, r.Env.Random = nil, nil
 	}()
 	at, visible := r.reinstate(f.Variables, at, r.visible)
-	at.path, at.record, at.limit = f.Seed, &f.Record, limit{}
+	at.path, at.record, at.limit, at.notYet = f.Seed, &f.Record, limit{}, false
 	return do(at, visible)
 }
 

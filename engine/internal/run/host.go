@@ -19,6 +19,8 @@ type host struct {
 	run  *interpreter
 	step *program.Step
 	at   place
+	// namesOnly means that the objects which the step applies have no content.
+	namesOnly bool
 	attempt
 }
 

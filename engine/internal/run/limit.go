@@ -71,7 +71,7 @@ func (r *interpreter) keepClock(s *program.Step, at place, e Ending) {
 	key, clocks := r.clockKey(at), &r.Journal.Progress().Clocks
 	r.visited[key] = true
 	switch _, running := (*clocks)[key]; {
-	case e.ended() && !e.timedOut:
+	case e.ended() && !e.timedOut, at.notYet && e.Kind == outcome.Waiting:
 		delete(*clocks, key)
 	case e.Kind != outcome.Pending && !running:
 		progress.Put(clocks, key, r.Calls.Began(at.path, r.now()))
@@ -97,7 +97,7 @@ func (r *interpreter) inTime(e Ending, at place) Ending {
 	if calling {
 		deadline = at.limit.callsAt
 	}
-	unfinished := calling || e.Kind == outcome.Waiting || e.Kind == outcome.Retry || errors.Is(e.Err, errOverdue)
+	unfinished := calling || e.Kind == outcome.Waiting && !at.notYet || e.Kind == outcome.Retry || errors.Is(e.Err, errOverdue)
 	if deadline.IsZero() || !unfinished {
 		return e
 	}

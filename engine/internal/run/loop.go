@@ -31,13 +31,13 @@ func (r *interpreter) loop(s *program.Step, at place) (output any, caught, stop 
 			stops = append(stops, e)
 		}
 	}
-	items, e := r.items(s, at)
+	items, e := r.gatedItems(s, at)
 	note(e, at)
 	outputs := make([]any, 0, len(items))
 	for i, item := range items {
 		here := at.item(item, i)
 		here.lazy = s.Plugin != nil && i%(1+len(items)/mostSaves) != 0
-		itemOutput, ran, e := r.item(s, here)
+		itemOutput, ran, e := r.gated(s, here)
 		if ran && e.Kind == outcome.Finished {
 			outputs = append(outputs, itemOutput)
 		}

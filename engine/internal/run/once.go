@@ -33,6 +33,9 @@ func (r *interpreter) once(s *program.Step, at place) (any, Ending) {
 	switch {
 	case err != nil:
 		return nil, EndingOf(err)
+	case next != nil && at.notYet:
+		r.notice(last)
+		return nil, EndingOf(errNotYet)
 	case next != nil:
 		r.notice(last)
 		progress.Put(&all.Onces, key, next)

@@ -120,6 +120,8 @@ type place struct {
 	cluster plugin.Remote
 	// impatient means that an onError around this place catches an error that a firing would otherwise retry.
 	impatient bool
+	// notYet means that the after of this step, or of one around it, is false. In a firing it never is.
+	notYet bool
 	// lazy means that the end of this item need not be stored before the next item's effect.
 	lazy bool
 }

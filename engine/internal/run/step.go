@@ -13,7 +13,7 @@ func (r *interpreter) step(s *program.Step, at place) (output any, caught, stop 
 	if s.For != nil {
 		return r.loop(s, at)
 	}
-	output, _, e := r.item(s, at)
+	output, _, e := r.gated(s, at)
 	if e = r.attribute(e, s, at.scope); r.catch(e, s, at) {
 		return output, e, Ending{}
 	}
@@ -25,6 +25,9 @@ func (r *interpreter) catch(e Ending, s *program.Step, at place) bool {
 	switch {
 	case !s.Continue || !e.Failed() || e.expired:
 		return false
+	case at.notYet && e.uncomputed:
+		r.unproven = true
+		return true
 	case at.record == nil && (!e.spent || s.Once == nil):
 		r.continued = append(r.continued, e)
 		return true
@@ -73,6 +76,7 @@ func (r *interpreter) item(s *program.Step, at place) (output any, ran bool, e E
 	if s.If != nil && (record == nil || record.Began.IsZero()) {
 		r.seed(at.path + " if")
 		if wanted, err := s.If.Eval(at.scope); err != nil || !wanted {
+			r.doubt(at.notYet && s.Unsteady.If)
 			if record != nil {
 				record.Skipped = err == nil
 			}

@@ -38,6 +38,12 @@ func (p Place) Errorf(format string, args ...any) error {
 	return &outcome.Error{Kind: outcome.Terminal, Reason: reason, Err: &failure{p, cause}}
 }
 
+// IsFailure reports whether an error is from [Place.Errorf], and so means that a value could not be computed.
+func IsFailure(err error) bool {
+	var f *failure
+	return errors.As(err, &f)
+}
+
 // Report adds an error from [Place.Errorf], met while loading, as a problem.
 func Report(problems *schema.Problems, err error) {
 	var f *failure

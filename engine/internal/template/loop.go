@@ -96,6 +96,20 @@ func (l *Loop) Items(scope *expression.Scope) ([]Item, error) {
 	return items, nil
 }
 
+// NoneMeets reports whether a condition in the loop's body is false before it comes to read the loop's variables.
+func (l *Loop) NoneMeets(condition *Condition, scope *expression.Scope) bool {
+	reached := false
+	for _, name := range l.names {
+		scope = scope.WithFunc(name, func() any {
+			reached = true
+			return nil
+		})
+	}
+	// One that cannot be computed is not true either.
+	truth, _ := condition.Eval(scope)
+	return !truth && !reached
+}
+
 // admit refuses a loop that is too long before its first item.
 func (l *Loop) admit(over any, budget *expression.Budget) error {
 	list, _ := over.([]any)

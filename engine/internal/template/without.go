@@ -1,0 +1,41 @@
+package template
+
+import "slices"
+
+// Without gives a template that leaves out the entries at some paths of keys, and so does not fail for them.
+// A list adds nothing to a path. What one expression gives, or a computed key holds, is not taken apart.
+func (t *Template) Without(drop func(path []string) bool) *Template {
+	narrowed := *t
+	narrowed.root = without(t.root, nil, drop)
+	return &narrowed
+}
+
+func without(p part, path []string, drop func([]string) bool) part {
+	switch p := p.(type) {
+	case guarded:
+		return guarded{p.condition, without(p.body, path, drop)}
+	case list:
+		items := slices.Clone(p)
+		for i := range items {
+			items[i].body = without(items[i].body, path, drop)
+		}
+		return items
+	case mapping:
+		narrowed := mapping{computedKeys: p.computedKeys}
+		if p.merge != nil {
+			narrowed.merge = &merge{without(p.merge.operand, path, drop), p.merge.place}
+		}
+		for _, e := range p.entries {
+			if name, isKnown := e.key.sketch().(string); isKnown {
+				inner := append(slices.Clip(path), name)
+				if drop(inner) {
+					continue
+				}
+				e.value = without(e.value, inner, drop)
+			}
+			narrowed.entries = append(narrowed.entries, e)
+		}
+		return narrowed
+	}
+	return p
+}
