@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"flowd.dev/flowd/internal/spelling"
 )
@@ -95,12 +96,26 @@ func mayBeEmpty(name string, field reflect.StructField) bool {
 	return name == "with" || name == "description" || field.Type.Kind() == reflect.Slice || field.Type.Kind() == reflect.Map
 }
 
+type fieldTable struct {
+	byName map[string]reflect.StructField
+	names  []string
+}
+
+// fieldTables holds one for each type, as every entry of every step is looked up.
+var fieldTables sync.Map
+
+// fieldsOf shares its results, so they must not be changed.
 func fieldsOf(t reflect.Type) (byName map[string]reflect.StructField, names []string) {
+	if known, ok := fieldTables.Load(t); ok {
+		table := known.(fieldTable)
+		return table.byName, table.names
+	}
 	byName = map[string]reflect.StructField{}
 	for field := range t.Fields() {
 		if name := field.Tag.Get("json"); name != "" {
 			byName[name], names = field, append(names, name)
 		}
 	}
+	fieldTables.Store(t, fieldTable{byName, names})
 	return byName, names
 }
