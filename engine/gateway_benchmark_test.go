@@ -182,3 +182,6 @@ func (c *largeClass) BeforeEffect(context.Context) error { return nil }
 func (c *largeClass) SetFinalizer(context.Context, string, bool) error { return nil }
 
 func (c *largeClass) SetStatus(context.Context, plugin.Object, plugin.StatusChange) error { return nil }
+
+func (*largeClass) At(plugin.Reading) {}
+func (*largeClass) Heard(string, any) {}

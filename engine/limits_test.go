@@ -161,6 +161,7 @@ type crowded struct {
 
 func (crowded) Self() plugin.Object { return plugin.Object{"n": int64(100_000), "text": "x"} }
 func (crowded) Writes() int         { return 0 }
+func (crowded) At(plugin.Reading)   {}
 
 func (c crowded) Read(context.Context, plugin.Query) ([]plugin.Object, error) { return c.objects, nil }
 
