@@ -94,6 +94,10 @@ type compiler struct {
 	contents map[string]bool
 	// onces are those of the steps, or of the teardown, by path.
 	onces map[string]*program.Step
+	// inTeardown means that the steps at hand are the teardown's.
+	inTeardown bool
+	// pruneMeant holds the steps with prune: true.
+	pruneMeant map[*program.Step]bool
 	// storing holds each finally that the step at hand is in.
 	storing []*storedFinally
 
@@ -107,8 +111,9 @@ type compiler struct {
 func newCompiler(options Options, workflow source.Workflow, problems *schema.Problems) *compiler {
 	return &compiler{
 		options: options, workflow: workflow, problems: problems,
-		program:   &program.Program{CRDs: workflow.CRDs, Definitions: options.Steps, Brake: brake.Default},
-		stepFiles: map[string]stepFile{}, contents: map[string]bool{},
+		program:    &program.Program{CRDs: workflow.CRDs, Definitions: options.Steps, Brake: brake.Default},
+		pruneMeant: map[*program.Step]bool{},
+		stepFiles:  map[string]stepFile{}, contents: map[string]bool{},
 		unreadable: map[*program.Step]bool{}, badParams: map[string]bool{}, onces: map[string]*program.Step{},
 		outputs: map[*program.Plugin]*kinds.Type{},
 		env:     &expression.Env{Budget: &expression.Budget{}},
@@ -137,8 +142,9 @@ func (c *compiler) compile() {
 	if tookSteps := c.crons(base); !tookSteps {
 		c.program.Steps = c.top(&frame{context: base, file: c.workflow.File}, spec.Steps)
 	}
+	c.traceInfluence()
 	c.program.Onces, c.onces = c.onces, map[string]*program.Step{}
-	c.program.TeardownOnces = c.onces
+	c.program.TeardownOnces, c.inTeardown = c.onces, true
 	c.program.Teardown = c.top(&frame{context: base, file: c.workflow.File, main: c.program.Steps}, spec.Teardown)
 	if len(spec.Teardown) > 0 {
 		c.needSubjects(keySpan(spec.Origin, "teardown"), "teardown")
@@ -158,6 +164,7 @@ func (c *compiler) compile() {
 func (c *compiler) identity() {
 	metadata := c.workflow.Metadata
 	c.program.Name, c.program.Namespace = metadata.Name, cmp.Or(metadata.Namespace, c.options.Namespace, "default")
+	c.program.Approvals = brake.ParseApprovals(metadata.Annotations[brake.ApprovalAnnotation])
 	if name, ok := given(metadata.Origin, "name"); ok && len(validation.IsDNS1123Subdomain(metadata.Name)) > 0 {
 		c.problems.Add(name.Span(), "%q is not a valid workflow name", metadata.Name).Hint =
 			`use at most 253 lowercase letters, digits, "-" and ".", with a letter or digit at each end`

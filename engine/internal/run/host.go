@@ -21,6 +21,8 @@ type host struct {
 	at   place
 	// request stands for the outside calls that the step has made.
 	request string
+	// namesOnly means that the objects which the step applies have no content.
+	namesOnly bool
 	attempt
 }
 
