@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"flowd.dev/flowd/engine/internal/fieldcheck"
 	"flowd.dev/flowd/engine/internal/preview"
 )
 
@@ -31,6 +32,9 @@ It exits with 1 if anything would change, or if a run would fail in a new way.`,
 			previewed, err := flags.load(cmd, options, args, conn.stateNamespace)
 			if err = cmp.Or(err, connectErr); err == nil {
 				err = conn.client.Ping(cmd.Context())
+			}
+			if err == nil {
+				err = fieldcheck.New(conn.client).Admit(cmd.Context(), previewed.Programs)
 			}
 			if err != nil {
 				return err

@@ -11,6 +11,7 @@ import (
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/controller"
 	"flowd.dev/flowd/engine/internal/egress"
+	"flowd.dev/flowd/engine/internal/fieldcheck"
 	"flowd.dev/flowd/engine/internal/loader"
 	"flowd.dev/flowd/engine/internal/metrics"
 	"flowd.dev/flowd/engine/internal/program"
@@ -100,6 +101,12 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	} else if err != nil {
 		return err
 	}
+	fields := fieldcheck.New(conn.client)
+	if err := fields.Admit(ctx, programs); ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
 	probes, err := listen(r.listen)
 	if err != nil {
 		return err
@@ -109,7 +116,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	log := r.log.logger(cmd.ErrOrStderr())
 	log.Info("connected", "server", conn.client.Host(), "stateNamespace", conn.stateNamespace, "version", version())
 	options := r.replicaOptions(conn, len(args) > 0)
-	options.Log = log
+	options.Log, options.Fields = log, fields
 	engine := replica.New(options)
 	if len(args) > 0 {
 		engine.SetFiles(programs)

@@ -97,7 +97,13 @@ type compiler struct {
 	// storing holds each finally that the step at hand is in.
 	storing []*storedFinally
 
-	// checker is nil except in a [Check], which alone knows types and leaves required params unset.
+	// opened holds the files that have been read. remote means that the step at hand may run in another cluster.
+	opened map[mention]source.File
+	remote bool
+	// forCluster means that the workflow has compiled before, and is now being held against a cluster's schemas.
+	forCluster bool
+
+	// checker is nil except then and in a [Check], which alone leaves required params unset.
 	checker     *infer.Checker
 	unsetParams []string
 	self        *kinds.Type
@@ -108,7 +114,7 @@ func newCompiler(options Options, workflow source.Workflow, problems *schema.Pro
 	return &compiler{
 		options: options, workflow: workflow, problems: problems,
 		program:   &program.Program{CRDs: workflow.CRDs, Definitions: options.Steps, Brake: brake.Default},
-		stepFiles: map[string]stepFile{}, contents: map[string]bool{},
+		stepFiles: map[string]stepFile{}, contents: map[string]bool{}, opened: map[mention]source.File{},
 		unreadable: map[*program.Step]bool{}, badParams: map[string]bool{}, onces: map[string]*program.Step{},
 		outputs: map[*program.Plugin]*kinds.Type{},
 		env:     &expression.Env{Budget: &expression.Budget{}},
@@ -152,7 +158,7 @@ func (c *compiler) compile() {
 	c.program.Finalizers = slices.Compact(c.program.Finalizers)
 	spec.Node.Warn(&c.warnings)
 	c.program.Warnings = c.warnings.Sorted()
-	c.program.Digest = c.digest()
+	c.program.Digest, c.program.Decisions = c.digest(), c.decisions()
 }
 
 func (c *compiler) identity() {

@@ -35,7 +35,7 @@ func (c *compiler) file(f frame, written schema.Step, s *program.Step) *program.
 	var variables []template.Variable
 	for _, name := range names {
 		t := bindingType(f.context, entries[name])
-		variables = append(variables, template.Variable{Name: name, Type: func() *kinds.Type { return t }})
+		variables = append(variables, template.Variable{Name: name, Type: func() *kinds.Type { return t }, Values: []*schema.Node{entries[name]}})
 		compiled.With = append(compiled.With, program.Binding{Name: name, Value: f.context.Binding(entries[name], "with."+name)})
 	}
 
@@ -98,6 +98,10 @@ func (c *compiler) readText(from source.File, name string) (string, error) {
 	file, err := c.open(from, name)
 	if err != nil {
 		return "", err
+	}
+	if c.forCluster {
+		// Text writes to the snapshot, which other workflows share.
+		return file.Content(), nil
 	}
 	text, err := file.Text()
 	c.contents[name+"\x00"+text] = true

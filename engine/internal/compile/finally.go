@@ -52,7 +52,7 @@ func (c *compiler) finally(group *frame, written schema.Step) *program.Finally {
 
 // open reads a file, and adds it to each finally that is being compiled.
 func (c *compiler) open(from source.File, name string) (source.File, error) {
-	file, err := from.Open(name)
+	file, err := c.openOnce(from, name)
 	if err != nil {
 		return file, err
 	}

@@ -56,7 +56,7 @@ func (c *compiler) let(f *frame, context template.Context, written schema.Step) 
 		siblings[i] = template.Variable{Name: name, Type: func() *kinds.Type { return types.of(name) }, Check: func(use template.Use) bool {
 			uses[name] = use.Span(0)
 			return true
-		}}
+		}, Values: []*schema.Node{entries[name]}}
 	}
 	withAll := context.Declare(siblings...)
 	for i, name := range names {
@@ -78,11 +78,11 @@ func (c *compiler) let(f *frame, context template.Context, written schema.Step) 
 		f.context = f.context.Declare(template.Variable{Name: "steps", Check: func(template.Use) bool { return c.checkSteps(template.Use{}) }})
 	}
 	for _, name := range names {
-		t := types.of(name)
+		t, values := types.of(name), []*schema.Node{entries[name]}
 		if written.If != nil || written.OnError == "continue" {
-			t = kinds.Union(t, context.TypeOfVariable(name))
+			t, values = kinds.Union(t, context.TypeOfVariable(name)), append(values, context.ValuesOf(name)...)
 		}
-		f.context = f.context.Typed(name, t)
+		f.context = f.context.Typed(name, t, values...)
 	}
 	f.context.Lenient = f.context.Lenient || !complete
 	return &program.Let{Bindings: order.sorted}

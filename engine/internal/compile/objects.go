@@ -26,6 +26,7 @@ func (c *compiler) checkObjects(context template.Context, definition step.Defini
 		return nil, nil
 	}
 	shape := shaped.Shape()
+	c.noteNames(shape, with)
 	object, sort := c.addressed(with)
 	if len(shape.Applies) > 0 {
 		object, sort = c.applied(context, with, shape.Applies)
@@ -197,8 +198,12 @@ func (c *compiler) literal(n *schema.Node) *kinds.Type {
 func (c *compiler) objectType(apiVersion, kind *kinds.Type) *kinds.Type {
 	version, versionAt, versionKnown := plainText(apiVersion)
 	name, nameAt, nameKnown := plainText(kind)
-	if !versionKnown || !nameKnown {
+	if !versionKnown || !nameKnown || c.forCluster && c.remote {
 		return kinds.AnyObject()
+	}
+	if c.forCluster {
+		// Whether it has the kind is for the cluster to say.
+		return c.checker.Kinds.Object(version, name)
 	}
 	if wrong := c.checker.Kinds.Misnamed(version, name); wrong != nil {
 		at := map[string]schema.Span{"apiVersion": versionAt, "kind": nameAt}[wrong.Field]

@@ -77,6 +77,7 @@ func (c *compiler) step(f *frame, written schema.Step) *program.Step {
 	c.unreadable[s] = unsure(written.Origin, "onError", "steps", "uses")
 	c.checkID(f, written)
 
+	defer c.enter(written)()
 	inner := f.child()
 	inner.path = childPath(f.path, s.ID)
 	inner.context = c.control(inner.context, written, s)

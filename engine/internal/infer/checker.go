@@ -24,6 +24,9 @@ type Checker struct {
 	kindAsked map[string]bool
 	typeAsked map[*kinds.Type]bool
 
+	readings  map[*schema.Node]*reading
+	decisions []part
+
 	problems schema.Problems
 	warnings schema.Problems
 }
@@ -47,7 +50,7 @@ type finding struct {
 // NewChecker returns a checker that has found nothing.
 func NewChecker(catalog *kinds.Catalog) *Checker {
 	return &Checker{
-		Kinds: catalog, found: map[subject]*finding{},
+		Kinds: catalog, found: map[subject]*finding{}, readings: map[*schema.Node]*reading{},
 		tested: map[string]bool{}, kindAsked: map[string]bool{}, typeAsked: map[*kinds.Type]bool{},
 	}
 }
@@ -111,14 +114,17 @@ func (c *Checker) Warn(at schema.Span, format string, args ...any) *schema.Recor
 func (c *Checker) Report(problems, warnings *schema.Problems) {
 	problems.Include(&c.problems)
 	warnings.Include(&c.warnings)
-	asked := func(t *kinds.Type) bool { return c.typeAsked[t] || c.kindAsked[t.Owner()] }
 	for about, f := range c.found {
 		switch {
 		case f == nil:
-		case f.doubtful || c.tested[f.absent] || slices.ContainsFunc(f.of, asked):
+		case c.mayBeMeant(f):
 			warnings.Add(about.at, "%s", f.message).Hint = f.hint
 		default:
 			problems.Add(about.at, "%s", f.message).Hint = f.hint
 		}
 	}
+}
+
+func (c *Checker) mayBeMeant(f *finding) bool {
+	return f.doubtful || c.tested[f.absent] || slices.ContainsFunc(f.of, func(t *kinds.Type) bool { return c.typeAsked[t] || c.kindAsked[t.Owner()] })
 }

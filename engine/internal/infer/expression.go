@@ -13,8 +13,11 @@ import (
 // An Expression is the source of one, and what it needs of its surroundings.
 type Expression struct {
 	Source string
-	// Variable gives the type of a name.
+	// In is the string that holds it.
+	In *schema.Node
+	// Variable gives the type of a name, and Values what the author may have bound it to.
 	Variable func(name string) *kinds.Type
+	Values   func(name string) []*schema.Node
 	// Shared means that it is in a file of steps, which other workflows may use on other kinds.
 	Shared bool
 	// Within gives the place of a part of the source, by byte offsets.
@@ -28,7 +31,12 @@ func (c *Checker) Check(e Expression) *kinds.Type {
 		return nil
 	}
 	w := &walker{Checker: c, Expression: e, types: map[ast.Node]*kinds.Type{}, absent: map[ast.Node]string{}}
-	return w.typeOf(tree.Node)
+	w.reading, w.parts = c.readingOf(e.In), map[ast.Node]*part{}
+	t := w.typeOf(tree.Node)
+	if p := w.parts[tree.Node]; p != nil {
+		p.whole = true
+	}
+	return t
 }
 
 type walker struct {
@@ -41,6 +49,10 @@ type walker struct {
 	types map[ast.Node]*kinds.Type
 	// absent names the missing field that a node reads, or reads through.
 	absent map[ast.Node]string
+
+	reading *reading
+	// parts holds the nodes that are a variable of the author's, or a path from one.
+	parts map[ast.Node]*part
 }
 
 type local struct {
@@ -74,14 +86,14 @@ func (w *walker) visit(node ast.Node) *kinds.Type {
 	case *ast.MapNode:
 		return w.mapping(n)
 	case *ast.IdentifierNode:
-		return w.variable(n.Value)
+		return w.variable(n)
 	case *ast.PointerNode:
 		if n.Name == "" {
 			return w.item
 		}
 	case *ast.ChainNode:
 		t := w.typeOf(n.Node)
-		w.absent[n] = w.absent[n.Node]
+		w.absent[n], w.parts[n] = w.absent[n.Node], w.parts[n.Node]
 		return t
 	case *ast.MemberNode:
 		return w.member(n)
@@ -121,7 +133,8 @@ func (w *walker) all(nodes ...ast.Node) []*kinds.Type {
 	return types
 }
 
-func (w *walker) variable(name string) *kinds.Type {
+func (w *walker) variable(n *ast.IdentifierNode) *kinds.Type {
+	name := n.Value
 	if name == "omit" || name == "null" {
 		return kinds.Nil
 	}
@@ -129,6 +142,10 @@ func (w *walker) variable(name string) *kinds.Type {
 		if l.name == name {
 			return l.t
 		}
+	}
+	if values := w.Values(name); len(values) > 0 {
+		w.parts[n] = &part{of: values}
+		w.reading.parts = append(w.reading.parts, w.parts[n])
 	}
 	return w.Variable(name)
 }

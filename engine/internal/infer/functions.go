@@ -43,6 +43,7 @@ func (w *walker) call(name string, nodes []ast.Node) *kinds.Type {
 	case "keys", "split", "splitAfter":
 		return kinds.ListOf(kinds.Of(kinds.String))
 	case "condition":
+		w.noteRead(args[0], "status")
 		status, _ := args[0].Field("status")
 		if conditions, possible := status.Field("conditions"); possible {
 			return conditions.Element()

@@ -20,11 +20,16 @@ func (w *walker) member(n *ast.MemberNode) *kinds.Type {
 		w.noteChoice(n.Property)
 		return from.Element()
 	}
+	if p := w.parts[n.Node]; p != nil {
+		p.path, w.parts[n] = append(p.path, name.Value), p
+	}
+	w.noteRead(from, name.Value)
 	t, possible := from.Field(name.Value)
 	if possible {
 		w.judge(w.span(name), "field", nil)
 		return t
 	}
+	w.reading.fields = append(w.reading.fields, subject{w.span(name), "field"})
 	answer := missing(from, name.Value)
 	if w.judge(w.span(name), "field", answer); answer != nil {
 		w.absent[n], answer.of = answer.absent, from.Choices()
@@ -75,6 +80,13 @@ func notMap(from *kinds.Type, title, name string) *finding {
 		f.hint = fmt.Sprintf("pick an item, as in x[0].%s, or read each with map(x, .%[1]s)", name)
 	}
 	return f
+}
+
+// noteRead notes the kinds of which a field is read.
+func (w *walker) noteRead(from *kinds.Type, field string) {
+	for _, kind := range from.Kinds() {
+		w.reading.kinds[kind] = w.reading.kinds[kind] || field != "metadata" && field != "kind" && field != "apiVersion"
+	}
 }
 
 // noteTest notes that the author has thought of the node being nil.

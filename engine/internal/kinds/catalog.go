@@ -1,7 +1,6 @@
 package kinds
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,15 +13,16 @@ import (
 // A Catalog has the schemas of the built-in kinds and of some custom ones. It is not safe for concurrent use.
 type Catalog struct {
 	// crds is by group and kind.
-	crds map[string]map[string]map[string]any
-	made map[identity]*Type
+	crds      map[string]map[string]map[string]any
+	published Published
+	made      map[ID]*Type
+	// unknown holds the kinds that have no schema.
+	unknown []ID
 }
-
-type identity struct{ apiVersion, kind string }
 
 // NewCatalog adds CustomResourceDefinitions to the built-in kinds. Of two for one kind, the later counts.
 func NewCatalog(crds []map[string]any) *Catalog {
-	c := &Catalog{crds: map[string]map[string]map[string]any{}, made: map[identity]*Type{}}
+	c := &Catalog{crds: map[string]map[string]map[string]any{}, made: map[ID]*Type{}}
 	for _, crd := range crds {
 		// An older form, or a patch of one as kustomize takes, does not describe the kind.
 		if value.String(crd, "apiVersion") != "apiextensions.k8s.io/v1" || value.String(crd, "spec", "names", "kind") == "" || len(versionsOf(crd)) == 0 {
@@ -42,23 +42,28 @@ func AnyObject() *Type { return customObject(nil, "an object") }
 
 // Object returns the type of a kind's objects. Without a schema, that is [AnyObject].
 func (c *Catalog) Object(apiVersion, kind string) *Type {
-	id := identity{apiVersion, kind}
-	made, seen := c.made[id]
-	if !seen {
-		made = c.describe(id)
-		c.made[id] = made
+	id := ID{apiVersion, kind}
+	if c.made[id] == nil {
+		made := c.describe(id)
+		if made == nil {
+			made, c.unknown = AnyObject(), append(c.unknown, id)
+		}
+		made.id, c.made[id] = id, made
 	}
-	return cmp.Or(made, AnyObject())
+	return c.made[id]
 }
 
-func (c *Catalog) describe(id identity) *Type {
-	group, version := split(id.apiVersion)
-	crd := c.crds[group][id.kind]
+func (c *Catalog) describe(id ID) *Type {
+	group, version := split(id.APIVersion)
+	crd := c.crds[group][id.Kind]
 	if defined, ok := versionsOf(crd)[version]; ok && !isSet(crd, "spec", "preserveUnknownFields") {
-		return customObject(at(defined, "schema", "openAPIV3Schema"), id.kind)
+		return customObject(at(defined, "schema", "openAPIV3Schema"), id.Kind)
 	}
-	if t, ok := builtinKinds()[id.apiVersion][id.kind]; ok {
-		return builtinObject(t, id.kind)
+	if published, asked := c.published[id]; asked {
+		return publishedObject(published, id.Kind)
+	}
+	if BuiltIn(id) {
+		return builtinObject(builtinKinds()[id.APIVersion][id.Kind], id.Kind)
 	}
 	return nil
 }
@@ -71,9 +76,9 @@ func (c *Catalog) NamedLikeHosts(apiVersion, kind string) bool {
 
 // Unchecked lists the kinds that were asked for and have no schema, each as "apiVersion kind".
 func (c *Catalog) Unchecked() (names []string) {
-	for id, made := range c.made {
-		if made == nil && c.Misnamed(id.apiVersion, id.kind) == nil {
-			names = append(names, id.apiVersion+" "+id.kind)
+	for _, id := range c.unknown {
+		if c.Misnamed(id.APIVersion, id.Kind) == nil {
+			names = append(names, id.String())
 		}
 	}
 	slices.Sort(names)

@@ -62,6 +62,8 @@ type Type struct {
 	format format
 	// isObject marks a whole object, and isIdentity its apiVersion and kind.
 	isObject, isIdentity bool
+	// id is the kind of a whole object, if that is known.
+	id ID
 	// pairOf is the map of which this list is a key and its value.
 	pairOf *Type
 	// either holds the types that a union stands for.

@@ -28,6 +28,7 @@ const (
 type Client struct {
 	config   *rest.Config
 	host     string
+	http     *http.Client
 	rest     rest.Interface
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
@@ -58,7 +59,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{config: given, host: config.Host, rest: raw, dynamic: dynamic.New(raw), metadata: metadataClient}, nil
+	return &Client{config: given, host: config.Host, http: httpClient, rest: raw, dynamic: dynamic.New(raw), metadata: metadataClient}, nil
 }
 
 // Ping says in plain words why the server cannot be used, if it cannot.

@@ -9,6 +9,8 @@ import (
 
 	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/expression"
+	"flowd.dev/flowd/engine/internal/infer"
+	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/template"
 	"flowd.dev/flowd/engine/step"
@@ -46,6 +48,8 @@ type Program struct {
 	Approvals []string
 	// Warnings are what is allowed but likely a mistake, sorted by position.
 	Warnings []*schema.Diagnostic
+	// Decisions holds the fields that its conditions, loops and names read against some schemas. It costs a compile.
+	Decisions func(*kinds.Catalog) *infer.Decisions
 }
 
 // ID is what the workflow is known by.

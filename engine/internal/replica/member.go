@@ -53,6 +53,7 @@ type member struct {
 	reasons reason
 	taking  bool
 	pacer   pacer
+	refusal refusal
 
 	// Only its turn touches the rest.
 	group  *lease.Group
@@ -63,6 +64,9 @@ type member struct {
 	generation int64
 	// invalid is the problem of that generation, and halted why the workflow is not being run at all.
 	invalid, halted status.Problem
+	// candidate is the version under check, if any, and passed the digest of the last that passed in full.
+	candidate *candidate
+	passed    string
 	// reader follows a file's state Secret.
 	reader      *cache.Reader
 	failures    int
@@ -133,7 +137,7 @@ func (m *member) turn(d definition, why reason) error {
 	m.followLeases(d)
 	var err error
 	if d.file != nil {
-		m.adopt(d.file)
+		m.consider(d.file)
 		err = m.runShifts()
 	} else if m.uid = d.object.UID; len(m.shifts) > 0 {
 		err = m.runResource(d.object)
@@ -269,6 +273,7 @@ func (m *member) dismiss() {
 func (m *member) close() {
 	m.endShifts(func(*shift) bool { return true })
 	m.cancelRetry()
+	m.dropCandidate()
 	m.reader.Close()
 	m.mu.Lock()
 	defer m.mu.Unlock()

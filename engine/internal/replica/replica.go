@@ -11,6 +11,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/controller"
+	"flowd.dev/flowd/engine/internal/fieldcheck"
 	"flowd.dev/flowd/engine/internal/lease"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/metrics"
@@ -25,6 +26,8 @@ type Options struct {
 	Steps []step.Definition
 	// Shards is the number that replicas share through Leases. With zero this one takes no Lease, and runs everything.
 	Shards int
+	// Fields, if given, may have checked the first files already.
+	Fields *fieldcheck.Checker
 	// Metrics may be nil.
 	Metrics *metrics.Metrics
 }
@@ -44,6 +47,8 @@ type Replica struct {
 
 	mu      sync.Mutex
 	members map[mark.Workflow]*member
+	// crds are those in all the files.
+	crds []map[string]any
 	// turns counts those that members have begun, and busy the members that are taking one.
 	turns, busy int
 	stopped     bool
@@ -52,6 +57,9 @@ type Replica struct {
 
 // New makes a replica that runs nothing yet.
 func New(options Options) *Replica {
+	if options.Fields == nil {
+		options.Fields = fieldcheck.New(options.Client)
+	}
 	r := &Replica{options: options, controller: controller.New(options.Options), members: map[mark.Workflow]*member{}}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	if options.Shards > 0 {
@@ -79,6 +87,9 @@ func (r *Replica) allMembers() []*member {
 // SetFiles makes these the running workflows. One that has not changed is not disturbed.
 // One that stops leaves its objects and finalizers as they are.
 func (r *Replica) SetFiles(programs []*program.Program) {
+	r.mu.Lock()
+	r.crds = fieldcheck.CRDs(programs)
+	r.mu.Unlock()
 	wanted := map[mark.Workflow]*program.Program{}
 	for _, p := range programs {
 		wanted[p.ID()] = p

@@ -110,6 +110,9 @@ func generationOf(o *kube.Object) int64 {
 // compile takes up a new generation of the resource. After a bad edit the last good version goes on.
 func (m *member) compile(o *kube.Object) {
 	if m.generation == generationOf(o) {
+		if m.candidate != nil {
+			m.consider(m.candidate.program)
+		}
 		return
 	}
 	if m.elector != nil && generationOf(o) != m.generation+1 {
@@ -125,9 +128,10 @@ func (m *member) compile(o *kube.Object) {
 		err = errors.New("spec.serviceAccountName: this is flowd's own account, which no Workflow may act as")
 	}
 	if m.generation, m.invalid = generationOf(o), (status.Problem{}); err == nil {
-		m.adopt(compiled)
+		m.consider(compiled)
 		return
 	}
+	m.dropCandidate()
 	m.invalid = status.Problem{Reason: "Invalid", Message: strings.Join(loader.Lines(err), "\n")}
 	if m.program != nil {
 		m.invalid.Message += "\nThe last good version goes on."

@@ -32,8 +32,9 @@ func (w *world) revive() {
 	if dead == nil || !dead.life.over() {
 		return
 	}
+	programs, _ := dead.replica.Accepted(dead.programs)
 	dead.replica.Stop()
-	if err := w.runEngine(context.Background(), w.launch, dead.files, dead.programs); err != nil {
+	if err := w.runEngine(context.Background(), w.launch, dead.files, programs); err != nil {
 		fmt.Fprintln(&w.log, "flowd could not start again:", err)
 	}
 }

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/controller"
 	"flowd.dev/flowd/engine/internal/egress"
+	"flowd.dev/flowd/engine/internal/fieldcheck"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/loader"
 	"flowd.dev/flowd/engine/internal/program"
@@ -123,6 +126,7 @@ func (w *world) runEngine(ctx context.Context, l *launch, files *loader.Loader, 
 	config := w.home.sandbox.Config()
 	config.Impersonate.UserName = l.user
 	config.Wrap(w.requests.wrap)
+	config.Wrap(unrecordedSchemas)
 	life := &life{crashes: l.crashes, log: &w.log}
 	config.Wrap(w.trial.wrap(life))
 	if l.crashes != nil {
@@ -132,19 +136,33 @@ func (w *world) runEngine(ctx context.Context, l *launch, files *loader.Loader, 
 	if err != nil {
 		return err
 	}
+	fields := fieldcheck.New(client)
+	if err := fields.Admit(ctx, programs); err != nil {
+		return err
+	}
 	log := slog.New(slog.NewTextHandler(life, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
 	options := controller.Options{Client: client, StateNamespace: stateNamespace, Clock: w.clock, Log: log, Dial: egress.Anywhere}
 	if len(programs) == 0 {
 		options.Dial = l.hosts.Dial
 	}
 	w.trial.attend(life, &options)
-	running := replica.New(replica.Options{Options: options, Steps: w.options.Steps})
+	running := replica.New(replica.Options{Options: options, Steps: w.options.Steps, Fields: fields})
 	w.engine, w.launch = &engine{files, programs, running, life}, l
 	if len(programs) == 0 {
 		return running.RunResources(unrecorded(ctx))
 	}
 	running.SetFiles(programs)
 	return nil
+}
+
+// unrecordedSchemas hides the looks at schemas, which go on in real time while a kind has none.
+func unrecordedSchemas(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(sent *http.Request) (*http.Response, error) {
+		if strings.HasPrefix(sent.URL.Path, kube.SchemaPath) {
+			sent = sent.WithContext(unrecorded(sent.Context()))
+		}
+		return next.RoundTrip(sent)
+	})
 }
 
 func withoutTime(_ []string, attr slog.Attr) slog.Attr {
@@ -189,7 +207,9 @@ func (c call) reload() error {
 	programs, err := c.engine.files.Load()
 	c.engine.programs = programs
 	c.engine.replica.SetFiles(programs)
-	return errors.Join(err, c.settle())
+	err = errors.Join(err, c.settle())
+	_, refusals := c.engine.replica.Accepted(programs)
+	return errors.Join(err, refusals)
 }
 
 // settle waits until flowd has seen all that has happened, and has nothing more to do about it.

@@ -18,6 +18,7 @@ type Condition struct {
 
 // Condition compiles the field called path.
 func (c Context) Condition(n *schema.Node, path string) *Condition {
+	c.Checker.Decides(n)
 	condition := &Condition{expression: &embedded{}}
 	if source, ok := c.conditionSource(n, path); ok {
 		condition.expression = c.embed(n, source, path)

@@ -53,6 +53,8 @@ type Variable struct {
 	Unset func(Use) bool
 	// Type, if set, gives what is known of the value.
 	Type func() *kinds.Type
+	// Values are what the author may have bound it to.
+	Values []*schema.Node
 }
 
 // A Use is one mention of a variable.

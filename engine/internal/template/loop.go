@@ -50,6 +50,7 @@ func parseLoop(text string) (names []piece, source piece, ok bool) {
 
 // Loop compiles the field called path.
 func (c Context) Loop(n *schema.Node, path string) *Loop {
+	c.Checker.Decides(n)
 	text, _ := n.Text()
 	names, source, ok := parseLoop(text)
 	if !ok {

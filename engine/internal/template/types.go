@@ -11,8 +11,8 @@ import (
 )
 
 // Typed declares a variable of a type, which may be unknown.
-func (c Context) Typed(name string, t *kinds.Type) Context {
-	return c.Declare(Variable{Name: name, Type: func() *kinds.Type { return t }})
+func (c Context) Typed(name string, t *kinds.Type, values ...*schema.Node) Context {
+	return c.Declare(Variable{Name: name, Type: func() *kinds.Type { return t }, Values: values})
 }
 
 // TypeOfVariable returns what is known of the variable that a name means here. One that is not in scope is nil.
@@ -27,13 +27,19 @@ func (c Context) TypeOfVariable(name string) *kinds.Type {
 	}
 }
 
+// ValuesOf returns the Values of the variable that a name means here.
+func (c Context) ValuesOf(name string) []*schema.Node {
+	variable, _ := c.Lookup(name)
+	return variable.Values
+}
+
 // infer checks the types in a piece of the node's string, and returns that of its result.
 func (c Context) infer(n *schema.Node, source piece) *kinds.Type {
 	if c.Checker == nil {
 		return nil
 	}
 	return c.Checker.Check(infer.Expression{
-		Source: source.text, Variable: c.TypeOfVariable, Shared: c.Shared,
+		Source: source.text, In: n, Variable: c.TypeOfVariable, Values: c.ValuesOf, Shared: c.Shared,
 		Within: func(from, to int) schema.Span { return n.Within(source.offset+from, source.offset+to) },
 	})
 }
