@@ -13,7 +13,7 @@ import (
 // An Expression is the source of one, and what it needs of its surroundings.
 type Expression struct {
 	Source string
-	// In is the string that holds it.
+	// In is the node whose string holds it.
 	In *schema.Node
 	// Variable gives the type of a name, and Values what the author may have bound it to.
 	Variable func(name string) *kinds.Type

@@ -27,7 +27,13 @@ var (
 )
 
 // wrongOnPurpose are the workflows of scripts that show what a run does with a mistake, each with what validate says of it.
-var wrongOnPurpose = map[string]string{}
+var wrongOnPurpose = map[string]string{
+	"misspelt-field.txtar/good.yaml":     `has no field "tire"`,
+	"misspelt-field.txtar/misspelt.yaml": `has no field "teir"`,
+	"misspelt-field.txtar/pods.yaml":     `has no field "imgae"`,
+	"misspelt-field.txtar/ranked.yaml":   `has no field "rank"`,
+	"misspelt-field.txtar/tills.yaml":    `has no field "opne"`,
+}
 
 func TestShippedWorkflowsAreClean(t *testing.T) {
 	found := 0
