@@ -114,9 +114,10 @@ func newCompiler(options Options, workflow source.Workflow, problems *schema.Pro
 	return &compiler{
 		options: options, workflow: workflow, problems: problems,
 		program:   &program.Program{CRDs: workflow.CRDs, Definitions: options.Steps, Brake: brake.Default},
-		stepFiles: map[string]stepFile{}, contents: map[string]bool{}, opened: map[mention]source.File{},
+		stepFiles: map[string]stepFile{}, contents: map[string]bool{},
 		unreadable: map[*program.Step]bool{}, badParams: map[string]bool{}, onces: map[string]*program.Step{},
 		outputs: map[*program.Plugin]*kinds.Type{},
+		opened:  map[mention]source.File{},
 		env:     &expression.Env{Budget: &expression.Budget{}},
 	}
 }
