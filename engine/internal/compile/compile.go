@@ -101,7 +101,13 @@ type compiler struct {
 	// storing holds each finally that the step at hand is in.
 	storing []*storedFinally
 
-	// checker is nil except in a [Check], which alone knows types and leaves required params unset.
+	// opened holds the files that have been read. remote means that the step at hand may run in another cluster.
+	opened map[mention]source.File
+	remote bool
+	// forCluster means that the workflow has compiled before, and is now being held against a cluster's schemas.
+	forCluster bool
+
+	// checker is nil except then and in a [Check], which alone leaves required params unset.
 	checker     *infer.Checker
 	unsetParams []string
 	self        *kinds.Type
@@ -116,6 +122,7 @@ func newCompiler(options Options, workflow source.Workflow, problems *schema.Pro
 		stepFiles:  map[string]stepFile{}, contents: map[string]bool{},
 		unreadable: map[*program.Step]bool{}, badParams: map[string]bool{}, onces: map[string]*program.Step{},
 		outputs: map[*program.Plugin]*kinds.Type{},
+		opened:  map[mention]source.File{},
 		env:     &expression.Env{Budget: &expression.Budget{}},
 	}
 }
@@ -158,7 +165,7 @@ func (c *compiler) compile() {
 	c.program.Finalizers = slices.Compact(c.program.Finalizers)
 	spec.Node.Warn(&c.warnings)
 	c.program.Warnings = c.warnings.Sorted()
-	c.program.Digest = c.digest()
+	c.program.Digest, c.program.Decisions = c.digest(), c.decisions()
 }
 
 func (c *compiler) identity() {
