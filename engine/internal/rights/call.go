@@ -6,10 +6,12 @@ import (
 
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/compare"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/partial"
 	"flowd.dev/flowd/engine/internal/plugin"
+	"flowd.dev/flowd/engine/internal/value"
 	"flowd.dev/flowd/schema"
 )
 
@@ -120,7 +122,7 @@ func (c call) allowApply(p place) {
 	c.allow(owned, "list", "watch")
 	// An apply has a name even where it creates.
 	c.allow(p, "get", "create", "patch")
-	if c.Options.Keep || partial.Text(c.Body, "metadata", "annotations", mark.KeepAnnotation) == "true" {
+	if c.keeps() {
 		return
 	}
 	c.allow(p, "delete")
@@ -128,8 +130,31 @@ func (c call) allowApply(p place) {
 		// The dry run that comes first has none.
 		c.allow(p.unnamed(), "create")
 	}
-	if c.self.Namespaced && p.namespace != c.self.namespace {
-		// A finalizer stands in for the owner reference.
+	holdsOthers := p.resource.GroupKind() == kube.Namespaces.GroupKind() || p.resource.GroupKind() == kube.CRDs.GroupKind()
+	if c.self.Namespaced && p.namespace != c.self.namespace || holdsOthers {
+		c.allowHolding()
+	}
+	c.allowOrdering(p.resource.GroupVersion())
+}
+
+func (c call) keeps() bool {
+	return c.Options.Keep || partial.Text(c.Body, "metadata", "annotations", mark.KeepAnnotation) == "true"
+}
+
+// allowHolding is for an object that has no owner reference, for which a finalizer and an orphan probe stand in.
+func (c call) allowHolding() {
+	if c.self.Kind != "" {
+		c.allow(c.self.place(), "patch")
+		c.probed = append(c.probed, c.self.namespace)
+	}
+}
+
+// allowOrdering is for the finalizer that lets an object go before those of earlier steps.
+func (c call) allowOrdering(version kubeschema.GroupVersion) {
+	c.firstApply = min(cmp.Or(c.firstApply, c.ordinal), c.ordinal)
+	_, hasFinalizers := value.Field(c.Body, "metadata", "finalizers")
+	delicate := hasFinalizers || !compare.IsBuiltIn(version.Group+"/")
+	if delicate && c.ordinal > c.firstApply && c.self.Kind != "" {
 		c.allow(c.self.place(), "patch")
 	}
 }

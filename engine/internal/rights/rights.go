@@ -3,6 +3,7 @@
 package rights
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,6 +51,10 @@ type analysis struct {
 	notes   schema.Problems
 	// guessed are the kinds whose guess has been noted.
 	guessed map[kubeschema.GroupKind]bool
+	// firstApply is the position of the first step that applies, in the runs at hand.
+	firstApply int
+	// probed are the namespaces in which flowd may place an orphan probe.
+	probed []string
 	// visits counts the steps that have been looked at.
 	visits int
 }
@@ -83,6 +88,9 @@ func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights
 	if options.InstallsCRDs {
 		for _, crd := range p.CRDs {
 			a.allow(place{kube.CRDs, "", partial.Text(crd, "metadata", "name")}, "list", "watch", "create", "patch")
+			// An edit of it is held against the stored objects.
+			kind := kubeschema.GroupVersionKind{Group: partial.Text(crd, "spec", "group"), Kind: partial.Text(crd, "spec", "names", "kind")}
+			a.allow(place{resource: kube.Resource{GroupVersionKind: kind, Plural: partial.Text(crd, "spec", "names", "plural")}}, "list", "watch")
 		}
 	}
 	if options.Standalone {
@@ -109,7 +117,8 @@ func (a *analysis) watches(document *schema.Workflow) (subjects []subject) {
 		subjects = append(subjects, self)
 		// A live read confirms that a subject has left.
 		a.allow(self.place(), "get")
-		if len(a.program.Teardown)+len(a.program.Finalizers) > 0 {
+		// Finalizers and the stamp of once memory.
+		if len(a.program.Teardown)+len(a.program.Finalizers)+len(a.program.Onces) > 0 {
 			a.allow(self.place(), "patch")
 		}
 		if a.program.Ready != nil {
@@ -132,6 +141,9 @@ func (a *analysis) ownBusiness(stateNamespace string, hasSubjects bool) {
 		a.allow(state, "delete")
 	}
 	a.allow(place{kube.Leases, stateNamespace, ""}, "get", "list", "watch", "create", "patch", "delete")
+	for _, namespace := range a.probed {
+		a.allow(place{kube.Leases, cmp.Or(namespace, stateNamespace), ""}, "get", "create", "patch", "delete")
+	}
 	// What goes wrong outside any subject's run is an event on the workflow.
 	a.allow(place{kube.Events, a.program.Namespace, ""}, "get", "create", "patch")
 	if name := a.program.ServiceAccount; name != "" {

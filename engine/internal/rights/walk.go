@@ -24,10 +24,13 @@ type walk struct {
 	root *expression.Scope
 	// remote means that the steps at hand surely act on another cluster.
 	remote bool
+	// ordinal is the position of the step at hand.
+	ordinal int
 }
 
 func (a *analysis) runsOf(self subject, ticks bool) {
 	w := walk{analysis: a, self: self}
+	a.firstApply = 0
 	w.root = a.program.Scope(&expression.Env{Budget: &expression.Budget{}}).With("self", self.value()).With("tick", partial.Unknown).With("previous", partial.Unknown)
 	w.list(a.program.Steps, w.top(w.root), nil)
 	if self.Kind != "" {
@@ -129,7 +132,7 @@ func (w walk) step(s *program.Step, at position) any {
 }
 
 func (w walk) perform(s *program.Step, at position) any {
-	if s.Once != nil {
+	if w.ordinal = s.Ordinal; s.Once != nil {
 		at.scope = at.scope.With("previous", partial.Unknown)
 	}
 	if s.Cluster != nil {
@@ -190,8 +193,12 @@ func (w walk) plugin(p *program.Plugin, scope *expression.Scope) (output any) {
 		needer.Needs((*step.Needs)(plugin.NewNeeds(&declared)))
 	}
 	for _, need := range declared.Needs {
+		c := call{w, need, at}
 		if !w.remote || need.Kind == "" {
-			call{w, need, at}.allowAll()
+			c.allowAll()
+		}
+		if w.remote && need.Action == plugin.Apply && !c.keeps() {
+			c.allowHolding()
 		}
 	}
 	if len(variants) > 1 || len(declared.Outputs) != 1 {
