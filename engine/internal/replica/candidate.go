@@ -73,7 +73,7 @@ func (m *member) judge(c *candidate, check func() fieldcheck.Verdict) {
 		m.log.Error("cannot check its fields", "error", err)
 	}
 	if c.cancel(); !c.verdict.Final() {
-		c.cancel = m.options.Clock.Retry(min(firstRetry<<min(c.checks, 10), longestRetry), func() {
+		c.cancel = m.options.Clock.Retry(min(firstRetry<<min(c.checks, 10), longestRecheck), func() {
 			c.due.Store(true)
 			m.ask(look)
 		})
