@@ -132,10 +132,14 @@ func (a application) remember(ctx context.Context, live *kube.Object) error {
 	a.noteRead(brake.Change{APIVersion: live.APIVersion, Kind: a.key.Kind, Namespace: a.key.Namespace, Name: a.key.Name}, labels.Everything(), live)
 	// One that waits to be recreated is not as this run would have it.
 	if a.firing == nil && !cmp.Or(a.home, a.Session).asked[live.UID] {
-		put(&a.remembered.applied, live.UID, appliedObject{
-			run: a.run.Memory.trail.run, step: a.options.Step, position: a.position,
-			created: *a.created || a.run.Memory.applied[live.UID].created, version: live.Version, values: a.valuesHash(),
-		})
+		applied := appliedObject{
+			run: a.run.Memory.trail.run, step: a.options.Step, position: a.position, created: *a.created || a.run.Memory.applied[live.UID].created,
+		}
+		// Without an update nothing was compared.
+		if a.options.Update != plugin.UpdateNever {
+			applied.version, applied.values = live.Version, a.valuesHash()
+		}
+		put(&a.remembered.applied, live.UID, applied)
 	}
 	if a.home != nil {
 		return a.enlist(ctx, live)

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -116,9 +117,9 @@ func (p pass) letGo(session *cluster.Session) error {
 
 // departure says what is known of how a subject left. Self is nil if it is gone.
 func (p pass) departure(self *kube.Object) cluster.Departure {
-	d := cluster.Departure{UID: p.subject.uid}
-	if self != nil && (self.UID == d.UID || self.Terminating() && p.cluster.Finalizes(self)) {
-		d.Present, d.UID = true, self.UID
+	d := cluster.Departure{UID: cmp.Or(p.subject.uid, p.subject.leaving)}
+	if self != nil && (self.UID == p.subject.uid || self.Terminating() && p.cluster.Finalizes(self)) {
+		d.Present, d.UID, p.subject.leaving = true, self.UID, self.UID
 	}
 	d.Orphaning = d.UID != "" && d.UID == p.subject.heard.orphaning
 	return d

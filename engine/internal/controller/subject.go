@@ -25,6 +25,8 @@ type subject struct {
 	heard news
 	// uid is that of the object which last matched, and is empty if none has since the workflow started.
 	uid string
+	// leaving is that of the object which was last seen on its way out.
+	leaving string
 	// tornDown keeps a teardown from running again while the deletes after it are retried.
 	tornDown bool
 	// unstamped means that it seems to come from a backup that had no stamps, until a reconcile has got to its end.
