@@ -134,7 +134,7 @@ func (s *Session) withdraw(ending outcome.Kind) {
 
 // Vetted reports whether the runs since the start have accounted for each object that a subject's reconcile owns.
 func (w *Workflow) Vetted(subject kube.Key, m *Memory, elsewhere bool) bool {
-	if m.trail.atRest != 0 && m.trail.pruned != 0 {
+	if m.trail.atRest != 0 && m.trail.pruned == m.trail.run {
 		return true
 	}
 	return !elsewhere && len(w.inventory.of(subject, func(o *kube.Object) bool {

@@ -30,6 +30,7 @@ func (w *workflow) work(s *subject, why news) (found standing) {
 	if s.key != upkeepKey {
 		<-w.started
 	}
+	loaded := w.loaded.Load()
 	err := run.Guard(func() error {
 		switch s.key {
 		case upkeepKey:
@@ -53,9 +54,8 @@ func (w *workflow) work(s *subject, why news) (found standing) {
 		w.keeper.Forget(s.key)
 		w.cluster.Forsake(s.key)
 	}
-	if !s.vetted && s.key != upkeepKey {
-		elsewhere := w.program.Elsewhere && w.shelf.Has(s.key)
-		s.vetted = !w.queue.vetting.Load() || found == stray || s.answer() != outstanding && w.cluster.Vetted(s.key, &s.main.memory, elsewhere)
+	if s.key != upkeepKey {
+		w.vet(s, found, loaded)
 	}
 	w.summarize(s, found)
 	return found

@@ -34,6 +34,16 @@ func (s *subject) answer() answer {
 	return s.main.answer
 }
 
+// vet notes whether a subject's objects are accounted for. That is final only if all had loaded before its turn.
+func (w *workflow) vet(s *subject, found standing, loaded bool) {
+	if s.vetted && s.vettedLoaded {
+		return
+	}
+	elsewhere := w.program.Elsewhere && w.shelf.Has(s.key)
+	s.vetted = !w.queue.vetting.Load() || found == stray || s.answer() != outstanding && w.cluster.Vetted(s.key, &s.main.memory, elsewhere)
+	s.vettedLoaded = loaded
+}
+
 func (q *queue) callRoll() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -56,10 +66,13 @@ func (q *queue) roll() (answered, vetted bool) {
 // attend takes the end of a turn, and reports whether the last subject has just answered or been vetted.
 // It needs the lock.
 func (q *queue) attend(e *entry, forgotten bool) (last bool) {
-	if e.answer = e.subject.answer(); !e.vetted && (forgotten || e.subject.vetted) {
-		e.vetted = true
-		q.unvetted--
+	e.answer = e.subject.answer()
+	switch vetted := forgotten || e.subject.vetted || e.subject.key == upkeepKey; {
+	case vetted && !e.vetted:
+		e.vetted, q.unvetted = true, q.unvetted-1
 		last = q.unvetted == 0 && q.vetting.Load()
+	case !vetted && e.vetted:
+		e.vetted, q.unvetted = false, q.unvetted+1
 	}
 	early := e.early && e.waiting
 	if e.early = false; e.owed == 0 || !forgotten && (early || e.answer == outstanding) {

@@ -32,7 +32,7 @@ type subject struct {
 	// unstamped means that it seems to come from a backup that had no stamps, until a reconcile has got to its end.
 	unstamped bool
 	// vetted means that the runs since the start have accounted for all its objects.
-	vetted bool
+	vetted, vettedLoaded bool
 
 	// main is the track of reconciles and the teardown. The others exist only while they are needed.
 	main, timers *track

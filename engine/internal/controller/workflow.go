@@ -64,6 +64,8 @@ type workflow struct {
 	calls              outside.Pool
 	summaries          summaries
 	sweeping, outdated atomic.Bool
+	// loaded is set once every subject and owned object has been known.
+	loaded atomic.Bool
 	// delays has the function that ends each *delay.
 	delays sync.Map
 }

@@ -135,7 +135,8 @@ func (m *member) warn(c *candidate) {
 	}
 	for _, mistake := range c.verdict.Mistakes[:min(len(c.verdict.Mistakes), mostMistakes)] {
 		if c.isNews(mistake.Error()) {
-			m.log.Warn("likely a mistake", "at", mistake.Error())
+			// The message may quote the workflow's text, which no run has had the chance to mask.
+			m.log.Warn("likely a mistake; see flowd validate", "at", mistake.Start.String())
 		}
 	}
 }
