@@ -11,6 +11,13 @@ const mostObjects = 500
 // A Census counts objects by Kind.group.
 type Census map[string]int
 
+// Raise takes the other's count of each kind, where that is higher.
+func (c Census) Raise(other Census) {
+	for kind, objects := range other {
+		c[kind] = max(c[kind], objects)
+	}
+}
+
 // A Tally is what some deletes would take.
 type Tally struct {
 	Kinds Census `json:"kinds,omitempty"`

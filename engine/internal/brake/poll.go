@@ -27,6 +27,8 @@ type Change struct {
 type Ballot struct {
 	// Tallies are by the Group of the cause. They include what the same change has taken before.
 	Tallies map[Cause]Tally `json:"tallies,omitempty"`
+	// Owned counts the workflow's objects, as they were before those changes had taken any.
+	Owned Census `json:"owned,omitempty"`
 	// Holds are those that the shard gets if their cause is held.
 	Holds []Hold `json:"holds,omitempty"`
 }
@@ -38,7 +40,11 @@ type Result struct {
 }
 
 // Count returns the causes that are held.
-func (b Bounds) Count(ballots map[int]Ballot, owned Census) (held []Cause) {
+func (b Bounds) Count(ballots map[int]Ballot) (held []Cause) {
+	owned := Census{}
+	for _, ballot := range ballots {
+		owned.Raise(ballot.Owned)
+	}
 	for _, cause := range []Cause{Edit, Input} {
 		var sum Tally
 		for _, ballot := range ballots {
@@ -62,7 +68,7 @@ func (p *Poll) Begin(shards int, changes []Change) bool {
 
 // Cast adds a ballot to a round, if that is still open. The last one ends the round, and stores the holds at once,
 // so that they stand even for a shard that dies before it hears of them.
-func (r *Record) Cast(round, index int, ballot Ballot, bounds Bounds, owned Census) {
+func (r *Record) Cast(round, index int, ballot Ballot, bounds Bounds) {
 	poll := &r.Poll
 	if !poll.Open || poll.Round != round {
 		return
@@ -73,7 +79,7 @@ func (r *Record) Cast(round, index int, ballot Ballot, bounds Bounds, owned Cens
 	if poll.Ballots[index] = ballot; len(poll.Ballots) < poll.Shards {
 		return
 	}
-	held := bounds.Count(poll.Ballots, owned)
+	held := bounds.Count(poll.Ballots)
 	for index, ballot := range poll.Ballots {
 		part := r.Parts[index]
 		for _, h := range ballot.Holds {

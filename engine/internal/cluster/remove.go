@@ -153,11 +153,16 @@ func hasOwnFinalizer(o *kube.Object) bool {
 	})
 }
 
-// orderMatters reports whether the subject has an object that something from an earlier step may have to finalize.
-func (s *Session) orderMatters() bool {
-	delicate := s.inventory.of(s.run.Key, func(o *kube.Object) bool {
+// delicate gives the subject's objects that a controller may have to finalize.
+func (s *Session) delicate() []owned {
+	return s.inventory.of(s.run.Key, func(o *kube.Object) bool {
 		return compare.IsBuiltIn(o.APIVersion) && !hasOwnFinalizer(o) || mark.Kept(o)
 	})
+}
+
+// orderMatters reports whether one of those comes after an object of another step, which may be that controller.
+func (s *Session) orderMatters() bool {
+	delicate := s.delicate()
 	if len(delicate) == 0 {
 		return false
 	}
@@ -166,10 +171,14 @@ func (s *Session) orderMatters() bool {
 	return slices.ContainsFunc(s.inventory.of(s.run.Key, mark.Kept), func(o owned) bool { return stepOf(o) < last })
 }
 
-// orderMattered is orderMatters as of the run's first question, since each of its objects may ask.
-func (s *Session) orderMattered() bool {
-	if s.ordered == nil {
-		s.ordered = new(s.home == nil && s.orderMatters())
+// isCurrent reports whether a stored mark needs no write. After a restart only the marks give the order of deletes,
+// so a step's new place is worth one where the subject has a delicate object.
+func (a application) isCurrent(stored, m mark.Mark) bool {
+	if same := m.Same(stored); !same || m.Order[0] == stored.Order[0] || m.Scope != "" || a.firing != nil || a.home != nil {
+		return same
 	}
-	return *s.ordered
+	if a.hasDelicate == nil {
+		a.hasDelicate = new(len(a.delicate()) > 0)
+	}
+	return !*a.hasDelicate
 }

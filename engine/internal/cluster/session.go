@@ -101,9 +101,9 @@ type Session struct {
 	asked  map[string]bool
 	judged bool
 	// These are filled in on first use.
-	ordered *bool
-	bases   []mark.Basis
-	search  *keptSearch
+	hasDelicate *bool
+	bases       []mark.Basis
+	search      *keptSearch
 	// shelters holds, by the UID of an object, a kept one that it owns.
 	shelters map[string]kube.Key
 	// unstoredElsewhere means that the list of objects in other clusters has changed since it was stored.

@@ -22,8 +22,7 @@ func (a application) update(ctx context.Context, live *kube.Object, stored mark.
 		return a.remark(ctx, live, stored, m)
 	}
 	did := "updated"
-	// After a restart only the marks give the order of deletes.
-	if m.Same(stored) && (m.Order[0] == stored.Order[0] || m.Scope != "" || a.firing != nil || !a.orderMattered()) {
+	if a.isCurrent(stored, m) {
 		marked.setEntry("annotations", mark.Annotation, live.Annotation(mark.Annotation))
 		drifted, err := a.drifted(ctx, marked, live)
 		if err != nil || !drifted && !a.hasNewValues(ctx, marked, live) {
@@ -94,7 +93,7 @@ func (w *Workflow) wouldChange(ctx context.Context, patch kube.Patch, live *kube
 
 // remark keeps the ownership of an object whose content must not be touched.
 func (a application) remark(ctx context.Context, live *kube.Object, stored, m mark.Mark) (*kube.Object, error) {
-	if m.Same(stored) && live.Labels().Has(mark.Label) && (!a.refers(live) || live.OwnedBy(m.Subject.UID)) {
+	if a.isCurrent(stored, m) && live.Labels().Has(mark.Label) && (!a.refers(live) || live.OwnedBy(m.Subject.UID)) {
 		return live, nil
 	}
 	refs := &desired{metadata: map[string]any{"ownerReferences": withoutOwner(live, stored.Subject.UID)}}

@@ -117,7 +117,7 @@ func (p pass) countAlone() error {
 			return nil
 		}
 		ballot, cast := p.keeper.Ballot()
-		p.keeper.Decide(p.program.Brake.Count(map[int]brake.Ballot{0: ballot}, p.keeper.Census()), c.began, cast)
+		p.keeper.Decide(p.program.Brake.Count(map[int]brake.Ballot{0: ballot}), c.began, cast)
 		c.calling = false
 	}
 }
@@ -184,8 +184,7 @@ func (p pass) vote(poll brake.Poll) (moved bool, err error) {
 		return false, nil
 	}
 	ballot, cast := p.keeper.Ballot()
-	owned := p.keeper.Census()
-	err = p.storeBrake(func(r *brake.Record) { r.Cast(poll.Round, p.shard.Index, ballot, p.program.Brake, owned) })
+	err = p.storeBrake(func(r *brake.Record) { r.Cast(poll.Round, p.shard.Index, ballot, p.program.Brake) })
 	if err == nil {
 		c.voted, c.cast = poll.Round, cast
 	}

@@ -36,20 +36,23 @@ func (k *Keeper) harmless(e *entry, owned map[schema.GroupKind]int) bool {
 	for kind, objects := range owned {
 		k.count(&all, kind, objects)
 	}
-	all.Add(k.spent[e.change()])
+	all.Add(k.spent[e.change()].taken)
 	return !k.options.Bounds.Exceeds(e.Cause, all, nil)
 }
 
-func (k *Keeper) pass(e *entry) {
+func (k *Keeper) pass(e *entry, owned map[schema.GroupKind]int) {
 	e.state = cleared
 	if e.Cause != brake.Edit && e.ChangeID == 0 {
 		return
 	}
 	if len(k.spent) > mostSpent {
-		maps.DeleteFunc(k.spent, func(c change, _ brake.Tally) bool { return c.cause != brake.Edit })
+		maps.DeleteFunc(k.spent, func(c change, _ spending) bool { return c.cause != brake.Edit })
 	}
-	spent := k.spent[e.change()]
-	k.count(&spent, e.Object.GroupKind(), 1)
+	spent, known := k.spent[e.change()]
+	if !known {
+		spent.owned = censusOf(owned)
+	}
+	k.count(&spent.taken, e.Object.GroupKind(), 1)
 	k.spent[e.change()] = spent
 }
 
@@ -71,9 +74,10 @@ func (k *Keeper) Uncounted() (changes []brake.Change, now Moment, found bool) {
 
 // Ballot adds up the requests that wait for a count.
 func (k *Keeper) Ballot() (brake.Ballot, Moment) {
+	owned, _ := k.options.Owned()
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	ballot := brake.Ballot{Tallies: map[brake.Cause]brake.Tally{}}
+	ballot := brake.Ballot{Tallies: map[brake.Cause]brake.Tally{}, Owned: censusOf(owned)}
 	// Another shard may be the one with late deletes of an edit.
 	changes := map[change]bool{{cause: brake.Edit}: true}
 	for e := range k.entries {
@@ -86,15 +90,15 @@ func (k *Keeper) Ballot() (brake.Ballot, Moment) {
 	}
 	for c := range changes {
 		tally := ballot.Tallies[c.cause]
-		tally.Add(k.spent[c])
-		ballot.Tallies[c.cause] = tally
+		tally.Add(k.spent[c].taken)
+		if ballot.Tallies[c.cause] = tally; c.cause != brake.Edit {
+			ballot.Owned.Raise(k.spent[c].owned)
+		}
 	}
 	return ballot, Moment(k.clock)
 }
 
-// Census counts the objects of the whole workflow.
-func (k *Keeper) Census() brake.Census {
-	owned, _ := k.options.Owned()
+func censusOf(owned map[schema.GroupKind]int) brake.Census {
 	census := brake.Census{}
 	for kind, objects := range owned {
 		census[kind.String()] = objects
@@ -105,6 +109,7 @@ func (k *Keeper) Census() brake.Census {
 // Decide applies the result of a count to the requests that were in the ballot, which was cast at the second moment.
 // A change of input that came after the first may have been counted only in part, so its requests wait for the next.
 func (k *Keeper) Decide(heldCauses []brake.Cause, began, cast Moment) {
+	owned, _ := k.options.Owned()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for e := range k.entries {
@@ -113,9 +118,15 @@ func (k *Keeper) Decide(heldCauses []brake.Cause, began, cast Moment) {
 		}
 	}
 	k.join()
+	whole := map[change]bool{{cause: brake.Edit}: true}
 	for e := range k.entries {
-		if e.state == counting && (Moment(e.asked) <= began || e.Cause == brake.Edit && Moment(e.asked) <= cast) {
-			k.pass(e)
+		if e.state == counting && Moment(e.asked) <= began && e.ChangeID != 0 {
+			whole[e.change()] = true
+		}
+	}
+	for e := range k.entries {
+		if e.state == counting && (Moment(e.asked) <= began || whole[e.change()] && Moment(e.asked) <= cast) {
+			k.pass(e, owned)
 			e.asker.Wake()
 		}
 	}

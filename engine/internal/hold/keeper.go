@@ -88,7 +88,7 @@ type Keeper struct {
 	standing  []brake.Hold
 	approvals map[string]bool
 	// spent is what each change has been allowed to take so far.
-	spent map[change]brake.Tally
+	spent map[change]spending
 	codes []code
 }
 
@@ -98,9 +98,15 @@ type change struct {
 	id    uint64
 }
 
+// A spending is what a change has taken, and what there was before.
+type spending struct {
+	taken brake.Tally
+	owned brake.Census
+}
+
 // New makes a keeper with no requests.
 func New(options Options) *Keeper {
-	return &Keeper{options: options, bySubject: map[kube.Key]map[string]*entry{}, spent: map[change]brake.Tally{}}
+	return &Keeper{options: options, bySubject: map[kube.Key]map[string]*entry{}, spent: map[change]spending{}}
 }
 
 // Start takes up what was stored. It comes before any request.
@@ -119,6 +125,10 @@ func (k *Keeper) Start(record brake.Record, shard int) {
 func (k *Keeper) Inherited() brake.Cause {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	// An object that arrives while an edit is held may be one that the edit has dropped.
+	if slices.ContainsFunc(k.standing, func(h brake.Hold) bool { return h.Cause == brake.Edit }) {
+		return brake.Edit
+	}
 	return k.inherited
 }
 
@@ -138,7 +148,7 @@ func (k *Keeper) Ask(asker Asker, requests ...Request) []bool {
 			news = news || e != nil
 			e = k.admit(asker, request)
 			if e.state == counting && whole && k.harmless(e, owned) {
-				k.pass(e)
+				k.pass(e, owned)
 			}
 			news = news || e.state != cleared
 		}
