@@ -52,6 +52,7 @@ func newParams(t *testing.T, data string) testscript.Params {
 	addOCI(&params)
 	addRights(&params)
 	addManual(&params)
+	addBackups(&params)
 	return params
 }
 

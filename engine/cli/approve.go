@@ -35,7 +35,7 @@ func newApproveCommand(options Options) *cobra.Command {
 		Short: "Let the deletes that are held go ahead",
 		Long: `Show the deletes that flowd holds for a workflow, with their cause, and ask whether they may go ahead.
 The approval covers the objects that were held when the list was made, by UID, and no others.
-It also starts afresh each subject that waits for its once memory.
+It also starts afresh each subject that waits for its once memory, or its data, to be restored.
 
 A WORKFLOW is a NAME or NAMESPACE/NAME, a file, a folder or builtin:NAME.`,
 		Example: `  flowd approve team-quota

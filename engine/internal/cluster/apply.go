@@ -194,6 +194,11 @@ func (a application) converge(ctx context.Context, feed *cache.Feed) (live *kube
 			return nil, err
 		}
 	}
+	if live == nil {
+		if live, err = a.awaitRestore(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if live != nil {
 		return a.meet(ctx, live)
 	}

@@ -61,24 +61,29 @@ func (w *Workflow) HasRestored(subject *kube.Object) (others, own bool) {
 	return others, own
 }
 
-// Stamp shows on the subject that it has once memory of this origin. With none it takes the stamp off.
-// A workflow that may not patch its subjects goes on without, and says so.
+// Stamp shows on the subject that it has once memory of this origin.
 func (s *Session) Stamp(ctx context.Context, origin string) error {
-	current, stamped := s.config.ID.OriginOf(s.run.Subject)
-	if s.run.Subject == nil || s.selfDeleted || s.config.Preview || current == origin && stamped == (origin != "") || s.run.Memory.unpatchable && origin != "" {
+	return s.writeStamp(ctx, s.config.ID.StampAnnotation(), origin, "it has once memory, which a restore from a backup would then lose")
+}
+
+// writeStamp takes the stamp off if the UID is empty. A workflow that may not patch its subjects goes on without, and says so.
+func (s *Session) writeStamp(ctx context.Context, annotation, uid, shows string) error {
+	if s.run.Subject == nil || s.selfDeleted || s.config.Preview || s.run.Memory.unpatchable && uid != "" {
 		return nil
 	}
 	var text any
-	if origin != "" {
-		text = mark.Stamp(s.run.Key, origin)
+	if current := s.run.Subject.Annotation(annotation); uid == "" && current == "" || current == mark.Stamp(s.run.Key, uid) {
+		return nil
+	} else if uid != "" {
+		text = mark.Stamp(s.run.Key, uid)
 	}
-	change := map[string]any{"metadata": map[string]any{"annotations": map[string]any{s.config.ID.StampAnnotation(): text}}}
+	change := map[string]any{"metadata": map[string]any{"annotations": map[string]any{annotation: text}}}
 	written, err := s.config.Cache.Patch(kube.Bookkeeping(ctx), s.guarded(s.run.Resource, s.run.Subject, change))
 	switch {
 	case err == nil:
 		s.seeKeepingStatus(written)
 	case isRefusedForGood(err):
-		s.sayUnpatchable(ctx, "to show that it has once memory, which a restore from a backup would then lose", err)
+		s.sayUnpatchable(ctx, "to show that "+shows, err)
 	default:
 		return failed("annotate", s.run.Resource, s.run.Key, err)
 	}

@@ -108,7 +108,7 @@ func (p pass) letGo(session *cluster.Session) error {
 		return err
 	}
 	if self := session.Subject(); self != nil && !self.Terminating() {
-		if err := session.Stamp(p.ctx, ""); err != nil {
+		if err := session.Unstamp(p.ctx); err != nil {
 			return err
 		}
 	}

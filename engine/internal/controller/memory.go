@@ -5,9 +5,7 @@ import (
 	"log/slog"
 	"slices"
 
-	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/cluster"
-	"flowd.dev/flowd/engine/internal/hold"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
@@ -39,7 +37,7 @@ func (p *pass) takeUpProgress(found match) (*cluster.Session, run.Result) {
 	if afresh = p.lacksMemory(self); afresh {
 		_, _ = p.ownReader().Get(kube.Secrets, p.shelf.Key(self.Key))
 		session := p.begin(self, found.resource, false)
-		if !session.Ask(hold.Request{ID: "memory/" + self.UID, Object: self.Key, Name: self.Key.String() + ", to start afresh", Cause: brake.Memory})[0] {
+		if !session.Ask(cluster.AfreshRequest(self))[0] {
 			return session, resultOf(errMemoryMissing)
 		}
 	}

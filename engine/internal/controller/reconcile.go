@@ -96,7 +96,9 @@ func (p pass) reconcile(session *cluster.Session, found match, paused bool) {
 	}
 	result := run.Steps(p.ctx, p.setting(session), run.Reconcile)
 	session.StepsEnded()
-	if result = p.save(session, result); result.Proven {
+	result = p.save(session, result)
+	whole := result.Proven
+	if whole {
 		p.subject.unstamped = false
 		result = and(result, session.Prune(p.ctx))
 	}
@@ -106,7 +108,7 @@ func (p pass) reconcile(session *cluster.Session, found match, paused bool) {
 		}
 	}
 	if result.Kind != outcome.Pending {
-		result = and(result, p.stamp(session))
+		result = and(and(result, p.stamp(session)), session.StampData(p.ctx, whole))
 	}
 	if found.resync > 0 {
 		result.WakeAt = earliest(result.WakeAt, p.clock.Now().Add(found.resync))

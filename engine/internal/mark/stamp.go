@@ -18,15 +18,28 @@ const AnyOrigin = "unknown"
 // StampAnnotation is the name of the workflow's stamp.
 func (w Workflow) StampAnnotation() string { return stampPrefix + w.LabelValue() }
 
+// DataStampAnnotation is the name of a second stamp, on a Namespace that owns data. It holds the Namespace's UID.
+func (w Workflow) DataStampAnnotation() string { return "data." + w.StampAnnotation() }
+
+// DataStampOf returns the UID in that stamp, if the subject has one of its own.
+func (w Workflow) DataStampOf(subject *kube.Object) (uid string) {
+	uid, _ = readStamp(subject, w.DataStampAnnotation)
+	return uid
+}
+
 // Stamp is the annotation's value.
 func Stamp(subject kube.Key, origin string) string { return subject.String() + " " + origin }
 
 // OriginOf returns the origin in a subject's stamp, and whether it has a stamp at all, even one that was copied.
 func (w Workflow) OriginOf(subject *kube.Object) (origin string, stamped bool) {
+	return readStamp(subject, w.StampAnnotation)
+}
+
+func readStamp(subject *kube.Object, annotation func() string) (origin string, stamped bool) {
 	if subject == nil || !subject.Mentions(stampPrefix) {
 		return "", false
 	}
-	text := subject.Annotation(w.StampAnnotation())
+	text := subject.Annotation(annotation())
 	if origin, own := strings.CutPrefix(text, Stamp(subject.Key, "")); own {
 		return origin, true
 	}
@@ -42,7 +55,7 @@ func Unstamped(o *kube.Object) map[string]any {
 		return content
 	}
 	content, annotations = maps.Clone(content), maps.Clone(annotations)
-	maps.DeleteFunc(annotations, func(name string, _ any) bool { return strings.HasPrefix(name, stampPrefix) })
+	maps.DeleteFunc(annotations, func(name string, _ any) bool { return strings.Contains(name, stampPrefix) })
 	metadata := maps.Clone(content["metadata"].(map[string]any))
 	if content["metadata"], metadata["annotations"] = metadata, annotations; len(annotations) == 0 {
 		delete(metadata, "annotations")

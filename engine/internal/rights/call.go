@@ -122,6 +122,10 @@ func (c call) allowApply(p place) {
 	c.allow(owned, "list", "watch")
 	// An apply has a name even where it creates.
 	c.allow(p, "get", "create", "patch")
+	if c.self.GroupKind() == kube.Namespaces.GroupKind() && c.program.Brake.HoldsData(p.resource.GroupKind()) {
+		// A Namespace is stamped as owning data.
+		c.allow(c.self.place(), "patch")
+	}
 	if c.keeps() {
 		return
 	}
