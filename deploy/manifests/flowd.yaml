@@ -126,6 +126,10 @@ spec:
                       message: {type: string}
                       since: {type: string, format: date-time}
                       nextTry: {type: string, format: date-time}
+                held:
+                  description: The deletes that wait for an approval, by cause and shard.
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 watches:
                   description: The triggers that have subjects, with params filled in.
                   type: array
@@ -196,11 +200,15 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, create, patch]
+  # The probe that shows a --cascade=orphan which happened while flowd was down.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, patch, delete]
   # To warn if the admission policy is missing.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicybindings]
     verbs: [get]
-  # Only to remove flowd's own finalizer where a workflow's account is gone.
+  # To remove flowd's own finalizer where a workflow's account is gone, and to look for kept objects before a delete.
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [get, list, patch]

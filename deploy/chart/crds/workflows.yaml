@@ -125,6 +125,10 @@ spec:
                       message: {type: string}
                       since: {type: string, format: date-time}
                       nextTry: {type: string, format: date-time}
+                held:
+                  description: The deletes that wait for an approval, by cause and shard.
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 watches:
                   description: The triggers that have subjects, with params filled in.
                   type: array

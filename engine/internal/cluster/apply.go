@@ -121,7 +121,7 @@ func (a application) record(ctx context.Context, kind state.Kind) error {
 	if a.home != nil {
 		return nil
 	}
-	if a.firing != nil && a.run.Progress != nil {
+	if a.firing != nil && a.run.Progress != nil && a.run.Subject != nil {
 		state.Add(&a.run.Progress.Kinds, progress.Kind(kind))
 	}
 	return a.inventory.record(ctx, kind)

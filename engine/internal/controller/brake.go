@@ -48,11 +48,10 @@ func (p pass) keepBrake(session *cluster.Session, front *kube.Object, whole bool
 		// Its deletes wait until it has caught up with the other shards, or they with it.
 		return nil
 	}
-	if whole && !p.loaded.Swap(true) && p.queue.vetting.Load() {
-		// A run from before its objects were known has vetted nothing, and the next is still in the queue.
-		p.queue.callRoll()
+	if whole {
+		p.loaded.Store(true)
 	}
-	if answered, vetted := p.queue.roll(); whole && answered && vetted {
+	if _, vetted := p.queue.roll(); whole && vetted {
 		p.queue.vetting.Store(false)
 	}
 	p.keeper.Follow(p.ledger.Record().Brake)

@@ -97,11 +97,12 @@ func (q *queue) add(key kube.Key, why news) {
 	if e == nil {
 		e = &entry{subject: q.create(key), decided: key == upkeepKey}
 		q.entries[key] = e
-		if e.vetted = e.decided; !e.decided {
+		if e.vetted, e.sure = e.decided, e.decided; !e.decided {
 			q.undecided++
 			q.unvetted++
 		}
 	}
+	q.setVetted(e, e.vetted && e.sure)
 	e.news.add(why)
 	if !e.waiting && !e.running {
 		q.enqueue(e)

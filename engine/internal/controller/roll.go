@@ -25,6 +25,8 @@ type attendance struct {
 	early bool
 	// vetted means that the runs since the start have accounted for all its objects.
 	vetted bool
+	// sure means that they were all known by then. Otherwise the next turn may find more, and has to vet it again.
+	sure bool
 }
 
 func (s *subject) answer() answer {
@@ -63,17 +65,25 @@ func (q *queue) roll() (answered, vetted bool) {
 	return q.absent == 0, q.unvetted == 0
 }
 
+// setVetted reports whether the entry was the last that upkeep waited for. It needs the lock.
+func (q *queue) setVetted(e *entry, vetted bool) (last bool) {
+	if vetted == e.vetted {
+		return false
+	}
+	if e.vetted = vetted; !vetted {
+		q.unvetted++
+		return false
+	}
+	q.unvetted--
+	return q.unvetted == 0 && q.vetting.Load()
+}
+
 // attend takes the end of a turn, and reports whether the last subject has just answered or been vetted.
 // It needs the lock.
 func (q *queue) attend(e *entry, forgotten bool) (last bool) {
 	e.answer = e.subject.answer()
-	switch vetted := forgotten || e.subject.vetted || e.subject.key == upkeepKey; {
-	case vetted && !e.vetted:
-		e.vetted, q.unvetted = true, q.unvetted-1
-		last = q.unvetted == 0 && q.vetting.Load()
-	case !vetted && e.vetted:
-		e.vetted, q.unvetted = false, q.unvetted+1
-	}
+	e.sure = e.subject.vettedLoaded || e.subject.key == upkeepKey
+	last = q.setVetted(e, forgotten || e.subject.key == upkeepKey || e.subject.vetted && (e.sure || !e.waiting))
 	early := e.early && e.waiting
 	if e.early = false; e.owed == 0 || !forgotten && (early || e.answer == outstanding) {
 		return last
