@@ -57,10 +57,11 @@ func (q *queue) callRoll() {
 }
 
 // roll reports whether all have answered the last call, and whether all are vetted.
+// A queue that has stopped may have turned subjects away, and so can vouch for neither.
 func (q *queue) roll() (answered, vetted bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.absent == 0, q.unvetted == 0
+	return q.absent == 0 && !q.stopped, q.unvetted == 0 && !q.stopped
 }
 
 // attend takes the end of a turn, and reports whether the last subject has just answered or been vetted.
