@@ -35,7 +35,14 @@ func (s *Session) explain(o owned, recreate bool) (hold.Request, error) {
 	request := s.requestFor(o.Object, brake.Attribute(evidence))
 	request.Recreate, request.Exempt = recreate, evidence.NamespaceGoing || home.run.Leaving
 	if request.Cause == brake.Input {
-		request.Detail, request.Change, request.ChangeID = change.what, change.where, change.id
+		request.Detail, request.ChangeID = change.what, change.id
+	}
+	switch {
+	case request.Cause == brake.Input && change.where.Kind != "":
+		request.Changes = []brake.Change{change.where}
+	case request.Cause == brake.Unknown:
+		// Any of these may have changed, and another shard may have yet to hear of it.
+		request.Changes = home.read.queries
 	}
 	return request, nil
 }

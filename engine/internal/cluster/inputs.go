@@ -98,6 +98,8 @@ func (t *trail) note(c inputChange) {
 type runReads struct {
 	reading plugin.Reading
 	answers int
+	// queries are those of flowd's own cluster.
+	queries []brake.Change
 	// decides means that some of it may bear on which objects exist.
 	decides bool
 	// calls counts the outside calls of each step.
@@ -140,6 +142,9 @@ func (s *Session) noteRead(query brake.Change, matching labels.Selector, found .
 	}
 	if query.Name != "" && s.isSelf(kube.Key{Group: s.run.Key.Group, Kind: query.Kind, Namespace: query.Namespace, Name: query.Name}) {
 		return
+	}
+	if s.home == nil {
+		s.read.queries = append(s.read.queries, query)
 	}
 	home.noteAnswer(digest(query)+digest([2]string{selector, s.farName}), result, own, func() (string, brake.Change) {
 		if s.home != nil {

@@ -62,8 +62,12 @@ func (k *Keeper) Uncounted() (changes []brake.Change, now Moment, found bool) {
 	defer k.mu.Unlock()
 	named, kinds := map[brake.Change]bool{}, map[brake.Change]bool{}
 	for e := range k.entries {
-		if found = found || e.state == counting; e.state == counting && e.Change.Kind != "" {
-			named[e.Change], kinds[brake.Change{APIVersion: e.Change.APIVersion, Kind: e.Change.Kind}] = true, true
+		if e.state != counting {
+			continue
+		}
+		found = true
+		for _, c := range e.Changes {
+			named[c], kinds[brake.Change{APIVersion: c.APIVersion, Kind: c.Kind}] = true, true
 		}
 	}
 	if len(named) > mostChanges {

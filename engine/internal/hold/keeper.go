@@ -30,9 +30,9 @@ type Request struct {
 	Always, Exempt bool
 
 	Cause brake.Cause
-	// Detail names what changed, and Change says where that is, if it is in flowd's own cluster.
-	Detail string
-	Change brake.Change
+	// Detail names what changed. Changes say where in flowd's own cluster that is, or may be.
+	Detail  string
+	Changes []brake.Change
 	// ChangeID is the same for the requests that one change causes, however late they come. Zero stands alone.
 	ChangeID uint64
 }
