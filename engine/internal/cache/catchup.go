@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -23,17 +24,25 @@ const (
 func (c *Cache) CatchUp(ctx context.Context, kind schema.GroupVersionKind, namespace, name string, seenHere bool) error {
 	overlap := func(a, b string) bool { return a == "" || b == "" || a == b }
 	resources := map[*watch]kube.Resource{}
+	var interrupted error
 	c.mu.Lock()
 	if all := c.kinds[kind]; all != nil {
 		for _, group := range []map[scope]*watch{all.named, all.unnamed} {
 			for s, w := range group {
-				if w.err == nil && !s.kindOnly && len(w.readers) > 0 && overlap(s.namespace, namespace) && overlap(s.name, name) {
+				switch {
+				case s.kindOnly || len(w.readers) == 0 || !overlap(s.namespace, namespace) || !overlap(s.name, name):
+				case w.err == nil:
 					resources[w] = w.resource
+				case Interrupted(w.err):
+					interrupted = w.err
 				}
 			}
 		}
 	}
 	c.mu.Unlock()
+	if interrupted != nil {
+		return interrupted
+	}
 	if seenHere && len(resources) == 1 {
 		return nil
 	}
@@ -50,6 +59,12 @@ func (c *Cache) CatchUp(ctx context.Context, kind schema.GroupVersionKind, names
 		}
 	}
 	return nil
+}
+
+// Interrupted reports whether a watch has failed in a way that is likely to pass. One that is forbidden,
+// or whose kind is not served, may never load.
+func Interrupted(err error) bool {
+	return err != nil && !outcome.IsPending(err) && !kube.IsNotServed(err) && !apierrors.IsForbidden(err)
 }
 
 // shows reports whether the watch has got at least as far as a list of one place, or has no readers left.

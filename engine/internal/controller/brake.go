@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/brake"
+	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/hold"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -42,12 +43,13 @@ func (p pass) startBrake() {
 }
 
 // keepBrake counts the deletes that runs have asked for, takes approvals, and stores what a restart must know.
-// Every trigger and kind must have loaded or failed, and with whole, loaded.
-func (p pass) keepBrake(session *cluster.Session, front *kube.Object, whole bool) error {
+// Every trigger and kind must have loaded or failed, and watching says how they have failed.
+func (p pass) keepBrake(session *cluster.Session, front *kube.Object, watching error) error {
 	if !p.runsLatest(p.ledger.Record()) {
 		// Its deletes wait until it has caught up with the other shards, or they with it.
 		return nil
 	}
+	whole := watching == nil
 	if whole && !p.loaded.Swap(true) && p.queue.vetting.Load() {
 		// A run from before its objects were known has vetted nothing, and the next is still in the queue.
 		p.queue.callRoll()
@@ -60,11 +62,16 @@ func (p pass) keepBrake(session *cluster.Session, front *kube.Object, whole bool
 	if front != nil {
 		codes = slices.Concat(codes, brake.ParseApprovals(front.Annotation(brake.ApprovalAnnotation)))
 	}
-	count := p.countTogether
-	if p.shard.Whole() {
-		count = p.countAlone
+	var counted error
+	switch {
+	case cache.Interrupted(watching):
+		// A count would miss what that watch has yet to show, and so would a roll call that has begun.
+		p.upkeep.count.calling, p.upkeep.count.called = false, 0
+	case p.shard.Whole():
+		counted = p.countAlone()
+	default:
+		counted = p.countTogether()
 	}
-	counted := count()
 	approved := p.keeper.Approve(codes)
 	if approved > 0 {
 		session.Log(slog.LevelInfo, "approved", "objects", strconv.Itoa(approved))

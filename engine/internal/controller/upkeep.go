@@ -74,7 +74,7 @@ func (p pass) keepRunning(session *cluster.Session) error {
 		return err
 	}
 	front, _ := p.ownReader().Get(state.FrontResource(p.front), p.front)
-	return outcome.Combine([]error{err, p.keepBrake(session, front, watching == nil), p.handRequests(front)})
+	return outcome.Combine([]error{err, p.keepBrake(session, front, watching), p.handRequests(front)})
 }
 
 func (p pass) installCRDs(session *cluster.Session) error {
