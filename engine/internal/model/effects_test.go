@@ -20,8 +20,7 @@ var pods = kube.Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1"
 func TestEffects(t *testing.T) {
 	const subjects, victims = 6, 3
 	eachSeed(t, func(w *world) findings {
-		w.flowd.file = "testdata/effects.yaml"
-		w.flowd.load()
+		w.flowd.use("testdata/effects.yaml")
 		for _, home := range w.homes {
 			w.patch(configMaps, configMaps.Key(home, "settings"), "{data: {scale.sh: exit}}")
 			w.await("a ServiceAccount", func() bool { return w.get(kube.ServiceAccounts, kube.ServiceAccounts.Key(home, "default")) != nil })

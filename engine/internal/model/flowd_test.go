@@ -1,12 +1,10 @@
 package model
 
 import (
-	"errors"
 	"fmt"
-	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,48 +12,70 @@ import (
 
 	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/controller"
-	"flowd.dev/flowd/engine/internal/egress"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/loader"
 	"flowd.dev/flowd/engine/internal/program"
-	"flowd.dev/flowd/engine/internal/replica"
-	"flowd.dev/flowd/engine/internal/status"
 	"flowd.dev/flowd/steps"
 )
 
 // flowd is the engine under test, through its restarts.
 type flowd struct {
 	w        *world
-	file     string
+	files    []string
 	registry string
 	edition  int
+	// slips are pairs of a text in the files, and what stands in its place.
+	slips    []string
 	programs []*program.Program
 	// silence is how soon it gives up a silent watch.
 	silence time.Duration
 	// between, if set, sits between flowd and the faults.
-	between func(*http.Request, http.RoundTripper) (*http.Response, error)
+	between interceptor
 
-	running *replica.Replica
-	killed  *atomic.Bool
-	// These leave out watches, and writes also its reports of status.
+	// With no shards there is one process, which takes no Lease.
+	shards    int
+	processes []*process
+	// These leave out watches and Leases, and writes also its reports of status.
 	answered, inFlight, writes atomic.Int64
+	// sent counts the writes with those reports.
+	sent atomic.Int64
 	// retries counts the back-offs that are running.
 	retries atomic.Int64
 }
 
 func (f *flowd) prepare(w *world, registry string) {
-	f.w, f.file, f.registry, f.silence = w, "testdata/workflows.yaml", registry, 1500*time.Millisecond
-	f.load()
+	f.w, f.registry, f.silence = w, registry, 1500*time.Millisecond
+	f.divide(1, 0)
+	f.use("testdata/workflows.yaml")
 }
 
+// divide comes before the start.
+func (f *flowd) divide(replicas, shards int) {
+	f.shards, f.processes = shards, nil
+	for i := range replicas {
+		f.processes = append(f.processes, &process{flowd: f, name: fmt.Sprint("r", i)})
+	}
+}
+
+func (f *flowd) use(files ...string) {
+	f.files = files
+	f.load()
+	f.deliver()
+}
+
+// load makes a version that no process has yet.
 func (f *flowd) load() {
 	w := f.w
-	text, err := os.ReadFile(f.file)
-	w.check(err)
-	file := filepath.Join(w.t.TempDir(), "workflows.yaml")
-	edit := strings.NewReplacer("edition: {default: 0}", fmt.Sprintf("edition: {default: %d}", f.edition), "WORLD", w.name, "REGISTRY", f.registry)
-	w.check(os.WriteFile(file, []byte(edit.Replace(string(text))), 0o600))
-	files, err := loader.New([]string{file}, nil, compile.Options{Steps: steps.Builtin(), Namespace: w.name})
+	edit := strings.NewReplacer(append([]string{
+		"edition: {default: 0}", fmt.Sprintf("edition: {default: %d}", f.edition), "WORLD", w.name, "REGISTRY", f.registry,
+	}, f.slips...)...)
+	dir := w.t.TempDir()
+	for _, file := range f.files {
+		text, err := os.ReadFile(file)
+		w.check(err)
+		w.check(os.WriteFile(filepath.Join(dir, filepath.Base(file)), []byte(edit.Replace(string(text))), 0o600))
+	}
+	files, err := loader.New([]string{dir}, nil, compile.Options{Steps: steps.Builtin(), Namespace: w.name})
 	w.check(err)
 	f.programs, err = files.First()
 	w.check(err)
@@ -63,73 +83,60 @@ func (f *flowd) load() {
 
 func (f *flowd) edit() {
 	f.edition++
-	if f.load(); f.running != nil {
-		f.running.SetFiles(f.programs)
+	f.load()
+	f.deliver()
+}
+
+func (f *flowd) each(do func(*process)) {
+	for _, p := range f.processes {
+		do(p)
 	}
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
+func (f *flowd) deliver() { f.each((*process).receive) }
+func (f *flowd) start()   { f.each((*process).start) }
+func (f *flowd) stop()    { f.each((*process).stop) }
 
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-func (f *flowd) start() {
-	if f.running != nil {
-		return
-	}
-	config := f.w.Config()
-	config.Wrap(f.w.faults.Wrap)
-	if f.between != nil {
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-			return roundTripper(func(r *http.Request) (*http.Response, error) { return f.between(r, next) })
-		})
-	}
-	f.killed = &atomic.Bool{}
-	config.Wrap(f.observe(f.killed))
-	client, err := kube.NewClient(config)
-	f.w.check(err)
-	f.running = replica.New(replica.Options{Options: controller.Options{
-		Client: client, StateNamespace: f.w.name, Clock: hastyClock{retries: &f.retries}, WatchSilence: f.silence, Dial: egress.Anywhere,
-		Log: slog.New(slog.NewTextHandler(&f.w.history, nil)),
-	}})
-	f.running.SetFiles(f.programs)
-}
-
-func (f *flowd) observe(killed *atomic.Bool) func(http.RoundTripper) http.RoundTripper {
-	return func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) {
-			if killed.Load() {
-				return nil, errors.New("flowd was killed")
-			}
-			query := r.URL.Query()
-			if query.Has("watch") {
-				return next.RoundTrip(r)
-			}
-			if r.Method != http.MethodGet && !query.Has("dryRun") && query.Get("fieldManager") != status.Manager {
-				f.writes.Add(1)
-			}
-			f.inFlight.Add(1)
-			defer f.inFlight.Add(-1)
-			defer f.answered.Add(1)
-			return next.RoundTrip(r)
-		})
-	}
-}
-
-func (f *flowd) stop() {
-	if f.running != nil {
-		f.running.Stop()
-		f.running = nil
-	}
-}
-
-// kill lets no further request out, as in a crash.
 func (f *flowd) kill() {
-	f.killed.Store(true)
-	f.stop()
+	f.each(func(p *process) { p.killed.Store(true) })
+	f.each((*process).kill)
 }
 
+// quiet means that every shard is being run, and none has anything left to do.
 func (f *flowd) quiet() bool {
-	return f.retries.Load() == 0 && f.running.Settled(f.w.t.Context()) && f.retries.Load() == 0
+	if f.retries.Load() > 0 || !f.balanced() {
+		return false
+	}
+	// A report of status may wake the others.
+	before := f.sent.Load()
+	for _, p := range f.processes {
+		if p.running != nil && !p.running.Settled(f.w.t.Context()) {
+			return false
+		}
+	}
+	return f.retries.Load() == 0 && (f.shards == 0 || f.sent.Load() == before)
+}
+
+// balanced reports whether the running processes hold all Leases, in fair shares.
+func (f *flowd) balanced() bool {
+	if f.shards == 0 {
+		return true
+	}
+	leases := f.w.list(kube.Leases, f.w.name)
+	for _, workflow := range f.programs {
+		var shares []int
+		total := 0
+		for _, p := range f.processes {
+			if p.running != nil {
+				share := len(p.shardsOf(workflow.ID(), leases))
+				shares, total = append(shares, share), total+share
+			}
+		}
+		if total != f.shards || slices.Max(shares)-slices.Min(shares) > 1 {
+			return false
+		}
+	}
+	return true
 }
 
 // A hastyClock tells the real time, and keeps back-offs short.

@@ -38,18 +38,25 @@ func (w *world) weather() fault.Rates {
 	return rates
 }
 
-// play runs one seed, with so many operations in each round. It stops at the first time that the quiet cluster is wrong.
-func (w *world) play(grace time.Duration, rounds ...int) findings {
+// A round is some operations, which begin when flowd is at rest.
+type round func(*world)
+
+func churning(w *world)   { w.churn(30) }
+func blundering(w *world) { w.blunder(10) }
+
+// play runs one seed. It stops at the first time that the quiet cluster is wrong.
+func (w *world) play(grace time.Duration, rounds ...round) findings {
 	const slots = 5
+	w.openVault()
 	w.addBystanders()
 	w.faults.Set(stormy)
 	w.flowd.start()
 	for i := range slots {
 		w.createWidget(w.addSlot(i%2 == 0))
 	}
-	for _, operations := range rounds {
+	for _, round := range rounds {
 		w.faults.Set(w.weather())
-		w.churn(operations)
+		round(w)
 		if wrong := w.settle(grace); wrong != nil {
 			return wrong
 		}
@@ -102,7 +109,17 @@ func eachSeed(t *testing.T, play func(*world) findings) map[fault.Kind]int {
 }
 
 func TestModel(t *testing.T) {
-	fired := eachSeed(t, func(w *world) findings { return w.play(collectorGrace, 30, 30) })
+	fired := eachSeed(t, func(w *world) findings {
+		// Even seeds have two replicas, which share three shards or, one time in three, take turns with one.
+		if w.seed%6 == 0 {
+			w.flowd.divide(2, 1)
+		} else if w.seed%2 == 0 {
+			w.flowd.divide(2, 3)
+		}
+		later := []round{churning, blundering, (*world).restore}
+		w.dice.Shuffle(len(later), func(i, j int) { later[i], later[j] = later[j], later[i] })
+		return w.play(collectorGrace, slices.Concat([]round{churning}, later, []round{(*world).resolve})...)
+	})
 	for kind := range stormy {
 		if fired[kind] == 0 && *seedCount >= 10 {
 			t.Errorf("no seed met the fault %q", kind)
@@ -135,10 +152,32 @@ func TestPlantedFaults(t *testing.T) {
 				}
 				return next.RoundTrip(r)
 			}
-			wrong := w.play(0, 0)
-			if !slices.ContainsFunc(wrong, regexp.MustCompile(planted.finding).MatchString) {
-				t.Errorf("the findings are %q, and none matches %q", wrong, planted.finding)
-			}
+			wrong := w.play(0, func(*world) {})
+			wrong.mustMatch(t, planted.finding)
 		})
+	}
+}
+
+func TestPlantedLosses(t *testing.T) {
+	for name, plant := range map[string]round{
+		"a slip meets no brake": func(w *world) {
+			w.flowd.slips = []string{"self.spec.tier", "self.spec.teir", "brake: {}", "brake: false"}
+			w.rollOut()
+		},
+		// As by the garbage collector, given a wrong owner. flowd makes another, so that nothing is missing.
+		"a claim goes with no request of flowd's": func(w *world) { w.remove(kube.Claims, w.claimsOf(w.slots[0].key())[0]) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			wrong := newWorld(t, 1).play(0, func(w *world) { w.faults.Set(nil) }, plant)
+			wrong.mustMatch(t, `^PersistentVolumeClaim \S+/w0-data went`)
+		})
+	}
+}
+
+func (f findings) mustMatch(t *testing.T, pattern string) {
+	t.Helper()
+	if !slices.ContainsFunc(f, regexp.MustCompile(pattern).MatchString) {
+		t.Errorf("the findings are %q, and none matches %q", f, pattern)
 	}
 }

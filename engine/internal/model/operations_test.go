@@ -43,7 +43,7 @@ func (w *world) randomSpec() []string {
 }
 
 func (w *world) createWidget(s *slot) {
-	spec := fmt.Sprintf("{%s, counted: %v}", strings.Join(w.randomSpec(), ", "), s.counted)
+	spec := fmt.Sprintf("{%s, counted: %v, tier: gold, volumes: [a]}", strings.Join(w.randomSpec(), ", "), s.counted)
 	w.note("create %s %s", s.key(), spec)
 	content := identified(widgets, s.key(), w.parse("{metadata: {labels: {world: "+w.name+"}}, spec: "+spec+"}"))
 	if err := w.user.Create(w.t.Context(), widgets, "user", content); apierrors.IsAlreadyExists(err) {
@@ -133,20 +133,52 @@ func (w *world) editSettings(s *slot) {
 
 func (w *world) editWorkflow(*slot) {
 	w.note("edit the workflow to edition %d", w.flowd.edition+1)
-	w.flowd.edit()
+	w.flowd.edition++
+	w.rollOut()
+}
+
+// rollOut may leave a replica with an earlier version.
+func (w *world) rollOut() {
+	w.flowd.load()
+	for _, p := range w.someProcesses() {
+		p.receive()
+	}
+}
+
+func (w *world) catchUp(*slot) {
+	w.note("every replica gets the last edit")
+	w.flowd.deliver()
+}
+
+// someProcesses are all, or one of several.
+func (w *world) someProcesses() []*process {
+	all := w.flowd.processes
+	if len(all) == 1 || w.dice.IntN(2) == 0 {
+		return all
+	}
+	one := pick(w, all)
+	w.note("  only %s", one.name)
+	return []*process{one}
 }
 
 // restart stops or kills flowd, and may change something while it is down.
 func (w *world) restart(s *slot) {
+	w.restartAround(s, mix{w.createWidget, w.editWidget, w.unlabel, w.label, w.deleteWidget, w.move, w.drift, w.editWorkflow, w.slip, w.editTrigger})
+}
+
+func (w *world) restartAround(s *slot, meanwhile mix) {
+	end := (*process).kill
 	if w.dice.IntN(3) == 0 {
 		w.note("stop flowd")
-		w.flowd.stop()
+		end = (*process).stop
 	} else {
 		w.note("kill flowd")
-		w.flowd.kill()
+	}
+	for _, p := range w.someProcesses() {
+		end(p)
 	}
 	for range w.dice.IntN(3) {
-		pick(w, []func(*slot){w.createWidget, w.editWidget, w.unlabel, w.label, w.deleteWidget, w.move, w.drift, w.editWorkflow})(s)
+		pick(w, meanwhile)(s)
 	}
 	w.note("start flowd")
 	w.flowd.start()
@@ -170,8 +202,10 @@ func (m mix) with(weight int, operation func(*slot)) mix {
 }
 
 // pause counts flowd's requests, so that the next operation falls in the middle of a run on a fast machine as on a slow one.
-func (w *world) pause() {
-	until, idle := w.flowd.answered.Load()+w.dice.Int64N(12), 0
+func (w *world) pause() { w.pauseFor(w.dice.Int64N(12)) }
+
+func (w *world) pauseFor(requests int64) {
+	until, idle := w.flowd.answered.Load()+requests, 0
 	within(time.Second, 2*time.Millisecond, func() bool {
 		if w.flowd.inFlight.Load() == 0 {
 			idle++
@@ -188,8 +222,18 @@ func (w *world) flap(s *slot) {
 }
 
 func (w *world) churn(operations int) {
-	all := mix{}.with(5, w.createWidget).with(8, w.editWidget).with(3, w.unlabel).with(3, w.label).with(3, w.flap).with(2, w.deleteWidget).
-		with(3, w.move).with(5, w.drift).with(1, w.copyChild).with(1, w.editSettings).with(1, w.editWorkflow).with(1, w.restart)
+	w.perform(operations, mix{}.with(5, w.createWidget).with(8, w.editWidget).with(3, w.unlabel).with(3, w.label).with(3, w.flap).with(2, w.deleteWidget).
+		with(3, w.move).with(5, w.drift).with(1, w.copyChild).with(1, w.editSettings).with(1, w.editWorkflow).with(1, w.restart).
+		with(2, w.editClaims).with(2, w.slip).with(1, w.editTrigger).with(1, w.toggleVault).with(1, w.approveHeld).with(1, w.catchUp))
+}
+
+// blunder changes no subject in a way that would excuse the loss of a claim.
+func (w *world) blunder(operations int) {
+	mishaps := mix{}.with(3, w.slip).with(1, w.editTrigger).with(1, w.toggleVault).with(2, w.editWidget).with(1, w.catchUp)
+	w.perform(operations, mishaps.with(2, func(s *slot) { w.restartAround(s, mishaps) }))
+}
+
+func (w *world) perform(operations int, all mix) {
 	s := pick(w, w.slots)
 	for range operations {
 		// Races need several operations on one Widget.

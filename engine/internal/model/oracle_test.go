@@ -29,6 +29,7 @@ func (w *world) left(o *kube.Object) {
 	if o == nil {
 		return
 	}
+	w.excuse(w.claimsOf(o.Key)...)
 	if w.teardowns.owed == nil {
 		w.teardowns.owed = map[string]kube.Key{}
 	}
@@ -52,6 +53,7 @@ func (f *findings) add(format string, args ...any) { *f = append(*f, fmt.Sprintf
 func (w *world) settle(grace time.Duration) (wrong findings) {
 	w.note("end the faults")
 	w.faults.Set(nil)
+	w.flowd.deliver()
 	writes, wrote := w.flowd.writes.Load(), time.Now()
 	// A flowd that goes on writing gets longer, in proportion to its work.
 	limit := patience + time.Duration(len(w.slots))*time.Second
@@ -68,13 +70,16 @@ func (w *world) settle(grace time.Duration) (wrong findings) {
 	if !quiet {
 		return append(w.inspect(), "flowd does not come to rest")
 	}
+	w.takeStock()
 	return wrong
 }
+
+var worldKinds = []kube.Resource{widgets, configMaps, kube.Secrets, kube.ServiceAccounts, deployments, kube.Claims}
 
 // inspect holds the whole of the world's namespaces against what they should be.
 func (w *world) inspect() (wrong findings) {
 	live := map[kube.Key]*kube.Object{}
-	for _, resource := range []kube.Resource{widgets, configMaps, kube.Secrets, kube.ServiceAccounts, deployments} {
+	for _, resource := range worldKinds {
 		for _, o := range w.list(resource, w.homes...) {
 			live[o.Key] = o
 		}
@@ -85,6 +90,7 @@ func (w *world) inspect() (wrong findings) {
 		}
 		delete(live, key)
 	}
+	w.inspectLosses(live, &wrong)
 	var inputs []manifest.Document
 	subjects := map[string]bool{}
 	for key, o := range live {
@@ -106,6 +112,7 @@ func (w *world) inspect() (wrong findings) {
 		inspectChild(want, live[key], &wrong)
 		delete(live, key)
 	}
+	w.inspectHolds(live, &wrong)
 	for key, o := range live {
 		wrong.add("%s is left over: %s", key, o.Annotation(mark.Annotation))
 	}

@@ -38,7 +38,7 @@ func newUnawareWorld(t *testing.T, stall string) *unawareWorld {
 		reply, err := next.RoundTrip(r)
 		switch path := r.URL.Path; {
 		case err == nil && r.URL.Query().Has("watch") && strings.HasSuffix(path, "/widgets"):
-			reply.Body = heldBody{reply.Body, &u.lagging}
+			reply.Body = heldBody{reply.Body, r, &u.lagging}
 		case u.lagging.Load() && (strings.HasSuffix(path, "/configmaps/w0-x") || strings.HasSuffix(path, "/widgets/w0")):
 			u.acted.Store(true)
 		}

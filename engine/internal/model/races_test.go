@@ -18,15 +18,7 @@ import (
 
 // sends reports whether a request has this method, and this text in its path or body.
 func sends(r *http.Request, method, text string) bool {
-	if r.Method != method {
-		return false
-	}
-	var body []byte
-	if r.GetBody != nil {
-		copied, _ := r.GetBody() // It is in memory.
-		body, _ = io.ReadAll(copied)
-	}
-	return strings.Contains(r.URL.Path+string(body), text)
+	return r.Method == method && strings.Contains(r.URL.Path+string(bodyOf(r)), text)
 }
 
 func loseReply(r *http.Request, next http.RoundTripper) (*http.Response, error) {
@@ -34,18 +26,6 @@ func loseReply(r *http.Request, next http.RoundTripper) (*http.Response, error) 
 		reply.Body.Close()
 	}
 	return nil, io.ErrUnexpectedEOF
-}
-
-// A heldBody passes nothing on while it is held.
-type heldBody struct {
-	io.ReadCloser
-	held *atomic.Bool
-}
-
-func (b heldBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	eventually(func() bool { return !b.held.Load() })
-	return n, err
 }
 
 func TestFinalizerThatFlowdNeverSawIsReleased(t *testing.T) {
@@ -83,7 +63,7 @@ func TestChildThatFlowdNeverSawGoesBeforeTheFinalizer(t *testing.T) {
 		}
 		reply, err := next.RoundTrip(r)
 		if err == nil && r.URL.Query().Has("watch") && r.URL.Path == "/api/v1/secrets" {
-			reply.Body = heldBody{reply.Body, &lagging}
+			reply.Body = heldBody{reply.Body, r, &lagging}
 		}
 		return reply, err
 	})

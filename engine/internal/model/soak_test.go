@@ -78,6 +78,8 @@ func TestSoak(t *testing.T) {
 		for time.Since(began) < *soakLength*time.Duration(n)/samples {
 			pick(w, all)(pick(w, w.slots))
 			operations++
+			// Nothing reads them here, and they would look like a leak.
+			w.deletes.forget()
 			within(time.Second, 10*time.Millisecond, func() bool { return w.flowd.inFlight.Load() < 4 })
 			<-time.After(20 * time.Millisecond)
 		}

@@ -42,7 +42,7 @@ func TestRunSeesItsOwnStatusWhileTheWatchLags(t *testing.T) {
 		}
 		reply, err := next.RoundTrip(r)
 		if err == nil && r.URL.Query().Has("watch") && strings.HasSuffix(r.URL.Path, "/widgets") {
-			reply.Body = heldBody{reply.Body, &lagging}
+			reply.Body = heldBody{reply.Body, r, &lagging}
 		}
 		return reply, err
 	})

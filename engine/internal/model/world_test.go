@@ -82,6 +82,7 @@ type world struct {
 	controlPlane
 	t    *testing.T
 	name string
+	seed uint64
 	dice *rand.Rand
 	// homes are the namespaces of Widgets and of their children.
 	homes  []string
@@ -91,6 +92,9 @@ type world struct {
 	slots      []*slot
 	bystanders map[kube.Key]string // to its version
 	teardowns  teardowns
+	deletes    deletes
+	// vault is nil unless that workflow runs.
+	vault *vault
 	// keys has each Idempotency-Key that the registry got, with the UID that it was for.
 	keys sync.Map
 	// history has the operations and flowd's log.
@@ -104,8 +108,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 		t.Fatal(err)
 	}
 	w := &world{
-		controlPlane: plane, t: t, name: fmt.Sprint("world", worlds.Add(1)),
-		dice: rand.New(rand.NewPCG(seed, 0)), faults: fault.New(seed), bystanders: map[kube.Key]string{},
+		controlPlane: plane, t: t, seed: seed, name: fmt.Sprint("world", worlds.Add(1)),
+		dice: newDice(seed), faults: fault.New(seed), bystanders: map[kube.Key]string{},
 	}
 	w.homes = []string{w.name + "-a", w.name + "-b", w.name + "-c"}
 	for _, namespace := range append([]string{w.name}, w.homes...) {
@@ -126,6 +130,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 	t.Cleanup(w.flowd.stop)
 	return w
 }
+
+func newDice(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 
 func (w *world) check(err error) {
 	w.t.Helper()

@@ -1,0 +1,36 @@
+package model
+
+import (
+	"flowd.dev/flowd/engine/internal/controller"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/state"
+	"flowd.dev/flowd/engine/internal/status"
+)
+
+func (w *world) id(workflow string) mark.Workflow {
+	return mark.Workflow{Namespace: w.name, Name: workflow}
+}
+
+func (w *world) front(workflow string) kube.Key { return state.FrontKey(w.name, w.id(workflow), false) }
+
+// held is what a workflow's status shows.
+func (w *world) held(workflow string) []status.Held {
+	front := w.get(kube.Secrets, w.front(workflow))
+	if front == nil {
+		return nil
+	}
+	return status.On(front).Held
+}
+
+func (w *world) approve(workflow string, holds []status.Held) {
+	w.note("approve %v", holds)
+	w.check(controller.Approve(w.t.Context(), w.user, w.front(workflow), holds))
+}
+
+func namesIn(holds []status.Held) (names []string) {
+	for _, h := range holds {
+		names = append(names, h.Objects...)
+	}
+	return names
+}

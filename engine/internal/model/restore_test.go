@@ -1,0 +1,75 @@
+package model
+
+import (
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+type backedUp struct {
+	resource kube.Resource
+	*kube.Object
+}
+
+// backUp takes the Widgets, their objects and flowd's state.
+func (w *world) backUp() (all []backedUp) {
+	for _, resource := range worldKinds {
+		for _, o := range w.list(resource, append([]string{w.name}, w.homes...)...) {
+			if _, bystander := w.bystanders[o.Key]; !bystander && o.Key.Name != "settings" && o.Key.Name != "default" {
+				all = append(all, backedUp{resource, o})
+			}
+		}
+	}
+	return all
+}
+
+// restore loses all of that, and brings it back in any order. flowd starts before, among or after the creates.
+func (w *world) restore() {
+	w.note("kill flowd, and lose the cluster")
+	w.flowd.kill()
+	backup := w.backUp()
+	for _, o := range backup {
+		w.remove(o.resource, o.Key)
+		w.patch(o.resource, o.Key, "{metadata: {finalizers: null}}")
+	}
+	w.await("an empty cluster", func() bool { return len(w.backUp()) == 0 })
+	clear(w.vault.stock)
+
+	// How many objects there are depends on the timing, so they get dice of their own.
+	dice := newDice(w.dice.Uint64())
+	dice.Shuffle(len(backup), func(i, j int) { backup[i], backup[j] = backup[j], backup[i] })
+	startAt := []int{0, 0, len(backup) / 2, len(backup)}[dice.IntN(4)]
+	for i, o := range backup {
+		if i == startAt {
+			w.note("start flowd")
+			w.flowd.start()
+			w.await("flowd to start", func() bool { return w.get(kube.Secrets, w.front("vault")) != nil })
+		}
+		if w.bringBack(o); i >= startAt {
+			w.pauseFor(dice.Int64N(12))
+		}
+	}
+	w.flowd.start()
+}
+
+// bringBack does as Velero does. That passes over an object which exists.
+func (w *world) bringBack(o backedUp) {
+	w.note("restore %s", o.Key)
+	content := maps.Clone(o.Content())
+	metadata := maps.Clone(content["metadata"].(map[string]any))
+	maps.DeleteFunc(metadata, func(field string, _ any) bool {
+		return !slices.Contains([]string{"name", "namespace", "labels", "annotations", "finalizers"}, field)
+	})
+	content["metadata"] = metadata
+	delete(content, "status")
+	if err := w.user.Create(w.t.Context(), o.resource, "velero", content); apierrors.IsAlreadyExists(err) {
+		w.note("  it exists")
+	} else if w.check(err); o.resource.Kind == kube.Claims.Kind {
+		if claim := w.get(kube.Claims, o.Key); claim != nil {
+			w.vault.stock[claim.UID] = o.Key
+		}
+	}
+}
