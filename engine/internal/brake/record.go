@@ -1,6 +1,7 @@
 package brake
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -109,6 +110,20 @@ func (r *Record) Set(index, shards int, part Part) {
 	if len(r.Parts) == 0 {
 		r.Shards, r.Parts = 0, nil
 	}
+}
+
+// Doubt gives every shard an open cause, as objects have been found of which nothing was recorded.
+func (r *Record) Doubt(shards int) {
+	for index := range shards {
+		part := r.Parts[index]
+		part.Open = cmp.Or(part.Open, Unknown)
+		r.Set(index, shards, part)
+	}
+}
+
+// Doubted reports whether some shard has yet to see to such objects.
+func (r Record) Doubted() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.Parts)), func(p Part) bool { return p.Open == Unknown })
 }
 
 // Holds are those of all shards.

@@ -124,7 +124,7 @@ func (a application) record(ctx context.Context, kind state.Kind) error {
 	if a.firing != nil && a.run.Progress != nil && a.run.Subject != nil {
 		state.Add(&a.run.Progress.Kinds, progress.Kind(kind))
 	}
-	return a.inventory.record(ctx, kind)
+	return a.inventory.record(ctx, kind, false)
 }
 
 // remember notes an object as the run leaves it.

@@ -35,7 +35,14 @@ func (s *Session) explain(o owned, recreate bool) (hold.Request, error) {
 	request := s.requestFor(o.Object, brake.Attribute(evidence))
 	request.Recreate, request.Exempt = recreate, evidence.NamespaceGoing || home.run.Leaving
 	if request.Cause == brake.Input {
-		request.Detail, request.Change, request.ChangeID = change.what, change.where, change.id
+		request.Detail, request.ChangeID = change.what, change.id
+	}
+	switch {
+	case request.Cause == brake.Input && change.where.Kind != "":
+		request.Changes = []brake.Change{change.where}
+	case request.Cause == brake.Unknown:
+		// Any of these may have changed, and another shard may have yet to hear of it.
+		request.Changes = home.read.queries
 	}
 	return request, nil
 }
@@ -52,7 +59,7 @@ func (s *Session) evidenceFor(o owned, recreate bool) (e brake.Evidence, reason 
 	// A slip may reach an object by way of the subject's status, and so only in the second run.
 	e.Wanted = wanted && (t.atRest != 0 || last.created || e.SubjectChanged)
 	if !e.Wanted {
-		e.Open, e.Reads = s.config.Keeper.Inherited(), s.read.decides || recreate && s.read.answers > 0
+		e.Open, e.Reads = s.openCause(o), s.read.decides || recreate && s.read.answers > 0
 		e.Untraced = !o.Firsthand() || o.mark.Subject.UID != s.run.Owner.UID || o.mark.Basis == mark.Basis{} && t.basis != mark.Basis{}
 		e.Reshaped = t.reshaped != 0 || t.basis.Reshaped(o.mark.Basis) || slices.ContainsFunc(s.storedBases(), t.basis.Reshaped)
 		return e, reason
@@ -70,6 +77,18 @@ func (s *Session) evidenceFor(o owned, recreate bool) (e brake.Evidence, reason 
 		e.InputChanged, e.OwnedChanged = e.InputChanged || !c.follows, e.OwnedChanged || c.follows
 	}
 	return e, reason
+}
+
+// openCause is what may have led to the delete of an object that no run has wanted since the start.
+func (s *Session) openCause(o owned) brake.Cause {
+	record := s.config.Ledger.Record()
+	if inherited := s.config.Keeper.Inherited(); inherited != brake.Meant {
+		return inherited
+	}
+	if record.Brake.Doubted() || !o.mark.Elsewhere && !record.Owns(o.Key.GroupKind()) {
+		return brake.Unknown
+	}
+	return brake.Meant
 }
 
 // namespaceGoing is false where that cannot be told.

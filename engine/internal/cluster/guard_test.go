@@ -10,7 +10,7 @@ import (
 
 func TestGuardAllocatesOnlyForABusySubject(t *testing.T) {
 	now, written := time.Unix(1e9, 0), &kube.Object{}
-	s := Open(Config{Now: func() time.Time { return now }}).Begin(Run{Guard: &LoopGuard{}})
+	s := Open(Config{Now: func() time.Time { return now }}).Begin(Run{Memory: &Memory{}, Guard: &LoopGuard{}})
 	reconciles := func(count int) {
 		for range count {
 			s.triedWrite = false

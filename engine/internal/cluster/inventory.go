@@ -73,12 +73,22 @@ func (i *inventory) follow(kind state.Kind, toApply bool) *cache.Feed {
 	return i.feeds[kind]
 }
 
-// record makes sure that a restart will look for objects of this kind.
-func (i *inventory) record(ctx context.Context, kind state.Kind) error {
+// record makes sure that a restart will look for objects of this kind. If there are some already, as found or
+// its watch says, then the state was lost, and with it the knowledge of any edit since they were applied.
+func (i *inventory) record(ctx context.Context, kind state.Kind, found bool) error {
 	if i.config.Ledger.Sure() && slices.Contains(i.config.Ledger.Record().Kinds, kind) {
 		return nil
 	}
-	return i.config.Ledger.Update(ctx, func(r *state.Record) { state.Add(&r.Kinds, kind) })
+	groupKind := kind.GroupVersionKind().GroupKind()
+	i.indexing.Lock()
+	found = found || i.census[groupKind] > 0
+	i.indexing.Unlock()
+	return i.config.Ledger.Update(ctx, func(r *state.Record) {
+		if found && !r.Owns(groupKind) {
+			r.Brake.Doubt(i.config.Shards)
+		}
+		state.Add(&r.Kinds, kind)
+	})
 }
 
 // recordRestored is record for a kind that may have no objects left, and need not even be served.
@@ -90,7 +100,7 @@ func (i *inventory) recordRestored(ctx context.Context, kind state.Kind) error {
 		return nil
 	}
 	i.follow(kind, true)
-	return i.record(ctx, kind)
+	return i.record(ctx, kind, false)
 }
 
 func ownedBy(workflow mark.Workflow, o *kube.Object) (owned, bool) {
@@ -124,10 +134,10 @@ func (i *inventory) changed(before, after *kube.Object) {
 	}
 	i.indexing.Unlock()
 	if wasOurs {
-		i.config.OwnedChanged(was.mark.Subject)
+		i.config.OwnedChanged(was.mark.Subject, false)
 	}
 	if isOurs {
-		i.config.OwnedChanged(is.mark.Subject)
+		i.config.OwnedChanged(is.mark.Subject, !wasOurs || was.UID != is.UID)
 	}
 }
 

@@ -64,7 +64,7 @@ func (s *Session) recoverKind(ctx context.Context, resource kube.Resource) error
 		for _, listed := range list.Objects {
 			if o, ok := ownedBy(s.config.ID, listed); ok {
 				kind := s.kindOf(resource.GroupVersion().String(), o.Key)
-				if err := s.inventory.record(ctx, kind); err != nil {
+				if err := s.inventory.record(ctx, kind, true); err != nil {
 					return err
 				}
 				s.inventory.follow(kind, false)

@@ -31,6 +31,8 @@ type Config struct {
 	Keeper     *hold.Keeper
 	Log        *slog.Logger
 	Now        func() time.Time
+	// Shards is how many share the ledger.
+	Shards int
 	// Preview means that nothing is really written, so that nothing goes and nothing needs guarding.
 	Preview bool
 	// HasTeardown means that every subject needs a finalizer.
@@ -38,8 +40,9 @@ type Config struct {
 	// Home are the namespaces that the triggers are confined to. Objects there are watched there alone,
 	// so that a workflow which stays in its namespace needs no rights outside it.
 	Home []string
-	// OwnedChanged is told the subject of each owned object that changes. It is called as a cache callback.
-	OwnedChanged func(subject mark.Subject)
+	// OwnedChanged is told the subject of each owned object that changes, and whether that is new to the cache.
+	// It is called as a cache callback.
+	OwnedChanged func(subject mark.Subject, arrived bool)
 	// HealthChanged is told when a watch of owned objects starts or stops working. It is called as a cache callback.
 	HealthChanged func()
 	// Dial is how other clusters are reached.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/brake"
+	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/cluster"
 	"flowd.dev/flowd/engine/internal/hold"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -23,6 +24,8 @@ type counting struct {
 	// With shards, these are the rounds that this one last opened, called the roll for and voted in.
 	opened, called, voted int
 	cast                  hold.Moment
+	// watched is the record as it was when its kinds were last found to have loaded or failed.
+	watched *state.Record
 	// announced are the causes whose holds have been reported, and inherited those that stood at the start.
 	announced, inherited []brake.Cause
 }
@@ -42,16 +45,16 @@ func (p pass) startBrake() {
 }
 
 // keepBrake counts the deletes that runs have asked for, takes approvals, and stores what a restart must know.
-// Every trigger and kind must have loaded or failed, and with whole, loaded.
-func (p pass) keepBrake(session *cluster.Session, front *kube.Object, whole bool) error {
+// Every trigger and kind must have loaded or failed, and watching says how they have failed.
+func (p pass) keepBrake(session *cluster.Session, front *kube.Object, watching error) error {
 	if !p.runsLatest(p.ledger.Record()) {
 		// Its deletes wait until it has caught up with the other shards, or they with it.
 		return nil
 	}
-	if whole {
-		p.loaded.Store(true)
+	if p.upkeep.count.watched.Brake.Parts[p.shard.Index].Open != brake.Meant {
+		p.queue.vetting.Store(true)
 	}
-	if _, vetted := p.queue.roll(); whole && vetted {
+	if _, vetted := p.queue.roll(); watching == nil && vetted {
 		p.queue.vetting.Store(false)
 	}
 	p.keeper.Follow(p.ledger.Record().Brake)
@@ -59,11 +62,16 @@ func (p pass) keepBrake(session *cluster.Session, front *kube.Object, whole bool
 	if front != nil {
 		codes = slices.Concat(codes, brake.ParseApprovals(front.Annotation(brake.ApprovalAnnotation)))
 	}
-	count := p.countTogether
-	if p.shard.Whole() {
-		count = p.countAlone
+	var counted error
+	switch {
+	case cache.Interrupted(watching):
+		// A count would miss what that watch has yet to show, and so would a roll call that has begun.
+		p.upkeep.count.calling, p.upkeep.count.called = false, 0
+	case p.shard.Whole():
+		counted = p.countAlone()
+	default:
+		counted = p.countTogether()
 	}
-	counted := count()
 	approved := p.keeper.Approve(codes)
 	if approved > 0 {
 		session.Log(slog.LevelInfo, "approved", "objects", strconv.Itoa(approved))
@@ -92,7 +100,9 @@ func (p pass) storeBrake(change func(*brake.Record)) error {
 		if !p.runsLatest(r) {
 			return
 		}
-		r.Brake.Set(p.shard.Index, p.shards(), p.keeper.Part(r.Brake.Parts[p.shard.Index], !p.queue.vetting.Load(), p.shards()))
+		// A kind that has been recorded since may have brought objects that no run has seen.
+		settled := !p.queue.vetting.Load() && slices.Equal(r.Kinds, p.upkeep.count.watched.Kinds)
+		r.Brake.Set(p.shard.Index, p.shards(), p.keeper.Part(r.Brake.Parts[p.shard.Index], settled, p.shards()))
 		if change != nil {
 			change(&r.Brake)
 		}

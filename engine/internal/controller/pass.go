@@ -30,7 +30,6 @@ func (w *workflow) work(s *subject, why news) (found standing) {
 	if s.key != upkeepKey {
 		<-w.started
 	}
-	loaded := w.loaded.Load()
 	err := run.Guard(func() error {
 		switch s.key {
 		case upkeepKey:
@@ -55,7 +54,7 @@ func (w *workflow) work(s *subject, why news) (found standing) {
 		w.cluster.Forsake(s.key)
 	}
 	if s.key != upkeepKey {
-		w.vet(s, found, loaded)
+		s.vetted = w.vet(s, found)
 	}
 	w.summarize(s, found)
 	return found
@@ -83,7 +82,7 @@ func (p pass) begin(self *kube.Object, resource kube.Resource, leaving bool) *cl
 		r.Key = key
 	}
 	// By then the subject's record may have been forgotten, and what was heard of it.
-	why.woken = true
+	why.woken, why.arrived = true, false
 	if r.Asker = (hold.Asker{Subject: key, Timer: r.Timer, Wake: p.track.alarm}); r.Timer == "" {
 		r.Asker.Wake = func() { queue.add(key, why) }
 	}

@@ -20,16 +20,20 @@ type news struct {
 	woken bool
 	// finalized means that the subject was seen with a finalizer of the workflow's.
 	finalized bool
+	// arrived means that the subject has an object which was not known before.
+	arrived bool
 	// orphaning is the UID of the subject, if it was seen being deleted with --cascade=orphan.
 	orphaning string
 	// apiVersion is set if a mark named the subject.
 	apiVersion string
 }
 
-func fromMark(subject mark.Subject) news { return news{woken: true, apiVersion: subject.APIVersion} }
+func fromMark(subject mark.Subject, arrived bool) news {
+	return news{woken: true, arrived: arrived, apiVersion: subject.APIVersion}
+}
 
 func (n *news) add(more news) {
-	n.woken, n.finalized = n.woken || more.woken, n.finalized || more.finalized
+	n.woken, n.finalized, n.arrived = n.woken || more.woken, n.finalized || more.finalized, n.arrived || more.arrived
 	n.apiVersion, n.orphaning = cmp.Or(more.apiVersion, n.apiVersion), cmp.Or(more.orphaning, n.orphaning)
 }
 
@@ -97,12 +101,12 @@ func (q *queue) add(key kube.Key, why news) {
 	if e == nil {
 		e = &entry{subject: q.create(key), decided: key == upkeepKey}
 		q.entries[key] = e
-		if e.vetted, e.sure = e.decided, e.decided; !e.decided {
+		if e.vetted = e.decided; !e.decided {
 			q.undecided++
 			q.unvetted++
 		}
 	}
-	q.setVetted(e, e.vetted && e.sure)
+	q.setVetted(e, e.vetted && !why.arrived)
 	e.news.add(why)
 	if !e.waiting && !e.running {
 		q.enqueue(e)

@@ -23,10 +23,8 @@ type attendance struct {
 	// owed is how many more answers the roll call waits for, and early means that the running turn began before it.
 	owed  uint8
 	early bool
-	// vetted means that the runs since the start have accounted for all its objects.
+	// vetted means that the runs since the start have accounted for all its objects. It lasts until another arrives.
 	vetted bool
-	// sure means that they were all known by then. Otherwise the next turn may find more, and has to vet it again.
-	sure bool
 }
 
 func (s *subject) answer() answer {
@@ -36,14 +34,10 @@ func (s *subject) answer() answer {
 	return s.main.answer
 }
 
-// vet notes whether a subject's objects are accounted for. That is final only if all had loaded before its turn.
-func (w *workflow) vet(s *subject, found standing, loaded bool) {
-	if s.vetted && s.vettedLoaded {
-		return
-	}
+// vet reports whether the runs since the start have accounted for all that a subject is known to own.
+func (w *workflow) vet(s *subject, found standing) bool {
 	elsewhere := w.program.Elsewhere && w.shelf.Has(s.key)
-	s.vetted = !w.queue.vetting.Load() || found == stray || s.answer() != outstanding && w.cluster.Vetted(s.key, &s.main.memory, elsewhere)
-	s.vettedLoaded = loaded
+	return found == stray || s.answer() != outstanding && w.cluster.Vetted(s.key, &s.main.memory, elsewhere)
 }
 
 func (q *queue) callRoll() {
@@ -59,10 +53,11 @@ func (q *queue) callRoll() {
 }
 
 // roll reports whether all have answered the last call, and whether all are vetted.
+// A queue that has stopped may have turned subjects away, and so can vouch for neither.
 func (q *queue) roll() (answered, vetted bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.absent == 0, q.unvetted == 0
+	return q.absent == 0 && !q.stopped, q.unvetted == 0 && !q.stopped
 }
 
 // setVetted reports whether the entry was the last that upkeep waited for. It needs the lock.
@@ -82,8 +77,7 @@ func (q *queue) setVetted(e *entry, vetted bool) (last bool) {
 // It needs the lock.
 func (q *queue) attend(e *entry, forgotten bool) (last bool) {
 	e.answer = e.subject.answer()
-	e.sure = e.subject.vettedLoaded || e.subject.key == upkeepKey
-	last = q.setVetted(e, forgotten || e.subject.key == upkeepKey || e.subject.vetted && (e.sure || !e.waiting))
+	last = q.setVetted(e, forgotten || e.vetted || e.subject.vetted && !e.news.arrived)
 	early := e.early && e.waiting
 	if e.early = false; e.owed == 0 || !forgotten && (early || e.answer == outstanding) {
 		return last

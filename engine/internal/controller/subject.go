@@ -31,8 +31,8 @@ type subject struct {
 	tornDown bool
 	// unstamped means that it seems to come from a backup that had no stamps, until a reconcile has got to its end.
 	unstamped bool
-	// vetted means that the runs since the start have accounted for all its objects.
-	vetted, vettedLoaded bool
+	// vetted means that the last turn found all its objects accounted for.
+	vetted bool
 
 	// main is the track of reconciles and the teardown. The others exist only while they are needed.
 	main, timers *track

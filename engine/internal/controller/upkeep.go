@@ -65,6 +65,7 @@ func (p pass) keepUp() {
 
 // keepRunning is the housekeeping of a workflow that has started.
 func (p pass) keepRunning(session *cluster.Session) error {
+	p.upkeep.count.watched = p.ledger.Record()
 	watching := outcome.Combine([]error{p.checkTriggers(), p.cluster.Loaded(p.track.reader)})
 	err := outcome.Combine([]error{watching, p.findFinalized(), p.keepState()})
 	if p.upkeep.installing {
@@ -74,7 +75,7 @@ func (p pass) keepRunning(session *cluster.Session) error {
 		return err
 	}
 	front, _ := p.ownReader().Get(state.FrontResource(p.front), p.front)
-	return outcome.Combine([]error{err, p.keepBrake(session, front, watching == nil), p.handRequests(front)})
+	return outcome.Combine([]error{err, p.keepBrake(session, front, watching), p.handRequests(front)})
 }
 
 func (p pass) installCRDs(session *cluster.Session) error {
@@ -101,7 +102,7 @@ func (p pass) start(session *cluster.Session) error {
 	before := p.ledger.Record()
 	earlier := before.Digest
 	err := p.ledger.Update(p.ctx, func(r *state.Record) {
-		r.Brake.Start(p.shards(), causeOfStart(r.Digest, p.program.Digest))
+		r.Brake.Start(p.shards(), p.causeOfStart(r.Digest))
 		r.Amnesiac = r.Amnesiac || r.Digest == "" && !p.shard.Whole()
 		r.Digest, r.Resource, r.Account, r.Unreleased = p.program.Digest, p.resource, p.program.ServiceAccount, false
 		r.SetTriggers(storedTriggers(p.program))
@@ -133,12 +134,13 @@ func (p pass) start(session *cluster.Session) error {
 	return nil
 }
 
-// causeOfStart is that of the deletes which follow from a start, given the digests of the last version and this one.
-func causeOfStart(last, this string) brake.Cause {
-	switch last {
-	case this:
+// causeOfStart is that of the deletes which follow from a start, given the digest of the last version.
+// With no digest and no progress this seems to be the first start, until objects are found that say otherwise.
+func (p pass) causeOfStart(last string) brake.Cause {
+	switch {
+	case last == p.program.Digest, last == "" && p.shelf.Empty():
 		return brake.Meant
-	case "":
+	case last == "":
 		return brake.Unknown
 	}
 	return brake.Edit

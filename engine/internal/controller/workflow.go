@@ -64,8 +64,6 @@ type workflow struct {
 	calls              outside.Pool
 	summaries          summaries
 	sweeping, outdated atomic.Bool
-	// loaded is set once every subject and owned object has been known.
-	loaded atomic.Bool
 	// delays has the function that ends each *delay.
 	delays sync.Map
 }
@@ -111,8 +109,8 @@ func startWorkflow(a Assignment, objects, own *cache.Cache, options Options) *wo
 	})
 	w.cluster = cluster.Open(cluster.Config{
 		ID: id, Resource: a.Resource, Cache: objects, Own: own, Ledger: w.ledger, Log: w.log, Now: w.clock.Now,
-		Keeper: w.keeper, Preview: p.Preview != nil, HasTeardown: len(p.Teardown) > 0, Home: p.Home(),
-		OwnedChanged:  func(owner mark.Subject) { w.queue.add(owner.Key(), fromMark(owner)) },
+		Keeper: w.keeper, Shards: w.shards(), Preview: p.Preview != nil, HasTeardown: len(p.Teardown) > 0, Home: p.Home(),
+		OwnedChanged:  func(owner mark.Subject, arrived bool) { w.queue.add(owner.Key(), fromMark(owner, arrived)) },
 		HealthChanged: func() { w.wake(upkeepKey) },
 		Dial:          options.Dial, WrapRemote: options.WrapRemote, Blocking: w.queue.standAside,
 	})

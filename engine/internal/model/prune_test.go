@@ -40,7 +40,7 @@ func TestKindThatLoadsDuringAPruneKeepsItsPlaceInTheOrder(t *testing.T) {
 
 	startAndApply := func(keys ...kube.Key) *cluster.Session {
 		workflow := cluster.Open(cluster.Config{
-			ID: id, Cache: objects, Ledger: ledger, Log: log, Now: time.Now, OwnedChanged: func(mark.Subject) {}, HealthChanged: func() {},
+			ID: id, Cache: objects, Ledger: ledger, Log: log, Now: time.Now, OwnedChanged: func(mark.Subject, bool) {}, HealthChanged: func() {},
 		})
 		t.Cleanup(workflow.Close)
 		var contents []plugin.Object

@@ -114,3 +114,8 @@ func (r *Record) SetTriggers(current []Trigger) {
 	r.Retired = slices.DeleteFunc(r.Retired, func(t Trigger) bool { return slices.Contains(current, t) })
 	r.Triggers = current
 }
+
+// Owns reports whether objects of a kind have been applied, in any version and namespace.
+func (r *Record) Owns(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(r.Kinds, func(k Kind) bool { return k.GroupVersionKind().GroupKind() == kind })
+}
