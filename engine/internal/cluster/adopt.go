@@ -30,6 +30,16 @@ func (a application) adopt(ctx context.Context, live *kube.Object) (*kube.Object
 		return nil, &outcome.Error{Kind: outcome.Retry, Err: fmt.Errorf("%s exists and is not this workflow's; delete it, or let the step adopt it", a.key)}
 	}
 	marked, _ := a.marked(live)
+	// This comes first because the apply writes the mark, after which nothing would come back here.
+	live, err := a.takeFields(ctx, live, marked)
+	if err != nil {
+		return nil, err
+	}
+	return a.send(ctx, live, marked.patch(a.manager, live.UID, live.Version), "adopted")
+}
+
+// takeFields leaves no other manager with a share in the fields that are about to be applied.
+func (a application) takeFields(ctx context.Context, live *kube.Object, marked *desired) (*kube.Object, error) {
 	trial := marked.patch(a.manager, live.UID, live.Version)
 	trial.DryRun = true
 	result, err := a.config.Cache.Client().PatchWhole(ctx, trial)
@@ -37,17 +47,11 @@ func (a application) adopt(ctx context.Context, live *kube.Object) (*kube.Object
 		return nil, err
 	}
 	managers, shared, err := soleOwnership(result, a.manager)
-	if err != nil {
-		return nil, err
+	if err != nil || !shared {
+		return live, err
 	}
-	// This comes first because the apply writes the mark, after which nothing would come back here.
-	if shared {
-		handover := a.guarded(a.resource, live, map[string]any{"metadata": map[string]any{"managedFields": managers}})
-		if live, err = a.send(ctx, live, handover, "took over the fields of"); err != nil {
-			return nil, err
-		}
-	}
-	return a.send(ctx, live, marked.patch(a.manager, live.UID, live.Version), "adopted")
+	handover := a.guarded(a.resource, live, map[string]any{"metadata": map[string]any{"managedFields": managers}})
+	return a.send(ctx, live, handover, "took over the fields of")
 }
 
 // soleOwnership takes the fields that manager applied out of all other managers' sets. A field that an earlier

@@ -32,16 +32,26 @@ func (a application) update(ctx context.Context, live *kube.Object, stored mark.
 			did = "repaired"
 		}
 	}
+	written, err := a.rewrite(ctx, live, marked, stored, m, did)
+	if a.options.Update == plugin.UpdateRecreate && err != nil {
+		return a.recreate(ctx, live, stored, err)
+	}
+	return written, err
+}
+
+func (a application) rewrite(ctx context.Context, live *kube.Object, marked *desired, stored, m mark.Mark, did string) (_ *kube.Object, err error) {
+	// The fields of a restored object are the backup tool's, and would stay when the workflow drops them.
+	if stored.Format != 0 && len(live.AppliedBy(a.manager)) == 0 && !a.config.Preview {
+		if live, err = a.takeFields(ctx, live, marked); err != nil {
+			return nil, err
+		}
+	}
 	version := ""
 	if stored.OwnerRef || m.OwnerRef {
 		// The collector may have just orphaned it.
 		version = live.Version
 	}
-	written, err := a.send(ctx, live, marked.patch(a.manager, live.UID, version), did)
-	if a.options.Update == plugin.UpdateRecreate && err != nil {
-		return a.recreate(ctx, live, stored, err)
-	}
-	return written, err
+	return a.send(ctx, live, marked.patch(a.manager, live.UID, version), did)
 }
 
 func (a application) drifted(ctx context.Context, marked *desired, live *kube.Object) (bool, error) {
