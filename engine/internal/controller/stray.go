@@ -40,7 +40,8 @@ func (p pass) hasRestoredProgress() bool {
 // strayRequests ask for what would be lost, beside objects, by seeing out a subject that was not seen to leave.
 func (p pass) strayRequests(self *kube.Object, arrived bool) (requests []hold.Request) {
 	key := p.subject.key
-	if arrived && p.cluster.Finalizes(self) {
+	// With no teardown to run and no once to repeat, only the finalizer would go, and that is added again when needed.
+	if arrived && p.cluster.Finalizes(self) && len(p.program.Teardown)+len(p.program.Onces) > 0 {
 		requests = append(requests, hold.Request{ID: "teardown/" + self.UID, Object: key, Name: "the teardown of " + key.String(), Cause: brake.Stray})
 	}
 	if (arrived || self == nil) && p.hasRestoredProgress() {
