@@ -97,11 +97,7 @@ func (c *copyWorld) expect(secrets, held int) {
 func (c *copyWorld) expectAllHeld() { c.t.Helper(); c.expect(c.subjects, c.subjects) }
 func (c *copyWorld) expectAllKept() { c.t.Helper(); c.expect(c.subjects, 0) }
 
-func (c *copyWorld) record() brake.Record {
-	record, err := state.RecordOn(c.get(kube.Secrets, c.front(copies)))
-	c.check(err)
-	return record.Brake
-}
+func (c *copyWorld) record() brake.Record { return c.recordOf(copies).Brake }
 
 // awaitBallots returns once a round has all ballots but those of one process, or once something was deleted.
 func (c *copyWorld) awaitBallots(but *process) {

@@ -14,6 +14,12 @@ func (w *world) id(workflow string) mark.Workflow {
 
 func (w *world) front(workflow string) kube.Key { return state.FrontKey(w.name, w.id(workflow), false) }
 
+func (w *world) recordOf(workflow string) *state.Record {
+	record, err := state.RecordOn(w.get(kube.Secrets, w.front(workflow)))
+	w.check(err)
+	return record
+}
+
 // held is what a workflow's status shows.
 func (w *world) held(workflow string) []status.Held {
 	front := w.get(kube.Secrets, w.front(workflow))

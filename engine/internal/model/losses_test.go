@@ -79,8 +79,8 @@ func (w *world) inspectLosses(live map[kube.Key]*kube.Object, wrong *findings) {
 	}
 }
 
-// inspectHolds takes out of the objects that are left over the claims that are held, or that an edit of the trigger released.
-// Nothing else may be held.
+// inspectHolds takes out of the objects that are left over the claims that are held, that an edit of the trigger released,
+// or that flowd cannot know of. Nothing else may be held.
 func (w *world) inspectHolds(leftOver map[kube.Key]*kube.Object, wrong *findings) {
 	var held []string
 	for _, p := range w.flowd.programs {
@@ -92,7 +92,7 @@ func (w *world) inspectHolds(leftOver map[kube.Key]*kube.Object, wrong *findings
 		}
 		if at := slices.Index(held, key.String()); at >= 0 {
 			held = slices.Delete(held, at, at+1)
-		} else if m, _ := mark.Of(o); !m.Released || !w.vault.triggerEdited {
+		} else if m, _ := mark.Of(o); (!m.Released || !w.vault.triggerEdited) && !w.unknownToFlowd(o) {
 			continue
 		}
 		delete(leftOver, key)

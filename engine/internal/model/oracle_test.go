@@ -33,9 +33,14 @@ func (w *world) left(o *kube.Object) {
 	if w.teardowns.owed == nil {
 		w.teardowns.owed = map[string]kube.Key{}
 	}
-	if w.teardowns.owed[o.UID] = (kube.Key{}); len(o.Finalizers()) > 0 {
+	if w.teardowns.owed[o.UID] = (kube.Key{}); w.tearsDown(o) {
 		w.teardowns.owed[o.UID] = o.Key
 	}
+}
+
+// tearsDown reports whether a Widget has the finalizer of the workflow that has a teardown.
+func (w *world) tearsDown(o *kube.Object) bool {
+	return slices.Contains(o.Finalizers(), w.id("parts").Finalizer())
 }
 
 // cameBack excuses the teardown, as flowd may never have seen the subject leave.
@@ -60,6 +65,7 @@ func (w *world) settle(grace time.Duration) (wrong findings) {
 	quiet := false
 	within(limit, 100*time.Millisecond, func() bool {
 		if quiet = w.flowd.quiet(); quiet {
+			w.approveRestoredTeardowns()
 			wrong = w.inspect()
 		}
 		if now := w.flowd.writes.Load(); now != writes {
@@ -142,7 +148,7 @@ func (w *world) render(inputs []manifest.Document) []map[string]any {
 
 func (w *world) inspectWidget(o *kube.Object, wrong *findings) (isSubject bool) {
 	isSubject = o.Labels().Has("world") && !o.Terminating()
-	if held := len(o.Finalizers()) > 0; held != isSubject {
+	if isSubject && !w.tearsDown(o) || !isSubject && len(o.Finalizers()) > 0 {
 		wrong.add("%s has the finalizers %v, and is a subject: %v", o.Key, o.Finalizers(), isSubject)
 	}
 	generation, _ := value.Field(o.Content(), "metadata", "generation")

@@ -37,6 +37,7 @@ func (w *world) restore() {
 	}
 	w.await("an empty cluster", func() bool { return len(w.backUp()) == 0 })
 	clear(w.vault.stock)
+	w.vault.restored = true
 
 	// How many objects there are depends on the timing, so they get dice of their own.
 	dice := newDice(w.dice.Uint64())
@@ -72,4 +73,28 @@ func (w *world) bringBack(o backedUp) {
 			w.vault.stock[claim.UID] = o.Key
 		}
 	}
+}
+
+// approveRestoredTeardowns ends the one hold that a restore may leave. A restored Widget that has left, and has lost all
+// its objects but not its finalizer, looks after a restart like one that has just arrived and does not match yet.
+func (w *world) approveRestoredTeardowns() {
+	if w.vault == nil || !w.vault.restored {
+		return
+	}
+	var teardowns []string
+	for _, o := range w.list(widgets, w.homes...) {
+		if _, left := w.teardowns.owed[o.UID]; left && !o.Firsthand() && !o.Labels().Has("world") {
+			teardowns = append(teardowns, "the teardown of "+o.Key.String())
+		}
+	}
+	holds := w.held("parts")
+	if holds != nil && !slices.ContainsFunc(namesIn(holds), func(name string) bool { return !slices.Contains(teardowns, name) }) {
+		w.approve("parts", holds)
+	}
+}
+
+// unknownToFlowd is true of a restored claim whose kind flowd does not watch: the state that named the kind was
+// passed over, as flowd had begun its own, and no run has applied a claim since.
+func (w *world) unknownToFlowd(claim *kube.Object) bool {
+	return !claim.Firsthand() && !w.recordOf("vault").Owns(kube.Claims.GroupKind())
 }

@@ -18,6 +18,7 @@ type vault struct {
 	misspelt, trigger []string
 	// triggerEdited means that some claims may have been released.
 	triggerEdited bool
+	restored      bool
 	shut          map[string]bool
 
 	// stock has the claims, by UID, that there were when flowd was last at rest or that a restore has brought.
