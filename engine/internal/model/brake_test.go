@@ -1,12 +1,15 @@
 package model
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"k8s.io/client-go/util/workqueue"
 
 	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/fault"
@@ -57,14 +60,17 @@ func newCopyWorld(t *testing.T, replicas, shards, subjects int) *copyWorld {
 	c.home, c.flowd.silence = c.homes[0], patience
 	c.flowd.divide(replicas, shards)
 	c.flowd.use("testdata/copies.yaml")
-	for i, n := 0, 0; i < subjects; n++ {
-		key := widgets.Key(c.home, fmt.Sprint("w", n))
-		if (shard.Shard{Index: i % max(shards, 1), Count: shards}).Has(c.id(copies), key) {
-			c.create(widgets, key, "{metadata: {labels: {world: "+c.name+"}}, spec: {}}")
-			c.slots = append(c.slots, &slot{name: key.Name, home: c.home})
-			i++
+	for n := 0; len(c.slots) < subjects; n++ {
+		s := &slot{name: fmt.Sprint("w", n), home: c.home}
+		if (shard.Shard{Index: len(c.slots) % max(shards, 1), Count: shards}).Has(c.id(copies), s.key()) {
+			c.slots = append(c.slots, s)
 		}
 	}
+	fields, problems := c.parse("{metadata: {labels: {world: "+c.name+"}}, spec: {}}"), make([]error, subjects)
+	workqueue.ParallelizeUntil(t.Context(), 16, subjects, func(i int) {
+		problems[i] = c.user.Create(t.Context(), widgets, "user", identified(widgets, c.slots[i].key(), fields))
+	})
+	c.check(errors.Join(problems...))
 	return c
 }
 
@@ -80,9 +86,9 @@ func (c *copyWorld) expect(secrets, held int) {
 	c.t.Helper()
 	gone, shown, left := c.subjects-secrets, 0, 0
 	// Each look lists all that flowd watches.
-	reached := within(patience+time.Duration(c.subjects)*time.Second/10, max(50, time.Duration(c.subjects))*time.Millisecond, func() bool {
-		if len(c.deletes.all()) > gone || !c.flowd.quiet() {
-			return len(c.deletes.all()) > gone
+	reached := within(patience+time.Duration(c.subjects)*time.Second/10, max(20, time.Duration(c.subjects)/4)*time.Millisecond, func() bool {
+		if sent := len(c.deletes.all()); sent != gone || !c.flowd.quiet() {
+			return sent > gone
 		}
 		shown, left = status.Total(c.held(copies)), len(c.list(kube.Secrets, c.home))
 		record := c.record()

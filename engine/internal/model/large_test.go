@@ -2,24 +2,21 @@
 
 package model
 
-import (
-	"testing"
-	"time"
-)
+import "testing"
 
 func TestHoldOfTwoThousandSubjects(t *testing.T) {
-	began := time.Now()
 	c := newCopyWorld(t, 2, 3, 2000)
-	t.Log("created", time.Since(began))
 	c.start()
-	t.Log("started", time.Since(began))
-	for _, why := range []cause{anEdit, anInput} {
-		why.set(c, true)
-		c.expectUpkeep(c.slots[0], string(why.name))
-		c.expectAllHeld()
-		t.Log("held", time.Since(began))
-		why.set(c, false)
-		c.expectAllKept()
-		t.Log("undone", time.Since(began))
-	}
+	anEdit.set(c, true)
+	c.expectUpkeep(c.slots[0], "counting")
+	c.expectAllHeld()
+	anEdit.set(c, false)
+	c.expectAllKept()
+
+	anInput.set(c, true)
+	c.expectUpkeep(c.slots[1], "counting")
+	c.expectAllHeld()
+	// This also spares later tests the Secrets, which any flowd would list.
+	c.approve(copies, c.held(copies))
+	c.expect(0, 0)
 }

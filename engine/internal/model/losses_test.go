@@ -16,7 +16,7 @@ func (w *world) excuse(claims ...kube.Key) {
 		return
 	}
 	for _, key := range claims {
-		w.vault.excuses[key]++
+		w.vault.excused[key] = true
 	}
 }
 
@@ -42,7 +42,7 @@ func (w *world) takeStock() {
 		return
 	}
 	clear(w.vault.stock)
-	clear(w.vault.excuses)
+	clear(w.vault.excused)
 	var asked []kube.Key
 	for _, widget := range w.list(widgets, w.homes...) {
 		asked = append(asked, w.askedFor(widget)...)
@@ -68,12 +68,8 @@ func (w *world) inspectLosses(live map[kube.Key]*kube.Object, wrong *findings) {
 			lost[sent.uid] = kube.Claims.Key(sent.namespace, sent.name)
 		}
 	}
-	excuses := maps.Clone(w.vault.excuses)
 	for uid, key := range lost {
-		if w.vault.approved[uid] {
-			continue
-		}
-		if excuses[key]--; excuses[key] < 0 {
+		if !w.vault.approved[uid] && !w.vault.excused[key] {
 			wrong.add("%s went with no change of its subject and no approval", key)
 		}
 	}

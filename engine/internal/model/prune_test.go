@@ -8,8 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/cache"
 	"flowd.dev/flowd/engine/internal/cluster"
+	"flowd.dev/flowd/engine/internal/hold"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
@@ -39,8 +43,12 @@ func TestKindThatLoadsDuringAPruneKeepsItsPlaceInTheOrder(t *testing.T) {
 	t.Cleanup(reader.Close)
 
 	startAndApply := func(keys ...kube.Key) *cluster.Session {
+		keeper := hold.New(hold.Options{
+			Bounds: brake.Bounds{Off: true}, Owned: func() (map[schema.GroupKind]int, bool) { return nil, true }, Attend: func() {}, Changed: func() {},
+		})
 		workflow := cluster.Open(cluster.Config{
-			ID: id, Cache: objects, Ledger: ledger, Log: log, Now: time.Now, OwnedChanged: func(mark.Subject, bool) {}, HealthChanged: func() {},
+			ID: id, Cache: objects, Own: objects, Ledger: ledger, Keeper: keeper, Log: log, Now: time.Now,
+			OwnedChanged: func(mark.Subject, bool) {}, HealthChanged: func() {},
 		})
 		t.Cleanup(workflow.Close)
 		var contents []plugin.Object

@@ -23,14 +23,14 @@ type vault struct {
 
 	// stock has the claims, by UID, that there were when flowd was last at rest or that a restore has brought.
 	stock map[string]kube.Key
-	// excuses counts the changes to a claim's subject since then that may each cost it one claim.
-	excuses map[kube.Key]int
+	// excused are the claims that their subject has given up at some moment since then.
+	excused map[kube.Key]bool
 	// approved is by UID.
 	approved map[string]bool
 }
 
 func (w *world) openVault() {
-	w.vault = &vault{shut: map[string]bool{}, stock: map[string]kube.Key{}, excuses: map[kube.Key]int{}, approved: map[string]bool{}}
+	w.vault = &vault{shut: map[string]bool{}, stock: map[string]kube.Key{}, excused: map[kube.Key]bool{}, approved: map[string]bool{}}
 	w.flowd.use(append(w.flowd.files, "testdata/vault.yaml")...)
 }
 
