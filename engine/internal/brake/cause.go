@@ -39,6 +39,8 @@ type Evidence struct {
 	NamespaceGoing bool
 	// Reshaped means that the subject's spec has other fields though nobody wrote it, as after an edit of its CRD.
 	Reshaped bool
+	// Relayed is the cause of a write that a tick has made to the subject since the object was wanted.
+	Relayed Cause
 	// Wanted means that this version of the workflow has applied the object since it started.
 	Wanted bool
 
@@ -60,6 +62,8 @@ func Attribute(e Evidence) Cause {
 		return Meant
 	case !e.Wanted && e.Open != Meant:
 		return e.Open
+	case e.Relayed != Meant:
+		return e.Relayed
 	case e.Reshaped, !e.Wanted && (e.Reads || e.Untraced):
 		return Unknown
 	case !e.Wanted:

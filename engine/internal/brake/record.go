@@ -45,7 +45,7 @@ func (h Hold) String() string {
 	case h.Cause == Promised:
 		return "objects in another cluster that an earlier release promised would stay"
 	case h.Cause == Memory:
-		return "once memory that has not arrived"
+		return "subjects whose once memory or data has not arrived"
 	case details != "":
 		return "a change to " + details
 	}

@@ -294,6 +294,7 @@ func (a application) marked(live *kube.Object) (*desired, mark.Mark) {
 	}
 	// The mark goes on showing that an object was orphaned, or it would be deleted after the teardown.
 	m.OwnerRef = a.refers(live) || a.run.Leaving && owned{live, stored}.lostReference()
+	m.Probed = !m.OwnerRef && !m.Keep && a.run.Key != kube.Key{}
 
 	d := a.clone()
 	if a.refers(live) {

@@ -6,6 +6,7 @@ import (
 	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/hold"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 )
 
@@ -14,12 +15,14 @@ import (
 // is stamped with its UID, and a copy that has another UID waits for its data.
 
 // AfreshRequest asks to go on with a restored subject, without what has not arrived.
-func AfreshRequest(subject *kube.Object) hold.Request {
-	return hold.Request{ID: "memory/" + subject.UID, Object: subject.Key, Name: subject.Key.String() + ", to start afresh", Cause: brake.Memory}
+// Each fresh start gives the memory a new origin, so that its approval does not cover a later loss.
+func (w *Workflow) AfreshRequest(subject *kube.Object) hold.Request {
+	origin, _ := mark.OriginOf(subject, w.config.ID.StampName())
+	return hold.Request{ID: "memory/" + subject.UID + "/" + origin, Object: subject.Key, Name: subject.Key.String() + ", to start afresh", Cause: brake.Memory}
 }
 
 func (s *Session) awaitsData() bool {
-	uid := s.config.ID.DataStampOf(s.run.Subject)
+	uid, _ := mark.OriginOf(s.run.Subject, s.config.ID.DataStampName())
 	return uid != "" && uid != s.run.Subject.UID
 }
 
@@ -31,7 +34,7 @@ func (a application) awaitRestore(ctx context.Context) (*kube.Object, error) {
 	if live, err := a.run.Reader.Get(a.resource, a.key); live != nil || err != nil {
 		return live, err
 	}
-	if !a.Ask(AfreshRequest(a.run.Subject))[0] {
+	if !a.Ask(a.AfreshRequest(a.run.Subject))[0] {
 		return nil, outcome.Waitf("DataMissing", "the subject comes from a backup, and %s has not arrived; restore it, or have it made empty with flowd approve", a.key)
 	}
 	return nil, a.stampData(ctx, a.run.Subject.UID)
@@ -54,7 +57,7 @@ func (s *Session) StampData(ctx context.Context, whole bool) error {
 }
 
 func (s *Session) stampData(ctx context.Context, uid string) error {
-	return s.writeStamp(ctx, s.config.ID.DataStampAnnotation(), uid, "it owns data, which a restore from a backup could then lose")
+	return s.writeStamp(ctx, s.config.ID.DataStampName(), uid, "it owns data, which a restore from a backup could then lose")
 }
 
 // Unstamp takes the workflow's stamps off a subject that has left.

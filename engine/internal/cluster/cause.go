@@ -26,6 +26,10 @@ func (s *Session) requestFor(o *kube.Object, cause brake.Cause) hold.Request {
 func (s *Session) explain(o owned, recreate bool) (hold.Request, error) {
 	home := cmp.Or(s.home, s)
 	evidence, change := home.evidenceFor(o, recreate)
+	if evidence.SubjectChanged && home.config.Keeper.Bounds().HoldsData(o.Key.GroupKind()) {
+		// A write also drops the fields that the subject's CRD has lost, whatever else it changes.
+		evidence.Reshaped = evidence.Reshaped || home.Misreads()
+	}
 	if brake.Attribute(evidence) != brake.Meant {
 		var err error
 		if evidence.NamespaceGoing, err = s.namespaceGoing(o.Key.Namespace); err != nil {
@@ -34,6 +38,10 @@ func (s *Session) explain(o owned, recreate bool) (hold.Request, error) {
 	}
 	request := s.requestFor(o.Object, brake.Attribute(evidence))
 	request.Recreate, request.Exempt = recreate, evidence.NamespaceGoing || home.run.Leaving
+	if request.Cause == brake.Unknown && !o.Firsthand() && home.run.Memory.applied[o.UID].run == 0 && !home.config.Preview {
+		// What calls for it may have yet to be restored.
+		request.Always, request.Name = true, request.Name+", from a backup"
+	}
 	if request.Cause == brake.Input {
 		request.Detail, request.ChangeID = change.what, change.id
 	}
@@ -55,19 +63,27 @@ func (s *Session) evidenceFor(o owned, recreate bool) (e brake.Evidence, reason 
 		// A once is not repeated, so the last whole run stands for the last time that it had nothing to do.
 		last, wanted = appliedObject{step: s.read.reading.Step, run: t.pruned}, t.pruned != 0
 	}
-	e.SubjectChanged = t.subjectChanged > last.run
 	// A slip may reach an object by way of the subject's status, and so only in the second run.
-	e.Wanted = wanted && (t.atRest != 0 || last.created || e.SubjectChanged)
+	rested, since := t.atRest != 0, last.run
+	if s.config.Feedback {
+		// Or in any later one, until a whole run has left the subject alone.
+		rested, since = t.calm != 0, min(last.run, t.calm)
+	}
+	e.SubjectChanged = t.subjectChanged > since
+	e.Wanted = wanted && (rested || last.created || e.SubjectChanged && !s.config.Feedback)
+	if t.ticked > since {
+		e.Relayed = t.tickCause
+	}
 	if !e.Wanted {
-		e.Open, e.Reads = s.openCause(o), s.read.decides || recreate && s.read.answers > 0
-		e.Untraced = !o.Firsthand() || o.mark.Subject.UID != s.run.Owner.UID || o.mark.Basis == mark.Basis{} && t.basis != mark.Basis{}
+		e.Open, e.Reads = s.openCause(o), s.read.decides || s.config.Feedback || recreate && s.read.answers > 0
+		e.Untraced = !o.Firsthand() || o.mark.Subject.UID != s.run.Owner.UID || t.basis != mark.Basis{} && len(s.storedBases()) == 0
 		e.Reshaped = t.reshaped != 0 || t.basis.Reshaped(o.mark.Basis) || slices.ContainsFunc(s.storedBases(), t.basis.Reshaped)
 		return e, reason
 	}
 	e.Reshaped = t.reshaped > last.run
 	byStatus := t.wroteSelf == last.run && !e.SubjectChanged
 	for _, c := range t.changes {
-		direct := c.run > last.run && c.Step <= last.step && (c.Decides || recreate)
+		direct := c.run > since && (c.Step <= last.step || s.config.Feedback) && (c.Decides || recreate)
 		if !direct && (!byStatus || c.run < last.run || c.follows) {
 			continue
 		}
@@ -77,6 +93,14 @@ func (s *Session) evidenceFor(o owned, recreate bool) (e brake.Evidence, reason 
 		e.InputChanged, e.OwnedChanged = e.InputChanged || !c.follows, e.OwnedChanged || c.follows
 	}
 	return e, reason
+}
+
+// Misreads reports whether runs choose by a field that the schemas have lost. It asks once in a run.
+func (s *Session) Misreads() bool {
+	if s.misreads == nil {
+		s.misreads = new(s.config.Misreads != nil && s.config.Misreads())
+	}
+	return *s.misreads
 }
 
 // openCause is what may have led to the delete of an object that no run has wanted since the start.
@@ -152,11 +176,12 @@ func (s *Session) withdraw(ending outcome.Kind) {
 }
 
 // Vetted reports whether the runs since the start have accounted for each object that a subject's reconcile owns.
-func (w *Workflow) Vetted(subject kube.Key, m *Memory, elsewhere bool) bool {
-	if m.trail.atRest != 0 && m.trail.pruned == m.trail.run {
+func (w *Workflow) Vetted(subject kube.Key, m *Memory) bool {
+	rested := m.trail.calm != 0 || m.trail.atRest != 0 && !w.config.Feedback
+	if rested && m.trail.pruned == m.trail.run {
 		return true
 	}
-	return !elsewhere && len(w.inventory.of(subject, func(o *kube.Object) bool {
-		return m.trail.atRest != 0 && m.applied[o.UID].run != 0 || mark.Kept(o) || wasFired(o)
+	return !w.inventory.hasElsewhere(subject) && len(w.inventory.of(subject, func(o *kube.Object) bool {
+		return rested && m.applied[o.UID].run != 0 || mark.Kept(o) || wasFired(o)
 	})) == 0
 }

@@ -19,6 +19,8 @@ type Departure struct {
 	UID string
 	// Orphaning means that it was seen being deleted with --cascade=orphan.
 	Orphaning bool
+	// Doubted means that it only seems to have left, and Unwatched that its deletion began while flowd was down.
+	Doubted, Unwatched bool
 	// HomeOnly leaves other clusters alone, since what is stored about them may be for a subject that has yet to arrive.
 	HomeOnly bool
 	// Hurry does not wait for one step's objects to go before it deletes those of the step before.
@@ -44,9 +46,11 @@ func (s *Session) clear(ctx context.Context, d Departure, onlyFired bool) (held 
 	}
 	unknown = cmp.Or(unknown, s.inventory.confirm(ctx, s.run.Key))
 	objects := s.inventory.of(s.run.Key, func(o *kube.Object) bool { return onlyFired && !wasFired(o) })
-	if d.Orphaning, err = s.orphaning(ctx, d, objects); err != nil {
+	manner, err := s.mannerOf(ctx, d, objects)
+	if err != nil {
 		return false, err
 	}
+	d.Orphaning, d.Unwatched = manner == orphaning, d.Unwatched && manner == untold
 	var all []removal
 	if !d.HomeOnly {
 		if all, err = s.leftElsewhere(ctx, d, onlyFired); err != nil {
@@ -87,6 +91,9 @@ func (s *Session) sortOut(ctx context.Context, d Departure, all []removal) (doom
 		case seen && (kept || d.Orphaning || s.orphaned(r.owned)):
 			spared = append(spared, r.owned)
 			continue
+		case seen && d.Unwatched && !r.mark.OwnerRef && !r.mark.Probed && s.config.Keeper.Bounds().HoldsData(r.Key.GroupKind()):
+			// It dates from before there were probes, so nothing shows whether it was to be orphaned.
+			r.request = r.in.requestFor(r.Object, brake.Stray)
 		case seen:
 			r.request = r.in.requestFor(r.Object, brake.Meant)
 			r.request.Exempt = true
@@ -132,6 +139,9 @@ func rank(later bool) int {
 
 // sawLeave is false of an object that a restore has brought, even if its mark names the subject that has just gone.
 func (s *Session) sawLeave(d Departure, o owned) bool {
+	if d.Doubted {
+		return false
+	}
 	if d.Present || s.run.Subject != nil && o.mark.Subject.UID == s.run.Subject.UID {
 		return true
 	}

@@ -51,7 +51,7 @@ func (s *Session) gainsFromHolding() bool {
 		}
 	}
 	return s.orderMatters() || len(s.inventory.of(s.run.Key, func(o *kube.Object) bool {
-		return s.canRefer(o.Key) && !s.isShelter(o) || mark.Kept(o) || o.Terminating()
+		return s.canRefer(o.Key) && !s.isShelter(o) && !ownsItsClaims(o) || mark.Kept(o) || o.Terminating()
 	})) > 0
 }
 

@@ -25,8 +25,11 @@ type trail struct {
 	subjectChanged, reshaped uint32
 	// wroteSelf is the last run whose steps changed the subject, and atRest the first whose steps did not.
 	wroteSelf, atRest uint32
-	// pruned is the last run to name every object.
-	pruned uint32
+	// pruned is the last run to name every object, and calm the last to do that and leave the subject as it was.
+	pruned, calm uint32
+	// ticked is the first run after the last tick whose write to the subject may not be meant, and tickCause says why.
+	ticked    uint32
+	tickCause brake.Cause
 
 	// version is the subject's after the last run, and basis is as of basisVersion.
 	version, basisVersion string
@@ -86,7 +89,9 @@ func (t *trail) forgetAnswers(asked int) {
 
 func (t *trail) note(c inputChange) {
 	c.run = t.run
-	at := slices.IndexFunc(t.changes, func(other inputChange) bool { return other.Step == c.Step && other.follows == c.follows })
+	at := slices.IndexFunc(t.changes, func(other inputChange) bool {
+		return other.Step == c.Step && other.Decides == c.Decides && other.follows == c.follows
+	})
 	if at < 0 {
 		t.changes = append(t.changes, c)
 	} else if t.changes[at].run != t.run {
@@ -117,12 +122,23 @@ func (s *Session) Heard(request string, output any) {
 	if !reading.Used {
 		return
 	}
-	nth, result := s.read.calls[reading.Step], digestOfValue(output)
+	nth := s.read.calls[reading.Step]
 	put(&s.read.calls, reading.Step, nth+1)
 	describe := func() (string, brake.Change) { return "the answer to step " + reading.Label, brake.Change{} }
-	s.noteAnswer(digest(request), result, false, describe)
-	// A request that holds the time or a token is a new one in each run, though it asks the same.
-	s.noteAnswer(digest([2]int{reading.Step, nth}), result, true, describe)
+	note := func(reading plugin.Reading, answer any) {
+		result := digestOfValue(answer)
+		s.noteAnswer(reading, digest(request), result, false, describe)
+		// A request that holds the time or a token is a new one in each run, though it asks the same.
+		s.noteAnswer(reading, digest([2]int{reading.Step, nth}), result, true, describe)
+	}
+	// Other keys may differ in each answer, as a header with the time does.
+	if whole, isMap := output.(map[string]any); isMap && len(reading.DecidingKeys) > 0 {
+		part := maps.Clone(whole)
+		maps.DeleteFunc(part, func(key string, _ any) bool { return !slices.Contains(reading.DecidingKeys, key) })
+		note(reading, part)
+		reading.Decides = false
+	}
+	note(reading, output)
 }
 
 // noteRead is told of each query that has been answered, in any cluster.
@@ -146,7 +162,7 @@ func (s *Session) noteRead(query brake.Change, matching labels.Selector, found .
 	if s.home == nil {
 		s.read.queries = append(s.read.queries, query)
 	}
-	home.noteAnswer(digest(query)+digest([2]string{selector, s.farName}), result, own, func() (string, brake.Change) {
+	home.noteAnswer(home.read.reading, digest(query)+digest([2]string{selector, s.farName}), result, own, func() (string, brake.Change) {
 		if s.home != nil {
 			return describeQuery(query, selector) + " in the cluster of Secret " + s.farName, brake.Change{}
 		}
@@ -168,14 +184,14 @@ func describeQuery(query brake.Change, selector string) string {
 	return text
 }
 
-func (s *Session) noteAnswer(question, result uint64, follows bool, describe func() (string, brake.Change)) {
-	t, reading := &s.run.Memory.trail, s.read.reading
+func (s *Session) noteAnswer(reading plugin.Reading, question, result uint64, follows bool, describe func() (string, brake.Change)) {
+	t := &s.run.Memory.trail
 	s.read.answers, s.read.decides = s.read.answers+1, s.read.decides || reading.Decides
 	// Each step compares for itself, since one that decides nothing may be the first to see a change.
-	key := question + digest(reading.Step)
+	key := question + digest(reading.Step) + digest(reading.Decides)
 	if last, known := t.answers[key]; known && last.digest != result {
 		what, where := describe()
-		t.note(inputChange{Reading: reading, follows: follows, id: digest([2]uint64{question, result}), what: s.Mask(what), where: where})
+		t.note(inputChange{Reading: reading, follows: follows, id: digest([3]uint64{question, last.digest, result}), what: s.Mask(what), where: where})
 	}
 	put(&t.answers, key, answer{result, t.run})
 }
@@ -189,6 +205,15 @@ func (s *Session) StepsEnded() {
 	s.stepped = true
 }
 
-// Provisional reports whether the first runs since the start are still changing the subject,
-// so that the next may come to other objects.
-func (m *Memory) Provisional() bool { return m.trail.wroteSelf != 0 && m.trail.atRest == 0 }
+// TickWrote is told of a tick that has changed the subject, with the cause of any delete that follows.
+func (m *Memory) TickWrote(cause brake.Cause) {
+	if cause != brake.Meant {
+		m.trail.ticked, m.trail.tickCause = m.trail.run+1, cause
+	}
+}
+
+// Provisional reports whether the run has changed the subject in a way by which the next may come to other objects.
+func (s *Session) Provisional() bool {
+	t := &s.run.Memory.trail
+	return s.ChangedSubject() && (t.wroteSelf != 0 && t.atRest == 0 || s.config.Feedback && t.wroteSelf == t.run)
+}

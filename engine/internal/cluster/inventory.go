@@ -15,6 +15,7 @@ import (
 	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/state"
+	"flowd.dev/flowd/engine/internal/value"
 )
 
 // marked picks the objects of all workflows, so that they share one watch for each kind.
@@ -103,6 +104,15 @@ func (i *inventory) recordRestored(ctx context.Context, kind state.Kind) error {
 	return i.record(ctx, kind, false)
 }
 
+// forgetKindsOf comes before the delete of a CRD, which takes all its objects. A kind that is recorded and not served
+// would hold up every subject that leaves.
+func (i *inventory) forgetKindsOf(ctx context.Context, crd *kube.Object) error {
+	defined := schema.GroupKind{Group: value.String(crd.Content(), "spec", "group"), Kind: value.String(crd.Content(), "spec", "names", "kind")}
+	return i.config.Ledger.Update(kube.Bookkeeping(ctx), func(r *state.Record) {
+		r.Kinds = slices.DeleteFunc(r.Kinds, func(kind state.Kind) bool { return kind.GroupVersionKind().GroupKind() == defined })
+	})
+}
+
 func ownedBy(workflow mark.Workflow, o *kube.Object) (owned, bool) {
 	if o == nil {
 		return owned{}, false
@@ -158,6 +168,12 @@ func (i *inventory) holds(subject, key kube.Key, uid string) bool {
 	defer i.indexing.Unlock()
 	at, found := i.bySubject[subject].find(key)
 	return found && i.bySubject[subject][at].UID == uid
+}
+
+func (i *inventory) hasElsewhere(subject kube.Key) bool {
+	i.indexing.Lock()
+	defer i.indexing.Unlock()
+	return len(i.elsewhere[subject]) > 0
 }
 
 func (i *inventory) setElsewhere(subject kube.Key, kinds map[schema.GroupKind]int) {

@@ -9,6 +9,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
+	"flowd.dev/flowd/engine/internal/outcome"
 	"flowd.dev/flowd/engine/internal/value"
 )
 
@@ -16,6 +17,9 @@ import (
 // or the collector would delete them.
 func (s *Session) ProtectKept(ctx context.Context) error {
 	s.findShelters()
+	if err := s.findKeptVolumes(ctx); err != nil {
+		return err
+	}
 	for _, o := range s.inventory.of(s.run.Key, func(o *kube.Object) bool { return !mark.Kept(o) && !s.isShelter(o) }) {
 		if !o.OwnedBy(o.mark.Subject.UID) || o.Terminating() {
 			continue
@@ -25,7 +29,7 @@ func (s *Session) ProtectKept(ctx context.Context) error {
 				return err
 			}
 		}
-		o.mark.OwnerRef = false
+		o.mark.OwnerRef, o.mark.Probed = false, !mark.Kept(o.Object)
 		metadata := map[string]any{
 			"ownerReferences": withoutOwner(o.Object, o.mark.Subject.UID),
 			"annotations":     map[string]any{mark.Annotation: o.mark.String()},
@@ -60,6 +64,45 @@ func (s *Session) findShelters() {
 	for _, o := range kept {
 		climb(o.Object, o.Key)
 	}
+}
+
+// findKeptVolumes adds the subject's claims that would take a kept volume with them. The read is tracked.
+func (s *Session) findKeptVolumes(ctx context.Context) error {
+	for _, claim := range s.inventory.of(s.run.Key, func(o *kube.Object) bool { return o.Key.GroupKind() != kube.Claims.GroupKind() }) {
+		key := kube.Volumes.Key("", value.String(claim.Content(), "spec", "volumeName"))
+		if key.Name == "" || s.run.Subject == nil || s.config.Preview {
+			continue
+		}
+		if allowed, err := s.mayWatchVolumes(ctx); !allowed {
+			return err
+		}
+		volume, err := s.run.Reader.In(s.config.Own).Get(kube.Volumes, key)
+		if outcome.IsPending(err) {
+			return err
+		}
+		if volume != nil && mark.Kept(volume) && value.String(volume.Content(), "spec", "persistentVolumeReclaimPolicy") != "Retain" {
+			put(&s.shelters, claim.UID, key)
+		}
+	}
+	return nil
+}
+
+// mayWatchVolumes asks once.
+func (w *Workflow) mayWatchVolumes(ctx context.Context) (bool, error) {
+	if known := w.watchesVolumes.Load(); known != nil {
+		return *known, nil
+	}
+	allowed, err := w.config.Own.Client().May(ctx, "watch", kube.Volumes, "")
+	if err != nil {
+		return false, fmt.Errorf("ask for the right to watch PersistentVolumes: %w", err)
+	}
+	w.watchesVolumes.Store(&allowed)
+	return allowed, nil
+}
+
+// ownsItsClaims is true of a StatefulSet whose claims go with it, though someone may have marked one as kept.
+func ownsItsClaims(o *kube.Object) bool {
+	return o.Key.GroupKind() == statefulSets && value.String(o.Content(), "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
 }
 
 func (s *Session) isShelter(o *kube.Object) bool {

@@ -24,26 +24,44 @@ func (s *Session) orphaned(o owned) bool {
 	return o.lostReference() && o.Firsthand() || subject != nil && slices.Contains(subject.Finalizers(), metav1.FinalizerOrphanDependents)
 }
 
-// orphaning reports whether a subject that has left was deleted with --cascade=orphan, which spares all its objects.
-func (s *Session) orphaning(ctx context.Context, d Departure, objects []owned) (bool, error) {
+// A manner is how a subject left.
+type manner int
+
+const (
+	// untold is a deletion of which nothing shows whether it was to cascade.
+	untold manner = iota
+	cascading
+	// orphaning is --cascade=orphan, which spares all its objects.
+	orphaning
+)
+
+func (s *Session) mannerOf(ctx context.Context, d Departure, objects []owned) (manner, error) {
 	subject, uid := s.run.Subject, d.UID
 	if subject != nil {
 		uid = subject.UID
 	}
 	switch {
 	case uid == "", subject != nil && !subject.Terminating():
-		return false, nil
+		return cascading, nil
 	case d.Orphaning, subject != nil && slices.Contains(subject.Finalizers(), metav1.FinalizerOrphanDependents):
-		return true, nil
+		return orphaning, nil
 	case len(s.elsewhere()) == 0 && !slices.ContainsFunc(objects, func(o owned) bool { return !o.mark.OwnerRef && !mark.Kept(o.Object) }):
 		// Each of them shows it for itself.
-		return false, nil
+		return cascading, nil
 	}
 	probe, err := s.readProbe(ctx)
-	if err != nil || probe != nil && probe.Annotation(probeAnnotation) == uid {
-		return err == nil && !probe.OwnedBy(uid), err
+	switch {
+	case err != nil:
+		return untold, err
+	case probe != nil && probe.Annotation(probeAnnotation) == uid && probe.OwnedBy(uid):
+		return cascading, nil
+	case probe != nil && probe.Annotation(probeAnnotation) == uid,
+		slices.ContainsFunc(objects, func(o owned) bool { return o.mark.Subject.UID == uid && o.Firsthand() && o.lostReference() }):
+		return orphaning, nil
+	case slices.ContainsFunc(objects, func(o owned) bool { return o.OwnedBy(uid) }):
+		return cascading, nil
 	}
-	return slices.ContainsFunc(objects, func(o owned) bool { return o.mark.Subject.UID == uid && o.Firsthand() && o.lostReference() }), nil
+	return untold, nil
 }
 
 // confirmSubjectStays tells drift from --cascade=orphan. The collector's work on an object can show in the cache

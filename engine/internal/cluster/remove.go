@@ -109,6 +109,9 @@ func (s *Session) removeOne(ctx context.Context, r removal, did string) (left *k
 			// What has gone from another cluster may be of a kind that this delete takes away.
 			err = s.StoreElsewhere(ctx)
 		}
+		if err == nil && r.record == "" && r.Key.GroupKind() == kube.CRDs.GroupKind() {
+			err = s.inventory.forgetKindsOf(ctx, r.Object)
+		}
 		if err == nil {
 			err = r.in.writeDelete(ctx, resource, r.Object)
 		}

@@ -63,21 +63,21 @@ func (w *Workflow) HasRestored(subject *kube.Object) (others, own bool) {
 
 // Stamp shows on the subject that it has once memory of this origin.
 func (s *Session) Stamp(ctx context.Context, origin string) error {
-	return s.writeStamp(ctx, s.config.ID.StampAnnotation(), origin, "it has once memory, which a restore from a backup would then lose")
+	return s.writeStamp(ctx, s.config.ID.StampName(), origin, "it has once memory, which a restore from a backup would then lose")
 }
 
-// writeStamp takes the stamp off if the UID is empty. A workflow that may not patch its subjects goes on without, and says so.
-func (s *Session) writeStamp(ctx context.Context, annotation, uid, shows string) error {
-	if s.run.Subject == nil || s.selfDeleted || s.config.Preview || s.run.Memory.unpatchable && uid != "" {
+// writeStamp takes the stamp off if the origin is empty. A workflow that may not patch its subjects goes on without, and says so.
+func (s *Session) writeStamp(ctx context.Context, name, origin, shows string) error {
+	if s.run.Subject == nil || s.selfDeleted || s.config.Preview || s.run.Memory.unpatchable && origin != "" {
 		return nil
 	}
 	var text any
-	if current := s.run.Subject.Annotation(annotation); uid == "" && current == "" || current == mark.Stamp(s.run.Key, uid) {
+	if current, stamped := mark.OriginOf(s.run.Subject, name); current == origin && stamped == (origin != "") {
 		return nil
-	} else if uid != "" {
-		text = mark.Stamp(s.run.Key, uid)
+	} else if origin != "" {
+		text = mark.Stamp(s.run.Key, origin)
 	}
-	change := map[string]any{"metadata": map[string]any{"annotations": map[string]any{annotation: text}}}
+	change := map[string]any{"metadata": map[string]any{mark.StampField(s.run.Key): map[string]any{name: text}}}
 	written, err := s.config.Cache.Patch(kube.Bookkeeping(ctx), s.guarded(s.run.Resource, s.run.Subject, change))
 	switch {
 	case err == nil:
@@ -118,7 +118,7 @@ func (s *Session) RecordBasis(ctx context.Context) error {
 	data := s.inventory.of(s.run.Key, func(o *kube.Object) bool {
 		return !bounds.HoldsData(o.Key.GroupKind()) || s.remembered.applied[o.UID].run != memory.trail.run
 	})
-	if s.bases = nil; len(data) > 0 && len(s.storedBases()) > 0 && !slices.ContainsFunc(s.bases, func(b mark.Basis) bool { return b[0] == basis[0] }) {
+	if s.bases = nil; len(data) > 0 && (len(s.storedBases()) > 0 || memory.recorded != mark.Basis{}) && !slices.ContainsFunc(s.bases, func(b mark.Basis) bool { return b[0] == basis[0] }) {
 		resource, err := s.run.Reader.Resource(data[0].Kind())
 		if err == nil {
 			text, _ := json.Marshal(basis) // Numbers always marshal.

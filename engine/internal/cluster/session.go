@@ -63,6 +63,8 @@ type Run struct {
 	Leaving bool
 	// Timer is the key of the timer whose tick this is, if any, for the log.
 	Timer string
+	// AfterEdit means that this is its timer's first tick since the workflow was edited.
+	AfterEdit bool
 	// Asker is who the run is to the brake.
 	Asker hold.Asker
 	// Progress is the subject's, and StoreOwed stores it with these status changes in it. Both may be nil.
@@ -101,9 +103,9 @@ type Session struct {
 	asked  map[string]bool
 	judged bool
 	// These are filled in on first use.
-	hasDelicate *bool
-	bases       []mark.Basis
-	search      *keptSearch
+	hasDelicate, misreads *bool
+	bases                 []mark.Basis
+	search                *keptSearch
 	// shelters holds, by the UID of an object, a kept one that it owns.
 	shelters map[string]kube.Key
 	// unstoredElsewhere means that the list of objects in other clusters has changed since it was stored.
@@ -163,7 +165,9 @@ func (s *Session) End(ending outcome.Kind) {
 		t.version = s.run.Subject.Version
 	}
 	if s.stepped && ending != outcome.Pending && t.wroteSelf != t.run {
-		t.atRest = cmp.Or(t.atRest, t.run)
+		if t.atRest = cmp.Or(t.atRest, t.run); t.pruned == t.run {
+			t.calm = t.run
+		}
 	}
 	t.forgetAnswers(s.read.answers)
 	s.withdraw(ending)

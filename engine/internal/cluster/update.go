@@ -143,8 +143,8 @@ func (a application) mayRecreate(o owned) (bool, error) {
 	}
 	// A tick is the passing of time, but an edit of it could take data all the same.
 	if home.run.Timer != "" {
-		if request.Cause = brake.Meant; home.config.Keeper.Bounds().HoldsData(o.Key.GroupKind()) {
-			request.Cause = brake.Unknown
+		if request.Cause = brake.Meant; home.run.AfterEdit && home.config.Keeper.Bounds().HoldsData(o.Key.GroupKind()) {
+			request.Cause = brake.Edit
 		}
 	}
 	request.Name += ", to be made again"

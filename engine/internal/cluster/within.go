@@ -21,7 +21,10 @@ import (
 // deepestOwner ends the walk up a chain of owners, which may be a circle.
 const deepestOwner = 8
 
-var statefulSets = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+var (
+	pods         = schema.GroupKind{Kind: "Pod"}
+	statefulSets = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+)
 
 // keptWithin looks for a kept object that would go with this one, whoever's it is. Anyone may annotate an object as
 // kept, and no watch can select by that, so the server is asked just before the delete.
@@ -39,7 +42,7 @@ func (s *Session) keptWithin(ctx context.Context, o *kube.Object) (inside kube.K
 		inside, err = s.search.ofKind(ctx, o)
 	case kind == kube.Claims.GroupKind() && value.String(o.Content(), "spec", "volumeName") != "":
 		inside, err = s.search.volumeOf(ctx, o.Key.Namespace, o.Key.Name)
-	case kind == statefulSets, !compare.IsBuiltIn(o.APIVersion):
+	case kind.Group == "apps", kind.Group == "batch", kind == pods, !compare.IsBuiltIn(o.APIVersion):
 		inside, err = s.search.claimOf(ctx, o)
 	}
 	if err != nil && !s.config.Preview {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -35,6 +36,10 @@ type Config struct {
 	Shards int
 	// Preview means that nothing is really written, so that nothing goes and nothing needs guarding.
 	Preview bool
+	// Feedback means that runs choose their objects by what earlier ones wrote to the subject.
+	Feedback bool
+	// Misreads, if set, reports whether they choose by a field that the cluster's schemas have lost since the start.
+	Misreads func() bool
 	// HasTeardown means that every subject needs a finalizer.
 	HasTeardown bool
 	// Home are the namespaces that the triggers are confined to. Objects there are watched there alone,
@@ -59,6 +64,8 @@ type Workflow struct {
 	manager   string
 	finalizer string
 	inventory inventory
+	// watchesVolumes is nil until flowd has asked whether it may.
+	watchesVolumes atomic.Pointer[bool]
 	// unstored holds, as a conditionField, each one that a kind's schema turned out to lack.
 	unstored sync.Map
 	// probing holds, by namespace, whether flowd may place orphan probes there.

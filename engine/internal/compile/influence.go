@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"math"
 	"slices"
 
 	"flowd.dev/flowd/engine/internal/expression"
@@ -18,6 +19,25 @@ type tracing struct {
 	plugins             []*program.Step
 	// deciding bears on which objects are applied.
 	deciding *influence.Cause
+	// written is what a later run finds in self. The token writer bears on each write that is added to it.
+	written *influence.Value
+	writer  int
+	// keys has a token for each key of a step's output, and tokens counts all that have been given out.
+	keys   map[outputKey]int
+	tokens int
+	// again means that the steps have been traced before, so there is nothing new to report.
+	again bool
+}
+
+type outputKey struct {
+	step *program.Step
+	name string
+}
+
+// token gives a number that no step has, to follow something other than a step's result.
+func (t *tracing) token() int {
+	t.tokens++
+	return math.MaxInt - t.tokens
 }
 
 // surroundings are what the steps around a step, and before it, give it.
@@ -36,15 +56,23 @@ func (c *compiler) traceInfluence() {
 	if c.exhausted() {
 		return
 	}
-	t := &tracing{compiler: c}
+	t := &tracing{compiler: c, keys: map[outputKey]int{}}
+	t.writer = t.token()
 	t.root = expression.NewScope(nil).
 		WithFunc("self", func() any { return t.self }).
 		WithFunc("steps", func() any { return t.steps }).
 		WithFunc("errors", func() any { return t.errors })
 	t.list(c.program.Steps, surroundings{scope: t.root})
-	deciding := t.deciding.Steps()
+	// That adds to t.deciding, so it comes first.
+	feeding := t.traceFeedback()
+	deciding := influence.Join(t.deciding, feeding).Steps()
 	for _, s := range t.plugins {
 		s.Decides = deciding[s.Ordinal]
+	}
+	for key, token := range t.keys {
+		if deciding[token] {
+			key.step.DecidingKeys = append(key.step.DecidingKeys, key.name)
+		}
 	}
 }
 
@@ -83,7 +111,7 @@ func (t *tracing) step(s *program.Step, at surroundings) (output *influence.Valu
 	cluster := s.Cluster.Trace(at.scope).All()
 	gate := influence.Join(items, condition, cluster)
 	at.gate, at.cluster = influence.Join(at.gate, gate), influence.Join(at.cluster, cluster)
-	if at.pruneMeant = at.pruneMeant || t.pruneMeant[s]; s.Applies && !at.once && !at.pruneMeant {
+	if at.pruneMeant = at.pruneMeant || t.pruneMeant[s]; s.Applies && !at.once && !at.pruneMeant && !t.again {
 		s.Unsteady.If, s.Unsteady.For = condition.Unsteady(), items.Unsteady()
 	}
 

@@ -17,9 +17,10 @@ func (t *tracing) plugin(s *program.Step, at surroundings) (output *influence.Va
 	in, own := s.Plugin.Input, influence.Step(s.Ordinal)
 	with := in.Trace(at.scope)
 	result := influence.Join(own, with.All().WithoutReadiness())
-	t.writeSelf(in, with, at.gate)
+	t.self = influence.Either(t.self, changeOfSelf(in, with, at.gate))
+	t.written = influence.Either(t.written, changeOfSelf(in, with, influence.Join(at.gate, influence.Step(t.writer))))
 	if !s.Applies {
-		return influence.Of(result), result
+		return t.keyed(s, influence.Of(result)), result
 	}
 
 	output = influence.Of(result)
@@ -35,11 +36,23 @@ func (t *tracing) plugin(s *program.Step, at surroundings) (output *influence.Va
 	if !at.once {
 		t.deciding = influence.Join(t.deciding, at.gate, names)
 	}
-	if !at.once && !at.pruneMeant {
+	if !at.once && !at.pruneMeant && !t.again {
 		s.Unsteady.Names = names.Unsteady() || at.cluster.Unsteady()
 		t.refuseReadiness(in, influence.Join(at.gate, names))
 	}
 	return output, result
+}
+
+// keyed lets each key of a step's output be followed by itself.
+func (t *tracing) keyed(s *program.Step, output *influence.Value) *influence.Value {
+	for _, name := range s.Plugin.Input.Shape().Keys {
+		key := outputKey{s, name}
+		if t.keys[key] == 0 {
+			t.keys[key] = t.token()
+		}
+		output = output.Set(name, influence.Of(influence.Step(t.keys[key])))
+	}
+	return output
 }
 
 // refuseReadiness reports a step whose objects would come and go with a ready().
@@ -66,12 +79,12 @@ func otherInputs(in *input.Input, with *influence.Value, except ...string) (caus
 	return cause.WithoutReadiness()
 }
 
-// writeSelf notes a change that a step may make to the subject.
-func (t *tracing) writeSelf(in *input.Input, with *influence.Value, gate *influence.Cause) {
+// changeOfSelf is what a step may write to the subject.
+func changeOfSelf(in *input.Input, with *influence.Value, gate *influence.Cause) (all *influence.Value) {
 	shape := in.Shape()
 	inputs, isMap := in.Outline().(map[string]any)
 	if _, addressed := inputs["kind"]; addressed || shape.Status == "" && shape.Patch == "" {
-		return
+		return nil
 	}
 	if !isMap {
 		inputs = partial.Open(map[string]any{})
@@ -94,8 +107,9 @@ func (t *tracing) writeSelf(in *input.Input, with *influence.Value, gate *influe
 		default:
 			change = influence.Object(cause)
 		}
-		t.self = influence.Either(t.self, change)
+		all = influence.Either(all, change)
 	}
+	return all
 }
 
 // patched has the gate bear on each field that a merge patch sets, and on no other.

@@ -88,7 +88,7 @@ func (p pass) conclude(session *cluster.Session, result run.Result) {
 	t.reader.Commit()
 	// A preview retries nothing.
 	retrying := result.Retry && t.failures < mostProvisional && p.program.Preview == nil
-	if t.answer = final; retrying || t.outdated || session.ChangedSubject() && t.memory.Provisional() {
+	if t.answer = final; retrying || t.outdated || session.Provisional() {
 		t.answer = provisional
 	}
 	if t.reusing = session.Writes() > 0 || session.ChangedSubject(); !t.reusing {

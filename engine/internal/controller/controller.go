@@ -47,6 +47,8 @@ type Assignment struct {
 	// Resource is the UID of the Workflow resource, and empty for a file.
 	Resource string
 	Metrics  *metrics.Workflow
+	// Misreads reports whether the program chooses objects by a field that the cluster's schemas no longer have.
+	Misreads func() bool
 	// Changed is told when Report or, urgently, Outdated has something new to say. It must not block.
 	Changed func(urgent bool)
 }

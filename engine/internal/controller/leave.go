@@ -37,12 +37,15 @@ func (p pass) confirmDeparture() standing {
 	if err == nil && live != nil {
 		err = p.stillUnmatched(live)
 	}
-	arrived, byEdit := false, false
+	doubted, byEdit := false, false
 	if err == nil {
-		arrived, err = p.arrivedUnmatched(live)
+		doubted, err = p.arrivedUnmatched(live)
 	}
-	if err == nil && live != nil && !arrived {
+	if byEdit = err == nil && p.isReleased(live); err == nil && live != nil && !doubted && !byEdit {
 		byEdit, err = p.fellOutByEdit(live)
+	}
+	if err == nil && live != nil && !doubted && !byEdit {
+		doubted = p.fellOutBySchema(live, resource)
 	}
 	switch {
 	case err != nil:
@@ -51,7 +54,7 @@ func (p pass) confirmDeparture() standing {
 	case byEdit:
 		return p.release(live, resource)
 	}
-	return p.leave(live, resource, arrived)
+	return p.leave(live, resource, doubted)
 }
 
 func (p pass) getLive() (kube.Resource, *kube.Object, error) {
@@ -94,6 +97,9 @@ func (p pass) release(self *kube.Object, resource kube.Resource) standing {
 		result = and(result, session.ReleaseObjects(p.ctx))
 	}
 	if result.Kind == outcome.Finished {
+		result = and(result, p.keepOnces(self))
+	}
+	if result.Kind == outcome.Finished {
 		result = and(result, p.letGo(session))
 	}
 	return p.depart(session, resource, result, false)
@@ -107,7 +113,7 @@ func (p pass) letGo(session *cluster.Session) error {
 	if err := session.RemoveProbe(p.ctx); err != nil {
 		return err
 	}
-	if self := session.Subject(); self != nil && !self.Terminating() {
+	if self := session.Subject(); self != nil && !self.Terminating() && !p.isReleased(self) {
 		if err := session.Unstamp(p.ctx); err != nil {
 			return err
 		}
@@ -121,17 +127,19 @@ func (p pass) departure(self *kube.Object) cluster.Departure {
 	if self != nil && (self.UID == p.subject.uid || self.Terminating() && p.cluster.Finalizes(self)) {
 		d.Present, d.UID, p.subject.leaving = true, self.UID, self.UID
 	}
+	d.Unwatched = d.UID != p.subject.uid
 	d.Orphaning = d.UID != "" && d.UID == p.subject.heard.orphaning
 	return d
 }
 
 // leave tears down a subject that is being deleted, no longer matches, or is gone, in which case self is nil.
-// With arrived it has come from a backup and does not match.
-func (p pass) leave(self *kube.Object, resource kube.Resource, arrived bool) standing {
+// With doubted it does not match, though nobody may have meant it to leave.
+func (p pass) leave(self *kube.Object, resource kube.Resource, doubted bool) standing {
 	d := p.departure(self)
+	d.Doubted = doubted
 	// If this fails, so does windDown.
 	_ = p.openJournal()
-	requests := p.strayRequests(self, arrived)
+	requests := p.strayRequests(self, doubted)
 	if len(requests) > 0 {
 		if session := p.begin(self, resource, true); !allAllowed(session.Ask(requests...)) {
 			d.HomeOnly = true
@@ -249,7 +257,7 @@ func (p pass) giveUpIfOverdue(session *cluster.Session, d cluster.Departure, stu
 // depart forgets a subject that has been seen out. With held, something of its waits for an approval.
 func (p pass) depart(session *cluster.Session, resource kube.Resource, result run.Result, held bool) standing {
 	// Progress goes last. While a finalizer is left the teardown may run again, and needs its memory.
-	if result.Kind == outcome.Finished {
+	if result.Kind == outcome.Finished && !p.isReleased(session.Subject()) {
 		result = and(result, p.dropProgress(""))
 	}
 	if held || result.Kind != outcome.Finished {

@@ -37,7 +37,7 @@ func (p *pass) takeUpProgress(found match) (*cluster.Session, run.Result) {
 	if afresh = p.lacksMemory(self); afresh {
 		_, _ = p.ownReader().Get(kube.Secrets, p.shelf.Key(self.Key))
 		session := p.begin(self, found.resource, false)
-		if !session.Ask(cluster.AfreshRequest(self))[0] {
+		if !session.Ask(p.cluster.AfreshRequest(self))[0] {
 			return session, resultOf(errMemoryMissing)
 		}
 	}
@@ -45,7 +45,7 @@ func (p *pass) takeUpProgress(found match) (*cluster.Session, run.Result) {
 		return nil, result
 	}
 	if afresh {
-		p.journal.Progress().Origin, p.subject.unstamped = self.UID, false
+		p.journal.Progress().Origin, p.subject.unstamped = self.UID+"."+self.Version, false
 		p.begin(self, found.resource, false).Log(slog.LevelInfo, "starting afresh")
 		return nil, resultOf(p.journal.Save(p.ctx))
 	}
@@ -79,13 +79,18 @@ func (p pass) settleOwnership(found match) run.Result {
 			return resultOf(err)
 		}
 	}
-	stored.Subject = self
+	if stored.Subject = self; stored.Released && found.doubt == nil {
+		stored.Released = false
+		if err := p.journal.Save(p.ctx); err != nil {
+			return resultOf(err)
+		}
+	}
 	return resultOf(p.journal.Claim(p.ctx))
 }
 
 // lacksMemory reports whether a subject, which may be nil, shows that it has once memory which the journal does not hold.
 func (p pass) lacksMemory(self *kube.Object) bool {
-	origin, _ := p.id.OriginOf(self)
+	origin, _ := mark.OriginOf(self, p.id.StampName())
 	// A preview from files may be given subjects without flowd's state.
 	if origin == "" || len(p.program.Onces)+len(p.program.TeardownOnces) == 0 || p.program.Preview != nil && p.amnesiac {
 		return false
@@ -103,7 +108,7 @@ func (p pass) isHeir(self *kube.Object) bool {
 	if self == nil || stored.Subject.UID == "" || stored.Subject.UID == self.UID {
 		return false
 	}
-	if origin, stamped := p.id.OriginOf(self); stamped {
+	if origin, stamped := mark.OriginOf(self, p.id.StampName()); stamped {
 		return origin != "" && slices.Contains([]string{stored.Origin, stored.Subject.UID, mark.AnyOrigin}, origin)
 	}
 	// A new subject has no finalizer yet. And progress that never had a stamp is restored only along with its subject.
@@ -135,6 +140,21 @@ func (p pass) dropProgress(origin string) error {
 	stored := p.journal.Progress()
 	*stored = progress.Progress{Subject: stored.Subject, Origin: origin, Elsewhere: stored.Elsewhere}
 	return p.journal.Save(p.ctx)
+}
+
+// keepOnces cuts the progress of a subject that an edit lets go down to what its onces remember.
+func (p pass) keepOnces(self *kube.Object) error {
+	if self == nil || p.journal == nil || len(p.journal.Progress().Onces) == 0 {
+		return nil
+	}
+	stored := p.journal.Progress()
+	*stored = progress.Progress{Subject: stored.Subject, Origin: stored.Origin, Kinds: stored.Kinds, Onces: stored.Onces, Released: true}
+	return p.journal.Save(p.ctx)
+}
+
+// isReleased reports whether that has been done for a subject, which may be nil.
+func (p pass) isReleased(self *kube.Object) bool {
+	return self != nil && !self.Terminating() && p.journal != nil && p.journal.Progress().Released && p.journal.Progress().Subject.UID == self.UID
 }
 
 // stamp shows on the subject that it has once memory. The progress must have been stored.

@@ -74,7 +74,7 @@ func (p *pass) openJournal() (err error) {
 
 func (p pass) begin(self *kube.Object, resource kube.Resource, leaving bool) *cluster.Session {
 	r := cluster.Run{
-		Subject: self, Resource: resource, Leaving: leaving, Timer: p.track.timer,
+		Subject: self, Resource: resource, Leaving: leaving, Timer: p.track.timer, AfterEdit: p.track.afterEdit,
 		Reader: p.track.reader, Memory: &p.track.memory, Secrets: p.env.Secrets, Guard: &p.subject.guard,
 	}
 	key, queue, why := p.subject.key, p.queue, p.subject.heard

@@ -70,6 +70,7 @@ func (p pass) attend(found match, reconcile bool) {
 	}
 	paused := found.doubt != nil || p.program.Suspend || found.object != nil && IsPaused(found.object)
 	p.subject.paused = paused
+	routine := p.routineTimers()
 	reconcile = p.takeRequests(paused) || reconcile
 	reconcile = p.keepTimers(found, paused) || reconcile
 	if p.debounced(found.debounce, reconcile) && !found.ticksOnly {
@@ -77,7 +78,7 @@ func (p pass) attend(found match, reconcile bool) {
 		p.reconcile(session, found, paused)
 		found.object = session.Subject()
 	}
-	p.tick(found)
+	p.tick(found, routine)
 }
 
 func (p pass) reconcile(session *cluster.Session, found match, paused bool) {

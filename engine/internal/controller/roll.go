@@ -36,8 +36,7 @@ func (s *subject) answer() answer {
 
 // vet reports whether the runs since the start have accounted for all that a subject is known to own.
 func (w *workflow) vet(s *subject, found standing) bool {
-	elsewhere := w.program.Elsewhere && w.shelf.Has(s.key)
-	return found == stray || s.answer() != outstanding && w.cluster.Vetted(s.key, &s.main.memory, elsewhere)
+	return found == stray || s.answer() != outstanding && w.cluster.Vetted(s.key, &s.main.memory)
 }
 
 func (q *queue) callRoll() {

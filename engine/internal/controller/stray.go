@@ -2,10 +2,12 @@ package controller
 
 import (
 	"slices"
+	"strings"
 
 	"flowd.dev/flowd/engine/internal/brake"
 	"flowd.dev/flowd/engine/internal/hold"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/mark"
 	"flowd.dev/flowd/engine/internal/outcome"
 )
 
@@ -22,11 +24,17 @@ func (p *pass) arrivedUnmatched(live *kube.Object) (bool, error) {
 		return false, err
 	}
 	others, own := p.cluster.HasRestored(live)
-	origin, _ := p.id.OriginOf(live)
-	if own || origin == live.UID || p.journal != nil && p.journal.Progress().Subject.UID == live.UID {
+	origin, _ := mark.OriginOf(live, p.id.StampName())
+	if own || strings.HasPrefix(origin, live.UID) || p.journal != nil && p.journal.Progress().Subject.UID == live.UID {
 		return false, nil
 	}
 	return others || origin != "" || p.hasCopiedFinalizer(live) || p.hasRestoredProgress(), nil
+}
+
+// fellOutBySchema reports whether an object fails a `where` while the workflow reads a field that its CRD has lost.
+func (p pass) fellOutBySchema(live *kube.Object, resource kube.Resource) bool {
+	byWhere := func(t *trigger) bool { return t.covers(live.Key) && t.Selector.Matches(live.Labels()) }
+	return !live.Terminating() && slices.ContainsFunc(p.triggers, byWhere) && p.begin(live, resource, true).Misreads()
 }
 
 func (p pass) hasRestoredProgress() bool {
@@ -38,12 +46,12 @@ func (p pass) hasRestoredProgress() bool {
 }
 
 // strayRequests ask for what would be lost, beside objects, by seeing out a subject that was not seen to leave.
-func (p pass) strayRequests(self *kube.Object, arrived bool) (requests []hold.Request) {
+func (p pass) strayRequests(self *kube.Object, doubted bool) (requests []hold.Request) {
 	key := p.subject.key
-	if arrived && p.cluster.Finalizes(self) {
+	if doubted && p.cluster.Finalizes(self) {
 		requests = append(requests, hold.Request{ID: "teardown/" + self.UID, Object: key, Name: "the teardown of " + key.String(), Cause: brake.Stray})
 	}
-	if (arrived || self == nil) && p.hasRestoredProgress() {
+	if (doubted || self == nil) && p.hasRestoredProgress() {
 		uid, _ := p.journal.Restored()
 		requests = append(requests, hold.Request{ID: uid, Object: p.shelf.Key(key), Name: "the stored progress of " + key.String(), Cause: brake.Stray})
 	}
@@ -53,7 +61,7 @@ func (p pass) strayRequests(self *kube.Object, arrived bool) (requests []hold.Re
 // meet is told of a subject that matches for the first time since the start.
 func (p pass) meet(self *kube.Object) {
 	p.keeper.Retain(self.Key, func(_ string, request hold.Request) bool { return request.Cause != brake.Stray })
-	if _, stamped := p.id.OriginOf(self); !stamped && p.hasCopiedFinalizer(self) {
+	if _, stamped := mark.OriginOf(self, p.id.StampName()); !stamped && p.hasCopiedFinalizer(self) {
 		_, own := p.cluster.HasRestored(self)
 		p.subject.unstamped = !own
 	}

@@ -53,6 +53,8 @@ type subject struct {
 type track struct {
 	// timer is the key of the timer whose tick this is, if any.
 	timer string
+	// afterEdit means that it is the timer's first tick since the workflow was edited, or may be.
+	afterEdit bool
 	// shown is that with secrets masked.
 	shown  string
 	reader *cache.Reader

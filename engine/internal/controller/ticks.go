@@ -57,8 +57,8 @@ func (p pass) noteTicks(next time.Time, ticking []string) {
 	}
 }
 
-// tick gives each tick that has begun its turn.
-func (p pass) tick(found match) {
+// tick gives each tick that has begun its turn. The routine timers have ticked under this version before.
+func (p pass) tick(found match, routine []string) {
 	if p.journal == nil {
 		return
 	}
@@ -77,6 +77,7 @@ func (p pass) tick(found match) {
 			}
 			// Each tick's failure is news, whatever the last one's was.
 			t.timer, t.reported, s.ticks[key] = key, &report{}, t
+			t.afterEdit = !p.ledger.Record().Edited.IsZero() && !slices.Contains(routine, key)
 		}
 		// A change to the subject may end a wait, but is no reason to retry sooner.
 		self := found.object
@@ -96,7 +97,9 @@ func (p pass) tick(found match) {
 			t.reported = &report{}
 			session.Log(slog.LevelInfo, "ticked", "number", number)
 		}
-		p.conclude(session, result)
+		if p.conclude(session, result); session.ChangedSubject() || len(session.Owed()) > 0 {
+			s.main.memory.TickWrote(p.causeOfTick())
+		}
 		found.object = session.Subject()
 		switch {
 		case timers[key].Firing != nil:

@@ -103,6 +103,9 @@ func (p pass) start(session *cluster.Session) error {
 	earlier := before.Digest
 	err := p.ledger.Update(p.ctx, func(r *state.Record) {
 		r.Brake.Start(p.shards(), p.causeOfStart(r.Digest))
+		if r.Elsewhere = r.Elsewhere || p.program.Elsewhere; r.Digest != "" && r.Digest != p.program.Digest {
+			r.Edited = p.clock.Now().UTC()
+		}
 		r.Amnesiac = r.Amnesiac || r.Digest == "" && !p.shard.Whole()
 		r.Digest, r.Resource, r.Account, r.Unreleased = p.program.Digest, p.resource, p.program.ServiceAccount, false
 		r.SetTriggers(storedTriggers(p.program))

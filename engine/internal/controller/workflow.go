@@ -105,11 +105,14 @@ func startWorkflow(a Assignment, objects, own *cache.Cache, options Options) *wo
 	}
 	w.keeper = hold.New(hold.Options{
 		Bounds: p.Brake, Attend: func() { w.wake(upkeepKey) }, Changed: func() { w.changed(false) },
-		Owned: func() (map[schema.GroupKind]int, bool) { return w.cluster.Census(), a.Shard.Whole() && !p.Elsewhere },
+		Owned: func() (map[schema.GroupKind]int, bool) {
+			return w.cluster.Census(), a.Shard.Whole() && !w.ledger.Record().Elsewhere
+		},
 	})
 	w.cluster = cluster.Open(cluster.Config{
 		ID: id, Resource: a.Resource, Cache: objects, Own: own, Ledger: w.ledger, Log: w.log, Now: w.clock.Now,
 		Keeper: w.keeper, Shards: w.shards(), Preview: p.Preview != nil, HasTeardown: len(p.Teardown) > 0, Home: p.Home(),
+		Feedback: p.Feedback.Present, Misreads: a.Misreads,
 		OwnedChanged:  func(owner mark.Subject, arrived bool) { w.queue.add(owner.Key(), fromMark(owner, arrived)) },
 		HealthChanged: func() { w.wake(upkeepKey) },
 		Dial:          options.Dial, WrapRemote: options.WrapRemote, Blocking: w.queue.standAside,

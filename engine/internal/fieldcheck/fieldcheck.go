@@ -142,6 +142,18 @@ func (c *Checker) Recheck(ctx context.Context, p *program.Program, crds []map[st
 	return next
 }
 
+// Follow returns a function that reports whether the schemas, as they are at each call, refuse the program.
+func (c *Checker) Follow(ctx context.Context, p *program.Program, crds []map[string]any) (refused func() bool) {
+	var mu sync.Mutex
+	last := Verdict{Outage: errors.New("not checked yet")}
+	return func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		last = c.Recheck(ctx, p, crds, last)
+		return last.Refusal != nil
+	}
+}
+
 func (c *Checker) check(ctx context.Context, p *program.Program, crds []map[string]any) Verdict {
 	if p.Decisions == nil {
 		return Verdict{}

@@ -79,6 +79,8 @@ type Mark struct {
 	Basis Basis `json:"basis,omitzero"`
 	// Elsewhere means that a step with `cluster` applied the object. A release that never deleted those set Keep instead.
 	Elsewhere bool `json:"elsewhere,omitempty"`
+	// Probed means that the object has no owner reference, and its subject was given an orphan probe if that was allowed.
+	Probed bool `json:"probed,omitempty"`
 	// Unseen means that the object was released without its subject being seen to leave, so a namesake may be a restore.
 	Unseen bool `json:"unseen,omitempty"`
 }
@@ -150,10 +152,10 @@ func (m Mark) String() string {
 	return string(text)
 }
 
-// Same reports whether a stored mark will do for m. Order and Basis are no reason to write, and nor is Scope,
+// Same reports whether a stored mark will do for m. Order, Basis and Probed are no reason to write, and nor is Scope,
 // unless it changes whether the object can be pruned.
 func (m Mark) Same(stored Mark) bool {
-	if m.Order, m.Basis = stored.Order, stored.Basis; stored.Scope != "" && m.Scope != "" {
+	if m.Order, m.Basis, m.Probed = stored.Order, stored.Basis, stored.Probed; stored.Scope != "" && m.Scope != "" {
 		m.Scope = stored.Scope
 	}
 	return m == stored

@@ -59,6 +59,8 @@ type Reading struct {
 	Label string
 	// Used means that later steps see its result, and Decides that this may bear on which objects they apply.
 	Used, Decides bool
+	// DecidingKeys narrows that to some keys of an outside answer, if it has any.
+	DecidingKeys []string
 }
 
 // A Firing is a tick or once, at one of its steps.

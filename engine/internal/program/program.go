@@ -38,6 +38,7 @@ type Program struct {
 	Durable bool
 	// Elsewhere means that a step acts on another cluster.
 	Elsewhere bool
+	Feedback  Feedback
 	// Definitions are the plugins that it was compiled with.
 	Definitions []step.Definition
 	// Finalizers are those that its steps name, sorted.
@@ -52,6 +53,14 @@ type Program struct {
 	Warnings []*schema.Diagnostic
 	// Decisions holds the fields that its conditions, loops and names read against some schemas. It costs a compile.
 	Decisions func(*kinds.Catalog) *infer.Decisions
+}
+
+// A Feedback says whether a workflow chooses its objects by something that it has written to the subject earlier.
+// A change to the subject is then not always the subject's own.
+type Feedback struct {
+	Present bool
+	// FromTicks means that a tick writes it, and FromTicksReads that the tick goes by what its steps give.
+	FromTicks, FromTicksReads bool
 }
 
 // ID is what the workflow is known by.

@@ -22,6 +22,8 @@ type Step struct {
 	ErrorRead bool
 	// Decides is true if what the step reads may bear on which objects a reconcile applies, and not only on their content.
 	Decides bool
+	// DecidingKeys are the keys of its output that do, where its plugin names them.
+	DecidingKeys []string
 	// Applies is true if it, or a step inside it, may apply objects.
 	Applies  bool
 	Unsteady Unsteady

@@ -15,7 +15,8 @@ import (
 // Progress is one subject's, or that of the workflow itself.
 type Progress struct {
 	Subject mark.Subject `json:"subject,omitzero"`
-	// Origin is the UID under which the subject first had a once. The subject has it too, in its mark.Stamp.
+	// Origin is the UID under which the subject first had a once, with its version if it started afresh.
+	// The subject has it too, in its mark.Stamp.
 	Origin string `json:"origin,omitempty"`
 	// Former is the UID that the subject had before it was last restored.
 	Former string `json:"former,omitempty"`
@@ -34,6 +35,8 @@ type Progress struct {
 	Requests []Request `json:"requests,omitempty"`
 	// Left means that the subject stopped matching and was torn down, so that what its onces made may be gone.
 	Left bool `json:"left,omitempty"`
+	// Released means that an edit of the triggers let the subject go. Its onces are kept, in case that is undone.
+	Released bool `json:"released,omitempty"`
 }
 
 // A Kind is a state.Kind.

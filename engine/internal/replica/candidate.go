@@ -68,6 +68,11 @@ func (m *member) consider(p *program.Program) {
 	}
 }
 
+// misreads gives a check of a version that runs, for when a delete may rest on a field that a CRD has lost since.
+func (m *member) misreads(p *program.Program) func() bool {
+	return m.options.Fields.Follow(m.ctx, p, m.fileCRDs())
+}
+
 func (m *member) judge(c *candidate, check func() fieldcheck.Verdict) {
 	if err := run.Guard(func() error { c.verdict = check(); return nil }); err != nil {
 		m.log.Error("cannot check its fields", "error", err)

@@ -214,6 +214,7 @@ func (m *member) runShifts() error {
 		}
 		running, err := m.controller.Start(controller.Assignment{
 			Program: m.program, Shard: s.shard, Term: s.term, Resource: m.uid, Metrics: m.metrics, Changed: m.changed,
+			Misreads: m.misreads(m.program),
 		})
 		if err != nil {
 			return err

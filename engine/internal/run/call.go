@@ -32,7 +32,9 @@ func Guard(do func() error) (err error) {
 // plugin runs a plugin, and reports whether that was in a firing and may have had an effect.
 func (r *interpreter) plugin(s *program.Step, at place) (output any, acted bool, e Ending) {
 	h := &host{Door: r.Door, run: r, step: s, at: at}
-	r.Door.At(plugin.Reading{Step: s.Ordinal, Label: s.Label, Used: s.OutputRead || s.ErrorRead || s.Decides, Decides: s.Decides})
+	r.Door.At(plugin.Reading{
+		Step: s.Ordinal, Label: s.Label, Used: s.OutputRead || s.ErrorRead || s.Decides, Decides: s.Decides, DecidingKeys: s.DecidingKeys,
+	})
 	if r.firing != nil {
 		r.Door.Enter(h.firing())
 		defer r.Door.Enter(nil)

@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -24,6 +25,10 @@ type Record struct {
 	Refused []Kind `json:"refused,omitempty"`
 	// Progress is set before any subject's progress is first stored.
 	Progress bool `json:"progress,omitempty"`
+	// Elsewhere is set before any object is first applied in another cluster.
+	Elsewhere bool `json:"elsewhere,omitempty"`
+	// Edited is when a new version of the workflow last began.
+	Edited time.Time `json:"edited,omitzero"`
 	// Brake is what is held or approved, and whether an edit is still being seen to.
 	Brake brake.Record `json:"brake,omitzero"`
 
