@@ -21,9 +21,9 @@ type counting struct {
 	// calling means that a roll call is under way for the requests up to began.
 	calling bool
 	began   hold.Moment
-	// With shards, these are the rounds that this one last opened, called the roll for and voted in.
-	opened, called, voted int
-	cast                  hold.Moment
+	// With shards, these are the rounds that this one last opened, heard of, called the roll for and voted in.
+	opened, heard, called, voted int
+	cast                         hold.Moment
 	// watched is the record as it was when its kinds were last found to have loaded or failed.
 	watched *state.Record
 	// announced are the causes whose holds have been reported, and inherited those that stood at the start.
@@ -66,7 +66,7 @@ func (p pass) keepBrake(session *cluster.Session, front *kube.Object, watching e
 	switch {
 	case cache.Interrupted(watching):
 		// A count would miss what that watch has yet to show, and so would a roll call that has begun.
-		p.upkeep.count.calling, p.upkeep.count.called = false, 0
+		p.upkeep.count.calling, p.upkeep.count.heard, p.upkeep.count.called = false, 0, 0
 	case p.shard.Whole():
 		counted = p.countAlone()
 	default:
@@ -183,7 +183,15 @@ func (p pass) vote(poll brake.Poll) (moved bool, err error) {
 	if c.voted == poll.Round {
 		return false, nil
 	}
+	if c.heard != poll.Round {
+		// A shard that has just started has no watches to catch up until its subjects have had their runs.
+		p.queue.callRoll()
+		c.heard = poll.Round
+	}
 	if c.called != poll.Round {
+		if answered, _ := p.queue.roll(); !answered {
+			return false, nil
+		}
 		if err := p.callRoll(poll.Changes); err != nil {
 			return false, err
 		}
