@@ -1,6 +1,8 @@
 package model
 
 import (
+	"strings"
+
 	"flowd.dev/flowd/engine/internal/controller"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/mark"
@@ -34,9 +36,13 @@ func (w *world) approve(workflow string, holds []status.Held) {
 	w.check(controller.Approve(w.t.Context(), w.user, w.front(workflow), holds))
 }
 
+// namesIn leaves out the remark that may follow a name.
 func namesIn(holds []status.Held) (names []string) {
 	for _, h := range holds {
-		names = append(names, h.Objects...)
+		for _, listed := range h.Objects {
+			name, _, _ := strings.Cut(listed, ",")
+			names = append(names, name)
+		}
 	}
 	return names
 }

@@ -98,8 +98,9 @@ func (w *world) approveHeld(*slot) {
 func (w *world) resolve() {
 	switch w.dice.IntN(3) {
 	case 0:
+		held := namesIn(w.held("vault"))
 		w.approveHeld(nil)
-		w.awaitApproved()
+		w.awaitApproved(held)
 	case 1:
 		w.vault.misspelt, w.vault.trigger = nil, nil
 		w.rollOutVault()
@@ -109,9 +110,8 @@ func (w *world) resolve() {
 	}
 }
 
-func (w *world) awaitApproved() {
+func (w *world) awaitApproved(held []string) {
 	w.await("the approved claims to go", func() bool {
-		held := namesIn(w.held("vault"))
 		return !slices.ContainsFunc(w.list(kube.Claims, w.homes...), func(o *kube.Object) bool { return slices.Contains(held, o.Key.String()) })
 	})
 }
