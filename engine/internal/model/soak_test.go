@@ -121,6 +121,8 @@ func TestSoak(t *testing.T) {
 
 // restingSample passes over a watch that is just being opened anew, and an idle connection that is just closing.
 func (w *world) restingSample() sample {
+	// With few subjects the history is short at first, and its filling would look like a leak.
+	w.history.forget()
 	var some []sample
 	for range 20 {
 		<-time.After(time.Second)

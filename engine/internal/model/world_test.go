@@ -209,6 +209,12 @@ func (h *history) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
+func (h *history) forget() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.lines = nil
+}
+
 func (h *history) String() string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
