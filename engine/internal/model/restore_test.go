@@ -3,6 +3,7 @@ package model
 import (
 	"maps"
 	"slices"
+	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -97,4 +98,16 @@ func (w *world) approveRestoredTeardowns() {
 // passed over, as flowd had begun its own, and no run has applied a claim since.
 func (w *world) unknownToFlowd(claim *kube.Object) bool {
 	return !claim.Firsthand() && !w.recordOf("vault").Owns(kube.Claims.GroupKind())
+}
+
+func TestRestoredObjectLosesAFieldThatTheWorkflowDrops(t *testing.T) {
+	w, s := calmWorld(t, nil)
+	w.flowd.kill()
+	part := backedUp{configMaps, w.get(configMaps, configMaps.Key(s.home, "w0-x"))}
+	w.remove(configMaps, part.Key)
+	w.bringBack(part)
+	w.flowd.start()
+	w.require(w.settle(collectorGrace))
+	w.flowd.edit()
+	w.require(w.settle(collectorGrace))
 }
