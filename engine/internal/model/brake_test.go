@@ -56,7 +56,11 @@ func eachCause(t *testing.T, test func(*testing.T, cause)) {
 
 // newCopyWorld does not start flowd.
 func newCopyWorld(t *testing.T, replicas, shards, subjects int) *copyWorld {
-	c := &copyWorld{world: newWorld(t, 1), subjects: subjects}
+	return newWorld(t, 1).withCopies(replicas, shards, subjects)
+}
+
+func (w *world) withCopies(replicas, shards, subjects int) *copyWorld {
+	c := &copyWorld{world: w, subjects: subjects}
 	c.home, c.flowd.silence = c.homes[0], patience
 	c.flowd.divide(replicas, shards)
 	c.flowd.use("testdata/copies.yaml")
@@ -67,8 +71,8 @@ func newCopyWorld(t *testing.T, replicas, shards, subjects int) *copyWorld {
 		}
 	}
 	fields, problems := c.parse("{metadata: {labels: {world: "+c.name+"}}, spec: {}}"), make([]error, subjects)
-	workqueue.ParallelizeUntil(t.Context(), 16, subjects, func(i int) {
-		problems[i] = c.user.Create(t.Context(), widgets, "user", identified(widgets, c.slots[i].key(), fields))
+	workqueue.ParallelizeUntil(w.t.Context(), 16, subjects, func(i int) {
+		problems[i] = c.user.Create(w.t.Context(), widgets, "user", identified(widgets, c.slots[i].key(), fields))
 	})
 	c.check(errors.Join(problems...))
 	return c

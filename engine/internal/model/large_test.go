@@ -5,7 +5,16 @@ package model
 import "testing"
 
 func TestHoldOfTwoThousandSubjects(t *testing.T) {
-	c := newCopyWorld(t, 2, 3, 2000)
+	t.Parallel()
+	// On the shared one, its leftovers would slow every later test.
+	plane, err := startControlPlane()
+	if plane.Sandbox != nil {
+		t.Cleanup(plane.Stop)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := plane.newWorld(t, 1).withCopies(2, 3, 2000)
 	c.start()
 	anEdit.set(c, true)
 	c.expectUpkeep(c.slots[0], "counting")
@@ -16,7 +25,6 @@ func TestHoldOfTwoThousandSubjects(t *testing.T) {
 	anInput.set(c, true)
 	c.expectUpkeep(c.slots[1], "counting")
 	c.expectAllHeld()
-	// This also spares later tests the Secrets, which any flowd would list.
 	c.approve(copies, c.held(copies))
 	c.expect(0, 0)
 }

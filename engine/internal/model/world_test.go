@@ -29,7 +29,7 @@ var (
 	deployments = kube.Resource{GroupVersionKind: schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}, Plural: "deployments", Namespaced: true}
 )
 
-// A controlPlane is the one sandbox of all the tests, which take turns with it.
+// A controlPlane is a sandbox that serves Widgets. Nearly all the tests share one.
 type controlPlane struct {
 	*sandbox.Sandbox
 	// user meets no faults.
@@ -39,8 +39,12 @@ type controlPlane struct {
 
 var (
 	started *sandbox.Sandbox
-	shared  = sync.OnceValues(startControlPlane)
-	worlds  atomic.Int64
+	shared  = sync.OnceValues(func() (controlPlane, error) {
+		c, err := startControlPlane()
+		started = c.Sandbox
+		return c, err
+	})
+	worlds atomic.Int64
 )
 
 func TestMain(m *testing.M) {
@@ -58,10 +62,9 @@ func startControlPlane() (c controlPlane, err error) {
 	if err != nil {
 		return c, err
 	}
-	if started, err = sandbox.Start(ctx, binaries, sandbox.Options{}); err != nil {
+	if c.Sandbox, err = sandbox.Start(ctx, binaries, sandbox.Options{}); err != nil {
 		return c, err
 	}
-	c.Sandbox = started
 	if c.user, err = kube.NewClient(c.Config()); err != nil {
 		return c, err
 	}
@@ -107,8 +110,13 @@ func newWorld(t *testing.T, seed uint64) *world {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return plane.newWorld(t, seed)
+}
+
+func (c controlPlane) newWorld(t *testing.T, seed uint64) *world {
+	t.Helper()
 	w := &world{
-		controlPlane: plane, t: t, seed: seed, name: fmt.Sprint("world", worlds.Add(1)),
+		controlPlane: c, t: t, seed: seed, name: fmt.Sprint("world", worlds.Add(1)),
 		dice: newDice(seed), faults: fault.New(seed), bystanders: map[kube.Key]string{},
 	}
 	w.homes = []string{w.name + "-a", w.name + "-b", w.name + "-c"}
