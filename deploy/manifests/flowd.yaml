@@ -197,6 +197,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
+  # To see that a claim's volume is kept.
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [get, create, patch]
