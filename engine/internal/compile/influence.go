@@ -63,9 +63,8 @@ func (c *compiler) traceInfluence() {
 		WithFunc("steps", func() any { return t.steps }).
 		WithFunc("errors", func() any { return t.errors })
 	t.list(c.program.Steps, surroundings{scope: t.root})
-	// That adds to t.deciding, so it comes first.
-	feeding := t.traceFeedback()
-	deciding := influence.Join(t.deciding, feeding).Steps()
+	t.traceFeedback()
+	deciding := t.deciding.Steps()
 	for _, s := range t.plugins {
 		s.Decides = deciding[s.Ordinal]
 	}

@@ -2,6 +2,7 @@ package compile_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -192,6 +193,51 @@ func TestReadinessMayNotChooseObjects(t *testing.T) {
 		_, err := afterReads(t, lines)
 		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "chooses objects by ready()") {
 			t.Errorf("%s: got %v, want refused to be %t", lines, err, refused)
+		}
+	}
+}
+
+func TestFeedback(t *testing.T) {
+	for lines, want := range map[string]struct {
+		feedback bool
+		deciding string
+	}{
+		"if: <self.status.x>, APPLY\nuses: set-status, with: {fields: {x: <steps.a.x>}}":                           {true, "a"},
+		"if: <self.status.x>, APPLY\nuses: set-status, with: {fields: {x: <self.status.next>, next: <steps.b.x>}}": {true, "b"},
+		"if: <self.status.x>, APPLY\nuses: set-status, with: {fields: {x: <self.spec.x>}}":                         {true, ""},
+		"if: <self.status.x>, APPLY\nuses: set-status, with: {fields: {other: <steps.a.x>}}":                       {false, ""},
+		"if: <self.spec.x>, APPLY\nuses: set-status, with: {fields: {x: <steps.a.x>}}":                             {false, ""},
+		"OBJECT metadata: {name: s}, data: <self.status.x>}}\nuses: set-status, with: {fields: {x: <steps.a.x>}}":  {false, ""},
+	} {
+		p, err := afterReads(t, lines)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var deciding []string
+		walk(p.Steps, func(s *program.Step) {
+			if s.Decides {
+				deciding = append(deciding, s.Label)
+			}
+		})
+		if got := strings.Join(deciding, " "); p.Feedback.Present != want.feedback || got != want.deciding {
+			t.Errorf("%s\nhas %+v and %q decide, want %+v", lines, p.Feedback, got, want)
+		}
+	}
+}
+
+func TestDecidingKeys(t *testing.T) {
+	for condition, want := range map[string]string{
+		"steps.c.json.on":                          "json",
+		"steps.c.status == 200 && steps.c.json.on": "json status",
+		"len(toJSON(steps.c)) == 2":                "body headers json status",
+		"self.spec.on":                             "",
+	} {
+		p, err := afterReads(t, "id: c, uses: http-request, with: {url: 'https://example.com'}\nif: <"+condition+">, APPLY")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Join(slices.Sorted(slices.Values(p.Steps[2].DecidingKeys)), " "); got != want {
+			t.Errorf("%s: got %q, want %q", condition, got, want)
 		}
 	}
 }
