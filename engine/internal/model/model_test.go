@@ -51,6 +51,12 @@ func (w *world) play(grace time.Duration, rounds ...round) findings {
 	w.addBystanders()
 	w.faults.Set(stormy)
 	w.flowd.start()
+	if w.flowd.shards > 1 {
+		// Until every shard has swept for what lost state may have left, one that restarts releases a subject that has
+		// stopped matching, and runs no teardown.
+		w.require(w.settle(collectorGrace))
+		w.faults.Set(stormy)
+	}
 	for i := range slots {
 		w.createWidget(w.addSlot(i%2 == 0))
 	}

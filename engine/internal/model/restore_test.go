@@ -38,7 +38,6 @@ func (w *world) restore() {
 	}
 	w.await("an empty cluster", func() bool { return len(w.backUp()) == 0 })
 	clear(w.vault.stock)
-	w.vault.restored = true
 
 	// How many objects there are depends on the timing, so they get dice of their own.
 	dice := newDice(w.dice.Uint64())
@@ -73,24 +72,35 @@ func (w *world) bringBack(o backedUp) {
 		if claim := w.get(kube.Claims, o.Key); claim != nil {
 			w.vault.stock[claim.UID] = o.Key
 		}
+	} else if o.resource.Kind == widgets.Kind {
+		w.vault.restored[w.get(widgets, o.Key).UID] = true
 	}
 }
 
-// approveRestoredTeardowns ends the one hold that a restore may leave. A restored Widget that has left, and has lost all
-// its objects but not its finalizer, looks after a restart like one that has just arrived and does not match yet.
+// approveRestoredTeardowns ends a hold that a restore may leave. After a restart, a restored Widget that does not match,
+// and has no object that was applied for it since, looks like one that has just arrived and may yet match.
 func (w *world) approveRestoredTeardowns() {
-	if w.vault == nil || !w.vault.restored {
+	if w.vault == nil {
 		return
 	}
-	var teardowns []string
+	var left, barred []string
 	for _, o := range w.list(widgets, w.homes...) {
-		if _, left := w.teardowns.owed[o.UID]; left && !o.Firsthand() && !o.Labels().Has("world") {
-			teardowns = append(teardowns, "the teardown of "+o.Key.String())
+		name := "the teardown of " + o.Key.String()
+		if !w.vault.restored[o.UID] {
+			continue
+		}
+		if !o.Labels().Has("world") {
+			left = append(left, name)
+		} else if w.vault.trigger != nil {
+			barred = append(barred, name)
 		}
 	}
 	holds := w.held("parts")
-	if holds != nil && !slices.ContainsFunc(namesIn(holds), func(name string) bool { return !slices.Contains(teardowns, name) }) {
+	if holds != nil && !slices.ContainsFunc(namesIn(holds), func(name string) bool { return !slices.Contains(left, name) }) {
 		w.approve("parts", holds)
+	}
+	if slices.ContainsFunc(namesIn(w.held("vault")), func(name string) bool { return slices.Contains(left, name) || slices.Contains(barred, name) }) {
+		w.approveHeld(nil)
 	}
 }
 

@@ -18,19 +18,21 @@ type vault struct {
 	misspelt, trigger []string
 	// triggerEdited means that some claims may have been released.
 	triggerEdited bool
-	restored      bool
 	shut          map[string]bool
 
 	// stock has the claims, by UID, that there were when flowd was last at rest or that a restore has brought.
 	stock map[string]kube.Key
 	// excused are the claims that their subject has given up at some moment since then.
 	excused map[kube.Key]bool
-	// approved is by UID.
-	approved map[string]bool
+	// approved has the UIDs of claims, and restored those of Widgets.
+	approved, restored map[string]bool
 }
 
 func (w *world) openVault() {
-	w.vault = &vault{shut: map[string]bool{}, stock: map[string]kube.Key{}, excused: map[kube.Key]bool{}, approved: map[string]bool{}}
+	w.vault = &vault{
+		shut: map[string]bool{}, stock: map[string]kube.Key{}, excused: map[kube.Key]bool{},
+		approved: map[string]bool{}, restored: map[string]bool{},
+	}
 	w.flowd.use(append(w.flowd.files, "testdata/vault.yaml")...)
 }
 
