@@ -15,6 +15,7 @@ func TestAttribute(t *testing.T) {
 		{"both have changed", Evidence{Wanted: true, InputChanged: true, SubjectChanged: true}, Input},
 		{"an object of its own has changed", Evidence{Wanted: true, OwnedChanged: true}, Input},
 		{"an object of its own has followed the subject", Evidence{Wanted: true, OwnedChanged: true, SubjectChanged: true}, Meant},
+		{"the first tick after an edit has written to it", Evidence{Wanted: true, SubjectChanged: true, Relayed: Edit}, Edit},
 		{"its CRD has dropped a field", Evidence{Wanted: true, Reshaped: true, SubjectChanged: true}, Unknown},
 
 		{"after an edit", Evidence{Open: Edit}, Edit},

@@ -88,3 +88,12 @@ func TestCovers(t *testing.T) {
 		same(t, c.name, c.hold.Covers(c.cause, c.detail), c.want)
 	}
 }
+
+func TestDoubt(t *testing.T) {
+	var r Record
+	r.Set(0, 2, Part{Open: Edit})
+	same(t, "doubted by an edit alone", r.Doubted(), false)
+	r.Doubt(2)
+	same(t, "the parts", r.Parts, map[int]Part{0: {Open: Edit}, 1: {Open: Unknown}})
+	same(t, "doubted", r.Doubted(), true)
+}
