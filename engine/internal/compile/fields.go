@@ -1,6 +1,8 @@
 package compile
 
 import (
+	"sync"
+
 	"flowd.dev/flowd/engine/internal/infer"
 	"flowd.dev/flowd/engine/internal/kinds"
 	"flowd.dev/flowd/engine/internal/source"
@@ -15,7 +17,11 @@ type mention struct{ route, name string }
 // were read the first time.
 func (c *compiler) decisions() func(*kinds.Catalog) *infer.Decisions {
 	options, workflow, opened := c.options, c.workflow, c.opened
+	// Compiling writes to the document, and several shards may ask at once.
+	var compiling sync.Mutex
 	return func(catalog *kinds.Catalog) *infer.Decisions {
+		compiling.Lock()
+		defer compiling.Unlock()
 		again := newCompiler(options, workflow, &schema.Problems{})
 		again.checker, again.opened, again.forCluster = infer.NewChecker(catalog), opened, true
 		again.compile()
