@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,11 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/controller"
 	"flowd.dev/flowd/engine/internal/inspect"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/loader"
 	"flowd.dev/flowd/engine/internal/state"
 	"flowd.dev/flowd/engine/internal/status"
 )
@@ -51,25 +48,17 @@ A WORKFLOW is a NAME or NAMESPACE/NAME, a file, a folder or builtin:NAME.`,
 }
 
 func (a *approveCommand) run(cmd *cobra.Command, args []string) error {
-	conn, connectErr := a.cluster.connect()
-	namespace := cmp.Or(a.cluster.namespace, conn.stateNamespace)
-	programs, err := loader.ByFileOrName(args, a.options.Workflows, compile.Options{Steps: a.options.Steps, Namespace: namespace, Params: a.params})
-	if err = cmp.Or(err, connectErr); err != nil {
+	conn, workflow, err := reachWorkflow(cmd.Context(), a.options, &a.cluster, a.params, a.cluster.namespace, args[0])
+	if err != nil {
 		return err
 	}
-	if len(programs) > 1 {
-		return misuse{fmt.Errorf("%s holds %d workflows; give the name of one, such as %s", args[0], len(programs), programs[0].Name)}
-	}
-	if err := conn.client.Ping(cmd.Context()); err != nil {
-		return err
-	}
-	front, err := state.FindFront(cmd.Context(), conn.client, conn.stateNamespace, programs[0].ID())
+	front, err := state.FindFront(cmd.Context(), conn.client, conn.stateNamespace, workflow.ID())
 	if err != nil {
 		return err
 	}
 	holds := status.On(front).Held
 	if len(holds) == 0 {
-		fmt.Fprintf(cmd.ErrOrStderr(), "workflow %s holds nothing\n", programs[0].ID())
+		fmt.Fprintf(cmd.ErrOrStderr(), "workflow %s holds nothing\n", workflow.ID())
 		return nil
 	}
 	inspect.PrintHeld(cmd.OutOrStdout(), holds, time.Now())

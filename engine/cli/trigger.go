@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/compile"
 	"flowd.dev/flowd/engine/internal/controller"
-	"flowd.dev/flowd/engine/internal/loader"
 	"flowd.dev/flowd/engine/internal/state"
 )
 
@@ -35,20 +32,13 @@ The command returns when flowd has taken the request, not when the ticks have en
 			if len(args) == 2 {
 				request.Subject = args[1]
 			}
-			conn, connectErr := cluster.connect()
-			programs, err := loader.ByFileOrName(args[:1], options.Workflows, compile.Options{Steps: options.Steps, Namespace: conn.stateNamespace, Params: params})
-			if err = cmp.Or(err, connectErr); err != nil {
-				return err
-			}
-			if len(programs) > 1 {
-				return misuse{fmt.Errorf("%s holds %d workflows; give the name of one, such as %s", args[0], len(programs), programs[0].Name)}
-			}
-			if err := conn.client.Ping(cmd.Context()); err != nil {
+			conn, workflow, err := reachWorkflow(cmd.Context(), options, &cluster, params, "", args[0])
+			if err != nil {
 				return err
 			}
 			ctx, cancel := context.WithTimeout(cmd.Context(), patience)
 			defer cancel()
-			fired, err := controller.Trigger(ctx, conn.client, conn.stateNamespace, programs[0], request)
+			fired, err := controller.Trigger(ctx, conn.client, conn.stateNamespace, workflow, request)
 			if fired > 0 {
 				fmt.Fprintf(cmd.OutOrStdout(), "triggered %d\n", fired)
 			}

@@ -46,7 +46,7 @@ func (s *Session) StampData(ctx context.Context, whole bool) error {
 		return nil
 	}
 	bounds := s.config.Keeper.Bounds()
-	ownsData := len(s.inventory.of(s.run.Key, func(o *kube.Object) bool { return !bounds.HoldsData(o.Key.GroupKind()) })) > 0
+	ownsData := s.inventory.hasBesides(s.run.Key, func(o *kube.Object) bool { return !bounds.HoldsData(o.Key.GroupKind()) })
 	switch {
 	case ownsData && (whole || !s.awaitsData()):
 		return s.stampData(ctx, s.run.Subject.UID)

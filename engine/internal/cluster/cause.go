@@ -38,19 +38,19 @@ func (s *Session) explain(o owned, recreate bool) (hold.Request, error) {
 	}
 	request := s.requestFor(o.Object, brake.Attribute(evidence))
 	request.Recreate, request.Exempt = recreate, evidence.NamespaceGoing || home.run.Leaving
-	if request.Cause == brake.Unknown && !o.Firsthand() && home.run.Memory.applied[o.UID].run == 0 && !home.config.Preview {
-		// What calls for it may have yet to be restored.
-		request.Always, request.Name = true, request.Name+", from a backup"
-	}
 	if request.Cause == brake.Input {
 		request.Detail, request.ChangeID = change.what, change.id
+		if change.where.Kind != "" {
+			request.Changes = []brake.Change{change.where}
+		}
 	}
-	switch {
-	case request.Cause == brake.Input && change.where.Kind != "":
-		request.Changes = []brake.Change{change.where}
-	case request.Cause == brake.Unknown:
+	if request.Cause == brake.Unknown {
 		// Any of these may have changed, and another shard may have yet to hear of it.
 		request.Changes = home.read.queries
+		if !o.Firsthand() && home.run.Memory.applied[o.UID].run == 0 && !home.config.Preview {
+			// What calls for it may have yet to be restored.
+			request.Always, request.Name = true, request.Name+", from a backup"
+		}
 	}
 	return request, nil
 }
@@ -63,14 +63,12 @@ func (s *Session) evidenceFor(o owned, recreate bool) (e brake.Evidence, reason 
 		// A once is not repeated, so the last whole run stands for the last time that it had nothing to do.
 		last, wanted = appliedObject{step: s.read.reading.Step, run: t.pruned}, t.pruned != 0
 	}
-	// A slip may reach an object by way of the subject's status, and so only in the second run.
-	rested, since := t.atRest != 0, last.run
+	since := last.run
 	if s.config.Feedback {
-		// Or in any later one, until a whole run has left the subject alone.
-		rested, since = t.calm != 0, min(last.run, t.calm)
+		since = min(last.run, t.calm)
 	}
 	e.SubjectChanged = t.subjectChanged > since
-	e.Wanted = wanted && (rested || last.created || e.SubjectChanged && !s.config.Feedback)
+	e.Wanted = wanted && (t.rested(s.config.Feedback) || last.created || e.SubjectChanged && !s.config.Feedback)
 	if t.ticked > since {
 		e.Relayed = t.tickCause
 	}
@@ -177,11 +175,11 @@ func (s *Session) withdraw(ending outcome.Kind) {
 
 // Vetted reports whether the runs since the start have accounted for each object that a subject's reconcile owns.
 func (w *Workflow) Vetted(subject kube.Key, m *Memory) bool {
-	rested := m.trail.calm != 0 || m.trail.atRest != 0 && !w.config.Feedback
+	rested := m.trail.rested(w.config.Feedback)
 	if rested && m.trail.pruned == m.trail.run {
 		return true
 	}
-	return !w.inventory.hasElsewhere(subject) && len(w.inventory.of(subject, func(o *kube.Object) bool {
+	return !w.inventory.hasElsewhere(subject) && !w.inventory.hasBesides(subject, func(o *kube.Object) bool {
 		return rested && m.applied[o.UID].run != 0 || mark.Kept(o) || wasFired(o)
-	})) == 0
+	})
 }

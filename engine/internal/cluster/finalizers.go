@@ -38,9 +38,9 @@ func (s *Session) SetFinalizer(ctx context.Context, name string, present bool) e
 
 // needsHolding reports whether deleting the subject leaves work that the garbage collector cannot do.
 func (s *Session) needsHolding() bool {
-	return s.config.HasTeardown || len(s.inventory.of(s.run.Key, func(o *kube.Object) bool {
+	return s.config.HasTeardown || s.inventory.hasBesides(s.run.Key, func(o *kube.Object) bool {
 		return s.inReach(o.Key) || mark.Kept(o) || o.Terminating()
-	})) > 0
+	})
 }
 
 // gainsFromHolding reports whether it leaves work that flowd also does without a finalizer, but less surely.
@@ -50,9 +50,9 @@ func (s *Session) gainsFromHolding() bool {
 			return true
 		}
 	}
-	return s.orderMatters() || len(s.inventory.of(s.run.Key, func(o *kube.Object) bool {
+	return s.orderMatters() || s.inventory.hasBesides(s.run.Key, func(o *kube.Object) bool {
 		return s.canRefer(o.Key) && !s.isShelter(o) && !ownsItsClaims(o) || mark.Kept(o) || o.Terminating()
-	})) > 0
+	})
 }
 
 // HoldIfNeeded covers a run that had no effect, and a finalizer that someone removed.

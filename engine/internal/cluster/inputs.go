@@ -73,6 +73,15 @@ func (t *trail) begin(subject *kube.Object) {
 	}
 }
 
+// rested reports whether a slip would have shown by now. It may reach an object by way of the subject's status,
+// and so only in the second run. With feedback that may be any run, until a whole one has left the subject alone.
+func (t *trail) rested(feedback bool) bool {
+	if feedback {
+		return t.calm != 0
+	}
+	return t.atRest != 0
+}
+
 // forgetAnswers drops those that the run did not ask for. Until a run has named every object they are kept,
 // since one that waits does not get to all of its reads.
 func (t *trail) forgetAnswers(asked int) {

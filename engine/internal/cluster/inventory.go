@@ -153,14 +153,22 @@ func (i *inventory) changed(before, after *kube.Object) {
 
 // of returns the subject's objects that are known, but for those spared. Only check says whether those are all.
 func (i *inventory) of(subject kube.Key, spared func(*kube.Object) bool) (found []owned) {
-	i.indexing.Lock()
-	objects := slices.Clone(i.bySubject[subject])
-	i.indexing.Unlock()
-	for _, o := range slices.DeleteFunc(objects, spared) {
+	for _, o := range slices.DeleteFunc(i.snapshot(subject), spared) {
 		m, _ := mark.Of(o)
 		found = append(found, owned{o, m})
 	}
 	return found
+}
+
+// hasBesides reports whether the subject has an object that is not spared. It parses no mark.
+func (i *inventory) hasBesides(subject kube.Key, spared func(*kube.Object) bool) bool {
+	return slices.ContainsFunc(i.snapshot(subject), func(o *kube.Object) bool { return !spared(o) })
+}
+
+func (i *inventory) snapshot(subject kube.Key) holdings {
+	i.indexing.Lock()
+	defer i.indexing.Unlock()
+	return slices.Clone(i.bySubject[subject])
 }
 
 func (i *inventory) holds(subject, key kube.Key, uid string) bool {

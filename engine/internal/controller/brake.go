@@ -210,10 +210,10 @@ func (p pass) vote(poll brake.Poll) (moved bool, err error) {
 
 // callRoll first makes sure that the changes have woken all who read them. Each watch reports a change in its own time.
 func (p pass) callRoll(changes []brake.Change) error {
+	if p.program.Preview != nil {
+		changes = nil
+	}
 	for _, c := range changes {
-		if p.program.Preview != nil {
-			break
-		}
 		if err := p.cache.CatchUp(p.ctx, schema.FromAPIVersionAndKind(c.APIVersion, c.Kind), c.Namespace, c.Name, p.shard.Whole()); err != nil {
 			return fmt.Errorf("count the deletes that follow from a change: %w", err)
 		}

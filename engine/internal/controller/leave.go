@@ -34,18 +34,9 @@ func (p pass) confirmDeparture() standing {
 	// Should it match again, it needs a run whatever its version.
 	p.track.version = ""
 	resource, live, err := p.getLive()
-	if err == nil && live != nil {
-		err = p.stillUnmatched(live)
-	}
 	doubted, byEdit := false, false
-	if err == nil {
-		doubted, err = p.arrivedUnmatched(live)
-	}
-	if byEdit = err == nil && p.isReleased(live); err == nil && live != nil && !doubted && !byEdit {
-		byEdit, err = p.fellOutByEdit(live)
-	}
-	if err == nil && live != nil && !doubted && !byEdit {
-		doubted = p.fellOutBySchema(live, resource)
+	if err == nil && live != nil {
+		doubted, byEdit, err = p.whyUnmatched(live, resource)
 	}
 	switch {
 	case err != nil:
@@ -55,6 +46,23 @@ func (p pass) confirmDeparture() standing {
 		return p.release(live, resource)
 	}
 	return p.leave(live, resource, doubted)
+}
+
+// whyUnmatched says of an object that no trigger matches whether nobody may have meant that, or an edit let it go.
+func (p *pass) whyUnmatched(live *kube.Object, resource kube.Resource) (doubted, byEdit bool, err error) {
+	if err := p.stillUnmatched(live); err != nil {
+		return false, false, err
+	}
+	if doubted, err = p.arrivedUnmatched(live); doubted || err != nil {
+		return doubted, false, err
+	}
+	if p.isReleased(live) {
+		return false, true, nil
+	}
+	if byEdit, err = p.fellOutByEdit(live); byEdit || err != nil {
+		return false, byEdit, err
+	}
+	return p.fellOutBySchema(live, resource), false, nil
 }
 
 func (p pass) getLive() (kube.Resource, *kube.Object, error) {

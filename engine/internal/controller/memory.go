@@ -23,8 +23,9 @@ func (p *pass) takeUpProgress(found match) (*cluster.Session, run.Result) {
 	if err := p.openJournal(); err != nil || p.journal == nil {
 		return nil, resultOf(err)
 	}
-	self, afresh := found.object, false
-	if p.lacksMemory(self) {
+	self := found.object
+	afresh := p.lacksMemory(self)
+	if afresh {
 		// A restore may have brought it since the start.
 		if err := p.shelf.Look(p.ctx, self.Key); err != nil {
 			return nil, resultOf(err)
@@ -33,8 +34,9 @@ func (p *pass) takeUpProgress(found match) (*cluster.Session, run.Result) {
 		if err := p.openJournal(); err != nil {
 			return nil, resultOf(err)
 		}
+		afresh = p.lacksMemory(self)
 	}
-	if afresh = p.lacksMemory(self); afresh {
+	if afresh {
 		_, _ = p.ownReader().Get(kube.Secrets, p.shelf.Key(self.Key))
 		session := p.begin(self, found.resource, false)
 		if !session.Ask(p.cluster.AfreshRequest(self))[0] {

@@ -14,7 +14,7 @@ import (
 // arrivedUnmatched reports whether an object that no trigger matches has come from a backup, rather than left.
 // It may match once the rest has arrived, such as its status.
 func (p *pass) arrivedUnmatched(live *kube.Object) (bool, error) {
-	if live == nil || live.Terminating() || p.subject.uid == live.UID {
+	if live.Terminating() || p.subject.uid == live.UID {
 		return false, nil
 	}
 	if err := p.cluster.Loaded(p.track.reader); outcome.IsPending(err) {

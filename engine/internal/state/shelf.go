@@ -65,7 +65,7 @@ func (s *Shelf) Load(ctx context.Context) ([]mark.Subject, error) {
 		for _, secret := range page.Objects {
 			s.found = true
 			var subject mark.Subject
-			if json.Unmarshal([]byte(secret.Annotation(subjectAnnotation)), &subject) == nil && s.keyOf(subject.Key()) == secret.Key {
+			if json.Unmarshal([]byte(secret.Annotation(subjectAnnotation)), &subject) == nil && s.Key(subject.Key()) == secret.Key {
 				if s.mine != nil && !s.mine(subject.Key()) {
 					continue
 				}
@@ -117,7 +117,8 @@ func shelve(secret *kube.Object) shelved {
 	return shelved{version: versionOf(secret), content: content, err: err, restored: !secret.Firsthand()}
 }
 
-func (s *Shelf) keyOf(subject kube.Key) kube.Key {
+// Key names the Secret of a subject's progress.
+func (s *Shelf) Key(subject kube.Key) kube.Key {
 	name, _ := json.Marshal(subject) // Plain fields always marshal.
 	sum := sha256.Sum256(name)
 	key := s.ledger.key
@@ -141,12 +142,9 @@ func (s *Shelf) put(name string, held shelved) {
 	}
 }
 
-// Key names the Secret of a subject's progress.
-func (s *Shelf) Key(subject kube.Key) kube.Key { return s.keyOf(subject) }
-
 // Look reads a subject's progress from the server, where a restore may have put it since Load.
 func (s *Shelf) Look(ctx context.Context, subject kube.Key) error {
-	return s.refresh(ctx, s.keyOf(subject))
+	return s.refresh(ctx, s.Key(subject))
 }
 
 // Has reports whether a subject may have progress, sound or not.
@@ -157,7 +155,7 @@ func (s *Shelf) Has(subject kube.Key) bool {
 	if empty {
 		return false
 	}
-	return s.get(s.keyOf(subject).Name).exists()
+	return s.get(s.Key(subject).Name).exists()
 }
 
 // refresh reads a Secret again. If a sound one has been deleted, what it held is kept, so that nothing runs twice.
