@@ -48,7 +48,7 @@ image: ## Build bin/flowd-image.tar, and push it to IMAGE_REPOSITORY if that is 
 		-platforms "$(IMAGE_PLATFORMS)" -repository "$(IMAGE_REPOSITORY)" -tag "$(IMAGE_TAG)"
 
 generate: ## Rewrite the JSON Schema, and the parts of the manual that come from the code
-	go test ./engine ./engine/internal/script -count 1 -update
+	go test ./engine ./engine/internal/testkit/script -count 1 -update
 	go test ./engine/cli -count 1 -run Tutorial -tutorial
 
 generate-deploy: ## Rewrite the chart's CRD, policy and workflows, and the plain manifests; needs helm
@@ -65,10 +65,10 @@ test: ## Run the tests; GOTESTFLAGS adds flags such as -race
 	go test -timeout 60m $(UNRACED)
 
 test-model: ## Run the model test on SEEDS seeds, from SEED on
-	go test ./engine/internal/model -count 1 -timeout 0 -v -run 'TestModel|TestEffects' -seed $(SEED) -seeds $(SEEDS)
+	go test ./engine/internal/testkit/model -count 1 -timeout 0 -v -run 'TestModel|TestEffects' -seed $(SEED) -seeds $(SEEDS)
 
 soak: ## Churn SUBJECTS subjects under faults for SOAK, and check the result and the resources used
-	go test ./engine/internal/model -count 1 -timeout 0 -v -run TestSoak -seed $(SEED) -soak $(SOAK) -subjects $(SUBJECTS)
+	go test ./engine/internal/testkit/model -count 1 -timeout 0 -v -run TestSoak -seed $(SEED) -soak $(SOAK) -subjects $(SUBJECTS)
 
 test-crash: ## Kill flowd at every write of the examples, and of the shipped workflows' main scripts
 	go test -v -count 1 -timeout 0 $(GOTESTFLAGS) ./testscripts -run '^TestCrashes$$' -crash-all -crash-sample 0 $(CRASHFLAGS)

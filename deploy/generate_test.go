@@ -33,7 +33,7 @@ var rightsParams = map[string]map[string]string{
 }
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {
-	const source = "../engine/internal/resource/"
+	const source = "../engine/internal/store/workflowcrd/"
 	current(t, "chart/crds/workflows.yaml", generatedMark+string(must(os.ReadFile(source+"crd.yaml"))))
 	var policy []map[string]any
 	for _, object := range objectsIn(must(os.ReadFile(source + "policy.yaml"))) {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"flowd.dev/flowd/engine/internal/compile"
-	"flowd.dev/flowd/engine/internal/loader"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/loader"
 	"flowd.dev/flowd/steps"
 )
 

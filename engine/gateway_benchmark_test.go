@@ -17,16 +17,16 @@ import (
 	"testing"
 	"time"
 
-	"flowd.dev/flowd/engine/internal/compile"
-	"flowd.dev/flowd/engine/internal/expression"
-	"flowd.dev/flowd/engine/internal/outcome"
-	"flowd.dev/flowd/engine/internal/outside"
-	"flowd.dev/flowd/engine/internal/plugin"
-	"flowd.dev/flowd/engine/internal/program"
-	"flowd.dev/flowd/engine/internal/run"
-	"flowd.dev/flowd/engine/internal/secret"
-	"flowd.dev/flowd/engine/internal/source"
-	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/data/secret"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/lang/source"
+	"flowd.dev/flowd/engine/internal/runtime/interpreter"
+	"flowd.dev/flowd/engine/internal/runtime/slowcall"
 	"flowd.dev/flowd/steps"
 	"flowd.dev/flowd/workflows"
 )
@@ -65,7 +65,7 @@ func TestLargeGatewayClassStaysWithinLimits(t *testing.T) { deployClass(t, 5000)
 type largeClass struct {
 	plugin.Door
 	program *program.Program
-	calls   *outside.Calls
+	calls   *slowcall.Calls
 	secrets *secret.Set
 	// objects holds each under every query that finds it.
 	objects map[[3]string][]plugin.Object
@@ -85,7 +85,7 @@ func deployClass(t testing.TB, routes int) *largeClass {
 	defer device.Close()
 	c := &largeClass{
 		program: compileGatewayClass(t, "bigips=['"+device.URL+"']", "insecure=true"),
-		calls:   &outside.Calls{Pool: &outside.Pool{}, Wake: func() {}}, objects: map[[3]string][]plugin.Object{},
+		calls:   &slowcall.Calls{Pool: &slowcall.Pool{}, Wake: func() {}}, objects: map[[3]string][]plugin.Object{},
 	}
 	c.populate(t, routes)
 	result := c.run()
@@ -161,10 +161,10 @@ func (c *largeClass) populate(t testing.TB, routes int) {
 	}
 }
 
-func (c *largeClass) run() run.Result {
+func (c *largeClass) run() interpreter.Result {
 	c.secrets = &secret.Set{}
 	env := &expression.Env{Now: time.Now, Secrets: c.secrets}
-	return run.Steps(context.Background(), run.Setting{Program: c.program, Door: c, Env: env, Calls: c.calls}, run.Reconcile)
+	return interpreter.Steps(context.Background(), interpreter.Setting{Program: c.program, Door: c, Env: env, Calls: c.calls}, interpreter.Reconcile)
 }
 
 func (c *largeClass) Read(_ context.Context, q plugin.Query) ([]plugin.Object, error) {

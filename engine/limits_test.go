@@ -17,17 +17,17 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"flowd.dev/flowd/engine/internal/compile"
-	"flowd.dev/flowd/engine/internal/expression"
-	"flowd.dev/flowd/engine/internal/manifest"
-	"flowd.dev/flowd/engine/internal/outcome"
-	"flowd.dev/flowd/engine/internal/outside"
-	"flowd.dev/flowd/engine/internal/plugin"
-	"flowd.dev/flowd/engine/internal/program"
-	"flowd.dev/flowd/engine/internal/run"
-	"flowd.dev/flowd/engine/internal/secret"
-	"flowd.dev/flowd/engine/internal/source"
-	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/data/secret"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/lang/source"
+	"flowd.dev/flowd/engine/internal/runtime/interpreter"
+	"flowd.dev/flowd/engine/internal/runtime/slowcall"
+	"flowd.dev/flowd/engine/internal/tools/objectfile"
 	"flowd.dev/flowd/steps"
 )
 
@@ -143,7 +143,7 @@ func TestLimitsOfOtherYAML(t *testing.T) {
 	if err := os.WriteFile(path, []byte(bomb), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := manifest.Read([]string{path}, nil); err == nil || !strings.Contains(err.Error(), "objects.yaml: aliases expand") {
+	if _, err := objectfile.Read([]string{path}, nil); err == nil || !strings.Contains(err.Error(), "objects.yaml: aliases expand") {
 		t.Errorf("a file of objects gives %v", err)
 	}
 	for text, want := range map[string]string{bomb: "aliases expand", strings.Repeat("- 1\n", 250_001): "more than 500000 lines"} {
@@ -165,7 +165,7 @@ func (crowded) At(plugin.Reading)   {}
 
 func (c crowded) Read(context.Context, plugin.Query) ([]plugin.Object, error) { return c.objects, nil }
 
-func runSteps(t *testing.T, text string, shrink int64) (result run.Result, spent cost) {
+func runSteps(t *testing.T, text string, shrink int64) (result interpreter.Result, spent cost) {
 	p, _, err := loadSteps(t, text)
 	if err != nil {
 		t.Fatal(err)
@@ -175,8 +175,8 @@ func runSteps(t *testing.T, text string, shrink int64) (result run.Result, spent
 	defer cancel()
 	door := crowded{objects: make([]plugin.Object, 1000)}
 	env := &expression.Env{Now: time.Now, Secrets: &secret.Set{}, Budget: &expression.Budget{Shrink: shrink}}
-	setting := run.Setting{Program: p, Door: door, Env: env, Calls: &outside.Calls{Pool: &outside.Pool{}}}
-	spent = costOf(func() { result = run.Steps(ctx, setting, run.Reconcile) })
+	setting := interpreter.Setting{Program: p, Door: door, Env: env, Calls: &slowcall.Calls{Pool: &slowcall.Pool{}}}
+	spent = costOf(func() { result = interpreter.Steps(ctx, setting, interpreter.Reconcile) })
 	return result, spent
 }
 

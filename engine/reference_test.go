@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"flowd.dev/flowd/engine/internal/reference"
+	"flowd.dev/flowd/engine/internal/tools/reference"
 	"flowd.dev/flowd/steps"
 )
 

@@ -10,11 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/controller"
-	"flowd.dev/flowd/engine/internal/inspect"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/state"
-	"flowd.dev/flowd/engine/internal/status"
+	"flowd.dev/flowd/engine/internal/runtime/controller"
+	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+	"flowd.dev/flowd/engine/internal/tools/inspect"
 )
 
 type approveCommand struct {
@@ -52,13 +53,13 @@ func (a *approveCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	front, err := state.FindFront(cmd.Context(), conn.client, conn.stateNamespace, workflow.ID())
+	front, err := statesecret.FindFront(cmd.Context(), conn.client, conn.stateNamespace, mark.WorkflowOf(workflow))
 	if err != nil {
 		return err
 	}
-	holds := status.On(front).Held
+	holds := workflowstatus.On(front).Held
 	if len(holds) == 0 {
-		fmt.Fprintf(cmd.ErrOrStderr(), "workflow %s holds nothing\n", workflow.ID())
+		fmt.Fprintf(cmd.ErrOrStderr(), "workflow %s holds nothing\n", mark.WorkflowOf(workflow))
 		return nil
 	}
 	inspect.PrintHeld(cmd.OutOrStdout(), holds, time.Now())
@@ -87,7 +88,7 @@ func confirm(cmd *cobra.Command) error {
 	return errors.New("nothing was approved; --yes approves without asking")
 }
 
-func (a *approveCommand) approve(cmd *cobra.Command, client *kube.Client, front kube.Key, holds []status.Held) error {
+func (a *approveCommand) approve(cmd *cobra.Command, client *kube.Client, front kube.Key, holds []workflowstatus.Held) error {
 	if err := controller.Approve(cmd.Context(), client, front, holds); err != nil {
 		return err
 	}
@@ -99,9 +100,9 @@ func (a *approveCommand) approve(cmd *cobra.Command, client *kube.Client, front 
 	} else if err != nil {
 		return err
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "approved %d\n", status.Total(holds))
+	fmt.Fprintf(cmd.OutOrStdout(), "approved %d\n", workflowstatus.Total(holds))
 	if len(left) > 0 {
-		fmt.Fprintf(cmd.ErrOrStderr(), "what is held has changed since the list was made, and %d are held now\n", status.Total(left))
+		fmt.Fprintf(cmd.ErrOrStderr(), "what is held has changed since the list was made, and %d are held now\n", workflowstatus.Total(left))
 	}
 	return nil
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"flowd.dev/flowd/engine/internal/bundle"
-	"flowd.dev/flowd/engine/internal/catalog"
-	"flowd.dev/flowd/engine/internal/compile"
-	"flowd.dev/flowd/engine/internal/rights"
+	"flowd.dev/flowd/engine/internal/kube/catalog"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/tools/bundle"
+	"flowd.dev/flowd/engine/internal/tools/rights"
 )
 
 func newBundleCommand(options Options) *cobra.Command {

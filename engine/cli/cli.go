@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"flowd.dev/flowd/engine/internal/compile"
+	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/schema"
 )

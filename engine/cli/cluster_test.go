@@ -14,10 +14,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/sandbox"
-	"flowd.dev/flowd/engine/internal/status"
-	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 )
 
 const fixtures = "../../testscripts/fixtures/"
@@ -122,7 +122,7 @@ func (r request) fieldSelector() string {
 
 // isPeriodic is true of the requests whose number goes with time and not with the work: a Lease's, and a file's status.
 func (r request) isPeriodic() bool {
-	return r.ObjectRef.Resource == "leases" || r.ObjectRef.Resource == "secrets" && strings.Contains(r.RequestURI, url.QueryEscape(status.Manager))
+	return r.ObjectRef.Resource == "leases" || r.ObjectRef.Resource == "secrets" && strings.Contains(r.RequestURI, url.QueryEscape(workflowstatus.Manager))
 }
 
 // requests returns flowd's others, oldest first.

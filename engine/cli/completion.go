@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/source"
+	"flowd.dev/flowd/engine/internal/lang/source"
 )
 
 // addCompletion completes what all commands share: a WORKFLOW argument and the formats of -o.

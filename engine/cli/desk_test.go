@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"testing"
 
-	"flowd.dev/flowd/engine/internal/sandbox"
+	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 )
 
 // A desk is an author's machine: an empty folder outside the checkout, the installed flowd, the sandbox's

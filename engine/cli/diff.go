@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"flowd.dev/flowd/engine/internal/fieldcheck"
-	"flowd.dev/flowd/engine/internal/preview"
+	"flowd.dev/flowd/engine/internal/runtime/fieldcheck"
+	"flowd.dev/flowd/engine/internal/tools/preview"
 )
 
 func newDiffCommand(options Options) *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/reference"
-	"flowd.dev/flowd/engine/internal/script"
+	"flowd.dev/flowd/engine/internal/testkit/script"
+	"flowd.dev/flowd/engine/internal/tools/reference"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/internal/spelling"
 )

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/compile"
-	"flowd.dev/flowd/engine/internal/graph"
-	"flowd.dev/flowd/engine/internal/source"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/source"
+	"flowd.dev/flowd/engine/internal/tools/graph"
 )
 
 func newGraphCommand(options Options) *cobra.Command {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/reference"
-	"flowd.dev/flowd/engine/internal/scaffold"
+	"flowd.dev/flowd/engine/internal/tools/reference"
+	"flowd.dev/flowd/engine/internal/tools/scaffold"
 )
 
 const madeByInit = `Made %s:

@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"time"
 
-	"flowd.dev/flowd/engine/internal/metrics"
-	"flowd.dev/flowd/engine/internal/replica"
+	"flowd.dev/flowd/engine/internal/runtime/metrics"
+	"flowd.dev/flowd/engine/internal/runtime/replica"
 )
 
 const probeTimeout = 10 * time.Second

@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 
-	"flowd.dev/flowd/engine/internal/compile"
-	"flowd.dev/flowd/engine/internal/loader"
-	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/lang/program"
 )
 
 // reachWorkflow finds the one workflow that an argument names, and checks that the cluster answers.

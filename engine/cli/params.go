@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/compile"
+	"flowd.dev/flowd/engine/internal/lang/compile"
 )
 
 // paramFlags is the repeated --param.

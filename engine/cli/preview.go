@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/compile"
-	"flowd.dev/flowd/engine/internal/loader"
-	"flowd.dev/flowd/engine/internal/preview"
-	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/tools/preview"
 	"flowd.dev/flowd/internal/bounded"
 	"flowd.dev/flowd/internal/textfile"
 )

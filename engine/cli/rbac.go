@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/bundle"
+	"flowd.dev/flowd/engine/internal/tools/bundle"
 )
 
 func newRBACCommand(options Options) *cobra.Command {

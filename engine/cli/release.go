@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/compile"
-	"flowd.dev/flowd/engine/internal/controller"
-	"flowd.dev/flowd/engine/internal/loader"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/runtime/controller"
 )
 
 func newReleaseCommand(options Options) *cobra.Command {

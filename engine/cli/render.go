@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"flowd.dev/flowd/engine/internal/catalog"
-	"flowd.dev/flowd/engine/internal/manifest"
-	"flowd.dev/flowd/engine/internal/overlay"
-	"flowd.dev/flowd/engine/internal/preview"
-	"flowd.dev/flowd/engine/internal/program"
+	"flowd.dev/flowd/engine/internal/kube/catalog"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/tools/objectfile"
+	"flowd.dev/flowd/engine/internal/tools/overlay"
+	"flowd.dev/flowd/engine/internal/tools/preview"
 )
 
 type renderCommand struct {
@@ -67,7 +67,7 @@ func (r *renderCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	options.Now, options.Ticks = now, r.tick
 	files := overlay.Files{Namespace: r.namespace}
-	if files.Objects, err = manifest.Read(append(r.objects, args[1:]...), cmd.InOrStdin()); err != nil {
+	if files.Objects, err = objectfile.Read(append(r.objects, args[1:]...), cmd.InOrStdin()); err != nil {
 		return err
 	}
 	crds, err := catalog.ReadCRDs(r.crds)
@@ -75,7 +75,7 @@ func (r *renderCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	for _, crd := range crds {
-		files.CRDs = append(files.CRDs, manifest.Document{Content: crd, Place: "--crds"})
+		files.CRDs = append(files.CRDs, objectfile.Document{Content: crd, Place: "--crds"})
 	}
 	result, err := preview.Offline(cmd.Context(), options, files)
 	if err != nil {

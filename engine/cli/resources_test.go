@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/resource"
-	"flowd.dev/flowd/engine/internal/status"
+	"flowd.dev/flowd/engine/internal/store/workflowcrd"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
 // colours copies each Widget's colour, needs a finalizer on it, and gives it a timer.
@@ -35,7 +35,7 @@ spec:
 // newResources gives a cluster in which the Workflows of the default namespace may do anything.
 func newResources(t testing.TB) workload {
 	w := newWorkload(t, colours)
-	check(t, w.apply(resource.CRD))
+	check(t, w.apply(workflowcrd.CRD))
 	check(t, w.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: workflows},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, namespace: default, name: default}]}`))
 	await(t, w.Done(), func() error {
@@ -89,7 +89,7 @@ func (w workload) reports(name, reason string, ready int) func() error {
 	return func() error {
 		live, err := w.client.Get(w.t.Context(), kube.Workflows, kube.Workflows.Key("default", name))
 		check(w.t, err)
-		if s := status.On(live); len(s.Conditions) != 1 || s.Conditions[0].Reason != reason || s.Subjects.Ready != ready {
+		if s := workflowstatus.On(live); len(s.Conditions) != 1 || s.Conditions[0].Reason != reason || s.Subjects.Ready != ready {
 			return fmt.Errorf("the status is %+v, want %s with %d ready", s, reason, ready)
 		}
 		return nil

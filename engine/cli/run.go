@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/compile"
-	"flowd.dev/flowd/engine/internal/controller"
-	"flowd.dev/flowd/engine/internal/egress"
-	"flowd.dev/flowd/engine/internal/fieldcheck"
-	"flowd.dev/flowd/engine/internal/loader"
-	"flowd.dev/flowd/engine/internal/metrics"
-	"flowd.dev/flowd/engine/internal/program"
-	"flowd.dev/flowd/engine/internal/replica"
+	"flowd.dev/flowd/engine/internal/kube/dialer"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/runtime/controller"
+	"flowd.dev/flowd/engine/internal/runtime/fieldcheck"
+	"flowd.dev/flowd/engine/internal/runtime/metrics"
+	"flowd.dev/flowd/engine/internal/runtime/replica"
 )
 
 // mostShards keeps the renewal of all their Leases well within their duration.
@@ -26,7 +26,7 @@ type runCommand struct {
 	cluster clusterFlags
 	params  paramFlags
 	log     logFlags
-	hosts   egress.Allowlist
+	hosts   dialer.Allowlist
 	listen  string
 	elect   bool
 	shards  int
@@ -73,7 +73,7 @@ func (r *runCommand) checkFlags(hasFiles bool) error {
 	case r.shards > 1 && !r.elect:
 		return misuse{errors.New("--shards needs --leader-elect, as replicas share the shards through Leases")}
 	case !r.hosts.Empty() && hasFiles:
-		return misuse{egress.ErrOnlyResources}
+		return misuse{dialer.ErrOnlyResources}
 	case len(r.params) > 0 && !hasFiles:
 		return misuse{errors.New("--param needs a workflow's file; a Workflow resource takes the defaults of its params")}
 	}
@@ -138,7 +138,7 @@ func (r *runCommand) replicaOptions(conn connection, hasFiles bool) replica.Opti
 	}}
 	if hasFiles {
 		// Files are as trusted as whoever runs flowd.
-		options.Dial = egress.Anywhere
+		options.Dial = dialer.Anywhere
 	}
 	if r.elect {
 		options.Shards = r.shards

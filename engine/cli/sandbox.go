@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/sandbox"
+	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 )
 
 func newSandboxCommand() *cobra.Command {

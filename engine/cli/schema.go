@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/reference"
-	"flowd.dev/flowd/engine/internal/resource"
-	"flowd.dev/flowd/engine/internal/scaffold"
+	"flowd.dev/flowd/engine/internal/store/workflowcrd"
+	"flowd.dev/flowd/engine/internal/tools/reference"
+	"flowd.dev/flowd/engine/internal/tools/scaffold"
 )
 
 func newSchemaCommand(options Options) *cobra.Command {
@@ -23,7 +23,7 @@ flowd has. An editor that uses yaml-language-server finds it by a comment at the
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if crd {
-				_, err := fmt.Fprint(cmd.OutOrStdout(), resource.CRD)
+				_, err := fmt.Fprint(cmd.OutOrStdout(), workflowcrd.CRD)
 				return err
 			}
 			text, err := reference.JSONSchema(options.Steps)

@@ -10,10 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/compile"
-	"flowd.dev/flowd/engine/internal/inspect"
-	"flowd.dev/flowd/engine/internal/loader"
-	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/tools/inspect"
 )
 
 type statusCommand struct {
@@ -90,7 +91,7 @@ func (s *statusCommand) inspect(ctx context.Context, inspector inspect.Inspector
 	programs, err := loader.ByFileOrName(args[:1], s.options.Workflows, compile.Options{Steps: s.options.Steps, Namespace: namespace, Params: s.params})
 	workflows := make([]inspect.Workflow, len(programs))
 	for i := 0; i < len(programs) && err == nil; i++ {
-		workflows[i], err = inspector.One(ctx, programs[i].ID(), strings.Join(args[1:], ""))
+		workflows[i], err = inspector.One(ctx, mark.WorkflowOf(programs[i]), strings.Join(args[1:], ""))
 	}
 	return workflows, err
 }

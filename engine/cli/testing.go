@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/crash"
-	"flowd.dev/flowd/engine/internal/sandbox"
-	"flowd.dev/flowd/engine/internal/script"
-	"flowd.dev/flowd/engine/internal/testrun"
+	"flowd.dev/flowd/engine/internal/testkit/crash"
+	"flowd.dev/flowd/engine/internal/testkit/sandbox"
+	"flowd.dev/flowd/engine/internal/testkit/script"
+	"flowd.dev/flowd/engine/internal/testkit/testrun"
 )
 
 type testCommand struct {

@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/controller"
-	"flowd.dev/flowd/engine/internal/state"
+	"flowd.dev/flowd/engine/internal/runtime/controller"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
 func newTriggerCommand(options Options) *cobra.Command {
 	var cluster clusterFlags
 	var params paramFlags
-	var request state.Request
+	var request statesecret.Request
 	var patience time.Duration
 	cmd := &cobra.Command{
 		Use:   "trigger WORKFLOW [SUBJECT]",

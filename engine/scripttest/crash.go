@@ -7,9 +7,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"flowd.dev/flowd/engine/internal/crash"
-	"flowd.dev/flowd/engine/internal/script"
-	"flowd.dev/flowd/engine/internal/testrun"
+	"flowd.dev/flowd/engine/internal/testkit/crash"
+	"flowd.dev/flowd/engine/internal/testkit/script"
+	"flowd.dev/flowd/engine/internal/testkit/testrun"
 )
 
 // CrashOptions are the flags --crash-sample, --crash-seed and --crash-at of flowd test. The zero value tries every kill.

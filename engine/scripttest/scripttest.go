@@ -10,8 +10,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"flowd.dev/flowd/engine/cli"
-	"flowd.dev/flowd/engine/internal/sandbox"
-	"flowd.dev/flowd/engine/internal/script"
+	"flowd.dev/flowd/engine/internal/testkit/sandbox"
+	"flowd.dev/flowd/engine/internal/testkit/script"
 )
 
 // Params gives testscript the commands and the set-up for a flowd made of these options. Set Dir or Files in it,

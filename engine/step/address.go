@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"flowd.dev/flowd/engine/internal/object"
-	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/engine/internal/data/object"
+	"flowd.dev/flowd/engine/internal/data/value"
 )
 
 // An Address picks objects. Embed it in a step to give it the usual inputs. The zero Address means self.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"flowd.dev/flowd/engine/internal/outcome"
-	"flowd.dev/flowd/engine/internal/plugin"
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
 )
 
 // Object is a Kubernetes object as plain values: maps, []any, strings, int64, float64 and booleans.

@@ -3,7 +3,7 @@ package step
 import (
 	"encoding/json"
 
-	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/data/outcome"
 )
 
 // Key identifies this step and loop item in this firing of a tick or `once`. It is the same after a retry or a

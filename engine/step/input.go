@@ -1,6 +1,6 @@
 package step
 
-import "flowd.dev/flowd/engine/internal/plugin"
+import "flowd.dev/flowd/engine/internal/data/plugin"
 
 // Lazy is an input that the step evaluates itself, with the variables named in the field's vars tag.
 // A Lazy[bool] is a condition: nil counts as false.

@@ -1,8 +1,8 @@
 package step
 
 import (
-	"flowd.dev/flowd/engine/internal/partial"
-	"flowd.dev/flowd/engine/internal/plugin"
+	"flowd.dev/flowd/engine/internal/data/partial"
+	"flowd.dev/flowd/engine/internal/data/plugin"
 )
 
 // A Needer is a step that says which calls it may make, from which `flowd rbac` works out a workflow's rights.

@@ -5,7 +5,7 @@ import (
 	"net"
 	"time"
 
-	"flowd.dev/flowd/engine/internal/plugin"
+	"flowd.dev/flowd/engine/internal/data/plugin"
 )
 
 // Work is a call to something other than the cluster.

@@ -19,7 +19,7 @@ import (
 	"context"
 	"errors"
 
-	"flowd.dev/flowd/engine/internal/outcome"
+	"flowd.dev/flowd/engine/internal/data/outcome"
 )
 
 // A Step does one thing. A reconcile runs it again and again, so it must change nothing the second time.

@@ -1,8 +1,8 @@
 package step
 
 import (
-	"flowd.dev/flowd/engine/internal/object"
-	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/engine/internal/data/object"
+	"flowd.dev/flowd/engine/internal/data/value"
 )
 
 // Field returns the value at a path of map keys, and whether there is one.

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/engine/internal/data/value"
 )
 
 // A Resource is how the server serves a kind.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/engine/internal/data/value"
 )
 
 // ManagersOf asks the server who has set the field at a path of map keys. It needs only the right that a watch does.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
-	"flowd.dev/flowd/engine/internal/value"
+	"flowd.dev/flowd/engine/internal/data/value"
 )
 
 // ManagerPrefix starts the name of every field manager of flowd's.

@@ -1,0 +1,95 @@
+// Package object states facts about Kubernetes objects held as map[string]any. It knows no cluster.
+package object
+
+import (
+	"strconv"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+)
+
+// KeepAnnotation, set to "true" by anyone, forbids flowd to delete the object.
+const KeepAnnotation = "flowd.dev/keep"
+
+const (
+	whyAbsent = "it does not exist"
+	whyStale  = "its controller has not seen the latest change"
+)
+
+// Condition returns the entry of status.conditions that has this type, or nil.
+func Condition(obj map[string]any, conditionType string) map[string]any {
+	for _, item := range list(obj, "status", "conditions") {
+		if condition, _ := item.(map[string]any); condition["type"] == conditionType {
+			return condition
+		}
+	}
+	return nil
+}
+
+// ConditionTrue reports whether a condition is True for the object's present generation, going by
+// its own observedGeneration, else the status's, if either is there. If not, why is a short phrase.
+func ConditionTrue(obj map[string]any, conditionType string) (ok bool, why string) {
+	condition := Condition(obj, conditionType)
+	if condition == nil {
+		return false, "it has no " + conditionType + " condition yet"
+	}
+	observed, found := integer(condition, "observedGeneration")
+	if found && isBehind(obj, observed) || !found && statusIsStale(obj) {
+		return false, whyStale
+	}
+	if status(condition) != "True" {
+		return false, describe(condition)
+	}
+	return true, ""
+}
+
+func statusIsStale(obj map[string]any) bool {
+	observed, found := integer(obj, "status", "observedGeneration")
+	return found && isBehind(obj, observed)
+}
+
+func isBehind(obj map[string]any, observed int64) bool {
+	return observed < count(obj, "metadata", "generation")
+}
+
+func status(condition map[string]any) string {
+	return value.String(condition, "status")
+}
+
+// describe leaves out the condition's message, which may change often and would churn a status.
+func describe(condition map[string]any) string {
+	state := status(condition)
+	if state == "" {
+		state = "Unknown"
+	}
+	phrase := value.String(condition, "type") + " is " + state
+	if reason := value.String(condition, "reason"); reason != "" {
+		phrase += " (" + reason + ")"
+	}
+	return phrase
+}
+
+func list(obj map[string]any, path ...string) []any {
+	field, _ := value.Field(obj, path...)
+	items, _ := field.([]any)
+	return items
+}
+
+// integer also reads digits in a string, which is how some controllers write observedGeneration.
+func integer(obj map[string]any, path ...string) (int64, bool) {
+	field, found := value.Field(obj, path...)
+	if !found {
+		return 0, false
+	}
+	text, err := value.Text(field)
+	if err != nil {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	return n, err == nil
+}
+
+// count reads a number that the API leaves out when it is zero.
+func count(obj map[string]any, path ...string) int64 {
+	n, _ := integer(obj, path...)
+	return n
+}

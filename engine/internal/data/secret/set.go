@@ -1,0 +1,176 @@
+// Package secret remembers the secret text that a run has seen, and masks it in what leaves the engine.
+package secret
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+)
+
+const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// Set is the secret text of one run. The zero value is empty, and a nil Set stays empty.
+// It is not safe for concurrent use: even Mask and In change it.
+type Set struct {
+	// seen holds each text, and whether its base64 decoding has been remembered too.
+	seen map[string]bool
+	// pending is not yet in index. Most runs that read a Secret never search for it.
+	pending []string
+	index   trie
+}
+
+// Len grows whenever the set does.
+func (s *Set) Len() int {
+	if s == nil {
+		return 0
+	}
+	return len(s.seen)
+}
+
+// Empty reports whether nothing has been remembered.
+func (s *Set) Empty() bool {
+	return s == nil || len(s.seen) == 0
+}
+
+// AddObject remembers the values of obj if it is a v1 Secret, and does nothing otherwise.
+func (s *Set) AddObject(obj map[string]any) {
+	if s == nil || obj["kind"] != "Secret" || obj["apiVersion"] != "v1" {
+		return
+	}
+	data, _ := obj["data"].(map[string]any)
+	for _, item := range data {
+		s.Add(item)
+		encoded, _ := item.(string)
+		if encoded == "" || s.seen[encoded] {
+			continue
+		}
+		if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			s.remember(string(decoded))
+		}
+		s.seen[encoded] = true
+	}
+	s.Add(obj["stringData"])
+	s.remember(value.String(obj, "metadata", "annotations", lastApplied))
+}
+
+// Add remembers the text of every scalar in v. Booleans and map keys are left out:
+// they are the words that messages are made of.
+func (s *Set) Add(v any) {
+	if s == nil {
+		return
+	}
+	switch v := v.(type) {
+	case nil, bool:
+	case []any:
+		for _, item := range v {
+			s.Add(item)
+		}
+	case map[string]any:
+		for _, item := range v {
+			s.Add(item)
+		}
+	default:
+		if text, err := value.Text(v); err == nil {
+			s.remember(text)
+		}
+	}
+}
+
+// In reports whether Mask would change any scalar or map key in v.
+func (s *Set) In(v any) bool {
+	if s.Empty() {
+		return false
+	}
+	switch v := v.(type) {
+	case nil, bool:
+	case []any:
+		for _, item := range v {
+			if s.In(item) {
+				return true
+			}
+		}
+	case map[string]any:
+		for key, item := range v {
+			if s.holds(key) || s.In(item) {
+				return true
+			}
+		}
+	default:
+		text, err := value.Text(v)
+		return err == nil && s.holds(text)
+	}
+	return false
+}
+
+func (s *Set) remember(text string) {
+	if _, known := s.seen[text]; known || text == "" {
+		return
+	}
+	if s.seen == nil {
+		s.seen = map[string]bool{}
+	}
+	s.seen[text] = false
+	s.pending = append(s.pending, text)
+}
+
+// updateIndex makes the pending texts searchable: whole, trimmed and line by line.
+func (s *Set) updateIndex() {
+	for _, text := range s.pending {
+		trimmed := strings.TrimSpace(text)
+		if trimmed == "" {
+			continue
+		}
+		s.indexForms(text)
+		if trimmed != text {
+			s.indexForms(trimmed)
+		}
+		if !strings.Contains(trimmed, "\n") {
+			continue
+		}
+		for line := range strings.Lines(trimmed) {
+			// A line of punctuation, such as a closing brace, gives nothing away.
+			if strings.ContainsFunc(line, isWordRune) {
+				s.indexForms(strings.TrimSpace(line))
+			}
+		}
+	}
+	s.pending = nil
+}
+
+// indexForms indexes text as it is, and as Go, JSON and URLs quote it.
+func (s *Set) indexForms(text string) {
+	s.index.add(text)
+	if len(text) > maxShort {
+		// The API server turns stringData into this.
+		s.index.add(base64.StdEncoding.EncodeToString([]byte(text)))
+	}
+	query := url.QueryEscape(text)
+	if query == text {
+		return // Nothing in it is special anywhere.
+	}
+	s.index.add(query)
+	s.index.add(strings.ReplaceAll(query, "+", "%20"))
+	s.index.add(url.PathEscape(text))
+	s.index.add((&url.URL{Path: text}).EscapedPath())
+	s.index.add(url.User(text).String())
+	s.index.add(strings.ReplaceAll(text, "'", "''"))
+	s.index.add(inner(strconv.QuoteToASCII(text)))
+
+	escapedHTML, _ := json.Marshal(text) // A string always encodes.
+	plainJSON, _ := value.ToJSON(text)
+	for _, quoted := range []string{strconv.Quote(text), string(escapedHTML), plainJSON} {
+		if form := inner(quoted); form != text {
+			s.index.add(form)
+			// A server that refuses a patch quotes the JSON that it was sent.
+			s.index.add(inner(strconv.Quote(form)))
+		}
+	}
+}
+
+func inner(quoted string) string {
+	return quoted[1 : len(quoted)-1]
+}

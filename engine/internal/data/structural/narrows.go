@@ -1,0 +1,71 @@
+package structural
+
+import (
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+)
+
+// Narrows is false only if the next schema keeps and allows every value that the old one does.
+func Narrows(old, next map[string]any) bool {
+	for _, allowance := range []string{"nullable", preserveUnknown, "x-kubernetes-embedded-resource"} {
+		if old[allowance] == true && next[allowance] != true {
+			return true
+		}
+	}
+	for keyword, wanted := range next {
+		if tightens(keyword, wanted, old, next) {
+			return true
+		}
+	}
+	for name := range child(old, "properties") {
+		if kept := child(next, "properties", name); kept == nil || Narrows(child(old, "properties", name), kept) {
+			return true
+		}
+	}
+	for name := range child(next, "properties") {
+		// Objects may hold anything under a name that was not described.
+		if child(old, "properties", name) == nil && (old[preserveUnknown] == true || old["additionalProperties"] != nil) {
+			return true
+		}
+	}
+	if before, after := child(old, "items"), child(next, "items"); before != nil || after != nil {
+		return before == nil || after == nil || Narrows(asItems(before, old), asItems(after, next))
+	}
+	if before, after := child(old, "additionalProperties"), child(next, "additionalProperties"); before != nil && after != nil {
+		return Narrows(before, after)
+	}
+	return !value.Equal(old["additionalProperties"], next["additionalProperties"])
+}
+
+// tightens takes a change to a keyword that it does not know as a new rule.
+func tightens(keyword string, wanted any, old, next map[string]any) bool {
+	order, comparable := value.CompareNumbers(wanted, old[keyword])
+	switch keyword {
+	case "description", "title", "example", "externalDocs", "default", "x-kubernetes-map-type",
+		"nullable", preserveUnknown, "properties", "items", "additionalProperties":
+		return false
+	case "minimum", "minLength", "minItems", "minProperties":
+		return !comparable || order > 0
+	case "maximum", "maxLength", "maxItems", "maxProperties":
+		return !comparable || order < 0
+	case "enum":
+		return len(list(old, keyword)) == 0 || !within(list(old, keyword), list(next, keyword))
+	case "required":
+		return slices.ContainsFunc(list(next, keyword), func(name any) bool {
+			return !slices.Contains(list(old, keyword), any(value.String(name))) && child(next, "properties", value.String(name))["default"] == nil
+		})
+	case "x-kubernetes-validations":
+		return slices.ContainsFunc(celRules(next), func(rule string) bool { return !slices.Contains(celRules(old), rule) })
+	case "x-kubernetes-list-type":
+		return wanted != "atomic" && !value.Equal(wanted, old[keyword])
+	}
+	// A server leaves out what is false.
+	return wanted != false && !value.Equal(wanted, old[keyword])
+}
+
+func within(some, all []any) bool {
+	return !slices.ContainsFunc(some, func(a any) bool {
+		return !slices.ContainsFunc(all, func(b any) bool { return value.Equal(a, b) })
+	})
+}

@@ -1,0 +1,182 @@
+package cache
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+// A Query picks objects of one resource. Empty fields match everything; Selector is never nil.
+type Query struct {
+	Resource        kube.Resource
+	Namespace, Name string
+	Selector        labels.Selector
+}
+
+// ByKey is the query for one object.
+func ByKey(resource kube.Resource, key kube.Key) Query {
+	return Query{Resource: resource, Namespace: key.Namespace, Name: key.Name, Selector: labels.Everything()}
+}
+
+// A Reader reads for one subject, and is woken when any of its answers would change, errors included.
+// No read blocks: one that needs a new watch returns outcome.ErrSyncing.
+type Reader struct {
+	cache         *Cache
+	wake          func()
+	subscriptions map[question]*subscription
+	// far are its readers in other caches. Each is renewed by being used, and has credentials if it is in another cluster.
+	far         map[*Cache]*Reader
+	credentials string
+	renewed     bool
+}
+
+type question struct {
+	watch    *watch
+	at       place
+	selector string
+}
+
+type subscription struct {
+	reader   *Reader
+	selector labels.Selector
+	renewed  bool
+}
+
+// healthOnly is a place where no object is, for a reader that cares only whether the watch works.
+var healthOnly = place{name: "/"}
+
+// NewReader makes a reader that depends on nothing yet.
+func (c *Cache) NewReader(wake func()) *Reader { return &Reader{cache: c, wake: wake} }
+
+// Resource says how a kind is served.
+func (r *Reader) Resource(kind schema.GroupVersionKind) (kube.Resource, error) {
+	if resource, ok := r.cache.client.Known(kind); ok {
+		return resource, nil
+	}
+	r.cache.mu.Lock()
+	defer r.cache.mu.Unlock()
+	w := r.cache.open(kind, scope{kindOnly: true}, labels.Nothing())
+	r.subscribe(w, healthOnly, labels.Nothing())
+	if w.err != nil {
+		return kube.Resource{}, w.err
+	}
+	if resource, ok := r.cache.client.Known(kind); ok {
+		return resource, nil
+	}
+	// The kind was served, and has been forgotten since.
+	w.err = outcome.ErrSyncing
+	w.hurry()
+	return kube.Resource{}, w.err
+}
+
+// Read returns the matches by namespace and name.
+func (r *Reader) Read(q Query) ([]*kube.Object, error) {
+	if _, selectable := q.Selector.Requirements(); !selectable {
+		return nil, nil
+	}
+	r.cache.mu.Lock()
+	found, err := r.readFrom(r.cache.watchFor(q), q)
+	r.cache.mu.Unlock()
+	slices.SortFunc(found, func(a, b *kube.Object) int { return a.Key.Compare(b.Key) })
+	return found, err
+}
+
+// Get is Read for one object. It returns nil if there is none.
+func (r *Reader) Get(resource kube.Resource, key kube.Key) (*kube.Object, error) {
+	found, err := r.Read(ByKey(resource, key))
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0], nil
+}
+
+// Peek is Get, but starts no watch. It returns nil if none of those that run holds the object.
+func (r *Reader) Peek(resource kube.Resource, key kube.Key) *kube.Object {
+	r.cache.mu.Lock()
+	defer r.cache.mu.Unlock()
+	kind := r.cache.kinds[resource.GroupVersionKind]
+	if kind == nil {
+		return nil
+	}
+	w := kind.ready(ByKey(resource, key))
+	if w == nil || w.store.get(key) == nil {
+		return nil
+	}
+	r.subscribe(w, place{key.Namespace, key.Name}, labels.Everything())
+	return w.store.get(key)
+}
+
+func (r *Reader) readFrom(w *watch, q Query) (found []*kube.Object, err error) {
+	r.subscribe(w, place{q.Namespace, q.Name}, q.Selector)
+	if w.err != nil {
+		return nil, w.err
+	}
+	collect := func(o *kube.Object) {
+		if o != nil && (q.Name == "" || o.Key.Name == q.Name) && q.Selector.Matches(o.Labels()) {
+			found = append(found, o)
+		}
+	}
+	if q.Name != "" && (q.Namespace != "" || !q.Resource.Namespaced) {
+		collect(w.store.get(q.Resource.Key(q.Namespace, q.Name)))
+	} else {
+		w.store.each(q.Namespace, collect)
+	}
+	return found, nil
+}
+
+func (r *Reader) subscribe(w *watch, at place, selector labels.Selector) {
+	q := question{w, at, selector.String()}
+	if sub := r.subscriptions[q]; sub != nil {
+		sub.renewed = true
+		return
+	}
+	sub := &subscription{reader: r, selector: selector, renewed: true}
+	if r.subscriptions == nil {
+		r.subscriptions = map[question]*subscription{}
+	}
+	r.subscriptions[q] = sub
+	if w.readers[at] == nil {
+		w.readers[at] = map[*subscription]struct{}{}
+	}
+	w.readers[at][sub] = struct{}{}
+}
+
+// Commit ends a run: the reader goes on depending only on what it read since the last Commit.
+func (r *Reader) Commit() {
+	r.commitFar()
+	if len(r.subscriptions) == 0 {
+		return
+	}
+	r.cache.mu.Lock()
+	defer r.cache.mu.Unlock()
+	for q, sub := range r.subscriptions {
+		if sub.renewed {
+			sub.renewed = false
+			continue
+		}
+		delete(r.subscriptions, q)
+		delete(q.watch.readers[q.at], sub)
+		if len(q.watch.readers[q.at]) == 0 {
+			delete(q.watch.readers, q.at)
+		}
+		q.watch.stopIfUnused()
+	}
+	if len(r.subscriptions) == 0 {
+		r.subscriptions = nil
+	}
+}
+
+// Close drops every dependency.
+func (r *Reader) Close() {
+	for _, sub := range r.subscriptions {
+		sub.renewed = false
+	}
+	for _, far := range r.far {
+		far.renewed = false
+	}
+	r.Commit()
+}

@@ -1,0 +1,211 @@
+package cache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/url"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/compare"
+)
+
+// reconnect bounds how long a mended CRD or permission goes unnoticed.
+var reconnect = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: math.MaxInt32, Cap: 10 * time.Second}
+
+// throttlePatience is how long the server may put a watch off before that counts as a failure.
+const throttlePatience = 10 * time.Second
+
+// run lists and watches until the watch is stopped.
+func (w *watch) run(ctx context.Context) {
+	ctx = logr.NewContext(ctx, logr.Discard())
+	ctx = w.mindThrottling(ctx)
+	backoff := reconnect
+	for ctx.Err() == nil {
+		began := time.Now()
+		if err := w.connect(ctx); err != nil {
+			w.update(ctx, func() {
+				// Running out of time between two 429s says less than they did.
+				if !w.throttledSince.IsZero() && w.failed() && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errNoAnswer)) {
+					err = w.err
+				}
+				w.report(err)
+				if network, ok := errors.AsType[*net.OpError](err); ok {
+					w.cache.noteConnection(network)
+				}
+			})
+		}
+		if time.Since(began) > reconnect.Cap {
+			backoff = reconnect
+		}
+		select {
+		case <-ctx.Done():
+		case <-w.retryNow:
+		case <-time.After(backoff.Step()):
+		}
+	}
+}
+
+func (w *watch) mindThrottling(ctx context.Context) context.Context {
+	return kube.OnThrottled(ctx, func(cause string, pause time.Duration) {
+		w.update(ctx, func() {
+			if w.throttledSince.IsZero() {
+				w.throttledSince = time.Now()
+			}
+			if time.Since(w.throttledSince)+pause > throttlePatience {
+				w.report(fmt.Errorf("watch %s: %s", w.kind.Kind, cause))
+			}
+		})
+	})
+}
+
+// update changes the watch under the cache's lock, unless it has been stopped.
+func (w *watch) update(ctx context.Context, change func()) {
+	w.cache.mu.Lock()
+	defer w.cache.mu.Unlock()
+	if ctx.Err() == nil {
+		change()
+	}
+}
+
+func (w *watch) connect(ctx context.Context) error {
+	resource, err := w.cache.client.Resolve(ctx, w.kind)
+	if err != nil {
+		return err
+	}
+	w.update(ctx, func() { w.resource = resource })
+	if w.scope.kindOnly {
+		w.update(ctx, func() { w.report(nil) })
+		return nil
+	}
+	link := &connection{watch: w, ctx: ctx, resource: resource}
+	source := toolscache.ToListWatcherWithWatchListSemantics(
+		&toolscache.ListWatch{ListWithContextFunc: link.list, WatchFuncWithContext: link.open}, link)
+	err = toolscache.NewReflectorWithOptions(source, &kube.Item{}, link,
+		toolscache.ReflectorOptions{Name: w.kind.Kind, Backoff: new(reconnect)}).ListAndWatchWithContext(ctx)
+	return w.explain(err)
+}
+
+// explain swaps the reflector's wording for the cause alone, which also stays the same from one attempt to the next.
+func (w *watch) explain(err error) error {
+	var notServed *kube.NotServedError
+	var status *apierrors.StatusError
+	var transport *url.Error
+	switch {
+	case err == nil, errors.Is(err, outcome.ErrSyncing):
+		return err
+	case errors.As(err, &notServed):
+		return notServed
+	case errors.As(err, &status):
+		err = status
+	case errors.As(err, &transport):
+		err = transport.Err
+	}
+	return fmt.Errorf("watch %s: %w", w.kind.Kind, err)
+}
+
+func (s scope) narrow(options metav1.ListOptions) metav1.ListOptions {
+	options.LabelSelector = s.selector
+	if s.name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", s.name).String()
+	}
+	return options
+}
+
+// A connection is both ends of one reflector: its source and its store.
+type connection struct {
+	watch    *watch
+	ctx      context.Context
+	resource kube.Resource
+}
+
+// IsWatchListSemanticsUnSupported keeps to plain lists, which behave alike on every server and etcd version.
+func (c *connection) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (c *connection) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	// The reflector would accept any cached state, which may be older than the engine's last write.
+	options.ResourceVersion = ""
+	page, err := c.watch.cache.client.List(ctx, c.resource, c.watch.scope.namespace, c.watch.scope.narrow(options))
+	list := &metainternal.List{ListMeta: page.ListMeta}
+	for _, o := range page.Objects {
+		list.Items = append(list.Items, kube.ItemOf(o))
+	}
+	return list, err
+}
+
+func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
+	w := c.watch
+	stream, err := untilSilent(ctx, cmp.Or(w.cache.Silence, silenceLimit), func(ctx context.Context) (apiwatch.Interface, error) {
+		return w.cache.client.Watch(ctx, c.resource, w.scope.namespace, w.scope.narrow(options))
+	})
+	if err == nil && c.redefined(ctx) {
+		stream.Stop()
+		return nil, outcome.ErrSyncing
+	}
+	var transport *url.Error
+	w.update(ctx, func() {
+		if err == nil {
+			w.throttledSince = time.Time{}
+			// Only now is it known that the identity may watch as well as list.
+			w.report(nil)
+			w.cache.noteConnection(nil)
+		} else if errors.As(err, &transport) {
+			w.cache.noteConnection(transport.Err)
+		}
+	})
+	return stream, err
+}
+
+// redefined is asked each time that the watch opens, because the server ends a kind's watches when its CRD is edited.
+func (c *connection) redefined(ctx context.Context) bool {
+	if compare.IsBuiltIn(c.resource.GroupVersion().String()) {
+		return false
+	}
+	now, err := c.watch.cache.client.ResolveAnew(ctx, c.resource.GroupVersionKind)
+	return err == nil && now != c.resource
+}
+
+func objectOf(item any) *kube.Object { return item.(*kube.Item).Object }
+
+func (c *connection) event(item any, take func(*kube.Object)) error {
+	o := objectOf(item)
+	c.watch.update(c.ctx, func() {
+		take(o)
+		c.watch.store.reached = o.Version
+	})
+	return nil
+}
+
+func (c *connection) Add(item any) error    { return c.event(item, c.watch.store.offer) }
+func (c *connection) Update(item any) error { return c.event(item, c.watch.store.offer) }
+func (c *connection) Delete(item any) error { return c.event(item, c.watch.store.removed) }
+func (c *connection) Resync() error         { return nil }
+
+func (c *connection) Bookmark(version string) error {
+	c.watch.update(c.ctx, func() { c.watch.store.passed(version) })
+	return nil
+}
+
+func (c *connection) Replace(items []any, version string) error {
+	list := make([]*kube.Object, len(items))
+	for i, item := range items {
+		list[i] = objectOf(item)
+	}
+	c.watch.update(c.ctx, func() { c.watch.store.replace(list, version) })
+	return nil
+}

@@ -1,0 +1,127 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+// A place is one object, one namespace, one name in every namespace, or everything.
+type place struct{ namespace, name string }
+
+// A scope is what one watch covers.
+type scope struct {
+	place
+	selector string
+	// kindOnly covers no object. Such a watch only finds out when the kind is served.
+	kindOnly bool
+}
+
+// A watch keeps one scope up to date for its users. The cache's lock guards it.
+type watch struct {
+	cache *Cache
+	kind  schema.GroupVersionKind
+	scope scope
+	store store
+
+	resource kube.Resource
+	// err is nil while the store can be trusted.
+	err error
+	// throttledSince is the time of the first 429 since the watch last opened.
+	throttledSince time.Time
+	// attempted is closed and replaced each time the watch connects or fails to.
+	attempted chan struct{}
+	retryNow  chan struct{}
+	stop      context.CancelFunc
+
+	readers map[place]map[*subscription]struct{}
+	feeds   map[*Feed]struct{}
+}
+
+// open returns the watch of exactly this scope, and starts it if there is none.
+func (c *Cache) open(kind schema.GroupVersionKind, s scope, selector labels.Selector) *watch {
+	if c.kinds[kind] == nil {
+		c.kinds[kind] = newWatches()
+	}
+	if w := c.kinds[kind].get(s); w != nil {
+		return w
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	w := &watch{
+		cache: c, kind: kind, scope: s, err: outcome.ErrSyncing, stop: stop,
+		attempted: make(chan struct{}), retryNow: make(chan struct{}, 1),
+		readers: map[place]map[*subscription]struct{}{}, feeds: map[*Feed]struct{}{},
+	}
+	w.store = store{selector: selector, changed: w.changed}
+	c.kinds[kind].group(s)[s] = w
+	c.running.Go(func() { w.run(ctx) })
+	return w
+}
+
+func (w *watch) stopIfUnused() {
+	if len(w.readers) > 0 || len(w.feeds) > 0 {
+		return
+	}
+	w.stop()
+	close(w.attempted)
+	siblings := w.cache.kinds[w.kind]
+	delete(siblings.group(w.scope), w.scope)
+	if siblings.count() == 0 {
+		delete(w.cache.kinds, w.kind)
+	}
+}
+
+func (w *watch) failed() bool { return w.err != nil && !errors.Is(w.err, outcome.ErrSyncing) }
+
+func (w *watch) changed(before, after *kube.Object) {
+	for feed := range w.feeds {
+		feed.handler.Changed(before, after)
+	}
+	either := before
+	if either == nil {
+		either = after
+	}
+	namespace, name := either.Key.Namespace, either.Key.Name
+	for _, at := range [...]place{{namespace, name}, {namespace, ""}, {"", name}, {}} {
+		for sub := range w.readers[at] {
+			if before != nil && sub.selector.Matches(before.Labels()) || after != nil && sub.selector.Matches(after.Labels()) {
+				sub.reader.wake()
+			}
+		}
+	}
+}
+
+// report records how an attempt to connect went, and tells the users if that is news.
+func (w *watch) report(err error) {
+	close(w.attempted)
+	w.attempted = make(chan struct{})
+	if fmt.Sprint(err) == fmt.Sprint(w.err) {
+		return
+	}
+	w.err = err
+	for feed := range w.feeds {
+		feed.handler.Health(err)
+	}
+	w.wakeReaders()
+	if err == nil {
+		// Their next runs read from this watch, and the narrow ones stop for want of users.
+		for _, narrow := range w.cache.kinds[w.kind].within(w.scope) {
+			narrow.wakeReaders()
+		}
+	}
+}
+
+func (w *watch) wakeReaders() {
+	for _, subs := range w.readers {
+		for sub := range subs {
+			sub.reader.wake()
+		}
+	}
+}

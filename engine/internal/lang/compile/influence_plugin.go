@@ -1,0 +1,125 @@
+package compile
+
+import (
+	"maps"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/data/partial"
+	"flowd.dev/flowd/engine/internal/lang/influence"
+	"flowd.dev/flowd/engine/internal/lang/input"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/step"
+)
+
+// plugin takes all of a step's input to bear on all of its result, unless the step says more.
+func (t *tracing) plugin(s *program.Step, at surroundings) (output *influence.Value, failing *influence.Cause) {
+	t.plugins = append(t.plugins, s)
+	in, own := s.Plugin.Input, influence.Step(s.Ordinal)
+	with := in.Trace(at.scope)
+	result := influence.Join(own, with.All().WithoutReadiness())
+	t.self = influence.Either(t.self, changeOfSelf(in, with, at.gate))
+	t.written = influence.Either(t.written, changeOfSelf(in, with, influence.Join(at.gate, influence.Step(t.writer))))
+	if !s.Applies {
+		return t.keyed(s, influence.Of(result)), result
+	}
+
+	output = influence.Of(result)
+	names := influence.Join(identities(in, with), result)
+	if manifests := in.Manifests(); len(manifests) > 0 {
+		names = influence.Join(identities(in, with), otherInputs(in, with, manifests...))
+		if in.Shape().Output != step.OutputOther {
+			object := influence.Object(result)
+			output = influence.Either(object, influence.ListOf(object, nil)).With(influence.Join(own.Steady(), names.WithoutReadiness()))
+		}
+	}
+	// What a once applies is never pruned.
+	if !at.once {
+		t.deciding = influence.Join(t.deciding, at.gate, names)
+	}
+	if !at.once && !at.pruneMeant && !t.again {
+		s.Unsteady.Names = names.Unsteady() || at.cluster.Unsteady()
+		t.refuseReadiness(in, influence.Join(at.gate, names))
+	}
+	return output, result
+}
+
+// keyed lets each key of a step's output be followed by itself.
+func (t *tracing) keyed(s *program.Step, output *influence.Value) *influence.Value {
+	for _, name := range s.Plugin.Input.Shape().Keys {
+		key := outputKey{s, name}
+		if t.keys[key] == 0 {
+			t.keys[key] = t.token()
+		}
+		output = output.Set(name, influence.Of(influence.Step(t.keys[key])))
+	}
+	return output
+}
+
+// refuseReadiness reports a step whose objects would come and go with a ready().
+func (t *tracing) refuseReadiness(in *input.Input, which *influence.Cause) {
+	if at, follows := which.Readiness(); follows && in.Applying().Prunable {
+		t.problems.Add(at, "this chooses objects by ready(), so a passing change of readiness would delete them").Hint =
+			`for "not yet", give the step after: instead; if deleting is meant, add prune: true`
+	}
+}
+
+func identities(in *input.Input, with *influence.Value) (cause *influence.Cause) {
+	for _, name := range in.Shape().Applies {
+		cause = influence.Join(cause, with.Field(name).Identity())
+	}
+	return cause
+}
+
+func otherInputs(in *input.Input, with *influence.Value, except ...string) (cause *influence.Cause) {
+	for _, name := range in.Names() {
+		if !slices.Contains(except, name) {
+			cause = influence.Join(cause, with.Field(name).All())
+		}
+	}
+	return cause.WithoutReadiness()
+}
+
+// changeOfSelf is what a step may write to the subject.
+func changeOfSelf(in *input.Input, with *influence.Value, gate *influence.Cause) (all *influence.Value) {
+	shape := in.Shape()
+	inputs, isMap := in.Outline().(map[string]any)
+	if _, addressed := inputs["kind"]; addressed || shape.Status == "" && shape.Patch == "" {
+		return nil
+	}
+	if !isMap {
+		inputs = partial.Open(map[string]any{})
+	}
+	for _, name := range in.Names() {
+		outline := partial.Field(inputs, name)
+		if outline == nil {
+			continue
+		}
+		var change *influence.Value
+		_, isMap := outline.(map[string]any)
+		switch cause := influence.Join(with.Field(name).All(), gate).WithoutReadiness(); {
+		case name == shape.Status:
+			change = change.Set("status", patched(outline, with.Field(name), gate))
+		case name == shape.Patch && isMap:
+			change = patched(outline, with.Field(name), gate)
+		case shape.Patch == "":
+			// Beside fields, a change of status has only conditions.
+			change = change.Set("status", change.Set("conditions", influence.Of(cause)))
+		default:
+			change = influence.Object(cause)
+		}
+		all = influence.Either(all, change)
+	}
+	return all
+}
+
+// patched has the gate bear on each field that a merge patch sets, and on no other.
+func patched(outline any, patch *influence.Value, gate *influence.Cause) (change *influence.Value) {
+	entries, isMap := outline.(map[string]any)
+	if !isMap || entries[partial.Unknown] != nil {
+		return influence.Of(influence.Join(patch.All(), gate).WithoutReadiness())
+	}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		change = change.Set(name, patched(entries[name], patch.Field(name), gate))
+	}
+	return change
+}

@@ -1,0 +1,75 @@
+package expression
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+)
+
+var encodingFunctions = map[string]function{
+	"toJSON":   encoder(value.ToJSON, 20),
+	"toYAML":   encoder(value.ToYAML, 100),
+	"fromJSON": decoder(value.FromJSON, "JSON", 40, "{"),
+	"fromYAML": decoder(value.FromYAML, "YAML", 200, "{:"),
+	"toBase64": textToText(func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }),
+	"sha256":   {params: []param{textOrCollection}, reach: everything, effort: 20, derives: true, run: digest},
+	"fromBase64": {params: []param{aString}, effort: 4, derives: true, run: func(_ *evaluation, args []any) (any, error) {
+		text := args[0].(string)
+		decoded, err := base64.StdEncoding.DecodeString(text)
+		if err != nil {
+			return nil, unreadable{text: text, want: "base64"}
+		}
+		return string(decoded), nil
+	}},
+}
+
+var textOrCollection = param{"a string, list or map", func(v any) (any, bool) {
+	switch v.(type) {
+	case string, []any, map[string]any:
+		return v, true
+	}
+	return v, false
+}}
+
+// digest encodes a list or map itself. Through toJSON, one secret in it would make all of that text a secret to search for.
+func digest(_ *evaluation, args []any) (_ any, err error) {
+	text, isText := args[0].(string)
+	if !isText {
+		text, err = value.ToJSON(args[0])
+	}
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:]), err
+}
+
+func encoder(encode func(any) (string, error), effort int) function {
+	run := func(_ *evaluation, args []any) (any, error) { return encode(args[0]) }
+	return function{params: []param{written}, reach: everything, effort: effort, derives: true, run: run}
+}
+
+// decoder estimates the memory beforehand, from the marks in the text that may begin a map or an item.
+func decoder(decode func(string) (any, error), format string, effort int, mapMarks string) function {
+	run := func(e *evaluation, args []any) (any, error) {
+		text := args[0].(string)
+		if err := e.allocate(len(text) + mapBytes*countAny(text, mapMarks) + entryBytes*countAny(text, ",[\n")); err != nil {
+			return nil, err
+		}
+		decoded, err := decode(text)
+		if err != nil {
+			return nil, unreadable{text, format, err}
+		}
+		e.mayRepeat = true // By a YAML alias.
+		return decoded, nil
+	}
+	return function{params: []param{aString}, effort: effort, derives: true, run: run}
+}
+
+func countAny(text, marks string) int {
+	count := 0
+	for _, mark := range marks {
+		count += strings.Count(text, string(mark))
+	}
+	return count
+}

@@ -1,0 +1,95 @@
+// Package expression compiles and evaluates what is inside one ${{ }}. It does no I/O.
+//
+// expr parses the source and runs the program. In between, each operator and call is replaced by a
+// function of this package, which gives it the language's rules for nil, numbers, limits and secrets.
+package expression
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/vm"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+)
+
+// Expression is a compiled expression. It is safe for concurrent use.
+type Expression struct {
+	source     string
+	program    *vm.Program
+	references []Reference
+}
+
+// Reference is one use of a variable.
+type Reference struct {
+	Name string
+	// Path is the fields read from it, up to the first that is not a constant string.
+	Path []string
+	// Offset is in bytes, in the source.
+	Offset int
+}
+
+// Source returns the text that was compiled.
+func (x *Expression) Source() string { return x.source }
+
+// References returns each use of a variable, in the order of the source. The caller must not change it.
+func (x *Expression) References() []Reference { return x.references }
+
+// Eval returns a normal value, which may be value.Omit or value.Null and may share data with scope.
+// An error is one line that quotes no secret of the scope's Env.
+func (x *Expression) Eval(scope *Scope) (any, error) {
+	budget := scope.Env().Budget
+	if err := budget.Spend(callSteps); err != nil {
+		return nil, err
+	}
+	e := &evaluation{scope: scope, env: scope.Env(), maxSteps: budget.share(maxSteps), maxBytes: budget.share(maxBytes)}
+	result, err := x.run(e)
+	if spent := budget.charge(e, result); err == nil && spent != nil {
+		return nil, spent
+	}
+	return result, err
+}
+
+func (x *Expression) run(e *evaluation) (any, error) {
+	machine := vm.VM{Stack: e.stack[:0], MemoryBudget: math.MaxInt} // The evaluation keeps the budget.
+	result, err := machine.Run(x.program, e)
+	if err != nil {
+		var located *file.Error
+		if errors.As(err, &located) {
+			return nil, withoutSnippet(located, e)
+		}
+		return nil, err
+	}
+	if e.mayRepeat {
+		if _, err := e.weigh(result, 0); err != nil {
+			return nil, err
+		}
+	}
+	return normal(result)
+}
+
+func withoutSnippet(err *file.Error, e *evaluation) error {
+	if err.Prev != nil {
+		return err.Prev
+	}
+	return errors.New(e.env.Secrets.Mask(err.Message))
+}
+
+// Truth reads a value as a condition. Nil is false, and nothing but a boolean is true.
+func Truth(v any) (bool, error) {
+	if truth, ok := v.(bool); ok || value.IsNil(v) {
+		return truth, nil
+	}
+	comparison := "x != nil"
+	switch v.(type) {
+	case string:
+		comparison = `x == "true"`
+	case int, int64, float64:
+		comparison = "x > 0"
+	case []any, map[string]any:
+		comparison = "len(x) > 0"
+	}
+	return false, fmt.Errorf("a condition must be true or false, not %s; compare it, as in %s", value.TypeName(v), comparison)
+}

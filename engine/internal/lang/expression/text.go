@@ -1,0 +1,166 @@
+package expression
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+)
+
+const errNegativeCount = mistake("the count must not be negative")
+
+var twoStrings = []param{aString, aString}
+
+var textFunctions = map[string]function{
+	"string": {params: []param{aScalar}, run: func(_ *evaluation, args []any) (any, error) { return value.Text(args[0]) }},
+	"type":   {params: []param{anything}, reach: few, run: typeOf},
+
+	"upper":       textToText(strings.ToUpper),
+	"lower":       textToText(strings.ToLower),
+	"trim":        {params: twoStrings, optional: 1, derives: true, run: trim},
+	"trimPrefix":  trimming(strings.TrimPrefix),
+	"trimSuffix":  trimming(strings.TrimSuffix),
+	"hasPrefix":   comparisons["startsWith"],
+	"hasSuffix":   comparisons["endsWith"],
+	"indexOf":     finding(strings.Index),
+	"lastIndexOf": finding(strings.LastIndex),
+	"split":       splitting(strings.SplitN),
+	"splitAfter":  splitting(strings.SplitAfterN),
+	"replace":     {params: []param{aString, aString, aString, aWhole}, optional: 1, effort: 4, derives: true, run: replace},
+	"repeat":      {params: []param{aString, aWhole}, derives: true, run: repeat},
+	"shorten":     {params: []param{aString, aWhole, aString}, optional: 1, effort: 4, derives: true, run: shorten},
+	"join":        {params: []param{aList, aString}, optional: 1, effort: 4, derives: true, run: join},
+}
+
+// typeOf answers in expr's words, which its own documentation uses.
+func typeOf(_ *evaluation, args []any) (any, error) {
+	switch args[0].(type) {
+	case bool:
+		return "bool", nil
+	case int64:
+		return "int", nil
+	case float64:
+		return "float", nil
+	case string:
+		return "string", nil
+	case []any:
+		return "array", nil
+	case map[string]any:
+		return "map", nil
+	case time.Time:
+		return "time", nil
+	case time.Duration:
+		return "duration", nil
+	}
+	return "nil", nil
+}
+
+func textToText(change func(string) string) function {
+	return function{params: []param{aString}, effort: 10, derives: true, run: func(_ *evaluation, args []any) (any, error) {
+		return change(args[0].(string)), nil
+	}}
+}
+
+func trim(e *evaluation, args []any) (any, error) {
+	text := args[0].(string)
+	if len(args) == 1 {
+		return strings.TrimSpace(text), nil
+	}
+	characters := args[1].(string)
+	if err := e.spend(len(text) * len(characters)); err != nil {
+		return nil, err
+	}
+	return strings.Trim(text, characters), nil
+}
+
+func trimming(cut func(text, affix string) string) function {
+	return function{params: twoStrings, derives: true, run: func(_ *evaluation, args []any) (any, error) {
+		return cut(args[0].(string), args[1].(string)), nil
+	}}
+}
+
+// finding counts characters, so that its result suits a slice.
+func finding(find func(text, part string) int) function {
+	return function{params: twoStrings, effort: 4, derives: true, run: func(_ *evaluation, args []any) (any, error) {
+		text := args[0].(string)
+		offset := find(text, args[1].(string))
+		if offset < 0 {
+			return -1, nil
+		}
+		return utf8.RuneCountInString(text[:offset]), nil
+	}}
+}
+
+func splitting(split func(text, separator string, n int) []string) function {
+	run := func(e *evaluation, args []any) (any, error) {
+		text, separator := args[0].(string), args[1].(string)
+		if err := e.afford(int64(strings.Count(text, separator)), entryBytes); err != nil {
+			return nil, err
+		}
+		parts := split(text, separator, int(optionalArg[int64](args, 2, -1)))
+		list := make([]any, len(parts))
+		for i, part := range parts {
+			list[i] = part
+		}
+		return list, e.allocate(itemBytes * len(list))
+	}
+	return function{params: []param{aString, aString, aWhole}, optional: 1, effort: 4, derives: true, run: run}
+}
+
+func replace(e *evaluation, args []any) (any, error) {
+	text, old, replacement := args[0].(string), args[1].(string), args[2].(string)
+	count := int64(strings.Count(text, old))
+	if limit := optionalArg[int64](args, 3, -1); limit >= 0 {
+		count = min(count, limit)
+	}
+	if err := e.afford(count, int64(len(replacement))); err != nil {
+		return nil, err
+	}
+	return strings.Replace(text, old, replacement, int(count)), e.spend(itemSteps * int(count))
+}
+
+func repeat(e *evaluation, args []any) (any, error) {
+	text, count := args[0].(string), args[1].(int64)
+	if count < 0 {
+		return nil, errNegativeCount
+	}
+	if err := e.afford(count, int64(len(text))); err != nil {
+		return nil, err
+	}
+	return strings.Repeat(text, int(count)), nil
+}
+
+// shorten names things in other systems: its result for given arguments must never change.
+func shorten(_ *evaluation, args []any) (any, error) {
+	const digits = 8
+	text, limit, separator := args[0].(string), args[1].(int64), optionalArg(args, 2, "-")
+	suffix := int64(digits + utf8.RuneCountInString(separator))
+	if limit <= suffix {
+		return nil, mistake("the length must leave room for the separator and 8 digits")
+	}
+	if int64(utf8.RuneCountInString(text)) <= limit {
+		return text, nil
+	}
+	digest := sha256.Sum256([]byte(text))
+	return text[:byteOffset(text, int(limit-suffix))] + separator + hex.EncodeToString(digest[:])[:digits], nil
+}
+
+func join(e *evaluation, args []any) (any, error) {
+	list, separator := args[0].([]any), optionalArg(args, 1, "")
+	texts := make([]string, len(list))
+	var bytes int64
+	for i, item := range list {
+		var err error
+		if texts[i], err = value.Text(item); err != nil {
+			return nil, wrongType("each item", aScalar.name, item)
+		}
+		bytes += int64(len(texts[i]) + len(separator))
+	}
+	if err := e.afford(1, bytes); err != nil {
+		return nil, err
+	}
+	return strings.Join(texts, separator), nil
+}

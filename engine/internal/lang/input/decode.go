@@ -1,0 +1,224 @@
+package input
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/data/object"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/schema"
+)
+
+var selectorType = reflect.TypeFor[step.Selector]()
+
+// A decoder fills a step's struct from a value. At load it is given a template's sketch, so that
+// one set of rules finds a mistake as early as it can be known.
+type decoder struct {
+	// env is nil at load.
+	env      *expression.Env
+	mistakes []mistake
+	// partial means that something was not known, and switchUnknown that a boolean input may be among it.
+	partial, switchUnknown bool
+}
+
+type mistake struct {
+	place         template.Place
+	message, hint string
+}
+
+func (d *decoder) fail(place template.Place, hint, format string, args ...any) {
+	d.mistakes = append(d.mistakes, mistake{place, fmt.Sprintf(format, args...), hint})
+}
+
+// err gives the first mistake as a Terminal error.
+func (d *decoder) err() error {
+	if len(d.mistakes) == 0 {
+		return nil
+	}
+	m := d.mistakes[0]
+	return m.place.Errorf("%s", strings.TrimSuffix(m.message+"; "+m.hint, "; "))
+}
+
+func (d *decoder) report(problems *schema.Problems) {
+	for _, m := range d.mistakes {
+		problems.Add(m.place.Span, "%s: %s", m.place.Path, m.message).Hint = m.hint
+	}
+}
+
+// decode reports whether it stored v. A map or list is stored with what is known of it.
+func (d *decoder) decode(v any, s *shape, into reflect.Value, at *location) bool {
+	switch v := v.(type) {
+	case template.Maybe:
+		d.partial = true
+		d.decode(v.Value, s, reflect.New(s.typ).Elem(), at)
+		return false
+	case template.Unknown:
+		d.partial = true
+		d.switchUnknown = d.switchUnknown || s.pointee().kind == boolean
+		if v.Text && slices.Contains([]kind{boolean, integer, number, list, dictionary, record}, s.pointee().kind) {
+			d.mismatch("", s.pointee(), at)
+		}
+		return false
+	case taken:
+		return d.store(v, into, s)
+	}
+	switch s.kind {
+	case anything:
+		if v = d.known(v); v != nil {
+			into.Set(reflect.ValueOf(v))
+		}
+		return true
+	case pointer:
+		return d.decodePointer(v, s, into, at)
+	case custom:
+		return d.decodeCustom(v, into, at)
+	case list:
+		return d.decodeList(v, s, into, at)
+	case dictionary:
+		return d.decodeDictionary(v, s, into, at)
+	case record:
+		return d.decodeRecord(v, s, into, at)
+	case lazy, file, finalizer:
+		d.fail(at.site().Place, "", "must be written directly, not come from $merge or from an expression around it")
+		return false
+	default:
+		return d.decodeScalar(v, s, into, at)
+	}
+}
+
+func (d *decoder) decodePointer(v any, s *shape, into reflect.Value, at *location) bool {
+	if v == nil && s.pointee().kind != custom {
+		return true
+	}
+	// What a default points to may be shared among runs.
+	target := reflect.New(s.element.typ)
+	if !into.IsNil() {
+		target.Elem().Set(into.Elem())
+	}
+	stored := d.decode(v, s.element, target.Elem(), at)
+	if stored {
+		into.Set(target)
+	}
+	return stored
+}
+
+func (d *decoder) decodeList(v any, s *shape, into reflect.Value, at *location) bool {
+	items, ok := v.([]any)
+	if !ok {
+		return d.mismatch(v, s, at)
+	}
+	if s.typ == reflect.TypeOf(items) {
+		into.Set(reflect.ValueOf(d.known(v)))
+		return true
+	}
+	out := reflect.MakeSlice(s.typ, 0, len(items))
+	for i, item := range items {
+		if element := reflect.New(s.element.typ).Elem(); d.decode(item, s.element, element, at.item(i, len(items))) {
+			out = reflect.Append(out, element)
+		}
+	}
+	into.Set(out)
+	return true
+}
+
+func (d *decoder) decodeDictionary(v any, s *shape, into reflect.Value, at *location) bool {
+	entries, _, ok := d.entries(v)
+	if !ok {
+		return d.mismatch(v, s, at)
+	}
+	if reflect.TypeOf(entries).ConvertibleTo(s.typ) {
+		into.Set(reflect.ValueOf(d.known(v)).Convert(s.typ))
+		return true
+	}
+	out := reflect.MakeMapWithSize(s.typ, len(entries))
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if element := reflect.New(s.element.typ).Elem(); d.decode(entries[key], s.element, element, at.entry(key)) {
+			out.SetMapIndex(reflect.ValueOf(key).Convert(s.typ.Key()), element)
+		}
+	}
+	into.Set(out)
+	return true
+}
+
+func (d *decoder) entries(v any) (entries map[string]any, open, ok bool) {
+	if some, isOpen := v.(template.Open); isOpen {
+		d.partial = true
+		return some, true, true
+	}
+	entries, ok = v.(map[string]any)
+	return entries, false, ok
+}
+
+func (d *decoder) decodeCustom(v any, into reflect.Value, at *location) bool {
+	probe := decoder{env: d.env}
+	if probe.known(v); probe.partial {
+		d.partial = true
+		if entries, _, isMap := d.entries(v); isMap && into.Type() == selectorType {
+			d.checkSelectorKeys(entries, at)
+		}
+		return false
+	}
+	encoded, err := value.ToJSON(v)
+	if err == nil {
+		err = into.Addr().Interface().(json.Unmarshaler).UnmarshalJSON([]byte(encoded))
+	}
+	if err == nil {
+		return true
+	}
+	// A parser's message may quote a fragment, which nothing would mask.
+	if d.env != nil && d.env.Secrets.In(v) {
+		err = errors.New("is not valid, and the cause is withheld since the value holds a secret")
+	}
+	d.fail(at.site().Place, "", "%v", err)
+	return false
+}
+
+// checkSelectorKeys finds labels that are not under matchLabels, whatever their values will be.
+func (d *decoder) checkSelectorKeys(entries map[string]any, at *location) {
+	keys := maps.Clone(entries)
+	for key := range keys {
+		keys[key] = nil
+	}
+	if _, err := object.Selector(keys); err != nil {
+		d.fail(at.site().Place, "", "%v", err)
+	}
+}
+
+// known strips a sketch of all that is not known. At run time it returns v itself.
+func (d *decoder) known(v any) any {
+	if d.env != nil {
+		return v
+	}
+	switch v := v.(type) {
+	case template.Unknown, template.Maybe:
+		d.partial = true
+		return nil
+	case []any:
+		items := make([]any, 0, len(v))
+		for _, item := range v {
+			if kept := d.known(item); kept != nil || item == nil {
+				items = append(items, kept)
+			}
+		}
+		return items
+	}
+	entries, _, ok := d.entries(v)
+	if !ok {
+		return v
+	}
+	out := make(map[string]any, len(entries))
+	for key, entry := range entries {
+		if kept := d.known(entry); kept != nil || entry == nil {
+			out[key] = kept
+		}
+	}
+	return out
+}

@@ -1,0 +1,113 @@
+// Package input checks a step's `with` and fills the step's struct from it, as engine/step describes.
+// It knows no particular step.
+package input
+
+import (
+	"reflect"
+
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/schema"
+)
+
+// An Input is a compiled `with`. It is safe for concurrent use.
+type Input struct {
+	definition step.Definition
+	shape      *shape
+	// template is nil if there is no `with`.
+	template *template.Template
+	root     *location
+}
+
+// A Use is one use of a plugin in a workflow.
+type Use struct {
+	Definition step.Definition
+	// With is nil if not given.
+	With *schema.Node
+	// At is where to report what concerns the input as a whole.
+	At schema.Span
+	// Once means that the step is in a tick or under once.
+	Once bool
+	// ReadFile gives the text of a step.File, and OwnFinalizer is told of each step.Finalizer.
+	ReadFile     func(name string) (string, error)
+	OwnFinalizer func(name string, at schema.Span)
+}
+
+// Compile checks all that can be known of the input at load. If it reports a problem, the result must not be used.
+func Compile(c template.Context, use Use) *Input {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.Problems.Add(use.At, "step %s panicked: %v", use.Definition.Name, cause)
+		}
+	}()
+	described, err := describe(use.Definition)
+	if err != nil {
+		c.Problems.Add(use.At, "step %s cannot be used: %v", use.Definition.Name, err)
+		return nil
+	}
+	in := &Input{
+		definition: use.Definition, shape: described,
+		root: &location{node: use.With, place: template.Place{Span: use.At, Path: "with"}},
+	}
+	var sketch any
+	if use.With != nil {
+		in.template = c.Input(use.With, "with", guide{shape: described, use: &use})
+		sketch = in.template.Sketch()
+	}
+	d := &decoder{}
+	filled, known := in.fill(d, sketch)
+	if d.report(c.Problems); len(d.mistakes) > 0 || !known {
+		return in
+	}
+	if !d.partial {
+		if err := in.validate(filled); err != nil {
+			template.Report(c.Problems, err)
+			return in
+		}
+	}
+	// A boolean that is not yet known may be the one that makes the step safe. The run checks again.
+	if risky, ok := filled.(step.Unrepeatable); ok && !use.Once && !d.switchUnknown {
+		if what := risky.Unrepeatable(); what != "" {
+			c.Problems.Add(use.At, "%s is allowed only in a tick or under once", what)
+		}
+	}
+	return in
+}
+
+// Build makes the step for one run. It shares values with the scope. The error is Terminal.
+func (in *Input) Build(scope *expression.Scope) (step.Step, error) {
+	var with any
+	if in.template != nil {
+		var err error
+		if with, err = in.template.Eval(scope); err != nil {
+			return nil, err
+		}
+	}
+	d := &decoder{env: scope.Env()}
+	filled, _ := in.fill(d, with)
+	if err := d.err(); err != nil {
+		return nil, err
+	}
+	if err := in.validate(filled); err != nil {
+		return nil, err
+	}
+	return filled, nil
+}
+
+func (in *Input) fill(d *decoder, with any) (filled step.Step, known bool) {
+	if with == nil {
+		with = map[string]any{}
+	}
+	filled = in.definition.New()
+	return filled, d.decode(with, in.shape, reflect.ValueOf(filled).Elem(), in.root)
+}
+
+func (in *Input) validate(filled step.Step) error {
+	if validator, ok := filled.(step.Validator); ok {
+		if err := validator.Validate(); err != nil {
+			return in.root.place.Errorf("%w", err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package input
+
+import (
+	"fmt"
+
+	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/schema"
+)
+
+// A location is a path into an input. It is spelled out only for a message.
+type location struct {
+	parent *location
+	key    string
+	// length is that of the list that holds this item, and 0 for a map's entry.
+	index, length int
+
+	// These describe the root. The node is nil if the input was left out.
+	node  *schema.Node
+	place template.Place
+}
+
+func (l *location) entry(key string) *location { return &location{parent: l, key: key} }
+
+func (l *location) item(index, length int) *location {
+	return &location{parent: l, index: index, length: length}
+}
+
+// A site is where a location was written. If it was computed, the place is that of what computed it.
+type site struct {
+	template.Place
+	// key is the place of the entry's key, or else the same as the value's.
+	key  schema.Span
+	node *schema.Node
+}
+
+func (l *location) site() site {
+	if l.parent == nil {
+		s := site{Place: l.place, key: l.place.Span, node: l.node}
+		if l.node != nil && l.node.Kind != schema.Map {
+			s.Span = l.node.Span()
+		}
+		return s
+	}
+	s := l.parent.site()
+	outer := s.node
+	s.node, s.key = nil, s.Span
+	if l.length > 0 {
+		s.Path = fmt.Sprintf("%s[%d]", s.Path, l.index)
+		if outer != nil && len(outer.Items) == l.length {
+			s.node = outer.Items[l.index]
+			s.Span, s.key = s.node.Span(), s.node.Span()
+		}
+		return s
+	}
+	s.Path = template.Child(s.Path, l.key)
+	if merged := outer.Get("$merge"); merged != nil {
+		s.Span, s.key = merged.Span(), merged.Span()
+	}
+	if outer != nil {
+		for _, entry := range outer.Entries {
+			if entry.Key.Written() == l.key {
+				s.node, s.Span, s.key = entry.Value, entry.Value.Span(), entry.Key.Span()
+			}
+		}
+	}
+	// The first line of a map is its first key, which may be blameless.
+	if s.node != nil && s.node.Kind == schema.Map {
+		s.Span = s.key
+	}
+	return s
+}

@@ -1,0 +1,191 @@
+package input
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/step"
+)
+
+type kind int
+
+const (
+	anything kind = iota
+	text
+	boolean
+	integer
+	number
+	duration
+	pointer
+	list
+	dictionary
+	record
+	custom
+	lazy
+	file
+	finalizer
+)
+
+// A shape is what the engine knows of a Go type in a step's input.
+type shape struct {
+	kind kind
+	typ  reflect.Type
+	// element is that of a pointer, list or dictionary, or the result of a lazy.
+	element *shape
+	fields  []*field
+}
+
+type field struct {
+	name, doc          string
+	index              []int
+	shape              *shape
+	required, nonempty bool
+	enum, vars         []string
+	oneOf, anyOf       string
+}
+
+// shapes holds those that are made or in the making, so that a type may contain itself.
+type shapes map[reflect.Type]*shape
+
+// describe returns the shape of a step's input. It may panic, as New may.
+func describe(definition step.Definition) (*shape, error) {
+	if definition.New == nil {
+		return nil, errors.New("it has no New function")
+	}
+	made := reflect.ValueOf(definition.New())
+	if made.Kind() != reflect.Pointer || made.Elem().Kind() != reflect.Struct {
+		return nil, errors.New("its New must return a pointer to a struct")
+	}
+	root := &shape{kind: record, typ: made.Type().Elem()}
+	return root, shapes{}.addFields(root, root.typ, nil)
+}
+
+func (all shapes) of(t reflect.Type) (*shape, error) {
+	if s := all[t]; s != nil {
+		return s, nil
+	}
+	k, ok := kindOf(t)
+	if !ok {
+		return nil, fmt.Errorf("an input cannot be of type %s", t)
+	}
+	s := &shape{kind: k, typ: t}
+	all[t] = s
+	var err error
+	switch k {
+	case pointer, list, dictionary:
+		s.element, err = all.of(t.Elem())
+	case lazy:
+		eval, _ := t.MethodByName("Eval")
+		s.element, err = all.of(eval.Type.Out(0))
+	case record:
+		err = all.addFields(s, t, nil)
+	default:
+	}
+	return s, err
+}
+
+func kindOf(t reflect.Type) (kind, bool) {
+	_, hasEval := t.MethodByName("Eval")
+	switch zero := reflect.Zero(t); {
+	case t == reflect.TypeFor[step.File]():
+		return file, true
+	case t == reflect.TypeFor[step.Finalizer]():
+		return finalizer, true
+	case t == reflect.TypeFor[time.Duration]():
+		return duration, true
+	case t.Kind() == reflect.Struct && hasEval && t.ConvertibleTo(reflect.TypeFor[plugin.Lazy]()):
+		return lazy, true
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
+		return custom, true
+	case zero.CanInt() || zero.CanUint():
+		return integer, true
+	case zero.CanFloat():
+		return number, true
+	case t.Kind() == reflect.Interface:
+		return anything, t.NumMethod() == 0
+	case t.Kind() == reflect.Map:
+		return dictionary, t.Key().Kind() == reflect.String
+	}
+	k, ok := map[reflect.Kind]kind{
+		reflect.String: text, reflect.Bool: boolean, reflect.Pointer: pointer, reflect.Slice: list, reflect.Struct: record,
+	}[t.Kind()]
+	return k, ok
+}
+
+func (all shapes) addFields(s *shape, t reflect.Type, index []int) error {
+	for declared := range t.Fields() {
+		name, _, _ := strings.Cut(declared.Tag.Get("json"), ",")
+		at := slices.Concat(index, declared.Index)
+		var err error
+		switch {
+		case name == "" && declared.Anonymous && declared.Type.Kind() == reflect.Struct:
+			err = all.addFields(s, declared.Type, at)
+		case name == "-" || !declared.IsExported():
+		case name == "":
+			err = errors.New("it has no json tag")
+		case s.field(name) != nil:
+			err = fmt.Errorf("another field is named %q too", name)
+		default:
+			err = all.addField(s, name, declared, at)
+		}
+		if err != nil {
+			return fmt.Errorf("field %s: %w", declared.Name, err)
+		}
+	}
+	return nil
+}
+
+func (all shapes) addField(s *shape, name string, declared reflect.StructField, index []int) error {
+	its, err := all.of(declared.Type)
+	if err != nil {
+		return err
+	}
+	words := func(tag string) []string {
+		return slices.Collect(strings.FieldsFuncSeq(declared.Tag.Get(tag), func(r rune) bool { return r == ',' }))
+	}
+	f := &field{
+		name: name, doc: declared.Tag.Get("doc"), index: index, shape: its,
+		required: declared.Tag.Get("required") == "true", nonempty: declared.Tag.Get("nonempty") == "true",
+		enum: words("enum"), vars: words("vars"),
+		oneOf: declared.Tag.Get("oneof"), anyOf: declared.Tag.Get("anyof"),
+	}
+	s.fields = append(s.fields, f)
+	for _, variable := range f.vars {
+		if err := expression.CheckName(variable); err != nil {
+			return fmt.Errorf("vars: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *shape) field(name string) *field {
+	for _, f := range s.fields {
+		if f.name == name {
+			return f
+		}
+	}
+	return nil
+}
+
+func (s *shape) names() []string {
+	names := make([]string, len(s.fields))
+	for i, f := range s.fields {
+		names[i] = f.name
+	}
+	return names
+}
+
+// pointee is the shape with its pointers taken off.
+func (s *shape) pointee() *shape {
+	for s.kind == pointer {
+		s = s.element
+	}
+	return s
+}

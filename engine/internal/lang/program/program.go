@@ -1,0 +1,102 @@
+// Package program is a workflow after compiling: checked, with its params filled in and every expression compiled.
+// It is data only, and never changes once made.
+package program
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
+	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/schema"
+)
+
+// A Program is one workflow, ready to run.
+type Program struct {
+	Namespace, Name string
+	// Digest changes whenever the workflow's documents, files or params do, but not with comments or layout.
+	Digest string
+	Params map[string]any
+	// ServiceAccount is the name of the one in its namespace that it acts as, if it names one.
+	ServiceAccount string
+	// CRDs are the CustomResourceDefinitions that came in the workflow's file.
+	CRDs            []map[string]any
+	Watches         []Watch
+	Crons           []*Cron
+	Steps, Teardown []*Step
+	// Onces and TeardownOnces are the steps with once, by their Path.
+	Onces, TeardownOnces map[string]*Step
+	// Preview is nil unless the program is run only to see what it would do.
+	Preview Preview
+	// Durable means that it has a cron, a once, a timeout or a step in another cluster, and so may store progress.
+	Durable bool
+	// Elsewhere means that a step acts on another cluster.
+	Elsewhere bool
+	Feedback  Feedback
+	// Definitions are the plugins that it was compiled with.
+	Definitions []step.Definition
+	// Finalizers are those that its steps name, sorted.
+	Finalizers []string
+	// Ready is nil unless the engine keeps a condition on each subject.
+	Ready   *ReadyCondition
+	Suspend bool
+	Brake   brake.Bounds
+	// Approvals are the codes in a file's approval annotation. They are no part of Digest, as giving one is no edit.
+	Approvals []string
+	// Warnings are what is allowed but likely a mistake, sorted by position.
+	Warnings []*schema.Diagnostic
+	// Decisions holds the fields that its conditions, loops and names read against some schemas. It costs a compile.
+	Decisions func(*kinds.Catalog) *typecheck.Decisions
+}
+
+// A Feedback says whether a workflow chooses its objects by something that it has written to the subject earlier.
+// A change to the subject is then not always the subject's own.
+type Feedback struct {
+	Present bool
+	// FromTicks means that a tick writes it, and FromTicksReads that the tick goes by what its steps give.
+	FromTicks, FromTicksReads bool
+}
+
+// FullName is NAMESPACE/NAME.
+func (p *Program) FullName() string { return p.Namespace + "/" + p.Name }
+
+// Scope holds the variables that every expression of the workflow sees: params and workflow.
+func (p *Program) Scope(env *expression.Env) *expression.Scope {
+	return expression.NewScope(env).
+		With("params", p.Params).
+		With("workflow", map[string]any{"name": p.Name, "namespace": p.Namespace})
+}
+
+// ReadyCondition is the condition's type, and its reason when True.
+type ReadyCondition struct{ Type, Reason string }
+
+// A Watch is a watch trigger.
+type Watch struct {
+	APIVersion, Kind string
+	// Namespace is empty for all of them.
+	Namespace string
+	// Selector is never nil.
+	Selector labels.Selector
+	// Where is nil if not given. It sees self, params and workflow.
+	Where *template.Condition
+	// Resync and Debounce are zero if not given.
+	Resync, Debounce time.Duration
+	Coalesce         bool
+	// Events are those that count, with Coalesce. All three are listed unless the workflow narrows them.
+	Events []Event
+}
+
+// An Event is something that happens to an object that a coalesced watch matches.
+type Event string
+
+// An object that starts or stops matching counts as created or deleted.
+const (
+	Create Event = "create"
+	Update Event = "update"
+	Delete Event = "delete"
+)

@@ -1,0 +1,141 @@
+package template
+
+import (
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
+	"flowd.dev/flowd/schema"
+)
+
+// A Context is what compiling needs to know about a place in a workflow. Methods return changed copies.
+type Context struct {
+	Problems *schema.Problems
+	// Fixed holds the values of the Fixed variables.
+	Fixed *expression.Scope
+	// Absent gives the message for a variable or function that is unknown here for a reason.
+	Absent map[string]string
+	// Refused gives the message for a function that may not be called here.
+	Refused map[string]string
+	// UnknownHint is the hint for an unknown variable that is near no other.
+	UnknownHint string
+	// Guarded means that the place may never be reached with these params, or that failing there is foreseen.
+	// What params make of it is then left to run time.
+	Guarded bool
+	// Lenient means that a mistake hid the names of some variables, so an unknown one is no news.
+	Lenient bool
+	// Checker is nil unless types are checked too.
+	Checker *typecheck.Checker
+	// Shared means that the place is in a file of steps, which other workflows may use too.
+	Shared bool
+	// Supplied holds the types of the variables that the step at hand supplies to its input.
+	Supplied map[string]*kinds.Type
+
+	variables []Variable
+	// onlyFixed names a field that is computed at load. Of the first outer variables it may use the Fixed ones.
+	onlyFixed string
+	outer     int
+	// gathered, if set, gains each expression that is compiled.
+	gathered *[]*embedded
+}
+
+// A Variable is a name that is in scope.
+type Variable struct {
+	Name string
+	// BuiltIn means that the engine supplies it, and not the author.
+	BuiltIn bool
+	// Fixed means that the value is known at load.
+	Fixed bool
+	// Subject means that the value comes from the cluster: it owes nothing to params, and is no sentinel.
+	Subject bool
+	// Check, if set, sees each use. It returns false if the use has no meaning, which has been reported.
+	Check func(Use) bool
+	// Unset, if set, says whether a use of a Fixed variable reads a value that has not been given yet.
+	Unset func(Use) bool
+	// Type, if set, gives what is known of the value.
+	Type func() *kinds.Type
+	// Values are what the author may have bound it to.
+	Values []*schema.Node
+}
+
+// A Use is one mention of a variable.
+type Use struct {
+	// Path is the fields that are read from it, as far as they are constant.
+	Path []string
+	// Text is the expression from the variable's name on.
+	Text string
+
+	node   *schema.Node
+	offset int
+}
+
+// Declare adds variables, which hide any others of their names.
+func (c Context) Declare(variables ...Variable) Context {
+	c.variables = slices.Concat(c.variables, variables)
+	return c
+}
+
+// With declares variables about which nothing is known.
+func (c Context) With(names ...string) Context {
+	variables := make([]Variable, len(names))
+	for i, name := range names {
+		variables[i].Name = name
+	}
+	return c.Declare(variables...)
+}
+
+// Declared counts the variables, hidden ones too.
+func (c Context) Declared() int { return len(c.variables) }
+
+// Lookup returns the variable that a name means here.
+func (c Context) Lookup(name string) (Variable, bool) {
+	if i := c.index(name); i >= 0 {
+		return c.variables[i], true
+	}
+	return Variable{}, false
+}
+
+// Under gives the context of what happens only if a condition holds.
+func (c Context) Under(condition *Condition) Context {
+	if truth, known := condition.known(); !known || !truth {
+		c.Guarded = c.Guarded || !condition.expression.subjectOnly
+	}
+	return c
+}
+
+// Within gives the context of a loop's body.
+func (c Context) Within(loop *Loop) Context {
+	c.Guarded = c.Guarded || !loop.over.subjectOnly
+	c.Lenient = c.Lenient || len(loop.names) == 0
+	return c.Declare(loop.variables()...)
+}
+
+func (c Context) index(name string) int {
+	for i, variable := range slices.Backward(c.variables) {
+		if variable.Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+func (c Context) names() []string {
+	names := make([]string, len(c.variables))
+	for i, variable := range c.variables {
+		names[i] = variable.Name
+	}
+	return names
+}
+
+// Observed gives a context in which see is told of each use of a variable that is in scope now.
+func (c Context) Observed(see func(Variable, Use)) Context {
+	c.variables = slices.Clone(c.variables)
+	for i, variable := range c.variables {
+		c.variables[i].Check = func(use Use) bool {
+			see(variable, use)
+			return variable.Check == nil || variable.Check(use)
+		}
+	}
+	return c
+}

@@ -1,0 +1,170 @@
+package template
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser/lexer"
+
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/schema"
+)
+
+// changing are the functions whose result is not settled by their arguments.
+var changing = []string{"now", "reached", "randomString"}
+
+// WithoutClock refuses the changing functions. The message has a place for the name.
+func (c Context) WithoutClock(message string) Context {
+	c.Refused = map[string]string{}
+	for _, name := range changing {
+		c.Refused[name] = fmt.Sprintf(message, name)
+	}
+	return c
+}
+
+// An embedded expression is one that knows its place in the workflow.
+type embedded struct {
+	// compiled is nil if the expression has a problem, or depends on something that has.
+	compiled *expression.Expression
+	place    Place
+	// fixed means that it can be computed at load, and subjectOnly that it reads the subject and nothing else.
+	fixed, subjectOnly bool
+	// present means that it cannot give omit or null.
+	present bool
+	// result is the type of what it gives.
+	result *kinds.Type
+}
+
+// embed compiles a piece of the node's string.
+func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
+	start := source.offset + len(source.text) - len(strings.TrimLeft(source.text, " \t\n"))
+	e := &embedded{place: Place{n.Within(start, source.offset+len(source.text)), path}}
+	compiled, err := expression.Compile(source.text, c.names())
+	if err != nil {
+		c.reportCompile(n, source, err)
+		return e
+	}
+	if c.gathered != nil {
+		*c.gathered = append(*c.gathered, e)
+	}
+	sound := true
+	e.fixed, e.subjectOnly = true, len(compiled.References()) > 0
+	e.present = !strings.Contains(source.text, "omit") && !strings.Contains(source.text, "null")
+	for _, reference := range compiled.References() {
+		i := c.index(reference.Name)
+		variable := c.variables[i]
+		use := Use{Path: reference.Path, Text: source.text[reference.Offset:], node: n, offset: source.offset + reference.Offset}
+		e.fixed = e.fixed && variable.Fixed && !c.Guarded
+		e.subjectOnly = e.subjectOnly && variable.Subject
+		e.present = e.present && (variable.Subject || variable.Fixed)
+		if i < c.outer && !variable.Fixed {
+			c.Problems.Add(use.Span(0), "%s may use only params and workflow, not %s", c.onlyFixed, variable.Name)
+			sound = false
+		} else if variable.Check != nil && !variable.Check(use) {
+			sound = false
+		} else if variable.Unset != nil && variable.Unset(use) {
+			e.fixed, sound = false, sound && c.onlyFixed == ""
+		}
+	}
+	for name, offset := range changingCalls(source.text) {
+		e.fixed = false
+		message := c.Refused[name]
+		if c.onlyFixed != "" {
+			message = fmt.Sprintf("%s may use only params and workflow, not %s()", c.onlyFixed, name)
+		}
+		if message != "" {
+			c.Problems.Add(n.Within(source.offset+offset, source.offset+offset+len(name)), "%s", message)
+			sound = false
+		}
+	}
+	if e.result = c.infer(n, source); sound {
+		e.compiled = compiled
+	}
+	return e
+}
+
+// Span returns the place of the variable's name, or with a number from 1, of that field of its path.
+func (u Use) Span(fields int) schema.Span {
+	start, end := 0, strings.IndexFunc(u.Text+" ", func(r rune) bool { return !inName(r) })
+	for _, field := range u.Path[:fields] {
+		if i := strings.Index(u.Text[end:], field); i >= 0 {
+			start, end = end+i, end+i+len(field)
+		}
+	}
+	return u.node.Within(u.offset+start, u.offset+end)
+}
+
+func inName(r rune) bool {
+	return r == '_' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
+}
+
+// changingCalls returns the byte offset of the first call of each changing function.
+func changingCalls(source string) map[string]int {
+	if !slices.ContainsFunc(changing, func(name string) bool { return strings.Contains(source, name) }) {
+		return nil
+	}
+	tokens, _ := lexer.Lex(file.NewSource(source)) // The source has compiled.
+	calls := map[string]int{}
+	for i := len(tokens) - 2; i >= 0; i-- {
+		if token := tokens[i]; token.Is(lexer.Identifier, changing...) && tokens[i+1].Is(lexer.Bracket, "(") {
+			calls[token.Value] = len(string([]rune(source)[:token.From]))
+		}
+	}
+	return calls
+}
+
+func (c Context) reportCompile(n *schema.Node, source piece, err error) {
+	mistake := &expression.Error{Length: len(source.text), Message: err.Error()}
+	errors.As(err, &mistake)
+	isFunction := strings.HasPrefix(mistake.Message, "unknown function")
+	if c.Lenient && mistake.Unknown != "" && !isFunction {
+		return
+	}
+	hint := ""
+	if c.Absent[mistake.Unknown] == "" {
+		hint = c.advise(source.text, mistake)
+	}
+	start := source.offset + mistake.Offset
+	c.Problems.Add(n.Within(start, start+mistake.Length), "%s", cmp.Or(c.Absent[mistake.Unknown], mistake.Message)).Hint = hint
+}
+
+// errBroken stands for a problem that has been reported. A workflow that has one never runs.
+var errBroken = errors.New("the value did not compile")
+
+func (e *embedded) eval(scope *expression.Scope) (any, error) {
+	if e.compiled == nil {
+		return nil, errBroken
+	}
+	result, err := e.compiled.Eval(scope)
+	if err != nil {
+		return nil, e.place.Errorf("%s: %w", e, err)
+	}
+	return result, nil
+}
+
+// shownSource is how many characters of an expression a message repeats.
+const shownSource = 80
+
+// String gives the expression on one line.
+func (e *embedded) String() string {
+	source := []rune(strings.Join(strings.Fields(e.compiled.Source()), " "))
+	if len(source) > shownSource {
+		source = append(source[:shownSource], '…')
+	}
+	return opening + " " + string(source) + " " + closing
+}
+
+// pieces splits the node's string, and reports false if an expression in it is not closed.
+func (c Context) pieces(n *schema.Node, text string) ([]piece, bool) {
+	pieces, unclosed := split(text)
+	if unclosed >= 0 {
+		c.Problems.Add(n.Within(unclosed, len(text)), "this ${{ is never closed by }}").Hint =
+			`check its quotes and brackets, and quote the value if it holds " #"; $${{ is a literal ${{`
+	}
+	return pieces, unclosed < 0
+}

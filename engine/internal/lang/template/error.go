@@ -1,0 +1,73 @@
+package template
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/schema"
+)
+
+// A Place is a part of a workflow and the name that messages give it, such as with.object.metadata.name.
+type Place struct {
+	Span schema.Span
+	Path string
+}
+
+// failure is an error at a place.
+type failure struct {
+	place Place
+	cause error
+}
+
+func (f *failure) Error() string {
+	if f.place.Span == (schema.Span{}) {
+		return fmt.Sprintf("%s: %v", f.place.Path, f.cause)
+	}
+	return fmt.Sprintf("%s: %s: %v", f.place.Span.Start(), f.place.Path, f.cause)
+}
+
+func (f *failure) Unwrap() error { return f.cause }
+
+// Errorf makes a Terminal error that reads `file:line:col: path: cause`. It keeps the reason of a wrapped error.
+func (p Place) Errorf(format string, args ...any) error {
+	cause := fmt.Errorf(format, args...)
+	_, reason := outcome.Of(cause)
+	return &outcome.Error{Kind: outcome.Terminal, Reason: reason, Err: &failure{p, cause}}
+}
+
+// IsFailure reports whether an error is from [Place.Errorf], and so means that a value could not be computed.
+func IsFailure(err error) bool {
+	var f *failure
+	return errors.As(err, &f)
+}
+
+// Report adds an error from [Place.Errorf], met while loading, as a problem.
+func Report(problems *schema.Problems, err error) {
+	var f *failure
+	if errors.As(err, &f) {
+		problems.Add(f.place.Span, "%s: %v", f.place.Path, f.cause)
+	}
+}
+
+// Quote shows text from run time in a message: whole and unescaped, so that a secret can be masked, or not at all.
+func Quote(text string) string {
+	if !printable(text) {
+		return `"…"`
+	}
+	return `"` + text + `"`
+}
+
+// Child gives the path of a map's key.
+func Child(path, key string) string {
+	if key == "" || strings.ContainsAny(key, ". ") || !printable(key) {
+		return path + "[" + Quote(key) + "]"
+	}
+	return path + "." + key
+}
+
+func printable(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
+}

@@ -1,0 +1,66 @@
+package template
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+)
+
+// The longest value, and the longest kind/namespace/name, that a key spells out.
+const (
+	longestValue  = 63
+	longestObject = 400
+)
+
+// encodeSteps is the work for each byte of JSON.
+const encodeSteps = 20
+
+// identity names an item by its map key, else as an object, else by its name, else by its value.
+func identity(position, element any, budget *expression.Budget) (string, error) {
+	if key, inMap := position.(string); inMap {
+		return readable(key, longestValue), budget.Spend(len(key))
+	}
+	if name := value.String(element, "metadata", "name"); name != "" {
+		parts := []string{value.String(element, "kind"), value.String(element, "metadata", "namespace"), name}
+		return readable(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "/"), longestObject), budget.Spend(len(name))
+	}
+	name, _ := value.Field(element, "name")
+	for _, candidate := range []any{name, element} {
+		if text, err := value.Text(candidate); err == nil {
+			return readable(text, longestValue), budget.Spend(len(text))
+		}
+	}
+	if _, err := budget.Weigh(element); err != nil {
+		return "", err
+	}
+	encoded, _ := value.ToJSON(element) // What an expression gives always encodes.
+	return hash(encoded), budget.Spend(encodeSteps * len(encoded))
+}
+
+// readable gives text whole or as a hash. A part of it could be a part of a secret, which nothing would mask.
+func readable(text string, longest int) string {
+	if text == "" || len(text) > longest || !printable(text) {
+		return hash(text)
+	}
+	return text
+}
+
+func hash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// uniqueKeys counts the uses of each key.
+type uniqueKeys map[string]int
+
+// take returns key the first time, then key#2 and so on.
+func (u uniqueKeys) take(key string) string {
+	if u[key]++; u[key] == 1 {
+		return key
+	}
+	return u.take(fmt.Sprintf("%s#%d", key, u[key]))
+}

@@ -1,0 +1,159 @@
+package template
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/schema"
+)
+
+// A Loop is `x in EXPR` or `k, v in EXPR`.
+type Loop struct {
+	names []string
+	over  *embedded
+}
+
+// An Item is one pass of a loop.
+type Item struct {
+	// Key is the item's identity: short, unique in the loop, and the same wherever the item moves in a list.
+	Key string
+	// Scope holds the loop's variables too.
+	Scope *expression.Scope
+}
+
+var loopHead = regexp.MustCompile(`^\s*([^\s,]+)(?:\s*,\s*([^\s,]+))?\s+in(?:\s+|$)`)
+
+// parseLoop returns a loop's variables and its expression.
+func parseLoop(text string) (names []piece, source piece, ok bool) {
+	match := loopHead.FindStringSubmatchIndex(text)
+	if match == nil {
+		return nil, piece{}, false
+	}
+	for bounds := range slices.Chunk(match[2:], 2) {
+		if bounds[0] >= 0 {
+			names = append(names, piece{text: text[bounds[0]:bounds[1]], offset: bounds[0]})
+		}
+	}
+	source = piece{text: text[match[1]:], isExpression: true, offset: match[1]}
+	pieces, _ := split(source.text)
+	if wrapped, isWrapped := only(pieces); isWrapped {
+		wrapped.offset += source.offset
+		source = wrapped
+	}
+	return names, source, true
+}
+
+// Loop compiles the field called path.
+func (c Context) Loop(n *schema.Node, path string) *Loop {
+	c.Checker.Decides(n)
+	text, _ := n.Text()
+	names, source, ok := parseLoop(text)
+	if !ok {
+		if n.Kind != schema.Invalid {
+			problem := c.Problems.Add(n.Span(), `%s must read "x in EXPR" or "k, v in EXPR"`, path)
+			if strings.HasPrefix(text, opening) {
+				problem.Hint = "name the item first, outside ${{ }}"
+			}
+		}
+		return &Loop{over: &embedded{}}
+	}
+	loop := &Loop{over: c.embed(n, source, path)}
+	c.need(loop.over, kinds.List|kinds.Map, "a loop needs a list or a map, not %s", "to count, write 1..n; to cut a string, use split")
+	for _, name := range names {
+		at := n.Within(name.offset, name.offset+len(name.text))
+		if err := expression.CheckName(name.text); err != nil {
+			c.Problems.Add(at, "%v", err)
+			return &Loop{over: &embedded{}}
+		} else if slices.Contains(loop.names, name.text) {
+			c.Problems.Add(at, "the two variables of a loop need different names")
+		}
+		loop.names = append(loop.names, name.text)
+	}
+	if loop.over.fixed && !c.Guarded {
+		if _, err := loop.Items(c.Fixed); err != nil {
+			Report(c.Problems, err)
+		}
+	}
+	return loop
+}
+
+// Items evaluates the list or map. Nil has no items. The error is Terminal.
+func (l *Loop) Items(scope *expression.Scope) ([]Item, error) {
+	var items []Item
+	keys := uniqueKeys{}
+	err := l.each(scope, func(position, element any, inner *expression.Scope) error {
+		key, err := identity(position, element, scope.Env().Budget)
+		items = append(items, Item{Key: keys.take(key), Scope: inner})
+		return l.over.place.wrap(err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+// NoneMeets reports whether a condition in the loop's body is false before it comes to read the loop's variables.
+func (l *Loop) NoneMeets(condition *Condition, scope *expression.Scope) bool {
+	reached := false
+	for _, name := range l.names {
+		scope = scope.WithFunc(name, func() any {
+			reached = true
+			return nil
+		})
+	}
+	// One that cannot be computed is not true either.
+	truth, _ := condition.Eval(scope)
+	return !truth && !reached
+}
+
+// admit refuses a loop that is too long before its first item.
+func (l *Loop) admit(over any, budget *expression.Budget) error {
+	list, _ := over.([]any)
+	entries, _ := over.(map[string]any)
+	items := len(list) + len(entries)
+	if items > maxItems {
+		return l.over.place.Errorf("%s has %d items, and a loop may have %d", l.over, items, maxItems)
+	}
+	return l.over.place.wrap(budget.Loop(items))
+}
+
+// each visits the items in order. A position is a list's index or a map's key.
+func (l *Loop) each(scope *expression.Scope, visit func(position, element any, inner *expression.Scope) error) error {
+	over, err := l.over.eval(scope)
+	if err != nil {
+		return err
+	}
+	if err := l.admit(over, scope.Env().Budget); err != nil {
+		return err
+	}
+	bind := func(position, element any) error {
+		inner := scope.With(l.names[len(l.names)-1], element)
+		if len(l.names) == 2 {
+			inner = inner.With(l.names[0], position)
+		}
+		return visit(position, element, inner)
+	}
+	switch over := over.(type) {
+	case nil, value.Sentinel:
+	case []any:
+		for i, element := range over {
+			if err := bind(int64(i), element); err != nil {
+				return err
+			}
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(over)) {
+			if err := bind(key, over[key]); err != nil {
+				return err
+			}
+		}
+	default:
+		return l.over.place.Errorf("%s is %s, and a loop needs a list or a map", l.over, value.TypeName(over))
+	}
+	return nil
+}

@@ -1,0 +1,195 @@
+// Package template compiles a workflow's values, conditions and loops: YAML with ${{ }} and the three directives.
+// It knows no step, and no variable by name.
+//
+// Compiling reports problems and goes on. What it returns after one must not be run.
+package template
+
+import (
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/schema"
+)
+
+// A Template is a compiled value. It is safe for concurrent use.
+type Template struct {
+	root    part
+	binding bool
+	node    *schema.Node
+	path    string
+	// weight is what each evaluation is charged for the parts that are written out.
+	weight int
+}
+
+// A part of a template gives a value, or value.Omit to have its key or item left out.
+type part interface {
+	eval(*expression.Scope) (any, error)
+	// sketch gives what is known of the value at load.
+	sketch() any
+}
+
+// A Guide follows the compiler down a plugin's input, and takes over the parts that are not ordinary values.
+type Guide interface {
+	// Key and Item return the guide for a part of this value, or nil.
+	Key(name string) Guide
+	Item() Guide
+	// Capture compiles this value itself, or returns nil. The function's result stands in the value's place.
+	Capture(c Context, n *schema.Node, path string) func(*expression.Scope) any
+}
+
+// Input compiles a plugin's input, or the like. An expression that gives nil is an error there, and the result is
+// plain JSON values. The guide may be nil.
+func (c Context) Input(n *schema.Node, path string, guide Guide) *Template {
+	return c.template(compiler{guide: guide}, n, path)
+}
+
+// Binding compiles the value of a variable. It may hold nil and times, and be a sentinel.
+func (c Context) Binding(n *schema.Node, path string) *Template {
+	return c.template(compiler{binding: true}, n, path)
+}
+
+// Span is where the value was written.
+func (t *Template) Span() schema.Span { return t.node.Span() }
+
+// Constant computes a field that may use only Fixed variables. The result is value.Omit if the field is to be left out.
+// If it is not ok, the cause has been reported.
+func (c Context) Constant(n *schema.Node, path string) (result any, ok bool) {
+	before := c.Problems.Len()
+	c.Guarded, c.onlyFixed, c.outer = false, path, len(c.variables)
+	root := compiler{Context: c}.weighing().value(n, path)
+	if c.Problems.Len() > before {
+		return nil, false
+	}
+	result, err := root.eval(c.Fixed)
+	if err != nil {
+		Report(c.Problems, err)
+	}
+	return nullAsNil(result), err == nil
+}
+
+// Eval computes the value, which shares data with the template and the scope. Its error is Terminal.
+// An input that is left out as a whole is nil.
+func (t *Template) Eval(scope *expression.Scope) (any, error) {
+	if err := scope.Env().Budget.Keep(t.weight); err != nil {
+		return nil, Place{t.Span(), t.path}.wrap(err)
+	}
+	result, err := t.root.eval(scope)
+	if err != nil || !t.binding && value.IsNil(result) {
+		return nil, err
+	}
+	return result, nil
+}
+
+// Sketch returns the value as far as it is known at load, with [Unknown], [Maybe] and [Open] for the rest.
+func (t *Template) Sketch() any {
+	if sketch := t.root.sketch(); !value.IsNil(sketch) {
+		return sketch
+	}
+	return nil
+}
+
+// Unknown stands for a value that only a run can compute.
+type Unknown struct {
+	// Present means that it is neither left out nor null, and Text that it is a string.
+	Present, Text bool
+}
+
+// Maybe stands for a value that may be left out or, in a list, repeated.
+type Maybe struct{ Value any }
+
+// Open stands for a map that may have more keys.
+type Open map[string]any
+
+func nullAsNil(v any) any {
+	if v == value.Null {
+		return nil
+	}
+	return v
+}
+
+// A constant is built once and shared by every run.
+type constant struct{ value any }
+
+func (c constant) eval(*expression.Scope) (any, error) { return c.value, nil }
+func (c constant) sketch() any                         { return c.value }
+
+// broken is a part whose problem has been reported.
+type broken struct{}
+
+func (broken) eval(*expression.Scope) (any, error) { return nil, errBroken }
+func (broken) sketch() any                         { return Unknown{} }
+
+// captured is a part that a Guide took over.
+type captured struct {
+	get   func(*expression.Scope) any
+	fixed *expression.Scope
+	// expressions are all that are in it.
+	expressions []*embedded
+}
+
+func (c captured) eval(scope *expression.Scope) (any, error) { return c.get(scope), nil }
+func (c captured) sketch() any                               { return c.get(c.fixed) }
+
+// A compiler is a Context and the rules for the value at hand.
+type compiler struct {
+	Context
+	binding bool
+	// merging is set for the operand of $merge, where nil is empty.
+	merging bool
+	guide   Guide
+	weight  *int
+}
+
+func (c compiler) value(n *schema.Node, path string) part {
+	if c.Problems.Len() > MaxProblems {
+		return broken{}
+	}
+	*c.weight += valueBytes + len(n.Written())
+	if c.guide != nil && n.Kind != schema.Invalid {
+		inner := c.Context
+		inner.gathered = new([]*embedded)
+		if get := c.guide.Capture(inner, n, path); get != nil {
+			return captured{get, c.Fixed, *inner.gathered}
+		}
+	}
+	switch n.Kind {
+	case schema.Scalar:
+		if text, ok := n.Text(); ok {
+			return c.text(n, text, path)
+		}
+		return constant{n.Value}
+	case schema.List:
+		return c.list(n, path)
+	case schema.Map:
+		if loop := keyOf(n, forDirective); loop != nil {
+			c.Problems.Add(loop.Span(), "$for repeats a list item, and this map is not one").Hint =
+				`begin the item with "- $for:"; to build a map, put such a list under $merge`
+			return broken{}
+		}
+		return c.conditional(n, path)
+	case schema.Null, schema.Invalid:
+	}
+	return broken{}
+}
+
+// fold computes a part at load. One that fails where that is foreseen is left to fail at run time.
+func (c compiler) fold(p part) part {
+	result, err := p.eval(c.Fixed)
+	switch {
+	case err == nil:
+		switch p.(type) {
+		case whole, joined:
+			weight, _ := c.Fixed.Env().Budget.Weigh(result) // Evaluating it has shown that it fits.
+			*c.weight += weight
+		}
+		return constant{result}
+	case c.Guarded:
+		return p
+	}
+	Report(c.Problems, err)
+	return broken{}
+}
+
+func isConstant(p part) bool {
+	_, ok := p.(constant)
+	return ok
+}

@@ -1,0 +1,119 @@
+package template
+
+import (
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/schema"
+)
+
+// whole is a value that is one expression, and keeps its type.
+type whole struct {
+	*embedded
+	allowNil, plain bool
+	// alias means that it is all of a variable's value.
+	alias bool
+}
+
+func (w whole) eval(scope *expression.Scope) (any, error) {
+	result, err := w.embedded.eval(scope)
+	if err == nil && !w.alias {
+		// It is charged as a copy, or a few lets that each name the last one twice would make a value too large to walk.
+		err = w.place.wrap(scope.Env().Budget.Hold(result))
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case result == nil && !w.allowNil:
+		return nil, w.place.Errorf("%s is nil; write ?? default, ?? omit or ?? null", w.embedded)
+	case w.plain && !value.IsNil(result):
+		return value.Plain(result), nil
+	}
+	return result, nil
+}
+
+func (w whole) sketch() any { return Unknown{Present: w.present && w.compiled != nil} }
+
+// joined is a string with expressions in it. There is a literal before each, and one more after the last.
+type joined struct {
+	literals    []string
+	expressions []*embedded
+	// isKey lets an expression that is the whole key leave its entry out.
+	isKey bool
+}
+
+func (j joined) eval(scope *expression.Scope) (any, error) {
+	out, secrets, budget := j.literals[0], scope.Env().Secrets, scope.Env().Budget
+	for i, e := range j.expressions {
+		result, err := e.eval(scope)
+		if err != nil {
+			return nil, err
+		}
+		text, err := value.Text(result)
+		if err != nil {
+			return j.notScalar(e, result)
+		}
+		_ = budget.Spend(len(out)) // Keep fails too.
+		if err := budget.Keep(len(text)); err != nil {
+			return nil, e.place.wrap(err)
+		}
+		out = secrets.Join(secrets.Join(out, text), j.literals[i+1])
+	}
+	return out, nil
+}
+
+func (j joined) notScalar(e *embedded, result any) (any, error) {
+	around := strings.Join(j.literals, "")
+	alone := len(j.expressions) == 1 && strings.TrimSpace(around) == ""
+	switch {
+	case j.isKey && alone && result == value.Omit:
+		return value.Omit, nil
+	case result == nil:
+		return nil, e.place.Errorf("%s is nil; write ?? default", e)
+	case value.IsNil(result):
+		return nil, e.place.Errorf(`%s is %s, which cannot be part of a string; write ?? ""`, e, result)
+	case alone && !j.isKey:
+		return nil, e.place.Errorf("%s is %s, and the white space around it makes the value a string; remove it, or begin the block with >-", e, value.TypeName(result))
+	}
+	return nil, e.place.Errorf("%s is %s, which cannot be part of a string; use toJSON or join", e, value.TypeName(result))
+}
+
+func (joined) sketch() any { return Unknown{Present: true, Text: true} }
+
+func (c compiler) text(n *schema.Node, text, path string) part {
+	pieces, closed := c.pieces(n, text)
+	c.warnOfPlaceholders(n, pieces)
+	switch {
+	case !closed:
+		return broken{}
+	case len(pieces) != 1 || !pieces[0].isExpression:
+		return c.join(n, pieces, path, false)
+	}
+	w := whole{embedded: c.embed(n, pieces[0], path), allowNil: c.binding || c.merging, plain: !c.binding}
+	if w.fixed {
+		return c.fold(w)
+	}
+	return w
+}
+
+func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) part {
+	j, fixed := joined{literals: []string{""}, isKey: isKey}, true
+	for _, p := range pieces {
+		if !p.isExpression {
+			j.literals[len(j.expressions)] = p.text
+			continue
+		}
+		if c.Problems.Len() > MaxProblems {
+			return broken{}
+		}
+		e := c.embed(n, p, path)
+		c.need(e, kinds.Scalar, "%s cannot be part of a string", "use toJSON or join; as the whole value, with no space or newline around it, it keeps its type")
+		j.expressions, j.literals, fixed = append(j.expressions, e), append(j.literals, ""), fixed && e.fixed
+	}
+	if fixed {
+		return c.fold(j)
+	}
+	return j
+}

@@ -1,0 +1,130 @@
+// Package typecheck works out the types of a workflow's expressions from the schemas of kinds, and finds the uses that
+// cannot be right. What it cannot prove wrong it lets pass, or warns of.
+package typecheck
+
+import (
+	"fmt"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/schema"
+)
+
+// A Checker collects what is found in one workflow.
+//
+// One place may be compiled several times, as a file is for each use, and with other types each time.
+// It is at fault only if it is wrong every time.
+type Checker struct {
+	Kinds *kinds.Catalog
+
+	found map[subject]*finding
+	// tested holds the absent fields for which some expression has a default or a test for nil.
+	tested map[string]bool
+	// The workflow asks what kind these objects are, and what type these values, so some of its steps may be for others.
+	kindAsked map[string]bool
+	typeAsked map[*kinds.Type]bool
+
+	readings  map[*schema.Node]*reading
+	decisions []part
+
+	problems schema.Problems
+	warnings schema.Problems
+}
+
+// A subject is a place, and the question that was asked of it.
+type subject struct {
+	at       schema.Span
+	question string
+}
+
+type finding struct {
+	message, hint string
+	// of are the types that are at fault.
+	of []*kinds.Type
+	// doubtful means that a run would go on as the author may have meant.
+	doubtful bool
+	// absent names the field that is missing, unless it looks misspelt.
+	absent string
+}
+
+// NewChecker returns a checker that has found nothing.
+func NewChecker(catalog *kinds.Catalog) *Checker {
+	return &Checker{
+		Kinds: catalog, found: map[subject]*finding{}, readings: map[*schema.Node]*reading{},
+		tested: map[string]bool{}, kindAsked: map[string]bool{}, typeAsked: map[*kinds.Type]bool{},
+	}
+}
+
+// judge records one answer to a question about a place. It is nil if nothing is wrong.
+func (c *Checker) judge(at schema.Span, question string, answer *finding) {
+	if _, asked := c.found[subject{at, question}]; !asked || answer == nil {
+		c.found[subject{at, question}] = answer
+	}
+}
+
+// Need checks that the value at a place may be of a sort. The message has a place for the sort that it is.
+func (c *Checker) Need(at schema.Span, t *kinds.Type, sort kinds.Sort, message, hint string) {
+	var answer *finding
+	if t.Never(sort) {
+		answer = &finding{message: fmt.Sprintf(message, t.Sort), hint: hint, of: t.Choices()}
+	}
+	c.judge(at, message, answer)
+}
+
+// NeedCondition checks that the value at a place may be a boolean.
+func (c *Checker) NeedCondition(at schema.Span, t *kinds.Type) {
+	comparison := "x != nil"
+	switch {
+	case t == nil:
+	case t.Sort == kinds.String:
+		comparison = `x == "true" or x != nil`
+	case t.Never(^kinds.Number):
+		comparison = "x > 0"
+	case t.Sort == kinds.List:
+		comparison = "len(x) > 0"
+	}
+	c.Need(at, t, kinds.Boolean, "a condition must be true or false, not %s", "compare it, as in "+comparison)
+}
+
+// Fit holds a value that will be written against the schema of where it goes.
+func (c *Checker) Fit(given, wanted *kinds.Type, at schema.Span) {
+	kinds.Fit(given, wanted, at, func(verdict kinds.Verdict) {
+		switch {
+		case verdict.Message == "":
+			c.judge(verdict.At, "fit", nil)
+		case verdict.Computed != nil:
+			c.judge(verdict.At, "fit", &finding{message: verdict.Message, hint: verdict.Hint, of: verdict.Computed.Choices()})
+		default:
+			c.Refuse(verdict.At, "%s", verdict.Message).Hint = verdict.Hint
+		}
+	})
+}
+
+// Refuse records what is wrong in any case.
+func (c *Checker) Refuse(at schema.Span, format string, args ...any) *schema.Recorded {
+	return c.problems.Add(at, format, args...)
+}
+
+// Warn records what is allowed, but likely a mistake.
+func (c *Checker) Warn(at schema.Span, format string, args ...any) *schema.Recorded {
+	return c.warnings.Add(at, format, args...)
+}
+
+// Report adds all that was found, once the whole workflow has been seen.
+func (c *Checker) Report(problems, warnings *schema.Problems) {
+	problems.Include(&c.problems)
+	warnings.Include(&c.warnings)
+	for about, f := range c.found {
+		switch {
+		case f == nil:
+		case c.mayBeMeant(f):
+			warnings.Add(about.at, "%s", f.message).Hint = f.hint
+		default:
+			problems.Add(about.at, "%s", f.message).Hint = f.hint
+		}
+	}
+}
+
+func (c *Checker) mayBeMeant(f *finding) bool {
+	return f.doubtful || c.tested[f.absent] || slices.ContainsFunc(f.of, func(t *kinds.Type) bool { return c.typeAsked[t] || c.kindAsked[t.Owner()] })
+}

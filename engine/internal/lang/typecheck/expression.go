@@ -1,0 +1,186 @@
+package typecheck
+
+import (
+	"slices"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/parser"
+
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/schema"
+)
+
+// An Expression is the source of one, and what it needs of its surroundings.
+type Expression struct {
+	Source string
+	// In is the node whose string holds it.
+	In *schema.Node
+	// Variable gives the type of a name, and Values what the author may have bound it to.
+	Variable func(name string) *kinds.Type
+	Values   func(name string) []*schema.Node
+	// Shared means that it is in a file of steps, which other workflows may use on other kinds.
+	Shared bool
+	// Within gives the place of a part of the source, by byte offsets.
+	Within func(from, to int) schema.Span
+}
+
+// Check returns the type of an expression's result, and records what is wrong in it.
+func (c *Checker) Check(e Expression) *kinds.Type {
+	tree, err := parser.Parse(e.Source)
+	if err != nil {
+		return nil
+	}
+	w := &walker{Checker: c, Expression: e, types: map[ast.Node]*kinds.Type{}, absent: map[ast.Node]string{}}
+	w.reading, w.parts = c.readingOf(e.In), map[ast.Node]*part{}
+	t := w.typeOf(tree.Node)
+	if p := w.parts[tree.Node]; p != nil {
+		p.whole = true
+	}
+	return t
+}
+
+type walker struct {
+	*Checker
+	Expression
+	locals []local
+	// item is the type of # in the predicate at hand.
+	item *kinds.Type
+	// types holds those worked out, since the parser shares the operands of a ?: b and a < b < c.
+	types map[ast.Node]*kinds.Type
+	// absent names the missing field that a node reads, or reads through.
+	absent map[ast.Node]string
+
+	reading *reading
+	// parts holds the nodes that are a variable of the author's, or a path from one.
+	parts map[ast.Node]*part
+}
+
+type local struct {
+	name string
+	t    *kinds.Type
+}
+
+func (w *walker) typeOf(node ast.Node) *kinds.Type {
+	t, done := w.types[node]
+	if !done && node != nil {
+		t = w.visit(node)
+		w.types[node] = t
+	}
+	return t
+}
+
+func (w *walker) visit(node ast.Node) *kinds.Type {
+	switch n := node.(type) {
+	case *ast.NilNode:
+		return kinds.Nil
+	case *ast.BoolNode:
+		return kinds.Of(kinds.Boolean)
+	case *ast.IntegerNode:
+		return kinds.Of(kinds.Whole)
+	case *ast.FloatNode:
+		return kinds.Of(kinds.Number)
+	case *ast.StringNode:
+		return kinds.Of(kinds.String)
+	case *ast.ArrayNode:
+		return w.list(n)
+	case *ast.MapNode:
+		return w.mapping(n)
+	case *ast.IdentifierNode:
+		return w.variable(n)
+	case *ast.PointerNode:
+		if n.Name == "" {
+			return w.item
+		}
+	case *ast.ChainNode:
+		t := w.typeOf(n.Node)
+		w.absent[n], w.parts[n] = w.absent[n.Node], w.parts[n.Node]
+		return t
+	case *ast.MemberNode:
+		return w.member(n)
+	case *ast.SliceNode:
+		w.all(n.From, n.To)
+		return rearranged(w.typeOf(n.Node))
+	case *ast.UnaryNode:
+		return w.unary(n)
+	case *ast.BinaryNode:
+		return w.binary(n)
+	case *ast.BuiltinNode:
+		return w.call(n.Name, n.Arguments)
+	case *ast.CallNode:
+		if method, isMethod := n.Callee.(*ast.MemberNode); isMethod {
+			w.all(append([]ast.Node{method.Node}, n.Arguments...)...)
+			return nil
+		}
+		return w.call(n.Callee.String(), n.Arguments)
+	case *ast.ConditionalNode:
+		w.condition(n.Cond)
+		return kinds.Union(w.all(n.Exp1, n.Exp2)...)
+	case *ast.SequenceNode:
+		return w.all(n.Nodes...)[len(n.Nodes)-1]
+	case *ast.VariableDeclaratorNode:
+		w.locals = append(w.locals, local{n.Name, w.typeOf(n.Value)})
+		defer func() { w.locals = w.locals[:len(w.locals)-1] }()
+		return w.typeOf(n.Expr)
+	}
+	return nil
+}
+
+func (w *walker) all(nodes ...ast.Node) []*kinds.Type {
+	types := make([]*kinds.Type, len(nodes))
+	for i, node := range nodes {
+		types[i] = w.typeOf(node)
+	}
+	return types
+}
+
+func (w *walker) variable(n *ast.IdentifierNode) *kinds.Type {
+	name := n.Value
+	if name == "omit" || name == "null" {
+		return kinds.Nil
+	}
+	for _, l := range slices.Backward(w.locals) {
+		if l.name == name {
+			return l.t
+		}
+	}
+	if values := w.Values(name); len(values) > 0 {
+		w.parts[n] = &part{of: values}
+		w.reading.parts = append(w.reading.parts, w.parts[n])
+	}
+	return w.Variable(name)
+}
+
+func (w *walker) list(n *ast.ArrayNode) *kinds.Type {
+	items := w.all(n.Nodes...)
+	return &kinds.Type{Sort: kinds.List, Item: kinds.Union(items...), Literal: &kinds.Literal{Items: items}}
+}
+
+func (w *walker) mapping(n *ast.MapNode) *kinds.Type {
+	t := &kinds.Type{Sort: kinds.Map, Fields: map[string]*kinds.Type{}, Literal: &kinds.Literal{Keys: map[string]schema.Span{}}}
+	for _, node := range n.Pairs {
+		pair := node.(*ast.PairNode)
+		w.typeOf(pair.Key)
+		field := w.typeOf(pair.Value)
+		if key, isText := pair.Key.(*ast.StringNode); isText {
+			t.Fields[key.Value], t.Literal.Keys[key.Value] = field, w.span(key)
+		} else {
+			t.Open = true
+		}
+	}
+	return t
+}
+
+// span returns the place of a node's own token: a name, a literal, an operator, or the last field of a path.
+func (w *walker) span(node ast.Node) schema.Span {
+	switch n := node.(type) {
+	case *ast.ChainNode:
+		return w.span(n.Node)
+	case *ast.MemberNode:
+		return w.span(n.Property)
+	case *ast.CallNode:
+		return w.span(n.Callee)
+	}
+	runes := []rune(w.Source)
+	offset := func(characters int) int { return len(string(runes[:min(max(characters, 0), len(runes))])) }
+	return w.Within(offset(node.Location().From), offset(node.Location().To))
+}

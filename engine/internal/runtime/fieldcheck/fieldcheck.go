@@ -1,0 +1,197 @@
+// Package fieldcheck holds the fields that decide which objects a workflow keeps against a cluster's schemas.
+// A misspelt one reads as nil, so a run would go on without a word, and prune.
+package fieldcheck
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
+	document "flowd.dev/flowd/schema"
+)
+
+const (
+	// timeout is for all the requests of one check.
+	timeout = 10 * time.Second
+	// A server publishes an edit of a CRD almost at once, but looks for a new group only once a second.
+	editLag, groupLag = 250 * time.Millisecond, 3 * time.Second
+)
+
+// A Server is the part of [kube.Client] that a check uses.
+type Server interface {
+	Schemas(ctx context.Context, version schema.GroupVersion, kinds []string, tag string) (kube.Schemas, error)
+	Resolve(ctx context.Context, kind schema.GroupVersionKind) (kube.Resource, error)
+}
+
+// A Checker is safe for concurrent use.
+type Checker struct {
+	shelf shelf
+	// pause waits for the server to catch up.
+	pause func(context.Context, time.Duration)
+	// admitted holds the Verdict of each program that Admit has seen, until Check hands it over.
+	admitted sync.Map
+}
+
+// New sends no request.
+func New(server Server) *Checker {
+	return &Checker{shelf: shelf{server: server, groups: map[string]*group{}}, pause: func(ctx context.Context, length time.Duration) {
+		select {
+		case <-time.After(length):
+		case <-ctx.Done():
+		}
+	}}
+}
+
+// A Verdict is on one version of a workflow.
+type Verdict struct {
+	// Refusal is why it must not run, in the form of an error from compiling.
+	Refusal error
+	// Mistakes are what else flowd validate would call an error, as far as the schemas were at hand.
+	Mistakes []*document.Diagnostic
+	// Unchecked are the kinds whose schemas were needed and not to be had, sorted. Outage is why, if a request failed.
+	Unchecked []kinds.ID
+	Outage    error
+
+	// tags are those of the documents that it rests on, by apiVersion.
+	tags map[string]string
+}
+
+// Final reports whether the version has passed in full. Otherwise a change of the schemas may change the verdict.
+func (v Verdict) Final() bool { return v.Refusal == nil && len(v.Unchecked) == 0 }
+
+// Admit checks the programs that are to start together, and returns their refusals.
+func (c *Checker) Admit(ctx context.Context, programs []*program.Program) error {
+	var refusals []error
+	for _, p := range programs {
+		verdict := c.Check(ctx, p, CRDs(programs))
+		c.admitted.Store(p, verdict)
+		refusals = append(refusals, verdict.Refusal)
+	}
+	return errors.Join(refusals...)
+}
+
+// CRDs returns those that some programs bring. One may rely on another's, which is not installed before they start.
+func CRDs(programs []*program.Program) (crds []map[string]any) {
+	for _, p := range programs {
+		crds = append(crds, p.CRDs...)
+	}
+	return crds
+}
+
+// Check takes a kind's schema from the program's own CRDs, else from crds, else from the cluster.
+// Where that may lag behind a CRD that was just applied, it waits a moment.
+func (c *Checker) Check(ctx context.Context, p *program.Program, crds []map[string]any) Verdict {
+	if verdict, known := c.admitted.LoadAndDelete(p); known {
+		return verdict.(Verdict)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	verdict := c.check(ctx, p, crds)
+	for waited := time.Duration(0); waited < c.lag(ctx, verdict); waited += editLag {
+		c.pause(ctx, editLag)
+		verdict = c.Recheck(ctx, p, crds, verdict)
+	}
+	return verdict
+}
+
+// lag is how long the schemas behind a verdict may yet take to catch up.
+func (c *Checker) lag(ctx context.Context, v Verdict) time.Duration {
+	served := func(id kinds.ID) bool {
+		_, err := c.shelf.server.Resolve(ctx, kindOf(id))
+		return err == nil && !kinds.BuiltIn(id)
+	}
+	switch {
+	case v.Outage != nil:
+		return 0
+	case v.Refusal != nil && len(v.tags) > 0:
+		return editLag
+	case slices.ContainsFunc(v.Unchecked, served):
+		return groupLag
+	}
+	return 0
+}
+
+// Recheck returns the last verdict if its schemas are unchanged, or cannot be read now. That costs next to nothing.
+func (c *Checker) Recheck(ctx context.Context, p *program.Program, crds []map[string]any, last Verdict) Verdict {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	changed := last.Outage != nil
+	for apiVersion, tag := range last.tags {
+		if !changed {
+			now, err := c.shelf.server.Schemas(ctx, kindOf(kinds.ID{APIVersion: apiVersion}).GroupVersion(), nil, tag)
+			changed = err == nil && !now.Unchanged && (tag != "" || now.ByKind != nil)
+		}
+	}
+	if !changed {
+		return last
+	}
+	next := c.check(ctx, p, crds)
+	if next.Outage != nil && next.Refusal == nil && last.Refusal != nil {
+		// A refusal is not lifted for want of the schema that caused it.
+		return last
+	}
+	return next
+}
+
+// Follow returns a function that reports whether the schemas, as they are at each call, refuse the program.
+func (c *Checker) Follow(ctx context.Context, p *program.Program, crds []map[string]any) (refused func() bool) {
+	var mu sync.Mutex
+	last := Verdict{Outage: errors.New("not checked yet")}
+	return func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		last = c.Recheck(ctx, p, crds, last)
+		return last.Refusal != nil
+	}
+}
+
+func (c *Checker) check(ctx context.Context, p *program.Program, crds []map[string]any) Verdict {
+	if p.Decisions == nil {
+		return Verdict{}
+	}
+	crds = slices.Concat(crds, p.CRDs)
+	s := newSurvey()
+	for {
+		catalog := kinds.NewClusterCatalog(crds, s.published)
+		found := p.Decisions(catalog)
+		wanted := toAskFor(found, catalog, s.published)
+		if len(wanted) == 0 {
+			return s.verdict(found)
+		}
+		s.add(ctx, &c.shelf, wanted)
+		if !slices.ContainsFunc(wanted, func(id kinds.ID) bool { return s.published[id] != nil || kinds.BuiltIn(id) }) {
+			// Nothing new is known.
+			return s.verdict(found)
+		}
+	}
+}
+
+// toAskFor spares the download of a built-in kind, until flowd's own schema of it would refuse the workflow.
+func toAskFor(found *typecheck.Decisions, catalog *kinds.Catalog, asked kinds.Published) (ids []kinds.ID) {
+	for id, needsSchema := range found.Kinds {
+		if _, done := asked[id]; !done && !catalog.Defines(id) && (found.Misread.Len() > 0 || needsSchema && !kinds.BuiltIn(id)) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func (s *survey) verdict(found *typecheck.Decisions) Verdict {
+	v := Verdict{Refusal: found.Misread.Err(), Mistakes: found.Others.Sorted(), Outage: s.outage, tags: s.tags}
+	for id, published := range s.published {
+		if published == nil {
+			v.Unchecked = append(v.Unchecked, id)
+		}
+	}
+	slices.SortFunc(v.Unchecked, func(a, b kinds.ID) int { return cmp.Compare(a.String(), b.String()) })
+	return v
+}

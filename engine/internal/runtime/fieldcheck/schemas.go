@@ -1,0 +1,101 @@
+package fieldcheck
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+// keepFor is how long schemas are kept after their last use, so that workflows which load together share one download.
+const keepFor = 30 * time.Second
+
+// A shelf holds the schemas that were read lately. Each use asks the server whether they still stand.
+type shelf struct {
+	server Server
+
+	mu     sync.Mutex
+	groups map[string]*group
+}
+
+type group struct {
+	expiry *time.Timer
+	// turn is a lock for the rest, whose wait can end with a context.
+	turn    chan struct{}
+	kinds   []string
+	schemas kube.Schemas
+}
+
+func (s *shelf) group(apiVersion string) *group {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.groups[apiVersion] == nil {
+		s.groups[apiVersion] = &group{turn: make(chan struct{}, 1), expiry: time.AfterFunc(keepFor, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			delete(s.groups, apiVersion)
+		})}
+	}
+	s.groups[apiVersion].expiry.Reset(keepFor)
+	return s.groups[apiVersion]
+}
+
+func (s *shelf) read(ctx context.Context, apiVersion string, wanted []string) (kube.Schemas, error) {
+	g := s.group(apiVersion)
+	select {
+	case g.turn <- struct{}{}:
+		defer func() { <-g.turn }()
+	case <-ctx.Done():
+		return kube.Schemas{}, ctx.Err()
+	}
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.kinds, wanted))))
+	tag := g.schemas.Tag
+	if len(all) > len(g.kinds) {
+		tag = ""
+	}
+	schemas, err := s.server.Schemas(ctx, kindOf(kinds.ID{APIVersion: apiVersion}).GroupVersion(), all, tag)
+	if err != nil {
+		return kube.Schemas{}, err
+	}
+	if !schemas.Unchanged {
+		g.kinds, g.schemas = all, schemas
+	}
+	return g.schemas, nil
+}
+
+// A survey is what one check has asked of the cluster.
+type survey struct {
+	published kinds.Published
+	// tags are by apiVersion.
+	tags   map[string]string
+	outage error
+}
+
+func newSurvey() *survey { return &survey{published: kinds.Published{}, tags: map[string]string{}} }
+
+func (s *survey) add(ctx context.Context, from *shelf, ids []kinds.ID) {
+	wanted := map[string][]string{}
+	for _, id := range ids {
+		wanted[id.APIVersion] = append(wanted[id.APIVersion], id.Kind)
+	}
+	for _, apiVersion := range slices.Sorted(maps.Keys(wanted)) {
+		schemas, err := from.read(ctx, apiVersion, wanted[apiVersion])
+		if err != nil {
+			s.outage = err
+		}
+		s.tags[apiVersion] = schemas.Tag
+		for _, kind := range wanted[apiVersion] {
+			s.published[kinds.ID{APIVersion: apiVersion, Kind: kind}] = schemas.ByKind[kind]
+		}
+	}
+}
+
+func kindOf(id kinds.ID) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(id.APIVersion, id.Kind)
+}

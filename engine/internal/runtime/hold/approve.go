@@ -1,0 +1,117 @@
+package hold
+
+import (
+	"encoding/base32"
+	"encoding/binary"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/data/brake"
+)
+
+const (
+	// mostCodes is how many earlier states of the holds can still be approved.
+	mostCodes = 256
+	// mostStored keeps the approvals of all shards within one Secret. Any more need a new approval after a restart.
+	mostStored = 40_000
+)
+
+// A code stands for the requests of one cause that were held at a moment. It is a digest of their IDs,
+// so it means the same after a restart, and never covers another object.
+type code struct {
+	text  string
+	cause brake.Cause
+	at    uint64
+}
+
+// The letters leave out digits, so that YAML reads any code as a string.
+var letters = base32.NewEncoding("abcdefghijklmnopqrstuvwxyzBDFHKM").WithPadding(base32.NoPadding)
+
+func spell(digest uint64) string {
+	return letters.EncodeToString(binary.BigEndian.AppendUint64(nil, digest))
+}
+
+func (e *entry) storedDigest() string { return spell(e.digest) }
+
+// codeOf names a cause's held requests as they are now, and remembers that.
+func (k *Keeper) codeOf(cause brake.Cause) string {
+	var sum uint64
+	for e := range k.entries {
+		if e.state == held && e.Cause.Group() == cause {
+			sum += e.digest
+		}
+	}
+	text := spell(sum)
+	k.codes = slices.DeleteFunc(k.codes, func(c code) bool { return c.text == text })
+	k.codes = append(k.codes[max(0, len(k.codes)-mostCodes):], code{text, cause, k.clock})
+	return text
+}
+
+// Approve takes the codes that someone has given. Their requests go ahead once Stored says that a restart would know.
+func (k *Keeper) Approve(given []string) (count int) {
+	if len(given) == 0 {
+		return 0
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	isGiven := func(c code) bool { return slices.Contains(given, c.text) }
+	shown := slices.Clone(k.codes)
+	for _, h := range k.holds(anyCause) {
+		k.codeOf(h.Cause)
+	}
+	matching := slices.DeleteFunc(slices.Concat(shown, k.codes), func(c code) bool { return !isGiven(c) })
+	// Codes that nobody has been shown must not push out those that someone may be reading.
+	k.codes = shown
+	for e := range k.entries {
+		if e.state == held && slices.ContainsFunc(matching, func(c code) bool { return c.cause == e.Cause.Group() && e.heldAt <= c.at }) {
+			e.state, e.byApproval = approved, true
+			count++
+		}
+	}
+	return count
+}
+
+func anyCause(brake.Cause) bool { return true }
+
+// Part is what the shard has to store now. Until it is settled, which is when every subject has had its run,
+// what was stored before stays, since it may be about objects that have yet to be found.
+func (k *Keeper) Part(stored brake.Part, settled bool, shards int) brake.Part {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	var fresh []string
+	approving := false
+	for e := range k.entries {
+		settled, approving = settled && e.state != counting, approving || e.byApproval
+		// One that was approved before the start may be stored in another shard's part.
+		if e.state == approved || e.byApproval && len(stored.Approved) == 0 {
+			fresh = append(fresh, e.storedDigest())
+		}
+	}
+	part := stored
+	if settled {
+		k.inherited, part.Open, part.Holds = brake.Meant, brake.Meant, nil
+		if !approving {
+			k.approvals, part.Approved = nil, nil
+		}
+	}
+	part.Holds = brake.Merged(part.Holds, k.holds(brake.Cause.Counted)...)
+	if len(fresh) > 0 {
+		all := slices.Compact(slices.Sorted(slices.Values(append(fresh, part.Approved...))))
+		part.Approved = all[:min(len(all), mostStored/shards)]
+	}
+	return part
+}
+
+// Stored lets the approved requests go ahead.
+func (k *Keeper) Stored() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for e := range k.entries {
+		if e.state == approved {
+			if e.state = cleared; k.approvals == nil {
+				k.approvals = map[string]bool{}
+			}
+			k.approvals[e.storedDigest()] = true
+			e.asker.Wake()
+		}
+	}
+}

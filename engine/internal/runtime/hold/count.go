@@ -1,0 +1,153 @@
+package hold
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/brake"
+)
+
+const (
+	// mostChanges is how many objects a round names before it names only their kinds.
+	mostChanges = 20
+	// mostSpent is how many changes are remembered for the sake of their late deletes.
+	mostSpent = 1000
+)
+
+// A Moment orders requests and counts.
+type Moment uint64
+
+func (e *entry) change() change {
+	if e.Cause == brake.Edit {
+		return change{cause: brake.Edit}
+	}
+	return change{e.Cause.Group(), e.ChangeID}
+}
+
+func (k *Keeper) count(into *brake.Tally, kind schema.GroupKind, objects int) {
+	into.Count(kind.String(), objects, k.options.Bounds.HoldsData(kind))
+}
+
+// harmless reports whether a cause would pass even if it took all that the workflow owns, and so needs no count.
+func (k *Keeper) harmless(e *entry, owned map[schema.GroupKind]int) bool {
+	var all brake.Tally
+	for kind, objects := range owned {
+		k.count(&all, kind, objects)
+	}
+	all.Add(k.spent[e.change()].taken)
+	return !k.options.Bounds.Exceeds(e.Cause, all, nil)
+}
+
+func (k *Keeper) pass(e *entry, owned map[schema.GroupKind]int) {
+	e.state = cleared
+	if e.Cause != brake.Edit && e.ChangeID == 0 {
+		return
+	}
+	if len(k.spent) > mostSpent {
+		maps.DeleteFunc(k.spent, func(c change, _ spending) bool { return c.cause != brake.Edit })
+	}
+	spent, known := k.spent[e.change()]
+	if !known {
+		spent.owned = censusOf(owned)
+	}
+	k.count(&spent.taken, e.Object.GroupKind(), 1)
+	k.spent[e.change()] = spent
+}
+
+// Uncounted reports whether any request waits for a count, and which changes led to those that do.
+func (k *Keeper) Uncounted() (changes []brake.Change, now Moment, found bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	named, kinds := map[brake.Change]bool{}, map[brake.Change]bool{}
+	for e := range k.entries {
+		if e.state != counting {
+			continue
+		}
+		found = true
+		for _, c := range e.Changes {
+			named[c], kinds[brake.Change{APIVersion: c.APIVersion, Kind: c.Kind}] = true, true
+		}
+	}
+	if len(named) > mostChanges {
+		named = kinds
+	}
+	return slices.Collect(maps.Keys(named)), Moment(k.clock), found
+}
+
+// Ballot adds up the requests that wait for a count.
+func (k *Keeper) Ballot() (brake.Ballot, Moment) {
+	owned, _ := k.options.Owned()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	ballot := brake.Ballot{Tallies: map[brake.Cause]brake.Tally{}, Owned: censusOf(owned)}
+	// Another shard may be the one with late deletes of an edit.
+	changes := map[change]bool{{cause: brake.Edit}: true}
+	for e := range k.entries {
+		if e.state == counting {
+			tally := ballot.Tallies[e.Cause.Group()]
+			k.count(&tally, e.Object.GroupKind(), 1)
+			ballot.Tallies[e.Cause.Group()], changes[e.change()] = tally, true
+			ballot.Holds = brake.Merged(ballot.Holds, e.asHold())
+		}
+	}
+	for c := range changes {
+		tally := ballot.Tallies[c.cause]
+		tally.Add(k.spent[c].taken)
+		if ballot.Tallies[c.cause] = tally; c.cause != brake.Edit {
+			ballot.Owned.Raise(k.spent[c].owned)
+		}
+	}
+	return ballot, Moment(k.clock)
+}
+
+func censusOf(owned map[schema.GroupKind]int) brake.Census {
+	census := brake.Census{}
+	for kind, objects := range owned {
+		census[kind.String()] = objects
+	}
+	return census
+}
+
+// Decide applies the result of a count to the requests that were in the ballot, which was cast at the second moment.
+// A change of input that came after the first may have been counted only in part, so its requests wait for the next.
+func (k *Keeper) Decide(heldCauses []brake.Cause, began, cast Moment) {
+	owned, _ := k.options.Owned()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for e := range k.entries {
+		if e.state == counting && Moment(e.asked) <= cast && slices.Contains(heldCauses, e.Cause.Group()) {
+			k.hold(e)
+		}
+	}
+	k.join()
+	whole := map[change]bool{{cause: brake.Edit}: true}
+	for e := range k.entries {
+		if e.state == counting && Moment(e.asked) <= began && e.ChangeID != 0 {
+			whole[e.change()] = true
+		}
+	}
+	for e := range k.entries {
+		if e.state == counting && (Moment(e.asked) <= began || whole[e.change()] && Moment(e.asked) <= cast) {
+			k.pass(e, owned)
+			e.asker.Wake()
+		}
+	}
+}
+
+// Follow takes in the holds that the shards have stored.
+func (k *Keeper) Follow(record brake.Record) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.standing = brake.Merged(record.Holds(), k.holds(brake.Cause.Counted)...)
+	k.join()
+}
+
+func (k *Keeper) join() {
+	for e := range k.entries {
+		if e.state == counting && k.covered(e) {
+			k.hold(e)
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package lease
+
+import (
+	"errors"
+	"log/slog"
+	"net/http"
+	"os"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/cache"
+	"flowd.dev/flowd/engine/internal/testkit/sandbox"
+)
+
+func TestElectors(t *testing.T) {
+	binaries, err := sandbox.Find(t.Context(), sandbox.Source{Progress: os.Stderr})
+	if err != nil {
+		t.Fatal(err)
+	}
+	box, err := sandbox.Start(t.Context(), binaries, sandbox.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(box.Stop)
+	start := func(t *testing.T, line *faultyLine) *Elector {
+		config := box.Config()
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { line.next = next; return line })
+		client, err := kube.NewClient(config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		log := slog.New(slog.DiscardHandler)
+		e := Start(cache.New(client, log), "default", log, func() {})
+		t.Cleanup(e.Close)
+		return e
+	}
+
+	t.Run("a user that never stops does not keep a shard from a newcomer", func(t *testing.T) {
+		t.Parallel()
+		first := start(t, &faultyLine{}).Join("slow", 2)
+		for shard := range 2 {
+			await(t, "the first holds both", func() bool { _, held := first.Take(shard); return held })
+		}
+		newcomer := start(t, &faultyLine{})
+		newcomer.Join("slow", 2)
+		await(t, "the newcomer holds one", func() bool { return newcomer.Held() == 1 })
+	})
+
+	t.Run("it is not healthy while it can watch but not write", func(t *testing.T) {
+		t.Parallel()
+		line := &faultyLine{}
+		e := start(t, line)
+		e.Join("cut", 1)
+		await(t, "it leads", func() bool { return e.Held() == 1 && e.Health() == nil })
+		line.cut.Store(true)
+		await(t, "its health gives the cause", func() bool { return errors.Is(e.Health(), errCut) })
+		line.cut.Store(false)
+		await(t, "it has healed", func() bool { return e.Held() == 1 && e.Health() == nil })
+	})
+}
+
+var errCut = errors.New("the line is cut")
+
+// A faultyLine lets only reads through while it is cut.
+type faultyLine struct {
+	next http.RoundTripper
+	cut  atomic.Bool
+}
+
+func (l *faultyLine) RoundTrip(r *http.Request) (*http.Response, error) {
+	if l.cut.Load() && r.Method != http.MethodGet {
+		return nil, errCut
+	}
+	return l.next.RoundTrip(r)
+}
+
+func await(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.After(2 * time.Minute); !holds(); {
+		select {
+		case <-deadline:
+			t.Fatal("waited in vain until " + what)
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,140 @@
+// Package metrics counts what flowd does, for Prometheus. No label holds a subject or any text from a run,
+// so the series grow only with the workflows and the kinds of step. A nil *Metrics or *Workflow counts nothing.
+package metrics
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+)
+
+const workflowLabel = "workflow"
+
+// Metrics are one process's.
+type Metrics struct {
+	registry                          *prometheus.Registry
+	runs, writes                      *prometheus.CounterVec
+	steps, lateness                   *prometheus.HistogramVec
+	queueDepth, subjects, ready, held *prometheus.GaugeVec
+	shards                            prometheus.Gauge
+}
+
+// New also has those of the Go runtime and the process.
+func New() *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	factory := promauto.With(registry)
+	by := func(labels ...string) []string { return append([]string{workflowLabel}, labels...) }
+	return &Metrics{
+		registry: registry,
+		runs:     factory.NewCounterVec(prometheus.CounterOpts{Name: "flowd_runs_total", Help: "Runs that came to a stop, by how."}, by("kind", "outcome")),
+		writes:   factory.NewCounterVec(prometheus.CounterOpts{Name: "flowd_writes_total", Help: "Writes sent to API servers."}, by("verb")),
+		steps: factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "flowd_step_duration_seconds", Help: "Time that a step held a worker.", Buckets: []float64{.001, .005, .025, .1, .5, 2.5, 10},
+		}, by("step")),
+		lateness: factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "flowd_tick_lateness_seconds", Help: "Time from a slot to its tick's beginning, jitter included.", Buckets: []float64{.1, 1, 10, 60, 300, 3600},
+		}, by()),
+		queueDepth: factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_queue_depth", Help: "Subjects that wait for a worker."}, by()),
+		subjects:   factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_subjects", Help: "This replica's subjects, by state."}, by("state")),
+		ready:      factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_workflow_ready", Help: "0 if the workflow as a whole has a problem, else 1."}, by()),
+		held:       factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_deletes_held", Help: "Deletes that wait for an approval."}, by()),
+		shards:     factory.NewGauge(prometheus.GaugeOpts{Name: "flowd_shards_held", Help: "Shards whose Lease this replica holds."}),
+	}
+}
+
+// Handler serves them.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
+
+// SetShards takes the number that are held.
+func (m *Metrics) SetShards(held int) {
+	if m != nil {
+		m.shards.Set(float64(held))
+	}
+}
+
+// A Workflow is one workflow's series.
+type Workflow struct {
+	all *Metrics
+	id  string
+}
+
+// Of takes a workflow's NAMESPACE/NAME.
+func (m *Metrics) Of(id string) *Workflow {
+	if m == nil {
+		return nil
+	}
+	return &Workflow{m, id}
+}
+
+// Ran counts a reconcile or a tick that finished, waits or failed.
+func (w *Workflow) Ran(kind, outcome string) {
+	if w != nil {
+		w.all.runs.WithLabelValues(w.id, kind, outcome).Inc()
+	}
+}
+
+// Wrote takes the request's method.
+func (w *Workflow) Wrote(method string) {
+	if w != nil {
+		w.all.writes.WithLabelValues(w.id, strings.ToLower(method)).Inc()
+	}
+}
+
+// TimeStep takes the name of a plugin that is about to run.
+func (w *Workflow) TimeStep(plugin string) (done func()) {
+	if w == nil {
+		return func() {}
+	}
+	began := time.Now()
+	return func() { w.all.steps.WithLabelValues(w.id, plugin).Observe(time.Since(began).Seconds()) }
+}
+
+// Ticked takes how long after its slot a tick began.
+func (w *Workflow) Ticked(late time.Duration) {
+	if w != nil {
+		w.all.lateness.WithLabelValues(w.id).Observe(late.Seconds())
+	}
+}
+
+// Queued takes the change in the number of subjects that wait for a worker.
+func (w *Workflow) Queued(more int) {
+	if w != nil {
+		w.all.queueDepth.WithLabelValues(w.id).Add(float64(more))
+	}
+}
+
+// SetStanding takes the sum over this replica's shards.
+func (w *Workflow) SetStanding(ready bool, counts workflowstatus.Counts, held int) {
+	if w == nil {
+		return
+	}
+	w.all.ready.WithLabelValues(w.id).Set(map[bool]float64{true: 1}[ready])
+	w.all.held.WithLabelValues(w.id).Set(float64(held))
+	for state, count := range map[workflowstatus.State]int{workflowstatus.Ready: counts.Ready, workflowstatus.Waiting: counts.Waiting, workflowstatus.Failed: counts.Failed, workflowstatus.Paused: counts.Paused} {
+		w.all.subjects.WithLabelValues(w.id, string(state)).Set(float64(count))
+	}
+}
+
+// Forget drops the series of a workflow that no longer runs here.
+func (w *Workflow) Forget() {
+	if w == nil {
+		return
+	}
+	m := w.all
+	for _, vector := range []*prometheus.MetricVec{
+		m.runs.MetricVec, m.writes.MetricVec, m.steps.MetricVec, m.lateness.MetricVec, m.queueDepth.MetricVec, m.subjects.MetricVec, m.ready.MetricVec,
+		m.held.MetricVec,
+	} {
+		vector.DeletePartialMatch(prometheus.Labels{workflowLabel: w.id})
+	}
+}

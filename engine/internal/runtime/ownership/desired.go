@@ -1,0 +1,181 @@
+package ownership
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/mark"
+)
+
+// serverMetadata is dropped from what is applied, so that an object which was read can be applied as a copy.
+var serverMetadata = []string{
+	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+	"deletionGracePeriodSeconds", "managedFields", "selfLink",
+}
+
+// desired is an object to apply, in the form that is sent. It owns its top two levels of maps.
+type desired struct {
+	key      kube.Key
+	resource kube.Resource
+	content  map[string]any
+	metadata map[string]any
+}
+
+// checkIdentity refuses an object that cannot be named.
+func checkIdentity(content plugin.Object) error {
+	for _, path := range [][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}} {
+		if found, _ := value.Field(content, path...); value.String(found) == "" {
+			return outcome.Terminalf("an object to apply needs %s as a string that is not empty, and it is %s", path[len(path)-1], value.TypeName(found))
+		}
+	}
+	if namespace, _ := value.Field(content, "metadata", "namespace"); namespace != nil && namespace != value.String(namespace) {
+		return outcome.Terminalf("%s: metadata.namespace is %s, and must be a string", kube.KeyOf(content), value.TypeName(namespace))
+	}
+	return nil
+}
+
+func newDesired(content plugin.Object, resource kube.Resource, key kube.Key) (*desired, error) {
+	d := &desired{key: key, resource: resource, content: maps.Clone(content)}
+	d.metadata = maps.Clone(content["metadata"].(map[string]any))
+	d.content["metadata"] = d.metadata
+	for _, field := range serverMetadata {
+		delete(d.metadata, field)
+	}
+	delete(d.metadata, "namespace")
+	if resource.Namespaced {
+		d.metadata["namespace"] = key.Namespace
+	}
+	if resource.HasStatus {
+		delete(d.content, "status")
+	}
+	// A mark that came with copied labels is not this object's, and changes whenever its source does.
+	for field, own := range map[string]string{"labels": mark.Label, "annotations": mark.Annotation} {
+		entries, isMap := d.metadata[field].(map[string]any)
+		if !isMap && d.metadata[field] != nil {
+			return nil, outcome.Terminalf("%s: metadata.%s is %s, and must be a map", key, field, value.TypeName(d.metadata[field]))
+		}
+		entries = maps.Clone(entries)
+		delete(entries, own)
+		delete(entries, mark.BasisAnnotation)
+		d.metadata[field] = entries
+	}
+	// On a custom resource an empty one makes every apply a write.
+	maps.DeleteFunc(d.metadata, func(_ string, v any) bool {
+		entries, isMap := v.(map[string]any)
+		items, isList := v.([]any)
+		return v == nil || isMap && len(entries) == 0 || isList && len(items) == 0
+	})
+	if resource.GroupVersionKind == kube.Secrets.GroupVersionKind {
+		return d, foldStringData(d.content, key)
+	}
+	return d, nil
+}
+
+// foldStringData moves a Secret's stringData into data. The server records who owns data's keys,
+// so one that is dropped from stringData would stay for ever.
+func foldStringData(content map[string]any, key kube.Key) error {
+	plain, ok := content["stringData"].(map[string]any)
+	if !ok {
+		return nil
+	}
+	encoded, _ := content["data"].(map[string]any)
+	data := make(map[string]any, len(encoded)+len(plain))
+	maps.Copy(data, encoded)
+	for _, name := range slices.Sorted(maps.Keys(plain)) {
+		switch text := plain[name].(type) {
+		case nil:
+			data[name] = nil
+		case string:
+			data[name] = base64.StdEncoding.EncodeToString([]byte(text))
+		default:
+			return outcome.Terminalf("%s: stringData.%s is %s, and must be a string", key, name, value.TypeName(text))
+		}
+	}
+	delete(content, "stringData")
+	content["data"] = data
+	return nil
+}
+
+// hash is stored in marks: changing how it is made would rewrite every object on upgrade.
+// It leaves out a Secret's values, or whoever sees the annotation could test guesses at them.
+func (d *desired) hash() string {
+	values := d.secretValues()
+	if values == nil {
+		return stableHash(d.content)
+	}
+	content := maps.Clone(d.content)
+	content["data"] = slices.Sorted(maps.Keys(values))
+	return stableHash(content)
+}
+
+// secretValues is nil unless the object is a Secret with data.
+func (d *desired) secretValues() map[string]any {
+	if d.resource.GroupVersionKind != kube.Secrets.GroupVersionKind {
+		return nil
+	}
+	values, _ := d.content["data"].(map[string]any)
+	return values
+}
+
+// valuesHash stands for what hash leaves out. It must stay in memory.
+func (d *desired) valuesHash() string {
+	if values := d.secretValues(); values != nil {
+		return stableHash(values)
+	}
+	return ""
+}
+
+func stableHash(v any) string {
+	text, _ := json.Marshal(v) // Plain values always marshal.
+	sum := sha256.Sum256(text)
+	return base64.RawURLEncoding.EncodeToString(sum[:12])
+}
+
+func (d *desired) clone() *desired {
+	copied := &desired{d.key, d.resource, maps.Clone(d.content), maps.Clone(d.metadata)}
+	copied.content["metadata"] = copied.metadata
+	return copied
+}
+
+func (d *desired) setEntry(field, name, text string) {
+	shared, _ := d.metadata[field].(map[string]any)
+	entries := maps.Clone(shared)
+	put[string, any](&entries, name, text)
+	d.metadata[field] = entries
+}
+
+// addOwnerReference claims to be the controller unless someone else already is.
+func (d *desired) addOwnerReference(subject mark.Subject, live *kube.Object) {
+	given, _ := d.metadata["ownerReferences"].([]any)
+	if slices.ContainsFunc(given, func(ref any) bool { return value.String(ref, "uid") == subject.UID }) {
+		return
+	}
+	controls := func(ref any) bool {
+		controller, _ := value.Field(ref, "controller")
+		return controller == true && value.String(ref, "uid") != subject.UID
+	}
+	ref := map[string]any{"apiVersion": subject.APIVersion, "kind": subject.Kind, "name": subject.Name, "uid": subject.UID}
+	if !slices.ContainsFunc(given, controls) && (live == nil || !slices.ContainsFunc(live.OwnerReferences(), controls)) {
+		ref["controller"] = true
+	}
+	d.metadata["ownerReferences"] = append(slices.Clip(given), ref)
+}
+
+// patch is the apply, guarded by a UID, a version or both.
+func (d *desired) patch(manager, uid, version string) kube.Patch {
+	guarded := d.clone()
+	if uid != "" {
+		guarded.metadata["uid"] = uid
+	}
+	if version != "" {
+		guarded.metadata["resourceVersion"] = version
+	}
+	return kube.Patch{Resource: d.resource, Key: d.key, Manager: manager, Body: guarded.content, Apply: true}
+}

@@ -1,0 +1,135 @@
+package ownership
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+)
+
+const (
+	// busyRuns is how many reconciles in a row must write before the guard looks at what they write.
+	busyRuns = 5
+	// loopRounds is how many writes in a row then make a loop.
+	loopRounds = 20
+	// roundGap is the longest time between two of them, until the loop is known.
+	roundGap = 30 * time.Second
+	// A known loop gets a pause after each round, which doubles. It is over after calm with no round.
+	firstPause   = time.Second
+	longestPause = time.Minute
+	calm         = 2 * time.Minute
+)
+
+// A LoopGuard finds the write loops of one subject, and says how long its reconciles must pause. There are two kinds:
+// a field that has to be written again and again because someone undoes it, and runs that write again and again
+// although nothing but their own writes has changed. Its zero value is ready.
+type LoopGuard struct {
+	// streak counts the reconciles that wrote, each soon after the last, and wroteAt is the last one's Unix time.
+	streak  int
+	wroteAt int64
+	// suspicion is nil for an ordinary subject, which so costs next to nothing.
+	suspicion *suspicion
+}
+
+// noteWritingRun is told of each reconcile that writes.
+func (g *LoopGuard) noteWritingRun(now time.Time) {
+	if now.Sub(time.Unix(g.wroteAt, 0)) > roundGap {
+		g.streak = 0
+	}
+	g.wroteAt = now.Unix()
+	if g.streak++; g.streak >= busyRuns && g.suspicion == nil {
+		g.suspicion = &suspicion{}
+	}
+}
+
+// A suspicion follows the writes of a busy subject.
+type suspicion struct {
+	// objects are those that were written lately, by a digest of their cluster and key.
+	objects map[uint64]*history
+	// inputs is a digest of what the last run had read when it first wrote, and repeats counts the runs in a row with that.
+	inputs  uint64
+	repeats int
+	// loop is nil unless there is one.
+	loop *writeLoop
+}
+
+type writeLoop struct {
+	cause string
+	// last is the time of the last round. If that is fresh, it has yet to get its pause.
+	last   time.Time
+	fresh  bool
+	pause  time.Duration
+	resume time.Time
+}
+
+// round notes one more write of a loop. The first cause stays, so that the report does not itself keep changing.
+func (g *suspicion) round(now time.Time, cause string) {
+	if g.loop == nil {
+		g.loop = &writeLoop{cause: cause}
+	}
+	g.loop.last, g.loop.fresh = now, true
+}
+
+// WriteLoop gives the failure to report while the subject is in a write loop, and whether to leave out this reconcile.
+func (s *Session) WriteLoop() (held bool, err error) {
+	g := s.run.Guard.suspicion
+	if g == nil {
+		return false, nil
+	}
+	now, last := s.config.Now(), time.Unix(s.run.Guard.wroteAt, 0)
+	if g.loop != nil {
+		last = g.loop.last
+	}
+	if !now.Before(last.Add(calm)) {
+		*s.run.Guard = LoopGuard{}
+		return false, nil
+	}
+	if g.loop == nil {
+		return false, nil
+	}
+	cause := fmt.Errorf("%s, so flowd has slowed down", g.loop.cause)
+	return now.Before(g.loop.resume), &outcome.Error{Kind: outcome.Terminal, Reason: "WriteLoop", Err: cause}
+}
+
+// Judge comes after a reconcile's last write. A run is prompted if a timer or an outside service's answer caused it.
+// Judge returns when the guard needs the next run, or zero.
+func (s *Session) Judge(ending outcome.Kind, prompted bool) time.Time {
+	g := s.run.Guard.suspicion
+	if g == nil {
+		return time.Time{}
+	}
+	now := s.config.Now()
+	maps.DeleteFunc(g.objects, func(_ uint64, h *history) bool { return now.Sub(h.at) > calm })
+	switch first := s.firstWrite; {
+	case ending == outcome.Pending:
+		return time.Time{}
+	case g.loop != nil && now.Before(g.loop.resume):
+	case first == nil:
+		g.repeats = 0
+	case first.inputs != g.inputs:
+		g.inputs, g.repeats = first.inputs, 0
+	case !prompted:
+		if g.repeats++; g.repeats >= loopRounds {
+			g.round(now, "this workflow writes a new value to "+first.target+" on every run, and each write causes the next run")
+		}
+	}
+	return g.loop.next(now)
+}
+
+func (l *writeLoop) next(now time.Time) time.Time {
+	switch {
+	case l == nil:
+		return time.Time{}
+	case l.fresh && l.pause == 0:
+		// One more run comes at once, to put the failure in the ready condition.
+		l.fresh, l.pause = false, firstPause
+		return now
+	case l.fresh:
+		l.fresh, l.resume, l.pause = false, now.Add(l.pause), min(2*l.pause, longestPause)
+	}
+	if now.Before(l.resume) {
+		return l.resume
+	}
+	return l.last.Add(calm)
+}

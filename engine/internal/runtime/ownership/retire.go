@@ -1,0 +1,152 @@
+package ownership
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
+)
+
+// A Retirement frees a cluster of a workflow that no longer runs. It deletes nothing, and can be repeated.
+type Retirement struct {
+	ID     mark.Workflow
+	Client *kube.Client
+	Ledger *statesecret.Ledger
+	// Subjects and Finalizers add to those in the ledger, in case that was lost.
+	Subjects   []statesecret.Kind
+	Finalizers []string
+	// Mine, if set, picks the subjects.
+	Mine func(kube.Key) bool
+	// Done is told of each object that is changed, and Skipped of each kind that the server no longer has.
+	Done    func(key kube.Key, what string)
+	Skipped func(error)
+	// Refused, if set, is told of each request that is forbidden, and the rest goes on.
+	Refused func(error)
+}
+
+// Free releases the objects before the finalizers. The other way round, a subject could go in between,
+// and a later start of the workflow would take its objects for leaks.
+func (r Retirement) Free(ctx context.Context) error {
+	record := r.Ledger.Record()
+	for _, kind := range record.Kinds {
+		if err := r.tolerate(r.inKind(ctx, kind, r.releaseObjects)); err != nil {
+			return err
+		}
+	}
+	statesecret.Add(&r.Finalizers, record.Finalizers...)
+	return r.freeSubjects(ctx, "")
+}
+
+// Abandon removes the engine's finalizer and touches nothing else, so it may be done as flowd itself.
+// The namespace, if given, narrows where it looks.
+func (r Retirement) Abandon(ctx context.Context, namespace string) error {
+	if r.Finalizers = nil; !slices.Contains(r.Ledger.Record().Finalizers, r.ID.Finalizer()) {
+		return nil
+	}
+	return r.freeSubjects(ctx, namespace)
+}
+
+func (r Retirement) freeSubjects(ctx context.Context, namespace string) error {
+	record := r.Ledger.Record()
+	statesecret.Add(&r.Finalizers, r.ID.Finalizer())
+	for _, trigger := range slices.Concat(record.Triggers, record.Retired) {
+		statesecret.Add(&r.Subjects, trigger.Kind)
+	}
+	for _, kind := range r.Subjects {
+		neverWatched := slices.Contains(record.Refused, kind)
+		kind.Namespace = cmp.Or(kind.Namespace, namespace)
+		err := r.inKind(ctx, kind, r.releaseSubjects)
+		if neverWatched && apierrors.IsForbidden(err) {
+			continue
+		}
+		if err := r.tolerate(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r Retirement) tolerate(err error) error {
+	if r.Refused != nil && apierrors.IsForbidden(err) {
+		r.Refused(err)
+		return nil
+	}
+	return err
+}
+
+func (r Retirement) isMine(subject kube.Key) bool { return r.Mine == nil || r.Mine(subject) }
+
+func (r Retirement) inKind(ctx context.Context, kind statesecret.Kind, release func(context.Context, kube.Resource, string) error) error {
+	resource, err := r.Client.Resolve(ctx, kind.GroupVersionKind())
+	if kube.IsNotServed(err) {
+		r.Skipped(err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return release(ctx, resource, kind.Namespace)
+}
+
+func (r Retirement) releaseObjects(ctx context.Context, resource kube.Resource, namespace string) error {
+	list, err := r.Client.List(ctx, resource, namespace, metav1.ListOptions{LabelSelector: r.ID.Selector()})
+	if err != nil {
+		return err
+	}
+	for _, listed := range list.Objects {
+		err := r.edit(ctx, resource, listed.Key, "is no longer owned", func(live *kube.Object) *kube.Patch {
+			o, ok := ownedBy(r.ID, live)
+			if !ok || !r.isMine(o.mark.Subject.Key()) {
+				return nil
+			}
+			return new(guardedPatch(r.ID.Manager(), resource, live, map[string]any{"metadata": released(o, false)}))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r Retirement) releaseSubjects(ctx context.Context, resource kube.Resource, namespace string) error {
+	own := func(name string) bool { return slices.Contains(r.Finalizers, name) }
+	var held []kube.Key
+	err := r.Client.EachFinalized(ctx, resource, namespace, func(key kube.Key, finalizers []string) {
+		if slices.ContainsFunc(finalizers, own) && r.isMine(key) {
+			held = append(held, key)
+		}
+	})
+	for _, key := range held {
+		err = errors.Join(err, r.edit(ctx, resource, key, "is free of the workflow's finalizers", func(live *kube.Object) *kube.Patch {
+			return new(finalizersPatch(r.ID.Manager(), resource, live, slices.DeleteFunc(live.Finalizers(), own)))
+		}))
+	}
+	return err
+}
+
+func (r Retirement) edit(ctx context.Context, resource kube.Resource, key kube.Key, what string, plan func(*kube.Object) *kube.Patch) error {
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		live, err := r.Client.Get(ctx, resource, key)
+		if live == nil {
+			return err
+		}
+		if patch := plan(live); patch != nil {
+			if _, err = r.Client.Patch(ctx, *patch); err == nil {
+				r.Done(key, what)
+			}
+		}
+		return err
+	})
+	if err != nil && !kube.IsGone(err, resource, key) {
+		return r.tolerate(fmt.Errorf("release %s: %w", key, err))
+	}
+	return nil
+}

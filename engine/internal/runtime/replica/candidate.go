@@ -1,0 +1,191 @@
+package replica
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/runtime/fieldcheck"
+	"flowd.dev/flowd/engine/internal/runtime/interpreter"
+	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+)
+
+const (
+	// longestRecheck is the most time between two looks at schemas that a verdict waits for.
+	longestRecheck = 10 * time.Second
+	// mostMistakes is how many are logged of those that do not keep a version from running.
+	mostMistakes = 10
+)
+
+// A candidate is the latest version that compiled, and what the cluster's schemas say of it.
+type candidate struct {
+	program *program.Program
+	verdict fieldcheck.Verdict
+	// said is what has been logged of it.
+	said map[string]bool
+
+	checks int
+	due    atomic.Bool
+	cancel func()
+}
+
+// A refusal is why a member does not run its candidate, and what it runs in its place, if anything.
+type refusal struct {
+	err     error
+	instead *program.Program
+}
+
+// consider adopts a version unless it misreads a field. Until its verdict is final, it looks again now and then.
+func (m *member) consider(p *program.Program) {
+	c := m.candidate
+	switch {
+	case m.program != nil && m.program.Digest == p.Digest && m.passed == p.Digest:
+		// This may undo a bad edit. What has passed goes on, whatever has become of the schemas.
+		m.dropCandidate()
+		m.invalid = workflowstatus.Problem{}
+		m.adopt(p)
+		return
+	case c == nil || c.program.Digest != p.Digest:
+		m.dropCandidate()
+		c = &candidate{said: map[string]bool{}, cancel: func() {}}
+		m.candidate = c
+		fallthrough
+	case c.program != p && c.verdict.Refusal != nil:
+		// Its lines may have moved, or another file may have brought a CRD.
+		m.judge(c, func() fieldcheck.Verdict { return m.options.Fields.Check(m.ctx, p, m.fileCRDs()) })
+	case c.due.Swap(false):
+		m.judge(c, func() fieldcheck.Verdict { return m.options.Fields.Recheck(m.ctx, p, m.fileCRDs(), c.verdict) })
+	}
+	// A check that was cut short by a stop has decided nothing.
+	if c.program = p; m.ctx.Err() == nil {
+		m.follow(c)
+	}
+}
+
+// misreads gives a check of a version that runs, for when a delete may rest on a field that a CRD has lost since.
+func (m *member) misreads(p *program.Program) func() bool {
+	return m.options.Fields.Follow(m.ctx, p, m.fileCRDs())
+}
+
+func (m *member) judge(c *candidate, check func() fieldcheck.Verdict) {
+	if err := interpreter.Guard(func() error { c.verdict = check(); return nil }); err != nil {
+		m.log.Error("cannot check its fields", "error", err)
+	}
+	if c.cancel(); !c.verdict.Final() {
+		c.cancel = m.options.Clock.Retry(min(firstRetry<<min(c.checks, 10), longestRecheck), func() {
+			c.due.Store(true)
+			m.ask(look)
+		})
+		c.checks++
+	}
+}
+
+// follow acts on a verdict.
+func (m *member) follow(c *candidate) {
+	p, v := c.program, c.verdict
+	isEdit := m.program != nil && m.program.Digest != p.Digest
+	switch {
+	case v.Refusal != nil:
+		if !isEdit {
+			// It ran unchecked, and may have made objects that an earlier version would prune.
+			m.program = nil
+		}
+		m.refuse("Invalid", v.Refusal)
+		m.logMisreads(c)
+	case v.Outage != nil && isEdit && !p.Suspend:
+		m.refuse("SchemaUnavailable", fmt.Errorf("the edit cannot be checked yet: %w", v.Outage))
+		if c.isNews("outage") {
+			m.log.Warn("the edit cannot be checked yet; the last good version goes on", "error", v.Outage)
+		}
+	default:
+		m.invalid = workflowstatus.Problem{}
+		m.setRefusal(refusal{})
+		m.adopt(p)
+		m.warn(c)
+		if v.Final() {
+			m.passed = p.Digest
+		}
+	}
+}
+
+func (m *member) refuse(reason string, err error) {
+	m.invalid = workflowstatus.Problem{Reason: reason, Message: strings.Join(loader.Lines(err), "\n")}
+	if m.program != nil {
+		m.invalid.Message += "\nThe last good version goes on."
+	}
+	m.setRefusal(refusal{err, m.program})
+}
+
+func (m *member) logMisreads(c *candidate) {
+	message := "invalid"
+	if m.uid == "" && m.program != nil {
+		message = "bad edit; the last good version goes on"
+	}
+	for _, line := range loader.Lines(c.verdict.Refusal) {
+		if c.isNews(line) {
+			m.log.Error(message, "error", line)
+		}
+	}
+}
+
+func (m *member) warn(c *candidate) {
+	if c.verdict.Outage != nil && c.isNews("outage") {
+		m.log.Warn("its fields are unchecked until the schemas can be read", "error", c.verdict.Outage)
+	}
+	for _, mistake := range c.verdict.Mistakes[:min(len(c.verdict.Mistakes), mostMistakes)] {
+		if c.isNews(mistake.Error()) {
+			// The message may quote the workflow's text, which no run has had the chance to mask.
+			m.log.Warn("likely a mistake; see flowd validate", "at", mistake.Start.String())
+		}
+	}
+}
+
+func (c *candidate) isNews(text string) bool {
+	said := c.said[text]
+	c.said[text] = true
+	return !said
+}
+
+func (m *member) dropCandidate() {
+	if m.candidate != nil {
+		m.candidate.cancel()
+		m.candidate = nil
+		m.setRefusal(refusal{})
+	}
+}
+
+func (m *member) setRefusal(r refusal) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.refusal = r
+}
+
+func (r *Replica) fileCRDs() []map[string]any {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.crds
+}
+
+// Accepted puts the last good version in the place of each program that is refused, if it has one, and says why.
+func (r *Replica) Accepted(programs []*program.Program) (accepted []*program.Program, err error) {
+	for _, p := range programs {
+		refused := r.refusalOf(mark.WorkflowOf(p))
+		accepted, err = append(accepted, cmp.Or(refused.instead, p)), errors.Join(err, refused.err)
+	}
+	return accepted, err
+}
+
+func (r *Replica) refusalOf(id mark.Workflow) refusal {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m := r.members[id]; m != nil {
+		return m.refusal
+	}
+	return refusal{}
+}

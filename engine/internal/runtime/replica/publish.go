@@ -1,0 +1,123 @@
+package replica
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+)
+
+const (
+	// gather is how long changes are collected before a status is written, and spacing the least time between writes.
+	gather  = time.Second
+	spacing = 5 * time.Second
+	// warmUp is how long a status waits for every subject's first run, so that a restart writes nothing.
+	warmUp = 30 * time.Second
+)
+
+// A pacer limits how often a member's status is written. The replica's lock guards it.
+type pacer struct {
+	timer *time.Timer
+	wrote time.Time
+}
+
+func (p *pacer) stop() (wasSet bool) {
+	wasSet = p.timer != nil
+	if wasSet {
+		p.timer.Stop()
+		p.timer = nil
+	}
+	return wasSet
+}
+
+// publishSoon may be called from a cache's callback.
+func (m *member) publishSoon() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.pacer.timer == nil && !m.stopped {
+		m.pacer.timer = time.AfterFunc(max(gather, spacing-time.Since(m.pacer.wrote)), func() { m.publishNow(publish) })
+	}
+}
+
+func (m *member) publishNow(why reason) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.pacer.stop() {
+		m.askLocked(why)
+	}
+}
+
+func (m *member) hurry() { m.publishNow(publish | force) }
+
+// publish brings the status and the gauges up to date, with at most one write for all of this replica's shards.
+func (m *member) publish(d definition, forced bool) error {
+	if len(m.shifts) == 0 {
+		m.metrics.Forget()
+		m.reader.Close()
+		return nil
+	}
+	front := d.object
+	if front == nil {
+		// Without the right to watch it, a file has no status.
+		front, _ = m.reader.Get(kube.Secrets, statesecret.FrontKey(m.options.StateNamespace, m.id, false))
+		m.reader.Commit()
+	}
+	var current workflowstatus.Status
+	if front != nil {
+		current = workflowstatus.On(front)
+	}
+	var tally workflowstatus.Tally
+	ready, news, held := true, false, 0
+	for _, s := range m.shifts {
+		report, complete := m.report(s, d)
+		tally.Add(report.Tally)
+		held += workflowstatus.HeldDeletes(report.Held)
+		ready = ready && report.Problem == workflowstatus.Problem{}
+		if s.reported = s.reported || complete || forced || time.Since(s.began) > warmUp; s.reported {
+			current, news = current.With(m.id, s.shard, report, m.options.Clock.Now()), true
+		} else {
+			m.publishSoon()
+		}
+	}
+	m.metrics.SetStanding(ready, tally.Subjects, held)
+	if front == nil || !news {
+		return nil
+	}
+	return m.write(current, front)
+}
+
+func (m *member) report(s *shift, d definition) (report workflowstatus.Report, complete bool) {
+	if s.running != nil {
+		report, complete = s.running.Report()
+	}
+	if d.file != nil {
+		// They are in the same Secret already.
+		report.Watches, report.Owns = nil, nil
+	}
+	report.Generation, report.Released, report.Problem = m.generation, s.released, cmp.Or(m.halted, m.invalid, report.Problem)
+	return report, complete || s.running == nil && report.Problem != workflowstatus.Problem{}
+}
+
+func (m *member) write(next workflowstatus.Status, front *kube.Object) error {
+	patch, needed := next.Patch(front)
+	if !needed {
+		return nil
+	}
+	_, err := m.cache().Patch(m.fenced(m.anyShift()), patch)
+	switch {
+	case kube.IsGone(err, patch.Resource, patch.Key):
+	case err != nil:
+		return fmt.Errorf("write the status on %s: %w", front.Key, err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// The write's own echo may have set the timer already, and too soon.
+	m.pacer.wrote = time.Now()
+	if m.pacer.timer != nil {
+		m.pacer.timer.Reset(spacing)
+	}
+	return nil
+}

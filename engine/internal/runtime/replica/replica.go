@@ -1,0 +1,168 @@
+// Package replica is one flowd process. It keeps the controller running what the files or the Workflow resources say,
+// for the shards whose Leases it holds, and tells the cluster how that goes.
+package replica
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"flowd.dev/flowd/engine/internal/kube/cache"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/runtime/controller"
+	"flowd.dev/flowd/engine/internal/runtime/fieldcheck"
+	"flowd.dev/flowd/engine/internal/runtime/lease"
+	"flowd.dev/flowd/engine/internal/runtime/metrics"
+	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/step"
+)
+
+// Options say how a replica runs.
+type Options struct {
+	controller.Options
+	// Steps are those that Workflow resources may use.
+	Steps []step.Definition
+	// Shards is the number that replicas share through Leases. With zero this one takes no Lease, and runs everything.
+	Shards int
+	// Fields, if given, may have checked the first files already.
+	Fields *fieldcheck.Checker
+	// Metrics may be nil.
+	Metrics *metrics.Metrics
+}
+
+// A Replica runs either files or resources. It is safe for concurrent use.
+type Replica struct {
+	options    Options
+	controller *controller.Controller
+	// elector is nil without Shards.
+	elector *lease.Elector
+	// ctx is that of its own requests, which need not finish when it stops.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	// resources is nil unless they are being run.
+	resources *resources
+
+	mu      sync.Mutex
+	members map[mark.Workflow]*member
+	// crds are those in all the files.
+	crds []map[string]any
+	// turns counts those that members have begun, and busy the members that are taking one.
+	turns, busy int
+	stopped     bool
+	working     sync.WaitGroup
+}
+
+// New makes a replica that runs nothing yet.
+func New(options Options) *Replica {
+	if options.Fields == nil {
+		options.Fields = fieldcheck.New(options.Client)
+	}
+	r := &Replica{options: options, controller: controller.New(options.Options), members: map[mark.Workflow]*member{}}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	if options.Shards > 0 {
+		started := make(chan struct{})
+		defer close(started)
+		r.elector = lease.Start(r.cache(), options.StateNamespace, options.Log, func() {
+			<-started
+			options.Metrics.SetShards(r.elector.Held())
+			for _, m := range r.allMembers() {
+				m.ask(look)
+			}
+		})
+	}
+	return r
+}
+
+func (r *Replica) cache() *cache.Cache { return r.controller.Cache() }
+
+func (r *Replica) allMembers() []*member {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.members))
+}
+
+// SetFiles makes these the running workflows. One that has not changed is not disturbed.
+// One that stops leaves its objects and finalizers as they are.
+func (r *Replica) SetFiles(programs []*program.Program) {
+	r.mu.Lock()
+	r.crds = fieldcheck.CRDs(programs)
+	r.mu.Unlock()
+	wanted := map[mark.Workflow]*program.Program{}
+	for _, p := range programs {
+		wanted[mark.WorkflowOf(p)] = p
+	}
+	for _, m := range r.allMembers() {
+		if wanted[m.id] == nil {
+			r.define(m.id, definition{})
+		}
+	}
+	for id, p := range wanted {
+		r.define(id, definition{file: p})
+	}
+}
+
+// define may be called from a cache's callback.
+func (r *Replica) define(id mark.Workflow, d definition) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.members[id] == nil {
+		r.members[id] = r.newMember(id)
+	}
+	r.members[id].defined = d
+	r.members[id].askLocked(look)
+}
+
+// Ready says why this replica could not take over work now, if so. Standing by is no such reason.
+func (r *Replica) Ready() error {
+	var problems []error
+	if r.elector != nil {
+		problems = append(problems, r.elector.Health())
+	}
+	if r.resources != nil {
+		problems = append(problems, r.resources.health())
+	}
+	return errors.Join(problems...)
+}
+
+// Stop lets the runs in progress end, within a few seconds, and then hands the Leases over.
+func (r *Replica) Stop() {
+	r.mu.Lock()
+	r.stopped = true
+	r.mu.Unlock()
+	r.cancel()
+	r.working.Wait()
+	var stopping sync.WaitGroup
+	for _, m := range r.allMembers() {
+		stopping.Go(m.close)
+	}
+	stopping.Wait()
+	if r.resources != nil {
+		r.resources.feed.Close()
+	}
+	if r.elector != nil {
+		r.elector.Close()
+	}
+	r.controller.Stop()
+}
+
+// Settled is the controller's, and also has each status written at once. It is for tests.
+func (r *Replica) Settled(ctx context.Context) bool {
+	before, idle := r.progress()
+	if !idle || !r.controller.Settled(ctx) {
+		return false
+	}
+	for _, m := range r.allMembers() {
+		m.hurry()
+	}
+	after, idle := r.progress()
+	return idle && before == after
+}
+
+func (r *Replica) progress() (turns int, idle bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.turns, r.busy == 0
+}

@@ -1,0 +1,169 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/cache"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/runtime/interpreter"
+	"flowd.dev/flowd/engine/internal/runtime/lease"
+	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/workflowcrd"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+)
+
+// resourceGroup is that of the Leases for all resources. Each file has its own, whose name has a dot.
+const resourceGroup = "workflows"
+
+var policyBindings = kube.Resource{
+	GroupVersionKind: schema.GroupVersionKind{Group: "admissionregistration.k8s.io", Version: "v1", Kind: "ValidatingAdmissionPolicyBinding"},
+	Plural:           "validatingadmissionpolicybindings",
+}
+
+// resources is a replica's watch on the Workflows.
+type resources struct {
+	feed  *cache.Feed
+	group *lease.Group
+	// self is the user that flowd is.
+	self string
+
+	mu  sync.Mutex
+	err error
+}
+
+func (w *resources) health() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.err
+}
+
+// RunResources runs the cluster's Workflows from now on. Call it at most once, before Ready.
+func (r *Replica) RunResources(ctx context.Context) error {
+	self, err := r.options.Client.User(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.checkAlone(ctx, self); err != nil {
+		return err
+	}
+	log := r.options.Log
+	if binding, err := r.options.Client.Get(ctx, policyBindings, policyBindings.Key("", workflowcrd.PolicyName)); binding == nil && err == nil {
+		log.Warn("the admission policy is not installed, so whoever may write a Workflow can act as any ServiceAccount of its namespace", "policy", workflowcrd.PolicyName)
+	}
+	w := &resources{self: self, err: outcome.ErrSyncing}
+	if r.resources = w; r.elector != nil {
+		w.group = r.elector.Join(resourceGroup, r.options.Shards)
+	}
+	w.feed = r.cache().Follow(kube.Workflows.GroupVersionKind, "", labels.Everything(), cache.Handler{
+		Changed: func(before, after *kube.Object) {
+			key := cmp.Or(after, before).Key
+			r.define(mark.Workflow{Namespace: key.Namespace, Name: key.Name}, definition{object: after})
+		},
+		Health: func(err error) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			switch w.err = err; {
+			case err == nil:
+				log.Info("watching Workflow resources")
+			case kube.IsNotServed(err):
+				log.Error("cannot watch Workflow resources; name a file to run, or install their CRD: flowd schema --crd | kubectl apply -f -", "error", err)
+			default:
+				log.Error("cannot watch Workflow resources", "error", err)
+			}
+		},
+	})
+	return nil
+}
+
+// checkAlone stops a person's flowd run from working on the Workflows beside the installed flowd, whose Leases and
+// state it would not share. That one does not look, or a tenant could keep it from starting with a Lease of their own.
+func (r *Replica) checkAlone(ctx context.Context, self string) error {
+	if kube.IsAccount(self) {
+		return nil
+	}
+	if rival, found := lease.HeldElsewhere(ctx, r.options.Client, r.options.StateNamespace, resourceGroup); found {
+		return fmt.Errorf("another flowd runs the Workflow resources, and holds %s; name a file to run, or join it with --state-namespace %s", rival, rival.Namespace)
+	}
+	return nil
+}
+
+func generationOf(o *kube.Object) int64 {
+	found, _ := value.Field(o.Content(), "metadata", "generation")
+	generation, _ := found.(int64)
+	return generation
+}
+
+// compile takes up a new generation of the resource. After a bad edit the last good version goes on.
+func (m *member) compile(o *kube.Object) {
+	if m.generation == generationOf(o) {
+		if m.candidate != nil {
+			m.consider(m.candidate.program)
+		}
+		return
+	}
+	if m.elector != nil && generationOf(o) != m.generation+1 {
+		// Another replica may have run a version in between, whose objects the last good one here would prune.
+		m.program = nil
+	}
+	var compiled *program.Program
+	err := interpreter.Guard(func() (err error) {
+		compiled, err = compile.Resource(o.Content(), m.options.Steps)
+		return err
+	})
+	if err == nil && kube.AccountUser(m.id.Namespace, compiled.ServiceAccount) == m.resources.self {
+		err = errors.New("spec.serviceAccountName: this is flowd's own account, which no Workflow may act as")
+	}
+	if m.generation, m.invalid = generationOf(o), (workflowstatus.Problem{}); err == nil {
+		m.consider(compiled)
+		return
+	}
+	m.dropCandidate()
+	m.invalid = workflowstatus.Problem{Reason: "Invalid", Message: strings.Join(loader.Lines(err), "\n")}
+	if m.program != nil {
+		m.invalid.Message += "\nThe last good version goes on."
+	}
+	m.log.Error("invalid", "error", m.invalid.Message)
+}
+
+// setFinalizer comes before anything runs, so that no subject is left holding a finalizer of a Workflow that is gone.
+func (m *member) setFinalizer(ctx context.Context, o *kube.Object, present bool) error {
+	finalizers := o.Finalizers()
+	if slices.Contains(finalizers, workflowcrd.Finalizer) == present {
+		return nil
+	}
+	if finalizers = slices.DeleteFunc(finalizers, func(name string) bool { return name == workflowcrd.Finalizer }); present {
+		finalizers = append(finalizers, workflowcrd.Finalizer)
+	}
+	_, err := m.cache().Patch(ctx, kube.Patch{Resource: kube.Workflows, Key: o.Key, Manager: workflowcrd.Finalizer, Body: map[string]any{
+		"metadata": map[string]any{"resourceVersion": o.Version, "finalizers": finalizers},
+	}})
+	if err != nil && !kube.IsGone(err, kube.Workflows, o.Key) {
+		return fmt.Errorf("set the finalizers of %s: %w", o.Key, err)
+	}
+	return nil
+}
+
+// runFromFile is the problem of a resource whose namesake another flowd runs from a file. The file goes first.
+func (m *member) runFromFile() workflowstatus.Problem {
+	if m.elector == nil {
+		return workflowstatus.Problem{}
+	}
+	if holder := m.elector.Holder(m.id.LabelValue()); holder != "" {
+		return workflowstatus.Problem{Reason: "RunFromFile", Message: "the flowd on " + holder + " runs this workflow from a file; the resource takes over when that stops"}
+	}
+	return workflowstatus.Problem{}
+}

@@ -1,0 +1,70 @@
+package replica
+
+import (
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/runtime/controller"
+	"flowd.dev/flowd/engine/internal/store/workflowcrd"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+)
+
+func (m *member) retiree() controller.Retiree {
+	return controller.Retiree{ID: m.id, UID: m.uid, Log: m.log}
+}
+
+// retire sees a deleted Workflow out. Each shard lets go of its own subjects, since only it knows that it has
+// stopped adding finalizers to them, and says so in the status. Once all have, one removes the Workflow's finalizer.
+func (m *member) retire(o *kube.Object) error {
+	m.stopRunning(func(*shift) bool { return true })
+	m.invalid, m.generation = workflowstatus.Problem{}, generationOf(o)
+	m.halted = workflowstatus.Problem{Reason: "Deleting", Message: "its subjects are being released"}
+	if !slices.Contains(o.Finalizers(), workflowcrd.Finalizer) {
+		return nil
+	}
+	err := m.releaseShifts()
+	if err == nil && m.allReleased(o) {
+		ctx := m.fenced(m.anyShift())
+		if err = m.controller.Forget(ctx, m.retiree()); err == nil {
+			err = m.setFinalizer(ctx, o, false)
+		}
+	}
+	if err != nil && !kube.IsStale(err) {
+		m.halted.Message = "its subjects cannot be released: " + err.Error()
+	}
+	return err
+}
+
+func (m *member) releaseShifts() error {
+	for _, s := range m.shifts {
+		if s.released {
+			continue
+		}
+		if err := m.controller.Retire(m.fenced(s), m.retiree(), s.shard); err != nil {
+			return err
+		}
+		s.released = true
+	}
+	return nil
+}
+
+func (m *member) allReleased(o *kube.Object) bool {
+	parts := workflowstatus.On(o).Shards
+	for index := range m.options.Shards {
+		elsewhere := slices.ContainsFunc(parts, func(p workflowstatus.Part) bool { return p.Shard == index && p.Of == m.options.Shards && p.Released })
+		if m.shifts[index] == nil && !elsewhere {
+			return false
+		}
+	}
+	return true
+}
+
+// retireVanished makes one try for a Workflow whose finalizer someone else removed.
+func (m *member) retireVanished() {
+	m.stopRunning(func(*shift) bool { return true })
+	if err := m.releaseShifts(); err != nil {
+		m.log.Error("deleted, and its subjects could not be released; flowd release frees them", "error", err)
+	} else if len(m.shifts) > 0 {
+		m.log.Info("deleted")
+	}
+}

@@ -1,0 +1,224 @@
+// Package slowcall does slow work off the workers, and keeps its results until the run that wants them is back.
+package slowcall
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+)
+
+// A Pool runs the calls of one workflow.
+type Pool struct {
+	running sync.WaitGroup
+	mu      sync.Mutex
+	started map[*call]time.Time
+}
+
+// Wait returns once every call has ended, which they do soon after their Calls are closed.
+func (p *Pool) Wait() { p.running.Wait() }
+
+// Busy reports whether a call is in flight that started less than patience ago, in real time.
+func (p *Pool) Busy(patience time.Duration) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, at := range p.started {
+		if time.Since(at) < patience {
+			return true
+		}
+	}
+	return false
+}
+
+type call struct {
+	request string
+	// at is the time that the request was computed from: the run's, or in a firing the step's own.
+	at          time.Time
+	fromRunTime bool
+	cancel      context.CancelFunc
+	done        chan struct{}
+	result      any
+	err         error
+	// wanted is set if the present run has asked for it.
+	wanted bool
+	// changes means that the service may act on it even if it is cancelled.
+	changes bool
+	// noticed is set once its answer has started a run, or a run has come across it.
+	noticed   bool
+	heldUntil time.Time
+}
+
+func (c *call) spent(now time.Time) bool { return !c.heldUntil.IsZero() && !now.Before(c.heldUntil) }
+
+func (c *call) answered() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Calls are those of one line of runs, such as a subject's reconciles. Only the run in progress uses them.
+type Calls struct {
+	Pool *Pool
+	// Wake is called when a call has its answer. TakeNews then says whether to run.
+	Wake  func()
+	calls map[string]*call
+	// abandoned are changes that were still in flight when a run came to rest without them.
+	abandoned []*call
+	// began holds, while calls are in flight, when each step with a timeout began.
+	began map[string]time.Time
+}
+
+// Result returns the answer to the call at a place in the workflow, or outcome.ErrCalling.
+// It reports false if the call has yet to be started.
+func (c *Calls) Result(place, request string, now time.Time) (result any, known bool, err error) {
+	earlier := c.calls[place]
+	if earlier == nil || earlier.request != request || earlier.spent(now) {
+		return nil, false, nil
+	}
+	if earlier.wanted = true; !earlier.answered() {
+		return nil, true, outcome.ErrCalling
+	}
+	earlier.noticed = true
+	return earlier.result, true, earlier.err
+}
+
+// TakeNews reports whether an answer has come that is a reason to run. One that a run in progress has already used
+// is none: the next run would call again, and with two calls in flight that could go on for ever.
+func (c *Calls) TakeNews() (found bool) {
+	for _, earlier := range c.calls {
+		if !earlier.noticed && earlier.answered() {
+			earlier.noticed, found = true, true
+		}
+	}
+	inFlight := len(c.abandoned)
+	c.abandoned = slices.DeleteFunc(c.abandoned, (*call).answered)
+	return found || len(c.abandoned) < inFlight
+}
+
+// Changes says that the call just started at a place changes something. If the next run no longer wants it, what that
+// run reads may not show it yet. So it is left to end, and its end is news.
+func (c *Calls) Changes(place string) { c.calls[place].changes = true }
+
+type firingKey struct{}
+
+// IsForFiring reports whether a context is that of a call from a tick or once. Crash tests hold those to exactly once.
+func IsForFiring(ctx context.Context) bool { return ctx.Value(firingKey{}) == true }
+
+// Start begins a call, in place of any other at that place.
+func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do func(context.Context) (any, error)) {
+	c.Drop(place)
+	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), firingKey{}, !fromRunTime))
+	started := &call{request: request, at: at, fromRunTime: fromRunTime, cancel: cancel, done: make(chan struct{}), wanted: true}
+	if c.calls == nil {
+		c.calls = map[string]*call{}
+	}
+	c.calls[place] = started
+
+	pool := c.Pool
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	if pool.started == nil {
+		pool.started = map[*call]time.Time{}
+	}
+	pool.started[started] = time.Now()
+	pool.running.Go(func() {
+		defer cancel()
+		started.result, started.err = do(ctx)
+		close(started.done)
+		if ctx.Err() == nil {
+			c.Wake()
+		}
+		pool.mu.Lock()
+		defer pool.mu.Unlock()
+		delete(pool.started, started)
+	})
+}
+
+// Hold keeps the answer at a place until a time, and returns the time that stands.
+func (c *Calls) Hold(place string, until time.Time) time.Time {
+	held := c.calls[place]
+	if held == nil {
+		return until
+	}
+	if held.heldUntil.IsZero() {
+		held.heldUntil = until
+	}
+	return held.heldUntil
+}
+
+// Drop cancels and forgets the call at a place.
+func (c *Calls) Drop(place string) {
+	if earlier := c.calls[place]; earlier != nil {
+		earlier.cancel()
+		delete(c.calls, place)
+	}
+}
+
+// Began returns when the step at a place began, as far as the calls in flight go.
+func (c *Calls) Began(place string, now time.Time) time.Time {
+	if c.began == nil {
+		c.began = map[string]time.Time{}
+	}
+	if _, ok := c.began[place]; !ok {
+		c.began[place] = now
+	}
+	return c.began[place]
+}
+
+// RunTime is now, unless a run is being repeated to take up the answers to requests that were computed from its time.
+func (c *Calls) RunTime(now time.Time) time.Time {
+	for _, earlier := range c.calls {
+		if earlier.fromRunTime && earlier.heldUntil.IsZero() {
+			return earlier.at
+		}
+	}
+	return now
+}
+
+// RequestTime is now, unless there is a call at a place, and then it is the time that its request was computed from.
+func (c *Calls) RequestTime(place string, now time.Time) time.Time {
+	if earlier := c.calls[place]; earlier != nil && !earlier.spent(now) {
+		return earlier.at
+	}
+	return now
+}
+
+// InUse reports whether the next run will find calls or answers that are not held from the last.
+func (c *Calls) InUse() bool {
+	for _, earlier := range c.calls {
+		if earlier.heldUntil.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+// EndRun is for a run that has come to rest, and keeps only what that holds. One that is to be repeated keeps all.
+func (c *Calls) EndRun() {
+	c.began = nil
+	for place, earlier := range c.calls {
+		if earlier.changes && !earlier.answered() {
+			c.abandoned = append(c.abandoned, earlier)
+			delete(c.calls, place)
+		} else if !earlier.wanted || earlier.heldUntil.IsZero() {
+			c.Drop(place)
+		}
+		earlier.wanted = false
+	}
+}
+
+// Close cancels every call.
+func (c *Calls) Close() {
+	for _, earlier := range c.abandoned {
+		earlier.cancel()
+	}
+	c.abandoned = nil
+	for place := range c.calls {
+		c.Drop(place)
+	}
+}

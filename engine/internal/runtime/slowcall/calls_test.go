@@ -1,0 +1,41 @@
+package slowcall
+
+import (
+	"context"
+	"testing"
+	"time"
+)
+
+func TestOnlyAnUnusedAnswerIsNews(t *testing.T) {
+	calls, now := Calls{Pool: &Pool{}, Wake: func() {}}, time.Now()
+	answer := func(place string) {
+		calls.Start(place, "request", now, true, func(context.Context) (any, error) { return place, nil })
+		calls.Pool.Wait()
+	}
+	answer("first")
+	if !calls.TakeNews() || calls.TakeNews() {
+		t.Error("an answer must be news exactly once")
+	}
+	answer("second")
+	if result, _, _ := calls.Result("second", "request", now); result != "second" || calls.TakeNews() {
+		t.Errorf("the answer %v, which the run in progress has used, must not start another", result)
+	}
+}
+
+func TestAnAbandonedChangeIsNewsWhenItEnds(t *testing.T) {
+	calls, end := Calls{Pool: &Pool{}, Wake: func() {}}, make(chan struct{})
+	var cancelled error
+	calls.Start("post", "request", time.Now(), true, func(ctx context.Context) (any, error) {
+		<-end
+		cancelled = ctx.Err()
+		return nil, nil
+	})
+	calls.Changes("post")
+	if calls.EndRun(); calls.TakeNews() || calls.InUse() {
+		t.Error("a call that is abandoned must not bear on runs until it ends")
+	}
+	close(end)
+	if calls.Pool.Wait(); cancelled != nil || !calls.TakeNews() || calls.TakeNews() {
+		t.Errorf("it must be left to end (%v), and then be news once", cancelled)
+	}
+}

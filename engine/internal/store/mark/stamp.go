@@ -1,0 +1,68 @@
+package mark
+
+import (
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+// A stamp is an annotation on a subject that has once memory. A backup keeps it, and a new subject of the same name
+// lacks it, which tells the two apart. It holds a digest of the subject's name, so that a copy proves nothing,
+// and the memory's origin.
+const stampPrefix = "memory.flowd.dev/"
+
+// AnyOrigin is that of a subject which was restored from a backup that had no stamps.
+const AnyOrigin = "unknown"
+
+// StampName is that of the workflow's stamp.
+func (w Workflow) StampName() string { return stampPrefix + w.LabelValue() }
+
+// DataStampName is that of a second stamp, on a Namespace that owns data. Its origin is the Namespace's UID.
+func (w Workflow) DataStampName() string { return "data." + w.StampName() }
+
+// StampField is the part of a subject's metadata that holds stamps. An annotation would give a Deployment a new generation.
+func StampField(subject kube.Key) string {
+	if subject.Group == "apps" && subject.Kind == "Deployment" {
+		return "labels"
+	}
+	return "annotations"
+}
+
+// Stamp is a stamp's text, which is short enough for a label.
+func Stamp(subject kube.Key, origin string) string {
+	return fmt.Sprintf("%08x.%s", crc32.ChecksumIEEE([]byte(subject.String())), origin)
+}
+
+// OriginOf returns the origin in a subject's stamp, and whether it has a stamp at all, even one that was copied.
+// The subject may be nil.
+func OriginOf(subject *kube.Object, name string) (origin string, stamped bool) {
+	if subject == nil || !subject.Mentions(stampPrefix) {
+		return "", false
+	}
+	text := value.String(subject.Content(), "metadata", StampField(subject.Key), name)
+	if origin, own := strings.CutPrefix(text, Stamp(subject.Key, "")); own {
+		return origin, true
+	}
+	return "", text != ""
+}
+
+// Unstamped is an object's content without any workflow's stamp, which steps would otherwise copy, or take for a change.
+func Unstamped(o *kube.Object) map[string]any {
+	content, field := o.Content(), StampField(o.Key)
+	found, _ := value.Field(content, "metadata", field)
+	entries, _ := found.(map[string]any)
+	if len(entries) == 0 || !o.Mentions(stampPrefix) {
+		return content
+	}
+	content, entries = maps.Clone(content), maps.Clone(entries)
+	maps.DeleteFunc(entries, func(name string, _ any) bool { return strings.Contains(name, stampPrefix) })
+	metadata := maps.Clone(content["metadata"].(map[string]any))
+	if content["metadata"], metadata[field] = metadata, entries; len(entries) == 0 {
+		delete(metadata, field)
+	}
+	return content
+}

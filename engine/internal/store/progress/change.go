@@ -1,0 +1,126 @@
+package progress
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/data/plugin"
+)
+
+// rememberedRequests outlasts any request that is still being handed round.
+const rememberedRequests = 8
+
+// Empty is true if there is nothing to store.
+func (p *Progress) Empty() bool {
+	return len(p.Timers)+len(p.Onces)+len(p.Clocks)+len(p.Status)+len(p.Elsewhere) == 0 && p.Origin == ""
+}
+
+// Put sets a key of one of the maps, which may be nil. A zero value, such as nil, removes the key.
+func Put[V comparable](m *map[string]V, key string, v V) {
+	var zero V
+	switch {
+	case v == zero:
+		delete(*m, key)
+	case *m == nil:
+		*m = map[string]V{key: v}
+	default:
+		(*m)[key] = v
+	}
+}
+
+// Child returns the record under a key of Steps or Items, and makes it if there is none.
+func Child(records *map[string]*Record, key string) *Record {
+	if (*records)[key] == nil {
+		Put(records, key, &Record{})
+	}
+	return (*records)[key]
+}
+
+// Close marks a record as ended, and drops all but its result.
+func (r *Record) Close() {
+	*r = Record{Order: r.Order, Let: r.Let, Leaves: r.Leaves, Ended: true, Skipped: r.Skipped, Output: r.Output, Failure: r.Failure, Caught: r.Caught}
+}
+
+// Owe sets Status.
+func (p *Progress) Owe(changes []plugin.StatusChange) {
+	p.Status = nil
+	for _, change := range changes {
+		conditions := make([]any, len(change.Conditions))
+		for i, condition := range change.Conditions {
+			conditions[i] = condition
+		}
+		p.Status = append(p.Status, Encode(map[string]any{"fields": change.Fields, "conditions": conditions}, nil))
+	}
+}
+
+// Owed is the inverse of Owe.
+func (p *Progress) Owed() (changes []plugin.StatusChange) {
+	for _, stored := range p.Status {
+		parts, _ := Decode(stored, nil).(map[string]any)
+		var change plugin.StatusChange
+		change.Fields, _ = parts["fields"].(map[string]any)
+		conditions, _ := parts["conditions"].([]any)
+		for _, condition := range conditions {
+			fields, _ := condition.(map[string]any)
+			change.Conditions = append(change.Conditions, fields)
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+// Ticking returns the keys of the timers whose tick has begun.
+func (p *Progress) Ticking() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.Timers)), func(key string) bool { return p.Timers[key].Firing == nil })
+}
+
+// Request acts on one `flowd trigger`, unless it has before: running timers are to tick, and failed onces to begin
+// anew. An id that is not empty picks among them. It returns how many there were.
+func (p *Progress) Request(request, id string) (count int) {
+	if at := slices.IndexFunc(p.Requests, func(r Request) bool { return r.Name == request }); at >= 0 {
+		return p.Requests[at].Count
+	}
+	for _, timer := range p.Timers {
+		if timer.Slots != "" && (id == "" || id == timer.Cron) {
+			timer.Requested = true
+			count++
+		}
+	}
+	for _, once := range p.Onces {
+		if once.Failure != nil && (id == "" || id == once.Path || strings.HasSuffix(once.Path, "/"+id)) {
+			once.Failure.Anew, once.Restarts = true, 0
+			count++
+		}
+	}
+	if count > 0 {
+		p.Requests = append(p.Requests[max(0, len(p.Requests)+1-rememberedRequests):], Request{request, count})
+	}
+	return count
+}
+
+// Sound reports whether progress that has been decoded has no holes.
+func (p *Progress) Sound() bool {
+	for _, timer := range p.Timers {
+		if timer == nil || timer.Firing != nil && !timer.Firing.Record.sound() {
+			return false
+		}
+	}
+	for _, once := range p.Onces {
+		if once == nil || once.Firing != nil && !once.Firing.Record.sound() {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Record) sound() bool {
+	for _, children := range []map[string]*Record{r.Steps, r.Items} {
+		for _, child := range children {
+			if child == nil || !child.sound() {
+				return false
+			}
+		}
+	}
+	return r.Finally == nil || r.Finally.Record.sound()
+}

@@ -1,0 +1,218 @@
+// Package progress is what is stored of one subject's ticks, onces, timeouts and objects in other clusters. It is data only.
+// Later releases must go on reading all of it.
+package progress
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/mark"
+)
+
+// Progress is one subject's, or that of the workflow itself.
+type Progress struct {
+	Subject mark.Subject `json:"subject,omitzero"`
+	// Origin is the UID under which the subject first had a once, with its version if it started afresh.
+	// The subject has it too, in its mark.Stamp.
+	Origin string `json:"origin,omitempty"`
+	// Former is the UID that the subject had before it was last restored.
+	Former string `json:"former,omitempty"`
+	// Kinds are those that its firings have applied. After a restore no run leads to their objects.
+	Kinds []Kind `json:"kinds,omitempty"`
+	// Elsewhere are the objects that it has applied in other clusters, by their Name. Each is stored before it is made.
+	Elsewhere map[string]Remote `json:"elsewhere,omitempty"`
+	// Timers are keyed by cron and item, and Onces by path and items.
+	Timers map[string]*Timer `json:"timers,omitempty"`
+	Onces  map[string]*Once  `json:"onces,omitempty"`
+	// Clocks say since when a reconcile's steps that have a timeout have failed to finish.
+	Clocks map[string]time.Time `json:"clocks,omitempty"`
+	// Status holds changes to the subject's status by finished steps, until they have been written.
+	Status []Value `json:"status,omitempty"`
+	// Requests are the last few of `flowd trigger` that have been acted on.
+	Requests []Request `json:"requests,omitempty"`
+	// Left means that the subject stopped matching and was torn down, so that what its onces made may be gone.
+	Left bool `json:"left,omitempty"`
+	// Released means that an edit of the triggers let the subject go. Its onces are kept, in case that is undone.
+	Released bool `json:"released,omitempty"`
+}
+
+// A Kind is a state.Kind.
+type Kind struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+}
+
+// A Remote is an object in another cluster.
+type Remote struct {
+	Cluster    plugin.Remote `json:"cluster"`
+	APIVersion string        `json:"apiVersion"`
+	Object     kube.Key      `json:"object"`
+	// Order is that in its mark, for when the cluster cannot be reached.
+	Order [2]int `json:"order"`
+	// Fired means that a tick or once applied it, and Promised that a release did which never deleted such objects.
+	Fired    bool `json:"fired,omitempty"`
+	Promised bool `json:"promised,omitempty"`
+}
+
+// Name tells it from the subject's other objects.
+func (r Remote) Name() string {
+	return strings.Join([]string{r.Cluster.Namespace, r.Cluster.Name, r.Cluster.Key, r.Object.Group, r.Object.Kind, r.Object.Namespace, r.Object.Name}, "/")
+}
+
+// A Request is a `flowd trigger` and how many timers and onces took it.
+type Request struct {
+	Name  string `json:"name"`
+	Count int    `json:"count"`
+}
+
+// A Timer is one cron's for one subject and item.
+type Timer struct {
+	Cron string `json:"cron"`
+	// FirstStep is the key of that, if the cron has no id.
+	FirstStep string `json:"firstStep,omitempty"`
+	// Slots identifies the schedule, and is empty while the timer's `if` is false.
+	Slots string `json:"slots,omitempty"`
+	// Since is the last slot that was dealt with, or when the schedule was set.
+	Since time.Time `json:"since,omitzero"`
+	// Number counts the ticks that have begun, and Last is the slot of the latest.
+	Number int64     `json:"number,omitempty"`
+	Last   time.Time `json:"last,omitzero"`
+	// Requested means that `flowd trigger` has asked for a tick.
+	Requested bool    `json:"requested,omitempty"`
+	Firing    *Firing `json:"firing,omitempty"`
+	// Failure is that of the last tick to end.
+	Failure *Failure `json:"failure,omitempty"`
+}
+
+// A Once is the memory of one step and item.
+type Once struct {
+	Path string `json:"path"`
+	// Value is that of the firing in progress, else of the last, and Previous the one before.
+	Value    Value   `json:"value,omitempty"`
+	Previous Value   `json:"previous,omitempty"`
+	Firing   *Firing `json:"firing,omitempty"`
+
+	// Ended is zero unless the once is spent. The fields below are then set.
+	Ended   time.Time `json:"ended,omitzero"`
+	Output  Value     `json:"output,omitempty"`
+	Failure *Failure  `json:"failure,omitempty"`
+	// Unread are the ids of the steps in it whose outputs nothing read, and so were not kept.
+	Unread []string `json:"unread,omitempty"`
+	// Seen is what a firing that failed before changing anything had read. It begins anew if that changes.
+	Seen *Seen `json:"seen,omitempty"`
+	// Restarts counts the firings in a row that asked to start over.
+	Restarts int `json:"restarts,omitempty"`
+}
+
+// Seen is a fingerprint of what a firing depended on.
+type Seen struct {
+	// Variables covers the workflow's text too.
+	Variables string `json:"variables"`
+	// Self is the subject as the firing left it.
+	Self  string `json:"self,omitempty"`
+	Reads []Read `json:"reads,omitempty"`
+}
+
+// A Read is a query and a hash of its answer.
+type Read struct {
+	APIVersion    string `json:"apiVersion"`
+	Kind          string `json:"kind"`
+	Namespace     string `json:"namespace,omitempty"`
+	AllNamespaces bool   `json:"allNamespaces,omitempty"`
+	Name          string `json:"name,omitempty"`
+	Selector      string `json:"selector,omitempty"`
+	Answer        string `json:"answer"`
+
+	Cluster plugin.Remote `json:"cluster,omitzero"`
+}
+
+// A Firing is a tick or once that has begun and not ended.
+type Firing struct {
+	// Seed is random. Keys and random strings derive from it, so they are the same after a crash.
+	Seed     string `json:"seed"`
+	Teardown bool   `json:"teardown,omitempty"`
+	// Timeout is a tick's.
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// Variables are those that it began with.
+	Variables Variables `json:"variables"`
+	// Acted is set before the first effect. Until then Seen is kept.
+	Acted bool  `json:"acted,omitempty"`
+	Seen  *Seen `json:"seen,omitempty"`
+	// Applied are the objects that it has applied and not deleted.
+	Applied map[string]bool `json:"applied,omitempty"`
+	Record  Record          `json:"record"`
+}
+
+// Variables are what some steps need of the scope around them.
+type Variables struct {
+	// Root holds those of self, params and tick that are fixed.
+	Root   map[string]Value `json:"root,omitempty"`
+	Named  map[string]Value `json:"named,omitempty"`
+	Steps  map[string]Value `json:"steps,omitempty"`
+	Errors map[string]Value `json:"errors,omitempty"`
+	// Cluster is that of a step around them.
+	Cluster plugin.Remote `json:"cluster,omitzero"`
+}
+
+// A Record is how far one step, or one item of it, has got. When it ends, all but its result is dropped.
+type Record struct {
+	// Order is its place among its steps or items.
+	Order int `json:"order,omitempty"`
+	// Let means that the output's keys are variables.
+	Let bool `json:"let,omitempty"`
+	// Leaves are the steps by which a group with no id is recognised after an edit.
+	Leaves []string `json:"leaves,omitempty"`
+	// Was is the key that such a group began under, if an edit has changed it.
+	Was string `json:"was,omitempty"`
+	// Began is set once its `if` has held.
+	Began time.Time `json:"began,omitzero"`
+	// Cluster is what its own `cluster` gave then.
+	Cluster plugin.Remote `json:"cluster,omitzero"`
+	// Accepted are the positions of the objects that it has applied, while others are refused.
+	Accepted []int `json:"accepted,omitempty"`
+	// Plans are what the step has decided, and Saw what its input, items or variables were computed from.
+	Plans []json.RawMessage `json:"plans,omitempty"`
+	Saw   *Saw              `json:"saw,omitempty"`
+
+	Steps   map[string]*Record `json:"steps,omitempty"`
+	Items   map[string]*Record `json:"items,omitempty"`
+	Finally *Finally           `json:"finally,omitempty"`
+
+	Ended   bool `json:"ended,omitempty"`
+	Skipped bool `json:"skipped,omitempty"`
+	// Output is there only if something reads it. Before the end it is what the step foresaw.
+	Output Value `json:"output,omitempty"`
+	// Failure stopped the step, and Caught is one that onError went on from.
+	Failure *Failure `json:"failure,omitempty"`
+	Caught  *Failure `json:"caught,omitempty"`
+}
+
+// Saw holds the two things that can differ when a step's input is computed again.
+type Saw struct {
+	Now  time.Time `json:"now"`
+	Self Value     `json:"self,omitempty"`
+}
+
+// A Finally is owed from the moment that its group begins.
+type Finally struct {
+	Source    string    `json:"source"`
+	Variables Variables `json:"variables"`
+	// Record has begun once the group's steps have ended.
+	Record Record `json:"record"`
+}
+
+// A Failure has its secrets masked.
+type Failure struct {
+	Step    string `json:"step,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message"`
+	// OwnReason means that no group overrides Reason.
+	OwnReason bool `json:"ownReason,omitempty"`
+	// Anew asks for the once to start over, and Expired means that the timeout of a step around this one ran out.
+	Anew    bool `json:"anew,omitempty"`
+	Expired bool `json:"expired,omitempty"`
+}

@@ -1,0 +1,134 @@
+package progress
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"flowd.dev/flowd/engine/internal/data/secret"
+	"flowd.dev/flowd/engine/internal/data/value"
+)
+
+// A Value is a user's value as JSON. What JSON lacks is a map with one key, a tag: times, durations, bytes,
+// omit and null, and the fact that some text came from a Secret, so that it is still masked after a restart. Nil is empty.
+type Value = json.RawMessage
+
+const (
+	timeTag     = "$time"
+	durationTag = "$duration"
+	sentinelTag = "$sentinel"
+	bytesTag    = "$bytes"
+	secretTag   = "$secret"
+	// mapTag wraps a user's map that could pass for a tag.
+	mapTag = "$map"
+)
+
+// Encode gives the same bytes for equal values, as long as the same parts are secret.
+func Encode(v any, secrets *secret.Set) Value {
+	if v == nil {
+		return nil
+	}
+	text, _ := json.Marshal(tagged(v, secrets)) // It is made of plain values.
+	return text
+}
+
+func tagged(v any, secrets *secret.Set) any {
+	switch v := v.(type) {
+	case map[string]any:
+		fields := make(map[string]any, len(v))
+		for key, item := range v {
+			fields[key] = tagged(item, secrets)
+		}
+		if _, _, isTag := tagOf(fields); isTag {
+			return map[string]any{mapTag: fields}
+		}
+		return fields
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = tagged(item, secrets)
+		}
+		return items
+	case time.Time:
+		return map[string]any{timeTag: []any{v.Format(time.RFC3339Nano), v.Location().String()}}
+	case time.Duration:
+		return map[string]any{durationTag: int64(v)}
+	case value.Sentinel:
+		return map[string]any{sentinelTag: v == value.Omit}
+	}
+	stored := v
+	if text, isText := v.(string); isText && !utf8.ValidString(text) {
+		stored = map[string]any{bytesTag: []byte(text)}
+	}
+	if secrets.In(v) {
+		return map[string]any{secretTag: stored}
+	}
+	return stored
+}
+
+func tagOf(fields map[string]any) (tag string, content any, ok bool) {
+	if len(fields) == 1 {
+		for tag, content = range fields {
+			ok = strings.HasPrefix(tag, "$")
+		}
+	}
+	return tag, content, ok
+}
+
+// Decode is the inverse of Encode, and adds to secrets what was secret then.
+func Decode(stored Value, secrets *secret.Set) any {
+	if len(stored) == 0 {
+		return nil
+	}
+	parsed, _ := value.FromJSON(string(stored)) // It was parsed as part of the Progress.
+	return untagged(parsed, secrets)
+}
+
+func untagged(v any, secrets *secret.Set) any {
+	switch v := v.(type) {
+	case []any:
+		for i, item := range v {
+			v[i] = untagged(item, secrets)
+		}
+	case map[string]any:
+		tag, content, isTag := tagOf(v)
+		if isTag && tag != mapTag {
+			return fromTag(tag, content, secrets)
+		}
+		if inner, ok := content.(map[string]any); isTag && ok {
+			v = inner
+		}
+		for key, item := range v {
+			v[key] = untagged(item, secrets)
+		}
+		secrets.AddObject(v)
+		return v
+	}
+	return v
+}
+
+func fromTag(tag string, content any, secrets *secret.Set) any {
+	switch parts, _ := content.([]any); {
+	case tag == timeTag && len(parts) == 2:
+		t, _ := time.Parse(time.RFC3339Nano, value.String(parts[0]))
+		if zone, err := time.LoadLocation(value.String(parts[1])); err == nil && zone != time.Local {
+			return t.In(zone)
+		}
+		return t.UTC()
+	case tag == bytesTag:
+		decoded, _ := base64.StdEncoding.DecodeString(value.String(content))
+		return string(decoded)
+	case tag == durationTag:
+		nanoseconds, _ := content.(int64)
+		return time.Duration(nanoseconds)
+	case tag == sentinelTag && content == true:
+		return value.Omit
+	case tag == sentinelTag:
+		return value.Null
+	}
+	content = untagged(content, secrets)
+	secrets.Add(content)
+	return content
+}

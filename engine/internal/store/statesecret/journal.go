@@ -1,0 +1,163 @@
+package statesecret
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/progress"
+)
+
+// A Journal is one subject's progress during one turn of a worker. What is not saved by then is lost, as in a crash.
+type Journal struct {
+	shelf    *Shelf
+	key      kube.Key
+	progress progress.Progress
+	// saved is the JSON that the Secret holds.
+	saved []byte
+	dirty bool
+	// lost is set once someone else has written the Secret, after which this copy must not be.
+	lost error
+}
+
+// Open decodes a subject's progress. Progress that is damaged, or from a later release, is an error.
+func (s *Shelf) Open(ctx context.Context, subject kube.Key) (*Journal, error) {
+	j := &Journal{shelf: s, key: s.Key(subject)}
+	if held := s.get(j.key.Name); held.err != nil || held.unsure {
+		if err := s.refresh(ctx, j.key); err != nil {
+			return nil, err
+		}
+	}
+	held := s.get(j.key.Name)
+	if held.err == nil && held.content.data != nil {
+		j.saved, held.err = held.content.decode(j.key, &j.progress)
+		if held.err == nil && (j.progress.Subject.Key() != subject || !j.progress.Sound()) {
+			held.err = damaged(j.key, errors.New("it is not this subject's progress"))
+		}
+		s.put(j.key.Name, held)
+	}
+	if held.err != nil {
+		return nil, held.err
+	}
+	return j, nil
+}
+
+// Progress may be changed.
+func (j *Journal) Progress() *progress.Progress { return &j.progress }
+
+// Restored returns the UID of the Secret if that came from a backup, and no subject has claimed it.
+func (j *Journal) Restored() (uid string, restored bool) {
+	held := j.shelf.get(j.key.Name)
+	return held.uid, held.restored
+}
+
+// Claim says that the progress is that of a subject which is here.
+func (j *Journal) Claim(ctx context.Context) error {
+	held := j.shelf.get(j.key.Name)
+	if !held.restored {
+		return nil
+	}
+	held.restored = false
+	j.shelf.put(j.key.Name, held)
+	return j.shelf.ledger.Update(ctx, func(r *Record) { r.Progress = true })
+}
+
+// Touch says that a change must be stored before the next effect.
+func (j *Journal) Touch() { j.dirty = true }
+
+// Checkpoint saves if Touch has been called since the last save.
+func (j *Journal) Checkpoint(ctx context.Context) error {
+	if !j.dirty {
+		return j.lost
+	}
+	return j.Save(ctx)
+}
+
+// Size is how many bytes saving would store, and how many those expand to.
+func (j *Journal) Size() (stored, expanded int) {
+	text := j.encode()
+	return len(pack(text).data), len(text)
+}
+
+// StoredSize is Size as of the last save.
+func (j *Journal) StoredSize() int { return len(j.shelf.get(j.key.Name).content.data) }
+
+func (j *Journal) encode() []byte {
+	if j.progress.Empty() {
+		return nil
+	}
+	text, _ := json.Marshal(&j.progress) // It is made of plain fields and of JSON.
+	return text
+}
+
+// Save stores the progress by compare-and-swap, if it has changed. Empty progress has no Secret.
+func (j *Journal) Save(ctx context.Context) error {
+	text := j.encode()
+	if j.lost != nil || bytes.Equal(text, j.saved) {
+		j.dirty = false
+		return j.lost
+	}
+	// The origin is noted only along with some other change, so that progress from before it existed opens with no write.
+	if p := &j.progress; p.Origin == "" && p.Subject.UID != "" && len(p.Onces) > 0 {
+		p.Origin = p.Subject.UID
+		text = j.encode()
+	}
+	j.dirty = true
+	err := j.write(ctx, text)
+	if kube.IsStale(err) {
+		if j.lost = j.shelf.refresh(ctx, j.key); j.lost == nil {
+			j.lost = outcome.Stale(err)
+		}
+		return j.lost
+	}
+	if err == nil {
+		j.saved, j.dirty = text, false
+	}
+	return err
+}
+
+func (j *Journal) remove(ctx context.Context) (err error) {
+	if j.shelf.get(j.key.Name).unsure {
+		err = j.shelf.refresh(ctx, j.key)
+	}
+	if held := j.shelf.get(j.key.Name); err == nil && held.uid != "" {
+		_, err = j.shelf.ledger.client.Delete(ctx, kube.Secrets, &kube.Object{Key: j.key, UID: held.uid, Version: held.resourceVersion})
+	}
+	if err == nil {
+		j.shelf.put(j.key.Name, shelved{})
+	}
+	return err
+}
+
+func (j *Journal) write(ctx context.Context, text []byte) error {
+	if text == nil {
+		return j.remove(ctx)
+	}
+	ledger, held := j.shelf.ledger, j.shelf.get(j.key.Name)
+	if len(text) > expandedLimit {
+		return fmt.Errorf("state %s would be over %d MiB before compression, and could not be read back", j.key, expandedLimit>>20)
+	}
+	if !ledger.Record().Progress {
+		if err := ledger.Update(ctx, func(r *Record) { r.Progress = true }); err != nil {
+			return err
+		}
+	}
+	subject, _ := json.Marshal(j.progress.Subject) // Plain fields always marshal.
+	metadata := map[string]any{
+		"labels":      map[string]any{progressLabel: ledger.workflow.LabelValue()},
+		"annotations": map[string]any{workflowAnnotation: ledger.workflow.String(), subjectAnnotation: string(subject)},
+	}
+	content := pack(text)
+	written, err := store(ctx, ledger.client, j.key, held.version, metadata, content)
+	if err == nil {
+		j.shelf.put(j.key.Name, shelved{version: written, content: content})
+	} else if kube.MayHaveLanded(err) {
+		held.unsure = true
+		j.shelf.put(j.key.Name, held)
+	}
+	return err
+}

@@ -1,0 +1,126 @@
+package statesecret
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/store/shard"
+)
+
+// A Record is what a workflow must know after a restart, and cannot learn from the objects themselves.
+type Record struct {
+	// Digest is that of the program that last ran, to tell an edit from a restart.
+	Digest string `json:"digest,omitempty"`
+	// Kinds are where to look for owned objects. Each is recorded before its first apply.
+	Kinds []Kind `json:"kinds,omitempty"`
+	// Finalizers are all that have been the workflow's own. Each is recorded before it is first added.
+	Finalizers []string  `json:"finalizers,omitempty"`
+	Triggers   []Trigger `json:"triggers,omitempty"`
+	// Retired are triggers that were edited away. They stay until every subject that they matched has been seen to.
+	Retired []Trigger `json:"retired,omitempty"`
+	// Refused are the kinds of triggers that the workflow has never been allowed to watch, and so has left nothing on.
+	Refused []Kind `json:"refused,omitempty"`
+	// Progress is set before any subject's progress is first stored.
+	Progress bool `json:"progress,omitempty"`
+	// Elsewhere is set before any object is first applied in another cluster.
+	Elsewhere bool `json:"elsewhere,omitempty"`
+	// Edited is when a new version of the workflow last began.
+	Edited time.Time `json:"edited,omitzero"`
+	// Brake is what is held or approved, and whether an edit is still being seen to.
+	Brake brake.Record `json:"brake,omitzero"`
+
+	// Amnesiac means that the record was begun anew, and some shard has yet to see to what came before.
+	Amnesiac bool `json:"amnesiac,omitempty"`
+	// Swept are the shards that have seen to the Retired triggers, and to that.
+	Swept []shard.Shard `json:"swept,omitempty"`
+
+	// Resource is the UID of the Workflow that ran last, and empty after a file. Account is the ServiceAccount
+	// that it acted as, and empty for flowd.
+	Resource string `json:"resource,omitempty"`
+	Account  string `json:"account,omitempty"`
+	// Unreleased means that the resource was deleted when it could no longer act as that account.
+	Unreleased bool `json:"unreleased,omitempty"`
+}
+
+// Retire keeps only what goes with the progress.
+func (r *Record) Retire() {
+	*r = Record{Progress: r.Progress, Resource: r.Resource, Account: r.Account}
+}
+
+// Places are all where the workflow may have left something.
+func (r *Record) Places() []Kind {
+	places := slices.Clone(r.Kinds)
+	for _, trigger := range slices.Concat(r.Triggers, r.Retired) {
+		Add(&places, trigger.Kind)
+	}
+	return places
+}
+
+// Watches reports whether a trigger, current or retired, is of this kind.
+func (r *Record) Watches(kind Kind) bool {
+	return slices.ContainsFunc(slices.Concat(r.Triggers, r.Retired), func(t Trigger) bool { return t.Kind == kind })
+}
+
+// Sweep notes that a shard has seen to every subject from before, and forgets what only that needed once all have.
+func (r *Record) Sweep(done shard.Shard) {
+	r.Swept = slices.DeleteFunc(r.Swept, func(other shard.Shard) bool { return other.Count != done.Count })
+	if Add(&r.Swept, done); len(r.Swept) >= done.Count {
+		r.Retired, r.Amnesiac, r.Swept = nil, false, nil
+		r.Refused = slices.DeleteFunc(r.Refused, func(kind Kind) bool { return !r.Watches(kind) })
+	}
+}
+
+// A Kind is one kind in one namespace, or in all if Namespace is empty.
+type Kind struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+}
+
+// GroupVersionKind leaves out the namespace.
+func (k Kind) GroupVersionKind() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(k.APIVersion, k.Kind)
+}
+
+// A Trigger is a watch that has subjects, with all that is needed to match one without the workflow's file.
+type Trigger struct {
+	Kind
+	Selector string `json:"selector,omitempty"`
+	// Where is the condition's text, and Params the JSON of the params that it ran with.
+	Where  string `json:"where,omitempty"`
+	Params string `json:"params,omitempty"`
+}
+
+func (r Record) clone() Record {
+	r.Kinds, r.Finalizers, r.Swept = slices.Clone(r.Kinds), slices.Clone(r.Finalizers), slices.Clone(r.Swept)
+	r.Triggers, r.Retired, r.Refused = slices.Clone(r.Triggers), slices.Clone(r.Retired), slices.Clone(r.Refused)
+	r.Brake = r.Brake.Clone()
+	return r
+}
+
+// Add appends the items that a list of a Record lacks.
+func Add[T comparable](list *[]T, items ...T) {
+	for _, item := range items {
+		if !slices.Contains(*list, item) {
+			*list = append(*list, item)
+		}
+	}
+}
+
+// SetTriggers makes these the current triggers, and retires those that are no longer among them.
+func (r *Record) SetTriggers(current []Trigger) {
+	if !slices.Equal(r.Triggers, current) {
+		r.Swept = nil
+	}
+	Add(&r.Retired, r.Triggers...)
+	r.Retired = slices.DeleteFunc(r.Retired, func(t Trigger) bool { return slices.Contains(current, t) })
+	r.Triggers = current
+}
+
+// Owns reports whether objects of a kind have been applied, in any version and namespace.
+func (r *Record) Owns(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(r.Kinds, func(k Kind) bool { return k.GroupVersionKind().GroupKind() == kind })
+}

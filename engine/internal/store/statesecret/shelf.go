@@ -1,0 +1,175 @@
+package statesecret
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/mark"
+)
+
+const (
+	// progressLabel holds the workflow, and subjectAnnotation the subject, so that even damaged progress has an owner.
+	progressLabel     = "flowd.dev/progress-of"
+	subjectAnnotation = "flowd.dev/subject"
+	pageSize          = 500
+)
+
+// A Shelf holds the progress of a workflow's subjects, a Secret each. It reads them once and is then their only
+// writer, so an idle subject costs no request. It is safe for concurrent use, one goroutine to a subject.
+type Shelf struct {
+	ledger *Ledger
+	mine   func(kube.Key) bool
+	mu     sync.Mutex
+	held   map[string]shelved // by the Secret's name
+	found  bool
+}
+
+// shelved is a Secret as last seen, kept small.
+type shelved struct {
+	version
+	content content
+	// err says why it cannot be used.
+	err error
+	// unsure means that a write since then had no clear answer.
+	unsure bool
+	// restored means that it came from a backup, and no subject has taken it up.
+	restored bool
+}
+
+func (s shelved) exists() bool { return s.uid != "" || s.content.data != nil || s.unsure }
+
+// NewShelf sends no request. It holds the subjects that mine picks or, with nil, all.
+func NewShelf(ledger *Ledger, mine func(kube.Key) bool) *Shelf {
+	return &Shelf{ledger: ledger, mine: mine, held: map[string]shelved{}}
+}
+
+// Load reads all progress, and returns the subjects that have some.
+func (s *Shelf) Load(ctx context.Context) ([]mark.Subject, error) {
+	s.mu.Lock()
+	clear(s.held)
+	s.found = false
+	s.mu.Unlock()
+	var subjects []mark.Subject
+	options := metav1.ListOptions{LabelSelector: s.selector(), Limit: pageSize}
+	for more := true; more; more = options.Continue != "" {
+		page, err := s.ledger.client.List(ctx, kube.Secrets, s.ledger.key.Namespace, options)
+		if err != nil {
+			return nil, fmt.Errorf("read the progress of ticks: %w", err)
+		}
+		for _, secret := range page.Objects {
+			s.found = true
+			var subject mark.Subject
+			if json.Unmarshal([]byte(secret.Annotation(subjectAnnotation)), &subject) == nil && s.Key(subject.Key()) == secret.Key {
+				if s.mine != nil && !s.mine(subject.Key()) {
+					continue
+				}
+				subjects = append(subjects, subject)
+			}
+			s.put(secret.Key.Name, shelve(secret))
+		}
+		options.Continue = page.GetContinue()
+	}
+	return subjects, nil
+}
+
+// Empty reports whether Load found no progress, of any shard.
+func (s *Shelf) Empty() bool { return !s.found }
+
+// InProgress loads the shelf, and returns the subjects that have a tick or once under way.
+func (s *Shelf) InProgress(ctx context.Context) (busy []kube.Key, err error) {
+	subjects, err := s.Load(ctx)
+	for _, subject := range subjects {
+		if journal, err := s.Open(ctx, subject.Key()); err == nil && journal.Progress().InProgress() {
+			busy = append(busy, subject.Key())
+		}
+	}
+	return busy, err
+}
+
+// RemoveAll deletes the progress that Load found, and then the ledger. Nothing else may be using either.
+func (s *Shelf) RemoveAll(ctx context.Context) error {
+	remove := func(name string, v version) error {
+		key := kube.Secrets.Key(s.ledger.key.Namespace, name)
+		_, err := s.ledger.client.Delete(ctx, kube.Secrets, &kube.Object{Key: key, UID: v.uid, Version: v.resourceVersion})
+		return err
+	}
+	for name, held := range s.held {
+		if err := remove(name, held.version); err != nil {
+			return err
+		}
+	}
+	return remove(s.ledger.key.Name, s.ledger.version)
+}
+
+// Selection is the arguments by which kubectl finds the Secrets.
+func (s *Shelf) Selection() string { return "-n " + s.ledger.key.Namespace + " -l " + s.selector() }
+
+func (s *Shelf) selector() string { return progressLabel + "=" + s.ledger.workflow.LabelValue() }
+
+func shelve(secret *kube.Object) shelved {
+	content, err := contentOf(secret)
+	return shelved{version: versionOf(secret), content: content, err: err, restored: !secret.Firsthand()}
+}
+
+// Key names the Secret of a subject's progress.
+func (s *Shelf) Key(subject kube.Key) kube.Key {
+	name, _ := json.Marshal(subject) // Plain fields always marshal.
+	sum := sha256.Sum256(name)
+	key := s.ledger.key
+	key.Name += fmt.Sprintf(".%x", sum[:10])
+	return key
+}
+
+func (s *Shelf) get(name string) shelved {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.held[name]
+}
+
+func (s *Shelf) put(name string, held shelved) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if held.exists() {
+		s.held[name] = held
+	} else {
+		delete(s.held, name)
+	}
+}
+
+// Look reads a subject's progress from the server, where a restore may have put it since Load.
+func (s *Shelf) Look(ctx context.Context, subject kube.Key) error {
+	return s.refresh(ctx, s.Key(subject))
+}
+
+// Has reports whether a subject may have progress, sound or not.
+func (s *Shelf) Has(subject kube.Key) bool {
+	s.mu.Lock()
+	empty := len(s.held) == 0
+	s.mu.Unlock()
+	if empty {
+		return false
+	}
+	return s.get(s.Key(subject).Name).exists()
+}
+
+// refresh reads a Secret again. If a sound one has been deleted, what it held is kept, so that nothing runs twice.
+func (s *Shelf) refresh(ctx context.Context, key kube.Key) error {
+	secret, err := s.ledger.client.Get(ctx, kube.Secrets, key)
+	switch held := s.get(key.Name); {
+	case err != nil:
+		return fmt.Errorf("read state %s: %w", key, err)
+	case secret != nil:
+		s.put(key.Name, shelve(secret))
+	case held.err == nil:
+		s.put(key.Name, shelved{content: held.content})
+	default:
+		s.put(key.Name, shelved{})
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+// Package workflowstatus is what flowd tells the cluster of how a workflow is doing. Later releases must go on reading it.
+package workflowstatus
+
+import (
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/compare"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
+)
+
+const (
+	// annotation holds the Status of a workflow that is run from a file, on its state Secret.
+	annotation = "flowd.dev/status"
+	// Manager is the field manager of its writes.
+	Manager = kube.ManagerPrefix + "status"
+)
+
+// A State is where a subject, or one of its runs, stands. Where its runs differ, the first of these counts.
+type State string
+
+// Running is a subject whose first run has not ended.
+const (
+	Failed  State = "failed"
+	Waiting State = "waiting"
+	Paused  State = "paused"
+	Running State = "running"
+	Ready   State = "ready"
+)
+
+// A Status is the whole workflow's.
+type Status struct {
+	ObservedGeneration int64              `json:"observedGeneration,omitempty"`
+	Conditions         []metav1.Condition `json:"conditions,omitempty"`
+	Tally
+	Stuck []Stuck `json:"stuck,omitempty"`
+	Held  []Held  `json:"held,omitempty"`
+	// Watches and Owns repeat what the state Secret has, for those who may not read it.
+	Watches []statesecret.Trigger `json:"watches,omitempty"`
+	Owns    []statesecret.Kind    `json:"owns,omitempty"`
+	// Shards is empty unless there are several. Each writes its own part, and adds them all up.
+	Shards []Part `json:"shards,omitempty"`
+}
+
+// A Tally sums up subjects.
+type Tally struct {
+	Subjects Counts    `json:"subjects"`
+	LastTick time.Time `json:"lastTick,omitzero"`
+	NextTick time.Time `json:"nextTick,omitzero"`
+}
+
+// Counts are of subjects.
+type Counts struct {
+	Total   int `json:"total"`
+	Ready   int `json:"ready"`
+	Waiting int `json:"waiting"`
+	Failed  int `json:"failed"`
+	Paused  int `json:"paused"`
+}
+
+// A Stuck is a run that waits or fails. Its text has secrets masked.
+type Stuck struct {
+	// Subject is zero for a run of the workflow itself, and Timer empty for a reconcile.
+	Subject kube.Key  `json:"subject,omitzero"`
+	Timer   string    `json:"timer,omitempty"`
+	State   State     `json:"state"`
+	Step    string    `json:"step,omitempty"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	Since   time.Time `json:"since,omitzero"`
+	// NextTry is zero if only a change starts it again.
+	NextTry time.Time `json:"nextTry,omitzero"`
+}
+
+// A Part is what one shard says of itself.
+type Part struct {
+	Shard      int   `json:"shard"`
+	Of         int   `json:"of"`
+	Generation int64 `json:"generation,omitempty"`
+	// Problem is why the workflow as a whole does not work.
+	Problem   Problem `json:"problem,omitzero"`
+	Suspended bool    `json:"suspended,omitempty"`
+	// Released means that the shard has let go of its subjects, for a Workflow that is being deleted.
+	Released bool `json:"released,omitempty"`
+	Tally
+}
+
+// A Problem is the reason and message of a condition that is False.
+type Problem struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// A Report is all that one shard has to say.
+type Report struct {
+	Part
+	Stuck   []Stuck
+	Held    []Held
+	Watches []statesecret.Trigger
+	Owns    []statesecret.Kind
+}
+
+// On reads the status of a Workflow resource or a state Secret. One that is damaged is as good as none.
+func On(o *kube.Object) Status {
+	text := []byte(o.Annotation(annotation))
+	if o.Key.Kind != kube.Secrets.Kind {
+		text, _ = json.Marshal(o.Content()["status"]) // Plain values always marshal.
+	}
+	var s Status
+	if json.Unmarshal(text, &s) != nil {
+		return Status{}
+	}
+	return s
+}
+
+// Patch writes the status over this version of an object. It reports false if that has it already.
+func (s Status) Patch(o *kube.Object) (kube.Patch, bool) {
+	text, _ := json.Marshal(s) // Plain fields always marshal.
+	metadata := map[string]any{"resourceVersion": o.Version}
+	patch := kube.Patch{Resource: kube.Secrets, Key: o.Key, Manager: Manager, Body: map[string]any{"metadata": metadata}}
+	if o.Key.Kind == kube.Secrets.Kind {
+		metadata["annotations"] = map[string]any{annotation: string(text)}
+		return patch, o.Annotation(annotation) != string(text)
+	}
+	plain, _ := value.FromJSON(string(text))
+	before, _ := o.Content()["status"].(map[string]any)
+	change := compare.Difference(before, plain.(map[string]any))
+	patch.Resource, patch.Status, patch.Body["status"] = kube.Workflows, true, change
+	return patch, len(change) > 0
+}

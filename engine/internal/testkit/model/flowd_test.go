@@ -1,0 +1,174 @@
+package model
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/runtime/controller"
+	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/steps"
+)
+
+// flowd is the engine under test, through its restarts.
+type flowd struct {
+	w        *world
+	files    []string
+	registry string
+	edition  int
+	// slips are pairs of a text in the files, and what stands in its place.
+	slips    []string
+	programs []*program.Program
+	// silence is how soon it gives up a silent watch.
+	silence time.Duration
+	// between, if set, sits between flowd and the faults.
+	between interceptor
+
+	// With no shards there is one process, which takes no Lease.
+	shards    int
+	processes []*process
+	// These leave out watches and Leases, and writes also its reports of status.
+	answered, inFlight, writes atomic.Int64
+	// sent counts the writes with those reports.
+	sent atomic.Int64
+	// retries counts the back-offs that are running.
+	retries atomic.Int64
+}
+
+func (f *flowd) prepare(w *world, registry string) {
+	f.w, f.registry, f.silence = w, registry, 1500*time.Millisecond
+	f.divide(1, 0)
+	f.use("testdata/workflows.yaml")
+}
+
+// divide comes before the start.
+func (f *flowd) divide(replicas, shards int) {
+	f.shards, f.processes = shards, nil
+	for i := range replicas {
+		f.processes = append(f.processes, &process{flowd: f, name: fmt.Sprint("r", i)})
+	}
+}
+
+func (f *flowd) use(files ...string) {
+	f.files = files
+	f.load()
+	f.deliver()
+}
+
+// load makes a version that no process has yet.
+func (f *flowd) load() {
+	w := f.w
+	edit := strings.NewReplacer(append([]string{
+		"edition: {default: 0}", fmt.Sprintf("edition: {default: %d}", f.edition), "WORLD", w.name, "REGISTRY", f.registry,
+	}, f.slips...)...)
+	dir := w.t.TempDir()
+	for _, file := range f.files {
+		text, err := os.ReadFile(file)
+		w.check(err)
+		w.check(os.WriteFile(filepath.Join(dir, filepath.Base(file)), []byte(edit.Replace(string(text))), 0o600))
+	}
+	files, err := loader.New([]string{dir}, nil, compile.Options{Steps: steps.Builtin(), Namespace: w.name})
+	w.check(err)
+	f.programs, err = files.First()
+	w.check(err)
+}
+
+func (f *flowd) edit() {
+	f.edition++
+	f.load()
+	f.deliver()
+}
+
+func (f *flowd) each(do func(*process)) {
+	for _, p := range f.processes {
+		do(p)
+	}
+}
+
+func (f *flowd) deliver() { f.each((*process).receive) }
+func (f *flowd) start()   { f.each((*process).start) }
+func (f *flowd) stop()    { f.each((*process).stop) }
+
+func (f *flowd) kill() {
+	f.each(func(p *process) { p.killed.Store(true) })
+	f.each((*process).kill)
+}
+
+// quiet means that every shard is being run, and none has anything left to do.
+func (f *flowd) quiet() bool {
+	if f.retries.Load() > 0 || !f.balanced() {
+		return false
+	}
+	// A report of status may wake the others.
+	before := f.sent.Load()
+	for _, p := range f.processes {
+		if p.running != nil && !p.running.Settled(f.w.t.Context()) {
+			return false
+		}
+	}
+	return f.retries.Load() == 0 && (f.shards == 0 || f.sent.Load() == before)
+}
+
+// balanced reports whether the running processes hold all Leases, in fair shares.
+func (f *flowd) balanced() bool {
+	if f.shards == 0 {
+		return true
+	}
+	leases := f.w.list(kube.Leases, f.w.name)
+	for _, workflow := range f.programs {
+		var shares []int
+		total := 0
+		for _, p := range f.processes {
+			if p.running != nil {
+				share := len(p.shardsOf(mark.WorkflowOf(workflow), leases))
+				shares, total = append(shares, share), total+share
+			}
+		}
+		if total != f.shards || slices.Max(shares)-slices.Min(shares) > 1 {
+			return false
+		}
+	}
+	return true
+}
+
+// A hastyClock tells the real time, and keeps back-offs short.
+type hastyClock struct {
+	controller.SystemClock
+	retries *atomic.Int64
+}
+
+func (c hastyClock) Retry(backoff time.Duration, do func()) func() {
+	c.retries.Add(1)
+	over := sync.OnceFunc(func() { c.retries.Add(-1) })
+	cancel := c.SystemClock.Retry(min(backoff/2, time.Second), func() {
+		do()
+		over()
+	})
+	return func() {
+		cancel()
+		over()
+	}
+}
+
+// patience is how long anything may take, on a busy machine.
+const patience = time.Minute
+
+func eventually(holds func() bool) bool { return within(patience, 20*time.Millisecond, holds) }
+
+func within(limit, every time.Duration, holds func() bool) bool {
+	for deadline := time.Now().Add(limit); !holds(); <-time.After(every) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,50 @@
+package model
+
+import (
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/runtime/controller"
+	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+)
+
+func (w *world) id(workflow string) mark.Workflow {
+	return mark.Workflow{Namespace: w.name, Name: workflow}
+}
+
+func (w *world) front(workflow string) kube.Key {
+	return statesecret.FrontKey(w.name, w.id(workflow), false)
+}
+
+func (w *world) recordOf(workflow string) *statesecret.Record {
+	record, err := statesecret.RecordOn(w.get(kube.Secrets, w.front(workflow)))
+	w.check(err)
+	return record
+}
+
+// held is what a workflow's status shows.
+func (w *world) held(workflow string) []workflowstatus.Held {
+	front := w.get(kube.Secrets, w.front(workflow))
+	if front == nil {
+		return nil
+	}
+	return workflowstatus.On(front).Held
+}
+
+func (w *world) approve(workflow string, holds []workflowstatus.Held) {
+	w.note("approve %v", holds)
+	w.check(controller.Approve(w.t.Context(), w.user, w.front(workflow), holds))
+}
+
+// namesIn leaves out the remark that may follow a name.
+func namesIn(holds []workflowstatus.Held) (names []string) {
+	for _, h := range holds {
+		for _, listed := range h.Objects {
+			name, _, _ := strings.Cut(listed, ",")
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,152 @@
+package model
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
+	"flowd.dev/flowd/engine/internal/testkit/fault"
+)
+
+// These tests force coincidences that a seed meets only now and then.
+
+// sends reports whether a request has this method, and this text in its path or body.
+func sends(r *http.Request, method, text string) bool {
+	return r.Method == method && strings.Contains(r.URL.Path+string(bodyOf(r)), text)
+}
+
+func loseReply(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	if reply, err := next.RoundTrip(r); err == nil {
+		reply.Body.Close()
+	}
+	return nil, io.ErrUnexpectedEOF
+}
+
+func TestFinalizerThatFlowdNeverSawIsReleased(t *testing.T) {
+	w := newWorld(t, 1)
+	s := w.addSlot(false)
+	var relist sync.Mutex
+	var struck atomic.Bool
+	w.flowd.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if sends(r, http.MethodGet, "/widgets") {
+			relist.Lock()
+			defer relist.Unlock()
+		} else if sends(r, http.MethodPatch, `"finalizers":["`) && !struck.Load() {
+			relist.Lock()
+			defer relist.Unlock()
+			defer struck.Store(true)
+			defer w.unlabel(s)
+			w.faults.Set(fault.Rates{fault.Expiry: 1})
+			return loseReply(r, next)
+		}
+		return next.RoundTrip(r)
+	}
+	w.createWidget(s)
+	w.flowd.start()
+	w.await("the lost reply", struck.Load)
+	w.await("the 410", func() bool { return w.faults.Fired()[fault.Expiry] > 0 })
+	w.require(w.settle(collectorGrace))
+}
+
+func TestChildThatFlowdNeverSawGoesBeforeTheFinalizer(t *testing.T) {
+	var lagging atomic.Bool
+	w, s := calmWorld(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if sends(r, http.MethodPatch, "-c/secrets/w0-export") {
+			lagging.Store(true)
+			return loseReply(r, next)
+		}
+		reply, err := next.RoundTrip(r)
+		if err == nil && r.URL.Query().Has("watch") && r.URL.Path == "/api/v1/secrets" {
+			reply.Body = heldBody{reply.Body, r, &lagging}
+		}
+		return reply, err
+	})
+	defer lagging.Store(false)
+	child := kube.Secrets.Key(w.homes[2], "w0-export")
+	w.setSpec(s, "target: "+child.Namespace)
+	w.await("the child", func() bool { return w.get(kube.Secrets, child) != nil })
+	w.unlabel(s)
+	w.await("the finalizer to go", func() bool { return len(w.get(widgets, s.key()).Finalizers()) == 0 })
+	if w.get(kube.Secrets, child) != nil {
+		t.Error("the finalizer went before the child")
+	}
+	lagging.Store(false)
+	w.require(w.settle(collectorGrace))
+}
+
+func TestProgressThatFlowdNeverSawIsDeleted(t *testing.T) {
+	w := newWorld(t, 1)
+	var struck atomic.Bool
+	w.flowd.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if sends(r, http.MethodPatch, "flowd.dev/progress-of") && sends(r, http.MethodPatch, `"resourceVersion":"`+kube.CreateOnly+`"`) {
+			defer struck.Store(true)
+			return loseReply(r, next)
+		}
+		return next.RoundTrip(r)
+	}
+	s := w.addSlot(true)
+	w.createWidget(s)
+	w.flowd.start()
+	w.await("the lost reply", struck.Load)
+	w.deleteWidget(s)
+	w.require(w.settle(collectorGrace))
+}
+
+func TestSubjectThatReturnsHalfClearedStartsAfresh(t *testing.T) {
+	for name, refused := range map[string]string{"before its progress goes": ".parts.", "among the deletes": "w0-counter"} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1)
+			var refusing, struck atomic.Bool
+			w.flowd.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+				if refusing.Load() && sends(r, http.MethodDelete, refused) {
+					struck.Store(true)
+					return nil, io.ErrUnexpectedEOF
+				}
+				return next.RoundTrip(r)
+			}
+			s := w.addSlot(true)
+			w.createWidget(s)
+			w.flowd.start()
+			w.require(w.settle(collectorGrace))
+			refusing.Store(true)
+			w.unlabel(s)
+			w.await("the refusal", struck.Load)
+			w.flowd.kill()
+			w.label(s)
+			refusing.Store(false)
+			w.flowd.start()
+			w.require(w.settle(collectorGrace))
+		})
+	}
+}
+
+func TestKindThatWasForgottenUnseenIsRecordedAgain(t *testing.T) {
+	w := newWorld(t, 1)
+	config := w.Config()
+	config.Wrap(w.faults.Wrap)
+	client, err := kube.NewClient(config)
+	w.check(err)
+	id, kind := mark.Workflow{Namespace: w.name, Name: "parts"}, statesecret.Kind{APIVersion: "v1", Kind: "ConfigMap"}
+	ledger := statesecret.NewLedger(client, w.name, id)
+	record := func(r *statesecret.Record) { statesecret.Add(&r.Kinds, kind) }
+	w.check(ledger.Update(t.Context(), record))
+
+	w.faults.Set(fault.Rates{fault.LostReply: 1})
+	if err := ledger.Update(t.Context(), func(r *statesecret.Record) { r.Kinds = nil }); err == nil || ledger.Sure() {
+		t.Fatalf("after a lost reply the error is %v, and the ledger is sure: %v", err, ledger.Sure())
+	}
+	w.faults.Set(nil)
+	w.check(ledger.Update(t.Context(), record))
+
+	restarted := statesecret.NewLedger(w.user, w.name, id)
+	w.check(restarted.Load(t.Context()))
+	if kinds := restarted.Record().Kinds; len(kinds) != 1 || !ledger.Sure() {
+		t.Errorf("the stored kinds are %v, and the ledger is sure: %v", kinds, ledger.Sure())
+	}
+}

@@ -1,0 +1,153 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/data/object"
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+// manager is the field manager of the script's own writes.
+const manager = "script"
+
+func (c call) apply() error {
+	if len(c.args) == 0 {
+		return errUsage
+	}
+	return c.applyAll(c.readObjects(c.args))
+}
+
+func (c call) applyAll(objects []map[string]any) error {
+	for _, content := range objects {
+		m, err := c.mentionOf(content)
+		if err == nil {
+			err = c.applyOne(m)
+		}
+		if err != nil {
+			return fmt.Errorf("apply %s: %w", kube.KeyOf(content), err)
+		}
+	}
+	return nil
+}
+
+func (c call) applyOne(m mention) error {
+	// What kubectl get printed may be applied again.
+	metadata := m.content["metadata"].(map[string]any)
+	for _, field := range []string{"uid", "resourceVersion", "managedFields"} {
+		delete(metadata, field)
+	}
+	if m.resource == kube.CRDs {
+		delete(m.content, "status")
+	}
+	err := c.send(m, true)
+	if kube.IsNamespaceUnusable(err) {
+		namespace := map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": m.key.Namespace}}
+		if c.client.Create(c.ctx, kube.Namespaces, manager, namespace) == nil {
+			err = c.send(m, true)
+		}
+	}
+	if err != nil || m.resource != kube.CRDs {
+		return err
+	}
+	return c.eventually(func() error { return c.served(m) })
+}
+
+// send writes the status apart, where that is a subresource.
+func (c call) send(m mention, apply bool) error {
+	patch := kube.Patch{Resource: m.resource, Key: m.key, Manager: manager, Body: maps.Clone(m.content), Apply: apply, Strict: true}
+	_, hasStatus := m.content["status"]
+	apart := hasStatus && m.resource.HasStatus
+	if apart {
+		delete(patch.Body, "status")
+	}
+	if len(patch.Body) > 0 {
+		if _, err := c.client.Patch(c.ctx, patch); err != nil {
+			return err
+		}
+	}
+	if !apart {
+		return nil
+	}
+	patch.Status, patch.Body = true, map[string]any{"status": m.content["status"]}
+	if apply {
+		patch.Body["apiVersion"], patch.Body["kind"] = m.content["apiVersion"], m.content["kind"]
+		patch.Body["metadata"] = map[string]any{"name": m.key.Name}
+	}
+	_, err := c.client.Patch(c.ctx, patch)
+	return err
+}
+
+func (c call) served(crd mention) error {
+	live, err := c.live(crd)
+	if err != nil {
+		return err
+	}
+	if ok, why := object.Ready(live.Content()); !ok {
+		return errors.New(why)
+	}
+	for _, kind := range kube.KindsDefinedBy(live.Content()) {
+		c.client.Forget(kind)
+		if _, err := c.client.Resolve(c.ctx, kind); err != nil {
+			return err
+		}
+	}
+	clear(c.kinds)
+	return nil
+}
+
+func (c call) patch() error {
+	mentions, err := c.mentionsWithContent()
+	for _, m := range mentions {
+		if m.content == nil {
+			return errUsage
+		}
+		if err := c.send(m, false); err != nil {
+			return fmt.Errorf("patch %s: %w", m.key, err)
+		}
+	}
+	return err
+}
+
+func (c call) delete() error {
+	args, policy := c.args, metav1.DeletePropagationBackground
+	if len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		policy = map[string]metav1.DeletionPropagation{
+			"--cascade=orphan": metav1.DeletePropagationOrphan, "--cascade=foreground": metav1.DeletePropagationForeground,
+		}[args[0]]
+		args = args[1:]
+	}
+	if len(args) == 0 || policy == "" {
+		return errUsage
+	}
+	if err := c.teachCollector(); err != nil {
+		return err
+	}
+	for _, m := range c.mentions(args) {
+		if err := c.client.DeleteByName(c.ctx, m.resource, m.key, policy); err != nil {
+			return fmt.Errorf("delete %s: %w", m.key, err)
+		}
+	}
+	return nil
+}
+
+// teachCollector restarts the garbage collector if there are new CRDs, which it would take 30 seconds to notice.
+func (c call) teachCollector() error {
+	crds, err := c.client.List(c.ctx, kube.CRDs, "", metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	var known string
+	for _, crd := range crds.Objects {
+		known += crd.UID
+	}
+	if known == c.collectorKnows {
+		return nil
+	}
+	c.collectorKnows = known
+	return c.sandbox.RestartControllers()
+}

@@ -1,0 +1,223 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+func (c call) live(m mention) (*kube.Object, error) {
+	live, err := c.client.Get(c.ctx, m.resource, m.key)
+	if err == nil && live == nil {
+		err = fmt.Errorf("%s does not exist", m.key)
+	}
+	return live, err
+}
+
+// all waits for each mention in turn.
+func (c call) all(mentions []mention, check func(mention) error) error {
+	for _, m := range mentions {
+		if err := c.eventually(func() error { return check(m) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c call) expect() error {
+	mentions, err := c.mentionsWithContent()
+	if err != nil {
+		return err
+	}
+	for _, m := range mentions {
+		c.ts.Check(checkPattern(m.content))
+	}
+	err = c.all(mentions, func(m mention) error {
+		live, err := c.live(m)
+		if err != nil || m.content == nil {
+			return err
+		}
+		if difference := mismatch(m.content, live.Content()); difference != "" {
+			return fmt.Errorf("%s does not match:\n%s", m.key, difference)
+		}
+		return nil
+	})
+	if err != nil && !c.negated && c.updater() != nil && mentions[0].content != nil {
+		return c.update(mentions, err)
+	}
+	return err
+}
+
+func (c call) expectAbsent() error {
+	if len(c.args) == 0 {
+		return errUsage
+	}
+	return c.all(c.mentions(c.args), func(m mention) error {
+		live, err := c.client.Get(c.ctx, m.resource, m.key)
+		switch {
+		case live == nil:
+			return err
+		case live.Terminating():
+			return fmt.Errorf("%s still exists, held by the finalizers %v", m.key, live.Finalizers())
+		}
+		return fmt.Errorf("%s exists", m.key)
+	})
+}
+
+func (c call) list(resource kube.Resource, options metav1.ListOptions) ([]*kube.Object, error) {
+	list, err := c.client.List(c.ctx, resource, "", options)
+	return list.Objects, err
+}
+
+// selection reads KIND [-l SELECTOR], and returns the arguments after that.
+func (c call) selection() (resource kube.Resource, options metav1.ListOptions, rest []string) {
+	resource, rest = c.kind(c.args[0]), c.args[1:]
+	if len(rest) >= 2 && rest[0] == "-l" {
+		options.LabelSelector, rest = rest[1], rest[2:]
+	}
+	return resource, options, rest
+}
+
+func (c call) expectCount() error {
+	if len(c.args) == 0 {
+		return errUsage
+	}
+	resource, options, rest := c.selection()
+	want, err := strconv.Atoi(strings.Join(rest, " "))
+	if err != nil {
+		return errUsage
+	}
+	return c.eventually(func() error {
+		objects, err := c.list(resource, options)
+		if err != nil || len(objects) == want {
+			return err
+		}
+		var have []string
+		for _, o := range objects[:min(len(objects), 20)] {
+			have = append(have, o.Key.String())
+		}
+		return fmt.Errorf("there are %d:\n%s", len(objects), indented(have))
+	})
+}
+
+func (c call) expectList() error {
+	if len(c.args) == 0 {
+		return errUsage
+	}
+	resource, options, names := c.selection()
+	var want []string
+	for _, name := range names {
+		want = append(want, named(resource, name).key.String())
+	}
+	slices.Sort(want)
+	return c.eventually(func() error {
+		objects, err := c.list(resource, options)
+		var have []string
+		for _, o := range objects {
+			have = append(have, o.Key.String())
+		}
+		if slices.Sort(have); err == nil && !slices.Equal(want, have) {
+			err = errors.New("the list does not match:\n" + difference(lines(want), lines(have)))
+		}
+		return err
+	})
+}
+
+func lines(items []string) string { return strings.Join(append(items, ""), "\n") }
+
+func (c call) expectEvent() error {
+	if len(c.args) != 3 && len(c.args) != 4 {
+		return errUsage
+	}
+	// A workflow that runs from a file has events, though the server has no such kind.
+	resource := kube.Resource{Namespaced: true}
+	if resource.Kind = c.args[0]; resource.Kind != "Workflow" {
+		resource = c.kind(c.args[0])
+	}
+	key, reason, message := named(resource, c.args[1]).key, c.args[2], c.regexp(strings.Join(c.args[3:], ""))
+	about := fmt.Sprintf("involvedObject.kind=%s,involvedObject.namespace=%s,involvedObject.name=%s", key.Kind, key.Namespace, key.Name)
+	return c.eventually(func() error {
+		events, err := c.list(kube.Events, metav1.ListOptions{FieldSelector: about})
+		if err != nil {
+			return err
+		}
+		var others []string
+		for _, event := range events {
+			its, text := value.String(event.Content(), "reason"), value.String(event.Content(), "message")
+			if its == reason && message.MatchString(text) {
+				return nil
+			}
+			others = append(others, its+": "+text)
+		}
+		if len(others) == 0 {
+			return fmt.Errorf("%s has no events", key)
+		}
+		return fmt.Errorf("%s has only these events:\n%s", key, indented(others))
+	})
+}
+
+func (c call) get() error {
+	var objects []*kube.Object
+	var err error
+	switch len(c.args) {
+	case 1:
+		objects, err = c.list(c.kind(c.args[0]), metav1.ListOptions{})
+	case 2:
+		objects = make([]*kube.Object, 1)
+		objects[0], err = c.live(named(c.kind(c.args[0]), c.args[1]))
+	default:
+		return errUsage
+	}
+	if err != nil {
+		return err
+	}
+	documents := make([]string, len(objects))
+	for i, o := range objects {
+		documents[i] = asYAML(o.Content())
+	}
+	_, err = fmt.Fprint(c.ts.Stdout(), strings.Join(documents, "---\n"))
+	return err
+}
+
+func (c call) save() error {
+	if len(c.args) != 4 {
+		return errUsage
+	}
+	m := named(c.kind(c.args[1]), c.args[2])
+	return c.eventually(func() error {
+		live, err := c.live(m)
+		if err != nil {
+			return err
+		}
+		found := fieldAt(live.Content(), c.args[3])
+		if found == nil {
+			return fmt.Errorf("%s has no %s", m.key, c.args[3])
+		}
+		text, err := value.Text(found)
+		if err != nil {
+			return fmt.Errorf("%s of %s is %s", c.args[3], m.key, value.TypeName(found))
+		}
+		c.ts.Setenv(c.args[0], text)
+		return nil
+	})
+}
+
+// fieldAt follows a path of keys and list positions, joined by dots. It gives nil if that leads nowhere.
+func fieldAt(v any, path string) any {
+	for part := range strings.SplitSeq(path, ".") {
+		items, _ := v.([]any)
+		if i, err := strconv.Atoi(part); err == nil && i >= 0 && i < len(items) {
+			v = items[i]
+		} else {
+			v, _ = value.Field(v, part)
+		}
+	}
+	return v
+}

@@ -1,0 +1,73 @@
+package script
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/lang/source"
+	"flowd.dev/flowd/internal/textfile"
+)
+
+// hereVariable names the folder in which the script lies. Without it, a script has only its own files.
+const hereVariable = "HERE"
+
+// path finds a file or folder among the script's own, and else beside the script.
+func (c call) path(arg string) string {
+	own, here := c.ts.MkAbs(arg), c.ts.Getenv(hereVariable)
+	if here == "" || filepath.IsAbs(arg) {
+		return own
+	}
+	inWork, _ := filepath.Rel(c.ts.Getenv("WORK"), own) // Both are absolute.
+	if beside := filepath.Join(here, arg); exists(beside) && (!filepath.IsLocal(inWork) || !exists(own)) {
+		return beside
+	}
+	return own
+}
+
+// workflowPath is path, but "." is the folder that the script lies in unless the script holds a workflow itself.
+func (c call) workflowPath(arg string) string {
+	if here := c.ts.Getenv(hereVariable); here != "" && filepath.Clean(arg) == "." && !holdsWorkflow(c.path(arg)) {
+		return here
+	}
+	return c.path(arg)
+}
+
+func holdsWorkflow(folder string) bool {
+	from, err := source.Open(folder, nil)
+	if err == nil {
+		_, err = from.Load()
+	}
+	return err == nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (c call) isFile(arg string) bool { return exists(c.path(arg)) }
+
+func (c call) readFile(arg string) string {
+	path := c.path(arg)
+	if u := c.updater(); u != nil {
+		u.reading[path] = true
+	}
+	// To YAML a lone CR ends a line too.
+	return strings.ReplaceAll(textfile.Decode([]byte(c.ts.ReadFile(path))), "\r", "\n")
+}
+
+// objectFiles gives the path of a file, or those of a folder's YAML and JSON files.
+func (c call) objectFiles(arg string) (paths []string) {
+	path := c.path(arg)
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return []string{path}
+	}
+	for _, entry := range entries {
+		if textfile.IsManifest(entry.Name()) {
+			paths = append(paths, filepath.Join(path, entry.Name()))
+		}
+	}
+	return paths
+}

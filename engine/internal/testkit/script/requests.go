@@ -1,0 +1,159 @@
+package script
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+)
+
+// A request is one that flowd sent, other than a watch.
+type request struct {
+	verb                                        string
+	group, plural, namespace, name, subresource string
+	// wrote is true if the server accepted a write, whether or not it changed anything.
+	wrote bool
+	// bookkeeping is true of a write that no step asked for.
+	bookkeeping bool
+	// line is the request as HTTP, with the answer's status.
+	line string
+}
+
+// A recorder sees every request of the engine's.
+type recorder struct {
+	mu       sync.Mutex
+	requests []request
+}
+
+type unrecordedKey struct{}
+
+// unrecorded marks the requests that the script itself has the engine make.
+func unrecorded(ctx context.Context) context.Context {
+	return context.WithValue(ctx, unrecordedKey{}, true)
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// isReport is true of a write of the workflow's own status, which a script has flowd send far more often than it would.
+func isReport(sent *http.Request) bool {
+	return sent.URL.Query().Get("fieldManager") == workflowstatus.Manager
+}
+
+func (r *recorder) wrap(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(sent *http.Request) (*http.Response, error) {
+		reply, err := next.RoundTrip(sent)
+		if err == nil && sent.Context().Value(unrecordedKey{}) == nil && !sent.URL.Query().Has("watch") && !isReport(sent) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.requests = append(r.requests, describeRequest(sent, reply.StatusCode))
+		}
+		return reply, err
+	})
+}
+
+var resourcePath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/[^/]+(?:/namespaces/([^/]+))??/([^/]+)(?:/([^/]+)(?:/(status|scale))?)?$`)
+
+func describeRequest(sent *http.Request, status int) request {
+	r := request{
+		verb:        map[string]string{http.MethodPost: "create", http.MethodPatch: "patch", http.MethodPut: "update", http.MethodDelete: "delete"}[sent.Method],
+		wrote:       sent.Method != http.MethodGet && status < http.StatusMultipleChoices && !sent.URL.Query().Has("dryRun"),
+		bookkeeping: kube.IsBookkeeping(sent.Context()),
+		line:        fmt.Sprintf("%s %s: %d", sent.Method, sent.URL.RequestURI(), status),
+	}
+	if sent.Header.Get("Content-Type") == string(types.ApplyPatchType) {
+		r.verb = "apply"
+	}
+	if parts := resourcePath.FindStringSubmatch(sent.URL.Path); parts != nil {
+		r.group, r.namespace, r.plural, r.name, r.subresource = parts[1], parts[2], parts[3], parts[4], parts[5]
+	}
+	return r
+}
+
+func (r *recorder) reset() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.requests = nil
+}
+
+func (r *recorder) all() []request {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.requests)
+}
+
+// last is for a message.
+func (r *recorder) last() string {
+	const shown = 20
+	all := r.all()
+	var lines []string
+	for _, request := range all[max(0, len(all)-shown):] {
+		lines = append(lines, request.line)
+	}
+	return indented(lines)
+}
+
+func indented(lines []string) string { return "\t" + strings.Join(lines, "\n\t") }
+
+// writes gives each as in "apply ConfigMap shop/a" or "patch Deployment shop/web status".
+func (c call) writes(withBookkeeping bool) []string {
+	var lines []string
+	for _, r := range c.requests.all() {
+		if !r.wrote || r.bookkeeping && !withBookkeeping {
+			continue
+		}
+		kind := r.plural
+		if resource, err := c.findKind(r.plural + "." + r.group); err == nil {
+			kind = resource.Kind
+		}
+		lines = append(lines, strings.TrimSpace(strings.Join([]string{r.verb, kind, strings.Trim(r.namespace+"/"+r.name, "/"), r.subresource}, " ")))
+	}
+	return lines
+}
+
+func (c call) expectWrites() error {
+	if len(c.args) == 0 {
+		return errUsage
+	}
+	writes := c.writes(false)
+	matches := func(write, pattern string) bool {
+		return c.regexp("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(write)
+	}
+	switch {
+	case len(writes) == 0:
+		return errors.New("flowd has written nothing since the last action")
+	case !slices.EqualFunc(writes, c.args, matches):
+		return errors.New("flowd's writes since the last action were:\n" + indented(writes))
+	}
+	return nil
+}
+
+func (c call) expectNoWrites() error {
+	if c.engine == nil {
+		return errNotRunning
+	}
+	if writes := c.writes(true); len(writes) > 0 {
+		return errors.New("flowd has written since the last action:\n" + indented(writes))
+	}
+	return nil
+}
+
+func (c call) expectNoRequests() error {
+	if c.engine == nil {
+		return errNotRunning
+	}
+	if len(c.requests.all()) > 0 {
+		return errors.New("flowd has sent requests since the last action:\n" + c.requests.last())
+	}
+	return nil
+}

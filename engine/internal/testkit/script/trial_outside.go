@@ -1,0 +1,123 @@
+package script
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+)
+
+const idempotencyKey = "Idempotency-Key"
+
+// Service has a trial count a stand-in's requests among flowd's writes, except those that only read.
+func Service(ts *testscript.TestScript, name string, handler http.Handler) http.Handler {
+	return ts.Value(worldKey{}).(*world).trial.service(name, handler)
+}
+
+func (t *Trial) service(name string, handler http.Handler) http.Handler {
+	if t == nil {
+		return handler
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		t.mu.Lock()
+		l := t.life
+		_, fromFlowd := t.firings[r.RemoteAddr]
+		t.mu.Unlock()
+		if !fromFlowd || slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, r.Method) {
+			handler.ServeHTTP(w, r)
+			return
+		}
+		what := r.Method + " " + name + r.URL.EscapedPath()
+		body, err := io.ReadAll(r.Body)
+		if err != nil || t.before(l, what) {
+			panic(http.ErrAbortHandler)
+		}
+		t.received(r, what+" "+string(body))
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		handler.ServeHTTP(w, r)
+		// The reply is not complete until this function returns.
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.killAt(l, what, true) {
+			panic(http.ErrAbortHandler)
+		}
+	})
+}
+
+// received takes a request for an effect unless it is safe to repeat. A reconcile's must be, since any restart repeats it.
+func (t *Trial) received(r *http.Request, text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := r.Header.Get(idempotencyKey)
+	if key == "" && t.firings[r.RemoteAddr] && r.Method != http.MethodPut && r.Method != http.MethodDelete {
+		t.record.Sent = append(t.record.Sent, fmt.Sprintf("%s, with no %s,", text, idempotencyKey))
+	} else if key != "" && !t.keys[key] {
+		t.keys[key] = true
+		t.record.Sent = append(t.record.Sent, text)
+	}
+}
+
+// identityOf is the same for a request and its repeats.
+func identityOf(request any) (identity string, keyed bool) {
+	if key := value.String(request, "headers", "idempotency-key"); key != "" {
+		return key, true
+	}
+	fields := request.(map[string]any)
+	return fmt.Sprint(fields["method"], fields["path"], fields["query"], fields["body"]), false
+}
+
+// A pastReply is what a stand-in answered, and when.
+type pastReply struct {
+	reply
+	kills, line int
+}
+
+// replyAgain gives a request that a kill has made flowd repeat the reply that it had, so that it uses up no other's.
+func (s *server) replyAgain(request map[string]any, fresh func() reply) reply {
+	if s.trial == nil {
+		return fresh()
+	}
+	identity, keyed := identityOf(request)
+	past, known := s.replied[identity]
+	kills, line := s.trial.kills()
+	done := keyed && past.Status < http.StatusMultipleChoices
+	if repeated := known && !past.Hang && past.kills != kills && (past.line == line || done); !repeated {
+		past.reply = fresh()
+	}
+	s.replied[identity] = pastReply{past.reply, kills, line}
+	return past.reply
+}
+
+// countFits allows, after a kill, for any number of the repeats among requests being due to that.
+func (t *Trial) countFits(count int, requests []any) bool {
+	if !t.hasKilled() {
+		return len(requests) == count
+	}
+	distinct := map[string]bool{}
+	for _, request := range requests {
+		identity, _ := identityOf(request)
+		distinct[identity] = true
+	}
+	return len(distinct) <= count && count <= len(requests)
+}
+
+// withoutRepeats drops, after a kill, the repeats that a list of patterns does not ask for.
+func (t *Trial) withoutRepeats(patterns, requests []any) (kept []any) {
+	if !t.hasKilled() {
+		return requests
+	}
+	seen := map[string]bool{}
+	for _, request := range requests {
+		identity, _ := identityOf(request)
+		if !seen[identity] || len(kept) < len(patterns) && mismatch(patterns[len(kept)], request) == "" {
+			kept = append(kept, request)
+		}
+		seen[identity] = true
+	}
+	return kept
+}

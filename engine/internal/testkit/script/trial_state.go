@@ -1,0 +1,131 @@
+package script
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
+)
+
+// endState has every object of the kinds that flowd tried to write, as a crash.Record does. Events are not state.
+func (p *place) endState(ctx context.Context) (objects [][]string, err error) {
+	for _, name := range slices.Sorted(maps.Keys(p.kinds)) {
+		if p.kinds[name].GroupKind() == kube.Events.GroupKind() {
+			continue
+		}
+		list, err := p.client.List(ctx, p.kinds[name], "", metav1.ListOptions{})
+		if apierrors.IsNotFound(err) {
+			continue // Its CRD is gone.
+		} else if err != nil {
+			return nil, err
+		}
+		for _, o := range list.Objects {
+			doomed, err := p.doomed(ctx, o, map[string]bool{})
+			if err != nil {
+				return nil, err
+			}
+			// Each API server has a Lease of its own.
+			if !doomed && (o.Key.Namespace != metav1.NamespaceSystem || o.Key.Kind != "Lease") {
+				objects = append(objects, append([]string{o.Key.String() + p.suffix}, fieldLines(o)...))
+			}
+		}
+	}
+	return objects, nil
+}
+
+// doomed reports whether Kubernetes is about to remove an object, which it does at its own pace.
+func (p *place) doomed(ctx context.Context, o *kube.Object, visiting map[string]bool) (bool, error) {
+	held := slices.ContainsFunc(o.Finalizers(), func(name string) bool {
+		return strings.Contains(name, "/") && !strings.HasPrefix(name, "kubernetes.io/")
+	})
+	if held || visiting[o.UID] || o.Terminating() {
+		return !held && !visiting[o.UID], nil
+	}
+	visiting[o.UID] = true
+	defer delete(visiting, o.UID)
+	if o.Key.Namespace != "" {
+		namespace, err := p.client.Get(ctx, kube.Namespaces, kube.Namespaces.Key("", o.Key.Namespace))
+		if err != nil || namespace == nil || namespace.Terminating() {
+			return true, err
+		}
+	}
+	for _, reference := range o.OwnerReferences() {
+		resource, err := p.client.Resolve(ctx, kube.KindOf(reference.(map[string]any)))
+		if err != nil {
+			return false, nil // Nor can the garbage collector tell.
+		}
+		owner, err := p.client.Get(ctx, resource, resource.Key(o.Key.Namespace, value.String(reference, "name")))
+		gone := owner == nil || owner.UID != value.String(reference, "uid")
+		if err == nil && !gone {
+			gone, err = p.doomed(ctx, owner, visiting)
+		}
+		if err != nil || !gone {
+			return false, err
+		}
+	}
+	return len(o.OwnerReferences()) > 0, nil
+}
+
+// fieldLines takes over the object, and leaves out what only tells how it came to be as it is.
+func fieldLines(o *kube.Object) (lines []string) {
+	content := o.Content()
+	if value.String(content, "type") == statesecret.SecretType {
+		return nil
+	}
+	metadata := content["metadata"].(map[string]any)
+	generation := metadata["generation"]
+	if m, marked := mark.Of(o); marked {
+		m.Hash, m.Order, m.Basis = "", [2]int{}, mark.Basis{}
+		delete(metadata["annotations"].(map[string]any), mark.BasisAnnotation)
+		metadata["annotations"].(map[string]any)[mark.Annotation] = m.String()
+	}
+	delete(metadata, "generation")
+	delete(metadata, "resourceVersion")
+	if data, _ := content["data"].(map[string]any); o.Key.GroupKind() == kube.Secrets.GroupKind() {
+		for key := range data {
+			if text, _ := base64.StdEncoding.DecodeString(value.String(data, key)); utf8.Valid(text) {
+				data[key] = string(text)
+			} else {
+				data[key] = fmt.Sprintf("%x", text)
+			}
+		}
+	}
+	var walk func(path string, v any)
+	walk = func(path string, v any) {
+		fields, _ := v.(map[string]any)
+		items, _ := v.([]any)
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			walk(path+"."+key, fields[key])
+		}
+		for i, item := range items {
+			place := fmt.Sprint(i)
+			// The order of these means nothing.
+			if strings.HasSuffix(path, ".conditions") || path == ".metadata.finalizers" {
+				place = value.String(item, "type")
+			}
+			walk(path+"["+place+"]", item)
+		}
+		if len(fields)+len(items) > 0 {
+			return
+		}
+		if strings.HasSuffix(path, ".observedGeneration") {
+			v = map[bool]string{true: "the present one", false: "another"}[v == generation]
+		}
+		for line := range strings.SplitSeq(fmt.Sprint(v), "\n") {
+			lines = append(lines, path[1:]+": "+line)
+		}
+	}
+	walk("", content)
+	return lines
+}

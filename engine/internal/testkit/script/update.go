@@ -1,0 +1,108 @@
+package script
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+)
+
+// An Updater makes the files that expect reads fit the cluster. Scripts may share one, in turn.
+type Updater struct {
+	// Save keeps a file's new text. The path is relative if the file is one of the script's own.
+	Save func(path, text string) error
+
+	// used holds the files that a command has passed with, and reading those of the present command too.
+	used, reading map[string]bool
+}
+
+// NewUpdater returns one that lacks Save.
+func NewUpdater() *Updater { return &Updater{used: map[string]bool{}, reading: map[string]bool{}} }
+
+type updaterKey struct{}
+
+func (c call) updater() *Updater {
+	u, _ := c.ts.Value(updaterKey{}).(*Updater)
+	return u
+}
+
+// update rewrites the files of an expect that has waited in vain, or says why that cannot mend its failure.
+func (c call) update(mentions []mention, failure error) error {
+	var cancel context.CancelFunc
+	c.ctx, cancel = context.WithTimeout(context.WithoutCancel(c.ctx), defaultPatience)
+	defer cancel()
+	switch {
+	case c.inFiles(c.args):
+		for _, arg := range c.args {
+			for _, path := range c.objectFiles(arg) {
+				if err := c.updateFile(path, c.refitObjects); err != nil {
+					return fmt.Errorf("%w\nnot updated: %w", failure, err)
+				}
+			}
+		}
+	case len(c.args) == 3 && c.isFile(c.args[2]):
+		if err := c.updateFile(c.path(c.args[2]), func(pattern any) (any, error) { return c.refitTo(mentions[0], pattern) }); err != nil {
+			return fmt.Errorf("%w\nnot updated: %w", failure, err)
+		}
+	default:
+		return fmt.Errorf("%w\nnot updated: only a pattern in a file can be", failure)
+	}
+	return nil
+}
+
+func (c call) updateFile(path string, change func(document any) (any, error)) error {
+	old := c.readFile(path)
+	text, err := rewriteDocuments(old, change)
+	if err != nil || text == old {
+		return err
+	}
+	u := c.updater()
+	if u.used[path] {
+		return fmt.Errorf("an earlier command needs %s as it is; give this one a file of its own", filepath.Base(path))
+	}
+	name, err := filepath.Rel(c.ts.Getenv("WORK"), path)
+	if err != nil || !filepath.IsLocal(name) {
+		return u.Save(path, text)
+	}
+	if err := u.Save(name, text); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(text), 0o600)
+}
+
+// refitObjects takes a document that readObjects has accepted.
+func (c call) refitObjects(document any) (any, error) {
+	content, _ := document.(map[string]any)
+	if content == nil {
+		return document, nil
+	}
+	if value.String(content, "kind") != "List" {
+		m, err := c.mentionOf(content)
+		if err != nil {
+			return nil, err
+		}
+		return c.refitTo(m, content)
+	}
+	items, _ := content["items"].([]any)
+	items, content = slices.Clone(items), maps.Clone(content)
+	for i, item := range items {
+		var err error
+		if items[i], err = c.refitObjects(item); err != nil {
+			return nil, err
+		}
+		content["items"] = items
+	}
+	return content, nil
+}
+
+func (c call) refitTo(m mention, pattern any) (any, error) {
+	live, err := c.live(m)
+	if err != nil {
+		return nil, err
+	}
+	return refit(pattern, live.Content()), nil
+}

@@ -1,0 +1,132 @@
+// Package testrun runs users' golden tests outside go test, and reports on them. The commands are in package script.
+package testrun
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"flowd.dev/flowd/engine/internal/testkit/sandbox"
+	"flowd.dev/flowd/engine/internal/testkit/script"
+)
+
+// Options say how to run scripts.
+type Options struct {
+	Flowd    script.Options
+	Binaries sandbox.Binaries
+	// Patience is how long an expectation waits for a match.
+	Patience        time.Duration
+	Update, Verbose bool
+	// Crash is nil unless each script is to be crash-tested.
+	Crash *Crash
+	// Progress is told how a crash test is going.
+	Progress io.Writer
+}
+
+// An Outcome is how a script ended.
+type Outcome string
+
+// These are the words of the report.
+const (
+	Passed  Outcome = "ok"
+	Failed  Outcome = "FAIL"
+	Skipped Outcome = "skip"
+)
+
+// A Result is that of one script.
+type Result struct {
+	Path    string
+	Outcome Outcome
+	Took    time.Duration
+	Log     string
+	// Covered says what a crash test that passed has tried.
+	Covered string
+	// Updated names the files that were rewritten.
+	Updated []string
+}
+
+type runner struct {
+	Options
+	suite   *script.Suite
+	updater *script.Updater
+	// scratch holds the copy of the script that is running, and the folder bin.
+	scratch string
+}
+
+// Run runs the scripts in turn, and reports each as it ends. If ctx ends, the one that is running is not reported.
+func Run(ctx context.Context, paths []string, options Options, report func(Result)) (err error) {
+	r := &runner{Options: options}
+	if r.scratch, err = os.MkdirTemp("", "flowd-test-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(r.scratch)) }()
+	if err := r.linkPrograms(); err != nil {
+		return err
+	}
+	if options.Update {
+		r.updater = script.NewUpdater()
+	}
+	r.suite = script.NewSuite(options.Flowd, options.Binaries)
+	defer r.suite.Close()
+	for i, path := range paths {
+		if i == len(paths)-1 && options.Crash == nil {
+			r.suite.Last()
+		}
+		result, began := Result{Path: path}, time.Now()
+		if err := r.run(ctx, &result); err != nil {
+			result.Outcome, result.Log = Failed, result.Log+"FAIL: "+err.Error()+"\n"
+		}
+		if ctx.Err() != nil {
+			return errors.New("interrupted")
+		}
+		result.Took = time.Since(began)
+		report(result)
+	}
+	return nil
+}
+
+func (r *runner) bin() string { return filepath.Join(r.scratch, "bin") }
+
+// linkPrograms lets a script exec this flowd and the sandbox's kubectl.
+func (r *runner) linkPrograms() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	err = errors.Join(os.Mkdir(r.bin(), 0o700), os.Symlink(self, filepath.Join(r.bin(), "flowd")))
+	if err == nil && r.Binaries.Kubectl != "" {
+		err = os.Symlink(r.Binaries.Kubectl, filepath.Join(r.bin(), "kubectl"))
+	}
+	return err
+}
+
+func (r *runner) run(ctx context.Context, result *Result) error {
+	file, err := openScript(result.Path, filepath.Join(r.scratch, "test.txtar"))
+	if err != nil {
+		return err
+	}
+	if r.updater != nil {
+		r.updater.Save = file.stage
+	}
+	params := r.suite.UserParams(ctx, script.UserScript{
+		Folder: file.folder, Bin: r.bin(), Patience: r.Patience, Updater: r.updater,
+	})
+	if r.Crash != nil {
+		return r.crashTest(ctx, params, result)
+	}
+	params.Files = []string{file.working}
+	t := &recorder{outcome: Passed, verbose: r.Verbose}
+	t.Run("", func(t testscript.T) { testscript.RunT(t, params) })
+	asNamed := strings.NewReplacer(file.working+" updated\n", "", file.working, result.Path)
+	result.Outcome, result.Log = t.outcome, asNamed.Replace(t.log.String())
+	if r.updater != nil && ctx.Err() == nil {
+		result.Updated, err = file.save()
+	}
+	return err
+}

@@ -1,0 +1,95 @@
+package inspect
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+)
+
+type printer struct {
+	out io.Writer
+	now time.Time
+}
+
+// Print writes the workflows for people to read.
+func Print(out io.Writer, workflows []Workflow, now time.Time) {
+	p := printer{out, now}
+	for n, w := range workflows {
+		if n > 0 {
+			fmt.Fprintln(out)
+		}
+		p.line(0, "Workflow %s/%s (%s): Ready=%s, %s", w.Namespace, w.Name, w.From, w.Ready, w.Reason)
+		if w.Message != "" && w.Ready != "True" {
+			p.line(1, "%s", w.Message)
+		}
+		if c := w.Subjects; c.Total > 0 {
+			p.line(1, "subjects: %d (%d ready, %d waiting, %d failed, %d paused)", c.Total, c.Ready, c.Waiting, c.Failed, c.Paused)
+		}
+		p.time(1, "last tick", w.LastTick)
+		p.time(1, "next tick", w.NextTick)
+		p.held(1, w.Held)
+		for _, s := range w.Runs {
+			p.subject(s)
+		}
+	}
+}
+
+func (p printer) subject(s Subject) {
+	name := "the workflow's own run"
+	if s.Key != (kube.Key{}) {
+		name = s.Key.String()
+	}
+	p.line(1, "%s: %s", name, s.State)
+	for _, stuck := range s.Stuck {
+		p.stuck(stuck)
+	}
+	for _, owned := range s.Owns {
+		p.line(2, "owns %s", owned)
+	}
+}
+
+func (p printer) stuck(s workflowstatus.Stuck) {
+	where := "the run"
+	if s.Step != "" {
+		where = "step " + s.Step
+	}
+	if s.Timer != "" {
+		where += " of the tick of " + s.Timer
+	}
+	verb := map[workflowstatus.State]string{workflowstatus.Failed: "failed", workflowstatus.Waiting: "waits"}[s.State]
+	p.line(2, "%s %s (%s): %s", where, verb, s.Reason, s.Message)
+	p.time(3, "since", s.Since)
+	if p.time(3, "next try", s.NextTry); s.NextTry.IsZero() {
+		p.line(3, "next try: when something that it read changes")
+	}
+}
+
+func (p printer) time(depth int, what string, t time.Time) {
+	if t.IsZero() {
+		return
+	}
+	relative := duration.HumanDuration(p.now.Sub(t).Abs()) + " ago"
+	if t.After(p.now) {
+		relative = "in " + duration.HumanDuration(t.Sub(p.now))
+	}
+	p.line(depth, "%s: %s (%s)", what, t.Format(time.RFC3339), relative)
+}
+
+// line keeps a message, which a tenant may have written, from steering the terminal or passing for lines of its own.
+func (p printer) line(depth int, format string, args ...any) {
+	indent := strings.Repeat("  ", depth)
+	text := strings.Map(func(r rune) rune {
+		if r != '\n' && unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, fmt.Sprintf(format, args...))
+	fmt.Fprintln(p.out, indent+strings.ReplaceAll(text, "\n", "\n"+indent+"| "))
+}

@@ -1,0 +1,122 @@
+package overlay
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/structural"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/tools/objectfile"
+)
+
+// givenVersion is the resource version of each object from a file.
+const givenVersion = "2"
+
+// Files say what a cluster holds where there is no server.
+type Files struct {
+	// Cluster tells it from the others, and may be empty.
+	Cluster string
+	// CRDs define kinds, like those among the Objects. Of two with one name the later counts.
+	CRDs, Objects []objectfile.Document
+	// Namespace is for the objects that name none.
+	Namespace string
+	// ImplyNamespaces makes each namespace exist that has an object in it.
+	ImplyNamespaces bool
+}
+
+// Offline lays an overlay over files. It also says which of their fields a server would drop.
+func Offline(files Files, now time.Time) (c *Cluster, dropped []string, err error) {
+	c = Live(now)
+	c.live, c.salt = false, files.Cluster
+	var objects []objectfile.Document
+	for _, d := range slices.Concat(files.Objects, files.CRDs) {
+		if err := d.Check(); err != nil {
+			return nil, nil, err
+		}
+		if !IsCRD(d.Content) {
+			objects = append(objects, d)
+			continue
+		}
+		plural := value.String(d.Content, "spec", "names", "plural") + "." + value.String(d.Content, "spec", "group")
+		if kube.KindOf(d.Content) != kube.CRDs.GroupVersionKind || nameOf(d.Content).name != plural {
+			return nil, nil, fmt.Errorf("%s: a CustomResourceDefinition needs apiVersion %s, and PLURAL.GROUP as its name", d.Place, kube.CRDs.GroupVersion())
+		}
+		c.give(kube.CRDs, d.Content, "")
+	}
+	places := map[kube.Key]string{}
+	for _, d := range objects {
+		resource, served := c.resourceOfGiven(d.Content)
+		if !served {
+			return nil, nil, fmt.Errorf("%s: the CRD of %s does not serve %s", d.Place, resource.Kind, resource.GroupVersion())
+		}
+		content, found := structural.Conform(d.Content, c.schemaOf(groupResource(resource), resource.Version))
+		if len(found.Mistyped) > 0 {
+			return nil, nil, fmt.Errorf("%s: %s", d.Place, strings.Join(found.Mistyped, "; "))
+		}
+		key := resource.Key(cmp.Or(nameOf(content).namespace, files.Namespace), nameOf(content).name)
+		earlier := c.entries[groupResource(resource)][name{key.Namespace, key.Name}]
+		if given := c.give(resource, content, key.Namespace); earlier != nil && !value.Equal(earlier.after, given) {
+			return nil, nil, fmt.Errorf("%s: %s differs from the one in %s", d.Place, key, places[key])
+		}
+		if places[key] = d.Place; len(found.Unknown) > 0 {
+			dropped = append(dropped, fmt.Sprintf("%s: left out of %s, as its CRD says: %s", d.Place, key, strings.Join(unknownFields(found), ", ")))
+		}
+	}
+	for key := range places {
+		if files.ImplyNamespaces && key.Namespace != "" && c.entries[groupResource(kube.Namespaces)][name{name: key.Namespace}] == nil {
+			c.give(kube.Namespaces, map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": key.Namespace}}, "")
+		}
+	}
+	return c, dropped, nil
+}
+
+// IsCRD reports whether an object is a CustomResourceDefinition, of any version.
+func IsCRD(o map[string]any) bool { return kube.KindOf(o).GroupKind() == kube.CRDs.GroupKind() }
+
+// resourceOfGiven learns from an object that a server has stored with no namespace that its kind has none.
+func (c *Cluster) resourceOfGiven(o map[string]any) (kube.Resource, bool) {
+	resource, served := c.resourceOf(kube.KindOf(o))
+	if _, guessed := c.guessed[resource.GroupKind()]; guessed && value.String(o, "metadata", "uid") != "" && nameOf(o).namespace == "" {
+		resource.Namespaced = false
+		c.guessed[resource.GroupKind()] = resource
+	}
+	return resource, served
+}
+
+func (c *Cluster) give(resource kube.Resource, o map[string]any, namespace string) map[string]any {
+	o = withMetadata(withoutMetadata(o, "managedFields", "namespace"), "resourceVersion", givenVersion)
+	if namespace != "" {
+		o = withMetadata(o, "namespace", namespace)
+	}
+	o = c.born(o)
+	c.put(groupResource(resource), nameOf(o), &entry{before: o, after: o})
+	return o
+}
+
+// Guessed are the kinds in use that no CRD defines, each as it was taken to be.
+func (c *Cluster) Guessed() []kube.Resource {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.SortedFunc(maps.Values(c.guessed), func(a, b kube.Resource) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group))
+	})
+}
+
+// Find returns an object of an overlay over files as it is now, or nil. A cluster-scoped kind ignores the namespace.
+func (c *Cluster) Find(kind schema.GroupVersionKind, namespace, objectName string) (*kube.Object, kube.Resource) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	resource := c.guess(kind)
+	key := resource.Key(namespace, objectName)
+	if e := c.entries[groupResource(resource)][name{key.Namespace, key.Name}]; e != nil && e.after != nil {
+		return kube.NewObject(e.after), resource
+	}
+	return nil, resource
+}

@@ -1,0 +1,92 @@
+package overlay
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/catalog"
+)
+
+// builtIn guesses at all kinds but those of Kubernetes itself.
+var builtIn catalog.Catalog
+
+func groupResource(r kube.Resource) schema.GroupResource {
+	return schema.GroupResource{Group: r.Group, Resource: r.Plural}
+}
+
+// crdEntry finds a CRD by its name, which the server demands to be PLURAL.GROUP.
+func (c *Cluster) crdEntry(resource schema.GroupResource) *entry {
+	return c.entries[groupResource(kube.CRDs)][name{name: resource.String()}]
+}
+
+// crdOf is nil unless the overlay itself holds the CRD.
+func (c *Cluster) crdOf(resource schema.GroupResource) map[string]any {
+	if e := c.crdEntry(resource); e != nil {
+		return e.after
+	}
+	return nil
+}
+
+// redefined reports whether the live server has another definition of a resource than the overlay, or none.
+func (c *Cluster) redefined(resource schema.GroupResource) bool {
+	e := c.crdEntry(resource)
+	return e != nil && !value.Equal(e.before["spec"], e.after["spec"])
+}
+
+func versionOf(crd map[string]any, name string) map[string]any {
+	found, _ := value.Field(crd, "spec", "versions")
+	versions, _ := found.([]any)
+	for _, version := range versions {
+		if fields, _ := version.(map[string]any); fields["name"] == name {
+			return fields
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) schemaOf(resource schema.GroupResource, version string) map[string]any {
+	found, _ := value.Field(versionOf(c.crdOf(resource), version), "schema", "openAPIV3Schema")
+	fields, _ := found.(map[string]any)
+	return fields
+}
+
+// defined looks among the overlay's CRDs. The resource is set, and served false, if only the version is wrong.
+func (c *Cluster) defined(kind schema.GroupVersionKind) (resource kube.Resource, served bool) {
+	for _, e := range c.entries[groupResource(kube.CRDs)] {
+		if spec := e.after["spec"]; spec != nil && value.String(spec, "group") == kind.Group && value.String(spec, "names", "kind") == kind.Kind {
+			version := versionOf(e.after, kind.Version)
+			resource = kube.Resource{GroupVersionKind: kind, Plural: value.String(spec, "names", "plural"), Namespaced: value.String(spec, "scope") != "Cluster"}
+			_, resource.HasStatus = value.Field(version, "subresources", "status")
+			_, resource.HasScale = value.Field(version, "subresources", "scale")
+			return resource, version["served"] == true
+		}
+	}
+	return kube.Resource{}, false
+}
+
+// guess is resourceOf without a record of the guess.
+func (c *Cluster) guess(kind schema.GroupVersionKind) kube.Resource {
+	resource, _ := c.defined(kind)
+	if resource.Plural != "" {
+		return resource
+	}
+	resource, guessed := c.guessed[kind.GroupKind()]
+	if !guessed {
+		resource, _ = builtIn.Find(kind.GroupKind())
+	}
+	resource.GroupVersionKind = kind
+	return resource
+}
+
+// resourceOf says how a kind is served where there is no server to ask.
+func (c *Cluster) resourceOf(kind schema.GroupVersionKind) (resource kube.Resource, served bool) {
+	if resource, served = c.defined(kind); resource.Plural != "" {
+		return resource, served
+	}
+	resource = c.guess(kind)
+	if _, known := builtIn.Find(kind.GroupKind()); !known {
+		c.guessed[kind.GroupKind()] = resource
+	}
+	return resource, true
+}

@@ -1,0 +1,128 @@
+// Package overlay is an HTTP transport that stands in for an API server, so that the engine can run as it always does
+// and change nothing. It keeps each write in memory and shows it to later reads. Underneath lies either a live cluster,
+// which gets only reads and dry runs, or objects from files.
+package overlay
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+// firstVersion is above every resource version of a real server, so that the cache takes each write for the latest.
+const firstVersion = 1 << 62
+
+// A Cluster is safe for concurrent use. The objects in it never change: a write replaces them.
+type Cluster struct {
+	now  time.Time
+	live bool
+	// salt keeps made-up UIDs apart from those of another cluster.
+	salt string
+
+	mu      sync.Mutex
+	entries map[schema.GroupResource]map[name]*entry
+	version int64
+	// guessed are the kinds that neither a CRD nor Kubernetes defines. Only files have any.
+	guessed map[schema.GroupKind]kube.Resource
+}
+
+type name struct{ namespace, name string }
+
+// An entry is an object that came from a file, or that the engine has tried to write.
+type entry struct {
+	// before and after are nil where there is no object.
+	before, after map[string]any
+	// sent is the body of the last apply, and applied its result.
+	sent, applied map[string]any
+	// key is zero until the entry is written.
+	key kube.Key
+	// replaced means that before has been deleted, whatever has its name now.
+	replaced bool
+}
+
+// Live lays an overlay over the cluster whose transport Wrap is given.
+func Live(now time.Time) *Cluster {
+	return &Cluster{
+		now: now, live: true, version: firstVersion,
+		entries: map[schema.GroupResource]map[name]*entry{}, guessed: map[schema.GroupKind]kube.Resource{},
+	}
+}
+
+func (c *Cluster) put(resource schema.GroupResource, at name, e *entry) {
+	if c.entries[resource] == nil {
+		c.entries[resource] = map[name]*entry{}
+	}
+	c.entries[resource][at] = e
+}
+
+func (c *Cluster) nextVersion() string {
+	c.version++
+	return strconv.FormatInt(c.version, 10)
+}
+
+// A Change is all that has been written to one object.
+type Change struct {
+	Key kube.Key
+	// Before is nil for an object that is created, and After for one that is deleted, even if finalizers would hold it.
+	Before, After map[string]any
+	// Applied is the object as the last apply left it, or nil if there was none.
+	Applied map[string]any
+	// Recreated means that Before is deleted, and After made in its place.
+	Recreated bool
+}
+
+// Changes are by kind, namespace and name.
+func (c *Cluster) Changes() []Change {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var changes []Change
+	for _, entries := range c.entries {
+		for _, e := range entries {
+			change := Change{Key: e.key, Before: withoutBookkeeping(e.before), After: withoutBookkeeping(e.after), Applied: withoutBookkeeping(e.applied)}
+			if terminating(e.after) && !terminating(e.before) {
+				change.After = nil
+			}
+			change.Recreated = e.replaced && change.Before != nil && change.After != nil
+			if e.key != (kube.Key{}) && (change.Recreated || len(change.Before)+len(change.After) > 0 && !value.Equal(change.Before, change.After)) {
+				changes = append(changes, change)
+			}
+		}
+	}
+	slices.SortFunc(changes, func(a, b Change) int { return a.Key.CompareByKind(b.Key) })
+	return changes
+}
+
+func terminating(o map[string]any) bool {
+	return value.String(o, "metadata", "deletionTimestamp") != ""
+}
+
+// withoutBookkeeping leaves out what a server fills in by itself.
+func withoutBookkeeping(o map[string]any) map[string]any {
+	return withoutMetadata(o, "managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "selfLink")
+}
+
+func withoutMetadata(o map[string]any, fields ...string) map[string]any {
+	metadata, ok := o["metadata"].(map[string]any)
+	if !ok {
+		return o
+	}
+	o, metadata = maps.Clone(o), maps.Clone(metadata)
+	for _, field := range fields {
+		delete(metadata, field)
+	}
+	o["metadata"] = metadata
+	return o
+}
+
+func withMetadata(o map[string]any, field string, v any) map[string]any {
+	o = withoutMetadata(o) // A copy.
+	o["metadata"].(map[string]any)[field] = v
+	return o
+}

@@ -1,0 +1,152 @@
+package overlay
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"flowd.dev/flowd/engine/internal/data/structural"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+func (r *request) discover() (any, error) {
+	c := r.cluster
+	kind, _ := kube.WantedKind(r.original.Context())
+	c.mu.Lock()
+	resource, found := c.defined(kind)
+	if !c.live && kind.Kind != "" {
+		resource, found = c.resourceOf(kind)
+	}
+	c.mu.Unlock()
+	if !found && c.live {
+		return r.forward(http.MethodGet, *r.original.URL, nil)
+	}
+	var list metav1.APIResourceList
+	for suffix, served := range map[string]bool{"": true, "/status": resource.HasStatus, "/scale": resource.HasScale} {
+		if found && served {
+			list.APIResources = append(list.APIResources, metav1.APIResource{Name: resource.Plural + suffix, Kind: kind.Kind, Namespaced: resource.Namespaced})
+		}
+	}
+	return list, nil
+}
+
+// served is an object as the request's version shows it. Versions are taken to differ in name only.
+func (r *request) served(o map[string]any) map[string]any {
+	if o == nil {
+		return nil
+	}
+	o = maps.Clone(o)
+	o["apiVersion"] = r.groupVersion.String()
+	o, _ = structural.Conform(o, r.cluster.schemaOf(r.resource, r.groupVersion.Version))
+	return o
+}
+
+func (r *request) get() (any, error) {
+	c := r.cluster
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, err := r.entry()
+	switch {
+	case err != nil:
+		return nil, err
+	case e.after == nil:
+		return nil, apierrors.NewNotFound(r.resource, r.at.name)
+	case r.subresource == "scale":
+		return r.scaleOf(e.after)
+	}
+	return r.served(e.after), nil
+}
+
+// entry gives a new one for an object that the overlay does not hold.
+func (r *request) entry() (*entry, error) {
+	if e := r.cluster.entries[r.resource][r.at]; e != nil {
+		return e, nil
+	}
+	if !r.cluster.live {
+		return &entry{}, nil
+	}
+	to := *r.original.URL
+	if to.RawQuery = ""; r.subresource != "" {
+		to.Path = strings.TrimSuffix(to.Path, "/"+r.subresource)
+	} else if r.original.Method == http.MethodPost {
+		to.Path += "/" + r.at.name
+	}
+	live, err := r.forward(http.MethodGet, to, nil)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	return &entry{before: live, after: live}, nil
+}
+
+func (r *request) list() (any, error) {
+	query := r.original.URL.Query()
+	byLabels, err := labels.Parse(query.Get("labelSelector"))
+	if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	byFields, err := fields.ParseSelector(query.Get("fieldSelector"))
+	if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	c := r.cluster
+	live, version, err := r.listLive()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil && (!apierrors.IsNotFound(err) || c.crdOf(r.resource) == nil) {
+		return nil, err
+	}
+	items := []map[string]any{}
+	for _, o := range live {
+		if c.entries[r.resource][nameOf(o)] == nil {
+			items = append(items, r.served(o))
+		}
+	}
+	for at, e := range c.entries[r.resource] {
+		if e.after != nil && (r.at.namespace == "" || r.at.namespace == at.namespace) &&
+			byFields.Matches(fields.Set{"metadata.name": at.name, "metadata.namespace": at.namespace}) &&
+			byLabels.Matches(kube.NewObject(e.after).Labels()) {
+			items = append(items, r.served(e.after))
+		}
+	}
+	slices.SortFunc(items, func(a, b map[string]any) int { return kube.KeyOf(a).Compare(kube.KeyOf(b)) })
+	list := map[string]any{"apiVersion": "v1", "kind": "List", "metadata": map[string]any{"resourceVersion": cmp.Or(version, givenVersion)}, "items": items}
+	if strings.Contains(r.original.Header.Get("Accept"), "as=PartialObjectMetadataList") {
+		list["apiVersion"], list["kind"] = "meta.k8s.io/v1", "PartialObjectMetadataList"
+	}
+	return list, nil
+}
+
+// listLive reads all the pages.
+func (r *request) listLive() (objects []map[string]any, version string, err error) {
+	to, query := *r.original.URL, r.original.URL.Query()
+	for more := r.cluster.live; more; more = query.Get("continue") != "" {
+		to.RawQuery = query.Encode()
+		page, err := r.forward(http.MethodGet, to, nil)
+		if err != nil {
+			return nil, "", err
+		}
+		items, _ := page["items"].([]any)
+		for _, item := range items {
+			if o, ok := item.(map[string]any); ok {
+				// The items of a built-in kind's list do not say what they are.
+				o["kind"] = cmp.Or(value.String(o, "kind"), strings.TrimSuffix(value.String(page, "kind"), "List"))
+				objects = append(objects, o)
+			}
+		}
+		version = value.String(page, "metadata", "resourceVersion")
+		query.Set("continue", value.String(page, "metadata", "continue"))
+	}
+	return objects, version, nil
+}
+
+func nameOf(o map[string]any) name {
+	return name{value.String(o, "metadata", "namespace"), value.String(o, "metadata", "name")}
+}

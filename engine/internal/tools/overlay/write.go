@@ -1,0 +1,174 @@
+package overlay
+
+import (
+	"errors"
+	"maps"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/compare"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
+)
+
+// write lets change work on a copy of the entry, and keeps that unless the engine itself asked for a dry run.
+// Nobody else writes here, so the engine's preconditions on UID and version hold, and are dropped.
+func (r *request) write(change func(*entry) error) (any, error) {
+	c := r.cluster
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r.original.Method == http.MethodPost {
+		r.at.name = nameOf(r.body).name
+	}
+	held, err := r.entry()
+	if err != nil && r.original.Method == http.MethodPost && Internal(r.body) {
+		// An event tells of a failure, and must not get lost for want of the right to read events.
+		held = &entry{}
+	} else if err != nil {
+		return nil, err
+	}
+	if held.after != nil && value.String(r.body, "metadata", "resourceVersion") == kube.CreateOnly {
+		return nil, apierrors.NewConflict(r.resource, r.at.name, errors.New("it exists"))
+	}
+	r.body = withoutMetadata(r.body, "uid", "resourceVersion")
+	e := *held
+	e.before, e.after = r.served(e.before), r.served(e.after)
+	last := e.after
+	if err := change(&e); err != nil {
+		return nil, err
+	}
+	if e.after = r.served(e.after); r.original.URL.Query().Has("dryRun") {
+		return e.after, nil
+	}
+	if e.after != nil && last != nil && value.Equal(withoutBookkeeping(e.after), withoutBookkeeping(last)) {
+		return withMetadata(e.after, "resourceVersion", value.String(last, "metadata", "resourceVersion")), nil
+	}
+	c.put(r.resource, r.at, &e)
+	if e.after == nil {
+		e.key, e.replaced, e.sent, e.applied = kube.KeyOf(last), true, nil, nil
+		return map[string]any{"apiVersion": "v1", "kind": "Status", "status": "Success"}, nil
+	}
+	e.key, e.after = kube.KeyOf(e.after), withMetadata(e.after, "resourceVersion", c.nextVersion())
+	reply := e.after
+	if terminating(last) && !finalized(e.after) {
+		e.after, e.replaced = nil, true
+	}
+	return reply, nil
+}
+
+func finalized(o map[string]any) bool { return len(kube.NewObject(o).Finalizers()) > 0 }
+
+// Internal reports whether an object is flowd's own state, or an event.
+func Internal(o map[string]any) bool {
+	kind := kube.KindOf(o)
+	return kind == kube.Events.GroupVersionKind && strings.HasPrefix(value.String(o, "reportingComponent"), kube.ManagerPrefix) ||
+		kind == kube.Secrets.GroupVersionKind && o["type"] == statesecret.SecretType
+}
+
+// dryRun asks the live server what a write would make of the object. The reply is nil where it cannot tell.
+func (r *request) dryRun(e *entry, body map[string]any) (map[string]any, error) {
+	c := r.cluster
+	if !c.live || e.replaced || Internal(r.body) || Internal(e.after) {
+		return nil, nil
+	}
+	reply, err := r.forward(r.original.Method, *r.original.URL, body)
+	if err != nil && (c.lacksWhatIsCreated(err) || c.redefined(r.resource) && (apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || kube.IsSchemaError(err))) {
+		return nil, nil
+	}
+	return reply, err
+}
+
+// lacksWhatIsCreated reports whether a refusal is for want of something, such as a namespace, that exists only here.
+func (c *Cluster) lacksWhatIsCreated(refusal error) bool {
+	for _, entries := range c.entries {
+		for at, e := range entries {
+			if e.before == nil && e.after != nil && strings.Contains(refusal.Error(), strconv.Quote(at.name)+" not found") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (r *request) create(e *entry) error {
+	// The server validates before it finds the name taken, and the engine relies on that.
+	reply, err := r.dryRun(e, r.body)
+	switch {
+	case err != nil:
+	case e.after != nil:
+		err = apierrors.NewAlreadyExists(r.resource, r.at.name)
+	case reply != nil:
+		e.after = reply
+	default:
+		e.after, err = r.admit(nil, r.body)
+	}
+	return err
+}
+
+func (r *request) apply(e *entry) error {
+	reply, err := r.dryRun(e, r.body)
+	switch {
+	case err != nil:
+		return err
+	case reply == nil:
+		// Without the server, a field goes only if an apply in this overlay set it.
+		merged := compare.Patched(compare.Patched(e.after, compare.Difference(e.sent, r.body)), r.body)
+		if reply, err = r.admit(e.after, merged); err != nil {
+			return err
+		}
+		e.after = reply
+	case e.applied != nil:
+		// The server knows nothing of the writes since before, so only what this one adds is taken from it.
+		e.after = compare.Patched(e.after, compare.Difference(e.applied, reply))
+	default:
+		e.after = compare.Patched(e.after, compare.Difference(e.before, reply))
+	}
+	e.sent, e.applied, e.after = r.body, established(reply), established(e.after)
+	return nil
+}
+
+func (r *request) patch(e *entry) error {
+	if e.after == nil {
+		return apierrors.NewNotFound(r.resource, r.at.name)
+	}
+	patched := compare.Patched(e.after, r.body)
+	var sent, reply map[string]any
+	var err error
+	if e.before != nil {
+		// The server still has before, so it is sent the earlier changes too, but for a delete.
+		sent = withoutMetadata(compare.Difference(withoutBookkeeping(e.before), withoutBookkeeping(patched)), "deletionTimestamp")
+		maps.DeleteFunc(sent, func(field string, _ any) bool {
+			return field == "status" && r.body["status"] == nil || field != "status" && r.subresource == "status"
+		})
+		reply, err = r.dryRun(e, sent)
+	}
+	switch {
+	case err != nil:
+	case reply == nil:
+		e.after, err = r.admit(e.after, patched)
+	default:
+		amended := compare.Difference(compare.Patched(e.before, sent), reply)
+		e.after = compare.Patched(patched, withoutMetadata(amended, "managedFields", "resourceVersion"))
+	}
+	return err
+}
+
+func (r *request) delete(e *entry) (err error) {
+	if e.after == nil {
+		return apierrors.NewNotFound(r.resource, r.at.name)
+	}
+	if e.before != nil {
+		_, err = r.dryRun(e, nil)
+	}
+	if !finalized(e.after) {
+		e.after = nil
+	} else if !terminating(e.after) {
+		e.after = withMetadata(e.after, "deletionTimestamp", r.cluster.now.Format(time.RFC3339))
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+package preview
+
+import (
+	"maps"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/data/secret"
+	"flowd.dev/flowd/engine/internal/data/value"
+)
+
+const (
+	// earlierSecret stands for a value that secret text replaces, and hidden for one that may have been secret.
+	earlierSecret = "[earlier secret]"
+	hidden        = "[hidden]"
+)
+
+// A masker hides secret text in values before they are written out, as quoting and folding would disguise it.
+type masker struct{ secrets *secret.Set }
+
+// known masks the text that the runs have seen in Secrets, or made from it.
+func (m masker) known(v any) any {
+	switch v := v.(type) {
+	case nil, bool:
+		return v
+	case map[string]any:
+		return m.fields(v, func(_ string, item any) any { return m.known(item) })
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = m.known(item)
+		}
+		return items
+	}
+	if text, _ := value.Text(v); m.secrets.In(v) {
+		return m.secrets.Mask(text)
+	}
+	return v
+}
+
+func (m masker) fields(fields map[string]any, mask func(key string, item any) any) map[string]any {
+	masked := make(map[string]any, len(fields))
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		shown := m.secrets.Mask(key)
+		for _, taken := masked[shown]; taken; _, taken = masked[shown] {
+			shown += "'"
+		}
+		masked[shown] = mask(key, fields[key])
+	}
+	return masked
+}
+
+// earlier masks a value that is to become next, which is nil if it is to go. The runs have not seen the Secrets as they
+// used to be, so old text is shown only if it stays, or if what takes its place is no secret.
+func (m masker) earlier(old, next any) any {
+	if m.secrets.Empty() || value.Equal(old, next) {
+		return m.known(old)
+	}
+	switch old := old.(type) {
+	case nil, bool:
+		return old
+	case map[string]any:
+		fields, _ := next.(map[string]any)
+		return m.fields(old, func(key string, item any) any { return m.earlier(item, fields[key]) })
+	case []any:
+		items := make([]any, len(old))
+		for i, item := range old {
+			items[i] = m.earlier(item, m.successor(old, i, next))
+		}
+		return items
+	}
+	_, isText := old.(string)
+	_, notScalar := value.Text(next)
+	switch {
+	case m.secrets.In(next):
+		return earlierSecret
+	case m.secrets.In(old):
+		return secret.Placeholder
+	case isText && (next == nil || notScalar != nil):
+		return hidden
+	}
+	return old
+}
+
+// successor finds what becomes of a list's item: its equal, else its namesake, else the one in its place,
+// unless the list gains a secret, which might be this item's successor in another place.
+func (m masker) successor(old []any, at int, next any) any {
+	items, _ := next.([]any)
+	in := func(list []any) func(any) bool {
+		return func(v any) bool {
+			return slices.ContainsFunc(list, func(item any) bool { return value.Equal(item, v) })
+		}
+	}
+	if in(items)(old[at]) {
+		return old[at]
+	}
+	if name := value.String(old[at], "name"); name != "" {
+		if found := slices.IndexFunc(items, func(item any) bool { return value.String(item, "name") == name }); found >= 0 {
+			return items[found]
+		}
+	} else if len(items) == len(old) && !in(old)(items[at]) && !m.secrets.In(slices.DeleteFunc(slices.Clone(items), in(old))) {
+		return items[at]
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/data/secret"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/internal/spelling"
+)
+
+// An interposer is the program.Preview of one workflow. Runs take turns, so it needs no lock.
+type interposer struct {
+	*preview
+	workflow string
+}
+
+// A call is an outside call that was not made, or an object that was not.
+type call struct {
+	workflow string
+	subject  kube.Key
+	ordinal  int
+	// id is empty if the step has none, and label never is.
+	id, label string
+	// needed means that the run cannot go on without the output.
+	needed bool
+	// early is the object, if after kept it from being made.
+	early kube.Key
+}
+
+func (c call) compare(other call) int {
+	return cmp.Or(cmp.Compare(c.workflow, other.workflow), c.subject.CompareByKind(other.subject), cmp.Compare(c.ordinal, other.ordinal),
+		c.early.CompareByKind(other.early))
+}
+
+func (i interposer) Ticks(*program.Cron) bool { return i.Options.Ticks }
+
+func (i interposer) Step(s *program.Step, host plugin.Host, cluster plugin.Remote, secrets *secret.Set, run func(plugin.Host) (any, error)) (any, error) {
+	// A run may come upon a secret, or make text from one, after its last step.
+	i.secrets[secrets] = true
+	remote := cluster != plugin.Remote{}
+	if remote {
+		// The door connects to a step's cluster just before the step runs.
+		i.lastRemote.name = cmp.Or(i.lastRemote.name, cluster.String())
+	}
+	if output, assumed := i.Assumed[s.ID]; assumed {
+		return output, nil
+	}
+	w := &witness{Host: host, interposer: i, step: s, remote: remote}
+	output, err := run(w)
+	if !w.called {
+		return output, err
+	}
+	i.calls[call{i.workflow, kube.KeyOf(host.Self()), s.Ordinal, s.ID, s.Label, s.OutputRead, kube.Key{}}] = true
+	if s.OutputRead {
+		// Unlike a wait or a failure, this leaves the subject's status as it is.
+		return nil, outcome.ErrCalling
+	}
+	return nil, nil
+}
+
+// A witness is a step's host that notes what it applies, and keeps it from changing anything outside.
+type witness struct {
+	plugin.Host
+	interposer     interposer
+	step           *program.Step
+	remote, called bool
+}
+
+var errNotCalled = errors.New("a preview does not make this call")
+
+func (w *witness) Outside(ctx context.Context, work plugin.Work) (any, error) {
+	if w.interposer.offline || work.Changes {
+		w.called = true
+		return nil, errNotCalled
+	}
+	return w.Host.Outside(ctx, work)
+}
+
+func (w *witness) Apply(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
+	w.note(objects...)
+	live, err := w.Host.Apply(ctx, objects, options)
+	for n, o := range live {
+		early := call{workflow: w.interposer.workflow, subject: kube.KeyOf(w.Self()), ordinal: w.step.Ordinal, label: w.step.Label, early: kube.KeyOf(objects[n])}
+		// A later run may make it after all.
+		if delete(w.interposer.calls, early); o == nil {
+			w.interposer.calls[early] = true
+		}
+	}
+	return live, err
+}
+
+func (w *witness) Create(ctx context.Context, o plugin.Object) (plugin.Object, error) {
+	w.note(o)
+	return w.Host.Create(ctx, o)
+}
+
+// CheckAssumed refuses an id that no step with `uses` has.
+func CheckAssumed(programs []*program.Program, assumed map[string]any) error {
+	var ids []string
+	var visit func([]*program.Step)
+	visit = func(steps []*program.Step) {
+		for _, s := range steps {
+			switch {
+			case s.Plugin != nil && s.ID != "":
+				ids = append(ids, s.ID)
+			case s.File != nil:
+				visit(s.File.Steps)
+			case s.Group != nil:
+				if visit(s.Group.Steps); s.Group.Finally != nil {
+					visit(s.Group.Finally.Steps)
+				}
+			}
+		}
+	}
+	for _, p := range programs {
+		visit(slices.Concat(p.Steps, p.Teardown))
+		for _, cron := range p.Crons {
+			visit(cron.Steps)
+		}
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Sorted(maps.Keys(assumed)) {
+		if slices.Contains(ids, id) {
+			continue
+		}
+		err := fmt.Errorf("--assume: no step that uses a plugin has the id %q", id)
+		if hint := spelling.Suggest(id, slices.Compact(ids)); hint != "" {
+			err = fmt.Errorf("%w; %s", err, hint)
+		}
+		return err
+	}
+	return nil
+}

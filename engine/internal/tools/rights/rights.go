@@ -1,0 +1,208 @@
+// Package rights works out, with no cluster, the least RBAC that a workflow needs. It knows what the engine requests
+// for each call that a step declares, and no particular step.
+package rights
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/partial"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/catalog"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/schema"
+)
+
+// Options are what is known beyond the workflow itself.
+type Options struct {
+	// CRDs describe custom kinds, beside the workflow's own.
+	CRDs []map[string]any
+	// Kinds add to those that the workflow lists in KindsAnnotation.
+	Kinds []kubeschema.GroupKind
+	// InstallsCRDs means that the workflow runs from its file, and so installs its own CRDs.
+	InstallsCRDs bool
+	// Standalone adds what flowd itself needs to run the file, with the workflow's namespace as its state namespace.
+	Standalone bool
+}
+
+// Rights are what a workflow's identity needs.
+type Rights struct {
+	// Notes say what was guessed or could not be known, by position.
+	Notes  []*schema.Diagnostic
+	name   string
+	grants map[grant]bool
+}
+
+// A grant is one verb. Without a namespace it holds in all, and without a name for all objects.
+type grant struct{ namespace, group, resource, name, url, verb string }
+
+// ownNamespace is the namespace of a subject that may be in any.
+const ownNamespace = partial.Unknown + " namespace of self"
+
+// An analysis gathers the rights of one workflow.
+type analysis struct {
+	program *program.Program
+	hints   hints
+	catalog catalog.Catalog
+	grants  map[grant]bool
+	notes   schema.Problems
+	// guessed are the kinds whose guess has been noted.
+	guessed map[kubeschema.GroupKind]bool
+	// firstApply is the position of the first step that applies, in the runs at hand.
+	firstApply int
+	// probed are the namespaces in which flowd may place an orphan probe.
+	probed []string
+	// visits counts the steps that have been looked at.
+	visits int
+}
+
+// A subject is the objects of one watch, or if it has no kind the lack of any.
+type subject struct {
+	kube.Resource
+	// namespace is empty if it has none.
+	namespace string
+}
+
+// Of works out the rights of a program that was compiled from this document.
+func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights, error) {
+	a := &analysis{
+		program: p, catalog: catalog.New(slices.Concat(options.CRDs, p.CRDs)),
+		grants: map[grant]bool{}, guessed: map[kubeschema.GroupKind]bool{},
+	}
+	var err error
+	if a.hints, err = hintsOf(document); err != nil {
+		return nil, err
+	}
+	a.hints.kinds = append(a.hints.kinds, options.Kinds...)
+
+	subjects := a.watches(document)
+	for _, self := range subjects {
+		a.runsOf(self, true)
+	}
+	if len(subjects) == 0 || slices.ContainsFunc(p.Watches, func(w program.Watch) bool { return w.Coalesce }) {
+		a.runsOf(subject{}, len(subjects) == 0)
+	}
+	if options.InstallsCRDs {
+		for _, crd := range p.CRDs {
+			a.allow(place{kube.CRDs, "", partial.Text(crd, "metadata", "name")}, "list", "watch", "create", "patch")
+			// An edit of it is held against the stored objects.
+			kind := kubeschema.GroupVersionKind{Group: partial.Text(crd, "spec", "group"), Kind: partial.Text(crd, "spec", "names", "kind")}
+			a.allow(place{resource: kube.Resource{GroupVersionKind: kind, Plural: partial.Text(crd, "spec", "names", "plural")}}, "list", "watch")
+		}
+	}
+	if options.Standalone {
+		a.ownBusiness(p.Namespace, len(subjects) > 0)
+	}
+	// Neither part can hold a colon, so no two workflows share a name.
+	return &Rights{Notes: a.notes.Sorted(), name: "flowd:" + p.Namespace + ":" + p.Name, grants: a.grants}, nil
+}
+
+// watches allows the triggers, and what the engine does to any subject.
+func (a *analysis) watches(document *schema.Workflow) (subjects []subject) {
+	written := slices.DeleteFunc(slices.Clone(document.Spec.Triggers), func(t schema.Trigger) bool { return t.Watch == nil })
+	for i, watch := range a.program.Watches {
+		self := subject{Resource: a.resource(kubeschema.FromAPIVersionAndKind(watch.APIVersion, watch.Kind), written[i].Watch.Kind.Span())}
+		if self.Namespaced {
+			if self.namespace = watch.Namespace; self.namespace == "" {
+				self.namespace = ownNamespace
+			}
+		}
+		a.allow(self.place(), "list", "watch")
+		if watch.Coalesce {
+			continue
+		}
+		subjects = append(subjects, self)
+		// A live read confirms that a subject has left.
+		a.allow(self.place(), "get")
+		// Finalizers and the stamp of once memory.
+		if len(a.program.Teardown)+len(a.program.Finalizers)+len(a.program.Onces) > 0 {
+			a.allow(self.place(), "patch")
+		}
+		if a.program.Ready != nil {
+			a.allow(self.place().status(), "patch")
+		}
+		events := place{kube.Events, self.namespace, ""}
+		if !self.Namespaced {
+			events.namespace = metav1.NamespaceDefault
+		}
+		a.allow(events, "get", "create", "patch")
+	}
+	return subjects
+}
+
+// ownBusiness is what flowd does as itself, whoever a workflow acts as.
+func (a *analysis) ownBusiness(stateNamespace string, hasSubjects bool) {
+	state := place{kube.Secrets, stateNamespace, ""}
+	a.allow(state, "get", "list", "watch", "create", "patch")
+	if a.program.Durable {
+		a.allow(state, "delete")
+	}
+	a.allow(place{kube.Leases, stateNamespace, ""}, "get", "list", "watch", "create", "patch", "delete")
+	for _, namespace := range a.probed {
+		a.allow(place{kube.Leases, cmp.Or(namespace, stateNamespace), ""}, "get", "create", "patch", "delete")
+	}
+	// What goes wrong outside any subject's run is an event on the workflow.
+	a.allow(place{kube.Events, a.program.Namespace, ""}, "get", "create", "patch")
+	if name := a.program.ServiceAccount; name != "" {
+		a.allow(place{kube.ServiceAccounts, a.program.Namespace, name}, "list", "watch", "impersonate")
+	}
+	if hasSubjects {
+		a.allow(place{kube.Namespaces, "", ""}, "list", "watch")
+	}
+}
+
+// resource says how a kind is served, and notes a guess where the kind is first met.
+func (a *analysis) resource(kind kubeschema.GroupVersionKind, at schema.Span) kube.Resource {
+	resource, known := a.catalog.Find(kind.GroupKind())
+	resource.GroupVersionKind = kind
+	switch plural := a.hints.plurals[kind.GroupKind()]; {
+	case known:
+	case plural != "":
+		resource.Plural = plural
+	case !a.guessed[kind.GroupKind()]:
+		a.guessed[kind.GroupKind()] = true
+		a.notes.Add(at, "guessed the plural %q and the scope of %s", resource.Plural, kind.GroupKind()).Hint = "give its CRD with --crds"
+	}
+	return resource
+}
+
+// A place is some objects of a resource. A namespace or name that is empty or unknown means all.
+type place struct {
+	resource        kube.Resource
+	namespace, name string
+}
+
+func (s subject) place() place { return place{s.Resource, s.namespace, ""} }
+
+func (p place) sub(subresource string) place {
+	p.resource.Plural += "/" + subresource
+	return p
+}
+
+func (p place) status() place {
+	if p.resource.HasStatus {
+		return p.sub("status")
+	}
+	return p
+}
+
+func (p place) unnamed() place {
+	p.name = ""
+	return p
+}
+
+func (a *analysis) allow(p place, verbs ...string) {
+	g := grant{group: p.resource.Group, resource: p.resource.Plural}
+	if p.resource.Namespaced && !partial.IsUnknown(p.namespace) {
+		g.namespace = p.namespace
+	}
+	if !partial.IsUnknown(p.name) {
+		g.name = p.name
+	}
+	for _, g.verb = range verbs {
+		a.grants[g] = true
+	}
+}
