@@ -63,7 +63,7 @@ func TestLargeGatewayClassStaysWithinLimits(t *testing.T) { deployClass(t, 5000)
 
 // A largeClass is a cluster in memory. It has only the methods that the workflow needs.
 type largeClass struct {
-	plugin.Door
+	plugin.Session
 	program *program.Program
 	calls   *slowcall.Calls
 	secrets *secret.Set
@@ -164,7 +164,7 @@ func (c *largeClass) populate(t testing.TB, routes int) {
 func (c *largeClass) run() interpreter.Result {
 	c.secrets = &secret.Set{}
 	env := &expression.Env{Now: time.Now, Secrets: c.secrets}
-	return interpreter.Steps(context.Background(), interpreter.Setting{Program: c.program, Door: c, Env: env, Calls: c.calls}, interpreter.Reconcile)
+	return interpreter.Steps(context.Background(), interpreter.Setting{Program: c.program, Session: c, Env: env, Calls: c.calls}, interpreter.Reconcile)
 }
 
 func (c *largeClass) Read(_ context.Context, q plugin.Query) ([]plugin.Object, error) {

@@ -155,7 +155,7 @@ func TestLimitsOfOtherYAML(t *testing.T) {
 
 // crowded is a cluster in which every list has a thousand objects.
 type crowded struct {
-	plugin.Door
+	plugin.Session
 	objects []plugin.Object
 }
 
@@ -175,7 +175,7 @@ func runSteps(t *testing.T, text string, shrink int64) (result interpreter.Resul
 	defer cancel()
 	door := crowded{objects: make([]plugin.Object, 1000)}
 	env := &expression.Env{Now: time.Now, Secrets: &secret.Set{}, Budget: &expression.Budget{Shrink: shrink}}
-	setting := interpreter.Setting{Program: p, Door: door, Env: env, Calls: &slowcall.Calls{Pool: &slowcall.Pool{}}}
+	setting := interpreter.Setting{Program: p, Session: door, Env: env, Calls: &slowcall.Calls{Pool: &slowcall.Pool{}}}
 	spent = costOf(func() { result = interpreter.Steps(ctx, setting, interpreter.Reconcile) })
 	return result, spent
 }

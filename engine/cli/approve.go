@@ -53,11 +53,11 @@ func (a *approveCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	front, err := statesecret.FindFront(cmd.Context(), conn.client, conn.stateNamespace, mark.WorkflowOf(workflow))
+	statusObject, err := statesecret.FindStatusObject(cmd.Context(), conn.client, conn.stateNamespace, mark.WorkflowOf(workflow))
 	if err != nil {
 		return err
 	}
-	holds := workflowstatus.On(front).Held
+	holds := workflowstatus.On(statusObject).Held
 	if len(holds) == 0 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "workflow %s holds nothing\n", mark.WorkflowOf(workflow))
 		return nil
@@ -68,7 +68,7 @@ func (a *approveCommand) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	return a.approve(cmd, conn.client, front.Key, holds)
+	return a.approve(cmd, conn.client, statusObject.Key, holds)
 }
 
 func confirm(cmd *cobra.Command) error {
@@ -88,13 +88,13 @@ func confirm(cmd *cobra.Command) error {
 	return errors.New("nothing was approved; --yes approves without asking")
 }
 
-func (a *approveCommand) approve(cmd *cobra.Command, client *kube.Client, front kube.Key, holds []workflowstatus.Held) error {
-	if err := controller.Approve(cmd.Context(), client, front, holds); err != nil {
+func (a *approveCommand) approve(cmd *cobra.Command, client *kube.Client, statusObject kube.Key, holds []workflowstatus.Held) error {
+	if err := controller.Approve(cmd.Context(), client, statusObject, holds); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), a.patience)
 	defer cancel()
-	left, err := controller.AwaitApproval(ctx, client, front, holds)
+	left, err := controller.AwaitApproval(ctx, client, statusObject, holds)
 	if ctx.Err() != nil {
 		return errors.New("no flowd has taken the approval yet; is it running? The approval stands, and counts once one does")
 	} else if err != nil {

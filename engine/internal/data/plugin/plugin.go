@@ -33,8 +33,8 @@ type Cluster interface {
 	SetReplicas(ctx context.Context, target Object, replicas int64) error
 }
 
-// A Door is the Cluster as the interpreter sees it.
-type Door interface {
+// A Session is the Cluster as the interpreter sees it.
+type Session interface {
 	Cluster
 	// Enter says which firing the requests that follow are for, or with nil that they are a plain reconcile's.
 	Enter(*Firing)
@@ -49,7 +49,7 @@ type Door interface {
 	// Owed are the changes to self's status that firings have made and that have not been written.
 	Owed() []StatusChange
 	// In gives the door to another cluster for the step at hand. What concerns self still goes to this one.
-	In(context.Context, Remote) (Door, error)
+	In(context.Context, Remote) (Session, error)
 }
 
 // A Reading says what may follow from the reads of one step.

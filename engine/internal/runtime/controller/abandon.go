@@ -26,7 +26,7 @@ func deletedAt(o *kube.Object) time.Time {
 // there, as it does when its RoleBinding goes with the rest. It returns when to look again.
 // Each shard frees its own subjects, since another may not know that the finalizer is in use.
 func (p pass) freeNamespaces(session *ownership.Session) (wakeAt time.Time, err error) {
-	if userOf(p.program) == "" || !slices.Contains(p.ledger.Record().Finalizers, p.id.Finalizer()) {
+	if userOf(p.program) == "" || !slices.Contains(p.state.Record().Finalizers, p.id.Finalizer()) {
 		return wakeAt, nil
 	}
 	// Without the right to watch them, a teardown is never given up.
@@ -53,7 +53,7 @@ func (p pass) freeNamespaces(session *ownership.Session) (wakeAt time.Time, err 
 
 func (p pass) abandon(session *ownership.Session, namespace string) error {
 	return ownership.Retirement{
-		ID: p.id, Client: p.own.Client(), Ledger: p.ledger, Skipped: func(error) {},
+		ID: p.id, Client: p.own.Client(), State: p.state, Skipped: func(error) {},
 		Mine: func(subject kube.Key) bool {
 			return p.shard.Has(p.id, subject) && (subject.Namespace == namespace || subject == kube.Namespaces.Key("", namespace))
 		},

@@ -14,24 +14,24 @@ import (
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
-// Approve gives the approval of some holds on a workflow's front, as anyone could with kubectl.
-func Approve(ctx context.Context, client *kube.Client, front kube.Key, holds []workflowstatus.Held) error {
+// Approve gives the approval of some holds on a workflow's status object, as anyone could with kubectl.
+func Approve(ctx context.Context, client *kube.Client, statusObject kube.Key, holds []workflowstatus.Held) error {
 	annotations := map[string]any{brake.ApprovalAnnotation: strings.Join(workflowstatus.Approvals(holds), ",")}
 	_, err := client.Patch(ctx, kube.Patch{
-		Resource: statesecret.FrontResource(front), Key: front, Manager: kube.ManagerPrefix + "approve",
+		Resource: statesecret.StatusObjectResource(statusObject), Key: statusObject, Manager: kube.ManagerPrefix + "approve",
 		Body: map[string]any{"metadata": map[string]any{"annotations": annotations}},
 	})
 	if err != nil {
-		return fmt.Errorf("annotate %s: %w", front, err)
+		return fmt.Errorf("annotate %s: %w", statusObject, err)
 	}
 	return nil
 }
 
 // AwaitApproval returns once the status has none of these holds as they were, and gives those that it has instead.
-func AwaitApproval(ctx context.Context, client *kube.Client, front kube.Key, holds []workflowstatus.Held) (left []workflowstatus.Held, err error) {
+func AwaitApproval(ctx context.Context, client *kube.Client, statusObject kube.Key, holds []workflowstatus.Held) (left []workflowstatus.Held, err error) {
 	codes := workflowstatus.Approvals(holds)
 	err = wait.PollUntilContextCancel(ctx, answerInterval, false, func(ctx context.Context) (bool, error) {
-		live, err := client.Get(ctx, statesecret.FrontResource(front), front)
+		live, err := client.Get(ctx, statesecret.StatusObjectResource(statusObject), statusObject)
 		if left = nil; live != nil {
 			left = workflowstatus.On(live).Held
 		}

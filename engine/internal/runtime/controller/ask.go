@@ -22,14 +22,14 @@ const answerInterval = 50 * time.Millisecond
 // If ctx ends first the request is withdrawn, so that it does not fire at some later start.
 func Trigger(ctx context.Context, client *kube.Client, stateNamespace string, p *program.Program, request statesecret.Request) (int, error) {
 	id := mark.WorkflowOf(p)
-	front, err := statesecret.FindFront(ctx, client, stateNamespace, id)
+	statusObject, err := statesecret.FindStatusObject(ctx, client, stateNamespace, id)
 	if err != nil {
 		return 0, err
 	}
 	name := strings.ToLower(rand.Text())
 	post := func(ctx context.Context, request *statesecret.Request) error {
-		if _, err := client.Patch(ctx, statesecret.RequestPatch(front.Key, "", name, request)); err != nil {
-			return fmt.Errorf("annotate %s: %w", front.Key, err)
+		if _, err := client.Patch(ctx, statesecret.RequestPatch(statusObject.Key, "", name, request)); err != nil {
+			return fmt.Errorf("annotate %s: %w", statusObject.Key, err)
 		}
 		return nil
 	}
@@ -38,7 +38,7 @@ func Trigger(ctx context.Context, client *kube.Client, stateNamespace string, p 
 	}
 	fired, answered := 0, false
 	err = wait.PollUntilContextCancel(ctx, answerInterval, false, func(ctx context.Context) (bool, error) {
-		live, err := client.Get(ctx, statesecret.FrontResource(front.Key), front.Key)
+		live, err := client.Get(ctx, statesecret.StatusObjectResource(statusObject.Key), statusObject.Key)
 		fired, answered = statesecret.RequestsOn(live)[name].Answer()
 		return answered, err
 	})

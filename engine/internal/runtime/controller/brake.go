@@ -34,7 +34,7 @@ func (w *workflow) shards() int { return max(w.shard.Count, 1) }
 
 // startBrake takes up the stored holds and approvals.
 func (p pass) startBrake() {
-	record := p.ledger.Record().Brake
+	record := p.state.Record().Brake
 	p.keeper.Start(record, p.shard.Index)
 	_, underWay := record.Parts[p.shard.Index]
 	p.queue.vetting.Store(underWay)
@@ -46,8 +46,8 @@ func (p pass) startBrake() {
 
 // keepBrake counts the deletes that runs have asked for, takes approvals, and stores what a restart must know.
 // Every trigger and kind must have loaded or failed, and watching says how they have failed.
-func (p pass) keepBrake(session *ownership.Session, front *kube.Object, watching error) error {
-	if !p.runsLatest(p.ledger.Record()) {
+func (p pass) keepBrake(session *ownership.Session, statusObject *kube.Object, watching error) error {
+	if !p.runsLatest(p.state.Record()) {
 		// Its deletes wait until it has caught up with the other shards, or they with it.
 		return nil
 	}
@@ -57,10 +57,10 @@ func (p pass) keepBrake(session *ownership.Session, front *kube.Object, watching
 	if _, vetted := p.queue.roll(); watching == nil && vetted {
 		p.queue.vetting.Store(false)
 	}
-	p.keeper.Follow(p.ledger.Record().Brake)
+	p.keeper.Follow(p.state.Record().Brake)
 	codes := p.program.Approvals
-	if front != nil {
-		codes = slices.Concat(codes, brake.ParseApprovals(front.Annotation(brake.ApprovalAnnotation)))
+	if statusObject != nil {
+		codes = slices.Concat(codes, brake.ParseApprovals(statusObject.Annotation(brake.ApprovalAnnotation)))
 	}
 	var counted error
 	switch {
@@ -79,9 +79,9 @@ func (p pass) keepBrake(session *ownership.Session, front *kube.Object, watching
 	if err := p.storeBrake(nil); err != nil {
 		return err
 	}
-	if p.runsLatest(p.ledger.Record()) {
+	if p.runsLatest(p.state.Record()) {
 		p.keeper.Stored()
-		p.keeper.Follow(p.ledger.Record().Brake)
+		p.keeper.Follow(p.state.Record().Brake)
 	}
 	if p.announceHolds(session) || approved > 0 {
 		p.changed(true)
@@ -96,7 +96,7 @@ func (p pass) runsLatest(r *statesecret.Record) bool {
 
 // storeBrake stores this shard's part, and with it any further change.
 func (p pass) storeBrake(change func(*brake.Record)) error {
-	return p.ledger.Update(kube.Bookkeeping(p.ctx), func(r *statesecret.Record) {
+	return p.state.Update(kube.Bookkeeping(p.ctx), func(r *statesecret.Record) {
 		if !p.runsLatest(r) {
 			return
 		}
@@ -133,8 +133,8 @@ func (p pass) countAlone() error {
 
 // countTogether takes this shard as far as it can go in the poll. Each write of another shard wakes upkeep again.
 func (p pass) countTogether() (err error) {
-	for moved := true; moved && err == nil && p.runsLatest(p.ledger.Record()); {
-		poll := p.ledger.Record().Brake.Poll
+	for moved := true; moved && err == nil && p.runsLatest(p.state.Record()); {
+		poll := p.state.Record().Brake.Poll
 		if p.takeResult(poll); poll.Open {
 			moved, err = p.vote(poll)
 		} else {
@@ -155,7 +155,7 @@ func (p pass) takeResult(poll brake.Poll) {
 			// The others have caught up only with the changes of the shard that opened it.
 			began = 0
 		}
-		p.keeper.Follow(p.ledger.Record().Brake)
+		p.keeper.Follow(p.state.Record().Brake)
 		p.keeper.Decide(poll.Last.Held, began, c.cast)
 	}
 	c.voted = 0

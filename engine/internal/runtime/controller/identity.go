@@ -87,8 +87,8 @@ func (r *Running) Outdated() bool { return r.workflow.outdated.Load() }
 // finally that it left. An edit may: the admission policy has its author impersonate both accounts, and a file's is trusted.
 func (p pass) checkHeir(record *statesecret.Record) error {
 	// Whoever writes Workflows in flowd's own namespace is as trusted as its files.
-	amongTrusted := p.id.Namespace == p.ledger.Key().Namespace && (p.resource == "" || record.Resource == "")
-	if record.Resource == p.resource || record.Account == p.program.ServiceAccount || amongTrusted || !record.Progress || p.shelf.Empty() {
+	amongTrusted := p.id.Namespace == p.state.Key().Namespace && (p.resource == "" || record.Resource == "")
+	if record.Resource == p.resource || record.Account == p.program.ServiceAccount || amongTrusted || !record.Progress || p.progressStore.Empty() {
 		return nil
 	}
 	earlier := "flowd itself; run its file once with this serviceAccountName"
@@ -97,5 +97,5 @@ func (p pass) checkHeir(record *statesecret.Record) error {
 	}
 	return &outcome.Error{Kind: outcome.Retry, Reason: "ForeignProgress", Err: fmt.Errorf(
 		"an earlier workflow of this name stored progress as %s, take another name, or have whoever runs flowd do: kubectl delete secrets %s",
-		earlier, p.shelf.Selection())}
+		earlier, p.progressStore.Selection())}
 }

@@ -26,8 +26,8 @@ const namespacePatience = 10 * time.Minute
 // and one that stops matching alike, and may lag, so only the server can say what became of it.
 func (p pass) confirmDeparture() standing {
 	// Where a reply was lost and a watch had a gap, a finalizer was added unseen.
-	mayBeHeld := p.subject.heard.finalized || p.subject.uid != "" && len(p.ledger.Record().Finalizers) > 0
-	if !mayBeHeld && !p.cluster.Owns(p.subject.key) && !p.shelf.Has(p.subject.key) {
+	mayBeHeld := p.subject.heard.finalized || p.subject.uid != "" && len(p.state.Record().Finalizers) > 0
+	if !mayBeHeld && !p.cluster.Owns(p.subject.key) && !p.progressStore.Has(p.subject.key) {
 		return departed
 	}
 	p.track.takeTurn(nil, true)

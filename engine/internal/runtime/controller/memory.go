@@ -27,7 +27,7 @@ func (p *pass) takeUpProgress(found match) (*ownership.Session, interpreter.Resu
 	afresh := p.lacksMemory(self)
 	if afresh {
 		// A restore may have brought it since the start.
-		if err := p.shelf.Look(p.ctx, self.Key); err != nil {
+		if err := p.progressStore.Look(p.ctx, self.Key); err != nil {
 			return nil, resultOf(err)
 		}
 		p.journal = nil
@@ -37,7 +37,7 @@ func (p *pass) takeUpProgress(found match) (*ownership.Session, interpreter.Resu
 		afresh = p.lacksMemory(self)
 	}
 	if afresh {
-		_, _ = p.ownReader().Get(kube.Secrets, p.shelf.Key(self.Key))
+		_, _ = p.ownReader().Get(kube.Secrets, p.progressStore.Key(self.Key))
 		session := p.begin(self, found.resource, false)
 		if !session.Ask(p.cluster.AfreshRequest(self))[0] {
 			return session, resultOf(errMemoryMissing)

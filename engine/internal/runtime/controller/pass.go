@@ -66,8 +66,8 @@ func (p pass) on(t *track) pass {
 }
 
 func (p *pass) openJournal() (err error) {
-	if p.journal == nil && (p.program.Durable || p.shelf.Has(p.subject.key)) {
-		p.journal, err = p.shelf.Open(p.ctx, p.subject.key)
+	if p.journal == nil && (p.program.Durable || p.progressStore.Has(p.subject.key)) {
+		p.journal, err = p.progressStore.Open(p.ctx, p.subject.key)
 	}
 	return err
 }
@@ -96,7 +96,7 @@ func (p pass) begin(self *kube.Object, resource kube.Resource, leaving bool) *ow
 }
 
 func (p pass) setting(session *ownership.Session) interpreter.Setting {
-	setting := interpreter.Setting{Program: p.program, Door: session, Env: p.env, Calls: &p.track.calls, Dial: p.dial, TimeStep: p.metrics.TimeStep, Recompile: compile.Finally}
+	setting := interpreter.Setting{Program: p.program, Session: session, Env: p.env, Calls: &p.track.calls, Dial: p.dial, TimeStep: p.metrics.TimeStep, Recompile: compile.Finally}
 	if p.journal != nil {
 		setting.Journal = p.journal
 		if p.subject.unstamped {

@@ -37,7 +37,7 @@ func (p pass) visit(why news) standing {
 			return undecided
 		}
 		return p.leave(self, found.resource, false)
-	case self != nil && err != nil && p.shelf.Has(p.subject.key):
+	case self != nil && err != nil && p.progressStore.Has(p.subject.key):
 		// What has begun goes on, so that a bad field does not keep a finally from running.
 		found.doubt = err
 		p.attend(found, p.track.takeTurn(self, why.woken))

@@ -16,16 +16,16 @@ import (
 // The program may be no more than a namespace and a name: the stored state says the rest.
 func Release(ctx context.Context, client *kube.Client, stateNamespace string, p *program.Program, out, messages io.Writer) error {
 	id := mark.WorkflowOf(p)
-	ledger := statesecret.NewLedger(client, stateNamespace, id)
-	if err := ledger.Load(ctx); err != nil {
+	state := statesecret.NewState(client, stateNamespace, id)
+	if err := state.Load(ctx); err != nil {
 		return err
 	}
-	if !ledger.Stored() && len(p.Watches) == 0 {
+	if !state.Stored() && len(p.Watches) == 0 {
 		return fmt.Errorf("no file is called %s, and no workflow %s has state in namespace %s", p.Name, id, stateNamespace)
 	}
 	changed := 0
 	retirement := ownership.Retirement{
-		ID: id, Client: client, Ledger: ledger, Finalizers: p.Finalizers,
+		ID: id, Client: client, State: state, Finalizers: p.Finalizers,
 		Done: func(key kube.Key, what string) {
 			changed++
 			fmt.Fprintln(out, key, what)
@@ -37,25 +37,25 @@ func Release(ctx context.Context, client *kube.Client, stateNamespace string, p 
 	}
 	err := retirement.Free(ctx)
 	if err == nil {
-		err = ledger.Update(ctx, (*statesecret.Record).Retire)
+		err = state.Update(ctx, (*statesecret.Record).Retire)
 	}
-	if err == nil && ledger.Record().Progress {
-		err = describeProgress(ctx, statesecret.NewShelf(ledger, nil), messages)
+	if err == nil && state.Record().Progress {
+		err = describeProgress(ctx, statesecret.NewProgressStore(state, nil), messages)
 	}
-	if err == nil && changed == 0 && !ledger.Record().Progress {
+	if err == nil && changed == 0 && !state.Record().Progress {
 		fmt.Fprintf(messages, "workflow %s holds nothing\n", id)
 	}
 	return err
 }
 
 // describeProgress says what a release leaves undone. The progress stays, so that no once fires again if the workflow returns.
-func describeProgress(ctx context.Context, shelf *statesecret.Shelf, messages io.Writer) error {
-	owed, err := shelf.InProgress(ctx)
+func describeProgress(ctx context.Context, progressStore *statesecret.ProgressStore, messages io.Writer) error {
+	owed, err := progressStore.InProgress(ctx)
 	for _, subject := range owed {
 		fmt.Fprintln(messages, "warning:", owedWarning(subject))
 	}
-	if !shelf.Empty() {
-		fmt.Fprintf(messages, "stored progress is kept; to be rid of it: kubectl delete secrets %s\n", shelf.Selection())
+	if !progressStore.Empty() {
+		fmt.Fprintf(messages, "stored progress is kept; to be rid of it: kubectl delete secrets %s\n", progressStore.Selection())
 	}
 	return err
 }

@@ -35,8 +35,8 @@ func (r *rounds) waitingFor(key kube.Key) (waiting []*round) {
 }
 
 // handRequests is upkeep's part: it hands out new requests, and answers those that every subject has taken.
-func (p pass) handRequests(front *kube.Object) error {
-	posted := statesecret.RequestsOn(front)
+func (p pass) handRequests(statusObject *kube.Object) error {
+	posted := statesecret.RequestsOn(statusObject)
 	// The queue's lock must not be taken under the rounds'.
 	var keys, wake []kube.Key
 	if len(posted) > 0 {
@@ -72,13 +72,13 @@ func (p pass) handRequests(front *kube.Object) error {
 	}
 	for name, answer := range answers {
 		// The version keeps one shard from writing over another's answer.
-		written, err := p.own.Patch(p.ctx, statesecret.RequestPatch(front.Key, front.Version, name, &answer))
+		written, err := p.own.Patch(p.ctx, statesecret.RequestPatch(statusObject.Key, statusObject.Version, name, &answer))
 		if kube.IsStale(err) {
 			return outcome.Stale(err)
 		} else if err != nil {
 			return err
 		}
-		front = written
+		statusObject = written
 	}
 	return nil
 }

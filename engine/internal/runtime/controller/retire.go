@@ -21,25 +21,25 @@ type Retiree struct {
 	Log *slog.Logger
 }
 
-// ledgerOf returns nil if the resource never ran, or a namesake has run since.
-func (c *Controller) ledgerOf(ctx context.Context, r Retiree) (*statesecret.Ledger, error) {
-	ledger := statesecret.NewLedger(c.options.Client, c.options.StateNamespace, r.ID)
-	if err := ledger.Load(ctx); err != nil || ledger.Record().Resource != r.UID {
+// stateOf returns nil if the resource never ran, or a namesake has run since.
+func (c *Controller) stateOf(ctx context.Context, r Retiree) (*statesecret.State, error) {
+	state := statesecret.NewState(c.options.Client, c.options.StateNamespace, r.ID)
+	if err := state.Load(ctx); err != nil || state.Record().Resource != r.UID {
 		return nil, err
 	}
-	return ledger, nil
+	return state, nil
 }
 
 // Retire lets go of one shard's subjects and their objects, and deletes nothing. It acts as the workflow did.
 // Where that cannot be done any more, flowd removes its own finalizer as itself, and touches nothing else.
 func (c *Controller) Retire(ctx context.Context, r Retiree, part shard.Shard) error {
-	ledger, err := c.ledgerOf(ctx, r)
-	if ledger == nil {
+	state, err := c.stateOf(ctx, r)
+	if state == nil {
 		return err
 	}
-	key := kube.ServiceAccounts.Key(r.ID.Namespace, ledger.Record().Account)
+	key := kube.ServiceAccounts.Key(r.ID.Namespace, state.Record().Account)
 	retirement := ownership.Retirement{
-		ID: r.ID, Ledger: ledger, Mine: func(subject kube.Key) bool { return part.Has(r.ID, subject) },
+		ID: r.ID, State: state, Mine: func(subject kube.Key) bool { return part.Has(r.ID, subject) },
 		Done:    func(key kube.Key, what string) { r.Log.Info("released", "object", key.String()+" "+what) },
 		Skipped: func(error) {},
 	}
@@ -62,37 +62,37 @@ func (c *Controller) Retire(ctx context.Context, r Retiree, part shard.Shard) er
 		return fmt.Errorf("%w; and as flowd: %w", refusal, err)
 	}
 	r.Log.Warn("removed flowd's own finalizer, but could not release everything; for the rest: flowd release "+r.ID.String()+" --state-namespace "+c.options.StateNamespace, "error", refusal)
-	return ledger.Update(ctx, func(record *statesecret.Record) { record.Unreleased = true })
+	return state.Update(ctx, func(record *statesecret.Record) { record.Unreleased = true })
 }
 
 // Forget removes what is stored of a resource once every shard has retired it. Progress stays for as long as
 // its namespace does, so that no once fires again if the workflow returns.
 func (c *Controller) Forget(ctx context.Context, r Retiree) error {
-	ledger, err := c.ledgerOf(ctx, r)
-	if ledger == nil {
+	state, err := c.stateOf(ctx, r)
+	if state == nil {
 		return err
 	}
 	namespace, err := c.options.Client.List(ctx, kube.Namespaces, "", kube.Named(r.ID.Namespace))
 	if err != nil {
 		return err
 	}
-	record, shelf := ledger.Record(), statesecret.NewShelf(ledger, nil)
+	record, progressStore := state.Record(), statesecret.NewProgressStore(state, nil)
 	doomed := len(namespace.Objects) == 0 || namespace.Objects[0].Terminating()
 	reachesOut := slices.ContainsFunc(record.Places(), func(kind statesecret.Kind) bool { return kind.Namespace != r.ID.Namespace })
 	if record.Unreleased && (!doomed || reachesOut) {
 		return nil
 	}
-	owed, err := shelf.InProgress(ctx)
+	owed, err := progressStore.InProgress(ctx)
 	if err != nil {
 		return err
 	}
-	if doomed || shelf.Empty() {
-		return shelf.RemoveAll(ctx)
+	if doomed || progressStore.Empty() {
+		return progressStore.RemoveAll(ctx)
 	}
 	for _, subject := range owed {
 		r.Log.Warn(owedWarning(subject))
 	}
-	return ledger.Update(ctx, (*statesecret.Record).Retire)
+	return state.Update(ctx, (*statesecret.Record).Retire)
 }
 
 func owedWarning(subject kube.Key) string {

@@ -11,7 +11,7 @@ func (p pass) routineTimers() (keys []string) {
 	if p.journal == nil {
 		return nil
 	}
-	edited := p.ledger.Record().Edited
+	edited := p.state.Record().Edited
 	for key, t := range p.journal.Progress().Timers {
 		if t.Firing == nil && (t.Last.After(edited) || t.Number == 0 && t.Since.After(edited)) {
 			keys = append(keys, key)

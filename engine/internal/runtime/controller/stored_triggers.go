@@ -19,7 +19,7 @@ import (
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// storedTriggers are the program's triggers that have subjects, as the ledger keeps them.
+// storedTriggers are the program's triggers that have subjects, as the state keeps them.
 func storedTriggers(p *program.Program) []statesecret.Trigger {
 	var stored []statesecret.Trigger
 	for _, watch := range p.Watches {
@@ -81,7 +81,7 @@ func (p pass) fellOutByEdit(o *kube.Object) (bool, error) {
 	if p.amnesiac || !slices.ContainsFunc(p.triggers, func(t *trigger) bool { return t.covers(o.Key) }) {
 		return true, nil
 	}
-	for _, stored := range p.ledger.Record().Retired {
+	for _, stored := range p.state.Record().Retired {
 		t, err := restoreTrigger(p.id, stored)
 		if err != nil {
 			return false, err

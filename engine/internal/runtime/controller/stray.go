@@ -49,13 +49,13 @@ func (p pass) hasRestoredProgress() bool {
 func (p pass) strayRequests(self *kube.Object, doubted bool) (requests []hold.Request) {
 	key := p.subject.key
 	// Otherwise only the finalizer would go, and that is added again when it is needed.
-	atStake := len(p.program.Teardown)+len(p.program.Onces) > 0 || p.cluster.Owns(key) || p.shelf.Has(key)
+	atStake := len(p.program.Teardown)+len(p.program.Onces) > 0 || p.cluster.Owns(key) || p.progressStore.Has(key)
 	if doubted && atStake && p.cluster.Finalizes(self) {
 		requests = append(requests, hold.Request{ID: "teardown/" + self.UID, Object: key, Name: "the teardown of " + key.String(), Cause: brake.Stray})
 	}
 	if (doubted || self == nil) && p.hasRestoredProgress() {
 		uid, _ := p.journal.Restored()
-		requests = append(requests, hold.Request{ID: uid, Object: p.shelf.Key(key), Name: "the stored progress of " + key.String(), Cause: brake.Stray})
+		requests = append(requests, hold.Request{ID: uid, Object: p.progressStore.Key(key), Name: "the stored progress of " + key.String(), Cause: brake.Stray})
 	}
 	return requests
 }

@@ -99,7 +99,7 @@ func unix(seconds int64) time.Time {
 func (r *Running) Report() (report workflowstatus.Report, complete bool) {
 	w := r.workflow
 	_, complete = w.queue.progress()
-	record := w.ledger.Record()
+	record := w.state.Record()
 	report.Suspended, report.Watches, report.Owns = w.program.Suspend, record.Triggers, record.Kinds
 	report.Held = w.held()
 

@@ -77,7 +77,7 @@ func (p pass) tick(found match, routine []string) {
 			}
 			// Each tick's failure is news, whatever the last one's was.
 			t.timer, t.reported, s.ticks[key] = key, &report{}, t
-			t.afterEdit = !p.ledger.Record().Edited.IsZero() && !slices.Contains(routine, key)
+			t.afterEdit = !p.state.Record().Edited.IsZero() && !slices.Contains(routine, key)
 		}
 		// A change to the subject may end a wait, but is no reason to retry sooner.
 		self := found.object

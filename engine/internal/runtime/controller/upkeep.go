@@ -38,7 +38,7 @@ func (p pass) keepUp() {
 	session := p.begin(nil, kube.Resource{}, false)
 	var err error
 	if !p.upkeep.started {
-		err = p.ledger.Load(p.ctx)
+		err = p.state.Load(p.ctx)
 	}
 	if err = cmp.Or(err, p.checkAccount()); err == nil && !p.upkeep.started {
 		err = p.start(session)
@@ -65,7 +65,7 @@ func (p pass) keepUp() {
 
 // keepRunning is the housekeeping of a workflow that has started.
 func (p pass) keepRunning(session *ownership.Session) error {
-	p.upkeep.count.watched = p.ledger.Record()
+	p.upkeep.count.watched = p.state.Record()
 	watching := outcome.Combine([]error{p.checkTriggers(), p.cluster.Loaded(p.track.reader)})
 	err := outcome.Combine([]error{watching, p.findFinalized(), p.keepState()})
 	if p.upkeep.installing {
@@ -74,8 +74,8 @@ func (p pass) keepRunning(session *ownership.Session) error {
 	if outcome.IsPending(err) {
 		return err
 	}
-	front, _ := p.ownReader().Get(statesecret.FrontResource(p.front), p.front)
-	return outcome.Combine([]error{err, p.keepBrake(session, front, watching), p.handRequests(front)})
+	statusObject, _ := p.ownReader().Get(statesecret.StatusObjectResource(p.statusObject), p.statusObject)
+	return outcome.Combine([]error{err, p.keepBrake(session, statusObject, watching), p.handRequests(statusObject)})
 }
 
 func (p pass) installCRDs(session *ownership.Session) error {
@@ -90,18 +90,18 @@ func (p pass) start(session *ownership.Session) error {
 	if err := p.installCRDs(session); err != nil {
 		return err
 	}
-	if p.program.Durable || p.ledger.Record().Progress {
+	if p.program.Durable || p.state.Record().Progress {
 		var err error
-		if p.upkeep.withProgress, err = p.shelf.Load(p.ctx); err != nil {
+		if p.upkeep.withProgress, err = p.progressStore.Load(p.ctx); err != nil {
 			return err
 		}
 	}
-	if err := p.checkHeir(p.ledger.Record()); err != nil {
+	if err := p.checkHeir(p.state.Record()); err != nil {
 		return err
 	}
-	before := p.ledger.Record()
+	before := p.state.Record()
 	earlier := before.Digest
-	err := p.ledger.Update(p.ctx, func(r *statesecret.Record) {
+	err := p.state.Update(p.ctx, func(r *statesecret.Record) {
 		r.Brake.Start(p.shards(), p.causeOfStart(r.Digest))
 		if r.Elsewhere = r.Elsewhere || p.program.Elsewhere; r.Digest != "" && r.Digest != p.program.Digest {
 			r.Edited = p.clock.Now().UTC()
@@ -115,7 +115,7 @@ func (p pass) start(session *ownership.Session) error {
 		return err
 	}
 	p.startBrake()
-	record := p.ledger.Record()
+	record := p.state.Record()
 	p.amnesiac, p.upkeep.edited = earlier == "" || record.Amnesiac, earlier != "" && earlier != p.program.Digest
 	p.sweeping.Store((len(record.Retired) > 0 || record.Amnesiac) && !slices.Contains(record.Swept, p.shard))
 	for _, t := range record.Triggers {
@@ -141,7 +141,7 @@ func (p pass) start(session *ownership.Session) error {
 // With no digest and no progress this seems to be the first start, until objects are found that say otherwise.
 func (p pass) causeOfStart(last string) brake.Cause {
 	switch {
-	case last == p.program.Digest, last == "" && p.shelf.Empty():
+	case last == p.program.Digest, last == "" && p.progressStore.Empty():
 		return brake.Meant
 	case last == "":
 		return brake.Unknown
@@ -175,15 +175,15 @@ func (p pass) checkTriggers() error {
 func (p pass) noteRefusal(t *trigger, watching error) error {
 	kind := statesecret.Kind{APIVersion: t.APIVersion, Kind: t.Kind, Namespace: t.Namespace}
 	same := func(other statesecret.Kind) bool { return other == kind }
-	refused := slices.Contains(p.ledger.Record().Refused, kind)
+	refused := slices.Contains(p.state.Record().Refused, kind)
 	if watching == nil {
 		p.upkeep.untried = slices.DeleteFunc(p.upkeep.untried, same)
 	}
 	switch {
 	case refused && watching == nil:
-		return p.ledger.Update(p.ctx, func(r *statesecret.Record) { r.Refused = slices.DeleteFunc(r.Refused, same) })
+		return p.state.Update(p.ctx, func(r *statesecret.Record) { r.Refused = slices.DeleteFunc(r.Refused, same) })
 	case !refused && apierrors.IsForbidden(watching) && slices.Contains(p.upkeep.untried, kind):
-		return p.ledger.Update(p.ctx, func(r *statesecret.Record) { statesecret.Add(&r.Refused, kind) })
+		return p.state.Update(p.ctx, func(r *statesecret.Record) { statesecret.Add(&r.Refused, kind) })
 	}
 	return nil
 }
@@ -191,11 +191,11 @@ func (p pass) noteRefusal(t *trigger, watching error) error {
 // keepState brings back a state Secret that was deleted, and takes in what other shards have written to it.
 // Without the right to watch it, the next change does.
 func (p pass) keepState() error {
-	switch stored, err := p.ownReader().Get(kube.Secrets, p.ledger.Key()); {
+	switch stored, err := p.ownReader().Get(kube.Secrets, p.state.Key()); {
 	case stored == nil && err == nil:
-		return p.ledger.Restore(p.ctx)
+		return p.state.Restore(p.ctx)
 	case stored != nil && !p.shard.Whole():
-		return p.ledger.Follow(p.ctx, stored)
+		return p.state.Follow(p.ctx, stored)
 	}
 	return nil
 }
@@ -203,7 +203,7 @@ func (p pass) keepState() error {
 // findFinalized looks once for objects that hold a finalizer of the workflow's where no trigger sees them.
 // Marks lead to the subjects that own something, but one may have only a teardown.
 func (p pass) findFinalized() error {
-	record := p.ledger.Record()
+	record := p.state.Record()
 	own, expected := p.cluster.OwnsFinalizer, len(record.Finalizers) > 0
 	if p.amnesiac {
 		// This may be the first start, and then only the engine's finalizer is sure to be no other controller's.
@@ -240,7 +240,7 @@ func (p pass) findFinalized() error {
 // supersededAndBarren lets go of a trigger that was edited away and can have no subject: the server does not have
 // its kind, or the workflow was never allowed to watch it. That deletes nothing.
 func (p pass) supersededAndBarren(kind statesecret.Kind, err error) bool {
-	record := p.ledger.Record()
+	record := p.state.Record()
 	barren := kube.IsNotServed(err) || apierrors.IsForbidden(err) && slices.Contains(record.Refused, kind)
 	return barren && !slices.ContainsFunc(record.Triggers, func(t statesecret.Trigger) bool { return t.Kind == kind })
 }
@@ -257,7 +257,7 @@ func (p pass) finishSweep() error {
 	if !p.sweeping.Load() || p.queue.anyUndecided() {
 		return nil
 	}
-	err := p.ledger.Update(p.ctx, func(r *statesecret.Record) {
+	err := p.state.Update(p.ctx, func(r *statesecret.Record) {
 		// Another shard may have gone on to a later version, whose retired triggers this one has not seen to.
 		if r.Digest == p.program.Digest {
 			r.Sweep(p.shard)

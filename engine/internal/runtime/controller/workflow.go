@@ -33,21 +33,21 @@ type workflow struct {
 	id      mark.Workflow
 	program *program.Program
 	shard   shard.Shard
-	// resource is the UID of the Workflow, and front the object that the command line talks through.
-	resource string
-	front    kube.Key
+	// resource is the UID of the Workflow, and status object the object that the command line talks through.
+	resource     string
+	statusObject kube.Key
 	// cache is that of the workflow's identity, and own flowd's.
-	cache, own *cache.Cache
-	clock      Clock
-	dial       dialer.Dialer
-	log        *slog.Logger
-	metrics    *metrics.Workflow
-	changed    func(urgent bool)
-	ledger     *statesecret.Ledger
-	shelf      *statesecret.Shelf
-	cluster    *ownership.Workflow
-	keeper     *hold.Keeper
-	queue      *queue
+	cache, own    *cache.Cache
+	clock         Clock
+	dial          dialer.Dialer
+	log           *slog.Logger
+	metrics       *metrics.Workflow
+	changed       func(urgent bool)
+	state         *statesecret.State
+	progressStore *statesecret.ProgressStore
+	cluster       *ownership.Workflow
+	keeper        *hold.Keeper
+	queue         *queue
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -80,9 +80,9 @@ func startWorkflow(a Assignment, objects, own *cache.Cache, options Options) *wo
 	p := a.Program
 	id := mark.WorkflowOf(p)
 	w := &workflow{
-		id: id, program: p, shard: a.Shard, resource: a.Resource, front: statesecret.FrontKey(options.StateNamespace, id, a.Resource != ""),
+		id: id, program: p, shard: a.Shard, resource: a.Resource, statusObject: statesecret.StatusObjectKey(options.StateNamespace, id, a.Resource != ""),
 		cache: objects, own: own, clock: options.Clock, log: options.LogFor(id), metrics: a.Metrics, changed: a.Changed,
-		ledger: statesecret.NewLedger(options.Client, options.StateNamespace, id), started: make(chan struct{}),
+		state: statesecret.NewState(options.Client, options.StateNamespace, id), started: make(chan struct{}),
 		summaries: summaries{byKey: map[kube.Key]summary{upkeepKey: {state: workflowstatus.Running}}},
 	}
 	if !a.Shard.Whole() {
@@ -93,7 +93,7 @@ func startWorkflow(a Assignment, objects, own *cache.Cache, options Options) *wo
 	}
 	w.fence(a.Term, options.Dial)
 	mine := func(key kube.Key) bool { return key == upkeepKey || a.Shard.Has(id, key) }
-	w.shelf = statesecret.NewShelf(w.ledger, mine)
+	w.progressStore = statesecret.NewProgressStore(w.state, mine)
 	w.queue = &queue{
 		work: w.work, create: w.newSubject, mine: mine, queued: a.Metrics.Queued, entries: map[kube.Key]*entry{}, manual: p.Preview != nil,
 		allAnswered: func() { w.wake(upkeepKey) },
@@ -106,11 +106,11 @@ func startWorkflow(a Assignment, objects, own *cache.Cache, options Options) *wo
 	w.keeper = hold.New(hold.Options{
 		Bounds: p.Brake, Attend: func() { w.wake(upkeepKey) }, Changed: func() { w.changed(false) },
 		Owned: func() (map[schema.GroupKind]int, bool) {
-			return w.cluster.Census(), a.Shard.Whole() && !w.ledger.Record().Elsewhere
+			return w.cluster.Census(), a.Shard.Whole() && !w.state.Record().Elsewhere
 		},
 	})
 	w.cluster = ownership.Open(ownership.Config{
-		ID: id, Resource: a.Resource, Cache: objects, Own: own, Ledger: w.ledger, Log: w.log, Now: w.clock.Now,
+		ID: id, Resource: a.Resource, Cache: objects, Own: own, State: w.state, Log: w.log, Now: w.clock.Now,
 		Keeper: w.keeper, Shards: w.shards(), Preview: p.Preview != nil, HasTeardown: len(p.Teardown) > 0, Home: p.Home(),
 		Feedback: p.Feedback.Present, Misreads: a.Misreads,
 		OwnedChanged:  func(owner mark.Subject, arrived bool) { w.queue.add(owner.Key(), fromMark(owner, arrived)) },

@@ -34,7 +34,7 @@ type Server interface {
 
 // A Checker is safe for concurrent use.
 type Checker struct {
-	shelf shelf
+	progressStore progressStore
 	// pause waits for the server to catch up.
 	pause func(context.Context, time.Duration)
 	// admitted holds the Verdict of each program that Admit has seen, until Check hands it over.
@@ -43,7 +43,7 @@ type Checker struct {
 
 // New sends no request.
 func New(server Server) *Checker {
-	return &Checker{shelf: shelf{server: server, groups: map[string]*group{}}, pause: func(ctx context.Context, length time.Duration) {
+	return &Checker{progressStore: progressStore{server: server, groups: map[string]*group{}}, pause: func(ctx context.Context, length time.Duration) {
 		select {
 		case <-time.After(length):
 		case <-ctx.Done():
@@ -106,7 +106,7 @@ func (c *Checker) Check(ctx context.Context, p *program.Program, crds []map[stri
 // lag is how long the schemas behind a verdict may yet take to catch up.
 func (c *Checker) lag(ctx context.Context, v Verdict) time.Duration {
 	served := func(id kinds.ID) bool {
-		_, err := c.shelf.server.Resolve(ctx, kindOf(id))
+		_, err := c.progressStore.server.Resolve(ctx, kindOf(id))
 		return err == nil && !kinds.BuiltIn(id)
 	}
 	switch {
@@ -127,7 +127,7 @@ func (c *Checker) Recheck(ctx context.Context, p *program.Program, crds []map[st
 	changed := last.Outage != nil
 	for apiVersion, tag := range last.tags {
 		if !changed {
-			now, err := c.shelf.server.Schemas(ctx, kindOf(kinds.ID{APIVersion: apiVersion}).GroupVersion(), nil, tag)
+			now, err := c.progressStore.server.Schemas(ctx, kindOf(kinds.ID{APIVersion: apiVersion}).GroupVersion(), nil, tag)
 			changed = err == nil && !now.Unchanged && (tag != "" || now.ByKind != nil)
 		}
 	}
@@ -167,7 +167,7 @@ func (c *Checker) check(ctx context.Context, p *program.Program, crds []map[stri
 		if len(wanted) == 0 {
 			return s.verdict(found)
 		}
-		s.add(ctx, &c.shelf, wanted)
+		s.add(ctx, &c.progressStore, wanted)
 		if !slices.ContainsFunc(wanted, func(id kinds.ID) bool { return s.published[id] != nil || kinds.BuiltIn(id) }) {
 			// Nothing new is known.
 			return s.verdict(found)

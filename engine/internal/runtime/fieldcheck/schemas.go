@@ -16,8 +16,8 @@ import (
 // keepFor is how long schemas are kept after their last use, so that workflows which load together share one download.
 const keepFor = 30 * time.Second
 
-// A shelf holds the schemas that were read lately. Each use asks the server whether they still stand.
-type shelf struct {
+// A progress store holds the schemas that were read lately. Each use asks the server whether they still stand.
+type progressStore struct {
 	server Server
 
 	mu     sync.Mutex
@@ -32,7 +32,7 @@ type group struct {
 	schemas kube.Schemas
 }
 
-func (s *shelf) group(apiVersion string) *group {
+func (s *progressStore) group(apiVersion string) *group {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.groups[apiVersion] == nil {
@@ -46,7 +46,7 @@ func (s *shelf) group(apiVersion string) *group {
 	return s.groups[apiVersion]
 }
 
-func (s *shelf) read(ctx context.Context, apiVersion string, wanted []string) (kube.Schemas, error) {
+func (s *progressStore) read(ctx context.Context, apiVersion string, wanted []string) (kube.Schemas, error) {
 	g := s.group(apiVersion)
 	select {
 	case g.turn <- struct{}{}:
@@ -79,7 +79,7 @@ type survey struct {
 
 func newSurvey() *survey { return &survey{published: kinds.Published{}, tags: map[string]string{}} }
 
-func (s *survey) add(ctx context.Context, from *shelf, ids []kinds.ID) {
+func (s *survey) add(ctx context.Context, from *progressStore, ids []kinds.ID) {
 	wanted := map[string][]string{}
 	for _, id := range ids {
 		wanted[id.APIVersion] = append(wanted[id.APIVersion], id.Kind)

@@ -31,18 +31,18 @@ func Guard(do func() error) (err error) {
 
 // plugin runs a plugin, and reports whether that was in a firing and may have had an effect.
 func (r *interpreter) plugin(s *program.Step, at place) (output any, acted bool, e Ending) {
-	h := &host{Door: r.Door, run: r, step: s, at: at}
-	r.Door.At(plugin.Reading{
+	h := &host{Session: r.Session, run: r, step: s, at: at}
+	r.Session.At(plugin.Reading{
 		Step: s.Ordinal, Label: s.Label, Used: s.OutputRead || s.ErrorRead || s.Decides, Decides: s.Decides, DecidingKeys: s.DecidingKeys,
 	})
 	if r.firing != nil {
-		r.Door.Enter(h.firing())
-		defer r.Door.Enter(nil)
+		r.Session.Enter(h.firing())
+		defer r.Session.Enter(nil)
 	}
 	if r.TimeStep != nil {
 		defer r.TimeStep(s.Plugin.Definition.Name)()
 	}
-	writes := r.Door.Writes()
+	writes := r.Session.Writes()
 	err := Guard(func() (err error) {
 		output, err = h.call()
 		return err
@@ -50,7 +50,7 @@ func (r *interpreter) plugin(s *program.Step, at place) (output any, acted bool,
 	e = EndingOf(err)
 	e.excused = r.firing == nil && s.Plugin.Definition.OnlyApplies && isRefusal(err)
 	if r.firing != nil {
-		e = h.inFiring(e, r.Door.Writes() > writes)
+		e = h.inFiring(e, r.Session.Writes() > writes)
 	}
 	if e = r.inTime(e, at); e.Kind != outcome.Finished {
 		output = nil
@@ -77,7 +77,7 @@ func (h *host) call() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.Door = door
+	h.Session = door
 	output, err := h.invoke(built)
 	if err != nil || h.step.ID == "" {
 		return nil, err
@@ -86,7 +86,7 @@ func (h *host) call() (any, error) {
 		return nil, outcome.Terminalf("output of %s: %w", h.step.Plugin.Definition.Name, err)
 	}
 	if h.request != "" {
-		h.run.Door.Heard(h.request, output)
+		h.run.Session.Heard(h.request, output)
 	}
 	return output, nil
 }

@@ -15,7 +15,7 @@ import (
 
 // Self is the stored subject in the finally of one that is gone.
 func (h *host) Self() plugin.Object {
-	if self := h.Door.Self(); self != nil || h.run.firing == nil {
+	if self := h.Session.Self(); self != nil || h.run.firing == nil {
 		return self
 	}
 	return h.run.firing.self
@@ -27,7 +27,7 @@ func (h *host) isSelf(o plugin.Object) bool {
 }
 
 // isGoneSelf lets a finally pass over its writes to a subject that is gone, and get on to the steps that matter.
-func (h *host) isGoneSelf(o plugin.Object) bool { return h.Door.Self() == nil && h.isSelf(o) }
+func (h *host) isGoneSelf(o plugin.Object) bool { return h.Session.Self() == nil && h.isSelf(o) }
 
 func (h *host) objectName(kind, namespace, name string) string {
 	if namespace != "" {
@@ -47,7 +47,7 @@ func (h *host) Read(ctx context.Context, q plugin.Query) ([]plugin.Object, error
 	if err := h.run.Env.Budget.Spend(0); err != nil {
 		return nil, outcome.Terminalf("%w", err)
 	}
-	found, err := h.Door.Read(ctx, q)
+	found, err := h.Session.Read(ctx, q)
 	h.run.reads++
 	_ = h.run.Env.Budget.Spend(objectSteps * len(found)) // The next read or expression fails.
 	f := h.run.firing
@@ -70,7 +70,7 @@ func (h *host) Apply(ctx context.Context, objects []plugin.Object, options plugi
 	if h.namesOnly {
 		options.Update = plugin.UpdateNever
 	}
-	apply := h.Door.Apply
+	apply := h.Session.Apply
 	if h.run.firing != nil {
 		apply = h.applyRemaining
 	}
@@ -93,7 +93,7 @@ func (h *host) applyRemaining(ctx context.Context, objects []plugin.Object, opti
 			remaining, positions = append(remaining, o), append(positions, i)
 			continue
 		}
-		found, err := h.Door.Read(ctx, plugin.Query{
+		found, err := h.Session.Read(ctx, plugin.Query{
 			APIVersion: value.String(o, "apiVersion"), Kind: value.String(o, "kind"),
 			Namespace: value.String(o, "metadata", "namespace"), Name: value.String(o, "metadata", "name"),
 		})
@@ -103,7 +103,7 @@ func (h *host) applyRemaining(ctx context.Context, objects []plugin.Object, opti
 			live[i] = found[0]
 		}
 	}
-	results, err := h.Door.Apply(ctx, remaining, options)
+	results, err := h.Session.Apply(ctx, remaining, options)
 	for n, o := range results {
 		if o != nil {
 			live[positions[n]], record.Accepted = o, append(record.Accepted, h.applies+positions[n])
@@ -123,14 +123,14 @@ func (h *host) Delete(ctx context.Context, target plugin.Object) (bool, error) {
 	if f := h.run.firing; f != nil {
 		delete(f.Applied, h.nameOf(target))
 	}
-	return h.Door.Delete(ctx, target)
+	return h.Session.Delete(ctx, target)
 }
 
 func (h *host) Patch(ctx context.Context, target plugin.Object, mergePatch map[string]any) (plugin.Object, error) {
 	if h.isGoneSelf(target) {
 		return target, nil
 	}
-	patched, err := h.Door.Patch(ctx, target, mergePatch)
+	patched, err := h.Session.Patch(ctx, target, mergePatch)
 	if err == nil && h.isSelf(target) {
 		h.run.changeSelf(mergePatch)
 	}
@@ -141,7 +141,7 @@ func (h *host) SetStatus(ctx context.Context, target plugin.Object, change plugi
 	if h.isGoneSelf(target) {
 		return nil
 	}
-	err := h.Door.SetStatus(ctx, target, change)
+	err := h.Session.SetStatus(ctx, target, change)
 	if err == nil && h.run.firing != nil && h.isSelf(target) {
 		status := change.Fields
 		if len(change.Conditions) > 0 {
@@ -157,5 +157,5 @@ func (h *host) SetFinalizer(ctx context.Context, name string, present bool) erro
 	if h.isGoneSelf(h.Self()) {
 		return nil
 	}
-	return h.Door.SetFinalizer(ctx, name, present)
+	return h.Session.SetFinalizer(ctx, name, present)
 }

@@ -15,7 +15,7 @@ import (
 
 // A host is what one step of one run can reach.
 type host struct {
-	plugin.Door
+	plugin.Session
 	run  *interpreter
 	step *program.Step
 	at   place

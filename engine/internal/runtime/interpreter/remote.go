@@ -49,9 +49,9 @@ func parseRemote(written any) (remote plugin.Remote, ok bool) {
 	return remote, len(outer) == 1 && remote.Name != ""
 }
 
-func (r *interpreter) doorTo(cluster plugin.Remote) (plugin.Door, error) {
+func (r *interpreter) doorTo(cluster plugin.Remote) (plugin.Session, error) {
 	if cluster == (plugin.Remote{}) {
-		return r.Door, nil
+		return r.Session, nil
 	}
-	return r.Door.In(r.ctx, cluster)
+	return r.Session.In(r.ctx, cluster)
 }

@@ -20,8 +20,8 @@ import (
 type Setting struct {
 	Program *program.Program
 	// Crons are those whose timers belong to this run's subject.
-	Crons []*program.Cron
-	Door  plugin.Door
+	Crons   []*program.Cron
+	Session plugin.Session
 	// Env needs Now and Secrets.
 	Env   *expression.Env
 	Calls *slowcall.Calls

@@ -80,7 +80,7 @@ func (r *interpreter) changedSince(seen *progress.Seen, s *program.Step, at plac
 	if seen == nil {
 		return false, nil
 	}
-	changed := seen.Variables != r.fingerprint(s, at) || seen.Self != digest(r.substance(r.Door.Self()))
+	changed := seen.Variables != r.fingerprint(s, at) || seen.Self != digest(r.substance(r.Session.Self()))
 	for _, read := range seen.Reads {
 		selector, err := labels.Parse(read.Selector)
 		if err != nil {

@@ -18,7 +18,7 @@ type witness struct {
 
 // witnessed evaluates something for a record, from what that has stored, or else from the live self and this time.
 func (r *interpreter) witnessed(record *progress.Record, now time.Time, evaluate func()) *witness {
-	w := &witness{now: now, self: r.Door.Self()}
+	w := &witness{now: now, self: r.Session.Self()}
 	if saw := record.Saw; saw != nil {
 		if w.now = saw.Now; saw.Self != nil {
 			w.self, _ = progress.Decode(saw.Self, r.Env.Secrets).(map[string]any)
@@ -59,7 +59,7 @@ func (r *interpreter) steadily(record *progress.Record, evaluate func()) error {
 
 // self is the variable, which in a firing need not be the live object.
 func (r *interpreter) self() any {
-	self := r.Door.Self()
+	self := r.Session.Self()
 	switch w := r.witness; {
 	case r.firing != nil && r.firing.selfFixed:
 		self = r.firing.self

@@ -103,7 +103,7 @@ func (s *Session) Misreads() bool {
 
 // openCause is what may have led to the delete of an object that no run has wanted since the start.
 func (s *Session) openCause(o owned) brake.Cause {
-	record := s.config.Ledger.Record()
+	record := s.config.State.Record()
 	if inherited := s.config.Keeper.Inherited(); inherited != brake.Meant {
 		return inherited
 	}

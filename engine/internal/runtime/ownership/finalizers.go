@@ -93,7 +93,7 @@ func (s *Session) holdSubject(ctx context.Context) error {
 		return nil
 	}
 	if s.Finalizes(s.run.Subject) {
-		// The ledger may have been lost since it was added.
+		// The state may have been lost since it was added.
 		return s.recordFinalizer(ctx, s.run.Subject.Finalizers())
 	}
 	return s.writeFinalizers(ctx, append(s.run.Subject.Finalizers(), s.finalizer))
@@ -109,10 +109,10 @@ func (s *Session) ReleaseFinalizers(ctx context.Context) error {
 
 // recordFinalizer makes sure that a restart will look for the engine's finalizer, if it is among these.
 func (s *Session) recordFinalizer(ctx context.Context, finalizers []string) error {
-	if !slices.Contains(finalizers, s.finalizer) || slices.Contains(s.config.Ledger.Record().Finalizers, s.finalizer) {
+	if !slices.Contains(finalizers, s.finalizer) || slices.Contains(s.config.State.Record().Finalizers, s.finalizer) {
 		return nil
 	}
-	return s.config.Ledger.Update(ctx, func(r *statesecret.Record) { statesecret.Add(&r.Finalizers, s.finalizer) })
+	return s.config.State.Update(ctx, func(r *statesecret.Record) { statesecret.Add(&r.Finalizers, s.finalizer) })
 }
 
 func (s *Session) writeFinalizers(ctx context.Context, finalizers []string) error {

@@ -7,10 +7,10 @@ import (
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
-// Enter implements plugin.Door.
+// Enter implements plugin.Session.
 func (s *Session) Enter(firing *plugin.Firing) { s.firing = firing }
 
-// Writes implements plugin.Door.
+// Writes implements plugin.Session.
 func (s *Session) Writes() int {
 	writes := s.writes
 	for _, far := range s.far {
@@ -19,7 +19,7 @@ func (s *Session) Writes() int {
 	return writes
 }
 
-// Owed implements plugin.Door.
+// Owed implements plugin.Session.
 func (s *Session) Owed() []plugin.StatusChange { return s.owed }
 
 // Owe takes up the status changes of an earlier run that did not get to write them.

@@ -122,10 +122,10 @@ type runReads struct {
 	patchedSelf, setStatus bool
 }
 
-// At implements plugin.Door.
+// At implements plugin.Session.
 func (s *Session) At(reading plugin.Reading) { s.read.reading = reading }
 
-// Heard implements plugin.Door.
+// Heard implements plugin.Session.
 func (s *Session) Heard(request string, output any) {
 	reading := s.read.reading
 	if !reading.Used {

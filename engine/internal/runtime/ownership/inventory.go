@@ -77,14 +77,14 @@ func (i *inventory) follow(kind statesecret.Kind, toApply bool) *cache.Feed {
 // record makes sure that a restart will look for objects of this kind. If there are some already, as found or
 // its watch says, then the state was lost, and with it the knowledge of any edit since they were applied.
 func (i *inventory) record(ctx context.Context, kind statesecret.Kind, found bool) error {
-	if i.config.Ledger.Sure() && slices.Contains(i.config.Ledger.Record().Kinds, kind) {
+	if i.config.State.Sure() && slices.Contains(i.config.State.Record().Kinds, kind) {
 		return nil
 	}
 	groupKind := kind.GroupVersionKind().GroupKind()
 	i.indexing.Lock()
 	found = found || i.census[groupKind] > 0
 	i.indexing.Unlock()
-	return i.config.Ledger.Update(ctx, func(r *statesecret.Record) {
+	return i.config.State.Update(ctx, func(r *statesecret.Record) {
 		if found && !r.Owns(groupKind) {
 			r.Brake.Doubt(i.config.Shards)
 		}
@@ -94,7 +94,7 @@ func (i *inventory) record(ctx context.Context, kind statesecret.Kind, found boo
 
 // recordRestored is record for a kind that may have no objects left, and need not even be served.
 func (i *inventory) recordRestored(ctx context.Context, kind statesecret.Kind) error {
-	if slices.Contains(i.config.Ledger.Record().Kinds, kind) {
+	if slices.Contains(i.config.State.Record().Kinds, kind) {
 		return nil
 	}
 	if _, err := i.config.Cache.Client().Resolve(ctx, kind.GroupVersionKind()); kube.IsNotServed(err) {
@@ -108,7 +108,7 @@ func (i *inventory) recordRestored(ctx context.Context, kind statesecret.Kind) e
 // would hold up every subject that leaves.
 func (i *inventory) forgetKindsOf(ctx context.Context, crd *kube.Object) error {
 	defined := schema.GroupKind{Group: value.String(crd.Content(), "spec", "group"), Kind: value.String(crd.Content(), "spec", "names", "kind")}
-	return i.config.Ledger.Update(kube.Bookkeeping(ctx), func(r *statesecret.Record) {
+	return i.config.State.Update(kube.Bookkeeping(ctx), func(r *statesecret.Record) {
 		r.Kinds = slices.DeleteFunc(r.Kinds, func(kind statesecret.Kind) bool { return kind.GroupVersionKind().GroupKind() == defined })
 	})
 }
@@ -214,7 +214,7 @@ func spareNone(*kube.Object) bool { return false }
 
 // check returns nil if every recorded kind is being watched. If not, reader is woken when that changes.
 func (i *inventory) check(reader *cache.Reader) error {
-	kinds := i.config.Ledger.Record().Kinds
+	kinds := i.config.State.Record().Kinds
 	// Any version of a kind shows all of its objects.
 	versionless := func(kind statesecret.Kind) kube.Key {
 		return kube.Key{Group: kind.GroupVersionKind().Group, Kind: kind.Kind, Namespace: kind.Namespace}
@@ -248,14 +248,14 @@ func (w *Workflow) Loaded(reader *cache.Reader) error { return w.inventory.check
 // so that removing their CRDs later holds up no deletion. Call it only when Loaded.
 func (w *Workflow) ForgetUnusedKinds(ctx context.Context) error {
 	i := &w.inventory
-	// No apply may pass its check of the ledger between the decision and the write.
+	// No apply may pass its check of the state between the decision and the write.
 	i.following.Lock()
 	defer i.following.Unlock()
 	inUse := map[kube.Key]bool{}
 	for kind := range w.Census() {
 		inUse[kube.Key{Group: kind.Group, Kind: kind.Kind}] = true
 	}
-	return i.config.Ledger.Update(ctx, func(r *statesecret.Record) {
+	return i.config.State.Update(ctx, func(r *statesecret.Record) {
 		r.Kinds = slices.DeleteFunc(r.Kinds, func(kind statesecret.Kind) bool {
 			return !i.applied[kind] && !inUse[kube.Key{Group: kind.GroupVersionKind().Group, Kind: kind.Kind}]
 		})

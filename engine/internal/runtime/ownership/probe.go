@@ -22,7 +22,7 @@ const probeAnnotation = "flowd.dev/orphan-probe"
 func (s *Session) probeKey() kube.Key {
 	subject := s.run.Key
 	sum := sha256.Sum256([]byte(subject.Group + "/" + subject.String()))
-	return kube.Leases.Key(cmp.Or(subject.Namespace, s.config.Ledger.Key().Namespace), fmt.Sprintf("flowd-probe.%s.%x", s.config.ID.LabelValue(), sum[:10]))
+	return kube.Leases.Key(cmp.Or(subject.Namespace, s.config.State.Key().Namespace), fmt.Sprintf("flowd-probe.%s.%x", s.config.ID.LabelValue(), sum[:10]))
 }
 
 // mayProbe asks once for each namespace.

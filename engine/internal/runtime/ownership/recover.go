@@ -14,14 +14,14 @@ import (
 	"flowd.dev/flowd/engine/internal/kube/compare"
 )
 
-// RecoverKinds finds again which kinds the workflow owns objects of, if the subject shows that the ledger was lost.
-// The engine's finalizer shows that when it is not recorded, and any of the workflow's when it predates the ledger.
-func (s *Session) RecoverKinds(ctx context.Context, predatesLedger bool) error {
+// RecoverKinds finds again which kinds the workflow owns objects of, if the subject shows that the state was lost.
+// The engine's finalizer shows that when it is not recorded, and any of the workflow's when it predates the state.
+func (s *Session) RecoverKinds(ctx context.Context, predatesState bool) error {
 	if !s.Finalizes(s.run.Subject) {
 		return nil
 	}
 	held := s.run.Subject.Finalizers()
-	if !predatesLedger && (!slices.Contains(held, s.finalizer) || slices.Contains(s.config.Ledger.Record().Finalizers, s.finalizer)) {
+	if !predatesState && (!slices.Contains(held, s.finalizer) || slices.Contains(s.config.State.Record().Finalizers, s.finalizer)) {
 		return nil
 	}
 	s.recovering.Lock()

@@ -16,8 +16,8 @@ import (
 
 const kubeconfigMissing = "KubeconfigMissing"
 
-// In implements plugin.Door. The Secret is a tracked read, so the run wakes when it comes or changes.
-func (s *Session) In(ctx context.Context, remote plugin.Remote) (plugin.Door, error) {
+// In implements plugin.Session. The Secret is a tracked read, so the run wakes when it comes or changes.
+func (s *Session) In(ctx context.Context, remote plugin.Remote) (plugin.Session, error) {
 	far, err := s.farSession(ctx, remote)
 	if err != nil {
 		return nil, err

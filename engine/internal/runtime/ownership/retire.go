@@ -20,8 +20,8 @@ import (
 type Retirement struct {
 	ID     mark.Workflow
 	Client *kube.Client
-	Ledger *statesecret.Ledger
-	// Subjects and Finalizers add to those in the ledger, in case that was lost.
+	State  *statesecret.State
+	// Subjects and Finalizers add to those in the state, in case that was lost.
 	Subjects   []statesecret.Kind
 	Finalizers []string
 	// Mine, if set, picks the subjects.
@@ -36,7 +36,7 @@ type Retirement struct {
 // Free releases the objects before the finalizers. The other way round, a subject could go in between,
 // and a later start of the workflow would take its objects for leaks.
 func (r Retirement) Free(ctx context.Context) error {
-	record := r.Ledger.Record()
+	record := r.State.Record()
 	for _, kind := range record.Kinds {
 		if err := r.tolerate(r.inKind(ctx, kind, r.releaseObjects)); err != nil {
 			return err
@@ -49,14 +49,14 @@ func (r Retirement) Free(ctx context.Context) error {
 // Abandon removes the engine's finalizer and touches nothing else, so it may be done as flowd itself.
 // The namespace, if given, narrows where it looks.
 func (r Retirement) Abandon(ctx context.Context, namespace string) error {
-	if r.Finalizers = nil; !slices.Contains(r.Ledger.Record().Finalizers, r.ID.Finalizer()) {
+	if r.Finalizers = nil; !slices.Contains(r.State.Record().Finalizers, r.ID.Finalizer()) {
 		return nil
 	}
 	return r.freeSubjects(ctx, namespace)
 }
 
 func (r Retirement) freeSubjects(ctx context.Context, namespace string) error {
-	record := r.Ledger.Record()
+	record := r.State.Record()
 	statesecret.Add(&r.Finalizers, r.ID.Finalizer())
 	for _, trigger := range slices.Concat(record.Triggers, record.Retired) {
 		statesecret.Add(&r.Subjects, trigger.Kind)

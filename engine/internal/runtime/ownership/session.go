@@ -131,7 +131,7 @@ type Session struct {
 	remote  plugin.Remote
 }
 
-var _ plugin.Door = (*Session)(nil)
+var _ plugin.Session = (*Session)(nil)
 
 // Begin starts a run. The caller ends it with End.
 func (w *Workflow) Begin(run Run) *Session {

@@ -28,11 +28,11 @@ type Config struct {
 	Resource string
 	// Cache is that of the workflow's identity. Own is flowd's, and nothing from it reaches a step.
 	Cache, Own *cache.Cache
-	Ledger     *statesecret.Ledger
+	State      *statesecret.State
 	Keeper     *hold.Keeper
 	Log        *slog.Logger
 	Now        func() time.Time
-	// Shards is how many share the ledger.
+	// Shards is how many share the state.
 	Shards int
 	// Preview means that nothing is really written, so that nothing goes and nothing needs guarding.
 	Preview bool
@@ -88,7 +88,7 @@ func (w *Workflow) Close() { w.inventory.close() }
 
 // OwnsFinalizer reports whether a finalizer is the workflow's to release.
 func (w *Workflow) OwnsFinalizer(name string) bool {
-	return name == w.finalizer || slices.Contains(w.config.Ledger.Record().Finalizers, name)
+	return name == w.finalizer || slices.Contains(w.config.State.Record().Finalizers, name)
 }
 
 // Finalizes reports whether an object, which may be nil, holds a finalizer of the workflow's.

@@ -59,15 +59,15 @@ func (m *member) publish(d definition, forced bool) error {
 		m.reader.Close()
 		return nil
 	}
-	front := d.object
-	if front == nil {
+	statusObject := d.object
+	if statusObject == nil {
 		// Without the right to watch it, a file has no status.
-		front, _ = m.reader.Get(kube.Secrets, statesecret.FrontKey(m.options.StateNamespace, m.id, false))
+		statusObject, _ = m.reader.Get(kube.Secrets, statesecret.StatusObjectKey(m.options.StateNamespace, m.id, false))
 		m.reader.Commit()
 	}
 	var current workflowstatus.Status
-	if front != nil {
-		current = workflowstatus.On(front)
+	if statusObject != nil {
+		current = workflowstatus.On(statusObject)
 	}
 	var tally workflowstatus.Tally
 	ready, news, held := true, false, 0
@@ -83,10 +83,10 @@ func (m *member) publish(d definition, forced bool) error {
 		}
 	}
 	m.metrics.SetStanding(ready, tally.Subjects, held)
-	if front == nil || !news {
+	if statusObject == nil || !news {
 		return nil
 	}
-	return m.write(current, front)
+	return m.write(current, statusObject)
 }
 
 func (m *member) report(s *shift, d definition) (report workflowstatus.Report, complete bool) {
@@ -101,8 +101,8 @@ func (m *member) report(s *shift, d definition) (report workflowstatus.Report, c
 	return report, complete || s.running == nil && report.Problem != workflowstatus.Problem{}
 }
 
-func (m *member) write(next workflowstatus.Status, front *kube.Object) error {
-	patch, needed := next.Patch(front)
+func (m *member) write(next workflowstatus.Status, statusObject *kube.Object) error {
+	patch, needed := next.Patch(statusObject)
 	if !needed {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (m *member) write(next workflowstatus.Status, front *kube.Object) error {
 	switch {
 	case kube.IsGone(err, patch.Resource, patch.Key):
 	case err != nil:
-		return fmt.Errorf("write the status on %s: %w", front.Key, err)
+		return fmt.Errorf("write the status on %s: %w", statusObject.Key, err)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

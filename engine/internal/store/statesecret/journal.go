@@ -14,9 +14,9 @@ import (
 
 // A Journal is one subject's progress during one turn of a worker. What is not saved by then is lost, as in a crash.
 type Journal struct {
-	shelf    *Shelf
-	key      kube.Key
-	progress progress.Progress
+	progressStore *ProgressStore
+	key           kube.Key
+	progress      progress.Progress
 	// saved is the JSON that the Secret holds.
 	saved []byte
 	dirty bool
@@ -25,8 +25,8 @@ type Journal struct {
 }
 
 // Open decodes a subject's progress. Progress that is damaged, or from a later release, is an error.
-func (s *Shelf) Open(ctx context.Context, subject kube.Key) (*Journal, error) {
-	j := &Journal{shelf: s, key: s.Key(subject)}
+func (s *ProgressStore) Open(ctx context.Context, subject kube.Key) (*Journal, error) {
+	j := &Journal{progressStore: s, key: s.Key(subject)}
 	if held := s.get(j.key.Name); held.err != nil || held.unsure {
 		if err := s.refresh(ctx, j.key); err != nil {
 			return nil, err
@@ -51,19 +51,19 @@ func (j *Journal) Progress() *progress.Progress { return &j.progress }
 
 // Restored returns the UID of the Secret if that came from a backup, and no subject has claimed it.
 func (j *Journal) Restored() (uid string, restored bool) {
-	held := j.shelf.get(j.key.Name)
+	held := j.progressStore.get(j.key.Name)
 	return held.uid, held.restored
 }
 
 // Claim says that the progress is that of a subject which is here.
 func (j *Journal) Claim(ctx context.Context) error {
-	held := j.shelf.get(j.key.Name)
+	held := j.progressStore.get(j.key.Name)
 	if !held.restored {
 		return nil
 	}
 	held.restored = false
-	j.shelf.put(j.key.Name, held)
-	return j.shelf.ledger.Update(ctx, func(r *Record) { r.Progress = true })
+	j.progressStore.put(j.key.Name, held)
+	return j.progressStore.state.Update(ctx, func(r *Record) { r.Progress = true })
 }
 
 // Touch says that a change must be stored before the next effect.
@@ -84,7 +84,7 @@ func (j *Journal) Size() (stored, expanded int) {
 }
 
 // StoredSize is Size as of the last save.
-func (j *Journal) StoredSize() int { return len(j.shelf.get(j.key.Name).content.data) }
+func (j *Journal) StoredSize() int { return len(j.progressStore.get(j.key.Name).content.data) }
 
 func (j *Journal) encode() []byte {
 	if j.progress.Empty() {
@@ -109,7 +109,7 @@ func (j *Journal) Save(ctx context.Context) error {
 	j.dirty = true
 	err := j.write(ctx, text)
 	if kube.IsStale(err) {
-		if j.lost = j.shelf.refresh(ctx, j.key); j.lost == nil {
+		if j.lost = j.progressStore.refresh(ctx, j.key); j.lost == nil {
 			j.lost = outcome.Stale(err)
 		}
 		return j.lost
@@ -121,14 +121,14 @@ func (j *Journal) Save(ctx context.Context) error {
 }
 
 func (j *Journal) remove(ctx context.Context) (err error) {
-	if j.shelf.get(j.key.Name).unsure {
-		err = j.shelf.refresh(ctx, j.key)
+	if j.progressStore.get(j.key.Name).unsure {
+		err = j.progressStore.refresh(ctx, j.key)
 	}
-	if held := j.shelf.get(j.key.Name); err == nil && held.uid != "" {
-		_, err = j.shelf.ledger.client.Delete(ctx, kube.Secrets, &kube.Object{Key: j.key, UID: held.uid, Version: held.resourceVersion})
+	if held := j.progressStore.get(j.key.Name); err == nil && held.uid != "" {
+		_, err = j.progressStore.state.client.Delete(ctx, kube.Secrets, &kube.Object{Key: j.key, UID: held.uid, Version: held.resourceVersion})
 	}
 	if err == nil {
-		j.shelf.put(j.key.Name, shelved{})
+		j.progressStore.put(j.key.Name, shelved{})
 	}
 	return err
 }
@@ -137,27 +137,27 @@ func (j *Journal) write(ctx context.Context, text []byte) error {
 	if text == nil {
 		return j.remove(ctx)
 	}
-	ledger, held := j.shelf.ledger, j.shelf.get(j.key.Name)
+	state, held := j.progressStore.state, j.progressStore.get(j.key.Name)
 	if len(text) > expandedLimit {
 		return fmt.Errorf("state %s would be over %d MiB before compression, and could not be read back", j.key, expandedLimit>>20)
 	}
-	if !ledger.Record().Progress {
-		if err := ledger.Update(ctx, func(r *Record) { r.Progress = true }); err != nil {
+	if !state.Record().Progress {
+		if err := state.Update(ctx, func(r *Record) { r.Progress = true }); err != nil {
 			return err
 		}
 	}
 	subject, _ := json.Marshal(j.progress.Subject) // Plain fields always marshal.
 	metadata := map[string]any{
-		"labels":      map[string]any{progressLabel: ledger.workflow.LabelValue()},
-		"annotations": map[string]any{workflowAnnotation: ledger.workflow.String(), subjectAnnotation: string(subject)},
+		"labels":      map[string]any{progressLabel: state.workflow.LabelValue()},
+		"annotations": map[string]any{workflowAnnotation: state.workflow.String(), subjectAnnotation: string(subject)},
 	}
 	content := pack(text)
-	written, err := store(ctx, ledger.client, j.key, held.version, metadata, content)
+	written, err := store(ctx, state.client, j.key, held.version, metadata, content)
 	if err == nil {
-		j.shelf.put(j.key.Name, shelved{version: written, content: content})
+		j.progressStore.put(j.key.Name, shelved{version: written, content: content})
 	} else if kube.MayHaveLanded(err) {
 		held.unsure = true
-		j.shelf.put(j.key.Name, held)
+		j.progressStore.put(j.key.Name, held)
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
-// requestPrefix starts the annotations, on a workflow's front, by which `flowd trigger` and flowd talk.
+// requestPrefix starts the annotations, on a workflow's status object, by which `flowd trigger` and flowd talk.
 const requestPrefix = "trigger.flowd.dev/"
 
 // A Request asks for ticks now.
@@ -34,12 +34,12 @@ func (r Request) Means(subject kube.Key) bool {
 	return r.Subject == "" || r.Subject == subject.Name || r.Subject == subject.Namespace+"/"+subject.Name
 }
 
-// RequestsOn returns those on a front, which may be nil, by name.
-func RequestsOn(front *kube.Object) map[string]Request {
-	if front == nil {
+// RequestsOn returns those on a status object, which may be nil, by name.
+func RequestsOn(statusObject *kube.Object) map[string]Request {
+	if statusObject == nil {
 		return nil
 	}
-	found, _ := value.Field(front.Content(), "metadata", "annotations")
+	found, _ := value.Field(statusObject.Content(), "metadata", "annotations")
 	annotations, _ := found.(map[string]any)
 	requests := map[string]Request{}
 	for key, text := range annotations {
@@ -51,8 +51,8 @@ func RequestsOn(front *kube.Object) map[string]Request {
 	return requests
 }
 
-// RequestPatch sets a request on a front, or with nil removes it. The front's version is optional.
-func RequestPatch(front kube.Key, version, name string, request *Request) kube.Patch {
+// RequestPatch sets a request on a status object, or with nil removes it. The status object's version is optional.
+func RequestPatch(statusObject kube.Key, version, name string, request *Request) kube.Patch {
 	var text any
 	if request != nil {
 		encoded, _ := json.Marshal(request) // Plain fields always marshal.
@@ -62,5 +62,5 @@ func RequestPatch(front kube.Key, version, name string, request *Request) kube.P
 	if version != "" {
 		metadata["resourceVersion"] = version
 	}
-	return kube.Patch{Resource: FrontResource(front), Key: front, Manager: kube.ManagerPrefix + "trigger", Body: map[string]any{"metadata": metadata}}
+	return kube.Patch{Resource: StatusObjectResource(statusObject), Key: statusObject, Manager: kube.ManagerPrefix + "trigger", Body: map[string]any{"metadata": metadata}}
 }

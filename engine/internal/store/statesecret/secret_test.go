@@ -19,7 +19,7 @@ const storedRecord = `{"digest":"d1","kinds":[{"apiVersion":"apps/v1","kind":"De
 func secretWith(secretType, format, content string) *kube.Object {
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	secret := kube.NewObject(map[string]any{"type": secretType, "data": map[string]any{"format": encode(format), "state": encode(content)}})
-	secret.Key = NewLedger(nil, "flowd", mark.Workflow{Namespace: "team", Name: "app"}).Key()
+	secret.Key = NewState(nil, "flowd", mark.Workflow{Namespace: "team", Name: "app"}).Key()
 	return secret
 }
 

@@ -14,28 +14,28 @@ func (w *world) id(workflow string) mark.Workflow {
 	return mark.Workflow{Namespace: w.name, Name: workflow}
 }
 
-func (w *world) front(workflow string) kube.Key {
-	return statesecret.FrontKey(w.name, w.id(workflow), false)
+func (w *world) statusObject(workflow string) kube.Key {
+	return statesecret.StatusObjectKey(w.name, w.id(workflow), false)
 }
 
 func (w *world) recordOf(workflow string) *statesecret.Record {
-	record, err := statesecret.RecordOn(w.get(kube.Secrets, w.front(workflow)))
+	record, err := statesecret.RecordOn(w.get(kube.Secrets, w.statusObject(workflow)))
 	w.check(err)
 	return record
 }
 
 // held is what a workflow's status shows.
 func (w *world) held(workflow string) []workflowstatus.Held {
-	front := w.get(kube.Secrets, w.front(workflow))
-	if front == nil {
+	statusObject := w.get(kube.Secrets, w.statusObject(workflow))
+	if statusObject == nil {
 		return nil
 	}
-	return workflowstatus.On(front).Held
+	return workflowstatus.On(statusObject).Held
 }
 
 func (w *world) approve(workflow string, holds []workflowstatus.Held) {
 	w.note("approve %v", holds)
-	w.check(controller.Approve(w.t.Context(), w.user, w.front(workflow), holds))
+	w.check(controller.Approve(w.t.Context(), w.user, w.statusObject(workflow), holds))
 }
 
 // namesIn leaves out the remark that may follow a name.

@@ -38,7 +38,7 @@ func TestKindThatLoadsDuringAPruneKeepsItsPlaceInTheOrder(t *testing.T) {
 	client, err := kube.NewClient(config)
 	w.check(err)
 	id, log := mark.Workflow{Namespace: w.name, Name: "parts"}, slog.New(slog.DiscardHandler)
-	objects, ledger := cache.New(client, log), statesecret.NewLedger(client, w.name, id)
+	objects, state := cache.New(client, log), statesecret.NewState(client, w.name, id)
 	reader := objects.NewReader(func() {})
 	t.Cleanup(reader.Close)
 
@@ -47,7 +47,7 @@ func TestKindThatLoadsDuringAPruneKeepsItsPlaceInTheOrder(t *testing.T) {
 			Bounds: brake.Bounds{Off: true}, Owned: func() (map[schema.GroupKind]int, bool) { return nil, true }, Attend: func() {}, Changed: func() {},
 		})
 		workflow := ownership.Open(ownership.Config{
-			ID: id, Cache: objects, Own: objects, Ledger: ledger, Keeper: keeper, Log: log, Now: time.Now,
+			ID: id, Cache: objects, Own: objects, State: state, Keeper: keeper, Log: log, Now: time.Now,
 			OwnedChanged: func(mark.Subject, bool) {}, HealthChanged: func() {},
 		})
 		t.Cleanup(workflow.Close)

@@ -133,20 +133,20 @@ func TestKindThatWasForgottenUnseenIsRecordedAgain(t *testing.T) {
 	client, err := kube.NewClient(config)
 	w.check(err)
 	id, kind := mark.Workflow{Namespace: w.name, Name: "parts"}, statesecret.Kind{APIVersion: "v1", Kind: "ConfigMap"}
-	ledger := statesecret.NewLedger(client, w.name, id)
+	state := statesecret.NewState(client, w.name, id)
 	record := func(r *statesecret.Record) { statesecret.Add(&r.Kinds, kind) }
-	w.check(ledger.Update(t.Context(), record))
+	w.check(state.Update(t.Context(), record))
 
 	w.faults.Set(fault.Rates{fault.LostReply: 1})
-	if err := ledger.Update(t.Context(), func(r *statesecret.Record) { r.Kinds = nil }); err == nil || ledger.Sure() {
-		t.Fatalf("after a lost reply the error is %v, and the ledger is sure: %v", err, ledger.Sure())
+	if err := state.Update(t.Context(), func(r *statesecret.Record) { r.Kinds = nil }); err == nil || state.Sure() {
+		t.Fatalf("after a lost reply the error is %v, and the state is sure: %v", err, state.Sure())
 	}
 	w.faults.Set(nil)
-	w.check(ledger.Update(t.Context(), record))
+	w.check(state.Update(t.Context(), record))
 
-	restarted := statesecret.NewLedger(w.user, w.name, id)
+	restarted := statesecret.NewState(w.user, w.name, id)
 	w.check(restarted.Load(t.Context()))
-	if kinds := restarted.Record().Kinds; len(kinds) != 1 || !ledger.Sure() {
-		t.Errorf("the stored kinds are %v, and the ledger is sure: %v", kinds, ledger.Sure())
+	if kinds := restarted.Record().Kinds; len(kinds) != 1 || !state.Sure() {
+		t.Errorf("the stored kinds are %v, and the state is sure: %v", kinds, state.Sure())
 	}
 }

@@ -47,7 +47,7 @@ func (w *world) restore() {
 		if i == startAt {
 			w.note("start flowd")
 			w.flowd.start()
-			w.await("flowd to start", func() bool { return w.get(kube.Secrets, w.front("vault")) != nil })
+			w.await("flowd to start", func() bool { return w.get(kube.Secrets, w.statusObject("vault")) != nil })
 		}
 		if w.bringBack(o); i >= startAt {
 			w.pauseFor(dice.Int64N(12))

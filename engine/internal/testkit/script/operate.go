@@ -74,10 +74,10 @@ func (c call) approve() error {
 	if len(programs) > 1 {
 		return fmt.Errorf("%s holds %d workflows; give the name of one, such as %s", c.args[0], len(programs), programs[0].Name)
 	}
-	var front *kube.Object
+	var statusObject *kube.Object
 	// The count may be waiting out a back-off.
 	err = c.eventually(func() (err error) {
-		if front, err = statesecret.FindFront(c.ctx, c.client, stateNamespace, mark.WorkflowOf(programs[0])); err == nil && len(workflowstatus.On(front).Held) == 0 {
+		if statusObject, err = statesecret.FindStatusObject(c.ctx, c.client, stateNamespace, mark.WorkflowOf(programs[0])); err == nil && len(workflowstatus.On(statusObject).Held) == 0 {
 			err = cmp.Or(c.settle(), fmt.Errorf("workflow %s holds nothing", mark.WorkflowOf(programs[0])))
 		}
 		return err
@@ -85,9 +85,9 @@ func (c call) approve() error {
 	if err != nil {
 		return err
 	}
-	holds := workflowstatus.On(front).Held
+	holds := workflowstatus.On(statusObject).Held
 	inspect.PrintHeld(c.ts.Stdout(), holds, c.clock.Now())
-	if err := controller.Approve(c.ctx, c.client, front.Key, holds); err != nil {
+	if err := controller.Approve(c.ctx, c.client, statusObject.Key, holds); err != nil {
 		return err
 	}
 	fmt.Fprintf(c.ts.Stdout(), "approved %d\n", workflowstatus.Total(holds))

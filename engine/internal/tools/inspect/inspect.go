@@ -61,13 +61,13 @@ type Inspector struct {
 
 // All gives the resources of a namespace, or with "" of all, and the files whose state is in the state namespace.
 func (i Inspector) All(ctx context.Context, namespace string) ([]Workflow, error) {
-	files, filesErr := statesecret.FileFronts(ctx, i.Client, i.StateNamespace)
+	files, filesErr := statesecret.FileStatusObjects(ctx, i.Client, i.StateNamespace)
 	resources, err := i.Client.List(ctx, kube.Workflows, namespace, metav1.ListOptions{})
-	fronts := map[mark.Workflow]*kube.Object{}
+	statusObjects := map[mark.Workflow]*kube.Object{}
 	switch {
 	case err == nil:
 		for _, o := range resources.Objects {
-			fronts[mark.Workflow{Namespace: o.Key.Namespace, Name: o.Key.Name}] = o
+			statusObjects[mark.Workflow{Namespace: o.Key.Namespace, Name: o.Key.Name}] = o
 		}
 		// Only whoever runs flowd reads its state.
 		if filesErr != nil && !apierrors.IsForbidden(filesErr) {
@@ -78,29 +78,29 @@ func (i Inspector) All(ctx context.Context, namespace string) ([]Workflow, error
 	case !kube.IsNotServed(err):
 		i.Warn(err)
 	}
-	maps.Copy(fronts, files)
+	maps.Copy(statusObjects, files)
 	found := []Workflow{}
-	for _, id := range slices.SortedFunc(maps.Keys(fronts), func(a, b mark.Workflow) int { return cmp.Compare(a.String(), b.String()) }) {
-		found = append(found, i.describe(ctx, id, fronts[id]))
+	for _, id := range slices.SortedFunc(maps.Keys(statusObjects), func(a, b mark.Workflow) int { return cmp.Compare(a.String(), b.String()) }) {
+		found = append(found, i.describe(ctx, id, statusObjects[id]))
 	}
 	return found, nil
 }
 
 // One gives a workflow with all its subjects, or with those that NAME or NAMESPACE/NAME means.
 func (i Inspector) One(ctx context.Context, id mark.Workflow, subject string) (Workflow, error) {
-	front, err := statesecret.FindFront(ctx, i.Client, i.StateNamespace, id)
+	statusObject, err := statesecret.FindStatusObject(ctx, i.Client, i.StateNamespace, id)
 	if err != nil {
 		return Workflow{}, err
 	}
-	w := i.describe(ctx, id, front)
+	w := i.describe(ctx, id, statusObject)
 	if w.Runs = slices.DeleteFunc(w.Runs, func(s Subject) bool { return !(statesecret.Request{Subject: subject}).Means(s.Key) }); subject != "" && len(w.Runs) == 0 {
 		return w, fmt.Errorf("workflow %s has no subject %s", id, subject)
 	}
 	return w, nil
 }
 
-func (i Inspector) describe(ctx context.Context, id mark.Workflow, front *kube.Object) Workflow {
-	stored := workflowstatus.On(front)
+func (i Inspector) describe(ctx context.Context, id mark.Workflow, statusObject *kube.Object) Workflow {
+	stored := workflowstatus.On(statusObject)
 	w := Workflow{
 		Namespace: id.Namespace, Name: id.Name, From: "resource", Tally: stored.Tally, Runs: []Subject{},
 		Ready: metav1.ConditionUnknown, Reason: "NotReported", Message: "no flowd has reported on it yet",
@@ -108,8 +108,8 @@ func (i Inspector) describe(ctx context.Context, id mark.Workflow, front *kube.O
 	if ready := meta.FindStatusCondition(stored.Conditions, workflowstatus.ConditionType); ready != nil {
 		w.Ready, w.Reason, w.Message = ready.Status, ready.Reason, ready.Message
 	}
-	if statesecret.FrontResource(front.Key) == kube.Secrets {
-		record, _ := statesecret.RecordOn(front) // It was found by its record.
+	if statesecret.StatusObjectResource(statusObject.Key) == kube.Secrets {
+		record, _ := statesecret.RecordOn(statusObject) // It was found by its record.
 		w.From, stored.Watches, stored.Owns = "file", record.Triggers, record.Kinds
 		if record.Digest == "" {
 			w.Ready, w.Reason, w.Message, w.Tally = metav1.ConditionFalse, "Released", "it has been retired", workflowstatus.Tally{}

@@ -20,14 +20,14 @@ const (
 	pageSize          = 500
 )
 
-// A Shelf holds the progress of a workflow's subjects, a Secret each. It reads them once and is then their only
+// A ProgressStore holds the progress of a workflow's subjects, a Secret each. It reads them once and is then their only
 // writer, so an idle subject costs no request. It is safe for concurrent use, one goroutine to a subject.
-type Shelf struct {
-	ledger *Ledger
-	mine   func(kube.Key) bool
-	mu     sync.Mutex
-	held   map[string]shelved // by the Secret's name
-	found  bool
+type ProgressStore struct {
+	state *State
+	mine  func(kube.Key) bool
+	mu    sync.Mutex
+	held  map[string]shelved // by the Secret's name
+	found bool
 }
 
 // shelved is a Secret as last seen, kept small.
@@ -44,13 +44,13 @@ type shelved struct {
 
 func (s shelved) exists() bool { return s.uid != "" || s.content.data != nil || s.unsure }
 
-// NewShelf sends no request. It holds the subjects that mine picks or, with nil, all.
-func NewShelf(ledger *Ledger, mine func(kube.Key) bool) *Shelf {
-	return &Shelf{ledger: ledger, mine: mine, held: map[string]shelved{}}
+// NewProgressStore sends no request. It holds the subjects that mine picks or, with nil, all.
+func NewProgressStore(state *State, mine func(kube.Key) bool) *ProgressStore {
+	return &ProgressStore{state: state, mine: mine, held: map[string]shelved{}}
 }
 
 // Load reads all progress, and returns the subjects that have some.
-func (s *Shelf) Load(ctx context.Context) ([]mark.Subject, error) {
+func (s *ProgressStore) Load(ctx context.Context) ([]mark.Subject, error) {
 	s.mu.Lock()
 	clear(s.held)
 	s.found = false
@@ -58,7 +58,7 @@ func (s *Shelf) Load(ctx context.Context) ([]mark.Subject, error) {
 	var subjects []mark.Subject
 	options := metav1.ListOptions{LabelSelector: s.selector(), Limit: pageSize}
 	for more := true; more; more = options.Continue != "" {
-		page, err := s.ledger.client.List(ctx, kube.Secrets, s.ledger.key.Namespace, options)
+		page, err := s.state.client.List(ctx, kube.Secrets, s.state.key.Namespace, options)
 		if err != nil {
 			return nil, fmt.Errorf("read the progress of ticks: %w", err)
 		}
@@ -79,10 +79,10 @@ func (s *Shelf) Load(ctx context.Context) ([]mark.Subject, error) {
 }
 
 // Empty reports whether Load found no progress, of any shard.
-func (s *Shelf) Empty() bool { return !s.found }
+func (s *ProgressStore) Empty() bool { return !s.found }
 
-// InProgress loads the shelf, and returns the subjects that have a tick or once under way.
-func (s *Shelf) InProgress(ctx context.Context) (busy []kube.Key, err error) {
+// InProgress loads the progress store, and returns the subjects that have a tick or once under way.
+func (s *ProgressStore) InProgress(ctx context.Context) (busy []kube.Key, err error) {
 	subjects, err := s.Load(ctx)
 	for _, subject := range subjects {
 		if journal, err := s.Open(ctx, subject.Key()); err == nil && journal.Progress().InProgress() {
@@ -92,11 +92,11 @@ func (s *Shelf) InProgress(ctx context.Context) (busy []kube.Key, err error) {
 	return busy, err
 }
 
-// RemoveAll deletes the progress that Load found, and then the ledger. Nothing else may be using either.
-func (s *Shelf) RemoveAll(ctx context.Context) error {
+// RemoveAll deletes the progress that Load found, and then the state. Nothing else may be using either.
+func (s *ProgressStore) RemoveAll(ctx context.Context) error {
 	remove := func(name string, v version) error {
-		key := kube.Secrets.Key(s.ledger.key.Namespace, name)
-		_, err := s.ledger.client.Delete(ctx, kube.Secrets, &kube.Object{Key: key, UID: v.uid, Version: v.resourceVersion})
+		key := kube.Secrets.Key(s.state.key.Namespace, name)
+		_, err := s.state.client.Delete(ctx, kube.Secrets, &kube.Object{Key: key, UID: v.uid, Version: v.resourceVersion})
 		return err
 	}
 	for name, held := range s.held {
@@ -104,13 +104,15 @@ func (s *Shelf) RemoveAll(ctx context.Context) error {
 			return err
 		}
 	}
-	return remove(s.ledger.key.Name, s.ledger.version)
+	return remove(s.state.key.Name, s.state.version)
 }
 
 // Selection is the arguments by which kubectl finds the Secrets.
-func (s *Shelf) Selection() string { return "-n " + s.ledger.key.Namespace + " -l " + s.selector() }
+func (s *ProgressStore) Selection() string {
+	return "-n " + s.state.key.Namespace + " -l " + s.selector()
+}
 
-func (s *Shelf) selector() string { return progressLabel + "=" + s.ledger.workflow.LabelValue() }
+func (s *ProgressStore) selector() string { return progressLabel + "=" + s.state.workflow.LabelValue() }
 
 func shelve(secret *kube.Object) shelved {
 	content, err := contentOf(secret)
@@ -118,21 +120,21 @@ func shelve(secret *kube.Object) shelved {
 }
 
 // Key names the Secret of a subject's progress.
-func (s *Shelf) Key(subject kube.Key) kube.Key {
+func (s *ProgressStore) Key(subject kube.Key) kube.Key {
 	name, _ := json.Marshal(subject) // Plain fields always marshal.
 	sum := sha256.Sum256(name)
-	key := s.ledger.key
+	key := s.state.key
 	key.Name += fmt.Sprintf(".%x", sum[:10])
 	return key
 }
 
-func (s *Shelf) get(name string) shelved {
+func (s *ProgressStore) get(name string) shelved {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.held[name]
 }
 
-func (s *Shelf) put(name string, held shelved) {
+func (s *ProgressStore) put(name string, held shelved) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if held.exists() {
@@ -143,12 +145,12 @@ func (s *Shelf) put(name string, held shelved) {
 }
 
 // Look reads a subject's progress from the server, where a restore may have put it since Load.
-func (s *Shelf) Look(ctx context.Context, subject kube.Key) error {
+func (s *ProgressStore) Look(ctx context.Context, subject kube.Key) error {
 	return s.refresh(ctx, s.Key(subject))
 }
 
 // Has reports whether a subject may have progress, sound or not.
-func (s *Shelf) Has(subject kube.Key) bool {
+func (s *ProgressStore) Has(subject kube.Key) bool {
 	s.mu.Lock()
 	empty := len(s.held) == 0
 	s.mu.Unlock()
@@ -159,8 +161,8 @@ func (s *Shelf) Has(subject kube.Key) bool {
 }
 
 // refresh reads a Secret again. If a sound one has been deleted, what it held is kept, so that nothing runs twice.
-func (s *Shelf) refresh(ctx context.Context, key kube.Key) error {
-	secret, err := s.ledger.client.Get(ctx, kube.Secrets, key)
+func (s *ProgressStore) refresh(ctx context.Context, key kube.Key) error {
+	secret, err := s.state.client.Get(ctx, kube.Secrets, key)
 	switch held := s.get(key.Name); {
 	case err != nil:
 		return fmt.Errorf("read state %s: %w", key, err)

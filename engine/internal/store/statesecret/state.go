@@ -15,8 +15,8 @@ import (
 // swapAttempts bounds a race with other shards, and other writers of the same Secret.
 const swapAttempts = 8
 
-// A Ledger is one workflow's stored Record. It is safe for concurrent use.
-type Ledger struct {
+// A State is one workflow's stored Record. It is safe for concurrent use.
+type State struct {
 	client   *kube.Client
 	key      kube.Key
 	workflow mark.Workflow
@@ -28,31 +28,31 @@ type Ledger struct {
 	version version
 }
 
-// NewLedger sends no request. The Record is empty until Load.
-func NewLedger(client *kube.Client, namespace string, workflow mark.Workflow) *Ledger {
-	l := &Ledger{client: client, workflow: workflow, key: FrontKey(namespace, workflow, false)}
+// NewState sends no request. The Record is empty until Load.
+func NewState(client *kube.Client, namespace string, workflow mark.Workflow) *State {
+	l := &State{client: client, workflow: workflow, key: StatusObjectKey(namespace, workflow, false)}
 	l.record.Store(&Record{})
 	return l
 }
 
 // Load reads the Record from the state namespace. One that was never stored is empty.
-func (l *Ledger) Load(ctx context.Context) error {
+func (l *State) Load(ctx context.Context) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	return l.load(ctx)
 }
 
 // Key names the Secret.
-func (l *Ledger) Key() kube.Key { return l.key }
+func (l *State) Key() kube.Key { return l.key }
 
 // Record is shared: change it only through Update.
-func (l *Ledger) Record() *Record { return l.record.Load() }
+func (l *State) Record() *Record { return l.record.Load() }
 
 // Sure reports whether the Record is known to be what was last stored. An Update finds out.
-func (l *Ledger) Sure() bool { return !l.unsure.Load() }
+func (l *State) Sure() bool { return !l.unsure.Load() }
 
 // load keeps the Record in memory if the Secret has been deleted, so that the next write brings it back whole.
-func (l *Ledger) load(ctx context.Context) error {
+func (l *State) load(ctx context.Context) error {
 	secret, err := l.client.Get(ctx, kube.Secrets, l.key)
 	if err != nil {
 		return fmt.Errorf("read state %s: %w", l.key, err)
@@ -74,7 +74,7 @@ func (l *Ledger) load(ctx context.Context) error {
 }
 
 // Follow reads the Record again if a watch shows that another shard has written it.
-func (l *Ledger) Follow(ctx context.Context, watched *kube.Object) error {
+func (l *State) Follow(ctx context.Context, watched *kube.Object) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	if !kube.Newer(watched.Version, l.version.resourceVersion) {
@@ -101,7 +101,7 @@ func RecordOn(secret *kube.Object) (*Record, error) {
 
 // Update stores a change before anyone sees it, and writes nothing if it changes nothing.
 // It may call change more than once.
-func (l *Ledger) Update(ctx context.Context, change func(*Record)) error {
+func (l *State) Update(ctx context.Context, change func(*Record)) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	if !l.Sure() {
@@ -132,7 +132,7 @@ func (l *Ledger) Update(ctx context.Context, change func(*Record)) error {
 }
 
 // Restore stores the Record again if its Secret has been deleted.
-func (l *Ledger) Restore(ctx context.Context) error {
+func (l *State) Restore(ctx context.Context) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	if err := l.load(ctx); err != nil || l.version.uid != "" {
@@ -142,7 +142,7 @@ func (l *Ledger) Restore(ctx context.Context) error {
 	return l.write(ctx, content)
 }
 
-func (l *Ledger) write(ctx context.Context, content []byte) error {
+func (l *State) write(ctx context.Context, content []byte) error {
 	metadata := map[string]any{"annotations": map[string]any{workflowAnnotation: l.workflow.String()}}
 	written, err := store(ctx, l.client, l.key, l.version, metadata, pack(content))
 	if err == nil {
@@ -153,7 +153,7 @@ func (l *Ledger) write(ctx context.Context, content []byte) error {
 }
 
 // Stored reports whether the Secret exists.
-func (l *Ledger) Stored() bool {
+func (l *State) Stored() bool {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	return l.version.uid != ""

@@ -12,34 +12,34 @@ import (
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
-// A workflow's front is the object through which the command line and flowd talk: its Workflow resource or,
+// A workflow's status object is the object through which the command line and flowd talk: its Workflow resource or,
 // for a file, its state Secret.
 
-// FrontKey names a workflow's front.
-func FrontKey(stateNamespace string, id mark.Workflow, isResource bool) kube.Key {
+// StatusObjectKey names a workflow's status object.
+func StatusObjectKey(stateNamespace string, id mark.Workflow, isResource bool) kube.Key {
 	if isResource {
 		return kube.Workflows.Key(id.Namespace, id.Name)
 	}
 	return kube.Secrets.Key(stateNamespace, "flowd."+id.LabelValue())
 }
 
-// FrontResource is how a front is served.
-func FrontResource(front kube.Key) kube.Resource {
-	if front.Kind == kube.Secrets.Kind {
+// StatusObjectResource is how a status object is served.
+func StatusObjectResource(statusObject kube.Key) kube.Resource {
+	if statusObject.Kind == kube.Secrets.Kind {
 		return kube.Secrets
 	}
 	return kube.Workflows
 }
 
-// FindFront returns that of whichever ran last, the file or the resource. The user need not be allowed to read both.
-func FindFront(ctx context.Context, client *kube.Client, stateNamespace string, id mark.Workflow) (*kube.Object, error) {
-	secret, secretErr := client.Get(ctx, kube.Secrets, FrontKey(stateNamespace, id, false))
+// FindStatusObject returns that of whichever ran last, the file or the resource. The user need not be allowed to read both.
+func FindStatusObject(ctx context.Context, client *kube.Client, stateNamespace string, id mark.Workflow) (*kube.Object, error) {
+	secret, secretErr := client.Get(ctx, kube.Secrets, StatusObjectKey(stateNamespace, id, false))
 	if secret != nil {
 		if record, err := RecordOn(secret); err != nil || record.Resource == "" {
 			return secret, err
 		}
 	}
-	workflow, err := client.Get(ctx, kube.Workflows, FrontKey(stateNamespace, id, true))
+	workflow, err := client.Get(ctx, kube.Workflows, StatusObjectKey(stateNamespace, id, true))
 	switch {
 	case workflow != nil:
 		return workflow, nil
@@ -51,17 +51,17 @@ func FindFront(ctx context.Context, client *kube.Client, stateNamespace string, 
 	return nil, cmp.Or(err, secretErr, fmt.Errorf("workflow %s has no state in namespace %s, so it has not run there, and is no Workflow resource", id, stateNamespace))
 }
 
-// FileFronts returns those of the workflows that have been run from files with this state namespace, and not released.
-func FileFronts(ctx context.Context, client *kube.Client, stateNamespace string) (map[mark.Workflow]*kube.Object, error) {
+// FileStatusObjects returns those of the workflows that have been run from files with this state namespace, and not released.
+func FileStatusObjects(ctx context.Context, client *kube.Client, stateNamespace string) (map[mark.Workflow]*kube.Object, error) {
 	list, err := client.List(ctx, kube.Secrets, stateNamespace, metav1.ListOptions{FieldSelector: "type=" + SecretType, LabelSelector: "!" + progressLabel})
 	if err != nil {
 		return nil, err
 	}
-	fronts := map[mark.Workflow]*kube.Object{}
+	statusObjects := map[mark.Workflow]*kube.Object{}
 	for _, secret := range list.Objects {
 		if record, err := RecordOn(secret); err == nil && record.Resource == "" && record.Digest != "" {
-			fronts[mark.ParseWorkflow(secret.Annotation(workflowAnnotation))] = secret
+			statusObjects[mark.ParseWorkflow(secret.Annotation(workflowAnnotation))] = secret
 		}
 	}
-	return fronts, nil
+	return statusObjects, nil
 }
