@@ -1,4 +1,7 @@
-// Command image builds flowd's OCI image with Go alone: no daemon, and no base image.
+// Command image builds flowd's OCI image with Go alone: no daemon, and no base image. The image format and the push
+// are go-containerregistry's. ko, which is built on the same library, must pull a base image from a registry, and
+// cannot put the program at /flowd.
+//
 // It is a module of its own, so that flowd does not depend on a registry client.
 package main
 

@@ -1,4 +1,3 @@
-// Package kube sends requests to one API server as one identity. It keeps no objects and knows no workflow.
 package kube
 
 import (
@@ -36,7 +35,7 @@ type Client struct {
 	resources sync.Map // schema.GroupVersionKind to Resource
 }
 
-// NewClient sends no request.
+// NewClient makes a client, and sends no request yet.
 func NewClient(config *rest.Config) (*Client, error) {
 	given := rest.CopyConfig(config)
 	config = dynamic.ConfigFor(config)
@@ -82,5 +81,5 @@ func (c *Client) Ping(ctx context.Context) error {
 // Host is the server's address.
 func (c *Client) Host() string { return c.host }
 
-// Config is a copy of what the client was made from.
+// Config returns a copy of the configuration that the client was made from.
 func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }

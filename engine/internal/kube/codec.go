@@ -23,7 +23,8 @@ func ItemOf(o *Object) *Item {
 // DeepCopyObject implements runtime.Object.
 func (i *Item) DeepCopyObject() runtime.Object { return ItemOf(i.Object) }
 
-// itemCodecs have a watch's events read straight into Items. The dynamic client would go over each one's text eight times.
+// itemCodecs decode a watch's events straight into Items. The dynamic client's decoder would scan each event eight
+// times.
 type itemCodecs struct {
 	runtime.NegotiatedSerializer
 	json runtime.SerializerInfo
@@ -45,12 +46,13 @@ type itemSerializer struct{ runtime.Serializer }
 
 func (s itemSerializer) Decode(data []byte, kind *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	if event, ok := into.(*metav1.WatchEvent); ok {
-		// The framer has checked the text, and will reuse its memory.
+		// The framer has already checked the text. It will reuse this memory, so the object is copied.
 		event.Type = gjson.GetBytes(data, "type").Str
 		event.Object.Raw = []byte(gjson.GetBytes(data, "object").Raw)
 		return event, nil, nil
 	}
-	// Only the object of an event is decoded with no hint. It is a Status if the event is an error.
+	// client-go passes neither a kind nor a target only for the object inside an event. In an error event that object
+	// is a Status.
 	if kind == nil && into == nil {
 		o, err := parseObject(data)
 		if err != nil {

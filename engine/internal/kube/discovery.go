@@ -88,7 +88,7 @@ func (c *Client) Known(kind schema.GroupVersionKind) (Resource, bool) {
 	return resource, ok
 }
 
-// Resolve asks about the kind's own group only, so that a broken group elsewhere holds up nothing.
+// Resolve finds out how a kind is served. It asks only about the kind's own group, so a broken group cannot delay it.
 func (c *Client) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
 	if resource, ok := c.Known(kind); ok {
 		return resource, nil
@@ -96,7 +96,7 @@ func (c *Client) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Res
 	return c.ResolveAnew(ctx, kind)
 }
 
-// ResolveAnew asks even about a kind that is known, since an edit of its CRD may add or remove a subresource.
+// ResolveAnew is Resolve without the remembered answer, since an edit of a CRD may add or remove a subresource.
 func (c *Client) ResolveAnew(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
 	served, err := c.discover(context.WithValue(ctx, wantedKind{}, kind), kind.GroupVersion())
 	if err != nil && !apierrors.IsNotFound(err) {

@@ -19,7 +19,7 @@ func details(err error) metav1.StatusDetails {
 	return metav1.StatusDetails{}
 }
 
-// notFound returns what a 404 says is missing. An unserved path gives no name, or one that client-go made up.
+// notFound returns the resource and name that a 404 says are missing. Both are empty if the path itself is not served.
 func notFound(err error) (plural, name string) {
 	if !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
 		return "", ""
@@ -42,15 +42,8 @@ func IsNamespaceUnusable(err error) bool {
 
 // IsStale reports whether a write named a UID or version that the object no longer has.
 func IsStale(err error) bool {
-	if apierrors.IsConflict(err) {
-		return true
-	}
-	for _, cause := range details(err).Causes {
-		if cause.Field == "metadata.uid" {
-			return true
-		}
-	}
-	return false
+	namesUID := func(cause metav1.StatusCause) bool { return cause.Field == "metadata.uid" }
+	return apierrors.IsConflict(err) || slices.ContainsFunc(details(err).Causes, namesUID)
 }
 
 // MayHaveLanded reports whether a write that failed with this error may have been made all the same.
@@ -78,17 +71,17 @@ func IsSchemaError(err error) bool {
 	return strings.Contains(message, "failed to create typed patch object") || strings.Contains(message, "failed to convert new object")
 }
 
-var echoedPatch = regexp.MustCompile(`^.*? is invalid: patch: Invalid value: "(?:[^"\\]|\\.)*": `)
+var quotedPatch = regexp.MustCompile(`^.*? is invalid: patch: Invalid value: "(?:[^"\\]|\\.)*": `)
 
-// withoutEcho drops the patched object that the server quotes when it cannot decode it. The quote buries the cause,
-// and holds versions and times that would make each retry look like a new failure.
-func withoutEcho(err error) error {
+// withoutQuotedPatch shortens the error for a patch that the server cannot decode. The server quotes the whole object,
+// which buries the cause and holds versions and times that would make each retry look like a new failure.
+func withoutQuotedPatch(err error) error {
 	var refusal *apierrors.StatusError
-	if !errors.As(err, &refusal) || !echoedPatch.MatchString(refusal.ErrStatus.Message) {
+	if !errors.As(err, &refusal) || !quotedPatch.MatchString(refusal.ErrStatus.Message) {
 		return err
 	}
 	status := refusal.ErrStatus
-	status.Message = echoedPatch.ReplaceAllString(status.Message, "")
+	status.Message = quotedPatch.ReplaceAllString(status.Message, "")
 	return &apierrors.StatusError{ErrStatus: status}
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 )
 
@@ -42,4 +44,19 @@ func (c *Client) User(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("ask who flowd is: %w", err)
 	}
 	return review.Status.UserInfo.Username, nil
+}
+
+// Everything stands for all resources in May.
+var Everything = Resource{GroupVersionKind: schema.GroupVersionKind{Group: "*"}, Plural: "*"}
+
+// May asks the server whether the client has a right. It is for optional requests, whose refusals would otherwise fill
+// an audit log. An empty namespace means all.
+func (c *Client) May(ctx context.Context, verb string, resource Resource, namespace string) (bool, error) {
+	review, _ := json.Marshal(map[string]any{ // Plain values always marshal.
+		"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview",
+		"spec": map[string]any{"resourceAttributes": map[string]any{"verb": verb, "group": resource.Group, "resource": resource.Plural, "namespace": namespace}},
+	})
+	// A review stores nothing. Marking it as a dry run keeps gates and metrics from taking it for a write.
+	reply, err := send(ctx, c.rest.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").Param("dryRun", "All").Body(review))
+	return gjson.GetBytes(reply, "status.allowed").Bool(), err
 }

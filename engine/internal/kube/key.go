@@ -27,7 +27,7 @@ func KindOf(content map[string]any) schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(value.String(content, "apiVersion"), value.String(content, "kind"))
 }
 
-// GroupKind is the key without the object.
+// GroupKind returns the object's group and kind.
 func (k Key) GroupKind() schema.GroupKind { return schema.GroupKind{Group: k.Group, Kind: k.Kind} }
 
 // String is as in "ConfigMap shop/settings".

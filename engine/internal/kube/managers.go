@@ -7,7 +7,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
-// ManagersOf asks the server who has set the field at a path of map keys. It needs only the right that a watch does.
+// ManagersOf asks the server who has set the field at a path of map keys. It lists, so it needs no right to get.
 func (c *Client) ManagersOf(ctx context.Context, resource Resource, key Key, path []string) (managers []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

@@ -25,7 +25,7 @@ type Object struct {
 	UID        string
 	Version    string
 
-	// text has no managedFields. metadata and labels are parts of it.
+	// text is the object's JSON without managedFields. metadata and labels share its memory.
 	text, metadata string
 	labels         Labels
 	applied        []appliedFields
@@ -38,7 +38,7 @@ type Object struct {
 
 type appliedFields struct{ manager, fields string }
 
-// Content is shared, and has no managedFields.
+// Content returns the decoded object, without managedFields. The maps are shared, so the caller must not change them.
 func (o *Object) Content() map[string]any {
 	o.decoding.Lock()
 	defer o.decoding.Unlock()
@@ -50,7 +50,7 @@ func (o *Object) Content() map[string]any {
 	return content
 }
 
-// Kind is that in which the object was read.
+// Kind returns the group, version and kind that the object was read as.
 func (o *Object) Kind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(o.APIVersion, o.Key.Kind)
 }
@@ -88,7 +88,7 @@ func shapeOf(node gjson.Result) (sum uint32) {
 // Mentions reports whether some text occurs anywhere in the object's metadata. It is a quick first test.
 func (o *Object) Mentions(text string) bool { return strings.Contains(o.metadata, text) }
 
-// Labels suits a label selector.
+// Labels returns the labels in the form that a selector takes.
 func (o *Object) Labels() *Labels { return &o.labels }
 
 // Annotation is empty if there is none of that name.
@@ -126,7 +126,7 @@ func (o *Object) metadataList(name string) []any {
 	return list
 }
 
-// Labels implements labels.Labels. There are too few for a map to pay.
+// Labels implements labels.Labels. It is a slice because an object has too few labels for a map to be faster.
 type Labels []label
 
 type label struct{ name, text string }

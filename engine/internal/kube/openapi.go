@@ -30,7 +30,8 @@ type Schemas struct {
 	ByKind map[string]map[string]any
 }
 
-// Schemas never holds the whole document. Its error is one that may pass.
+// Schemas reads the schemas of some kinds, unless the server's document still has this tag. It streams the document,
+// which can be large. An error means an outage, and not that the server has no schemas.
 func (c *Client) Schemas(ctx context.Context, version schema.GroupVersion, kinds []string, tag string) (Schemas, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.rest.Get().AbsPath(SchemaPath+versionPath(version)).URL().String(), nil)
 	if err != nil {
@@ -65,7 +66,8 @@ func parseSchemas(document io.Reader, version schema.GroupVersion, kinds []strin
 	r := resolver{texts: map[string]string{}, resolved: map[string]map[string]any{}}
 	names := map[string]string{}
 	err := eachMember(json.NewDecoder(document), []string{"components", "schemas"}, func(name string, text json.RawMessage) {
-		// What is no kind may be a part of one. So may another kind, which is then left unknown.
+		// A schema that is not a kind is kept, as a wanted kind may refer to it. A reference to another kind stays
+		// unknown.
 		served := gjson.GetBytes(text, "x-kubernetes-group-version-kind").Array()
 		for _, gvk := range served {
 			if kind := gvk.Get("kind").Str; gvk.Get("group").Str == version.Group && gvk.Get("version").Str == version.Version && slices.Contains(kinds, kind) {
@@ -138,7 +140,7 @@ func (r resolver) named(name string) map[string]any {
 	return r.resolved[name]
 }
 
-// shape keeps what says which fields there are, and nothing of the text.
+// shape keeps the keywords that say which fields exist. It copies each string, so that the document can be freed.
 func (r resolver) shape(written gjson.Result) map[string]any {
 	shape := map[string]any{}
 	for key, part := range written.ForEach {

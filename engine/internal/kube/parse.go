@@ -19,7 +19,7 @@ func NewObject(content map[string]any) *Object {
 	return objectFrom(gjson.ParseBytes(text), "", "")
 }
 
-// parse checks a reply, as gjson makes what it can of anything.
+// parse validates a reply first, because gjson reports no error for broken JSON.
 func parse(reply []byte) (gjson.Result, error) {
 	root := gjson.ParseBytes(reply)
 	if !root.IsObject() || !gjson.Valid(root.Raw) {
@@ -36,7 +36,8 @@ func parseObject(reply []byte) (*Object, error) {
 	return objectFrom(root, "", ""), nil
 }
 
-// objectFrom keeps nothing of root's text, which may be a whole list. Items of built-in kinds take the list's apiVersion and kind.
+// objectFrom copies an object out of root, which may be part of a large list. The items in a list of a built-in kind
+// have no apiVersion or kind, and take those that are given.
 func objectFrom(root gjson.Result, apiVersion, kind string) *Object {
 	o := &Object{}
 	members, metadata := make([]member, 0, 8), make([]member, 0, 16)
@@ -52,7 +53,7 @@ func objectFrom(root gjson.Result, apiVersion, kind string) *Object {
 			members = append(members, member{key.Raw, part.Raw})
 		}
 	}
-	// Names such as these are few, and outlive the version that they came with.
+	// There are few distinct kinds and versions, so all objects share one copy of each name.
 	o.APIVersion, o.Key.Kind = unique.Make(apiVersion).Value(), unique.Make(kind).Value()
 	o.Key.Group = o.Kind().Group
 
@@ -76,7 +77,7 @@ func objectFrom(root gjson.Result, apiVersion, kind string) *Object {
 // A member is a key and its value, each as JSON.
 type member struct{ key, value string }
 
-// takeMetadata adds the members that stay. Of managedFields it keeps only what flowd applied.
+// takeMetadata appends the members of metadata that are kept. Of managedFields it keeps only what flowd applied.
 func (o *Object) takeMetadata(metadata gjson.Result, members []member) []member {
 	var created string
 	var managed gjson.Result
@@ -124,7 +125,8 @@ func appendMembers(text []byte, members []member) []byte {
 	return text
 }
 
-// decode gives what client-go would: whole numbers are int64. Strings without escapes share the text's memory.
+// decode returns the values that client-go would, with whole numbers as int64. Strings without escapes share the text's
+// memory.
 func decode(node gjson.Result) any {
 	switch {
 	case node.IsObject():

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -18,7 +19,8 @@ func (c *Client) in(resource Resource, namespace string) dynamic.ResourceInterfa
 	return c.dynamic.Resource(resource.GroupVersion().WithResource(resource.Plural)).Namespace(resource.Key(namespace, "").Namespace)
 }
 
-// at aims a request at a collection. It is for those whose replies the dynamic client would drop, or decode at great cost.
+// at points a raw request at a collection. Raw requests are used where the dynamic client would drop the reply,
+// or be slow to decode it.
 func at(request *rest.Request, resource Resource, namespace string) *rest.Request {
 	return request.AbsPath(versionPath(resource.GroupVersion())).NamespaceIfScoped(namespace, resource.Namespaced && namespace != "").Resource(resource.Plural)
 }
@@ -81,7 +83,7 @@ func Named(name string) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
 }
 
-// Exists needs only the right that a watch does.
+// Exists reports whether an object exists. It lists, so it needs no right to get.
 func (c *Client) Exists(ctx context.Context, resource Resource, key Key) (bool, error) {
 	list, err := c.List(ctx, resource, key.Namespace, Named(key.Name))
 	return err == nil && len(list.Objects) > 0, err
@@ -115,4 +117,12 @@ func (c *Client) EachMetadata(ctx context.Context, resource Resource, namespace 
 		return nil
 	})
 	return c.checkServed(err, resource)
+}
+
+// GetWhole reads the live object with everyone's managedFields. Unlike for Get, one that is gone is an error.
+func (c *Client) GetWhole(ctx context.Context, resource Resource, key Key) (*unstructured.Unstructured, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	whole, err := c.in(resource, key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	return whole, c.checkServed(err, resource)
 }

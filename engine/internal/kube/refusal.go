@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// A Refusal says what had something against the content of a write.
+// A Refusal says which part of the server, if any, objected to the content of a write.
 type Refusal int
 
 const (

@@ -76,8 +76,8 @@ func NewRemoteClient(config *rest.Config, dial func(ctx context.Context, network
 	return NewClient(config)
 }
 
-// A remoteTransport words each outage the same way every time. That also keeps client-go from retrying in silence
-// while a run would go on trusting what it last saw.
+// A remoteTransport gives each outage of another cluster the same message every time. Replacing the error also stops
+// client-go from retrying silently, while runs would go on trusting the cache.
 type remoteTransport struct {
 	host string
 	next http.RoundTripper

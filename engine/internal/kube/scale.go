@@ -19,7 +19,7 @@ func (c *Client) Scale(ctx context.Context, resource Resource, key Key) (map[str
 	return scale.Object, nil
 }
 
-// SetScale writes the scale subresource of this object, and conflicts with a namesake.
+// SetScale writes the scale subresource. It fails with a conflict if another object has taken the name.
 func (c *Client) SetScale(ctx context.Context, resource Resource, target *Object, manager string, replicas int64) error {
 	// Plain values always marshal.
 	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"uid": target.UID}, "spec": map[string]any{"replicas": replicas}})

@@ -18,8 +18,9 @@ const refusalLimit = 64 << 10
 
 type throttledKey struct{}
 
-// OnThrottled has each 429 under the context reported, with the pause that it asks for. client-go waits those out in
-// silence, but a server also answers so for as long as it cannot load a kind, as when a conversion webhook is down.
+// OnThrottled returns a context whose requests report each 429, with the pause that it asks for. client-go waits those
+// out silently, but a server also answers 429 for as long as it cannot load a kind, as when a conversion webhook is
+// down.
 func OnThrottled(ctx context.Context, report func(cause string, pause time.Duration)) context.Context {
 	return context.WithValue(ctx, throttledKey{}, report)
 }

@@ -37,7 +37,7 @@ func (c *Client) Patch(ctx context.Context, patch Patch) (*Object, error) {
 	return parseObject(reply)
 }
 
-// PatchWhole is Patch for those who need the result's managedFields.
+// PatchWhole is like Patch, but its result keeps everyone's managedFields.
 func (c *Client) PatchWhole(ctx context.Context, patch Patch) (content map[string]any, err error) {
 	reply, err := c.sendPatch(ctx, patch)
 	if err == nil {
@@ -69,7 +69,7 @@ func (c *Client) sendPatch(ctx context.Context, patch Patch) ([]byte, error) {
 		request.SubResource("status")
 	}
 	reply, err := send(ctx, request)
-	return reply, c.checkServed(withoutEcho(err), patch.Resource)
+	return reply, c.checkServed(withoutQuotedPatch(err), patch.Resource)
 }
 
 // Create makes a new object.

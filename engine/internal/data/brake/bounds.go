@@ -10,9 +10,10 @@ import (
 // Bounds are a workflow's spec.brake.
 type Bounds struct {
 	Off bool
-	// Objects is how many one cause may take. Percent is the share of a kind that a change of input may take beyond that.
+	// Objects is how many objects one cause may delete without an approval. A change to what runs read may delete more,
+	// as long as that stays within Percent of each kind.
 	Objects, Percent int
-	// Kinds hold data, beside those that always do. Each is a Kind of any group, or Kind.group.
+	// Kinds are further kinds that hold data. Each is a Kind of any group, or Kind.group.
 	Kinds []string
 }
 

@@ -1,9 +1,9 @@
 package brake
 
-// Reason is that of the condition and the event while deletes are held.
+// Reason is the reason of the condition and the event while deletes are held.
 const Reason = "DeletesHeld"
 
-// A Cause is why an object is to go. The values are stored.
+// A Cause says why an object is to be deleted. The values are stored.
 type Cause string
 
 // Edit, Input and Unknown are counted against the bounds. The causes after them are always held.
@@ -16,7 +16,7 @@ const (
 	Unknown Cause = "unknown"
 	// Stray is a subject that is missing, and was not seen to leave.
 	Stray Cause = "stray"
-	// Promised is an object in another cluster, which the release that applied it never deleted.
+	// Promised is an object in another cluster, applied by a release of flowd that promised never to delete those.
 	Promised Cause = "promised"
 	// Memory is a subject whose once memory has not arrived. Going on without it is as final as a delete.
 	Memory Cause = "memory"
@@ -25,7 +25,8 @@ const (
 // Counted reports whether the bounds apply.
 func (c Cause) Counted() bool { return c == Edit || c == Input || c == Unknown }
 
-// Group is the cause that this one is counted and held with. A change that one shard saw may be unknown to another.
+// Group returns the cause that this one is counted and held with. Unknown goes with Input, because a change that one
+// shard saw may be unknown to another.
 func (c Cause) Group() Cause {
 	if c == Unknown {
 		return Input
@@ -44,18 +45,20 @@ type Evidence struct {
 	// Wanted means that this version of the workflow has applied the object since it started.
 	Wanted bool
 
-	// These say what has changed since then. Owned is an object of the subject's own that a step reads.
+	// These say what has changed since that apply. OwnedChanged is about an object that the subject owns and a step
+	// reads.
 	InputChanged, OwnedChanged, SubjectChanged bool
 
-	// The rest matters only if it was not Wanted. Open is the cause that was still being seen to at the start.
+	// The remaining fields matter only if Wanted is false. Open is the cause whose deletes were unfinished when flowd
+	// started.
 	Open Cause
-	// Reads means that the run rests on more than its subject and the time.
+	// Reads means that the run depends on more than its subject and the time.
 	Reads bool
 	// Untraced means that the object was restored, or its mark is too old to show whether the subject was Reshaped.
 	Untraced bool
 }
 
-// Attribute names the cause. Where the subject and an input have both changed, the input counts.
+// Attribute names the cause of a delete. If the subject and an input have both changed, the input counts.
 func Attribute(e Evidence) Cause {
 	switch {
 	case e.NamespaceGoing:
@@ -68,7 +71,7 @@ func Attribute(e Evidence) Cause {
 		return Unknown
 	case !e.Wanted:
 		return Meant
-	// A subject's objects change because it has, as when its Deployment rolls.
+	// A subject's objects often change only because the subject did, as when its Deployment rolls.
 	case e.InputChanged, e.OwnedChanged && !e.SubjectChanged:
 		return Input
 	}

@@ -5,20 +5,20 @@
 // and carries the Poll by which shards add up their tallies.
 package brake
 
-// mostObjects is how many a change of input may take, however small a share that is.
+// mostObjects is the most that a change of input may delete, however small a share that is.
 const mostObjects = 500
 
 // A Census counts objects by Kind.group.
 type Census map[string]int
 
-// Raise takes the other's count of each kind, where that is higher.
+// Raise sets each count to the higher of its own and the other's.
 func (c Census) Raise(other Census) {
 	for kind, objects := range other {
 		c[kind] = max(c[kind], objects)
 	}
 }
 
-// A Tally is what some deletes would take.
+// A Tally counts the objects that some deletes would remove.
 type Tally struct {
 	Kinds Census `json:"kinds,omitempty"`
 	// Data means that one of the objects holds data.
@@ -34,7 +34,7 @@ func (t *Tally) Count(kind string, objects int, data bool) {
 	t.Data = t.Data || data
 }
 
-// Add takes in another tally.
+// Add adds another tally to this one.
 func (t *Tally) Add(other Tally) {
 	for kind, objects := range other.Kinds {
 		t.Count(kind, objects, other.Data)

@@ -2,8 +2,9 @@ package brake
 
 import "slices"
 
-// A Poll adds up the deletes of all shards. A shard that has some opens a round. Each shard then catches up with the
-// changes that it names, lets the runs that follow end, and casts its ballot. The last one to do so counts them.
+// A Poll adds up the deletes of all shards. A shard that has deletes to count opens a round, and names the changes that
+// caused them. Each shard then lets its cache catch up with those changes, waits for the runs that they wake, and casts
+// a ballot. The last shard to cast one adds them up.
 type Poll struct {
 	Round int `json:"round,omitempty"`
 	// Shards is how many ballots the round needs.
@@ -25,15 +26,15 @@ type Change struct {
 
 // A Ballot is what one shard would delete.
 type Ballot struct {
-	// Tallies are by the Group of the cause. They include what the same change has taken before.
+	// Tallies are by the Group of the cause. They include what the same change has already deleted.
 	Tallies map[Cause]Tally `json:"tallies,omitempty"`
-	// Owned counts the workflow's objects, as they were before those changes had taken any.
+	// Owned counts the workflow's objects as they were before those changes had deleted any.
 	Owned Census `json:"owned,omitempty"`
-	// Holds are those that the shard gets if their cause is held.
+	// Holds become the shard's holds if the round decides to hold their cause.
 	Holds []Hold `json:"holds,omitempty"`
 }
 
-// A Result names the causes that a round has held. All else in its ballots may go.
+// A Result names the causes that a round has held. All other deletes in its ballots may go ahead.
 type Result struct {
 	Round int     `json:"round"`
 	Held  []Cause `json:"held,omitempty"`

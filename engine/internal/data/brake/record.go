@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // mostDetails keeps a hold small where each subject has read an object of its own.
@@ -67,10 +68,10 @@ func Merged(holds []Hold, more ...Hold) []Hold {
 
 // A Part is what one shard must know after a restart. Its lists are replaced, and never changed.
 type Part struct {
-	// Open is the cause of any delete that the shard has yet to find. It lasts until every subject has had a run.
+	// Open is the cause of any delete that the shard finds before every subject has had a run.
 	Open  Cause  `json:"open,omitempty"`
 	Holds []Hold `json:"holds,omitempty"`
-	// Approved are digests of the UIDs that may go, until they have.
+	// Approved holds digests of the UIDs of objects that may be deleted, until they have been.
 	Approved []string `json:"approved,omitempty"`
 }
 
@@ -85,7 +86,8 @@ func (p Part) Inherited() Cause {
 	return Meant
 }
 
-// A Record is the brake's share of a workflow's state. It is zero while nothing is under way, but for the Poll.
+// A Record is the brake's part of a workflow's stored state. Apart from the Poll, it is zero while nothing is under
+// way.
 type Record struct {
 	// Parts are by the index of a shard, of which there are Shards.
 	Shards int          `json:"shards,omitempty"`
@@ -112,7 +114,7 @@ func (r *Record) Set(index, shards int, part Part) {
 	}
 }
 
-// Doubt gives every shard an open cause, as objects have been found of which nothing was recorded.
+// Doubt opens the cause Unknown in every shard. It is for when owned objects are found that the state did not record.
 func (r *Record) Doubt(shards int) {
 	for index := range shards {
 		part := r.Parts[index]
@@ -121,7 +123,7 @@ func (r *Record) Doubt(shards int) {
 	}
 }
 
-// Doubted reports whether some shard has yet to see to such objects.
+// Doubted reports whether some shard still has the cause Unknown open.
 func (r Record) Doubted() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(r.Parts)), func(p Part) bool { return p.Open == Unknown })
 }
@@ -143,7 +145,7 @@ func (r *Record) Start(shards int, cause Cause) {
 	if cause == Meant && (r.Parts == nil || r.Shards == shards) {
 		return
 	}
-	// Subjects may have changed shards, so each is told all.
+	// Subjects may have moved between shards, so every shard gets all that was stored.
 	all := Part{Open: cause}
 	for _, index := range slices.Sorted(maps.Keys(r.Parts)) {
 		part := r.Parts[index]
@@ -161,4 +163,12 @@ func (r *Record) Start(shards int, cause Cause) {
 		// An approval counts wherever it is stored.
 		all.Approved = nil
 	}
+}
+
+// ApprovalAnnotation holds the codes of the holds that someone has approved.
+const ApprovalAnnotation = "flowd.dev/approve"
+
+// ParseApprovals takes the annotation's value apart.
+func ParseApprovals(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }

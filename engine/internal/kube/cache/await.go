@@ -37,16 +37,14 @@ func (c *Cache) await(ctx context.Context, pick func(*watch) bool) bool {
 	return len(attempts) > 0
 }
 
-// attempts looks in other clusters too. An attempt is announced with the lock held, so its readers have been woken
-// before this can pass over its watch.
+// attempts returns a channel for the next attempt of each picked watch, in other clusters too. A watch wakes its
+// readers under the same lock, so one that is not picked has already woken them.
 func (c *Cache) attempts(pick func(*watch) bool) (attempts []chan struct{}) {
 	c.mu.Lock()
 	for _, kind := range c.kinds {
-		for _, group := range []map[scope]*watch{kind.named, kind.unnamed} {
-			for _, w := range group {
-				if pick(w) {
-					attempts = append(attempts, w.attempted)
-				}
+		for _, w := range kind.all() {
+			if pick(w) {
+				attempts = append(attempts, w.attempted)
 			}
 		}
 	}

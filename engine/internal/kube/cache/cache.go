@@ -1,6 +1,8 @@
 // Package cache keeps the objects that runs use, by watching them, and wakes whoever read one that changes.
-// Watches start on first use and stop with their last user. The engine's own writes show at once.
-// One Cache serves one identity.
+//
+// A Cache serves one identity. A Reader asks it questions, and is woken when an answer changes; a Feed is told of every
+// change in a set of objects. A watch starts on first use, as narrow as the question, and stops with its last user.
+// Writes that go through the Cache show at once, so a run never reads a version from before its own last write.
 package cache
 
 import (
@@ -33,14 +35,14 @@ func New(client *kube.Client, log *slog.Logger) *Cache {
 	return &Cache{client: client, log: log, kinds: map[schema.GroupVersionKind]*watches{}, running: &sync.WaitGroup{}, remotes: map[string]*remote{}}
 }
 
-// For makes the cache of another identity. Wait covers it too.
+// For makes a cache for another identity. Wait on this cache also waits for that one's watches.
 func (c *Cache) For(client *kube.Client) *Cache {
 	other := New(client, c.log)
 	other.running, other.Silence = c.running, c.Silence
 	return other
 }
 
-// Client is for live reads. Writes to anything that may be cached go through the cache.
+// Client returns the client, for live reads. Writes to anything that may be cached must go through the cache.
 func (c *Cache) Client() *kube.Client { return c.client }
 
 // Wait returns once every watch has ended, which they do when all readers and feeds are closed.
@@ -74,8 +76,8 @@ func (c *Cache) Delete(ctx context.Context, resource kube.Resource, target *kube
 	return nil
 }
 
-// Scale sets an object's replicas, and shows the result to every reader before it returns. The server's reply is
-// only a Scale, so that takes a read; without it a wait could pass on the object as it was before.
+// Scale sets an object's replicas, and shows the result to every reader before it returns. The server replies with only
+// a Scale, so the object is read again. Otherwise a step that waits for readiness could see the old object.
 func (c *Cache) Scale(ctx context.Context, resource kube.Resource, target *kube.Object, manager string, replicas int64) (*kube.Object, error) {
 	if err := c.client.SetScale(ctx, resource, target, manager, replicas); err != nil {
 		return nil, err

@@ -19,23 +19,22 @@ const (
 	catchUpPatience = 2 * time.Second
 )
 
-// CatchUp returns nil once every watch that covers these objects has woken its readers for all that the server holds
-// now. An empty namespace or name means all. With seenHere, one watch is known to have, so a lone one needs no request.
+// CatchUp waits until every watch that covers some objects shows what the server holds now, and has woken its readers.
+// An empty namespace or name means all. seenHere means that one watch is known to be current, so if there is no other,
+// no request is needed.
 func (c *Cache) CatchUp(ctx context.Context, kind schema.GroupVersionKind, namespace, name string, seenHere bool) error {
 	overlap := func(a, b string) bool { return a == "" || b == "" || a == b }
 	resources := map[*watch]kube.Resource{}
 	var interrupted error
 	c.mu.Lock()
-	if all := c.kinds[kind]; all != nil {
-		for _, group := range []map[scope]*watch{all.named, all.unnamed} {
-			for s, w := range group {
-				switch {
-				case s.kindOnly || len(w.readers) == 0 || !overlap(s.namespace, namespace) || !overlap(s.name, name):
-				case w.err == nil:
-					resources[w] = w.resource
-				case Interrupted(w.err):
-					interrupted = w.err
-				}
+	if watches := c.kinds[kind]; watches != nil {
+		for _, w := range watches.all() {
+			switch s := w.scope; {
+			case s.kindOnly || len(w.readers) == 0 || !overlap(s.namespace, namespace) || !overlap(s.name, name):
+			case w.err == nil:
+				resources[w] = w.resource
+			case Interrupted(w.err):
+				interrupted = w.err
 			}
 		}
 	}
@@ -67,7 +66,7 @@ func Interrupted(err error) bool {
 	return err != nil && !outcome.IsPending(err) && !kube.IsNotServed(err) && !apierrors.IsForbidden(err)
 }
 
-// shows reports whether the watch has got at least as far as a list of one place, or has no readers left.
+// shows reports whether the watch is at least as recent as a list of one place. A watch with no readers always is.
 func (w *watch) shows(list kube.Page, at place) bool {
 	w.cache.mu.Lock()
 	defer w.cache.mu.Unlock()

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -8,12 +9,12 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
-// A narrow watch costs a stream, and a wide one costs the memory of unrelated objects.
-// These are the numbers of watches of one kind at which the balance tips.
+// A narrow watch costs a stream, and a wide one costs the memory of unrelated objects. At these numbers of watches of
+// one kind, a wider one is cheaper.
 const (
-	// widenToShared makes one watch of those that share a namespace, a name or a selector.
+	// widenToShared is for watches that share a namespace, a name or a selector.
 	widenToShared = 32
-	// widenToAll makes one watch of the whole kind.
+	// widenToAll is for all watches of the kind.
 	widenToAll = 256
 )
 
@@ -33,6 +34,10 @@ func (k *watches) group(s scope) map[scope]*watch {
 		return k.named
 	}
 	return k.unnamed
+}
+
+func (k *watches) all() []*watch {
+	return slices.AppendSeq(slices.Collect(maps.Values(k.named)), maps.Values(k.unnamed))
 }
 
 func (k *watches) get(s scope) *watch { return k.group(s)[s] }
@@ -62,7 +67,7 @@ func (s scope) wider() []scope {
 	return []scope{{}, {place: place{namespace: s.namespace}}, everywhere}
 }
 
-// scopeOf is the narrowest scope that answers a query. One by name needs no selector to be narrow.
+// scopeOf returns the narrowest scope that answers a query. A query by name is narrow enough without its selector.
 func scopeOf(q Query) scope {
 	s := scope{place: place{q.Namespace, q.Name}}
 	if q.Name == "" {
@@ -117,15 +122,9 @@ func (k *watches) crowded(wide scope) bool {
 
 // within returns the other watches whose readers one of this scope would serve.
 func (k *watches) within(wide scope) []*watch {
-	var inside []*watch
-	for _, group := range []map[scope]*watch{k.named, k.unnamed} {
-		for s, w := range group {
-			if s != wide && !s.kindOnly && slices.Contains(s.wider(), wide) {
-				inside = append(inside, w)
-			}
-		}
-	}
-	return inside
+	return slices.DeleteFunc(k.all(), func(w *watch) bool {
+		return w.scope == wide || w.scope.kindOnly || !slices.Contains(w.scope.wider(), wide)
+	})
 }
 
 // watchFor returns the watch that answers a query, now or once it has loaded.

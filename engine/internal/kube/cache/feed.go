@@ -15,7 +15,7 @@ type Handler struct {
 	Health func(error)
 }
 
-// A Feed is a standing interest in every object that a selector matches.
+// A Feed follows every object that a selector matches, until it is closed.
 type Feed struct {
 	watch   *watch
 	handler Handler
@@ -36,8 +36,8 @@ func (c *Cache) Follow(kind schema.GroupVersionKind, namespace string, selector 
 	return feed
 }
 
-// Resource returns how the kind is served if the feed can be trusted.
-// If not, it returns the cause, and reader is woken when that changes.
+// Resource returns how the kind is served. If the feed has not loaded or has failed, it returns the cause instead, and
+// reader is woken when that changes.
 func (f *Feed) Resource(reader *Reader) (kube.Resource, error) {
 	f.watch.cache.mu.Lock()
 	defer f.watch.cache.mu.Unlock()

@@ -28,8 +28,8 @@ type Reader struct {
 	cache         *Cache
 	wake          func()
 	subscriptions map[question]*subscription
-	// far are its readers in other caches. Each is renewed by being used, and has credentials if it is in another cluster.
-	far         map[*Cache]*Reader
+	// others are its readers in other caches. Commit closes those that the run has not used.
+	others      map[*Cache]*Reader
 	credentials string
 	renewed     bool
 }
@@ -94,7 +94,7 @@ func (r *Reader) Get(resource kube.Resource, key kube.Key) (*kube.Object, error)
 	return found[0], nil
 }
 
-// Peek is Get, but starts no watch. It returns nil if none of those that run holds the object.
+// Peek is like Get, but starts no watch. It returns nil if no running watch holds the object.
 func (r *Reader) Peek(resource kube.Resource, key kube.Key) *kube.Object {
 	r.cache.mu.Lock()
 	defer r.cache.mu.Unlock()
@@ -147,7 +147,7 @@ func (r *Reader) subscribe(w *watch, at place, selector labels.Selector) {
 
 // Commit ends a run: the reader goes on depending only on what it read since the last Commit.
 func (r *Reader) Commit() {
-	r.commitFar()
+	r.commitOthers()
 	if len(r.subscriptions) == 0 {
 		return
 	}
@@ -175,8 +175,8 @@ func (r *Reader) Close() {
 	for _, sub := range r.subscriptions {
 		sub.renewed = false
 	}
-	for _, far := range r.far {
-		far.renewed = false
+	for _, reader := range r.others {
+		reader.renewed = false
 	}
 	r.Commit()
 }

@@ -28,7 +28,7 @@ import (
 // reconnect bounds how long a mended CRD or permission goes unnoticed.
 var reconnect = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: math.MaxInt32, Cap: 10 * time.Second}
 
-// throttlePatience is how long the server may put a watch off before that counts as a failure.
+// throttlePatience is how long the server may answer a watch with 429 before that counts as a failure.
 const throttlePatience = 10 * time.Second
 
 // run lists and watches until the watch is stopped.
@@ -40,7 +40,7 @@ func (w *watch) run(ctx context.Context) {
 		began := time.Now()
 		if err := w.connect(ctx); err != nil {
 			w.update(ctx, func() {
-				// Running out of time between two 429s says less than they did.
+				// A timeout between two 429s is less informative than their message, so that is kept.
 				if !w.throttledSince.IsZero() && w.failed() && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errNoAnswer)) {
 					err = w.err
 				}
@@ -101,7 +101,7 @@ func (w *watch) connect(ctx context.Context) error {
 	return w.explain(err)
 }
 
-// explain swaps the reflector's wording for the cause alone, which also stays the same from one attempt to the next.
+// explain strips the reflector's wording from an error. The cause alone stays the same from one attempt to the next.
 func (w *watch) explain(err error) error {
 	var notServed *kube.NotServedError
 	var status *apierrors.StatusError
@@ -171,7 +171,8 @@ func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiw
 	return stream, err
 }
 
-// redefined is asked each time that the watch opens, because the server ends a kind's watches when its CRD is edited.
+// redefined reports whether a custom kind is now served differently. It is asked each time that the watch opens,
+// because the server ends a kind's watches when its CRD is edited.
 func (c *connection) redefined(ctx context.Context) bool {
 	if compare.IsBuiltIn(c.resource.GroupVersion().String()) {
 		return false

@@ -13,17 +13,18 @@ func (r *Reader) In(other *Cache) *Reader {
 	if other == r.cache {
 		return r
 	}
-	if r.far[other] == nil {
-		if r.far == nil {
-			r.far = map[*Cache]*Reader{}
+	if r.others[other] == nil {
+		if r.others == nil {
+			r.others = map[*Cache]*Reader{}
 		}
-		r.far[other] = other.NewReader(r.wake)
+		r.others[other] = other.NewReader(r.wake)
 	}
-	r.far[other].renewed = true
-	return r.far[other]
+	r.others[other].renewed = true
+	return r.others[other]
 }
 
-// Elsewhere is In for another cluster. Readers that give the same credentials share its watches. The name is for the log.
+// Elsewhere is like In, for the cache of another cluster. Readers with the same credentials share its watches. The name
+// is for the log.
 func (r *Reader) Elsewhere(credentials, name string, connect func() (*kube.Client, error)) (*Reader, error) {
 	c := r.cache
 	c.mu.Lock()
@@ -37,27 +38,27 @@ func (r *Reader) Elsewhere(credentials, name string, connect func() (*kube.Clien
 		c.remotes[credentials].cache.log = c.log.With("cluster", name)
 	}
 	shared := c.remotes[credentials]
-	far := r.In(shared.cache)
-	if far.credentials == "" {
-		far.credentials = credentials
+	reader := r.In(shared.cache)
+	if reader.credentials == "" {
+		reader.credentials = credentials
 		shared.readers++
 	}
-	return far, nil
+	return reader, nil
 }
 
-// Cache is the one that the reader reads from.
+// Cache returns the cache that the reader reads from.
 func (r *Reader) Cache() *Cache { return r.cache }
 
-func (r *Reader) commitFar() {
-	for other, far := range r.far {
-		if far.renewed {
-			far.renewed = false
-			far.Commit()
+func (r *Reader) commitOthers() {
+	for other, reader := range r.others {
+		if reader.renewed {
+			reader.renewed = false
+			reader.Commit()
 			continue
 		}
-		far.Close()
-		delete(r.far, other)
-		r.cache.leaveRemote(far.credentials)
+		reader.Close()
+		delete(r.others, other)
+		r.cache.leaveRemote(reader.credentials)
 	}
 }
 

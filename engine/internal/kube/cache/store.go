@@ -14,18 +14,18 @@ type store struct {
 
 	objects map[string]map[string]*kube.Object // by namespace and name
 	// reached is the version up to which the watch has reported everything.
-	reached string
-	ghosts  map[kube.Key]ghost
+	reached    string
+	tombstones map[kube.Key]tombstone
 }
 
-// A ghost hides an object that an own write took out of the store, until the watch reports that too.
-type ghost struct {
+// A tombstone hides an object that flowd's own write took out of the store, until the watch reports that too.
+type tombstone struct {
 	version string
-	// deletedUID is set after a delete, whose own version the server does not tell.
+	// deletedUID is set after a delete, because the server does not say which version the delete had.
 	deletedUID string
 }
 
-func (g ghost) hides(o *kube.Object) bool {
+func (g tombstone) hides(o *kube.Object) bool {
 	return o.UID == g.deletedUID || !kube.Newer(o.Version, g.version)
 }
 
@@ -70,28 +70,28 @@ func (s *store) unset(key kube.Key) {
 	s.changed(before, nil)
 }
 
-// offer takes a version from either source, unless a later one is known.
+// offer stores a version from the watch or from a write, unless a later one is known.
 func (s *store) offer(o *kube.Object) {
-	if g, ok := s.ghosts[o.Key]; ok && g.hides(o) {
+	if g, ok := s.tombstones[o.Key]; ok && g.hides(o) {
 		return
 	}
 	if held := s.get(o.Key); held == nil || kube.Newer(o.Version, held.Version) {
-		delete(s.ghosts, o.Key)
+		delete(s.tombstones, o.Key)
 		s.set(o)
 	}
 }
 
-// removed takes the watch's word that an object is deleted or no longer matches.
+// removed handles the watch's report that an object is deleted or no longer matches.
 func (s *store) removed(o *kube.Object) {
-	if g, ok := s.ghosts[o.Key]; ok && !kube.Newer(g.version, o.Version) {
-		delete(s.ghosts, o.Key)
+	if g, ok := s.tombstones[o.Key]; ok && !kube.Newer(g.version, o.Version) {
+		delete(s.tombstones, o.Key)
 	}
 	if held := s.get(o.Key); held != nil && (held.Version == o.Version || kube.Newer(o.Version, held.Version)) {
 		s.unset(o.Key)
 	}
 }
 
-// written takes the reply to an own write.
+// written handles the reply to one of flowd's own writes.
 func (s *store) written(o *kube.Object) {
 	if !kube.Newer(o.Version, s.reached) {
 		return
@@ -101,11 +101,11 @@ func (s *store) written(o *kube.Object) {
 		return
 	}
 	if held := s.get(o.Key); held == nil || kube.Newer(o.Version, held.Version) {
-		s.hide(o.Key, ghost{version: o.Version})
+		s.hide(o.Key, tombstone{version: o.Version})
 	}
 }
 
-// deleted takes an own delete that left nothing behind.
+// deleted handles one of flowd's own deletes, after which the object is gone.
 func (s *store) deleted(o *kube.Object) {
 	held := s.get(o.Key)
 	if held != nil && kube.Newer(held.Version, o.Version) {
@@ -119,28 +119,28 @@ func (s *store) deleted(o *kube.Object) {
 		// The watch will not report this delete, only that the object stopped matching, if it ever did match.
 		s.written(o)
 	case held != nil || kube.Newer(o.Version, s.reached):
-		s.hide(o.Key, ghost{version: o.Version, deletedUID: o.UID})
+		s.hide(o.Key, tombstone{version: o.Version, deletedUID: o.UID})
 	}
 }
 
-// hide keeps the later of two ghosts, as replies to writes may arrive in any order.
-func (s *store) hide(key kube.Key, g ghost) {
-	if known, ok := s.ghosts[key]; ok && !kube.Newer(g.version, known.version) {
+// hide keeps the later of two tombstones, as replies to writes may arrive in any order.
+func (s *store) hide(key kube.Key, g tombstone) {
+	if known, ok := s.tombstones[key]; ok && !kube.Newer(g.version, known.version) {
 		return
 	}
-	if s.ghosts == nil {
-		s.ghosts = map[kube.Key]ghost{}
+	if s.tombstones == nil {
+		s.tombstones = map[kube.Key]tombstone{}
 	}
-	s.ghosts[key] = g
+	s.tombstones[key] = g
 	s.unset(key)
 }
 
-// replace takes a whole list, as of a version.
+// replace handles a whole list that the server gave at a version.
 func (s *store) replace(list []*kube.Object, version string) {
 	// After etcd is restored from a backup, versions start lower, and nothing known before is ahead of the list.
 	rewound := s.reached != "" && kube.Newer(s.reached, version)
 	if rewound {
-		s.ghosts = nil
+		s.tombstones = nil
 	}
 	listed := make(map[kube.Key]bool, len(list))
 	for _, o := range list {
@@ -156,20 +156,21 @@ func (s *store) replace(list []*kube.Object, version string) {
 			s.unset(held.Key)
 		}
 	})
-	for key, g := range s.ghosts {
+	for key, g := range s.tombstones {
 		if !listed[key] && !kube.Newer(g.version, version) {
-			delete(s.ghosts, key)
+			delete(s.tombstones, key)
 		}
 	}
 	s.reached = version
 }
 
-// passed drops the ghosts of objects that the watch will never mention, because they never matched.
+// passed handles a bookmark. It drops the tombstones of objects that the watch will never mention, because they never
+// matched its selector.
 func (s *store) passed(version string) {
 	s.reached = version
-	for key, g := range s.ghosts {
+	for key, g := range s.tombstones {
 		if g.deletedUID == "" && !kube.Newer(g.version, version) {
-			delete(s.ghosts, key)
+			delete(s.tombstones, key)
 		}
 	}
 }

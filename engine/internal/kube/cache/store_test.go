@@ -201,8 +201,8 @@ func (s *simulation) run(steps int) error {
 			return fmt.Errorf("%s ends as %+v, but the server has %+v", key.Name, held, live)
 		}
 	}
-	if s.bookmark(); len(s.store.ghosts) > 0 {
-		return fmt.Errorf("ghosts are left: %+v", s.store.ghosts)
+	if s.bookmark(); len(s.store.tombstones) > 0 {
+		return fmt.Errorf("tombstones are left: %+v", s.store.tombstones)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,10 +85,7 @@ func (w *watch) changed(before, after *kube.Object) {
 	for feed := range w.feeds {
 		feed.handler.Changed(before, after)
 	}
-	either := before
-	if either == nil {
-		either = after
-	}
+	either := cmp.Or(before, after)
 	namespace, name := either.Key.Namespace, either.Key.Name
 	for _, at := range [...]place{{namespace, name}, {namespace, ""}, {"", name}, {}} {
 		for sub := range w.readers[at] {
@@ -98,7 +96,7 @@ func (w *watch) changed(before, after *kube.Object) {
 	}
 }
 
-// report records how an attempt to connect went, and tells the users if that is news.
+// report records how an attempt to connect went, and tells the users if that differs from the last.
 func (w *watch) report(err error) {
 	close(w.attempted)
 	w.attempted = make(chan struct{})

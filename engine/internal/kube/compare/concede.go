@@ -25,11 +25,11 @@ func (e Edit) String() string {
 	return e.Path + " (by " + strings.Join(e.Managers, " and ") + ")"
 }
 
-// Concede returns desired as it would be if it left others' edits of live alone, and those edits.
+// Concede returns desired with other people's edits of live left in place, and lists those edits.
 //
-// An edit takes a field out of the applier's set, so a field is conceded if it differs, and others hold it and manager
-// does not. One that nobody holds was either removed by someone or is new in the manifest. It is conceded only if the
-// manifest cannot have new fields, or if manager holds nothing by which to tell.
+// An edit takes a field out of the applier's set. So a field is conceded if it differs, others hold it, and manager
+// does not. A field that nobody holds was either removed by someone or is new in the manifest. It is conceded only if
+// the manifest cannot have new fields, or if manager holds nothing by which to tell.
 func Concede(desired map[string]any, live *unstructured.Unstructured, manager string, mayBeNew bool) (map[string]any, []Edit) {
 	h := holdersOf(live.GetManagedFields(), manager)
 	if live.GetAPIVersion() == "v1" && live.GetKind() == "Secret" {
@@ -44,7 +44,7 @@ type concession struct {
 	edits     []Edit
 }
 
-// part returns nil for a value that is to be left out.
+// part returns the value to apply at a path, or nil if it is to be left out.
 func (c *concession) part(path string, desired, live any, h holders) any {
 	wanted, isMap := desired.(map[string]any)
 	items, isList := desired.([]any)
@@ -63,7 +63,7 @@ func (c *concession) part(path string, desired, live any, h holders) any {
 	return live
 }
 
-// fields takes what live lacks as removed by swappers, if there are any.
+// fields handles a map. If swappers is not empty, a field that live lacks counts as removed by those managers.
 func (c *concession) fields(prefix string, desired map[string]any, live any, h holders, swappers []string) map[string]any {
 	have, _ := live.(map[string]any)
 	result := maps.Clone(desired)
@@ -79,7 +79,7 @@ func (c *concession) fields(prefix string, desired map[string]any, live any, h h
 	return result
 }
 
-// items is for a list whose items are held one by one.
+// items handles a list whose items are held one by one.
 func (c *concession) items(path string, desired []any, live any, h holders) []any {
 	have, _ := live.([]any)
 	result := make([]any, 0, len(desired))

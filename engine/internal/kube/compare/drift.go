@@ -33,7 +33,7 @@ func Drift(desired, live map[string]any, applied []byte) Verdict {
 
 type comparison struct{ builtIn bool }
 
-// drift takes the part of the field set that belongs to this value, which is nil if none of it is held.
+// drift judges one value. held is the value's part of the field set, and nil if none of it is held.
 func (c comparison) drift(desired, live, held any) Verdict {
 	set, _ := held.(map[string]any)
 	list, isList := desired.([]any)
@@ -98,7 +98,8 @@ func (c comparison) itemsDrift(desired []any, live any, set map[string]any) Verd
 	return verdict
 }
 
-// hasID lets an item leave out a key, such as a port's protocol, that the server fills in.
+// hasID reports whether a list item has a key. The item may leave out a part that the server fills in, such as a port's
+// protocol.
 func hasID(item, id any) bool {
 	keys, keyed := id.(map[string]any)
 	fields, _ := item.(map[string]any)

@@ -24,7 +24,7 @@ type holder struct {
 	fields  fieldSet
 }
 
-// holdersOf takes as ours only what the manager applied.
+// holdersOf sorts an object's managed fields into what manager applied, and what others hold.
 func holdersOf(entries []metav1.ManagedFieldsEntry, manager string) (h holders) {
 	for _, entry := range entries {
 		if entry.FieldsV1 == nil {
@@ -41,7 +41,7 @@ func holdersOf(entries []metav1.ManagedFieldsEntry, manager string) (h holders) 
 	return h
 }
 
-// foldStringData gives a Secret's values to those who applied them as stringData, which the server fails to do.
+// foldStringData counts a Secret's values as held by whoever applied them as stringData. The server does not.
 func (h holders) foldStringData() {
 	ours, _ := h.ours["f:data"].(fieldSet)
 	for _, other := range h.others {
@@ -77,7 +77,7 @@ func (h holders) members() []string {
 	return slices.Compact(members)
 }
 
-// managers names the others.
+// managers returns the names of the other holders.
 func (h holders) managers() (names []string) {
 	for _, other := range h.others {
 		names = append(names, other.manager)
@@ -86,7 +86,7 @@ func (h holders) managers() (names []string) {
 	return slices.Compact(names)
 }
 
-// swappers names those who put a field that is not wanted into a list item which they did not make.
+// swappers names the managers that added a field which the manifest lacks to a list item that they did not create.
 func (h holders) swappers(wanted map[string]any) []string {
 	return holders{others: slices.DeleteFunc(slices.Clone(h.others), func(other holder) bool {
 		if other.fields["."] != nil {

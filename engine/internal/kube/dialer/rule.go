@@ -20,7 +20,7 @@ type rule struct {
 	port string
 }
 
-// inside are private in all but name: clouds keep their metadata services or their Pods there.
+// inside are ranges that Go does not count as private, but where clouds keep their metadata services or their Pods.
 var inside = []netip.Prefix{
 	netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("168.63.129.16/32"),
 	netip.MustParsePrefix("192.0.0.0/24"), netip.MustParsePrefix("198.18.0.0/15"), netip.MustParsePrefix("240.0.0.0/4"),
@@ -76,7 +76,7 @@ func parseRules(text string) (rules []rule, err error) {
 
 func canonical(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
 
-// mayCover is as much as can be told before the host is resolved.
+// mayCover reports whether the rule could allow a host, as far as can be told before the name is resolved.
 func (r rule) mayCover(host, port string) bool {
 	switch {
 	case r.port != "" && r.port != port:
@@ -87,8 +87,9 @@ func (r rule) mayCover(host, port string) bool {
 	return r.prefix.IsValid() || canonical(host) == r.name
 }
 
-// allows judges the address of a host that the rule may cover. Anyone may own a name under a wildcard, and point it
-// inside. Only a range opens flowd's own machine, or the link-local range where clouds hand out its credentials.
+// allows reports whether the rule allows the address that a host resolved to. A wildcard allows only public addresses,
+// since anyone may own a name under it. Only a range allows flowd's own machine, or the link-local addresses where
+// clouds hand out credentials.
 func (r rule) allows(address netip.Addr) bool {
 	switch {
 	case r.prefix.IsValid():

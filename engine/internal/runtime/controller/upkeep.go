@@ -106,7 +106,7 @@ func (p pass) start(session *ownership.Session) error {
 		if r.Elsewhere = r.Elsewhere || p.program.Elsewhere; r.Digest != "" && r.Digest != p.program.Digest {
 			r.Edited = p.clock.Now().UTC()
 		}
-		r.Amnesiac = r.Amnesiac || r.Digest == "" && !p.shard.Whole()
+		r.StateLost = r.StateLost || r.Digest == "" && !p.shard.Whole()
 		r.Digest, r.Resource, r.Account, r.Unreleased = p.program.Digest, p.resource, p.program.ServiceAccount, false
 		r.SetTriggers(storedTriggers(p.program))
 		statesecret.Add(&r.Finalizers, p.program.Finalizers...)
@@ -116,8 +116,8 @@ func (p pass) start(session *ownership.Session) error {
 	}
 	p.startBrake()
 	record := p.state.Record()
-	p.amnesiac, p.upkeep.edited = earlier == "" || record.Amnesiac, earlier != "" && earlier != p.program.Digest
-	p.sweeping.Store((len(record.Retired) > 0 || record.Amnesiac) && !slices.Contains(record.Swept, p.shard))
+	p.amnesiac, p.upkeep.edited = earlier == "" || record.StateLost, earlier != "" && earlier != p.program.Digest
+	p.sweeping.Store((len(record.Retired) > 0 || record.StateLost) && !slices.Contains(record.Swept, p.shard))
 	for _, t := range record.Triggers {
 		if !before.Watches(t.Kind) {
 			statesecret.Add(&p.upkeep.untried, t.Kind)

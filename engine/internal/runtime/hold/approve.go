@@ -15,8 +15,8 @@ const (
 	mostStored = 40_000
 )
 
-// A code stands for the requests of one cause that were held at a moment. It is a digest of their IDs,
-// so it means the same after a restart, and never covers another object.
+// A code stands for the requests of one cause that were held at one moment. It is a digest of their IDs, so it means
+// the same after a restart, and never approves another object.
 type code struct {
 	text  string
 	cause brake.Cause
@@ -32,7 +32,7 @@ func spell(digest uint64) string {
 
 func (e *entry) storedDigest() string { return spell(e.digest) }
 
-// codeOf names a cause's held requests as they are now, and remembers that.
+// codeOf returns the code for a cause's held requests as they are now, and remembers it.
 func (k *Keeper) codeOf(cause brake.Cause) string {
 	var sum uint64
 	for e := range k.entries {
@@ -46,7 +46,7 @@ func (k *Keeper) codeOf(cause brake.Cause) string {
 	return text
 }
 
-// Approve takes the codes that someone has given. Their requests go ahead once Stored says that a restart would know.
+// Approve approves the requests that the given codes stand for, and counts them. They go ahead only after Stored.
 func (k *Keeper) Approve(given []string) (count int) {
 	if len(given) == 0 {
 		return 0
@@ -72,8 +72,8 @@ func (k *Keeper) Approve(given []string) (count int) {
 
 func anyCause(brake.Cause) bool { return true }
 
-// Part is what the shard has to store now. Until it is settled, which is when every subject has had its run,
-// what was stored before stays, since it may be about objects that have yet to be found.
+// Part returns what the shard must store now. settled means that every subject has had its run. Until then what was
+// stored before is kept, since it may be about objects that have not been found yet.
 func (k *Keeper) Part(stored brake.Part, settled bool, shards int) brake.Part {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -81,7 +81,7 @@ func (k *Keeper) Part(stored brake.Part, settled bool, shards int) brake.Part {
 	approving := false
 	for e := range k.entries {
 		settled, approving = settled && e.state != counting, approving || e.byApproval
-		// One that was approved before the start may be stored in another shard's part.
+		// A request that was approved before the start may be stored only in another shard's part.
 		if e.state == approved || e.byApproval && len(stored.Approved) == 0 {
 			fresh = append(fresh, e.storedDigest())
 		}
@@ -101,7 +101,7 @@ func (k *Keeper) Part(stored brake.Part, settled bool, shards int) brake.Part {
 	return part
 }
 
-// Stored lets the approved requests go ahead.
+// Stored says that the approvals have been stored, and lets the approved requests go ahead.
 func (k *Keeper) Stored() {
 	k.mu.Lock()
 	defer k.mu.Unlock()

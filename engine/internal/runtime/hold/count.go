@@ -12,11 +12,11 @@ import (
 const (
 	// mostChanges is how many objects a round names before it names only their kinds.
 	mostChanges = 20
-	// mostSpent is how many changes are remembered for the sake of their late deletes.
+	// mostSpent is how many changes are remembered, so that deletes which come late are added to the earlier ones.
 	mostSpent = 1000
 )
 
-// A Moment orders requests and counts.
+// A Moment is a reading of the keeper's logical clock, which orders requests and counts.
 type Moment uint64
 
 func (e *entry) change() change {
@@ -30,7 +30,8 @@ func (k *Keeper) count(into *brake.Tally, kind schema.GroupKind, objects int) {
 	into.Count(kind.String(), objects, k.options.Bounds.HoldsData(kind))
 }
 
-// harmless reports whether a cause would pass even if it took all that the workflow owns, and so needs no count.
+// harmless reports whether a cause could delete all that the workflow owns and stay within the bounds. Its deletes then
+// need no count.
 func (k *Keeper) harmless(e *entry, owned map[schema.GroupKind]int) bool {
 	var all brake.Tally
 	for kind, objects := range owned {
@@ -110,8 +111,8 @@ func censusOf(owned map[schema.GroupKind]int) brake.Census {
 	return census
 }
 
-// Decide applies the result of a count to the requests that were in the ballot, which was cast at the second moment.
-// A change of input that came after the first may have been counted only in part, so its requests wait for the next.
+// Decide applies the result of a count. The count began at one moment, and this shard cast its ballot at the other. A
+// change that came in between may have been counted only in part, so its requests wait for the next count.
 func (k *Keeper) Decide(heldCauses []brake.Cause, began, cast Moment) {
 	owned, _ := k.options.Owned()
 	k.mu.Lock()

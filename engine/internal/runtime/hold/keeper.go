@@ -1,5 +1,9 @@
-// Package hold keeps the deletes of one shard that are being counted, are held or have been cleared. Runs ask it, and
-// the workflow's upkeep brings it verdicts and approvals. It sends no request, and package brake makes its decisions.
+// Package hold keeps the deletes of one shard while they are counted, or wait for an approval.
+//
+// A run asks the Keeper before each delete. If the answer is not yet known, the run ends. The workflow's housekeeping
+// then uses the Counter, which waits for all runs that the same change has woken, adds up their deletes with those of
+// other shards, and stores the result. A request that is cleared or approved wakes its run. The rules themselves are in
+// package brake.
 package hold
 
 import (
@@ -15,7 +19,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
-// A Request asks to delete one object, or to do something as final. Its text has secrets masked.
+// A Request asks to delete one object, or to do something else that cannot be undone. Its text has secrets masked.
 type Request struct {
 	// ID is the object's UID.
 	ID     string
@@ -26,18 +30,18 @@ type Request struct {
 	Elsewhere bool
 	// Recreate means that the run has applied the object, and wants a new one in its place.
 	Recreate bool
-	// Always holds it, and the rest of its cause, unless the brake is off. Exempt clears it, whatever held it before.
+	// Always holds the request and the rest of its cause, unless the brake is off. Exempt clears it in any case.
 	Always, Exempt bool
 
 	Cause brake.Cause
-	// Detail names what changed. Changes say where in flowd's own cluster that is, or may be.
+	// Detail names what changed, for people. Changes say which objects in flowd's own cluster may have changed.
 	Detail  string
 	Changes []brake.Change
-	// ChangeID is the same for the requests that one change causes, however late they come. Zero stands alone.
+	// ChangeID is the same for all requests that one change causes, however late they come. Zero is shared with none.
 	ChangeID uint64
 }
 
-// An Asker is one line of runs.
+// An Asker is the task that makes a request: a subject's reconcile, or one of its ticks.
 type Asker struct {
 	Subject kube.Key
 	// Timer is empty for reconciles.
@@ -69,9 +73,9 @@ type entry struct {
 // Options are all required.
 type Options struct {
 	Bounds brake.Bounds
-	// Owned counts the objects of the whole workflow, and says whether that covers all that any run could delete.
+	// Owned counts the workflow's objects. whole is false if some run could delete an object that is not counted.
 	Owned func() (census map[schema.GroupKind]int, whole bool)
-	// Attend asks for the workflow's upkeep, and Changed says that Report has news. Neither may block.
+	// Attend wakes the workflow's housekeeping, and Changed says that Report has changed. Neither may block.
 	Attend, Changed func()
 }
 
@@ -87,7 +91,7 @@ type Keeper struct {
 	// standing are the holds of all shards, and approvals the digests that any has stored.
 	standing  []brake.Hold
 	approvals map[string]bool
-	// spent is what each change has been allowed to take so far.
+	// spent is what each change has been allowed to delete so far.
 	spent map[change]spending
 	codes []code
 }
@@ -98,7 +102,7 @@ type change struct {
 	id    uint64
 }
 
-// A spending is what a change has taken, and what there was before.
+// A spending is what a change has deleted, and what the workflow owned before.
 type spending struct {
 	taken brake.Tally
 	owned brake.Census
@@ -109,7 +113,7 @@ func New(options Options) *Keeper {
 	return &Keeper{options: options, bySubject: map[kube.Key]map[string]*entry{}, spent: map[change]spending{}}
 }
 
-// Start takes up what was stored. It comes before any request.
+// Start loads what was stored. It must be called before any request.
 func (k *Keeper) Start(record brake.Record, shard int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -135,8 +139,8 @@ func (k *Keeper) Inherited() brake.Cause {
 // Bounds are the workflow's.
 func (k *Keeper) Bounds() brake.Bounds { return k.options.Bounds }
 
-// Ask reports for each request whether it may go ahead now. One that has been made before keeps its first cause,
-// so that a later change to the subject does not pass for the reason.
+// Ask reports for each request whether it may go ahead now. A request that has been made before keeps its first cause,
+// so that a later change to the subject is not mistaken for the reason.
 func (k *Keeper) Ask(asker Asker, requests ...Request) []bool {
 	owned, whole := k.options.Owned()
 	k.mu.Lock()
@@ -161,7 +165,8 @@ func (k *Keeper) Ask(asker Asker, requests ...Request) []bool {
 	return allowed
 }
 
-// standsFor is false where the verdict was on another question, as when a stray's subject has arrived since.
+// standsFor reports whether an earlier request's verdict still applies. It does not if the question has changed, as
+// when a stray's subject has arrived since.
 func (e *entry) standsFor(request Request) bool {
 	alwaysHeld := func(c brake.Cause) bool { return c != brake.Meant && !c.Counted() }
 	if request.Exempt {

@@ -10,14 +10,14 @@ import (
 // A Held is one cause's requests that wait for an approval.
 type Held struct {
 	brake.Hold
-	// Code approves them, and no others.
+	// Code approves these requests, and no others.
 	Code string
-	// Names has those that hold data first.
+	// Names lists the objects, with those that hold data first.
 	Names []string
 	Kinds map[string]int
 }
 
-// holds gives those of the causes that pick chooses, with the same details whatever the order of the requests.
+// holds returns a hold for each picked cause that has held requests. The order of the requests does not affect it.
 func (k *Keeper) holds(pick func(brake.Cause) bool) (holds []brake.Hold) {
 	details := map[brake.Cause][]string{}
 	for e := range k.entries {
@@ -66,7 +66,7 @@ func (k *Keeper) Report() (report []Held) {
 	return report
 }
 
-// Holds is Report without the lists, and how many requests each has.
+// Holds returns the holds and the number of requests in each. It is cheaper than Report.
 func (k *Keeper) Holds() ([]brake.Hold, map[brake.Cause]int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

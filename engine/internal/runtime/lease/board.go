@@ -83,14 +83,14 @@ func (b *board) follow(changed func()) {
 	})
 }
 
-// look returns the Leases by name, and why they cannot be trusted, if so.
+// look returns the Leases by name. With an error, the watch is not working and they may be out of date.
 func (b *board) look() (map[string]sighting, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return maps.Clone(b.seen), b.health
 }
 
-// write renews a Lease of this process's, or with nil creates it.
+// write renews one of this process's Leases. If over is nil, it creates the Lease.
 func (b *board) write(name string, g *Group, isReplica bool, over *kube.Object) error {
 	now := time.Now().UTC().Format(metav1.RFC3339Micro)
 	annotations := map[string]any{shardsAnnotation: strconv.Itoa(g.shards)}
@@ -119,8 +119,8 @@ func (b *board) remove(lease sighting) error {
 	return b.cache.Delete(ctx, kube.Leases, lease.Object)
 }
 
-// contested asks the server itself whether a shard of another division is held. Of two who have each just
-// taken one, at least one finds the other's.
+// contested asks the server whether a replica that uses another number of shards holds one. If two such replicas have
+// each just taken a shard, at least one of them finds the other's Lease.
 func (b *board) contested(g *Group) (bool, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()

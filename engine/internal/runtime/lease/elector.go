@@ -1,5 +1,8 @@
-// Package lease shares work among replicas through Leases. client-go's elector would not do: it has one lock,
-// polls for it, and leaves a deposed leader free to write.
+// Package lease shares work among replicas through Leases.
+//
+// A Lease is held while it exists. Creating it takes it, its holder renews it, and whoever sees it unchanged for too
+// long deletes it. Holding one gives a Term, which every write checks just before it is sent. client-go's elector would
+// not do: it has one lock, polls for it, and leaves a deposed leader free to write.
 package lease
 
 import (
@@ -38,11 +41,11 @@ type Elector struct {
 
 	mu     sync.Mutex
 	groups []*Group
-	// failure is that of the last step.
+	// failure is the error of the last step.
 	failure error
 
 	wake, closing, closed chan struct{}
-	// announced is what its user has last been told.
+	// announced describes the Leases and terms as they were at the last call of changed.
 	announced string
 }
 
@@ -84,8 +87,8 @@ func (e *Elector) Holder(group string) string {
 	return ""
 }
 
-// Health is nil while the Leases are being watched, and the requests about them succeed. A watch alone would not
-// show an outage, which it sits out.
+// Health returns nil while the Leases are being watched and requests about them succeed. The watch alone would not show
+// an outage, since it just waits.
 func (e *Elector) Health() error {
 	_, err := e.board.look()
 	e.mu.Lock()
@@ -160,7 +163,7 @@ func (e *Elector) report(err error) {
 func (e *Elector) step() error {
 	var problems []error
 	note := func(err error) {
-		// Losing a race is no fault, and the winner's write brings the next step.
+		// Losing a race is not a fault, and the winner's write triggers the next step.
 		if err != nil && !kube.IsStale(err) && !outcome.IsPending(err) {
 			problems = append(problems, err)
 		}

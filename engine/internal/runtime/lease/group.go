@@ -17,7 +17,7 @@ type Group struct {
 	name          string
 	shards        int
 	leaving, gone atomic.Bool
-	// waiting means that the log has been told that others hold it all.
+	// waiting means that the log already says that other replicas hold every shard.
 	waiting bool
 
 	mu    sync.Mutex
@@ -102,7 +102,7 @@ func (g *Group) keep() (err error) {
 	return err
 }
 
-// balance moves towards this replica's fair share. Every replica works that out alike.
+// balance takes or gives up shards until this replica has its fair share. Every replica computes the same shares.
 func (g *Group) balance() error {
 	if err := g.attend(); err != nil {
 		return err
@@ -134,7 +134,7 @@ func (g *Group) balance() error {
 	return nil
 }
 
-// attend keeps the Lease by which the others count this replica.
+// attend renews the Lease that tells the other replicas that this one is there to take shards.
 func (g *Group) attend() error {
 	board := &g.elector.board
 	leases, _ := board.look()
@@ -172,7 +172,7 @@ func (g *Group) share(leases []sighting) int {
 	return share
 }
 
-// acquire leaves a Lease that it cannot use for keep to remove.
+// acquire takes a shard's Lease. If it then cannot use the Lease, keep removes it later.
 func (g *Group) acquire(shard int) error {
 	board, asked := &g.elector.board, time.Now()
 	if err := board.write(g.shardLease(shard), g, false, nil); err != nil {

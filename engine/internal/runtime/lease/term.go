@@ -48,8 +48,9 @@ func (t *Term) Context() context.Context {
 	return t.ctx
 }
 
-// Check is to be called just before each effect. It reads the clock, since a process that was frozen may get
-// to its next write before any timer fires. The wall clock is the one that counts a suspended machine's sleep.
+// Check returns ErrLost if the term is over, and must be called just before each write or call. It reads the clock,
+// since a process that was frozen may reach its next write before any timer fires. It reads the wall clock too, as only
+// that counts the time for which a machine was suspended.
 func (t *Term) Check() error {
 	if t == nil {
 		return nil
@@ -64,7 +65,7 @@ func (t *Term) Check() error {
 // Over reports whether its users must stop, and then call Done.
 func (t *Term) Over() bool { return t != nil && (t.yielding.Load() || t.ctx.Err() != nil) }
 
-// Done says that one who took the term has stopped all work under it.
+// Done says that a caller of Take has stopped all work under the term.
 func (t *Term) Done() {
 	if t != nil && t.users.Add(-1) == 0 {
 		t.wake()

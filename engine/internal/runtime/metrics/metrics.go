@@ -17,7 +17,7 @@ import (
 
 const workflowLabel = "workflow"
 
-// Metrics are one process's.
+// Metrics holds the series of one process.
 type Metrics struct {
 	registry                          *prometheus.Registry
 	runs, writes                      *prometheus.CounterVec
@@ -26,7 +26,7 @@ type Metrics struct {
 	shards                            prometheus.Gauge
 }
 
-// New also has those of the Go runtime and the process.
+// New registers flowd's series, and those of the Go runtime and the process.
 func New() *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -50,12 +50,12 @@ func New() *Metrics {
 	}
 }
 
-// Handler serves them.
+// Handler serves the series to Prometheus.
 func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
-// SetShards takes the number that are held.
+// SetShards records how many shards this replica holds.
 func (m *Metrics) SetShards(held int) {
 	if m != nil {
 		m.shards.Set(float64(held))
@@ -68,7 +68,7 @@ type Workflow struct {
 	id  string
 }
 
-// Of takes a workflow's NAMESPACE/NAME.
+// Of returns the series of the workflow with this NAMESPACE/NAME.
 func (m *Metrics) Of(id string) *Workflow {
 	if m == nil {
 		return nil
@@ -83,14 +83,14 @@ func (w *Workflow) Ran(kind, outcome string) {
 	}
 }
 
-// Wrote takes the request's method.
+// Wrote counts a write by its HTTP method.
 func (w *Workflow) Wrote(method string) {
 	if w != nil {
 		w.all.writes.WithLabelValues(w.id, strings.ToLower(method)).Inc()
 	}
 }
 
-// TimeStep takes the name of a plugin that is about to run.
+// TimeStep starts to time a plugin, and returns the function that stops.
 func (w *Workflow) TimeStep(plugin string) (done func()) {
 	if w == nil {
 		return func() {}
@@ -99,21 +99,21 @@ func (w *Workflow) TimeStep(plugin string) (done func()) {
 	return func() { w.all.steps.WithLabelValues(w.id, plugin).Observe(time.Since(began).Seconds()) }
 }
 
-// Ticked takes how long after its slot a tick began.
+// Ticked records how long after its slot a tick began.
 func (w *Workflow) Ticked(late time.Duration) {
 	if w != nil {
 		w.all.lateness.WithLabelValues(w.id).Observe(late.Seconds())
 	}
 }
 
-// Queued takes the change in the number of subjects that wait for a worker.
+// Queued records a change in the number of subjects that wait for a worker.
 func (w *Workflow) Queued(more int) {
 	if w != nil {
 		w.all.queueDepth.WithLabelValues(w.id).Add(float64(more))
 	}
 }
 
-// SetStanding takes the sum over this replica's shards.
+// SetStanding records the workflow's health, summed over this replica's shards.
 func (w *Workflow) SetStanding(ready bool, counts workflowstatus.Counts, held int) {
 	if w == nil {
 		return

@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// longestRecheck is the most time between two looks at schemas that a verdict waits for.
+	// longestRecheck is the longest pause between two reads of schemas that a verdict still waits for.
 	longestRecheck = 10 * time.Second
-	// mostMistakes is how many are logged of those that do not keep a version from running.
+	// mostMistakes is how many warnings are logged for a version that runs all the same.
 	mostMistakes = 10
 )
 
@@ -27,7 +27,7 @@ const (
 type candidate struct {
 	program *program.Program
 	verdict fieldcheck.Verdict
-	// said is what has been logged of it.
+	// said holds the messages that have been logged about it.
 	said map[string]bool
 
 	checks int
@@ -41,12 +41,14 @@ type refusal struct {
 	instead *program.Program
 }
 
-// consider adopts a version unless it misreads a field. Until its verdict is final, it looks again now and then.
+// consider runs a version unless it reads a field that the cluster's schemas lack. Until that verdict is final, the
+// schemas are read again now and then.
 func (m *member) consider(p *program.Program) {
 	c := m.candidate
 	switch {
 	case m.program != nil && m.program.Digest == p.Digest && m.passed == p.Digest:
-		// This may undo a bad edit. What has passed goes on, whatever has become of the schemas.
+		// This may undo a bad edit. A version that has passed once keeps running, even if the schemas have changed
+		// since.
 		m.dropCandidate()
 		m.invalid = workflowstatus.Problem{}
 		m.adopt(p)
@@ -68,7 +70,7 @@ func (m *member) consider(p *program.Program) {
 	}
 }
 
-// misreads gives a check of a version that runs, for when a delete may rest on a field that a CRD has lost since.
+// misreads returns a check of the running version, for when a delete may depend on a field that a CRD has since lost.
 func (m *member) misreads(p *program.Program) func() bool {
 	return m.options.Fields.Follow(m.ctx, p, m.fileCRDs())
 }
@@ -93,7 +95,7 @@ func (m *member) follow(c *candidate) {
 	switch {
 	case v.Refusal != nil:
 		if !isEdit {
-			// It ran unchecked, and may have made objects that an earlier version would prune.
+			// This version has already run unchecked, and may have made objects that an earlier version would prune.
 			m.program = nil
 		}
 		m.refuse("Invalid", v.Refusal)
@@ -115,11 +117,15 @@ func (m *member) follow(c *candidate) {
 }
 
 func (m *member) refuse(reason string, err error) {
+	m.setInvalid(reason, err)
+	m.setRefusal(refusal{err, m.program})
+}
+
+func (m *member) setInvalid(reason string, err error) {
 	m.invalid = workflowstatus.Problem{Reason: reason, Message: strings.Join(loader.Lines(err), "\n")}
 	if m.program != nil {
 		m.invalid.Message += "\nThe last good version goes on."
 	}
-	m.setRefusal(refusal{err, m.program})
 }
 
 func (m *member) logMisreads(c *candidate) {
@@ -172,7 +178,8 @@ func (r *Replica) fileCRDs() []map[string]any {
 	return r.crds
 }
 
-// Accepted puts the last good version in the place of each program that is refused, if it has one, and says why.
+// Accepted returns the programs with each refused one replaced by its last good version, and the reasons for the
+// refusals.
 func (r *Replica) Accepted(programs []*program.Program) (accepted []*program.Program, err error) {
 	for _, p := range programs {
 		refused := r.refusalOf(mark.WorkflowOf(p))

@@ -24,25 +24,25 @@ const (
 	longestRetry = 30 * time.Second
 )
 
-// A definition is where a workflow comes from. With neither it is gone.
+// A definition is where a workflow comes from: a file or a Workflow resource. If both are nil, the workflow is gone.
 type definition struct {
 	file   *program.Program
 	object *kube.Object
 }
 
-// A reason is why a member takes a turn.
+// A reason says why a member needs a sync.
 type reason int
 
 const (
-	// look is for a change in its definition, the Leases or how it is doing.
+	// look follows a change in the definition, the Leases or the workflow's health.
 	look reason = 1 << iota
-	// publish means that its status may be written now, and force even while subjects have yet to run.
+	// publish allows the status to be written now. force allows it even while some subjects have not had a run.
 	publish
 	force
 )
 
-// A member is one workflow of a replica. It takes its turns on a goroutine of its own, so that one which is slow
-// to compile or to stop holds up no other.
+// A member is one workflow of a replica. A sync brings what it runs in line with its definition and the Leases. Each
+// member syncs on its own goroutine, so one that is slow to compile or to stop delays no other.
 type member struct {
 	*Replica
 	id      mark.Workflow
@@ -52,18 +52,18 @@ type member struct {
 	// The replica's lock guards these.
 	defined definition
 	reasons reason
-	taking  bool
+	syncing bool
 	pacer   pacer
 	refusal refusal
 
-	// Only its turn touches the rest.
+	// Only the goroutine that syncs touches the rest.
 	group  *lease.Group
-	shifts map[int]*shift
+	shares map[int]*share
 	// program is the last good version, and uid and generation are those of the resource last looked at.
 	program    *program.Program
 	uid        string
 	generation int64
-	// invalid is the problem of that generation, and halted why the workflow is not being run at all.
+	// invalid says why that generation is refused, and halted why the workflow is not running at all.
 	invalid, halted workflowstatus.Problem
 	// candidate is the version under check, if any, and passed the digest of the last that passed in full.
 	candidate *candidate
@@ -75,11 +75,11 @@ type member struct {
 	cancelRetry func()
 }
 
-// A shift is this replica's work on one shard of the workflow, under one term.
-type shift struct {
+// A share is this replica's work on one shard of the workflow, under one term.
+type share struct {
 	shard shard.Shard
 	term  *lease.Term
-	// running is nil while there is nothing to run. It runs program, since the time began.
+	// running is nil while there is nothing to run. Otherwise it has been running program since began.
 	running *controller.Running
 	program *program.Program
 	began   time.Time
@@ -88,7 +88,7 @@ type shift struct {
 }
 
 func (r *Replica) newMember(id mark.Workflow) *member {
-	m := &member{Replica: r, id: id, log: r.options.LogFor(id), metrics: r.options.Metrics.Of(id.String()), shifts: map[int]*shift{}, cancelRetry: func() {}}
+	m := &member{Replica: r, id: id, log: r.options.LogFor(id), metrics: r.options.Metrics.Of(id.String()), shares: map[int]*share{}, cancelRetry: func() {}}
 	m.reader = r.cache().NewReader(m.publishSoon)
 	return m
 }
@@ -100,28 +100,28 @@ func (m *member) ask(why reason) {
 }
 
 func (m *member) askLocked(why reason) {
-	if m.reasons |= why; m.taking || m.stopped || m.members[m.id] != m {
+	if m.reasons |= why; m.syncing || m.stopped || m.members[m.id] != m {
 		return
 	}
-	m.taking = true
+	m.syncing = true
 	m.busy++
 	m.working.Go(func() {
 		for d, why := m.next(); why != 0; d, why = m.next() {
-			m.conclude(m.turn(d, why))
+			m.conclude(m.sync(d, why))
 		}
 	})
 }
 
-// next also forgets a member that has nothing left to do.
+// next takes the reasons for the next sync. If there are none and the workflow is gone, it removes the member.
 func (m *member) next() (definition, reason) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	why := m.reasons
 	if m.reasons = 0; why != 0 && !m.stopped {
-		m.turns++
+		m.syncs++
 		return m.defined, why
 	}
-	m.taking = false
+	m.syncing = false
 	m.busy--
 	if m.defined == (definition{}) && m.program == nil && m.uid == "" {
 		delete(m.members, m.id)
@@ -129,7 +129,7 @@ func (m *member) next() (definition, reason) {
 	return definition{}, 0
 }
 
-func (m *member) turn(d definition, why reason) error {
+func (m *member) sync(d definition, why reason) error {
 	if d == (definition{}) || d.object != nil && d.object.UID != cmp.Or(m.uid, d.object.UID) {
 		if m.dismiss(); d == (definition{}) {
 			return nil
@@ -139,8 +139,8 @@ func (m *member) turn(d definition, why reason) error {
 	var err error
 	if d.file != nil {
 		m.consider(d.file)
-		err = m.runShifts()
-	} else if m.uid = d.object.UID; len(m.shifts) > 0 {
+		err = m.runShares()
+	} else if m.uid = d.object.UID; len(m.shares) > 0 {
 		err = m.runResource(d.object)
 	}
 	if why&publish == 0 {
@@ -154,10 +154,10 @@ func (m *member) runResource(o *kube.Object) error {
 	if o.Terminating() {
 		return m.retire(o)
 	}
-	err := m.setFinalizer(m.fenced(m.anyShift()), o, true)
+	err := m.setFinalizer(m.fenced(m.anyShare()), o, true)
 	m.compile(o)
 	if m.halted = m.runFromFile(); err == nil {
-		err = m.runShifts()
+		err = m.runShares()
 	}
 	if err != nil && !kube.IsStale(err) {
 		m.halted = workflowstatus.Problem{Reason: "NotStarted", Message: err.Error()}
@@ -165,50 +165,50 @@ func (m *member) runResource(o *kube.Object) error {
 	return err
 }
 
-// adopt makes a version the one to run, unless it says the same as the last.
+// adopt makes a version the one to run, unless it is the same as the running one.
 func (m *member) adopt(p *program.Program) {
 	if m.program != nil && m.program.Digest == p.Digest && slices.Equal(m.program.Approvals, p.Approvals) {
 		return
 	}
-	if m.program != nil && len(m.shifts) > 0 {
+	if m.program != nil && len(m.shares) > 0 {
 		m.log.Info("reloading")
 	}
 	m.program = p
 }
 
-// followLeases ends the shifts whose terms are over, and begins one for each shard that is held.
+// followLeases ends the shares whose terms are over, and begins one for each shard that this replica holds.
 func (m *member) followLeases(d definition) {
 	switch {
 	case m.elector == nil:
-		m.shifts[0] = cmp.Or(m.shifts[0], &shift{})
+		m.shares[0] = cmp.Or(m.shares[0], &share{})
 		return
 	case d.object != nil:
 		m.group = m.resources.group
 	case m.group == nil:
 		m.group = m.elector.Join(m.id.LabelValue(), m.options.Shards)
 	}
-	m.endShifts(func(s *shift) bool { return s.term.Over() })
+	m.endShares(func(s *share) bool { return s.term.Over() })
 	for index := range m.options.Shards {
-		if m.shifts[index] != nil {
+		if m.shares[index] != nil {
 			continue
 		}
 		if term, held := m.group.Take(index); held {
-			m.shifts[index] = &shift{shard: shard.Shard{Index: index, Count: m.options.Shards}, term: term}
+			m.shares[index] = &share{shard: shard.Shard{Index: index, Count: m.options.Shards}, term: term}
 		}
 	}
 }
 
-func (m *member) anyShift() *shift {
-	for _, s := range m.shifts {
+func (m *member) anyShare() *share {
+	for _, s := range m.shares {
 		return s
 	}
 	return nil
 }
 
-func (m *member) runShifts() error {
+func (m *member) runShares() error {
 	idle := m.program == nil || m.halted != (workflowstatus.Problem{})
-	m.stopRunning(func(s *shift) bool { return idle || s.program != m.program || s.running.Outdated() })
-	for _, s := range m.shifts {
+	m.stopRunning(func(s *share) bool { return idle || s.program != m.program || s.running.Outdated() })
+	for _, s := range m.shares {
 		if idle || s.running != nil {
 			continue
 		}
@@ -230,9 +230,9 @@ func (m *member) changed(urgent bool) {
 	}
 }
 
-func (m *member) stopRunning(pick func(*shift) bool) {
+func (m *member) stopRunning(pick func(*share) bool) {
 	var stopping sync.WaitGroup
-	for _, s := range m.shifts {
+	for _, s := range m.shares {
 		if s.running != nil && pick(s) {
 			stopping.Go(s.running.Stop)
 			s.running = nil
@@ -241,21 +241,21 @@ func (m *member) stopRunning(pick func(*shift) bool) {
 	stopping.Wait()
 }
 
-func (m *member) endShifts(pick func(*shift) bool) {
-	ending := map[*shift]bool{}
-	for _, s := range m.shifts {
+func (m *member) endShares(pick func(*share) bool) {
+	ending := map[*share]bool{}
+	for _, s := range m.shares {
 		ending[s] = pick(s)
 	}
-	m.stopRunning(func(s *shift) bool { return ending[s] })
-	for index, s := range m.shifts {
+	m.stopRunning(func(s *share) bool { return ending[s] })
+	for index, s := range m.shares {
 		if ending[s] {
 			s.term.Done()
-			delete(m.shifts, index)
+			delete(m.shares, index)
 		}
 	}
 }
 
-// dismiss sees to a workflow that is gone: from its file, or from the cluster.
+// dismiss stops a workflow that is gone from its file or from the cluster.
 func (m *member) dismiss() {
 	if m.uid != "" {
 		m.retireVanished()
@@ -271,7 +271,7 @@ func (m *member) dismiss() {
 }
 
 func (m *member) close() {
-	m.endShifts(func(*shift) bool { return true })
+	m.endShares(func(*share) bool { return true })
 	m.cancelRetry()
 	m.dropCandidate()
 	m.reader.Close()
@@ -280,8 +280,8 @@ func (m *member) close() {
 	m.pacer.stop()
 }
 
-// fenced is the context of the member's own writes for a shift.
-func (m *member) fenced(s *shift) context.Context {
+// fenced returns the context for the member's own writes, which fail once the share's term is over.
+func (m *member) fenced(s *share) context.Context {
 	return kube.WithGate(m.ctx, func(string) error { return s.term.Check() })
 }
 
@@ -291,7 +291,7 @@ func (m *member) conclude(err error) {
 		m.failures, m.failure = 0, ""
 		return
 	}
-	// A conflict is mended by the event that caused it.
+	// A conflict is not logged, as the change that caused it wakes the member anyway.
 	if !kube.IsStale(err) && m.ctx.Err() == nil && err.Error() != m.failure {
 		m.failure = err.Error()
 		m.log.Error("failed", "error", err)

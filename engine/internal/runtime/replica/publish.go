@@ -54,7 +54,7 @@ func (m *member) hurry() { m.publishNow(publish | force) }
 
 // publish brings the status and the gauges up to date, with at most one write for all of this replica's shards.
 func (m *member) publish(d definition, forced bool) error {
-	if len(m.shifts) == 0 {
+	if len(m.shares) == 0 {
 		m.metrics.Forget()
 		m.reader.Close()
 		return nil
@@ -71,7 +71,7 @@ func (m *member) publish(d definition, forced bool) error {
 	}
 	var tally workflowstatus.Tally
 	ready, news, held := true, false, 0
-	for _, s := range m.shifts {
+	for _, s := range m.shares {
 		report, complete := m.report(s, d)
 		tally.Add(report.Tally)
 		held += workflowstatus.HeldDeletes(report.Held)
@@ -89,12 +89,12 @@ func (m *member) publish(d definition, forced bool) error {
 	return m.write(current, statusObject)
 }
 
-func (m *member) report(s *shift, d definition) (report workflowstatus.Report, complete bool) {
+func (m *member) report(s *share, d definition) (report workflowstatus.Report, complete bool) {
 	if s.running != nil {
 		report, complete = s.running.Report()
 	}
 	if d.file != nil {
-		// They are in the same Secret already.
+		// A file's status is stored in its state Secret, which lists these already.
 		report.Watches, report.Owns = nil, nil
 	}
 	report.Generation, report.Released, report.Problem = m.generation, s.released, cmp.Or(m.halted, m.invalid, report.Problem)
@@ -106,7 +106,7 @@ func (m *member) write(next workflowstatus.Status, statusObject *kube.Object) er
 	if !needed {
 		return nil
 	}
-	_, err := m.cache().Patch(m.fenced(m.anyShift()), patch)
+	_, err := m.cache().Patch(m.fenced(m.anyShare()), patch)
 	switch {
 	case kube.IsGone(err, patch.Resource, patch.Key):
 	case err != nil:
@@ -114,7 +114,7 @@ func (m *member) write(next workflowstatus.Status, statusObject *kube.Object) er
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	// The write's own echo may have set the timer already, and too soon.
+	// The watch event of this very write may have set the timer already, with too short a pause.
 	m.pacer.wrote = time.Now()
 	if m.pacer.timer != nil {
 		m.pacer.timer.Reset(spacing)

@@ -1,5 +1,8 @@
 // Package replica is one flowd process. It keeps the controller running what the files or the Workflow resources say,
-// for the shards whose Leases it holds, and tells the cluster how that goes.
+// for the shards whose Leases it holds, and writes each workflow's status.
+//
+// An edit, a takeover and a deleted ServiceAccount are all handled alike: one assignment is stopped and another is
+// started.
 package replica
 
 import (
@@ -38,7 +41,7 @@ type Replica struct {
 	controller *controller.Controller
 	// elector is nil without Shards.
 	elector *lease.Elector
-	// ctx is that of its own requests, which need not finish when it stops.
+	// ctx is for the replica's own requests, which need not finish when it stops.
 	ctx    context.Context
 	cancel context.CancelFunc
 
@@ -49,8 +52,8 @@ type Replica struct {
 	members map[mark.Workflow]*member
 	// crds are those in all the files.
 	crds []map[string]any
-	// turns counts those that members have begun, and busy the members that are taking one.
-	turns, busy int
+	// syncs counts the syncs that members have begun, and busy the members that are in one.
+	syncs, busy int
 	stopped     bool
 	working     sync.WaitGroup
 }
@@ -115,7 +118,7 @@ func (r *Replica) define(id mark.Workflow, d definition) {
 	r.members[id].askLocked(look)
 }
 
-// Ready says why this replica could not take over work now, if so. Standing by is no such reason.
+// Ready returns an error if this replica could not take over work now. Standing by for another is not an error.
 func (r *Replica) Ready() error {
 	var problems []error
 	if r.elector != nil {
@@ -148,7 +151,7 @@ func (r *Replica) Stop() {
 	r.controller.Stop()
 }
 
-// Settled is the controller's, and also has each status written at once. It is for tests.
+// Settled is like the controller's Settled, and also writes each status at once. It is for tests.
 func (r *Replica) Settled(ctx context.Context) bool {
 	before, idle := r.progress()
 	if !idle || !r.controller.Settled(ctx) {
@@ -161,8 +164,8 @@ func (r *Replica) Settled(ctx context.Context) bool {
 	return idle && before == after
 }
 
-func (r *Replica) progress() (turns int, idle bool) {
+func (r *Replica) progress() (syncs int, idle bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.turns, r.busy == 0
+	return r.syncs, r.busy == 0
 }

@@ -6,18 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
-	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/lang/compile"
-	"flowd.dev/flowd/engine/internal/lang/loader"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
 	"flowd.dev/flowd/engine/internal/runtime/lease"
@@ -26,7 +23,8 @@ import (
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
-// resourceGroup is that of the Leases for all resources. Each file has its own, whose name has a dot.
+// resourceGroup names the Leases that cover all Workflow resources. Each file has a group of its own, whose name has a
+// dot.
 const resourceGroup = "workflows"
 
 var policyBindings = kube.Resource{
@@ -89,8 +87,9 @@ func (r *Replica) RunResources(ctx context.Context) error {
 	return nil
 }
 
-// checkAlone stops a person's flowd run from working on the Workflows beside the installed flowd, whose Leases and
-// state it would not share. That one does not look, or a tenant could keep it from starting with a Lease of their own.
+// checkAlone stops a person's `flowd run` from working on the Workflows beside the installed flowd, whose Leases and
+// state it would not share. The installed flowd skips the check, or a tenant could keep it from starting by making a
+// Lease.
 func (r *Replica) checkAlone(ctx context.Context, self string) error {
 	if kube.IsAccount(self) {
 		return nil
@@ -101,21 +100,15 @@ func (r *Replica) checkAlone(ctx context.Context, self string) error {
 	return nil
 }
 
-func generationOf(o *kube.Object) int64 {
-	found, _ := value.Field(o.Content(), "metadata", "generation")
-	generation, _ := found.(int64)
-	return generation
-}
-
 // compile takes up a new generation of the resource. After a bad edit the last good version goes on.
 func (m *member) compile(o *kube.Object) {
-	if m.generation == generationOf(o) {
+	if m.generation == o.Generation() {
 		if m.candidate != nil {
 			m.consider(m.candidate.program)
 		}
 		return
 	}
-	if m.elector != nil && generationOf(o) != m.generation+1 {
+	if m.elector != nil && o.Generation() != m.generation+1 {
 		// Another replica may have run a version in between, whose objects the last good one here would prune.
 		m.program = nil
 	}
@@ -127,19 +120,17 @@ func (m *member) compile(o *kube.Object) {
 	if err == nil && kube.AccountUser(m.id.Namespace, compiled.ServiceAccount) == m.resources.self {
 		err = errors.New("spec.serviceAccountName: this is flowd's own account, which no Workflow may act as")
 	}
-	if m.generation, m.invalid = generationOf(o), (workflowstatus.Problem{}); err == nil {
+	if m.generation, m.invalid = o.Generation(), (workflowstatus.Problem{}); err == nil {
 		m.consider(compiled)
 		return
 	}
 	m.dropCandidate()
-	m.invalid = workflowstatus.Problem{Reason: "Invalid", Message: strings.Join(loader.Lines(err), "\n")}
-	if m.program != nil {
-		m.invalid.Message += "\nThe last good version goes on."
-	}
+	m.setInvalid("Invalid", err)
 	m.log.Error("invalid", "error", m.invalid.Message)
 }
 
-// setFinalizer comes before anything runs, so that no subject is left holding a finalizer of a Workflow that is gone.
+// setFinalizer adds or removes the Workflow's own finalizer. It is added before anything runs, so that no subject is
+// left with the finalizer of a Workflow that is gone.
 func (m *member) setFinalizer(ctx context.Context, o *kube.Object, present bool) error {
 	finalizers := o.Finalizers()
 	if slices.Contains(finalizers, workflowcrd.Finalizer) == present {
@@ -157,7 +148,7 @@ func (m *member) setFinalizer(ctx context.Context, o *kube.Object, present bool)
 	return nil
 }
 
-// runFromFile is the problem of a resource whose namesake another flowd runs from a file. The file goes first.
+// runFromFile returns a problem if another flowd runs a workflow of this name from a file. The file takes precedence.
 func (m *member) runFromFile() workflowstatus.Problem {
 	if m.elector == nil {
 		return workflowstatus.Problem{}

@@ -13,18 +13,19 @@ func (m *member) retiree() controller.Retiree {
 	return controller.Retiree{ID: m.id, UID: m.uid, Log: m.log}
 }
 
-// retire sees a deleted Workflow out. Each shard lets go of its own subjects, since only it knows that it has
-// stopped adding finalizers to them, and says so in the status. Once all have, one removes the Workflow's finalizer.
+// retire handles a Workflow that is being deleted. Each shard releases its own subjects, since only it knows that it
+// has stopped adding finalizers to them, and says so in the status. Once all have, one removes the Workflow's
+// finalizer.
 func (m *member) retire(o *kube.Object) error {
-	m.stopRunning(func(*shift) bool { return true })
-	m.invalid, m.generation = workflowstatus.Problem{}, generationOf(o)
+	m.stopRunning(func(*share) bool { return true })
+	m.invalid, m.generation = workflowstatus.Problem{}, o.Generation()
 	m.halted = workflowstatus.Problem{Reason: "Deleting", Message: "its subjects are being released"}
 	if !slices.Contains(o.Finalizers(), workflowcrd.Finalizer) {
 		return nil
 	}
-	err := m.releaseShifts()
+	err := m.releaseShares()
 	if err == nil && m.allReleased(o) {
-		ctx := m.fenced(m.anyShift())
+		ctx := m.fenced(m.anyShare())
 		if err = m.controller.Forget(ctx, m.retiree()); err == nil {
 			err = m.setFinalizer(ctx, o, false)
 		}
@@ -35,8 +36,8 @@ func (m *member) retire(o *kube.Object) error {
 	return err
 }
 
-func (m *member) releaseShifts() error {
-	for _, s := range m.shifts {
+func (m *member) releaseShares() error {
+	for _, s := range m.shares {
 		if s.released {
 			continue
 		}
@@ -52,19 +53,19 @@ func (m *member) allReleased(o *kube.Object) bool {
 	parts := workflowstatus.On(o).Shards
 	for index := range m.options.Shards {
 		elsewhere := slices.ContainsFunc(parts, func(p workflowstatus.Part) bool { return p.Shard == index && p.Of == m.options.Shards && p.Released })
-		if m.shifts[index] == nil && !elsewhere {
+		if m.shares[index] == nil && !elsewhere {
 			return false
 		}
 	}
 	return true
 }
 
-// retireVanished makes one try for a Workflow whose finalizer someone else removed.
+// retireVanished tries once to release the subjects of a Workflow whose finalizer someone else removed.
 func (m *member) retireVanished() {
-	m.stopRunning(func(*shift) bool { return true })
-	if err := m.releaseShifts(); err != nil {
+	m.stopRunning(func(*share) bool { return true })
+	if err := m.releaseShares(); err != nil {
 		m.log.Error("deleted, and its subjects could not be released; flowd release frees them", "error", err)
-	} else if len(m.shifts) > 0 {
+	} else if len(m.shares) > 0 {
 		m.log.Info("deleted")
 	}
 }

@@ -28,7 +28,7 @@ const (
 	labelValueLimit = 63
 )
 
-// A Workflow is what a workflow is known by.
+// A Workflow is the namespace and name of a workflow.
 type Workflow struct{ Namespace, Name string }
 
 func (w Workflow) String() string { return w.Namespace + "/" + w.Name }
@@ -42,7 +42,7 @@ func ParseWorkflow(text string) Workflow {
 	return Workflow{namespace, name}
 }
 
-// LabelValue is unambiguous because a namespace has no dot.
+// LabelValue returns NAMESPACE.NAME, which is unambiguous because a namespace has no dot.
 func (w Workflow) LabelValue() string { return value.Shorten(w.Namespace+"."+w.Name, labelValueLimit) }
 
 // Selector picks the objects that may be the workflow's.
@@ -54,7 +54,7 @@ func (w Workflow) Owns(o *kube.Object) (Mark, bool) {
 	return m, ok && !m.Released && m.Workflow == w.String()
 }
 
-// Finalizer is the one that the engine adds.
+// Finalizer returns the name of the finalizer that the engine adds to subjects.
 func (w Workflow) Finalizer() string { return "flowd.dev/" + w.LabelValue() }
 
 // Manager is the field manager of all the workflow's writes.
@@ -76,15 +76,16 @@ type Mark struct {
 	// Released means that flowd has let go: it deletes nothing on this mark, and others may adopt the object.
 	Released bool   `json:"released,omitempty"`
 	Hash     string `json:"hash"`
-	// Order is the step that last wrote the object, and how many objects its run had applied before.
+	// Order is the ordinal of the step that last wrote the object, and how many objects its run had applied before.
 	Order [2]int `json:"order"`
 	// Basis is the subject as that run saw it.
 	Basis Basis `json:"basis,omitzero"`
-	// Elsewhere means that a step with `cluster` applied the object. A release that never deleted those set Keep instead.
+	// Elsewhere means that a step with `cluster` applied the object. The first release set Keep on those instead.
 	Elsewhere bool `json:"elsewhere,omitempty"`
 	// Probed means that the object has no owner reference, and its subject was given an orphan probe if that was allowed.
 	Probed bool `json:"probed,omitempty"`
-	// Unseen means that the object was released without its subject being seen to leave, so a namesake may be a restore.
+	// Unseen means that the object was released while flowd had not seen its subject leave. A subject of the same name
+	// may then be a restored copy.
 	Unseen bool `json:"unseen,omitempty"`
 }
 
@@ -92,7 +93,7 @@ type Mark struct {
 // If the shape changes and the generation does not, nobody edited the subject: its schema dropped or added a field.
 type Basis [2]int64
 
-// BasisOf is zero for nil.
+// BasisOf returns a subject's basis. It is zero for nil.
 func BasisOf(subject *kube.Object) Basis {
 	if subject == nil || subject.Generation() == 0 {
 		return Basis{}
@@ -112,7 +113,7 @@ type Subject struct {
 	UID        string `json:"uid"`
 }
 
-// SubjectOf is zero for nil.
+// SubjectOf names an object as an owner. It is zero for nil.
 func SubjectOf(o *kube.Object) Subject {
 	if o == nil {
 		return Subject{}
@@ -155,8 +156,8 @@ func (m Mark) String() string {
 	return string(text)
 }
 
-// Same reports whether a stored mark will do for m. Order, Basis and Probed are no reason to write, and nor is Scope,
-// unless it changes whether the object can be pruned.
+// Same reports whether a stored mark need not be rewritten as m. A difference in Order, Basis or Probed is no reason to
+// write. Nor is one in Scope, unless it changes whether the object can be pruned.
 func (m Mark) Same(stored Mark) bool {
 	if m.Order, m.Basis, m.Probed = stored.Order, stored.Basis, stored.Probed; stored.Scope != "" && m.Scope != "" {
 		m.Scope = stored.Scope
@@ -188,7 +189,7 @@ func Kept(o *kube.Object) bool {
 	return m.Keep
 }
 
-// KeptBy is Kept for an object of which only the metadata has been read.
+// KeptBy is like Kept, for an object of which only the metadata has been read.
 func KeptBy(key kube.Key, annotations map[string]string) bool {
 	m, _ := parse(annotations[Annotation], key)
 	return m.Keep || annotations[object.KeepAnnotation] == "true"

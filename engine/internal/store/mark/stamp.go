@@ -10,18 +10,18 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
-// A stamp is an annotation on a subject that has once memory. A backup keeps it, and a new subject of the same name
-// lacks it, which tells the two apart. It holds a digest of the subject's name, so that a copy proves nothing,
-// and the memory's origin.
+// A stamp is an annotation on a subject that has once memory. A restored subject has it and a new one of the same name
+// does not, which tells the two apart. It holds the origin of the memory, and a digest of the subject's name so that a
+// copy on another object proves nothing.
 const stampPrefix = "memory.flowd.dev/"
 
-// AnyOrigin is that of a subject which was restored from a backup that had no stamps.
+// AnyOrigin is the origin given to a subject that was restored from a backup that had no stamps.
 const AnyOrigin = "unknown"
 
-// StampName is that of the workflow's stamp.
+// StampName is the name of the workflow's stamp.
 func (w Workflow) StampName() string { return stampPrefix + w.LabelValue() }
 
-// DataStampName is that of a second stamp, on a Namespace that owns data. Its origin is the Namespace's UID.
+// DataStampName is the name of a second stamp, on a Namespace that owns data. Its origin is the Namespace's UID.
 func (w Workflow) DataStampName() string { return "data." + w.StampName() }
 
 // StampField is the part of a subject's metadata that holds stamps. An annotation would give a Deployment a new generation.
@@ -32,7 +32,7 @@ func StampField(subject kube.Key) string {
 	return "annotations"
 }
 
-// Stamp is a stamp's text, which is short enough for a label.
+// Stamp returns a stamp's text, which is short enough for a label.
 func Stamp(subject kube.Key, origin string) string {
 	return fmt.Sprintf("%08x.%s", crc32.ChecksumIEEE([]byte(subject.String())), origin)
 }
@@ -50,7 +50,8 @@ func OriginOf(subject *kube.Object, name string) (origin string, stamped bool) {
 	return "", text != ""
 }
 
-// Unstamped is an object's content without any workflow's stamp, which steps would otherwise copy, or take for a change.
+// Unstamped returns an object's content without any workflow's stamp. Steps would otherwise copy it, or see it as a
+// change.
 func Unstamped(o *kube.Object) map[string]any {
 	content, field := o.Content(), StampField(o.Key)
 	found, _ := value.Field(content, "metadata", field)

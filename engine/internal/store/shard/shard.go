@@ -31,5 +31,5 @@ func (s Shard) Has(workflow mark.Workflow, subject kube.Key) bool {
 	return int(binary.BigEndian.Uint32(sum[:])%uint32(s.Count)) == s.Index
 }
 
-// Leads reports whether this shard sees to what a workflow needs only once.
+// Leads reports whether this shard does the work that a workflow needs only once, such as installing its CRDs.
 func (s Shard) Leads(workflow mark.Workflow) bool { return s.Has(workflow, kube.Key{}) }

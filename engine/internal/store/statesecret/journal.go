@@ -128,7 +128,7 @@ func (j *Journal) remove(ctx context.Context) (err error) {
 		_, err = j.progressStore.state.client.Delete(ctx, kube.Secrets, &kube.Object{Key: j.key, UID: held.uid, Version: held.resourceVersion})
 	}
 	if err == nil {
-		j.progressStore.put(j.key.Name, shelved{})
+		j.progressStore.put(j.key.Name, storedProgress{})
 	}
 	return err
 }
@@ -154,7 +154,7 @@ func (j *Journal) write(ctx context.Context, text []byte) error {
 	content := pack(text)
 	written, err := store(ctx, state.client, j.key, held.version, metadata, content)
 	if err == nil {
-		j.progressStore.put(j.key.Name, shelved{version: written, content: content})
+		j.progressStore.put(j.key.Name, storedProgress{version: written, content: content})
 	} else if kube.MayHaveLanded(err) {
 		held.unsure = true
 		j.progressStore.put(j.key.Name, held)

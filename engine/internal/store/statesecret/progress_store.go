@@ -26,12 +26,12 @@ type ProgressStore struct {
 	state *State
 	mine  func(kube.Key) bool
 	mu    sync.Mutex
-	held  map[string]shelved // by the Secret's name
+	held  map[string]storedProgress // by the Secret's name
 	found bool
 }
 
-// shelved is a Secret as last seen, kept small.
-type shelved struct {
+// storedProgress is a progress Secret as last seen. It stays encoded, to save memory.
+type storedProgress struct {
 	version
 	content content
 	// err says why it cannot be used.
@@ -42,11 +42,11 @@ type shelved struct {
 	restored bool
 }
 
-func (s shelved) exists() bool { return s.uid != "" || s.content.data != nil || s.unsure }
+func (s storedProgress) exists() bool { return s.uid != "" || s.content.data != nil || s.unsure }
 
-// NewProgressStore sends no request. It holds the subjects that mine picks or, with nil, all.
+// NewProgressStore sends no request. The store holds the subjects that mine picks, or all if mine is nil.
 func NewProgressStore(state *State, mine func(kube.Key) bool) *ProgressStore {
-	return &ProgressStore{state: state, mine: mine, held: map[string]shelved{}}
+	return &ProgressStore{state: state, mine: mine, held: map[string]storedProgress{}}
 }
 
 // Load reads all progress, and returns the subjects that have some.
@@ -71,7 +71,7 @@ func (s *ProgressStore) Load(ctx context.Context) ([]mark.Subject, error) {
 				}
 				subjects = append(subjects, subject)
 			}
-			s.put(secret.Key.Name, shelve(secret))
+			s.put(secret.Key.Name, storedProgressOf(secret))
 		}
 		options.Continue = page.GetContinue()
 	}
@@ -107,16 +107,16 @@ func (s *ProgressStore) RemoveAll(ctx context.Context) error {
 	return remove(s.state.key.Name, s.state.version)
 }
 
-// Selection is the arguments by which kubectl finds the Secrets.
+// Selection returns the kubectl arguments that select the Secrets.
 func (s *ProgressStore) Selection() string {
 	return "-n " + s.state.key.Namespace + " -l " + s.selector()
 }
 
 func (s *ProgressStore) selector() string { return progressLabel + "=" + s.state.workflow.LabelValue() }
 
-func shelve(secret *kube.Object) shelved {
+func storedProgressOf(secret *kube.Object) storedProgress {
 	content, err := contentOf(secret)
-	return shelved{version: versionOf(secret), content: content, err: err, restored: !secret.Firsthand()}
+	return storedProgress{version: versionOf(secret), content: content, err: err, restored: !secret.Firsthand()}
 }
 
 // Key names the Secret of a subject's progress.
@@ -128,13 +128,13 @@ func (s *ProgressStore) Key(subject kube.Key) kube.Key {
 	return key
 }
 
-func (s *ProgressStore) get(name string) shelved {
+func (s *ProgressStore) get(name string) storedProgress {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.held[name]
 }
 
-func (s *ProgressStore) put(name string, held shelved) {
+func (s *ProgressStore) put(name string, held storedProgress) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if held.exists() {
@@ -149,7 +149,7 @@ func (s *ProgressStore) Look(ctx context.Context, subject kube.Key) error {
 	return s.refresh(ctx, s.Key(subject))
 }
 
-// Has reports whether a subject may have progress, sound or not.
+// Has reports whether a subject may have stored progress, even if that is damaged.
 func (s *ProgressStore) Has(subject kube.Key) bool {
 	s.mu.Lock()
 	empty := len(s.held) == 0
@@ -160,18 +160,18 @@ func (s *ProgressStore) Has(subject kube.Key) bool {
 	return s.get(s.Key(subject).Name).exists()
 }
 
-// refresh reads a Secret again. If a sound one has been deleted, what it held is kept, so that nothing runs twice.
+// refresh reads a Secret again. If an undamaged one has been deleted, what it held is kept, so that nothing runs twice.
 func (s *ProgressStore) refresh(ctx context.Context, key kube.Key) error {
 	secret, err := s.state.client.Get(ctx, kube.Secrets, key)
 	switch held := s.get(key.Name); {
 	case err != nil:
 		return fmt.Errorf("read state %s: %w", key, err)
 	case secret != nil:
-		s.put(key.Name, shelve(secret))
+		s.put(key.Name, storedProgressOf(secret))
 	case held.err == nil:
-		s.put(key.Name, shelved{content: held.content})
+		s.put(key.Name, storedProgress{content: held.content})
 	default:
-		s.put(key.Name, shelved{})
+		s.put(key.Name, storedProgress{})
 	}
 	return nil
 }

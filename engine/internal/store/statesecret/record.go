@@ -12,16 +12,16 @@ import (
 
 // A Record is what a workflow must know after a restart, and cannot learn from the objects themselves.
 type Record struct {
-	// Digest is that of the program that last ran, to tell an edit from a restart.
+	// Digest is the digest of the program that last ran. It tells an edit from a restart.
 	Digest string `json:"digest,omitempty"`
 	// Kinds are where to look for owned objects. Each is recorded before its first apply.
 	Kinds []Kind `json:"kinds,omitempty"`
-	// Finalizers are all that have been the workflow's own. Each is recorded before it is first added.
+	// Finalizers are all that the workflow has ever added. Each is recorded before it is first added.
 	Finalizers []string  `json:"finalizers,omitempty"`
 	Triggers   []Trigger `json:"triggers,omitempty"`
-	// Retired are triggers that were edited away. They stay until every subject that they matched has been seen to.
+	// Retired are triggers that were edited away. They stay until every subject that they matched has been handled.
 	Retired []Trigger `json:"retired,omitempty"`
-	// Refused are the kinds of triggers that the workflow has never been allowed to watch, and so has left nothing on.
+	// Refused are the kinds of triggers that the workflow was never allowed to watch, so it has left nothing on them.
 	Refused []Kind `json:"refused,omitempty"`
 	// Progress is set before any subject's progress is first stored.
 	Progress bool `json:"progress,omitempty"`
@@ -29,12 +29,12 @@ type Record struct {
 	Elsewhere bool `json:"elsewhere,omitempty"`
 	// Edited is when a new version of the workflow last began.
 	Edited time.Time `json:"edited,omitzero"`
-	// Brake is what is held or approved, and whether an edit is still being seen to.
+	// Brake says what is held or approved, and whether some subjects have not had a run since an edit.
 	Brake brake.Record `json:"brake,omitzero"`
 
-	// Amnesiac means that the record was begun anew, and some shard has yet to see to what came before.
-	Amnesiac bool `json:"amnesiac,omitempty"`
-	// Swept are the shards that have seen to the Retired triggers, and to that.
+	// StateLost means that the record was started afresh, and some shard has not yet looked for what was there before.
+	StateLost bool `json:"amnesiac,omitempty"`
+	// Swept are the shards that have finished with the Retired triggers and with a lost state.
 	Swept []shard.Shard `json:"swept,omitempty"`
 
 	// Resource is the UID of the Workflow that ran last, and empty after a file. Account is the ServiceAccount
@@ -45,12 +45,12 @@ type Record struct {
 	Unreleased bool `json:"unreleased,omitempty"`
 }
 
-// Retire keeps only what goes with the progress.
+// Retire drops everything except what is needed to read the stored progress.
 func (r *Record) Retire() {
 	*r = Record{Progress: r.Progress, Resource: r.Resource, Account: r.Account}
 }
 
-// Places are all where the workflow may have left something.
+// Places returns every kind on which the workflow may have left something.
 func (r *Record) Places() []Kind {
 	places := slices.Clone(r.Kinds)
 	for _, trigger := range slices.Concat(r.Triggers, r.Retired) {
@@ -64,11 +64,12 @@ func (r *Record) Watches(kind Kind) bool {
 	return slices.ContainsFunc(slices.Concat(r.Triggers, r.Retired), func(t Trigger) bool { return t.Kind == kind })
 }
 
-// Sweep notes that a shard has seen to every subject from before, and forgets what only that needed once all have.
+// Sweep notes that a shard has handled every subject of earlier versions. Once all have, the retired triggers are
+// dropped.
 func (r *Record) Sweep(done shard.Shard) {
 	r.Swept = slices.DeleteFunc(r.Swept, func(other shard.Shard) bool { return other.Count != done.Count })
 	if Add(&r.Swept, done); len(r.Swept) >= done.Count {
-		r.Retired, r.Amnesiac, r.Swept = nil, false, nil
+		r.Retired, r.StateLost, r.Swept = nil, false, nil
 		r.Refused = slices.DeleteFunc(r.Refused, func(kind Kind) bool { return !r.Watches(kind) })
 	}
 }
@@ -80,7 +81,7 @@ type Kind struct {
 	Namespace  string `json:"namespace,omitempty"`
 }
 
-// GroupVersionKind leaves out the namespace.
+// GroupVersionKind returns the kind without the namespace.
 func (k Kind) GroupVersionKind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(k.APIVersion, k.Kind)
 }

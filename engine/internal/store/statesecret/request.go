@@ -8,7 +8,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
-// requestPrefix starts the annotations, on a workflow's status object, by which `flowd trigger` and flowd talk.
+// requestPrefix starts the annotations on a status object through which `flowd trigger` asks and flowd answers.
 const requestPrefix = "trigger.flowd.dev/"
 
 // A Request asks for ticks now.
@@ -34,7 +34,7 @@ func (r Request) Means(subject kube.Key) bool {
 	return r.Subject == "" || r.Subject == subject.Name || r.Subject == subject.Namespace+"/"+subject.Name
 }
 
-// RequestsOn returns those on a status object, which may be nil, by name.
+// RequestsOn returns the requests on a status object, by name. The object may be nil.
 func RequestsOn(statusObject *kube.Object) map[string]Request {
 	if statusObject == nil {
 		return nil

@@ -1,4 +1,5 @@
-// Package statesecret keeps what must outlast a restart, in Secrets in flowd's own namespace.
+// Package statesecret stores what must outlast a restart, in Secrets in flowd's own namespace: a State for each
+// workflow, and in the ProgressStore one Secret for each subject that has progress. Every write is a compare-and-swap.
 // Later releases must go on reading all that it writes.
 package statesecret
 
@@ -67,7 +68,7 @@ func damaged(key kube.Key, cause error) error {
 	return fmt.Errorf("state %s is damaged, and is left as it is: %w", key, cause)
 }
 
-// contentOf refuses what it does not understand, so that nobody writes over it.
+// contentOf returns an error for a Secret that is damaged or from a later release, so that nobody writes over it.
 func contentOf(secret *kube.Object) (content, error) {
 	field := func(key string) []byte {
 		decoded, _ := base64.StdEncoding.DecodeString(value.String(secret.Content(), "data", key)) // The server checked it.
@@ -91,7 +92,7 @@ func contentOf(secret *kube.Object) (content, error) {
 	return content{}, damaged(secret.Key, errors.New("it holds no state"))
 }
 
-// decode also returns the JSON.
+// decode fills into, and also returns the JSON that it read.
 func (c content) decode(key kube.Key, into any) (text []byte, err error) {
 	if text = c.data; c.compressed {
 		var reader io.Reader

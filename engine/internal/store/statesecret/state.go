@@ -15,7 +15,7 @@ import (
 // swapAttempts bounds a race with other shards, and other writers of the same Secret.
 const swapAttempts = 8
 
-// A State is one workflow's stored Record. It is safe for concurrent use.
+// A State reads and writes one workflow's Record. It is safe for concurrent use.
 type State struct {
 	client   *kube.Client
 	key      kube.Key
@@ -28,7 +28,7 @@ type State struct {
 	version version
 }
 
-// NewState sends no request. The Record is empty until Load.
+// NewState sends no request. Its Record is empty until Load is called.
 func NewState(client *kube.Client, namespace string, workflow mark.Workflow) *State {
 	l := &State{client: client, workflow: workflow, key: StatusObjectKey(namespace, workflow, false)}
 	l.record.Store(&Record{})
@@ -45,20 +45,21 @@ func (l *State) Load(ctx context.Context) error {
 // Key names the Secret.
 func (l *State) Key() kube.Key { return l.key }
 
-// Record is shared: change it only through Update.
+// Record returns the last stored record. It is shared, so change it only through Update.
 func (l *State) Record() *Record { return l.record.Load() }
 
-// Sure reports whether the Record is known to be what was last stored. An Update finds out.
+// Sure is false after a write that had no clear answer. The next Update reads the Secret again.
 func (l *State) Sure() bool { return !l.unsure.Load() }
 
-// load keeps the Record in memory if the Secret has been deleted, so that the next write brings it back whole.
+// load reads the Secret. If that has been deleted the Record in memory is kept, so that the next write restores all of
+// it.
 func (l *State) load(ctx context.Context) error {
 	secret, err := l.client.Get(ctx, kube.Secrets, l.key)
 	if err != nil {
 		return fmt.Errorf("read state %s: %w", l.key, err)
 	}
 	if secret != nil {
-		// One workflow's name can be made to look like that of another's progress.
+		// A workflow can be named so that its Secret has the name of another workflow's progress.
 		if owner := secret.Annotation(workflowAnnotation); owner != "" && owner != l.workflow.String() {
 			return fmt.Errorf("state %s is that of workflow %s; take another name", l.key, owner)
 		}

@@ -12,8 +12,8 @@ import (
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
-// A workflow's status object is the object through which the command line and flowd talk: its Workflow resource or,
-// for a file, its state Secret.
+// A workflow's status object is its Workflow resource or, for a file, its state Secret. flowd writes the workflow's
+// status there, and the command line leaves approvals and requests there.
 
 // StatusObjectKey names a workflow's status object.
 func StatusObjectKey(stateNamespace string, id mark.Workflow, isResource bool) kube.Key {
@@ -31,7 +31,8 @@ func StatusObjectResource(statusObject kube.Key) kube.Resource {
 	return kube.Workflows
 }
 
-// FindStatusObject returns that of whichever ran last, the file or the resource. The user need not be allowed to read both.
+// FindStatusObject returns the status object of whichever ran last, the file or the resource. The user need not be
+// allowed to read both.
 func FindStatusObject(ctx context.Context, client *kube.Client, stateNamespace string, id mark.Workflow) (*kube.Object, error) {
 	secret, secretErr := client.Get(ctx, kube.Secrets, StatusObjectKey(stateNamespace, id, false))
 	if secret != nil {
@@ -51,7 +52,7 @@ func FindStatusObject(ctx context.Context, client *kube.Client, stateNamespace s
 	return nil, cmp.Or(err, secretErr, fmt.Errorf("workflow %s has no state in namespace %s, so it has not run there, and is no Workflow resource", id, stateNamespace))
 }
 
-// FileStatusObjects returns those of the workflows that have been run from files with this state namespace, and not released.
+// FileStatusObjects returns the state Secrets of the workflows that have been run from files, and not released since.
 func FileStatusObjects(ctx context.Context, client *kube.Client, stateNamespace string) (map[mark.Workflow]*kube.Object, error) {
 	list, err := client.List(ctx, kube.Secrets, stateNamespace, metav1.ListOptions{FieldSelector: "type=" + SecretType, LabelSelector: "!" + progressLabel})
 	if err != nil {

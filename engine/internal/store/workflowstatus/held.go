@@ -20,16 +20,16 @@ type Held struct {
 	Cause brake.Cause `json:"cause"`
 	// Message names the cause.
 	Message string `json:"message"`
-	// Kinds counts all of them, and Objects names as many as there is room for, those that hold data first.
+	// Kinds counts all the held objects. Objects names as many as there is room for, with those that hold data first.
 	Kinds   map[string]int `json:"kinds"`
 	Objects []string       `json:"objects"`
-	// Approval is the code that lets these go, and no others. With shards, each has a Held and a code of its own.
+	// Approval is the code that approves these deletes, and no others. Each shard has a Held and a code of its own.
 	Approval string    `json:"approval"`
 	Shard    int       `json:"shard,omitempty"`
 	Since    time.Time `json:"since,omitzero"`
 }
 
-// Count is how many there are.
+// Count returns the number of held objects.
 func (h Held) Count() (count int) {
 	for _, objects := range h.Kinds {
 		count += objects
@@ -46,7 +46,7 @@ func (h Held) Summary() string {
 	return strings.Join(parts, ", ")
 }
 
-// Approvals gives the code of each.
+// Approvals returns the code of each hold.
 func Approvals(holds []Held) (codes []string) {
 	for _, h := range holds {
 		codes = append(codes, h.Approval)
@@ -84,14 +84,9 @@ func Total(holds []Held) (count int) {
 	return count
 }
 
-// HeldDeletes counts them, without the subjects that wait for their memory.
-func HeldDeletes(holds []Held) (count int) {
-	for _, h := range holds {
-		if h.Cause != brake.Memory {
-			count += h.Count()
-		}
-	}
-	return count
+// HeldDeletes is like Total, but leaves out the subjects that wait for their once memory.
+func HeldDeletes(holds []Held) int {
+	return Total(slices.DeleteFunc(slices.Clone(holds), func(h Held) bool { return h.Cause == brake.Memory }))
 }
 
 func (s Status) heldWith(from shard.Shard, reported []Held, now time.Time) (all []Held) {

@@ -24,10 +24,10 @@ const (
 	longestProblem = 4000
 )
 
-// ConditionType is that of a workflow's one condition.
+// ConditionType is the type of a workflow's one condition.
 const ConditionType = "Ready"
 
-// SuspendedReason is that of the condition, which is True, while the workflow starts nothing new.
+// SuspendedReason is the condition's reason while the workflow is suspended. The condition is then True.
 const SuspendedReason = "Suspended"
 
 // Count adds a subject.
@@ -46,7 +46,7 @@ func (c *Counts) Count(s State) {
 	}
 }
 
-// Add takes in another tally.
+// Add adds another tally to this one.
 func (t *Tally) Add(other Tally) {
 	a, b := t.Subjects, other.Subjects
 	t.Subjects = Counts{a.Total + b.Total, a.Ready + b.Ready, a.Waiting + b.Waiting, a.Failed + b.Failed, a.Paused + b.Paused}
@@ -58,7 +58,8 @@ func (t *Tally) Add(other Tally) {
 	}
 }
 
-// With returns the status with one shard's report in it. If nothing has changed it is the same, even after a restart.
+// With returns the status with one shard's report merged in. If nothing has changed the result is equal to s, even
+// after a restart, so that nothing is written.
 func (s Status) With(id mark.Workflow, from shard.Shard, report Report, now time.Time) Status {
 	report.Shard, report.Of, report.Problem.Message = from.Index, from.Count, clip(report.Problem.Message, longestProblem)
 	parts := []Part{report.Part}
@@ -111,7 +112,7 @@ func (s Status) stuckWith(id mark.Workflow, from shard.Shard, reported []Stuck) 
 	return all
 }
 
-// readyCondition is about the workflow. One subject that fails is that subject's matter, and only gets a mention.
+// readyCondition says whether the workflow as a whole works. A subject that fails is only mentioned in the message.
 func (s Status) readyCondition(parts []Part, shards int) metav1.Condition {
 	for _, part := range parts {
 		if part.Problem != (Problem{}) {

@@ -1,4 +1,5 @@
-// Package workflowstatus is what flowd tells the cluster of how a workflow is doing. Later releases must go on reading it.
+// Package workflowstatus is the status that flowd writes for each workflow, and how the reports of shards are merged
+// into it. Later releases must go on reading it.
 package workflowstatus
 
 import (
@@ -20,7 +21,7 @@ const (
 	Manager = kube.ManagerPrefix + "status"
 )
 
-// A State is where a subject, or one of its runs, stands. Where its runs differ, the first of these counts.
+// A State says how a subject, or one of its tasks, is doing. If its tasks differ, the earliest in this list counts.
 type State string
 
 // Running is a subject whose first run has not ended.
@@ -32,7 +33,7 @@ const (
 	Ready   State = "ready"
 )
 
-// A Status is the whole workflow's.
+// A Status describes a whole workflow.
 type Status struct {
 	ObservedGeneration int64              `json:"observedGeneration,omitempty"`
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
@@ -62,7 +63,7 @@ type Counts struct {
 	Paused  int `json:"paused"`
 }
 
-// A Stuck is a run that waits or fails. Its text has secrets masked.
+// A Stuck describes a task that waits or fails. Its text has secrets masked.
 type Stuck struct {
 	// Subject is zero for a run of the workflow itself, and Timer empty for a reconcile.
 	Subject kube.Key  `json:"subject,omitzero"`
@@ -104,7 +105,7 @@ type Report struct {
 	Owns    []statesecret.Kind
 }
 
-// On reads the status of a Workflow resource or a state Secret. One that is damaged is as good as none.
+// On reads the status of a Workflow resource or a state Secret. A damaged status reads as empty.
 func On(o *kube.Object) Status {
 	text := []byte(o.Annotation(annotation))
 	if o.Key.Kind != kube.Secrets.Kind {
@@ -117,7 +118,7 @@ func On(o *kube.Object) Status {
 	return s
 }
 
-// Patch writes the status over this version of an object. It reports false if that has it already.
+// Patch returns the patch that writes the status over this version of an object, and whether that would change it.
 func (s Status) Patch(o *kube.Object) (kube.Patch, bool) {
 	text, _ := json.Marshal(s) // Plain fields always marshal.
 	metadata := map[string]any{"resourceVersion": o.Version}

@@ -1,4 +1,5 @@
-// Package dialer is the one dialer for all that a workflow reaches outside its cluster.
+// Package dialer opens every connection that a workflow makes outside its own cluster, and limits the hosts that a
+// Workflow resource may reach.
 package dialer
 
 import (
@@ -33,7 +34,7 @@ type Allowlist struct {
 	File string
 }
 
-// Add takes a rule as it is written.
+// Add parses a rule and adds it.
 func (a *Allowlist) Add(text string) error {
 	parsed, err := parseRule(text)
 	a.rules = append(a.rules, parsed)
@@ -64,7 +65,8 @@ func (a *Allowlist) current() ([]rule, error) {
 	return slices.Concat(a.rules, more), nil
 }
 
-// Dial judges the very address that it connects to, so a name that resolves differently each time gains nothing.
+// Dial connects if a rule allows it. It checks the address that it really connects to, so a name that resolves
+// differently each time cannot get past the rules.
 func (a *Allowlist) Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
@@ -77,7 +79,7 @@ func (a *Allowlist) Dial(ctx context.Context, network, address string) (net.Conn
 	rules = slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return !r.mayCover(host, port) })
 	refusal := fmt.Errorf("%s is not an allowed host; whoever runs flowd can list it with --allow-host", address)
 	if len(rules) == 0 {
-		// Even looking a name up would carry it out of the cluster.
+		// The name is not even looked up, as a DNS query could carry data out of the cluster.
 		return nil, refusal
 	}
 	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
@@ -89,7 +91,7 @@ func (a *Allowlist) Dial(ctx context.Context, network, address string) (net.Conn
 	}}
 	connection, err := dialer.DialContext(ctx, network, address)
 	if errors.Is(err, refusal) {
-		// The dialer's wording would tell what the name resolves to.
+		// The dialer's own error would reveal what the name resolves to.
 		return nil, refusal
 	}
 	return connection, err

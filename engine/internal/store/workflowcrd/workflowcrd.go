@@ -1,4 +1,4 @@
-// Package workflowcrd is the Workflow as the API server knows it.
+// Package workflowcrd holds the CRD of the Workflow resource, and the admission policy that goes with it.
 package workflowcrd
 
 import _ "embed"
@@ -6,7 +6,7 @@ import _ "embed"
 // Finalizer keeps a deleted Workflow until its subjects have been released.
 const Finalizer = "flowd.dev/release"
 
-// PolicyName is that of the admission policy and its binding.
+// PolicyName is the name of the admission policy and of its binding.
 const PolicyName = "flowd-workflow-author"
 
 var (
