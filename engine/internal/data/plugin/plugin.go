@@ -46,8 +46,8 @@ type Session interface {
 	BeforeEffect(context.Context) error
 	// Writes counts those that the server has accepted.
 	Writes() int
-	// Owed are the changes to self's status that firings have made and that have not been written.
-	Owed() []StatusChange
+	// StageStatus copies the unwritten status changes of firings into the progress, for the next checkpoint to store.
+	StageStatus()
 	// In gives the door to another cluster for the step at hand. What concerns self still goes to this one.
 	In(context.Context, Remote) (Session, error)
 }

@@ -102,7 +102,7 @@ func (p pass) release(self *kube.Object, resource kube.Resource) standing {
 		result = and(result, p.cluster.Loaded(p.track.reader))
 	}
 	if result.Kind == outcome.Finished {
-		result = and(result, session.ReleaseObjects(p.ctx))
+		result = and(result, session.Cleaner().Release(p.ctx))
 	}
 	if result.Kind == outcome.Finished {
 		result = and(result, p.keepOnces(self))
@@ -115,18 +115,18 @@ func (p pass) release(self *kube.Object, resource kube.Resource) standing {
 
 // letGo removes all that flowd has put on a subject. The finalizers go last, as they lead a restart back to it.
 func (p pass) letGo(session *ownership.Session) error {
-	if err := session.StoreElsewhere(p.ctx); err != nil {
+	if err := session.Elsewhere().Store(p.ctx); err != nil {
 		return err
 	}
-	if err := session.RemoveProbe(p.ctx); err != nil {
+	if err := session.Probe().Remove(p.ctx); err != nil {
 		return err
 	}
 	if self := session.Subject(); self != nil && !self.Terminating() && !p.isReleased(self) {
-		if err := session.Unstamp(p.ctx); err != nil {
+		if err := session.Stamps().Remove(p.ctx); err != nil {
 			return err
 		}
 	}
-	return session.ReleaseFinalizers(p.ctx)
+	return session.Finalizers().Release(p.ctx)
 }
 
 // departure says what is known of how a subject left. Self is nil if it is gone.
@@ -149,9 +149,9 @@ func (p pass) leave(self *kube.Object, resource kube.Resource, doubted bool) sta
 	_ = p.openJournal()
 	requests := p.strayRequests(self, doubted)
 	if len(requests) > 0 {
-		if session := p.begin(self, resource, true); !allAllowed(session.Ask(requests...)) {
+		if session := p.begin(self, resource, true); !allAllowed(session.Brake().Ask(requests...)) {
 			d.HomeOnly = true
-			_, err := session.Clear(p.ctx, d)
+			_, err := session.Cleaner().Clear(p.ctx, d)
 			return p.remain(session, resource, resultOf(err))
 		}
 	}
@@ -163,7 +163,7 @@ func (p pass) leave(self *kube.Object, resource kube.Resource, doubted bool) sta
 	session, result := p.windDown(self, resource, part)
 	if len(requests) > 0 {
 		// The approval lasts only as long as it is asked for.
-		session.Ask(requests...)
+		session.Brake().Ask(requests...)
 	}
 	if result.Kind == outcome.Finished {
 		result = and(result, p.markLeft(self))
@@ -171,8 +171,8 @@ func (p pass) leave(self *kube.Object, resource kube.Resource, doubted bool) sta
 	held := false
 	if result.Kind == outcome.Finished {
 		var err error
-		held, err = session.Clear(p.ctx, d)
-		result = and(and(result, err), session.StoreElsewhere(p.ctx))
+		held, err = session.Cleaner().Clear(p.ctx, d)
+		result = and(and(result, err), session.Elsewhere().Store(p.ctx))
 	}
 	if result.Kind != outcome.Finished && result.Kind != outcome.Pending && p.cluster.Finalizes(self) {
 		result = p.giveUpIfOverdue(session, d, result)
@@ -228,7 +228,7 @@ func (p *pass) windDown(self *kube.Object, resource kube.Resource, part interpre
 		result = interpreter.Result{}
 	}
 	if result = p.save(session, result); result.Kind == outcome.Finished {
-		result = and(result, session.Flush(p.ctx))
+		result = and(result, session.Status().Flush(p.ctx))
 		p.subject.tornDown = p.subject.tornDown || part == interpreter.Teardown && result.Kind == outcome.Finished
 	}
 	return session, result
@@ -251,7 +251,7 @@ func (p pass) giveUpIfOverdue(session *ownership.Session, d ownership.Departure,
 		return stuck
 	}
 	d.Hurry = true
-	if _, err := session.Clear(p.ctx, d); outcome.IsPending(err) {
+	if _, err := session.Cleaner().Clear(p.ctx, d); outcome.IsPending(err) {
 		return resultOf(err)
 	}
 	message := fmt.Sprintf("gave up the teardown of %s after %.0f minutes, so that the namespace can be deleted: %v",

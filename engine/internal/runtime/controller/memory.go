@@ -39,7 +39,7 @@ func (p *pass) takeUpProgress(found match) (*ownership.Session, interpreter.Resu
 	if afresh {
 		_, _ = p.ownReader().Get(kube.Secrets, p.progressStore.Key(self.Key))
 		session := p.begin(self, found.resource, false)
-		if !session.Ask(p.cluster.AfreshRequest(self))[0] {
+		if !session.Brake().Ask(p.cluster.AfreshRequest(self))[0] {
 			return session, resultOf(errMemoryMissing)
 		}
 	}
@@ -73,7 +73,7 @@ func (p pass) settleOwnership(found match) interpreter.Result {
 	}
 	if stored.Left && found.doubt == nil {
 		// It came back before it was cleared. Its onces start afresh, as they would have a moment later.
-		err := p.begin(found.object, found.resource, true).ClearFired(p.ctx)
+		err := p.begin(found.object, found.resource, true).Cleaner().ClearFired(p.ctx)
 		if err == nil {
 			err = p.dropProgress(stored.Origin)
 		}
@@ -173,7 +173,7 @@ func (p pass) stamp(session *ownership.Session) error {
 	if err := p.journal.Save(kube.Bookkeeping(p.ctx)); err != nil {
 		return err
 	}
-	return session.Stamp(p.ctx, stored.Origin)
+	return session.Stamps().SetMemory(p.ctx, stored.Origin)
 }
 
 // mayBeginOnce stops a subject that was restored with no stamp from doing again what it may have done.
@@ -181,7 +181,7 @@ func (p pass) mayBeginOnce(session *ownership.Session) error {
 	if stored := p.journal.Progress(); !p.subject.unstamped || stored.Origin != "" || len(stored.Onces) > 0 {
 		return nil
 	}
-	return cmp.Or(session.Stamp(p.ctx, mark.AnyOrigin), errMemoryMissing)
+	return cmp.Or(session.Stamps().SetMemory(p.ctx, mark.AnyOrigin), errMemoryMissing)
 }
 
 // hasCopiedFinalizer reports whether a subject has the engine's finalizer, though flowd has never written to it.

@@ -1,9 +1,6 @@
 package controller
 
 import (
-	"context"
-
-	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/lang/compile"
@@ -51,7 +48,7 @@ func (w *workflow) work(s *subject, why news) (found standing) {
 	}
 	if found == departed {
 		w.keeper.Forget(s.key)
-		w.cluster.Forsake(s.key)
+		w.cluster.Forget(s.key)
 	}
 	if s.key != upkeepKey {
 		s.vetted = w.vet(s, found)
@@ -86,17 +83,14 @@ func (p pass) begin(self *kube.Object, resource kube.Resource, leaving bool) *ow
 	if r.Asker = (hold.Asker{Subject: key, Timer: r.Timer, Wake: p.track.alarm}); r.Timer == "" {
 		r.Asker.Wake = func() { queue.add(key, why) }
 	}
-	if p.journal == nil {
-		return p.cluster.Begin(r)
+	if p.journal != nil {
+		r.Journal = p.journal
 	}
-	r.Owner, r.Progress, r.StoreOwed = p.journal.Progress().Subject, p.journal.Progress(), p.storeOwed
-	session := p.cluster.Begin(r)
-	session.Owe(p.ctx, p.journal.Progress().Owed())
-	return session
+	return p.cluster.Begin(r)
 }
 
 func (p pass) setting(session *ownership.Session) interpreter.Setting {
-	setting := interpreter.Setting{Program: p.program, Session: session, Env: p.env, Calls: &p.track.calls, Dial: p.dial, TimeStep: p.metrics.TimeStep, Recompile: compile.Finally}
+	setting := interpreter.Setting{Program: p.program, Session: session.ForSteps(), Env: p.env, Calls: &p.track.calls, Dial: p.dial, TimeStep: p.metrics.TimeStep, Recompile: compile.Finally}
 	if p.journal != nil {
 		setting.Journal = p.journal
 		if p.subject.unstamped {
@@ -109,17 +103,9 @@ func (p pass) setting(session *ownership.Session) interpreter.Setting {
 	return setting
 }
 
-func (p pass) storeOwed(ctx context.Context, owed []plugin.StatusChange) error {
-	p.journal.Progress().Owe(owed)
-	return p.journal.Save(ctx)
-}
-
-// save stores the progress when a run has stopped, and again once the status changes in it have been written.
+// save stores the progress of a run that has stopped. A run whose progress is not stored may not prune.
 func (p pass) save(session *ownership.Session, result interpreter.Result) interpreter.Result {
-	if p.journal == nil {
-		return result
-	}
-	err := p.storeOwed(p.ctx, session.Owed())
+	err := session.Status().Save(p.ctx)
 	result.Proven = result.Proven && err == nil
 	return and(result, err)
 }

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"flowd.dev/flowd/engine/internal/data/outcome"
-	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
 )
@@ -12,30 +11,24 @@ func (p pass) writeStatus(session *ownership.Session, result interpreter.Result)
 	if result.Kind == outcome.Pending || session.Subject() == nil {
 		return result
 	}
-	err := p.flushWith(session, result.Ending)
-	if result = and(result, err); err != nil && result.Kind != outcome.Pending {
-		// The fault may lie in a field that a step set, and then the condition alone can still say so.
-		session.DiscardStatus()
-		_ = p.flushWith(session, result.Ending)
-	}
-	if p.journal != nil && len(p.journal.Progress().Status) > len(session.Owed()) {
-		result = p.save(session, result)
-	}
-	return result
+	writing, saving := session.Status().Finish(p.ctx, func(refusal error) map[string]any {
+		return p.readyCondition(session, and(result, refusal).Ending)
+	})
+	return and(and(result, writing), saving)
 }
 
-func (p pass) flushWith(session *ownership.Session, ending interpreter.Ending) error {
+// readyCondition is nil if the workflow has none.
+func (p pass) readyCondition(session *ownership.Session, ending interpreter.Ending) map[string]any {
+	ready := p.program.Ready
+	if ready == nil {
+		return nil
+	}
 	if ending.Kind == outcome.Finished {
 		ending = p.subject.timerTrouble
 	}
-	if ready := p.program.Ready; ready != nil {
-		condition := map[string]any{"type": ready.Type, "status": "True", "reason": ready.Reason}
-		if r := reportOf(session, ending); r.kind != outcome.Finished {
-			condition["status"], condition["reason"], condition["message"] = "False", r.reason, r.message
-		}
-		if err := session.SetStatus(p.ctx, session.Self(), plugin.StatusChange{Conditions: []map[string]any{condition}}); err != nil {
-			return err
-		}
+	condition := map[string]any{"type": ready.Type, "status": "True", "reason": ready.Reason}
+	if r := reportOf(session, ending); r.kind != outcome.Finished {
+		condition["status"], condition["reason"], condition["message"] = "False", r.reason, r.message
 	}
-	return session.Flush(p.ctx)
+	return condition
 }

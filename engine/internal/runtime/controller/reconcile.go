@@ -82,7 +82,7 @@ func (p pass) attend(found match, reconcile bool) {
 }
 
 func (p pass) reconcile(session *ownership.Session, found match, paused bool) {
-	if err := cmp.Or(p.recoverKinds(session), session.ProtectKept(p.ctx), session.TakeUp(p.ctx)); err != nil {
+	if err := cmp.Or(p.recoverKinds(session), session.Kept().Protect(p.ctx), session.Restorer().Reclaim(p.ctx)); err != nil {
 		p.conclude(session, resultOf(err))
 		return
 	}
@@ -90,7 +90,7 @@ func (p pass) reconcile(session *ownership.Session, found match, paused bool) {
 		p.rest(session, found.doubt)
 		return
 	}
-	held, loop := session.WriteLoop()
+	held, loop := session.Loops().Check()
 	if held {
 		p.sitOut(session, loop)
 		return
@@ -101,15 +101,15 @@ func (p pass) reconcile(session *ownership.Session, found match, paused bool) {
 	whole := result.Proven
 	if whole {
 		p.subject.unstamped = false
-		result = and(result, session.Prune(p.ctx))
+		result = and(result, session.Pruner().Prune(p.ctx))
 	}
-	for _, guard := range []func(context.Context) error{session.HoldIfNeeded, session.StoreElsewhere, session.RecordBasis} {
+	for _, guard := range []func(context.Context) error{session.Finalizers().AddIfNeeded, session.Elsewhere().Store, session.Causes().RecordBasis} {
 		if result.Kind != outcome.Pending {
 			result = and(result, guard(p.ctx))
 		}
 	}
 	if result.Kind != outcome.Pending {
-		result = and(and(result, p.stamp(session)), session.StampData(p.ctx, whole))
+		result = and(and(result, p.stamp(session)), session.Stamps().SetData(p.ctx, whole))
 	}
 	if found.resync > 0 {
 		result.WakeAt = earliest(result.WakeAt, p.clock.Now().Add(found.resync))
@@ -126,7 +126,7 @@ func (p pass) recoverKinds(session *ownership.Session) error {
 	if p.program.Preview != nil {
 		return nil
 	}
-	return session.RecoverKinds(p.ctx, p.amnesiac && p.subject.uid == "")
+	return session.Restorer().RecoverKinds(p.ctx, p.amnesiac && p.subject.uid == "")
 }
 
 // rest starts nothing for a paused subject and leaves its ready condition alone. A once that has begun goes on.
@@ -143,8 +143,6 @@ func (p pass) rest(session *ownership.Session, doubt error) {
 
 // flush writes what a firing did to the subject's status, and no ready condition.
 func (p pass) flush(session *ownership.Session, result interpreter.Result) interpreter.Result {
-	if len(session.Owed()) == 0 && !session.ChangedSubject() {
-		return result
-	}
-	return p.save(session, and(result, session.Flush(p.ctx)))
+	writing, saving := session.Status().FinishFiring(p.ctx)
+	return and(and(result, writing), saving)
 }

@@ -14,7 +14,7 @@ func (p pass) sitOut(session *ownership.Session, loop error) {
 
 // judged shows the guard a reconcile that has made its last write, and adds the wake-up that the guard asks for.
 func (p pass) judged(session *ownership.Session, result interpreter.Result) interpreter.Result {
-	result.WakeAt = earliest(result.WakeAt, session.Judge(result.Kind, p.track.prompted))
+	result.WakeAt = earliest(result.WakeAt, session.Loops().Judge(result.Kind, p.track.prompted))
 	p.track.prompted = false
 	return result
 }

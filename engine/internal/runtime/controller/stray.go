@@ -34,7 +34,7 @@ func (p *pass) arrivedUnmatched(live *kube.Object) (bool, error) {
 // fellOutBySchema reports whether an object fails a `where` while the workflow reads a field that its CRD has lost.
 func (p pass) fellOutBySchema(live *kube.Object, resource kube.Resource) bool {
 	byWhere := func(t *trigger) bool { return t.covers(live.Key) && t.Selector.Matches(live.Labels()) }
-	return !live.Terminating() && slices.ContainsFunc(p.triggers, byWhere) && p.begin(live, resource, true).Misreads()
+	return !live.Terminating() && slices.ContainsFunc(p.triggers, byWhere) && p.begin(live, resource, true).Causes().Misreads()
 }
 
 func (p pass) hasRestoredProgress() bool {

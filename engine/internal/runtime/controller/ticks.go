@@ -97,7 +97,7 @@ func (p pass) tick(found match, routine []string) {
 			t.reported = &report{}
 			session.Log(slog.LevelInfo, "ticked", "number", number)
 		}
-		if p.conclude(session, result); session.ChangedSubject() || len(session.Owed()) > 0 {
+		if p.conclude(session, result); session.ChangedSubject() || session.Status().Unwritten() {
 			s.main.memory.TickWrote(p.causeOfTick())
 		}
 		found.object = session.Subject()
@@ -105,7 +105,7 @@ func (p pass) tick(found match, routine []string) {
 		case timers[key].Firing != nil:
 		case result.Retry || result.Kind == outcome.Pending:
 			// Its end, or its status, is not stored yet. Its retry or the main track's sees to that.
-			s.main.due.Store(len(session.Owed()) > 0 || s.main.due.Load())
+			s.main.due.Store(session.Status().Unwritten() || s.main.due.Load())
 		default:
 			t.close()
 			delete(s.ticks, key)

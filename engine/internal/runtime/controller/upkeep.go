@@ -79,7 +79,7 @@ func (p pass) keepRunning(session *ownership.Session) error {
 }
 
 func (p pass) installCRDs(session *ownership.Session) error {
-	held, err := session.InstallCRDs(p.ctx, p.program.CRDs, p.shard.Leads(p.id))
+	held, err := session.CRDs().Install(p.ctx, p.program.CRDs, p.shard.Leads(p.id))
 	p.upkeep.installing = held || err != nil
 	return err
 }

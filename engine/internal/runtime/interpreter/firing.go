@@ -134,6 +134,6 @@ func (r *interpreter) retag() {
 // checkpoint stores the progress, with the status changes that finished steps have made and that are not yet written.
 func (r *interpreter) checkpoint() error {
 	r.retag()
-	r.Journal.Progress().Owe(r.Session.Owed())
+	r.Session.StageStatus()
 	return r.Journal.Checkpoint(r.ctx)
 }

@@ -64,7 +64,7 @@ func (s *Session) createUnowned(ctx context.Context, d *desired) (*kube.Object, 
 }
 
 // Kept implements plugin.Cluster.
-func (s *Session) Kept(content plugin.Object) bool { return mark.Kept(kube.NewObject(content)) }
+func (s *Session) isKept(content plugin.Object) bool { return mark.Kept(kube.NewObject(content)) }
 
 // Made implements plugin.Cluster.
 func (s *Session) Made(content plugin.Object) bool {

@@ -207,8 +207,8 @@ func (w *Workflow) Census() map[schema.GroupKind]int {
 	return census
 }
 
-// Forsake forgets a subject that has left.
-func (w *Workflow) Forsake(subject kube.Key) { w.inventory.setElsewhere(subject, nil) }
+// Forget forgets a subject that has left.
+func (w *Workflow) Forget(subject kube.Key) { w.inventory.setElsewhere(subject, nil) }
 
 func spareNone(*kube.Object) bool { return false }
 

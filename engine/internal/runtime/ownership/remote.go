@@ -23,7 +23,7 @@ func (s *Session) In(ctx context.Context, remote plugin.Remote) (plugin.Session,
 		return nil, err
 	}
 	far.firing, far.remote = s.firing, remote
-	return remoteDoor{s, far, remote}, nil
+	return remoteDoor{forSteps{s}, far, remote}, nil
 }
 
 func (s *Session) farSession(ctx context.Context, remote plugin.Remote) (*Session, error) {
@@ -91,7 +91,7 @@ func (s *Session) connect(remote plugin.Remote, credentials string, kubeconfig [
 
 // A remoteDoor sends to another cluster all that is not about the subject.
 type remoteDoor struct {
-	*Session
+	forSteps
 	there  *Session
 	remote plugin.Remote
 }

@@ -68,6 +68,7 @@ type Run struct {
 	// Asker is who the run is to the brake.
 	Asker hold.Asker
 	// Progress is the subject's, and StoreOwed stores it with these status changes in it. Both may be nil.
+	Journal   Journal
 	Progress  *progress.Progress
 	StoreOwed func(context.Context, []plugin.StatusChange) error
 	Reader    *cache.Reader
@@ -131,12 +132,20 @@ type Session struct {
 	remote  plugin.Remote
 }
 
-var _ plugin.Session = (*Session)(nil)
-
 // Begin starts a run. The caller ends it with End.
 func (w *Workflow) Begin(run Run) *Session {
 	run.Memory.trail.begin(run.Subject)
-	return w.session(run)
+	if run.Journal == nil {
+		return w.session(run)
+	}
+	run.Progress, run.Owner = run.Journal.Progress(), run.Journal.Progress().Subject
+	run.StoreOwed = func(ctx context.Context, changes []plugin.StatusChange) error {
+		run.Journal.SetUnwrittenStatus(changes)
+		return run.Journal.Save(ctx)
+	}
+	s := w.session(run)
+	s.Owe(context.Background(), run.Journal.UnwrittenStatus())
+	return s
 }
 
 func (w *Workflow) session(run Run) *Session {

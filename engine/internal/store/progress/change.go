@@ -42,32 +42,25 @@ func (r *Record) Close() {
 	*r = Record{Order: r.Order, Let: r.Let, Leaves: r.Leaves, Ended: true, Skipped: r.Skipped, Output: r.Output, Failure: r.Failure, Caught: r.Caught}
 }
 
-// Owe sets Status.
-func (p *Progress) Owe(changes []plugin.StatusChange) {
-	p.Status = nil
-	for _, change := range changes {
-		conditions := make([]any, len(change.Conditions))
-		for i, condition := range change.Conditions {
-			conditions[i] = condition
-		}
-		p.Status = append(p.Status, Encode(map[string]any{"fields": change.Fields, "conditions": conditions}, nil))
+// EncodeStatus gives the stored form of a change to the subject's status.
+func EncodeStatus(change plugin.StatusChange) Value {
+	conditions := make([]any, len(change.Conditions))
+	for i, condition := range change.Conditions {
+		conditions[i] = condition
 	}
+	return Encode(map[string]any{"fields": change.Fields, "conditions": conditions}, nil)
 }
 
-// Owed is the inverse of Owe.
-func (p *Progress) Owed() (changes []plugin.StatusChange) {
-	for _, stored := range p.Status {
-		parts, _ := Decode(stored, nil).(map[string]any)
-		var change plugin.StatusChange
-		change.Fields, _ = parts["fields"].(map[string]any)
-		conditions, _ := parts["conditions"].([]any)
-		for _, condition := range conditions {
-			fields, _ := condition.(map[string]any)
-			change.Conditions = append(change.Conditions, fields)
-		}
-		changes = append(changes, change)
+// DecodeStatus is the inverse of EncodeStatus.
+func DecodeStatus(stored Value) (change plugin.StatusChange) {
+	parts, _ := Decode(stored, nil).(map[string]any)
+	change.Fields, _ = parts["fields"].(map[string]any)
+	conditions, _ := parts["conditions"].([]any)
+	for _, condition := range conditions {
+		fields, _ := condition.(map[string]any)
+		change.Conditions = append(change.Conditions, fields)
 	}
-	return changes
+	return change
 }
 
 // Ticking returns the keys of the timers whose tick has begun.

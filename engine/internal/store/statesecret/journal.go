@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/progress"
 )
@@ -48,6 +49,22 @@ func (s *ProgressStore) Open(ctx context.Context, subject kube.Key) (*Journal, e
 
 // Progress may be changed.
 func (j *Journal) Progress() *progress.Progress { return &j.progress }
+
+// UnwrittenStatus returns the changes to the subject's status that the progress holds.
+func (j *Journal) UnwrittenStatus() (changes []plugin.StatusChange) {
+	for _, stored := range j.progress.Status {
+		changes = append(changes, progress.DecodeStatus(stored))
+	}
+	return changes
+}
+
+// SetUnwrittenStatus replaces those changes. The next Save or Checkpoint stores them.
+func (j *Journal) SetUnwrittenStatus(changes []plugin.StatusChange) {
+	j.progress.Status = nil
+	for _, change := range changes {
+		j.progress.Status = append(j.progress.Status, progress.EncodeStatus(change))
+	}
+}
 
 // Restored returns the UID of the Secret if that came from a backup, and no subject has claimed it.
 func (j *Journal) Restored() (uid string, restored bool) {

@@ -58,7 +58,7 @@ func TestKindThatLoadsDuringAPruneKeepsItsPlaceInTheOrder(t *testing.T) {
 		var session *ownership.Session
 		w.await("the watches", func() bool {
 			session = workflow.Begin(ownership.Run{Reader: reader, Memory: &ownership.Memory{}, Secrets: &secret.Set{}, Guard: &ownership.LoopGuard{}})
-			_, err = session.Apply(t.Context(), contents, plugin.ApplyOptions{})
+			_, err = session.ForSteps().Apply(t.Context(), contents, plugin.ApplyOptions{})
 			return !outcome.IsPending(err)
 		})
 		w.check(err)
@@ -66,7 +66,7 @@ func TestKindThatLoadsDuringAPruneKeepsItsPlaceInTheOrder(t *testing.T) {
 	}
 	stays := configMaps.Key(w.name, "stays")
 	startAndApply(stays, configMaps.Key(w.name, "first"), kube.Secrets.Key(w.name, "last"))
-	w.check(startAndApply(stays).Prune(t.Context()))
+	w.check(startAndApply(stays).Pruner().Prune(t.Context()))
 
 	if want := []string{"last", "first"}; !slices.Equal(deleted, want) {
 		t.Errorf("the deletes were %q, want %q", deleted, want)
