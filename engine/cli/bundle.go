@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"flowd.dev/flowd/engine/internal/kube/catalog"
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/tools/bundle"
+	"flowd.dev/flowd/engine/internal/tools/objectfile"
 	"flowd.dev/flowd/engine/internal/tools/rights"
 )
 
@@ -79,7 +79,7 @@ func (f *bundleFlags) addTo(cmd *cobra.Command, accountUsage string) {
 
 func (f *bundleFlags) print(cmd *cobra.Command, arg string, build func(string, bundle.Options) (bundle.Result, error)) (err error) {
 	f.options.Compile.Params = f.params
-	if f.options.Rights.CRDs, err = catalog.ReadCRDs(f.crds); err != nil {
+	if f.options.Rights.CRDs, err = objectfile.ReadCRDs(f.crds); err != nil {
 		return fmt.Errorf("--crds: %w", err)
 	}
 	result, err := build(arg, f.options)

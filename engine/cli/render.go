@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"flowd.dev/flowd/engine/internal/kube/catalog"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/tools/objectfile"
 	"flowd.dev/flowd/engine/internal/tools/overlay"
@@ -70,7 +69,7 @@ func (r *renderCommand) run(cmd *cobra.Command, args []string) error {
 	if files.Objects, err = objectfile.Read(append(r.objects, args[1:]...), cmd.InOrStdin()); err != nil {
 		return err
 	}
-	crds, err := catalog.ReadCRDs(r.crds)
+	crds, err := objectfile.ReadCRDs(r.crds)
 	if err != nil {
 		return err
 	}

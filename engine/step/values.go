@@ -1,7 +1,7 @@
 package step
 
 import (
-	"flowd.dev/flowd/engine/internal/data/object"
+	"flowd.dev/flowd/engine/internal/data/kinds/readiness"
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
@@ -21,11 +21,11 @@ func Describe(o Object) string {
 }
 
 // Ready is the language's ready(object). If the object is not ready, why says what is missing.
-func Ready(o Object) (ok bool, why string) { return object.Ready(o) }
+func Ready(o Object) (ok bool, why string) { return readiness.Of(o) }
 
 // ConditionTrue reports whether a condition is True for the object's present generation.
 func ConditionTrue(o Object, conditionType string) (ok bool, why string) {
-	return object.ConditionTrue(o, conditionType)
+	return readiness.ConditionTrue(o, conditionType)
 }
 
 // DNSName is the language's dnsName: a valid name of at most 63 characters, hashed when cut.

@@ -12,18 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/data/kinds"
 )
-
-// A Resource is how the server serves a kind.
-type Resource struct {
-	schema.GroupVersionKind
-	Plural     string
-	Namespaced bool
-	// HasStatus is true if status is written through a subresource.
-	HasStatus bool
-	HasScale  bool
-}
 
 // Resources that the engine uses itself, and that every server has.
 var (
@@ -45,28 +35,8 @@ var Workflows = Resource{
 	GroupVersionKind: schema.GroupVersionKind{Group: "flowd.dev", Version: "v1alpha1", Kind: "Workflow"}, Plural: "workflows", Namespaced: true, HasStatus: true,
 }
 
-// Key names an object of this resource. A cluster-scoped kind drops the namespace.
-func (r Resource) Key(namespace, name string) Key {
-	if !r.Namespaced {
-		namespace = ""
-	}
-	return Key{r.Group, r.Kind, namespace, name}
-}
-
 // KindsDefinedBy returns a CRD's kind in each version that it serves.
-func KindsDefinedBy(crd map[string]any) []schema.GroupVersionKind {
-	var kinds []schema.GroupVersionKind
-	found, _ := value.Field(crd, "spec", "versions")
-	versions, _ := found.([]any)
-	for _, version := range versions {
-		if served, _ := value.Field(version, "served"); served == true {
-			kinds = append(kinds, schema.GroupVersionKind{
-				Group: value.String(crd, "spec", "group"), Version: value.String(version, "name"), Kind: value.String(crd, "spec", "names", "kind"),
-			})
-		}
-	}
-	return kinds
-}
+func KindsDefinedBy(crd map[string]any) []schema.GroupVersionKind { return kinds.ReadCRD(crd).Served() }
 
 // NotServedError means that the server does not know a kind. It never proves that an object is gone.
 type NotServedError struct{ Kind schema.GroupVersionKind }

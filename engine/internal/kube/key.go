@@ -1,49 +1,20 @@
 package kube
 
 import (
-	"cmp"
-
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/data/object"
 )
 
-// A Key names an object, whatever version it is read in.
-type Key struct {
-	Group     string `json:"group,omitempty"`
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-}
+// Every request names a Resource and a Key. They are defined in the data layer, since code with no cluster needs them.
+type (
+	Key      = object.Key
+	Resource = kinds.Resource
+)
 
 // KeyOf names the object with this content.
-func KeyOf(content map[string]any) Key {
-	gvk := KindOf(content)
-	return Key{gvk.Group, gvk.Kind, value.String(content, "metadata", "namespace"), value.String(content, "metadata", "name")}
-}
+func KeyOf(content map[string]any) Key { return object.KeyOf(content) }
 
 // KindOf reads apiVersion and kind.
-func KindOf(content map[string]any) schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(value.String(content, "apiVersion"), value.String(content, "kind"))
-}
-
-// GroupKind returns the object's group and kind.
-func (k Key) GroupKind() schema.GroupKind { return schema.GroupKind{Group: k.Group, Kind: k.Kind} }
-
-// String is as in "ConfigMap shop/settings".
-func (k Key) String() string {
-	if k.Namespace == "" {
-		return k.Kind + " " + k.Name
-	}
-	return k.Kind + " " + k.Namespace + "/" + k.Name
-}
-
-// CompareByKind orders keys by kind, and then as Compare does.
-func (k Key) CompareByKind(other Key) int {
-	return cmp.Or(cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Group, other.Group), k.Compare(other))
-}
-
-// Compare orders keys by namespace and name.
-func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
-}
+func KindOf(content map[string]any) schema.GroupVersionKind { return object.KindOf(content) }

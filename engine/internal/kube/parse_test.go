@@ -31,7 +31,7 @@ func TestFactsAboutAnObject(t *testing.T) {
 		o.Labels().Get("app.kubernetes.io/name"), o.Labels().Has("empty"), o.Labels().Has("app"), string(o.AppliedBy("flowd.dev/a")), string(o.AppliedBy("kubectl")),
 	}
 	want := []any{
-		Key{"apps", "Deployment", "shop", "web"}, "apps/v1", "u-1", "7", true, []string{"one", "two"}, true, false, `{"x": "<😀"}`, "",
+		Key{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}, "apps/v1", "u-1", "7", true, []string{"one", "two"}, true, false, `{"x": "<😀"}`, "",
 		"web", true, false, `{"f:spec":{}}`, "",
 	}
 	if !reflect.DeepEqual(got, want) {

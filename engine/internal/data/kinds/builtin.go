@@ -1,10 +1,7 @@
 package kinds
 
 import (
-	"cmp"
-	"encoding/json"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 
@@ -29,15 +26,12 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	storagemigrationv1 "k8s.io/api/storagemigration/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// builtinKinds has the Go type of each kind in Kubernetes' stable versions, by apiVersion and kind.
-// client-go's own scheme would be built at every start, whatever the command.
-var builtinKinds = sync.OnceValue(func() map[string]map[string]reflect.Type {
+// GoTypes has the Go type of each kind in Kubernetes' stable versions, by apiVersion and kind.
+// client-go's own scheme is not used, because it would be built at every start, whatever the command.
+var GoTypes = sync.OnceValue(func() map[string]map[string]reflect.Type {
 	scheme, groups := runtime.NewScheme(), runtime.NewSchemeBuilder(
 		admissionregistrationv1.AddToScheme, appsv1.AddToScheme, authenticationv1.AddToScheme, authorizationv1.AddToScheme,
 		autoscalingv1.AddToScheme, autoscalingv2.AddToScheme, batchv1.AddToScheme, certificatesv1.AddToScheme,
@@ -60,66 +54,12 @@ var builtinKinds = sync.OnceValue(func() map[string]map[string]reflect.Type {
 	return versions
 })
 
-// objectMeta is the metadata of every kind.
-var objectMeta = sync.OnceValue(func() *Type { return fromGo(reflect.TypeFor[metav1.ObjectMeta](), "metadata", nil) })
-
-// fromGo describes the JSON form of a type of the API. Inside a type that contains itself, nothing more is known.
-func fromGo(t reflect.Type, name string, enclosing []reflect.Type) *Type {
-	made := &Type{Name: name}
-	switch zero := reflect.Zero(t); {
-	case t.Kind() == reflect.Pointer:
-		return fromGo(t.Elem(), name, enclosing)
-	case t == reflect.TypeFor[resource.Quantity]():
-		made.Sort, made.format = String|Number, quantityText
-	case t == reflect.TypeFor[intstr.IntOrString]():
-		made.Sort = String | Whole
-	case t == reflect.TypeFor[metav1.Time](), t == reflect.TypeFor[metav1.MicroTime]():
-		made.Sort = String
-	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()), slices.Contains(enclosing, t):
-		return nil
-	case t.Kind() == reflect.String:
-		made.Sort = String
-	case t.Kind() == reflect.Bool:
-		made.Sort = Boolean
-	case zero.CanInt() || zero.CanUint():
-		made.Sort = Whole
-	case t == reflect.TypeFor[[]byte]():
-		made.Sort, made.format = String, base64Text
-	case t.Kind() == reflect.Slice:
-		made.Sort, made.Item = List, fromGo(t.Elem(), name+"[]", enclosing)
-	case t.Kind() == reflect.Map:
-		made.Sort, made.Open, made.Item = Map, true, fromGo(t.Elem(), name+".*", enclosing)
-	case t.Kind() == reflect.Struct:
-		made.Sort, made.Fields = Map, map[string]*Type{}
-		addGoFields(made, t, append(enclosing, t))
-	default:
-		return nil
-	}
-	return made
+// BuiltIn reports whether flowd was built with a kind's schema.
+func BuiltIn(id ID) bool {
+	return MayBeBuiltIn(id.GroupVersionKind().Group) && GoTypes()[id.APIVersion][id.Kind] != nil
 }
 
-func addGoFields(to *Type, t reflect.Type, enclosing []reflect.Type) {
-	for field := range t.Fields() {
-		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case name == "" && field.Anonymous:
-			addGoFields(to, field.Type, enclosing)
-		case name != "-" && field.IsExported():
-			to.Fields[cmp.Or(name, field.Name)] = fromGo(field.Type, to.below(cmp.Or(name, field.Name)), enclosing)
-		}
-	}
-}
-
-// below names a field of the type, as in "Pod spec.containers".
-func (t *Type) below(field string) string {
-	if t.isObject {
-		return t.Name + " " + field
-	}
-	return t.Name + "." + field
-}
-
-func builtinObject(t reflect.Type, kind string) *Type {
-	made := &Type{Sort: Map, Name: kind, Fields: map[string]*Type{}, isObject: true}
-	addGoFields(made, t, nil)
-	addIdentity(made)
-	return made
+// MayBeBuiltIn reports whether an API group is named like those of Kubernetes itself. A few custom groups are too.
+func MayBeBuiltIn(group string) bool {
+	return !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
 }

@@ -1,67 +1,88 @@
 package kinds
 
-import "flowd.dev/flowd/engine/internal/data/value"
+import (
+	"slices"
 
-var openAPISorts = map[string]Sort{"string": String, "integer": Whole, "number": Number, "boolean": Boolean, "array": List, "object": Map}
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
-// customObject describes a kind by its openAPIV3Schema.
-func customObject(openAPI any, kind string) *Type {
-	made := &Type{Sort: Map, Name: kind, isObject: true}
-	addProperties(made, openAPI, false)
-	addIdentity(made)
-	return made
+	"flowd.dev/flowd/engine/internal/data/value"
+)
+
+// A CRD is what flowd reads of a CustomResourceDefinition.
+type CRD struct {
+	schema.GroupKind
+	Plural     string
+	Namespaced bool
+	Versions   []Version
+	// Prunes is false for a CRD from before structural schemas, whose objects keep every field.
+	Prunes bool
+	// HasWebhook is true if a webhook converts objects between the versions.
+	HasWebhook bool
 }
 
-// fromOpenAPI describes a structural schema. The items of a list that keeps unknown fields keep theirs.
-func fromOpenAPI(openAPI any, name string, keepsUnknown bool) *Type {
-	made := &Type{Name: name, Sort: openAPISorts[value.String(openAPI, "type")]}
-	switch {
-	case isSet(openAPI, "x-kubernetes-int-or-string"):
-		made.Sort = String | Whole
-	case made.Sort == 0:
-		return nil
-	case made.Sort == List:
-		made.Item = fromOpenAPI(at(openAPI, "items"), name+"[]", keepsUnknown || isSet(openAPI, preserveUnknown))
-	case made.Sort == Map:
-		addProperties(made, openAPI, keepsUnknown)
-		if isSet(openAPI, "x-kubernetes-embedded-resource") {
-			addIdentity(made)
+// A Version is one entry of a CRD's versions.
+type Version struct {
+	Name string
+	// Storage is true if objects are written in this version, and WasStorage if some may have been earlier.
+	Served, Storage, WasStorage bool
+	HasStatus, HasScale         bool
+	// ReplicasPath is the field that the scale subresource shows, as in ".spec.replicas".
+	ReplicasPath string
+	// Schema is its openAPIV3Schema, or nil.
+	Schema map[string]any
+}
+
+// ReadCRD reads a CustomResourceDefinition, which may be nil or incomplete.
+func ReadCRD(content map[string]any) CRD {
+	spec := content["spec"]
+	crd := CRD{
+		GroupKind:  schema.GroupKind{Group: value.String(spec, "group"), Kind: value.String(spec, "names", "kind")},
+		Plural:     value.String(spec, "names", "plural"),
+		Namespaced: value.String(spec, "scope") != "Cluster",
+		Prunes:     value.At(spec, "preserveUnknownFields") != true,
+		HasWebhook: value.String(spec, "conversion", "strategy") == "Webhook",
+	}
+	for _, written := range value.List(spec, "versions") {
+		v := Version{
+			Name:         value.String(written, "name"),
+			Served:       value.At(written, "served") == true,
+			Storage:      value.At(written, "storage") == true,
+			ReplicasPath: value.String(written, "subresources", "scale", "specReplicasPath"),
+			Schema:       value.Map(written, "schema", "openAPIV3Schema"),
 		}
-	case made.Sort == String:
-		allowed, _ := at(openAPI, "enum").([]any)
-		for _, choice := range allowed {
-			if text, isText := choice.(string); isText {
-				made.Enum = append(made.Enum, text)
-			}
+		v.WasStorage = slices.Contains(value.List(content, "status", "storedVersions"), any(v.Name))
+		_, v.HasStatus = value.Field(written, "subresources", "status")
+		_, v.HasScale = value.Field(written, "subresources", "scale")
+		crd.Versions = append(crd.Versions, v)
+	}
+	return crd
+}
+
+// Version returns the version of a name. Its Name is empty if the CRD has none such.
+func (c CRD) Version(name string) Version {
+	if i := slices.IndexFunc(c.Versions, func(v Version) bool { return v.Name == name }); i >= 0 {
+		return c.Versions[i]
+	}
+	return Version{}
+}
+
+// Served returns the kind in each version that is served.
+func (c CRD) Served() (served []schema.GroupVersionKind) {
+	for _, v := range c.Versions {
+		if v.Served {
+			served = append(served, c.WithVersion(v.Name))
 		}
 	}
-	return made
+	return served
 }
 
-const preserveUnknown = "x-kubernetes-preserve-unknown-fields"
-
-func addProperties(to *Type, openAPI any, keepsUnknown bool) {
-	properties, _ := at(openAPI, "properties").(map[string]any)
-	to.Fields = make(map[string]*Type, len(properties))
-	for name, property := range properties {
-		to.Fields[name] = fromOpenAPI(property, to.below(name), false)
+// Resource says how the kind is served in a version. With no version, it has each subresource that any version has.
+func (c CRD) Resource(version string) Resource {
+	r := Resource{GroupVersionKind: c.WithVersion(version), Plural: c.Plural, Namespaced: c.Namespaced}
+	for _, v := range c.Versions {
+		if version == "" || v.Name == version {
+			r.HasStatus, r.HasScale = r.HasStatus || v.HasStatus, r.HasScale || v.HasScale
+		}
 	}
-	// The server accepts any key in a map that declares none.
-	others := at(openAPI, "additionalProperties")
-	to.Open = keepsUnknown || isSet(openAPI, preserveUnknown) || len(properties) == 0 || others != nil && others != false
-	to.Item = fromOpenAPI(others, to.Name+".*", false)
+	return r
 }
-
-// addIdentity adds what every object has, whatever its schema says.
-func addIdentity(to *Type) {
-	to.Fields["apiVersion"] = &Type{Sort: String, Name: to.below("apiVersion"), isIdentity: true}
-	to.Fields["kind"] = &Type{Sort: String, Name: to.below("kind"), isIdentity: true}
-	to.Fields["metadata"] = objectMeta()
-}
-
-func at(v any, path ...string) any {
-	found, _ := value.Field(v, path...)
-	return found
-}
-
-func isSet(v any, path ...string) bool { return at(v, path...) == true }

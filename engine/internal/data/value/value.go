@@ -164,9 +164,26 @@ func Field(v any, path ...string) (any, bool) {
 	return v, true
 }
 
+// At returns the value at a path of map keys, or nil if there is none.
+func At(v any, path ...string) any {
+	field, _ := Field(v, path...)
+	return field
+}
+
 // String returns the string at a path of map keys, or "" if there is none.
 func String(v any, path ...string) string {
-	field, _ := Field(v, path...)
-	text, _ := field.(string)
+	text, _ := At(v, path...).(string)
 	return text
+}
+
+// List returns the list at a path of map keys, or nil if there is none.
+func List(v any, path ...string) []any {
+	items, _ := At(v, path...).([]any)
+	return items
+}
+
+// Map returns the map at a path of map keys, or nil if there is none.
+func Map(v any, path ...string) map[string]any {
+	entries, _ := At(v, path...).(map[string]any)
+	return entries
 }

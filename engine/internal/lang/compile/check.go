@@ -35,7 +35,7 @@ func Check(from *source.Source, options Options, crds []map[string]any) (Finding
 		c.compile()
 		c.checker.Report(&typeProblems, &typeWarnings)
 		warnings.Include(&c.warnings)
-		found.Unchecked = append(found.Unchecked, c.checker.Kinds.Unchecked()...)
+		found.Unchecked = append(found.Unchecked, c.checker.Unchecked()...)
 	})
 	found.Problems = problems.Sorted()
 	found.Problems = append(found.Problems, apartFrom(found.Problems, typeProblems.Sorted())...)

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/source"
@@ -110,8 +109,8 @@ type compiler struct {
 	// checker is nil except then and in a [Check], which alone leaves required params unset.
 	checker     *typecheck.Checker
 	unsetParams []string
-	self        *kinds.Type
-	outputs     map[*program.Plugin]*kinds.Type
+	self        *typecheck.Type
+	outputs     map[*program.Plugin]*typecheck.Type
 }
 
 func newCompiler(options Options, workflow source.Workflow, problems *schema.Problems) *compiler {
@@ -121,7 +120,7 @@ func newCompiler(options Options, workflow source.Workflow, problems *schema.Pro
 		pruneMeant: map[*program.Step]bool{},
 		stepFiles:  map[string]stepFile{}, contents: map[string]bool{},
 		unreadable: map[*program.Step]bool{}, badParams: map[string]bool{}, onces: map[string]*program.Step{},
-		outputs: map[*program.Plugin]*kinds.Type{},
+		outputs: map[*program.Plugin]*typecheck.Type{},
 		opened:  map[mention]source.File{},
 		env:     &expression.Env{Budget: &expression.Budget{}},
 	}

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/source"
 	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
 
@@ -35,7 +35,7 @@ func (c *compiler) file(f frame, written schema.Step, s *program.Step) *program.
 	var variables []template.Variable
 	for _, name := range names {
 		t := bindingType(f.context, entries[name])
-		variables = append(variables, template.Variable{Name: name, Type: func() *kinds.Type { return t }, Values: []*schema.Node{entries[name]}})
+		variables = append(variables, template.Variable{Name: name, Type: func() *typecheck.Type { return t }, Values: []*schema.Node{entries[name]}})
 		compiled.With = append(compiled.With, program.Binding{Name: name, Value: f.context.Binding(entries[name], "with."+name)})
 	}
 

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
 
@@ -48,12 +48,12 @@ func (c *compiler) let(f *frame, context template.Context, written schema.Step) 
 	entries, complete := c.variables(written.Let, "let", context.Declared())
 	context.Lenient = context.Lenient || !complete
 	names := slices.Sorted(maps.Keys(entries))
-	types := letTypes{outer: context, entries: entries, known: map[string]*kinds.Type{}}
+	types := letTypes{outer: context, entries: entries, known: map[string]*typecheck.Type{}}
 	order := letOrder{problems: c.problems, bindings: map[string]program.Binding{}, uses: map[string]map[string]schema.Span{}}
 	var uses map[string]schema.Span
 	siblings := make([]template.Variable, len(names))
 	for i, name := range names {
-		siblings[i] = template.Variable{Name: name, Type: func() *kinds.Type { return types.of(name) }, Check: func(use template.Use) bool {
+		siblings[i] = template.Variable{Name: name, Type: func() *typecheck.Type { return types.of(name) }, Check: func(use template.Use) bool {
 			uses[name] = use.Span(0)
 			return true
 		}, Values: []*schema.Node{entries[name]}}
@@ -80,7 +80,7 @@ func (c *compiler) let(f *frame, context template.Context, written schema.Step) 
 	for _, name := range names {
 		t, values := types.of(name), []*schema.Node{entries[name]}
 		if written.If != nil || written.OnError == "continue" {
-			t, values = kinds.Union(t, context.TypeOfVariable(name)), append(values, context.ValuesOf(name)...)
+			t, values = typecheck.Union(t, context.TypeOfVariable(name)), append(values, context.ValuesOf(name)...)
 		}
 		f.context = f.context.Typed(name, t, values...)
 	}

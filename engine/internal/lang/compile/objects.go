@@ -10,6 +10,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
@@ -17,7 +18,7 @@ import (
 
 // checkObjects holds a step's input against the schemas of its objects. It returns the type of the step's output,
 // and those of the variables that the step supplies.
-func (c *compiler) checkObjects(context template.Context, definition step.Definition, with *schema.Node) (output *kinds.Type, supplied map[string]*kinds.Type) {
+func (c *compiler) checkObjects(context template.Context, definition step.Definition, with *schema.Node) (output *typecheck.Type, supplied map[string]*typecheck.Type) {
 	if c.checker == nil {
 		return nil, nil
 	}
@@ -38,51 +39,51 @@ func (c *compiler) checkObjects(context template.Context, definition step.Defini
 		c.checker.Fit(mapOnly(context.TypeOf(with.Get(shape.Status))), status, with.Get(shape.Status).Span())
 	}
 
-	list := kinds.ListOf(object)
+	list := typecheck.ListOf(object)
 	switch named := shape.Output == step.OutputAsNamed; {
-	case shape.Output == step.OutputObject, named && sort == kinds.Map:
+	case shape.Output == step.OutputObject, named && sort == typecheck.Map:
 		output = object
-	case shape.Output == step.OutputList, named && sort == kinds.List:
+	case shape.Output == step.OutputList, named && sort == typecheck.List:
 		output = list
 	case named:
-		output = kinds.Union(object, list)
+		output = typecheck.Union(object, list)
 	case len(shape.Keys) > 0:
-		output = &kinds.Type{Sort: kinds.Map, Name: "the output of " + definition.Name, Fields: map[string]*kinds.Type{}}
+		output = &typecheck.Type{Sort: typecheck.Map, Name: "the output of " + definition.Name, Fields: map[string]*typecheck.Type{}}
 		for _, key := range shape.Keys {
 			output.Fields[key] = nil
 		}
 	}
-	return output, map[string]*kinds.Type{"object": object, "objects": list}
+	return output, map[string]*typecheck.Type{"object": object, "objects": list}
 }
 
 // mapOnly leaves an input of another type to the check of inputs.
-func mapOnly(t *kinds.Type) *kinds.Type {
-	if t.Never(kinds.Map) {
+func mapOnly(t *typecheck.Type) *typecheck.Type {
+	if t.Never(typecheck.Map) {
 		return nil
 	}
 	return t
 }
 
 // addressed returns the type of the objects at a step's address, and whether that means one, a list or either.
-func (c *compiler) addressed(with *schema.Node) (*kinds.Type, kinds.Sort) {
+func (c *compiler) addressed(with *schema.Node) (*typecheck.Type, typecheck.Sort) {
 	computesKeys := func(entry schema.Entry) bool { return strings.Contains(entry.Key.Written(), "$") }
 	switch {
 	case with != nil && (with.Kind != schema.Map || slices.ContainsFunc(with.Entries, computesKeys)):
-		return kinds.AnyObject(), kinds.Map | kinds.List
+		return typecheck.AnyObject(), typecheck.Map | typecheck.List
 	case with.Get("kind") == nil && with.Get("apiVersion") == nil:
-		return c.selfType(), kinds.Map
+		return c.selfType(), typecheck.Map
 	}
 	object := c.objectType(c.literal(with.Get("apiVersion")), c.literal(with.Get("kind")))
 	if with.Get("name") == nil {
-		return object, kinds.List
+		return object, typecheck.List
 	}
-	return object, kinds.Map | kinds.List
+	return object, typecheck.Map | typecheck.List
 }
 
 // applied checks the objects in a step's inputs, and returns what addressed does.
-func (c *compiler) applied(context template.Context, with *schema.Node, inputs []string) (*kinds.Type, kinds.Sort) {
-	var objects []*kinds.Type
-	var sort kinds.Sort
+func (c *compiler) applied(context template.Context, with *schema.Node, inputs []string) (*typecheck.Type, typecheck.Sort) {
+	var objects []*typecheck.Type
+	var sort typecheck.Sort
 	for _, name := range inputs {
 		n := with.Get(name)
 		if n == nil {
@@ -91,32 +92,32 @@ func (c *compiler) applied(context template.Context, with *schema.Node, inputs [
 		given := context.TypeOf(n).Written()
 		switch {
 		case given == nil || given.Literal == nil:
-			objects, sort = append(objects, kinds.AnyObject()), kinds.Map|kinds.List
-		case given.Sort == kinds.List:
+			objects, sort = append(objects, typecheck.AnyObject()), typecheck.Map|typecheck.List
+		case given.Sort == typecheck.List:
 			for _, item := range given.Literal.Items {
 				objects = append(objects, c.manifest(item.Written(), n.Span()))
 			}
-			sort |= kinds.List
+			sort |= typecheck.List
 		default:
-			objects, sort = append(objects, c.manifest(given, n.Span())), sort|kinds.Map
+			objects, sort = append(objects, c.manifest(given, n.Span())), sort|typecheck.Map
 		}
 	}
-	if object := kinds.Union(objects...); object != nil && len(objects) > 0 && with.Get("$merge") == nil {
+	if object := typecheck.Union(objects...); object != nil && len(objects) > 0 && with.Get("$merge") == nil {
 		return object, sort
 	}
-	return kinds.AnyObject(), kinds.Map | kinds.List
+	return typecheck.AnyObject(), typecheck.Map | typecheck.List
 }
 
 // manifest checks an object to apply, and returns the type of its kind.
-func (c *compiler) manifest(given *kinds.Type, at schema.Span) *kinds.Type {
-	if given == nil || given.Literal == nil || given.Sort != kinds.Map {
-		return kinds.AnyObject()
+func (c *compiler) manifest(given *typecheck.Type, at schema.Span) *typecheck.Type {
+	if given == nil || given.Literal == nil || given.Sort != typecheck.Map {
+		return typecheck.AnyObject()
 	}
 	at = cmp.Or(given.Literal.At, at)
 	object := c.objectType(given.Fields["apiVersion"], given.Fields["kind"])
 	c.checker.Fit(given, object, at)
 	c.needKeys(given, object, at, "an object to apply", "apiVersion", "kind", "metadata")
-	if metadata := given.Fields["metadata"].Written(); metadata != nil && metadata.Literal != nil && metadata.Sort == kinds.Map {
+	if metadata := given.Fields["metadata"].Written(); metadata != nil && metadata.Literal != nil && metadata.Sort == typecheck.Map {
 		wanted, _ := object.Field("metadata")
 		c.needKeys(metadata, wanted, cmp.Or(given.Literal.Keys["metadata"], at), "metadata", "name")
 		c.checkMetadata(metadata)
@@ -126,7 +127,7 @@ func (c *compiler) manifest(given *kinds.Type, at schema.Span) *kinds.Type {
 }
 
 // needKeys reports the first key that a map lacks, unless its misspelling has been reported.
-func (c *compiler) needKeys(given, wanted *kinds.Type, at schema.Span, what string, names ...string) {
+func (c *compiler) needKeys(given, wanted *typecheck.Type, at schema.Span, what string, names ...string) {
 	for _, name := range names {
 		if _, written := given.Fields[name]; written || given.Open {
 			continue
@@ -143,10 +144,10 @@ func (c *compiler) needKeys(given, wanted *kinds.Type, at schema.Span, what stri
 	}
 }
 
-func (c *compiler) checkName(object, given *kinds.Type) {
+func (c *compiler) checkName(object, given *typecheck.Type) {
 	apiVersion, _, _ := plainText(object.Fields["apiVersion"])
 	kind, _, hasKind := plainText(object.Fields["kind"])
-	if name, at, ok := plainText(given); ok && hasKind && c.checker.Kinds.NamedLikeHosts(apiVersion, kind) && len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if name, at, ok := plainText(given); ok && hasKind && c.checker.Kinds.NamedLikeHosts(kinds.ID{APIVersion: apiVersion, Kind: kind}) && len(validation.IsDNS1123Subdomain(name)) > 0 {
 		c.checker.Refuse(at, "%q is not a valid %s name", name, kind).Hint = textHint(name, `use lowercase letters, digits, "-" and "."`)
 	}
 }
@@ -160,7 +161,7 @@ func textHint(text, rule string) string {
 }
 
 // checkMetadata refuses the namespaces and labels that the server takes for no kind.
-func (c *compiler) checkMetadata(metadata *kinds.Type) {
+func (c *compiler) checkMetadata(metadata *typecheck.Type) {
 	if namespace, at, ok := plainText(metadata.Fields["namespace"]); ok && namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
 		c.checker.Refuse(at, "%q is not a valid namespace", namespace).Hint = textHint(namespace, `use lowercase letters, digits and "-"`)
 	}
@@ -179,7 +180,7 @@ func (c *compiler) checkMetadata(metadata *kinds.Type) {
 }
 
 // plainText returns a string that stands in its place with no expression.
-func plainText(t *kinds.Type) (text string, at schema.Span, ok bool) {
+func plainText(t *typecheck.Type) (text string, at schema.Span, ok bool) {
 	if text, ok = t.Text(); !ok || t.Literal.Computed != nil {
 		return "", schema.Span{}, false
 	}
@@ -187,7 +188,7 @@ func plainText(t *kinds.Type) (text string, at schema.Span, ok bool) {
 }
 
 // literal is the type of a node that holds no expression, and else nil.
-func (c *compiler) literal(n *schema.Node) *kinds.Type {
+func (c *compiler) literal(n *schema.Node) *typecheck.Type {
 	if text, isText := n.Text(); !isText || strings.Contains(text, "${{") {
 		return nil
 	}
@@ -195,19 +196,19 @@ func (c *compiler) literal(n *schema.Node) *kinds.Type {
 }
 
 // objectType returns that of a kind, having checked its name. Steps whose kind comes from a variable are meant for several.
-func (c *compiler) objectType(apiVersion, kind *kinds.Type) *kinds.Type {
+func (c *compiler) objectType(apiVersion, kind *typecheck.Type) *typecheck.Type {
 	version, versionAt, versionKnown := plainText(apiVersion)
 	name, nameAt, nameKnown := plainText(kind)
 	if !versionKnown || !nameKnown || c.forCluster && c.remote {
-		return kinds.AnyObject()
+		return typecheck.AnyObject()
 	}
 	if c.forCluster {
 		// Whether it has the kind is for the cluster to say.
-		return c.checker.Kinds.Object(version, name)
+		return c.checker.Object(kinds.ID{APIVersion: version, Kind: name})
 	}
-	if wrong := c.checker.Kinds.Misnamed(version, name); wrong != nil {
+	if wrong := c.checker.Kinds.Misnamed(kinds.ID{APIVersion: version, Kind: name}); wrong != nil {
 		at := map[string]schema.Span{"apiVersion": versionAt, "kind": nameAt}[wrong.Field]
 		c.checker.Refuse(at, "%s", wrong.Message).Hint = wrong.Hint
 	}
-	return c.checker.Kinds.Object(version, name)
+	return c.checker.Object(kinds.ID{APIVersion: version, Kind: name})
 }

@@ -3,22 +3,22 @@ package compile
 import (
 	"cmp"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
 
 // selfType is that of any of the watched kinds.
-func (c *compiler) selfType() *kinds.Type {
+func (c *compiler) selfType() *typecheck.Type {
 	if c.self == nil {
-		var watched []*kinds.Type
+		var watched []*typecheck.Type
 		for _, trigger := range c.workflow.Spec.Triggers {
 			if trigger.Watch != nil {
 				watched = append(watched, c.objectType(c.literal(trigger.Watch.APIVersion), c.literal(trigger.Watch.Kind)))
 			}
 		}
-		c.self = cmp.Or(kinds.Union(watched...), kinds.AnyObject())
+		c.self = cmp.Or(typecheck.Union(watched...), typecheck.AnyObject())
 	}
 	return c.self
 }
@@ -31,14 +31,14 @@ func (c *compiler) checkSelf(use template.Use) bool {
 	return true
 }
 
-var paramSorts = map[string]kinds.Sort{
-	"string": kinds.String, "integer": kinds.Whole, "number": kinds.Number, "boolean": kinds.Boolean,
-	"list": kinds.List, "array": kinds.List, "map": kinds.Map, "object": kinds.Map,
+var paramSorts = map[string]typecheck.Sort{
+	"string": typecheck.String, "integer": typecheck.Whole, "number": typecheck.Number, "boolean": typecheck.Boolean,
+	"list": typecheck.List, "array": typecheck.List, "map": typecheck.Map, "object": typecheck.Map,
 }
 
 // paramsType holds for any values that the params may be given.
-func (c *compiler) paramsType() *kinds.Type {
-	params := &kinds.Type{Sort: kinds.Map, Open: true, Fields: map[string]*kinds.Type{}}
+func (c *compiler) paramsType() *typecheck.Type {
+	params := &typecheck.Type{Sort: typecheck.Map, Open: true, Fields: map[string]*typecheck.Type{}}
 	for name, declared := range c.workflow.Spec.Params {
 		written := cmp.Or(declared.Type, typeOf(c.program.Params[name]))
 		if declared.Default == nil {
@@ -46,18 +46,18 @@ func (c *compiler) paramsType() *kinds.Type {
 		}
 		params.Fields[name] = nil
 		if sort, known := paramSorts[written]; known && (declared.Default == nil || !c.badParams[name]) {
-			params.Fields[name] = &kinds.Type{Sort: sort, Open: true}
+			params.Fields[name] = &typecheck.Type{Sort: sort, Open: true}
 		}
 	}
 	return params
 }
 
 // stepsType holds the outputs that the step at hand can see.
-func (c *compiler) stepsType() *kinds.Type { return c.outputsOf(c.frame.visible()) }
+func (c *compiler) stepsType() *typecheck.Type { return c.outputsOf(c.frame.visible()) }
 
 // outputsOf is open, since checkSteps has the say on ids.
-func (c *compiler) outputsOf(steps []*program.Step) *kinds.Type {
-	outputs := &kinds.Type{Sort: kinds.Map, Open: true, Fields: map[string]*kinds.Type{}}
+func (c *compiler) outputsOf(steps []*program.Step) *typecheck.Type {
+	outputs := &typecheck.Type{Sort: typecheck.Map, Open: true, Fields: map[string]*typecheck.Type{}}
 	for _, s := range steps {
 		if _, taken := outputs.Fields[s.ID]; s.ID != "" && !taken {
 			outputs.Fields[s.ID] = c.outputOf(s)
@@ -66,20 +66,20 @@ func (c *compiler) outputsOf(steps []*program.Step) *kinds.Type {
 	return outputs
 }
 
-func (c *compiler) outputOf(s *program.Step) *kinds.Type {
+func (c *compiler) outputOf(s *program.Step) *typecheck.Type {
 	output := c.outputs[s.Plugin]
 	if inner, isGroup := inside(s); isGroup {
 		output = c.outputsOf(inner)
 	}
 	if s.For != nil {
-		return kinds.ListOf(output)
+		return typecheck.ListOf(output)
 	}
 	return output
 }
 
 // bindingType is what is known of a variable's value. An empty string or false often stands for "none",
 // which the steps test for before they use it, so it says nothing.
-func bindingType(context template.Context, n *schema.Node) *kinds.Type {
+func bindingType(context template.Context, n *schema.Node) *typecheck.Type {
 	if n.Kind == schema.Scalar && (n.Value == "" || n.Value == false) {
 		return nil
 	}
@@ -90,10 +90,10 @@ func bindingType(context template.Context, n *schema.Node) *kinds.Type {
 type letTypes struct {
 	outer   template.Context
 	entries map[string]*schema.Node
-	known   map[string]*kinds.Type
+	known   map[string]*typecheck.Type
 }
 
-func (l letTypes) of(name string) *kinds.Type {
+func (l letTypes) of(name string) *typecheck.Type {
 	if t, begun := l.known[name]; begun {
 		return t
 	}
@@ -101,7 +101,7 @@ func (l letTypes) of(name string) *kinds.Type {
 	var siblings []template.Variable
 	for sibling := range l.entries {
 		if sibling != name {
-			siblings = append(siblings, template.Variable{Name: sibling, Type: func() *kinds.Type { return l.of(sibling) }})
+			siblings = append(siblings, template.Variable{Name: sibling, Type: func() *typecheck.Type { return l.of(sibling) }})
 		}
 	}
 	l.known[name] = bindingType(l.outer.Declare(siblings...), l.entries[name])

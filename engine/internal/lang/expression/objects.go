@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"flowd.dev/flowd/engine/internal/data/kinds/readiness"
 	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/value"
 )
@@ -20,7 +21,7 @@ var objectFunctions = map[string]function{
 	"dnsName":  {params: []param{aScalar}, variadic: true, effort: 100, derives: true, run: dnsName},
 	"selects":  {params: []param{anything, aMap}, reach: few, run: selects},
 	"ready": {params: []param{aMap}, run: func(e *evaluation, args []any) (any, error) {
-		ready, _ := object.Ready(args[0].(map[string]any))
+		ready, _ := readiness.Of(args[0].(map[string]any))
 		return ready, e.spendOnConditions(args[0])
 	}},
 	"withConditions": {params: []param{aList, aList, aWhole}, optional: 1, run: withConditions},

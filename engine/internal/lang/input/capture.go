@@ -7,11 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
@@ -101,7 +101,7 @@ func (g guide) lazy(c template.Context, n *schema.Node, path string) func(*expre
 	root := &location{node: n, place: template.Place{Span: n.Span(), Path: path}}
 	uses := map[string]bool{}
 	for _, name := range g.vars {
-		c = c.Declare(template.Variable{Name: name, Type: func() *kinds.Type { return c.Supplied[name] }, Check: func(template.Use) bool {
+		c = c.Declare(template.Variable{Name: name, Type: func() *typecheck.Type { return c.Supplied[name] }, Check: func(template.Use) bool {
 			uses[name] = true
 			return true
 		}})

@@ -3,7 +3,6 @@ package template
 import (
 	"slices"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
@@ -30,7 +29,7 @@ type Context struct {
 	// Shared means that the place is in a file of steps, which other workflows may use too.
 	Shared bool
 	// Supplied holds the types of the variables that the step at hand supplies to its input.
-	Supplied map[string]*kinds.Type
+	Supplied map[string]*typecheck.Type
 
 	variables []Variable
 	// onlyFixed names a field that is computed at load. Of the first outer variables it may use the Fixed ones.
@@ -54,7 +53,7 @@ type Variable struct {
 	// Unset, if set, says whether a use of a Fixed variable reads a value that has not been given yet.
 	Unset func(Use) bool
 	// Type, if set, gives what is known of the value.
-	Type func() *kinds.Type
+	Type func() *typecheck.Type
 	// Values are what the author may have bound it to.
 	Values []*schema.Node
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser/lexer"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
 
@@ -37,7 +37,7 @@ type embedded struct {
 	// present means that it cannot give omit or null.
 	present bool
 	// result is the type of what it gives.
-	result *kinds.Type
+	result *typecheck.Type
 }
 
 // embed compiles a piece of the node's string.

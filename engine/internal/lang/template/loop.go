@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
 
@@ -63,7 +63,7 @@ func (c Context) Loop(n *schema.Node, path string) *Loop {
 		return &Loop{over: &embedded{}}
 	}
 	loop := &Loop{over: c.embed(n, source, path)}
-	c.need(loop.over, kinds.List|kinds.Map, "a loop needs a list or a map, not %s", "to count, write 1..n; to cut a string, use split")
+	c.need(loop.over, typecheck.List|typecheck.Map, "a loop needs a list or a map, not %s", "to count, write 1..n; to cut a string, use split")
 	for _, name := range names {
 		at := n.Within(name.offset, name.offset+len(name.text))
 		if err := expression.CheckName(name.text); err != nil {

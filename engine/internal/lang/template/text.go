@@ -3,9 +3,9 @@ package template
 import (
 	"strings"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
 
@@ -109,7 +109,7 @@ func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) 
 			return broken{}
 		}
 		e := c.embed(n, p, path)
-		c.need(e, kinds.Scalar, "%s cannot be part of a string", "use toJSON or join; as the whole value, with no space or newline around it, it keeps its type")
+		c.need(e, typecheck.Scalar, "%s cannot be part of a string", "use toJSON or join; as the whole value, with no space or newline around it, it keeps its type")
 		j.expressions, j.literals, fixed = append(j.expressions, e), append(j.literals, ""), fixed && e.fixed
 	}
 	if fixed {

@@ -4,22 +4,21 @@ import (
 	"slices"
 	"strings"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
 
 // Typed declares a variable of a type, which may be unknown.
-func (c Context) Typed(name string, t *kinds.Type, values ...*schema.Node) Context {
-	return c.Declare(Variable{Name: name, Type: func() *kinds.Type { return t }, Values: values})
+func (c Context) Typed(name string, t *typecheck.Type, values ...*schema.Node) Context {
+	return c.Declare(Variable{Name: name, Type: func() *typecheck.Type { return t }, Values: values})
 }
 
 // TypeOfVariable returns what is known of the variable that a name means here. One that is not in scope is nil.
-func (c Context) TypeOfVariable(name string) *kinds.Type {
+func (c Context) TypeOfVariable(name string) *typecheck.Type {
 	switch variable, declared := c.Lookup(name); {
 	case !declared && !c.Lenient:
-		return kinds.Nil
+		return typecheck.Nil
 	case variable.Type == nil || c.Checker == nil:
 		return nil
 	default:
@@ -34,7 +33,7 @@ func (c Context) ValuesOf(name string) []*schema.Node {
 }
 
 // infer checks the types in a piece of the node's string, and returns that of its result.
-func (c Context) infer(n *schema.Node, source piece) *kinds.Type {
+func (c Context) infer(n *schema.Node, source piece) *typecheck.Type {
 	if c.Checker == nil {
 		return nil
 	}
@@ -45,14 +44,14 @@ func (c Context) infer(n *schema.Node, source piece) *kinds.Type {
 }
 
 // need checks that an expression may give a value of a sort. The message has a place for the sort that it gives.
-func (c Context) need(e *embedded, sort kinds.Sort, message, hint string) {
+func (c Context) need(e *embedded, sort typecheck.Sort, message, hint string) {
 	if c.Checker != nil && e.compiled != nil && !e.fixed {
 		c.Checker.Need(e.place.Span, e.result, sort, message, hint)
 	}
 }
 
 // TypeOf returns what is known of a value, with the places of its parts. Without a Checker that is nothing.
-func (c Context) TypeOf(n *schema.Node) *kinds.Type {
+func (c Context) TypeOf(n *schema.Node) *typecheck.Type {
 	if c.Checker == nil || n == nil {
 		return nil
 	}
@@ -60,11 +59,11 @@ func (c Context) TypeOf(n *schema.Node) *kinds.Type {
 	case schema.Scalar:
 		return c.typeOfScalar(n)
 	case schema.List:
-		items := make([]*kinds.Type, len(n.Items))
+		items := make([]*typecheck.Type, len(n.Items))
 		for i, item := range n.Items {
 			items[i] = c.withinItem(item).TypeOf(item)
 		}
-		return &kinds.Type{Sort: kinds.List, Item: kinds.Union(items...), Literal: &kinds.Literal{At: n.Span(), Items: items}}
+		return &typecheck.Type{Sort: typecheck.List, Item: typecheck.Union(items...), Literal: &typecheck.Literal{At: n.Span(), Items: items}}
 	case schema.Map:
 		return c.typeOfMap(n)
 	case schema.Null, schema.Invalid:
@@ -72,13 +71,13 @@ func (c Context) TypeOf(n *schema.Node) *kinds.Type {
 	return nil
 }
 
-func (c Context) typeOfScalar(n *schema.Node) *kinds.Type {
+func (c Context) typeOfScalar(n *schema.Node) *typecheck.Type {
 	text, isText := n.Text()
 	if !isText {
-		return &kinds.Type{Sort: kinds.SortOf(n.Value), Literal: &kinds.Literal{At: n.Span(), Text: n.Written()}}
+		return &typecheck.Type{Sort: typecheck.SortOf(n.Value), Literal: &typecheck.Literal{At: n.Span(), Text: n.Written()}}
 	}
 	if literal, ok := literalText(text); ok {
-		return &kinds.Type{Sort: kinds.String, Literal: &kinds.Literal{At: n.Span(), Text: literal}}
+		return &typecheck.Type{Sort: typecheck.String, Literal: &typecheck.Literal{At: n.Span(), Text: literal}}
 	}
 	pieces, _ := split(text)
 	for _, p := range pieces {
@@ -90,12 +89,12 @@ func (c Context) typeOfScalar(n *schema.Node) *kinds.Type {
 			return nil
 		}
 		if t := c.infer(n, p); len(pieces) == 1 {
-			return kinds.Placed(t, n.Span())
-		} else if t.Never(kinds.Scalar) {
+			return typecheck.Placed(t, n.Span())
+		} else if t.Never(typecheck.Scalar) {
 			return nil
 		}
 	}
-	return kinds.Placed(kinds.Of(kinds.String), n.Span())
+	return typecheck.Placed(typecheck.Of(typecheck.String), n.Span())
 }
 
 // literalText undoes the escapes of a string. It reports false if that holds an expression.
@@ -128,14 +127,14 @@ func (l *Loop) variables() []Variable {
 	for i, name := range l.names {
 		variables[i].Name = name
 	}
-	if over := l.over.result; len(variables) > 0 && !over.Never(kinds.List|kinds.Map) {
+	if over := l.over.result; len(variables) > 0 && !over.Never(typecheck.List|typecheck.Map) {
 		variables[len(variables)-1].Type = over.Element
 	}
 	return variables
 }
 
-func (c Context) typeOfMap(n *schema.Node) *kinds.Type {
-	t := &kinds.Type{Sort: kinds.Map, Fields: map[string]*kinds.Type{}, Literal: &kinds.Literal{At: n.Span(), Keys: map[string]schema.Span{}}}
+func (c Context) typeOfMap(n *schema.Node) *typecheck.Type {
+	t := &typecheck.Type{Sort: typecheck.Map, Fields: map[string]*typecheck.Type{}, Literal: &typecheck.Literal{At: n.Span(), Keys: map[string]schema.Span{}}}
 	for _, entry := range n.Entries {
 		name, isLiteral := literalText(entry.Key.Written())
 		switch {

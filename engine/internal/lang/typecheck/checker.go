@@ -16,13 +16,15 @@ import (
 // It is at fault only if it is wrong every time.
 type Checker struct {
 	Kinds *kinds.Catalog
+	// objects holds the type of each kind that has been met.
+	objects map[kinds.ID]*Type
 
 	found map[subject]*finding
 	// tested holds the absent fields for which some expression has a default or a test for nil.
 	tested map[string]bool
 	// The workflow asks what kind these objects are, and what type these values, so some of its steps may be for others.
 	kindAsked map[string]bool
-	typeAsked map[*kinds.Type]bool
+	typeAsked map[*Type]bool
 
 	readings  map[*schema.Node]*reading
 	decisions []part
@@ -40,7 +42,7 @@ type subject struct {
 type finding struct {
 	message, hint string
 	// of are the types that are at fault.
-	of []*kinds.Type
+	of []*Type
 	// doubtful means that a run would go on as the author may have meant.
 	doubtful bool
 	// absent names the field that is missing, unless it looks misspelt.
@@ -50,8 +52,9 @@ type finding struct {
 // NewChecker returns a checker that has found nothing.
 func NewChecker(catalog *kinds.Catalog) *Checker {
 	return &Checker{
-		Kinds: catalog, found: map[subject]*finding{}, readings: map[*schema.Node]*reading{},
-		tested: map[string]bool{}, kindAsked: map[string]bool{}, typeAsked: map[*kinds.Type]bool{},
+		Kinds: catalog, objects: map[kinds.ID]*Type{},
+		found: map[subject]*finding{}, readings: map[*schema.Node]*reading{},
+		tested: map[string]bool{}, kindAsked: map[string]bool{}, typeAsked: map[*Type]bool{},
 	}
 }
 
@@ -63,7 +66,7 @@ func (c *Checker) judge(at schema.Span, question string, answer *finding) {
 }
 
 // Need checks that the value at a place may be of a sort. The message has a place for the sort that it is.
-func (c *Checker) Need(at schema.Span, t *kinds.Type, sort kinds.Sort, message, hint string) {
+func (c *Checker) Need(at schema.Span, t *Type, sort Sort, message, hint string) {
 	var answer *finding
 	if t.Never(sort) {
 		answer = &finding{message: fmt.Sprintf(message, t.Sort), hint: hint, of: t.Choices()}
@@ -72,23 +75,23 @@ func (c *Checker) Need(at schema.Span, t *kinds.Type, sort kinds.Sort, message, 
 }
 
 // NeedCondition checks that the value at a place may be a boolean.
-func (c *Checker) NeedCondition(at schema.Span, t *kinds.Type) {
+func (c *Checker) NeedCondition(at schema.Span, t *Type) {
 	comparison := "x != nil"
 	switch {
 	case t == nil:
-	case t.Sort == kinds.String:
+	case t.Sort == String:
 		comparison = `x == "true" or x != nil`
-	case t.Never(^kinds.Number):
+	case t.Never(^Number):
 		comparison = "x > 0"
-	case t.Sort == kinds.List:
+	case t.Sort == List:
 		comparison = "len(x) > 0"
 	}
-	c.Need(at, t, kinds.Boolean, "a condition must be true or false, not %s", "compare it, as in "+comparison)
+	c.Need(at, t, Boolean, "a condition must be true or false, not %s", "compare it, as in "+comparison)
 }
 
 // Fit holds a value that will be written against the schema of where it goes.
-func (c *Checker) Fit(given, wanted *kinds.Type, at schema.Span) {
-	kinds.Fit(given, wanted, at, func(verdict kinds.Verdict) {
+func (c *Checker) Fit(given, wanted *Type, at schema.Span) {
+	Fit(given, wanted, at, func(verdict Verdict) {
 		switch {
 		case verdict.Message == "":
 			c.judge(verdict.At, "fit", nil)
@@ -126,5 +129,5 @@ func (c *Checker) Report(problems, warnings *schema.Problems) {
 }
 
 func (c *Checker) mayBeMeant(f *finding) bool {
-	return f.doubtful || c.tested[f.absent] || slices.ContainsFunc(f.of, func(t *kinds.Type) bool { return c.typeAsked[t] || c.kindAsked[t.Owner()] })
+	return f.doubtful || c.tested[f.absent] || slices.ContainsFunc(f.of, func(t *Type) bool { return c.typeAsked[t] || c.kindAsked[t.Owner()] })
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/schema"
 )
 
@@ -16,7 +15,7 @@ type Expression struct {
 	// In is the node whose string holds it.
 	In *schema.Node
 	// Variable gives the type of a name, and Values what the author may have bound it to.
-	Variable func(name string) *kinds.Type
+	Variable func(name string) *Type
 	Values   func(name string) []*schema.Node
 	// Shared means that it is in a file of steps, which other workflows may use on other kinds.
 	Shared bool
@@ -25,12 +24,12 @@ type Expression struct {
 }
 
 // Check returns the type of an expression's result, and records what is wrong in it.
-func (c *Checker) Check(e Expression) *kinds.Type {
+func (c *Checker) Check(e Expression) *Type {
 	tree, err := parser.Parse(e.Source)
 	if err != nil {
 		return nil
 	}
-	w := &walker{Checker: c, Expression: e, types: map[ast.Node]*kinds.Type{}, absent: map[ast.Node]string{}}
+	w := &walker{Checker: c, Expression: e, types: map[ast.Node]*Type{}, absent: map[ast.Node]string{}}
 	w.reading, w.parts = c.readingOf(e.In), map[ast.Node]*part{}
 	t := w.typeOf(tree.Node)
 	if p := w.parts[tree.Node]; p != nil {
@@ -44,9 +43,9 @@ type walker struct {
 	Expression
 	locals []local
 	// item is the type of # in the predicate at hand.
-	item *kinds.Type
+	item *Type
 	// types holds those worked out, since the parser shares the operands of a ?: b and a < b < c.
-	types map[ast.Node]*kinds.Type
+	types map[ast.Node]*Type
 	// absent names the missing field that a node reads, or reads through.
 	absent map[ast.Node]string
 
@@ -57,10 +56,10 @@ type walker struct {
 
 type local struct {
 	name string
-	t    *kinds.Type
+	t    *Type
 }
 
-func (w *walker) typeOf(node ast.Node) *kinds.Type {
+func (w *walker) typeOf(node ast.Node) *Type {
 	t, done := w.types[node]
 	if !done && node != nil {
 		t = w.visit(node)
@@ -69,18 +68,18 @@ func (w *walker) typeOf(node ast.Node) *kinds.Type {
 	return t
 }
 
-func (w *walker) visit(node ast.Node) *kinds.Type {
+func (w *walker) visit(node ast.Node) *Type {
 	switch n := node.(type) {
 	case *ast.NilNode:
-		return kinds.Nil
+		return Nil
 	case *ast.BoolNode:
-		return kinds.Of(kinds.Boolean)
+		return Of(Boolean)
 	case *ast.IntegerNode:
-		return kinds.Of(kinds.Whole)
+		return Of(Whole)
 	case *ast.FloatNode:
-		return kinds.Of(kinds.Number)
+		return Of(Number)
 	case *ast.StringNode:
-		return kinds.Of(kinds.String)
+		return Of(String)
 	case *ast.ArrayNode:
 		return w.list(n)
 	case *ast.MapNode:
@@ -114,7 +113,7 @@ func (w *walker) visit(node ast.Node) *kinds.Type {
 		return w.call(n.Callee.String(), n.Arguments)
 	case *ast.ConditionalNode:
 		w.condition(n.Cond)
-		return kinds.Union(w.all(n.Exp1, n.Exp2)...)
+		return Union(w.all(n.Exp1, n.Exp2)...)
 	case *ast.SequenceNode:
 		return w.all(n.Nodes...)[len(n.Nodes)-1]
 	case *ast.VariableDeclaratorNode:
@@ -125,18 +124,18 @@ func (w *walker) visit(node ast.Node) *kinds.Type {
 	return nil
 }
 
-func (w *walker) all(nodes ...ast.Node) []*kinds.Type {
-	types := make([]*kinds.Type, len(nodes))
+func (w *walker) all(nodes ...ast.Node) []*Type {
+	types := make([]*Type, len(nodes))
 	for i, node := range nodes {
 		types[i] = w.typeOf(node)
 	}
 	return types
 }
 
-func (w *walker) variable(n *ast.IdentifierNode) *kinds.Type {
+func (w *walker) variable(n *ast.IdentifierNode) *Type {
 	name := n.Value
 	if name == "omit" || name == "null" {
-		return kinds.Nil
+		return Nil
 	}
 	for _, l := range slices.Backward(w.locals) {
 		if l.name == name {
@@ -150,13 +149,13 @@ func (w *walker) variable(n *ast.IdentifierNode) *kinds.Type {
 	return w.Variable(name)
 }
 
-func (w *walker) list(n *ast.ArrayNode) *kinds.Type {
+func (w *walker) list(n *ast.ArrayNode) *Type {
 	items := w.all(n.Nodes...)
-	return &kinds.Type{Sort: kinds.List, Item: kinds.Union(items...), Literal: &kinds.Literal{Items: items}}
+	return &Type{Sort: List, Item: Union(items...), Literal: &Literal{Items: items}}
 }
 
-func (w *walker) mapping(n *ast.MapNode) *kinds.Type {
-	t := &kinds.Type{Sort: kinds.Map, Fields: map[string]*kinds.Type{}, Literal: &kinds.Literal{Keys: map[string]schema.Span{}}}
+func (w *walker) mapping(n *ast.MapNode) *Type {
+	t := &Type{Sort: Map, Fields: map[string]*Type{}, Literal: &Literal{Keys: map[string]schema.Span{}}}
 	for _, node := range n.Pairs {
 		pair := node.(*ast.PairNode)
 		w.typeOf(pair.Key)

@@ -5,20 +5,18 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
-
-	"flowd.dev/flowd/engine/internal/data/kinds"
 )
 
 // results are the functions whose result is always of one sort. Of a function that this file lacks, nothing is known.
-var results = map[kinds.Sort][]string{
-	kinds.Boolean: strings.Fields("all any one none hasPrefix hasSuffix selects ready reached"),
-	kinds.Whole:   strings.Fields("len count findIndex findLastIndex indexOf lastIndexOf int"),
-	kinds.Number:  strings.Fields("float quantity"),
-	kinds.String: strings.Fields(`string type upper lower trim trimPrefix trimSuffix join replace repeat randomString
+var results = map[Sort][]string{
+	Boolean: strings.Fields("all any one none hasPrefix hasSuffix selects ready reached"),
+	Whole:   strings.Fields("len count findIndex findLastIndex indexOf lastIndexOf int"),
+	Number:  strings.Fields("float quantity"),
+	String: strings.Fields(`string type upper lower trim trimPrefix trimSuffix join replace repeat randomString
 		toJSON toYAML toBase64 fromBase64 sha256 shorten semver dnsName`),
 }
 
-func (w *walker) call(name string, nodes []ast.Node) *kinds.Type {
+func (w *walker) call(name string, nodes []ast.Node) *Type {
 	if len(nodes) == 0 {
 		return nil
 	}
@@ -29,19 +27,19 @@ func (w *walker) call(name string, nodes []ast.Node) *kinds.Type {
 	case "find", "findLast", "first", "last":
 		return args[0].Element()
 	case "map":
-		return kinds.ListOf(args[len(args)-1])
+		return ListOf(args[len(args)-1])
 	case "concat":
-		return kinds.ListOf(kinds.Union(args...).Element())
+		return ListOf(Union(args...).Element())
 	case "values":
-		return kinds.ListOf(args[0].Element())
+		return ListOf(args[0].Element())
 	case "toPairs":
 		return args[0].Pairs()
 	case "fromPairs":
 		return args[0].FromPairs()
 	case "groupBy":
-		return kinds.MapOf(rearranged(args[0]))
+		return MapOf(rearranged(args[0]))
 	case "keys", "split", "splitAfter":
-		return kinds.ListOf(kinds.Of(kinds.String))
+		return ListOf(Of(String))
 	case "condition":
 		w.noteRead(args[0], "status")
 		status, _ := args[0].Field("status")
@@ -55,24 +53,24 @@ func (w *walker) call(name string, nodes []ast.Node) *kinds.Type {
 	}
 	for sort, names := range results {
 		if slices.Contains(names, name) {
-			return kinds.Of(sort)
+			return Of(sort)
 		}
 	}
 	return nil
 }
 
 // arguments returns their types. That of a predicate is its result's, for an item of the first argument.
-func (w *walker) arguments(function string, nodes []ast.Node) []*kinds.Type {
-	args := make([]*kinds.Type, len(nodes))
+func (w *walker) arguments(function string, nodes []ast.Node) []*Type {
+	args := make([]*Type, len(nodes))
 	for i, node := range nodes {
 		predicate, isPredicate := node.(*ast.PredicateNode)
 		if !isPredicate {
 			args[i] = w.typeOf(node)
 			continue
 		}
-		w.Need(w.span(nodes[0]), args[0], kinds.List, function+" takes a list, not %s", "for a map, use keys(), values() or toPairs()")
+		w.Need(w.span(nodes[0]), args[0], List, function+" takes a list, not %s", "for a map, use keys(), values() or toPairs()")
 		outer := w.item
-		if w.item = args[0].Element(); args[0].Never(kinds.List) {
+		if w.item = args[0].Element(); args[0].Never(List) {
 			w.item = nil
 		}
 		args[i] = w.typeOf(predicate.Node)
@@ -82,9 +80,9 @@ func (w *walker) arguments(function string, nodes []ast.Node) []*kinds.Type {
 }
 
 // rearranged is the type of some of a list's items, in any order.
-func rearranged(list *kinds.Type) *kinds.Type {
-	if !list.Never(^kinds.List) {
+func rearranged(list *Type) *Type {
+	if !list.Never(^List) {
 		return nil
 	}
-	return kinds.ListOf(list.Element())
+	return ListOf(list.Element())
 }

@@ -7,11 +7,10 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/internal/spelling"
 )
 
-func (w *walker) member(n *ast.MemberNode) *kinds.Type {
+func (w *walker) member(n *ast.MemberNode) *Type {
 	from := w.typeOf(n.Node)
 	w.absent[n] = w.absent[n.Node]
 	name, isField := n.Property.(*ast.StringNode)
@@ -39,9 +38,9 @@ func (w *walker) member(n *ast.MemberNode) *kinds.Type {
 }
 
 // missing says what is wrong with reading a field that a value cannot have, if anything is.
-func missing(from *kinds.Type, name string) *finding {
+func missing(from *Type, name string) *finding {
 	title := from.Title()
-	if from.Never(kinds.Map) {
+	if from.Never(Map) {
 		return notMap(from, title, name)
 	}
 	misspelt := spelling.Nearest(name, from.FieldNames()) != ""
@@ -60,11 +59,11 @@ func missing(from *kinds.Type, name string) *finding {
 	return f
 }
 
-func absence(from *kinds.Type, name string) string {
+func absence(from *Type, name string) string {
 	return fmt.Sprintf("%s has no field %q", from.Title(), name)
 }
 
-func notMap(from *kinds.Type, title, name string) *finding {
+func notMap(from *Type, title, name string) *finding {
 	f := &finding{message: fmt.Sprintf("%s has no field %q", from.Sort, name)}
 	if title != "" {
 		f.message = fmt.Sprintf("%s is %s, and has no field %q", title, from.Sort, name)
@@ -74,16 +73,16 @@ func notMap(from *kinds.Type, title, name string) *finding {
 		f.hint = "write len(…)"
 	case strings.HasSuffix(title, ".*"):
 		f.hint = `read a key that holds a dot as x["a.b"]`
-	case from.Sort == kinds.List && (name == "items" || name == "outputs"):
+	case from.Sort == List && (name == "items" || name == "outputs"):
 		f.hint = "it is the list itself"
-	case from.Sort == kinds.List:
+	case from.Sort == List:
 		f.hint = fmt.Sprintf("pick an item, as in x[0].%s, or read each with map(x, .%[1]s)", name)
 	}
 	return f
 }
 
 // noteRead notes the kinds of which a field is read.
-func (w *walker) noteRead(from *kinds.Type, field string) {
+func (w *walker) noteRead(from *Type, field string) {
 	for _, kind := range from.Kinds() {
 		w.reading.kinds[kind] = w.reading.kinds[kind] || field != "metadata" && field != "kind" && field != "apiVersion"
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/internal/spelling"
 )
 
@@ -14,26 +13,26 @@ func (w *walker) condition(node ast.Node) {
 	w.NeedCondition(w.span(node), w.typeOf(node))
 }
 
-func (w *walker) unary(n *ast.UnaryNode) *kinds.Type {
+func (w *walker) unary(n *ast.UnaryNode) *Type {
 	if n.Operator == "!" || n.Operator == "not" {
 		w.condition(n.Node)
-		return kinds.Of(kinds.Boolean)
+		return Of(Boolean)
 	}
 	w.typeOf(n.Node)
 	return nil
 }
 
-func (w *walker) binary(n *ast.BinaryNode) *kinds.Type {
+func (w *walker) binary(n *ast.BinaryNode) *Type {
 	left, right := w.typeOf(n.Left), w.typeOf(n.Right)
 	switch n.Operator {
 	case "??":
 		w.noteTest(n.Left)
 		w.absent[n] = w.absent[n.Right]
-		return kinds.Union(left, right)
+		return Union(left, right)
 	case "||", "or":
 		for _, operand := range []ast.Node{n.Left, n.Right} {
-			w.Need(w.span(operand), w.typeOf(operand), kinds.Boolean, n.Operator+" takes true or false, not %s", "compare it; for a default, write a ?? b")
-			if left.Never(kinds.Boolean) {
+			w.Need(w.span(operand), w.typeOf(operand), Boolean, n.Operator+" takes true or false, not %s", "compare it; for a default, write a ?? b")
+			if left.Never(Boolean) {
 				break
 			}
 		}
@@ -51,31 +50,31 @@ func (w *walker) binary(n *ast.BinaryNode) *kinds.Type {
 	case "<", "<=", ">", ">=":
 		w.mixed(n, left, right, "convert the string with int(…) or quantity(…)")
 	case "..":
-		return kinds.ListOf(kinds.Of(kinds.Whole))
+		return ListOf(Of(Whole))
 	default:
 		return w.arithmetic(n, left, right)
 	}
-	return kinds.Of(kinds.Boolean)
+	return Of(Boolean)
 }
 
-func (w *walker) arithmetic(n *ast.BinaryNode, left, right *kinds.Type) *kinds.Type {
+func (w *walker) arithmetic(n *ast.BinaryNode, left, right *Type) *Type {
 	if n.Operator == "+" {
 		w.mixed(n, left, right, "convert one with string(…) or int(…)")
 	}
-	if left.Never(^kinds.Number) && right.Never(^kinds.Number) {
-		return kinds.Of(kinds.Number)
+	if left.Never(^Number) && right.Never(^Number) {
+		return Of(Number)
 	}
-	if n.Operator == "+" && left.Never(^kinds.String) && right.Never(^kinds.String) {
-		return kinds.Of(kinds.String)
+	if n.Operator == "+" && left.Never(^String) && right.Never(^String) {
+		return Of(String)
 	}
 	// A string may stand for a time or a duration.
 	return nil
 }
 
 // mixed refuses an operator between a string and a number.
-func (w *walker) mixed(n *ast.BinaryNode, left, right *kinds.Type, hint string) {
+func (w *walker) mixed(n *ast.BinaryNode, left, right *Type, hint string) {
 	var answer *finding
-	if left.Never(^kinds.String) && right.Never(^kinds.Number) || left.Never(^kinds.Number) && right.Never(^kinds.String) {
+	if left.Never(^String) && right.Never(^Number) || left.Never(^Number) && right.Never(^String) {
 		answer = &finding{message: fmt.Sprintf("%s cannot take %s and %s", n.Operator, left.Sort, right.Sort), hint: hint, of: slices.Concat(left.Choices(), right.Choices())}
 	}
 	w.judge(w.span(n), "operands", answer)
@@ -84,13 +83,13 @@ func (w *walker) mixed(n *ast.BinaryNode, left, right *kinds.Type, hint string) 
 // equality warns of a field that is compared with a literal which it can never equal.
 func (w *walker) equality(field, other ast.Node) {
 	w.noteChoice(field)
-	t, sort := w.typeOf(field), kinds.Number
+	t, sort := w.typeOf(field), Number
 	switch other.(type) {
 	case *ast.StringNode, *ast.BoolNode:
 		sort = w.typeOf(other).Sort
 	case *ast.IntegerNode, *ast.FloatNode:
 	default:
-		if w.typeOf(other) == kinds.Nil {
+		if w.typeOf(other) == Nil {
 			w.noteTest(field)
 		}
 		return
@@ -101,7 +100,7 @@ func (w *walker) equality(field, other ast.Node) {
 	case t == nil || t.Title() == "":
 	case t.Never(sort):
 		answer = &finding{message: fmt.Sprintf("%s is %s, so it never equals %s", t.Title(), t.Sort, sort), doubtful: true}
-		if t.Sort == kinds.String {
+		if t.Sort == String {
 			answer.hint = "quote the value"
 		}
 	case isText && text.Value != "" && values != nil && !slices.Contains(values, text.Value):

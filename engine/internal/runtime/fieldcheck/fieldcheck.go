@@ -34,7 +34,7 @@ type Server interface {
 
 // A Checker is safe for concurrent use.
 type Checker struct {
-	progressStore progressStore
+	schemas schemaCache
 	// pause waits for the server to catch up.
 	pause func(context.Context, time.Duration)
 	// admitted holds the Verdict of each program that Admit has seen, until Check hands it over.
@@ -43,7 +43,7 @@ type Checker struct {
 
 // New sends no request.
 func New(server Server) *Checker {
-	return &Checker{progressStore: progressStore{server: server, groups: map[string]*group{}}, pause: func(ctx context.Context, length time.Duration) {
+	return &Checker{schemas: schemaCache{server: server, groups: map[string]*group{}}, pause: func(ctx context.Context, length time.Duration) {
 		select {
 		case <-time.After(length):
 		case <-ctx.Done():
@@ -106,7 +106,7 @@ func (c *Checker) Check(ctx context.Context, p *program.Program, crds []map[stri
 // lag is how long the schemas behind a verdict may yet take to catch up.
 func (c *Checker) lag(ctx context.Context, v Verdict) time.Duration {
 	served := func(id kinds.ID) bool {
-		_, err := c.progressStore.server.Resolve(ctx, kindOf(id))
+		_, err := c.schemas.server.Resolve(ctx, schema.FromAPIVersionAndKind(id.APIVersion, id.Kind))
 		return err == nil && !kinds.BuiltIn(id)
 	}
 	switch {
@@ -127,7 +127,7 @@ func (c *Checker) Recheck(ctx context.Context, p *program.Program, crds []map[st
 	changed := last.Outage != nil
 	for apiVersion, tag := range last.tags {
 		if !changed {
-			now, err := c.progressStore.server.Schemas(ctx, kindOf(kinds.ID{APIVersion: apiVersion}).GroupVersion(), nil, tag)
+			now, err := c.schemas.server.Schemas(ctx, groupVersion(apiVersion), nil, tag)
 			changed = err == nil && !now.Unchanged && (tag != "" || now.ByKind != nil)
 		}
 	}
@@ -159,15 +159,15 @@ func (c *Checker) check(ctx context.Context, p *program.Program, crds []map[stri
 		return Verdict{}
 	}
 	crds = slices.Concat(crds, p.CRDs)
-	s := newSurvey()
+	s, catalog := newSurvey(), kinds.NewCatalog(crds)
+	catalog.Published = s.published
 	for {
-		catalog := kinds.NewClusterCatalog(crds, s.published)
 		found := p.Decisions(catalog)
-		wanted := toAskFor(found, catalog, s.published)
+		wanted := toAskFor(found, catalog)
 		if len(wanted) == 0 {
 			return s.verdict(found)
 		}
-		s.add(ctx, &c.progressStore, wanted)
+		s.add(ctx, &c.schemas, wanted)
 		if !slices.ContainsFunc(wanted, func(id kinds.ID) bool { return s.published[id] != nil || kinds.BuiltIn(id) }) {
 			// Nothing new is known.
 			return s.verdict(found)
@@ -176,9 +176,9 @@ func (c *Checker) check(ctx context.Context, p *program.Program, crds []map[stri
 }
 
 // toAskFor spares the download of a built-in kind, until flowd's own schema of it would refuse the workflow.
-func toAskFor(found *typecheck.Decisions, catalog *kinds.Catalog, asked kinds.Published) (ids []kinds.ID) {
+func toAskFor(found *typecheck.Decisions, catalog *kinds.Catalog) (ids []kinds.ID) {
 	for id, needsSchema := range found.Kinds {
-		if _, done := asked[id]; !done && !catalog.Defines(id) && (found.Misread.Len() > 0 || needsSchema && !kinds.BuiltIn(id)) {
+		if _, done := catalog.Published[id]; !done && !catalog.Defines(id) && (found.Misread.Len() > 0 || needsSchema && !kinds.BuiltIn(id)) {
 			ids = append(ids, id)
 		}
 	}

@@ -16,8 +16,8 @@ import (
 // keepFor is how long schemas are kept after their last use, so that workflows which load together share one download.
 const keepFor = 30 * time.Second
 
-// A progress store holds the schemas that were read lately. Each use asks the server whether they still stand.
-type progressStore struct {
+// A schemaCache holds the schemas that were read lately. Each use asks the server whether they still stand.
+type schemaCache struct {
 	server Server
 
 	mu     sync.Mutex
@@ -26,17 +26,17 @@ type progressStore struct {
 
 type group struct {
 	expiry *time.Timer
-	// turn is a lock for the rest, whose wait can end with a context.
-	turn    chan struct{}
+	// lock is a lock for the rest, whose wait can end with a context.
+	lock    chan struct{}
 	kinds   []string
 	schemas kube.Schemas
 }
 
-func (s *progressStore) group(apiVersion string) *group {
+func (s *schemaCache) group(apiVersion string) *group {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.groups[apiVersion] == nil {
-		s.groups[apiVersion] = &group{turn: make(chan struct{}, 1), expiry: time.AfterFunc(keepFor, func() {
+		s.groups[apiVersion] = &group{lock: make(chan struct{}, 1), expiry: time.AfterFunc(keepFor, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			delete(s.groups, apiVersion)
@@ -46,11 +46,11 @@ func (s *progressStore) group(apiVersion string) *group {
 	return s.groups[apiVersion]
 }
 
-func (s *progressStore) read(ctx context.Context, apiVersion string, wanted []string) (kube.Schemas, error) {
+func (s *schemaCache) read(ctx context.Context, apiVersion string, wanted []string) (kube.Schemas, error) {
 	g := s.group(apiVersion)
 	select {
-	case g.turn <- struct{}{}:
-		defer func() { <-g.turn }()
+	case g.lock <- struct{}{}:
+		defer func() { <-g.lock }()
 	case <-ctx.Done():
 		return kube.Schemas{}, ctx.Err()
 	}
@@ -59,7 +59,7 @@ func (s *progressStore) read(ctx context.Context, apiVersion string, wanted []st
 	if len(all) > len(g.kinds) {
 		tag = ""
 	}
-	schemas, err := s.server.Schemas(ctx, kindOf(kinds.ID{APIVersion: apiVersion}).GroupVersion(), all, tag)
+	schemas, err := s.server.Schemas(ctx, groupVersion(apiVersion), all, tag)
 	if err != nil {
 		return kube.Schemas{}, err
 	}
@@ -79,7 +79,7 @@ type survey struct {
 
 func newSurvey() *survey { return &survey{published: kinds.Published{}, tags: map[string]string{}} }
 
-func (s *survey) add(ctx context.Context, from *progressStore, ids []kinds.ID) {
+func (s *survey) add(ctx context.Context, from *schemaCache, ids []kinds.ID) {
 	wanted := map[string][]string{}
 	for _, id := range ids {
 		wanted[id.APIVersion] = append(wanted[id.APIVersion], id.Kind)
@@ -96,6 +96,6 @@ func (s *survey) add(ctx context.Context, from *progressStore, ids []kinds.ID) {
 	}
 }
 
-func kindOf(id kinds.ID) schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(id.APIVersion, id.Kind)
+func groupVersion(apiVersion string) schema.GroupVersion {
+	return schema.FromAPIVersionAndKind(apiVersion, "").GroupVersion()
 }

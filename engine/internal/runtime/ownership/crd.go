@@ -8,13 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
-	"flowd.dev/flowd/engine/internal/data/object"
+	"flowd.dev/flowd/engine/internal/data/kinds/crdedit"
+	"flowd.dev/flowd/engine/internal/data/kinds/readiness"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/kube/compare"
-	"flowd.dev/flowd/engine/internal/runtime/crdedit"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 )
 
@@ -68,7 +68,7 @@ func (s *Session) installCRD(ctx context.Context, crd map[string]any, leads bool
 		}
 		s.note("installed", key)
 	}
-	if ok, why := object.Ready(live.Content()); !ok {
+	if ok, why := readiness.Of(live.Content()); !ok {
 		return outcome.Waitf("CRDNotEstablished", "%s: %s", key, why)
 	}
 	// A kind is listed a moment after its CRD is established.

@@ -8,7 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"flowd.dev/flowd/engine/internal/data/object"
+	"flowd.dev/flowd/engine/internal/data/kinds/readiness"
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
@@ -87,7 +87,7 @@ func (c call) served(crd mention) error {
 	if err != nil {
 		return err
 	}
-	if ok, why := object.Ready(live.Content()); !ok {
+	if ok, why := readiness.Of(live.Content()); !ok {
 		return errors.New(why)
 	}
 	for _, kind := range kube.KindsDefinedBy(live.Content()) {

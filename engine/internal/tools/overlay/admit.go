@@ -9,7 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"flowd.dev/flowd/engine/internal/data/structural"
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/data/kinds/structural"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/compare"
@@ -48,7 +49,7 @@ func (c *Cluster) born(o map[string]any) map[string]any {
 		"uid":               fmt.Sprintf("%x-%x-%x-%x-%x", uid[:4], uid[4:6], uid[6:8], uid[8:10], uid[10:16]),
 		"creationTimestamp": c.now.Format(time.RFC3339), "generation": int64(1),
 	}}
-	resource, isBuiltIn := builtIn.Find(key.GroupKind())
+	resource, isBuiltIn := kinds.Guess(key.GroupKind())
 	switch kind := key.GroupKind(); {
 	case kind == kube.Namespaces.GroupKind():
 		defaults = withMetadata(defaults, "labels", map[string]any{"kubernetes.io/metadata.name": key.Name})

@@ -10,7 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"flowd.dev/flowd/engine/internal/data/structural"
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/data/kinds/structural"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/tools/objectfile"
@@ -44,8 +45,8 @@ func Offline(files Files, now time.Time) (c *Cluster, dropped []string, err erro
 			objects = append(objects, d)
 			continue
 		}
-		plural := value.String(d.Content, "spec", "names", "plural") + "." + value.String(d.Content, "spec", "group")
-		if kube.KindOf(d.Content) != kube.CRDs.GroupVersionKind || nameOf(d.Content).name != plural {
+		crd := kinds.ReadCRD(d.Content)
+		if kube.KindOf(d.Content) != kube.CRDs.GroupVersionKind || nameOf(d.Content).name != crd.Plural+"."+crd.Group {
 			return nil, nil, fmt.Errorf("%s: a CustomResourceDefinition needs apiVersion %s, and PLURAL.GROUP as its name", d.Place, kube.CRDs.GroupVersion())
 		}
 		c.give(kube.CRDs, d.Content, "")

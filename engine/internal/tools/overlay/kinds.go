@@ -3,13 +3,10 @@ package overlay
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/kube/catalog"
 )
-
-// builtIn guesses at all kinds but those of Kubernetes itself.
-var builtIn catalog.Catalog
 
 func groupResource(r kube.Resource) schema.GroupResource {
 	return schema.GroupResource{Group: r.Group, Resource: r.Plural}
@@ -34,32 +31,15 @@ func (c *Cluster) redefined(resource schema.GroupResource) bool {
 	return e != nil && !value.Equal(e.before["spec"], e.after["spec"])
 }
 
-func versionOf(crd map[string]any, name string) map[string]any {
-	found, _ := value.Field(crd, "spec", "versions")
-	versions, _ := found.([]any)
-	for _, version := range versions {
-		if fields, _ := version.(map[string]any); fields["name"] == name {
-			return fields
-		}
-	}
-	return nil
-}
-
 func (c *Cluster) schemaOf(resource schema.GroupResource, version string) map[string]any {
-	found, _ := value.Field(versionOf(c.crdOf(resource), version), "schema", "openAPIV3Schema")
-	fields, _ := found.(map[string]any)
-	return fields
+	return kinds.ReadCRD(c.crdOf(resource)).Version(version).Schema
 }
 
 // defined looks among the overlay's CRDs. The resource is set, and served false, if only the version is wrong.
 func (c *Cluster) defined(kind schema.GroupVersionKind) (resource kube.Resource, served bool) {
 	for _, e := range c.entries[groupResource(kube.CRDs)] {
-		if spec := e.after["spec"]; spec != nil && value.String(spec, "group") == kind.Group && value.String(spec, "names", "kind") == kind.Kind {
-			version := versionOf(e.after, kind.Version)
-			resource = kube.Resource{GroupVersionKind: kind, Plural: value.String(spec, "names", "plural"), Namespaced: value.String(spec, "scope") != "Cluster"}
-			_, resource.HasStatus = value.Field(version, "subresources", "status")
-			_, resource.HasScale = value.Field(version, "subresources", "scale")
-			return resource, version["served"] == true
+		if crd := kinds.ReadCRD(e.after); e.after != nil && crd.GroupKind == kind.GroupKind() {
+			return crd.Resource(kind.Version), crd.Version(kind.Version).Served
 		}
 	}
 	return kube.Resource{}, false
@@ -73,7 +53,7 @@ func (c *Cluster) guess(kind schema.GroupVersionKind) kube.Resource {
 	}
 	resource, guessed := c.guessed[kind.GroupKind()]
 	if !guessed {
-		resource, _ = builtIn.Find(kind.GroupKind())
+		resource, _ = kinds.Guess(kind.GroupKind())
 	}
 	resource.GroupVersionKind = kind
 	return resource
@@ -85,7 +65,7 @@ func (c *Cluster) resourceOf(kind schema.GroupVersionKind) (resource kube.Resour
 		return resource, served
 	}
 	resource = c.guess(kind)
-	if _, known := builtIn.Find(kind.GroupKind()); !known {
+	if _, known := kinds.Guess(kind.GroupKind()); !known {
 		c.guessed[kind.GroupKind()] = resource
 	}
 	return resource, true

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"flowd.dev/flowd/engine/internal/data/structural"
+	"flowd.dev/flowd/engine/internal/data/kinds/structural"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 )

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/compare"
@@ -22,7 +23,7 @@ func (r *request) replicasPath() []string {
 		to.Path, to.RawQuery = root+"/apis/"+kube.CRDs.GroupVersion().String()+"/"+kube.CRDs.Plural+"/"+r.resource.String(), ""
 		crd, _ = r.forward(http.MethodGet, to, nil) // Without one, the usual place is the best guess.
 	}
-	path := value.String(versionOf(crd, r.groupVersion.Version), "subresources", "scale", "specReplicasPath")
+	path := kinds.ReadCRD(crd).Version(r.groupVersion.Version).ReplicasPath
 	return strings.Split(cmp.Or(path, ".spec.replicas"), ".")[1:]
 }
 

@@ -6,12 +6,12 @@ import (
 
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/kube/compare"
 	"flowd.dev/flowd/schema"
 )
 
@@ -157,7 +157,7 @@ func (c call) allowHolding() {
 func (c call) allowOrdering(version kubeschema.GroupVersion) {
 	c.firstApply = min(cmp.Or(c.firstApply, c.ordinal), c.ordinal)
 	_, hasFinalizers := value.Field(c.Body, "metadata", "finalizers")
-	delicate := hasFinalizers || !compare.IsBuiltIn(version.Group+"/")
+	delicate := hasFinalizers || !kinds.MayBeBuiltIn(version.Group)
 	if delicate && c.ordinal > c.firstApply && c.self.Kind != "" {
 		c.allow(c.self.place(), "patch")
 	}

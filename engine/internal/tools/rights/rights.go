@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/kube/catalog"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/schema"
 )
@@ -46,7 +46,7 @@ const ownNamespace = partial.Unknown + " namespace of self"
 type analysis struct {
 	program *program.Program
 	hints   hints
-	catalog catalog.Catalog
+	catalog *kinds.Catalog
 	grants  map[grant]bool
 	notes   schema.Problems
 	// guessed are the kinds whose guess has been noted.
@@ -69,7 +69,7 @@ type subject struct {
 // Of works out the rights of a program that was compiled from this document.
 func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights, error) {
 	a := &analysis{
-		program: p, catalog: catalog.New(slices.Concat(options.CRDs, p.CRDs)),
+		program: p, catalog: kinds.NewCatalog(slices.Concat(options.CRDs, p.CRDs)),
 		grants: map[grant]bool{}, guessed: map[kubeschema.GroupKind]bool{},
 	}
 	var err error
@@ -89,8 +89,7 @@ func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights
 		for _, crd := range p.CRDs {
 			a.allow(place{kube.CRDs, "", partial.Text(crd, "metadata", "name")}, "list", "watch", "create", "patch")
 			// An edit of it is held against the stored objects.
-			kind := kubeschema.GroupVersionKind{Group: partial.Text(crd, "spec", "group"), Kind: partial.Text(crd, "spec", "names", "kind")}
-			a.allow(place{resource: kube.Resource{GroupVersionKind: kind, Plural: partial.Text(crd, "spec", "names", "plural")}}, "list", "watch")
+			a.allow(place{resource: kinds.ReadCRD(crd).Resource("")}, "list", "watch")
 		}
 	}
 	if options.Standalone {

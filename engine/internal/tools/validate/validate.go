@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"flowd.dev/flowd/engine/internal/kube/catalog"
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/source"
+	"flowd.dev/flowd/engine/internal/tools/objectfile"
 	"flowd.dev/flowd/schema"
 )
 
@@ -30,7 +30,7 @@ func Run(request Request) *Report {
 	report := &Report{Workflows: []string{}, Findings: []Finding{}, Unchecked: []string{}}
 	var crds []map[string]any
 	for _, path := range request.CRDs {
-		read, err := catalog.ReadCRDs([]string{path})
+		read, err := objectfile.ReadCRDs([]string{path})
 		if err != nil {
 			report.addError(path, err)
 		}

@@ -1,12 +1,11 @@
-// Package kinds says what is known of a value before a run: the schemas of Kubernetes kinds, and the types of
-// what an author builds from them. It knows no cluster.
-package kinds
+package typecheck
 
 import (
 	"maps"
 	"slices"
 	"strings"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/schema"
 )
 
@@ -63,7 +62,7 @@ type Type struct {
 	// isObject marks a whole object, and isIdentity its apiVersion and kind.
 	isObject, isIdentity bool
 	// id is the kind of a whole object, if that is known.
-	id ID
+	id kinds.ID
 	// pairOf is the map of which this list is a key and its value.
 	pairOf *Type
 	// either holds the types that a union stands for.
@@ -267,4 +266,14 @@ func (t *Type) Text() (string, bool) {
 		return "", false
 	}
 	return t.Literal.Text, true
+}
+
+// Kinds returns those of which the value may be a whole object.
+func (t *Type) Kinds() (ids []kinds.ID) {
+	for _, choice := range t.Choices() {
+		if choice.id != (kinds.ID{}) {
+			ids = append(ids, choice.id)
+		}
+	}
+	return ids
 }

@@ -1,9 +1,12 @@
-package object
+// Package readiness says whether an object has become what its spec asks for. It has a rule for each built-in kind
+// that needs one, and judges custom kinds by the API conventions.
+package readiness
 
 import (
 	"slices"
 	"strings"
 
+	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
@@ -47,9 +50,9 @@ var builtinGroups = []string{
 	"rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io",
 }
 
-// Ready reports whether an object has become what its spec asks for. If not, why is a short phrase
+// Of reports whether an object has become what its spec asks for. If not, why is a short phrase
 // that changes only when the object's state does. docs/expressions.md lists the rules.
-func Ready(obj map[string]any) (ok bool, why string) {
+func Of(obj map[string]any) (ok bool, why string) {
 	if len(obj) == 0 {
 		return false, whyAbsent
 	}
@@ -87,18 +90,18 @@ func custom(obj map[string]any) string {
 		return whyStale
 	}
 	for _, conditionType := range []string{"Stalled", "Reconciling"} {
-		if condition := Condition(obj, conditionType); status(condition) == "True" {
+		if condition := object.Condition(obj, conditionType); status(condition) == "True" {
 			return describe(condition)
 		}
 	}
 	for _, conditionType := range []string{"Ready", "Available"} {
-		if Condition(obj, conditionType) != nil {
+		if object.Condition(obj, conditionType) != nil {
 			return conditionIs(conditionType)(obj)
 		}
 	}
 	// These mark stages on the way: they can hold an object back, but do not make it ready.
 	for _, conditionType := range []string{"Accepted", "Programmed"} {
-		if ok, why := ConditionTrue(obj, conditionType); !ok && Condition(obj, conditionType) != nil {
+		if ok, why := ConditionTrue(obj, conditionType); !ok && object.Condition(obj, conditionType) != nil {
 			return why
 		}
 	}
@@ -113,7 +116,7 @@ func custom(obj map[string]any) string {
 			return ""
 		}
 	}
-	for _, item := range list(fields, "conditions") {
+	for _, item := range value.List(fields, "conditions") {
 		if value.String(item, "status") != "Unknown" {
 			return ""
 		}

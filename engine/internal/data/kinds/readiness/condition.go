@@ -1,34 +1,21 @@
-// Package object states facts about Kubernetes objects held as map[string]any. It knows no cluster.
-package object
+package readiness
 
 import (
 	"strconv"
 
+	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/value"
 )
-
-// KeepAnnotation, set to "true" by anyone, forbids flowd to delete the object.
-const KeepAnnotation = "flowd.dev/keep"
 
 const (
 	whyAbsent = "it does not exist"
 	whyStale  = "its controller has not seen the latest change"
 )
 
-// Condition returns the entry of status.conditions that has this type, or nil.
-func Condition(obj map[string]any, conditionType string) map[string]any {
-	for _, item := range list(obj, "status", "conditions") {
-		if condition, _ := item.(map[string]any); condition["type"] == conditionType {
-			return condition
-		}
-	}
-	return nil
-}
-
 // ConditionTrue reports whether a condition is True for the object's present generation, going by
 // its own observedGeneration, else the status's, if either is there. If not, why is a short phrase.
 func ConditionTrue(obj map[string]any, conditionType string) (ok bool, why string) {
-	condition := Condition(obj, conditionType)
+	condition := object.Condition(obj, conditionType)
 	if condition == nil {
 		return false, "it has no " + conditionType + " condition yet"
 	}
@@ -66,12 +53,6 @@ func describe(condition map[string]any) string {
 		phrase += " (" + reason + ")"
 	}
 	return phrase
-}
-
-func list(obj map[string]any, path ...string) []any {
-	field, _ := value.Field(obj, path...)
-	items, _ := field.([]any)
-	return items
 }
 
 // integer also reads digits in a string, which is how some controllers write observedGeneration.

@@ -1,14 +1,15 @@
-package object
+package readiness
 
 import (
 	"cmp"
 	"fmt"
 
+	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
 func deployment(obj map[string]any) string {
-	if progressing := Condition(obj, "Progressing"); progressing["reason"] == "ProgressDeadlineExceeded" {
+	if progressing := object.Condition(obj, "Progressing"); progressing["reason"] == "ProgressDeadlineExceeded" {
 		return describe(progressing)
 	}
 	wanted := replicas(obj)
@@ -54,10 +55,10 @@ func disruptionBudget(obj map[string]any) string {
 }
 
 func job(obj map[string]any) string {
-	if failed := Condition(obj, "Failed"); status(failed) == "True" {
+	if failed := object.Condition(obj, "Failed"); status(failed) == "True" {
 		return describe(failed)
 	}
-	if status(Condition(obj, "Complete")) != "True" {
+	if status(object.Condition(obj, "Complete")) != "True" {
 		return "it has not completed"
 	}
 	return ""
@@ -67,7 +68,7 @@ func pod(obj map[string]any) string {
 	switch phase := value.String(obj, "status", "phase"); {
 	case phase == "Succeeded":
 		return ""
-	case phase == "Failed", phase == "Pending" && Condition(obj, "Ready") == nil:
+	case phase == "Failed", phase == "Pending" && object.Condition(obj, "Ready") == nil:
 		return "its phase is " + phase
 	default:
 		return conditionIs("Ready")(obj)
@@ -75,7 +76,7 @@ func pod(obj map[string]any) string {
 }
 
 func service(obj map[string]any) string {
-	if value.String(obj, "spec", "type") == "LoadBalancer" && len(list(obj, "status", "loadBalancer", "ingress")) == 0 {
+	if value.String(obj, "spec", "type") == "LoadBalancer" && len(value.List(obj, "status", "loadBalancer", "ingress")) == 0 {
 		return "its load balancer has no address"
 	}
 	return ""

@@ -38,7 +38,7 @@ func (c *Validator) check(v any, schema map[string]any, path string) (found []Vi
 		return []Violation{{Field: path, Rule: rule}}
 	}
 	broken, unchecked := bounds(v, schema), celRules(schema)
-	if allowed := list(schema, "enum"); len(allowed) > 0 && !slices.ContainsFunc(allowed, func(choice any) bool { return value.Equal(v, choice) }) {
+	if allowed := value.List(schema, "enum"); len(allowed) > 0 && !slices.ContainsFunc(allowed, func(choice any) bool { return value.Equal(v, choice) }) {
 		broken = append(broken, "be one of the values in its enum")
 	}
 	if text, isText := v.(string); isText && !c.matches(text, value.String(schema, "pattern")) {
@@ -56,7 +56,7 @@ func (c *Validator) check(v any, schema map[string]any, path string) (found []Vi
 	case []any:
 		broken = append(broken, repeats(v, schema)...)
 		for i, item := range v {
-			found = append(found, c.check(item, child(schema, "items"), fmt.Sprintf("%s[%d]", path, i))...)
+			found = append(found, c.check(item, value.Map(schema, "items"), fmt.Sprintf("%s[%d]", path, i))...)
 		}
 	}
 	for _, rule := range broken {
@@ -70,16 +70,16 @@ func (c *Validator) check(v any, schema map[string]any, path string) (found []Vi
 
 func (c *Validator) checkFields(fields, schema map[string]any, path string) (found []Violation) {
 	below := func(name string) string { return strings.TrimPrefix(path+"."+name, ".") }
-	for _, required := range list(schema, "required") {
+	for _, required := range value.List(schema, "required") {
 		name := value.String(required)
-		if _, given := fields[name]; !given && child(schema, "properties", name)["default"] == nil {
+		if _, given := fields[name]; !given && value.Map(schema, "properties", name)["default"] == nil {
 			found = append(found, Violation{Field: below(name), Rule: "be set"})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		property := child(schema, "properties", name)
+		property := value.Map(schema, "properties", name)
 		if property == nil {
-			property = child(schema, "additionalProperties")
+			property = value.Map(schema, "additionalProperties")
 		}
 		found = append(found, c.check(fields[name], property, below(name))...)
 	}
@@ -90,23 +90,23 @@ func (c *Validator) checkAlternatives(v any, schema map[string]any, path string)
 	// fitting also hands on what cannot be checked, since the count rests on it.
 	fitting := func(alternatives ...any) (count int) {
 		for _, alternative := range alternatives {
-			violations := c.check(v, child(alternative), path)
+			violations := c.check(v, value.Map(alternative), path)
 			if !slices.ContainsFunc(violations, func(v Violation) bool { return !v.Unchecked }) {
 				count, found = count+1, append(found, violations...)
 			}
 		}
 		return count
 	}
-	for _, part := range list(schema, "allOf") {
-		found = append(found, c.check(v, child(part), path)...)
+	for _, part := range value.List(schema, "allOf") {
+		found = append(found, c.check(v, value.Map(part), path)...)
 	}
-	if anyOf := list(schema, "anyOf"); len(anyOf) > 0 && fitting(anyOf...) == 0 {
+	if anyOf := value.List(schema, "anyOf"); len(anyOf) > 0 && fitting(anyOf...) == 0 {
 		found = append(found, Violation{Field: path, Rule: "fit a schema of its anyOf"})
 	}
-	if oneOf := list(schema, "oneOf"); len(oneOf) > 0 && fitting(oneOf...) != 1 {
+	if oneOf := value.List(schema, "oneOf"); len(oneOf) > 0 && fitting(oneOf...) != 1 {
 		found = append(found, Violation{Field: path, Rule: "fit exactly one schema of its oneOf"})
 	}
-	if not := child(schema, "not"); not != nil && fitting(not) == 1 {
+	if not := value.Map(schema, "not"); not != nil && fitting(not) == 1 {
 		found = append(found, Violation{Field: path, Rule: "not fit the schema of its not"})
 	}
 	return found

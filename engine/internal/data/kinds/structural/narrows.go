@@ -18,21 +18,21 @@ func Narrows(old, next map[string]any) bool {
 			return true
 		}
 	}
-	for name := range child(old, "properties") {
-		if kept := child(next, "properties", name); kept == nil || Narrows(child(old, "properties", name), kept) {
+	for name := range value.Map(old, "properties") {
+		if kept := value.Map(next, "properties", name); kept == nil || Narrows(value.Map(old, "properties", name), kept) {
 			return true
 		}
 	}
-	for name := range child(next, "properties") {
+	for name := range value.Map(next, "properties") {
 		// Objects may hold anything under a name that was not described.
-		if child(old, "properties", name) == nil && (old[preserveUnknown] == true || old["additionalProperties"] != nil) {
+		if value.Map(old, "properties", name) == nil && (old[preserveUnknown] == true || old["additionalProperties"] != nil) {
 			return true
 		}
 	}
-	if before, after := child(old, "items"), child(next, "items"); before != nil || after != nil {
+	if before, after := value.Map(old, "items"), value.Map(next, "items"); before != nil || after != nil {
 		return before == nil || after == nil || Narrows(asItems(before, old), asItems(after, next))
 	}
-	if before, after := child(old, "additionalProperties"), child(next, "additionalProperties"); before != nil && after != nil {
+	if before, after := value.Map(old, "additionalProperties"), value.Map(next, "additionalProperties"); before != nil && after != nil {
 		return Narrows(before, after)
 	}
 	return !value.Equal(old["additionalProperties"], next["additionalProperties"])
@@ -50,10 +50,10 @@ func tightens(keyword string, wanted any, old, next map[string]any) bool {
 	case "maximum", "maxLength", "maxItems", "maxProperties":
 		return !comparable || order < 0
 	case "enum":
-		return len(list(old, keyword)) == 0 || !within(list(old, keyword), list(next, keyword))
+		return len(value.List(old, keyword)) == 0 || !within(value.List(old, keyword), value.List(next, keyword))
 	case "required":
-		return slices.ContainsFunc(list(next, keyword), func(name any) bool {
-			return !slices.Contains(list(old, keyword), any(value.String(name))) && child(next, "properties", value.String(name))["default"] == nil
+		return slices.ContainsFunc(value.List(next, keyword), func(name any) bool {
+			return !slices.Contains(value.List(old, keyword), any(value.String(name))) && value.Map(next, "properties", value.String(name))["default"] == nil
 		})
 	case "x-kubernetes-validations":
 		return slices.ContainsFunc(celRules(next), func(rule string) bool { return !slices.Contains(celRules(old), rule) })

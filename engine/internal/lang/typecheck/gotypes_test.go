@@ -1,4 +1,4 @@
-package kinds
+package typecheck
 
 import (
 	"encoding/json"
@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"sigs.k8s.io/randfill"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/schema"
 )
@@ -39,11 +40,11 @@ func literalOf(v any) *Type {
 func TestEveryBuiltinKindTakesItsOwnObjects(t *testing.T) {
 	filler := fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), serializer.NewCodecFactory(runtime.NewScheme())).NilChance(0).NumElements(1, 1).
 		Funcs(func(raw *runtime.RawExtension, _ randfill.Continue) { raw.Raw = []byte(`{"any": ["thing"]}`) })
-	catalog, count := NewCatalog(nil), 0
-	for _, apiVersion := range slices.Sorted(maps.Keys(builtinKinds())) {
-		for _, kind := range slices.Sorted(maps.Keys(builtinKinds()[apiVersion])) {
+	checker, count := NewChecker(kinds.NewCatalog(nil)), 0
+	for _, apiVersion := range slices.Sorted(maps.Keys(kinds.GoTypes())) {
+		for _, kind := range slices.Sorted(maps.Keys(kinds.GoTypes()[apiVersion])) {
 			count++
-			typed := reflect.New(builtinKinds()[apiVersion][kind]).Interface()
+			typed := reflect.New(kinds.GoTypes()[apiVersion][kind]).Interface()
 			filler.Fill(typed)
 			encoded, err := json.Marshal(typed)
 			if err != nil {
@@ -55,7 +56,7 @@ func TestEveryBuiltinKindTakesItsOwnObjects(t *testing.T) {
 			}
 			object.(map[string]any)["surplus"] = true
 			var messages []string
-			Fit(literalOf(object), catalog.Object(apiVersion, kind), schema.Span{}, func(v Verdict) { messages = append(messages, v.Message) })
+			Fit(literalOf(object), checker.Object(kinds.ID{APIVersion: apiVersion, Kind: kind}), schema.Span{}, func(v Verdict) { messages = append(messages, v.Message) })
 			if !slices.Equal(messages, []string{kind + ` has no field "surplus"`}) {
 				t.Errorf("%s %s: %q", apiVersion, kind, messages)
 			}

@@ -1,10 +1,8 @@
-package object
+package readiness
 
 import (
 	"strings"
 	"testing"
-
-	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 )
@@ -84,11 +82,11 @@ func TestReady(t *testing.T) {
 	} {
 		obj := value.Merge(map[string]any{"metadata": map[string]any{"generation": int64(2)}}, parse(t, "{"+c.fields+"}").(map[string]any))
 		obj["apiVersion"], obj["kind"], _ = strings.Cut(c.kind, " ")
-		if ok, why := Ready(obj); why != c.why || ok != (c.why == "") {
+		if ok, why := Of(obj); why != c.why || ok != (c.why == "") {
 			t.Errorf("%s {%s}: got %v, %q; want %q", c.kind, c.fields, ok, why, c.why)
 		}
 	}
-	if ok, why := Ready(nil); ok || why != whyAbsent {
+	if ok, why := Of(nil); ok || why != whyAbsent {
 		t.Errorf("nil: got %v, %q", ok, why)
 	}
 }
@@ -105,36 +103,6 @@ func TestConditionTrue(t *testing.T) {
 		obj := parse(t, "{metadata: {generation: 2}, status: {"+status+"}}").(map[string]any)
 		if ok, why := ConditionTrue(obj, "Synced"); why != want || ok != (want == "") {
 			t.Errorf("%s: got %v, %q", status, ok, why)
-		}
-	}
-}
-
-func TestSelector(t *testing.T) {
-	for text, want := range map[string]bool{
-		`null`: false, `{}`: true, `""`: true, `"team in (blue), !tier"`: true, `team=red`: false,
-		`{matchLabels: {team: blue}}`: true, `{matchLabels: null, matchExpressions: []}`: true,
-		`{matchLabels: {team: blue}, matchExpressions: [{key: tier, operator: Exists}]}`: false,
-		`{matchExpressions: [{key: team, operator: NotIn, values: [red]}]}`:              true,
-	} {
-		selector, err := Selector(parse(t, text))
-		if err != nil || selector.Matches(labels.Set{"team": "blue"}) != want {
-			t.Errorf("%s: got %v, %v", text, selector, err)
-		}
-	}
-	for text, want := range map[string]string{
-		`{team: blue}`:                   `unknown key "team" in a selector; put labels under matchLabels`,
-		`[a]`:                            "a selector is a string or a map, not a list",
-		`"a in"`:                         "unable to parse",
-		`{matchLabels: a}`:               "matchLabels: must be a map",
-		`{matchLabels: {team: null}}`:    `matchLabels: the value of label "team" must be a string, not nil`,
-		`{matchLabels: {team: "a,b=c"}}`: "Invalid value",
-		`{matchExpressions: {key: a}}`:   "matchExpressions: must be a list",
-		`{matchExpressions: [{key: a, operator: in}]}`:             "matchExpressions[0]: operator must be",
-		`{matchExpressions: [{key: a, operator: In}]}`:             "need values",
-		`{matchExpressions: [{key: a, operator: In, value: [b]}]}`: `unknown key "value"`,
-	} {
-		if _, err := Selector(parse(t, text)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %s", text, err, want)
 		}
 	}
 }

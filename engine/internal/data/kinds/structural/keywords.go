@@ -23,7 +23,7 @@ func wrongType(v any, schema map[string]any) (rule string) {
 }
 
 func celRules(schema map[string]any) (rules []string) {
-	for _, rule := range list(schema, "x-kubernetes-validations") {
+	for _, rule := range value.List(schema, "x-kubernetes-validations") {
 		rules = append(rules, "pass the rule "+strings.Join(strings.Fields(value.String(rule, "rule")), " "))
 	}
 	return rules
@@ -69,11 +69,11 @@ func repeats(items []any, schema map[string]any) (broken []string) {
 	if listType != "set" && listType != "map" {
 		return nil
 	}
-	keys := list(schema, "x-kubernetes-list-map-keys")
+	keys := value.List(schema, "x-kubernetes-list-map-keys")
 	seen := map[string]bool{}
 	for _, item := range items {
 		if listType == "map" {
-			item = keyOf(item, keys, child(schema, "items"))
+			item = keyOf(item, keys, value.Map(schema, "items"))
 		}
 		identity, _ := value.ToJSON(item) // What a server gave always encodes.
 		switch {
@@ -92,7 +92,7 @@ func keyOf(item any, keys []any, schema map[string]any) (key []any) {
 	for _, name := range keys {
 		part, given := value.Field(item, value.String(name))
 		if !given {
-			part = child(schema, "properties", value.String(name))["default"]
+			part = value.Map(schema, "properties", value.String(name))["default"]
 		}
 		key = append(key, part)
 	}
@@ -128,15 +128,4 @@ func number(v any) float64 {
 		return v
 	}
 	return 0
-}
-
-func child(schema any, path ...string) map[string]any {
-	found, _ := value.Field(schema, path...)
-	inner, _ := found.(map[string]any)
-	return inner
-}
-
-func list(schema map[string]any, keyword string) []any {
-	items, _ := schema[keyword].([]any)
-	return items
 }
