@@ -8,10 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/diff"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
+
+	"flowd.dev/flowd/internal/textdiff"
 )
 
 // Whatever the params, the chart gives a shipped workflow the same text, account and rights as flowd bundle.
@@ -47,7 +48,7 @@ func TestShippedWorkflowsMatchTheirBundles(t *testing.T) {
 				want := essence(must(bundled, err))
 				values := map[string]any{"workflows": map[string]any{w.name: map[string]any{"enabled": true, "params": params}}}
 				got := essence(objectsIn(must(template(namespace, string(must(yaml.Marshal(values))), "--show-only=templates/workflows.yaml"))))
-				if difference := diff.Diff("bundle", want, "chart", got); difference != nil {
+				if difference := textdiff.Unified("bundle", string(want), "chart", string(got)); difference != "" {
 					t.Errorf("with %v:\n%s", changed, difference)
 				}
 			}

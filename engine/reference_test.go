@@ -6,9 +6,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/diff"
-
 	"flowd.dev/flowd/engine/internal/tools/reference"
+	"flowd.dev/flowd/internal/textdiff"
 	"flowd.dev/flowd/steps"
 )
 
@@ -56,7 +55,7 @@ func keepCurrent(t *testing.T, path string, fresh []byte) {
 		if err := os.WriteFile(path, fresh, 0o600); err != nil {
 			t.Fatal(err)
 		}
-	} else if difference := diff.Diff(path, []byte(read(t, path)), "generated", fresh); difference != nil {
+	} else if difference := textdiff.Unified(path, read(t, path), "generated", string(fresh)); difference != "" {
 		t.Errorf("run go test ./engine -update:\n%s", difference)
 	}
 }

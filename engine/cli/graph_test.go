@@ -4,8 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/diff"
 	"github.com/rogpeppe/go-internal/txtar"
+
+	"flowd.dev/flowd/internal/textdiff"
 )
 
 func TestGraph(t *testing.T) {
@@ -13,7 +14,7 @@ func TestGraph(t *testing.T) {
 	archive, err := txtar.ParseFile("testdata/graph.txtar")
 	check(t, err)
 	check(t, txtar.Write(archive, d.dir))
-	if difference := diff.Diff("want", []byte(d.read("want.mmd")), "got", []byte(d.flowd(0, "graph", "."))); difference != nil {
+	if difference := textdiff.Unified("want", d.read("want.mmd"), "got", d.flowd(0, "graph", ".")); difference != "" {
 		t.Errorf("%s", difference)
 	}
 	d.write("notify.yaml", "- uses: ./notify.yaml\n")

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rogpeppe/go-internal/diff"
+	"flowd.dev/flowd/internal/textdiff"
 )
 
 var rewriteTutorial = flag.Bool("tutorial", false, "rewrite the output that docs/tutorial.md shows")
@@ -50,7 +50,7 @@ func TestTutorial(t *testing.T) {
 	}
 	if *rewriteTutorial {
 		write(t, path, fresh)
-	} else if difference := diff.Diff(path, steady(page), "actual", steady(fresh)); difference != nil || commands == 0 {
+	} else if difference := textdiff.Unified(path, string(steady(page)), "actual", string(steady(fresh))); difference != "" || commands == 0 {
 		t.Errorf("ran %d commands; if the change is meant, run go test ./engine/cli -run Tutorial -tutorial:\n%s", commands, difference)
 	}
 }

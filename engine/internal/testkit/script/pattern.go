@@ -9,10 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rogpeppe/go-internal/diff"
-
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/internal/spelling"
+	"flowd.dev/flowd/internal/textdiff"
 )
 
 // The matchers, each the only key of its map.
@@ -36,8 +35,7 @@ func mismatch(pattern, live any) string {
 }
 
 func difference(want, have string) string {
-	_, text, _ := strings.Cut(string(diff.Diff("expected", []byte(want), "live", []byte(have))), "\n")
-	return text
+	return textdiff.Unified("expected", want, "live", have)
 }
 
 func asYAML(v any) string {

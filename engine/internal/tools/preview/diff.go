@@ -6,18 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pmezard/go-difflib/difflib"
-
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube/compare"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+	"flowd.dev/flowd/internal/textdiff"
 )
 
-const (
-	contextLines = 3
-	nothing      = "/dev/null"
-)
+const nothing = "/dev/null"
 
 // withoutMark leaves out the annotation that changes with every apply, and that holds a hash of what may be secret.
 func withoutMark(o map[string]any) map[string]any {
@@ -70,18 +66,18 @@ func (r *Result) diff(c change) (string, error) {
 	case c.Recreated:
 		to += " (deleted and created again)"
 	}
-	old, err := yamlLines(before)
+	old, err := yamlText(before)
 	if err != nil {
 		return "", err
 	}
-	next, err := yamlLines(after)
+	next, err := yamlText(after)
 	if err != nil {
 		return "", err
 	}
-	if slices.Equal(old, next) {
+	if old == next {
 		return fmt.Sprintf("--- %s\n+++ %s\n# Only flowd's record in the annotation %s changes.\n", from, to, mark.Annotation), nil
 	}
-	return difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: old, B: next, FromFile: from, ToFile: to, Context: contextLines})
+	return textdiff.Unified(from, old, to, next), nil
 }
 
 // differing leaves out the fields that are the same in other.
@@ -103,12 +99,11 @@ func differing(fields, other map[string]any) map[string]any {
 	return kept
 }
 
-func yamlLines(v any) ([]string, error) {
+func yamlText(v any) (string, error) {
 	if fields, _ := v.(map[string]any); len(fields) == 0 {
-		return nil, nil
+		return "", nil
 	}
-	text, err := value.ToYAML(v)
-	return slices.Collect(strings.Lines(text)), err
+	return value.ToYAML(v)
 }
 
 func coloured(diff string) string {

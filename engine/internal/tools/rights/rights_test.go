@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/diff"
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"flowd.dev/flowd/engine/internal/data/value"
@@ -18,6 +17,7 @@ import (
 	"flowd.dev/flowd/engine/internal/tools/bundle"
 	"flowd.dev/flowd/engine/internal/tools/rights"
 	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/internal/textdiff"
 	"flowd.dev/flowd/steps"
 )
 
@@ -78,7 +78,7 @@ func TestGolden(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			if difference := diff.Diff("want", *want, "got", []byte(got)); difference != nil {
+			if difference := textdiff.Unified("want", string(*want), "got", got); difference != "" {
 				t.Error(string(difference))
 			}
 		})
