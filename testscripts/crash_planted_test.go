@@ -87,7 +87,7 @@ type complaints struct {
 func (c *complaints) Errorf(format string, args ...any) { c.text += fmt.Sprintf(format, args...) }
 
 func TestCrashTestFindsPlantedFaults(t *testing.T) {
-	params := scripttest.Params(t, cli.Options{Steps: append(steps.Builtin(), plantedSteps...)})
+	params := parallelParams(t, cli.Options{Steps: append(steps.Builtin(), plantedSteps...)})
 	for script, test := range map[string]struct {
 		options scripttest.CrashOptions
 		want    []string

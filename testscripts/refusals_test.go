@@ -26,15 +26,21 @@ import (
 // addRights adds the commands that show a set of rights to be enough:
 //
 //	grant FILE           applies roles and bindings, among other objects, and waits until they hold
-//	expect-no-refusals   checks that the server has never refused a request for lack of a right
+//	expect-no-refusals   checks that the server has refused no request for lack of a right, since the first grant
 func addRights(params *testscript.Params) {
 	apply := params.Cmds["apply"]
 	params.Cmds["grant"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		// The server's count includes the scripts that had it before.
+		if ts.Getenv("EARLIER_REFUSALS") == "" {
+			ts.Setenv("EARLIER_REFUSALS", strconv.Itoa(refusals(ts)))
+		}
 		apply(ts, false, args)
 		awaitRights(ts, ts.ReadFile(args[0]))
 	}
 	params.Cmds["expect-no-refusals"] = func(ts *testscript.TestScript, negated bool, _ []string) {
-		if count := refusals(ts); count > 0 != negated {
+		earlier, err := strconv.Atoi(ts.Getenv("EARLIER_REFUSALS"))
+		ts.Check(err)
+		if count := refusals(ts) - earlier; count > 0 != negated {
 			ts.Fatalf("the server has refused %d requests", count)
 		}
 	}

@@ -2,10 +2,13 @@
 package testscripts
 
 import (
+	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -21,6 +24,10 @@ import (
 var flowd = cli.Options{Steps: append(steps.Builtin(), testSteps...), Workflows: workflows.Builtin()}
 
 func TestMain(m *testing.M) {
+	// Scripts spend much of their time waiting for Kubernetes, so more of them run at once than there are cores.
+	if err := flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+4)); err != nil {
+		panic(err)
+	}
 	testscript.Main(m, map[string]func(){"flowd": func() { cli.Main(flowd) }})
 }
 
@@ -37,9 +44,19 @@ func TestUpstream(t *testing.T) {
 	run(t, upstream, "workflows/*/*.txtar")
 }
 
+// parallelParams has the test run beside the others, which share sandboxes for as long as one of them has not ended.
+func parallelParams(t *testing.T, options cli.Options) testscript.Params {
+	if testing.Short() {
+		t.Skip("needs a control plane")
+	}
+	params := scripttest.Params(t, options)
+	t.Parallel()
+	return params
+}
+
 // newParams gives each script $FIXTURES, and $DATA, which has a folder of CRDs and samples for each shipped workflow.
 func newParams(t *testing.T, data string) testscript.Params {
-	params := scripttest.Params(t, flowd)
+	params := parallelParams(t, flowd)
 	setUp, fixtures := params.Setup, absolute(t, "fixtures")
 	params.Setup = func(env *testscript.Env) error {
 		env.Setenv("FIXTURES", fixtures)
@@ -64,7 +81,11 @@ func run(t *testing.T, data string, patterns ...string) {
 		for _, file := range files {
 			if params.Dir = filepath.Dir(file); !folders[params.Dir] {
 				folders[params.Dir] = true
-				t.Run(strings.TrimPrefix(filepath.ToSlash(params.Dir), "workflows/"), func(t *testing.T) { testscript.Run(t, params) })
+				params := params
+				t.Run(strings.TrimPrefix(filepath.ToSlash(params.Dir), "workflows/"), func(t *testing.T) {
+					t.Parallel()
+					testscript.Run(t, params)
+				})
 			}
 		}
 	}

@@ -3,8 +3,10 @@
 package scripttest
 
 import (
+	"context"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -22,8 +24,7 @@ func Params(t testing.TB, options cli.Options) testscript.Params {
 	if err != nil {
 		t.Fatal(err)
 	}
-	suite := script.NewSuite(script.Options{Steps: options.Steps, Workflows: options.Workflows}, binaries)
-	t.Cleanup(suite.Close)
+	suite := script.NewSuite(script.Options{Steps: options.Steps, Workflows: options.Workflows}, sharedPool(t, binaries))
 	params := suite.Params()
 	if binaries.Kubectl == "" {
 		return params
@@ -39,4 +40,27 @@ func Params(t testing.TB, options cli.Options) testscript.Params {
 		return setUp(env)
 	}
 	return params
+}
+
+// shared is the pool of all tests that have called Params and have not yet ended.
+var shared struct {
+	sync.Mutex
+	pool  *sandbox.Pool
+	users int
+}
+
+func sharedPool(t testing.TB, binaries sandbox.Binaries) *sandbox.Pool {
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.users++; shared.users == 1 {
+		shared.pool = sandbox.NewPool(context.Background(), binaries)
+	}
+	t.Cleanup(func() {
+		shared.Lock()
+		defer shared.Unlock()
+		if shared.users--; shared.users == 0 {
+			shared.pool.Close()
+		}
+	})
+	return shared.pool
 }

@@ -6,6 +6,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"net/http"
 	"path/filepath"
 	"sync"
 
@@ -20,6 +21,7 @@ type Sandbox struct {
 	options   Options
 	workspace *workspace
 	config    *rest.Config
+	client    *http.Client
 	port      int
 
 	// life ends with errStopped, or with the error of the first component to die.
@@ -54,6 +56,12 @@ func (s *Sandbox) RestartControllers() error {
 	return s.replace(&s.controllers, controllerManager, s.binaries.ControllerManager, controllerManagerArgs())
 }
 
+func (s *Sandbox) stopControllers() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.controllers.kill()
+}
+
 // StopAPIServer kills kube-apiserver, which stays down until RestartAPIServer.
 func (s *Sandbox) StopAPIServer() {
 	s.mu.Lock()
@@ -67,7 +75,10 @@ func (s *Sandbox) RestartAPIServer(ctx context.Context) error {
 	if err := s.replace(&s.apiServer, apiServer, s.binaries.APIServer, apiServerArgs(s.port, s.options)); err != nil {
 		return err
 	}
-	if err := s.awaitAPIServer(ctx); err != nil {
+	err := s.awaitAnswers(ctx,
+		request{path: "/readyz", want: http.StatusOK},
+		request{path: "/api/v1/namespaces/default", want: http.StatusOK})
+	if err != nil {
 		return err
 	}
 	return s.RestartControllers()

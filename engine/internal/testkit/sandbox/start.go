@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -19,8 +17,6 @@ import (
 
 const (
 	startTimeout = 3 * time.Minute
-	probeTimeout = 5 * time.Second
-	pollInterval = 50 * time.Millisecond
 	portAttempts = 5
 )
 
@@ -110,6 +106,11 @@ func (s *Sandbox) configure(server string) error {
 		TLSClientConfig: rest.TLSClientConfig{CAData: c.certificate},
 		QPS:             -1,
 	}
+	own := s.Config()
+	own.UserAgent = "sandbox-readiness"
+	if s.client, err = rest.HTTPClientFor(own); err != nil {
+		return err
+	}
 	return errors.Join(
 		os.WriteFile(s.path(certificateFile), c.certificate, 0o600),
 		os.WriteFile(s.path(keyFile), c.key, 0o600),
@@ -118,57 +119,4 @@ func (s *Sandbox) configure(server string) error {
 		c.writeKubeconfig(s.path(adminKubeconfig), server, c.adminToken),
 		c.writeKubeconfig(s.path(controllerKubeconfig), server, c.controllerToken),
 	)
-}
-
-func (s *Sandbox) awaitAPIServer(ctx context.Context) error {
-	config := s.Config()
-	config.UserAgent = "sandbox-readiness"
-	config.Timeout = probeTimeout
-	client, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return err
-	}
-	return s.await(ctx, apiServer, func(ctx context.Context) error {
-		if err := probe(ctx, client, config.Host+"/readyz"); err != nil {
-			return err
-		}
-		return probe(ctx, client, config.Host+"/api/v1/namespaces/default")
-	})
-}
-
-// await polls until ready returns nil, a component dies or ctx ends.
-func (s *Sandbox) await(ctx context.Context, name string, ready func(context.Context) error) error {
-	probeCtx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(s.life, cancel)()
-	for ready(probeCtx) != nil {
-		select {
-		case <-s.Done():
-			return s.Err()
-		case <-ctx.Done():
-			if errors.Is(ctx.Err(), context.Canceled) {
-				return ctx.Err()
-			}
-			return fmt.Errorf("%s: %w%s", name, context.Cause(ctx), logTail(s.path(name+".log")))
-		case <-time.After(pollInterval):
-		}
-	}
-	return nil
-}
-
-func probe(ctx context.Context, client *http.Client, url string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return errors.New(response.Status)
-	}
-	_, err = io.Copy(io.Discard, response.Body)
-	return err
 }

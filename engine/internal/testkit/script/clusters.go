@@ -20,16 +20,7 @@ type site struct {
 	kinds  map[string]kube.Resource
 	// collectorKnows stands for the CRDs that there were when the garbage collector started.
 	collectorKnows string
-}
-
-func newSite(box *sandbox.Sandbox) (*site, error) {
-	client, err := kube.NewClient(box.Config())
-	return &site{sandbox: box, client: client, kinds: map[string]kube.Resource{}}, err
-}
-
-// A remote is a further cluster, which flowd reaches through a line that the script can cut.
-type remote struct {
-	*site
+	// The kubeconfig leads through the line. Closing that keeps a process which outlives the script away from the next.
 	line       *line
 	kubeconfig []byte
 }
@@ -43,7 +34,7 @@ func (c call) cluster() error {
 		known.line.setCut(false)
 		return nil
 	}
-	r, err := c.startRemote()
+	r, err := c.openSite(c.ts.Defer)
 	if err != nil {
 		return err
 	}
@@ -54,20 +45,26 @@ func (c call) cluster() error {
 	return os.WriteFile(path, r.kubeconfig, 0o600)
 }
 
-func (c call) startRemote() (*remote, error) {
-	box, err := c.pool.take()
+func (w *world) openSite(atEnd func(func())) (*site, error) {
+	box, giveBack, err := w.pool.Take()
 	if err != nil {
 		return nil, err
 	}
-	c.ts.Defer(box.Stop)
-	r := &remote{}
-	if r.site, err = newSite(box); err != nil {
+	atEnd(func() {
+		// A crash test takes what its first two runs share for constant, so they must not share credentials.
+		if t := w.trial; t != nil && t.plan.Kills == nil && !t.plan.Restarts {
+			box.Stop()
+		}
+		giveBack()
+	})
+	r := &site{sandbox: box, kinds: map[string]kube.Resource{}}
+	if r.client, err = kube.NewClient(box.Config()); err != nil {
 		return nil, err
 	}
 	if r.line, err = openLine(box.Config().Host); err != nil {
 		return nil, err
 	}
-	c.ts.Defer(r.line.close)
+	atEnd(r.line.close)
 	config, err := clientcmd.LoadFromFile(box.Kubeconfig())
 	if err != nil {
 		return nil, err
@@ -80,7 +77,7 @@ func (c call) startRemote() (*remote, error) {
 }
 
 // remote ends the script if its first argument names none.
-func (c call) remote() *remote {
+func (c call) remote() *site {
 	r := c.remotes[c.args[0]]
 	if r == nil {
 		c.ts.Fatalf("no cluster %s has been started", c.args[0])
@@ -122,7 +119,7 @@ func onCommand(others []command) command {
 		if others[at].acts {
 			c.beginAction()
 		}
-		c.site, c.args = c.remote().site, c.args[2:]
+		c.site, c.args = c.remote(), c.args[2:]
 		return others[at].run(c)
 	}}
 }

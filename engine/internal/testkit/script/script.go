@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -25,19 +27,16 @@ type Options struct {
 	Workflows fs.FS
 }
 
-// A Suite runs scripts. Close it when they have all ended.
+// A Suite runs scripts.
 type Suite struct {
 	options Options
-	pool    *pool
+	pool    *sandbox.Pool
 }
 
-// NewSuite starts the first control plane in the background.
-func NewSuite(options Options, binaries sandbox.Binaries) *Suite {
-	return &Suite{options: options, pool: newPool(binaries)}
+// NewSuite runs each script on sandboxes from the pool.
+func NewSuite(options Options, pool *sandbox.Pool) *Suite {
+	return &Suite{options: options, pool: pool}
 }
-
-// Close stops the control plane that was started ahead.
-func (s *Suite) Close() { s.pool.close() }
 
 type worldKey struct{}
 
@@ -51,18 +50,17 @@ func (s *Suite) Params() testscript.Params {
 }
 
 func (s *Suite) setUp(env *testscript.Env) error {
-	box, err := s.pool.take()
-	if err != nil {
+	w := &world{options: s.options, pool: s.pool, remotes: map[string]*site{}, clock: newClock()}
+	var err error
+	if w.home, err = w.openSite(env.Defer); err != nil {
 		return err
 	}
-	env.Defer(box.Stop)
-	home, err := newSite(box)
-	if err != nil {
-		return err
-	}
-	w := &world{options: s.options, pool: s.pool, home: home, remotes: map[string]*remote{}, clock: newClock()}
 	env.Defer(w.stopEngine)
-	env.Setenv("KUBECONFIG", box.Kubeconfig())
+	kubeconfig := filepath.Join(env.Getenv("TMPDIR"), "kubeconfig")
+	env.Setenv("KUBECONFIG", kubeconfig)
+	if err := os.WriteFile(kubeconfig, w.home.kubeconfig, 0o600); err != nil {
+		return err
+	}
 	env.Values[worldKey{}] = w
 	return nil
 }
@@ -70,10 +68,10 @@ func (s *Suite) setUp(env *testscript.Env) error {
 // A world is what one script acts on.
 type world struct {
 	options Options
-	pool    *pool
+	pool    *sandbox.Pool
 	// home is the cluster that flowd runs against.
 	home    *site
-	remotes map[string]*remote
+	remotes map[string]*site
 
 	clock    *clock
 	requests recorder

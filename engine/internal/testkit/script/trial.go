@@ -138,7 +138,7 @@ func (c call) beginAction() {
 		t.line = lineOf(c.ts)
 		t.meet(c.home.sandbox.Config().Host, "", c.home)
 		for name, r := range c.remotes {
-			t.meet(r.line.url(), " on "+name, r.site)
+			t.meet(r.line.url(), " on "+name, r)
 		}
 		t.mu.Unlock()
 	}

@@ -23,12 +23,11 @@ type UserScript struct {
 // comeToRest does only what comes before every command.
 var comeToRest = command{run: func(call) error { return nil }}
 
-// UserParams are Params for one script. When ctx ends, so do the script and the suite.
+// UserParams are Params for one script. When ctx ends, so does the script.
 func (s *Suite) UserParams(ctx context.Context, user UserScript) testscript.Params {
 	params := s.Params()
 	setUp := params.Setup
 	params.Setup = func(env *testscript.Env) error {
-		defer context.AfterFunc(ctx, s.pool.cancel)()
 		if err := setUp(env); err != nil {
 			return err
 		}

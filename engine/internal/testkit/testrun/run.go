@@ -72,11 +72,12 @@ func Run(ctx context.Context, paths []string, options Options, report func(Resul
 	if options.Update {
 		r.updater = script.NewUpdater()
 	}
-	r.suite = script.NewSuite(options.Flowd, options.Binaries)
-	defer r.suite.Close()
+	pool := sandbox.NewPool(ctx, options.Binaries)
+	defer pool.Close()
+	r.suite = script.NewSuite(options.Flowd, pool)
 	for i, path := range paths {
 		if i == len(paths)-1 && options.Crash == nil {
-			r.suite.Last()
+			pool.NoSpares()
 		}
 		result, began := Result{Path: path}, time.Now()
 		if err := r.run(ctx, &result); err != nil {
