@@ -47,7 +47,12 @@ func newBaseline(ctx context.Context, box *Sandbox) (*baseline, error) {
 			return errNotYet
 		}
 		b.served = b.servedNow(ctx)
-		b.entries, err = b.etcd.entries(ctx, false)
+		if b.entries, err = b.etcd.entries(ctx, false); err != nil {
+			return err
+		}
+		// On a busy machine, a race in the API server's own start leaves a warning.
+		maps.DeleteFunc(b.entries, func(key string, _ entry) bool { return strings.HasPrefix(key, registryStart+"events/") })
+		_, err = b.restore(ctx)
 		return err
 	})
 }
