@@ -21,9 +21,6 @@ import (
 	"flowd.dev/flowd/engine/internal/store/shard"
 )
 
-// hungAfter is how long Settled waits for an outside call before it takes it for one that hangs.
-const hungAfter = 3 * time.Second
-
 // Options are required unless they say otherwise.
 type Options struct {
 	// Client is flowd's own.
@@ -147,7 +144,7 @@ func (c *Controller) progress() (runs uint64, idle bool) {
 	idle = true
 	for _, w := range c.workflows {
 		// A call queues its run before it ends, so they are looked at in this order.
-		calling := w.calls.Busy(hungAfter)
+		calling := w.calls.Busy()
 		its, isIdle := w.queue.progress()
 		runs, idle = runs+its, idle && isIdle && !calling
 	}

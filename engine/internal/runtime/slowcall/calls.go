@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
@@ -14,22 +15,31 @@ import (
 type Pool struct {
 	running sync.WaitGroup
 	mu      sync.Mutex
-	started map[*call]time.Time
+	started map[*call]bool
 }
 
 // Wait returns once every call has ended, which they do soon after their Calls are closed.
 func (p *Pool) Wait() { p.running.Wait() }
 
-// Busy reports whether a call is in flight that started less than patience ago, in real time.
-func (p *Pool) Busy(patience time.Duration) bool {
+// Busy reports whether a call is in flight, other than one that is known to hang. See [HangsWhile].
+func (p *Pool) Busy() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, at := range p.started {
-		if time.Since(at) < patience {
+	for c := range p.started {
+		if hangs := c.hangs.Load(); hangs == nil || !(*hangs)() {
 			return true
 		}
 	}
 	return false
+}
+
+type callKey struct{}
+
+// HangsWhile lets a test say that the call with this context gets no answer for as long as hangs returns true.
+func HangsWhile(ctx context.Context, hangs func() bool) {
+	if c, ok := ctx.Value(callKey{}).(*call); ok {
+		c.hangs.Store(&hangs)
+	}
 }
 
 type call struct {
@@ -48,6 +58,7 @@ type call struct {
 	// noticed is set once its answer has started a run, or a run has come across it.
 	noticed   bool
 	heldUntil time.Time
+	hangs     atomic.Pointer[func() bool]
 }
 
 func (c *call) spent(now time.Time) bool { return !c.heldUntil.IsZero() && !now.Before(c.heldUntil) }
@@ -123,12 +134,12 @@ func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do 
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
 	if pool.started == nil {
-		pool.started = map[*call]time.Time{}
+		pool.started = map[*call]bool{}
 	}
-	pool.started[started] = time.Now()
+	pool.started[started] = true
 	pool.running.Go(func() {
 		defer cancel()
-		started.result, started.err = do(ctx)
+		started.result, started.err = do(context.WithValue(ctx, callKey{}, started))
 		close(started.done)
 		if ctx.Err() == nil {
 			c.Wake()
