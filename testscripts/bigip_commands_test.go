@@ -17,12 +17,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"sigs.k8s.io/yaml"
 
 	"flowd.dev/flowd/engine/scripttest"
+	"flowd.dev/flowd/internal/scripthook"
 )
 
 // A rack is one script's BIG-IPs.
@@ -45,7 +45,7 @@ type bigIPLine struct {
 
 // addBigIP adds the commands that start with bigip. docs/gateway-class.md lists them.
 func addBigIP(params *testscript.Params) {
-	setUp, expectLog := params.Setup, params.Cmds["expect-log"]
+	setUp := params.Setup
 	params.Setup = func(env *testscript.Env) error {
 		env.Values[rackKey{}] = &rack{t: env.T(), devices: map[string]*bigIP{}}
 		return setUp(env)
@@ -73,19 +73,12 @@ func addBigIP(params *testscript.Params) {
 				ts.Fatalf("%s takes no !, and needs a device and %d more arguments", name, command.args)
 			}
 			line := bigIPLine{r.devices[args[0]], r, ts, args[1:]}
-			patience, err := time.ParseDuration(ts.Getenv("PATIENCE"))
-			if err != nil {
-				patience = time.Minute
+			if command.waits {
+				scripthook.Of(ts).Await(ts, func() error { return line.locked(command.do) })
+				return
 			}
-			deadline, tick := time.Now().Add(patience), time.NewTicker(20*time.Millisecond)
-			defer tick.Stop()
-			for ; ; <-tick.C {
-				expectLog(ts, false, []string{""}) // This matches any log, once flowd has come to rest.
-				if err := line.locked(command.do); err == nil || !command.waits || time.Now().After(deadline) {
-					ts.Check(err)
-					return
-				}
-			}
+			settle(ts)
+			ts.Check(line.locked(command.do))
 		}
 	}
 }
@@ -107,7 +100,7 @@ func startBigIPs(ts *testscript.TestScript, _ bool, names []string) {
 	var urls []string
 	for _, name := range names {
 		device := &bigIP{
-			schema: schema, mode: "up", changed: make(chan struct{}),
+			schema: schema, hooks: scripthook.Of(ts), mode: "up", changed: make(chan struct{}),
 			tenants: map[string]jsonObject{}, tasks: map[string]*as3Task{}, faults: map[string][]string{},
 		}
 		ts.Value(rackKey{}).(*rack).devices[name] = device

@@ -1,7 +1,6 @@
 package testscripts
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,6 +11,8 @@ import (
 	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"flowd.dev/flowd/internal/scripthook"
 )
 
 const (
@@ -26,6 +27,7 @@ type jsonObject = map[string]any
 type bigIP struct {
 	// schema is nil unless F5's is at hand.
 	schema *jsonschema.Schema
+	hooks  scripthook.Hooks
 
 	mu      sync.Mutex
 	tenants map[string]jsonObject
@@ -62,7 +64,7 @@ func (b *bigIP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer b.mu.Unlock()
 	b.requests++
 	for b.mode == "hung" && r.Context().Err() == nil {
-		b.awaitMode(r.Context())
+		b.awaitMode(r)
 	}
 	if b.mode == "down" || b.mode == "hung" {
 		// Closing the port instead would let another test's server take it.
@@ -82,13 +84,14 @@ func (b *bigIP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // awaitMode lets go of the lock until a mode is set or the client leaves.
-func (b *bigIP) awaitMode(ctx context.Context) {
+func (b *bigIP) awaitMode(r *http.Request) {
 	changed := b.changed
+	b.hooks.Hang(r, changed)
 	b.mu.Unlock()
 	defer b.mu.Lock()
 	select {
 	case <-changed:
-	case <-ctx.Done():
+	case <-r.Context().Done():
 	}
 }
 
@@ -118,7 +121,7 @@ func (b *bigIP) answer(r *http.Request, body []byte) (status int, reply any) {
 	case len(query) > 1 || len(query) == 1 && !query.Has("async"):
 		return as3Error(400, "unknown query parameter")
 	case r.Method == http.MethodPost && path == "/declare":
-		return b.declare(r.Context(), body, query.Get("async") == "true", fault)
+		return b.declare(r, body, query.Get("async") == "true", fault)
 	case r.Method == http.MethodGet && isTenant:
 		return b.stored(tenant)
 	case r.Method == http.MethodGet && isTask && b.tasks[task] != nil:
@@ -140,7 +143,7 @@ func (b *bigIP) stored(tenant string) (status int, reply any) {
 	return 200, jsonObject{"class": "ADC", "schemaVersion": "3.19.0", tenant: b.tenants[tenant]}
 }
 
-func (b *bigIP) declare(ctx context.Context, body []byte, async bool, fault string) (status int, reply any) {
+func (b *bigIP) declare(r *http.Request, body []byte, async bool, fault string) (status int, reply any) {
 	declaration, problems := checkDeclaration(body, b.schema)
 	b.mistakes = append(b.mistakes, problems...)
 	if len(problems) > 0 || fault == "invalid" {
@@ -160,7 +163,7 @@ func (b *bigIP) declare(ctx context.Context, body []byte, async bool, fault stri
 		// It is applied when the device is next set to up, whether or not the client has waited.
 		task := &as3Task{finish: apply}
 		b.tasks[fmt.Sprint("late-", len(b.tasks))] = task
-		b.awaitMode(ctx)
+		b.awaitMode(r)
 		results = task.results
 	} else {
 		results = apply()

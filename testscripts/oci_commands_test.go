@@ -22,13 +22,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"flowd.dev/flowd/internal/scripthook"
 )
 
 type ociKey struct{}
 
 // addOCI adds the commands that start with oci. docs/quick-create.md lists them.
 func addOCI(params *testscript.Params) {
-	setUp, expectLog := params.Setup, params.Cmds["expect-log"]
+	setUp := params.Setup
 	params.Setup = func(env *testscript.Env) error {
 		env.Values[ociKey{}] = &ociCloud{}
 		return setUp(env)
@@ -46,7 +48,7 @@ func addOCI(params *testscript.Params) {
 			if negated || (c.sessions == nil) != (name == "oci") {
 				ts.Fatalf("oci comes first and once, and none of its commands takes !")
 			}
-			expectLog(ts, false, []string{""}) // This matches any log, once flowd has come to rest.
+			settle(ts)
 			do(c, ts, args)
 		}
 	}
@@ -54,7 +56,7 @@ func addOCI(params *testscript.Params) {
 
 // start is `oci [FILE...]`. It starts the stand-in at $OCI, and does `oci-key pkcs1`. A file maps IDs to subnets, in JSON.
 func (c *ociCloud) start(ts *testscript.TestScript, files []string) {
-	c.sessions, c.changed = map[string]*rsa.PublicKey{}, make(chan struct{})
+	c.hooks, c.sessions, c.changed = scripthook.Of(ts), map[string]*rsa.PublicKey{}, make(chan struct{})
 	for _, file := range files {
 		ts.Check(json.Unmarshal([]byte(ts.ReadFile(file)), &c.subnets))
 	}

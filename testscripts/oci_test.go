@@ -20,11 +20,15 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"flowd.dev/flowd/internal/scripthook"
 )
 
 // An ociCloud stands in for OCI's API, an instance's metadata service and the server that gives instances tokens.
 // It checks signatures with no help from the SDK that makes them.
 type ociCloud struct {
+	hooks scripthook.Hooks
+
 	mu      sync.Mutex
 	subnets map[string]json.RawMessage
 	// fault is how it treats requests whose path matches faulty: a status, hang or down.
@@ -175,6 +179,7 @@ func (c *ociCloud) misbehave(w http.ResponseWriter, r *http.Request) bool {
 			panic(http.ErrAbortHandler)
 		}
 		changed := c.changed
+		c.hooks.Hang(r, changed)
 		c.mu.Unlock()
 		select {
 		case <-changed:

@@ -30,13 +30,12 @@ func TestRenderAgreesWithRun(t *testing.T) {
 
 // addRendered adds the commands that hold flowd render against flowd run.
 func addRendered(params *testscript.Params) {
-	expectLog := params.Cmds["expect-log"]
 	for name, do := range map[string]func(*testscript.TestScript, []string) error{"dump": dump, "expect-rendered": expectRendered} {
 		params.Cmds[name] = func(ts *testscript.TestScript, negated bool, args []string) {
 			if len(args) == 0 {
 				ts.Fatalf("%s needs a file", name)
 			}
-			expectLog(ts, false, []string{""}) // This matches any log, once flowd has come to rest.
+			settle(ts)
 			if err := do(ts, args); negated && err == nil {
 				ts.Fatalf("%s succeeded", name)
 			} else if !negated {

@@ -17,6 +17,7 @@ import (
 
 	"flowd.dev/flowd/engine/cli"
 	"flowd.dev/flowd/engine/scripttest"
+	"flowd.dev/flowd/internal/scripthook"
 	"flowd.dev/flowd/steps"
 	"flowd.dev/flowd/workflows"
 )
@@ -50,9 +51,20 @@ func parallelParams(t *testing.T, options cli.Options) testscript.Params {
 		t.Skip("needs a control plane")
 	}
 	params := scripttest.Params(t, options)
+	setUp := params.Setup
+	params.Setup = func(env *testscript.Env) error {
+		err := setUp(env)
+		if err == nil {
+			env.Values[scripthook.Key{}].(scripthook.Hooks).NoRealTime()
+		}
+		return err
+	}
 	t.Parallel()
 	return params
 }
+
+// settle waits until flowd is at rest, as each built-in command does first.
+func settle(ts *testscript.TestScript) { scripthook.Of(ts).Await(ts, func() error { return nil }) }
 
 // newParams gives each script $FIXTURES, and $DATA, which has a folder of CRDs and samples for each shipped workflow.
 func newParams(t *testing.T, data string) testscript.Params {

@@ -17,7 +17,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-// A vCenter is govmomi's simulator, behind a door that counts requests and can be shut.
+// A vCenter is govmomi's simulator, behind a handler that counts requests and can drop them.
 type vCenter struct {
 	*simulator.Model
 	password         atomic.Value
@@ -29,7 +29,7 @@ type vCenterKey struct{}
 
 // addVCenter adds the commands that start with vcenter. docs/min-cpu-freq.md lists them.
 func addVCenter(params *testscript.Params) {
-	setUp, expectLog := params.Setup, params.Cmds["expect-log"]
+	setUp := params.Setup
 	params.Setup = func(env *testscript.Env) error {
 		env.Values[vCenterKey{}] = &vCenter{}
 		return setUp(env)
@@ -48,7 +48,7 @@ func addVCenter(params *testscript.Params) {
 			if negated || (v.Model == nil) != (name == "vcenter") {
 				ts.Fatalf("vcenter comes first and once, and none of its commands takes !")
 			}
-			expectLog(ts, false, []string{""}) // This matches any log, once flowd has come to rest.
+			settle(ts)
 			do(v, ts, args)
 		}
 	}

@@ -5,7 +5,6 @@ package scripttest
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 
@@ -24,22 +23,11 @@ func Params(t testing.TB, options cli.Options) testscript.Params {
 	if err != nil {
 		t.Fatal(err)
 	}
-	suite := script.NewSuite(script.Options{Steps: options.Steps, Workflows: options.Workflows}, sharedPool(t, binaries))
-	params := suite.Params()
-	if binaries.Kubectl == "" {
-		return params
-	}
-	// A folder with kubectl alone, since its neighbours could hide the user's programs.
-	bin, setUp := t.TempDir(), params.Setup
-	if err := os.Symlink(binaries.Kubectl, filepath.Join(bin, "kubectl")); err != nil {
+	bin := t.TempDir()
+	if err := binaries.LinkKubectl(bin); err != nil {
 		t.Fatal(err)
 	}
-	params.Setup = func(env *testscript.Env) error {
-		env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
-		env.Setenv("KUBECACHEDIR", env.Getenv("TMPDIR"))
-		return setUp(env)
-	}
-	return params
+	return script.Params(script.Options{Steps: options.Steps, Workflows: options.Workflows}, sharedPool(t, binaries), bin)
 }
 
 // shared is the pool of all tests that have called Params and have not yet ended.

@@ -23,8 +23,7 @@ func (s *Sandbox) Run(ctx context.Context, argv []string, stdin io.Reader, stdou
 	if err := context.Cause(s.life); err != nil {
 		return err
 	}
-	env, err := s.commandEnv()
-	if err != nil {
+	if err := s.binaries.LinkKubectl(s.path("bin")); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -36,7 +35,8 @@ func (s *Sandbox) Run(ctx context.Context, argv []string, stdin io.Reader, stdou
 		name = s.binaries.Kubectl // exec searches flowd's PATH, not the command's.
 	}
 	cmd := exec.CommandContext(ctx, name, argv[1:]...)
-	cmd.Env = env
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.Kubeconfig(), "KUBECACHEDIR="+s.path("kubectl-cache"),
+		"PATH="+s.path("bin")+string(os.PathListSeparator)+os.Getenv("PATH"))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = commandGrace
@@ -62,18 +62,14 @@ func (s *Sandbox) Run(ctx context.Context, argv []string, stdin io.Reader, stdou
 	}
 }
 
-func (s *Sandbox) commandEnv() ([]string, error) {
-	env := append(os.Environ(), "KUBECONFIG="+s.Kubeconfig(), "KUBECACHEDIR="+s.path("kubectl-cache"))
-	if s.binaries.Kubectl == "" {
-		return env, nil
+// LinkKubectl makes a folder to put on PATH, with a link to kubectl if there is one.
+// kubectl's own folder will not do, since the other programs in it could hide the user's.
+func (b Binaries) LinkKubectl(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil || b.Kubectl == "" {
+		return err
 	}
-	// A folder with kubectl alone, since its neighbours could hide the user's programs.
-	bin := s.path("bin")
-	if err := os.MkdirAll(bin, 0o700); err != nil {
-		return nil, err
+	if err := os.Symlink(b.Kubectl, filepath.Join(dir, kubectl)); !errors.Is(err, fs.ErrExist) {
+		return err
 	}
-	if err := os.Symlink(s.binaries.Kubectl, filepath.Join(bin, kubectl)); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
-	}
-	return append(env, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH")), nil
+	return nil
 }

@@ -15,16 +15,14 @@ import (
 // manager is the field manager of the script's own writes.
 const manager = "script"
 
-func (c call) apply() error {
-	if len(c.args) == 0 {
-		return errUsage
-	}
-	return c.applyAll(c.readObjects(c.args))
-}
+// changes has the commands that write objects.
+type changes struct{ objects }
 
-func (c call) applyAll(objects []map[string]any) error {
+func (c changes) apply() error { return c.applyAll(c.readObjects(c.args)) }
+
+func (c changes) applyAll(objects []map[string]any) error {
 	for _, content := range objects {
-		m, err := c.mentionOf(content)
+		m, err := c.targetOf(content)
 		if err == nil {
 			err = c.applyOne(m)
 		}
@@ -35,7 +33,7 @@ func (c call) applyAll(objects []map[string]any) error {
 	return nil
 }
 
-func (c call) applyOne(m mention) error {
+func (c changes) applyOne(m target) error {
 	// What kubectl get printed may be applied again.
 	metadata := m.content["metadata"].(map[string]any)
 	for _, field := range []string{"uid", "resourceVersion", "managedFields"} {
@@ -54,11 +52,14 @@ func (c call) applyOne(m mention) error {
 	if err != nil || m.resource != kube.CRDs {
 		return err
 	}
-	return c.eventually(func() error { return c.served(m) })
+	if c.negated {
+		return c.served(m)
+	}
+	return c.waiter.poll(c.ctx, func() error { return c.served(m) })
 }
 
-// send writes the status apart, where that is a subresource.
-func (c call) send(m mention, apply bool) error {
+// send writes the status in a second request, if the kind has it as a subresource.
+func (c changes) send(m target, apply bool) error {
 	patch := kube.Patch{Resource: m.resource, Key: m.key, Manager: manager, Body: maps.Clone(m.content), Apply: apply, Strict: true}
 	_, hasStatus := m.content["status"]
 	apart := hasStatus && m.resource.HasStatus
@@ -82,7 +83,7 @@ func (c call) send(m mention, apply bool) error {
 	return err
 }
 
-func (c call) served(crd mention) error {
+func (c changes) served(crd target) error {
 	live, err := c.live(crd)
 	if err != nil {
 		return err
@@ -100,9 +101,9 @@ func (c call) served(crd mention) error {
 	return nil
 }
 
-func (c call) patch() error {
-	mentions, err := c.mentionsWithContent()
-	for _, m := range mentions {
+func (c changes) patch() error {
+	targets, err := c.targetsWithContent()
+	for _, m := range targets {
 		if m.content == nil {
 			return errUsage
 		}
@@ -113,9 +114,9 @@ func (c call) patch() error {
 	return err
 }
 
-func (c call) delete() error {
+func (c changes) delete() error {
 	args, policy := c.args, metav1.DeletePropagationBackground
-	if len(args) > 0 && strings.HasPrefix(args[0], "-") {
+	if strings.HasPrefix(args[0], "-") {
 		policy = map[string]metav1.DeletionPropagation{
 			"--cascade=orphan": metav1.DeletePropagationOrphan, "--cascade=foreground": metav1.DeletePropagationForeground,
 		}[args[0]]
@@ -127,7 +128,7 @@ func (c call) delete() error {
 	if err := c.teachCollector(); err != nil {
 		return err
 	}
-	for _, m := range c.mentions(args) {
+	for _, m := range c.targets(args) {
 		if err := c.client.DeleteByName(c.ctx, m.resource, m.key, policy); err != nil {
 			return fmt.Errorf("delete %s: %w", m.key, err)
 		}
@@ -136,7 +137,7 @@ func (c call) delete() error {
 }
 
 // teachCollector restarts the garbage collector if there are new CRDs, which it would take 30 seconds to notice.
-func (c call) teachCollector() error {
+func (c changes) teachCollector() error {
 	crds, err := c.client.List(c.ctx, kube.CRDs, "", metav1.ListOptions{})
 	if err != nil {
 		return err

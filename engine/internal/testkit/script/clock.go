@@ -1,26 +1,33 @@
 package script
 
 import (
-	"fmt"
+	"math"
 	"sync"
 	"time"
-
-	"flowd.dev/flowd/engine/internal/data/value"
-	"flowd.dev/flowd/engine/internal/runtime/controller"
 )
 
-// A clock starts at the real time and then stands still. Back-offs run in real time, unless cut short.
+const (
+	// briefPause is less than the back-off after any failure, and more than the first few pauses after a conflict.
+	// A run that is only to be repeated after a conflict has not come to rest.
+	briefPause = 200 * time.Millisecond
+	anyPause   = time.Duration(math.MaxInt64)
+)
+
+// A clock starts at the real time and then stands still until the script moves it.
 type clock struct {
-	mu      sync.Mutex
-	now     time.Time
-	timers  map[*func()]time.Time
-	retries map[*func()]*time.Timer
+	// Unless virtualOnly is set, a back-off also ends in real time. A command such as exec may be waiting for the retry,
+	// and has no way to say so.
+	virtualOnly bool
+
+	mu       sync.Mutex
+	now      time.Time
+	timers   map[*func()]time.Time
+	backOffs map[*func()]time.Duration
 }
 
-var _ controller.Clock = (*clock)(nil)
-
 func newClock() *clock {
-	return &clock{now: time.Now().UTC().Truncate(time.Second), timers: map[*func()]time.Time{}, retries: map[*func()]*time.Timer{}}
+	now := time.Now().UTC().Truncate(time.Second)
+	return &clock{now: now, timers: map[*func()]time.Time{}, backOffs: map[*func()]time.Duration{}}
 }
 
 func (c *clock) Now() time.Time {
@@ -32,32 +39,62 @@ func (c *clock) Now() time.Time {
 func (c *clock) At(t time.Time, do func()) func() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !t.After(c.now) {
+	if t.After(c.now) {
+		c.timers[&do] = t
+	} else {
 		do()
-		return func() {}
 	}
-	c.timers[&do] = t
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.timers, &do)
-	}
+	return func() { c.cancel(&do) }
 }
 
-func (c *clock) Retry(backoff time.Duration, do func()) func() {
+func (c *clock) Retry(backOff time.Duration, do func()) func() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	timer := time.AfterFunc(backoff, do)
-	c.retries[&do] = timer
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		timer.Stop()
-		delete(c.retries, &do)
+	c.backOffs[&do] = backOff
+	if !c.virtualOnly {
+		time.AfterFunc(backOff, func() {
+			if c.cancel(&do) {
+				do()
+			}
+		})
 	}
+	return func() { c.cancel(&do) }
 }
 
-// stepTowards moves to the next timer or to target, whichever comes first, and fires what is due.
+func (c *clock) cancel(do *func()) (wasBackOff bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, wasBackOff = c.backOffs[do]
+	delete(c.timers, do)
+	delete(c.backOffs, do)
+	return wasBackOff
+}
+
+// endBackOffs ends those up to a length, and reports whether there was one.
+func (c *clock) endBackOffs(longest time.Duration) (found bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.endBackOffsLocked(longest)
+}
+
+func (c *clock) endBackOffsLocked(longest time.Duration) (found bool) {
+	for do, length := range c.backOffs {
+		if length <= longest {
+			delete(c.backOffs, do)
+			(*do)()
+			found = true
+		}
+	}
+	return found
+}
+
+func (c *clock) backingOff() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.backOffs) > 0
+}
+
+// stepTowards moves to the next timer or to target, whichever comes first, fires what is due and ends every back-off.
 func (c *clock) stepTowards(target time.Time) (arrived bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -73,41 +110,6 @@ func (c *clock) stepTowards(target time.Time) (arrived bool) {
 			(*do)()
 		}
 	}
-	for do, timer := range c.retries {
-		if timer.Stop() {
-			(*do)()
-		}
-	}
+	c.endBackOffsLocked(anyPause)
 	return c.now.Equal(target)
-}
-
-func (c call) advance() error {
-	if len(c.args) != 1 {
-		return errUsage
-	}
-	now := c.clock.Now()
-	target, err := time.Parse(time.RFC3339, c.args[0])
-	if err != nil {
-		by, err := value.ParseDuration(c.args[0])
-		if err != nil {
-			return fmt.Errorf("%q is neither a duration, such as 90m, nor a time, such as 2030-01-02T15:04:05Z", c.args[0])
-		}
-		target = now.Add(by)
-	}
-	if target.Before(now) && c.launch != nil {
-		return fmt.Errorf("the clock is at %s and cannot go back", now.Format(time.RFC3339))
-	}
-	for arrived := false; !arrived; {
-		arrived = c.clock.stepTowards(target.UTC())
-		if err := c.settle(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *clock) backingOff() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.retries) > 0
 }

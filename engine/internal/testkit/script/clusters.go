@@ -12,114 +12,117 @@ import (
 	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 )
 
-// A site is a cluster as the script's own commands reach it.
-type site struct {
+// A cluster is a sandbox that a script has taken from the pool.
+type cluster struct {
 	sandbox *sandbox.Sandbox
-	// client is an administrator's.
+	// client is an administrator's, for the script's own commands.
 	client *kube.Client
 	kinds  map[string]kube.Resource
-	// collectorKnows stands for the CRDs that there were when the garbage collector started.
+	// collectorKnows joins the UIDs of the CRDs that there were when the garbage collector started.
 	collectorKnows string
-	// The kubeconfig leads through the line. Closing that keeps a process which outlives the script away from the next.
-	line       *line
+	// The kubeconfig leads through the proxy. Closing that keeps a process that outlives the script away from the next.
+	proxy      *proxy
 	kubeconfig []byte
 }
 
-func (c call) cluster() error {
-	if len(c.args) != 1 {
-		return errUsage
-	}
-	name := c.args[0]
-	if known := c.remotes[name]; known != nil {
-		known.line.setCut(false)
-		return nil
-	}
-	r, err := c.openSite(c.ts.Defer)
-	if err != nil {
-		return err
-	}
-	c.remotes[name] = r
-	path := c.ts.MkAbs(name + ".kubeconfig")
-	c.ts.Setenv(name+"_KUBECONFIG", path)
-	c.ts.Setenv(name+"_KUBECONFIG_BASE64", base64.StdEncoding.EncodeToString(r.kubeconfig))
-	return os.WriteFile(path, r.kubeconfig, 0o600)
+// clusters are those of one script. flowd runs against home, and reaches the others through their kubeconfigs.
+type clusters struct {
+	pool    *sandbox.Pool
+	home    *cluster
+	remotes map[string]*cluster
+	// discard keeps the sandboxes from being used again.
+	discard bool
 }
 
-func (w *world) openSite(atEnd func(func())) (*site, error) {
-	box, giveBack, err := w.pool.Take()
+// open takes a sandbox, and has atEnd give it back.
+func (all *clusters) open(atEnd func(func())) (*cluster, error) {
+	box, giveBack, err := all.pool.Take()
 	if err != nil {
 		return nil, err
 	}
 	atEnd(func() {
-		// A crash test takes what its first two runs share for constant, so they must not share credentials.
-		if t := w.trial; t != nil && t.plan.Kills == nil && !t.plan.Restarts {
+		if all.discard {
 			box.Stop()
 		}
 		giveBack()
 	})
-	r := &site{sandbox: box, kinds: map[string]kube.Resource{}}
-	if r.client, err = kube.NewClient(box.Config()); err != nil {
+	c := &cluster{sandbox: box, kinds: map[string]kube.Resource{}}
+	if c.client, err = kube.NewClient(box.Config()); err != nil {
 		return nil, err
 	}
-	if r.line, err = openLine(box.Config().Host); err != nil {
+	if c.proxy, err = openProxy(box.Config().Host); err != nil {
 		return nil, err
 	}
-	atEnd(r.line.close)
+	atEnd(c.proxy.close)
 	config, err := clientcmd.LoadFromFile(box.Kubeconfig())
 	if err != nil {
 		return nil, err
 	}
-	for _, cluster := range config.Clusters {
-		cluster.Server = r.line.url()
+	for _, entry := range config.Clusters {
+		entry.Server = c.proxy.url()
 	}
-	r.kubeconfig, err = clientcmd.Write(*config)
-	return r, err
+	c.kubeconfig, err = clientcmd.Write(*config)
+	return c, err
 }
 
-// remote ends the script if its first argument names none.
-func (c call) remote() *site {
-	r := c.remotes[c.args[0]]
-	if r == nil {
+// remoteClusters has the commands about further clusters. The first argument of each is a cluster's name.
+type remoteClusters struct {
+	call
+	*clusters
+}
+
+func (c remoteClusters) up() error {
+	name := c.args[0]
+	if known := c.remotes[name]; known != nil {
+		known.proxy.setCut(false)
+		return nil
+	}
+	opened, err := c.open(c.ts.Defer)
+	if err != nil {
+		return err
+	}
+	c.remotes[name] = opened
+	path := c.ts.MkAbs(name + ".kubeconfig")
+	c.ts.Setenv(name+"_KUBECONFIG", path)
+	c.ts.Setenv(name+"_KUBECONFIG_BASE64", base64.StdEncoding.EncodeToString(opened.kubeconfig))
+	return os.WriteFile(path, opened.kubeconfig, 0o600)
+}
+
+// named ends the script if there is no such cluster.
+func (c remoteClusters) named() *cluster {
+	found := c.remotes[c.args[0]]
+	if found == nil {
 		c.ts.Fatalf("no cluster %s has been started", c.args[0])
 	}
-	return r
+	return found
 }
 
-func (c call) clusterDown() error {
-	if len(c.args) != 1 {
-		return errUsage
-	}
-	c.remote().line.setCut(true)
+func (c remoteClusters) down() error {
+	c.named().proxy.setCut(true)
 	return nil
 }
 
-func (c call) clusterSecret() error {
-	if len(c.args) != 3 {
-		return errUsage
-	}
+func (c remoteClusters) storeSecret() error {
 	m := named(kube.Secrets, c.args[1])
 	m.content = map[string]any{
 		"apiVersion": "v1", "kind": "Secret", "metadata": map[string]any{"namespace": m.key.Namespace, "name": m.key.Name},
-		"data": map[string]any{c.args[2]: c.remote().kubeconfig},
+		"data": map[string]any{c.args[2]: c.named().kubeconfig},
 	}
-	return c.applyOne(m)
+	return changes{objects{c.call, c.home}}.applyOne(m)
 }
 
-// onCommand is made apart from the table that it looks in.
-func onCommand(others []command) command {
-	const doc = "Runs a command about objects, such as `apply`, `patch`, `delete`, `expect` or `get`, on that cluster. It works while the cluster is down for flowd."
-	return command{"on", "CLUSTER COMMAND...", doc, false, func(c call) error {
-		if len(c.args) < 2 {
-			return errUsage
-		}
-		at := slices.IndexFunc(others, func(other command) bool { return other.name == c.args[1] })
-		if at < 0 {
-			return fmt.Errorf("%q is no command about objects", c.args[1])
-		}
-		if others[at].acts {
-			c.beginAction()
-		}
-		c.site, c.args = c.remote(), c.args[2:]
-		return others[at].run(c)
-	}}
+// on runs a command about objects with another cluster in the place of home.
+func on(s *session, c call) error {
+	at := slices.IndexFunc(objectCommands, func(other command) bool { return other.name == c.args[1] })
+	if at < 0 {
+		return fmt.Errorf("%q is no command about objects", c.args[1])
+	}
+	if objectCommands[at].acts {
+		s.beginAction(c)
+	}
+	there := &session{clusters: &clusters{home: remoteClusters{c, s.clusters}.named()}}
+	if c.args = c.args[2:]; !objectCommands[at].accepts(c.args) {
+		return errUsage
+	}
+	return objectCommands[at].run(there, c)
 }

@@ -2,6 +2,7 @@ package script
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"reflect"
@@ -15,66 +16,56 @@ import (
 	"flowd.dev/flowd/engine/internal/testkit/crash"
 )
 
-// EndOfTrial is the line that a script must end with in a trial.
-const EndOfTrial = "end-of-script"
+// EndOfScript is the line that a script must end with in a crash test.
+const EndOfScript = "end-of-script"
 
 // patiencePerKill is added to a command's for each restart that it may have to wait for.
 const patiencePerKill = 10 * time.Second
 
-// A Trial is one run of a script in a crash test. It kills flowd as planned, and records what flowd does.
+// A CrashRun is one run of a script in a crash test. It kills flowd as planned, and records what flowd does.
 // In an ordinary run it is nil, and the methods that such a run calls allow for that.
-type Trial struct {
+type CrashRun struct {
 	plan  crash.Plan
-	world *world
+	flowd *runner
 	// writing lets one write through at a time, so that a kill falls between two.
 	writing sync.Mutex
 
 	mu     sync.Mutex
 	record crash.Record
 	ended  bool
-	// line is that of the last action, and life is flowd's present one.
-	line  int
-	life  *life
-	count map[crash.Write]int
-	// places are the clusters, by the URL that flowd uses.
-	places map[string]*place
+	// line is the number of the last action's line.
+	line    int
+	current *instance
+	count   map[crash.Write]int
+	// clusters are keyed by the URL that flowd uses.
+	clusters map[string]*trackedCluster
 	// keys are the idempotency keys so far.
 	keys map[string]bool
-	// firings holds the near end of each connection that flowd has opened, and is true if a tick or once did.
-	firings map[string]bool
 	// changes has the writes since it was last cleared, other than the engine's own events.
 	changes []string
 }
 
-// A place is a cluster, and the kinds that flowd has tried to write there.
-type place struct {
+// A trackedCluster is a cluster, with the kinds that flowd has tried to write there.
+type trackedCluster struct {
 	// suffix is empty for the first cluster.
 	suffix string
 	client *kube.Client
 	kinds  map[string]kube.Resource
 }
 
-// NewTrial is for one use.
-func NewTrial(plan crash.Plan) *Trial {
-	return &Trial{plan: plan, count: map[crash.Write]int{}, places: map[string]*place{}, keys: map[string]bool{}, firings: map[string]bool{}}
+// NewCrashRun returns a CrashRun that can be used once.
+func NewCrashRun(plan crash.Plan) *CrashRun {
+	return &CrashRun{plan: plan, count: map[crash.Write]int{}, clusters: map[string]*trackedCluster{}, keys: map[string]bool{}}
 }
 
-// Params takes those of a Suite, with whatever has been added to them.
-func (t *Trial) Params(params testscript.Params) testscript.Params {
-	setUp, condition := params.Setup, params.Condition
-	params.Setup = func(env *testscript.Env) error {
-		if err := setUp(env); err != nil {
-			return err
-		}
-		w := env.Values[worldKey{}].(*world)
-		w.trial, t.world = t, w
-		env.Defer(func() {
-			w.turn.Lock()
-			defer w.turn.Unlock()
-			w.stopEngine()
-		})
-		return nil
-	}
+// Params adds to what [Params] returned, which may have been added to already.
+func (t *CrashRun) Params(params testscript.Params) testscript.Params {
+	afterSetup(&params, func(_ *testscript.Env, s *session) {
+		s.flowd.crashRun, t.flowd = t, s.flowd
+		// What the first two runs have in common is taken for constant, so they must not share a cluster's credentials.
+		s.clusters.discard = t.plan.Kills == nil && !t.plan.Restarts
+	})
+	condition := params.Condition
 	params.Condition = func(name string) (bool, error) {
 		if name == crashCondition {
 			return len(t.plan.Kills) > 0, nil
@@ -82,7 +73,7 @@ func (t *Trial) Params(params testscript.Params) testscript.Params {
 		return condition(name)
 	}
 	params.Cmds = maps.Clone(params.Cmds)
-	params.Cmds[EndOfTrial] = command{run: call.endTrial}.execute
+	params.Cmds[EndOfScript] = command{run: func(_ *session, c call) error { return t.end(c.ctx) }}.execute
 	return params
 }
 
@@ -96,8 +87,8 @@ func ordinaryCondition(name string) (bool, error) {
 	return false, nil
 }
 
-// Record is for when the script has ended. It reports whether that got to its last line.
-func (t *Trial) Record() (_ *crash.Record, complete bool) {
+// Record returns what happened, once the script has ended, and whether the script got to its last line.
+func (t *CrashRun) Record() (_ *crash.Record, complete bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	record := t.record
@@ -112,8 +103,8 @@ func lineOf(ts *testscript.TestScript) int {
 	return 0
 }
 
-// patience is the extra time for the kills that are still to come, up to this line's.
-func (t *Trial) patience(ts *testscript.TestScript) (extra time.Duration) {
+// extraPatience is the time for the kills that are still to come, up to this line's.
+func (t *CrashRun) extraPatience(ts *testscript.TestScript) (extra time.Duration) {
 	if t == nil {
 		return 0
 	}
@@ -127,45 +118,38 @@ func (t *Trial) patience(ts *testscript.TestScript) (extra time.Duration) {
 	return extra
 }
 
-// beginAction comes when flowd is at rest, before a command that changes something.
-func (c call) beginAction() {
-	if t := c.trial; t != nil {
-		// A flowd that asks outside services may rightly find news there when it starts.
-		if t.plan.Restarts && !t.hasDialled() {
-			c.ts.Check(c.restartWritesNothing())
+// beginAction notes the line of an action, and the clusters that flowd can reach from then on.
+func (t *CrashRun) beginAction(c call, all *clusters) error {
+	// A flowd that asks outside services may rightly find news there when it starts.
+	if t.plan.Restarts && !t.flowd.calls.dialled.Load() {
+		if err := t.restartWritesNothing(c.ctx); err != nil {
+			return err
 		}
-		t.mu.Lock()
-		t.line = lineOf(c.ts)
-		t.meet(c.home.sandbox.Config().Host, "", c.home)
-		for name, r := range c.remotes {
-			t.meet(r.line.url(), " on "+name, r)
-		}
-		t.mu.Unlock()
 	}
-	c.requests.reset()
-}
-
-func (t *Trial) meet(url, suffix string, s *site) {
-	t.places[url] = cmp.Or(t.places[url], &place{suffix, s.client, map[string]kube.Resource{}})
-}
-
-func (t *Trial) hasDialled() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.firings) > 0
+	t.line = lineOf(c.ts)
+	t.addCluster(all.home.sandbox.Config().Host, "", all.home.client)
+	for name, remote := range all.remotes {
+		t.addCluster(remote.proxy.url(), " on "+name, remote.client)
+	}
+	return nil
 }
 
-// restartWritesNothing passes over a flowd that is down, or has yet to settle because something keeps failing.
-func (c call) restartWritesNothing() error {
-	if c.engine == nil || c.clock.backingOff() {
+func (t *CrashRun) addCluster(url, suffix string, client *kube.Client) {
+	t.clusters[url] = cmp.Or(t.clusters[url], &trackedCluster{suffix, client, map[string]kube.Resource{}})
+}
+
+// restartWritesNothing kills flowd at rest and checks that. It skips a flowd that is down or is retrying a failure.
+func (t *CrashRun) restartWritesNothing(ctx context.Context) error {
+	if t.flowd.running == nil || t.flowd.clock.backingOff() {
 		return nil
 	}
-	t := c.trial
-	c.engine.life.dead.Store(true)
+	t.flowd.running.killed.Store(true)
 	t.mu.Lock()
 	t.changes = nil
 	t.mu.Unlock()
-	if err := c.settle(); err != nil {
+	if err := t.flowd.settle(ctx); err != nil {
 		return err
 	}
 	t.mu.Lock()
@@ -176,16 +160,15 @@ func (c call) restartWritesNothing() error {
 	return nil
 }
 
-func (c call) endTrial() error {
-	if err := c.restartWritesNothing(); err != nil {
+func (t *CrashRun) end(ctx context.Context) error {
+	if err := t.restartWritesNothing(ctx); err != nil {
 		return err
 	}
-	c.stopEngine()
-	t := c.trial
+	t.flowd.stop()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, url := range slices.Sorted(maps.Keys(t.places)) {
-		objects, err := t.places[url].endState(c.ctx)
+	for _, url := range slices.Sorted(maps.Keys(t.clusters)) {
+		objects, err := t.clusters[url].endState(ctx)
 		if err != nil {
 			return err
 		}
@@ -196,7 +179,7 @@ func (c call) endTrial() error {
 }
 
 // kills tells how many there have been, and the line of the last action.
-func (t *Trial) kills() (count, line int) {
+func (t *CrashRun) kills() (count, line int) {
 	if t == nil {
 		return 0, 0
 	}
@@ -205,13 +188,13 @@ func (t *Trial) kills() (count, line int) {
 	return len(t.record.Kills), t.line
 }
 
-func (t *Trial) hasKilled() bool {
+func (t *CrashRun) hasKilled() bool {
 	count, _ := t.kills()
 	return count > 0
 }
 
-// excuses reports whether a kill may have changed what a command looks for: which writes flowd made, or what it reported.
-func (t *Trial) excuses(name string, negated bool, args []string) bool {
+// excuses reports whether a kill may have changed what a command looks for: flowd's writes, its log or its events.
+func (t *CrashRun) excuses(name string, negated bool, args []string) bool {
 	if !t.hasKilled() {
 		return false
 	}

@@ -10,31 +10,31 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/runtime/slowcall"
 )
 
 const idempotencyKey = "Idempotency-Key"
 
-// Service has a trial count a stand-in's requests among flowd's writes, except those that only read.
+// Service has a crash test count a stand-in's requests among flowd's writes, except those that only read.
 func Service(ts *testscript.TestScript, name string, handler http.Handler) http.Handler {
-	return ts.Value(worldKey{}).(*world).trial.service(name, handler)
+	return sessionOf(ts).flowd.crashRun.service(name, handler)
 }
 
-func (t *Trial) service(name string, handler http.Handler) http.Handler {
+func (t *CrashRun) service(name string, handler http.Handler) http.Handler {
 	if t == nil {
 		return handler
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		t.mu.Lock()
-		l := t.life
-		_, fromFlowd := t.firings[r.RemoteAddr]
+		i := t.current
 		t.mu.Unlock()
-		if !fromFlowd || slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, r.Method) {
+		if t.flowd.calls.callOf(r) == nil || slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, r.Method) {
 			handler.ServeHTTP(w, r)
 			return
 		}
 		what := r.Method + " " + name + r.URL.EscapedPath()
 		body, err := io.ReadAll(r.Body)
-		if err != nil || t.before(l, what) {
+		if err != nil || t.before(i, what) {
 			panic(http.ErrAbortHandler)
 		}
 		t.received(r, what+" "+string(body))
@@ -43,18 +43,19 @@ func (t *Trial) service(name string, handler http.Handler) http.Handler {
 		// The reply is not complete until this function returns.
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if t.killAt(l, what, true) {
+		if t.killAt(i, what, true) {
 			panic(http.ErrAbortHandler)
 		}
 	})
 }
 
-// received takes a request for an effect unless it is safe to repeat. A reconcile's must be, since any restart repeats it.
-func (t *Trial) received(r *http.Request, text string) {
+// received records a request that must happen exactly once. A reconcile's is not one, since any restart repeats it.
+func (t *CrashRun) received(r *http.Request, text string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	key := r.Header.Get(idempotencyKey)
-	if key == "" && t.firings[r.RemoteAddr] && r.Method != http.MethodPut && r.Method != http.MethodDelete {
+	forFiring := slowcall.IsForFiring(t.flowd.calls.callOf(r))
+	if key == "" && forFiring && r.Method != http.MethodPut && r.Method != http.MethodDelete {
 		t.record.Sent = append(t.record.Sent, fmt.Sprintf("%s, with no %s,", text, idempotencyKey))
 	} else if key != "" && !t.keys[key] {
 		t.keys[key] = true
@@ -77,14 +78,14 @@ type pastReply struct {
 	kills, line int
 }
 
-// replyAgain gives a request that a kill has made flowd repeat the reply that it had, so that it uses up no other's.
+// replyAgain repeats the earlier reply if a kill made flowd repeat the request, so that the next reply is not used up.
 func (s *server) replyAgain(request map[string]any, fresh func() reply) reply {
-	if s.trial == nil {
+	if s.crashRun == nil {
 		return fresh()
 	}
 	identity, keyed := identityOf(request)
 	past, known := s.replied[identity]
-	kills, line := s.trial.kills()
+	kills, line := s.crashRun.kills()
 	done := keyed && past.Status < http.StatusMultipleChoices
 	if repeated := known && !past.Hang && past.kills != kills && (past.line == line || done); !repeated {
 		past.reply = fresh()
@@ -93,8 +94,8 @@ func (s *server) replyAgain(request map[string]any, fresh func() reply) reply {
 	return past.reply
 }
 
-// countFits allows, after a kill, for any number of the repeats among requests being due to that.
-func (t *Trial) countFits(count int, requests []any) bool {
+// countFits reports whether there are count requests. After a kill, any repeat may be left out of the count.
+func (t *CrashRun) countFits(count int, requests []any) bool {
 	if !t.hasKilled() {
 		return len(requests) == count
 	}
@@ -107,7 +108,7 @@ func (t *Trial) countFits(count int, requests []any) bool {
 }
 
 // withoutRepeats drops, after a kill, the repeats that a list of patterns does not ask for.
-func (t *Trial) withoutRepeats(patterns, requests []any) (kept []any) {
+func (t *CrashRun) withoutRepeats(patterns, requests []any) (kept []any) {
 	if !t.hasKilled() {
 		return requests
 	}

@@ -18,8 +18,8 @@ import (
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// endState has every object of the kinds that flowd tried to write, as a crash.Record does. Events are not state.
-func (p *place) endState(ctx context.Context) (objects [][]string, err error) {
+// endState lists the objects of each kind that flowd tried to write, other than events, for a crash.Record.
+func (p *trackedCluster) endState(ctx context.Context) (objects [][]string, err error) {
 	for _, name := range slices.Sorted(maps.Keys(p.kinds)) {
 		if p.kinds[name].GroupKind() == kube.Events.GroupKind() {
 			continue
@@ -45,7 +45,7 @@ func (p *place) endState(ctx context.Context) (objects [][]string, err error) {
 }
 
 // doomed reports whether Kubernetes is about to remove an object, which it does at its own pace.
-func (p *place) doomed(ctx context.Context, o *kube.Object, visiting map[string]bool) (bool, error) {
+func (p *trackedCluster) doomed(ctx context.Context, o *kube.Object, visiting map[string]bool) (bool, error) {
 	held := slices.ContainsFunc(o.Finalizers(), func(name string) bool {
 		return strings.Contains(name, "/") && !strings.HasPrefix(name, "kubernetes.io/")
 	})
@@ -77,7 +77,7 @@ func (p *place) doomed(ctx context.Context, o *kube.Object, visiting map[string]
 	return len(o.OwnerReferences()) > 0, nil
 }
 
-// fieldLines takes over the object, and leaves out what only tells how it came to be as it is.
+// fieldLines gives a line for each field, except those that depend on the object's history. It modifies the object.
 func fieldLines(o *kube.Object) (lines []string) {
 	content := o.Content()
 	if value.String(content, "type") == statesecret.SecretType {

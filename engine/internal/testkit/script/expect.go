@@ -13,7 +13,10 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
-func (c call) live(m mention) (*kube.Object, error) {
+// expectations has the commands that look at objects.
+type expectations struct{ objects }
+
+func (c objects) live(m target) (*kube.Object, error) {
 	live, err := c.client.Get(c.ctx, m.resource, m.key)
 	if err == nil && live == nil {
 		err = fmt.Errorf("%s does not exist", m.key)
@@ -21,9 +24,9 @@ func (c call) live(m mention) (*kube.Object, error) {
 	return live, err
 }
 
-// all waits for each mention in turn.
-func (c call) all(mentions []mention, check func(mention) error) error {
-	for _, m := range mentions {
+// all waits for one target after another.
+func (c expectations) all(targets []target, check func(target) error) error {
+	for _, m := range targets {
 		if err := c.eventually(func() error { return check(m) }); err != nil {
 			return err
 		}
@@ -31,15 +34,15 @@ func (c call) all(mentions []mention, check func(mention) error) error {
 	return nil
 }
 
-func (c call) expect() error {
-	mentions, err := c.mentionsWithContent()
+func (c expectations) expect() error {
+	targets, err := c.targetsWithContent()
 	if err != nil {
 		return err
 	}
-	for _, m := range mentions {
+	for _, m := range targets {
 		c.ts.Check(checkPattern(m.content))
 	}
-	err = c.all(mentions, func(m mention) error {
+	err = c.all(targets, func(m target) error {
 		live, err := c.live(m)
 		if err != nil || m.content == nil {
 			return err
@@ -49,17 +52,14 @@ func (c call) expect() error {
 		}
 		return nil
 	})
-	if err != nil && !c.negated && c.updater() != nil && mentions[0].content != nil {
-		return c.update(mentions, err)
+	if err != nil && !c.negated && c.updater() != nil && targets[0].content != nil {
+		return c.update(targets, err)
 	}
 	return err
 }
 
-func (c call) expectAbsent() error {
-	if len(c.args) == 0 {
-		return errUsage
-	}
-	return c.all(c.mentions(c.args), func(m mention) error {
+func (c expectations) expectAbsent() error {
+	return c.all(c.targets(c.args), func(m target) error {
 		live, err := c.client.Get(c.ctx, m.resource, m.key)
 		switch {
 		case live == nil:
@@ -71,13 +71,13 @@ func (c call) expectAbsent() error {
 	})
 }
 
-func (c call) list(resource kube.Resource, options metav1.ListOptions) ([]*kube.Object, error) {
+func (c expectations) list(resource kube.Resource, options metav1.ListOptions) ([]*kube.Object, error) {
 	list, err := c.client.List(c.ctx, resource, "", options)
 	return list.Objects, err
 }
 
 // selection reads KIND [-l SELECTOR], and returns the arguments after that.
-func (c call) selection() (resource kube.Resource, options metav1.ListOptions, rest []string) {
+func (c expectations) selection() (resource kube.Resource, options metav1.ListOptions, rest []string) {
 	resource, rest = c.kind(c.args[0]), c.args[1:]
 	if len(rest) >= 2 && rest[0] == "-l" {
 		options.LabelSelector, rest = rest[1], rest[2:]
@@ -85,10 +85,7 @@ func (c call) selection() (resource kube.Resource, options metav1.ListOptions, r
 	return resource, options, rest
 }
 
-func (c call) expectCount() error {
-	if len(c.args) == 0 {
-		return errUsage
-	}
+func (c expectations) expectCount() error {
 	resource, options, rest := c.selection()
 	want, err := strconv.Atoi(strings.Join(rest, " "))
 	if err != nil {
@@ -107,10 +104,7 @@ func (c call) expectCount() error {
 	})
 }
 
-func (c call) expectList() error {
-	if len(c.args) == 0 {
-		return errUsage
-	}
+func (c expectations) expectList() error {
 	resource, options, names := c.selection()
 	var want []string
 	for _, name := range names {
@@ -132,10 +126,7 @@ func (c call) expectList() error {
 
 func lines(items []string) string { return strings.Join(append(items, ""), "\n") }
 
-func (c call) expectEvent() error {
-	if len(c.args) != 3 && len(c.args) != 4 {
-		return errUsage
-	}
+func (c expectations) expectEvent() error {
 	// A workflow that runs from a file has events, though the server has no such kind.
 	resource := kube.Resource{Namespaced: true}
 	if resource.Kind = c.args[0]; resource.Kind != "Workflow" {
@@ -163,7 +154,7 @@ func (c call) expectEvent() error {
 	})
 }
 
-func (c call) get() error {
+func (c expectations) get() error {
 	var objects []*kube.Object
 	var err error
 	switch len(c.args) {
@@ -186,10 +177,7 @@ func (c call) get() error {
 	return err
 }
 
-func (c call) save() error {
-	if len(c.args) != 4 {
-		return errUsage
-	}
+func (c expectations) save() error {
 	m := named(c.kind(c.args[1]), c.args[2])
 	return c.eventually(func() error {
 		live, err := c.live(m)

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/rogpeppe/go-internal/testscript"
+
 	"flowd.dev/flowd/engine/internal/lang/source"
 	"flowd.dev/flowd/internal/textfile"
 )
@@ -12,8 +14,11 @@ import (
 // hereVariable names the folder in which the script lies. Without it, a script has only its own files.
 const hereVariable = "HERE"
 
+// files finds and reads what a script names.
+type files struct{ ts *testscript.TestScript }
+
 // path finds a file or folder among the script's own, and else beside the script.
-func (c call) path(arg string) string {
+func (c files) path(arg string) string {
 	own, here := c.ts.MkAbs(arg), c.ts.Getenv(hereVariable)
 	if here == "" || filepath.IsAbs(arg) {
 		return own
@@ -26,7 +31,7 @@ func (c call) path(arg string) string {
 }
 
 // workflowPath is path, but "." is the folder that the script lies in unless the script holds a workflow itself.
-func (c call) workflowPath(arg string) string {
+func (c files) workflowPath(arg string) string {
 	if here := c.ts.Getenv(hereVariable); here != "" && filepath.Clean(arg) == "." && !holdsWorkflow(c.path(arg)) {
 		return here
 	}
@@ -46,9 +51,9 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func (c call) isFile(arg string) bool { return exists(c.path(arg)) }
+func (c files) isFile(arg string) bool { return exists(c.path(arg)) }
 
-func (c call) readFile(arg string) string {
+func (c files) readFile(arg string) string {
 	path := c.path(arg)
 	if u := c.updater(); u != nil {
 		u.reading[path] = true
@@ -58,7 +63,7 @@ func (c call) readFile(arg string) string {
 }
 
 // objectFiles gives the path of a file, or those of a folder's YAML and JSON files.
-func (c call) objectFiles(arg string) (paths []string) {
+func (c files) objectFiles(arg string) (paths []string) {
 	path := c.path(arg)
 	entries, err := os.ReadDir(path)
 	if err != nil {
@@ -70,4 +75,11 @@ func (c call) objectFiles(arg string) (paths []string) {
 		}
 	}
 	return paths
+}
+
+func (c files) fileOrText(arg string) string {
+	if c.isFile(arg) {
+		return c.readFile(arg)
+	}
+	return arg
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/rogpeppe/go-internal/testscript"
 )
 
 // A logBuffer holds all that flowd has logged in a script.
@@ -26,18 +28,15 @@ func (l *logBuffer) String() string {
 	return l.text.String()
 }
 
-// unshown returns what has been logged since the last call.
-func (l *logBuffer) unshown() string {
-	all := l.String()
-	fresh := all[l.shown:]
-	l.shown = len(all)
-	return fresh
+// showNew copies what has been logged since the last call to the script's own log.
+func (l *logBuffer) showNew(ts *testscript.TestScript) {
+	if all := l.String(); len(all) > l.shown {
+		ts.Logf("%s", all[l.shown:])
+		l.shown = len(all)
+	}
 }
 
-func (c call) expectLog() error {
-	if len(c.args) != 1 {
-		return errUsage
-	}
+func (c activity) expectLog() error {
 	pattern := c.regexp(c.args[0])
 	return c.eventually(func() error {
 		if !pattern.MatchString(c.log.String()) {

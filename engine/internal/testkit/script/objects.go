@@ -11,8 +11,14 @@ import (
 	"flowd.dev/flowd/engine/internal/tools/objectfile"
 )
 
-// A mention is an object that a command names, in a file or as KIND NAME.
-type mention struct {
+// objects finds what a command names in one cluster.
+type objects struct {
+	call
+	*cluster
+}
+
+// A target is an object that a command names, in a file or as KIND NAME.
+type target struct {
 	resource kube.Resource
 	key      kube.Key
 	// content is the object, patch or pattern that goes with it, if any.
@@ -20,25 +26,25 @@ type mention struct {
 }
 
 // inFiles tells the form FILE... from the form KIND NAME.
-func (c call) inFiles(args []string) bool {
+func (c objects) inFiles(args []string) bool {
 	return len(args) == 1 || len(args) > 1 && !slices.ContainsFunc(args, func(arg string) bool { return !c.isFile(arg) })
 }
 
 // readObjects ends the script on a mistake, which after "!" would otherwise pass for the failure that is meant.
-func (c call) readObjects(args []string) []map[string]any {
-	var objects []map[string]any
+func (c objects) readObjects(args []string) []map[string]any {
+	var all []map[string]any
 	for _, arg := range args {
-		before := len(objects)
+		before := len(all)
 		for _, path := range c.objectFiles(arg) {
 			found, err := parseObjects(filepath.Base(path), c.readFile(path))
 			c.ts.Check(err)
-			objects = append(objects, found...)
+			all = append(all, found...)
 		}
-		if len(objects) == before {
+		if len(all) == before {
 			c.ts.Fatalf("%s holds no object", arg)
 		}
 	}
-	return objects
+	return all
 }
 
 func parseObjects(file, text string) (objects []map[string]any, err error) {
@@ -52,13 +58,13 @@ func parseObjects(file, text string) (objects []map[string]any, err error) {
 	return objects, err
 }
 
-func (c call) mentionOf(content map[string]any) (mention, error) {
+func (c objects) targetOf(content map[string]any) (target, error) {
 	resource, err := c.client.Resolve(c.ctx, kube.KindOf(content))
 	key := kube.KeyOf(content)
-	return mention{resource, resource.Key(cmp.Or(key.Namespace, stateNamespace), key.Name), content}, err
+	return target{resource, resource.Key(cmp.Or(key.Namespace, stateNamespace), key.Name), content}, err
 }
 
-func (c call) findKind(name string) (resource kube.Resource, err error) {
+func (c objects) findKind(name string) (resource kube.Resource, err error) {
 	resource, known := c.kinds[name]
 	if !known {
 		if resource, err = c.client.FindKind(c.ctx, name); err == nil {
@@ -68,8 +74,8 @@ func (c call) findKind(name string) (resource kube.Resource, err error) {
 	return resource, err
 }
 
-// kind waits for one that a flowd outside the script is still installing, and ends the script if there is none.
-func (c call) kind(name string) (resource kube.Resource) {
+// kind waits for a kind, which flowd may still be installing, and ends the script if it does not appear.
+func (c objects) kind(name string) (resource kube.Resource) {
 	c.ts.Check(c.eventually(func() (err error) {
 		resource, err = c.findKind(name)
 		return err
@@ -78,17 +84,17 @@ func (c call) kind(name string) (resource kube.Resource) {
 }
 
 // named takes NAME or NAMESPACE/NAME.
-func named(resource kube.Resource, name string) mention {
+func named(resource kube.Resource, name string) target {
 	namespace, bare, qualified := strings.Cut(name, "/")
 	if !qualified {
 		namespace, bare = stateNamespace, name
 	}
-	return mention{resource: resource, key: resource.Key(namespace, bare)}
+	return target{resource: resource, key: resource.Key(namespace, bare)}
 }
 
-// mentions reads FILE... or KIND NAME....
-func (c call) mentions(args []string) []mention {
-	var found []mention
+// targets reads FILE... or KIND NAME....
+func (c objects) targets(args []string) []target {
+	var found []target
 	if !c.inFiles(args) {
 		for _, name := range args[1:] {
 			found = append(found, named(c.kind(args[0]), name))
@@ -97,7 +103,7 @@ func (c call) mentions(args []string) []mention {
 	}
 	for _, content := range c.readObjects(args) {
 		c.ts.Check(c.eventually(func() error {
-			m, err := c.mentionOf(content)
+			m, err := c.targetOf(content)
 			if err == nil {
 				found = append(found, m)
 			}
@@ -107,22 +113,19 @@ func (c call) mentions(args []string) []mention {
 	return found
 }
 
-// mentionsWithContent reads FILE... or KIND NAME [YAML], where the YAML may also be in a file.
-func (c call) mentionsWithContent() ([]mention, error) {
-	if len(c.args) == 0 || !c.inFiles(c.args) && len(c.args) > 3 {
+// targetsWithContent reads FILE... or KIND NAME [YAML], where the YAML may also be in a file.
+func (c objects) targetsWithContent() ([]target, error) {
+	if !c.inFiles(c.args) && len(c.args) > 3 {
 		return nil, errUsage
 	}
 	if c.inFiles(c.args) || len(c.args) == 2 {
-		return c.mentions(c.args), nil
+		return c.targets(c.args), nil
 	}
-	m, text := named(c.kind(c.args[0]), c.args[1]), c.args[2]
-	if c.isFile(text) {
-		text = c.readFile(text)
-	}
-	parsed, err := value.FromYAML(text)
+	m := named(c.kind(c.args[0]), c.args[1])
+	parsed, err := value.FromYAML(c.fileOrText(c.args[2]))
 	c.ts.Check(err)
 	if m.content, _ = parsed.(map[string]any); m.content == nil {
 		c.ts.Fatalf("%s is neither a file nor a YAML map", c.args[2])
 	}
-	return []mention{m}, nil
+	return []target{m}, nil
 }

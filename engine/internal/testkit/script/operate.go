@@ -8,6 +8,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/controller"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
@@ -15,28 +16,38 @@ import (
 	"flowd.dev/flowd/engine/internal/tools/inspect"
 )
 
-func (c call) release() error {
-	l, err := c.parseLaunch()
-	if err != nil || len(l.workflows) == 0 {
-		return cmp.Or(err, errUsage)
+// operator has the commands that do what a person would with the flowd command line.
+type operator struct {
+	call
+	flowd  *runner
+	client *kube.Client
+}
+
+// load takes from one to most arguments besides the flags, and compiles up to so many of them as workflows.
+func (c operator) load(most, workflows int) (*launch, []*program.Program, error) {
+	l, err := parseLaunch(c.call, c.flowd.options)
+	if err != nil || len(l.workflows) == 0 || len(l.workflows) > most {
+		return nil, nil, cmp.Or(err, errUsage)
 	}
-	programs, err := loader.ByFileOrName(l.workflows, c.options.Workflows, l.options)
+	names := l.workflows[:min(workflows, len(l.workflows))]
+	programs, err := loader.ByFileOrName(names, c.flowd.options.Workflows, l.options)
+	return l, programs, err
+}
+
+func (c operator) release() error {
+	_, programs, err := c.load(many, many)
 	for i := 0; i < len(programs) && err == nil; i++ {
 		err = controller.Release(c.ctx, c.client, stateNamespace, programs[i], c.ts.Stdout(), c.ts.Stderr())
 	}
 	return err
 }
 
-func (c call) trigger() error {
-	l, err := c.parseLaunch()
-	if err != nil || len(l.workflows) == 0 || len(l.workflows) > 2 {
-		return cmp.Or(err, errUsage)
-	}
-	programs, err := loader.ByFileOrName(l.workflows[:1], c.options.Workflows, l.options)
+func (c operator) trigger() error {
+	l, programs, err := c.load(2, 1)
 	if err != nil {
 		return err
 	}
-	if c.engine == nil {
+	if c.flowd.running == nil {
 		return errNotRunning
 	}
 	request := statesecret.Request{ID: l.id, Subject: strings.Join(l.workflows[1:], "")}
@@ -48,9 +59,8 @@ func (c call) trigger() error {
 		answered <- err
 	}()
 	// A flowd that is crashing has to be brought back meanwhile.
-	c.negated = false
-	c.ts.Check(c.eventually(func() error {
-		if err := c.settle(); err != nil || len(answered) > 0 {
+	c.ts.Check(c.flowd.poll(c.ctx, func() error {
+		if err := c.flowd.settle(c.ctx); err != nil || len(answered) > 0 {
 			return err
 		}
 		return errors.New("flowd has not answered")
@@ -62,23 +72,21 @@ func (c call) trigger() error {
 	return err
 }
 
-func (c call) approve() error {
-	l, err := c.parseLaunch()
-	if err != nil || len(l.workflows) != 1 {
-		return cmp.Or(err, errUsage)
-	}
-	programs, err := loader.ByFileOrName(l.workflows, c.options.Workflows, l.options)
+func (c operator) approve() error {
+	_, programs, err := c.load(1, 1)
 	if err != nil {
 		return err
 	}
 	if len(programs) > 1 {
 		return fmt.Errorf("%s holds %d workflows; give the name of one, such as %s", c.args[0], len(programs), programs[0].Name)
 	}
+	workflow := mark.WorkflowOf(programs[0])
 	var statusObject *kube.Object
 	// The count may be waiting out a back-off.
 	err = c.eventually(func() (err error) {
-		if statusObject, err = statesecret.FindStatusObject(c.ctx, c.client, stateNamespace, mark.WorkflowOf(programs[0])); err == nil && len(workflowstatus.On(statusObject).Held) == 0 {
-			err = cmp.Or(c.settle(), fmt.Errorf("workflow %s holds nothing", mark.WorkflowOf(programs[0])))
+		statusObject, err = statesecret.FindStatusObject(c.ctx, c.client, stateNamespace, workflow)
+		if err == nil && len(workflowstatus.On(statusObject).Held) == 0 {
+			err = cmp.Or(c.flowd.settle(c.ctx), fmt.Errorf("workflow %s holds nothing", workflow))
 		}
 		return err
 	})
@@ -86,10 +94,10 @@ func (c call) approve() error {
 		return err
 	}
 	holds := workflowstatus.On(statusObject).Held
-	inspect.PrintHeld(c.ts.Stdout(), holds, c.clock.Now())
+	inspect.PrintHeld(c.ts.Stdout(), holds, c.flowd.clock.Now())
 	if err := controller.Approve(c.ctx, c.client, statusObject.Key, holds); err != nil {
 		return err
 	}
 	fmt.Fprintf(c.ts.Stdout(), "approved %d\n", workflowstatus.Total(holds))
-	return c.settle()
+	return c.flowd.settle(c.ctx)
 }

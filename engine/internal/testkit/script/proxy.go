@@ -7,8 +7,8 @@ import (
 	"sync"
 )
 
-// A line passes connections on to a server, unless it is cut. It keeps its port meanwhile.
-type line struct {
+// A proxy forwards connections to a server, unless it is cut. It keeps its port while it is cut.
+type proxy struct {
 	listener net.Listener
 
 	mu   sync.Mutex
@@ -16,29 +16,29 @@ type line struct {
 	open map[net.Conn]bool
 }
 
-func openLine(server string) (*line, error) {
+func openProxy(server string) (*proxy, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	l := &line{listener: listener, open: map[net.Conn]bool{}}
+	p := &proxy{listener: listener, open: map[net.Conn]bool{}}
 	go func() {
 		for {
 			near, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			go l.pass(near, strings.TrimPrefix(server, "https://"))
+			go p.forward(near, strings.TrimPrefix(server, "https://"))
 		}
 	}()
-	return l, nil
+	return p, nil
 }
 
-func (l *line) url() string { return "https://" + l.listener.Addr().String() }
+func (p *proxy) url() string { return "https://" + p.listener.Addr().String() }
 
-func (l *line) pass(near net.Conn, server string) {
+func (p *proxy) forward(near net.Conn, server string) {
 	defer near.Close()
-	if !l.admit(near) {
+	if !p.admit(near) {
 		return
 	}
 	far, err := net.Dial("tcp", server)
@@ -46,32 +46,32 @@ func (l *line) pass(near net.Conn, server string) {
 		return
 	}
 	go func() {
-		_, _ = io.Copy(far, near) // Either end's closing is how it ends.
+		_, _ = io.Copy(far, near) // An error only means that one end has closed.
 		far.Close()
 	}()
 	_, _ = io.Copy(near, far)
 }
 
-func (l *line) admit(near net.Conn) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.open[near] = true
-	return !l.cut
+func (p *proxy) admit(near net.Conn) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.open[near] = true
+	return !p.cut
 }
 
-func (l *line) setCut(cut bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.cut = cut; !cut {
+func (p *proxy) setCut(cut bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.cut = cut; !cut {
 		return
 	}
-	for near := range l.open {
+	for near := range p.open {
 		near.Close()
 	}
-	clear(l.open)
+	clear(p.open)
 }
 
-func (l *line) close() {
-	l.listener.Close()
-	l.setCut(true)
+func (p *proxy) close() {
+	p.listener.Close()
+	p.setCut(true)
 }

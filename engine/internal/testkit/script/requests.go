@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"regexp"
 	"slices"
@@ -45,15 +46,25 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// isReport is true of a write of the workflow's own status, which a script has flowd send far more often than it would.
-func isReport(sent *http.Request) bool {
-	return sent.URL.Query().Get("fieldManager") == workflowstatus.Manager
+// isRecorded leaves out the script's own requests, and the writes of the workflow's status, which a script has flowd
+// send far more often than it otherwise would.
+func isRecorded(sent *http.Request) bool {
+	return sent.Context().Value(unrecordedKey{}) == nil && sent.URL.Query().Get("fieldManager") != workflowstatus.Manager
+}
+
+func bodyOf(sent *http.Request) string {
+	if sent.GetBody == nil {
+		return ""
+	}
+	body, _ := sent.GetBody() // It is in memory, so reading it cannot fail.
+	text, _ := io.ReadAll(body)
+	return string(text)
 }
 
 func (r *recorder) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(sent *http.Request) (*http.Response, error) {
 		reply, err := next.RoundTrip(sent)
-		if err == nil && sent.Context().Value(unrecordedKey{}) == nil && !sent.URL.Query().Has("watch") && !isReport(sent) {
+		if err == nil && isRecorded(sent) && !sent.URL.Query().Has("watch") {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.requests = append(r.requests, describeRequest(sent, reply.StatusCode))
@@ -64,9 +75,11 @@ func (r *recorder) wrap(next http.RoundTripper) http.RoundTripper {
 
 var resourcePath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/[^/]+(?:/namespaces/([^/]+))??/([^/]+)(?:/([^/]+)(?:/(status|scale))?)?$`)
 
+var verbs = map[string]string{"POST": "create", "PATCH": "patch", "PUT": "update", "DELETE": "delete"}
+
 func describeRequest(sent *http.Request, status int) request {
 	r := request{
-		verb:        map[string]string{http.MethodPost: "create", http.MethodPatch: "patch", http.MethodPut: "update", http.MethodDelete: "delete"}[sent.Method],
+		verb:        verbs[sent.Method],
 		wrote:       sent.Method != http.MethodGet && status < http.StatusMultipleChoices && !sent.URL.Query().Has("dryRun"),
 		bookkeeping: kube.IsBookkeeping(sent.Context()),
 		line:        fmt.Sprintf("%s %s: %d", sent.Method, sent.URL.RequestURI(), status),
@@ -92,7 +105,7 @@ func (r *recorder) all() []request {
 	return slices.Clone(r.requests)
 }
 
-// last is for a message.
+// last lists the latest requests, for an error message.
 func (r *recorder) last() string {
 	const shown = 20
 	all := r.all()
@@ -105,8 +118,16 @@ func (r *recorder) last() string {
 
 func indented(lines []string) string { return "\t" + strings.Join(lines, "\n\t") }
 
+// activity has the commands that look at what flowd has sent and logged.
+type activity struct {
+	objects
+	requests *recorder
+	log      *logBuffer
+	running  bool
+}
+
 // writes gives each as in "apply ConfigMap shop/a" or "patch Deployment shop/web status".
-func (c call) writes(withBookkeeping bool) []string {
+func (c activity) writes(withBookkeeping bool) []string {
 	var lines []string
 	for _, r := range c.requests.all() {
 		if !r.wrote || r.bookkeeping && !withBookkeeping {
@@ -116,15 +137,13 @@ func (c call) writes(withBookkeeping bool) []string {
 		if resource, err := c.findKind(r.plural + "." + r.group); err == nil {
 			kind = resource.Kind
 		}
-		lines = append(lines, strings.TrimSpace(strings.Join([]string{r.verb, kind, strings.Trim(r.namespace+"/"+r.name, "/"), r.subresource}, " ")))
+		name := strings.Trim(r.namespace+"/"+r.name, "/")
+		lines = append(lines, strings.TrimSpace(strings.Join([]string{r.verb, kind, name, r.subresource}, " ")))
 	}
 	return lines
 }
 
-func (c call) expectWrites() error {
-	if len(c.args) == 0 {
-		return errUsage
-	}
+func (c activity) expectWrites() error {
 	writes := c.writes(false)
 	matches := func(write, pattern string) bool {
 		return c.regexp("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(write)
@@ -138,8 +157,8 @@ func (c call) expectWrites() error {
 	return nil
 }
 
-func (c call) expectNoWrites() error {
-	if c.engine == nil {
+func (c activity) expectNoWrites() error {
+	if !c.running {
 		return errNotRunning
 	}
 	if writes := c.writes(true); len(writes) > 0 {
@@ -148,8 +167,8 @@ func (c call) expectNoWrites() error {
 	return nil
 }
 
-func (c call) expectNoRequests() error {
-	if c.engine == nil {
+func (c activity) expectNoRequests() error {
+	if !c.running {
 		return errNotRunning
 	}
 	if len(c.requests.all()) > 0 {

@@ -3,6 +3,7 @@ package script
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"regexp"
 	"strings"
 
@@ -119,12 +120,7 @@ func edit(node *yaml.Node, old, fresh any) {
 }
 
 func sameKeys(a, b map[string]any) bool {
-	for key := range a {
-		if _, ok := b[key]; !ok {
-			return false
-		}
-	}
-	return len(a) == len(b)
+	return maps.EqualFunc(a, b, func(_, _ any) bool { return true })
 }
 
 // nodeOf goes by way of text, so that strings are quoted where kubectl needs it.

@@ -3,134 +3,71 @@ package script
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
-
-	"github.com/spf13/pflag"
+	"sync"
+	"time"
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
-	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/loader"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/controller"
 	"flowd.dev/flowd/engine/internal/runtime/fieldcheck"
 	"flowd.dev/flowd/engine/internal/runtime/replica"
-	"flowd.dev/flowd/engine/internal/store/workflowcrd"
+	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 )
 
 // stateNamespace is the sandbox's default, as it would be for flowd run.
 const stateNamespace = "default"
 
-// A launch is the arguments of start.
-type launch struct {
-	workflows []string
-	options   compile.Options
-	// id is that of trigger.
-	id    string
-	user  string
-	hosts dialer.Allowlist
-	// crashes is nil unless flowd is to be killed after each write.
-	crashes *crashes
+var errNotRunning = errors.New("flowd is not running")
+
+// A runner is the flowd under test. It outlasts stops and kills.
+type runner struct {
+	options  Options
+	sandbox  *sandbox.Sandbox
+	clock    *clock
+	requests recorder
+	calls    outsideCalls
+	log      logBuffer
+	// crashRun is nil outside a crash test.
+	crashRun *CrashRun
+
+	// inUse is held by the command that is running, and guards the fields below.
+	inUse sync.Mutex
+	// running is nil while flowd is down, and launch is how it was last started.
+	running *instance
+	launch  *launch
 }
 
-type engine struct {
-	files    *loader.Loader
-	programs []*program.Program
-	replica  *replica.Replica
-	life     *life
-}
-
-func (c call) parseLaunch() (*launch, error) {
-	l := &launch{options: compile.Options{Steps: c.options.Steps, Namespace: stateNamespace}}
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.StringVar(&l.user, "as", "", "")
-	crashing := flags.Bool("crashing", false, "")
-	flags.Func("allow-host", "", l.hosts.Add)
-	flags.Func("allow-hosts-file", "", func(name string) error {
-		l.hosts.File = c.path(name)
-		return nil
-	})
-	flags.StringVar(&l.id, "id", "", "")
-	flags.Func("param", "", func(text string) error {
-		param, err := compile.ParseParam(text)
-		l.options.Params = append(l.options.Params, param)
-		return err
-	})
-	if err := flags.Parse(c.args); err != nil {
-		return nil, err
-	}
-	if *crashing {
-		l.crashes = &crashes{}
-	}
-	for _, arg := range flags.Args() {
-		if c.isFile(arg) {
-			arg = c.workflowPath(arg)
-		}
-		l.workflows = append(l.workflows, arg)
-	}
-	return l, nil
-}
-
-func (c call) start() error {
-	if c.engine != nil {
-		return errors.New("flowd is already running; one start takes several workflows")
-	}
-	l, err := c.parseLaunch()
-	if err != nil {
-		return err
-	}
-	if len(l.workflows) == 0 {
-		if err = l.hosts.Check(); err == nil {
-			err = c.installWorkflowKind()
-		}
-	} else if !l.hosts.Empty() {
-		err = dialer.ErrOnlyResources
-	}
-	if err != nil {
-		return err
-	}
-	return c.startEngine(l)
-}
-
-// installWorkflowKind does what the chart would.
-func (c call) installWorkflowKind() error {
-	objects, err := parseObjects("the Workflow CRD", workflowcrd.CRD+"---\n"+workflowcrd.Policy)
-	if err != nil {
-		return err
-	}
-	return c.applyAll(objects)
-}
-
-func (c call) startEngine(l *launch) error {
-	if err := c.launchEngine(l); err != nil {
-		return err
-	}
-	return c.settle()
-}
-
-func (c call) launchEngine(l *launch) error {
-	files, err := loader.New(l.workflows, c.options.Workflows, l.options)
+// start loads the workflows and returns once flowd is at rest.
+func (r *runner) start(ctx context.Context, l *launch) error {
+	files, err := loader.New(l.workflows, r.options.Workflows, l.options)
 	if err != nil {
 		return err
 	}
 	programs, err := files.First()
+	if err == nil {
+		err = r.run(ctx, l, files, programs)
+	}
 	if err != nil {
 		return err
 	}
-	return c.runEngine(c.ctx, l, files, programs)
+	return r.settle(ctx)
 }
 
-func (w *world) runEngine(ctx context.Context, l *launch, files *loader.Loader, programs []*program.Program) error {
-	config := w.home.sandbox.Config()
+func (r *runner) run(ctx context.Context, l *launch, files *loader.Loader, programs []*program.Program) error {
+	next := &instance{files: files, programs: programs, log: &r.log}
+	config := r.sandbox.Config()
 	config.Impersonate.UserName = l.user
-	config.Wrap(w.requests.wrap)
+	config.Wrap(r.requests.wrap)
 	config.Wrap(unrecordedSchemas)
-	life := &life{crashes: l.crashes, log: &w.log}
-	config.Wrap(w.trial.wrap(life))
-	if l.crashes != nil {
-		config.Wrap(life.wrap)
+	config.Wrap(r.crashRun.wrap(next))
+	if l.crashedAfter != nil {
+		config.Wrap(next.crashAfterWrites(l.crashedAfter))
 	}
 	client, err := kube.NewClient(config)
 	if err != nil {
@@ -140,22 +77,25 @@ func (w *world) runEngine(ctx context.Context, l *launch, files *loader.Loader, 
 	if err := fields.Admit(ctx, programs); err != nil {
 		return err
 	}
-	log := slog.New(slog.NewTextHandler(life, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
-	options := controller.Options{Client: client, StateNamespace: stateNamespace, Clock: w.clock, Log: log, Dial: dialer.Anywhere}
+	dial := dialer.Anywhere
 	if len(programs) == 0 {
-		options.Dial = l.hosts.Dial
+		dial = l.hosts.Dial
 	}
-	w.trial.attend(life, &options)
-	running := replica.New(replica.Options{Options: options, Steps: w.options.Steps, Fields: fields})
-	w.engine, w.launch = &engine{files, programs, running, life}, l
+	options := controller.Options{
+		Client: client, StateNamespace: stateNamespace, Clock: r.clock, Dial: r.calls.track(dial),
+		Log: slog.New(slog.NewTextHandler(next, &slog.HandlerOptions{ReplaceAttr: withoutTime})),
+	}
+	r.crashRun.attach(next, &options)
+	next.replica = replica.New(replica.Options{Options: options, Steps: r.options.Steps, Fields: fields})
+	r.running, r.launch = next, l
 	if len(programs) == 0 {
-		return running.RunResources(unrecorded(ctx))
+		return next.replica.RunResources(unrecorded(ctx))
 	}
-	running.SetFiles(programs)
+	next.replica.SetFiles(programs)
 	return nil
 }
 
-// unrecordedSchemas hides the looks at schemas, which go on in real time while a kind has none.
+// unrecordedSchemas hides the requests for schemas, which flowd repeats for as long as a kind has none.
 func unrecordedSchemas(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(sent *http.Request) (*http.Response, error) {
 		if strings.HasPrefix(sent.URL.Path, kube.SchemaPath) {
@@ -172,56 +112,75 @@ func withoutTime(_ []string, attr slog.Attr) slog.Attr {
 	return attr
 }
 
-var errNotRunning = errors.New("flowd is not running")
-
-func (c call) shutdown() error {
-	if c.engine == nil {
-		return errNotRunning
-	}
-	c.stopEngine()
-	return nil
-}
-
-func (w *world) stopEngine() {
-	if w.engine != nil {
-		w.engine.replica.Stop()
-		w.engine = nil
+func (r *runner) stop() {
+	if r.running != nil {
+		r.running.replica.Stop()
+		r.running = nil
 	}
 }
 
-func (c call) restart() error {
-	if c.launch == nil {
-		return errors.New("flowd has not been started yet")
-	}
-	c.stopEngine()
-	return c.startEngine(c.launch)
+// close is stop for when no command is running.
+func (r *runner) close() {
+	r.inUse.Lock()
+	defer r.inUse.Unlock()
+	r.stop()
 }
 
-func (c call) reload() error {
-	if c.engine == nil {
-		return errNotRunning
+// revive starts a flowd that has been killed again, on the workflows that it was running.
+func (r *runner) revive() {
+	dead := r.running
+	if dead == nil || !dead.killed.Load() {
+		return
 	}
-	if len(c.launch.workflows) == 0 {
-		return errors.New("flowd is running Workflow resources, not files")
+	programs, _ := dead.replica.Accepted(dead.programs)
+	dead.replica.Stop()
+	if err := r.run(context.Background(), r.launch, dead.files, programs); err != nil {
+		fmt.Fprintln(&r.log, "flowd could not start again:", err)
 	}
-	programs, err := c.engine.files.Load()
-	c.engine.programs = programs
-	c.engine.replica.SetFiles(programs)
-	err = errors.Join(err, c.settle())
-	_, refusals := c.engine.replica.Accepted(programs)
-	return errors.Join(err, refusals)
 }
 
 // settle waits until flowd has seen all that has happened, and has nothing more to do about it.
-func (c call) settle() error {
-	if c.engine == nil {
+func (r *runner) settle(ctx context.Context) error {
+	if r.running == nil {
 		return nil
 	}
-	c.negated = false
-	return c.eventually(func() error {
-		if c.engine.replica.Settled(unrecorded(c.ctx)) && !c.engine.life.over() {
+	return r.poll(ctx, func() error {
+		if r.running.replica.Settled(unrecorded(ctx)) && !r.running.killed.Load() && !r.clock.endBackOffs(briefPause) {
 			return nil
 		}
-		return errors.New("flowd does not come to rest; its last requests were:\n" + c.requests.last())
+		return errors.New("flowd does not come to rest; its last requests were:\n" + r.requests.last())
 	})
+}
+
+func (r *runner) await(ctx context.Context, check func() error) error {
+	return r.poll(ctx, func() error {
+		err := check()
+		// One round of retries comes between two checks, so that a check sees each state that flowd rests in.
+		if err != nil && r.clock.endBackOffs(anyPause) && r.settle(ctx) == nil {
+			err = check()
+		}
+		return err
+	})
+}
+
+func (r *runner) poll(ctx context.Context, check func() error) error {
+	var last error
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		r.revive()
+		err := check()
+		if err == nil {
+			return nil
+		}
+		// A check that the deadline cut short says less than the one before.
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		select {
+		case <-ctx.Done():
+			return last
+		case <-r.sandbox.Done():
+			return errors.Join(last, r.sandbox.Err())
+		case <-time.After(pause):
+		}
+	}
 }

@@ -1,5 +1,5 @@
-// Package script is the commands of golden tests. Each script gets a fresh control plane, and an engine in this
-// process whose clock it moves and whose requests it sees.
+// Package script implements the commands of golden tests. Each script gets a control plane that is as good as new,
+// and a flowd in this process whose clock it moves and whose requests it sees.
 package script
 
 import (
@@ -7,15 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/internal/scripthook"
 )
 
 // defaultPatience is how long a command waits for a match, unless the script sets $PATIENCE.
@@ -27,75 +28,94 @@ type Options struct {
 	Workflows fs.FS
 }
 
-// A Suite runs scripts.
-type Suite struct {
-	options Options
-	pool    *sandbox.Pool
-}
-
-// NewSuite runs each script on sandboxes from the pool.
-func NewSuite(options Options, pool *sandbox.Pool) *Suite {
-	return &Suite{options: options, pool: pool}
-}
-
-type worldKey struct{}
-
-// Params are to be completed with the scripts to run.
-func (s *Suite) Params() testscript.Params {
-	params := testscript.Params{Setup: s.setUp, Condition: ordinaryCondition, Cmds: map[string]func(*testscript.TestScript, bool, []string){}}
+// Params has the commands and the set-up, and is to be completed with the scripts to run.
+// The folder bin comes first on each script's PATH.
+func Params(options Options, pool *sandbox.Pool, bin string) testscript.Params {
+	params := testscript.Params{Condition: ordinaryCondition, Cmds: map[string]func(*testscript.TestScript, bool, []string){}}
 	for _, c := range commands {
 		params.Cmds[c.name] = c.execute
+	}
+	params.Setup = func(env *testscript.Env) (err error) {
+		s := &session{clusters: &clusters{pool: pool, remotes: map[string]*cluster{}}, servers: map[string]*server{}}
+		if s.clusters.home, err = s.clusters.open(env.Defer); err != nil {
+			return err
+		}
+		s.flowd = &runner{options: options, sandbox: s.clusters.home.sandbox, clock: newClock()}
+		env.Defer(s.flowd.close)
+		env.Values[scripthook.Key{}] = s
+		kubeconfig := filepath.Join(env.Getenv("TMPDIR"), "kubeconfig")
+		env.Setenv("KUBECONFIG", kubeconfig)
+		env.Setenv("KUBECACHEDIR", env.Getenv("TMPDIR"))
+		env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
+		return os.WriteFile(kubeconfig, s.clusters.home.kubeconfig, 0o600)
 	}
 	return params
 }
 
-func (s *Suite) setUp(env *testscript.Env) error {
-	w := &world{options: s.options, pool: s.pool, remotes: map[string]*site{}, clock: newClock()}
-	var err error
-	if w.home, err = w.openSite(env.Defer); err != nil {
+// afterSetup adds to what params does before each script.
+func afterSetup(params *testscript.Params, more func(*testscript.Env, *session)) {
+	setUp := params.Setup
+	params.Setup = func(env *testscript.Env) error {
+		err := setUp(env)
+		if err == nil {
+			more(env, env.Values[scripthook.Key{}].(*session))
+		}
 		return err
 	}
-	env.Defer(w.stopEngine)
-	kubeconfig := filepath.Join(env.Getenv("TMPDIR"), "kubeconfig")
-	env.Setenv("KUBECONFIG", kubeconfig)
-	if err := os.WriteFile(kubeconfig, w.home.kubeconfig, 0o600); err != nil {
-		return err
-	}
-	env.Values[worldKey{}] = w
-	return nil
 }
 
-// A world is what one script acts on.
-type world struct {
-	options Options
-	pool    *sandbox.Pool
-	// home is the cluster that flowd runs against.
-	home    *site
-	remotes map[string]*site
+// A session is all that one script acts on. Each group of commands is given only its own part of it.
+type session struct {
+	flowd    *runner
+	clusters *clusters
+	servers  map[string]*server
+}
 
-	clock    *clock
-	requests recorder
-	log      logBuffer
-	// engine is nil while flowd is down, and launch is how it was last started.
-	engine *engine
-	launch *launch
+func sessionOf(ts *testscript.TestScript) *session { return scripthook.Of(ts).(*session) }
 
-	servers map[string]*server
+// NoRealTime implements [scripthook.Hooks].
+func (s *session) NoRealTime() { s.flowd.clock.virtualOnly, s.flowd.calls.neverGuess = true, true }
 
-	trial *Trial
-	// turn is held by the command that is running.
-	turn sync.Mutex
+// Hang implements [scripthook.Hooks].
+func (s *session) Hang(r *http.Request, until <-chan struct{}) { s.flowd.calls.hang(r, until) }
+
+// Await implements [scripthook.Hooks].
+func (*session) Await(ts *testscript.TestScript, check func() error) {
+	command{run: func(_ *session, c call) error { return c.eventually(check) }}.execute(ts, false, nil)
+}
+
+// beginAction comes when flowd is at rest, before a command that changes something.
+func (s *session) beginAction(c call) {
+	if run := s.flowd.crashRun; run != nil {
+		c.ts.Check(run.beginAction(c, s.clusters))
+	}
+	s.flowd.requests.reset()
 }
 
 // A call is one line of a script.
 type call struct {
-	*world
-	*site
-	ts   *testscript.TestScript
+	files
 	ctx  context.Context
 	args []string
 	// negated is true after "!".
 	negated bool
+	waiter  waiter
+}
+
+// A waiter repeats a check until it passes, and otherwise returns its last error.
+type waiter interface {
+	// poll only lets time pass between checks.
+	poll(ctx context.Context, check func() error) error
+	// await also ends flowd's back-offs, since the check may be waiting for a retry.
+	await(ctx context.Context, check func() error) error
+}
+
+// eventually waits until check passes. After "!" it checks once.
+func (c call) eventually(check func() error) error {
+	if c.negated {
+		return check()
+	}
+	return c.waiter.await(c.ctx, check)
 }
 
 var errUsage = errors.New("usage")
@@ -107,25 +127,29 @@ func (c command) execute(ts *testscript.TestScript, negated bool, args []string)
 		patience, err = time.ParseDuration(given)
 		ts.Check(err)
 	}
-	w := ts.Value(worldKey{}).(*world)
-	w.turn.Lock()
-	defer w.turn.Unlock()
-	ctx, cancel := context.WithTimeout(context.Background(), patience+w.trial.patience(ts))
+	s := sessionOf(ts)
+	flowd := s.flowd
+	flowd.inUse.Lock()
+	defer flowd.inUse.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), patience+flowd.crashRun.extraPatience(ts))
 	defer cancel()
-	line := call{w, w.home, ts, ctx, args, negated}
+	line := call{files{ts}, ctx, args, negated, flowd}
 
 	// Letting flowd finish first makes a script's outcome independent of timing.
-	if err := line.settle(); err != nil {
-		line.showLog()
+	if err := flowd.settle(ctx); err != nil {
+		flowd.log.showNew(ts)
 		ts.Fatalf("%v", err)
 	}
 	if c.acts {
-		line.beginAction()
+		s.beginAction(line)
 	}
-	excused := w.trial.excuses(c.name, negated, args)
-	line.negated = negated || excused // It looks once.
-	err := c.run(line)
-	line.showLog()
+	excused := flowd.crashRun.excuses(c.name, negated, args)
+	line.negated = negated || excused // An excused command does not wait.
+	err := errUsage
+	if c.accepts(args) {
+		err = c.run(s, line)
+	}
+	flowd.log.showNew(ts)
 	switch {
 	case errors.Is(err, errUsage):
 		ts.Fatalf("usage: %s %s", c.name, c.usage)
@@ -136,33 +160,5 @@ func (c command) execute(ts *testscript.TestScript, negated bool, args []string)
 		ts.Fatalf("%v", err)
 	case negated:
 		ts.Fatalf("unexpected success")
-	}
-}
-
-func (c call) showLog() {
-	if lines := c.log.unshown(); lines != "" {
-		c.ts.Logf("%s", lines)
-	}
-}
-
-// eventually looks until check passes, and else gives its last complaint. After "!" it looks once.
-func (c call) eventually(check func() error) error {
-	var last error
-	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		c.revive()
-		err := check()
-		if err == nil || c.negated {
-			return err
-		}
-		if last == nil || c.ctx.Err() == nil {
-			last = err
-		}
-		select {
-		case <-c.ctx.Done():
-			return last
-		case <-c.sandbox.Done():
-			return errors.Join(last, c.sandbox.Err())
-		case <-time.After(pause):
-		}
 	}
 }

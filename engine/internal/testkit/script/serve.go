@@ -13,7 +13,15 @@ import (
 
 var serverName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-func (c call) serve() error {
+// standIns has the commands about stand-in HTTP servers.
+type standIns struct {
+	call
+	servers  map[string]*server
+	calls    *outsideCalls
+	crashRun *CrashRun
+}
+
+func (c standIns) serve() error {
 	args := slices.DeleteFunc(slices.Clone(c.args), func(arg string) bool { return arg == "--tls" })
 	secure := len(args) < len(c.args)
 	if len(args) == 0 || len(args) > 2 || !serverName.MatchString(args[0]) {
@@ -29,11 +37,8 @@ func (c call) serve() error {
 	}
 	switch {
 	case s == nil:
-		s = startServer(name, secure, c.trial)
+		s = startServer(name, secure, c.calls, c.crashRun)
 		c.ts.Defer(s.close)
-		if c.servers == nil {
-			c.servers = map[string]*server{}
-		}
 		c.servers[name] = s
 		c.ts.Setenv(name, s.http.URL)
 		if secure {
@@ -49,18 +54,12 @@ func (c call) serve() error {
 	return nil
 }
 
-func (c call) serveDown() error {
-	if len(c.args) != 1 {
-		return errUsage
-	}
+func (c standIns) serveDown() error {
 	c.server().takeDown()
 	return nil
 }
 
-func (c call) expectReceived() error {
-	if len(c.args) < 2 {
-		return errUsage
-	}
+func (c standIns) expectReceived() error {
 	s, args := c.server(), c.args[1:]
 	count, err := strconv.ParseUint(args[0], 10, 31)
 	counted := err == nil
@@ -85,39 +84,29 @@ func (c call) expectReceived() error {
 	return c.eventually(func() error {
 		requests := s.requests()
 		if inOrder {
-			if difference := mismatch(pattern, c.trial.withoutRepeats(patterns, requests)); difference != "" {
+			if difference := mismatch(pattern, c.crashRun.withoutRepeats(patterns, requests)); difference != "" {
 				return fmt.Errorf("the requests to %s do not match:\n%s", c.args[0], difference)
 			}
 			return nil
 		}
 		fitting := slices.DeleteFunc(slices.Clone(requests), func(request any) bool { return mismatch(pattern, request) != "" })
-		if counted && c.trial.countFits(int(count), fitting) || !counted && len(fitting) > 0 {
+		if counted && c.crashRun.countFits(int(count), fitting) || !counted && len(fitting) > 0 {
 			return nil
 		}
 		return fmt.Errorf("%d of the %d requests to %s match:\n%s", len(fitting), len(requests), c.args[0], asYAML(requests))
 	})
 }
 
-func (c call) received() error {
-	if len(c.args) != 1 {
-		return errUsage
-	}
+func (c standIns) received() error {
 	_, err := fmt.Fprint(c.ts.Stdout(), asYAML(c.server().requests()))
 	return err
 }
 
-// server gives the one that the first argument names.
-func (c call) server() *server {
+// server returns the server that the first argument names.
+func (c standIns) server() *server {
 	s := c.servers[c.args[0]]
 	if s == nil {
 		c.ts.Fatalf("no server is named %q; give the name from serve, without a $", c.args[0])
 	}
 	return s
-}
-
-func (c call) fileOrText(arg string) string {
-	if c.isFile(arg) {
-		return c.readFile(arg)
-	}
-	return arg
 }

@@ -22,14 +22,16 @@ type server struct {
 	changed  chan struct{}
 	received []any
 
-	trial *Trial
-	// replied is by identityOf.
+	calls    *outsideCalls
+	crashRun *CrashRun
+	// replied has the last reply to each request in a crash test, by identityOf.
 	replied map[string]pastReply
 }
 
-func startServer(name string, secure bool, trial *Trial) *server {
-	s := &server{changed: make(chan struct{}), trial: trial, replied: map[string]pastReply{}}
-	s.http = httptest.NewUnstartedServer(trial.service(name, s))
+func startServer(name string, secure bool, calls *outsideCalls, run *CrashRun) *server {
+	s := &server{changed: make(chan struct{}), calls: calls, crashRun: run, replied: map[string]pastReply{}}
+	s.http = httptest.NewUnstartedServer(run.service(name, s))
+	calls.standIns.Store(s.http.Listener.Addr().String(), true)
 	s.http.Config.ErrorLog = log.New(io.Discard, "", 0)
 	// A server that is down keeps its port, or another script's could take it.
 	s.http.Listener = gate{s.http.Listener, s}
@@ -105,6 +107,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			answer.write(w)
 			return
 		}
+		s.calls.hang(r, changed)
 		select {
 		case <-changed:
 		case <-r.Context().Done():

@@ -2,6 +2,7 @@ package script
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,7 +12,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
-// An Updater makes the files that expect reads fit the cluster. Scripts may share one, in turn.
+// An Updater makes the files that expect reads fit the cluster. Scripts may share one, one after another.
 type Updater struct {
 	// Save keeps a file's new text. The path is relative if the file is one of the script's own.
 	Save func(path, text string) error
@@ -20,41 +21,43 @@ type Updater struct {
 	used, reading map[string]bool
 }
 
-// NewUpdater returns one that lacks Save.
+// NewUpdater returns an Updater whose Save is still to be set.
 func NewUpdater() *Updater { return &Updater{used: map[string]bool{}, reading: map[string]bool{}} }
 
 type updaterKey struct{}
 
-func (c call) updater() *Updater {
+func (c files) updater() *Updater {
 	u, _ := c.ts.Value(updaterKey{}).(*Updater)
 	return u
 }
 
 // update rewrites the files of an expect that has waited in vain, or says why that cannot mend its failure.
-func (c call) update(mentions []mention, failure error) error {
+func (c expectations) update(targets []target, failure error) error {
 	var cancel context.CancelFunc
 	c.ctx, cancel = context.WithTimeout(context.WithoutCancel(c.ctx), defaultPatience)
 	defer cancel()
+	var err error
 	switch {
 	case c.inFiles(c.args):
 		for _, arg := range c.args {
 			for _, path := range c.objectFiles(arg) {
-				if err := c.updateFile(path, c.refitObjects); err != nil {
-					return fmt.Errorf("%w\nnot updated: %w", failure, err)
+				if err == nil {
+					err = c.updateFile(path, c.refitObjects)
 				}
 			}
 		}
 	case len(c.args) == 3 && c.isFile(c.args[2]):
-		if err := c.updateFile(c.path(c.args[2]), func(pattern any) (any, error) { return c.refitTo(mentions[0], pattern) }); err != nil {
-			return fmt.Errorf("%w\nnot updated: %w", failure, err)
-		}
+		err = c.updateFile(c.path(c.args[2]), func(pattern any) (any, error) { return c.refitTo(targets[0], pattern) })
 	default:
-		return fmt.Errorf("%w\nnot updated: only a pattern in a file can be", failure)
+		err = errors.New("only a pattern in a file can be")
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nnot updated: %w", failure, err)
 	}
 	return nil
 }
 
-func (c call) updateFile(path string, change func(document any) (any, error)) error {
+func (c expectations) updateFile(path string, change func(document any) (any, error)) error {
 	old := c.readFile(path)
 	text, err := rewriteDocuments(old, change)
 	if err != nil || text == old {
@@ -75,13 +78,13 @@ func (c call) updateFile(path string, change func(document any) (any, error)) er
 }
 
 // refitObjects takes a document that readObjects has accepted.
-func (c call) refitObjects(document any) (any, error) {
+func (c expectations) refitObjects(document any) (any, error) {
 	content, _ := document.(map[string]any)
 	if content == nil {
 		return document, nil
 	}
 	if value.String(content, "kind") != "List" {
-		m, err := c.mentionOf(content)
+		m, err := c.targetOf(content)
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +102,7 @@ func (c call) refitObjects(document any) (any, error) {
 	return content, nil
 }
 
-func (c call) refitTo(m mention, pattern any) (any, error) {
+func (c expectations) refitTo(m target, pattern any) (any, error) {
 	live, err := c.live(m)
 	if err != nil {
 		return nil, err

@@ -3,7 +3,6 @@ package script
 import (
 	"context"
 	"maps"
-	"os"
 	"strings"
 	"time"
 
@@ -12,40 +11,29 @@ import (
 
 // A UserScript is how flowd test runs one script.
 type UserScript struct {
-	// Folder is the absolute path of the one that the script lies in, and Bin of one to put first on PATH.
-	Folder, Bin string
+	// Folder is the absolute path of the folder that holds the script.
+	Folder string
 	// Patience is how long a command waits for a match, unless the script sets $PATIENCE.
 	Patience time.Duration
 	// Updater is nil unless expected files are to be rewritten.
 	Updater *Updater
 }
 
-// comeToRest does only what comes before every command.
-var comeToRest = command{run: func(call) error { return nil }}
-
-// UserParams are Params for one script. When ctx ends, so does the script.
-func (s *Suite) UserParams(ctx context.Context, user UserScript) testscript.Params {
-	params := s.Params()
-	setUp := params.Setup
-	params.Setup = func(env *testscript.Env) error {
-		if err := setUp(env); err != nil {
-			return err
-		}
-		forget := context.AfterFunc(ctx, env.Values[worldKey{}].(*world).home.sandbox.Stop)
+// Params adds to what [Params] returned. When ctx ends, so does the script.
+func (user UserScript) Params(ctx context.Context, params testscript.Params) testscript.Params {
+	afterSetup(&params, func(env *testscript.Env, s *session) {
+		forget := context.AfterFunc(ctx, s.clusters.home.sandbox.Stop)
 		env.Defer(func() { forget() })
 		env.Setenv(hereVariable, user.Folder)
-		env.Setenv("PATH", user.Bin+string(os.PathListSeparator)+env.Getenv("PATH"))
-		env.Setenv("KUBECACHEDIR", env.Getenv("TMPDIR"))
 		env.Values[updaterKey{}] = user.Updater
-		return nil
-	}
+	})
 	for name, run := range params.Cmds {
 		params.Cmds[name] = func(ts *testscript.TestScript, negated bool, args []string) {
 			ts.Check(ctx.Err())
-			// Only an expectation runs out of patience in ordinary use. The rest keep theirs, for slow machines.
+			// Only an expectation times out in ordinary use. Other commands keep the longer default, for slow machines.
 			expects := strings.HasPrefix(name, "expect") || name == "on" && len(args) > 1 && strings.HasPrefix(args[1], "expect")
 			if expects && ts.Getenv("PATIENCE") == "" {
-				comeToRest.execute(ts, false, nil)
+				sessionOf(ts).Await(ts, func() error { return nil }) // Coming to rest has the longer patience.
 				ts.Setenv("PATIENCE", user.Patience.String())
 				defer ts.Setenv("PATIENCE", "")
 			}

@@ -26,7 +26,7 @@ type Crash struct {
 	Verbose bool
 }
 
-// Test crash-tests one script. The params are those of a script.Suite.
+// Test crash-tests one script. The params come from script.Params.
 // If a kill is to blame for the error, that is a *crash.Failure.
 func (c Crash) Test(ctx context.Context, params testscript.Params, path string, progress func(string)) (Result, error) {
 	result := Result{Path: path, Outcome: Failed}
@@ -39,18 +39,18 @@ func (c Crash) Test(ctx context.Context, params testscript.Params, path string, 
 	if err != nil {
 		return result, err
 	}
-	file.archive.Comment = fmt.Appendf(slices.Clip(file.archive.Comment), "# At its end flowd is restarted.\n%s\n", script.EndOfTrial)
+	file.archive.Comment = fmt.Appendf(slices.Clip(file.archive.Comment), "# At its end flowd is restarted.\n%s\n", script.EndOfScript)
 	if err := os.WriteFile(file.working, txtar.Format(file.archive), 0o600); err != nil {
 		return result, err
 	}
 	params.Dir, params.Files = "", []string{file.working}
 	var last *recorder
 	check := crash.Check{Sample: c.Sample, Seed: c.Seed, At: c.At, Progress: progress, Run: func(plan crash.Plan) *crash.Record {
-		trial := script.NewTrial(plan)
+		run := script.NewCrashRun(plan)
 		last = &recorder{outcome: Passed, verbose: c.Verbose}
-		last.Run("", func(t testscript.T) { testscript.RunT(t, trial.Params(params)) })
+		last.Run("", func(t testscript.T) { testscript.RunT(t, run.Params(params)) })
 		result.Log = strings.ReplaceAll(last.log.String(), file.working, path)
-		record, complete := trial.Record()
+		record, complete := run.Record()
 		switch {
 		case last.outcome != Passed:
 			record.Failure = result.Log + "\n"

@@ -53,13 +53,13 @@ type Result struct {
 
 type runner struct {
 	Options
-	suite   *script.Suite
+	pool    *sandbox.Pool
 	updater *script.Updater
 	// scratch holds the copy of the script that is running, and the folder bin.
 	scratch string
 }
 
-// Run runs the scripts in turn, and reports each as it ends. If ctx ends, the one that is running is not reported.
+// Run runs the scripts one by one, and reports each as it ends. If ctx ends, the one that is running is not reported.
 func Run(ctx context.Context, paths []string, options Options, report func(Result)) (err error) {
 	r := &runner{Options: options}
 	if r.scratch, err = os.MkdirTemp("", "flowd-test-"); err != nil {
@@ -72,12 +72,11 @@ func Run(ctx context.Context, paths []string, options Options, report func(Resul
 	if options.Update {
 		r.updater = script.NewUpdater()
 	}
-	pool := sandbox.NewPool(ctx, options.Binaries)
-	defer pool.Close()
-	r.suite = script.NewSuite(options.Flowd, pool)
+	r.pool = sandbox.NewPool(ctx, options.Binaries)
+	defer r.pool.Close()
 	for i, path := range paths {
 		if i == len(paths)-1 && options.Crash == nil {
-			pool.NoSpares()
+			r.pool.NoSpares()
 		}
 		result, began := Result{Path: path}, time.Now()
 		if err := r.run(ctx, &result); err != nil {
@@ -100,11 +99,7 @@ func (r *runner) linkPrograms() error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(os.Mkdir(r.bin(), 0o700), os.Symlink(self, filepath.Join(r.bin(), "flowd")))
-	if err == nil && r.Binaries.Kubectl != "" {
-		err = os.Symlink(r.Binaries.Kubectl, filepath.Join(r.bin(), "kubectl"))
-	}
-	return err
+	return errors.Join(r.Binaries.LinkKubectl(r.bin()), os.Symlink(self, filepath.Join(r.bin(), "flowd")))
 }
 
 func (r *runner) run(ctx context.Context, result *Result) error {
@@ -115,9 +110,8 @@ func (r *runner) run(ctx context.Context, result *Result) error {
 	if r.updater != nil {
 		r.updater.Save = file.stage
 	}
-	params := r.suite.UserParams(ctx, script.UserScript{
-		Folder: file.folder, Bin: r.bin(), Patience: r.Patience, Updater: r.updater,
-	})
+	user := script.UserScript{Folder: file.folder, Patience: r.Patience, Updater: r.updater}
+	params := user.Params(ctx, script.Params(r.Flowd, r.pool, r.bin()))
 	if r.Crash != nil {
 		return r.crashTest(ctx, params, result)
 	}
