@@ -41,6 +41,9 @@ func Open(entries map[string]any) map[string]any {
 	return entries
 }
 
+// IsOpen reports whether a map may have more keys than it shows.
+func IsOpen(entries map[string]any) bool { return entries[Unknown] != nil }
+
 // Known reports whether all of v is known.
 func Known(v any) bool {
 	switch v := v.(type) {

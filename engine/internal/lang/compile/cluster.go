@@ -3,6 +3,7 @@ package compile
 import (
 	"slices"
 
+	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/lang/input"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
@@ -29,7 +30,7 @@ func (c *compiler) cluster(context template.Context, written schema.Step, s *pro
 	secret := c.literalMap(n.Get("secret"), outer["secret"], "cluster.secret", "name", "namespace", "key")
 	for _, entry := range n.Get("secret").Entries {
 		switch field := secret[entry.Key.Written()].(type) {
-		case nil, string, template.Unknown, template.Maybe:
+		case nil, string, template.Unknown, partial.Maybe:
 		default:
 			c.problems.Add(entry.Value.Span(), "cluster.secret.%s must be a string, not %s", entry.Key.Written(), input.TypeName(field))
 		}
@@ -39,8 +40,11 @@ func (c *compiler) cluster(context template.Context, written schema.Step, s *pro
 // literalMap returns a sketch whose keys are all known, having checked them. The first field is required.
 func (c *compiler) literalMap(n *schema.Node, sketch any, path string, fields ...string) map[string]any {
 	switch sketch := sketch.(type) {
-	case nil, template.Unknown, template.Maybe, template.Open:
+	case nil, template.Unknown, partial.Maybe:
 	case map[string]any:
+		if partial.IsOpen(sketch) {
+			return nil
+		}
 		before := c.problems.Len()
 		for _, entry := range n.Entries {
 			if key := entry.Key.Written(); sketch[key] != nil && !slices.Contains(fields, key) {

@@ -3,6 +3,7 @@ package compile
 import (
 	"slices"
 
+	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/schedule"
 	"flowd.dev/flowd/engine/internal/lang/template"
@@ -93,7 +94,7 @@ func (c *compiler) cronFields(context template.Context, written *schema.Cron, cr
 		field := fieldContext.Input(n, name, nil)
 		cron.Fields = append(cron.Fields, program.Binding{Name: name, Value: field})
 		switch sketch := field.Sketch().(type) {
-		case template.Unknown, template.Maybe:
+		case template.Unknown, partial.Maybe:
 		default:
 			if err := known.Set(name, sketch); err != nil {
 				c.problems.Add(n.Span(), "%s: %v", name, err)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
@@ -77,7 +78,7 @@ func (c *compiler) timeout(context template.Context, written schema.Step, s *pro
 	}
 	s.Timeout, c.program.Durable = context.Input(written.Timeout, "timeout", nil), true
 	switch sketch := s.Timeout.Sketch().(type) {
-	case nil, template.Unknown, template.Maybe:
+	case nil, template.Unknown, partial.Maybe:
 	default:
 		if _, err := value.PositiveDuration(sketch); err != nil {
 			c.problems.Add(written.Timeout.Span(), "timeout: %v", err)

@@ -27,7 +27,7 @@ type taken struct {
 func (d *decoder) store(t taken, into reflect.Value, s *shape) bool {
 	switch {
 	case t.failure != nil && d.env == nil:
-		d.partial = true
+		d.incomplete = true
 		return false
 	case t.failure != nil:
 		d.mistakes = append(d.mistakes, *t.failure)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/object"
+	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/template"
@@ -25,8 +26,8 @@ type decoder struct {
 	// env is nil at load.
 	env      *expression.Env
 	mistakes []mistake
-	// partial means that something was not known, and switchUnknown that a boolean input may be among it.
-	partial, switchUnknown bool
+	// incomplete means that something was not known, and switchUnknown that a boolean input may be among it.
+	incomplete, switchUnknown bool
 }
 
 type mistake struct {
@@ -56,12 +57,12 @@ func (d *decoder) report(problems *schema.Problems) {
 // decode reports whether it stored v. A map or list is stored with what is known of it.
 func (d *decoder) decode(v any, s *shape, into reflect.Value, at *location) bool {
 	switch v := v.(type) {
-	case template.Maybe:
-		d.partial = true
+	case partial.Maybe:
+		d.incomplete = true
 		d.decode(v.Value, s, reflect.New(s.typ).Elem(), at)
 		return false
 	case template.Unknown:
-		d.partial = true
+		d.incomplete = true
 		d.switchUnknown = d.switchUnknown || s.pointee().kind == boolean
 		if v.Text && slices.Contains([]kind{boolean, integer, number, list, dictionary, record}, s.pointee().kind) {
 			d.mismatch("", s.pointee(), at)
@@ -148,19 +149,20 @@ func (d *decoder) decodeDictionary(v any, s *shape, into reflect.Value, at *loca
 	return true
 }
 
+// entries returns the known entries of a map, and whether it may have more.
 func (d *decoder) entries(v any) (entries map[string]any, open, ok bool) {
-	if some, isOpen := v.(template.Open); isOpen {
-		d.partial = true
-		return some, true, true
-	}
 	entries, ok = v.(map[string]any)
-	return entries, false, ok
+	if open = d.env == nil && partial.IsOpen(entries); open {
+		d.incomplete, entries = true, maps.Clone(entries)
+		delete(entries, partial.Unknown)
+	}
+	return entries, open, ok
 }
 
 func (d *decoder) decodeCustom(v any, into reflect.Value, at *location) bool {
 	probe := decoder{env: d.env}
-	if probe.known(v); probe.partial {
-		d.partial = true
+	if probe.known(v); probe.incomplete {
+		d.incomplete = true
 		if entries, _, isMap := d.entries(v); isMap && into.Type() == selectorType {
 			d.checkSelectorKeys(entries, at)
 		}
@@ -198,8 +200,8 @@ func (d *decoder) known(v any) any {
 		return v
 	}
 	switch v := v.(type) {
-	case template.Unknown, template.Maybe:
-		d.partial = true
+	case template.Unknown, partial.Maybe:
+		d.incomplete = true
 		return nil
 	case []any:
 		items := make([]any, 0, len(v))

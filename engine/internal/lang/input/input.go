@@ -60,7 +60,7 @@ func Compile(c template.Context, use Use) *Input {
 	if d.report(c.Problems); len(d.mistakes) > 0 || !known {
 		return in
 	}
-	if !d.partial {
+	if !d.incomplete {
 		if err := in.validate(filled); err != nil {
 			template.Report(c.Problems, err)
 			return in
@@ -111,3 +111,6 @@ func (in *Input) validate(filled step.Step) error {
 	}
 	return nil
 }
+
+// Span is the place of the step's name.
+func (in *Input) Span() schema.Span { return in.root.place.Span }

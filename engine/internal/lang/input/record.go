@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/internal/spelling"
 )
@@ -52,7 +53,7 @@ func (d *decoder) decodeRecord(v any, s *shape, into reflect.Value, at *location
 
 func presenceOf(entry any) presence {
 	switch entry := entry.(type) {
-	case template.Maybe:
+	case partial.Maybe:
 		return perhaps
 	case template.Unknown:
 		if !entry.Present {

@@ -81,11 +81,8 @@ func (d *decoder) mismatch(v any, s *shape, at *location) bool {
 
 // TypeName is value.TypeName in the words of a document, where there is null but no nil.
 func TypeName(v any) string {
-	switch v.(type) {
-	case nil:
+	if v == nil {
 		return "null"
-	case template.Open:
-		return "a map"
 	}
 	return value.TypeName(v)
 }

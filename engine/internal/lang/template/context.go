@@ -35,6 +35,8 @@ type Context struct {
 	// onlyFixed names a field that is computed at load. Of the first outer variables it may use the Fixed ones.
 	onlyFixed string
 	outer     int
+	// asWritten is true if nothing is to be computed at load, and no part dropped for a mistake. Types need that.
+	asWritten bool
 	// gathered, if set, gains each expression that is compiled.
 	gathered *[]*embedded
 }
@@ -107,7 +109,7 @@ func (c Context) Under(condition *Condition) Context {
 func (c Context) Within(loop *Loop) Context {
 	c.Guarded = c.Guarded || !loop.over.subjectOnly
 	c.Lenient = c.Lenient || len(loop.names) == 0
-	return c.Declare(loop.variables()...)
+	return c.Declare(loop.variables(loop.over.result)...)
 }
 
 func (c Context) index(name string) int {
@@ -137,4 +139,27 @@ func (c Context) Observed(see func(Variable, Use)) Context {
 		}
 	}
 	return c
+}
+
+// Typed declares a variable of a type, which may be unknown.
+func (c Context) Typed(name string, t *typecheck.Type, values ...*schema.Node) Context {
+	return c.Declare(Variable{Name: name, Type: func() *typecheck.Type { return t }, Values: values})
+}
+
+// TypeOfVariable returns what is known of the variable that a name means here. One that is not in scope is nil.
+func (c Context) TypeOfVariable(name string) *typecheck.Type {
+	switch variable, declared := c.Lookup(name); {
+	case !declared && !c.Lenient:
+		return typecheck.Nil
+	case variable.Type == nil || c.Checker == nil:
+		return nil
+	default:
+		return variable.Type()
+	}
+}
+
+// ValuesOf returns the Values of the variable that a name means here.
+func (c Context) ValuesOf(name string) []*schema.Node {
+	variable, _ := c.Lookup(name)
+	return variable.Values
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/internal/spelling"
@@ -66,7 +67,7 @@ func (c compiler) conditional(n *schema.Node, path string) part {
 	case truth:
 		return body
 	}
-	return constant{value.Omit}
+	return constant{value: value.Omit}
 }
 
 func (g guarded) eval(scope *expression.Scope) (any, error) {
@@ -75,8 +76,6 @@ func (g guarded) eval(scope *expression.Scope) (any, error) {
 	}
 	return g.body.eval(scope)
 }
-
-func (g guarded) sketch() any { return Maybe{g.body.sketch()} }
 
 // merge is the operand of $merge.
 type merge struct {
@@ -87,13 +86,9 @@ type merge struct {
 func (c compiler) merge(n *schema.Node, path string) *merge {
 	c.merging, c.guide = true, nil
 	m := &merge{c.value(n, path), Place{n.Span(), path}}
-	sources, isList := m.operand.sketch().([]any)
-	if !isList {
-		sources = []any{m.operand.sketch()}
-	}
-	for _, source := range sources {
+	for _, source := range sourcesOf(sketcher{detailed: true}.of(m.operand)) {
 		switch source := source.(type) {
-		case nil, value.Sentinel, map[string]any, Open, Maybe:
+		case nil, value.Sentinel, map[string]any, partial.Maybe:
 			continue
 		case Unknown:
 			if !source.Text {
@@ -114,11 +109,7 @@ func (m *merge) into(out map[string]any, scope *expression.Scope) error {
 	if err != nil {
 		return err
 	}
-	sources, isList := operand.([]any)
-	if !isList {
-		sources = []any{operand}
-	}
-	for _, source := range sources {
+	for _, source := range sourcesOf(operand) {
 		entries, isMap := source.(map[string]any)
 		if !isMap && !value.IsNil(source) {
 			return m.notMap(source)
@@ -126,6 +117,14 @@ func (m *merge) into(out map[string]any, scope *expression.Scope) error {
 		maps.Copy(out, entries)
 	}
 	return nil
+}
+
+// sourcesOf returns the maps to merge: the operand is one, or a list of them.
+func sourcesOf(operand any) []any {
+	if sources, isList := operand.([]any); isList {
+		return sources
+	}
+	return []any{operand}
 }
 
 func (m *merge) notMap(source any) error {

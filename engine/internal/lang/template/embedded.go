@@ -32,6 +32,9 @@ type embedded struct {
 	// compiled is nil if the expression has a problem, or depends on something that has.
 	compiled *expression.Expression
 	place    Place
+	// source is the piece of the node's string that it was compiled from.
+	node   *schema.Node
+	source piece
 	// fixed means that it can be computed at load, and subjectOnly that it reads the subject and nothing else.
 	fixed, subjectOnly bool
 	// present means that it cannot give omit or null.
@@ -43,7 +46,7 @@ type embedded struct {
 // embed compiles a piece of the node's string.
 func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 	start := source.offset + len(source.text) - len(strings.TrimLeft(source.text, " \t\n"))
-	e := &embedded{place: Place{n.Within(start, source.offset+len(source.text)), path}}
+	e := &embedded{place: Place{n.Within(start, source.offset+len(source.text)), path}, node: n, source: source}
 	compiled, err := expression.Compile(source.text, c.names())
 	if err != nil {
 		c.reportCompile(n, source, err)
@@ -53,7 +56,7 @@ func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 		*c.gathered = append(*c.gathered, e)
 	}
 	sound := true
-	e.fixed, e.subjectOnly = true, len(compiled.References()) > 0
+	e.fixed, e.subjectOnly = !c.asWritten, len(compiled.References()) > 0
 	e.present = !strings.Contains(source.text, "omit") && !strings.Contains(source.text, "null")
 	for _, reference := range compiled.References() {
 		i := c.index(reference.Name)
@@ -82,7 +85,7 @@ func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 			sound = false
 		}
 	}
-	if e.result = c.infer(n, source); sound {
+	if e.result = c.infer(e); sound {
 		e.compiled = compiled
 	}
 	return e

@@ -8,7 +8,10 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-type list []listItem
+type list struct {
+	items []listItem
+	node  *schema.Node
+}
 
 // A listItem is repeated if it has a loop.
 type listItem struct {
@@ -22,15 +25,15 @@ func (c compiler) list(n *schema.Node, path string) part {
 	if c.guide != nil {
 		c.guide = c.guide.Item()
 	}
-	items, fixed := make(list, len(n.Items)), true
+	items, fixed := make([]listItem, len(n.Items)), true
 	for i, item := range n.Items {
 		items[i] = c.listItem(item, fmt.Sprintf("%s[%d]", path, i))
 		fixed = fixed && items[i].loop == nil && isConstant(items[i].body)
 	}
 	if fixed {
-		return c.fold(items)
+		return c.fold(list{items, n})
 	}
-	return items
+	return list{items, n}
 }
 
 func (c compiler) listItem(n *schema.Node, path string) listItem {
@@ -50,8 +53,8 @@ func (c compiler) listItem(n *schema.Node, path string) listItem {
 }
 
 func (l list) eval(scope *expression.Scope) (any, error) {
-	out := make([]any, 0, len(l))
-	for _, item := range l {
+	out := make([]any, 0, len(l.items))
+	for _, item := range l.items {
 		add := func(_, _ any, scope *expression.Scope) error {
 			result, err := item.body.eval(scope)
 			if result != value.Omit {
@@ -73,18 +76,4 @@ func (l list) eval(scope *expression.Scope) (any, error) {
 		}
 	}
 	return out, nil
-}
-
-func (l list) sketch() any {
-	out := make([]any, 0, len(l))
-	for _, item := range l {
-		switch sketch := nullAsNil(item.body.sketch()); {
-		case sketch == value.Omit:
-		case item.loop != nil:
-			out = append(out, Maybe{sketch})
-		default:
-			out = append(out, sketch)
-		}
-	}
-	return out
 }

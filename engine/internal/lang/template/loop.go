@@ -131,24 +131,17 @@ func (l *Loop) each(scope *expression.Scope, visit func(position, element any, i
 	if err := l.admit(over, scope.Env().Budget); err != nil {
 		return err
 	}
-	bind := func(position, element any) error {
-		inner := scope.With(l.names[len(l.names)-1], element)
-		if len(l.names) == 2 {
-			inner = inner.With(l.names[0], position)
-		}
-		return visit(position, element, inner)
-	}
 	switch over := over.(type) {
 	case nil, value.Sentinel:
 	case []any:
 		for i, element := range over {
-			if err := bind(int64(i), element); err != nil {
+			if err := visit(int64(i), element, l.bind(scope, int64(i), element)); err != nil {
 				return err
 			}
 		}
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(over)) {
-			if err := bind(key, over[key]); err != nil {
+			if err := visit(key, over[key], l.bind(scope, key, over[key])); err != nil {
 				return err
 			}
 		}
@@ -156,4 +149,24 @@ func (l *Loop) each(scope *expression.Scope, visit func(position, element any, i
 		return l.over.place.Errorf("%s is %s, and a loop needs a list or a map", l.over, value.TypeName(over))
 	}
 	return nil
+}
+
+// bind adds the loop's variables for one item to a scope.
+func (l *Loop) bind(scope *expression.Scope, position, element any) *expression.Scope {
+	if len(l.names) == 2 {
+		scope = scope.With(l.names[0], position)
+	}
+	return scope.With(l.names[len(l.names)-1], element)
+}
+
+// variables declares the loop's names, for a list or map of a type.
+func (l *Loop) variables(over *typecheck.Type) []Variable {
+	variables := make([]Variable, len(l.names))
+	for i, name := range l.names {
+		variables[i].Name = name
+	}
+	if len(variables) > 0 && !over.Never(typecheck.List|typecheck.Map) {
+		variables[len(variables)-1].Type = over.Element
+	}
+	return variables
 }

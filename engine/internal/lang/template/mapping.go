@@ -15,6 +15,7 @@ type mapping struct {
 	merge *merge
 	// computedKeys means that two keys may turn out alike.
 	computedKeys bool
+	node         *schema.Node
 }
 
 type entry struct {
@@ -22,10 +23,17 @@ type entry struct {
 	place      Place
 }
 
+// name returns the entry's key, if that is known at load.
+func (e entry) name() (name string, isKnown bool) {
+	key, _ := e.key.(constant)
+	name, isKnown = key.value.(string)
+	return name, isKnown
+}
+
 // mapping compiles the entries of a map, and its $merge.
 func (c compiler) mapping(n *schema.Node, path string) part {
 	c.merging = false
-	m, fixed := mapping{}, true
+	m, fixed := mapping{node: n}, true
 	if operand := n.Get(mergeDirective); operand != nil {
 		m.merge = c.merge(operand, Child(path, mergeDirective))
 		fixed = isConstant(m.merge.operand)
@@ -72,7 +80,7 @@ func (c compiler) key(n *schema.Node, path string) part {
 
 func (c compiler) entry(key part, written schema.Entry, path string) entry {
 	e := entry{key: key, value: broken{}, place: Place{written.Key.Span(), path}}
-	name, isKnown := key.sketch().(string)
+	name, isKnown := e.name()
 	if !isKnown {
 		name, c.guide = written.Key.Written(), nil
 	} else if c.guide != nil {
@@ -118,22 +126,4 @@ func (m mapping) eval(scope *expression.Scope) (any, error) {
 		out[name] = nullAsNil(result)
 	}
 	return out, nil
-}
-
-func (m mapping) sketch() any {
-	out, open := map[string]any{}, false
-	if m.merge != nil {
-		open = !isConstant(m.merge.operand) || m.merge.into(out, nil) != nil
-	}
-	for _, e := range m.entries {
-		name, isKnown := e.key.sketch().(string)
-		open = open || !isConstant(e.key)
-		if sketch := e.value.sketch(); isKnown && sketch != value.Omit {
-			out[name] = nullAsNil(sketch)
-		}
-	}
-	if open {
-		return Open(out)
-	}
-	return out
 }

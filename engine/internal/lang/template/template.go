@@ -23,8 +23,6 @@ type Template struct {
 // A part of a template gives a value, or value.Omit to have its key or item left out.
 type part interface {
 	eval(*expression.Scope) (any, error)
-	// sketch gives what is known of the value at load.
-	sketch() any
 }
 
 // A Guide follows the compiler down a plugin's input, and takes over the parts that are not ordinary values.
@@ -79,26 +77,6 @@ func (t *Template) Eval(scope *expression.Scope) (any, error) {
 	return result, nil
 }
 
-// Sketch returns the value as far as it is known at load, with [Unknown], [Maybe] and [Open] for the rest.
-func (t *Template) Sketch() any {
-	if sketch := t.root.sketch(); !value.IsNil(sketch) {
-		return sketch
-	}
-	return nil
-}
-
-// Unknown stands for a value that only a run can compute.
-type Unknown struct {
-	// Present means that it is neither left out nor null, and Text that it is a string.
-	Present, Text bool
-}
-
-// Maybe stands for a value that may be left out or, in a list, repeated.
-type Maybe struct{ Value any }
-
-// Open stands for a map that may have more keys.
-type Open map[string]any
-
 func nullAsNil(v any) any {
 	if v == value.Null {
 		return nil
@@ -107,16 +85,18 @@ func nullAsNil(v any) any {
 }
 
 // A constant is built once and shared by every run.
-type constant struct{ value any }
+type constant struct {
+	value any
+	// node is set for a scalar that is written out.
+	node *schema.Node
+}
 
 func (c constant) eval(*expression.Scope) (any, error) { return c.value, nil }
-func (c constant) sketch() any                         { return c.value }
 
 // broken is a part whose problem has been reported.
 type broken struct{}
 
 func (broken) eval(*expression.Scope) (any, error) { return nil, errBroken }
-func (broken) sketch() any                         { return Unknown{} }
 
 // captured is a part that a Guide took over.
 type captured struct {
@@ -127,7 +107,6 @@ type captured struct {
 }
 
 func (c captured) eval(scope *expression.Scope) (any, error) { return c.get(scope), nil }
-func (c captured) sketch() any                               { return c.get(c.fixed) }
 
 // A compiler is a Context and the rules for the value at hand.
 type compiler struct {
@@ -156,11 +135,11 @@ func (c compiler) value(n *schema.Node, path string) part {
 		if text, ok := n.Text(); ok {
 			return c.text(n, text, path)
 		}
-		return constant{n.Value}
+		return constant{n.Value, n}
 	case schema.List:
 		return c.list(n, path)
 	case schema.Map:
-		if loop := keyOf(n, forDirective); loop != nil {
+		if loop := keyOf(n, forDirective); loop != nil && !c.asWritten {
 			c.Problems.Add(loop.Span(), "$for repeats a list item, and this map is not one").Hint =
 				`begin the item with "- $for:"; to build a map, put such a list under $merge`
 			return broken{}
@@ -173,6 +152,9 @@ func (c compiler) value(n *schema.Node, path string) part {
 
 // fold computes a part at load. One that fails where that is foreseen is left to fail at run time.
 func (c compiler) fold(p part) part {
+	if c.asWritten {
+		return p
+	}
 	result, err := p.eval(c.Fixed)
 	switch {
 	case err == nil:
@@ -181,7 +163,7 @@ func (c compiler) fold(p part) part {
 			weight, _ := c.Fixed.Env().Budget.Weigh(result) // Evaluating it has shown that it fits.
 			*c.weight += weight
 		}
-		return constant{result}
+		return constant{value: result}
 	case c.Guarded:
 		return p
 	}

@@ -34,14 +34,13 @@ func (w whole) eval(scope *expression.Scope) (any, error) {
 	return result, nil
 }
 
-func (w whole) sketch() any { return Unknown{Present: w.present && w.compiled != nil} }
-
 // joined is a string with expressions in it. There is a literal before each, and one more after the last.
 type joined struct {
 	literals    []string
 	expressions []*embedded
 	// isKey lets an expression that is the whole key leave its entry out.
 	isKey bool
+	node  *schema.Node
 }
 
 func (j joined) eval(scope *expression.Scope) (any, error) {
@@ -80,12 +79,12 @@ func (j joined) notScalar(e *embedded, result any) (any, error) {
 	return nil, e.place.Errorf("%s is %s, which cannot be part of a string; use toJSON or join", e, value.TypeName(result))
 }
 
-func (joined) sketch() any { return Unknown{Present: true, Text: true} }
-
 func (c compiler) text(n *schema.Node, text, path string) part {
 	pieces, closed := c.pieces(n, text)
 	c.warnOfPlaceholders(n, pieces)
 	switch {
+	case !closed && c.asWritten:
+		return joined{node: n}
 	case !closed:
 		return broken{}
 	case len(pieces) != 1 || !pieces[0].isExpression:
@@ -99,7 +98,7 @@ func (c compiler) text(n *schema.Node, text, path string) part {
 }
 
 func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) part {
-	j, fixed := joined{literals: []string{""}, isKey: isKey}, true
+	j, fixed := joined{literals: []string{""}, isKey: isKey, node: n}, true
 	for _, p := range pieces {
 		if !p.isExpression {
 			j.literals[len(j.expressions)] = p.text
@@ -112,7 +111,9 @@ func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) 
 		c.need(e, typecheck.Scalar, "%s cannot be part of a string", "use toJSON or join; as the whole value, with no space or newline around it, it keeps its type")
 		j.expressions, j.literals, fixed = append(j.expressions, e), append(j.literals, ""), fixed && e.fixed
 	}
-	if fixed {
+	if fixed && c.asWritten {
+		return constant{j.literals[0], n}
+	} else if fixed {
 		return c.fold(j)
 	}
 	return j

@@ -12,7 +12,7 @@ func (t *Template) Trace(scope *expression.Scope) *influence.Value {
 	if t == nil {
 		return nil
 	}
-	return trace(t.root, scope)
+	return analyse(tracer{scope}, t.root)
 }
 
 // Trace returns what bears on the condition, which may be nil.
@@ -30,7 +30,7 @@ func (l *Loop) Trace(scope *expression.Scope) (*influence.Cause, *expression.Sco
 	}
 	over := l.over.trace(scope)
 	members := over.Members().TestedAt(l.over.place.Span)
-	return members, l.foreseeItem(scope, influence.Of(members.Steady()), over.LoopItem())
+	return members, l.bind(scope, influence.Of(members.Steady()), over.LoopItem())
 }
 
 func (e *embedded) trace(scope *expression.Scope) *influence.Value {
@@ -40,49 +40,64 @@ func (e *embedded) trace(scope *expression.Scope) *influence.Value {
 	return e.compiled.Trace(scope, e.place.Span)
 }
 
-func trace(p part, scope *expression.Scope) (traced *influence.Value) {
-	switch p := p.(type) {
-	case constant:
-		if p.value == value.Omit {
-			return influence.Omit
-		}
-	case whole:
-		return p.trace(scope)
-	case joined:
-		for _, e := range p.expressions {
-			traced = traced.With(e.trace(scope).Whole())
-		}
-	case captured:
-		for _, e := range p.expressions {
-			traced = traced.With(e.trace(scope).All())
-		}
-	case guarded:
-		return influence.Either(trace(p.body, scope), influence.Omit).With(p.condition.Trace(scope))
-	case list:
-		for _, item := range p {
-			members, inner := item.loop.Trace(scope)
-			traced = influence.Either(traced, influence.ListOf(trace(item.body, inner), members))
-		}
-	case mapping:
-		return p.trace(scope)
+// A tracer is the domain of the values of package influence.
+type tracer struct{ scope *expression.Scope }
+
+type traced = *influence.Value
+
+func (tracer) constant(c constant) traced {
+	if c.value == value.Omit {
+		return influence.Omit
 	}
-	return traced
+	return nil
 }
 
-func (m mapping) trace(scope *expression.Scope) (traced *influence.Value) {
-	if m.merge != nil {
-		traced = influence.Merged(trace(m.merge.operand, scope))
+func (d tracer) expression(w whole) traced { return w.trace(d.scope) }
+
+func (d tracer) text(j joined) (out traced) {
+	for _, e := range j.expressions {
+		out = out.With(e.trace(d.scope).Whole())
 	}
-	// A computed key cannot take the place of one that is written out, so those go on top.
-	for _, e := range m.entries {
-		if _, isKnown := e.key.sketch().(string); !isKnown {
-			traced = traced.SetComputed(trace(e.key, scope).All(), trace(e.value, scope))
+	return out
+}
+
+func (d tracer) captured(c captured) (out traced) {
+	for _, e := range c.expressions {
+		out = out.With(e.trace(d.scope).All())
+	}
+	return out
+}
+
+func (tracer) test(*Condition) (may, must bool) { return true, false }
+
+func (d tracer) optional(body traced, c *Condition) traced {
+	return influence.Either(body, influence.Omit).With(c.Trace(d.scope))
+}
+
+func (d tracer) repeat(l *Loop) ([]domain[traced], repetition[traced]) {
+	members, inner := l.Trace(d.scope)
+	return []domain[traced]{tracer{inner}}, repetition[traced]{uncertain: true, count: influence.Of(members)}
+}
+
+func (tracer) list(_ list, items []itemOf[traced]) (out traced) {
+	for _, item := range items {
+		out = influence.Either(out, influence.ListOf(item.value, item.count.Whole()))
+	}
+	return out
+}
+
+func (tracer) mapping(_ mapping, merged traced, entries []entryOf[traced]) traced {
+	out := influence.Merged(merged)
+	// A computed key cannot replace one that is written out, so the written ones are set last.
+	for _, e := range entries {
+		if _, isKnown := e.written.name(); !isKnown {
+			out = out.SetComputed(e.key.All(), e.value)
 		}
 	}
-	for _, e := range m.entries {
-		if name, isKnown := e.key.sketch().(string); isKnown {
-			traced = traced.Set(name, trace(e.value, scope))
+	for _, e := range entries {
+		if name, isKnown := e.written.name(); isKnown {
+			out = out.Set(name, e.value)
 		}
 	}
-	return traced
+	return out
 }

@@ -1,45 +1,18 @@
 package template
 
 import (
-	"slices"
-	"strings"
-
-	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
 
-// Typed declares a variable of a type, which may be unknown.
-func (c Context) Typed(name string, t *typecheck.Type, values ...*schema.Node) Context {
-	return c.Declare(Variable{Name: name, Type: func() *typecheck.Type { return t }, Values: values})
-}
-
-// TypeOfVariable returns what is known of the variable that a name means here. One that is not in scope is nil.
-func (c Context) TypeOfVariable(name string) *typecheck.Type {
-	switch variable, declared := c.Lookup(name); {
-	case !declared && !c.Lenient:
-		return typecheck.Nil
-	case variable.Type == nil || c.Checker == nil:
-		return nil
-	default:
-		return variable.Type()
-	}
-}
-
-// ValuesOf returns the Values of the variable that a name means here.
-func (c Context) ValuesOf(name string) []*schema.Node {
-	variable, _ := c.Lookup(name)
-	return variable.Values
-}
-
-// infer checks the types in a piece of the node's string, and returns that of its result.
-func (c Context) infer(n *schema.Node, source piece) *typecheck.Type {
+// infer checks the types in an expression, and returns that of its result.
+func (c Context) infer(e *embedded) *typecheck.Type {
 	if c.Checker == nil {
 		return nil
 	}
 	return c.Checker.Check(typecheck.Expression{
-		Source: source.text, In: n, Variable: c.TypeOfVariable, Values: c.ValuesOf, Shared: c.Shared,
-		Within: func(from, to int) schema.Span { return n.Within(source.offset+from, source.offset+to) },
+		Source: e.source.text, In: e.node, Variable: c.TypeOfVariable, Values: c.ValuesOf, Shared: c.Shared,
+		Within: func(from, to int) schema.Span { return e.node.Within(e.source.offset+from, e.source.offset+to) },
 	})
 }
 
@@ -55,98 +28,69 @@ func (c Context) TypeOf(n *schema.Node) *typecheck.Type {
 	if c.Checker == nil || n == nil {
 		return nil
 	}
-	switch n.Kind {
-	case schema.Scalar:
-		return c.typeOfScalar(n)
-	case schema.List:
-		items := make([]*typecheck.Type, len(n.Items))
-		for i, item := range n.Items {
-			items[i] = c.withinItem(item).TypeOf(item)
-		}
-		return &typecheck.Type{Sort: typecheck.List, Item: typecheck.Union(items...), Literal: &typecheck.Literal{At: n.Span(), Items: items}}
-	case schema.Map:
-		return c.typeOfMap(n)
-	case schema.Null, schema.Invalid:
-	}
-	return nil
+	// The value's problems are dropped here, since they are reported where it is compiled to be run.
+	quiet := Context{Problems: &schema.Problems{}, asWritten: true}.With(c.names()...)
+	return analyse(typer{c}, compiler{Context: quiet}.weighing().value(n, ""))
 }
 
-func (c Context) typeOfScalar(n *schema.Node) *typecheck.Type {
-	text, isText := n.Text()
+// A typer is the domain of types. It needs a template that was compiled as written.
+type typer struct{ Context }
+
+type typed = *typecheck.Type
+
+func (typer) constant(c constant) typed {
+	text, isText := c.value.(string)
 	if !isText {
-		return &typecheck.Type{Sort: typecheck.SortOf(n.Value), Literal: &typecheck.Literal{At: n.Span(), Text: n.Written()}}
+		text = c.node.Written()
 	}
-	if literal, ok := literalText(text); ok {
-		return &typecheck.Type{Sort: typecheck.String, Literal: &typecheck.Literal{At: n.Span(), Text: literal}}
+	return &typecheck.Type{Sort: typecheck.SortOf(c.value), Literal: &typecheck.Literal{At: c.node.Span(), Text: text}}
+}
+
+func (d typer) expression(w whole) typed {
+	if w.compiled == nil {
+		return nil
 	}
-	pieces, _ := split(text)
-	for _, p := range pieces {
-		if !p.isExpression {
-			continue
-		}
-		// Of a value whose mistake is reported in its place, nothing is known.
-		if _, err := expression.Compile(p.text, c.names()); err != nil {
+	return typecheck.Placed(d.infer(w.embedded), w.node.Span())
+}
+
+// text knows nothing of a string with a mistake in it, so that the mistake is reported only once.
+func (d typer) text(j joined) typed {
+	for _, e := range j.expressions {
+		if e.compiled == nil || d.infer(e).Never(typecheck.Scalar) {
 			return nil
 		}
-		if t := c.infer(n, p); len(pieces) == 1 {
-			return typecheck.Placed(t, n.Span())
-		} else if t.Never(typecheck.Scalar) {
-			return nil
-		}
 	}
-	return typecheck.Placed(typecheck.Of(typecheck.String), n.Span())
+	return typecheck.Placed(typecheck.Of(typecheck.String), j.node.Span())
 }
 
-// literalText undoes the escapes of a string. It reports false if that holds an expression.
-func literalText(text string) (string, bool) {
-	pieces, unclosed := split(text)
-	if unclosed >= 0 || slices.ContainsFunc(pieces, func(p piece) bool { return p.isExpression }) {
-		return "", false
+func (typer) captured(captured) typed                 { return nil }
+func (typer) test(*Condition) (may, must bool)        { return true, false }
+func (typer) optional(body typed, _ *Condition) typed { return body } // Every type allows nil.
+
+func (d typer) repeat(l *Loop) ([]domain[typed], repetition[typed]) {
+	if len(l.names) > 0 {
+		d.Context = d.Declare(l.variables(d.infer(l.over))...)
 	}
-	return strings.ReplaceAll(text, "$"+opening, opening), true
+	return []domain[typed]{d}, repetition[typed]{uncertain: true}
 }
 
-// withinItem gives the context of a list's item, which may have $for.
-func (c Context) withinItem(item *schema.Node) Context {
-	head := item.Get(forDirective)
-	text, _ := head.Text()
-	names, source, ok := parseLoop(text)
-	if !ok {
-		return c
+func (typer) list(l list, items []itemOf[typed]) typed {
+	literal := &typecheck.Literal{At: l.node.Span()}
+	for _, item := range items {
+		literal.Items = append(literal.Items, item.value)
 	}
-	loop := &Loop{over: &embedded{result: c.infer(head, source)}}
-	for _, name := range names {
-		loop.names = append(loop.names, name.text)
-	}
-	return c.Within(loop)
+	return &typecheck.Type{Sort: typecheck.List, Item: typecheck.Union(literal.Items...), Literal: literal}
 }
 
-// variables gives the position and the element, as far as the loop names them.
-func (l *Loop) variables() []Variable {
-	variables := make([]Variable, len(l.names))
-	for i, name := range l.names {
-		variables[i].Name = name
-	}
-	if over := l.over.result; len(variables) > 0 && !over.Never(typecheck.List|typecheck.Map) {
-		variables[len(variables)-1].Type = over.Element
-	}
-	return variables
-}
-
-func (c Context) typeOfMap(n *schema.Node) *typecheck.Type {
-	t := &typecheck.Type{Sort: typecheck.Map, Fields: map[string]*typecheck.Type{}, Literal: &typecheck.Literal{At: n.Span(), Keys: map[string]schema.Span{}}}
-	for _, entry := range n.Entries {
-		name, isLiteral := literalText(entry.Key.Written())
-		switch {
-		case name == ifDirective || name == forDirective:
-			continue
-		case directiveLike.MatchString(name) && strings.HasPrefix(name, "$$"):
-			name = name[1:]
-		case directiveLike.MatchString(name) || !isLiteral || entry.Key.Kind == schema.Invalid:
+func (typer) mapping(m mapping, _ typed, entries []entryOf[typed]) typed {
+	literal := &typecheck.Literal{At: m.node.Span(), Keys: map[string]schema.Span{}}
+	t := &typecheck.Type{Sort: typecheck.Map, Fields: map[string]typed{}, Open: m.merge != nil, Literal: literal}
+	for _, e := range entries {
+		if name, isKnown := e.written.name(); isKnown {
+			t.Fields[name], literal.Keys[name] = e.value, e.written.place.Span
+		} else {
 			t.Open = true
-			continue
 		}
-		t.Fields[name], t.Literal.Keys[name] = c.TypeOf(entry.Value), entry.Key.Span()
 	}
 	return t
 }

@@ -15,18 +15,18 @@ func without(p part, path []string, drop func([]string) bool) part {
 	case guarded:
 		return guarded{p.condition, without(p.body, path, drop)}
 	case list:
-		items := slices.Clone(p)
-		for i := range items {
-			items[i].body = without(items[i].body, path, drop)
+		p.items = slices.Clone(p.items)
+		for i, item := range p.items {
+			p.items[i].body = without(item.body, path, drop)
 		}
-		return items
+		return p
 	case mapping:
 		narrowed := mapping{computedKeys: p.computedKeys}
 		if p.merge != nil {
 			narrowed.merge = &merge{without(p.merge.operand, path, drop), p.merge.place}
 		}
 		for _, e := range p.entries {
-			if name, isKnown := e.key.sketch().(string); isKnown {
+			if name, isKnown := e.name(); isKnown {
 				inner := append(slices.Clip(path), name)
 				if drop(inner) {
 					continue

@@ -7,11 +7,11 @@ import (
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
-	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lang/input"
 	"flowd.dev/flowd/schema"
 )
 
@@ -126,7 +126,7 @@ func (c call) allowApply(p place) {
 		// A Namespace is stamped as owning data.
 		c.allow(c.self.place(), "patch")
 	}
-	if c.keeps() {
+	if input.Keeps(c.Need) {
 		return
 	}
 	c.allow(p, "delete")
@@ -139,10 +139,6 @@ func (c call) allowApply(p place) {
 		c.allowHolding()
 	}
 	c.allowOrdering(p.resource.GroupVersion())
-}
-
-func (c call) keeps() bool {
-	return c.Options.Keep || partial.Text(c.Body, "metadata", "annotations", object.KeepAnnotation) == "true"
 }
 
 // allowHolding is for an object that has no owner reference, for which a finalizer and an orphan probe stand in.

@@ -8,9 +8,9 @@ import (
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/input"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
-	"flowd.dev/flowd/engine/step"
 )
 
 // mostVisits bounds the work on nested loops. Past it, each loop is looked at once, with unknown items.
@@ -39,7 +39,7 @@ func (a *analysis) runsOf(self subject, ticks bool) {
 	for _, cron := range a.program.Crons {
 		timers, _ := w.items(cron.For, w.root)
 		for _, scope := range timers {
-			if may, _ := cron.If.Foresee(scope); may && ticks {
+			if may, _ := cron.If.Estimate(scope); may && ticks {
 				w.list(cron.Steps, w.top(scope), nil)
 			}
 		}
@@ -102,9 +102,9 @@ func (w walk) items(loop *template.Loop, scope *expression.Scope) (items []*expr
 	case loop == nil:
 		return []*expression.Scope{scope}, true
 	case w.visits > mostVisits:
-		return loop.ForeseeAny(scope), false
+		return loop.EstimateAny(scope), false
 	}
-	return loop.Foresee(scope)
+	return loop.Estimate(scope)
 }
 
 func (w walk) step(s *program.Step, at position) any {
@@ -112,7 +112,7 @@ func (w walk) step(s *program.Step, at position) any {
 	outputs := []any{}
 	for _, at.scope = range items {
 		w.visits++
-		may, must := s.If.Foresee(at.scope)
+		may, must := s.If.Estimate(at.scope)
 		if !may {
 			continue
 		}
@@ -142,7 +142,7 @@ func (w walk) perform(s *program.Step, at position) any {
 	case s.Let != nil:
 		values := map[string]any{}
 		for _, binding := range s.Let.Bindings {
-			values[binding.Name] = binding.Value.Foresee(at.scope)
+			values[binding.Name] = binding.Value.Estimate(at.scope)
 			at.scope = at.scope.With(binding.Name, values[binding.Name])
 		}
 		return values
@@ -151,7 +151,7 @@ func (w walk) perform(s *program.Step, at position) any {
 	case s.File != nil:
 		inner := w.top(w.root)
 		for _, binding := range s.File.With {
-			inner.scope = inner.scope.With(binding.Name, binding.Value.Foresee(at.scope))
+			inner.scope = inner.scope.With(binding.Name, binding.Value.Estimate(at.scope))
 		}
 		return w.list(s.File.Steps, inner, nil)
 	}
@@ -160,7 +160,7 @@ func (w walk) perform(s *program.Step, at position) any {
 
 // allowKubeconfig allows reading the Secret that a step's `cluster` names, and reports whether it surely names one.
 func (w walk) allowKubeconfig(cluster *template.Template, scope *expression.Scope) (certain bool) {
-	written := cluster.Foresee(scope)
+	written := cluster.Estimate(scope)
 	if value.IsNil(written) {
 		return false
 	}
@@ -182,27 +182,18 @@ func (w walk) plugin(p *program.Plugin, scope *expression.Scope) (output any) {
 			w.notes.Add(at, "step %s panicked when asked for its needs: %v", p.Definition.Name, cause).Hint = addByHand
 		}
 	}()
-	var declared plugin.Declared
-	variants := p.Input.Foresee(scope)
-	for _, variant := range variants {
-		needer, ok := variant.(step.Needer)
-		if !ok {
-			w.notes.Add(at, "step %s does not say what it needs", p.Definition.Name).Hint = addByHand
-			break
-		}
-		needer.Needs((*step.Needs)(plugin.NewNeeds(&declared)))
+	needs, output, says := p.Input.Needs(scope)
+	if !says {
+		w.notes.Add(at, "step %s does not say what it needs", p.Definition.Name).Hint = addByHand
 	}
-	for _, need := range declared.Needs {
+	for _, need := range needs {
 		c := call{w, need, at}
 		if !w.remote || need.Kind == "" {
 			c.allowAll()
 		}
-		if w.remote && need.Action == plugin.Apply && !c.keeps() {
+		if w.remote && need.Action == plugin.Apply && !input.Keeps(need) {
 			c.allowHolding()
 		}
 	}
-	if len(variants) > 1 || len(declared.Outputs) != 1 {
-		return partial.Unknown
-	}
-	return declared.Outputs[0]
+	return output
 }

@@ -7,26 +7,14 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/step"
-	"flowd.dev/flowd/schema"
 )
 
-// mostChoices bounds the booleans and pointers that are tried both ways. Any more are true, or given.
-const mostChoices = 10
+// maxChoices bounds the booleans and pointers that are tried both ways. Any more are true, or given.
+const maxChoices = 10
 
-// Span is the place of the step's name.
-func (in *Input) Span() schema.Span { return in.root.place.Span }
-
-// Foresee is Build before a run, as step.Needer describes. It gives a step for each way in which the input may turn out.
-func (in *Input) Foresee(scope *expression.Scope) []step.Step {
-	var with any
-	if in.template != nil {
-		with = in.template.Foresee(scope)
-	}
-	return in.variants(with)
-}
-
+// variants fills the step's struct in each way that a partly known input may turn out, as step.Needer describes.
 func (in *Input) variants(with any) (variants []step.Step) {
-	for way, choices := 0, 0; way < 1<<min(choices, mostChoices); way++ {
+	for way, choices := 0, 0; way < 1<<min(choices, maxChoices); way++ {
 		filled, g := in.definition.New(), guesser{way: way}
 		g.fill(with, in.shape, reflect.ValueOf(filled).Elem(), in.root)
 		variants, choices = append(variants, filled), max(choices, g.choices)

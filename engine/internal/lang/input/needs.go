@@ -11,6 +11,36 @@ import (
 	"flowd.dev/flowd/engine/step"
 )
 
+// Needs asks the step which calls it may make and what it gives, in a scope whose values are those of package partial.
+// It reports false if the step is no step.Needer. It panics if the step does.
+func (in *Input) Needs(scope *expression.Scope) (needs []plugin.Need, output any, says bool) {
+	if in.template == nil {
+		return in.needs(nil)
+	}
+	return in.needs(in.template.Estimate(scope))
+}
+
+func (in *Input) needs(with any) (needs []plugin.Need, output any, says bool) {
+	var declared plugin.Declared
+	variants := in.variants(with)
+	for _, variant := range variants {
+		needer, says := variant.(step.Needer)
+		if !says {
+			return nil, partial.Unknown, false
+		}
+		needer.Needs((*step.Needs)(plugin.NewNeeds(&declared)))
+	}
+	if len(variants) > 1 || len(declared.Outputs) != 1 {
+		return declared.Needs, partial.Unknown, true
+	}
+	return declared.Needs, declared.Outputs[0], true
+}
+
+// Keeps reports whether the object of a declared apply is sure to be kept, and so is never pruned.
+func Keeps(apply plugin.Need) bool {
+	return apply.Options.Keep || partial.Text(apply.Body, "metadata", "annotations", object.KeepAnnotation) == "true"
+}
+
 // Applying is what a use of a step is known to do with Call.Apply.
 type Applying struct {
 	// May is false only if the step has said that it does not apply.
@@ -27,18 +57,14 @@ func (in *Input) Applying() (a Applying) {
 		}
 	}()
 	declares := in.definition.OnlyApplies || len(in.Shape().Applies) > 0
-	if _, says := in.definition.New().(step.Needer); !says {
+	needs, _, says := in.needs(in.Outline())
+	if !says {
 		return Applying{May: true, Prunable: declares}
 	}
-	var declared plugin.Declared
-	for _, variant := range in.variants(in.Outline()) {
-		variant.(step.Needer).Needs((*step.Needs)(plugin.NewNeeds(&declared)))
-	}
 	a.May = declares
-	for _, need := range declared.Needs {
+	for _, need := range needs {
 		if need.Action == plugin.Apply {
-			kept := need.Options.Keep || partial.Text(need.Body, "metadata", "annotations", object.KeepAnnotation) == "true"
-			a.May, a.Prunable = true, a.Prunable || !kept
+			a.May, a.Prunable = true, a.Prunable || !Keeps(need)
 		}
 	}
 	return a

@@ -1,0 +1,195 @@
+package template
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/data/partial"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+)
+
+// maxEstimated bounds the items of a loop that are looked at one by one.
+const maxEstimated = 1000
+
+// Estimate is Eval before a run: the scope's values and the result are those of package partial.
+// What would fail is unknown.
+func (t *Template) Estimate(scope *expression.Scope) any { return analyse(estimator{scope}, t.root) }
+
+// Estimate says whether the condition may hold, and whether it must. A nil condition must.
+func (c *Condition) Estimate(scope *expression.Scope) (may, must bool) {
+	if c == nil {
+		return true, true
+	}
+	if truth, known := c.known(); known {
+		return truth, truth
+	}
+	truth, err := expression.Truth(c.expression.estimate(scope))
+	return truth || err != nil, truth
+}
+
+// Estimate gives a scope for each item. Unless the result is exact, a run may have any of them any number of times.
+func (l *Loop) Estimate(scope *expression.Scope) (items []*expression.Scope, exact bool) {
+	over := l.over.estimate(scope)
+	exact = partial.Known(over)
+	bind := func(position, element any) { items = append(items, l.bind(scope, position, element)) }
+	switch over := partial.Present(over).(type) {
+	case nil, value.Sentinel:
+	case []any:
+		for i, element := range over {
+			if exact {
+				bind(int64(i), element)
+			} else {
+				bind(partial.Unknown, partial.Present(element))
+			}
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(over)) {
+			bind(key, over[key])
+		}
+	default:
+		bind(partial.Unknown, partial.Unknown)
+	}
+	if len(items) > maxEstimated || scope.Env().Budget.Loop(len(items)) != nil {
+		return l.EstimateAny(scope), false
+	}
+	return items, exact
+}
+
+// EstimateAny is Estimate for a list that is not looked at.
+func (l *Loop) EstimateAny(scope *expression.Scope) []*expression.Scope {
+	return []*expression.Scope{l.bind(scope, partial.Unknown, partial.Unknown)}
+}
+
+// plainPath matches an expression that only reads a field of a variable.
+var plainPath = regexp.MustCompile(`^\s*\w+(\??\.\w+|\["[^"\\]*"\])*\s*$`)
+
+// estimate evaluates the expression, and gives up only if that reaches a variable of which it reads something unknown.
+func (e *embedded) estimate(scope *expression.Scope) any {
+	if e.compiled == nil || len(changingCalls(e.compiled.Source())) > 0 {
+		return partial.Unknown
+	}
+	watched, reached := scope, false
+	for _, reference := range e.compiled.References() {
+		variable, _ := scope.Lookup(reference.Name)
+		switch read := partial.Field(variable, reference.Path...); {
+		case plainPath.MatchString(e.compiled.Source()):
+			return read
+		case !partial.Known(read):
+			watched = watched.WithFunc(reference.Name, func() any {
+				reached = true
+				return nil
+			})
+		}
+	}
+	result, err := e.compiled.Eval(watched)
+	if err != nil || reached {
+		return partial.Unknown
+	}
+	return result
+}
+
+// An estimator is the domain of the values of package partial.
+type estimator struct{ scope *expression.Scope }
+
+func (estimator) constant(c constant) any              { return c.value }
+func (d estimator) captured(c captured) any            { return c.get(d.scope) }
+func (d estimator) test(c *Condition) (may, must bool) { return c.Estimate(d.scope) }
+func (estimator) optional(body any, _ *Condition) any  { return partial.Perhaps(body) }
+
+func (d estimator) expression(w whole) any {
+	result := w.estimate(d.scope)
+	if !w.allowNil {
+		// A run in which it is nil fails, and needs no estimate.
+		return partial.Present(result)
+	}
+	return result
+}
+
+func (d estimator) text(j joined) any {
+	out := j.literals[0]
+	for i, e := range j.expressions {
+		result := partial.Present(e.estimate(d.scope))
+		text, err := value.Text(result)
+		if err != nil || !partial.Known(result) {
+			return partial.Unknown
+		}
+		out += text + j.literals[i+1]
+	}
+	return out
+}
+
+func (d estimator) repeat(l *Loop) (bodies []domain[any], _ repetition[any]) {
+	scopes, exact := l.Estimate(d.scope)
+	for _, scope := range scopes {
+		bodies = append(bodies, estimator{scope})
+	}
+	return bodies, repetition[any]{uncertain: !exact}
+}
+
+func (estimator) list(_ list, items []itemOf[any]) any {
+	out := []any{}
+	for _, item := range items {
+		_, isExpression := item.written.(whole)
+		switch _, mayBeNil := item.value.(partial.Maybe); {
+		case item.value == value.Omit:
+		case mayBeNil && isExpression:
+			// In a list, Maybe means that the item may be missing, and not that it may be nil.
+			out = append(out, partial.Unknown)
+		case item.uncertain:
+			out = append(out, partial.Perhaps(item.value))
+		default:
+			out = append(out, nullAsNil(item.value))
+		}
+	}
+	return out
+}
+
+func (estimator) mapping(_ mapping, merged any, entries []entryOf[any]) any {
+	own := map[string]any{}
+	for _, e := range entries {
+		switch name, kept := e.key.(string); {
+		case !kept || e.value == value.Omit:
+		case partial.IsUnknown(name):
+			partial.Open(own)
+		default:
+			own[name] = nullAsNil(e.value)
+		}
+	}
+	out := map[string]any{}
+	overlay(out, []any{merged, own}, true)
+	return out
+}
+
+// overlay merges a map, or a list of them, into out.
+func overlay(out map[string]any, source any, certain bool) {
+	switch source := source.(type) {
+	case nil, value.Sentinel:
+	case partial.Maybe:
+		overlay(out, source.Value, false)
+	case []any:
+		for _, item := range source {
+			overlay(out, item, certain)
+		}
+	case map[string]any:
+		before := maps.Clone(out)
+		if partial.IsOpen(source) {
+			overlay(out, partial.Unknown, certain)
+		}
+		for key, entry := range source {
+			_, mayBeAbsent := entry.(partial.Maybe)
+			switch {
+			case certain && !mayBeAbsent:
+				out[key] = entry
+			case partial.Field(before, key) == nil:
+				out[key] = partial.Perhaps(entry)
+			default:
+				out[key] = partial.Unknown
+			}
+		}
+	default:
+		clear(out)
+		partial.Open(out)
+	}
+}
