@@ -34,7 +34,7 @@ draw in a mermaid code block. A WORKFLOW is a file, a folder, or builtin:NAME.`,
 			if len(found.Problems) > 0 {
 				return fmt.Errorf("%s is not valid", args[0])
 			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), graph.Mermaid(found.Workflows))
+			_, err = fmt.Fprint(cmd.OutOrStdout(), graph.Mermaid(found.Programs))
 			return err
 		},
 	}

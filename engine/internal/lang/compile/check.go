@@ -13,8 +13,7 @@ import (
 
 // Findings are all that is wrong with a source.
 type Findings struct {
-	Workflows []source.Workflow
-	// Programs have their names and the names of their params, and must not be run.
+	// Programs are for showing, and must not be run. If there is a problem, only their names and params are complete.
 	Programs           []*program.Program
 	Problems, Warnings []*schema.Diagnostic
 	// Unchecked are the kinds that have no schema, each as "apiVersion kind".
@@ -28,14 +27,15 @@ func Check(from *source.Source, options Options, crds []map[string]any) (Finding
 	if err != nil {
 		return Findings{}, err
 	}
-	found := Findings{Workflows: snapshot.Workflows}
+	var found Findings
 	var problems, warnings, typeProblems, typeWarnings schema.Problems
-	found.Programs = compileAll(snapshot, options, &problems, func(c *compiler) {
+	found.Programs = compileAll(snapshot, options, &problems, func(c *compiler) *program.Program {
 		c.checker = typecheck.NewChecker(kinds.NewCatalog(slices.Concat(crds, c.workflow.CRDs)))
-		c.compile()
+		p := c.compile()
 		c.checker.Report(&typeProblems, &typeWarnings)
-		warnings.Include(&c.warnings)
+		warnings.Include(c.warnings)
 		found.Unchecked = append(found.Unchecked, c.checker.Unchecked()...)
+		return p
 	})
 	found.Problems = problems.Sorted()
 	found.Problems = append(found.Problems, apartFrom(found.Problems, typeProblems.Sorted())...)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/source"
@@ -25,41 +26,29 @@ type storedFinally struct {
 }
 
 // finally compiles the steps that follow a group, whose frame has ended.
-func (c *compiler) finally(group *frame, written schema.Step) *program.Finally {
+func (c *stepCompiler) finally(group *frame, written *schema.Step) *program.Finally {
 	entry, _ := written.Field("finally")
 	if len(written.Finally) == 0 {
 		return nil
 	}
 	if !group.once {
-		c.problems.Add(entry.Key.Span(), "finally is for a tick or once").Hint = "a reconcile starts over after an error; teardown runs when the subject goes"
+		c.problems.Add(entry.Key.Span(), "finally is for a tick or once").Hint =
+			"a reconcile starts over after an error; teardown runs when the subject goes"
 	}
 	f := group.child()
 	finally := &program.Finally{}
 	f.context, finally.Reads = observe(f.context)
 	stored := &storedFinally{File: f.file.Route(), Files: map[string]string{}, Tick: f.tick}
-	c.storing = append(c.storing, stored)
-	finally.Steps = c.steps(&f, written.Finally)
-	c.storing = c.storing[:len(c.storing)-1]
+	f.storing = append(slices.Clip(f.storing), stored)
+	finally.Steps = c.list(f, written.Finally)
 
 	// Plain values always encode.
 	stored.Steps, _ = json.Marshal(entry.Value.Plain())
-	stored.Params, _ = json.Marshal(c.program.Params)
+	stored.Params, _ = json.Marshal(c.params.values)
 	stored.Variables = slices.Sorted(maps.Keys(finally.Reads.Variables))
 	text, _ := json.Marshal(stored)
 	finally.Source = string(text)
 	return finally
-}
-
-// open reads a file, and adds it to each finally that is being compiled.
-func (c *compiler) open(from source.File, name string) (source.File, error) {
-	file, err := c.openOnce(from, name)
-	if err != nil {
-		return file, err
-	}
-	for _, stored := range c.storing {
-		stored.Files[file.Route()] = file.Content()
-	}
-	return file, nil
 }
 
 // Finally compiles the Source of a finally that a workflow had when a tick or once began.
@@ -71,19 +60,23 @@ func Finally(text string, workflow *program.Program) (*program.Program, error) {
 	}
 	params, _ := value.FromJSON(string(stored.Params))
 	c := newCompiler(Options{Steps: workflow.Definitions}, source.Workflow{Workflow: &schema.Workflow{}}, &schema.Problems{})
-	c.program.Namespace, c.program.Name = workflow.Namespace, workflow.Name
-	c.program.Params, _ = params.(map[string]any)
-	c.hasSubjects = true
-
-	f := &frame{file: source.Stored(stored.File, string(stored.Steps), stored.Files), once: true, tick: stored.Tick}
+	p := &program.Program{
+		Namespace: workflow.Namespace, Name: workflow.Name, Definitions: workflow.Definitions, Brake: brake.Default,
+	}
+	p.Params, _ = params.(map[string]any)
+	steps := c.newStepCompiler(p)
+	steps.hasSubjects = true
+	file := source.Stored(stored.File, string(stored.Steps), stored.Files)
+	f := &frame{surroundings: surroundings{file: file, once: true, tick: stored.Tick}}
 	// The steps before it are gone from the text, so any result may be read.
-	f.context = c.firingContext(c.baseContext(), f).
+	f.context = f.firing(steps.base).
 		Declare(template.Variable{Name: "steps", BuiltIn: true}, template.Variable{Name: "errors", BuiltIn: true}).
 		With(stored.Variables...)
 	f.context.Guarded = true
-	steps, node := f.file.Steps(c.problems)
-	c.program.Steps = c.steps(f, steps)
-	c.closeBudget(node)
-	markRead(c.program.Steps...)
-	return c.program, c.problems.Err()
+	written, node := file.Steps(c.problems)
+	p.Steps = steps.list(f, written)
+	c.limits.closeBudget(node)
+	markRead(p.Steps...)
+	summarize(p, steps.finalizers)
+	return p, c.problems.Err()
 }

@@ -2,19 +2,19 @@ package compile
 
 import (
 	"math"
-	"slices"
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/influence"
 	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/schema"
 )
 
-// A tracing follows the results of a reconcile's steps, to find what bears on which objects it applies.
-type tracing struct {
-	*compiler
+// An influenceAnalysis follows the results of a reconcile's steps, to find those that bear on which objects it applies.
+type influenceAnalysis struct {
+	problems *schema.Problems
 	// root is the scope that a file begins with.
 	root *expression.Scope
-	// self holds what steps have written to the subject, which later ones see at once.
+	// self holds what steps have written to the subject, which later steps see at once.
 	self, steps, errors *influence.Value
 	plugins             []*program.Step
 	// deciding bears on which objects are applied.
@@ -25,7 +25,7 @@ type tracing struct {
 	// keys has a token for each key of a step's output, and tokens counts all that have been given out.
 	keys   map[outputKey]int
 	tokens int
-	// again means that the steps have been traced before, so there is nothing new to report.
+	// again is true once the steps have been traced, so that there is nothing new to report.
 	again bool
 }
 
@@ -35,35 +35,22 @@ type outputKey struct {
 }
 
 // token gives a number that no step has, to follow something other than a step's result.
-func (t *tracing) token() int {
+func (t *influenceAnalysis) token() int {
 	t.tokens++
 	return math.MaxInt - t.tokens
 }
 
-// surroundings are what the steps around a step, and before it, give it.
-type surroundings struct {
-	scope *expression.Scope
-	// gate bears on whether the step runs, how often and in which cluster.
-	gate *influence.Cause
-	// cluster is the last of those alone.
-	cluster *influence.Cause
-	// pruneMeant means that the step, or one around it, has prune: true.
-	once, pruneMeant bool
-}
-
-// traceInfluence fills in Decides and Unsteady for the steps of a reconcile, and refuses deletes that follow readiness.
-func (c *compiler) traceInfluence() {
-	if c.exhausted() {
-		return
-	}
-	t := &tracing{compiler: c, keys: map[outputKey]int{}}
+// traceInfluence fills in the program's Feedback, and Decides and Unsteady for the steps of a reconcile. It refuses
+// deletes that follow readiness.
+func traceInfluence(p *program.Program, problems *schema.Problems) {
+	t := &influenceAnalysis{problems: problems, keys: map[outputKey]int{}}
 	t.writer = t.token()
 	t.root = expression.NewScope(nil).
 		WithFunc("self", func() any { return t.self }).
 		WithFunc("steps", func() any { return t.steps }).
 		WithFunc("errors", func() any { return t.errors })
-	t.list(c.program.Steps, surroundings{scope: t.root})
-	t.traceFeedback()
+	t.trace(program.Steps(p.Steps), false)
+	p.Feedback = t.traceFeedback(p)
 	deciding := t.deciding.Steps()
 	for _, s := range t.plugins {
 		s.Decides = deciding[s.Ordinal]
@@ -75,92 +62,125 @@ func (c *compiler) traceInfluence() {
 	}
 }
 
-// list returns the steps' outputs by id, and what bears on their failing.
-func (t *tracing) list(steps []*program.Step, at surroundings) (outputs *influence.Value, failing *influence.Cause) {
-	outerSteps, outerErrors := t.steps, t.errors
-	defer func() { t.steps, t.errors = outerSteps, outerErrors }()
-	for _, s := range steps {
-		output, its := t.step(s, at)
-		failing = influence.Join(failing, its)
-		if s.Let != nil {
-			for _, binding := range s.Let.Bindings {
-				at.scope = at.scope.With(binding.Name, output.Field(binding.Name))
-			}
-		}
-		if s.ID != "" {
-			outputs, t.steps, t.errors = outputs.Set(s.ID, output), t.steps.Set(s.ID, output), t.errors.Set(s.ID, influence.Of(its))
-		}
-	}
-	return outputs, failing
+// An effect holds what bears on the output of one or more steps, and on their failing.
+type effect struct {
+	output  *influence.Value
+	failing *influence.Cause
 }
 
-func (t *tracing) step(s *program.Step, at surroundings) (output *influence.Value, failing *influence.Cause) {
-	var items *influence.Cause
-	items, at.scope = s.For.Trace(at.scope)
-	condition := s.If.Trace(at.scope)
-	// This bears on what the step gives, and takes no object away.
-	timing := s.After.Trace(at.scope)
-	if s.Once != nil {
-		wanted := s.Once.Value.Trace(at.scope).All().WithoutReadiness()
-		timing, at.once = influence.Join(timing, wanted), true
-		if _, hidden := at.scope.Lookup("previous"); !hidden {
-			at.scope = at.scope.With("previous", influence.Of(wanted))
+// An influenceWalk holds what a step gets from the steps around it and before it. Each step and list gets a copy.
+type influenceWalk struct {
+	*influenceAnalysis
+	scope *expression.Scope
+	// gate bears on whether the step runs, how often and in which cluster. cluster bears on the last of these alone.
+	gate, cluster *influence.Cause
+	// pruneMeant is true if the step, or one around it, has prune: true.
+	once, pruneMeant bool
+	// current is the step at hand, and sofar the effect of those before it in its list.
+	current *program.Step
+	sofar   effect
+}
+
+func (t *influenceAnalysis) trace(node program.Node, once bool) {
+	program.Walk(&influenceWalk{influenceAnalysis: t, scope: t.root, once: once}, node)
+}
+
+func (w *influenceWalk) Visit(node program.Node, inside program.Inside[effect]) effect {
+	switch node := node.(type) {
+	case *program.Step:
+		w.record(node, w.step(node, inside))
+		return effect{}
+	case *program.Plugin:
+		return w.plugin(w.current)
+	case *program.Let:
+		return w.let(node)
+	case *program.File:
+		return w.file(node, inside)
+	case *program.Finally:
+		// Its steps count as the last of the group's.
+		return inside(w)
+	}
+	return w.list(inside)
+}
+
+// list gives the steps' outputs by id.
+func (w influenceWalk) list(inside program.Inside[effect]) effect {
+	steps, errors := w.steps, w.errors
+	w.sofar = effect{}
+	inside(&w)
+	w.steps, w.errors = steps, errors
+	return w.sofar
+}
+
+// record shows a step's effect to the steps after it.
+func (w *influenceWalk) record(s *program.Step, e effect) {
+	w.sofar.failing = influence.Join(w.sofar.failing, e.failing)
+	if s.Let != nil {
+		for _, binding := range s.Let.Bindings {
+			w.scope = w.scope.With(binding.Name, e.output.Field(binding.Name))
 		}
 	}
-	cluster := s.Cluster.Trace(at.scope).All()
+	if s.ID != "" {
+		w.sofar.output = w.sofar.output.Set(s.ID, e.output)
+		w.steps, w.errors = w.steps.Set(s.ID, e.output), w.errors.Set(s.ID, influence.Of(e.failing))
+	}
+}
+
+func (w influenceWalk) step(s *program.Step, inside program.Inside[effect]) effect {
+	var items *influence.Cause
+	items, w.scope = s.For.Trace(w.scope)
+	condition := s.If.Trace(w.scope)
+	// This bears on what the step gives, and takes no object away.
+	timing := s.After.Trace(w.scope)
+	if s.Once != nil {
+		wanted := s.Once.Value.Trace(w.scope).All().WithoutReadiness()
+		timing, w.once = influence.Join(timing, wanted), true
+		if _, hidden := w.scope.Lookup("previous"); !hidden {
+			w.scope = w.scope.With("previous", influence.Of(wanted))
+		}
+	}
+	cluster := s.Cluster.Trace(w.scope).All()
 	gate := influence.Join(items, condition, cluster)
-	at.gate, at.cluster = influence.Join(at.gate, gate), influence.Join(at.cluster, cluster)
-	if at.pruneMeant = at.pruneMeant || t.pruneMeant[s]; s.Applies && !at.once && !at.pruneMeant && !t.again {
+	w.gate, w.cluster = influence.Join(w.gate, gate), influence.Join(w.cluster, cluster)
+	if w.pruneMeant = w.pruneMeant || s.PruneMeant; s.Applies && !w.once && !w.pruneMeant && !w.again {
 		s.Unsteady.If, s.Unsteady.For = condition.Unsteady(), items.Unsteady()
 	}
 
-	output, failing = t.perform(s, at)
-	failing = influence.Join(failing, gate, timing, s.Timeout.Trace(at.scope).All()).WithoutReadiness()
-	if output = output.With(influence.Join(condition, cluster, timing.WithoutReadiness())); s.Continue && s.Let == nil {
+	w.current = s
+	e := inside(&w)
+	failing := influence.Join(e.failing, gate, timing, s.Timeout.Trace(w.scope).All()).WithoutReadiness()
+	output := e.output.With(influence.Join(condition, cluster, timing.WithoutReadiness()))
+	if s.Continue && s.Let == nil {
 		output = output.With(failing)
 	}
 	if s.For != nil {
 		output = influence.ListOf(output, influence.Join(items, output.Whole()))
 	}
-	return output, failing
+	return effect{output, failing}
 }
 
-func (t *tracing) perform(s *program.Step, at surroundings) (output *influence.Value, failing *influence.Cause) {
-	switch {
-	case s.Let != nil:
-		for _, binding := range s.Let.Bindings {
-			bound := binding.Value.Trace(at.scope)
-			if s.Continue {
-				// It is nil if any part of it fails.
-				bound = bound.With(bound.All())
-			}
-			output, at.scope = output.Set(binding.Name, bound), at.scope.With(binding.Name, bound)
+func (w influenceWalk) let(let *program.Let) effect {
+	var output *influence.Value
+	for _, binding := range let.Bindings {
+		bound := binding.Value.Trace(w.scope)
+		if w.current.Continue {
+			// It is nil if any part of it fails.
+			bound = bound.With(bound.All())
 		}
-		return output, output.All()
-	case s.Group != nil:
-		steps := s.Group.Steps
-		if s.Group.Finally != nil {
-			steps = slices.Concat(steps, s.Group.Finally.Steps)
-		}
-		return t.list(steps, at)
-	case s.File != nil:
-		return t.file(s.File, at)
-	case s.Plugin != nil && s.Plugin.Input != nil:
-		return t.plugin(s, at)
+		output, w.scope = output.Set(binding.Name, bound), w.scope.With(binding.Name, bound)
 	}
-	return nil, nil
+	return effect{output, output.All()}
 }
 
-func (t *tracing) file(file *program.File, at surroundings) (*influence.Value, *influence.Cause) {
-	scope := t.root
+func (w influenceWalk) file(file *program.File, inside program.Inside[effect]) effect {
+	scope, steps, errors := w.root, w.steps, w.errors
 	var with *influence.Cause
 	for _, binding := range file.With {
-		bound := binding.Value.Trace(at.scope)
+		bound := binding.Value.Trace(w.scope)
 		scope, with = scope.With(binding.Name, bound), influence.Join(with, bound.All())
 	}
-	outerSteps, outerErrors := t.steps, t.errors
-	defer func() { t.steps, t.errors = outerSteps, outerErrors }()
-	at.scope, t.steps, t.errors = scope, nil, nil
-	output, failing := t.list(file.Steps, at)
-	return output, influence.Join(failing, with)
+	w.scope, w.steps, w.errors = scope, nil, nil
+	e := w.list(inside)
+	w.steps, w.errors = steps, errors
+	return effect{e.output, influence.Join(e.failing, with)}
 }

@@ -7,31 +7,31 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/program"
 )
 
-// mostHops is how many runs a value is followed through, from one field of the subject to the next.
-const mostHops = 3
+// maxHops is how many runs a value is followed through, from one field of the subject to the next.
+const maxHops = 3
 
 // traceFeedback follows what reconciles and ticks write to their subject into later reconciles, and adds to what
 // is deciding there. The first trace of the steps must have ended.
-func (t *tracing) traceFeedback() {
+func (t *influenceAnalysis) traceFeedback(p *program.Program) program.Feedback {
 	firstRun, byRun, ticks := t.writer, t.written, t.token()
 	t.again, t.writer, t.written = true, ticks, nil
 	before := len(t.plugins)
-	for _, cron := range t.program.Crons {
-		t.list(cron.Steps, surroundings{scope: t.root, once: true})
+	for _, cron := range p.Crons {
+		t.trace(cron, true)
 	}
 	byTicks, tickSteps := t.written, slices.Clone(t.plugins[before:])
 	if byRun == nil && byTicks == nil {
-		return
+		return program.Feedback{}
 	}
 
 	all := t.deciding
 	for hop := 1; ; hop++ {
 		t.self, t.written, t.deciding, t.writer = influence.Either(byRun, byTicks), nil, nil, t.token()
-		t.list(t.program.Steps, surroundings{scope: t.root})
+		t.trace(program.Steps(p.Steps), false)
 		if byRun, all = t.written, influence.Join(all, t.deciding); !t.deciding.Steps()[firstRun] {
 			break
 		}
-		if hop == mostHops {
+		if hop == maxHops {
 			// It may go round for ever, so all that is written is taken to bear.
 			all = influence.Join(all, byRun.All())
 			break
@@ -39,7 +39,7 @@ func (t *tracing) traceFeedback() {
 	}
 	t.deciding = all
 	deciding := all.Steps()
-	t.program.Feedback = program.Feedback{
+	return program.Feedback{
 		Present: deciding[firstRun] || deciding[ticks], FromTicks: deciding[ticks],
 		FromTicksReads: slices.ContainsFunc(tickSteps, func(s *program.Step) bool { return deciding[s.Ordinal] }),
 	}

@@ -12,39 +12,43 @@ import (
 )
 
 // plugin takes all of a step's input to bear on all of its result, unless the step says more.
-func (t *tracing) plugin(s *program.Step, at surroundings) (output *influence.Value, failing *influence.Cause) {
-	t.plugins = append(t.plugins, s)
+func (w influenceWalk) plugin(s *program.Step) effect {
+	if s.Plugin.Input == nil {
+		return effect{}
+	}
+	w.plugins = append(w.plugins, s)
 	in, own := s.Plugin.Input, influence.Step(s.Ordinal)
-	with := in.Trace(at.scope)
+	with := in.Trace(w.scope)
 	result := influence.Join(own, with.All().WithoutReadiness())
-	t.self = influence.Either(t.self, changeOfSelf(in, with, at.gate))
-	t.written = influence.Either(t.written, changeOfSelf(in, with, influence.Join(at.gate, influence.Step(t.writer))))
+	w.self = influence.Either(w.self, changeOfSelf(in, with, w.gate))
+	w.written = influence.Either(w.written, changeOfSelf(in, with, influence.Join(w.gate, influence.Step(w.writer))))
 	if !s.Applies {
-		return t.keyed(s, influence.Of(result)), result
+		return effect{w.keyed(s, influence.Of(result)), result}
 	}
 
-	output = influence.Of(result)
+	output := influence.Of(result)
 	names := influence.Join(identities(in, with), result)
 	if manifests := in.Manifests(); len(manifests) > 0 {
 		names = influence.Join(identities(in, with), otherInputs(in, with, manifests...))
 		if in.Shape().Output != step.OutputOther {
 			object := influence.Object(result)
-			output = influence.Either(object, influence.ListOf(object, nil)).With(influence.Join(own.Steady(), names.WithoutReadiness()))
+			output = influence.Either(object, influence.ListOf(object, nil)).
+				With(influence.Join(own.Steady(), names.WithoutReadiness()))
 		}
 	}
 	// What a once applies is never pruned.
-	if !at.once {
-		t.deciding = influence.Join(t.deciding, at.gate, names)
+	if !w.once {
+		w.deciding = influence.Join(w.deciding, w.gate, names)
 	}
-	if !at.once && !at.pruneMeant && !t.again {
-		s.Unsteady.Names = names.Unsteady() || at.cluster.Unsteady()
-		t.refuseReadiness(in, influence.Join(at.gate, names))
+	if !w.once && !w.pruneMeant && !w.again {
+		s.Unsteady.Names = names.Unsteady() || w.cluster.Unsteady()
+		w.refuseReadiness(in, influence.Join(w.gate, names))
 	}
-	return output, result
+	return effect{output, result}
 }
 
 // keyed lets each key of a step's output be followed by itself.
-func (t *tracing) keyed(s *program.Step, output *influence.Value) *influence.Value {
+func (t *influenceAnalysis) keyed(s *program.Step, output *influence.Value) *influence.Value {
 	for _, name := range s.Plugin.Input.Shape().Keys {
 		key := outputKey{s, name}
 		if t.keys[key] == 0 {
@@ -56,7 +60,7 @@ func (t *tracing) keyed(s *program.Step, output *influence.Value) *influence.Val
 }
 
 // refuseReadiness reports a step whose objects would come and go with a ready().
-func (t *tracing) refuseReadiness(in *input.Input, which *influence.Cause) {
+func (t *influenceAnalysis) refuseReadiness(in *input.Input, which *influence.Cause) {
 	if at, follows := which.Readiness(); follows && in.Applying().Prunable {
 		t.problems.Add(at, "this chooses objects by ready(), so a passing change of readiness would delete them").Hint =
 			`for "not yet", give the step after: instead; if deleting is meant, add prune: true`
@@ -115,7 +119,7 @@ func changeOfSelf(in *input.Input, with *influence.Value, gate *influence.Cause)
 // patched has the gate bear on each field that a merge patch sets, and on no other.
 func patched(outline any, patch *influence.Value, gate *influence.Cause) (change *influence.Value) {
 	entries, isMap := outline.(map[string]any)
-	if !isMap || entries[partial.Unknown] != nil {
+	if !isMap || partial.IsOpen(entries) {
 		return influence.Of(influence.Join(patch.All(), gate).WithoutReadiness())
 	}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {

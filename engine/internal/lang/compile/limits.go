@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/internal/bounded"
 	"flowd.dev/flowd/schema"
@@ -15,6 +16,26 @@ const (
 	// maxFileDepth is of the files that use one another.
 	maxFileDepth = 50
 )
+
+// limits counts what a workflow uses up while it is compiled.
+type limits struct {
+	problems      *schema.Problems
+	steps, values int
+	// env holds the budget of the expressions that are computed at load.
+	env *expression.Env
+}
+
+func newLimits(problems *schema.Problems) *limits {
+	return &limits{problems: problems, env: &expression.Env{Budget: &expression.Budget{}}}
+}
+
+// nextOrdinal counts a step.
+func (l *limits) nextOrdinal(at schema.Span) int {
+	if l.steps++; l.steps > maxSteps {
+		l.problems.Add(at, "the workflow has more than %d steps, counting each use of a file", maxSteps)
+	}
+	return l.steps
+}
 
 func valuesIn(n *schema.Node) int {
 	if n == nil {
@@ -31,23 +52,24 @@ func valuesIn(n *schema.Node) int {
 }
 
 // grow counts values that are about to be compiled, and reports whether there is room for them.
-func (c *compiler) grow(values int, at schema.Span) bool {
-	if c.values <= maxValues && c.values+values > maxValues {
-		c.problems.Add(at, "the workflow has more than %d values, counting each use of a file", maxValues)
+func (l *limits) grow(values int, at schema.Span) bool {
+	if l.values <= maxValues && l.values+values > maxValues {
+		l.problems.Add(at, "the workflow has more than %d values, counting each use of a file", maxValues)
 	}
-	c.values += values
-	return c.values <= maxValues
+	l.values += values
+	return l.values <= maxValues
 }
 
 // closeBudget makes sure that a workflow which was cut short does not run. Its values may then be read by many runs at once.
-func (c *compiler) closeBudget(at *schema.Node) {
-	if err := c.env.Budget.Keep(0); err != nil && c.problems.Len() == 0 {
-		c.problems.Add(at.Span(), "while loading, %v", err)
+func (l *limits) closeBudget(at *schema.Node) {
+	if err := l.env.Budget.Keep(0); err != nil && l.problems.Len() == 0 {
+		l.problems.Add(at.Span(), "while loading, %v", err)
 	}
-	c.env.Budget = nil
+	l.env.Budget = nil
 }
 
 // exhausted means that a limit has been passed, and compiling stops.
-func (c *compiler) exhausted() bool {
-	return c.ordinal > maxSteps || c.values > maxValues || c.problems.Len() > template.MaxProblems || c.env.Budget.Keep(0) != nil
+func (l *limits) exhausted() bool {
+	return l.steps > maxSteps || l.values > maxValues || l.problems.Len() > template.MaxProblems ||
+		l.env.Budget.Keep(0) != nil
 }

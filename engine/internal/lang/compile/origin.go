@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"fmt"
 	"slices"
 
 	"flowd.dev/flowd/schema"
@@ -13,10 +12,12 @@ func has(part schema.Origin, name string) bool {
 	return written
 }
 
-// given returns the value of a field that was written and not refused.
+// given returns the value of a field that was written and not refused, and else nil.
 func given(part schema.Origin, name string) (*schema.Node, bool) {
-	entry, written := part.Field(name)
-	return entry.Value, written && entry.Value.Kind != schema.Invalid
+	if entry, written := part.Field(name); written && entry.Value.Kind != schema.Invalid {
+		return entry.Value, true
+	}
+	return nil, false
 }
 
 // unsure reports whether a problem may be why one of these fields seems to be missing.
@@ -31,13 +32,4 @@ func unsure(part schema.Origin, names ...string) bool {
 func keySpan(part schema.Origin, name string) schema.Span {
 	entry, _ := part.Field(name)
 	return entry.Key.Span()
-}
-
-// label names a step that has no id by its line or, in a resource, by its path.
-func label(what, lineOf string, step *schema.Node) string {
-	start := step.Span().Start()
-	if start.Line == 0 {
-		return fmt.Sprintf("%s (%s)", what, start.File)
-	}
-	return fmt.Sprintf("%s (%s %d)", what, lineOf, start.Line)
 }

@@ -9,18 +9,42 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
-func (c *compiler) params() {
-	c.program.Params = map[string]any{}
-	declared, ok := given(c.workflow.Spec.Origin, "params")
+// params works out the values of a workflow's params, and checks the expressions that use them.
+type params struct {
+	problems *schema.Problems
+	workflow string
+	spec     schema.Spec
+	flags    []Param
+	// mayBeUnset is true in a check, whose result must hold for any value of a required param.
+	mayBeUnset bool
+
+	values map[string]any
+	// valueless holds those that have no value: the unset ones, and those whose problem has been reported.
+	valueless map[string]bool
+	unset     []string
+}
+
+func (p *params) variable() template.Variable {
+	return template.Variable{
+		Name: "params", BuiltIn: true, Fixed: true, Check: p.checkUse, Unset: p.readsUnset, Type: p.typeOfAll,
+	}
+}
+
+// allKnown reports whether every param has a value, so that what is computed from them can be trusted.
+func (p *params) allKnown() bool { return len(p.valueless) == 0 }
+
+func (p *params) compile(base template.Context) {
+	declared, ok := given(p.spec.Origin, "params")
 	if !ok {
 		return
 	}
-	defaults := c.baseContext().Declare(template.Variable{Name: "params", Fixed: true, Check: func(use template.Use) bool {
-		c.problems.Add(use.Span(0), "a param's default cannot use params").Hint = "work the value out in a let step"
+	defaults := base.Declare(template.Variable{Name: "params", Fixed: true, Check: func(use template.Use) bool {
+		p.problems.Add(use.Span(0), "a param's default cannot use params").Hint = "work the value out in a let step"
 		return false
 	}})
 	for _, entry := range declared.Entries {
@@ -29,15 +53,15 @@ func (c *compiler) params() {
 			continue
 		}
 		if name == "" || strings.ContainsAny(name, "/= ") {
-			c.problems.Add(entry.Key.Span(), `a param's name cannot be empty or hold "/", "=" or a space`)
+			p.problems.Add(entry.Key.Span(), `a param's name cannot be empty or hold "/", "=" or a space`)
 		}
-		if c.program.Params[name], ok = c.param(defaults, entry.Key, c.workflow.Spec.Params[name]); !ok {
-			c.badParams[name] = true
+		if p.values[name], ok = p.value(defaults, entry.Key, p.spec.Params[name]); !ok {
+			p.valueless[name] = true
 		}
 	}
 }
 
-func (c *compiler) param(defaults template.Context, key *schema.Node, declared schema.Param) (result any, ok bool) {
+func (p *params) value(defaults template.Context, key *schema.Node, declared schema.Param) (result any, ok bool) {
 	if declared.Node == nil || unsure(declared.Origin, "type", "default") {
 		return nil, false
 	}
@@ -49,20 +73,20 @@ func (c *compiler) param(defaults template.Context, key *schema.Node, declared s
 		if result = value.Plain(result); wanted == "" {
 			wanted = typeOf(result)
 		} else if result != nil && !fits(result, wanted) {
-			problem := c.problems.Add(declared.Default.Span(), "the default of %s must be %s", name, typeNames[wanted])
+			problem := p.problems.Add(declared.Default.Span(), "the default of %s must be %s", name, paramTypes[wanted].name)
 			if wanted == "string" && declared.Default.Kind == schema.Scalar {
 				problem.Hint = fmt.Sprintf("write %q", declared.Default.Written())
 			}
 			return nil, false
 		}
 	}
-	flag, isSet := c.flagFor(name)
+	flag, isSet := p.flagFor(name)
 	switch {
-	case !isSet && declared.Default == nil && c.checker != nil:
-		c.unsetParams = append(c.unsetParams, name)
+	case !isSet && declared.Default == nil && p.mayBeUnset:
+		p.unset = append(p.unset, name)
 		return nil, false
 	case !isSet && declared.Default == nil:
-		c.problems.Add(key.Span(), "param %q is required", name).Hint = c.requiredHint(name)
+		p.problems.Add(key.Span(), "param %q is required", name).Hint = p.requiredHint(name)
 		return nil, false
 	case !isSet:
 		return result, true
@@ -71,19 +95,20 @@ func (c *compiler) param(defaults template.Context, key *schema.Node, declared s
 	}
 	result, err := value.FromYAML(flag.Value)
 	if err != nil {
-		c.problems.Add(key.Span(), "--param %s must be %s in YAML or JSON: %v", flag.target(), typeNames[wanted], err)
+		p.problems.Add(key.Span(), "--param %s must be %s in YAML or JSON: %v", flag.target(), paramTypes[wanted].name, err)
 		return nil, false
 	}
 	if !fits(result, wanted) {
-		c.problems.Add(key.Span(), "--param %s must be %s, not %q", flag.target(), typeNames[wanted], flag.Value).Hint = flagHints[typeNames[wanted]]
+		p.problems.Add(key.Span(), "--param %s must be %s, not %q", flag.target(), paramTypes[wanted].name, flag.Value).Hint =
+			paramTypes[wanted].flagHint
 		return nil, false
 	}
 	return result, true
 }
 
-func (c *compiler) flagFor(name string) (Param, bool) {
-	for _, workflow := range []string{c.program.Name, ""} {
-		for _, flag := range slices.Backward(c.options.Params) {
+func (p *params) flagFor(name string) (Param, bool) {
+	for _, workflow := range []string{p.workflow, ""} {
+		for _, flag := range slices.Backward(p.flags) {
 			if flag.Name == name && flag.Workflow == workflow {
 				return flag, true
 			}
@@ -92,65 +117,82 @@ func (c *compiler) flagFor(name string) (Param, bool) {
 	return Param{}, false
 }
 
-func (c *compiler) requiredHint(name string) string {
+func (p *params) requiredHint(name string) string {
 	hint := fmt.Sprintf("pass --param %s=VALUE, or give it a default", name)
-	for _, flag := range c.options.Params {
-		_, isOther := c.workflow.Spec.Params[flag.Name]
+	for _, flag := range p.flags {
+		_, isOther := p.spec.Params[flag.Name]
 		nearName := flag.Name == name || !isOther && spelling.Nearest(flag.Name, []string{name}) != ""
-		if nearName && (flag.Workflow == "" || spelling.Nearest(flag.Workflow, []string{c.program.Name}) != "") {
+		if nearName && (flag.Workflow == "" || spelling.Nearest(flag.Workflow, []string{p.workflow}) != "") {
 			return fmt.Sprintf("is --param %s a misspelling? %s", flag.target(), hint)
 		}
 	}
 	return hint
 }
 
+// A paramType is one of the types that a param may be declared with.
+type paramType struct {
+	sort typecheck.Sort
+	// name is for messages, and flagHint shows how to write such a value on the command line.
+	name, flagHint string
+}
+
 var (
-	typeNames = map[string]string{
-		"string": "a string", "integer": "a whole number", "number": "a number", "boolean": "true or false",
-		"list": "a list", "array": "a list", "map": "a map", "object": "a map",
+	listParam  = paramType{typecheck.List, "a list", "write it as in '[a, b]'"}
+	mapParam   = paramType{typecheck.Map, "a map", "write it as in '{a: b}'"}
+	paramTypes = map[string]paramType{
+		"string":  {sort: typecheck.String, name: "a string"},
+		"integer": {sort: typecheck.Whole, name: "a whole number"},
+		"number":  {sort: typecheck.Number, name: "a number"},
+		"boolean": {sort: typecheck.Boolean, name: "true or false"},
+		"list":    listParam, "array": listParam, "map": mapParam, "object": mapParam,
 	}
-	flagHints = map[string]string{"a list": "write it as in '[a, b]'", "a map": "write it as in '{a: b}'"}
 )
 
 // typeOf returns the param type of a value, or "" for nil.
 func typeOf(v any) string {
-	switch v.(type) {
-	case string:
-		return "string"
-	case int64:
-		return "integer"
-	case float64:
-		return "number"
-	case bool:
-		return "boolean"
-	case []any:
-		return "list"
-	case map[string]any:
-		return "map"
+	for _, name := range []string{"string", "integer", "number", "boolean", "list", "map"} {
+		if fits(v, name) {
+			return name
+		}
 	}
 	return ""
 }
 
-func fits(v any, wanted string) bool {
-	return typeNames[typeOf(v)] == typeNames[wanted] || wanted == "number" && typeOf(v) == "integer"
+func fits(v any, wanted string) bool { return typecheck.SortOf(v)&paramTypes[wanted].sort != 0 }
+
+// readsUnset is true only in a check, which must hold for whatever value the param will be given.
+func (p *params) readsUnset(use template.Use) bool {
+	return slices.ContainsFunc(p.unset, func(name string) bool { return len(use.Path) == 0 || use.Path[0] == name })
 }
 
-// readsUnsetParam is true only in a check, which must hold for whatever value the param will be given.
-func (c *compiler) readsUnsetParam(use template.Use) bool {
-	return slices.ContainsFunc(c.unsetParams, func(name string) bool { return len(use.Path) == 0 || use.Path[0] == name })
-}
-
-func (c *compiler) checkParam(use template.Use) bool {
-	open := unsure(c.workflow.Spec.Origin, "params")
+func (p *params) checkUse(use template.Use) bool {
+	open := unsure(p.spec.Origin, "params")
 	if len(use.Path) == 0 {
-		return len(c.badParams) == len(c.unsetParams) && !open
+		return len(p.valueless) == len(p.unset) && !open
 	}
 	name := use.Path[0]
-	if _, declared := c.program.Params[name]; declared {
-		return !c.badParams[name] || c.readsUnsetParam(use)
+	if _, declared := p.values[name]; declared {
+		return !p.valueless[name] || p.readsUnset(use)
 	}
-	if names := slices.Collect(maps.Keys(c.program.Params)); !open {
-		c.problems.Add(use.Span(1), "unknown param %q", name).Hint = cmp.Or(spelling.Suggest(name, names), "declare it under spec.params")
+	if names := slices.Collect(maps.Keys(p.values)); !open {
+		p.problems.Add(use.Span(1), "unknown param %q", name).Hint =
+			cmp.Or(spelling.Suggest(name, names), "declare it under spec.params")
 	}
 	return false
+}
+
+// typeOfAll holds for any values that the params may be given.
+func (p *params) typeOfAll() *typecheck.Type {
+	params := &typecheck.Type{Sort: typecheck.Map, Open: true, Fields: map[string]*typecheck.Type{}}
+	for name, declared := range p.spec.Params {
+		written := cmp.Or(declared.Type, typeOf(p.values[name]))
+		if declared.Default == nil {
+			written = cmp.Or(written, "string")
+		}
+		params.Fields[name] = nil
+		if t, known := paramTypes[written]; known && (declared.Default == nil || !p.valueless[name]) {
+			params.Fields[name] = &typecheck.Type{Sort: t.sort, Open: true}
+		}
+	}
+	return params
 }

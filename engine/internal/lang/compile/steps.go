@@ -2,65 +2,57 @@ package compile
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/lang/input"
 	"flowd.dev/flowd/engine/internal/lang/program"
-	"flowd.dev/flowd/engine/internal/lang/source"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
-// A frame is a list of steps that is being compiled.
-type frame struct {
-	// parent is the list around a group. The top list of a workflow, its teardown or a file has none.
-	parent *frame
-	// context grows with each let.
-	context template.Context
-	file    source.File
-	// using holds the files that led here, outermost first.
-	using []string
-	// once means that the steps are in a tick or under once, and tick the first of those.
-	once, tick bool
-	// path is the ids of the steps that lead here.
-	path string
-	// main is the workflow's steps, in the top frame of its teardown.
-	main []*program.Step
+// A stepCompiler compiles lists of steps.
+type stepCompiler struct {
+	problems    *schema.Problems
+	definitions []step.Definition
+	// base is the context that a file of steps begins with.
+	base        template.Context
+	hasSubjects bool
 
-	done []*program.Step
-	// rest begins with the step at hand.
-	rest []schema.Step
-	// lostID means that a problem hid the id of a step that is done.
-	lostID bool
-}
+	params  *params
+	limits  *limits
+	files   *files
+	objects objectChecker
+	results results
 
-// child is the frame of steps that are nested at this point.
-func (f *frame) child() frame {
-	return frame{parent: f, context: f.context, file: f.file, using: f.using, once: f.once, tick: f.tick, path: f.path}
+	// finalizers gathers those that the steps name.
+	finalizers []string
 }
 
 // top compiles a list that sees no other steps.
-func (c *compiler) top(f *frame, written []schema.Step, variables ...template.Variable) []*program.Step {
-	f.context = f.context.Declare(
-		template.Variable{Name: "steps", BuiltIn: true, Check: c.checkSteps, Type: c.stepsType},
-		template.Variable{Name: "errors", BuiltIn: true, Check: c.checkErrors},
-	).Declare(variables...)
-	return c.steps(f, written)
+func (c *stepCompiler) top(f *frame, written []schema.Step, variables ...template.Variable) []*program.Step {
+	// A file of steps gets no warning, since it may serve other workflows too.
+	if f.context.Checker != nil && !c.hasSubjects && len(f.using) == 0 {
+		f.context = warnOfSelf(f.context)
+	}
+	f.context = f.context.Declare(c.results.variables()...).Declare(variables...)
+	return c.list(f, written)
 }
 
-func (c *compiler) steps(f *frame, written []schema.Step) []*program.Step {
-	outer := c.frame
-	c.frame = f
-	defer func() { c.frame = outer }()
+func (c *stepCompiler) list(f *frame, written []schema.Step) []*program.Step {
+	outer := c.results.frame
+	c.results.frame = f
+	defer func() { c.results.frame = outer }()
 	taken := keys{}
-	for f.rest = written; len(f.rest) > 0 && !c.exhausted(); f.rest = f.rest[1:] {
-		next := f.rest[0]
-		f.lostID = f.lostID || next.Node == nil || !has(next.Origin, "id") && next.Incomplete || has(next.Origin, "id") && next.ID == ""
+	for f.rest = written; len(f.rest) > 0 && !c.limits.exhausted(); f.rest = f.rest[1:] {
+		next := &f.rest[0]
+		hasID := has(next.Origin, "id")
+		f.lostID = f.lostID || next.Node == nil || !hasID && next.Incomplete || hasID && next.ID == ""
 		if next.Node != nil && next.Node.Kind == schema.Map {
 			s := c.step(f, next)
 			s.Key, f.done = taken.of(next), append(f.done, s)
@@ -69,115 +61,58 @@ func (c *compiler) steps(f *frame, written []schema.Step) []*program.Step {
 	return f.done
 }
 
-func (c *compiler) step(f *frame, written schema.Step) *program.Step {
-	if c.ordinal++; c.ordinal > maxSteps {
-		c.problems.Add(written.Node.Span(), "the workflow has more than %d steps, counting each use of a file", maxSteps)
+func (c *stepCompiler) step(f *frame, written *schema.Step) *program.Step {
+	s := &program.Step{
+		ID: written.ID, Ordinal: c.limits.nextOrdinal(written.Node.Span()),
+		Continue: written.OnError == "continue", Written: written,
 	}
-	s := &program.Step{ID: written.ID, Ordinal: c.ordinal, Continue: written.OnError == "continue"}
-	c.unreadable[s] = unsure(written.Origin, "onError", "steps", "uses")
-	c.checkID(f, written)
-
-	defer c.enter(written)()
+	checkID(c.problems, f, written)
 	inner := f.child()
-	inner.path = childPath(f.path, s.ID)
-	inner.context = c.control(inner.context, written, s)
-	c.after(f, inner.context, written, s)
-	c.once(&inner, written, s)
-	c.timeout(inner.context, written, s)
-	c.cluster(inner.context, written, s)
+	inner.path = strings.TrimPrefix(path.Join(f.path, s.ID), "/")
+	inner.remote = f.remote || has(written.Origin, "cluster")
+	compileControl(inner, s, c.params.allKnown())
 
-	what := "group"
-	switch c.kindOf(written) {
+	what, readable := "group", true
+	switch kindOf(c.problems, written) {
 	case "let":
-		what = "let"
-		s.Let = c.let(f, inner.context, written)
+		what, s.Let = "let", compileLet(f, inner.context, written, &c.results)
 	case "steps":
-		s.Group = &program.Group{Steps: c.steps(&inner, written.Steps)}
-		s.Group.Leaves, s.Group.Finally = leaves(s.Group.Steps), c.finally(&inner, written)
-		c.unreadable[s] = c.unreadable[s] || inner.lostID
+		s.Group = &program.Group{Steps: c.list(inner, written.Steps)}
+		s.Group.Leaves, s.Group.Finally = leaves(s.Group.Steps), c.finally(inner, written)
+		readable = !inner.lostID
 	case "uses":
 		what = written.Uses
 		if strings.HasPrefix(written.Uses, "./") || strings.HasPrefix(written.Uses, "../") {
-			s.File = c.file(inner, written, s)
+			s.File, readable = c.file(inner, written)
 		} else {
 			s.Plugin = c.plugin(inner, written)
 		}
 	default:
-		c.unreadable[s] = true
+		readable = false
 		f.context.Lenient = f.context.Lenient || has(written.Origin, "let")
 	}
-	c.noteApplies(written, s)
-	where := "line"
-	if len(f.using) > 0 {
-		where = path.Base(f.file.ID()) + " line"
+	c.results.unreadable[s] = !readable || unsure(written.Origin, "onError", "steps", "uses")
+	if s.Applies = c.results.unreadable[s] || applies(s); !s.Applies {
+		refuseApplyFields(c.problems, s)
 	}
-	s.Label = cmp.Or(s.ID, label(what, where, written.Node))
+	s.Label = cmp.Or(s.ID, label(f, what, written.Node.Span().Start()))
 	return s
 }
 
-// control compiles the fields that any step may have, and returns the context of what the step does.
-func (c *compiler) control(context template.Context, written schema.Step, s *program.Step) template.Context {
-	if loop, ok := written.Field("for"); ok {
-		s.For = context.Loop(loop.Value, "for")
-		context = context.Within(s.For)
-	}
-	if written.If != nil {
-		s.If = context.Condition(written.If, "if")
-		context = context.Under(s.If)
-	}
-	if written.Reason != nil {
-		s.Reason = context.Input(written.Reason, "reason", nil)
-		switch reason := s.Reason.Sketch().(type) {
-		case nil, template.Unknown:
-		case string:
-			c.checkReason(reason, written.Reason)
-		default:
-			c.problems.Add(written.Reason.Span(), "reason must be a string, not %s", input.TypeName(reason))
-		}
-	}
-	context.Guarded = context.Guarded || s.Continue && has(written.Origin, "let")
-	return context
-}
-
-// kindOf returns which of uses, steps and let the step is, or "" if a problem leaves that open.
-func (c *compiler) kindOf(written schema.Step) string {
-	kinds := slices.DeleteFunc([]string{"uses", "steps", "let"}, func(name string) bool { return !has(written.Origin, name) })
+// label names a step that has no id by its line or, in a resource, by its path.
+func label(f *frame, what string, start schema.Position) string {
 	switch {
-	case len(kinds) > 1:
-		c.problems.Add(keySpan(written.Origin, kinds[1]), "a step has only one of uses, steps and let, and this has %s", strings.Join(kinds, " and ")).Hint = `begin another step with "- "`
-		return ""
-	case len(kinds) == 0:
-		if !written.Incomplete {
-			c.problems.Add(written.Node.Span(), "a step needs one of uses, steps and let")
-		}
-		return ""
-	case kinds[0] != "steps" && has(written.Origin, "finally"):
-		c.problems.Add(keySpan(written.Origin, "finally"), "finally goes with steps, not with %s", kinds[0]).Hint = "put the step in a group"
-	case kinds[0] != "uses" && has(written.Origin, "with"):
-		c.problems.Add(keySpan(written.Origin, "with"), "with goes with uses, not with %s", kinds[0])
+	case start.Line == 0:
+		return fmt.Sprintf("%s (%s)", what, start.File)
+	case len(f.using) > 0:
+		return fmt.Sprintf("%s (%s line %d)", what, path.Base(f.file.ID()), start.Line)
 	}
-	if _, sound := given(written.Origin, kinds[0]); !sound {
-		return ""
-	}
-	return kinds[0]
+	return fmt.Sprintf("%s (line %d)", what, start.Line)
 }
 
-var validID = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,62}$`)
-
-func (c *compiler) checkID(f *frame, written schema.Step) {
-	id, ok := given(written.Origin, "id")
-	switch {
-	case !ok:
-	case !validID.MatchString(written.ID):
-		c.problems.Add(id.Span(), "%q is not a valid id", written.ID).Hint = `use at most 63 letters, digits, "_" and "-", and begin with a letter`
-	case f.find(written.ID) != nil:
-		c.problems.Add(id.Span(), "an earlier step already has the id %q", written.ID)
-	}
-}
-
-func (c *compiler) plugin(f frame, written schema.Step) *program.Plugin {
+func (c *stepCompiler) plugin(f *frame, written *schema.Step) *program.Plugin {
 	uses, _ := given(written.Origin, "uses")
-	i := slices.IndexFunc(c.options.Steps, func(d step.Definition) bool { return d.Name == written.Uses })
+	i := slices.IndexFunc(c.definitions, func(d step.Definition) bool { return d.Name == written.Uses })
 	if i < 0 {
 		c.unknownStep(f, written, uses)
 		return nil
@@ -185,23 +120,23 @@ func (c *compiler) plugin(f frame, written schema.Step) *program.Plugin {
 	if written.With == nil && unsure(written.Origin, "with") {
 		return nil
 	}
-	output, supplied := c.checkObjects(f.context, c.options.Steps[i], written.With)
-	f.context.Supplied = supplied
-	plugin := &program.Plugin{Definition: c.options.Steps[i], Input: input.Compile(f.context, input.Use{
-		Definition: c.options.Steps[i], With: written.With, At: uses.Span(), Once: f.once,
-		ReadFile: func(name string) (string, error) { return c.readText(f.file, name) },
+	plugin, objects := &program.Plugin{Definition: c.definitions[i]}, c.objects
+	objects.remote = f.remote
+	c.results.types[plugin], f.context.Supplied = objects.check(f.context, plugin.Definition, written.With)
+	plugin.Input = input.Compile(f.context, input.Use{
+		Definition: plugin.Definition, With: written.With, At: uses.Span(), Once: f.once,
+		ReadFile: func(name string) (string, error) { return c.files.readText(f.surroundings, name) },
 		OwnFinalizer: func(name string, at schema.Span) {
-			c.program.Finalizers = append(c.program.Finalizers, name)
-			c.needSubjects(at, "a finalizer")
+			c.finalizers = append(c.finalizers, name)
+			needSubjects(f.context, c.hasSubjects, at, "a finalizer")
 		},
-	})}
-	c.outputs[plugin] = output
+	})
 	return plugin
 }
 
-func (c *compiler) unknownStep(f frame, written schema.Step, uses *schema.Node) {
+func (c *stepCompiler) unknownStep(f *frame, written *schema.Step, uses *schema.Node) {
 	var names []string
-	for _, definition := range c.options.Steps {
+	for _, definition := range c.definitions {
 		names = append(names, definition.Name)
 	}
 	problem := c.problems.Add(uses.Span(), "unknown step %q", written.Uses)
@@ -217,4 +152,34 @@ func (c *compiler) unknownStep(f frame, written schema.Step, uses *schema.Node) 
 	if f.context.Lenient = true; written.With != nil {
 		f.context.Binding(written.With, "with")
 	}
+}
+
+// file compiles a step that uses a file of steps. It reports false if a problem hides some of those.
+func (c *stepCompiler) file(f *frame, written *schema.Step) (_ *program.File, readable bool) {
+	compiled := &program.File{}
+	var entries map[string]*schema.Node
+	complete := !unsure(written.Origin, "with")
+	if written.With != nil {
+		entries, complete = namedValues(c.problems, written.With, "with", 0)
+	}
+	var variables []template.Variable
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		n := entries[name]
+		variables = append(variables, template.Typed(name, bindingType(f.context, n), n))
+		compiled.With = append(compiled.With, program.Binding{Name: name, Value: f.context.Binding(n, "with."+name)})
+	}
+	uses, _ := given(written.Origin, "uses")
+	parsed, err := c.files.readSteps(f.surroundings, written.Uses)
+	if err != nil {
+		c.problems.Add(uses.Span(), "%v", err)
+	}
+	if err != nil || !c.limits.grow(parsed.values, uses.Span()) {
+		return compiled, false
+	}
+	inner := &frame{surroundings: f.surroundings, context: f.firing(c.base)}
+	inner.file, inner.using = parsed.file, append(slices.Clone(f.using), parsed.file.ID())
+	inner.context.Guarded, inner.context.Lenient, inner.context.Shared = f.context.Guarded, !complete, true
+	inner.context.UnknownHint = `a file sees self, params, workflow and what is passed in "with"`
+	compiled.Steps = c.top(inner, parsed.steps, variables...)
+	return compiled, parsed.sound && !inner.lostID
 }

@@ -17,38 +17,44 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-func (c *compiler) triggers(base template.Context) {
-	spec := c.workflow.Spec
+// compileWatches checks the kind of each trigger, and compiles the watches. hasSubjects is also true if a problem
+// leaves that open.
+func compileWatches(
+	c template.Context, workflow *schema.Workflow, paramsKnown bool,
+) (watches []program.Watch, hasSubjects bool) {
+	spec := workflow.Spec
 	if len(spec.Triggers) == 0 && !unsure(spec.Origin, "triggers") {
-		c.problems.Add(keySpan(c.workflow.Origin, "spec"), "a workflow needs at least one trigger").Hint = "add triggers: [{watch: {apiVersion: …, kind: …}}]"
+		c.Problems.Add(keySpan(workflow.Origin, "spec"), "a workflow needs at least one trigger").Hint =
+			"add triggers: [{watch: {apiVersion: …, kind: …}}]"
 	}
 	subjectless := 0
 	for _, trigger := range spec.Triggers {
 		switch {
 		case has(trigger.Origin, "cron") && has(trigger.Origin, "watch"):
-			c.problems.Add(keySpan(trigger.Origin, "cron"), "a trigger is a watch or a cron, not both").Hint = `begin another trigger with "- "`
+			c.Problems.Add(keySpan(trigger.Origin, "cron"), "a trigger is a watch or a cron, not both").Hint =
+				`begin another trigger with "- "`
 		case has(trigger.Origin, "cron"):
 			subjectless++
 		case trigger.Watch != nil:
-			c.refuseCronFields(trigger)
-			c.program.Watches = append(c.program.Watches, c.watch(base, trigger.Watch))
+			refuseCronFields(c, trigger)
+			watches = append(watches, compileWatch(c, trigger.Watch, paramsKnown))
 		case trigger.Node != nil && !unsure(trigger.Origin, "watch"):
-			c.problems.Add(trigger.Node.Span(), "a trigger needs watch or cron")
+			c.Problems.Add(trigger.Node.Span(), "a trigger needs watch or cron")
 		}
 	}
-	for _, watch := range c.program.Watches {
+	for _, watch := range watches {
 		if watch.Coalesce {
 			subjectless++
 		}
 	}
-	c.hasSubjects = subjectless == 0 || subjectless < len(spec.Triggers)
+	return watches, subjectless == 0 || subjectless < len(spec.Triggers)
 }
 
-func (c *compiler) refuseCronFields(trigger schema.Trigger) {
+func refuseCronFields(c template.Context, trigger schema.Trigger) {
 	hints := map[string]string{"if": `a watch has "where"`, "steps": "a watch runs spec.steps; check the indentation"}
 	for _, name := range []string{"id", "if", "for", "steps"} {
 		if has(trigger.Origin, name) {
-			c.problems.Add(keySpan(trigger.Origin, name), "only a cron trigger takes %q", name).Hint = hints[name]
+			c.Problems.Add(keySpan(trigger.Origin, name), "only a cron trigger takes %q", name).Hint = hints[name]
 		}
 	}
 }
@@ -58,91 +64,87 @@ var (
 	validKind       = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
 )
 
-func (c *compiler) watch(base template.Context, written *schema.Watch) program.Watch {
+func compileWatch(c template.Context, written *schema.Watch, paramsKnown bool) program.Watch {
 	watch := program.Watch{
-		APIVersion: c.watchName(base, written.APIVersion, "apiVersion", validAPIVersion, "write v1, or group/version as in apps/v1"),
-		Kind:       c.watchName(base, written.Kind, "kind", validKind, "write it as in a manifest, like ConfigMap"),
-		Selector:   c.selector(base, written.Selector),
+		APIVersion: watchName(c, written.APIVersion, "apiVersion", validAPIVersion, "write v1, or group/version as in apps/v1"),
+		Kind:       watchName(c, written.Kind, "kind", validKind, "write it as in a manifest, like ConfigMap"),
+		Selector:   selector(c, written.Selector),
 		Events:     []program.Event{program.Create, program.Update, program.Delete},
+		Written:    written,
 	}
-	watch.Namespace, _ = setting[string](base, written.Namespace, "namespace")
-	c.checkNamespace(watch.Namespace, written.Namespace)
+	watch.Namespace, _ = setting[string](c, written.Namespace, "namespace")
+	checkNamespace(c.Problems, watch.Namespace, written.Namespace)
 	if written.Where != nil {
-		timeless := base.WithoutClock("where cannot use %s(): a subject would start or stop matching with no event; test it in a step's if")
+		timeless := c.WithoutClock(
+			"where cannot use %s(): a subject would start or stop matching with no event; test it in a step's if")
 		watch.Where = timeless.Condition(written.Where, "where")
 	}
-	watch.Resync, watch.Debounce = c.interval(base, written.Resync, "resync"), c.interval(base, written.Debounce, "debounce")
-	before := c.problems.Len()
-	watch.Coalesce, _ = setting[bool](base, written.Coalesce, "coalesce")
-	certain := c.problems.Len() == before && len(c.badParams) == 0 && !unsure(written.Origin, "coalesce")
-	if events, ok := setting[[]any](base, written.Events, "events"); ok {
-		watch.Events = c.events(events, watch.Events, written.Events)
+	watch.Resync, watch.Debounce = interval(c, written.Resync, "resync"), interval(c, written.Debounce, "debounce")
+	before := c.Problems.Len()
+	watch.Coalesce, _ = setting[bool](c, written.Coalesce, "coalesce")
+	certain := c.Problems.Len() == before && paramsKnown && !unsure(written.Origin, "coalesce")
+	if chosen, ok := setting[[]any](c, written.Events, "events"); ok {
+		watch.Events = events(c, chosen, watch.Events, written.Events)
 		if !watch.Coalesce && certain {
-			c.problems.Add(keySpan(written.Origin, "events"), "events needs coalesce: true").Hint = "a subject is reconciled on every change; teardown runs when it goes"
+			c.Problems.Add(keySpan(written.Origin, "events"), "events needs coalesce: true").Hint =
+				"a subject is reconciled on every change; teardown runs when it goes"
 		}
 	}
 	return watch
 }
 
-func (c *compiler) watchName(base template.Context, n *schema.Node, field string, valid *regexp.Regexp, hint string) string {
+func watchName(c template.Context, n *schema.Node, field string, valid *regexp.Regexp, hint string) string {
 	if n == nil {
 		return ""
 	}
-	computed, ok := base.Constant(n, field)
+	computed, ok := c.Constant(n, field)
 	name, _ := computed.(string)
 	if ok && !valid.MatchString(name) {
-		c.problems.Add(n.Span(), "%q is not a valid %s", cmp.Or(name, n.Written()), field).Hint = hint
+		c.Problems.Add(n.Span(), "%q is not a valid %s", cmp.Or(name, n.Written()), field).Hint = hint
 	}
 	return name
 }
 
-func (c *compiler) selector(base template.Context, n *schema.Node) labels.Selector {
+func selector(c template.Context, n *schema.Node) labels.Selector {
 	if n == nil {
 		return labels.Everything()
 	}
-	computed, ok := base.Constant(n, "selector")
+	computed, ok := c.Constant(n, "selector")
 	if !ok || computed == value.Omit {
 		return labels.Everything()
 	}
 	selector, err := object.Selector(computed)
 	if err != nil {
-		c.problems.Add(n.Span(), "selector: %v", err)
+		c.Problems.Add(n.Span(), "selector: %v", err)
 	}
 	return selector
 }
 
-func (c *compiler) interval(base template.Context, n *schema.Node, field string) time.Duration {
-	if n == nil {
-		return 0
-	}
-	computed, ok := base.Constant(n, field)
-	if !ok || value.IsNil(computed) {
+func interval(c template.Context, n *schema.Node, field string) time.Duration {
+	computed, ok := constant(c, n, field)
+	if !ok {
 		return 0
 	}
 	text, _ := computed.(string)
 	interval, err := value.ParseDuration(text)
 	if err != nil || interval <= 0 {
-		c.problems.Add(n.Span(), "%s must be a duration above zero", field).Hint = "write it as in 30s, 5m or 1d"
+		c.Problems.Add(n.Span(), "%s must be a duration above zero", field).Hint = "write it as in 30s, 5m or 1d"
 	}
 	return interval
 }
 
 // events returns those of all that were chosen.
-func (c *compiler) events(chosen []any, all []program.Event, n *schema.Node) []program.Event {
+func events(c template.Context, chosen []any, all []program.Event, n *schema.Node) []program.Event {
 	if len(chosen) == 0 {
-		c.problems.Add(n.Span(), "events is empty, so nothing would count").Hint = "leave it out to count all"
+		c.Problems.Add(n.Span(), "events is empty, so nothing would count").Hint = "leave it out to count all"
 	}
 	var names []string
 	for _, event := range all {
 		names = append(names, string(event))
 	}
 	for i, event := range chosen {
-		at := n
-		if len(n.Items) == len(chosen) {
-			at = n.Items[i]
-		}
 		if name := fmt.Sprint(event); !slices.Contains(names, name) {
-			c.problems.Add(at.Span(), "unknown event %q", name).Hint = spelling.Suggest(name, names)
+			c.Problems.Add(itemSpan(n, chosen, i), "unknown event %q", name).Hint = spelling.Suggest(name, names)
 		}
 	}
 	return slices.DeleteFunc(all, func(event program.Event) bool { return !slices.Contains(chosen, any(string(event))) })

@@ -1,6 +1,9 @@
 package program
 
-import "flowd.dev/flowd/engine/internal/lang/template"
+import (
+	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/schema"
+)
 
 // A Cron is a cron trigger. It has a timer for each subject, if the workflow has subjects, and for each item.
 type Cron struct {
@@ -13,7 +16,11 @@ type Cron struct {
 	// Fields are those of `cron` that were given, for schedule.Timer.Set.
 	Fields []Binding
 	Steps  []*Step
-	Reads  *Reads
+	// RunsWorkflowSteps is true if it has no steps of its own. Steps are then the workflow's, and Program.Steps is nil.
+	RunsWorkflowSteps bool
+	Reads             *Reads
+	// Written is the trigger in its document.
+	Written *schema.Trigger
 }
 
 // A Once makes a step run like a tick.
@@ -40,14 +47,4 @@ type Reads struct {
 	// Results are ids, in steps or errors. AllResults means that any may be read.
 	Results    map[string]bool
 	AllResults bool
-}
-
-// HasSubjects reports whether a watch gives the workflow subjects.
-func (p *Program) HasSubjects() bool {
-	for _, watch := range p.Watches {
-		if !watch.Coalesce {
-			return true
-		}
-	}
-	return false
 }

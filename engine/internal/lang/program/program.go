@@ -3,6 +3,7 @@
 package program
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -65,6 +66,24 @@ type Feedback struct {
 // FullName is NAMESPACE/NAME.
 func (p *Program) FullName() string { return p.Namespace + "/" + p.Name }
 
+// HasSubjects reports whether a watch gives the workflow subjects.
+func (p *Program) HasSubjects() bool {
+	return slices.ContainsFunc(p.Watches, func(watch Watch) bool { return !watch.Coalesce })
+}
+
+// Home returns the namespaces that the workflow is confined to: those of its watches, and its own. What it applies
+// there is watched there alone. Home is nil if a watch covers all namespaces.
+func (p *Program) Home() []string {
+	home := []string{p.Namespace}
+	for _, watch := range p.Watches {
+		if watch.Namespace == "" {
+			return nil
+		}
+		home = append(home, watch.Namespace)
+	}
+	return home
+}
+
 // Scope holds the variables that every expression of the workflow sees: params and workflow.
 func (p *Program) Scope(env *expression.Env) *expression.Scope {
 	return expression.NewScope(env).
@@ -89,6 +108,8 @@ type Watch struct {
 	Coalesce         bool
 	// Events are those that count, with Coalesce. All three are listed unless the workflow narrows them.
 	Events []Event
+	// Written is the watch in its document. It is nil for a watch that was read back from the state Secret.
+	Written *schema.Watch
 }
 
 // An Event is something that happens to an object that a coalesced watch matches.

@@ -4,6 +4,7 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/input"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/schema"
 )
 
 // A Step is one entry of a list of steps. Exactly one of Plugin, Group, File and Let is set.
@@ -25,8 +26,10 @@ type Step struct {
 	// DecidingKeys are the keys of its output that do, where its plugin names them.
 	DecidingKeys []string
 	// Applies is true if it, or a step inside it, may apply objects.
-	Applies  bool
-	Unsteady Unsteady
+	Applies bool
+	// PruneMeant is true if it has prune: true.
+	PruneMeant bool
+	Unsteady   Unsteady
 
 	If  *template.Condition
 	For *template.Loop
@@ -46,6 +49,20 @@ type Step struct {
 	Group  *Group
 	File   *File
 	Let    *Let
+
+	// Written is the step in its document, for tools that show it.
+	Written *schema.Step
+}
+
+// Nested returns the steps whose outputs make up this one's, and whether it is a group or a file, which have such.
+func (s *Step) Nested() ([]*Step, bool) {
+	switch {
+	case s.Group != nil:
+		return s.Group.Steps, true
+	case s.File != nil:
+		return s.File.Steps, true
+	}
+	return nil, false
 }
 
 // Unsteady says which parts of a step that applies may leave an object out because of what another step has read.

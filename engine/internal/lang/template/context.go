@@ -141,9 +141,9 @@ func (c Context) Observed(see func(Variable, Use)) Context {
 	return c
 }
 
-// Typed declares a variable of a type, which may be unknown.
-func (c Context) Typed(name string, t *typecheck.Type, values ...*schema.Node) Context {
-	return c.Declare(Variable{Name: name, Type: func() *typecheck.Type { return t }, Values: values})
+// Typed makes a variable whose type is settled, though it may be unknown.
+func Typed(name string, t *typecheck.Type, values ...*schema.Node) Variable {
+	return Variable{Name: name, Type: func() *typecheck.Type { return t }, Values: values}
 }
 
 // TypeOfVariable returns what is known of the variable that a name means here. One that is not in scope is nil.

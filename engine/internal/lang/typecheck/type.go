@@ -277,3 +277,14 @@ func (t *Type) Kinds() (ids []kinds.ID) {
 	}
 	return ids
 }
+
+// PlainText is Text for a string that is written in this very place, and not reached through an expression.
+func (t *Type) PlainText() (text string, at schema.Span, ok bool) {
+	if text, ok = t.Text(); !ok || t.Literal.Computed != nil {
+		return "", schema.Span{}, false
+	}
+	return text, t.Literal.At, true
+}
+
+// IsWrittenMap reports whether the value is a map that the author wrote out.
+func (t *Type) IsWrittenMap() bool { return t != nil && t.Literal != nil && t.Sort == Map }

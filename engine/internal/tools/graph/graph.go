@@ -1,102 +1,123 @@
-// Package graph draws workflows as a Mermaid flowchart. It works from the documents, to show expressions as written.
+// Package graph draws programs as a Mermaid flowchart, with their expressions as they were written.
 package graph
 
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
-	"flowd.dev/flowd/engine/internal/lang/source"
+	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/schema"
 )
 
-// Mermaid draws workflows that have compiled, so that their files exist and none uses itself.
-func Mermaid(workflows []source.Workflow) string {
+// Mermaid draws programs that have compiled with no problem.
+func Mermaid(programs []*program.Program) string {
 	c := &chart{}
 	c.write("flowchart TD")
 	c.depth++
-	for _, w := range workflows {
-		if len(workflows) == 1 {
-			c.workflow(w)
+	for _, p := range programs {
+		if len(programs) == 1 {
+			drawProgram(c, p)
 		} else {
-			c.box(w.Metadata.Name, func() { c.workflow(w) })
+			c.box(p.Name, func() { drawProgram(c, p) })
 		}
 	}
 	return c.text.String()
 }
 
-func (c *chart) workflow(w source.Workflow) {
+func drawProgram(c *chart, p *program.Program) {
+	draw := func(steps []*program.Step) (first string) { return program.Walk(&row{chart: c}, program.Steps(steps)) }
 	var watches []string
-	for _, t := range w.Spec.Triggers {
-		if t.Watch != nil {
-			title := "watch " + text(t.Watch.APIVersion) + " " + text(t.Watch.Kind)
-			watches = append(watches, c.node(rounded, title, details(t.Watch.Origin, "namespace", "selector", "where", "coalesce", "events", "resync", "debounce")...))
-		}
+	for _, w := range p.Watches {
+		lines := details(w.Written.Origin, "namespace", "selector", "where", "coalesce", "events", "resync", "debounce")
+		watches = append(watches, c.node(rounded, "watch "+text(w.Written.APIVersion)+" "+text(w.Written.Kind), lines...))
 	}
-	first := c.steps(w.File, w.Spec.Steps)
+	// Each cron that runs the workflow's steps has a copy of them, and they are drawn once.
+	steps := p.Steps
+	if i := slices.IndexFunc(p.Crons, func(cron *program.Cron) bool { return cron.RunsWorkflowSteps }); i >= 0 {
+		steps = p.Crons[i].Steps
+	}
+	first := draw(steps)
 	for _, watch := range watches {
 		c.edge(watch, "-->", first)
 	}
-	for _, t := range w.Spec.Triggers {
-		if t.Cron != nil {
-			lines := append(details(t.Cron.Origin, "schedule", "every", "timeZone"), details(t.Origin, "for", "if")...)
-			c.edge(c.node(rounded, strings.TrimSpace("cron "+t.ID), lines...), "-->", c.steps(w.File, t.Steps))
+	for _, cron := range p.Crons {
+		t := cron.Written
+		lines := append(details(t.Cron.Origin, "schedule", "every", "timeZone"), details(t.Origin, "for", "if")...)
+		if id := c.node(rounded, strings.TrimSpace("cron "+t.ID), lines...); cron.RunsWorkflowSteps {
+			c.edge(id, "-->", first)
+		} else {
+			c.edge(id, "-->", draw(cron.Steps))
 		}
 	}
-	if len(w.Spec.Teardown) > 0 {
-		c.edge(c.node(rounded, "teardown"), "-->", c.steps(w.File, w.Spec.Teardown))
+	if len(p.Teardown) > 0 {
+		c.edge(c.node(rounded, "teardown"), "-->", draw(p.Teardown))
 	}
 }
 
-func (c *chart) steps(file source.File, steps []schema.Step) (first string) {
-	first, _ = c.chain(file, steps)
-	return first
+// A row draws one list of steps, with an arrow from each to the next.
+type row struct {
+	*chart
+	// gate is the node with the conditions of the group, and first and last are the ends of the row. Each may be "".
+	gate, first, last string
+	// step is the one being drawn.
+	step *schema.Step
 }
 
-// chain draws steps in a row, and returns its ends, which are "" if it is empty.
-func (c *chart) chain(file source.File, steps []schema.Step) (first, last string) {
-	for _, s := range steps {
-		next := c.step(file, s)
-		c.edge(last, "-->", next)
-		first, last = cmp.Or(first, next), next
-	}
-	return first, last
-}
-
-func (c *chart) step(file source.File, s schema.Step) string {
-	lines := details(s.Origin, "for", "if", "after", "prune", "once", "timeout", "onError", "cluster")
-	title := func(what string) string { return strings.TrimPrefix(s.ID+": "+what, ": ") }
-	switch {
-	case s.Let != nil:
+// Visit returns the id of the chart's node that an arrow to this part should point at.
+func (r *row) Visit(node program.Node, inside program.Inside[string]) string {
+	switch node := node.(type) {
+	case *program.Step:
+		r.step = node.Written
+		id := inside(r)
+		r.edge(r.last, "-->", id)
+		r.first, r.last = cmp.Or(r.first, id), id
+		return id
+	case *program.Plugin:
+		return r.node(square, strings.TrimSpace(r.title(r.step.Uses)+" "+kindIn(r.step.With)), r.conditions()...)
+	case *program.Let:
 		var names []string
-		for _, entry := range s.Let.Entries {
+		for _, entry := range r.step.Let.Entries {
 			names = append(names, entry.Key.Written())
 		}
-		return c.node(slanted, title("let "+strings.Join(names, ", ")), lines...)
-	case s.Uses == "":
-		return c.group(cmp.Or(s.ID, "group"), lines, file, s.Steps, s.Finally)
-	case strings.HasPrefix(s.Uses, "./") || strings.HasPrefix(s.Uses, "../"):
-		if used, err := file.Open(s.Uses); err == nil {
-			steps, _ := used.Steps(&schema.Problems{})
-			return c.group(title(s.Uses), lines, used, steps, nil)
-		}
+		return r.node(slanted, r.title("let "+strings.Join(names, ", ")), r.conditions()...)
+	case *program.Group:
+		return r.group(cmp.Or(r.step.ID, "group"), inside)
+	case *program.File:
+		return r.group(r.title(r.step.Uses), inside)
+	case *program.Finally:
+		from := cmp.Or(r.last, r.gate)
+		r.closeGate()
+		r.edge(from, "-.->", r.box("finally", func() { inside(&row{chart: r.chart}) }))
+	default:
+		inside(r)
 	}
-	return c.node(square, strings.TrimSpace(title(s.Uses)+" "+kindIn(s.With)), lines...)
+	return r.first
 }
 
 // group puts its conditions in a node of their own, since Mermaid leaves room for only one line of a box's title.
-func (c *chart) group(title string, lines []string, file source.File, steps, finally []schema.Step) string {
-	return c.box(title, func() {
-		gate := ""
-		if lines != nil {
-			gate = c.node(hexagon, lines[0], lines[1:]...)
+func (r *row) group(title string, inside program.Inside[string]) string {
+	return r.box(title, func() {
+		inner := &row{chart: r.chart}
+		if lines := r.conditions(); lines != nil {
+			inner.gate = r.node(hexagon, lines[0], lines[1:]...)
 		}
-		first, last := c.chain(file, steps)
-		c.edge(gate, "-->", first)
-		if len(finally) > 0 {
-			c.edge(cmp.Or(last, gate), "-.->", c.box("finally", func() { c.steps(file, finally) }))
-		}
+		inside(inner)
+		inner.closeGate()
 	})
+}
+
+// closeGate draws the arrow from the conditions to the first step, once.
+func (r *row) closeGate() {
+	r.edge(r.gate, "-->", r.first)
+	r.gate = ""
+}
+
+func (r *row) title(what string) string { return strings.TrimPrefix(r.step.ID+": "+what, ": ") }
+
+func (r *row) conditions() []string {
+	return details(r.step.Origin, "for", "if", "after", "prune", "once", "timeout", "onError", "cluster")
 }
 
 // kindIn finds the Kubernetes kind that an input speaks of, as an address or as an object, if it is written out.

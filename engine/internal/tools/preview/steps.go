@@ -105,25 +105,11 @@ func (w *witness) Create(ctx context.Context, o plugin.Object) (plugin.Object, e
 // CheckAssumed refuses an id that no step with `uses` has.
 func CheckAssumed(programs []*program.Program, assumed map[string]any) error {
 	var ids []string
-	var visit func([]*program.Step)
-	visit = func(steps []*program.Step) {
-		for _, s := range steps {
-			switch {
-			case s.Plugin != nil && s.ID != "":
-				ids = append(ids, s.ID)
-			case s.File != nil:
-				visit(s.File.Steps)
-			case s.Group != nil:
-				if visit(s.Group.Steps); s.Group.Finally != nil {
-					visit(s.Group.Finally.Steps)
-				}
-			}
-		}
-	}
 	for _, p := range programs {
-		visit(slices.Concat(p.Steps, p.Teardown))
-		for _, cron := range p.Crons {
-			visit(cron.Steps)
+		for _, s := range program.AllSteps(p) {
+			if s.Plugin != nil && s.ID != "" {
+				ids = append(ids, s.ID)
+			}
 		}
 	}
 	slices.Sort(ids)

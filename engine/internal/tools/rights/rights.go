@@ -78,7 +78,7 @@ func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights
 	}
 	a.hints.kinds = append(a.hints.kinds, options.Kinds...)
 
-	subjects := a.watches(document)
+	subjects := a.watches()
 	for _, self := range subjects {
 		a.runsOf(self, true)
 	}
@@ -100,10 +100,10 @@ func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights
 }
 
 // watches allows the triggers, and what the engine does to any subject.
-func (a *analysis) watches(document *schema.Workflow) (subjects []subject) {
-	written := slices.DeleteFunc(slices.Clone(document.Spec.Triggers), func(t schema.Trigger) bool { return t.Watch == nil })
-	for i, watch := range a.program.Watches {
-		self := subject{Resource: a.resource(kubeschema.FromAPIVersionAndKind(watch.APIVersion, watch.Kind), written[i].Watch.Kind.Span())}
+func (a *analysis) watches() (subjects []subject) {
+	for _, watch := range a.program.Watches {
+		kind := kubeschema.FromAPIVersionAndKind(watch.APIVersion, watch.Kind)
+		self := subject{Resource: a.resource(kind, watch.Written.Kind.Span())}
 		if self.Namespaced {
 			if self.namespace = watch.Namespace; self.namespace == "" {
 				self.namespace = ownNamespace

@@ -13,110 +13,134 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/template"
 )
 
-// mostVisits bounds the work on nested loops. Past it, each loop is looked at once, with unknown items.
-const mostVisits = 100_000
+// maxVisits bounds the work on nested loops. Past it, each loop is looked at once, with unknown items.
+const maxVisits = 100_000
 
 // A walk follows every way that a run for one subject may take. Its values are those of package partial.
+// Each list of steps, and each item of a step, gets a copy.
 type walk struct {
 	*analysis
 	self subject
-	// root is the scope that a file begins with.
-	root *expression.Scope
-	// remote means that the steps at hand surely act on another cluster.
+	// remote is true if the steps at hand are sure to act on another cluster.
 	remote bool
 	// ordinal is the position of the step at hand.
 	ordinal int
+
+	// root is the scope that a file begins with, and scope that of the step at hand.
+	root, scope *expression.Scope
+	// visible is the value of the variable `steps`, and outputs holds those of this list alone.
+	visible *map[string]any
+	outputs map[string]any
+	// A finally may follow any step of its group, so it can count only on this much of scope and visible.
+	finallyScope   *expression.Scope
+	finallyVisible map[string]any
 }
 
+// runsOf allows all that the runs for a subject may do. That includes the crons' steps only if ticks is true.
 func (a *analysis) runsOf(self subject, ticks bool) {
-	w := walk{analysis: a, self: self}
 	a.firstApply = 0
-	w.root = a.program.Scope(&expression.Env{Budget: &expression.Budget{}}).With("self", self.value()).With("tick", partial.Unknown).With("previous", partial.Unknown)
-	w.list(a.program.Steps, w.top(w.root), nil)
+	root := a.program.Scope(&expression.Env{Budget: &expression.Budget{}}).
+		With("self", self.value()).With("tick", partial.Unknown).With("previous", partial.Unknown)
+	w := walk{analysis: a, self: self, root: root}
+	program.Walk(w.top(root), program.Steps(a.program.Steps))
 	if self.Kind != "" {
-		w.list(a.program.Teardown, w.top(w.root), nil)
+		program.Walk(w.top(root), program.Steps(a.program.Teardown))
 	}
 	for _, cron := range a.program.Crons {
-		timers, _ := w.items(cron.For, w.root)
+		timers, _ := a.items(cron.For, root)
 		for _, scope := range timers {
 			if may, _ := cron.If.Estimate(scope); may && ticks {
-				w.list(cron.Steps, w.top(scope), nil)
+				program.Walk(w.top(scope), cron)
 			}
 		}
 	}
-}
-
-func (s subject) value() any {
-	if s.Kind == "" {
-		return nil
-	}
-	metadata := map[string]any{"namespace": nil}
-	if s.Namespaced {
-		metadata["namespace"] = s.namespace
-	}
-	return partial.Open(map[string]any{"apiVersion": s.GroupVersion().String(), "kind": s.Kind, "metadata": partial.Open(metadata)})
-}
-
-// A position is what a step sees. The scope's `steps` reads outputs, which the lists change as they go.
-type position struct {
-	scope   *expression.Scope
-	outputs *map[string]any
 }
 
 // top begins a list that sees no other steps.
-func (w walk) top(scope *expression.Scope) position {
-	outputs := new(partial.Open(map[string]any{}))
-	return position{scope.WithFunc("steps", func() any { return *outputs }).With("errors", partial.Unknown), outputs}
+func (w walk) top(scope *expression.Scope) *walk {
+	visible := new(partial.Open(map[string]any{}))
+	w.visible = visible
+	w.scope = scope.WithFunc("steps", func() any { return *visible }).With("errors", partial.Unknown)
+	return &w
+}
+
+// Visit allows what a node needs, and returns its output.
+func (w *walk) Visit(node program.Node, inside program.Inside[any]) any {
+	switch node := node.(type) {
+	case *program.Step:
+		w.record(node, w.step(node, inside))
+		return nil
+	case *program.Plugin:
+		return w.plugin(node)
+	case *program.Let:
+		values := map[string]any{}
+		for _, binding := range node.Bindings {
+			values[binding.Name] = binding.Value.Estimate(w.scope)
+			w.scope = w.scope.With(binding.Name, values[binding.Name])
+		}
+		return values
+	case *program.File:
+		inner := w.top(w.root)
+		for _, binding := range node.With {
+			inner.scope = inner.scope.With(binding.Name, binding.Value.Estimate(w.scope))
+		}
+		return inner.list(inside)
+	case *program.Finally:
+		w.scope, *w.visible = w.finallyScope, w.finallyVisible
+		partial.Open(w.outputs)
+	}
+	return w.list(inside)
 }
 
 // list returns the steps' outputs by id.
-func (w walk) list(steps []*program.Step, at position, finally *program.Finally) any {
-	outer := *at.outputs
-	defer func() { *at.outputs = outer }()
-	own, atEnd := map[string]any{}, at
-	for _, s := range steps {
-		output := w.step(s, at)
-		if s.Let != nil {
-			for _, binding := range s.Let.Bindings {
-				at.scope = at.scope.With(binding.Name, partial.Field(output, binding.Name))
-				atEnd.scope = atEnd.scope.With(binding.Name, partial.Unknown)
-			}
-		}
-		if s.ID != "" {
-			own[s.ID] = output
-			*at.outputs = maps.Clone(*at.outputs)
-			(*at.outputs)[s.ID] = output
-		}
-	}
-	if finally != nil {
-		// The group may have ended at any step.
-		*at.outputs = outer
-		w.list(finally.Steps, atEnd, nil)
-		return partial.Open(own)
-	}
-	return own
+func (w walk) list(inside program.Inside[any]) any {
+	w.outputs, w.finallyScope, w.finallyVisible = map[string]any{}, w.scope, *w.visible
+	inside(&w)
+	*w.visible = w.finallyVisible
+	return w.outputs
 }
 
-func (w walk) items(loop *template.Loop, scope *expression.Scope) (items []*expression.Scope, exact bool) {
+// record shows a step's output to the steps after it.
+func (w *walk) record(s *program.Step, output any) {
+	if s.Let != nil {
+		for _, binding := range s.Let.Bindings {
+			w.scope = w.scope.With(binding.Name, partial.Field(output, binding.Name))
+			w.finallyScope = w.finallyScope.With(binding.Name, partial.Unknown)
+		}
+	}
+	if s.ID != "" {
+		*w.visible = maps.Clone(*w.visible)
+		w.outputs[s.ID], (*w.visible)[s.ID] = output, output
+	}
+}
+
+func (a *analysis) items(loop *template.Loop, scope *expression.Scope) (items []*expression.Scope, exact bool) {
 	switch {
 	case loop == nil:
 		return []*expression.Scope{scope}, true
-	case w.visits > mostVisits:
+	case a.visits > maxVisits:
 		return loop.EstimateAny(scope), false
 	}
 	return loop.Estimate(scope)
 }
 
-func (w walk) step(s *program.Step, at position) any {
-	items, exact := w.items(s.For, at.scope)
+func (w walk) step(s *program.Step, inside program.Inside[any]) any {
+	scopes, exact := w.items(s.For, w.scope)
 	outputs := []any{}
-	for _, at.scope = range items {
+	for _, scope := range scopes {
 		w.visits++
-		may, must := s.If.Estimate(at.scope)
+		may, must := s.If.Estimate(scope)
 		if !may {
 			continue
 		}
-		output := w.perform(s, at)
+		item := w
+		if item.ordinal, item.scope = s.Ordinal, scope; s.Once != nil {
+			item.scope = scope.With("previous", partial.Unknown)
+		}
+		if s.Cluster != nil {
+			item.remote = item.allowKubeconfig(s.Cluster) || w.remote
+		}
+		output := inside(&item)
 		if !exact || !must || s.Continue || s.After != nil {
 			output = partial.Perhaps(output)
 		}
@@ -131,36 +155,20 @@ func (w walk) step(s *program.Step, at position) any {
 	return outputs[0]
 }
 
-func (w walk) perform(s *program.Step, at position) any {
-	if w.ordinal = s.Ordinal; s.Once != nil {
-		at.scope = at.scope.With("previous", partial.Unknown)
+func (s subject) value() any {
+	if s.Kind == "" {
+		return nil
 	}
-	if s.Cluster != nil {
-		w.remote = w.allowKubeconfig(s.Cluster, at.scope) || w.remote
+	metadata := map[string]any{"namespace": nil}
+	if s.Namespaced {
+		metadata["namespace"] = s.namespace
 	}
-	switch {
-	case s.Let != nil:
-		values := map[string]any{}
-		for _, binding := range s.Let.Bindings {
-			values[binding.Name] = binding.Value.Estimate(at.scope)
-			at.scope = at.scope.With(binding.Name, values[binding.Name])
-		}
-		return values
-	case s.Group != nil:
-		return w.list(s.Group.Steps, at, s.Group.Finally)
-	case s.File != nil:
-		inner := w.top(w.root)
-		for _, binding := range s.File.With {
-			inner.scope = inner.scope.With(binding.Name, binding.Value.Estimate(at.scope))
-		}
-		return w.list(s.File.Steps, inner, nil)
-	}
-	return w.plugin(s.Plugin, at.scope)
+	return partial.Open(map[string]any{"apiVersion": s.GroupVersion().String(), "kind": s.Kind, "metadata": partial.Open(metadata)})
 }
 
 // allowKubeconfig allows reading the Secret that a step's `cluster` names, and reports whether it surely names one.
-func (w walk) allowKubeconfig(cluster *template.Template, scope *expression.Scope) (certain bool) {
-	written := cluster.Estimate(scope)
+func (w walk) allowKubeconfig(cluster *template.Template) (certain bool) {
+	written := cluster.Estimate(w.scope)
 	if value.IsNil(written) {
 		return false
 	}
@@ -174,7 +182,7 @@ func (w walk) allowKubeconfig(cluster *template.Template, scope *expression.Scop
 	return isMap || computed.Present
 }
 
-func (w walk) plugin(p *program.Plugin, scope *expression.Scope) (output any) {
+func (w walk) plugin(p *program.Plugin) (output any) {
 	at := p.Input.Span()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -182,7 +190,7 @@ func (w walk) plugin(p *program.Plugin, scope *expression.Scope) (output any) {
 			w.notes.Add(at, "step %s panicked when asked for its needs: %v", p.Definition.Name, cause).Hint = addByHand
 		}
 	}()
-	needs, output, says := p.Input.Needs(scope)
+	needs, output, says := p.Input.Needs(w.scope)
 	if !says {
 		w.notes.Add(at, "step %s does not say what it needs", p.Definition.Name).Hint = addByHand
 	}

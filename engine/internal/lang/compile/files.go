@@ -1,0 +1,108 @@
+package compile
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/source"
+	"flowd.dev/flowd/schema"
+)
+
+// files reads the files that a workflow names, and remembers them.
+type files struct {
+	problems, warnings *schema.Problems
+	// opened holds the files that have been read. If frozen is true, it is that of an earlier compile of the workflow,
+	// and nothing that is shared may be written to.
+	opened map[mention]source.File
+	frozen bool
+	parsed map[string]stepFile
+	// contents holds what the files say, for the digest.
+	contents map[string]bool
+}
+
+// A mention is a name by which one file refers to another.
+type mention struct{ route, name string }
+
+// A stepFile is parsed once, and compiled for each use since the variables differ.
+type stepFile struct {
+	file  source.File
+	steps []schema.Step
+	sound bool
+	// values is what each use adds to the workflow.
+	values int
+}
+
+// open finds a file, and adds it to each finally that is being compiled.
+func (fs *files) open(from surroundings, name string) (file source.File, err error) {
+	key := mention{from.file.Route(), name}
+	file, known := fs.opened[key]
+	if !known {
+		if file, err = from.file.Open(name); err != nil {
+			return file, err
+		}
+	}
+	if !fs.frozen {
+		fs.opened[key] = file
+	}
+	for _, stored := range from.storing {
+		stored.Files[file.Route()] = file.Content()
+	}
+	return file, nil
+}
+
+func (fs *files) readSteps(from surroundings, name string) (stepFile, error) {
+	file, err := fs.open(from, name)
+	if err == nil {
+		err = checkRecursion(from.using, file.ID())
+	}
+	if err != nil {
+		return stepFile{}, err
+	}
+	parsed, known := fs.parsed[file.ID()]
+	if !known {
+		steps, node := file.Steps(fs.problems)
+		if node != nil {
+			node.Warn(fs.warnings)
+			encoded, _ := value.ToJSON(node.Plain()) // Plain values always encode.
+			fs.contents[name+"\x00"+encoded] = true
+		}
+		parsed = stepFile{steps: steps, sound: node != nil, values: valuesIn(node)}
+		fs.parsed[file.ID()] = parsed
+	}
+	// Links can lead to one file by several routes, and each use keeps its own.
+	parsed.file = file
+	return parsed, nil
+}
+
+func checkRecursion(using []string, id string) error {
+	i := slices.Index(using, id)
+	if i < 0 && len(using) >= maxFileDepth {
+		return fmt.Errorf("files use one another more than %d levels deep", maxFileDepth)
+	}
+	if i < 0 {
+		return nil
+	}
+	var circle []string
+	for _, file := range using[i:] {
+		circle = append(circle, path.Base(file))
+	}
+	return fmt.Errorf("a file cannot use itself: %s uses %s", strings.Join(circle, " uses "), circle[0])
+}
+
+// readText reads a file that an input names.
+func (fs *files) readText(from surroundings, name string) (string, error) {
+	file, err := fs.open(from, name)
+	if err != nil {
+		return "", err
+	}
+	if fs.frozen {
+		// Text writes to the snapshot, which other workflows share.
+		return file.Content(), nil
+	}
+	text, err := file.Text()
+	fs.contents[name+"\x00"+text] = true
+	return text, err
+}

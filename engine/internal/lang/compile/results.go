@@ -1,0 +1,182 @@
+package compile
+
+import (
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
+	"flowd.dev/flowd/internal/spelling"
+	"flowd.dev/flowd/schema"
+)
+
+// results resolves the uses of steps.<id> and errors.<id>, and marks what they read.
+type results struct {
+	problems *schema.Problems
+	// frame is the innermost list of steps that is being compiled.
+	frame *frame
+	// unreadable holds the steps whose content a problem hides, so that a use of it is not reported too.
+	unreadable map[*program.Step]bool
+	// types holds the type of each plugin's output.
+	types map[*program.Plugin]*typecheck.Type
+}
+
+func (r *results) variables() []template.Variable {
+	visible := func() *typecheck.Type { return r.outputsOf(r.frame.visible()) }
+	return []template.Variable{
+		{Name: "steps", BuiltIn: true, Check: r.checkSteps, Type: visible},
+		{Name: "errors", BuiltIn: true, Check: r.checkErrors},
+	}
+}
+
+// markRead marks the outputs of these steps, and all that are part of them.
+func markRead(steps ...*program.Step) {
+	program.Inspect(program.Steps(steps), func(node program.Node) bool {
+		if s, isStep := node.(*program.Step); isStep {
+			s.OutputRead = s.ID != ""
+			return s.OutputRead
+		}
+		_, isFinally := node.(*program.Finally)
+		return !isFinally
+	})
+}
+
+func withID(steps []*program.Step, id string) *program.Step {
+	for _, s := range steps {
+		if s.ID == id && id != "" {
+			return s
+		}
+	}
+	return nil
+}
+
+func ids(steps []*program.Step) (all []string) {
+	for _, s := range steps {
+		if s.ID != "" {
+			all = append(all, s.ID)
+		}
+	}
+	return all
+}
+
+// checkSteps resolves a use of `steps`, and marks every output that it may read. Pruning relies on those marks.
+func (r *results) checkSteps(use template.Use) bool {
+	if len(use.Path) == 0 {
+		markRead(r.frame.visible()...)
+		return true
+	}
+	s := r.resolve(use)
+	for depth := 1; s != nil; depth++ {
+		inner, isGroup := s.Nested()
+		if !isGroup || s.For != nil || depth == len(use.Path) {
+			markRead(s)
+			return true
+		}
+		s.OutputRead = true
+		id, group := use.Path[depth], s
+		if s = withID(inner, id); s == nil && !r.unreadable[group] {
+			r.problems.Add(use.Span(depth+1), "%s has no step with the id %q", group.ID, id).Hint =
+				spelling.Suggest(id, ids(inner))
+		}
+	}
+	return false
+}
+
+func (r *results) checkErrors(use template.Use) bool {
+	if len(use.Path) == 0 {
+		for _, s := range r.frame.visible() {
+			s.ErrorRead = true
+		}
+		return true
+	}
+	switch s := r.resolve(use); {
+	case s == nil:
+	case !s.Continue && !r.unreadable[s]:
+		r.problems.Add(use.Span(1), "errors.%s is never set, since a failure of that step stops the run", s.ID).Hint =
+			"give the step onError: continue"
+	case len(use.Path) > 1:
+		r.problems.Add(use.Span(2), "errors.%s is a message, and has no fields", s.ID)
+	default:
+		s.ErrorRead = true
+		return true
+	}
+	return false
+}
+
+// resolve returns the step that steps.<id> or errors.<id> means, or says why there is none.
+func (r *results) resolve(use template.Use) *program.Step {
+	id := use.Path[0]
+	if s := r.frame.find(id); s != nil {
+		return s
+	}
+	visible := r.frame.visible()
+	top, later, lostID := r.frame, false, false
+	for f := r.frame; f != nil; f = f.parent {
+		top, later, lostID = f, later || declares(f.rest, id), lostID || f.lostID
+	}
+	switch path := pathTo(visible, id); {
+	case path != nil:
+		problem := r.problems.Add(use.Span(1), "step %q is inside a group, and not visible here", id)
+		if strings.HasPrefix(use.Text, "errors") {
+			problem.Hint = "give the group an id and onError: continue, and read its error"
+		} else if slices.Contains(path, "") {
+			problem.Hint = "give the group an id, and read steps.<group>." + id
+		} else {
+			problem.Hint = "write steps." + strings.Join(path, ".")
+		}
+	case later:
+		r.problems.Add(use.Span(1), "step %q has not finished at this point", id).Hint =
+			"a step sees only the steps before it"
+	case pathTo(top.main, id) != nil:
+		r.problems.Add(use.Span(1), "teardown cannot see step %q", id).Hint =
+			"it runs without the workflow's steps; read what it needs again"
+	case !lostID:
+		problem := r.problems.Add(use.Span(1), "no step has the id %q", id)
+		problem.Hint = spelling.Suggest(id, ids(visible))
+		if len(top.using) > 0 && spelling.Nearest(id, ids(visible)) == "" {
+			problem.Hint = `a file sees only its own steps; pass the value in "with"`
+		}
+	}
+	return nil
+}
+
+// pathTo returns the ids that lead to a step, ending with its own, or nil.
+func pathTo(steps []*program.Step, id string) []string {
+	for _, s := range steps {
+		if s.ID == id {
+			return []string{id}
+		}
+		inner, _ := s.Nested()
+		if path := pathTo(inner, id); path != nil {
+			return append([]string{s.ID}, path...)
+		}
+	}
+	return nil
+}
+
+func declares(steps []schema.Step, id string) bool {
+	return slices.ContainsFunc(steps, func(s schema.Step) bool { return s.ID == id || declares(s.Steps, id) })
+}
+
+// outputsOf is open, since checkSteps has the say on ids.
+func (r *results) outputsOf(steps []*program.Step) *typecheck.Type {
+	outputs := &typecheck.Type{Sort: typecheck.Map, Open: true, Fields: map[string]*typecheck.Type{}}
+	for _, s := range steps {
+		if _, taken := outputs.Fields[s.ID]; s.ID != "" && !taken {
+			outputs.Fields[s.ID] = r.outputOf(s)
+		}
+	}
+	return outputs
+}
+
+func (r *results) outputOf(s *program.Step) *typecheck.Type {
+	output := r.types[s.Plugin]
+	if inner, isGroup := s.Nested(); isGroup {
+		output = r.outputsOf(inner)
+	}
+	if s.For != nil {
+		return typecheck.ListOf(output)
+	}
+	return output
+}
