@@ -2,7 +2,13 @@
 // which selectors match it. Objects are held as map[string]any. It knows no cluster.
 package object
 
-import "flowd.dev/flowd/engine/internal/data/value"
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+)
 
 // KeepAnnotation, set to "true" by anyone, forbids flowd to delete the object.
 const KeepAnnotation = "flowd.dev/keep"
@@ -15,4 +21,44 @@ func Condition(obj map[string]any, conditionType string) map[string]any {
 		}
 	}
 	return nil
+}
+
+// A Key names an object, whatever version it is read in.
+type Key struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// KeyOf names the object with this content.
+func KeyOf(content map[string]any) Key {
+	gvk := KindOf(content)
+	return Key{gvk.Group, gvk.Kind, value.String(content, "metadata", "namespace"), value.String(content, "metadata", "name")}
+}
+
+// KindOf reads apiVersion and kind.
+func KindOf(content map[string]any) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(value.String(content, "apiVersion"), value.String(content, "kind"))
+}
+
+// GroupKind returns the object's group and kind.
+func (k Key) GroupKind() schema.GroupKind { return schema.GroupKind{Group: k.Group, Kind: k.Kind} }
+
+// String is as in "ConfigMap shop/settings".
+func (k Key) String() string {
+	if k.Namespace == "" {
+		return k.Kind + " " + k.Name
+	}
+	return k.Kind + " " + k.Namespace + "/" + k.Name
+}
+
+// CompareByKind orders keys by kind, and then as Compare does.
+func (k Key) CompareByKind(other Key) int {
+	return cmp.Or(cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Group, other.Group), k.Compare(other))
+}
+
+// Compare orders keys by namespace and name.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
 }

@@ -4,6 +4,7 @@ package outcome
 import (
 	"errors"
 	"fmt"
+	"regexp"
 )
 
 // Kind is what the engine does next. Kinds are ordered: where items of a loop differ, the highest counts.
@@ -18,7 +19,7 @@ const (
 	Terminal
 	// Retry is reported as a failure and tried again with back-off.
 	Retry
-	// Pending means that the cache is not there yet. The run is repeated and nothing is reported.
+	// Pending means that the run needs a cache or a call that is not ready. It is repeated, and nothing is reported.
 	Pending
 )
 
@@ -30,8 +31,8 @@ type Error struct {
 	Err    error
 	// Anew, with Retry, ends a tick or once instead of having the step tried again.
 	Anew bool
-	// Final, with Retry, means that the same input will never do better. A reconcile may find other input, but a tick
-	// or once cannot.
+	// Final, with Retry, means that the same input will always fail. A reconcile may compute other input next time, but
+	// a tick or once cannot.
 	Final bool
 }
 
@@ -62,8 +63,7 @@ func Of(err error) (kind Kind, reason string) {
 	if err == nil {
 		return Finished, ""
 	}
-	var ending *Error
-	if errors.As(err, &ending) {
+	if ending, ok := errors.AsType[*Error](err); ok {
 		return ending.Kind, ending.Reason
 	}
 	return Retry, ""
@@ -84,8 +84,12 @@ func IsPending(err error) bool {
 	return kind == Pending
 }
 
-// Refusal is a failed apply of objects that were all named. It is the one error that need not stop pruning.
+// Refusal is a failed apply in which the name of every object was known. It is the one error that need not stop
+// pruning, since the run still knows which objects it wants.
 type Refusal struct{ Err error }
 
 func (r *Refusal) Error() string { return r.Err.Error() }
 func (r *Refusal) Unwrap() error { return r.Err }
+
+// ValidReason is the API's rule for a condition's reason, within the length that an event allows.
+var ValidReason = regexp.MustCompile(`^[A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?$`)

@@ -37,8 +37,8 @@ func (s *Set) Mask(text string) string {
 	return out.String()
 }
 
-// Join returns left + right. A very short secret at the seam would stop being a whole word,
-// so the word that it becomes part of is remembered.
+// Join returns left + right. A very short secret is masked only as a whole word, so if the join makes one part of a
+// longer word, that word is remembered as a secret.
 func (s *Set) Join(left, right string) string {
 	joined := left + right
 	if s.Empty() {

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,9 +33,7 @@ func (s *Set) Len() int {
 }
 
 // Empty reports whether nothing has been remembered.
-func (s *Set) Empty() bool {
-	return s == nil || len(s.seen) == 0
-}
+func (s *Set) Empty() bool { return s.Len() == 0 }
 
 // AddObject remembers the values of obj if it is a v1 Secret, and does nothing otherwise.
 func (s *Set) AddObject(obj map[string]any) {
@@ -57,8 +56,8 @@ func (s *Set) AddObject(obj map[string]any) {
 	s.remember(value.String(obj, "metadata", "annotations", lastApplied))
 }
 
-// Add remembers the text of every scalar in v. Booleans and map keys are left out:
-// they are the words that messages are made of.
+// Add remembers the text of every scalar in v. Booleans and map keys are left out, since masking such common words
+// would make messages unreadable.
 func (s *Set) Add(v any) {
 	if s == nil {
 		return
@@ -88,11 +87,7 @@ func (s *Set) In(v any) bool {
 	switch v := v.(type) {
 	case nil, bool:
 	case []any:
-		for _, item := range v {
-			if s.In(item) {
-				return true
-			}
-		}
+		return slices.ContainsFunc(v, s.In)
 	case map[string]any:
 		for key, item := range v {
 			if s.holds(key) || s.In(item) {
@@ -173,4 +168,11 @@ func (s *Set) indexForms(text string) {
 
 func inner(quoted string) string {
 	return quoted[1 : len(quoted)-1]
+}
+
+// Include remembers all that another set does.
+func (s *Set) Include(other *Set) {
+	for text := range other.seen {
+		s.remember(text)
+	}
 }

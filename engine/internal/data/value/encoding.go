@@ -24,12 +24,16 @@ func ToJSON(v any) (string, error) {
 		return "", err
 	}
 	var out strings.Builder
-	encoder := json.NewEncoder(&out)
+	err = WriteJSON(&out, Plain(v), "")
+	return strings.TrimSuffix(out.String(), "\n"), err
+}
+
+// WriteJSON writes any Go value as JSON with no HTML escapes, and a newline. With no indent it is all on one line.
+func WriteJSON(out io.Writer, v any, indent string) error {
+	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(Plain(v)); err != nil {
-		return "", err
-	}
-	return strings.TrimSuffix(out.String(), "\n"), nil
+	encoder.SetIndent("", indent)
+	return encoder.Encode(v)
 }
 
 // FromJSON reads exactly one JSON value. Whole numbers stay exact to 64 bits.
@@ -67,7 +71,8 @@ func ToYAML(v any) (string, error) {
 	if !bytes.Contains(data, []byte(mergeKey+":")) {
 		return string(data), err
 	}
-	// The library leaves this key bare, and then it reads as a merge. A word that occurs nowhere else takes its place.
+	// The library writes the key "<<" without quotes, so that it would be read back as a merge. It is written under a
+	// name that occurs nowhere else, which is then replaced.
 	standIn := fmt.Sprintf("key%x", sha256.Sum256(data))
 	data, err = yaml.Marshal(inKeyOrder(v, standIn))
 	return strings.ReplaceAll(string(data), standIn, strconv.Quote(mergeKey)), err

@@ -61,7 +61,7 @@ func parseDuration(text string) (time.Duration, bool) {
 	if err != nil {
 		return 0, false
 	}
-	// This has the sign, the rest, and one of each day's 24 hours.
+	// Go has no unit for days, so they are parsed as hours, and the other 23 hours of each day are added.
 	d, err := time.ParseDuration(days + "h" + rest)
 	return d + 23*hourPerDay, err == nil && hourPerDay.Abs() <= (math.MaxInt64-d.Abs())/23
 }

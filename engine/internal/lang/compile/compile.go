@@ -29,7 +29,7 @@ type compiler struct {
 	problems, warnings *schema.Problems
 	limits             *limits
 	files              *files
-	// checker is nil unless types are checked too: in a [Check], and when a program is held against a cluster's schemas.
+	// checker is nil except in a [Check], and when a program is checked against a cluster's schemas.
 	checker *typecheck.Checker
 }
 
@@ -131,8 +131,8 @@ func (c *compiler) digest(p *program.Program) string {
 	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
 }
 
-// decisions returns the program's Decisions. That compiles the workflow again, with types, from the files as they
-// were read the first time.
+// decisions makes the program's Decisions, which compiles the workflow again with types. It uses the files as they were
+// read the first time.
 func (c *compiler) decisions() func(*kinds.Catalog) *typecheck.Decisions {
 	options, workflow, opened := c.options, c.workflow, c.files.opened
 	// Compiling writes to the document, and several shards may ask at once.

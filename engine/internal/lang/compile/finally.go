@@ -14,7 +14,7 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-// storedFinally is the Source of a Finally. Later releases must go on reading it.
+// storedFinally is the Source of a Finally. It is a stored format, which later releases must go on reading.
 type storedFinally struct {
 	// File held the steps, and Files are those that they use. Both go by their path from the workflow's folder.
 	File      string            `json:"file"`
@@ -59,7 +59,8 @@ func Finally(text string, workflow *program.Program) (*program.Program, error) {
 		return nil, fmt.Errorf("a stored finally is damaged: %w", err)
 	}
 	params, _ := value.FromJSON(string(stored.Params))
-	c := newCompiler(Options{Steps: workflow.Definitions}, source.Workflow{Workflow: &schema.Workflow{}}, &schema.Problems{})
+	noDocument := source.Workflow{Workflow: &schema.Workflow{}}
+	c := newCompiler(Options{Steps: workflow.Definitions}, noDocument, &schema.Problems{})
 	p := &program.Program{
 		Namespace: workflow.Namespace, Name: workflow.Name, Definitions: workflow.Definitions, Brake: brake.Default,
 	}

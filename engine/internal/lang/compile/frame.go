@@ -54,7 +54,7 @@ func (f *frame) visible() (steps []*program.Step) {
 	return steps
 }
 
-// find is withID for the visible steps.
+// find returns the visible step that has an id, or nil.
 func (f *frame) find(id string) (found *program.Step) {
 	for ; f != nil && found == nil; f = f.parent {
 		found = withID(f.done, id)
@@ -73,7 +73,7 @@ func (s surroundings) firing(context template.Context) template.Context {
 	return context
 }
 
-// observe notes what the steps compiled in the returned context use of this one.
+// observe returns a context that notes, in the Reads, each use of the variables that are in scope now.
 func observe(context template.Context) (template.Context, *program.Reads) {
 	reads := &program.Reads{Variables: map[string]bool{}, Results: map[string]bool{}}
 	return context.Observed(func(variable template.Variable, use template.Use) {

@@ -3,6 +3,8 @@ package compile
 import (
 	"math"
 
+	"slices"
+
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/influence"
 	"flowd.dev/flowd/engine/internal/lang/program"
@@ -130,7 +132,7 @@ func (w influenceWalk) step(s *program.Step, inside program.Inside[effect]) effe
 	var items *influence.Cause
 	items, w.scope = s.For.Trace(w.scope)
 	condition := s.If.Trace(w.scope)
-	// This bears on what the step gives, and takes no object away.
+	// after and once bear on the step's output, but never on which objects exist.
 	timing := s.After.Trace(w.scope)
 	if s.Once != nil {
 		wanted := s.Once.Value.Trace(w.scope).All().WithoutReadiness()
@@ -183,4 +185,43 @@ func (w influenceWalk) file(file *program.File, inside program.Inside[effect]) e
 	e := w.list(inside)
 	w.steps, w.errors = steps, errors
 	return effect{e.output, influence.Join(e.failing, with)}
+}
+
+// maxHops is the number of runs through which a value is followed, as each copies it from one field of the subject to
+// another.
+const maxHops = 3
+
+// traceFeedback traces the steps again with a self that holds what reconciles and ticks have written to it, and adds
+// what then decides which objects are applied. The first trace must have ended.
+func (t *influenceAnalysis) traceFeedback(p *program.Program) program.Feedback {
+	firstRun, byRun, ticks := t.writer, t.written, t.token()
+	t.again, t.writer, t.written = true, ticks, nil
+	before := len(t.plugins)
+	for _, cron := range p.Crons {
+		t.trace(cron, true)
+	}
+	byTicks, tickSteps := t.written, slices.Clone(t.plugins[before:])
+	if byRun == nil && byTicks == nil {
+		return program.Feedback{}
+	}
+
+	all := t.deciding
+	for hop := 1; ; hop++ {
+		t.self, t.written, t.deciding, t.writer = influence.Either(byRun, byTicks), nil, nil, t.token()
+		t.trace(program.Steps(p.Steps), false)
+		if byRun, all = t.written, influence.Join(all, t.deciding); !t.deciding.Steps()[firstRun] {
+			break
+		}
+		if hop == maxHops {
+			// It may go round for ever, so all that is written is taken to bear.
+			all = influence.Join(all, byRun.All())
+			break
+		}
+	}
+	t.deciding = all
+	deciding := all.Steps()
+	return program.Feedback{
+		Present: deciding[firstRun] || deciding[ticks], FromTicks: deciding[ticks],
+		FromTicksReads: slices.ContainsFunc(tickSteps, func(s *program.Step) bool { return deciding[s.Ordinal] }),
+	}
 }

@@ -11,7 +11,7 @@ import (
 	"flowd.dev/flowd/engine/step"
 )
 
-// plugin takes all of a step's input to bear on all of its result, unless the step says more.
+// plugin takes all of a step's input to bear on all of its result, unless the step's Shape says otherwise.
 func (w influenceWalk) plugin(s *program.Step) effect {
 	if s.Plugin.Input == nil {
 		return effect{}
@@ -47,7 +47,7 @@ func (w influenceWalk) plugin(s *program.Step) effect {
 	return effect{output, result}
 }
 
-// keyed lets each key of a step's output be followed by itself.
+// keyed gives each key of a step's output a token, so that it can be followed by itself.
 func (t *influenceAnalysis) keyed(s *program.Step, output *influence.Value) *influence.Value {
 	for _, name := range s.Plugin.Input.Shape().Keys {
 		key := outputKey{s, name}
@@ -106,7 +106,7 @@ func changeOfSelf(in *input.Input, with *influence.Value, gate *influence.Cause)
 		case name == shape.Patch && isMap:
 			change = patched(outline, with.Field(name), gate)
 		case shape.Patch == "":
-			// Beside fields, a change of status has only conditions.
+			// A status step's other inputs can only set conditions.
 			change = change.Set("status", change.Set("conditions", influence.Of(cause)))
 		default:
 			change = influence.Object(cause)
@@ -116,7 +116,7 @@ func changeOfSelf(in *input.Input, with *influence.Value, gate *influence.Cause)
 	return all
 }
 
-// patched has the gate bear on each field that a merge patch sets, and on no other.
+// patched is the change that a merge patch makes. The gate bears on each field that it sets, and on no other.
 func patched(outline any, patch *influence.Value, gate *influence.Cause) (change *influence.Value) {
 	entries, isMap := outline.(map[string]any)
 	if !isMap || partial.IsOpen(entries) {

@@ -10,7 +10,8 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-// keys gives each step of a list what its progress is stored under: its id, else its text. Repeats are numbered.
+// keys gives each step of a list the key that its progress is stored under: its id, else a hash of its text. It counts
+// the uses of each, so that repeats are numbered.
 type keys map[string]int
 
 func (k keys) of(written *schema.Step) string {

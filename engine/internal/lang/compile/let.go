@@ -23,7 +23,8 @@ func namedValues(
 		return nil, false
 	}
 	if inSight+len(n.Entries) > maxNames {
-		problems.Add(n.Span(), "more than %d names are in sight here", maxNames).Hint = "put them in a map, or the steps in groups"
+		problems.Add(n.Span(), "more than %d names are in sight here", maxNames).Hint =
+			"put them in a map, or the steps in groups"
 		return nil, false
 	}
 	entries, complete = map[string]*schema.Node{}, true
@@ -139,8 +140,8 @@ func (o *letOrder) visit(name string) {
 	o.sorted = append(o.sorted, binding)
 }
 
-// bindingType is what is known of a variable's value. An empty string or false often stands for "none",
-// which the steps test for before they use it, so it says nothing.
+// bindingType is the type of a variable's value. For "" and false it is unknown: authors use them for "none", and test
+// for that before they use the value as another type.
 func bindingType(context template.Context, n *schema.Node) *typecheck.Type {
 	if n.Kind == schema.Scalar && (n.Value == "" || n.Value == false) {
 		return nil

@@ -11,9 +11,10 @@ const (
 	// maxSteps and maxValues bound a workflow whose files use one another many times over.
 	maxSteps  = 10_000
 	maxValues = 100_000
-	// maxNames is of the variables in sight at one place, each of which adds to the cost of an expression there.
+	// maxNames bounds the variables in scope at one place, since each adds to the cost of compiling an expression
+	// there.
 	maxNames = 1000
-	// maxFileDepth is of the files that use one another.
+	// maxFileDepth bounds the nesting of files of steps.
 	maxFileDepth = 50
 )
 
@@ -60,7 +61,8 @@ func (l *limits) grow(values int, at schema.Span) bool {
 	return l.values <= maxValues
 }
 
-// closeBudget makes sure that a workflow which was cut short does not run. Its values may then be read by many runs at once.
+// closeBudget reports a budget that ran out, unless a problem already keeps the workflow from running. It then drops
+// the budget, which is not safe for the concurrent runs that will share the scope.
 func (l *limits) closeBudget(at *schema.Node) {
 	if err := l.env.Budget.Keep(0); err != nil && l.problems.Len() == 0 {
 		l.problems.Add(at.Span(), "while loading, %v", err)
@@ -68,7 +70,7 @@ func (l *limits) closeBudget(at *schema.Node) {
 	l.env.Budget = nil
 }
 
-// exhausted means that a limit has been passed, and compiling stops.
+// exhausted reports whether a limit has been passed, so that compiling must stop.
 func (l *limits) exhausted() bool {
 	return l.steps > maxSteps || l.values > maxValues || l.problems.Len() > template.MaxProblems ||
 		l.env.Budget.Keep(0) != nil

@@ -3,8 +3,17 @@ package compile
 import (
 	"cmp"
 
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/lang/input"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/source"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/schema"
 )
@@ -72,9 +81,76 @@ func Resource(object map[string]any, steps []step.Definition) (*program.Program,
 
 // Files returns the text of each file that a workflow reads with these params, as spec.files would hold it.
 func Files(workflow source.Workflow, options Options) (map[string]string, error) {
-	files := map[string]string{}
-	workflow.File = workflow.File.Gathering(files)
-	c := newCompiler(options, workflow, &schema.Problems{})
+	c, texts := newCompiler(options, workflow, &schema.Problems{}), map[string]string{}
 	c.compile()
-	return files, c.problems.Err()
+	for _, file := range c.files.opened {
+		texts[file.Route()] = file.Content()
+	}
+	return texts, c.problems.Err()
+}
+
+// CheckSteps refuses definitions that are malformed or share a name. The error has a line for each.
+func CheckSteps(definitions []step.Definition) error {
+	var errs []error
+	seen := map[string]bool{}
+	for _, definition := range definitions {
+		err := input.Check(definition)
+		switch {
+		case len(validation.IsQualifiedName(definition.Name)) > 0:
+			err = errors.New("a name is like apply-object or example.com/require-key")
+		case seen[definition.Name]:
+			err = errors.New("two definitions have this name")
+		}
+		seen[definition.Name] = true
+		if err != nil {
+			errs = append(errs, fmt.Errorf("step %q: %w", definition.Name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Findings are all that is wrong with a source.
+type Findings struct {
+	// Programs are for showing, and must not be run. If there is a problem, only their names and params are complete.
+	Programs           []*program.Program
+	Problems, Warnings []*schema.Diagnostic
+	// Unchecked are the kinds that have no schema, each as "apiVersion kind".
+	Unchecked []string
+}
+
+// Check finds what [Load] would, except that a required param need not be given. It also checks paths and objects
+// against the schemas of the built-in kinds, of crds and of each workflow's own CRDs. The error is for an unreadable
+// source.
+func Check(from *source.Source, options Options, crds []map[string]any) (Findings, error) {
+	snapshot, err := from.Load()
+	if err != nil {
+		return Findings{}, err
+	}
+	var found Findings
+	var problems, warnings, typeProblems, typeWarnings schema.Problems
+	found.Programs = compileAll(snapshot, options, &problems, func(c *compiler) *program.Program {
+		c.checker = typecheck.NewChecker(kinds.NewCatalog(slices.Concat(crds, c.workflow.CRDs)))
+		p := c.compile()
+		c.checker.Report(&typeProblems, &typeWarnings)
+		warnings.Include(c.warnings)
+		found.Unchecked = append(found.Unchecked, c.checker.Unchecked()...)
+		return p
+	})
+	found.Problems = problems.Sorted()
+	found.Problems = append(found.Problems, apartFrom(found.Problems, typeProblems.Sorted())...)
+	warnings.Include(&typeWarnings)
+	found.Warnings = apartFrom(found.Problems, warnings.Sorted())
+	return found, nil
+}
+
+// apartFrom drops the diagnostics that begin inside one of those known, and so likely follow from it.
+func apartFrom(known, others []*schema.Diagnostic) []*schema.Diagnostic {
+	before := func(a, b schema.Position) bool {
+		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column)) < 0
+	}
+	return slices.DeleteFunc(others, func(d *schema.Diagnostic) bool {
+		return slices.ContainsFunc(known, func(k *schema.Diagnostic) bool {
+			return k.Start.File == d.Start.File && !before(d.Start, k.Start) && before(d.Start, k.End)
+		})
+	})
 }

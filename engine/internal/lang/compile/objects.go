@@ -72,7 +72,8 @@ func (c objectChecker) check(
 	case named:
 		output = typecheck.Union(object, list)
 	case len(shape.Keys) > 0:
-		output = &typecheck.Type{Sort: typecheck.Map, Name: "the output of " + definition.Name, Fields: map[string]*typecheck.Type{}}
+		output = &typecheck.Type{Sort: typecheck.Map, Name: "the output of " + definition.Name}
+		output.Fields = map[string]*typecheck.Type{}
 		for _, key := range shape.Keys {
 			output.Fields[key] = nil
 		}
@@ -80,7 +81,7 @@ func (c objectChecker) check(
 	return output, map[string]*typecheck.Type{"object": object, "objects": list}
 }
 
-// mapOnly leaves an input of another type to the check of inputs.
+// mapOnly hides the type of an input that is no map, since package input reports that.
 func mapOnly(t *typecheck.Type) *typecheck.Type {
 	if t.Never(typecheck.Map) {
 		return nil
@@ -104,8 +105,10 @@ func (c objectChecker) addressed(with *schema.Node) (*typecheck.Type, typecheck.
 	return object, typecheck.Map | typecheck.List
 }
 
-// applied checks the objects in a step's inputs, and returns what addressed does.
-func (c objectChecker) applied(context template.Context, with *schema.Node, inputs []string) (*typecheck.Type, typecheck.Sort) {
+// applied checks the objects in a step's inputs. It returns their type, and whether there is one, a list or either.
+func (c objectChecker) applied(
+	context template.Context, with *schema.Node, inputs []string,
+) (*typecheck.Type, typecheck.Sort) {
 	var objects []*typecheck.Type
 	var sort typecheck.Sort
 	for _, name := range inputs {
@@ -150,7 +153,8 @@ func (c objectChecker) literal(n *schema.Node) *typecheck.Type {
 	return template.Context{Checker: c.checker}.TypeOf(n)
 }
 
-// objectType returns that of a kind, having checked its name. Steps whose kind comes from a variable are meant for several.
+// objectType checks the name of a kind, and returns the type of its objects. A kind that comes from a variable is
+// unknown, since such steps are meant for several.
 func (c objectChecker) objectType(apiVersion, kind *typecheck.Type) *typecheck.Type {
 	version, versionAt, versionKnown := apiVersion.PlainText()
 	name, nameAt, nameKnown := kind.PlainText()

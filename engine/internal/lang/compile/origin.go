@@ -20,7 +20,7 @@ func given(part schema.Origin, name string) (*schema.Node, bool) {
 	return nil, false
 }
 
-// unsure reports whether a problem may be why one of these fields seems to be missing.
+// unsure reports whether one of these fields may only seem to be missing, because of a problem that has been reported.
 func unsure(part schema.Origin, names ...string) bool {
 	return part.Incomplete || slices.ContainsFunc(names, func(name string) bool {
 		_, sound := given(part, name)

@@ -73,7 +73,8 @@ func (p *params) value(defaults template.Context, key *schema.Node, declared sch
 		if result = value.Plain(result); wanted == "" {
 			wanted = typeOf(result)
 		} else if result != nil && !fits(result, wanted) {
-			problem := p.problems.Add(declared.Default.Span(), "the default of %s must be %s", name, paramTypes[wanted].name)
+			problem := p.problems.Add(declared.Default.Span(), "the default of %s must be %s",
+				name, paramTypes[wanted].name)
 			if wanted == "string" && declared.Default.Kind == schema.Scalar {
 				problem.Hint = fmt.Sprintf("write %q", declared.Default.Written())
 			}
@@ -99,8 +100,8 @@ func (p *params) value(defaults template.Context, key *schema.Node, declared sch
 		return nil, false
 	}
 	if !fits(result, wanted) {
-		p.problems.Add(key.Span(), "--param %s must be %s, not %q", flag.target(), paramTypes[wanted].name, flag.Value).Hint =
-			paramTypes[wanted].flagHint
+		p.problems.Add(key.Span(), "--param %s must be %s, not %q",
+			flag.target(), paramTypes[wanted].name, flag.Value).Hint = paramTypes[wanted].flagHint
 		return nil, false
 	}
 	return result, true
@@ -160,7 +161,7 @@ func typeOf(v any) string {
 
 func fits(v any, wanted string) bool { return typecheck.SortOf(v)&paramTypes[wanted].sort != 0 }
 
-// readsUnset is true only in a check, which must hold for whatever value the param will be given.
+// readsUnset reports whether a use reads a required param that has no value. That happens only in a check.
 func (p *params) readsUnset(use template.Use) bool {
 	return slices.ContainsFunc(p.unset, func(name string) bool { return len(use.Path) == 0 || use.Path[0] == name })
 }
@@ -181,7 +182,7 @@ func (p *params) checkUse(use template.Use) bool {
 	return false
 }
 
-// typeOfAll holds for any values that the params may be given.
+// typeOfAll is the type of the variable params. It holds for any values that they may be given.
 func (p *params) typeOfAll() *typecheck.Type {
 	params := &typecheck.Type{Sort: typecheck.Map, Open: true, Fields: map[string]*typecheck.Type{}}
 	for name, declared := range p.spec.Params {

@@ -159,7 +159,7 @@ func declares(steps []schema.Step, id string) bool {
 	return slices.ContainsFunc(steps, func(s schema.Step) bool { return s.ID == id || declares(s.Steps, id) })
 }
 
-// outputsOf is open, since checkSteps has the say on ids.
+// outputsOf is the type of some steps' outputs by id. It is open, since checkSteps reports an unknown id.
 func (r *results) outputsOf(steps []*program.Step) *typecheck.Type {
 	outputs := &typecheck.Type{Sort: typecheck.Map, Open: true, Fields: map[string]*typecheck.Type{}}
 	for _, s := range steps {

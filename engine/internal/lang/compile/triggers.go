@@ -66,11 +66,12 @@ var (
 
 func compileWatch(c template.Context, written *schema.Watch, paramsKnown bool) program.Watch {
 	watch := program.Watch{
-		APIVersion: watchName(c, written.APIVersion, "apiVersion", validAPIVersion, "write v1, or group/version as in apps/v1"),
-		Kind:       watchName(c, written.Kind, "kind", validKind, "write it as in a manifest, like ConfigMap"),
-		Selector:   selector(c, written.Selector),
-		Events:     []program.Event{program.Create, program.Update, program.Delete},
-		Written:    written,
+		APIVersion: watchName(c, written.APIVersion, "apiVersion", validAPIVersion,
+			"write v1, or group/version as in apps/v1"),
+		Kind:     watchName(c, written.Kind, "kind", validKind, "write it as in a manifest, like ConfigMap"),
+		Selector: selector(c, written.Selector),
+		Events:   []program.Event{program.Create, program.Update, program.Delete},
+		Written:  written,
 	}
 	watch.Namespace, _ = setting[string](c, written.Namespace, "namespace")
 	checkNamespace(c.Problems, watch.Namespace, written.Namespace)

@@ -23,10 +23,11 @@ func baseContext(p *program.Program, env *expression.Env, params *params, object
 		Refused: map[string]string{"randomString": "randomString is allowed only in a tick or under once"},
 	}
 	self := func() *typecheck.Type { return objects.self }
+	checkWorkflow := checkFields(c, "workflow", "name", "namespace")
 	return c.Declare(
 		template.Variable{Name: "self", BuiltIn: true, Subject: true, Type: self},
 		params.variable(),
-		template.Variable{Name: "workflow", BuiltIn: true, Fixed: true, Check: checkFields(c, "workflow", "name", "namespace")},
+		template.Variable{Name: "workflow", BuiltIn: true, Fixed: true, Check: checkWorkflow},
 	)
 }
 

@@ -122,7 +122,7 @@ func keyText(key any) (string, error) {
 	return value.Text(key)
 }
 
-// buildList finishes a list that expr has just made, and so may be changed.
+// buildList resolves omit and null in a list. expr has just made the list, so it may be changed in place.
 func buildList(e *evaluation, args []any) (any, error) {
 	e.mayRepeat = true
 	made := args[0].([]any)
@@ -137,7 +137,7 @@ func buildList(e *evaluation, args []any) (any, error) {
 	return list, e.allocate(size(made) + itemBytes)
 }
 
-// buildMap takes keys and values in turn. Of two equal keys the last wins.
+// buildMap takes alternating keys and values. Of two equal keys the last wins.
 func buildMap(e *evaluation, args []any) (any, error) {
 	e.mayRepeat = true
 	fields := make(map[string]any, len(args)/2)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// These are for all that one run, or the compiling of one workflow, evaluates.
+// These limit all the evaluations of one run together, or those made while compiling one workflow.
 const (
 	maxRunSteps = 4 * maxSteps
 	maxRunBytes = 2 * maxBytes
@@ -78,8 +78,8 @@ func (b *Budget) Loop(items int) error {
 	return nil
 }
 
-// Weigh returns about how many bytes v would take if nothing in it were shared. A value that holds another many
-// times is cheap to build, but not to walk. Once it has passed, it is safe to.
+// Weigh returns about how many bytes v would take if nothing in it were shared. A value that holds another many times
+// is cheap to build and slow to walk, so only a value that Weigh accepts is safe to walk.
 func (b *Budget) Weigh(v any) (int, error) {
 	if err := b.Spend(0); err != nil {
 		return 0, err
@@ -95,7 +95,7 @@ func (b *Budget) Weigh(v any) (int, error) {
 	return weight, err
 }
 
-// Hold is Keep for a value's weight.
+// Hold weighs a value, and charges for that much memory.
 func (b *Budget) Hold(v any) error {
 	weight, err := b.Weigh(v)
 	if err != nil {
@@ -104,7 +104,8 @@ func (b *Budget) Hold(v any) error {
 	return b.Keep(weight)
 }
 
-// charge adds an evaluation that has ended. Whatever it made may be held by its result, unless that is a plain scalar.
+// charge adds the cost of an evaluation that has ended. The memory that it took counts as kept, unless its result is a
+// number, a boolean or the like, which cannot hold any.
 func (b *Budget) charge(e *evaluation, result any) error {
 	made := int(min(e.bytes, e.maxBytes))
 	if err := b.Spend(int(min(e.steps, e.maxSteps))); err != nil {

@@ -10,7 +10,7 @@ import (
 
 const compareSteps = 25
 
-// equal is value.Equal within the budget, and takes the text of a time or duration for its value.
+// equal is value.Equal, charged to the budget. It also takes a time or a duration to equal its text.
 func (e *evaluation) equal(a, b any, depth int) (bool, error) {
 	if err := e.spendOnPair(a, depth); err != nil {
 		return false, err

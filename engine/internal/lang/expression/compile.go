@@ -33,7 +33,7 @@ func Compile(source string, names []string) (*Expression, error) {
 	if strings.TrimSpace(source) == "" {
 		return nil, &Error{Length: len(source), Message: "the expression is empty"}
 	}
-	// Told of no variables, the parser takes count( for the function and count for a variable.
+	// The parser is told of no variables, so that it takes "count(" for the function and "count" for a variable.
 	tree, err := parser.Parse(source)
 	if err != nil {
 		return nil, syntaxError(source, err)

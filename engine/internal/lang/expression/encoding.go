@@ -34,7 +34,8 @@ var textOrCollection = param{"a string, list or map", func(v any) (any, bool) {
 	return v, false
 }}
 
-// digest encodes a list or map itself. Through toJSON, one secret in it would make all of that text a secret to search for.
+// digest encodes a list or map itself. If the author had to call toJSON, one secret in the value would make the whole
+// JSON text a secret to search for.
 func digest(_ *evaluation, args []any) (_ any, err error) {
 	text, isText := args[0].(string)
 	if !isText {

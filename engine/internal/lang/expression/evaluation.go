@@ -66,8 +66,7 @@ func (e *evaluation) afford(count, size int64) error {
 	return nil
 }
 
-// weigh returns about how many bytes v would take if nothing in it were shared.
-// Once a value has passed, it is safe to walk.
+// weigh returns about how many bytes v would take if nothing in it were shared. It fails for a value too large to walk.
 func (e *evaluation) weigh(v any, depth int) (int, error) {
 	if depth > value.MaxDepth {
 		return 0, value.ErrTooDeep

@@ -56,8 +56,7 @@ func (x *Expression) run(e *evaluation) (any, error) {
 	machine := vm.VM{Stack: e.stack[:0], MemoryBudget: math.MaxInt} // The evaluation keeps the budget.
 	result, err := machine.Run(x.program, e)
 	if err != nil {
-		var located *file.Error
-		if errors.As(err, &located) {
+		if located, ok := errors.AsType[*file.Error](err); ok {
 			return nil, withoutSnippet(located, e)
 		}
 		return nil, err

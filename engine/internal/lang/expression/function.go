@@ -10,7 +10,8 @@ import (
 )
 
 // functions is the closed list of what an author may call, apart from loops.
-var functions = union(listFunctions, mapFunctions, textFunctions, numberFunctions, encodingFunctions, timeFunctions, randomFunctions, objectFunctions)
+var functions = union(listFunctions, mapFunctions, textFunctions, numberFunctions, encodingFunctions,
+	timeFunctions, randomFunctions, objectFunctions)
 
 // Functions returns the name of every function, sorted.
 func Functions() []string {
@@ -30,7 +31,7 @@ func union(tables ...map[string]function) map[string]function {
 // A body computes a result. It finds the run's Env in e.env, and must not keep args.
 type body func(e *evaluation, args []any) (any, error)
 
-// function describes a function, method or operator. A site does what they have in common.
+// function describes a function, method or operator. A site does the checking and charging that all calls share.
 type function struct {
 	// params are checked and converted before run, which may assert their types.
 	params   []param
@@ -57,7 +58,7 @@ func (f function) takes(n int) bool {
 	return n >= len(f.params)-f.optional && (f.variadic || n <= len(f.params))
 }
 
-// arity words the number of arguments, not counting the first hidden ones.
+// arity says how many arguments the function takes, for a message. The first hidden params are not counted.
 func (f function) arity(hidden int) string {
 	most := len(f.params) - hidden
 	least := most - f.optional

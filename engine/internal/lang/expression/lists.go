@@ -119,7 +119,7 @@ func (e *evaluation) appendFlat(flat, list []any, depth int) (_ []any, err error
 	return flat, nil
 }
 
-// uniq tells items apart by their JSON, which takes one pass where comparing pairs would take many.
+// uniq tells items apart by their JSON, which takes linear time where comparing pairs would be quadratic.
 func uniq(_ *evaluation, args []any) (any, error) {
 	seen := map[string]bool{}
 	distinct := []any{}

@@ -18,15 +18,17 @@ var numberOrText = param{"a number or a string", func(v any) (any, bool) {
 }}
 
 var numberFunctions = map[string]function{
-	"int":    {params: []param{numberOrText}, effort: parseEffort, derives: true, run: parseInt},
-	"float":  {params: []param{numberOrText}, effort: parseEffort, derives: true, run: parseFloat},
-	"abs":    {params: []param{anything}, derives: true, run: absolute},
-	"ceil":   rounding(math.Ceil),
-	"floor":  rounding(math.Floor),
-	"round":  rounding(math.Round),
-	"max":    extreme(1),
-	"min":    extreme(-1),
-	"mean":   {params: []param{aList}, effort: 4, derives: true, run: func(_ *evaluation, args []any) (any, error) { return mean(args[0].([]any)) }},
+	"int":   {params: []param{numberOrText}, effort: parseEffort, derives: true, run: parseInt},
+	"float": {params: []param{numberOrText}, effort: parseEffort, derives: true, run: parseFloat},
+	"abs":   {params: []param{anything}, derives: true, run: absolute},
+	"ceil":  rounding(math.Ceil),
+	"floor": rounding(math.Floor),
+	"round": rounding(math.Round),
+	"max":   extreme(1),
+	"min":   extreme(-1),
+	"mean": {params: []param{aList}, effort: 4, derives: true, run: func(_ *evaluation, args []any) (any, error) {
+		return mean(args[0].([]any))
+	}},
 	"median": {params: []param{aList}, derives: true, run: median},
 }
 
@@ -80,7 +82,8 @@ func rounding(round func(float64) float64) function {
 	}}
 }
 
-// extreme picks, from its arguments and the items of lists among them, the last in a direction. It skips nil.
+// extreme makes max (direction 1) or min (-1). It looks at the arguments, and at the items of any that is a list. It
+// skips nil.
 func extreme(direction int) function {
 	return function{params: []param{anything}, variadic: true, reach: few, run: func(e *evaluation, args []any) (any, error) {
 		var best any

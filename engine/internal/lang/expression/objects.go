@@ -32,11 +32,10 @@ var objectFunctions = map[string]function{
 }
 
 func (e *evaluation) spendOnConditions(obj any) error {
-	conditions, _ := value.Field(obj, "status", "conditions")
-	return e.spend(4 * size(conditions))
+	return e.spend(4 * size(value.At(obj, "status", "conditions")))
 }
 
-// The library works a quantity out digit by digit, however large its exponent.
+// These bound a quantity's text, since the library computes every digit however large the exponent is.
 const maxQuantityText = 64
 
 var hugeExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)

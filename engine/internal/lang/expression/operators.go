@@ -78,8 +78,8 @@ func isIn(e *evaluation, args []any) (any, error) {
 	return nil, wrongType("the right side", "a list or a map", args[1])
 }
 
-// joinText is + for two strings. Its result is not remembered: a secret in it can still be masked,
-// and the rest stays readable.
+// joinText is + for two strings. Its result does not become a secret as a whole, since a secret in it can still be
+// found and masked.
 var joinText = function{params: []param{aString, aString}, run: func(e *evaluation, args []any) (any, error) {
 	left, right := args[0].(string), args[1].(string)
 	if err := e.afford(1, int64(len(left)+len(right))); err != nil {
@@ -119,9 +119,8 @@ func textTest(test func(e *evaluation, text, other string) (bool, error)) functi
 		if args[0] == nil || args[1] == nil {
 			return false, nil
 		}
-		text, ok := args[0].(string)
-		other, otherOK := args[1].(string)
-		if !ok || !otherOK {
+		text, other, ok := both[string](args[0], args[1])
+		if !ok {
 			return nil, mistake("needs two strings, not " + value.TypeName(args[0]) + " and " + value.TypeName(args[1]))
 		}
 		return test(e, text, other)

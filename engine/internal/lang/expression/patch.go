@@ -77,7 +77,7 @@ func (p *patcher) patch(node ast.Node) ast.Node {
 	return p.fail(node, "this syntax is not supported")
 }
 
-// patchAll takes an absent node for nil.
+// patchAll patches each node. An absent one becomes nil.
 func (p *patcher) patchAll(nodes ...ast.Node) []ast.Node {
 	out := make([]ast.Node, len(nodes))
 	for i, node := range nodes {

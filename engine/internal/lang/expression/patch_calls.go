@@ -90,7 +90,7 @@ func (p *patcher) loopCall(name string, args []ast.Node) ast.Node {
 	}
 }
 
-// predicate patches the body of a loop, and charges each pass for its size.
+// predicate patches the body of a loop, so that each item is charged for the size of that body.
 func (p *patcher) predicate(name string, node ast.Node) ast.Node {
 	outer, before := p.loop, p.patched
 	p.loop = name

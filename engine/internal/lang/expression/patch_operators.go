@@ -38,15 +38,14 @@ func (p *patcher) binary(n *ast.BinaryNode) ast.Node {
 func (p *patcher) plus(operands ...ast.Node) ast.Node {
 	joining, adding := newSite("+", joinText, operands), newSite("+", calculations["+"], operands)
 	return p.hook(func(e *evaluation, args []any) (any, error) {
-		_, leftIsText := args[0].(string)
-		if _, rightIsText := args[1].(string); leftIsText && rightIsText {
+		if _, _, areText := both[string](args[0], args[1]); areText {
 			return joining.call(e, args)
 		}
 		return adding.call(e, args)
 	}, operands...)
 }
 
-// condition makes a patched node a boolean. An error names user, the operator or function that wants one.
+// condition makes a patched node give a boolean. user is the operator or function that needs one, for the error.
 func (p *patcher) condition(user string, node ast.Node) ast.Node {
 	if p.tests[node] {
 		return node

@@ -24,8 +24,7 @@ func compilePattern(source string) (*pattern, error) {
 	}
 	parsed, err := syntax.Parse(source, syntax.Perl)
 	if err != nil {
-		var invalid *syntax.Error
-		if errors.As(err, &invalid) {
+		if invalid, ok := errors.AsType[*syntax.Error](err); ok {
 			err = errors.New(invalid.Code.String())
 		}
 		return nil, unreadable{source, "a regular expression", err}

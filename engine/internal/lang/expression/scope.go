@@ -10,7 +10,7 @@ import (
 type Env struct {
 	// Now is the engine's clock. Without one, now() fails.
 	Now func() time.Time
-	// Reached answers reached(). Without it that goes by Now.
+	// Reached answers reached(). If it is nil, the time is compared with Now.
 	Reached func(time.Time) bool
 	// Random gives the bytes of randomString(). Without it that fails.
 	Random func(n int) []byte

@@ -3,6 +3,7 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -158,10 +159,8 @@ func wrongType(what, want string, got any) error {
 }
 
 func nilHint(operands ...any) string {
-	for _, v := range operands {
-		if v == nil {
-			return "; give a default with ??"
-		}
+	if slices.Contains(operands, nil) {
+		return "; give a default with ??"
 	}
 	return ""
 }
@@ -184,8 +183,8 @@ func (u unreadable) Error() string {
 	return fmt.Sprintf("%s is not %s: %.200s", quoted, u.want, strings.Join(strings.Fields(u.cause.Error()), " "))
 }
 
-// withoutSecrets drops whatever err may quote if an argument is secret. Masking would not do:
-// parsers quote fragments.
+// withoutSecrets replaces an error that may quote a secret argument. Masking would not be enough, since a parser may
+// quote only a fragment.
 func withoutSecrets(e *evaluation, args []any, err error) error {
 	var harmless mistake
 	if errors.As(err, &harmless) || errors.Is(err, errSteps) || errors.Is(err, errMemory) || errors.Is(err, value.ErrTooDeep) {
@@ -196,8 +195,7 @@ func withoutSecrets(e *evaluation, args []any, err error) error {
 	} else if !found {
 		return err
 	}
-	var parse unreadable
-	if errors.As(err, &parse) {
+	if parse, ok := errors.AsType[unreadable](err); ok {
 		return mistake(secret.Placeholder + " is not " + parse.want)
 	}
 	return mistake("an argument, which holds a secret, is not valid")

@@ -129,7 +129,7 @@ func duration(_ *evaluation, args []any) (any, error) {
 	return nil, wrongType("the argument", `a string such as "30s"`, args[0])
 }
 
-// layouts has none with a zone's abbreviation, since Go takes one that it does not know for UTC.
+// layouts are those that date() tries. None has a zone's abbreviation, since Go takes an unknown abbreviation for UTC.
 var layouts = []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly, time.RFC1123Z}
 
 func date(_ *evaluation, args []any) (any, error) {

@@ -8,8 +8,8 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-// Trace is Eval for what bears on the result: the scope's values are those of package influence.
-// The expression is written at that place.
+// Trace says which steps' results bear on the result. The scope's values are those of package influence, and at is
+// where the expression is written.
 func (x *Expression) Trace(scope *Scope, at schema.Span) *influence.Value {
 	tree, _ := parser.Parse(x.source) // The source has compiled.
 	return tracer{scope: scope, at: at}.trace(tree.Node)

@@ -1,5 +1,6 @@
-// Package influence says, before a run, which steps' results bear on each part of a value.
-// It knows no step and no syntax. Where it cannot tell, it takes everything to bear.
+// Package influence says, before a run, which steps' results bear on each part of a value: a result bears on a part if
+// a change to the result may change that part. Pruning uses this to tell which reads choose the objects that a run
+// applies. It knows no step and no syntax. Where it cannot tell, it takes everything to bear.
 package influence
 
 import "flowd.dev/flowd/schema"
@@ -9,7 +10,7 @@ type Cause struct {
 	// step is an ordinal, or zero if the cause only joins others.
 	step int
 	from []*Cause
-	// unsteady and readiness are kept apart from the steps, as they do not go everywhere that those do.
+	// unsteady and readiness are kept apart from the steps, since some operations drop them and keep the steps.
 	unsteady  bool
 	readiness *schema.Span
 }
@@ -38,10 +39,10 @@ func Join(causes ...*Cause) *Cause {
 	return &joined
 }
 
-// Unsteady reports whether the thing may change with the state of what a step has read.
+// Unsteady reports whether the thing may change when the state of an object that a step has read changes.
 func (c *Cause) Unsteady() bool { return c != nil && c.unsteady }
 
-// Steady gives the same steps, for a thing that only names what they read.
+// Steady gives the same steps, for a thing that depends on which objects they read and not on those objects' state.
 func (c *Cause) Steady() *Cause {
 	if !c.Unsteady() {
 		return c
@@ -49,7 +50,7 @@ func (c *Cause) Steady() *Cause {
 	return &Cause{from: []*Cause{c}, readiness: c.readiness}
 }
 
-// Readiness returns the expression by which the thing follows ready(), if it does.
+// Readiness reports whether the thing depends on a call of ready(), and returns the expression to blame.
 func (c *Cause) Readiness() (at schema.Span, follows bool) {
 	if c == nil || c.readiness == nil {
 		return at, false
@@ -57,7 +58,7 @@ func (c *Cause) Readiness() (at schema.Span, follows bool) {
 	return *c.readiness, true
 }
 
-// WithReadiness gives the same steps, for a thing that follows ready() by the expression at a place.
+// WithReadiness gives the same steps, for a thing that depends on ready() through the expression at a place.
 func (c *Cause) WithReadiness(at schema.Span) *Cause {
 	return &Cause{from: []*Cause{c}, unsteady: c.Unsteady(), readiness: &at}
 }
@@ -70,7 +71,7 @@ func (c *Cause) TestedAt(at schema.Span) *Cause {
 	return c.WithReadiness(at)
 }
 
-// WithoutReadiness gives the same steps, for a thing that is too far removed from a ready() to be blamed on it.
+// WithoutReadiness gives the same steps, for a thing that depends on ready() too indirectly to be refused for it.
 func (c *Cause) WithoutReadiness() *Cause {
 	if _, follows := c.Readiness(); !follows {
 		return c

@@ -5,9 +5,9 @@ import (
 	"maps"
 )
 
-// mostParts is the size past which values are no longer combined part by part. Lets that each name the last one
-// twice would otherwise take for ever.
-const mostParts = 1000
+// maxParts is the size past which a value is treated as a whole. Otherwise lets that each use the one before twice
+// would take exponential time.
+const maxParts = 1000
 
 // A Value holds the causes of a value's parts. Nil is a value on which nothing bears, and none is ever changed.
 type Value struct {
@@ -25,7 +25,7 @@ type Value struct {
 	parts  int
 }
 
-// A field hides those of its name that come after it. They are a list so that adding one copies nothing.
+// A field is an entry in a linked list, and hides later entries of its name. Adding one therefore copies nothing.
 type field struct {
 	name  string
 	value *Value
@@ -38,17 +38,17 @@ var Omit = &Value{mayOmit: true}
 // Of is a value of which nothing is known but its cause.
 func Of(c *Cause) *Value { return (*Value)(nil).With(c) }
 
-// read gives a copy to look at or to change.
-func (v *Value) read() Value {
+// orZero gives a copy to look at or to change.
+func (v *Value) orZero() Value {
 	if v == nil {
 		return Value{}
 	}
 	return *v
 }
 
-func (v *Value) hold(part *Value) {
+func (v *Value) include(part *Value) {
 	if part != nil {
-		v.inside, v.parts = Join(v.inside, part.All()), min(v.parts+1+part.parts, mostParts+1)
+		v.inside, v.parts = Join(v.inside, part.All()), min(v.parts+1+part.parts, maxParts+1)
 	}
 }
 
@@ -57,27 +57,27 @@ func (v *Value) With(c *Cause) *Value {
 	if c == nil {
 		return v
 	}
-	out := v.read()
+	out := v.orZero()
 	out.whole = Join(out.whole, c)
 	return &out
 }
 
-// Whole bears on whether the value is there. For a scalar it is all that there is.
-func (v *Value) Whole() *Cause { return v.read().whole }
+// Whole returns what bears on whether the value is there. For a scalar, that is all that bears on it.
+func (v *Value) Whole() *Cause { return v.orZero().whole }
 
-// Members bears on which items or keys it has.
-func (v *Value) Members() *Cause { return Join(v.read().whole, v.read().keys, v.read().length) }
+// Members returns what bears on which items or keys the value has.
+func (v *Value) Members() *Cause { return Join(v.orZero().whole, v.orZero().keys, v.orZero().length) }
 
-// All bears on any part of it.
-func (v *Value) All() *Cause { return Join(v.Members(), v.read().inside.WithoutReadiness()) }
+// All returns what bears on any part of the value.
+func (v *Value) All() *Cause { return Join(v.Members(), v.orZero().inside.WithoutReadiness()) }
 
 func (v *Value) under(name string) *Value {
-	for f := v.read().fields; f != nil; f = f.next {
+	for f := v.orZero().fields; f != nil; f = f.next {
 		if f.name == name {
 			return f.value
 		}
 	}
-	return v.read().rest
+	return v.orZero().rest
 }
 
 // Field is the value at a path of keys.
@@ -90,7 +90,7 @@ func (v *Value) Field(path ...string) *Value {
 
 // Element is any item of a list, or any value of a map.
 func (v *Value) Element() *Value {
-	from := v.bounded().read()
+	from := v.bounded().orZero()
 	element := Either(from.item, from.rest)
 	for f := from.fields; f != nil; f = f.next {
 		element = Either(element, f.value)
@@ -98,40 +98,40 @@ func (v *Value) Element() *Value {
 	return element.With(from.whole)
 }
 
-// Set gives a map with one more entry. If that may be omitted, what the map had under the name shows through.
+// Set gives a map with one more entry. If the entry may be omitted, the key may also keep its earlier value.
 func (v *Value) Set(name string, entry *Value) *Value {
-	out := v.read()
-	if entry.read().mayOmit {
+	out := v.orZero()
+	if entry.orZero().mayOmit {
 		out.keys, entry = Join(out.keys, entry.whole), Either(entry.kept(), v.bounded().under(name))
 	}
-	if entry == nil && out.parts <= mostParts && v.under(name) == nil {
+	if entry == nil && out.parts <= maxParts && v.under(name) == nil {
 		return v
 	}
 	out.fields, out.parts = &field{name, entry, out.fields}, out.parts+1
-	out.hold(entry)
+	out.include(entry)
 	return &out
 }
 
 // SetComputed is Set for a key that only a run can tell.
 func (v *Value) SetComputed(key *Cause, entry *Value) *Value {
 	other := &Value{keys: key, rest: entry.kept().With(key)}
-	if entry.read().mayOmit {
+	if entry.orZero().mayOmit {
 		other.keys = Join(key, entry.whole)
 	}
-	other.hold(other.rest)
+	other.include(other.rest)
 	return Either(v, other)
 }
 
 // ListOf is a list of any number of such items. The cause bears on which those are.
 func ListOf(item *Value, length *Cause) *Value {
-	if item.read().mayOmit {
+	if item.orZero().mayOmit {
 		length = Join(length, item.whole)
 	}
 	if item == nil && length == nil {
 		return nil
 	}
 	list := &Value{length: length, item: item.kept()}
-	list.hold(list.item)
+	list.include(list.item)
 	return list
 }
 
@@ -144,7 +144,7 @@ func Merged(source *Value) *Value {
 	entries.item, entries.length = nil, nil
 	from := Either(&entries, source.item.With(source.length))
 	out := &Value{keys: from.Members(), rest: from.rest.With(from.whole)}
-	out.hold(out.rest)
+	out.include(out.rest)
 	for name := range from.named() {
 		out = out.Set(name, from.Field(name))
 	}
@@ -152,7 +152,7 @@ func Merged(source *Value) *Value {
 }
 
 func (v *Value) kept() *Value {
-	if !v.read().mayOmit {
+	if !v.orZero().mayOmit {
 		return v
 	}
 	out := *v
@@ -161,7 +161,7 @@ func (v *Value) kept() *Value {
 }
 
 func (v *Value) bounded() *Value {
-	if v.read().parts <= mostParts {
+	if v.orZero().parts <= maxParts {
 		return v
 	}
 	return &Value{whole: v.All(), mayOmit: v.mayOmit}
@@ -171,7 +171,7 @@ func (v *Value) bounded() *Value {
 func (v *Value) named() iter.Seq2[string, *Value] {
 	return func(yield func(string, *Value) bool) {
 		seen := map[string]bool{}
-		for f := v.read().fields; f != nil; f = f.next {
+		for f := v.orZero().fields; f != nil; f = f.next {
 			if !seen[f.name] && !yield(f.name, f.value) {
 				return
 			}
@@ -193,11 +193,11 @@ func Either(a, b *Value) *Value {
 		whole: Join(a.whole, b.whole), keys: Join(a.keys, b.keys), length: Join(a.length, b.length),
 		rest: Either(a.rest, b.rest), item: Either(a.item, b.item), mayOmit: a.mayOmit || b.mayOmit,
 	}
-	out.hold(out.rest)
-	out.hold(out.item)
+	out.include(out.rest)
+	out.include(out.item)
 	add := func(name string, entry *Value) {
 		out.fields, out.parts = &field{name, entry, out.fields}, out.parts+1
-		out.hold(entry)
+		out.include(entry)
 	}
 	unmatched := maps.Collect(b.named())
 	for name, entry := range a.named() {
@@ -216,11 +216,11 @@ func Either(a, b *Value) *Value {
 	return out
 }
 
-// Computed is what a function makes of its arguments, in a way that is not followed.
+// Computed is the result of a function that is not looked into: all of each argument bears on all of it.
 func Computed(arguments ...*Value) *Value {
 	var out Value
 	for _, argument := range arguments {
-		out.whole, out.mayOmit = Join(out.whole, argument.All()), out.mayOmit || argument.read().mayOmit
+		out.whole, out.mayOmit = Join(out.whole, argument.All()), out.mayOmit || argument.orZero().mayOmit
 	}
 	if out == (Value{}) {
 		return nil

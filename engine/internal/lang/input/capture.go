@@ -11,20 +11,20 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/template"
-	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
-// taken is the finished value of a Lazy, File or Finalizer, on its way through a template's result.
-type taken struct {
+// A resolved is the finished value of a step.Lazy, File or Finalizer. It stands in the template's result until the
+// decoder stores it.
+type resolved struct {
 	value any
 	// failure is set instead if the input was wrong at load, in a step that may never run.
 	failure *mistake
 }
 
-func (d *decoder) store(t taken, into reflect.Value, s *shape) bool {
+func (d *decoder) store(t resolved, into reflect.Value, s *shape) bool {
 	switch {
 	case t.failure != nil && d.env == nil:
 		d.incomplete = true
@@ -59,7 +59,7 @@ func (g guide) Key(name string) template.Guide {
 	if g.shape.kind != record {
 		return nil
 	}
-	// Following a misspelt name keeps the variables of a Lazy from being reported too.
+	// A misspelt name of a Lazy is followed as if it were right, so that its variables are not reported as unknown too.
 	if f := g.shape.field(spelling.Nearest(name, g.shape.names())); f != nil && f.shape.pointee().kind == lazy {
 		return guide{f.shape.pointee(), f.vars, g.use}
 	}
@@ -101,10 +101,12 @@ func (g guide) lazy(c template.Context, n *schema.Node, path string) func(*expre
 	root := &location{node: n, place: template.Place{Span: n.Span(), Path: path}}
 	uses := map[string]bool{}
 	for _, name := range g.vars {
-		c = c.Declare(template.Variable{Name: name, Type: func() *typecheck.Type { return c.Supplied[name] }, Check: func(template.Use) bool {
+		variable := template.Typed(name, c.Supplied[name])
+		variable.Check = func(template.Use) bool {
 			uses[name] = true
 			return true
-		}})
+		}
+		c = c.Declare(variable)
 	}
 	var eval func(*expression.Scope) (any, error)
 	if g.shape.element.kind == boolean {
@@ -119,7 +121,7 @@ func (g guide) lazy(c template.Context, n *schema.Node, path string) func(*expre
 		}
 	}
 	return func(outer *expression.Scope) any {
-		return taken{value: plugin.NewLazy(uses, func(vars map[string]any, into any) error {
+		return resolved{value: plugin.NewLazy(uses, func(vars map[string]any, into any) error {
 			scope := outer
 			for _, name := range g.vars {
 				normal, err := value.Normalize(vars[name])
@@ -155,9 +157,9 @@ func named(c template.Context, n *schema.Node, path string, resolve func(name st
 	}
 	switch {
 	case err == nil:
-		return taken{value: computed}
+		return resolved{value: computed}
 	case c.Guarded && strings.Contains(n.Written(), "${{"):
-		return taken{failure: &mistake{place: template.Place{Span: n.Span(), Path: path}, message: err.Error()}}
+		return resolved{failure: &mistake{place: template.Place{Span: n.Span(), Path: path}, message: err.Error()}}
 	}
 	c.Problems.Add(n.Span(), "%s: %v", path, err)
 	return template.Unknown{}
@@ -170,7 +172,8 @@ func checkFinalizer(name string) error {
 	case strings.HasPrefix(name, "flowd.dev/"):
 		return fmt.Errorf("finalizers under flowd.dev/ are the engine's own, so %q needs another domain", name)
 	case len(validation.IsQualifiedName(name)) > 0:
-		return fmt.Errorf("%q is not a finalizer's name, which is like example.com/cleanup with at most 63 characters after the slash", name)
+		return fmt.Errorf("%q is not a finalizer's name, which is like example.com/cleanup "+
+			"with at most 63 characters after the slash", name)
 	}
 	return nil
 }

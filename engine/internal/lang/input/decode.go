@@ -26,8 +26,8 @@ type decoder struct {
 	// env is nil at load.
 	env      *expression.Env
 	mistakes []mistake
-	// incomplete means that something was not known, and switchUnknown that a boolean input may be among it.
-	incomplete, switchUnknown bool
+	// incomplete is true if some part was not known, and booleanUnknown if that may have been a boolean input.
+	incomplete, booleanUnknown bool
 }
 
 type mistake struct {
@@ -63,12 +63,12 @@ func (d *decoder) decode(v any, s *shape, into reflect.Value, at *location) bool
 		return false
 	case template.Unknown:
 		d.incomplete = true
-		d.switchUnknown = d.switchUnknown || s.pointee().kind == boolean
+		d.booleanUnknown = d.booleanUnknown || s.pointee().kind == boolean
 		if v.Text && slices.Contains([]kind{boolean, integer, number, list, dictionary, record}, s.pointee().kind) {
 			d.mismatch("", s.pointee(), at)
 		}
 		return false
-	case taken:
+	case resolved:
 		return d.store(v, into, s)
 	}
 	switch s.kind {

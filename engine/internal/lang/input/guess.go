@@ -9,7 +9,8 @@ import (
 	"flowd.dev/flowd/engine/step"
 )
 
-// maxChoices bounds the booleans and pointers that are tried both ways. Any more are true, or given.
+// maxChoices is how many unknown booleans and pointers are tried both ways. Any further boolean is taken to be true,
+// and any further pointer to be set.
 const maxChoices = 10
 
 // variants fills the step's struct in each way that a partly known input may turn out, as step.Needer describes.
@@ -24,7 +25,7 @@ func (in *Input) variants(with any) (variants []step.Step) {
 
 // A guesser fills a step's struct from a value of package partial.
 type guesser struct {
-	// way has a bit for each choice, and choices counts those that have been made.
+	// way has a bit for each choice, which says how to take it. choices counts those that have been made.
 	way, choices int
 	// within are the shapes being filled with unknowns, since a type may contain itself.
 	within map[*shape]bool
@@ -37,13 +38,13 @@ func (g *guesser) choose() bool {
 
 func (g *guesser) fill(v any, s *shape, into reflect.Value, at *location) {
 	maybe, mayBeAbsent := v.(partial.Maybe)
-	_, isTaken := v.(taken)
+	_, isResolved := v.(resolved)
 	switch {
 	case value.IsNil(v):
 	case s.kind == anything:
 		into.Set(reflect.ValueOf(v))
-	case isTaken || partial.Known(v) && s.kind != record:
-		// A mistake fails the run before it needs anything.
+	case isResolved || partial.Known(v) && s.kind != record:
+		// Mistakes are ignored: a run that has one fails before it makes any call.
 		(&decoder{env: &expression.Env{}}).decode(v, s, into, at)
 	case mayBeAbsent:
 		if g.choose() {

@@ -66,8 +66,8 @@ func Compile(c template.Context, use Use) *Input {
 			return in
 		}
 	}
-	// A boolean that is not yet known may be the one that makes the step safe. The run checks again.
-	if risky, ok := filled.(step.Unrepeatable); ok && !use.Once && !d.switchUnknown {
+	// A boolean that is not known yet may be the one that makes the step safe to repeat. The run checks again.
+	if risky, ok := filled.(step.Unrepeatable); ok && !use.Once && !d.booleanUnknown {
 		if what := risky.Unrepeatable(); what != "" {
 			c.Problems.Add(use.At, "%s is allowed only in a tick or under once", what)
 		}

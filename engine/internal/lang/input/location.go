@@ -25,7 +25,8 @@ func (l *location) item(index, length int) *location {
 	return &location{parent: l, index: index, length: length}
 }
 
-// A site is where a location was written. If it was computed, the place is that of what computed it.
+// A site is where a location was written. For a computed value, that is the place of the expression or $merge that gave
+// it.
 type site struct {
 	template.Place
 	// key is the place of the entry's key, or else the same as the value's.
@@ -63,7 +64,7 @@ func (l *location) site() site {
 			}
 		}
 	}
-	// The first line of a map is its first key, which may be blameless.
+	// A map's own place begins at its first key, which may have nothing to do with the mistake.
 	if s.node != nil && s.node.Kind == schema.Map {
 		s.Span = s.key
 	}

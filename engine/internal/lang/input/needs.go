@@ -43,13 +43,13 @@ func Keeps(apply plugin.Need) bool {
 
 // Applying is what a use of a step is known to do with Call.Apply.
 type Applying struct {
-	// May is false only if the step has said that it does not apply.
+	// May is false only if the step declares its needs, and no apply is among them.
 	May bool
-	// Prunable means that it has said that it does, and not only objects that are kept.
+	// Prunable is true if it declares an apply of an object that is not kept.
 	Prunable bool
 }
 
-// Applying asks the step. One that panics has not said.
+// Applying asks the step, with its input as far as that is known at load. A step that panics is taken to apply.
 func (in *Input) Applying() (a Applying) {
 	defer func() {
 		if recover() != nil {
@@ -70,7 +70,7 @@ func (in *Input) Applying() (a Applying) {
 	return a
 }
 
-// Shape is empty for a step that gives none.
+// Shape is the step's own, or empty if it is no step.Shaped.
 func (in *Input) Shape() (shape step.Shape) {
 	defer func() { _ = recover() }() // One that panics has given none.
 	if shaped, ok := in.definition.New().(step.Shaped); ok {
@@ -95,13 +95,14 @@ func (in *Input) Outline() any {
 	return in.template.Outline()
 }
 
-// Names are those of the step's inputs.
+// Names returns the names of the step's inputs.
 func (in *Input) Names() []string { return in.shape.names() }
 
-// Trace is Build for what bears on each input, in a scope whose values are those of package influence.
+// Trace says which steps' results bear on each input. The scope's values are those of package influence.
 func (in *Input) Trace(scope *expression.Scope) *influence.Value { return in.template.Trace(scope) }
 
-// BuildNames is Build with no more of each object to apply than says which it is. It reports false if that cannot be done.
+// BuildNames is like Build, but of each object to apply it computes only the apiVersion, kind, namespace and name. It
+// reports false if that cannot be done.
 func (in *Input) BuildNames(scope *expression.Scope) (step.Step, bool) {
 	manifests := in.Manifests()
 	if len(manifests) == 0 || in.template == nil {

@@ -11,7 +11,7 @@ import (
 	"flowd.dev/flowd/internal/spelling"
 )
 
-// presence says whether a field is given. Only at load can that be open.
+// presence says whether a field is given. At load that may not be known yet.
 type presence int
 
 const (
@@ -25,7 +25,7 @@ func (d *decoder) decodeRecord(v any, s *shape, into reflect.Value, at *location
 	if !ok {
 		return d.mismatch(v, s, at)
 	}
-	d.switchUnknown = d.switchUnknown || open
+	d.booleanUnknown = d.booleanUnknown || open
 	if !open && d.misplaced(entries, s, at) {
 		return true
 	}
@@ -63,8 +63,8 @@ func presenceOf(entry any) presence {
 	return given
 }
 
-// misplaced reports, as one mistake, keys that are like no field where one of a choice of fields is missing.
-// They are likely that field's own, or another word for it.
+// misplaced handles a record in which no field of a oneof group is given, and some keys resemble no field. Those keys
+// likely belong under the missing field, so they are reported as one mistake.
 func (d *decoder) misplaced(entries map[string]any, s *shape, at *location) bool {
 	var choice, strays []string
 	for _, f := range s.fields {

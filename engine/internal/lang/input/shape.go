@@ -51,7 +51,7 @@ type field struct {
 	oneOf, anyOf       string
 }
 
-// shapes holds those that are made or in the making, so that a type may contain itself.
+// shapes holds each shape that is made or being made, so that a type may contain itself.
 type shapes map[reflect.Type]*shape
 
 // describe returns the shape of a step's input. It may panic, as New may.

@@ -8,6 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"os"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/source"
@@ -96,4 +100,28 @@ func Lines(err error) []string {
 		}
 	}
 	return lines
+}
+
+// ByFileOrName loads workflows whose files may not be at hand. An argument that is no file, and reads as NAME or
+// NAMESPACE/NAME, gives a program that has only that name.
+func ByFileOrName(args []string, builtin fs.FS, options compile.Options) ([]*program.Program, error) {
+	var named []*program.Program
+	var paths []string
+	for _, arg := range args {
+		namespace, name, qualified := strings.Cut(arg, "/")
+		if !qualified {
+			namespace, name = options.Namespace, arg
+		}
+		if _, err := os.Stat(arg); err != nil && len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) == 0 {
+			named = append(named, &program.Program{Namespace: namespace, Name: name})
+		} else {
+			paths = append(paths, arg)
+		}
+	}
+	files, err := New(paths, builtin, options)
+	if err != nil {
+		return nil, err
+	}
+	programs, err := files.First()
+	return append(programs, named...), err
 }

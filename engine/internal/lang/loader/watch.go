@@ -14,8 +14,8 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/source"
 )
 
-// quiet is how long files must be left alone before they are read. An editor saves in several steps, and
-// half a workflow can be a valid one that applies less, so that the rest would be pruned.
+// quiet is how long files must be left alone before they are read. An editor saves in several steps, and half a
+// workflow may be valid and apply fewer objects, so that the rest would be pruned.
 const quiet = 500 * time.Millisecond
 
 // Watch hands over the programs after each change to their files, until ctx ends. It logs each bad edit once.
@@ -43,8 +43,8 @@ func (l *Loader) Watch(ctx context.Context, log *slog.Logger, loaded func([]*pro
 			log.Warn("may have missed a change to a workflow's files", "error", err)
 			putOff()
 		case event := <-watcher.Events:
-			// Any file that comes or goes is worth a look: that is how editors and ConfigMaps update. But only
-			// the workflows' own files put a reload off, or a busy folder would do so for ever.
+			// Editors and ConfigMaps update by replacing files, so any file that comes or goes causes a reload. Only
+			// the workflows' own files delay one that is due, or a busy folder would delay it for ever.
 			if l.reads(event.Name) || !due && event.Has(fsnotify.Create|fsnotify.Remove|fsnotify.Rename) {
 				putOff()
 			}

@@ -34,7 +34,7 @@ type Program struct {
 	Onces, TeardownOnces map[string]*Step
 	// Preview is nil unless the program is run only to see what it would do.
 	Preview Preview
-	// Durable means that it has a cron, a once, a timeout or a step in another cluster, and so may store progress.
+	// Durable is true if it has a cron, a once, a timeout or a step in another cluster, and so may store progress.
 	Durable bool
 	// Elsewhere means that a step acts on another cluster.
 	Elsewhere bool
@@ -47,19 +47,21 @@ type Program struct {
 	Ready   *ReadyCondition
 	Suspend bool
 	Brake   brake.Bounds
-	// Approvals are the codes in a file's approval annotation. They are no part of Digest, as giving one is no edit.
+	// Approvals are the codes in a file's approval annotation. They are left out of Digest, so that approving is not an
+	// edit.
 	Approvals []string
 	// Warnings are what is allowed but likely a mistake, sorted by position.
 	Warnings []*schema.Diagnostic
-	// Decisions holds the fields that its conditions, loops and names read against some schemas. It costs a compile.
+	// Decisions checks the fields that its conditions, loops and object names read against some schemas. Each call
+	// compiles the workflow again.
 	Decisions func(*kinds.Catalog) *typecheck.Decisions
 }
 
-// A Feedback says whether a workflow chooses its objects by something that it has written to the subject earlier.
-// A change to the subject is then not always the subject's own.
+// A Feedback says whether a workflow chooses its objects by something that it wrote to the subject earlier. If so, a
+// change to the subject may be the workflow's doing and not the user's.
 type Feedback struct {
 	Present bool
-	// FromTicks means that a tick writes it, and FromTicksReads that the tick goes by what its steps give.
+	// FromTicks is true if a tick does that write, and FromTicksReads if what it writes depends on its steps' results.
 	FromTicks, FromTicksReads bool
 }
 
@@ -110,6 +112,24 @@ type Watch struct {
 	Events []Event
 	// Written is the watch in its document. It is nil for a watch that was read back from the state Secret.
 	Written *schema.Watch
+}
+
+// A Cron is a cron trigger. It has a timer for each subject, if the workflow has subjects, and for each item.
+type Cron struct {
+	// Key is its id, or else a hash of the fields that say when it ticks.
+	Key string
+	// Leaves are the keys of its steps. A cron with no id is recognised by them after an edit has changed its Key.
+	Leaves []string
+	For    *template.Loop
+	If     *template.Condition
+	// Fields are those of `cron` that were given, for schedule.Timer.Set.
+	Fields []Binding
+	Steps  []*Step
+	// RunsWorkflowSteps is true if it has no steps of its own. Steps are then the workflow's, and Program.Steps is nil.
+	RunsWorkflowSteps bool
+	Reads             *Reads
+	// Written is the trigger in its document.
+	Written *schema.Trigger
 }
 
 // An Event is something that happens to an object that a coalesced watch matches.

@@ -21,7 +21,7 @@ type Step struct {
 	OutputRead bool
 	// ErrorRead is the same for errors.<id>.
 	ErrorRead bool
-	// Decides is true if what the step reads may bear on which objects a reconcile applies, and not only on their content.
+	// Decides is true if what the step reads may bear on which objects a reconcile applies, beyond their content.
 	Decides bool
 	// DecidingKeys are the keys of its output that do, where its plugin names them.
 	DecidingKeys []string
@@ -65,11 +65,11 @@ func (s *Step) Nested() ([]*Step, bool) {
 	return nil, false
 }
 
-// Unsteady says which parts of a step that applies may leave an object out because of what another step has read.
-// While an after is false, such a part proves nothing.
+// Unsteady says which fields of a step that applies depend on the state of what another step has read. While an `after`
+// is false, an object that such a field leaves out must not be taken as unwanted.
 type Unsteady struct {
 	If, For bool
-	// Names is for the objects of a plugin, and for the cluster that they are in.
+	// Names is for the fields that say which objects a plugin applies, and in which cluster.
 	Names bool
 }
 
@@ -103,4 +103,30 @@ type Binding struct {
 	Value *template.Template
 	// Uses are the earlier bindings of the same Let that Value reads.
 	Uses []string
+}
+
+// A Once makes a step run like a tick.
+type Once struct {
+	// Path is the ids that lead to the step. With the items of the loops around it, it names the step's memory.
+	Path string
+	// Value is nil for once: true.
+	Value *template.Template
+	Reads *Reads
+}
+
+// A Finally is the steps that run when a group ends.
+type Finally struct {
+	Steps []*Step
+	// Source is all that is needed to compile the steps again when the workflow no longer has them.
+	Source string
+	Reads  *Reads
+}
+
+// Reads are the variables and results that some steps use from outside themselves, apart from self, params, workflow
+// and tick. A firing stores these, so that it can resume with them.
+type Reads struct {
+	Variables map[string]bool
+	// Results are ids, in steps or errors. AllResults means that any may be read.
+	Results    map[string]bool
+	AllResults bool
 }

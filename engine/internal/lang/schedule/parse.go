@@ -14,10 +14,10 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// Each look at a timer needs its zone and schedule, and thousands of timers usually share a few.
+// Each check of a timer needs its zone and schedule, and thousands of timers usually share a few.
 var zones, schedules = lru.New(64), lru.New(256)
 
-// cached keeps no error.
+// cached returns the value under a key, and loads it if it is missing. An error is not cached.
 func cached[T any](cache *lru.Cache, key lru.Key, load func() (T, error)) (T, error) {
 	if known, ok := cache.Get(key); ok {
 		return known.(T), nil

@@ -9,8 +9,8 @@ import (
 // Schedule is a series of instants, its slots. A fixed local time that a clock change skips has its slot at the
 // change, and one that it repeats has only the first. A schedule for every hour follows the clock through both.
 type Schedule struct {
-	// spec is only ever given readings: what the local clock shows, as if it were UTC. In a zone of its own it
-	// would drop a skipped time and give a repeated one twice.
+	// spec is only ever given readings: what the local clock shows, as if that were UTC. If it were given the zone, it
+	// would drop a time that a clock change skips and give a repeated one twice.
 	spec *cron.SpecSchedule
 	zone *time.Location
 }
@@ -19,13 +19,13 @@ type Schedule struct {
 func (s *Schedule) Next(after time.Time) time.Time {
 	const everyHour = 1<<24 - 1
 	fixed := s.spec.Hour&everyHour != everyHour
-	// Each turn searches one stretch in which the zone's offset stays the same.
+	// Each round searches one stretch of time in which the zone's offset stays the same.
 	for from := after.UTC().Add(time.Nanosecond); ; {
 		start, end := s.stretch(from)
 		offset := s.offset(from)
 		earliest := from.Add(offset)
 		if fixed && !start.IsZero() {
-			// Go on from where the clock stood before the change: not back over what it repeats, nor past what it skips.
+			// Go on from the reading just before the clock change, so that no slot is repeated or skipped.
 			reached := start.Add(s.offset(start.Add(-time.Nanosecond)))
 			if from.Equal(start) || reached.After(earliest) {
 				earliest = reached

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -13,7 +14,7 @@ const (
 	defaultTimeout = time.Hour
 	// tolerance is how late a slot may be before `missed: skip` drops it.
 	tolerance = time.Minute
-	// shortest keeps tick.id, which has whole seconds, distinct.
+	// shortest is the least interval, so that two ticks never share a tick.id, which has whole seconds.
 	shortest = time.Second
 )
 
@@ -53,7 +54,7 @@ func (t *Timer) Set(field string, v any) (err error) {
 		t.zone, err = Zone(text)
 	case field == "schedule":
 		t.text = text
-		t.schedule, err = Parse(text, t.location())
+		t.schedule, err = Parse(text, cmp.Or(t.zone, time.UTC))
 	case text == "skip" || text == "latest":
 		t.skip = text == "skip"
 	default:
@@ -62,7 +63,7 @@ func (t *Timer) Set(field string, v any) (err error) {
 	return err
 }
 
-// Check is for when all fields are set.
+// Check refuses fields that do not go together. Call it after all have been set.
 func (t *Timer) Check() error {
 	if (t.schedule == nil) == (t.every == 0) {
 		return errors.New("a cron needs exactly one of schedule and every")
@@ -70,30 +71,18 @@ func (t *Timer) Check() error {
 	return nil
 }
 
-func (t *Timer) location() *time.Location {
-	if t.zone == nil {
-		return time.UTC
-	}
-	return t.zone
-}
-
 // Identity changes whenever the slots do. It is stored.
 func (t *Timer) Identity() string {
 	if t.schedule == nil {
 		return "every " + t.every.String()
 	}
-	return t.text + " " + t.location().String()
+	return t.text + " " + cmp.Or(t.zone, time.UTC).String()
 }
 
 // Timeout is the longest that a tick may take.
-func (t *Timer) Timeout() time.Duration {
-	if t.timeout == 0 {
-		return defaultTimeout
-	}
-	return t.timeout
-}
+func (t *Timer) Timeout() time.Duration { return cmp.Or(t.timeout, defaultTimeout) }
 
-// delay is the same each time for one name.
+// delay is the jitter of the timer with this name. It is the same each time.
 func (t *Timer) delay(name string) time.Duration {
 	if t.jitter == 0 {
 		return 0

@@ -25,25 +25,18 @@ type File struct {
 	inlined map[string]*schema.Node
 	// stored is the text of each file by clean path, for steps that come from stored progress.
 	stored map[string]string
-	// gathered, unless nil, gains each file that is opened from this one, by its Route.
-	gathered map[string]string
-	route    string
+	route  string
 }
 
-// Gathering returns a workflow's own file such that all that is opened from it goes into files, as spec.files would hold it.
-func (f File) Gathering(files map[string]string) File {
-	f.gathered = files
-	return f
-}
-
-// Stored returns a file that has no source. It and the others are named by their Routes.
+// Stored returns a file that was kept in stored progress, with the other files that it may open. Each is named by its
+// Route.
 func Stored(name, text string, others map[string]string) File {
 	stored := map[string]string{}
 	maps.Copy(stored, others)
 	return File{path: name, route: name, data: asYAML(text), stored: stored}
 }
 
-// Content is Text with no check.
+// Content is like Text, but does not check that the file is UTF-8, and changes nothing in the snapshot.
 func (f File) Content() string { return textfile.Decode(f.data) }
 
 func inlinedFiles(files *schema.Node, problems *schema.Problems) map[string]*schema.Node {
@@ -61,15 +54,12 @@ func inlinedFiles(files *schema.Node, problems *schema.Problems) map[string]*sch
 // Open reads the file that this one mentions by a relative name.
 func (f File) Open(name string) (File, error) {
 	other, err := f.open(name)
-	other.gathered, other.route = f.gathered, path.Join(path.Dir(f.route), name)
-	if err == nil && f.gathered != nil {
-		f.gathered[other.route] = other.Content()
-	}
+	other.route = path.Join(path.Dir(f.route), name)
 	return other, err
 }
 
-// Route is the path from the workflow's folder that the mentions on the way spell out. It does not depend on what
-// that folder is called, so one that leaves the folder and comes back stays that long.
+// Route is the file's path from the workflow's folder, as the mentions that led to it spell it out. It must not depend
+// on that folder's name, so a route such as ../folder/a.yaml is not shortened.
 func (f File) Route() string { return cmp.Or(f.route, path.Base(f.ID())) }
 
 func (f File) open(name string) (File, error) {

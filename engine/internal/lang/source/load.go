@@ -19,7 +19,8 @@ type Snapshot struct {
 	unparsed map[string]*schema.Problems
 }
 
-// Load reads the source afresh. The error is for what has no line: an unreadable file, or no workflow at all.
+// Load reads the source afresh. It returns an error only for a problem that has no line: an unreadable file, or no
+// workflow at all.
 func (s *Source) Load() (*Snapshot, error) {
 	s.mu.Lock()
 	clear(s.dirs)
@@ -39,13 +40,14 @@ func (s *Source) Load() (*Snapshot, error) {
 		return nil, err
 	}
 	if len(snapshot.Workflows) == 0 && snapshot.Problems().Len() == 0 {
-		return nil, fmt.Errorf("%s holds no workflow: a YAML or JSON document with apiVersion %s and kind Workflow", s.arg, schema.APIVersion)
+		return nil, fmt.Errorf("%s holds no workflow: a YAML or JSON document with apiVersion %s and kind Workflow",
+			s.arg, schema.APIVersion)
 	}
 	return snapshot, nil
 }
 
-// Problems returns those of the documents. Ask after the workflows' files have been read:
-// one that a step takes as text, such as a template, need not be YAML whatever its name.
+// Problems returns the problems of the documents. Call it after compiling: a file that a step reads as text, such as a
+// template, need not be YAML whatever its name.
 func (s *Snapshot) Problems() *schema.Problems {
 	all := &schema.Problems{}
 	all.Include(&s.problems)

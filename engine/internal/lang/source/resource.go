@@ -2,7 +2,6 @@ package source
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"regexp"
 
@@ -14,14 +13,14 @@ import (
 // It reports false if there is nothing to compile.
 func Resource(object map[string]any, problems *schema.Problems) (Workflow, bool) {
 	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", " ")
 	// Plain values always encode.
-	_ = encoder.Encode(map[string]any{
+	_ = value.WriteJSON(&text, map[string]any{
 		"apiVersion": object["apiVersion"], "kind": object["kind"], "spec": object["spec"],
-		"metadata": map[string]any{"namespace": value.String(object, "metadata", "namespace"), "name": value.String(object, "metadata", "name")},
-	})
+		"metadata": map[string]any{
+			"namespace": value.String(object, "metadata", "namespace"),
+			"name":      value.String(object, "metadata", "name"),
+		},
+	}, " ")
 	document := schema.ParseResource(asYAML(text.String()), problems)
 	if document == nil {
 		return Workflow{}, false

@@ -99,7 +99,7 @@ func absolute(path string) string {
 	return full
 }
 
-// readFile takes a path as it is shown, beginning as the argument does.
+// readFile takes a path as messages show it, which begins with the source's argument.
 func (s *Source) readFile(path string) ([]byte, error) {
 	if s.builtin != nil {
 		data, err := fs.ReadFile(s.builtin, s.inBuiltin(path))
@@ -144,8 +144,7 @@ func (s *Source) inBuiltin(path string) string {
 
 // named words a file system's error as `path: cause`.
 func named(path string, err error) error {
-	var located *fs.PathError
-	if errors.As(err, &located) {
+	if located, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("%s: %w", path, located.Err)
 	}
 	return err
@@ -157,4 +156,12 @@ type Workflow struct {
 	CRDs []map[string]any
 	// File is the one that holds the document.
 	File File
+}
+
+// Builtins returns the argument, builtin:NAME, for each workflow in builtin, which may be nil.
+func Builtins(builtin fs.FS) (args []string) {
+	for _, name := range folders(builtin) {
+		args = append(args, builtinPrefix+name)
+	}
+	return args
 }

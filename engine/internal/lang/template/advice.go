@@ -9,9 +9,11 @@ import (
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/internal/spelling"
+	"flowd.dev/flowd/schema"
 )
 
-// otherVariables and otherFunctions say what stands for the names of GitHub Actions, Helm, CEL, kro and Kyverno.
+// otherVariables and otherFunctions hold a hint for each name that an author may know from GitHub Actions, Helm, CEL,
+// kro or Kyverno.
 var (
 	otherVariables = expand(map[string]string{
 		"inputs vars env values Values parameters": "settings are params, declared under spec.params",
@@ -63,7 +65,8 @@ var (
 	quotedKey = regexp.MustCompile(`\.("[^"]*"|'[^']*')\s*$`)
 )
 
-// advise adds to the report of a mistake in an expression. It may move the mistake to the word that caused it.
+// advise returns a hint for a mistake in an expression. It may also reword the mistake, or move it to the word that
+// caused it.
 func (c Context) advise(source string, mistake *expression.Error) (hint string) {
 	before, word := source[:mistake.Offset], source[mistake.Offset:][:mistake.Length]
 	switch {
@@ -94,8 +97,10 @@ func (c Context) advise(source string, mistake *expression.Error) (hint string) 
 	}
 	if match := lastWord.FindStringSubmatchIndex(before); match != nil {
 		name := before[match[2]:match[3]]
-		if _, isVariable := c.Lookup(name); !isVariable && (otherFunctions[name] != "" || slices.Contains(expression.Functions(), name)) && expression.CheckName(name) == nil {
-			mistake.Message, mistake.Offset, mistake.Length = fmt.Sprintf("%s is followed by a value, as in a Go template", name), match[2], len(name)
+		isFunction := otherFunctions[name] != "" || slices.Contains(expression.Functions(), name)
+		if _, isVariable := c.Lookup(name); !isVariable && isFunction && expression.CheckName(name) == nil {
+			mistake.Message = name + " is followed by a value, as in a Go template"
+			mistake.Offset, mistake.Length = match[2], len(name)
 			return cmp.Or(otherFunctions[name], "write "+name+"(…)")
 		}
 	}
@@ -120,7 +125,7 @@ func (c Context) adviseOnVariable(before, name string) string {
 	return cmp.Or(c.UnknownHint, otherVariables[name], spelling.Suggest(name, c.names()))
 }
 
-// adviseOnKey is for a."b", of which the parser speaks only after the key.
+// adviseOnKey recognises a."b", where the parser reports the mistake only after the key.
 func adviseOnKey(source string, mistake *expression.Error) string {
 	for _, end := range []int{mistake.Offset, len(source)} {
 		if match := quotedKey.FindStringSubmatchIndex(source[:end]); match != nil {
@@ -129,4 +134,34 @@ func adviseOnKey(source string, mistake *expression.Error) string {
 		}
 	}
 	return ""
+}
+
+// placeholder matches ${a.b} and {{ a.b }}, and captures the path's first name.
+var placeholder = regexp.MustCompile(`(?:\$\{|\{\{-?)\s*(\.?[A-Za-z_]\w*)\.[A-Za-z_][^{}\n]*\}\}?`)
+
+// foreignNames are what the templates of Helm, kro, Kyverno and Argo begin with, and what flowd has in their place.
+var foreignNames = map[string]string{
+	".Values": "params", ".Release": "workflow", "schema": "self", "request": "self", "inputs": "params",
+}
+
+// warnOfPlaceholders warns of another tool's expression in a value of one line. A longer value is left alone, since it
+// may be a script or a template for that tool.
+func (c Context) warnOfPlaceholders(n *schema.Node, pieces []piece) {
+	if c.Checker == nil || strings.Contains(strings.TrimSpace(n.Written()), "\n") {
+		return
+	}
+	for _, p := range pieces {
+		match := placeholder.FindStringSubmatch(p.text)
+		if p.isExpression || match == nil || strings.Contains(p.text, opening) {
+			continue
+		}
+		if _, declared := c.Lookup(match[1]); !declared && foreignNames[match[1]] == "" {
+			continue
+		}
+		start := strings.Index(n.Written(), match[0])
+		warning := c.Checker.Warn(n.Within(start, start+len(match[0])), "%s is plain text here", match[0])
+		if warning.Hint = "an expression is written ${{ … }}"; foreignNames[match[1]] != "" {
+			warning.Hint += ", and this one would read " + foreignNames[match[1]]
+		}
+	}
 }

@@ -19,10 +19,10 @@ type Context struct {
 	Refused map[string]string
 	// UnknownHint is the hint for an unknown variable that is near no other.
 	UnknownHint string
-	// Guarded means that the place may never be reached with these params, or that failing there is foreseen.
-	// What params make of it is then left to run time.
+	// Guarded is true if a run may never reach the place, or may go on after it fails. Nothing is then computed from
+	// params at load, since a failure there need not be a mistake.
 	Guarded bool
-	// Lenient means that a mistake hid the names of some variables, so an unknown one is no news.
+	// Lenient is true if a mistake hid the names of some variables, so that an unknown variable is not reported too.
 	Lenient bool
 	// Checker is nil unless types are checked too.
 	Checker *typecheck.Checker
@@ -32,7 +32,8 @@ type Context struct {
 	Supplied map[string]*typecheck.Type
 
 	variables []Variable
-	// onlyFixed names a field that is computed at load. Of the first outer variables it may use the Fixed ones.
+	// onlyFixed names the field at hand if it must be computed at load. outer is the number of variables declared
+	// outside it, of which it may use only the Fixed ones.
 	onlyFixed string
 	outer     int
 	// asWritten is true if nothing is to be computed at load, and no part dropped for a mistake. Types need that.
@@ -48,7 +49,8 @@ type Variable struct {
 	BuiltIn bool
 	// Fixed means that the value is known at load.
 	Fixed bool
-	// Subject means that the value comes from the cluster: it owes nothing to params, and is no sentinel.
+	// Subject is true if the value comes from the cluster, so that it does not depend on params and is never omit or
+	// null.
 	Subject bool
 	// Check, if set, sees each use. It returns false if the use has no meaning, which has been reported.
 	Check func(Use) bool
@@ -56,7 +58,7 @@ type Variable struct {
 	Unset func(Use) bool
 	// Type, if set, gives what is known of the value.
 	Type func() *typecheck.Type
-	// Values are what the author may have bound it to.
+	// Values are the values, as written, that the variable may be bound to.
 	Values []*schema.Node
 }
 

@@ -20,8 +20,8 @@ const (
 
 var directives = []string{ifDirective, forDirective, mergeDirective}
 
-// directiveLike matches the directives and the usual slips, with any number of $ before them.
-// Nearness would not do: $id and $ref are keys of JSON Schema, and as near to $if as $iff is.
+// directiveLike matches the directives and their usual misspellings, with any number of $ before them. Edit distance
+// would not do: $id and $ref are keys of JSON Schema, and as close to $if as $iff is.
 var directiveLike = regexp.MustCompile(`(?i)^\$+(i+f+|fi|f+o+r+|fro|for[-_]?each|each|else|m+[ae]*r+g+e*[ds]?|mrege|megre)$`)
 
 // literalKey undoes the escape of a key that is no directive. It reports false for a misspelt directive.
@@ -33,7 +33,8 @@ func (c compiler) literalKey(key *schema.Node) (string, bool) {
 	case strings.HasPrefix(text, "$$"):
 		return text[1:], true
 	}
-	c.Problems.Add(key.Span(), "unknown directive %q; write %q for a key of that name", text, "$"+text).Hint = spelling.Suggest(text, directives)
+	c.Problems.Add(key.Span(), "unknown directive %q; write %q for a key of that name", text, "$"+text).Hint =
+		spelling.Suggest(text, directives)
 	return "", false
 }
 
@@ -46,7 +47,7 @@ func keyOf(n *schema.Node, name string) *schema.Node {
 	return nil
 }
 
-// guarded is a map with $if.
+// guarded is a map with $if, which is left out unless that holds.
 type guarded struct {
 	condition *Condition
 	body      part

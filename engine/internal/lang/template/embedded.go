@@ -15,10 +15,10 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-// changing are the functions whose result is not settled by their arguments.
+// changing are the functions that may give another result for the same arguments.
 var changing = []string{"now", "reached", "randomString"}
 
-// WithoutClock refuses the changing functions. The message has a place for the name.
+// WithoutClock refuses the changing functions. The message has a %s for the function's name.
 func (c Context) WithoutClock(message string) Context {
 	c.Refused = map[string]string{}
 	for _, name := range changing {
@@ -27,7 +27,7 @@ func (c Context) WithoutClock(message string) Context {
 	return c
 }
 
-// An embedded expression is one that knows its place in the workflow.
+// An embedded is the expression of one ${{ }}, with its place in the workflow.
 type embedded struct {
 	// compiled is nil if the expression has a problem, or depends on something that has.
 	compiled *expression.Expression
@@ -136,7 +136,8 @@ func (c Context) reportCompile(n *schema.Node, source piece, err error) {
 	c.Problems.Add(n.Within(start, start+mistake.Length), "%s", cmp.Or(c.Absent[mistake.Unknown], mistake.Message)).Hint = hint
 }
 
-// errBroken stands for a problem that has been reported. A workflow that has one never runs.
+// errBroken is the result of a part whose problem has been reported. No run sees it, since such a workflow never
+// starts.
 var errBroken = errors.New("the value did not compile")
 
 func (e *embedded) eval(scope *expression.Scope) (any, error) {

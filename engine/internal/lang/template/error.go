@@ -40,19 +40,19 @@ func (p Place) Errorf(format string, args ...any) error {
 
 // IsFailure reports whether an error is from [Place.Errorf], and so means that a value could not be computed.
 func IsFailure(err error) bool {
-	var f *failure
-	return errors.As(err, &f)
+	_, ok := errors.AsType[*failure](err)
+	return ok
 }
 
 // Report adds an error from [Place.Errorf], met while loading, as a problem.
 func Report(problems *schema.Problems, err error) {
-	var f *failure
-	if errors.As(err, &f) {
+	if f, ok := errors.AsType[*failure](err); ok {
 		problems.Add(f.place.Span, "%s: %v", f.place.Path, f.cause)
 	}
 }
 
-// Quote shows text from run time in a message: whole and unescaped, so that a secret can be masked, or not at all.
+// Quote shows text from a run in a message. It neither cuts nor escapes the text, since a secret could then not be
+// masked. Text that cannot be printed is left out.
 func Quote(text string) string {
 	if !printable(text) {
 		return `"…"`
@@ -70,4 +70,12 @@ func Child(path, key string) string {
 
 func printable(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
+}
+
+// wrap adds the place to an error, which may be nil.
+func (p Place) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return p.Errorf("%w", err)
 }

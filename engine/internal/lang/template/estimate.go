@@ -13,8 +13,8 @@ import (
 // maxEstimated bounds the items of a loop that are looked at one by one.
 const maxEstimated = 1000
 
-// Estimate is Eval before a run: the scope's values and the result are those of package partial.
-// What would fail is unknown.
+// Estimate says what is known of the value before a run. The scope's values and the result are those of package
+// partial. A part that would fail is unknown.
 func (t *Template) Estimate(scope *expression.Scope) any { return analyse(estimator{scope}, t.root) }
 
 // Estimate says whether the condition may hold, and whether it must. A nil condition must.
@@ -57,7 +57,7 @@ func (l *Loop) Estimate(scope *expression.Scope) (items []*expression.Scope, exa
 	return items, exact
 }
 
-// EstimateAny is Estimate for a list that is not looked at.
+// EstimateAny gives one scope that stands for any item, without looking at the list.
 func (l *Loop) EstimateAny(scope *expression.Scope) []*expression.Scope {
 	return []*expression.Scope{l.bind(scope, partial.Unknown, partial.Unknown)}
 }
@@ -65,7 +65,8 @@ func (l *Loop) EstimateAny(scope *expression.Scope) []*expression.Scope {
 // plainPath matches an expression that only reads a field of a variable.
 var plainPath = regexp.MustCompile(`^\s*\w+(\??\.\w+|\["[^"\\]*"\])*\s*$`)
 
-// estimate evaluates the expression, and gives up only if that reaches a variable of which it reads something unknown.
+// estimate evaluates the expression. The result is unknown only if the evaluation in fact reads an unknown part of a
+// variable.
 func (e *embedded) estimate(scope *expression.Scope) any {
 	if e.compiled == nil || len(changingCalls(e.compiled.Source())) > 0 {
 		return partial.Unknown

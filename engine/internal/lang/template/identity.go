@@ -19,14 +19,16 @@ const (
 // encodeSteps is the work for each byte of JSON.
 const encodeSteps = 20
 
-// identity names an item by its map key, else as an object, else by its name, else by its value.
+// identity gives an item a name that does not depend on its position: its map key, else its kind, namespace and name if
+// it is an object, else its field "name", else its value.
 func identity(position, element any, budget *expression.Budget) (string, error) {
 	if key, inMap := position.(string); inMap {
 		return readable(key, longestValue), budget.Spend(len(key))
 	}
 	if name := value.String(element, "metadata", "name"); name != "" {
 		parts := []string{value.String(element, "kind"), value.String(element, "metadata", "namespace"), name}
-		return readable(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "/"), longestObject), budget.Spend(len(name))
+		parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+		return readable(strings.Join(parts, "/"), longestObject), budget.Spend(len(name))
 	}
 	name, _ := value.Field(element, "name")
 	for _, candidate := range []any{name, element} {
@@ -41,7 +43,8 @@ func identity(position, element any, budget *expression.Budget) (string, error) 
 	return hash(encoded), budget.Spend(encodeSteps * len(encoded))
 }
 
-// readable gives text whole or as a hash. A part of it could be a part of a secret, which nothing would mask.
+// readable gives the text, or its hash if it is too long or cannot be printed. It never cuts the text, since a part of
+// a secret would not be masked.
 func readable(text string, longest int) string {
 	if text == "" || len(text) > longest || !printable(text) {
 		return hash(text)

@@ -18,7 +18,7 @@ type Loop struct {
 	over  *embedded
 }
 
-// An Item is one pass of a loop.
+// An Item is one repeat of a loop.
 type Item struct {
 	// Key is the item's identity: short, unique in the loop, and the same wherever the item moves in a list.
 	Key string
@@ -63,7 +63,8 @@ func (c Context) Loop(n *schema.Node, path string) *Loop {
 		return &Loop{over: &embedded{}}
 	}
 	loop := &Loop{over: c.embed(n, source, path)}
-	c.need(loop.over, typecheck.List|typecheck.Map, "a loop needs a list or a map, not %s", "to count, write 1..n; to cut a string, use split")
+	c.need(loop.over, typecheck.List|typecheck.Map, "a loop needs a list or a map, not %s",
+		"to count, write 1..n; to cut a string, use split")
 	for _, name := range names {
 		at := n.Within(name.offset, name.offset+len(name.text))
 		if err := expression.CheckName(name.text); err != nil {
@@ -97,7 +98,8 @@ func (l *Loop) Items(scope *expression.Scope) ([]Item, error) {
 	return items, nil
 }
 
-// NoneMeets reports whether a condition in the loop's body is false before it comes to read the loop's variables.
+// NoneMeets reports whether a condition in the loop's body is false for every possible item, which is so if it is found
+// false before any of the loop's variables is read.
 func (l *Loop) NoneMeets(condition *Condition, scope *expression.Scope) bool {
 	reached := false
 	for _, name := range l.names {
@@ -106,12 +108,12 @@ func (l *Loop) NoneMeets(condition *Condition, scope *expression.Scope) bool {
 			return nil
 		})
 	}
-	// One that cannot be computed is not true either.
+	// A condition that fails is not true either.
 	truth, _ := condition.Eval(scope)
 	return !truth && !reached
 }
 
-// admit refuses a loop that is too long before its first item.
+// admit refuses a loop with too many items, before the first of them runs.
 func (l *Loop) admit(over any, budget *expression.Budget) error {
 	list, _ := over.([]any)
 	entries, _ := over.(map[string]any)

@@ -40,7 +40,7 @@ func (c Context) Input(n *schema.Node, path string, guide Guide) *Template {
 	return c.template(compiler{guide: guide}, n, path)
 }
 
-// Binding compiles the value of a variable. It may hold nil and times, and be a sentinel.
+// Binding compiles the value of a variable. Unlike an input, it may hold nil and times, and may be omit or null.
 func (c Context) Binding(n *schema.Node, path string) *Template {
 	return c.template(compiler{binding: true}, n, path)
 }
@@ -150,7 +150,8 @@ func (c compiler) value(n *schema.Node, path string) part {
 	return broken{}
 }
 
-// fold computes a part at load. One that fails where that is foreseen is left to fail at run time.
+// fold computes a part at load. If that fails in a Guarded place, the part is kept and fails in the run that reaches
+// it.
 func (c compiler) fold(p part) part {
 	if c.asWritten {
 		return p
@@ -174,4 +175,34 @@ func (c compiler) fold(p part) part {
 func isConstant(p part) bool {
 	_, ok := p.(constant)
 	return ok
+}
+
+const (
+	// maxItems is the most items that one loop may have.
+	maxItems = 100_000
+	// MaxProblems is the number at which compiling stops, since finding the hint for each problem is slow.
+	MaxProblems = 500
+	// valueBytes is about what one key, item or value takes, apart from its text.
+	valueBytes = 100
+)
+
+// weighing gives a compiler that counts, from zero, the memory of the parts that it compiles. Each evaluation charges a
+// run's budget for that, and for the results of the expressions.
+func (c compiler) weighing() compiler {
+	c.weight = new(int)
+	return c
+}
+
+func (c Context) template(as compiler, n *schema.Node, path string) *Template {
+	as.Context = c
+	as = as.weighing()
+	t := &Template{root: as.value(n, path), binding: as.binding, node: n, path: path}
+	if alias, isWhole := t.root.(whole); isWhole && t.binding {
+		// Another name for a value costs nothing.
+		alias.alias = true
+		t.root = alias
+	} else if !t.binding || !isConstant(t.root) {
+		t.weight = *as.weight
+	}
+	return t
 }

@@ -13,14 +13,15 @@ import (
 type whole struct {
 	*embedded
 	allowNil, plain bool
-	// alias means that it is all of a variable's value.
+	// alias is true if the expression is all of a variable's value, so that nothing is copied.
 	alias bool
 }
 
 func (w whole) eval(scope *expression.Scope) (any, error) {
 	result, err := w.embedded.eval(scope)
 	if err == nil && !w.alias {
-		// It is charged as a copy, or a few lets that each name the last one twice would make a value too large to walk.
+		// The value is charged as if it were copied. Otherwise a few lets that each use the one before twice would
+		// cheaply make a value too large to walk.
 		err = w.place.wrap(scope.Env().Budget.Hold(result))
 	}
 	switch {
@@ -74,7 +75,8 @@ func (j joined) notScalar(e *embedded, result any) (any, error) {
 	case value.IsNil(result):
 		return nil, e.place.Errorf(`%s is %s, which cannot be part of a string; write ?? ""`, e, result)
 	case alone && !j.isKey:
-		return nil, e.place.Errorf("%s is %s, and the white space around it makes the value a string; remove it, or begin the block with >-", e, value.TypeName(result))
+		return nil, e.place.Errorf("%s is %s, and the white space around it makes the value a string; "+
+			"remove it, or begin the block with >-", e, value.TypeName(result))
 	}
 	return nil, e.place.Errorf("%s is %s, which cannot be part of a string; use toJSON or join", e, value.TypeName(result))
 }
@@ -108,7 +110,8 @@ func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) 
 			return broken{}
 		}
 		e := c.embed(n, p, path)
-		c.need(e, typecheck.Scalar, "%s cannot be part of a string", "use toJSON or join; as the whole value, with no space or newline around it, it keeps its type")
+		c.need(e, typecheck.Scalar, "%s cannot be part of a string",
+			"use toJSON or join; as the whole value, with no space or newline around it, it keeps its type")
 		j.expressions, j.literals, fixed = append(j.expressions, e), append(j.literals, ""), fixed && e.fixed
 	}
 	if fixed && c.asWritten {

@@ -6,8 +6,8 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/influence"
 )
 
-// Trace is Eval for what bears on the result: the scope's values are those of package influence.
-// Nothing bears on a nil template.
+// Trace says which steps' results bear on each part of the value. The scope's values are those of package influence.
+// The template may be nil.
 func (t *Template) Trace(scope *expression.Scope) *influence.Value {
 	if t == nil {
 		return nil

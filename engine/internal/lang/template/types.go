@@ -16,7 +16,7 @@ func (c Context) infer(e *embedded) *typecheck.Type {
 	})
 }
 
-// need checks that an expression may give a value of a sort. The message has a place for the sort that it gives.
+// need checks that an expression may give a value of a sort. The message has a %s for the sort that it gives instead.
 func (c Context) need(e *embedded, sort typecheck.Sort, message, hint string) {
 	if c.Checker != nil && e.compiled != nil && !e.fixed {
 		c.Checker.Need(e.place.Span, e.result, sort, message, hint)

@@ -2,8 +2,8 @@ package template
 
 import "slices"
 
-// Without gives a template that leaves out the entries at some paths of keys, and so does not fail for them.
-// A list adds nothing to a path. What one expression gives, or a computed key holds, is not taken apart.
+// Without gives a template that leaves out the entries at some paths of keys, and so does not fail for them. The items
+// of a list have the path of the list. Nothing is left out of an expression's result, or from under a computed key.
 func (t *Template) Without(drop func(path []string) bool) *Template {
 	narrowed := *t
 	narrowed.root = without(t.root, nil, drop)

@@ -1,5 +1,5 @@
-// Package typecheck works out the types of a workflow's expressions from the schemas of kinds, and finds the uses that
-// cannot be right. What it cannot prove wrong it lets pass, or warns of.
+// Package typecheck works out the types of a workflow's values from the schemas of kinds, and finds the uses that
+// cannot be right. What it cannot prove wrong it allows, at most with a warning.
 package typecheck
 
 import (
@@ -19,10 +19,11 @@ type Checker struct {
 	// objects holds the type of each kind that has been met.
 	objects map[kinds.ID]*Type
 
-	found map[subject]*finding
+	found map[query]*finding
 	// tested holds the absent fields for which some expression has a default or a test for nil.
 	tested map[string]bool
-	// The workflow asks what kind these objects are, and what type these values, so some of its steps may be for others.
+	// kindAsked holds the kinds, and typeAsked the types, that the workflow tests for. It may then have steps that are
+	// meant for another kind or type, so their findings are only warnings.
 	kindAsked map[string]bool
 	typeAsked map[*Type]bool
 
@@ -33,8 +34,8 @@ type Checker struct {
 	warnings schema.Problems
 }
 
-// A subject is a place, and the question that was asked of it.
-type subject struct {
+// A query is a place, and the question that was asked of it.
+type query struct {
 	at       schema.Span
 	question string
 }
@@ -43,7 +44,7 @@ type finding struct {
 	message, hint string
 	// of are the types that are at fault.
 	of []*Type
-	// doubtful means that a run would go on as the author may have meant.
+	// doubtful is true if a run would not fail here and the author may have meant it, which makes it a warning.
 	doubtful bool
 	// absent names the field that is missing, unless it looks misspelt.
 	absent string
@@ -53,19 +54,19 @@ type finding struct {
 func NewChecker(catalog *kinds.Catalog) *Checker {
 	return &Checker{
 		Kinds: catalog, objects: map[kinds.ID]*Type{},
-		found: map[subject]*finding{}, readings: map[*schema.Node]*reading{},
+		found: map[query]*finding{}, readings: map[*schema.Node]*reading{},
 		tested: map[string]bool{}, kindAsked: map[string]bool{}, typeAsked: map[*Type]bool{},
 	}
 }
 
-// judge records one answer to a question about a place. It is nil if nothing is wrong.
+// judge records one answer to a question about a place: nil if nothing is wrong. A single nil answer clears the place.
 func (c *Checker) judge(at schema.Span, question string, answer *finding) {
-	if _, asked := c.found[subject{at, question}]; !asked || answer == nil {
-		c.found[subject{at, question}] = answer
+	if _, asked := c.found[query{at, question}]; !asked || answer == nil {
+		c.found[query{at, question}] = answer
 	}
 }
 
-// Need checks that the value at a place may be of a sort. The message has a place for the sort that it is.
+// Need checks that the value at a place may be of a sort. The message has a %s for the sort that it is instead.
 func (c *Checker) Need(at schema.Span, t *Type, sort Sort, message, hint string) {
 	var answer *finding
 	if t.Never(sort) {
@@ -89,21 +90,7 @@ func (c *Checker) NeedCondition(at schema.Span, t *Type) {
 	c.Need(at, t, Boolean, "a condition must be true or false, not %s", "compare it, as in "+comparison)
 }
 
-// Fit holds a value that will be written against the schema of where it goes.
-func (c *Checker) Fit(given, wanted *Type, at schema.Span) {
-	Fit(given, wanted, at, func(verdict Verdict) {
-		switch {
-		case verdict.Message == "":
-			c.judge(verdict.At, "fit", nil)
-		case verdict.Computed != nil:
-			c.judge(verdict.At, "fit", &finding{message: verdict.Message, hint: verdict.Hint, of: verdict.Computed.Choices()})
-		default:
-			c.Refuse(verdict.At, "%s", verdict.Message).Hint = verdict.Hint
-		}
-	})
-}
-
-// Refuse records what is wrong in any case.
+// Refuse records a mistake that no other use of the place can excuse.
 func (c *Checker) Refuse(at schema.Span, format string, args ...any) *schema.Recorded {
 	return c.problems.Add(at, format, args...)
 }
@@ -129,5 +116,6 @@ func (c *Checker) Report(problems, warnings *schema.Problems) {
 }
 
 func (c *Checker) mayBeMeant(f *finding) bool {
-	return f.doubtful || c.tested[f.absent] || slices.ContainsFunc(f.of, func(t *Type) bool { return c.typeAsked[t] || c.kindAsked[t.Owner()] })
+	return f.doubtful || c.tested[f.absent] ||
+		slices.ContainsFunc(f.of, func(t *Type) bool { return c.typeAsked[t] || c.kindAsked[t.Owner()] })
 }

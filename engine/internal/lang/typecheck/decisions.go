@@ -10,21 +10,23 @@ import (
 
 // A reading is what the expressions in one string read.
 type reading struct {
-	fields []subject
-	// kinds are those of whose objects it reads a field, with true unless that is one which every object has.
+	fields []query
+	// kinds holds each kind of which a field is read. The value is false if those are only fields that every object
+	// has.
 	kinds map[kinds.ID]bool
 	parts []*part
 }
 
-// A part is what lies at a path in some values as they were written.
+// A part is what a variable's use reads: a path into the values, as written, that the variable may be bound to.
 type part struct {
 	of   []*schema.Node
 	path []string
-	// whole means that it is all of an expression, so that a path into the result leads on into it.
+	// whole is true if the use is all of an expression, so that a path into the expression's result goes on from this
+	// one.
 	whole bool
 }
 
-// Decides notes that which objects exist hangs on what lies at a path in a value. The Checker may be nil.
+// Decides notes that the part of a value at a path decides which objects exist. The Checker may be nil.
 func (c *Checker) Decides(n *schema.Node, path ...string) {
 	if c != nil {
 		c.decisions = append(c.decisions, part{of: []*schema.Node{n}, path: path})
@@ -40,15 +42,16 @@ func (c *Checker) readingOf(n *schema.Node) *reading {
 
 // Decisions say whether a workflow's conditions, loops and names read only what can be there.
 type Decisions struct {
-	// Misread are the errors that are such a read, and Others the rest.
+	// Misread are the reads, in those places, of a field that cannot exist. Others are all other errors.
 	Misread, Others schema.Problems
-	// Kinds are those whose objects they read, with true if it takes the kind's schema to check that.
+	// Kinds holds each kind that is read in those places. The value is true if checking the read takes the kind's
+	// schema.
 	Kinds map[kinds.ID]bool
 }
 
-// Decisions sorts the errors of [Checker.Report] by what hangs on them.
+// Decisions divides the errors of [Checker.Report] into those that affect which objects exist, and the rest.
 func (c *Checker) Decisions() *Decisions {
-	t := tracer{Checker: c, visited: map[*schema.Node][]string{}, fields: map[subject]bool{}, kinds: map[kinds.ID]bool{}}
+	t := sourceFinder{Checker: c, visited: map[*schema.Node][]string{}, fields: map[query]bool{}, kinds: map[kinds.ID]bool{}}
 	for _, decision := range c.decisions {
 		t.follow(decision.of, decision.path)
 	}
@@ -66,18 +69,18 @@ func (c *Checker) Decisions() *Decisions {
 	return d
 }
 
-// A tracer follows values back through variables, to all that they are made of.
-type tracer struct {
+// A sourceFinder follows values back through variables, to all that they are made of.
+type sourceFinder struct {
 	*Checker
 	visited map[*schema.Node][]string
-	fields  map[subject]bool
+	fields  map[query]bool
 	kinds   map[kinds.ID]bool
 }
 
 // maxPaths keeps the work in bounds. A value that is read along more paths counts as a whole.
 const maxPaths = 32
 
-func (t *tracer) follow(nodes []*schema.Node, path []string) {
+func (t *sourceFinder) follow(nodes []*schema.Node, path []string) {
 	for _, n := range nodes {
 		if len(t.visited[n]) < maxPaths {
 			t.visit(n, path)
@@ -87,7 +90,7 @@ func (t *tracer) follow(nodes []*schema.Node, path []string) {
 	}
 }
 
-func (t *tracer) visit(n *schema.Node, path []string) {
+func (t *sourceFinder) visit(n *schema.Node, path []string) {
 	joined := strings.Join(path, "\x00")
 	if n == nil || slices.Contains(t.visited[n], joined) {
 		return

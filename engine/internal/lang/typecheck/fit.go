@@ -15,52 +15,44 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-// A Verdict is on one part of a value that was held against a schema.
-type Verdict struct {
-	At schema.Span
-	// Message is empty if the part may fit.
-	Message, Hint string
-	// Computed is the part's type if an expression gives it. It may be another at another use of its file.
-	Computed *Type
-}
-
-// Fit holds what was written of a value against a schema. Fields may be missing, as they may in an apply or a patch.
-func Fit(given, wanted *Type, at schema.Span, judge func(Verdict)) {
-	fit(given, wanted, nil, at, judge)
-}
-
-func fit(given, wanted *Type, around []*Type, at schema.Span, judge func(Verdict)) {
+// Fit holds a value that will be written against the type of where it goes. Fields may be missing, as they may in
+// an apply or a patch. around are the types that enclose the wanted one, for hints.
+func (c *Checker) Fit(given, wanted *Type, at schema.Span, around ...*Type) {
 	if given == nil || wanted == nil || wanted.Sort == 0 {
 		return
 	}
 	if given.Literal != nil {
 		at = cmp.Or(given.Literal.At, at)
 	}
-	verdict, written := Verdict{At: at}, given.Written()
-	computed := given.Literal == nil || given.Literal.Computed != nil
-	if computed {
-		verdict.Computed = written
-	}
+	written, computed := given.Written(), given.Literal == nil || given.Literal.Computed != nil
+	var message, hint string
 	if written.Never(wanted.Sort) {
-		verdict.Message = fmt.Sprintf("%s must be %s, not %s", wanted.Title(), wanted.Sort, written.Sort)
-		verdict.Hint = conversion(written, wanted.Sort, computed)
+		message = fmt.Sprintf("%s must be %s, not %s", wanted.Title(), wanted.Sort, written.Sort)
+		hint = conversion(written, wanted.Sort, computed)
 	} else if text, ok := written.Text(); ok && !computed {
-		verdict.Message, verdict.Hint = checkText(text, wanted)
+		message, hint = checkText(text, wanted)
 	}
-	if computed || verdict.Message != "" {
-		judge(verdict)
+	switch {
+	case message != "" && computed:
+		// The expression may have another type at another use of its file.
+		c.judge(at, "fit", &finding{message: message, hint: hint, of: written.Choices()})
+	case message != "":
+		c.Refuse(at, "%s", message).Hint = hint
+	case computed:
+		c.judge(at, "fit", nil)
 	}
-	if verdict.Message != "" || written.Literal == nil {
+	if message != "" || written.Literal == nil {
 		return
 	}
 	for _, item := range written.Literal.Items {
-		fit(item, wanted.Element(), around, at, judge)
+		c.Fit(item, wanted.Element(), at, around...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(written.Fields)) {
 		if field, possible := wanted.Field(name); possible {
-			fit(written.Fields[name], field, append(around, wanted), at, judge)
+			c.Fit(written.Fields[name], field, at, append(around, wanted)...)
 		} else {
-			judge(Verdict{At: cmp.Or(written.Literal.Keys[name], at), Message: fmt.Sprintf("%s has no field %q", wanted.Title(), name), Hint: wanted.FieldHint(name, around...)})
+			c.Refuse(cmp.Or(written.Literal.Keys[name], at), "%s", absence(wanted, name)).Hint =
+				wanted.FieldHint(name, around...)
 		}
 	}
 }
@@ -90,25 +82,6 @@ func conversion(given *Type, wanted Sort, computed bool) string {
 	return ""
 }
 
-// SortOf returns that of a plain value, or none for nil.
-func SortOf(v any) Sort {
-	switch v.(type) {
-	case string:
-		return String
-	case int64:
-		return Whole
-	case float64:
-		return Fraction
-	case bool:
-		return Boolean
-	case []any:
-		return List
-	case map[string]any:
-		return Map
-	}
-	return 0
-}
-
 func checkText(text string, wanted *Type) (message, hint string) {
 	if values := wanted.Values(); values != nil && !slices.Contains(values, text) {
 		return fmt.Sprintf("%s cannot be %q", wanted.Title(), text), spelling.Suggest(text, values)
@@ -125,4 +98,51 @@ func checkText(text string, wanted *Type) (message, hint string) {
 	case anyText:
 	}
 	return "", ""
+}
+
+// hintDepth is how many levels down a hint looks for a field that was written too high up.
+const hintDepth = 3
+
+// FieldHint says what was likely meant by a field that the type lacks. around encloses it, outermost first.
+func (t *Type) FieldHint(name string, around ...*Type) string {
+	names := t.FieldNames()
+	if meant := spelling.Nearest(name, names); meant != "" {
+		return fmt.Sprintf("did you mean %q?", meant)
+	}
+	if path := t.pathTo(name); path != "" {
+		return "it is under " + path
+	}
+	for _, outer := range slices.Backward(around) {
+		if slices.Contains(outer.FieldNames(), name) {
+			return "it is a field of " + outer.Title() + "; check the indentation"
+		}
+	}
+	return spelling.Suggest(name, names)
+}
+
+// pathTo returns the path to the nearest map below that has a field, or "".
+func (t *Type) pathTo(name string) string {
+	type place struct {
+		path string
+		t    *Type
+	}
+	level := []place{{"", t}}
+	for range hintDepth {
+		var next []place
+		for _, p := range level {
+			for _, field := range p.t.FieldNames() {
+				inner, _ := p.t.Field(field)
+				if inner == nil {
+					continue
+				}
+				path := strings.TrimPrefix(p.path+"."+field, ".")
+				if slices.Contains(inner.FieldNames(), name) {
+					return path
+				}
+				next = append(next, place{path, inner})
+			}
+		}
+		level = next
+	}
+	return ""
 }

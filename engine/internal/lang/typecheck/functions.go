@@ -7,7 +7,8 @@ import (
 	"github.com/expr-lang/expr/ast"
 )
 
-// results are the functions whose result is always of one sort. Of a function that this file lacks, nothing is known.
+// results are the functions whose result is always of one sort. The result of a function that this file does not name
+// is unknown.
 var results = map[Sort][]string{
 	Boolean: strings.Fields("all any one none hasPrefix hasSuffix selects ready reached"),
 	Whole:   strings.Fields("len count findIndex findLastIndex indexOf lastIndexOf int"),
@@ -59,7 +60,8 @@ func (w *walker) call(name string, nodes []ast.Node) *Type {
 	return nil
 }
 
-// arguments returns their types. That of a predicate is its result's, for an item of the first argument.
+// arguments returns the types of a call's arguments. For a predicate, that is its result for an item of the first
+// argument.
 func (w *walker) arguments(function string, nodes []ast.Node) []*Type {
 	args := make([]*Type, len(nodes))
 	for i, node := range nodes {

@@ -40,7 +40,8 @@ func literalOf(v any) *Type {
 func TestEveryBuiltinKindTakesItsOwnObjects(t *testing.T) {
 	filler := fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), serializer.NewCodecFactory(runtime.NewScheme())).NilChance(0).NumElements(1, 1).
 		Funcs(func(raw *runtime.RawExtension, _ randfill.Continue) { raw.Raw = []byte(`{"any": ["thing"]}`) })
-	checker, count := NewChecker(kinds.NewCatalog(nil)), 0
+	_, anywhere := schema.ParseSteps("w.yaml", []byte("- uses: a"), &schema.Problems{})
+	catalog, count := kinds.NewCatalog(nil), 0
 	for _, apiVersion := range slices.Sorted(maps.Keys(kinds.GoTypes())) {
 		for _, kind := range slices.Sorted(maps.Keys(kinds.GoTypes()[apiVersion])) {
 			count++
@@ -56,7 +57,11 @@ func TestEveryBuiltinKindTakesItsOwnObjects(t *testing.T) {
 			}
 			object.(map[string]any)["surplus"] = true
 			var messages []string
-			Fit(literalOf(object), checker.Object(kinds.ID{APIVersion: apiVersion, Kind: kind}), schema.Span{}, func(v Verdict) { messages = append(messages, v.Message) })
+			checker := NewChecker(catalog)
+			checker.Fit(literalOf(object), checker.Object(kinds.ID{APIVersion: apiVersion, Kind: kind}), anywhere.Span())
+			for _, problem := range checker.problems.Sorted() {
+				messages = append(messages, problem.Message)
+			}
 			if !slices.Equal(messages, []string{kind + ` has no field "surplus"`}) {
 				t.Errorf("%s %s: %q", apiVersion, kind, messages)
 			}

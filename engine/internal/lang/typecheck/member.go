@@ -28,7 +28,7 @@ func (w *walker) member(n *ast.MemberNode) *Type {
 		w.judge(w.span(name), "field", nil)
 		return t
 	}
-	w.reading.fields = append(w.reading.fields, subject{w.span(name), "field"})
+	w.reading.fields = append(w.reading.fields, query{w.span(name), "field"})
 	answer := missing(from, name.Value)
 	if w.judge(w.span(name), "field", answer); answer != nil {
 		w.absent[n], answer.of = answer.absent, from.Choices()
@@ -88,14 +88,15 @@ func (w *walker) noteRead(from *Type, field string) {
 	}
 }
 
-// noteTest notes that the author has thought of the node being nil.
+// noteTest notes that the node is tested for nil or has a default, so the author knows that it may be absent.
 func (w *walker) noteTest(node ast.Node) {
 	if name := w.absent[node]; name != "" {
 		w.tested[name] = true
 	}
 }
 
-// noteChoice notes that something hangs on the node's value, which may be an object's kind or version.
+// noteChoice notes that the node's value is tested. If it is an object's kind or version, the workflow may handle
+// several.
 func (w *walker) noteChoice(node ast.Node) {
 	for _, kind := range w.types[node].Identified() {
 		w.kindAsked[kind] = true

@@ -31,7 +31,8 @@ func (w *walker) binary(n *ast.BinaryNode) *Type {
 		return Union(left, right)
 	case "||", "or":
 		for _, operand := range []ast.Node{n.Left, n.Right} {
-			w.Need(w.span(operand), w.typeOf(operand), Boolean, n.Operator+" takes true or false, not %s", "compare it; for a default, write a ?? b")
+			w.Need(w.span(operand), w.typeOf(operand), Boolean, n.Operator+" takes true or false, not %s",
+				"compare it; for a default, write a ?? b")
 			if left.Never(Boolean) {
 				break
 			}
@@ -75,7 +76,10 @@ func (w *walker) arithmetic(n *ast.BinaryNode, left, right *Type) *Type {
 func (w *walker) mixed(n *ast.BinaryNode, left, right *Type, hint string) {
 	var answer *finding
 	if left.Never(^String) && right.Never(^Number) || left.Never(^Number) && right.Never(^String) {
-		answer = &finding{message: fmt.Sprintf("%s cannot take %s and %s", n.Operator, left.Sort, right.Sort), hint: hint, of: slices.Concat(left.Choices(), right.Choices())}
+		answer = &finding{
+			message: fmt.Sprintf("%s cannot take %s and %s", n.Operator, left.Sort, right.Sort), hint: hint,
+			of: slices.Concat(left.Choices(), right.Choices()),
+		}
 	}
 	w.judge(w.span(n), "operands", answer)
 }
@@ -104,7 +108,8 @@ func (w *walker) equality(field, other ast.Node) {
 			answer.hint = "quote the value"
 		}
 	case isText && text.Value != "" && values != nil && !slices.Contains(values, text.Value):
-		answer = &finding{message: fmt.Sprintf("%s is never %q", t.Title(), text.Value), hint: spelling.Suggest(text.Value, values), doubtful: true}
+		answer = &finding{message: fmt.Sprintf("%s is never %q", t.Title(), text.Value), doubtful: true}
+		answer.hint = spelling.Suggest(text.Value, values)
 	}
 	w.judge(w.span(other), "equality", answer)
 }

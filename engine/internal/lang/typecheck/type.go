@@ -42,8 +42,8 @@ func (s Sort) String() string {
 	return strings.Join(words, " or ")
 }
 
-// A Type is what a value may be besides nil, which any may be. A nil *Type is unknown, and so never at fault.
-// A Type does not change once it is made.
+// A Type is what a value may be. Any value may also be nil. A nil *Type is unknown, and so never at fault. A Type does
+// not change once it is made.
 type Type struct {
 	Sort Sort
 	// Name is what messages call it: a kind, and the path to here.
@@ -75,7 +75,7 @@ type Literal struct {
 	// Keys are the places of a map's keys, and Items a list's items.
 	Keys  map[string]schema.Span
 	Items []*Type
-	// Text is a scalar's, unless it is Computed: what an expression at this place gives.
+	// Text is that of a scalar. If an expression stands at this place, Computed is its type instead.
 	Text     string
 	Computed *Type
 }
@@ -146,10 +146,10 @@ func (t *Type) Choices() []*Type {
 	return []*Type{t}
 }
 
-// Never reports whether a value that is not nil is sure to be of none of these sorts.
+// Never reports whether the value is known to be of none of these sorts, unless it is nil.
 func (t *Type) Never(sort Sort) bool { return t != nil && t.Sort != 0 && t.Sort&sort == 0 }
 
-// Identified returns the kinds of which the value may be the apiVersion or the kind.
+// Identified returns the kinds whose field apiVersion or kind the value may be.
 func (t *Type) Identified() (names []string) {
 	for _, choice := range t.Choices() {
 		if choice.isIdentity {
@@ -159,7 +159,7 @@ func (t *Type) Identified() (names []string) {
 	return names
 }
 
-// Owner returns the kind whose schema a type is part of. That of metadata is no kind's.
+// Owner returns the name of the kind whose schema a type is part of. For a part of metadata it names no kind.
 func (t *Type) Owner() string {
 	kind, _, _ := strings.Cut(t.Name, " ")
 	return kind
@@ -168,10 +168,12 @@ func (t *Type) Owner() string {
 // Pairs returns the type of a map's keys and values, as a list of pairs.
 func (t *Type) Pairs() *Type { return ListOf(&Type{Sort: List, pairOf: t}) }
 
-// FromPairs returns the type of a map that is made of such a list. Pairs that are unchanged make a part of the map they came from.
+// FromPairs returns the type of a map that is made from a list of pairs. If those came unchanged from a map of a
+// schema, it has that map's type.
 func (t *Type) FromPairs() *Type {
 	pair := t.Element()
-	if pair == nil || pair.pairOf == nil || slices.ContainsFunc(pair.pairOf.Choices(), func(choice *Type) bool { return choice.Name == "" }) {
+	unnamed := func(choice *Type) bool { return choice.Name == "" }
+	if pair == nil || pair.pairOf == nil || slices.ContainsFunc(pair.pairOf.Choices(), unnamed) {
 		return nil
 	}
 	return pair.pairOf
@@ -288,3 +290,22 @@ func (t *Type) PlainText() (text string, at schema.Span, ok bool) {
 
 // IsWrittenMap reports whether the value is a map that the author wrote out.
 func (t *Type) IsWrittenMap() bool { return t != nil && t.Literal != nil && t.Sort == Map }
+
+// SortOf returns the sort of a plain value, or zero for nil.
+func SortOf(v any) Sort {
+	switch v.(type) {
+	case string:
+		return String
+	case int64:
+		return Whole
+	case float64:
+		return Fraction
+	case bool:
+		return Boolean
+	case []any:
+		return List
+	case map[string]any:
+		return Map
+	}
+	return 0
+}

@@ -1,5 +1,5 @@
-// Package fieldcheck holds the fields that decide which objects a workflow keeps against a cluster's schemas.
-// A misspelt one reads as nil, so a run would go on without a word, and prune.
+// Package fieldcheck checks the fields that decide which objects a workflow keeps against a cluster's schemas. A
+// misspelt field reads as nil, so a run would report nothing and prune.
 package fieldcheck
 
 import (
@@ -43,25 +43,28 @@ type Checker struct {
 
 // New sends no request.
 func New(server Server) *Checker {
-	return &Checker{schemas: schemaCache{server: server, groups: map[string]*group{}}, pause: func(ctx context.Context, length time.Duration) {
-		select {
-		case <-time.After(length):
-		case <-ctx.Done():
-		}
-	}}
+	return &Checker{schemas: schemaCache{server: server, groups: map[string]*group{}}, pause: pause}
 }
 
-// A Verdict is on one version of a workflow.
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
+}
+
+// A Verdict is the result of checking one version of a workflow.
 type Verdict struct {
 	// Refusal is why it must not run, in the form of an error from compiling.
 	Refusal error
-	// Mistakes are what else flowd validate would call an error, as far as the schemas were at hand.
+	// Mistakes are the other errors that flowd validate would report, as far as the schemas were available.
 	Mistakes []*document.Diagnostic
-	// Unchecked are the kinds whose schemas were needed and not to be had, sorted. Outage is why, if a request failed.
+	// Unchecked are the kinds whose schemas were needed and not available, sorted. Outage is the cause, if a request
+	// failed.
 	Unchecked []kinds.ID
 	Outage    error
 
-	// tags are those of the documents that it rests on, by apiVersion.
+	// tags identify the versions of the OpenAPI documents that it used, by apiVersion.
 	tags map[string]string
 }
 
@@ -79,7 +82,8 @@ func (c *Checker) Admit(ctx context.Context, programs []*program.Program) error 
 	return errors.Join(refusals...)
 }
 
-// CRDs returns those that some programs bring. One may rely on another's, which is not installed before they start.
+// CRDs returns the CRDs that some programs bring. One program may rely on another's, which is not installed before they
+// start.
 func CRDs(programs []*program.Program) (crds []map[string]any) {
 	for _, p := range programs {
 		crds = append(crds, p.CRDs...)
@@ -136,7 +140,7 @@ func (c *Checker) Recheck(ctx context.Context, p *program.Program, crds []map[st
 	}
 	next := c.check(ctx, p, crds)
 	if next.Outage != nil && next.Refusal == nil && last.Refusal != nil {
-		// A refusal is not lifted for want of the schema that caused it.
+		// A refusal stands if the schema that caused it cannot be read now.
 		return last
 	}
 	return next
@@ -159,7 +163,7 @@ func (c *Checker) check(ctx context.Context, p *program.Program, crds []map[stri
 		return Verdict{}
 	}
 	crds = slices.Concat(crds, p.CRDs)
-	s, catalog := newSurvey(), kinds.NewCatalog(crds)
+	s, catalog := newAnswers(), kinds.NewCatalog(crds)
 	catalog.Published = s.published
 	for {
 		found := p.Decisions(catalog)
@@ -175,17 +179,19 @@ func (c *Checker) check(ctx context.Context, p *program.Program, crds []map[stri
 	}
 }
 
-// toAskFor spares the download of a built-in kind, until flowd's own schema of it would refuse the workflow.
+// toAskFor returns the kinds whose schemas are still to be downloaded. A built-in kind is among them only if flowd's
+// own schemas would refuse the workflow.
 func toAskFor(found *typecheck.Decisions, catalog *kinds.Catalog) (ids []kinds.ID) {
 	for id, needsSchema := range found.Kinds {
-		if _, done := catalog.Published[id]; !done && !catalog.Defines(id) && (found.Misread.Len() > 0 || needsSchema && !kinds.BuiltIn(id)) {
+		_, asked := catalog.Published[id]
+		if !asked && !catalog.Defines(id) && (found.Misread.Len() > 0 || needsSchema && !kinds.BuiltIn(id)) {
 			ids = append(ids, id)
 		}
 	}
 	return ids
 }
 
-func (s *survey) verdict(found *typecheck.Decisions) Verdict {
+func (s *answers) verdict(found *typecheck.Decisions) Verdict {
 	v := Verdict{Refusal: found.Misread.Err(), Mistakes: found.Others.Sorted(), Outage: s.outage, tags: s.tags}
 	for id, published := range s.published {
 		if published == nil {

@@ -26,7 +26,7 @@ type schemaCache struct {
 
 type group struct {
 	expiry *time.Timer
-	// lock is a lock for the rest, whose wait can end with a context.
+	// lock guards the other fields. It is a channel so that a context can end the wait.
 	lock    chan struct{}
 	kinds   []string
 	schemas kube.Schemas
@@ -69,17 +69,17 @@ func (s *schemaCache) read(ctx context.Context, apiVersion string, wanted []stri
 	return g.schemas, nil
 }
 
-// A survey is what one check has asked of the cluster.
-type survey struct {
+// answers holds what the cluster has told one check.
+type answers struct {
 	published kinds.Published
 	// tags are by apiVersion.
 	tags   map[string]string
 	outage error
 }
 
-func newSurvey() *survey { return &survey{published: kinds.Published{}, tags: map[string]string{}} }
+func newAnswers() *answers { return &answers{published: kinds.Published{}, tags: map[string]string{}} }
 
-func (s *survey) add(ctx context.Context, from *schemaCache, ids []kinds.ID) {
+func (s *answers) add(ctx context.Context, from *schemaCache, ids []kinds.ID) {
 	wanted := map[string][]string{}
 	for _, id := range ids {
 		wanted[id.APIVersion] = append(wanted[id.APIVersion], id.Kind)

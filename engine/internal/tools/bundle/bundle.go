@@ -36,7 +36,8 @@ func Objects(arg string, options Options) (Result, error) {
 			return err
 		}
 		result.add(w.program.CRDs...)
-		result.add(map[string]any{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": map[string]any{"namespace": account.Namespace, "name": account.Name}})
+		metadata := map[string]any{"namespace": account.Namespace, "name": account.Name}
+		result.add(map[string]any{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})
 		result.add(append(w.rights.Objects(&account), resource)...)
 		result.Notes = append(append(result.Notes, w.rights.Notes...), w.noteSize(resource)...)
 		return nil
@@ -85,7 +86,8 @@ func each(arg string, options Options, visit func(workflow) error) error {
 		w := workflow{source: snapshot.Workflows[i], program: p}
 		if given := options.Compile.Namespace; given != "" && given != p.Namespace {
 			var problems schema.Problems
-			problems.Add(w.source.Metadata.Node.Get("namespace").Span(), "the workflow's namespace is %s, and not %s", p.Namespace, given).Hint = "leave out this line, or -n"
+			problems.Add(w.source.Metadata.Node.Get("namespace").Span(),
+				"the workflow's namespace is %s, and not %s", p.Namespace, given).Hint = "leave out this line, or -n"
 			return problems.Err()
 		}
 		if w.rights, err = rights.Of(p, w.source.Workflow, options.Rights); err != nil {
@@ -98,7 +100,8 @@ func each(arg string, options Options, visit func(workflow) error) error {
 	return nil
 }
 
-// account has a prefix, so that a workflow called default or flowd gives no rights to those accounts.
+// account is the ServiceAccount's name. The default has a prefix, so that a workflow called "default" or "flowd" gives
+// no rights to the account of that name.
 func (w workflow) account() string {
 	return cmp.Or(w.program.ServiceAccount, value.Shorten("workflow-"+w.program.Name, validation.DNS1123SubdomainMaxLength))
 }

@@ -12,7 +12,7 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-// resource is the Workflow with all that was beside it, or on the command line, inside it.
+// resource makes the Workflow resource, with its files and the params from the command line written into it.
 func (w workflow) resource(account string, options compile.Options) (map[string]any, error) {
 	written := w.source.Metadata
 	metadata := map[string]any{"namespace": w.program.Namespace, "name": w.program.Name}
@@ -44,20 +44,22 @@ func (w workflow) resource(account string, options compile.Options) (map[string]
 	return map[string]any{"apiVersion": schema.APIVersion, "kind": "Workflow", "metadata": metadata, "spec": spec}, err
 }
 
-// noteSize foresees that kubectl apply, which copies an object into one of its annotations, will be refused.
+// noteSize warns if a plain kubectl apply, which copies the object into one of its annotations, will be refused for its
+// size.
 func (w workflow) noteSize(resource map[string]any) []*schema.Diagnostic {
 	var notes schema.Problems
 	if text, _ := value.ToJSON(resource); len(text) > validation.TotalAnnotationSizeLimitB {
-		notes.Add(w.source.Metadata.Node.Get("name").Span(), "with its files the Workflow has %d KiB, which is too much for a plain kubectl apply", len(text)>>10).Hint =
-			"add --server-side"
+		notes.Add(w.source.Metadata.Node.Get("name").Span(),
+			"with its files the Workflow has %d KiB, which is too much for a plain kubectl apply", len(text)>>10).Hint = "add --server-side"
 	}
 	return notes.Sorted()
 }
 
-// misread matches, in JSON, what a default would not give back: an expression, a directive, a null, or a number that kubectl rounds.
+// misread matches, in JSON, what would change if it were written as a param's default: an expression, a directive, a
+// null, or a number that kubectl rounds.
 var misread = regexp.MustCompile(`\$\{\{|"\$|null|\d{16}`)
 
-// asDefault writes a value so that it stays data.
+// asDefault writes a value as a param's default that gives exactly that value.
 func asDefault(v any) any {
 	text, _ := value.ToJSON(v) // Params are plain values.
 	if misread.MatchString(text) {

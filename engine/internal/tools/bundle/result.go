@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"encoding/json"
 	"io"
 	"reflect"
 	"slices"
@@ -17,7 +16,7 @@ type Result struct {
 	Notes   []*schema.Diagnostic
 }
 
-// add passes over what several workflows share.
+// add skips an object that is already there, since several workflows may share one.
 func (r *Result) add(objects ...map[string]any) {
 	for _, object := range objects {
 		if !slices.ContainsFunc(r.Objects, func(other map[string]any) bool { return reflect.DeepEqual(object, other) }) {
@@ -40,8 +39,6 @@ func (r Result) WriteYAML(out io.Writer) (err error) {
 
 // WriteJSON writes one List.
 func (r Result) WriteJSON(out io.Writer) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "    ")
-	return encoder.Encode(map[string]any{"apiVersion": "v1", "kind": "List", "items": append([]map[string]any{}, r.Objects...)})
+	items := append([]map[string]any{}, r.Objects...)
+	return value.WriteJSON(out, map[string]any{"apiVersion": "v1", "kind": "List", "items": items}, "    ")
 }

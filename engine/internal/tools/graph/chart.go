@@ -65,12 +65,13 @@ func escaped(line string) string {
 	}
 	var text strings.Builder
 	for i, r := range runes {
-		// Mermaid reads fa:fa-user as an icon, and drops the ; after a line's style:…#… as if it ended a colour.
-		// It also takes any line that has "direction TB" in it for that statement.
+		// Mermaid reads "fa:fa-user" as an icon, and drops the ";" of an entity that follows "style:", as if it ended a
+		// colour. It also takes any line that holds "direction TB" for that statement.
 		bareColon := r == ':' && (i+1 == len(runes) || runes[i+1] != ' ')
 		afterDirection := r == ' ' && strings.HasSuffix(string(runes[:i]), "direction")
 		bareAmpersand := r == '&' && i+1 < len(runes) && strings.ContainsRune("& ", runes[i+1])
-		if bareAmpersand || !bareColon && !afterDirection && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" .,:-/()'=!?+|{}…", r)) {
+		harmless := unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" .,:-/()'=!?+|{}…", r)
+		if bareAmpersand || harmless && !bareColon && !afterDirection {
 			text.WriteRune(r)
 		} else {
 			fmt.Fprintf(&text, "#%d;", r)

@@ -21,10 +21,10 @@ import (
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
-// unlisted is a subject that may be among those which wait or fail and did not fit in the status.
+// unlisted is the state of a subject that may be waiting or failing, since not all of those fitted in the status.
 const unlisted workflowstatus.State = "unknown"
 
-// missing is a subject that only the marks on its objects name.
+// missing is the state of a subject that is gone, and is known only from the marks on its objects.
 const missing workflowstatus.State = "missing"
 
 // A Workflow is what flowd status prints. Its JSON is a promise to users.
@@ -43,7 +43,7 @@ type Workflow struct {
 	Runs []Subject             `json:"runs"`
 }
 
-// A Subject is one with its runs that wait or fail. Its key is zero for the workflow's own runs.
+// A Subject is a subject with its runs that wait or fail. Its key is zero for the workflow's own runs.
 type Subject struct {
 	Key   kube.Key               `json:"subject,omitzero"`
 	State workflowstatus.State   `json:"state"`
@@ -69,7 +69,7 @@ func (i Inspector) All(ctx context.Context, namespace string) ([]Workflow, error
 		for _, o := range resources.Objects {
 			statusObjects[mark.Workflow{Namespace: o.Key.Namespace, Name: o.Key.Name}] = o
 		}
-		// Only whoever runs flowd reads its state.
+		// Most users may not read flowd's state Secrets, so being forbidden is worth no warning.
 		if filesErr != nil && !apierrors.IsForbidden(filesErr) {
 			i.Warn(filesErr)
 		}
@@ -80,7 +80,8 @@ func (i Inspector) All(ctx context.Context, namespace string) ([]Workflow, error
 	}
 	maps.Copy(statusObjects, files)
 	found := []Workflow{}
-	for _, id := range slices.SortedFunc(maps.Keys(statusObjects), func(a, b mark.Workflow) int { return cmp.Compare(a.String(), b.String()) }) {
+	byName := func(a, b mark.Workflow) int { return cmp.Compare(a.String(), b.String()) }
+	for _, id := range slices.SortedFunc(maps.Keys(statusObjects), byName) {
 		found = append(found, i.describe(ctx, id, statusObjects[id]))
 	}
 	return found, nil
@@ -93,7 +94,8 @@ func (i Inspector) One(ctx context.Context, id mark.Workflow, subject string) (W
 		return Workflow{}, err
 	}
 	w := i.describe(ctx, id, statusObject)
-	if w.Runs = slices.DeleteFunc(w.Runs, func(s Subject) bool { return !(statesecret.Request{Subject: subject}).Means(s.Key) }); subject != "" && len(w.Runs) == 0 {
+	w.Runs = slices.DeleteFunc(w.Runs, func(s Subject) bool { return !(statesecret.Request{Subject: subject}).Means(s.Key) })
+	if subject != "" && len(w.Runs) == 0 {
 		return w, fmt.Errorf("workflow %s has no subject %s", id, subject)
 	}
 	return w, nil
@@ -122,9 +124,12 @@ func (i Inspector) describe(ctx context.Context, id mark.Workflow, statusObject 
 		slices.SortFunc(s.Owns, func(a, b kube.Key) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), a.Compare(b)) })
 		w.Runs = append(w.Runs, *s)
 	}
-	rank := []workflowstatus.State{workflowstatus.Failed, workflowstatus.Waiting, missing, unlisted, workflowstatus.Paused, workflowstatus.Ready}
+	rank := []workflowstatus.State{
+		workflowstatus.Failed, workflowstatus.Waiting, missing, unlisted, workflowstatus.Paused, workflowstatus.Ready,
+	}
 	slices.SortFunc(w.Runs, func(a, b Subject) int {
-		return cmp.Or(cmp.Compare(slices.Index(rank, a.State), slices.Index(rank, b.State)), a.Key.Compare(b.Key), cmp.Compare(a.Key.Kind, b.Key.Kind))
+		return cmp.Or(cmp.Compare(slices.Index(rank, a.State), slices.Index(rank, b.State)),
+			a.Key.Compare(b.Key), cmp.Compare(a.Key.Kind, b.Key.Kind))
 	})
 	return w
 }

@@ -82,7 +82,8 @@ func (p printer) time(depth int, what string, t time.Time) {
 	p.line(depth, "%s: %s (%s)", what, t.Format(time.RFC3339), relative)
 }
 
-// line keeps a message, which a tenant may have written, from steering the terminal or passing for lines of its own.
+// line writes one entry. A tenant may have written the message, so control characters are dropped and further lines are
+// marked.
 func (p printer) line(depth int, format string, args ...any) {
 	indent := strings.Repeat("  ", depth)
 	text := strings.Map(func(r rune) rune {
@@ -92,4 +93,23 @@ func (p printer) line(depth int, format string, args ...any) {
 		return r
 	}, fmt.Sprintf(format, args...))
 	fmt.Fprintln(p.out, indent+strings.ReplaceAll(text, "\n", "\n"+indent+"| "))
+}
+
+// PrintHeld writes what waits for an approval.
+func PrintHeld(out io.Writer, holds []workflowstatus.Held, now time.Time) {
+	printer{out, now}.held(0, workflowstatus.ByCause(holds))
+}
+
+func (p printer) held(depth int, holds []workflowstatus.Held) {
+	for _, h := range holds {
+		p.line(depth, "held for %s: %s", h.Message, h.Summary())
+		p.time(depth+1, "since", h.Since)
+		p.line(depth+1, "approval: %s", h.Approval)
+		for _, name := range h.Objects {
+			p.line(depth+1, "%s", name)
+		}
+		if more := h.Count() - len(h.Objects); more > 0 {
+			p.line(depth+1, "and %d more", more)
+		}
+	}
 }

@@ -18,7 +18,7 @@ func ReadCRDs(paths []string) ([]map[string]any, error) {
 	for _, root := range paths {
 		before, walked := len(crds), root
 		if info, err := os.Stat(root); err == nil && info.IsDir() {
-			// Or a link to a folder would not be followed.
+			// The final separator makes WalkDir follow a link to a folder.
 			walked += string(filepath.Separator)
 		}
 		err := filepath.WalkDir(walked, func(path string, entry fs.DirEntry, err error) error {

@@ -80,7 +80,7 @@ func filesAt(path string) (files []string, err error) {
 
 // Parse reads the text of a file, which errors call by that name.
 func Parse(file, text string) (documents []Document, err error) {
-	// The decoder has the better words for any other error.
+	// Any other error is left to the decoder, whose message is better.
 	if err := bounded.CheckAliases(text); errors.Is(err, bounded.ErrAliases) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
@@ -151,7 +151,8 @@ func (d Document) Check() error {
 		}
 		for _, name := range slices.Sorted(maps.Keys(entries)) {
 			if _, isText := entries[name].(string); !isText && entries[name] != nil {
-				return fmt.Errorf("%s: metadata.%s.%s is %s, and must be a string: put it in quotes", d.Place, field, name, value.TypeName(entries[name]))
+				return fmt.Errorf("%s: metadata.%s.%s is %s, and must be a string: put it in quotes",
+					d.Place, field, name, value.TypeName(entries[name]))
 			}
 		}
 	}

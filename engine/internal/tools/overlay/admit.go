@@ -16,7 +16,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube/compare"
 )
 
-// admit does a server's part in a write that no server has seen. last is nil for a new object.
+// admit checks and completes a write as a server would, where no server has seen it. last is nil for a new object.
 func (r *request) admit(last, next map[string]any) (map[string]any, error) {
 	next, found := structural.Conform(next, r.cluster.schemaOf(r.resource, r.groupVersion.Version))
 	if problems := append(unknownFields(found), found.Mistyped...); len(problems) > 0 {
@@ -26,7 +26,7 @@ func (r *request) admit(last, next map[string]any) (map[string]any, error) {
 		next = withoutMetadata(next, "labels")
 	}
 	if last == nil {
-		return r.cluster.born(next), nil
+		return r.cluster.withServerDefaults(next), nil
 	}
 	changed := compare.Difference(last, next)
 	delete(changed, "metadata")
@@ -37,9 +37,9 @@ func (r *request) admit(last, next map[string]any) (map[string]any, error) {
 	return next, nil
 }
 
-// born fills in what a server gives a new object, where it is missing. Of the built-in kinds' defaults
+// withServerDefaults fills in what a server gives a new object, where it is missing. Of the built-in kinds' defaults
 // there are only those that the engine or a selector depends on.
-func (c *Cluster) born(o map[string]any) map[string]any {
+func (c *Cluster) withServerDefaults(o map[string]any) map[string]any {
 	key := kube.KeyOf(o)
 	uid := sha256.Sum256(fmt.Append(nil, c.salt, key.Group, key))
 	if last := c.entries[groupResource(c.guess(kube.KindOf(o)))][nameOf(o)]; last != nil && last.replaced {

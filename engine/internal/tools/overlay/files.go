@@ -47,7 +47,8 @@ func Offline(files Files, now time.Time) (c *Cluster, dropped []string, err erro
 		}
 		crd := kinds.ReadCRD(d.Content)
 		if kube.KindOf(d.Content) != kube.CRDs.GroupVersionKind || nameOf(d.Content).name != crd.Plural+"."+crd.Group {
-			return nil, nil, fmt.Errorf("%s: a CustomResourceDefinition needs apiVersion %s, and PLURAL.GROUP as its name", d.Place, kube.CRDs.GroupVersion())
+			return nil, nil, fmt.Errorf("%s: a CustomResourceDefinition needs apiVersion %s, and PLURAL.GROUP as its name",
+				d.Place, kube.CRDs.GroupVersion())
 		}
 		c.give(kube.CRDs, d.Content, "")
 	}
@@ -67,12 +68,14 @@ func Offline(files Files, now time.Time) (c *Cluster, dropped []string, err erro
 			return nil, nil, fmt.Errorf("%s: %s differs from the one in %s", d.Place, key, places[key])
 		}
 		if places[key] = d.Place; len(found.Unknown) > 0 {
-			dropped = append(dropped, fmt.Sprintf("%s: left out of %s, as its CRD says: %s", d.Place, key, strings.Join(unknownFields(found), ", ")))
+			dropped = append(dropped, fmt.Sprintf("%s: left out of %s, as its CRD says: %s",
+				d.Place, key, strings.Join(unknownFields(found), ", ")))
 		}
 	}
 	for key := range places {
 		if files.ImplyNamespaces && key.Namespace != "" && c.entries[groupResource(kube.Namespaces)][name{name: key.Namespace}] == nil {
-			c.give(kube.Namespaces, map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": key.Namespace}}, "")
+			metadata := map[string]any{"name": key.Namespace}
+			c.give(kube.Namespaces, map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, "")
 		}
 	}
 	return c, dropped, nil
@@ -81,7 +84,8 @@ func Offline(files Files, now time.Time) (c *Cluster, dropped []string, err erro
 // IsCRD reports whether an object is a CustomResourceDefinition, of any version.
 func IsCRD(o map[string]any) bool { return kube.KindOf(o).GroupKind() == kube.CRDs.GroupKind() }
 
-// resourceOfGiven learns from an object that a server has stored with no namespace that its kind has none.
+// resourceOfGiven says how the kind of an object from a file is served. If that is a guess, and the object has a UID
+// and no namespace, a server has stored it so and the kind must be cluster-scoped.
 func (c *Cluster) resourceOfGiven(o map[string]any) (kube.Resource, bool) {
 	resource, served := c.resourceOf(kube.KindOf(o))
 	if _, guessed := c.guessed[resource.GroupKind()]; guessed && value.String(o, "metadata", "uid") != "" && nameOf(o).namespace == "" {
@@ -96,7 +100,7 @@ func (c *Cluster) give(resource kube.Resource, o map[string]any, namespace strin
 	if namespace != "" {
 		o = withMetadata(o, "namespace", namespace)
 	}
-	o = c.born(o)
+	o = c.withServerDefaults(o)
 	c.put(groupResource(resource), nameOf(o), &entry{before: o, after: o})
 	return o
 }

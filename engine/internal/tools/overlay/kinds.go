@@ -35,7 +35,8 @@ func (c *Cluster) schemaOf(resource schema.GroupResource, version string) map[st
 	return kinds.ReadCRD(c.crdOf(resource)).Version(version).Schema
 }
 
-// defined looks among the overlay's CRDs. The resource is set, and served false, if only the version is wrong.
+// defined looks for a kind among the overlay's CRDs. If the CRD is there and does not serve the version, the resource
+// is set and served is false.
 func (c *Cluster) defined(kind schema.GroupVersionKind) (resource kube.Resource, served bool) {
 	for _, e := range c.entries[groupResource(kube.CRDs)] {
 		if crd := kinds.ReadCRD(e.after); e.after != nil && crd.GroupKind == kind.GroupKind() {
@@ -45,7 +46,7 @@ func (c *Cluster) defined(kind schema.GroupVersionKind) (resource kube.Resource,
 	return kube.Resource{}, false
 }
 
-// guess is resourceOf without a record of the guess.
+// guess says how a kind is served, like resourceOf, but does not add it to the guessed kinds.
 func (c *Cluster) guess(kind schema.GroupVersionKind) kube.Resource {
 	resource, _ := c.defined(kind)
 	if resource.Plural != "" {

@@ -85,12 +85,14 @@ func (c *Cluster) Changes() []Change {
 	var changes []Change
 	for _, entries := range c.entries {
 		for _, e := range entries {
-			change := Change{Key: e.key, Before: withoutBookkeeping(e.before), After: withoutBookkeeping(e.after), Applied: withoutBookkeeping(e.applied)}
+			change := Change{Key: e.key, Before: withoutBookkeeping(e.before), After: withoutBookkeeping(e.after)}
+			change.Applied = withoutBookkeeping(e.applied)
 			if terminating(e.after) && !terminating(e.before) {
 				change.After = nil
 			}
 			change.Recreated = e.replaced && change.Before != nil && change.After != nil
-			if e.key != (kube.Key{}) && (change.Recreated || len(change.Before)+len(change.After) > 0 && !value.Equal(change.Before, change.After)) {
+			differs := len(change.Before)+len(change.After) > 0 && !value.Equal(change.Before, change.After)
+			if e.key != (kube.Key{}) && (change.Recreated || differs) {
 				changes = append(changes, change)
 			}
 		}

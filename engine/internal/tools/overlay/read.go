@@ -32,7 +32,8 @@ func (r *request) discover() (any, error) {
 	var list metav1.APIResourceList
 	for suffix, served := range map[string]bool{"": true, "/status": resource.HasStatus, "/scale": resource.HasScale} {
 		if found && served {
-			list.APIResources = append(list.APIResources, metav1.APIResource{Name: resource.Plural + suffix, Kind: kind.Kind, Namespaced: resource.Namespaced})
+			list.APIResources = append(list.APIResources,
+				metav1.APIResource{Name: resource.Plural + suffix, Kind: kind.Kind, Namespaced: resource.Namespaced})
 		}
 	}
 	return list, nil
@@ -65,7 +66,8 @@ func (r *request) get() (any, error) {
 	return r.served(e.after), nil
 }
 
-// entry gives a new one for an object that the overlay does not hold.
+// entry returns the overlay's entry for the request's object. If there is none it makes one from the live object, and
+// does not store it.
 func (r *request) entry() (*entry, error) {
 	if e := r.cluster.entries[r.resource][r.at]; e != nil {
 		return e, nil
@@ -117,7 +119,8 @@ func (r *request) list() (any, error) {
 		}
 	}
 	slices.SortFunc(items, func(a, b map[string]any) int { return kube.KeyOf(a).Compare(kube.KeyOf(b)) })
-	list := map[string]any{"apiVersion": "v1", "kind": "List", "metadata": map[string]any{"resourceVersion": cmp.Or(version, givenVersion)}, "items": items}
+	metadata := map[string]any{"resourceVersion": cmp.Or(version, givenVersion)}
+	list := map[string]any{"apiVersion": "v1", "kind": "List", "metadata": metadata, "items": items}
 	if strings.Contains(r.original.Header.Get("Accept"), "as=PartialObjectMetadataList") {
 		list["apiVersion"], list["kind"] = "meta.k8s.io/v1", "PartialObjectMetadataList"
 	}

@@ -28,8 +28,8 @@ func (r *request) replicasPath() []string {
 }
 
 func (r *request) scaleOf(o map[string]any) (any, error) {
-	replicas, _ := value.Field(o, r.replicasPath()...)
-	return map[string]any{"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": o["metadata"], "spec": map[string]any{"replicas": replicas}}, nil
+	spec := map[string]any{"replicas": value.At(o, r.replicasPath()...)}
+	return map[string]any{"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": o["metadata"], "spec": spec}, nil
 }
 
 func (r *request) scale(e *entry) (err error) {

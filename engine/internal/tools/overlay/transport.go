@@ -22,7 +22,7 @@ type transport struct {
 	next    http.RoundTripper
 }
 
-// Wrap suits rest.Config. Over files, next is never used.
+// Wrap is for rest.Config.Wrap. An overlay over files never uses next.
 func (c *Cluster) Wrap(next http.RoundTripper) http.RoundTripper { return transport{c, next} }
 
 // A request is one of the engine's, taken apart.
@@ -63,7 +63,8 @@ func (t transport) RoundTrip(original *http.Request) (*http.Response, error) {
 }
 
 func response(to *http.Request, code int, body io.ReadCloser) *http.Response {
-	return &http.Response{StatusCode: code, Header: http.Header{"Content-Type": {"application/json"}}, Body: body, ContentLength: -1, Request: to}
+	header := http.Header{"Content-Type": {"application/json"}}
+	return &http.Response{StatusCode: code, Header: header, Body: body, ContentLength: -1, Request: to}
 }
 
 // silentWatch reports nothing. The cache learns of the engine's own writes from their replies, and nobody else writes.

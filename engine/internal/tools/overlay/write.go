@@ -16,8 +16,8 @@ import (
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// write lets change work on a copy of the entry, and keeps that unless the engine itself asked for a dry run.
-// Nobody else writes here, so the engine's preconditions on UID and version hold, and are dropped.
+// write calls change on a copy of the entry, and stores the result unless the engine asked for a dry run. The engine's
+// preconditions on UID and version are dropped: nobody else writes here, so they always hold.
 func (r *request) write(change func(*entry) error) (any, error) {
 	c := r.cluster
 	c.mu.Lock()
@@ -27,7 +27,7 @@ func (r *request) write(change func(*entry) error) (any, error) {
 	}
 	held, err := r.entry()
 	if err != nil && r.original.Method == http.MethodPost && Internal(r.body) {
-		// An event tells of a failure, and must not get lost for want of the right to read events.
+		// An event may report a failure, so it must be kept even if the user may not read events.
 		held = &entry{}
 	} else if err != nil {
 		return nil, err
@@ -55,13 +55,13 @@ func (r *request) write(change func(*entry) error) (any, error) {
 	}
 	e.key, e.after = kube.KeyOf(e.after), withMetadata(e.after, "resourceVersion", c.nextVersion())
 	reply := e.after
-	if terminating(last) && !finalized(e.after) {
+	if terminating(last) && !hasFinalizers(e.after) {
 		e.after, e.replaced = nil, true
 	}
 	return reply, nil
 }
 
-func finalized(o map[string]any) bool { return len(kube.NewObject(o).Finalizers()) > 0 }
+func hasFinalizers(o map[string]any) bool { return len(kube.NewObject(o).Finalizers()) > 0 }
 
 // Internal reports whether an object is flowd's own state, or an event.
 func Internal(o map[string]any) bool {
@@ -77,13 +77,15 @@ func (r *request) dryRun(e *entry, body map[string]any) (map[string]any, error) 
 		return nil, nil
 	}
 	reply, err := r.forward(r.original.Method, *r.original.URL, body)
-	if err != nil && (c.lacksWhatIsCreated(err) || c.redefined(r.resource) && (apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || kube.IsSchemaError(err))) {
+	dependsOnCRD := err != nil && (apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || kube.IsSchemaError(err))
+	if err != nil && c.lacksWhatIsCreated(err) || dependsOnCRD && c.redefined(r.resource) {
 		return nil, nil
 	}
 	return reply, err
 }
 
-// lacksWhatIsCreated reports whether a refusal is for want of something, such as a namespace, that exists only here.
+// lacksWhatIsCreated reports whether the server refused a write because something, such as a namespace, exists only in
+// the overlay.
 func (c *Cluster) lacksWhatIsCreated(refusal error) bool {
 	for _, entries := range c.entries {
 		for at, e := range entries {
@@ -140,7 +142,7 @@ func (r *request) patch(e *entry) error {
 	var sent, reply map[string]any
 	var err error
 	if e.before != nil {
-		// The server still has before, so it is sent the earlier changes too, but for a delete.
+		// The server still has the object as it was before, so it is sent the earlier changes too, except for a delete.
 		sent = withoutMetadata(compare.Difference(withoutBookkeeping(e.before), withoutBookkeeping(patched)), "deletionTimestamp")
 		maps.DeleteFunc(sent, func(field string, _ any) bool {
 			return field == "status" && r.body["status"] == nil || field != "status" && r.subresource == "status"
@@ -165,7 +167,7 @@ func (r *request) delete(e *entry) (err error) {
 	if e.before != nil {
 		_, err = r.dryRun(e, nil)
 	}
-	if !finalized(e.after) {
+	if !hasFinalizers(e.after) {
 		e.after = nil
 	} else if !terminating(e.after) {
 		e.after = withMetadata(e.after, "deletionTimestamp", r.cluster.now.Format(time.RFC3339))

@@ -48,7 +48,7 @@ func (r *Result) diff(c change) (string, error) {
 	name, m := r.secrets.Mask(c.name()), masker{r.secrets}
 	was, is := withoutMark(c.Before), withoutMark(c.After)
 	if c.Applied == nil && is != nil {
-		// No run has computed the rest of it, so nothing says which parts of that came from a Secret.
+		// The object was only patched, so nothing says which of its other fields came from a Secret. They are left out.
 		was, is = differing(was, is), differing(is, was)
 	}
 	before, after := m.earlier(was, is), m.known(is)
@@ -57,12 +57,13 @@ func (r *Result) diff(c change) (string, error) {
 	case c.Before == nil:
 		before, from = nil, nothing
 	case c.After == nil:
-		// For the same reason only its name is shown.
+		// No run has computed a deleted object, so any part may be secret, and only its name is shown.
 		metadata := map[string]any{"name": c.Key.Name}
 		if c.Key.Namespace != "" {
 			metadata["namespace"] = c.Key.Namespace
 		}
-		before, after, to = m.known(map[string]any{"apiVersion": c.Before["apiVersion"], "kind": c.Key.Kind, "metadata": metadata}), nil, nothing
+		before = m.known(map[string]any{"apiVersion": c.Before["apiVersion"], "kind": c.Key.Kind, "metadata": metadata})
+		after, to = nil, nothing
 	case c.Recreated:
 		to += " (deleted and created again)"
 	}

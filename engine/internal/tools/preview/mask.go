@@ -49,8 +49,9 @@ func (m masker) fields(fields map[string]any, mask func(key string, item any) an
 	return masked
 }
 
-// earlier masks a value that is to become next, which is nil if it is to go. The runs have not seen the Secrets as they
-// used to be, so old text is shown only if it stays, or if what takes its place is no secret.
+// earlier masks a value that is to become next, which is nil if it is to go. The runs have seen only the Secrets'
+// present text, and old text may be a former secret. So it is shown only if it stays, or if what replaces it is no
+// secret.
 func (m masker) earlier(old, next any) any {
 	if m.secrets.Empty() || value.Equal(old, next) {
 		return m.known(old)
@@ -81,8 +82,8 @@ func (m masker) earlier(old, next any) any {
 	return old
 }
 
-// successor finds what becomes of a list's item: its equal, else its namesake, else the one in its place,
-// unless the list gains a secret, which might be this item's successor in another place.
+// successor finds what becomes of a list's item: an equal item, else one with the same name, else the one at its index.
+// The index is not trusted if the list gains a secret, since that may be the real successor.
 func (m masker) successor(old []any, at int, next any) any {
 	items, _ := next.([]any)
 	in := func(list []any) func(any) bool {

@@ -15,22 +15,25 @@ import (
 	"flowd.dev/flowd/engine/internal/tools/overlay"
 )
 
-// An event is one that the cluster does not hold yet, or would count up.
+// An event is a Kubernetes event that the preview would create, or whose count it would raise.
 type event struct {
 	about                 kube.Key
 	kind, reason, message string
 }
 
 func eventOf(c overlay.Change) event {
-	about := c.After["involvedObject"]
-	key := kube.KeyOf(map[string]any{"apiVersion": value.String(about, "apiVersion"), "kind": value.String(about, "kind"), "metadata": about})
+	about := value.Map(c.After, "involvedObject")
+	key := kube.KeyOf(about)
+	key.Namespace, key.Name = value.String(about, "namespace"), value.String(about, "name")
 	return event{key, value.String(c.After, "type"), value.String(c.After, "reason"), value.String(c.After, "message")}
 }
 
-// reports is true of the event that the engine records for a failure. A long message is cut there.
+// reports tells whether this is the event that the engine records for a failure. The event may have a shortened
+// message.
 func (e event) reports(stop controller.Stop) bool {
 	start, _, _ := strings.Cut(e.message, " … ")
-	return stop.Failed && e.kind == "Warning" && (stop.Subject == e.about || stop.Subject == kube.Key{}) && strings.HasPrefix(stop.Message, start)
+	return stop.Failed && e.kind == "Warning" && (stop.Subject == e.about || stop.Subject == kube.Key{}) &&
+		strings.HasPrefix(stop.Message, start)
 }
 
 // Effects says what else would be done besides applying, a line each.
@@ -140,8 +143,8 @@ func (r *Result) masked(lines []string) []string {
 	return lines
 }
 
-// Err says why the preview is not whole, if it is not: a run would fail, or needs an assumption. A failure that the
-// cluster holds an event for is how things already stand, and does not count.
+// Err says why the preview is incomplete, if it is: a run would fail, or needs --assume. A failure for which the
+// cluster already has an event is not new, and does not count.
 func (r *Result) Err() error {
 	failed, blocked := map[kube.Key]bool{}, map[kube.Key]bool{}
 	for _, stop := range r.stops {

@@ -34,7 +34,7 @@ type Options struct {
 	Ticks bool
 }
 
-// A Result is what would happen until the workflows came to rest. All that it writes is masked, but for the applied objects.
+// A Result is what would happen until the workflows came to rest. Its output is masked, except the applied objects.
 type Result struct {
 	applied []applied
 	changes []change
@@ -98,7 +98,7 @@ func (p *preview) run(ctx context.Context, config *rest.Config, dial dialer.Dial
 	var programs []*program.Program
 	for _, original := range p.Programs {
 		previewed := *original
-		previewed.Preview = interposer{p, original.FullName()}
+		previewed.Preview = interceptor{p, original.FullName()}
 		programs = append(programs, &previewed)
 	}
 	engine := controller.New(controller.Options{

@@ -3,7 +3,6 @@ package preview
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -32,15 +31,18 @@ func Offline(ctx context.Context, options Options, files overlay.Files) (*Result
 			files.CRDs = append(files.CRDs, objectfile.Document{Content: crd, Place: "workflow " + p.Name})
 		}
 		for _, watch := range p.Watches {
-			// They would become subjects, with none of their labels.
-			files.ImplyNamespaces = files.ImplyNamespaces && (watch.APIVersion != "v1" || watch.Kind != kube.Namespaces.Kind || watch.Coalesce)
+			// An implied namespace has no labels, and must not become a subject.
+			files.ImplyNamespaces = files.ImplyNamespaces &&
+				(watch.APIVersion != "v1" || watch.Kind != kube.Namespaces.Kind || watch.Coalesce)
 		}
 	}
 	home, dropped, err := overlay.Offline(files, options.Now)
 	if err != nil {
 		return nil, err
 	}
-	crds := slices.DeleteFunc(slices.Concat(files.Objects, files.CRDs), func(d objectfile.Document) bool { return !overlay.IsCRD(d.Content) })
+	crds := slices.DeleteFunc(slices.Concat(files.Objects, files.CRDs), func(d objectfile.Document) bool {
+		return !overlay.IsCRD(d.Content)
+	})
 	p := &preview{Options: options, offline: true, home: &site{Cluster: home}, newRemote: func(host string) *overlay.Cluster {
 		remote, _, _ := overlay.Offline(overlay.Files{Cluster: host, CRDs: crds}, options.Now) // They have just passed.
 		return remote
@@ -65,7 +67,8 @@ func (p *preview) remarks(result *Result) (remarks []string) {
 		}
 	}
 	if slices.Sort(guessed); len(guessed) > 0 {
-		remarks = append(remarks, "taken to be namespaced and to have no defaults, for want of --crds: "+strings.Join(slices.Compact(guessed), ", "))
+		remarks = append(remarks, "taken to be namespaced and to have no defaults, for want of --crds: "+
+			strings.Join(slices.Compact(guessed), ", "))
 	}
 	for _, w := range p.Programs {
 		switch {
@@ -88,8 +91,8 @@ type attempt struct {
 	remote   bool
 }
 
-func (w *witness) note(objects ...plugin.Object) {
-	if i := w.interposer; i.offline {
+func (w *recordingHost) note(objects ...plugin.Object) {
+	if i := w.interceptor; i.offline {
 		for _, o := range objects {
 			i.attempts = append(i.attempts, attempt{o, i.workflow, kube.KeyOf(w.Self()), w.remote})
 		}
@@ -103,7 +106,8 @@ type applied struct {
 	mark    mark.Mark
 }
 
-// applied picks the attempts that stand at the end, whether or not they needed a write. The marks say which those are.
+// applied returns the attempts whose objects exist at the end, whether or not they needed a write. The marks on the
+// objects say which those are.
 func (p *preview) applied() []applied {
 	type place struct {
 		*site
@@ -121,7 +125,8 @@ func (p *preview) applied() []applied {
 			if live == nil || live.Terminating() {
 				continue
 			}
-			if content, m, ok := ownership.LastApplied(a.content, live, resource); ok && m.Workflow == a.workflow && m.Subject.Key() == a.subject {
+			content, m, ok := ownership.LastApplied(a.content, live, resource)
+			if ok && m.Workflow == a.workflow && m.Subject.Key() == a.subject {
 				standing[place{s, live.Key}] = applied{content, s.name, m}
 			}
 		}
@@ -159,13 +164,12 @@ func (r *Result) WriteJSON(out io.Writer) error {
 	items := make([]any, len(r.applied))
 	for n, a := range r.applied {
 		if items[n] = a.content; a.cluster != "" {
-			items[n] = value.Merge(a.content, map[string]any{"metadata": map[string]any{"annotations": map[string]any{clusterAnnotation: a.cluster}}})
+			annotations := map[string]any{clusterAnnotation: a.cluster}
+			items[n] = value.Merge(a.content, map[string]any{"metadata": map[string]any{"annotations": annotations}})
 		}
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(map[string]any{"apiVersion": "v1", "kind": "List", "items": value.Plain(items)}); err != nil {
+	list := map[string]any{"apiVersion": "v1", "kind": "List", "items": value.Plain(items)}
+	if err := value.WriteJSON(out, list, "  "); err != nil {
 		return fmt.Errorf("write JSON: %w", err)
 	}
 	return nil

@@ -16,13 +16,13 @@ import (
 	"flowd.dev/flowd/internal/spelling"
 )
 
-// An interposer is the program.Preview of one workflow. Runs take turns, so it needs no lock.
-type interposer struct {
+// An interceptor is the program.Preview of one workflow. A preview has one run at a time, so it needs no lock.
+type interceptor struct {
 	*preview
 	workflow string
 }
 
-// A call is an outside call that was not made, or an object that was not.
+// A call is an outside call that the preview did not make, or an object that `after` kept from being made.
 type call struct {
 	workflow string
 	subject  kube.Key
@@ -40,20 +40,22 @@ func (c call) compare(other call) int {
 		c.early.CompareByKind(other.early))
 }
 
-func (i interposer) Ticks(*program.Cron) bool { return i.Options.Ticks }
+func (i interceptor) Ticks(*program.Cron) bool { return i.Options.Ticks }
 
-func (i interposer) Step(s *program.Step, host plugin.Host, cluster plugin.Remote, secrets *secret.Set, run func(plugin.Host) (any, error)) (any, error) {
+func (i interceptor) Step(
+	s *program.Step, host plugin.Host, cluster plugin.Remote, secrets *secret.Set, run func(plugin.Host) (any, error),
+) (any, error) {
 	// A run may come upon a secret, or make text from one, after its last step.
 	i.secrets[secrets] = true
 	remote := cluster != plugin.Remote{}
 	if remote {
-		// The door connects to a step's cluster just before the step runs.
+		// A run connects to a step's cluster just before the step runs, so the last connection is this cluster's.
 		i.lastRemote.name = cmp.Or(i.lastRemote.name, cluster.String())
 	}
 	if output, assumed := i.Assumed[s.ID]; assumed {
 		return output, nil
 	}
-	w := &witness{Host: host, interposer: i, step: s, remote: remote}
+	w := &recordingHost{Host: host, interceptor: i, step: s, remote: remote}
 	output, err := run(w)
 	if !w.called {
 		return output, err
@@ -66,38 +68,39 @@ func (i interposer) Step(s *program.Step, host plugin.Host, cluster plugin.Remot
 	return nil, nil
 }
 
-// A witness is a step's host that notes what it applies, and keeps it from changing anything outside.
-type witness struct {
+// A recordingHost wraps a step's host. It notes what the step applies, and keeps it from changing anything outside.
+type recordingHost struct {
 	plugin.Host
-	interposer     interposer
+	interceptor    interceptor
 	step           *program.Step
 	remote, called bool
 }
 
 var errNotCalled = errors.New("a preview does not make this call")
 
-func (w *witness) Outside(ctx context.Context, work plugin.Work) (any, error) {
-	if w.interposer.offline || work.Changes {
+func (w *recordingHost) Outside(ctx context.Context, work plugin.Work) (any, error) {
+	if w.interceptor.offline || work.Changes {
 		w.called = true
 		return nil, errNotCalled
 	}
 	return w.Host.Outside(ctx, work)
 }
 
-func (w *witness) Apply(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
+func (w *recordingHost) Apply(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
 	w.note(objects...)
 	live, err := w.Host.Apply(ctx, objects, options)
 	for n, o := range live {
-		early := call{workflow: w.interposer.workflow, subject: kube.KeyOf(w.Self()), ordinal: w.step.Ordinal, label: w.step.Label, early: kube.KeyOf(objects[n])}
+		early := call{workflow: w.interceptor.workflow, subject: kube.KeyOf(w.Self()), ordinal: w.step.Ordinal}
+		early.label, early.early = w.step.Label, kube.KeyOf(objects[n])
 		// A later run may make it after all.
-		if delete(w.interposer.calls, early); o == nil {
-			w.interposer.calls[early] = true
+		if delete(w.interceptor.calls, early); o == nil {
+			w.interceptor.calls[early] = true
 		}
 	}
 	return live, err
 }
 
-func (w *witness) Create(ctx context.Context, o plugin.Object) (plugin.Object, error) {
+func (w *recordingHost) Create(ctx context.Context, o plugin.Object) (plugin.Object, error) {
 	w.note(o)
 	return w.Host.Create(ctx, o)
 }

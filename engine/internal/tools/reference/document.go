@@ -45,14 +45,16 @@ var valueFields = map[string]input.Field{
 	"Step.timeout":          {Type: "duration"},
 	"Spec.brake": {Type: "map", Fields: []input.Field{
 		{Name: "objects", Type: "integer", Default: brake.Default.Objects, Doc: "How many objects one cause may delete unasked."},
-		{Name: "percent", Type: "integer", Default: brake.Default.Percent, Doc: "The share of a kind, from 0 to 100, that a change to what runs read may delete beyond that."},
+		{Name: "percent", Type: "integer", Default: brake.Default.Percent,
+			Doc: "The share of a kind, from 0 to 100, that a change to what runs read may delete beyond that."},
 		{Name: "kinds", Type: "list of strings", Doc: "Further kinds that hold data, each as Kind or Kind.group."},
 	}},
-	"Step.cluster": {Type: "map", Fields: []input.Field{{Name: "secret", Type: "map", Required: true, Doc: "The Secret that holds the kubeconfig.", Fields: []input.Field{
-		{Name: "namespace", Type: "string", Doc: "Namespace of the Secret."},
-		{Name: "name", Type: "string", Required: true, Doc: "Name of the Secret."},
-		{Name: "key", Type: "string", Doc: "Key of the kubeconfig in the Secret."},
-	}}}},
+	"Step.cluster": {Type: "map", Fields: []input.Field{{Name: "secret", Type: "map", Required: true,
+		Doc: "The Secret that holds the kubeconfig.", Fields: []input.Field{
+			{Name: "namespace", Type: "string", Doc: "Namespace of the Secret."},
+			{Name: "name", Type: "string", Required: true, Doc: "Name of the Secret."},
+			{Name: "key", Type: "string", Doc: "Key of the kubeconfig in the Secret."},
+		}}}},
 }
 
 // of describes a type of the document. A list or a map may be left empty.
@@ -110,7 +112,7 @@ func addConstraints(part *rule, t reflect.Type) {
 	case reflect.TypeFor[schema.Workflow]():
 		part.Properties["status"] = &rule{DoNotSuggest: true}
 	case reflect.TypeFor[schema.Metadata]():
-		// What kubectl get prints may be run.
+		// The output of kubectl get may be run as a workflow, so all of ObjectMeta is allowed.
 		for field := range reflect.TypeFor[metav1.ObjectMeta]().Fields() {
 			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); part.Properties[name] == nil {
 				part.Properties[name] = &rule{DoNotSuggest: true}

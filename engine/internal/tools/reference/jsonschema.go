@@ -2,9 +2,9 @@ package reference
 
 import (
 	"bytes"
-	"encoding/json"
 	"reflect"
 
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/schema"
 )
@@ -59,7 +59,7 @@ func (r *rule) described(text string) *rule {
 	return r
 }
 
-// having fits a map in which a key is given, and fits a rule.
+// having matches a map that has a key whose value matches a rule.
 func having(key string, its *rule) *rule {
 	return &rule{Type: []string{"object"}, Required: []string{key}, Properties: map[string]*rule{key: its}}
 }
@@ -89,9 +89,6 @@ func JSONSchema(steps []step.Definition) ([]byte, error) {
 	defined["Workflow"].Type = []string{"object", "null"}
 
 	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(root)
+	err := value.WriteJSON(&text, root, "  ")
 	return text.Bytes(), err
 }

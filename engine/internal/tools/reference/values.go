@@ -10,7 +10,7 @@ import (
 // opening is the pattern of a string or a key that holds an expression.
 const opening = `\$\{\{`
 
-// orExpression fits a value of a JSON type, or a string that computes one.
+// orExpression matches a value of a JSON type, or a string that computes one.
 func orExpression(jsonType, words string) *rule {
 	return &rule{Type: []string{jsonType, "string"}, Pattern: opening, PatternError: "Write " + words + ", or a ${{ }}."}
 }
@@ -34,9 +34,11 @@ func valueOf(f input.Field) *rule {
 	case "number":
 		return orExpression("number", "a number")
 	case "duration":
-		return &rule{Type: []string{"string"}, Pattern: `^[-+]?(0|([0-9.]+[a-zµμ]+)+)$|` + opening, PatternError: "Write a duration such as 30s, 5m or 1d, or a ${{ }}."}
+		return &rule{Type: []string{"string"}, Pattern: `^[-+]?(0|([0-9.]+[a-zµμ]+)+)$|` + opening,
+			PatternError: "Write a duration such as 30s, 5m or 1d, or a ${{ }}."}
 	case "loop":
-		return &rule{Type: []string{"string"}, Pattern: `^\s*[^\s,]+(\s*,\s*[^\s,]+)?\s+in\s`, PatternError: "Write x in EXPR, or k, v in EXPR."}
+		return &rule{Type: []string{"string"}, Pattern: `^\s*[^\s,]+(\s*,\s*[^\s,]+)?\s+in\s`,
+			PatternError: "Write x in EXPR, or k, v in EXPR."}
 	case "selector":
 		return ref("selector")
 	case "list":
@@ -108,7 +110,8 @@ func selector() *rule {
 		{Name: "matchLabels", Type: "map of strings", Doc: "Labels that must all have these values."},
 		{Name: "matchExpressions", Type: "list of maps", Doc: "Requirements that must all hold.", Fields: []input.Field{
 			{Name: "key", Type: "string", Required: true, Doc: "Name of the label."},
-			{Name: "operator", Type: "string", Required: true, Enum: []string{"In", "NotIn", "Exists", "DoesNotExist"}, Doc: "How the label is tested."},
+			{Name: "operator", Type: "string", Required: true, Enum: []string{"In", "NotIn", "Exists", "DoesNotExist"},
+				Doc: "How the label is tested."},
 			{Name: "values", Type: "list of strings", Doc: "Values for In and NotIn."},
 		}},
 	})
@@ -116,7 +119,7 @@ func selector() *rule {
 	return r
 }
 
-// addPlugins has a step's uses choose the rule for its with.
+// addPlugins makes a step's `uses` choose the rule for its `with`.
 func (d definitions) addPlugins(steps []step.Definition) {
 	parent, names := d["Step"], &rule{}
 	for _, definition := range steps {

@@ -9,10 +9,11 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
-// What the server asks of a write beyond its verb, depending on what is written.
+// This file adds the rights that a server demands of a write beyond its verb, depending on what is written.
 
-// allowOwners satisfies OwnerReferencesPermissionEnforcement for references that the workflow writes itself.
-// The engine's own block no deletion, and go on objects that it may delete anyway.
+// allowOwners satisfies the admission plugin OwnerReferencesPermissionEnforcement, for owner references that the
+// workflow writes itself. The engine's own need nothing more: they block no deletion, and are on objects that it may
+// delete.
 func (c call) allowOwners(p place) {
 	metadata, _ := partial.Present(c.Body["metadata"]).(map[string]any)
 	written, isSet := metadata["ownerReferences"]
@@ -32,20 +33,23 @@ func (c call) allowOwners(p place) {
 	}
 }
 
-// allowEscalation satisfies RBAC's rule that nobody hands out what they lack. It never grants escalate, which is everything.
+// allowEscalation satisfies RBAC's rule that only the holder of a right may grant it. It never grants the verb
+// escalate, which would amount to every right.
 func (c call) allowEscalation(p place) {
 	switch kind := p.resource.Kind; {
 	case p.resource.Group != rbacv1.GroupName:
 	case c.Action == plugin.Patch:
 		c.notes.Add(c.at, "patching a %s takes every right that it gives, which only the cluster knows", kind).Hint = "add those by hand"
 	case kind == "Role" || kind == "ClusterRole":
-		if !c.holdRules(p) || partial.Field(c.Body, "aggregationRule") != nil {
-			c.notes.Add(c.at, "writing a %s takes every right that it gives, and some are not known before run time", kind).Hint = "add those by hand"
+		if !c.allowRules(p) || partial.Field(c.Body, "aggregationRule") != nil {
+			c.notes.Add(c.at, "writing a %s takes every right that it gives, and some are not known before run time", kind).Hint =
+				"add those by hand"
 		}
 	default:
 		kind, name := partial.Text(c.Body, "roleRef", "kind"), partial.Text(c.Body, "roleRef", "name")
 		if partial.IsUnknown(kind+name) || name == "" {
-			c.notes.Add(c.at, "the role of this binding is computed at run time, so it works only if the workflow has all of that role's rights")
+			c.notes.Add(c.at,
+				"the role of this binding is computed at run time, so it works only if the workflow has all of that role's rights")
 			return
 		}
 		role, _ := c.catalog.Find(kubeschema.GroupKind{Group: rbacv1.GroupName, Kind: kind})
@@ -55,8 +59,8 @@ func (c call) allowEscalation(p place) {
 	}
 }
 
-// holdRules grants what a role gives, and reports whether all of that is known.
-func (c call) holdRules(p place) (complete bool) {
+// allowRules grants what a role gives, and reports whether all of that is known.
+func (c call) allowRules(p place) (complete bool) {
 	written := partial.Present(partial.Field(c.Body, "rules"))
 	rules, isList := written.([]any)
 	complete = isList || written == nil

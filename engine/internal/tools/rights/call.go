@@ -17,7 +17,7 @@ import (
 
 const addByHand = "add its rights by hand"
 
-// A call is a need of one step. Its methods mirror the requests of package cluster.
+// A call is one call that a step has declared. Its methods allow the requests that package ownership makes for it.
 type call struct {
 	walk
 	plugin.Need
@@ -36,7 +36,7 @@ func (c call) allowAll() {
 	for _, kind := range c.kinds(c.APIVersion, c.Kind) {
 		p := place{c.resource(kind, c.at), cmp.Or(c.Namespace, c.self.namespace), c.Name}
 		if _, known := c.catalog.Find(kind.GroupKind()); !known && p.namespace == "" {
-			// Nothing else would work without a namespace.
+			// The scope is a guess, and a call with no namespace can only work on a cluster-scoped kind.
 			p.resource.Namespaced = false
 		}
 		switch {
@@ -48,20 +48,22 @@ func (c call) allowAll() {
 			c.notes.Add(c.at, "the namespace of this %s is computed at run time, so its rights hold in all namespaces", kind.Kind)
 		}
 		if kind.GroupKind() == kube.Secrets.GroupKind() && partial.IsUnknown(p.name) && c.Action != plugin.Apply {
-			c.notes.Add(c.at, "the name of this Secret is computed at run time, so every Secret in %s may be read", describe(p.namespace))
+			c.notes.Add(c.at, "the name of this Secret is computed at run time, so every Secret in %s may be read",
+				describeNamespace(p.namespace))
 		}
 		c.allowAt(p)
 	}
 }
 
-func describe(namespace string) string {
+func describeNamespace(namespace string) string {
 	if namespace == "" || partial.IsUnknown(namespace) {
 		return "the cluster"
 	}
 	return "namespace " + namespace
 }
 
-// kinds returns those that an apiVersion and a kind may name. What is computed is never taken to mean everything.
+// kinds returns those that an apiVersion and a kind may name. If one is computed, those are the kinds that the author
+// has listed, and never all kinds.
 func (c call) kinds(apiVersion, kind string) (kinds []kubeschema.GroupVersionKind) {
 	written := kubeschema.FromAPIVersionAndKind(apiVersion, kind)
 	if !partial.IsUnknown(apiVersion + kind) {
@@ -112,18 +114,19 @@ func (c call) allowAt(p place) {
 }
 
 func (c call) allowApply(p place) {
-	// Owned objects are watched by their label: at home there alone, and otherwise everywhere.
+	// Owned objects are watched by their label: in the namespace alone if it is in the program's Home, and else in all.
 	owned := p.unnamed()
 	if home := c.program.Home(); p.resource.Namespaced && !slices.Contains(home, p.namespace) {
 		if owned.namespace = ""; !partial.IsUnknown(p.namespace) && (home != nil || p.resource.Kind == kube.Secrets.Kind) {
-			c.notes.Add(c.at, "flowd watches this %s's kind in all namespaces, as the triggers do not confine it to %s", p.resource.Kind, p.namespace)
+			c.notes.Add(c.at, "flowd watches this %s's kind in all namespaces, as the triggers do not confine it to %s",
+				p.resource.Kind, p.namespace)
 		}
 	}
 	c.allow(owned, "list", "watch")
-	// An apply has a name even where it creates.
+	// An apply names its object even when it creates it, so create can be limited to that name.
 	c.allow(p, "get", "create", "patch")
 	if c.self.GroupKind() == kube.Namespaces.GroupKind() && c.program.Brake.HoldsData(p.resource.GroupKind()) {
-		// A Namespace is stamped as owning data.
+		// flowd annotates a Namespace subject that owns objects which hold data.
 		c.allow(c.self.place(), "patch")
 	}
 	if input.Keeps(c.Need) {
@@ -131,25 +134,26 @@ func (c call) allowApply(p place) {
 	}
 	c.allow(p, "delete")
 	if c.Options.Update == plugin.UpdateRecreate || partial.IsUnknown(c.Options.Update) {
-		// The dry run that comes first has none.
+		// Recreating begins with a dry run of a create, whose request has no name.
 		c.allow(p.unnamed(), "create")
 	}
 	holdsOthers := p.resource.GroupKind() == kube.Namespaces.GroupKind() || p.resource.GroupKind() == kube.CRDs.GroupKind()
 	if c.self.Namespaced && p.namespace != c.self.namespace || holdsOthers {
-		c.allowHolding()
+		c.allowFinalizerAndProbe()
 	}
 	c.allowOrdering(p.resource.GroupVersion())
 }
 
-// allowHolding is for an object that has no owner reference, for which a finalizer and an orphan probe stand in.
-func (c call) allowHolding() {
+// allowFinalizerAndProbe is for an object that can have no owner reference. flowd then puts a finalizer on the subject,
+// and places an orphan probe.
+func (c call) allowFinalizerAndProbe() {
 	if c.self.Kind != "" {
 		c.allow(c.self.place(), "patch")
 		c.probed = append(c.probed, c.self.namespace)
 	}
 }
 
-// allowOrdering is for the finalizer that lets an object go before those of earlier steps.
+// allowOrdering allows the finalizer on the subject by which flowd deletes an object before those of earlier steps.
 func (c call) allowOrdering(version kubeschema.GroupVersion) {
 	c.firstApply = min(cmp.Or(c.firstApply, c.ordinal), c.ordinal)
 	_, hasFinalizers := value.Field(c.Body, "metadata", "finalizers")

@@ -65,7 +65,8 @@ var usualVerbs = []string{"get", "list", "watch", "create", "update", "patch", "
 // rulesOf gathers the verbs of each object, then the names that share verbs, and then the resources that share both.
 func rulesOf(grants []grant) []rbacv1.PolicyRule {
 	slices.SortFunc(grants, func(a, b grant) int {
-		return cmp.Or(cmp.Compare(a.url, b.url), cmp.Compare(a.group, b.group), cmp.Compare(a.resource, b.resource), cmp.Compare(a.name, b.name),
+		return cmp.Or(cmp.Compare(a.url, b.url), cmp.Compare(a.group, b.group), cmp.Compare(a.resource, b.resource),
+			cmp.Compare(a.name, b.name),
 			cmp.Compare(slices.Index(usualVerbs, a.verb), slices.Index(usualVerbs, b.verb)), cmp.Compare(a.verb, b.verb))
 	})
 	rules := make([]rbacv1.PolicyRule, len(grants))
@@ -82,7 +83,8 @@ func rulesOf(grants []grant) []rbacv1.PolicyRule {
 	return gather(rules, func(r *rbacv1.PolicyRule) *[]string { return &r.Resources })
 }
 
-// gather joins the rules that differ only in one list. An empty one means everything, and joins no other.
+// gather joins the rules that differ only in one list. An empty list means everything, and is not joined with one that
+// has entries.
 func gather(rules []rbacv1.PolicyRule, list func(*rbacv1.PolicyRule) *[]string) (joined []rbacv1.PolicyRule) {
 	first := map[string]int{}
 	for _, rule := range rules {

@@ -49,7 +49,7 @@ type analysis struct {
 	catalog *kinds.Catalog
 	grants  map[grant]bool
 	notes   schema.Problems
-	// guessed are the kinds whose guess has been noted.
+	// guessed are the kinds for which a note already says that they were guessed.
 	guessed map[kubeschema.GroupKind]bool
 	// firstApply is the position of the first step that applies, in the runs at hand.
 	firstApply int
@@ -59,7 +59,7 @@ type analysis struct {
 	visits int
 }
 
-// A subject is the objects of one watch, or if it has no kind the lack of any.
+// A subject stands for the objects of one watch. With no kind, it stands for a run that has no subject.
 type subject struct {
 	kube.Resource
 	// namespace is empty if it has none.
@@ -88,12 +88,12 @@ func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights
 	if options.InstallsCRDs {
 		for _, crd := range p.CRDs {
 			a.allow(place{kube.CRDs, "", partial.Text(crd, "metadata", "name")}, "list", "watch", "create", "patch")
-			// An edit of it is held against the stored objects.
+			// flowd checks an edit of the CRD against the stored objects.
 			a.allow(place{resource: kinds.ReadCRD(crd).Resource("")}, "list", "watch")
 		}
 	}
 	if options.Standalone {
-		a.ownBusiness(p.Namespace, len(subjects) > 0)
+		a.allowFlowdItself(p.Namespace, len(subjects) > 0)
 	}
 	// Neither part can hold a colon, so no two workflows share a name.
 	return &Rights{Notes: a.notes.Sorted(), name: "flowd:" + p.Namespace + ":" + p.Name, grants: a.grants}, nil
@@ -105,9 +105,7 @@ func (a *analysis) watches() (subjects []subject) {
 		kind := kubeschema.FromAPIVersionAndKind(watch.APIVersion, watch.Kind)
 		self := subject{Resource: a.resource(kind, watch.Written.Kind.Span())}
 		if self.Namespaced {
-			if self.namespace = watch.Namespace; self.namespace == "" {
-				self.namespace = ownNamespace
-			}
+			self.namespace = cmp.Or(watch.Namespace, ownNamespace)
 		}
 		a.allow(self.place(), "list", "watch")
 		if watch.Coalesce {
@@ -116,7 +114,7 @@ func (a *analysis) watches() (subjects []subject) {
 		subjects = append(subjects, self)
 		// A live read confirms that a subject has left.
 		a.allow(self.place(), "get")
-		// Finalizers and the stamp of once memory.
+		// flowd patches the subject to add its finalizers, and the annotation that says it has once memory.
 		if len(a.program.Teardown)+len(a.program.Finalizers)+len(a.program.Onces) > 0 {
 			a.allow(self.place(), "patch")
 		}
@@ -132,8 +130,8 @@ func (a *analysis) watches() (subjects []subject) {
 	return subjects
 }
 
-// ownBusiness is what flowd does as itself, whoever a workflow acts as.
-func (a *analysis) ownBusiness(stateNamespace string, hasSubjects bool) {
+// allowFlowdItself allows the requests that flowd makes under its own identity, whichever one the workflow has.
+func (a *analysis) allowFlowdItself(stateNamespace string, hasSubjects bool) {
 	state := place{kube.Secrets, stateNamespace, ""}
 	a.allow(state, "get", "list", "watch", "create", "patch")
 	if a.program.Durable {

@@ -200,7 +200,7 @@ func (w walk) plugin(p *program.Plugin) (output any) {
 			c.allowAll()
 		}
 		if w.remote && need.Action == plugin.Apply && !input.Keeps(need) {
-			c.allowHolding()
+			c.allowFinalizerAndProbe()
 		}
 	}
 	return output

@@ -21,7 +21,7 @@ type Report struct {
 // A Severity says whether a finding is sure to be a mistake.
 type Severity string
 
-// A Warning is of what is allowed, and may be meant.
+// An Error is sure to be a mistake. A Warning is about something that is allowed, and may be meant.
 const (
 	Error   Severity = "error"
 	Warning Severity = "warning"

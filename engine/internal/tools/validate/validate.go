@@ -89,13 +89,15 @@ func (r *Report) addError(file string, err error) {
 	if located, ok := errors.AsType[*fs.PathError](err); ok {
 		file, err = located.Path, located.Err
 	}
-	r.Findings = append(r.Findings, Finding{Severity: Error, File: file, Message: strings.TrimLeft(strings.TrimPrefix(err.Error(), file), ": ")})
+	message := strings.TrimLeft(strings.TrimPrefix(err.Error(), file), ": ")
+	r.Findings = append(r.Findings, Finding{Severity: Error, File: file, Message: message})
 }
 
-// sort lists a finding once, however many workflows share its file.
+// sort orders the findings by position, and lists each once however many workflows share its file.
 func (r *Report) sort() {
 	order := func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Message, b.Message))
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column),
+			cmp.Compare(a.Message, b.Message))
 	}
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return cmp.Or(order(a, b), cmp.Compare(a.Severity, b.Severity)) })
 	r.Findings = slices.CompactFunc(r.Findings, func(a, b Finding) bool { return order(a, b) == 0 })

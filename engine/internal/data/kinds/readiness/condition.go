@@ -1,6 +1,7 @@
 package readiness
 
 import (
+	"cmp"
 	"strconv"
 
 	"flowd.dev/flowd/engine/internal/data/object"
@@ -42,13 +43,10 @@ func status(condition map[string]any) string {
 	return value.String(condition, "status")
 }
 
-// describe leaves out the condition's message, which may change often and would churn a status.
+// describe words a condition. It leaves out the message, which may change often and would cause a status write each
+// time.
 func describe(condition map[string]any) string {
-	state := status(condition)
-	if state == "" {
-		state = "Unknown"
-	}
-	phrase := value.String(condition, "type") + " is " + state
+	phrase := value.String(condition, "type") + " is " + cmp.Or(status(condition), "Unknown")
 	if reason := value.String(condition, "reason"); reason != "" {
 		phrase += " (" + reason + ")"
 	}
@@ -57,14 +55,11 @@ func describe(condition map[string]any) string {
 
 // integer also reads digits in a string, which is how some controllers write observedGeneration.
 func integer(obj map[string]any, path ...string) (int64, bool) {
-	field, found := value.Field(obj, path...)
-	if !found {
+	field := value.At(obj, path...)
+	if field == nil {
 		return 0, false
 	}
-	text, err := value.Text(field)
-	if err != nil {
-		return 0, false
-	}
+	text, _ := value.Text(field) // What has no text is no number either.
 	n, err := strconv.ParseInt(text, 10, 64)
 	return n, err == nil
 }

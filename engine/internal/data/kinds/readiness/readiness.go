@@ -42,7 +42,7 @@ var rules = map[groupKind]rule{
 	{"storage.k8s.io", "VolumeAttachment"}:               attachment,
 }
 
-// builtinGroups are listed because custom resources use the suffix k8s.io too.
+// builtinGroups must be listed one by one, because some custom groups end in k8s.io too.
 var builtinGroups = []string{
 	"", "apps", "autoscaling", "batch", "policy",
 	"admissionregistration.k8s.io", "certificates.k8s.io", "coordination.k8s.io", "discovery.k8s.io",
@@ -99,7 +99,7 @@ func custom(obj map[string]any) string {
 			return conditionIs(conditionType)(obj)
 		}
 	}
-	// These mark stages on the way: they can hold an object back, but do not make it ready.
+	// These conditions are only stages: one that is false holds the object back, but a true one does not make it ready.
 	for _, conditionType := range []string{"Accepted", "Programmed"} {
 		if ok, why := ConditionTrue(obj, conditionType); !ok && object.Condition(obj, conditionType) != nil {
 			return why
@@ -155,7 +155,7 @@ func phaseIs(wanted ...string) rule {
 	}
 }
 
-// observed guards a rule for a kind whose controller always writes status.observedGeneration.
+// observed makes a rule wait for status.observedGeneration, for a kind whose controller always writes that.
 func observed(next rule) rule {
 	return func(obj map[string]any) string {
 		if count(obj, "status", "observedGeneration") == 0 {

@@ -54,7 +54,7 @@ func conformValue(v any, schema map[string]any, path string, found *Misfits) any
 	return v
 }
 
-// asItems hands on that a list keeps unknown fields, since its items then keep theirs.
+// asItems returns the schema of a list's items. If the list keeps unknown fields, so do they.
 func asItems(items, list map[string]any) map[string]any {
 	if list[preserveUnknown] == true {
 		items = maps.Clone(items)

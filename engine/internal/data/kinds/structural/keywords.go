@@ -117,7 +117,7 @@ func hasFormat(v any, format string) (fits, known bool) {
 	return false, false
 }
 
-// number is zero for what is none.
+// number returns zero for a value that is no number.
 func number(v any) float64 {
 	switch v := v.(type) {
 	case int:

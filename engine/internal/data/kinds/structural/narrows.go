@@ -38,7 +38,8 @@ func Narrows(old, next map[string]any) bool {
 	return !value.Equal(old["additionalProperties"], next["additionalProperties"])
 }
 
-// tightens takes a change to a keyword that it does not know as a new rule.
+// tightens reports whether a keyword of the next schema may refuse more than the old one did. Any change to an unknown
+// keyword may.
 func tightens(keyword string, wanted any, old, next map[string]any) bool {
 	order, comparable := value.CompareNumbers(wanted, old[keyword])
 	switch keyword {
@@ -53,7 +54,8 @@ func tightens(keyword string, wanted any, old, next map[string]any) bool {
 		return len(value.List(old, keyword)) == 0 || !within(value.List(old, keyword), value.List(next, keyword))
 	case "required":
 		return slices.ContainsFunc(value.List(next, keyword), func(name any) bool {
-			return !slices.Contains(value.List(old, keyword), any(value.String(name))) && value.Map(next, "properties", value.String(name))["default"] == nil
+			return !slices.Contains(value.List(old, keyword), any(value.String(name))) &&
+				value.Map(next, "properties", value.String(name))["default"] == nil
 		})
 	case "x-kubernetes-validations":
 		return slices.ContainsFunc(celRules(next), func(rule string) bool { return !slices.Contains(celRules(old), rule) })

@@ -25,7 +25,8 @@ type Validator struct {
 	patterns map[string]*regexp.Regexp
 }
 
-// Violations passes over unknown fields, and takes a missing field that has a default as given.
+// Violations returns the rules that an object breaks. It ignores unknown fields, and takes a missing field that has a
+// default as given.
 func (c *Validator) Violations(o, schema map[string]any) []Violation {
 	return c.check(o, schema, "")
 }
@@ -38,7 +39,7 @@ func (c *Validator) check(v any, schema map[string]any, path string) (found []Vi
 		return []Violation{{Field: path, Rule: rule}}
 	}
 	broken, unchecked := bounds(v, schema), celRules(schema)
-	if allowed := value.List(schema, "enum"); len(allowed) > 0 && !slices.ContainsFunc(allowed, func(choice any) bool { return value.Equal(v, choice) }) {
+	if allowed := value.List(schema, "enum"); len(allowed) > 0 && !within([]any{v}, allowed) {
 		broken = append(broken, "be one of the values in its enum")
 	}
 	if text, isText := v.(string); isText && !c.matches(text, value.String(schema, "pattern")) {
@@ -87,7 +88,8 @@ func (c *Validator) checkFields(fields, schema map[string]any, path string) (fou
 }
 
 func (c *Validator) checkAlternatives(v any, schema map[string]any, path string) (found []Violation) {
-	// fitting also hands on what cannot be checked, since the count rests on it.
+	// fitting counts the alternatives that fit. It also reports their rules that cannot be checked, since the count
+	// depends on those.
 	fitting := func(alternatives ...any) (count int) {
 		for _, alternative := range alternatives {
 			violations := c.check(v, value.Map(alternative), path)
@@ -112,7 +114,7 @@ func (c *Validator) checkAlternatives(v any, schema map[string]any, path string)
 	return found
 }
 
-// matches lets a bad pattern pass, as a server refuses the CRD itself.
+// matches accepts any text for an invalid pattern, since a server refuses such a CRD itself.
 func (c *Validator) matches(text, pattern string) bool {
 	compiled, seen := c.patterns[pattern]
 	if !seen {
