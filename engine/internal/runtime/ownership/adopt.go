@@ -14,8 +14,8 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
-// adopt takes over an object that no subject owns, if the workflow says so, and only the version that it said so of.
-func (a application) adopt(ctx context.Context, live *kube.Object) (*kube.Object, error) {
+// adopt takes over an object that no subject owns, if the step allows that. It takes only the version that was judged.
+func (a *application) adopt(ctx context.Context, live *kube.Object) (*kube.Object, error) {
 	allowed := false
 	if a.options.Adopt != nil {
 		var err error
@@ -27,30 +27,31 @@ func (a application) adopt(ctx context.Context, live *kube.Object) (*kube.Object
 	case live.Terminating():
 		return nil, outcome.Waitf("Terminating", "another %s is being deleted, and this one will be made once it is gone", a.key)
 	case !allowed:
-		return nil, &outcome.Error{Kind: outcome.Retry, Err: fmt.Errorf("%s exists and is not this workflow's; delete it, or let the step adopt it", a.key)}
+		refusal := fmt.Errorf("%s exists and is not this workflow's; delete it, or let the step adopt it", a.key)
+		return nil, &outcome.Error{Kind: outcome.Retry, Err: refusal}
 	}
 	marked, _ := a.marked(live)
-	// This comes first because the apply writes the mark, after which nothing would come back here.
+	// This comes first: once the apply has written the mark, no later run would adopt the object again.
 	live, err := a.takeFields(ctx, live, marked)
 	if err != nil {
 		return nil, err
 	}
-	return a.send(ctx, live, marked.patch(a.manager, live.UID, live.Version), "adopted")
+	return a.send(ctx, live, marked.patch(a.id.manager, live.UID, live.Version), "adopted")
 }
 
 // takeFields leaves no other manager with a share in the fields that are about to be applied.
-func (a application) takeFields(ctx context.Context, live *kube.Object, marked *desired) (*kube.Object, error) {
-	trial := marked.patch(a.manager, live.UID, live.Version)
+func (a *application) takeFields(ctx context.Context, live *kube.Object, marked *desired) (*kube.Object, error) {
+	trial := marked.patch(a.id.manager, live.UID, live.Version)
 	trial.DryRun = true
-	result, err := a.config.Cache.Client().PatchWhole(ctx, trial)
+	result, err := a.in.client().PatchWhole(ctx, trial)
 	if err != nil {
 		return nil, err
 	}
-	managers, shared, err := soleOwnership(result, a.manager)
+	managers, shared, err := soleOwnership(result, a.id.manager)
 	if err != nil || !shared {
 		return live, err
 	}
-	handover := a.guarded(a.resource, live, map[string]any{"metadata": map[string]any{"managedFields": managers}})
+	handover := metadataPatch(a.id.manager, a.resource, live, map[string]any{"managedFields": managers})
 	return a.send(ctx, live, handover, "took over the fields of")
 }
 

@@ -1,11 +1,9 @@
 package ownership
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
@@ -22,89 +20,140 @@ import (
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// errNoNamespace leaves it open which object was meant, so it is no refusal that pruning may pass over.
+// errNoNamespace leaves it open which object was meant, so a run that meets it may not prune.
 var errNoNamespace = errors.New("needs metadata.namespace, as self has none")
 
-// Apply implements plugin.Cluster.
-func (s *Session) Apply(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
+// An appliedSet is what one run has applied in one cluster.
+type appliedSet struct {
+	// named are the objects that the reconcile applied or tried to. fired holds the ID of the firing for the others.
+	named map[kube.Key]bool
+	fired map[kube.Key]string
+	// count is how many objects steps have given so far.
+	count int
+	// loading means that an apply is waiting for its kind's watch. Later ones wait too, so as to keep their order.
+	loading bool
+	// earlier is what previous runs remember, and current what this one will. Both are keyed by UID.
+	earlier, current map[string]appliedObject
+}
+
+type appliedObject struct {
+	// run is the last run to apply the object, and step and position are its place in that run.
+	run            uint32
+	step, position int
+	// created means that a run since the start made it.
+	created bool
+	// version is one that was seen to be free of drift, and values the hash of a Secret's values that gave it.
+	version, values string
+}
+
+func (s *appliedSet) has(key kube.Key) bool { return s.named[key] || s.fired[key] != "" }
+
+// repeats reports whether applying an object now would be the second time. A finally may, to undo what its group did.
+func (s *appliedSet) repeats(key kube.Key, firing *plugin.Firing) bool {
+	if firing == nil {
+		return s.named[key]
+	}
+	return s.fired[key] == firing.ID && !firing.InFinally
+}
+
+// carryOver keeps what is remembered of an object that the subject still owns, though this run did not apply it.
+func (s *appliedSet) carryOver(uid string) {
+	if _, applied := s.current[uid]; !applied && s.earlier[uid].run != 0 {
+		put(&s.current, uid, s.earlier[uid])
+	}
+}
+
+// An applier makes objects exist as a step describes them, marked as the subject's. It sends nothing for an object
+// that is right already, and before a write it has the other parts make sure that the object cannot leak.
+type applier struct {
+	id         *identity
+	inventory  *inventory
+	inputs     *inputTracker
+	effects    effects
+	finalizers *Finalizers
+	elsewhere  *Elsewhere
+	stamps     *Stamps
+	causes     *Causes
+	preview    bool
+}
+
+// apply gives a result for each object, which is nil for one that failed.
+func (p *applier) apply(
+	ctx context.Context, in *cluster, objects []plugin.Object, options plugin.ApplyOptions,
+) ([]plugin.Object, error) {
 	results := make([]plugin.Object, len(objects))
 	var problems []error
 	onlyRefusals := true
 	for i, content := range objects {
-		s.run.Secrets.AddObject(content)
+		in.view.secrets.AddObject(content)
 		if err := checkIdentity(content); err != nil {
 			problems, onlyRefusals = append(problems, err), false
 			continue
 		}
-		live, err := s.applyOne(ctx, content, options)
-		if err != nil {
+		a := application{applier: p, in: in, subject: &in.subject, firing: in.step.firing, options: options}
+		if live, err := a.run(ctx, content); err != nil {
 			kind, _ := outcome.Of(err)
-			problems, onlyRefusals = append(problems, err), onlyRefusals && kind != outcome.Waiting && !errors.Is(err, errNoNamespace)
-			continue
-		}
-		if live != nil {
-			s.see(live)
+			problems = append(problems, err)
+			onlyRefusals = onlyRefusals && kind != outcome.Waiting && !errors.Is(err, errNoNamespace)
+		} else if live != nil {
+			in.view.see(live)
 			results[i] = live.Content()
 		}
 	}
-	switch err := outcome.Combine(problems); {
-	case err == nil:
-		return results, nil
-	case onlyRefusals:
-		return results, &outcome.Refusal{Err: err}
-	default:
-		return results, err
+	err := outcome.Combine(problems)
+	if err != nil && onlyRefusals {
+		err = &outcome.Refusal{Err: err}
 	}
+	return results, err
 }
 
-// An application is one object on its way to the cluster.
+// An application is one object on its way to a cluster.
 type application struct {
-	*Session
+	*applier
 	*desired
+	in      *cluster
+	subject *subject
+	firing  *plugin.Firing
 	options plugin.ApplyOptions
-	// position counts the objects that the run named before this one.
+	// position counts the objects that the run applied before this one.
 	position int
-	// created is set once the object has been made.
-	created *bool
+	created  bool
 }
 
-func (s *Session) applyOne(ctx context.Context, content plugin.Object, options plugin.ApplyOptions) (*kube.Object, error) {
-	key := kube.KeyOf(content)
-	key.Namespace = s.orOwnNamespace(key.Namespace)
-	kind := s.kindOf(value.String(content, "apiVersion"), key)
-	feed, resource, err := s.watchApplied(kind, key)
-	if s.loading = s.loading || outcome.IsPending(err); s.loading {
+func (a *application) run(ctx context.Context, content plugin.Object) (*kube.Object, error) {
+	key, applied := kube.KeyOf(content), &a.in.applied
+	key.Namespace = a.subject.orNamespace(key.Namespace)
+	kind := a.inventory.kindOf(value.String(content, "apiVersion"), key)
+	feed, resource, err := a.watch(kind, key)
+	if applied.loading = applied.loading || outcome.IsPending(err); applied.loading {
 		return nil, outcome.ErrSyncing
 	}
-	position := s.applies
-	s.applies++
+	a.position = applied.count
+	applied.count++
 	if err != nil {
 		// Whether the kind has namespaces is not known, so the object is spared from pruning under either name.
-		if s.firing == nil {
-			s.named[key] = true
-			s.named[kube.Key{Group: key.Group, Kind: key.Kind, Name: key.Name}] = true
+		if a.firing == nil {
+			put(&applied.named, key, true)
+			put(&applied.named, kube.Key{Group: key.Group, Kind: key.Kind, Name: key.Name}, true)
 		}
 		return nil, fmt.Errorf("apply %s: %w", key, err)
 	}
-	key = resource.Key(key.Namespace, key.Name)
-	switch {
+	switch key = resource.Key(key.Namespace, key.Name); {
 	case resource.Namespaced && key.Namespace == "":
 		return nil, outcome.Terminalf("%s %w", key, errNoNamespace)
-	case s.appliedAlready(key):
+	case applied.repeats(key, a.firing):
 		return nil, outcome.Terminalf("%s is applied twice in one run", key)
-	case s.isSelf(key):
+	case a.subject.is(key):
 		return nil, outcome.Terminalf("%s is self, which cannot own itself; patch it instead", key)
-	}
-	a := application{Session: s, options: options, position: position, created: new(bool)}
-	if s.firing == nil {
-		s.named[key] = true
-	} else {
-		put(&s.fired, key, s.firing.ID)
+	case a.firing == nil:
+		put(&applied.named, key, true)
+	default:
+		put(&applied.fired, key, a.firing.ID)
 	}
 	if a.desired, err = newDesired(content, resource, key); err != nil {
 		return nil, err
 	}
-	if err := a.record(ctx, kind); err != nil {
+	if err := a.recordKind(ctx, kind); err != nil {
 		return nil, err
 	}
 	live, err := a.converge(ctx, feed)
@@ -117,137 +166,120 @@ func (s *Session) applyOne(ctx context.Context, content plugin.Object, options p
 	return live, nil
 }
 
-// record makes sure that a restart, or a restore, will look for objects of this kind.
-func (a application) record(ctx context.Context, kind statesecret.Kind) error {
-	if a.home != nil {
+// watch gives the feed of a kind's owned objects. In another cluster only the one object is watched, with no feed.
+func (a *application) watch(kind statesecret.Kind, key kube.Key) (*cache.Feed, kube.Resource, error) {
+	reader := a.in.view.reader
+	if !a.in.isRemote() {
+		feed := a.inventory.follow(kind, true)
+		resource, err := feed.Resource(reader)
+		return feed, resource, err
+	}
+	resource, err := reader.Resource(kind.GroupVersionKind())
+	if err == nil && (key.Namespace != "" || !resource.Namespaced) {
+		_, err = reader.Get(resource, resource.Key(key.Namespace, key.Name))
+	}
+	return nil, resource, err
+}
+
+// recordKind makes sure that a restart, or a restore, will look for objects of this kind.
+func (a *application) recordKind(ctx context.Context, kind statesecret.Kind) error {
+	if a.in.isRemote() {
 		return nil
 	}
-	if a.firing != nil && a.run.Progress != nil && a.run.Subject != nil {
-		statesecret.Add(&a.run.Progress.Kinds, progress.Kind(kind))
+	if stored := a.elsewhere.progress; a.firing != nil && stored != nil && a.subject.object != nil {
+		statesecret.Add(&stored.Kinds, progress.Kind(kind))
 	}
 	return a.inventory.record(ctx, kind, false)
 }
 
 // remember notes an object as the run leaves it.
-func (a application) remember(ctx context.Context, live *kube.Object) error {
-	a.noteRead(brake.Change{APIVersion: live.APIVersion, Kind: a.key.Kind, Namespace: a.key.Namespace, Name: a.key.Name}, labels.Everything(), live)
-	// One that waits to be recreated is not as this run would have it.
-	if a.firing == nil && !cmp.Or(a.home, a.Session).asked[live.UID] {
-		applied := appliedObject{
-			run: a.run.Memory.trail.run, step: a.options.Step, position: a.position, created: *a.created || a.run.Memory.applied[live.UID].created,
-		}
-		// Without an update nothing was compared.
+func (a *application) remember(ctx context.Context, live *kube.Object) error {
+	query := brake.Change{APIVersion: live.APIVersion, Kind: a.key.Kind, Namespace: a.key.Namespace, Name: a.key.Name}
+	a.inputs.noteRead(a.in.name, query, labels.Everything(), live)
+	// An object that waits for the brake to let it be recreated is not as this run would have it.
+	if a.firing == nil && !a.causes.brake.asked[live.UID] {
+		applied := appliedObject{run: a.inputs.history.run, step: a.options.Step, position: a.position}
+		applied.created = a.created || a.in.applied.earlier[live.UID].created
+		// With update: never, nothing was compared.
 		if a.options.Update != plugin.UpdateNever {
 			applied.version, applied.values = live.Version, a.valuesHash()
 		}
-		put(&a.remembered.applied, live.UID, applied)
+		put(&a.in.applied.current, live.UID, applied)
 	}
-	if a.home != nil {
-		return a.enlist(ctx, live)
+	if a.in.isRemote() {
+		return a.elsewhere.noteApplied(ctx, a.remoteObject(), live)
 	}
 	return nil
 }
 
-// kindOf is where an owned object is watched.
-func (s *Session) kindOf(apiVersion string, key kube.Key) statesecret.Kind {
-	kind := statesecret.Kind{APIVersion: apiVersion, Kind: key.Kind}
-	if slices.Contains(s.config.Home, key.Namespace) {
-		kind.Namespace = key.Namespace
-	}
-	return kind
+func (a *application) remoteObject() remoteObject {
+	return remoteObject{a.in, a.resource, a.kept(), progress.Remote{
+		Cluster: a.in.step.remote, APIVersion: a.resource.GroupVersion().String(), Object: a.key,
+		Order: [2]int{a.options.Step, a.position}, Fired: a.firing != nil,
+	}}
 }
 
-// watchApplied gives the feed of a kind's owned objects. In another cluster only the one object is watched,
-// and the feed is nil.
-func (s *Session) watchApplied(kind statesecret.Kind, key kube.Key) (*cache.Feed, kube.Resource, error) {
-	if s.home == nil {
-		feed := s.inventory.follow(kind, true)
-		resource, err := feed.Resource(s.run.Reader)
-		return feed, resource, err
-	}
-	resource, err := s.run.Reader.Resource(kind.GroupVersionKind())
-	if err == nil && (key.Namespace != "" || !resource.Namespaced) {
-		_, err = s.run.Reader.Get(resource, resource.Key(key.Namespace, key.Name))
-	}
-	return nil, resource, err
-}
-
-// appliedAlready lets a finally apply an object again, to undo what its group did.
-func (s *Session) appliedAlready(key kube.Key) bool {
-	if s.firing == nil {
-		return s.named[key]
-	}
-	return s.fired[key] == s.firing.ID && !s.firing.InFinally
-}
-
-func (a application) converge(ctx context.Context, feed *cache.Feed) (live *kube.Object, err error) {
+// converge finds the object or creates it.
+func (a *application) converge(ctx context.Context, feed *cache.Feed) (live *kube.Object, err error) {
 	if feed != nil {
 		live = feed.Get(a.key)
 	}
-	if a.options.NotYet {
-		return a.maintain(ctx, live)
-	}
-	if live == nil {
-		if a.options.Update != plugin.UpdateNever {
-			live = a.run.Reader.Peek(a.resource, a.key)
-		} else if live, err = a.run.Reader.Get(a.resource, a.key); err != nil {
-			// Finding one that is someone else's is success here, and should not cost a refused write at each start.
+	if reader := a.in.view.reader; live == nil && (a.options.NotYet || a.options.Update != plugin.UpdateNever) {
+		live = reader.Peek(a.resource, a.key)
+	} else if live == nil {
+		// With update: never, someone else's object is a success, and should not cost a refused write at each start.
+		if live, err = reader.Get(a.resource, a.key); err != nil {
 			return nil, err
 		}
 	}
-	if live == nil {
-		if live, err = a.awaitRestore(ctx); err != nil {
+	if a.options.NotYet {
+		// Only an object that the subject already has is repaired. None is made or taken.
+		if o, ok := ownedBy(a.id.Workflow, live); !ok || !a.mayClaim(o.mark) || live.Terminating() {
+			return nil, nil
+		}
+	}
+	if live == nil && !a.in.isRemote() {
+		if live, err = a.stamps.awaitData(ctx, a.resource, a.key); err != nil {
 			return nil, err
 		}
 	}
 	if live != nil {
-		return a.meet(ctx, live)
+		return a.handleExisting(ctx, live)
 	}
 	// Most objects that the cache lacks do not exist, so creating comes before asking.
 	created, err := a.create(ctx)
 	if !apierrors.IsConflict(err) {
 		return created, err
 	}
-	if live, err = a.config.Cache.Client().Get(ctx, a.resource, a.key); err != nil {
+	if live, err = a.in.client().Get(ctx, a.resource, a.key); err != nil {
 		return nil, err
 	} else if live == nil {
 		return nil, outcome.Stale(fmt.Errorf("%s came and went", a.key))
 	}
-	return a.meet(ctx, live)
+	return a.handleExisting(ctx, live)
 }
 
-// maintain repairs an object that the subject has, and neither makes nor takes one.
-func (a application) maintain(ctx context.Context, live *kube.Object) (*kube.Object, error) {
-	if live == nil {
-		live = a.run.Reader.Peek(a.resource, a.key)
-	}
-	if o, ok := ownedBy(a.config.ID, live); !ok || !a.mayClaim(o.mark) || live.Terminating() {
-		return nil, nil
-	}
-	return a.meet(ctx, live)
-}
-
-func (a application) create(ctx context.Context) (*kube.Object, error) {
+func (a *application) create(ctx context.Context) (*kube.Object, error) {
 	marked, _ := a.marked(nil)
-	created, err := a.send(ctx, nil, marked.patch(a.manager, "", kube.CreateOnly), "created")
-	*a.created = err == nil
-	if kube.IsNamespaceUnusable(err) {
-		// If it cannot be watched, back-off has to do.
-		_, _ = a.run.Reader.In(a.config.Own).Get(kube.Namespaces, kube.Namespaces.Key("", a.key.Namespace))
+	created, err := a.send(ctx, nil, marked.patch(a.id.manager, "", kube.CreateOnly), "created")
+	if a.created = err == nil; kube.IsNamespaceUnusable(err) {
+		// This wakes the run when the namespace changes. If that cannot be watched, back-off has to do.
+		_, _ = a.in.view.reader.In(a.in.own).Get(kube.Namespaces, kube.Namespaces.Key("", a.key.Namespace))
 	}
 	return created, err
 }
 
-// meet decides what to do about an object that exists.
-func (a application) meet(ctx context.Context, live *kube.Object) (*kube.Object, error) {
-	a.run.Secrets.AddObject(live.Content())
+// handleExisting updates an object that is the subject's, and leaves, refuses or adopts any other.
+func (a *application) handleExisting(ctx context.Context, live *kube.Object) (*kube.Object, error) {
+	a.in.view.secrets.AddObject(live.Content())
 	theirs, isMarked := mark.Of(live)
-	_, appliedBefore := a.run.Memory.applied[live.UID]
+	_, appliedBefore := a.in.applied.earlier[live.UID]
 	ours := isMarked && a.mayClaim(theirs) ||
 		// Replacing an object with a plain manifest wipes its mark, and is drift like any other.
 		!isMarked && appliedBefore && a.options.Update != plugin.UpdateNever
 	if !ours || live.Terminating() {
-		a.dependOn(a.resource, a.key)
+		// This wakes the run when the object changes. If it cannot be watched, back-off has to do.
+		_, _ = a.in.view.reader.Get(a.resource, a.key)
 	}
 	switch {
 	case live.Terminating() && (ours || a.options.Update == plugin.UpdateNever):
@@ -262,108 +294,98 @@ func (a application) meet(ctx context.Context, live *kube.Object) (*kube.Object,
 	return a.adopt(ctx, live)
 }
 
-// mayClaim knows a subject by name, so that one restored from a backup gets its objects back.
-// A kept object that was given up goes back only to the very subject that had it, or to what may be its restored copy.
-func (a application) mayClaim(m mark.Mark) bool {
-	if m.Workflow != a.config.ID.String() || m.Subject.Key() != a.run.Key {
+// mayClaim knows a subject by name, so that one restored from a backup gets its objects back. A kept object that was
+// released goes back only to the very subject that had it, or to what may be that subject's restored copy.
+func (a *application) mayClaim(m mark.Mark) bool {
+	if m.Workflow != a.id.String() || m.Subject.Key() != a.subject.key {
 		return false
 	}
-	stored := cmp.Or(a.home, a.Session).run.Progress
-	return !m.Released || !m.Keep || m.Unseen || m.Subject == a.run.Owner || stored != nil && stored.Former == m.Subject.UID
-}
-
-// dependOn wakes the run when an object changes. If it cannot be watched, back-off has to do.
-func (s *Session) dependOn(resource kube.Resource, key kube.Key) {
-	_, _ = s.run.Reader.Get(resource, key)
+	stored := a.elsewhere.progress
+	return !m.Released || !m.Keep || m.Unseen || m.Subject == a.subject.owner ||
+		stored != nil && stored.Former == m.Subject.UID
 }
 
 // marked returns the object as it is to be sent over live, which may be nil, and its mark.
-func (a application) marked(live *kube.Object) (*desired, mark.Mark) {
+func (a *application) marked(live *kube.Object) (*desired, mark.Mark) {
 	m := mark.Mark{
-		Format: mark.Format, Workflow: a.config.ID.String(), Subject: a.run.Owner, Object: a.key,
+		Format: mark.Format, Workflow: a.id.String(), Subject: a.subject.owner, Object: a.key,
 		Keep: a.options.Keep, Hash: a.hash(), Order: [2]int{a.options.Step, a.position},
-		Basis: a.run.Memory.trail.basis, Elsewhere: a.home != nil,
+		Basis: a.inputs.history.basis, Elsewhere: a.in.isRemote(),
 	}
 	var stored mark.Mark
 	if live != nil {
 		stored, _ = mark.Of(live)
 	}
-	m.Scope = a.scopeOver(stored)
-	if a.home != nil && !a.kept() && stored.Keep && !stored.Elsewhere {
-		// The promise that it would stay holds until someone approves.
+	// An object that a reconcile applies stays the reconcile's, even if a firing applies it too.
+	ofReconcile := stored.Workflow != "" && !stored.Released && stored.Scope == ""
+	if a.firing != nil && (!ofReconcile || !a.firing.IsTick && !a.in.applied.named[a.key]) {
+		m.Scope = a.firing.Scope
+	}
+	if a.in.isRemote() && !a.kept() && stored.Keep && !stored.Elsewhere {
+		// An earlier release of flowd promised that the object would stay, which holds until someone approves.
 		m.Keep, m.Elsewhere = true, false
 	}
-	// The mark goes on showing that an object was orphaned, or it would be deleted after the teardown.
-	m.OwnerRef = a.refers(live) || a.run.Leaving && owned{live, stored}.lostReference()
-	m.Probed = !m.OwnerRef && !m.Keep && a.run.Key != kube.Key{}
+	// The mark must go on showing that an object was orphaned, or it would be deleted after the teardown.
+	refers := a.refers(live)
+	m.OwnerRef = refers || a.subject.leaving && owned{live, stored}.lostReference()
+	m.Probed = !m.OwnerRef && !m.Keep && a.subject.key != kube.Key{}
 
 	d := a.clone()
-	if a.refers(live) {
+	if refers {
 		d.addOwnerReference(m.Subject, live)
 	}
-	d.setEntry("labels", mark.Label, a.config.ID.LabelValue())
+	d.setEntry("labels", mark.Label, a.id.LabelValue())
 	d.setEntry("annotations", mark.Annotation, m.String())
 	return d, m
 }
 
 // refers reports whether the object is to have an owner reference, once it is sent over live, which may be nil.
-func (a application) refers(live *kube.Object) bool {
-	kept := a.kept() || live != nil && (live.Annotation(object.KeepAnnotation) == "true" || a.isShelter(live))
-	// The collector would delete at once what a teardown makes for a subject that is deleted in the foreground.
-	mayRefer := a.run.Subject != nil && (!a.run.Leaving || live != nil && live.OwnedBy(a.run.Owner.UID))
-	return !kept && mayRefer && a.canRefer(a.key)
+func (a *application) refers(live *kube.Object) bool {
+	kept := a.kept() || live != nil && (live.Annotation(object.KeepAnnotation) == "true" || a.in.kept.encloses(live))
+	// The garbage collector would at once delete what a teardown makes for a subject deleted in the foreground.
+	mayRefer := a.subject.object != nil && (!a.subject.leaving || live != nil && live.OwnedBy(a.subject.owner.UID))
+	return !kept && mayRefer && a.subject.canOwn(a.key)
 }
 
-// send makes sure that the object cannot leak or fall to the collector, and then writes it.
-func (a application) send(ctx context.Context, live *kube.Object, patch kube.Patch, did string) (*kube.Object, error) {
-	if live != nil && a.refers(live) && !live.OwnedBy(a.run.Owner.UID) {
-		if err := a.confirmSubjectStays(ctx); err != nil {
+func (a *application) kept() bool {
+	return a.options.Keep || value.String(a.metadata, "annotations", object.KeepAnnotation) == "true"
+}
+
+// send makes sure that the object can neither leak nor fall to the garbage collector, and then writes it.
+func (a *application) send(ctx context.Context, live *kube.Object, patch kube.Patch, did string) (*kube.Object, error) {
+	if live != nil && a.refers(live) && !live.OwnedBy(a.subject.owner.UID) {
+		if err := a.subject.confirmStays(ctx, a.in.client()); err != nil {
 			return nil, err
 		}
 	}
 	if err := a.prepare(ctx, live); err != nil {
 		return nil, err
 	}
-	written, err := a.writePatch(ctx, live, patch)
+	written, err := a.in.writer.patch(ctx, live, patch)
 	if err == nil {
-		a.note(did, a.key)
-	} else if a.home == nil && kube.MayHaveLanded(err) {
-		a.inventory.doubt(a.run.Key, a.resource, a.key)
+		a.in.writer.done(did, a.key)
+	} else if !a.in.isRemote() && kube.MayHaveLanded(err) {
+		a.inventory.doubt(a.subject.key, a.resource, a.key)
 	}
 	return written, err
 }
 
-func (a application) kept() bool {
-	return a.options.Keep || value.String(a.metadata, "annotations", object.KeepAnnotation) == "true"
-}
-
-func (a application) prepare(ctx context.Context, live *kube.Object) (err error) {
+// prepare writes what will lead flowd back to an object that the garbage collector will not delete.
+func (a *application) prepare(ctx context.Context, live *kube.Object) (err error) {
+	remote := a.in.isRemote()
 	switch {
-	case a.kept(), a.home != nil && live != nil && mark.Kept(live):
-	case a.home != nil:
-		err = cmp.Or(a.enlist(ctx, nil), a.home.holdIfAllowed(ctx))
-	case !a.inReach(a.key):
-		if err = a.holdSubject(ctx); err == nil {
-			err = a.placeProbe(ctx)
-		}
-	case !a.canRefer(a.key):
-		err = a.holdIfAllowed(ctx)
+	case a.kept(), remote && live != nil && mark.Kept(live):
+	case remote:
+		a.elsewhere.noteIntent(ctx, a.remoteObject())
+		err = a.finalizers.addWithProbe(ctx, false)
+	case !a.subject.canOwn(a.key):
+		err = a.finalizers.addWithProbe(ctx, !a.subject.inReach(a.key))
 	}
 	if err == nil {
-		err = a.BeforeEffect(ctx)
+		err = a.effects.before(ctx)
 	}
-	if err == nil && a.home != nil {
-		err = a.home.StoreElsewhere(ctx)
+	if err == nil && remote {
+		err = a.elsewhere.Store(ctx)
 	}
 	return err
-}
-
-// inReach reports whether Kubernetes allows an object an owner reference to the subject.
-func (s *Session) inReach(key kube.Key) bool {
-	return s.run.Key.Namespace == "" || s.run.Key.Namespace == key.Namespace
-}
-
-// canRefer reports whether it may have one. The collector would delete a Namespace or a CRD with all that is kept in it.
-func (s *Session) canRefer(key kube.Key) bool {
-	return s.inReach(key) && key.GroupKind() != kube.Namespaces.GroupKind() && key.GroupKind() != kube.CRDs.GroupKind()
 }

@@ -1,7 +1,7 @@
 package ownership
 
 import (
-	"cmp"
+	"context"
 	"encoding/json"
 	"slices"
 
@@ -10,34 +10,41 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// requestFor starts the request to delete an object of this session's cluster.
-func (s *Session) requestFor(o *kube.Object, cause brake.Cause) hold.Request {
-	request := hold.Request{ID: o.UID, Object: o.Key, Name: o.Key.String(), Cause: cause, Elsewhere: s.home != nil}
-	if request.Elsewhere {
-		request.Name += " in the cluster of Secret " + s.farName
-	}
-	request.Name = s.Mask(request.Name)
-	return request
+// Causes works out why an object is to be pruned or recreated, which decides whether the brake counts the delete.
+type Causes struct {
+	home      *cluster
+	inputs    *inputTracker
+	brake     *Brake
+	inventory *inventory
+	state     *statesecret.State
+	preview   bool
+	// afterEdit means that the run is a timer's first tick since the workflow was edited.
+	afterEdit   bool
+	askMisreads func() bool
+	// recorded is the basis that RecordBasis last dealt with, in any run.
+	recorded *mark.Basis
+	// These are filled in on first use.
+	misreads *bool
+	bases    []mark.Basis
 }
 
-// explain gives the request to prune or recreate an object of this session's cluster, with its cause.
-func (s *Session) explain(o owned, recreate bool) (hold.Request, error) {
-	home := cmp.Or(s.home, s)
-	evidence, change := home.evidenceFor(o, recreate)
-	if evidence.SubjectChanged && home.config.Keeper.Bounds().HoldsData(o.Key.GroupKind()) {
-		// A write also drops the fields that the subject's CRD has lost, whatever else it changes.
-		evidence.Reshaped = evidence.Reshaped || home.Misreads()
+// explain gives the request to prune or recreate an object, with its cause.
+func (c *Causes) explain(in *cluster, o owned, recreate bool) (request hold.Request, err error) {
+	evidence, change := c.evidenceFor(o, recreate)
+	if evidence.SubjectChanged && c.brake.holdsData(o.Key) {
+		// Any write to the subject also drops the fields that its CRD has lost.
+		evidence.Reshaped = evidence.Reshaped || c.Misreads()
 	}
 	if brake.Attribute(evidence) != brake.Meant {
-		var err error
-		if evidence.NamespaceGoing, err = s.namespaceGoing(o.Key.Namespace); err != nil {
-			return hold.Request{}, err
+		if evidence.NamespaceGoing, err = in.namespaceGoing(o.Key.Namespace); err != nil {
+			return request, err
 		}
 	}
-	request := s.requestFor(o.Object, brake.Attribute(evidence))
-	request.Recreate, request.Exempt = recreate, evidence.NamespaceGoing || home.run.Leaving
+	request = deleteRequest(in, o.Object, brake.Attribute(evidence))
+	request.Recreate, request.Exempt = recreate, evidence.NamespaceGoing || c.home.subject.leaving
 	if request.Cause == brake.Input {
 		request.Detail, request.ChangeID = change.what, change.id
 		if change.where.Kind != "" {
@@ -45,66 +52,87 @@ func (s *Session) explain(o owned, recreate bool) (hold.Request, error) {
 		}
 	}
 	if request.Cause == brake.Unknown {
-		// Any of these may have changed, and another shard may have yet to hear of it.
-		request.Changes = home.read.queries
-		if !o.Firsthand() && home.run.Memory.applied[o.UID].run == 0 && !home.config.Preview {
-			// What calls for it may have yet to be restored.
+		// Anything that the run read may have changed, and another shard may have yet to hear of it.
+		request.Changes = c.inputs.queries
+		if !o.Firsthand() && c.home.applied.earlier[o.UID].run == 0 && !c.preview {
+			// The object was restored, and the input that calls for it may have yet to be.
 			request.Always, request.Name = true, request.Name+", from a backup"
 		}
 	}
 	return request, nil
 }
 
-// evidenceFor also returns the first change of input that may be the reason.
-func (s *Session) evidenceFor(o owned, recreate bool) (e brake.Evidence, reason inputChange) {
-	t := &s.run.Memory.trail
-	last, wanted := s.run.Memory.applied[o.UID]
+// mayRecreate asks the brake whether an object may be deleted, to be created again.
+func (c *Causes) mayRecreate(in *cluster, o owned) (bool, error) {
+	// The brake's bounds depend on all that the workflow owns.
+	if err := c.inventory.check(c.home.view.reader); outcome.IsPending(err) {
+		return false, err
+	}
+	request, err := c.explain(in, o, true)
+	if err != nil {
+		return false, err
+	}
+	// A tick is not braked, unless it is the first after an edit and would delete data.
+	if c.brake.timer != "" {
+		if request.Cause = brake.Meant; c.afterEdit && c.brake.holdsData(o.Key) {
+			request.Cause = brake.Edit
+		}
+	}
+	request.Name += ", to be made again"
+	return c.brake.Ask(request)[0], nil
+}
+
+// evidenceFor says what has changed since a run last wanted the object, and which input is most likely the reason.
+func (c *Causes) evidenceFor(o owned, recreate bool) (e brake.Evidence, reason inputChange) {
+	h, feedback := c.inputs.history, c.inputs.feedback
+	last, wanted := c.home.applied.earlier[o.UID]
 	if o.mark.Scope != "" {
-		// A once is not repeated, so the last whole run stands for the last time that it had nothing to do.
-		last, wanted = appliedObject{step: s.read.reading.Step, run: t.pruned}, t.pruned != 0
+		// A once does not apply its object in each run, so the last whole run counts as the last that wanted it.
+		last, wanted = appliedObject{step: c.inputs.reading.Step, run: h.pruned}, h.pruned != 0
 	}
 	since := last.run
-	if s.config.Feedback {
-		since = min(last.run, t.calm)
+	if feedback {
+		since = min(last.run, h.calm)
 	}
-	e.SubjectChanged = t.subjectChanged > since
-	e.Wanted = wanted && (t.rested(s.config.Feedback) || last.created || e.SubjectChanged && !s.config.Feedback)
-	if t.ticked > since {
-		e.Relayed = t.tickCause
+	e.SubjectChanged = h.subjectChanged > since
+	e.Wanted = wanted && (h.settled(feedback) || last.created || e.SubjectChanged && !feedback)
+	if h.ticked > since {
+		e.Relayed = h.tickCause
 	}
 	if !e.Wanted {
-		e.Open, e.Reads = s.openCause(o), s.read.decides || s.config.Feedback || recreate && s.read.answers > 0
-		e.Untraced = !o.Firsthand() || o.mark.Subject.UID != s.run.Owner.UID || t.basis != mark.Basis{} && len(s.storedBases()) == 0
-		e.Reshaped = t.reshaped != 0 || t.basis.Reshaped(o.mark.Basis) || slices.ContainsFunc(s.storedBases(), t.basis.Reshaped)
+		e.Open, e.Reads = c.openCause(o), c.inputs.decides || feedback || recreate && c.inputs.answers > 0
+		e.Untraced = !o.Firsthand() || o.mark.Subject.UID != c.home.subject.owner.UID ||
+			h.basis != mark.Basis{} && len(c.storedBases()) == 0
+		e.Reshaped = h.reshaped != 0 || h.basis.Reshaped(o.mark.Basis) || slices.ContainsFunc(c.storedBases(), h.basis.Reshaped)
 		return e, reason
 	}
-	e.Reshaped = t.reshaped > last.run
-	byStatus := t.wroteSelf == last.run && !e.SubjectChanged
-	for _, c := range t.changes {
-		direct := c.run > since && (c.Step <= last.step || s.config.Feedback) && (c.Decides || recreate)
-		if !direct && (!byStatus || c.run < last.run || c.follows) {
+	e.Reshaped = h.reshaped > last.run
+	byStatus := h.wroteSelf == last.run && !e.SubjectChanged
+	for _, change := range h.changes {
+		direct := change.run > since && (change.Step <= last.step || feedback) && (change.Decides || recreate)
+		if !direct && (!byStatus || change.run < last.run || change.follows) {
 			continue
 		}
-		if reason.run == 0 || reason.follows && !c.follows {
-			reason = c
+		if reason.run == 0 || reason.follows && !change.follows {
+			reason = change
 		}
-		e.InputChanged, e.OwnedChanged = e.InputChanged || !c.follows, e.OwnedChanged || c.follows
+		e.InputChanged, e.OwnedChanged = e.InputChanged || !change.follows, e.OwnedChanged || change.follows
 	}
 	return e, reason
 }
 
-// Misreads reports whether runs choose by a field that the schemas have lost. It asks once in a run.
-func (s *Session) Misreads() bool {
-	if s.misreads == nil {
-		s.misreads = new(s.config.Misreads != nil && s.config.Misreads())
+// Misreads reports whether runs choose their objects by a field that a CRD has lost. It asks once in a run.
+func (c *Causes) Misreads() bool {
+	if c.misreads == nil {
+		c.misreads = new(c.askMisreads != nil && c.askMisreads())
 	}
-	return *s.misreads
+	return *c.misreads
 }
 
 // openCause is what may have led to the delete of an object that no run has wanted since the start.
-func (s *Session) openCause(o owned) brake.Cause {
-	record := s.config.State.Record()
-	if inherited := s.config.Keeper.Inherited(); inherited != brake.Meant {
+func (c *Causes) openCause(o owned) brake.Cause {
+	record := c.state.Record()
+	if inherited := c.brake.keeper.Inherited(); inherited != brake.Meant {
 		return inherited
 	}
 	if record.Brake.Doubted() || !o.mark.Elsewhere && !record.Owns(o.Key.GroupKind()) {
@@ -113,73 +141,47 @@ func (s *Session) openCause(o owned) brake.Cause {
 	return brake.Meant
 }
 
-// namespaceGoing is false where that cannot be told.
-func (s *Session) namespaceGoing(name string) (bool, error) {
-	if name == "" {
-		return false, nil
+// storedBases gives each basis of the subject that is stored on one of its objects.
+func (c *Causes) storedBases() []mark.Basis {
+	if c.bases != nil {
+		return c.bases
 	}
-	key := kube.Namespaces.Key("", name)
-	// If the run has seen it go, flowd's own watch may not have yet.
-	namespace := s.run.Reader.Peek(kube.Namespaces, key)
-	if namespace == nil && s.home == nil {
-		var err error
-		if namespace, err = s.run.Reader.In(s.config.Own).Get(kube.Namespaces, key); outcome.IsPending(err) {
-			return false, err
-		}
-	}
-	return namespace != nil && namespace.Terminating(), nil
-}
-
-// storedBases are those on the subject's objects.
-func (s *Session) storedBases() []mark.Basis {
-	if s.bases != nil {
-		return s.bases
-	}
-	s.bases = []mark.Basis{}
-	for _, o := range s.inventory.of(s.run.Key, spareNone) {
+	c.bases = []mark.Basis{}
+	for _, o := range c.inventory.find(c.home.subject.key, anyObject) {
 		var later mark.Basis
 		_ = json.Unmarshal([]byte(o.Annotation(mark.BasisAnnotation)), &later) // Most have none.
 		for _, basis := range []mark.Basis{o.mark.Basis, later} {
-			if basis != (mark.Basis{}) && o.mark.Subject.UID == s.run.Owner.UID && !slices.Contains(s.bases, basis) {
-				s.bases = append(s.bases, basis)
+			if basis != (mark.Basis{}) && o.mark.Subject.UID == c.home.subject.owner.UID && !slices.Contains(c.bases, basis) {
+				c.bases = append(c.bases, basis)
 			}
 		}
 	}
-	return s.bases
+	return c.bases
 }
 
-// Ask puts requests to the brake, and reports for each whether it may go ahead now.
-func (s *Session) Ask(requests ...hold.Request) []bool {
-	if s.home != nil {
-		return s.home.Ask(requests...)
+// RecordBasis stores the subject's present basis on one of its objects, if any of them holds data. After a restart
+// that tells a field which was edited away from one that the subject's CRD has dropped.
+func (c *Causes) RecordBasis(ctx context.Context) error {
+	h, recorded := c.inputs.history, *c.recorded
+	sameGeneration := func(other mark.Basis) bool { return other[0] == h.basis[0] }
+	if c.preview || h.basis == (mark.Basis{}) || recorded == h.basis || h.reshaped != 0 && sameGeneration(recorded) {
+		return nil
 	}
-	for _, request := range requests {
-		put(&s.asked, request.ID, true)
-	}
-	return s.config.Keeper.Ask(s.run.Asker, requests...)
-}
-
-// withdraw takes back the earlier requests that this run has shown to be over.
-func (s *Session) withdraw(ending outcome.Kind) {
-	whole := s.judged || s.run.Timer != "" && ending != outcome.Pending
-	s.config.Keeper.Retain(s.run.Asker.Subject, func(timer string, request hold.Request) bool {
-		switch {
-		case timer != s.run.Timer, s.asked[request.ID]:
-			return true
-		case whole, s.run.Memory.applied[request.ID].run == s.run.Memory.trail.run:
-			return false
+	data := c.inventory.find(c.home.subject.key, func(o *kube.Object) bool {
+		return c.brake.holdsData(o.Key) && c.home.applied.current[o.UID].run == h.run
+	})
+	c.bases = nil // The run's own writes may have changed them.
+	if len(data) > 0 && (len(c.storedBases()) > 0 || recorded != mark.Basis{}) && !slices.ContainsFunc(c.bases, sameGeneration) {
+		resource, err := c.home.view.reader.Resource(data[0].Kind())
+		if writer := &c.home.writer; err == nil {
+			text, _ := json.Marshal(h.basis) // Numbers always marshal.
+			change := map[string]any{"annotations": map[string]any{mark.BasisAnnotation: string(text)}}
+			_, err = writer.cache.Patch(kube.Bookkeeping(ctx), metadataPatch(writer.manager, resource, data[0].Object, change))
 		}
-		return request.Elsewhere || request.Always || s.inventory.holds(s.run.Key, request.Object, request.ID)
-	})
-}
-
-// Vetted reports whether the runs since the start have accounted for each object that a subject's reconcile owns.
-func (w *Workflow) Vetted(subject kube.Key, m *Memory) bool {
-	rested := m.trail.rested(w.config.Feedback)
-	if rested && m.trail.pruned == m.trail.run {
-		return true
+		if err != nil && !isRefusedForGood(err) {
+			return failed("annotate", resource, data[0].Key, err)
+		}
 	}
-	return !w.inventory.hasElsewhere(subject) && !w.inventory.hasBesides(subject, func(o *kube.Object) bool {
-		return rested && m.applied[o.UID].run != 0 || mark.Kept(o) || wasFired(o)
-	})
+	*c.recorded = h.basis
+	return nil
 }

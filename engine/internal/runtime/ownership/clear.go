@@ -3,12 +3,17 @@ package ownership
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"log/slog"
 	"slices"
+	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/progress"
 )
 
 // A Departure is what is known of how a subject left.
@@ -21,129 +26,238 @@ type Departure struct {
 	Orphaning bool
 	// Doubted means that it only seems to have left, and Unwatched that its deletion began while flowd was down.
 	Doubted, Unwatched bool
-	// HomeOnly leaves other clusters alone, since what is stored about them may be for a subject that has yet to arrive.
+	// HomeOnly leaves other clusters alone, since the list of objects there may be for a subject yet to be restored.
 	HomeOnly bool
 	// Hurry does not wait for one step's objects to go before it deletes those of the step before.
 	Hurry bool
 }
 
-// Clear disposes of all that a subject which has left owns. It returns no error only on proof that nothing remains
-// but what is held, and reports whether anything is.
-func (s *Session) Clear(ctx context.Context, d Departure) (held bool, err error) {
-	return s.clear(ctx, d, false)
+// A Cleaner deletes or releases the objects of a subject that has left.
+type Cleaner struct {
+	remover
+	probe *Probe
+}
+
+// Clear disposes of all that the subject owns. It returns no error only on proof that nothing remains but what the
+// brake holds, and reports whether it holds anything.
+func (c Cleaner) Clear(ctx context.Context, d Departure) (held bool, err error) {
+	return c.clear(ctx, d, false)
 }
 
 // ClearFired deletes only the objects of ticks and onces.
-func (s *Session) ClearFired(ctx context.Context) error {
-	_, err := s.clear(ctx, Departure{Present: true}, true)
+func (c Cleaner) ClearFired(ctx context.Context) error {
+	_, err := c.clear(ctx, Departure{Present: true}, true)
 	return err
 }
 
-func (s *Session) clear(ctx context.Context, d Departure, onlyFired bool) (held bool, err error) {
-	unknown := s.inventory.check(s.run.Reader)
+// Release gives up all that the subject owns, and deletes nothing.
+func (c Cleaner) Release(ctx context.Context) error {
+	key := c.clusters.home.subject.key
+	if err := c.inventory.confirm(ctx, key); err != nil {
+		return err
+	}
+	c.elsewhere.forgetAll()
+	return c.release(ctx, c.inventory.find(key, anyObject))
+}
+
+func (c Cleaner) release(ctx context.Context, objects []owned) error {
+	for _, o := range objects {
+		if err := c.clusters.home.patchOwned(ctx, o.Object, released(o, false), "released"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c Cleaner) clear(ctx context.Context, d Departure, onlyFired bool) (held bool, err error) {
+	home := c.clusters.home
+	unknown := c.inventory.check(home.view.reader)
 	if outcome.IsPending(unknown) {
 		return false, unknown
 	}
-	unknown = cmp.Or(unknown, s.inventory.confirm(ctx, s.run.Key))
-	objects := s.inventory.of(s.run.Key, func(o *kube.Object) bool { return onlyFired && !wasFired(o) })
-	manner, err := s.mannerOf(ctx, d, objects)
+	unknown = cmp.Or(unknown, c.inventory.confirm(ctx, home.subject.key))
+	objects := c.inventory.find(home.subject.key, func(o *kube.Object) bool { return !onlyFired || wasFired(o) })
+	cascade, err := c.cascadeOf(ctx, d, objects)
 	if err != nil {
 		return false, err
 	}
-	d.Orphaning, d.Unwatched = manner == orphaning, d.Unwatched && manner == untold
+	d.Orphaning, d.Unwatched = cascade == orphaning, d.Unwatched && cascade == cascadeUnknown
 	var all []removal
 	if !d.HomeOnly {
-		if all, err = s.leftElsewhere(ctx, d, onlyFired); err != nil {
+		if all, err = c.leftElsewhere(ctx, d, onlyFired); err != nil {
 			return false, err
 		}
 	}
-	for _, o := range objects {
-		all = append(all, removal{owned: o, in: s})
-	}
-	doomed, err := s.sortOut(ctx, d, all)
+	removals, err := c.sortOut(ctx, d, appendRemovals(all, home, objects))
 	if err != nil {
 		return false, err
 	}
-	allowed := s.allowed(doomed)
-	s.judged = !onlyFired
-	if err := s.remove(ctx, allowed, "deleted", d.Hurry); err != nil {
+	allowed := c.brake.allowed(removals)
+	c.brake.complete = !onlyFired
+	if err := c.remove(ctx, allowed, "deleted", d.Hurry); err != nil {
 		return false, err
 	}
 	for _, r := range allowed {
-		s.forgetElsewhere(r.record)
+		c.elsewhere.forget(r.entry)
 	}
-	return len(allowed) < len(doomed), unknown
+	return len(allowed) < len(removals), unknown
 }
 
-// sortOut releases the objects that are to stay, and returns the others with their requests.
-func (s *Session) sortOut(ctx context.Context, d Departure, all []removal) (doomed []removal, err error) {
-	s.findShelters()
-	var spared []owned
+// A cascade says whether a subject's objects were meant to go with it.
+type cascade int
+
+const (
+	cascadeUnknown cascade = iota
+	cascading
+	orphaning
+)
+
+func (c Cleaner) cascadeOf(ctx context.Context, d Departure, objects []owned) (cascade, error) {
+	subject, uid := &c.clusters.home.subject, d.UID
+	if subject.object != nil {
+		uid = subject.object.UID
+	}
+	needsProbe := func(o owned) bool { return !o.mark.OwnerRef && !mark.Kept(o.Object) }
+	switch {
+	case uid == "", subject.object != nil && !subject.object.Terminating():
+		return cascading, nil
+	case d.Orphaning, subject.orphaning():
+		return orphaning, nil
+	case len(c.elsewhere.listed()) == 0 && !slices.ContainsFunc(objects, needsProbe):
+		// Each object shows by its own owner reference whether it was orphaned.
+		return cascading, nil
+	}
+	probe, err := c.probe.read(ctx)
+	probed := probe != nil && probe.Annotation(probeAnnotation) == uid
+	orphaned := func(o owned) bool { return o.mark.Subject.UID == uid && o.Firsthand() && o.lostReference() }
+	switch {
+	case err != nil:
+		return cascadeUnknown, err
+	case probed && probe.OwnedBy(uid):
+		return cascading, nil
+	case probed, slices.ContainsFunc(objects, orphaned):
+		return orphaning, nil
+	case slices.ContainsFunc(objects, func(o owned) bool { return o.OwnedBy(uid) }):
+		return cascading, nil
+	}
+	return cascadeUnknown, nil
+}
+
+// leftElsewhere gives the subject's objects in other clusters, and reports those that have to be left there.
+func (c Cleaner) leftElsewhere(ctx context.Context, d Departure, onlyFired bool) ([]removal, error) {
+	if d.Orphaning {
+		c.elsewhere.forgetAll()
+		return nil, c.elsewhere.Store(ctx)
+	}
+	found, err := c.elsewhere.find(c.clusters, func(r progress.Remote, _ *cluster) bool { return r.Fired || !onlyFired })
+	if err != nil {
+		return nil, err
+	}
+	home, abandoned := c.clusters.home, map[plugin.Remote][]string{}
+	found = slices.DeleteFunc(found, func(r removal) bool {
+		listed := c.elsewhere.listed()[r.entry]
+		// An object that was promised to stay must not keep its subject from going.
+		lost := isKubeconfigMissing(r.err) || r.err != nil && (listed.Promised || d.Hurry)
+		if lost {
+			abandoned[listed.Cluster] = append(abandoned[listed.Cluster], r.Key.String())
+			c.elsewhere.forget(r.entry)
+		}
+		return lost
+	})
+	for remote, names := range abandoned {
+		const format = "%s cannot be reached, so what %s has there stays: %s"
+		message := fmt.Sprintf(format, remote, home.subject.key, strings.Join(names, ", "))
+		home.log.print(slog.LevelWarn, "not deleted", "for", message)
+		c.events.warn(ctx, "LeftInOtherCluster", message, false)
+	}
+	return found, nil
+}
+
+// sortOut releases the objects that are to stay, and returns the others with their requests to the brake.
+func (c Cleaner) sortOut(ctx context.Context, d Departure, all []removal) (removals []removal, err error) {
+	home := c.clusters.home
+	home.kept.findOwners(c.inventory.objects(home.subject.key))
+	var spared, orphaned []owned
 	for _, r := range all {
-		if !r.stands() {
-			doomed = append(doomed, r)
+		if !r.deletable() {
+			removals = append(removals, r)
 			continue
 		}
-		seen := s.sawLeave(d, r.owned)
-		switch kept := mark.Kept(r.Object); {
-		case r.promised():
-			r.request = r.in.requestFor(r.Object, brake.Promised)
-		case seen && (kept || d.Orphaning || s.orphaned(r.owned)):
-			spared = append(spared, r.owned)
+		fate := d.fateOf(r, &home.subject, home.applied.earlier[r.UID].run != 0, c.brake.holdsData(r.Key))
+		switch fate {
+		case leaveAlone:
 			continue
-		case seen && d.Unwatched && !r.mark.OwnerRef && !r.mark.Probed && s.config.Keeper.Bounds().HoldsData(r.Key.GroupKind()):
-			// It dates from before there were probes, so nothing shows whether it was to be orphaned.
-			r.request = r.in.requestFor(r.Object, brake.Stray)
-		case seen:
-			r.request = r.in.requestFor(r.Object, brake.Meant)
+		case releaseIt, releaseUnseen:
+			if r.mark.Unseen = r.mark.Unseen || fate == releaseUnseen; r.lostReference() {
+				orphaned = append(orphaned, r.owned)
+			} else {
+				spared = append(spared, r.owned)
+			}
+			continue
+		case deleteIt:
+			r.request = deleteRequest(r.in, r.Object, brake.Meant)
 			r.request.Exempt = true
-		case (kept || r.lostReference()) && r.Firsthand() && r.record == "":
-			// It was kept or orphaned while flowd was down.
-			r.mark.Unseen = true
-			spared = append(spared, r.owned)
-			continue
-		case kept, s.run.Subject == nil && r.OwnedBy(r.mark.Subject.UID):
-			// One waits for its subject in no danger, and the other is the garbage collector's.
-			continue
-		default:
-			r.request = r.in.requestFor(r.Object, brake.Stray)
+		case askAsPromised:
+			r.request = deleteRequest(r.in, r.Object, brake.Promised)
+		case askAsUnprobed:
+			r.request = deleteRequest(r.in, r.Object, brake.Stray)
+		case askAsStray:
+			r.request = deleteRequest(r.in, r.Object, brake.Stray)
 			if r.request.Exempt, err = r.in.namespaceGoing(r.Key.Namespace); err != nil {
 				return nil, err
 			}
 		}
-		if inside, shelters := s.shelters[r.UID]; shelters {
-			// This comes first, as a kept object is found no more once it has been released.
-			if err := s.leaveForKept(ctx, r, inside); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		doomed = append(doomed, r)
-	}
-	// Those that show the subject to have been orphaned go last, so that a restart would still find one.
-	slices.SortStableFunc(spared, func(a, b owned) int { return cmp.Compare(rank(a.lostReference()), rank(b.lostReference())) })
-	for _, o := range spared {
-		if err := s.release(ctx, o); err != nil {
+		if inside, encloses := home.kept.enclosed[r.UID]; !encloses {
+			removals = append(removals, r)
+		} else if err := c.spareForKept(ctx, r, inside); err != nil {
+			// This had to come before the kept object's release, after which nothing would lead to that.
 			return nil, err
 		}
 	}
-	return doomed, nil
+	// The objects that show the subject to have been orphaned go last, so that a restart would still find one.
+	return removals, c.release(ctx, append(spared, orphaned...))
 }
 
-func rank(later bool) int {
-	if later {
-		return 1
-	}
-	return 0
-}
+// A fate is what becomes of one object of a subject that has left.
+type fate int
 
-// sawLeave is false of an object that a restore has brought, even if its mark names the subject that has just gone.
-func (s *Session) sawLeave(d Departure, o owned) bool {
-	if d.Doubted {
-		return false
+const (
+	deleteIt fate = iota
+	releaseIt
+	// releaseUnseen is for an object that was kept or orphaned while flowd was down.
+	releaseUnseen
+	// leaveAlone is for a kept object that may yet get its subject back, and for one the garbage collector will delete.
+	leaveAlone
+	// askAsStray needs an approval, since nothing shows that the object's subject was meant to go.
+	askAsStray
+	// askAsUnprobed is for data with neither an owner reference nor a probe to show whether it was to be orphaned.
+	askAsUnprobed
+	askAsPromised
+)
+
+// fateOf is told whether a run since the start has applied the object, and whether its kind holds data.
+func (d Departure) fateOf(r removal, subject *subject, applied, holdsData bool) fate {
+	// An object that a restore has brought was not seen to lose its subject, even if its mark names the one that left.
+	owner, present := r.mark.Subject.UID, subject.object != nil
+	sawLeave := !d.Doubted &&
+		(d.Present || present && owner == subject.object.UID || d.UID != "" && owner == d.UID && (r.Firsthand() || applied))
+	// A --cascade=orphan shows on the subject until the garbage collector has removed the reference. A restored
+	// object never had a reference to lose.
+	orphaned := r.mark.OwnerRef && (!present || subject.object.Terminating()) &&
+		(r.lostReference() && r.Firsthand() || subject.orphaning())
+	switch kept := mark.Kept(r.Object); {
+	case r.promised():
+		return askAsPromised
+	case sawLeave && (kept || d.Orphaning || orphaned):
+		return releaseIt
+	case sawLeave && d.Unwatched && !r.mark.OwnerRef && !r.mark.Probed && holdsData:
+		return askAsUnprobed
+	case sawLeave:
+		return deleteIt
+	case (kept || r.lostReference()) && r.Firsthand() && r.entry == "":
+		return releaseUnseen
+	case kept, !present && r.OwnedBy(owner):
+		return leaveAlone
 	}
-	if d.Present || s.run.Subject != nil && o.mark.Subject.UID == s.run.Subject.UID {
-		return true
-	}
-	return d.UID != "" && o.mark.Subject.UID == d.UID && (o.Firsthand() || s.run.Memory.applied[o.UID].run != 0)
+	return askAsStray
 }

@@ -25,25 +25,31 @@ const (
 	crdManager = kube.ManagerPrefix + "crds"
 )
 
-// InstallCRDs applies the CRDs that came with the workflow, and waits until their kinds are served. It reports whether
-// an edit of one is held. Only the shard that leads asks for that, and installs it once it is approved.
-func (s *Session) InstallCRDs(ctx context.Context, crds []map[string]any, leads bool) (held bool, err error) {
+// CRDs installs the CustomResourceDefinitions that come with a workflow.
+type CRDs struct {
+	home  *cluster
+	brake *Brake
+}
+
+// Install applies them, and waits until their kinds are served. It reports whether the brake holds an edit of one.
+// Only the shard that leads asks the brake, and installs the edit once it is approved.
+func (c CRDs) Install(ctx context.Context, crds []map[string]any, leads bool) (held bool, err error) {
 	var problems []error
 	for _, crd := range crds {
-		err := s.installCRD(ctx, crd, leads)
+		err := c.install(ctx, crd, leads)
 		if errors.Is(err, errEditHeld) {
 			held, err = true, nil
 		}
 		problems = append(problems, err)
 	}
 	err = outcome.Combine(problems)
-	s.judged = err == nil
+	c.brake.complete = err == nil
 	return held, err
 }
 
 var errEditHeld = errors.New("the edit is held")
 
-func (s *Session) installCRD(ctx context.Context, crd map[string]any, leads bool) error {
+func (c CRDs) install(ctx context.Context, crd map[string]any, leads bool) error {
 	if err := checkIdentity(crd); err != nil {
 		return err
 	}
@@ -53,44 +59,44 @@ func (s *Session) installCRD(ctx context.Context, crd map[string]any, leads bool
 		return err
 	}
 	d.setEntry("annotations", crdHash, d.hash())
-	live, err := s.run.Reader.Get(kube.CRDs, key)
+	live, err := c.home.view.reader.Get(kube.CRDs, key)
 	if err != nil {
 		return fmt.Errorf("install %s: %w", key, err)
 	}
 	current := live != nil && live.Annotation(crdHash) == value.String(d.metadata, "annotations", crdHash) &&
 		compare.Drift(d.content, live.Content(), live.AppliedBy(crdManager)) != compare.Drifted
 	if !current {
-		if err := s.checkEdit(live, d, leads); err != nil {
+		if err := c.checkEdit(live, d, leads); err != nil {
 			return err
 		}
-		if live, err = s.config.Cache.Patch(ctx, d.patch(crdManager, "", "")); err != nil {
+		if live, err = c.home.writer.cache.Patch(ctx, d.patch(crdManager, "", "")); err != nil {
 			return failed("install", kube.CRDs, key, err)
 		}
-		s.note("installed", key)
+		c.home.writer.done("installed", key)
 	}
 	if ok, why := readiness.Of(live.Content()); !ok {
 		return outcome.Waitf("CRDNotEstablished", "%s: %s", key, why)
 	}
 	// A kind is listed a moment after its CRD is established.
 	for _, kind := range kube.KindsDefinedBy(live.Content()) {
-		if _, err := s.run.Reader.Resource(kind); err != nil {
+		if _, err := c.home.view.reader.Resource(kind); err != nil {
 			return outcome.ErrSyncing
 		}
 	}
 	return nil
 }
 
-// checkEdit holds a new version of a CRD against the stored objects. The read is tracked, so mending them ends the hold.
-func (s *Session) checkEdit(live *kube.Object, next *desired, leads bool) error {
-	if live == nil || s.config.Keeper.Bounds().Off || !crdedit.Risky(live.Content(), next.content) {
+// checkEdit asks the brake if a CRD's edit would harm stored objects. The read is tracked, so mending them ends a hold.
+func (c CRDs) checkEdit(live *kube.Object, next *desired, leads bool) error {
+	if live == nil || c.brake.keeper.Bounds().Off || !crdedit.Risky(live.Content(), next.content) {
 		return nil
 	}
 	var stored []*kube.Object
 	err := errors.New("it serves no version")
 	if kind, served := crdedit.ReadIn(live.Content()); served {
 		var resource kube.Resource
-		if resource, err = s.run.Reader.Resource(kind); err == nil {
-			stored, err = s.run.Reader.Read(cache.Query{Resource: resource, Selector: labels.Everything()})
+		if resource, err = c.home.view.reader.Resource(kind); err == nil {
+			stored, err = c.home.view.reader.Read(cache.Query{Resource: resource, Selector: labels.Everything()})
 		}
 	}
 	if outcome.IsPending(err) {
@@ -107,10 +113,11 @@ func (s *Session) checkEdit(live *kube.Object, next *desired, leads bool) error 
 		return nil
 	}
 	request := hold.Request{
-		ID: live.UID + "/" + next.hash(), Object: live.Key, Name: fmt.Sprintf("the edit of %s (%v)", live.Key, outcome.Combine(losses)),
-		Cause: brake.Edit, Always: true, Detail: "in which " + live.Key.String() + " drops or invalidates what is stored",
+		ID: live.UID + "/" + next.hash(), Object: live.Key, Cause: brake.Edit, Always: true,
+		Name:   fmt.Sprintf("the edit of %s (%v)", live.Key, outcome.Combine(losses)),
+		Detail: "in which " + live.Key.String() + " drops or invalidates what is stored",
 	}
-	if !leads || !s.Ask(request)[0] {
+	if !leads || !c.brake.Ask(request)[0] {
 		return errEditHeld
 	}
 	return nil

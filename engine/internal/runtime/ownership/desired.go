@@ -20,7 +20,7 @@ var serverMetadata = []string{
 	"deletionGracePeriodSeconds", "managedFields", "selfLink",
 }
 
-// desired is an object to apply, in the form that is sent. It owns its top two levels of maps.
+// desired is an object to apply, in the form that is sent. Its content and metadata maps are its own to change.
 type desired struct {
 	key      kube.Key
 	resource kube.Resource
@@ -28,11 +28,23 @@ type desired struct {
 	metadata map[string]any
 }
 
+// LastApplied reports whether content is what was last applied to an object. If so it returns content as it was sent,
+// but without the signs of ownership.
+func LastApplied(content plugin.Object, live *kube.Object, resource kube.Resource) (plugin.Object, mark.Mark, bool) {
+	m, marked := mark.Of(live)
+	d, err := newDesired(content, resource, live.Key)
+	if err != nil || !marked || m.Hash != d.hash() {
+		return nil, m, false
+	}
+	return d.content, m, true
+}
+
 // checkIdentity refuses an object that cannot be named.
 func checkIdentity(content plugin.Object) error {
 	for _, path := range [][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}} {
 		if found, _ := value.Field(content, path...); value.String(found) == "" {
-			return outcome.Terminalf("an object to apply needs %s as a string that is not empty, and it is %s", path[len(path)-1], value.TypeName(found))
+			const message = "an object to apply needs %s as a string that is not empty, and it is %s"
+			return outcome.Terminalf(message, path[len(path)-1], value.TypeName(found))
 		}
 	}
 	if namespace, _ := value.Field(content, "metadata", "namespace"); namespace != nil && namespace != value.String(namespace) {
@@ -66,7 +78,7 @@ func newDesired(content plugin.Object, resource kube.Resource, key kube.Key) (*d
 		delete(entries, mark.BasisAnnotation)
 		d.metadata[field] = entries
 	}
-	// On a custom resource an empty one makes every apply a write.
+	// On a custom resource, an empty map or list in the metadata makes every apply a write.
 	maps.DeleteFunc(d.metadata, func(_ string, v any) bool {
 		entries, isMap := v.(map[string]any)
 		items, isList := v.([]any)
@@ -124,7 +136,7 @@ func (d *desired) secretValues() map[string]any {
 	return values
 }
 
-// valuesHash stands for what hash leaves out. It must stay in memory.
+// valuesHash covers the Secret values that hash leaves out, so it must never be stored.
 func (d *desired) valuesHash() string {
 	if values := d.secretValues(); values != nil {
 		return stableHash(values)
@@ -161,7 +173,7 @@ func (d *desired) addOwnerReference(subject mark.Subject, live *kube.Object) {
 		controller, _ := value.Field(ref, "controller")
 		return controller == true && value.String(ref, "uid") != subject.UID
 	}
-	ref := map[string]any{"apiVersion": subject.APIVersion, "kind": subject.Kind, "name": subject.Name, "uid": subject.UID}
+	ref := referenceTo(subject)
 	if !slices.ContainsFunc(given, controls) && (live == nil || !slices.ContainsFunc(live.OwnerReferences(), controls)) {
 		ref["controller"] = true
 	}

@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -11,98 +12,148 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
-// Emit implements plugin.Cluster.
-func (s *Session) Emit(ctx context.Context, event plugin.Event) error {
-	// No later run makes up for a firing's event. But an outage of events must not keep a finally from undoing something.
-	insist := s.firing != nil && !s.firing.InFinally
-	return s.emit(ctx, s.config.Cache.Client(), event, emission{before: s.BeforeEffect, insist: insist})
+// A logger writes the log lines of one run, with secrets masked.
+type logger struct {
+	to      *slog.Logger
+	subject *subject
+	timer   string
+	secrets *secret.Set
+}
+
+// print takes the details as pairs of name and text, and leaves out those with no text.
+func (l *logger) print(level slog.Level, message string, details ...string) {
+	ctx := context.Background()
+	if !l.to.Enabled(ctx, level) {
+		return
+	}
+	attrs := make([]slog.Attr, 0, 1+len(details)/2)
+	if l.subject.key != (kube.Key{}) {
+		attrs = append(attrs, slog.String("subject", l.subject.key.String()))
+	}
+	if l.timer != "" {
+		attrs = append(attrs, slog.String("timer", l.secrets.Mask(l.timer)))
+	}
+	for i := 0; i+1 < len(details); i += 2 {
+		if details[i+1] != "" {
+			attrs = append(attrs, slog.String(details[i], l.secrets.Mask(details[i+1])))
+		}
+	}
+	l.to.LogAttrs(ctx, level, message, attrs...)
+}
+
+// events records Kubernetes events about the subject, or about the workflow if there is none. An event's name is a
+// hash of its content, so the server itself remembers what has been said.
+type events struct {
+	id *identity
+	// resource is the UID of the Workflow resource, if there is one.
+	resource string
+	now      func() time.Time
+	home     *cluster
+	// earlier and recorded are the names of the events that the last run and this one know the server to have.
+	earlier, recorded map[string]bool
+}
+
+type recording struct {
+	client *kube.Client
+	before hook
+	// countUp repeats an event that the server has, and insist makes an outage an error.
+	countUp, insist bool
+}
+
+// emit records a step's event.
+func (e *events) emit(ctx context.Context, event plugin.Event, before hook) error {
+	// No later run makes up for a firing's event. But an outage must not keep a finally from undoing something.
+	firing := e.home.step.firing
+	insist := firing != nil && !firing.InFinally
+	return e.record(ctx, event, recording{client: e.home.client(), before: before, insist: insist})
 }
 
 type warningKey struct{}
 
-// IsWarning reports whether a request's context is Warn's. Crash tests let those events differ.
+// IsWarning reports whether a request's context is that of a warning by the engine. Crash tests let those differ.
 func IsWarning(ctx context.Context) bool { return ctx.Value(warningKey{}) != nil }
 
-// Warn records a failure of the run. If it is news, an event of the same text that the server holds is counted up.
-func (s *Session) Warn(ctx context.Context, reason, message string, news bool) {
-	client := s.config.Cache.Client()
-	if s.run.Owner == (mark.Subject{}) {
-		// What is wrong with the workflow itself may be its identity.
-		client = s.config.Own.Client()
+func (e *events) warn(ctx context.Context, reason, message string, news bool) {
+	how := recording{client: e.home.client(), countUp: news}
+	if e.home.subject.owner == (mark.Subject{}) {
+		// This goes out as flowd, since the workflow's identity may be the very thing that is wrong.
+		how.client = e.home.own.Client()
 	}
 	ctx = context.WithValue(ctx, warningKey{}, true)
-	_ = s.emit(ctx, client, plugin.Event{Type: "Warning", Reason: reason, Message: message}, emission{countUp: news})
+	_ = e.record(ctx, plugin.Event{Type: "Warning", Reason: reason, Message: message}, how)
 }
 
-type emission struct {
-	// before, if set, comes before the write.
-	before func(context.Context) error
-	// countUp repeats an event that the server holds, and insist makes an outage an error.
-	countUp, insist bool
+func (e *events) warnKeptInside(ctx context.Context, spared, inside kube.Key) {
+	message := fmt.Sprintf("%s is not deleted, since that would take %s with it, which is kept", spared, inside)
+	e.home.log.print(slog.LevelWarn, "not deleted", "object", spared.String(), "for", message)
+	e.warn(ctx, "KeptInside", message, false)
 }
 
-// emit takes a refusal for no error, or a namespace that refuses events because it is terminating could never finish.
-func (s *Session) emit(ctx context.Context, client *kube.Client, event plugin.Event, how emission) error {
-	event.Reason, event.Message = s.run.Secrets.Mask(event.Reason), clip(s.run.Secrets.Mask(event.Message))
-	about := s.run.Owner
+// record treats a refusal as no error. Otherwise a terminating namespace, which refuses events, could never finish.
+func (e *events) record(ctx context.Context, event plugin.Event, how recording) error {
+	secrets, about := e.home.view.secrets, e.home.subject.owner
+	event.Reason, event.Message = secrets.Mask(event.Reason), clip(secrets.Mask(event.Message))
 	if about == (mark.Subject{}) {
-		about = mark.Subject{APIVersion: "flowd.dev/v1alpha1", Kind: "Workflow", Namespace: s.config.ID.Namespace, Name: s.config.ID.Name, UID: s.config.Resource}
+		about = mark.Subject{
+			APIVersion: "flowd.dev/v1alpha1", Kind: "Workflow", Namespace: e.id.Namespace, Name: e.id.Name, UID: e.resource,
+		}
 	}
-	// The name derives from the content, so the server itself remembers what has been said.
-	identity := []any{s.config.ID.String(), about, event}
-	if s.firing != nil {
-		identity = append(identity, s.firing.Key)
+	content := []any{e.id.String(), about, event}
+	if firing := e.home.step.firing; firing != nil {
+		content = append(content, firing.Key)
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", identity))
-	key := kube.Events.Key(about.Namespace, fmt.Sprintf("%s.%x", value.DNSName(about.Name), sum[:8]))
-	if key.Namespace == "" {
-		key.Namespace = metav1.NamespaceDefault
-	}
-	if !how.countUp && (s.run.Memory.events[key.Name] || s.remembered.events[key.Name]) {
-		put(&s.remembered.events, key.Name, true)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", content))
+	name := fmt.Sprintf("%s.%x", value.DNSName(about.Name), sum[:8])
+	if !how.countUp && (e.earlier[name] || e.recorded[name]) {
+		put(&e.recorded, name, true)
 		return nil
 	}
-	// An identity that may only create events finds out by the conflict.
-	held, _ := client.Get(ctx, kube.Events, key)
+	key := kube.Events.Key(cmp.Or(about.Namespace, metav1.NamespaceDefault), name)
+	// An identity that may not read events learns from the create that this one exists.
+	existing, _ := how.client.Get(ctx, kube.Events, key)
 	var err error
-	if held == nil || how.countUp {
+	if existing == nil || how.countUp {
 		if how.before != nil {
 			if err := how.before(ctx); err != nil {
 				return err
 			}
 		}
-		err = s.sendEvent(ctx, client, key, held, about, event)
+		err = e.send(ctx, how.client, key, existing, about, event)
 	}
 	switch {
 	case err == nil, apierrors.IsAlreadyExists(err), kube.IsNamespaceUnusable(err):
-		put(&s.remembered.events, key.Name, true)
+		put(&e.recorded, name, true)
 	case how.insist && (kube.MayHaveLanded(err) || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err)):
 		return failed("record", kube.Events, key, err)
 	case ctx.Err() == nil:
-		s.Log(slog.LevelWarn, "could not record an event", "reason", event.Reason, "error", err.Error())
+		e.home.log.print(slog.LevelWarn, "could not record an event", "reason", event.Reason, "error", err.Error())
 	}
 	return nil
 }
 
-func (s *Session) sendEvent(ctx context.Context, client *kube.Client, key kube.Key, held *kube.Object, about mark.Subject, event plugin.Event) error {
-	now := s.config.Now().UTC().Format(time.RFC3339)
-	if held != nil {
-		count, _ := held.Content()["count"].(int64)
-		_, err := client.Patch(ctx, s.guarded(kube.Events, held, map[string]any{"count": count + 1, "lastTimestamp": now}))
+func (e *events) send(
+	ctx context.Context, client *kube.Client, key kube.Key, existing *kube.Object, about mark.Subject, event plugin.Event,
+) error {
+	now := e.now().UTC().Format(time.RFC3339)
+	if existing != nil {
+		count, _ := existing.Content()["count"].(int64)
+		change := map[string]any{"count": count + 1, "lastTimestamp": now}
+		_, err := client.Patch(ctx, guardedPatch(e.id.manager, kube.Events, existing, change))
 		return err
 	}
-	return client.Create(ctx, kube.Events, s.manager, map[string]any{
+	return client.Create(ctx, kube.Events, e.id.manager, map[string]any{
 		"apiVersion": "v1", "kind": "Event",
 		"metadata":       map[string]any{"namespace": key.Namespace, "name": key.Name},
 		"involvedObject": about,
 		"type":           event.Type, "reason": event.Reason, "message": event.Message,
 		"source":             map[string]any{"component": "flowd"},
-		"reportingComponent": s.manager,
+		"reportingComponent": e.id.manager,
 		"firstTimestamp":     now, "lastTimestamp": now, "count": 1,
 	})
 }

@@ -1,145 +1,236 @@
 package ownership
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/compare"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// SetFinalizer implements plugin.Cluster.
-func (s *Session) SetFinalizer(ctx context.Context, name string, present bool) error {
-	if s.run.Subject == nil {
+// Finalizers adds the workflow's finalizers to the subject, and removes them. The engine has one of its own, which it
+// adds only to a subject that needs one and has none from a step.
+type Finalizers struct {
+	id         *identity
+	home       *cluster
+	status     *Status
+	probe      *Probe
+	patchRight patchRight
+	needs      cleanupNeeds
+}
+
+// set adds or removes a step's finalizer.
+func (f *Finalizers) set(ctx context.Context, name string, present bool) error {
+	subject := &f.home.subject
+	if subject.object == nil {
 		return outcome.Terminalf("this run has no self to put a finalizer on")
 	}
-	finalizers := s.run.Subject.Finalizers()
-	// When a subject leaves, all are released together at the end. Any sooner and a crash could lose the rest.
-	if s.run.Leaving || slices.Contains(finalizers, name) == present {
+	names := subject.object.Finalizers()
+	// When a subject leaves, all are removed together at the end. Any sooner and a crash could lose the cleanup.
+	if subject.leaving || slices.Contains(names, name) == present {
 		return nil
 	}
 	if present {
-		finalizers = append(finalizers, name)
+		names = append(names, name)
 	} else {
-		finalizers = slices.DeleteFunc(finalizers, func(other string) bool { return other == name })
-		if (s.needsHolding() || s.gainsFromHolding()) && !slices.ContainsFunc(finalizers, s.OwnsFinalizer) {
-			finalizers = append(finalizers, s.finalizer)
+		names = slices.DeleteFunc(names, func(other string) bool { return other == name })
+		if (f.needs.required() || f.needs.helpful()) && !slices.ContainsFunc(names, f.id.ownsFinalizer) {
+			names = append(names, f.id.finalizer)
 		}
 	}
-	if err := s.Flush(ctx); err != nil {
+	if err := f.status.Flush(ctx); err != nil {
 		return err
 	}
-	return s.writeFinalizers(ctx, finalizers)
+	return f.write(ctx, names)
 }
 
-// needsHolding reports whether deleting the subject leaves work that the garbage collector cannot do.
-func (s *Session) needsHolding() bool {
-	return s.config.HasTeardown || s.inventory.hasBesides(s.run.Key, func(o *kube.Object) bool {
-		return s.inReach(o.Key) || mark.Kept(o) || o.Terminating()
+// AddIfNeeded adds the engine's finalizer after a run that wrote nothing, or after someone has removed it.
+func (f *Finalizers) AddIfNeeded(ctx context.Context) error {
+	switch subject := f.home.subject.object; {
+	case f.needs.required():
+		return f.add(ctx)
+	case subject != nil && !f.id.finalizes(subject) && f.needs.helpful():
+		return f.addIfAllowed(ctx)
+	}
+	return nil
+}
+
+func (f *Finalizers) addForTeardown(ctx context.Context) error {
+	if !f.needs.hasTeardown {
+		return nil
+	}
+	return f.add(ctx)
+}
+
+// addWithProbe comes before the write of an object that gets no owner reference. Unless the finalizer is required, a
+// workflow that may not patch its subjects goes on without it.
+func (f *Finalizers) addWithProbe(ctx context.Context, required bool) error {
+	add := f.addIfAllowed
+	if required {
+		add = f.add
+	}
+	if err := add(ctx); err != nil {
+		return err
+	}
+	return f.probe.place(ctx)
+}
+
+func (f *Finalizers) addIfAllowed(ctx context.Context) error {
+	if *f.patchRight.refused {
+		return nil
+	}
+	const purpose = "to add a finalizer, so its objects may go in any order, or stay if it is deleted while flowd is down"
+	return f.patchRight.tolerate(ctx, purpose, f.add(ctx))
+}
+
+// add adds the engine's finalizer, unless the subject has one of the workflow's.
+func (f *Finalizers) add(ctx context.Context) error {
+	subject := &f.home.subject
+	if subject.object == nil || subject.leaving || subject.deleted {
+		return nil
+	}
+	if f.id.finalizes(subject.object) {
+		// The state may have been lost since it was added.
+		return f.record(ctx, subject.object.Finalizers())
+	}
+	return f.write(ctx, append(subject.object.Finalizers(), f.id.finalizer))
+}
+
+// Release removes the workflow's finalizers from the subject.
+func (f *Finalizers) Release(ctx context.Context) error {
+	subject := f.home.subject.object
+	if !f.id.finalizes(subject) {
+		return nil
+	}
+	return f.write(ctx, slices.DeleteFunc(subject.Finalizers(), f.id.ownsFinalizer))
+}
+
+// record makes sure that a restart will look for the engine's finalizer, if it is among these.
+func (f *Finalizers) record(ctx context.Context, names []string) error {
+	if !slices.Contains(names, f.id.finalizer) || f.id.recorded(f.id.finalizer) {
+		return nil
+	}
+	return f.id.state.Update(ctx, func(r *statesecret.Record) { statesecret.Add(&r.Finalizers, f.id.finalizer) })
+}
+
+func (f *Finalizers) write(ctx context.Context, names []string) error {
+	if err := f.record(ctx, names); err != nil {
+		return err
+	}
+	subject := &f.home.subject
+	before, patch := subject.object.Finalizers(), finalizersPatch(f.id.manager, subject.resource, subject.object, names)
+	written, err := f.home.writer.patch(ctx, subject.object, patch)
+	if err != nil {
+		return failed("set the finalizers of", subject.resource, subject.key, err)
+	}
+	f.status.rebase(written)
+	f.logMissing("added finalizer", names, before)
+	f.logMissing("released finalizer", before, names)
+	return nil
+}
+
+// logMissing logs those of names that are not in from.
+func (f *Finalizers) logMissing(message string, names, from []string) {
+	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(from, name) })
+	if len(missing) > 0 {
+		f.home.log.print(slog.LevelInfo, message, "finalizer", strings.Join(missing, ","))
+	}
+}
+
+func finalizersPatch(manager string, resource kube.Resource, subject *kube.Object, names []string) kube.Patch {
+	if len(names) == 0 {
+		names = nil // The server would store an empty list.
+	}
+	return metadataPatch(manager, resource, subject, map[string]any{"finalizers": names})
+}
+
+// A patchRight remembers that the workflow may not patch the subject, so that optional patches are not tried again.
+type patchRight struct {
+	refused *bool
+	events  *events
+}
+
+// tolerate reports a lasting refusal of an optional patch, and returns any other error.
+func (p patchRight) tolerate(ctx context.Context, purpose string, err error) error {
+	if !isRefusedForGood(err) {
+		return err
+	}
+	*p.refused = true
+	message := "cannot patch the subject " + purpose + ": " + err.Error()
+	p.events.home.log.print(slog.LevelWarn, "unprotected", "error", message)
+	p.events.warn(ctx, "Unprotected", message, false)
+	return nil
+}
+
+// cleanupNeeds judges from the subject's objects whether its deletion needs a finalizer. It writes nothing.
+type cleanupNeeds struct {
+	hasTeardown bool
+	home        *cluster
+	inventory   *inventory
+	elsewhere   *Elsewhere
+	// anyFinalizable is nil until hasFinalizable has looked.
+	anyFinalizable *bool
+}
+
+// required reports whether deleting the subject leaves work that the garbage collector cannot do.
+func (n *cleanupNeeds) required() bool {
+	subject := &n.home.subject
+	return n.hasTeardown || n.inventory.any(subject.key, func(o *kube.Object) bool {
+		return !subject.inReach(o.Key) && !mark.Kept(o) && !o.Terminating()
 	})
 }
 
-// gainsFromHolding reports whether it leaves work that flowd also does without a finalizer, but less surely.
-func (s *Session) gainsFromHolding() bool {
-	for _, listed := range s.elsewhere() {
+// helpful reports whether it leaves work that flowd also does without a finalizer, but less surely.
+func (n *cleanupNeeds) helpful() bool {
+	for _, listed := range n.elsewhere.listed() {
 		if !listed.Promised {
 			return true
 		}
 	}
-	return s.orderMatters() || s.inventory.hasBesides(s.run.Key, func(o *kube.Object) bool {
-		return s.canRefer(o.Key) && !s.isShelter(o) && !ownsItsClaims(o) || mark.Kept(o) || o.Terminating()
+	subject := &n.home.subject
+	return n.orderMatters() || n.inventory.any(subject.key, func(o *kube.Object) bool {
+		collectable := subject.canOwn(o.Key) && !n.home.kept.encloses(o) && !ownsItsClaims(o)
+		return !collectable && !mark.Kept(o) && !o.Terminating()
 	})
 }
 
-// HoldIfNeeded covers a run that had no effect, and a finalizer that someone removed.
-func (s *Session) HoldIfNeeded(ctx context.Context) error {
-	switch {
-	case s.needsHolding():
-		return s.holdSubject(ctx)
-	case s.run.Subject != nil && !s.Finalizes(s.run.Subject) && s.gainsFromHolding():
-		return s.tryToHold(ctx)
+// orderMatters reports whether a finalizable object follows one of another step, which may be its controller.
+func (n *cleanupNeeds) orderMatters() bool {
+	key := n.home.subject.key
+	finalizable := n.inventory.find(key, isFinalizable)
+	if len(finalizable) == 0 {
+		return false
 	}
-	return nil
+	stepOf := func(o owned) int { return cmp.Or(n.home.applied.current[o.UID].step, o.mark.Order[0]) }
+	last := stepOf(slices.MaxFunc(finalizable, func(a, b owned) int { return cmp.Compare(stepOf(a), stepOf(b)) }))
+	notKept := n.inventory.find(key, func(o *kube.Object) bool { return !mark.Kept(o) })
+	return slices.ContainsFunc(notKept, func(o owned) bool { return stepOf(o) < last })
 }
 
-// holdIfAllowed comes before the write of an object that the collector is not to delete.
-func (s *Session) holdIfAllowed(ctx context.Context) error {
-	if err := s.tryToHold(ctx); err != nil {
-		return err
+// hasFinalizable looks only once in a run.
+func (n *cleanupNeeds) hasFinalizable() bool {
+	if n.anyFinalizable == nil {
+		n.anyFinalizable = new(n.inventory.any(n.home.subject.key, isFinalizable))
 	}
-	return s.placeProbe(ctx)
+	return *n.anyFinalizable
 }
 
-// tryToHold goes on without the finalizer if the workflow may not patch its subjects.
-func (s *Session) tryToHold(ctx context.Context) error {
-	if s.run.Memory.unpatchable {
-		return nil
-	}
-	err := s.holdSubject(ctx)
-	if isRefusedForGood(err) {
-		s.sayUnpatchable(ctx, "to add a finalizer, so its objects may go in any order, or stay if it is deleted while flowd is down", err)
-		return nil
-	}
-	return err
+// isFinalizable is true of an object whose deletion may need some controller to be still running.
+func isFinalizable(o *kube.Object) bool {
+	return (!compare.IsBuiltIn(o.APIVersion) || hasOwnFinalizer(o)) && !mark.Kept(o)
 }
 
-// holdSubject adds the engine's finalizer, unless the subject has one of the workflow's.
-func (s *Session) holdSubject(ctx context.Context) error {
-	if s.run.Subject == nil || s.run.Leaving || s.selfDeleted {
-		return nil
-	}
-	if s.Finalizes(s.run.Subject) {
-		// The state may have been lost since it was added.
-		return s.recordFinalizer(ctx, s.run.Subject.Finalizers())
-	}
-	return s.writeFinalizers(ctx, append(s.run.Subject.Finalizers(), s.finalizer))
-}
-
-// ReleaseFinalizers removes the workflow's finalizers from the subject.
-func (s *Session) ReleaseFinalizers(ctx context.Context) error {
-	if !s.Finalizes(s.run.Subject) {
-		return nil
-	}
-	return s.writeFinalizers(ctx, slices.DeleteFunc(s.run.Subject.Finalizers(), s.OwnsFinalizer))
-}
-
-// recordFinalizer makes sure that a restart will look for the engine's finalizer, if it is among these.
-func (s *Session) recordFinalizer(ctx context.Context, finalizers []string) error {
-	if !slices.Contains(finalizers, s.finalizer) || slices.Contains(s.config.State.Record().Finalizers, s.finalizer) {
-		return nil
-	}
-	return s.config.State.Update(ctx, func(r *statesecret.Record) { statesecret.Add(&r.Finalizers, s.finalizer) })
-}
-
-func (s *Session) writeFinalizers(ctx context.Context, finalizers []string) error {
-	if err := s.recordFinalizer(ctx, finalizers); err != nil {
-		return err
-	}
-	before := s.run.Subject.Finalizers()
-	written, err := s.writePatch(ctx, s.run.Subject, finalizersPatch(s.manager, s.run.Resource, s.run.Subject, finalizers))
-	if err != nil {
-		return failed("set the finalizers of", s.run.Resource, s.run.Key, err)
-	}
-	s.seeKeepingStatus(written)
-	s.logMissing("added finalizer", finalizers, before)
-	s.logMissing("released finalizer", before, finalizers)
-	return nil
-}
-
-func (s *Session) logMissing(message string, names, from []string) {
-	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(from, name) })
-	if len(missing) > 0 {
-		s.Log(slog.LevelInfo, message, "finalizer", strings.Join(missing, ","))
-	}
-}
-
-func finalizersPatch(manager string, resource kube.Resource, subject *kube.Object, finalizers []string) kube.Patch {
-	if len(finalizers) == 0 {
-		finalizers = nil // An empty list would be stored as one.
-	}
-	return guardedPatch(manager, resource, subject, map[string]any{"metadata": map[string]any{"finalizers": finalizers}})
+// ownsItsClaims is true of a StatefulSet whose claims are deleted with it, though someone may have marked one as kept.
+func ownsItsClaims(o *kube.Object) bool {
+	return o.Key.GroupKind() == schema.GroupKind{Group: "apps", Kind: "StatefulSet"} &&
+		value.String(o.Content(), "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
 }

@@ -2,32 +2,34 @@ package ownership
 
 import (
 	"cmp"
+	"hash/maphash"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/data/secret"
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/kube/compare"
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
 // staleAnswers is how many answers that the last run did not ask for are kept, while no run gets to its end.
 const staleAnswers = 1000
 
-// A trail is what has changed between a subject's runs, and when. It tells the brake why an object is to go.
-// Runs are numbered from 1, and zero means never.
-type trail struct {
+// A runHistory is what has changed between a subject's runs, and when. Runs are numbered from 1, and 0 means never.
+type runHistory struct {
 	run uint32
-	// subjectChanged is the last run to find a change by someone else, and reshaped one by the subject's schema.
+	// subjectChanged is the last run to find the subject changed by someone else, and reshaped by its CRD.
 	subjectChanged, reshaped uint32
 	// wroteSelf is the last run whose steps changed the subject, and atRest the first whose steps did not.
 	wroteSelf, atRest uint32
 	// pruned is the last run to name every object, and calm the last to do that and leave the subject as it was.
 	pruned, calm uint32
-	// ticked is the first run after the last tick whose write to the subject may not be meant, and tickCause says why.
+	// ticked is the first run after a tick changed the subject for a cause that the brake counts, which is tickCause.
 	ticked    uint32
 	tickCause brake.Cause
 
@@ -36,7 +38,7 @@ type trail struct {
 	basis                 mark.Basis
 	// answers are digests of what was last read, by a digest of the question.
 	answers map[uint64]answer
-	// changes has the latest of each step.
+	// changes has the latest change of each step's input.
 	changes []inputChange
 }
 
@@ -49,7 +51,7 @@ type answer struct {
 type inputChange struct {
 	plugin.Reading
 	run uint32
-	// follows means that a change to the subject would explain it, as it does one to the subject's own objects.
+	// follows means that a change to the subject would explain it, as it does a change to the subject's own objects.
 	follows bool
 	id      uint64
 	what    string
@@ -57,125 +59,137 @@ type inputChange struct {
 }
 
 // begin notes how a run finds its subject, which may be nil.
-func (t *trail) begin(subject *kube.Object) {
-	if t.run++; subject == nil {
+func (h *runHistory) begin(subject *kube.Object) {
+	if h.run++; subject == nil {
 		return
 	}
-	if t.version != "" && t.version != subject.Version {
-		t.subjectChanged = t.run
+	if h.version != "" && h.version != subject.Version {
+		h.subjectChanged = h.run
 	}
-	if t.version = subject.Version; t.basisVersion != subject.Version {
+	if h.version = subject.Version; h.basisVersion != subject.Version {
 		basis := mark.BasisOf(subject)
-		if basis.Reshaped(t.basis) {
-			t.reshaped = t.run
+		if basis.Reshaped(h.basis) {
+			h.reshaped = h.run
 		}
-		t.basis, t.basisVersion = basis, subject.Version
+		h.basis, h.basisVersion = basis, subject.Version
 	}
 }
 
-// rested reports whether a slip would have shown by now. It may reach an object by way of the subject's status,
-// and so only in the second run. With feedback that may be any run, until a whole one has left the subject alone.
-func (t *trail) rested(feedback bool) bool {
+// settled reports whether a mistake would have shown by now. One that reaches an object by way of the subject's status
+// shows only in the second run. With feedback it may show in any run, until a whole one has left the subject alone.
+func (h *runHistory) settled(feedback bool) bool {
 	if feedback {
-		return t.calm != 0
+		return h.calm != 0
 	}
-	return t.atRest != 0
+	return h.atRest != 0
 }
 
-// forgetAnswers drops those that the run did not ask for. Until a run has named every object they are kept,
+// forgetAnswers drops the answers that the run did not ask for. They are kept until a run has named every object,
 // since one that waits does not get to all of its reads.
-func (t *trail) forgetAnswers(asked int) {
-	if t.pruned != t.run && len(t.answers) <= asked+staleAnswers {
-		return
+func (h *runHistory) forgetAnswers(asked int) {
+	if h.pruned != h.run {
+		if len(h.answers) <= asked+staleAnswers {
+			return
+		}
+		// Any of those that are dropped could change unnoticed.
+		h.note(inputChange{Reading: plugin.Reading{Used: true, Decides: true}})
 	}
-	if t.pruned != t.run {
-		t.note(inputChange{Reading: plugin.Reading{Used: true, Decides: true}})
-	}
-	if maps.DeleteFunc(t.answers, func(_ uint64, a answer) bool { return a.run != t.run }); len(t.answers) == 0 {
-		t.answers = nil
+	if maps.DeleteFunc(h.answers, func(_ uint64, a answer) bool { return a.run != h.run }); len(h.answers) == 0 {
+		h.answers = nil
 	}
 }
 
-func (t *trail) note(c inputChange) {
-	c.run = t.run
-	at := slices.IndexFunc(t.changes, func(other inputChange) bool {
+func (h *runHistory) note(c inputChange) {
+	c.run = h.run
+	at := slices.IndexFunc(h.changes, func(other inputChange) bool {
 		return other.Step == c.Step && other.Decides == c.Decides && other.follows == c.follows
 	})
 	if at < 0 {
-		t.changes = append(t.changes, c)
-	} else if t.changes[at].run != t.run {
-		t.changes[at] = c
+		h.changes = append(h.changes, c)
+	} else if h.changes[at].run != h.run {
+		h.changes[at] = c
 	}
 }
 
-// A runReads is what one run has read so far.
-type runReads struct {
-	reading plugin.Reading
-	answers int
-	// queries are those of flowd's own cluster.
-	queries []brake.Change
-	// decides means that some of it may bear on which objects exist.
-	decides bool
-	// calls counts the outside calls of each step.
-	calls map[int]int
-	// patchedSelf and setStatus say that a step has written to the subject, or may have.
-	patchedSelf, setStatus bool
+// TickWrote notes that a tick has changed the subject, with the cause of any delete that follows.
+func (m *Memory) TickWrote(cause brake.Cause) {
+	if cause != brake.Meant {
+		m.history.ticked, m.history.tickCause = m.history.run+1, cause
+	}
 }
 
-// At implements plugin.Session.
-func (s *Session) At(reading plugin.Reading) { s.read.reading = reading }
+// An inputTracker compares what one run reads with what earlier runs read, and notes the changes in their history.
+type inputTracker struct {
+	history  *runHistory
+	subject  *subject
+	secrets  *secret.Set
+	feedback bool
 
-// Heard implements plugin.Session.
-func (s *Session) Heard(request string, output any) {
-	reading := s.read.reading
+	// reading describes the step that is running.
+	reading plugin.Reading
+	// answers counts the run's reads and calls, and decides means that some may bear on which objects exist.
+	answers int
+	decides bool
+	// queries are the reads of flowd's own cluster, and calls counts the outside calls of each step.
+	queries []brake.Change
+	calls   map[int]int
+	// patchedSelf means that a step has patched the subject, and stepped that a reconcile's steps have ended.
+	patchedSelf, stepped bool
+}
+
+var digestSeed = maphash.MakeSeed()
+
+func digest[T comparable](v T) uint64 { return maphash.Comparable(digestSeed, v) }
+
+// noteCall takes the output of a step that has called an outside service.
+func (t *inputTracker) noteCall(request string, output any) {
+	reading := t.reading
 	if !reading.Used {
 		return
 	}
-	nth := s.read.calls[reading.Step]
-	put(&s.read.calls, reading.Step, nth+1)
+	nth := t.calls[reading.Step]
+	put(&t.calls, reading.Step, nth+1)
 	describe := func() (string, brake.Change) { return "the answer to step " + reading.Label, brake.Change{} }
-	note := func(reading plugin.Reading, answer any) {
-		result := digestOfValue(answer)
-		s.noteAnswer(reading, digest(request), result, false, describe)
-		// A request that holds the time or a token is a new one in each run, though it asks the same.
-		s.noteAnswer(reading, digest([2]int{reading.Step, nth}), result, true, describe)
+	note := func(answer any) {
+		text, _ := value.ToJSON(answer) // An output has been normalized, and so encodes.
+		t.noteAnswer(reading, digest(request), digest(text), false, describe)
+		// A request that holds the time or a token differs in each run, so it is also known by its place.
+		t.noteAnswer(reading, digest([2]int{reading.Step, nth}), digest(text), true, describe)
 	}
-	// Other keys may differ in each answer, as a header with the time does.
+	// The keys that decide are compared apart, since others may differ in each answer, as a Date header does.
 	if whole, isMap := output.(map[string]any); isMap && len(reading.DecidingKeys) > 0 {
 		part := maps.Clone(whole)
 		maps.DeleteFunc(part, func(key string, _ any) bool { return !slices.Contains(reading.DecidingKeys, key) })
-		note(reading, part)
+		note(part)
 		reading.Decides = false
 	}
-	note(reading, output)
+	note(output)
 }
 
-// noteRead is told of each query that has been answered, in any cluster.
-func (s *Session) noteRead(query brake.Change, matching labels.Selector, found ...*kube.Object) {
-	home := cmp.Or(s.home, s)
-	if !home.read.reading.Used {
+// noteRead takes the answer to a query. The name of flowd's own cluster is empty. The subject is no input.
+func (t *inputTracker) noteRead(cluster string, query brake.Change, matching labels.Selector, found ...*kube.Object) {
+	if !t.reading.Used {
+		return
+	}
+	isSelf := func(key kube.Key) bool { return cluster == "" && t.subject.is(key) }
+	asked := kube.Key{Group: t.subject.key.Group, Kind: query.Kind, Namespace: query.Namespace, Name: query.Name}
+	if query.Name != "" && isSelf(asked) {
 		return
 	}
 	var result uint64
-	selector := matching.String()
-	own := len(found) > 0 && s.run.Owner.UID != ""
+	selector, owner := matching.String(), t.subject.owner.UID
+	own := len(found) > 0 && owner != ""
 	for _, o := range found {
-		if s.isSelf(o.Key) {
-			continue
+		if !isSelf(o.Key) {
+			result, own = result+digest([2]string{o.UID, o.Version}), own && o.Mentions(owner)
 		}
-		result, own = result+digest([2]string{o.UID, o.Version}), own && o.Mentions(s.run.Owner.UID)
 	}
-	if query.Name != "" && s.isSelf(kube.Key{Group: s.run.Key.Group, Kind: query.Kind, Namespace: query.Namespace, Name: query.Name}) {
-		return
+	var where brake.Change
+	if cluster == "" {
+		t.queries, where = append(t.queries, query), query
 	}
-	if s.home == nil {
-		s.read.queries = append(s.read.queries, query)
-	}
-	home.noteAnswer(home.read.reading, digest(query)+digest([2]string{selector, s.farName}), result, own, func() (string, brake.Change) {
-		if s.home != nil {
-			return describeQuery(query, selector) + " in the cluster of Secret " + s.farName, brake.Change{}
-		}
-		return describeQuery(query, selector), query
+	t.noteAnswer(t.reading, digest(query)+digest([2]string{selector, cluster}), result, own, func() (string, brake.Change) {
+		return describeQuery(query, selector) + inCluster(cluster), where
 	})
 }
 
@@ -193,36 +207,42 @@ func describeQuery(query brake.Change, selector string) string {
 	return text
 }
 
-func (s *Session) noteAnswer(reading plugin.Reading, question, result uint64, follows bool, describe func() (string, brake.Change)) {
-	t := &s.run.Memory.trail
-	s.read.answers, s.read.decides = s.read.answers+1, s.read.decides || reading.Decides
+func (t *inputTracker) noteAnswer(
+	reading plugin.Reading, question, result uint64, follows bool, describe func() (string, brake.Change),
+) {
+	h := t.history
+	t.answers, t.decides = t.answers+1, t.decides || reading.Decides
 	// Each step compares for itself, since one that decides nothing may be the first to see a change.
 	key := question + digest(reading.Step) + digest(reading.Decides)
-	if last, known := t.answers[key]; known && last.digest != result {
+	if last, known := h.answers[key]; known && last.digest != result {
 		what, where := describe()
-		t.note(inputChange{Reading: reading, follows: follows, id: digest([3]uint64{question, last.digest, result}), what: s.Mask(what), where: where})
+		id := digest([3]uint64{question, last.digest, result})
+		h.note(inputChange{Reading: reading, follows: follows, id: id, what: t.secrets.Mask(what), where: where})
 	}
-	put(&t.answers, key, answer{result, t.run})
+	put(&h.answers, key, answer{result, h.run})
 }
 
-// StepsEnded comes between a reconcile's steps and the engine's own part of it.
-func (s *Session) StepsEnded() {
-	s.read.reading = plugin.Reading{}
-	if s.read.patchedSelf || s.read.setStatus && len(compare.Difference(statusOf(s.first.Content()), statusOf(s.self))) > 0 {
-		s.run.Memory.trail.wroteSelf = s.run.Memory.trail.run
-	}
-	s.stepped = true
-}
-
-// TickWrote is told of a tick that has changed the subject, with the cause of any delete that follows.
-func (m *Memory) TickWrote(cause brake.Cause) {
-	if cause != brake.Meant {
-		m.trail.ticked, m.trail.tickCause = m.trail.run+1, cause
+func (t *inputTracker) stepsEnded(changedStatus bool) {
+	if t.reading, t.stepped = (plugin.Reading{}), true; t.patchedSelf || changedStatus {
+		t.history.wroteSelf = t.history.run
 	}
 }
 
-// Provisional reports whether the run has changed the subject in a way by which the next may come to other objects.
-func (s *Session) Provisional() bool {
-	t := &s.run.Memory.trail
-	return s.ChangedSubject() && (t.wroteSelf != 0 && t.atRest == 0 || s.config.Feedback && t.wroteSelf == t.run)
+func (t *inputTracker) provisional() bool {
+	h := t.history
+	return t.subject.changed() && (h.wroteSelf != 0 && h.atRest == 0 || t.feedback && h.wroteSelf == h.run)
+}
+
+// end notes in the history how the run left the subject.
+func (t *inputTracker) end(ending outcome.Kind) {
+	h := t.history
+	if t.subject.object != nil {
+		h.version = t.subject.object.Version
+	}
+	if t.stepped && ending != outcome.Pending && h.wroteSelf != h.run {
+		if h.atRest = cmp.Or(h.atRest, h.run); h.pruned == h.run {
+			h.calm = h.run
+		}
+	}
+	h.forgetAnswers(t.answers)
 }

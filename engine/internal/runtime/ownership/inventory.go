@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -18,37 +19,59 @@ import (
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// marked picks the objects of all workflows, so that they share one watch for each kind.
-var marked, _ = labels.Parse(mark.Label)
+// anyWorkflow selects the objects of all workflows, so that they share one watch for each kind.
+var anyWorkflow, _ = labels.Parse(mark.Label)
 
-// An owned object carries a mark of this workflow that has not been released.
-type owned struct {
-	*kube.Object
-	mark mark.Mark
+// An objectList is one subject's objects, in the order of their keys. Most subjects have too few to pay for a map.
+type objectList []*kube.Object
+
+func (l objectList) index(key kube.Key) (at int, found bool) {
+	return slices.BinarySearchFunc(l, key, func(o *kube.Object, key kube.Key) int {
+		return cmp.Or(o.Key.Compare(key), cmp.Compare(o.Key.Kind, key.Kind), cmp.Compare(o.Key.Group, key.Group))
+	})
+}
+
+// A sharedList lets runs read an objectList without a lock or a copy. The first change after a read makes the copy.
+type sharedList struct {
+	objectList
+	read bool
+}
+
+func (l sharedList) forChange() objectList {
+	if l.read {
+		return slices.Clone(l.objectList)
+	}
+	return l.objectList
 }
 
 // The inventory knows what each subject owns, from the marks in the cache.
 type inventory struct {
 	config *Config
 
-	// following is taken before the cache's lock, and indexing after it.
+	// The order of locks is following, then the cache's, then indexing.
 	following sync.Mutex
 	feeds     map[statesecret.Kind]*cache.Feed
 	applied   map[statesecret.Kind]bool
 
 	indexing  sync.Mutex
-	bySubject map[kube.Key]holdings
+	bySubject map[kube.Key]sharedList
 	// census counts all owned objects, and elsewhere each subject's share of those in other clusters.
 	census    map[schema.GroupKind]int
 	elsewhere map[kube.Key]map[schema.GroupKind]int
 	// unconfirmed are, by subject, the objects that a write with no clear answer may have made its own.
 	unconfirmed map[kube.Key]map[kube.Key]kube.Resource
+
+	// recovery lets only one run search all kinds after the state was lost.
+	recovery struct {
+		sync.Mutex
+		done bool
+	}
 }
 
 func (i *inventory) open(config *Config) {
 	i.config, i.census = config, map[schema.GroupKind]int{}
 	i.feeds, i.applied = map[statesecret.Kind]*cache.Feed{}, map[statesecret.Kind]bool{}
-	i.bySubject, i.unconfirmed = map[kube.Key]holdings{}, map[kube.Key]map[kube.Key]kube.Resource{}
+	i.bySubject, i.unconfirmed = map[kube.Key]sharedList{}, map[kube.Key]map[kube.Key]kube.Resource{}
 }
 
 func (i *inventory) close() {
@@ -66,7 +89,7 @@ func (i *inventory) follow(kind statesecret.Kind, toApply bool) *cache.Feed {
 		i.applied[kind] = true
 	}
 	if i.feeds[kind] == nil {
-		i.feeds[kind] = i.config.Cache.Follow(kind.GroupVersionKind(), kind.Namespace, marked, cache.Handler{
+		i.feeds[kind] = i.config.Cache.Follow(kind.GroupVersionKind(), kind.Namespace, anyWorkflow, cache.Handler{
 			Changed: i.changed,
 			Health:  func(error) { i.config.HealthChanged() },
 		})
@@ -74,8 +97,8 @@ func (i *inventory) follow(kind statesecret.Kind, toApply bool) *cache.Feed {
 	return i.feeds[kind]
 }
 
-// record makes sure that a restart will look for objects of this kind. If there are some already, as found or
-// its watch says, then the state was lost, and with it the knowledge of any edit since they were applied.
+// record makes sure that a restart will look for objects of this kind. If some exist already, because found is
+// set or the watch shows them, then the state was lost. The brake is told, as an edit may have gone unnoticed.
 func (i *inventory) record(ctx context.Context, kind statesecret.Kind, found bool) error {
 	if i.config.State.Sure() && slices.Contains(i.config.State.Record().Kinds, kind) {
 		return nil
@@ -107,40 +130,33 @@ func (i *inventory) recordRestored(ctx context.Context, kind statesecret.Kind) e
 // forgetKindsOf comes before the delete of a CRD, which takes all its objects. A kind that is recorded and not served
 // would hold up every subject that leaves.
 func (i *inventory) forgetKindsOf(ctx context.Context, crd *kube.Object) error {
-	defined := schema.GroupKind{Group: value.String(crd.Content(), "spec", "group"), Kind: value.String(crd.Content(), "spec", "names", "kind")}
+	spec := crd.Content()["spec"]
+	defined := schema.GroupKind{Group: value.String(spec, "group"), Kind: value.String(spec, "names", "kind")}
 	return i.config.State.Update(kube.Bookkeeping(ctx), func(r *statesecret.Record) {
 		r.Kinds = slices.DeleteFunc(r.Kinds, func(kind statesecret.Kind) bool { return kind.GroupVersionKind().GroupKind() == defined })
 	})
 }
 
-func ownedBy(workflow mark.Workflow, o *kube.Object) (owned, bool) {
-	if o == nil {
-		return owned{}, false
+// kindOf says where an owned object is watched: in its namespace if the triggers name that, and else everywhere.
+func (i *inventory) kindOf(apiVersion string, key kube.Key) statesecret.Kind {
+	kind := statesecret.Kind{APIVersion: apiVersion, Kind: key.Kind}
+	if slices.Contains(i.config.Home, key.Namespace) {
+		kind.Namespace = key.Namespace
 	}
-	m, ok := workflow.Owns(o)
-	return owned{o, m}, ok
+	return kind
 }
 
 func (i *inventory) changed(before, after *kube.Object) {
 	was, wasOurs := ownedBy(i.config.ID, before)
 	is, isOurs := ownedBy(i.config.ID, after)
-	// A step with `cluster` may name flowd's own.
+	// A step's `cluster` may name flowd's own. Such objects are tracked as if they were in another.
 	wasOurs, isOurs = wasOurs && !was.mark.Elsewhere, isOurs && !is.mark.Elsewhere
 	i.indexing.Lock()
-	if subject := was.mark.Subject.Key(); wasOurs {
-		if _, found := i.bySubject[subject].find(was.Key); found {
-			i.census[was.Key.GroupKind()]--
-		}
-		if i.bySubject[subject] = i.bySubject[subject].without(was.Key); len(i.bySubject[subject]) == 0 {
-			delete(i.bySubject, subject)
-		}
+	if wasOurs {
+		i.remove(was.mark.Subject.Key(), was.Key)
 	}
-	if subject := is.mark.Subject.Key(); isOurs {
-		if _, found := i.bySubject[subject].find(is.Key); !found {
-			i.census[is.Key.GroupKind()]++
-		}
-		i.bySubject[subject] = i.bySubject[subject].with(is.Object)
-		i.dropDoubt(subject, is.Key)
+	if isOurs {
+		i.insert(is.mark.Subject.Key(), is.Object)
 	}
 	i.indexing.Unlock()
 	if wasOurs {
@@ -151,31 +167,97 @@ func (i *inventory) changed(before, after *kube.Object) {
 	}
 }
 
-// of returns the subject's objects that are known, but for those spared. Only check says whether those are all.
-func (i *inventory) of(subject kube.Key, spared func(*kube.Object) bool) (found []owned) {
-	for _, o := range slices.DeleteFunc(i.snapshot(subject), spared) {
-		m, _ := mark.Of(o)
-		found = append(found, owned{o, m})
+// remove, insert and dropDoubt need the indexing lock.
+func (i *inventory) remove(subject, key kube.Key) {
+	list := i.bySubject[subject]
+	at, found := list.index(key)
+	if !found {
+		return
+	}
+	i.census[key.GroupKind()]--
+	if i.bySubject[subject] = (sharedList{objectList: slices.Delete(list.forChange(), at, at+1)}); len(list.objectList) == 1 {
+		delete(i.bySubject, subject)
+	}
+}
+
+func (i *inventory) insert(subject kube.Key, o *kube.Object) {
+	list := i.bySubject[subject].forChange()
+	if at, found := list.index(o.Key); found {
+		list[at] = o
+	} else {
+		list = slices.Insert(list, at, o)
+		i.census[o.Key.GroupKind()]++
+	}
+	i.bySubject[subject] = sharedList{objectList: list}
+	i.dropDoubt(subject, o.Key)
+}
+
+func (i *inventory) dropDoubt(subject, key kube.Key) {
+	if delete(i.unconfirmed[subject], key); len(i.unconfirmed[subject]) == 0 {
+		delete(i.unconfirmed, subject)
+	}
+}
+
+// doubt notes a write that had no clear answer. Until a watch reports the object, nothing else leads to it.
+func (i *inventory) doubt(subject kube.Key, resource kube.Resource, key kube.Key) {
+	i.indexing.Lock()
+	defer i.indexing.Unlock()
+	if _, known := i.bySubject[subject].index(key); !known {
+		doubtful := i.unconfirmed[subject]
+		put(&doubtful, key, resource)
+		i.unconfirmed[subject] = doubtful
+	}
+}
+
+// confirm asks the server about the subject's doubtful objects, which brings those that exist into the inventory.
+func (i *inventory) confirm(ctx context.Context, subject kube.Key) error {
+	i.indexing.Lock()
+	doubtful := maps.Clone(i.unconfirmed[subject])
+	i.indexing.Unlock()
+	for key, resource := range doubtful {
+		if _, err := i.config.Cache.Refresh(ctx, resource, key); err != nil {
+			return failed("look for", resource, key, err)
+		}
+		i.indexing.Lock()
+		i.dropDoubt(subject, key)
+		i.indexing.Unlock()
+	}
+	return nil
+}
+
+// objects returns the subject's known objects, in a list that must not be changed. Only check says if those are all.
+func (i *inventory) objects(subject kube.Key) objectList {
+	i.indexing.Lock()
+	defer i.indexing.Unlock()
+	list, found := i.bySubject[subject]
+	if found && !list.read {
+		i.bySubject[subject] = sharedList{list.objectList, true}
+	}
+	return list.objectList
+}
+
+// find returns those that pick chooses, with their marks.
+func (i *inventory) find(subject kube.Key, pick func(*kube.Object) bool) (found []owned) {
+	for _, o := range i.objects(subject) {
+		if pick(o) {
+			m, _ := mark.Of(o)
+			found = append(found, owned{o, m})
+		}
 	}
 	return found
 }
 
-// hasBesides reports whether the subject has an object that is not spared. It parses no mark.
-func (i *inventory) hasBesides(subject kube.Key, spared func(*kube.Object) bool) bool {
-	return slices.ContainsFunc(i.snapshot(subject), func(o *kube.Object) bool { return !spared(o) })
+func anyObject(*kube.Object) bool { return true }
+
+// any reports whether pick chooses one. It parses no mark.
+func (i *inventory) any(subject kube.Key, pick func(*kube.Object) bool) bool {
+	return slices.ContainsFunc(i.objects(subject), pick)
 }
 
-func (i *inventory) snapshot(subject kube.Key) holdings {
-	i.indexing.Lock()
-	defer i.indexing.Unlock()
-	return slices.Clone(i.bySubject[subject])
-}
-
-func (i *inventory) holds(subject, key kube.Key, uid string) bool {
-	i.indexing.Lock()
-	defer i.indexing.Unlock()
-	at, found := i.bySubject[subject].find(key)
-	return found && i.bySubject[subject][at].UID == uid
+func (i *inventory) has(subject, key kube.Key, uid string) bool {
+	list := i.objects(subject)
+	at, found := list.index(key)
+	return found && list[at].UID == uid
 }
 
 func (i *inventory) hasElsewhere(subject kube.Key) bool {
@@ -210,8 +292,6 @@ func (w *Workflow) Census() map[schema.GroupKind]int {
 // Forget forgets a subject that has left.
 func (w *Workflow) Forget(subject kube.Key) { w.inventory.setElsewhere(subject, nil) }
 
-func spareNone(*kube.Object) bool { return false }
-
 // check returns nil if every recorded kind is being watched. If not, reader is woken when that changes.
 func (i *inventory) check(reader *cache.Reader) error {
 	kinds := i.config.State.Record().Kinds
@@ -238,7 +318,7 @@ func (i *inventory) check(reader *cache.Reader) error {
 func (w *Workflow) Owns(subject kube.Key) bool {
 	w.inventory.indexing.Lock()
 	defer w.inventory.indexing.Unlock()
-	return len(w.inventory.bySubject[subject])+len(w.inventory.unconfirmed[subject]) > 0
+	return len(w.inventory.bySubject[subject].objectList)+len(w.inventory.unconfirmed[subject]) > 0
 }
 
 // Loaded returns nil once every owned object is known. Until then, reader is woken when that may have changed.
@@ -248,16 +328,13 @@ func (w *Workflow) Loaded(reader *cache.Reader) error { return w.inventory.check
 // so that removing their CRDs later holds up no deletion. Call it only when Loaded.
 func (w *Workflow) ForgetUnusedKinds(ctx context.Context) error {
 	i := &w.inventory
-	// No apply may pass its check of the state between the decision and the write.
+	// The lock keeps an apply from finding its kind recorded between this decision and the write.
 	i.following.Lock()
 	defer i.following.Unlock()
-	inUse := map[kube.Key]bool{}
-	for kind := range w.Census() {
-		inUse[kube.Key{Group: kind.Group, Kind: kind.Kind}] = true
-	}
+	census := w.Census()
 	return i.config.State.Update(ctx, func(r *statesecret.Record) {
 		r.Kinds = slices.DeleteFunc(r.Kinds, func(kind statesecret.Kind) bool {
-			return !i.applied[kind] && !inUse[kube.Key{Group: kind.GroupVersionKind().Group, Kind: kind.Kind}]
+			return !i.applied[kind] && census[kind.GroupVersionKind().GroupKind()] == 0
 		})
 	})
 }

@@ -1,31 +1,39 @@
 package ownership
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
-	"slices"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/cache"
+	"flowd.dev/flowd/engine/internal/runtime/ownership/keptsearch"
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
-// ProtectKept takes the owner reference off objects that are kept, and off those that own one,
-// or the collector would delete them.
-func (s *Session) ProtectKept(ctx context.Context) error {
-	s.findShelters()
-	if err := s.findKeptVolumes(ctx); err != nil {
+// Kept protects the subject's kept objects from the garbage collector.
+type Kept struct {
+	home       *cluster
+	inventory  *inventory
+	rights     *rights
+	finalizers *Finalizers
+	preview    bool
+}
+
+// Protect takes the owner reference off objects that are kept, and off those that would take a kept one with them.
+func (k Kept) Protect(ctx context.Context) error {
+	key, finder := k.home.subject.key, &k.home.kept
+	finder.findOwners(k.inventory.objects(key))
+	if err := k.findVolumes(ctx); err != nil {
 		return err
 	}
-	for _, o := range s.inventory.of(s.run.Key, func(o *kube.Object) bool { return !mark.Kept(o) && !s.isShelter(o) }) {
+	for _, o := range k.inventory.find(key, func(o *kube.Object) bool { return mark.Kept(o) || finder.encloses(o) }) {
 		if !o.OwnedBy(o.mark.Subject.UID) || o.Terminating() {
 			continue
 		}
 		if !mark.Kept(o.Object) {
-			if err := s.holdIfAllowed(ctx); err != nil {
+			if err := k.finalizers.addWithProbe(ctx, false); err != nil {
 				return err
 			}
 		}
@@ -34,116 +42,92 @@ func (s *Session) ProtectKept(ctx context.Context) error {
 			"ownerReferences": withoutOwner(o.Object, o.mark.Subject.UID),
 			"annotations":     map[string]any{mark.Annotation: o.mark.String()},
 		}
-		if err := s.patchOwned(ctx, o, metadata, "kept"); err != nil {
+		if err := k.home.patchOwned(ctx, o.Object, metadata, "kept"); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// findShelters notes which of the subject's objects own one that is kept, directly or through others.
-func (s *Session) findShelters() {
-	s.shelters = nil
-	kept := s.inventory.of(s.run.Key, func(o *kube.Object) bool { return !mark.Kept(o) || !o.Mentions(`"ownerReferences"`) })
-	if len(kept) == 0 {
-		return
+// findVolumes notes the subject's claims that would take a kept volume with them. The read is tracked.
+func (k Kept) findVolumes(ctx context.Context) error {
+	if k.home.subject.object == nil || k.preview {
+		return nil
 	}
-	byUID := map[string]*kube.Object{}
-	for _, o := range s.inventory.of(s.run.Key, spareNone) {
-		byUID[o.UID] = o.Object
+	for _, claim := range k.inventory.objects(k.home.subject.key) {
+		if claim.Key.GroupKind() != kube.Claims.GroupKind() {
+			continue
+		}
+		key := kube.Volumes.Key("", value.String(claim.Content(), "spec", "volumeName"))
+		if key.Name == "" {
+			continue
+		}
+		if allowed, _, err := k.rights.may(ctx, right{verb: "watch", resource: kube.Volumes}); !allowed {
+			return err
+		}
+		volume, err := k.home.view.reader.In(k.home.own).Get(kube.Volumes, key)
+		if outcome.IsPending(err) {
+			return err
+		}
+		if volume != nil && mark.Kept(volume) && keptsearch.GoesWithItsClaim(volume) {
+			put(&k.home.kept.enclosed, claim.UID, key)
+		}
 	}
+	return nil
+}
+
+// A keptFinder tells whether deleting an object would take a kept one with it.
+type keptFinder struct {
+	own, workflow *cache.Cache
+	preview       bool
+	// enclosed holds, by the UID of one of the subject's objects, a kept object that is known to go with it.
+	enclosed map[string]kube.Key
+	// search is nil until the server has to be asked.
+	search *keptsearch.Search
+}
+
+// findOwners notes which of a subject's objects own a kept one among them, directly or through others.
+func (f *keptFinder) findOwners(objects objectList) {
+	f.enclosed = nil
+	var byUID map[string]*kube.Object
 	var climb func(o *kube.Object, inside kube.Key)
 	climb = func(o *kube.Object, inside kube.Key) {
 		for _, ref := range o.OwnerReferences() {
-			if owner := byUID[value.String(ref, "uid")]; owner != nil && !s.isShelter(owner) {
-				put(&s.shelters, owner.UID, inside)
+			if owner := byUID[value.String(ref, "uid")]; owner != nil && !f.encloses(owner) {
+				put(&f.enclosed, owner.UID, inside)
 				climb(owner, inside)
 			}
 		}
 	}
-	for _, o := range kept {
-		climb(o.Object, o.Key)
-	}
-}
-
-// findKeptVolumes adds the subject's claims that would take a kept volume with them. The read is tracked.
-func (s *Session) findKeptVolumes(ctx context.Context) error {
-	for _, claim := range s.inventory.of(s.run.Key, func(o *kube.Object) bool { return o.Key.GroupKind() != kube.Claims.GroupKind() }) {
-		key := kube.Volumes.Key("", value.String(claim.Content(), "spec", "volumeName"))
-		if key.Name == "" || s.run.Subject == nil || s.config.Preview {
+	for _, o := range objects {
+		if !mark.Kept(o) || !o.Mentions(`"ownerReferences"`) {
 			continue
 		}
-		if allowed, err := s.mayWatchVolumes(ctx); !allowed {
-			return err
+		if byUID == nil {
+			for _, other := range objects {
+				put(&byUID, other.UID, other)
+			}
 		}
-		volume, err := s.run.Reader.In(s.config.Own).Get(kube.Volumes, key)
-		if outcome.IsPending(err) {
-			return err
-		}
-		if volume != nil && mark.Kept(volume) && value.String(volume.Content(), "spec", "persistentVolumeReclaimPolicy") != "Retain" {
-			put(&s.shelters, claim.UID, key)
-		}
+		climb(o, o.Key)
 	}
-	return nil
 }
 
-// mayWatchVolumes asks once.
-func (w *Workflow) mayWatchVolumes(ctx context.Context) (bool, error) {
-	if known := w.watchesVolumes.Load(); known != nil {
-		return *known, nil
-	}
-	allowed, err := w.config.Own.Client().May(ctx, "watch", kube.Volumes, "")
-	if err != nil {
-		return false, fmt.Errorf("ask for the right to watch PersistentVolumes: %w", err)
-	}
-	w.watchesVolumes.Store(&allowed)
-	return allowed, nil
-}
-
-// ownsItsClaims is true of a StatefulSet whose claims go with it, though someone may have marked one as kept.
-func ownsItsClaims(o *kube.Object) bool {
-	return o.Key.GroupKind() == statefulSets && value.String(o.Content(), "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
-}
-
-func (s *Session) isShelter(o *kube.Object) bool {
-	_, found := s.shelters[o.UID]
+// encloses goes only by what is already known.
+func (f *keptFinder) encloses(o *kube.Object) bool {
+	_, found := f.enclosed[o.UID]
 	return found
 }
 
-// leaveForKept lets go of an object in place of deleting it.
-func (s *Session) leaveForKept(ctx context.Context, r removal, inside kube.Key) error {
-	if err := r.in.patchOwned(ctx, r.owned, released(r.owned, true), "released"); err != nil {
-		return err
+// within also asks the server, and so finds a kept object whoever's it is. Call it just before a delete.
+func (f *keptFinder) within(ctx context.Context, o *kube.Object) (inside kube.Key, found bool, err error) {
+	if inside, found = f.enclosed[o.UID]; found {
+		return inside, true, nil
 	}
-	s.forgetElsewhere(r.record)
-	delete(s.asked, r.UID)
-	s.sayLeft(ctx, r.Key, inside)
-	return nil
-}
-
-func (s *Session) sayLeft(ctx context.Context, left, inside kube.Key) {
-	home := cmp.Or(s.home, s)
-	message := fmt.Sprintf("%s is not deleted, since that would take %s with it, which is kept", left, inside)
-	home.Log(slog.LevelWarn, "not deleted", "object", left.String(), "for", message)
-	home.Warn(ctx, "KeptInside", message, false)
-}
-
-func withoutOwner(o *kube.Object, uid string) []any {
-	others := slices.DeleteFunc(slices.Clone(o.OwnerReferences()), func(ref any) bool { return value.String(ref, "uid") == uid })
-	if len(others) == 0 {
-		return nil
+	if f.search == nil {
+		f.search = keptsearch.New(f.own.Client(), f.workflow.Client(), f.preview)
 	}
-	return others
-}
-
-func (s *Session) patchOwned(ctx context.Context, o owned, metadata map[string]any, did string) error {
-	resource, err := s.run.Reader.Resource(o.Kind())
-	if err == nil {
-		_, err = s.config.Cache.Patch(ctx, s.guarded(resource, o.Object, map[string]any{"metadata": metadata}))
+	if inside, err = f.search.Within(ctx, o); err != nil && !f.preview {
+		return inside, false, fmt.Errorf("look for kept objects that would go with it: %w", err)
 	}
-	if err != nil {
-		return failed("change the ownership of", resource, o.Key, err)
-	}
-	s.note(did, o.Key)
-	return nil
+	return inside, inside != kube.Key{}, nil
 }

@@ -12,104 +12,98 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
-// An orphan probe is an empty Lease that a subject owns, made for one whose objects cannot have an owner reference.
-// Kubernetes leaves no sign on a subject of --cascade=orphan once the collector has done its part, which may be while
-// flowd is down. But the collector takes the owner reference off the probe.
-
 // probeAnnotation holds the UID of the subject.
 const probeAnnotation = "flowd.dev/orphan-probe"
 
-func (s *Session) probeKey() kube.Key {
-	subject := s.run.Key
+// Probe keeps the orphan probe of a subject whose objects cannot have an owner reference: an empty Lease that the
+// subject owns. Once the garbage collector has carried out a --cascade=orphan, which may be while flowd is down, the
+// subject shows no sign of it. The probe does, by having lost its owner reference.
+type Probe struct {
+	id      *identity
+	subject *subject
+	rights  *rights
+	log     *logger
+	// placedFor is the UID of the subject, once its probe is in place.
+	placedFor *string
+	preview   bool
+}
+
+func (p *Probe) key() kube.Key {
+	subject := p.subject.key
 	sum := sha256.Sum256([]byte(subject.Group + "/" + subject.String()))
-	return kube.Leases.Key(cmp.Or(subject.Namespace, s.config.State.Key().Namespace), fmt.Sprintf("flowd-probe.%s.%x", s.config.ID.LabelValue(), sum[:10]))
+	name := fmt.Sprintf("flowd-probe.%s.%x", p.id.LabelValue(), sum[:10])
+	return kube.Leases.Key(cmp.Or(subject.Namespace, p.id.state.Key().Namespace), name)
 }
 
-// mayProbe asks once for each namespace.
-func (s *Session) mayProbe(ctx context.Context) (bool, error) {
-	if s.config.Preview {
-		return false, nil
-	}
-	namespace := s.probeKey().Namespace
-	if allowed, known := s.probing.Load(namespace); known {
-		return allowed.(bool), nil
-	}
-	allowed, err := s.config.Own.Client().May(ctx, "create", kube.Leases, namespace)
-	if err != nil {
-		return false, fmt.Errorf("ask for the right to create Leases: %w", err)
-	}
-	if _, known := s.probing.LoadOrStore(namespace, allowed); !known && !allowed {
-		s.Log(slog.LevelWarn, "flowd may not create Leases here, so a --cascade=orphan while it is down may spare only objects with an owner reference", "namespace", namespace)
-	}
-	return allowed, nil
-}
-
-// placeProbe comes before the first write of such an object. It leaves alone one that is there, which may just have been orphaned.
-func (s *Session) placeProbe(ctx context.Context) error {
-	if s.run.Subject == nil || s.run.Leaving || s.run.Memory.probed == s.run.Owner.UID {
+// place leaves alone a probe that the subject already has, since that may just have been orphaned.
+func (p *Probe) place(ctx context.Context) error {
+	owner := p.subject.owner
+	if p.subject.object == nil || p.subject.leaving || *p.placedFor == owner.UID || p.preview {
 		return nil
 	}
-	if allowed, err := s.mayProbe(ctx); !allowed {
+	client, key := p.rights.own.Client(), p.key()
+	if allowed, first, err := p.rights.may(ctx, right{"create", kube.Leases, key.Namespace}); !allowed {
+		if first {
+			p.log.print(slog.LevelWarn, "flowd may not create Leases here, so a --cascade=orphan while it is down "+
+				"may spare only objects with an owner reference", "namespace", key.Namespace)
+		}
 		return err
 	}
 	ctx = kube.Bookkeeping(ctx)
-	client, key, owner := s.config.Own.Client(), s.probeKey(), s.run.Owner
-	probe := &desired{key: key, resource: kube.Leases, content: map[string]any{"apiVersion": kube.Leases.GroupVersion().String(), "kind": key.Kind}}
+	probe := &desired{key: key, resource: kube.Leases}
+	probe.content = map[string]any{"apiVersion": kube.Leases.GroupVersion().String(), "kind": key.Kind}
 	probe.metadata = map[string]any{
 		"name": key.Name, "namespace": key.Namespace, "annotations": map[string]any{probeAnnotation: owner.UID},
-		"ownerReferences": []any{map[string]any{"apiVersion": owner.APIVersion, "kind": owner.Kind, "name": owner.Name, "uid": owner.UID}},
+		"ownerReferences": []any{referenceTo(owner)},
 	}
-	_, err := client.Patch(ctx, probe.patch(s.manager, "", kube.CreateOnly))
+	_, err := client.Patch(ctx, probe.patch(p.id.manager, "", kube.CreateOnly))
 	if apierrors.IsConflict(err) {
 		var live *kube.Object
-		if live, err = client.Get(ctx, kube.Leases, key); err == nil && (live == nil || live.Annotation(probeAnnotation) != owner.UID) {
-			_, err = client.Patch(ctx, probe.patch(s.manager, "", ""))
+		live, err = client.Get(ctx, kube.Leases, key)
+		if err == nil && (live == nil || live.Annotation(probeAnnotation) != owner.UID) {
+			_, err = client.Patch(ctx, probe.patch(p.id.manager, "", ""))
 		}
 	}
 	if isRefusedForGood(err) {
-		s.Log(slog.LevelWarn, "could not place the probe for --cascade=orphan", "object", key.String(), "error", err.Error())
+		const message = "could not place the probe for --cascade=orphan"
+		p.log.print(slog.LevelWarn, message, "object", key.String(), "error", err.Error())
 	} else if err != nil {
 		return failed("apply", kube.Leases, key, err)
 	}
-	s.run.Memory.probed = owner.UID
+	*p.placedFor = owner.UID
 	return nil
 }
 
-// isRefusedForGood is true of a refusal by the rights or the policies, which trying again would not change.
-func isRefusedForGood(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) && !kube.IsStale(err)
-}
-
-// readProbe returns nil if there is none, or flowd may not know.
-func (s *Session) readProbe(ctx context.Context) (*kube.Object, error) {
-	if s.config.Preview {
+// read returns nil if there is no probe, or flowd may not read it.
+func (p *Probe) read(ctx context.Context) (*kube.Object, error) {
+	if p.preview {
 		return nil, nil
 	}
-	key := s.probeKey()
-	if allowed, known := s.probing.Load(key.Namespace); !known || !allowed.(bool) {
-		if allowed, err := s.config.Own.Client().May(ctx, "get", kube.Leases, key.Namespace); !allowed {
+	client, key := p.rights.own.Client(), p.key()
+	if !p.rights.granted(right{"create", kube.Leases, key.Namespace}) {
+		if allowed, err := client.May(ctx, "get", kube.Leases, key.Namespace); !allowed {
 			return nil, err
 		}
 	}
-	probe, err := s.config.Own.Client().Get(ctx, kube.Leases, key)
+	probe, err := client.Get(ctx, kube.Leases, key)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("read %s: %w", key, err)
 	}
 	return probe, nil
 }
 
-// RemoveProbe comes after the objects of a subject that has left, and before its finalizers.
-func (s *Session) RemoveProbe(ctx context.Context) error {
-	if !s.Finalizes(s.run.Subject) {
+// Remove deletes the probe of a subject that has left. Call it after its objects have gone, and before its finalizers.
+func (p *Probe) Remove(ctx context.Context) error {
+	if !p.id.finalizes(p.subject.object) {
 		return nil
 	}
-	probe, err := s.readProbe(ctx)
+	probe, err := p.read(ctx)
 	if probe == nil {
 		return err
 	}
-	if _, err := s.config.Own.Client().Delete(kube.Bookkeeping(ctx), kube.Leases, probe); err != nil && !isRefusedForGood(err) {
+	if _, err := p.rights.own.Client().Delete(kube.Bookkeeping(ctx), kube.Leases, probe); err != nil && !isRefusedForGood(err) {
 		return failed("delete", kube.Leases, probe.Key, err)
 	}
-	s.run.Memory.probed = ""
+	*p.placedFor = ""
 	return nil
 }

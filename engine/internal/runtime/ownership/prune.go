@@ -8,61 +8,75 @@ import (
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/progress"
 )
 
-// Prune deletes what the subject owns and this run did not apply, as far as the brake allows. Call it only if the run
-// proved that. Objects of a kind that cannot be watched now are pruned when it can, since their arrival starts a run.
-func (s *Session) Prune(ctx context.Context) error {
-	spared := func(o *kube.Object) bool {
-		s.carryOver(o.UID)
-		return s.named[o.Key] || s.fired[o.Key] != "" || mark.Kept(o) || wasFired(o)
+// A Pruner deletes what the subject owns and its reconcile no longer applies.
+type Pruner struct {
+	remover
+	causes  *Causes
+	history *runHistory
+}
+
+// Prune deletes as far as the brake allows. Call it only if the run named every object that should exist. Objects of
+// a kind that cannot be watched now are pruned once it can, since their arrival in the cache starts a run.
+func (p Pruner) Prune(ctx context.Context) error {
+	home := p.clusters.home
+	unnamed := func(o *kube.Object) bool {
+		home.applied.carryOver(o.UID)
+		return !home.applied.has(o.Key) && !mark.Kept(o) && !wasFired(o)
 	}
-	doomed, err := s.unnamedElsewhere(ctx)
+	removals, err := p.unnamedElsewhere()
 	if err != nil {
 		return err
 	}
-	if len(s.inventory.of(s.run.Key, spared))+len(doomed) > 0 {
-		// The order of deletes holds only for a list that is taken after all kinds have loaded.
-		if err := s.inventory.check(s.run.Reader); outcome.IsPending(err) {
+	if len(p.inventory.find(home.subject.key, unnamed))+len(removals) > 0 {
+		// The deletes are in order only if the list is taken after all kinds have loaded.
+		if err := p.inventory.check(home.view.reader); outcome.IsPending(err) {
 			return err
 		}
-		unnamed := s.inventory.of(s.run.Key, spared)
-		if slices.ContainsFunc(unnamed, owned.lostReference) {
-			if err := s.confirmSubjectStays(ctx); err != nil {
+		objects := p.inventory.find(home.subject.key, unnamed)
+		if slices.ContainsFunc(objects, owned.lostReference) {
+			if err := home.subject.confirmStays(ctx, home.client()); err != nil {
 				return err
 			}
 		}
-		for _, o := range unnamed {
-			doomed = append(doomed, removal{owned: o, in: s})
-		}
+		removals = appendRemovals(removals, home, objects)
 	}
-	for i, r := range doomed {
+	for i, r := range removals {
 		switch {
-		case !r.stands():
+		case !r.deletable():
 		case r.promised():
-			doomed[i].request = r.in.requestFor(r.Object, brake.Promised)
+			removals[i].request = deleteRequest(r.in, r.Object, brake.Promised)
 		default:
-			if doomed[i].request, err = r.in.explain(r.owned, false); err != nil {
+			if removals[i].request, err = p.causes.explain(r.in, r.owned, false); err != nil {
 				return err
 			}
 		}
 	}
-	allowed := s.allowed(doomed)
-	s.judged, s.run.Memory.trail.pruned = true, s.run.Memory.trail.run
-	return s.remove(ctx, allowed, "pruned", false)
+	allowed := p.brake.allowed(removals)
+	p.brake.complete, p.history.pruned = true, p.history.run
+	return p.remove(ctx, allowed, "pruned", false)
 }
 
-// carryOver keeps what is remembered of an object that the subject still owns, though this run did not apply it.
-func (s *Session) carryOver(uid string) {
-	if _, applied := s.remembered.applied[uid]; !applied && s.run.Memory.applied[uid].run != 0 {
-		put(&s.remembered.applied, uid, s.run.Memory.applied[uid])
-	}
-}
-
-func wasFired(o *kube.Object) bool {
-	if !o.Mentions(`scope`) {
+// unnamedElsewhere gives the objects in other clusters that an earlier reconcile applied, and this one did not.
+// Those of a cluster whose kubeconfig has gone stay listed, in case it comes back.
+func (p Pruner) unnamedElsewhere() ([]removal, error) {
+	found, err := p.elsewhere.find(p.clusters, func(listed progress.Remote, in *cluster) bool {
+		return !listed.Fired && (in == nil || !in.applied.has(listed.Object))
+	})
+	return slices.DeleteFunc(found, func(r removal) bool {
+		if r.err != nil {
+			return isKubeconfigMissing(r.err)
+		}
+		for _, in := range p.clusters.remote {
+			if _, applied := in.applied.current[r.UID]; applied {
+				// The run applied it through another Secret that names the same cluster.
+				p.elsewhere.forget(r.entry)
+				return true
+			}
+		}
+		p.clusters.home.applied.carryOver(r.UID)
 		return false
-	}
-	m, _ := mark.Of(o)
-	return m.Scope != ""
+	}), err
 }

@@ -24,7 +24,7 @@ type Retirement struct {
 	// Subjects and Finalizers add to those in the state, in case that was lost.
 	Subjects   []statesecret.Kind
 	Finalizers []string
-	// Mine, if set, picks the subjects.
+	// Mine, if set, picks the subjects to free.
 	Mine func(kube.Key) bool
 	// Done is told of each object that is changed, and Skipped of each kind that the server no longer has.
 	Done    func(key kube.Key, what string)
@@ -85,7 +85,9 @@ func (r Retirement) tolerate(err error) error {
 
 func (r Retirement) isMine(subject kube.Key) bool { return r.Mine == nil || r.Mine(subject) }
 
-func (r Retirement) inKind(ctx context.Context, kind statesecret.Kind, release func(context.Context, kube.Resource, string) error) error {
+func (r Retirement) inKind(
+	ctx context.Context, kind statesecret.Kind, release func(context.Context, kube.Resource, string) error,
+) error {
 	resource, err := r.Client.Resolve(ctx, kind.GroupVersionKind())
 	if kube.IsNotServed(err) {
 		r.Skipped(err)
@@ -107,7 +109,7 @@ func (r Retirement) releaseObjects(ctx context.Context, resource kube.Resource, 
 			if !ok || !r.isMine(o.mark.Subject.Key()) {
 				return nil
 			}
-			return new(guardedPatch(r.ID.Manager(), resource, live, map[string]any{"metadata": released(o, false)}))
+			return new(metadataPatch(r.ID.Manager(), resource, live, released(o, false)))
 		})
 		if err != nil {
 			return err
@@ -118,13 +120,13 @@ func (r Retirement) releaseObjects(ctx context.Context, resource kube.Resource, 
 
 func (r Retirement) releaseSubjects(ctx context.Context, resource kube.Resource, namespace string) error {
 	own := func(name string) bool { return slices.Contains(r.Finalizers, name) }
-	var held []kube.Key
+	var finalized []kube.Key
 	err := r.Client.EachFinalized(ctx, resource, namespace, func(key kube.Key, finalizers []string) {
 		if slices.ContainsFunc(finalizers, own) && r.isMine(key) {
-			held = append(held, key)
+			finalized = append(finalized, key)
 		}
 	})
-	for _, key := range held {
+	for _, key := range finalized {
 		err = errors.Join(err, r.edit(ctx, resource, key, "is free of the workflow's finalizers", func(live *kube.Object) *kube.Patch {
 			return new(finalizersPatch(r.ID.Manager(), resource, live, slices.DeleteFunc(live.Finalizers(), own)))
 		}))
@@ -132,7 +134,9 @@ func (r Retirement) releaseSubjects(ctx context.Context, resource kube.Resource,
 	return err
 }
 
-func (r Retirement) edit(ctx context.Context, resource kube.Resource, key kube.Key, what string, plan func(*kube.Object) *kube.Patch) error {
+func (r Retirement) edit(
+	ctx context.Context, resource kube.Resource, key kube.Key, what string, plan func(*kube.Object) *kube.Patch,
+) error {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		live, err := r.Client.Get(ctx, resource, key)
 		if live == nil {

@@ -5,71 +5,173 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"regexp"
 	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/compare"
-	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
-// SetStatus implements plugin.Cluster.
-func (s *Session) SetStatus(ctx context.Context, target plugin.Object, change plugin.StatusChange) error {
-	live, resource, err := s.target(target)
-	if err != nil {
-		return err
-	}
-	current := live.Content()
-	if live == s.run.Subject {
-		current = s.self
-	}
-	change.Fields, change.Conditions = s.maskMessages(change.Fields).(map[string]any), slices.Clone(change.Conditions)
-	status := compare.Patched(statusOf(current), change.Fields)
-	for i, condition := range change.Conditions {
-		change.Conditions[i] = s.maskMessages(condition).(map[string]any)
-		status["conditions"] = s.withCondition(status, change.Conditions[i], live, resource)
-	}
-	if live == s.run.Subject {
-		s.self, s.read.setStatus = maps.Clone(s.self), true
-		s.self["status"] = status
-		// What the reconcile changed before is owed too: the next run sees the firing's change, and may not make it again.
-		if s.unowed = append(s.unowed, change); s.firing != nil {
-			s.owed, s.unowed = slices.Concat(s.owed, s.unowed), nil
-		}
-		return nil
-	}
-	return s.writeStatus(ctx, resource, live, status, s.BeforeEffect)
+// A statusStore keeps status changes with the subject's progress, so that they outlast a crash.
+type statusStore interface {
+	UnwrittenStatus() []plugin.StatusChange
+	SetUnwrittenStatus([]plugin.StatusChange)
+	Save(context.Context) error
 }
 
-// Flush writes the changes to the subject's status that have gathered.
-func (s *Session) Flush(ctx context.Context) error {
-	if s.run.Subject == nil || s.selfDeleted {
-		s.owed = nil
+// A statusSender writes an object's status if that differs. It calls before, if that is set, ahead of the write.
+type statusSender interface {
+	write(ctx context.Context, r kube.Resource, live *kube.Object, status map[string]any, before hook) error
+}
+
+// A hook runs ahead of a write, which is not sent if the hook fails.
+type hook = func(context.Context) error
+
+// Status is the one owner of the changes to the subject's status that have not been written. Steps see them at once.
+// They are written together, before the run's next effect and at its end.
+//
+// A reconcile's changes may be lost, since the next reconcile makes them again. A step of a firing does not run
+// again, so its changes are durable: they are stored before they are written, and stay stored until they have been.
+type Status struct {
+	view   *view
+	step   *currentStep
+	merger statusMerger
+	writer statusSender
+	// store is nil if the subject has no progress, and then there are no firings either.
+	store statusStore
+
+	// draft is the subject with the unwritten status. It counts only while the subject is at the revision draftOf.
+	draft   plugin.Object
+	draftOf int
+	// durable are the changes up to the last one by a firing, and recent those since.
+	durable, recent []plugin.StatusChange
+	// touched means that there has been a change, and discarded that the draft was dropped after a refusal.
+	touched, discarded bool
+}
+
+// resume takes up the changes that an earlier run stored and did not get to write.
+func (s *Status) resume(store statusStore) {
+	if s.store = store; s.view.subject.object == nil {
+		return
+	}
+	changes := store.UnwrittenStatus()
+	for _, change := range changes {
+		s.set(change)
+	}
+	s.durable, s.recent = changes, nil
+}
+
+// self is the subject as steps see it, or nil if there is none.
+func (s *Status) self() plugin.Object {
+	if s.draft != nil && s.draftOf == s.view.subject.revision {
+		return s.draft
+	}
+	return s.view.subject.content
+}
+
+func (s *Status) setDraft(status map[string]any) {
+	s.draft, s.draftOf = maps.Clone(s.self()), s.view.subject.revision
+	s.draft["status"] = status
+}
+
+func (s *Status) set(change plugin.StatusChange) {
+	subject := s.view.subject
+	status, change := s.merger.merge(statusOf(s.self()), change, subject.object, subject.resource)
+	s.setDraft(status)
+	s.touched, s.recent = true, append(s.recent, change)
+	if s.step.firing != nil {
+		// The reconcile's earlier changes become durable too: a run that sees the firing's may not make them again.
+		s.durable, s.recent = slices.Concat(s.durable, s.recent), nil
+	}
+}
+
+// rebase takes a new version of the subject, without losing the unwritten status.
+func (s *Status) rebase(written *kube.Object) {
+	unwritten := statusOf(s.self())
+	if s.view.see(written); unwritten != nil {
+		s.setDraft(unwritten)
+	}
+}
+
+// discard drops the draft. Durable changes stay stored, for a later run to try.
+func (s *Status) discard() { s.draft, s.recent, s.discarded = nil, nil, true }
+
+// changedBySteps reports whether steps have left the status other than the run found it.
+func (s *Status) changedBySteps() bool {
+	return s.touched && len(compare.Difference(statusOf(s.view.subject.first.Content()), statusOf(s.self()))) > 0
+}
+
+// Unwritten reports whether there are durable changes that have not been written.
+func (s *Status) Unwritten() bool { return len(s.durable) > 0 }
+
+// stage puts the durable changes into the progress, without storing that.
+func (s *Status) stage() { s.store.SetUnwrittenStatus(s.durable) }
+
+// Save stores the subject's progress, if it has any, with the durable changes in it.
+func (s *Status) Save(ctx context.Context) error {
+	if s.store == nil {
 		return nil
 	}
-	// A crash after the write must find the steps that made the changes finished, or they would run on their own result.
-	if len(s.owed) > 0 && !s.discarded {
-		if err := s.run.StoreOwed(ctx, s.owed); err != nil {
+	s.stage()
+	return s.store.Save(ctx)
+}
+
+// Flush writes the changes that have gathered.
+func (s *Status) Flush(ctx context.Context) error {
+	subject := s.view.subject
+	if subject.object == nil || subject.deleted {
+		s.durable = nil
+		return nil
+	}
+	// After a crash, the steps that made the changes must be found finished, or they would run on their own result.
+	if s.Unwritten() && !s.discarded {
+		if err := s.Save(ctx); err != nil {
 			return err
 		}
 	}
-	err := s.writeStatus(ctx, s.run.Resource, s.run.Subject, statusOf(s.self), nil)
-	if _, final := outcome.Traits(err); final && len(s.owed) > 0 {
-		// It can never be written, and would fail every step after this one.
-		s.DiscardStatus()
-		s.owed = nil
+	err := s.writer.write(ctx, subject.resource, subject.object, statusOf(s.self()), nil)
+	if _, final := outcome.Traits(err); final && s.Unwritten() {
+		// The changes can never be written, and would fail every later step.
+		s.discard()
+		s.durable = nil
 	} else if err == nil && !s.discarded {
-		s.owed, s.unowed = nil, nil
+		s.durable, s.recent = nil, nil
 	}
 	return err
 }
 
-// DiscardStatus drops the changes to the subject's status that have not been written.
-func (s *Session) DiscardStatus() {
-	if s.run.Subject != nil {
-		s.self, s.unowed, s.discarded = mark.Unstamped(s.run.Subject), nil, true
+// FinishFiring ends a run in which only firings ran. It writes their changes, and then stores that it has.
+func (s *Status) FinishFiring(ctx context.Context) (writing, saving error) {
+	if !s.Unwritten() && !s.view.subject.changed() {
+		return nil, nil
 	}
+	writing = s.Flush(ctx)
+	return writing, s.Save(ctx)
+}
+
+// Finish ends a run whose subject exists. It writes the changes with the condition that ready gives, which may be nil,
+// and then stores that it has. The server may refuse a field that a step set. Then ready is called again with that
+// refusal, and its condition is written alone.
+func (s *Status) Finish(ctx context.Context, ready func(refusal error) map[string]any) (writing, saving error) {
+	flushWith := func(condition map[string]any) error {
+		if condition != nil {
+			s.set(plugin.StatusChange{Conditions: []map[string]any{condition}})
+		}
+		return s.Flush(ctx)
+	}
+	if writing = flushWith(ready(nil)); writing != nil && !outcome.IsPending(writing) {
+		s.discard()
+		_ = flushWith(ready(writing)) // The first refusal is the one to report.
+	}
+	if s.store != nil && len(s.store.UnwrittenStatus()) > len(s.durable) {
+		saving = s.Save(ctx)
+	}
+	return writing, saving
 }
 
 func statusOf(content plugin.Object) map[string]any {
@@ -77,27 +179,52 @@ func statusOf(content plugin.Object) map[string]any {
 	return status
 }
 
-func (s *Session) writeStatus(ctx context.Context, resource kube.Resource, live *kube.Object, status map[string]any, before func(context.Context) error) error {
+// A statusWriter is the statusSender of a cluster.
+type statusWriter struct {
+	view   *view
+	writer *writer
+	// missingFields holds a conditionField for each field of conditions that a kind's schema turned out to lack.
+	missingFields *sync.Map
+}
+
+// A conditionField is one of the fields that the engine fills in, in the conditions of one kind.
+type conditionField struct {
+	kind schema.GroupVersionKind
+	name string
+}
+
+var (
+	filledIn         = []string{"observedGeneration", "lastTransitionTime", "reason", "message"}
+	unknownCondition = regexp.MustCompile(`unknown field \\?"status\.conditions\[\d+\]\.(\w+)`)
+)
+
+// write tries again without a field that the engine filled in, if the server says that the kind lacks it.
+func (w *statusWriter) write(ctx context.Context, r kube.Resource, live *kube.Object, status map[string]any, before hook) error {
 	for {
-		sent := s.storable(status, resource)
+		sent := w.storable(status, r)
 		change := compare.Difference(statusOf(live.Content()), sent)
 		if len(change) == 0 {
 			return nil
 		}
-		err := s.sendStatus(ctx, resource, live, map[string]any{"status": change}, before)
+		err := w.send(ctx, r, live, map[string]any{"status": change}, before)
 		if err == nil {
 			return nil
 		}
-		if !s.learnUnstored(resource, sent, err) {
-			return failed("set the status of", resource, live.Key, err)
+		for _, match := range unknownCondition.FindAllStringSubmatch(err.Error(), -1) {
+			if slices.Contains(filledIn, match[1]) {
+				w.missingFields.Store(conditionField{r.GroupVersionKind, match[1]}, true)
+			}
+		}
+		if len(compare.Difference(sent, w.storable(sent, r))) == 0 {
+			return failed("set the status of", r, live.Key, err)
 		}
 	}
 }
 
-func (s *Session) sendStatus(ctx context.Context, resource kube.Resource, live *kube.Object, change map[string]any, before func(context.Context) error) error {
-	patch := s.guarded(resource, live, change)
-	patch.Status = resource.HasStatus
-	if needed, err := s.needed(ctx, patch, change, live); err != nil || !needed {
+func (w *statusWriter) send(ctx context.Context, r kube.Resource, live *kube.Object, change map[string]any, before hook) error {
+	patch := guardedPatch(w.writer.manager, r, live, change)
+	patch.Status = r.HasStatus
+	if needed, err := w.writer.needed(ctx, patch, change, live); err != nil || !needed {
 		return err
 	}
 	if before != nil {
@@ -105,45 +232,42 @@ func (s *Session) sendStatus(ctx context.Context, resource kube.Resource, live *
 			return err
 		}
 	}
-	written, err := s.writePatch(ctx, live, patch)
-	if err == nil && !patch.Status && written.Version == live.Version {
+	written, err := w.writer.patch(ctx, live, patch)
+	if err != nil {
+		return err
+	}
+	if !patch.Status && written.Version == live.Version {
 		// A server drops the status in silence if the CRD has just gained the subresource.
-		if now, _ := s.config.Cache.Client().ResolveAnew(ctx, resource.GroupVersionKind); now.HasStatus {
+		if now, _ := w.writer.cache.Client().ResolveAnew(ctx, r.GroupVersionKind); now.HasStatus {
 			return outcome.Stale(fmt.Errorf("the status of %s has become a subresource", live.Key))
 		}
 	}
-	if err == nil {
-		s.see(written)
-		if before != nil {
-			s.writes++
-		}
-		s.Log(slog.LevelDebug, "wrote status", "object", live.Key.String())
+	if w.view.see(written); before != nil {
+		w.writer.count++
 	}
-	return err
+	w.writer.log.print(slog.LevelDebug, "wrote status", "object", live.Key.String())
+	return nil
 }
 
-// maskMessages masks each field called message, at any depth. Other fields are data, which the author chose to publish.
-func (s *Session) maskMessages(v any) any {
-	if s.run.Secrets.Empty() {
-		return v
+// storable leaves out the fields of conditions that the kind is known to lack.
+func (w *statusWriter) storable(status map[string]any, resource kube.Resource) map[string]any {
+	conditions, _ := status["conditions"].([]any)
+	if len(conditions) == 0 {
+		return status
 	}
-	switch v := v.(type) {
-	case map[string]any:
-		masked := make(map[string]any, len(v))
-		for key, item := range v {
-			if text, ok := item.(string); ok && key == "message" {
-				masked[key] = s.run.Secrets.Mask(text)
-			} else {
-				masked[key] = s.maskMessages(item)
-			}
+	lacking := map[string]any{}
+	for _, name := range filledIn {
+		if _, ok := w.missingFields.Load(conditionField{resource.GroupVersionKind, name}); ok {
+			lacking[name] = nil
 		}
-		return masked
-	case []any:
-		masked := make([]any, len(v))
-		for i, item := range v {
-			masked[i] = s.maskMessages(item)
-		}
-		return masked
 	}
-	return v
+	if len(lacking) == 0 {
+		return status
+	}
+	trimmed := make([]any, len(conditions))
+	for i, condition := range conditions {
+		fields, _ := condition.(map[string]any)
+		trimmed[i] = compare.Patched(fields, lacking)
+	}
+	return compare.Patched(status, map[string]any{"conditions": trimmed})
 }

@@ -1,14 +1,26 @@
-// Package ownership is the one door through which a workflow reads and changes a cluster. It keeps the promises
-// about ownership: no needless write, nothing taken, deletes only on proof, and no leaks. It knows no step,
-// and does not decide when a run happens.
+// Package ownership makes every read and write of a workflow's runs, and keeps the promises about them: no needless
+// write, nothing taken from others, deletes only on proof, and no leaks. It knows no step, and does not decide when a
+// run happens.
+//
+// A Workflow lasts as long as the workflow runs. It holds the inventory, which learns what each subject owns from the
+// marks on watched objects. For each run it begins a Session, which only puts together parts that have one job each:
+//
+//   - A cluster has the run's view of one cluster's objects, and the writer that sends changes there.
+//   - Steps get a stepCluster. It passes their calls to the objectReader, the applier, the editor and the events.
+//   - Status holds, stores and writes the changes to the subject's status.
+//   - Finalizers, Probe, Kept, Stamps and Elsewhere write what must be in place before the subject is deleted or
+//     backed up, and the Restorer takes over what a backup brings.
+//   - The Pruner deletes what a run no longer applies, and the Cleaner what a subject leaves behind.
+//   - The inputTracker notes what runs read. From that, Causes says why an object is to go, and Brake asks if it may.
 package ownership
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -21,38 +33,36 @@ import (
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// Config describes a workflow to the door.
+// Config describes a workflow and its surroundings.
 type Config struct {
 	ID mark.Workflow
-	// Resource is the UID of the Workflow, if it is one.
+	// Resource is the UID of the Workflow resource, if the workflow comes from one.
 	Resource string
-	// Cache is that of the workflow's identity. Own is flowd's, and nothing from it reaches a step.
+	// Cache reads and writes as the workflow's identity. Own does so as flowd, and nothing from it reaches a step.
 	Cache, Own *cache.Cache
 	State      *statesecret.State
 	Keeper     *hold.Keeper
 	Log        *slog.Logger
 	Now        func() time.Time
-	// Shards is how many share the state.
+	// Shards is how many shards share the state Secret.
 	Shards int
-	// Preview means that nothing is really written, so that nothing goes and nothing needs guarding.
+	// Preview means that writes are only simulated, so deletes never finish and nothing needs protecting.
 	Preview bool
-	// Feedback means that runs choose their objects by what earlier ones wrote to the subject.
+	// Feedback means that runs choose their objects by what earlier runs wrote to the subject.
 	Feedback bool
-	// Misreads, if set, reports whether they choose by a field that the cluster's schemas have lost since the start.
+	// Misreads, if set, reports whether runs choose their objects by a field that a CRD has lost since the start.
 	Misreads func() bool
 	// HasTeardown means that every subject needs a finalizer.
 	HasTeardown bool
 	// Home are the namespaces that the triggers are confined to. Objects there are watched there alone,
 	// so that a workflow which stays in its namespace needs no rights outside it.
 	Home []string
-	// OwnedChanged is told the subject of each owned object that changes, and whether that is new to the cache.
-	// It is called as a cache callback.
+	// OwnedChanged is a cache callback. It gets the subject of an owned object that changed, and whether that is new.
 	OwnedChanged func(subject mark.Subject, arrived bool)
-	// HealthChanged is told when a watch of owned objects starts or stops working. It is called as a cache callback.
+	// HealthChanged is a cache callback for when a watch of owned objects starts or stops working.
 	HealthChanged func()
-	// Dial is how other clusters are reached.
-	Dial dialer.Dialer
-	// WrapRemote, if set, may change their configuration.
+	// Dial connects to other clusters, and WrapRemote, if set, may change their configuration first.
+	Dial       dialer.Dialer
 	WrapRemote func(*rest.Config)
 	// Blocking, if set, is called before requests to another cluster, which may hang. Its result is called after them.
 	Blocking func() (done func())
@@ -61,37 +71,74 @@ type Config struct {
 // A Workflow is what all the runs of one workflow share. It is safe for concurrent use.
 type Workflow struct {
 	config    Config
-	manager   string
-	finalizer string
+	id        identity
 	inventory inventory
-	// watchesVolumes is nil until flowd has asked whether it may.
-	watchesVolumes atomic.Pointer[bool]
-	// unstored holds, as a conditionField, each one that a kind's schema turned out to lack.
-	unstored sync.Map
-	// probing holds, by namespace, whether flowd may place orphan probes there.
-	probing sync.Map
-
-	recovering sync.Mutex
-	recovered  bool
+	rights    rights
+	// missingFields holds a conditionField for each field of conditions that a kind's schema turned out to lack.
+	missingFields sync.Map
 }
 
 // Open starts no watch: Loaded and the first apply of each kind do.
 func Open(config Config) *Workflow {
 	config.Own = cmp.Or(config.Own, config.Cache)
-	w := &Workflow{config: config, manager: config.ID.Manager(), finalizer: config.ID.Finalizer()}
+	w := &Workflow{config: config, id: identity{config.ID, config.ID.Manager(), config.ID.Finalizer(), config.State}}
 	w.inventory.open(&w.config)
+	w.rights.own = config.Own
 	return w
 }
 
 // Close stops the watches of owned objects.
 func (w *Workflow) Close() { w.inventory.close() }
 
-// OwnsFinalizer reports whether a finalizer is the workflow's to release.
-func (w *Workflow) OwnsFinalizer(name string) bool {
-	return name == w.finalizer || slices.Contains(w.config.State.Record().Finalizers, name)
+// OwnsFinalizer reports whether a finalizer is the workflow's to remove.
+func (w *Workflow) OwnsFinalizer(name string) bool { return w.id.ownsFinalizer(name) }
+
+// Finalizes reports whether an object, which may be nil, has a finalizer of the workflow's.
+func (w *Workflow) Finalizes(o *kube.Object) bool { return w.id.finalizes(o) }
+
+// An identity is the names that a workflow leaves on objects. The state lists the finalizers that its steps add.
+type identity struct {
+	mark.Workflow
+	manager, finalizer string
+	state              *statesecret.State
 }
 
-// Finalizes reports whether an object, which may be nil, holds a finalizer of the workflow's.
-func (w *Workflow) Finalizes(o *kube.Object) bool {
-	return o != nil && slices.ContainsFunc(o.Finalizers(), w.OwnsFinalizer)
+func (id *identity) ownsFinalizer(name string) bool { return name == id.finalizer || id.recorded(name) }
+
+func (id *identity) recorded(finalizer string) bool {
+	return slices.Contains(id.state.Record().Finalizers, finalizer)
+}
+
+func (id *identity) finalizes(o *kube.Object) bool {
+	return o != nil && slices.ContainsFunc(o.Finalizers(), id.ownsFinalizer)
+}
+
+// rights remembers what the server has said that flowd itself may do.
+type rights struct {
+	own     *cache.Cache
+	answers sync.Map
+}
+
+type right struct {
+	verb      string
+	resource  kube.Resource
+	namespace string
+}
+
+// may asks the server once for each right. first is true for the caller whose answer was remembered.
+func (r *rights) may(ctx context.Context, want right) (allowed, first bool, err error) {
+	if answer, known := r.answers.Load(want); known {
+		return answer == true, false, nil
+	}
+	if allowed, err = r.own.Client().May(ctx, want.verb, want.resource, want.namespace); err != nil {
+		return false, false, fmt.Errorf("ask for the right to %s %ss: %w", want.verb, want.resource.Kind, err)
+	}
+	_, known := r.answers.LoadOrStore(want, allowed)
+	return allowed, !known, nil
+}
+
+// granted reports whether may has already found the right to be there.
+func (r *rights) granted(want right) bool {
+	answer, _ := r.answers.Load(want)
+	return answer == true
 }

@@ -1,10 +1,12 @@
-package ownership
+// Package keptsearch asks a server whether deleting an object would take a kept one with it: one in a Namespace, of a
+// CRD's kind, bound to a claim, or owned through a chain of references. Anyone may annotate an object as kept, and no
+// watch can select by an annotation, so the search is made just before the delete.
+package keptsearch
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,39 +23,9 @@ import (
 // deepestOwner ends the walk up a chain of owners, which may be a circle.
 const deepestOwner = 8
 
-var (
-	pods         = schema.GroupKind{Kind: "Pod"}
-	statefulSets = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
-)
-
-// keptWithin looks for a kept object that would go with this one, whoever's it is. Anyone may annotate an object as
-// kept, and no watch can select by that, so the server is asked just before the delete.
-func (s *Session) keptWithin(ctx context.Context, o *kube.Object) (inside kube.Key, found bool, err error) {
-	if inside, found = s.shelters[o.UID]; found {
-		return inside, true, nil
-	}
-	if s.search == nil {
-		s.search = &keptSearch{clients: slices.Compact([]*kube.Client{s.config.Own.Client(), s.config.Cache.Client()}), preview: s.config.Preview}
-	}
-	switch kind := o.Key.GroupKind(); {
-	case kind == kube.Namespaces.GroupKind():
-		inside, err = s.search.inNamespace(ctx, o.Key.Name)
-	case kind == kube.CRDs.GroupKind():
-		inside, err = s.search.ofKind(ctx, o)
-	case kind == kube.Claims.GroupKind() && value.String(o.Content(), "spec", "volumeName") != "":
-		inside, err = s.search.volumeOf(ctx, o.Key.Namespace, o.Key.Name)
-	case kind.Group == "apps", kind.Group == "batch", kind == pods, !compare.IsBuiltIn(o.APIVersion):
-		inside, err = s.search.claimOf(ctx, o)
-	}
-	if err != nil && !s.config.Preview {
-		return inside, false, fmt.Errorf("look for kept objects that would go with it: %w", err)
-	}
-	return inside, inside != kube.Key{}, nil
-}
-
-// A keptSearch reads only metadata, as flowd or else as the workflow. What neither may list is passed over.
-// Its methods return a zero key if they find nothing.
-type keptSearch struct {
+// A Search reads as flowd or else as the workflow, and passes over what neither may list. It reads only metadata where
+// it can. Its methods return a zero key if they find nothing.
+type Search struct {
 	clients []*kube.Client
 	preview bool
 	// listsAll is a client that may list everything, once that has been asked.
@@ -73,8 +45,33 @@ type keptObject struct {
 	owners []metav1.OwnerReference
 }
 
+// New begins a search. It remembers its lists, so it should last no longer than a run.
+func New(own, workflow *kube.Client, preview bool) *Search {
+	return &Search{clients: slices.Compact([]*kube.Client{own, workflow}), preview: preview, lists: map[listed][]keptObject{}}
+}
+
+// Within finds a kept object that would be deleted with this one.
+func (k *Search) Within(ctx context.Context, o *kube.Object) (kube.Key, error) {
+	switch kind := o.Key.GroupKind(); {
+	case kind == kube.Namespaces.GroupKind():
+		return k.inNamespace(ctx, o.Key.Name)
+	case kind == kube.CRDs.GroupKind():
+		return k.ofKind(ctx, o)
+	case kind == kube.Claims.GroupKind() && value.String(o.Content(), "spec", "volumeName") != "":
+		return k.volumeOf(ctx, o.Key.Namespace, o.Key.Name)
+	case kind.Group == "apps", kind.Group == "batch", kind == schema.GroupKind{Kind: "Pod"}, !compare.IsBuiltIn(o.APIVersion):
+		return k.claimOf(ctx, o)
+	}
+	return kube.Key{}, nil
+}
+
+// GoesWithItsClaim reports whether a PersistentVolume is deleted when its claim is.
+func GoesWithItsClaim(volume *kube.Object) bool {
+	return value.String(volume.Content(), "spec", "persistentVolumeReclaimPolicy") != "Retain"
+}
+
 // clientFor returns nil if none may list the resource.
-func (k *keptSearch) clientFor(ctx context.Context, resource kube.Resource, namespace string) (*kube.Client, error) {
+func (k *Search) clientFor(ctx context.Context, resource kube.Resource, namespace string) (*kube.Client, error) {
 	if k.preview {
 		return k.clients[0], nil
 	}
@@ -95,7 +92,7 @@ func (k *keptSearch) clientFor(ctx context.Context, resource kube.Resource, name
 	return nil, nil
 }
 
-func (k *keptSearch) list(ctx context.Context, resource kube.Resource, namespace string) (kept []keptObject, err error) {
+func (k *Search) list(ctx context.Context, resource kube.Resource, namespace string) (kept []keptObject, err error) {
 	if kept, known := k.lists[listed{resource, namespace}]; known {
 		return kept, nil
 	}
@@ -110,11 +107,11 @@ func (k *keptSearch) list(ctx context.Context, resource kube.Resource, namespace
 	if err != nil && !apierrors.IsForbidden(err) && !kube.IsNotServed(err) {
 		return nil, err
 	}
-	put(&k.lists, listed{resource, namespace}, kept)
+	k.lists[listed{resource, namespace}] = kept
 	return kept, nil
 }
 
-func (k *keptSearch) first(ctx context.Context, resource kube.Resource, namespace string) (kube.Key, error) {
+func (k *Search) first(ctx context.Context, resource kube.Resource, namespace string) (kube.Key, error) {
 	kept, err := k.list(ctx, resource, namespace)
 	if len(kept) == 0 {
 		return kube.Key{}, err
@@ -124,9 +121,9 @@ func (k *keptSearch) first(ctx context.Context, resource kube.Resource, namespac
 
 var errFound = errors.New("found")
 
-func (k *keptSearch) inNamespace(ctx context.Context, namespace string) (inside kube.Key, err error) {
+func (k *Search) inNamespace(ctx context.Context, namespace string) (inside kube.Key, err error) {
 	err = k.clients[0].EachKind(ctx, func(resource kube.Resource, err error) error {
-		// A group that does not answer also keeps Kubernetes from emptying the namespace, but only of that group.
+		// A group that does not answer is skipped, since Kubernetes cannot delete its objects either.
 		if err != nil && !apierrors.IsServiceUnavailable(err) && !apierrors.IsNotFound(err) {
 			return err
 		}
@@ -147,7 +144,7 @@ func (k *keptSearch) inNamespace(ctx context.Context, namespace string) (inside 
 	return k.volumeOf(ctx, namespace, "")
 }
 
-func (k *keptSearch) ofKind(ctx context.Context, crd *kube.Object) (kube.Key, error) {
+func (k *Search) ofKind(ctx context.Context, crd *kube.Object) (kube.Key, error) {
 	kinds := kube.KindsDefinedBy(crd.Content())
 	if len(kinds) == 0 {
 		return kube.Key{}, nil
@@ -159,7 +156,7 @@ func (k *keptSearch) ofKind(ctx context.Context, crd *kube.Object) (kube.Key, er
 }
 
 // volumeOf finds a volume that is deleted with its claim. With no name, any claim of the namespace counts.
-func (k *keptSearch) volumeOf(ctx context.Context, namespace, claim string) (kube.Key, error) {
+func (k *Search) volumeOf(ctx context.Context, namespace, claim string) (kube.Key, error) {
 	kept, err := k.list(ctx, kube.Volumes, "")
 	for _, volume := range kept {
 		live, err := k.get(ctx, kube.Volumes, volume.key)
@@ -169,9 +166,9 @@ func (k *keptSearch) volumeOf(ctx context.Context, namespace, claim string) (kub
 		if live == nil {
 			continue
 		}
-		spec := live.Content()["spec"]
-		bound := value.String(spec, "claimRef", "name")
-		if value.String(spec, "persistentVolumeReclaimPolicy") != "Retain" && value.String(spec, "claimRef", "namespace") == namespace && bound == cmp.Or(claim, bound) {
+		ref, _ := value.Field(live.Content(), "spec", "claimRef")
+		bound := value.String(ref, "name")
+		if GoesWithItsClaim(live) && value.String(ref, "namespace") == namespace && bound == cmp.Or(claim, bound) {
 			return volume.key, nil
 		}
 	}
@@ -179,7 +176,7 @@ func (k *keptSearch) volumeOf(ctx context.Context, namespace, claim string) (kub
 }
 
 // claimOf finds a claim that an object owns, as an operator's resource does through a StatefulSet.
-func (k *keptSearch) claimOf(ctx context.Context, owner *kube.Object) (kube.Key, error) {
+func (k *Search) claimOf(ctx context.Context, owner *kube.Object) (kube.Key, error) {
 	kept, err := k.list(ctx, kube.Claims, owner.Key.Namespace)
 	for _, claim := range kept {
 		if found, err := k.leadsTo(ctx, claim.owners, claim.key.Namespace, owner.UID, deepestOwner); found || err != nil {
@@ -189,7 +186,7 @@ func (k *keptSearch) claimOf(ctx context.Context, owner *kube.Object) (kube.Key,
 	return kube.Key{}, err
 }
 
-func (k *keptSearch) leadsTo(ctx context.Context, refs []metav1.OwnerReference, namespace, uid string, depth int) (bool, error) {
+func (k *Search) leadsTo(ctx context.Context, refs []metav1.OwnerReference, namespace, uid string, depth int) (bool, error) {
 	if slices.ContainsFunc(refs, func(ref metav1.OwnerReference) bool { return string(ref.UID) == uid }) {
 		return true, nil
 	}
@@ -208,7 +205,8 @@ func (k *keptSearch) leadsTo(ctx context.Context, refs []metav1.OwnerReference, 
 		if owner == nil {
 			continue
 		}
-		if found, err := k.leadsTo(ctx, (&unstructured.Unstructured{Object: owner.Content()}).GetOwnerReferences(), namespace, uid, depth-1); found || err != nil {
+		above := (&unstructured.Unstructured{Object: owner.Content()}).GetOwnerReferences()
+		if found, err := k.leadsTo(ctx, above, namespace, uid, depth-1); found || err != nil {
 			return found, err
 		}
 	}
@@ -216,7 +214,7 @@ func (k *keptSearch) leadsTo(ctx context.Context, refs []metav1.OwnerReference, 
 }
 
 // get returns nil for an object that is gone, or may not be read.
-func (k *keptSearch) get(ctx context.Context, resource kube.Resource, key kube.Key) (*kube.Object, error) {
+func (k *Search) get(ctx context.Context, resource kube.Resource, key kube.Key) (*kube.Object, error) {
 	client, err := k.clientFor(ctx, resource, key.Namespace)
 	if client == nil || err != nil {
 		return nil, err

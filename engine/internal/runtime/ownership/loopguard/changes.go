@@ -1,4 +1,4 @@
-package ownership
+package loopguard
 
 import (
 	"hash/maphash"
@@ -18,7 +18,7 @@ const mostChanges = 32
 
 // A change is one field that a write set or removed. With no path it is the object's existence.
 type change struct {
-	// path is the map keys that lead to the field, up to the first list, and inside the rest of the way.
+	// path is the map keys that lead to the field, up to the first list, and inside is the rest of the way.
 	path   []string
 	inside string
 	// from and to are digests of the values.
@@ -36,7 +36,7 @@ func digestOfValue(v any) uint64 {
 	return digest(text)
 }
 
-// bookkeeping changes with any write.
+// bookkeeping are the fields that change with any write.
 var bookkeeping = []string{"metadata.resourceVersion", "metadata.generation", "metadata.annotations." + mark.Annotation}
 
 // changesBetween compares two versions of an object, of which one may be nil.

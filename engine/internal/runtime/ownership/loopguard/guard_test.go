@@ -1,4 +1,4 @@
-package ownership
+package loopguard
 
 import (
 	"testing"
@@ -8,14 +8,18 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
+type noReads struct{}
+
+func (noReads) EachSeen(func(string, *kube.Object)) {}
+
 func TestGuardAllocatesOnlyForABusySubject(t *testing.T) {
 	now, written := time.Unix(1e9, 0), &kube.Object{}
-	s := Open(Config{Now: func() time.Time { return now }}).Begin(Run{Memory: &Memory{}, Guard: &LoopGuard{}})
+	s := Begin(&Guard{}, func() time.Time { return now }, false, noReads{})
 	reconciles := func(count int) {
 		for range count {
 			s.triedWrite = false
-			_, _ = s.WriteLoop()
-			_, _ = s.write(t.Context(), kube.Resource{}, kube.Key{}, nil, func() (*kube.Object, error) { return written, nil })
+			_, _ = s.Check()
+			_, _ = s.Watch(Write{}, func() (*kube.Object, error) { return written, nil }, nil)
 			s.Judge(outcome.Finished, false)
 		}
 	}
@@ -25,11 +29,11 @@ func TestGuardAllocatesOnlyForABusySubject(t *testing.T) {
 	}); allocs > 0 {
 		t.Errorf("short bursts of writes take %.0f allocations each", allocs)
 	}
-	if reconciles(busyRuns); s.run.Guard.suspicion == nil {
+	if reconciles(busyRuns); s.guard.suspicion == nil {
 		t.Error("a busy subject is not followed")
 	}
 	now = now.Add(calm)
-	if reconciles(1); s.run.Guard.suspicion != nil {
+	if reconciles(1); s.guard.suspicion != nil {
 		t.Error("a subject that has calmed down is still followed")
 	}
 }

@@ -1,4 +1,10 @@
-package ownership
+// Package loopguard finds write loops, and says how long a subject's reconciles must pause. There are two kinds: a
+// field that is written again and again because someone undoes it, and runs that write again and again although
+// nothing but their own writes has changed.
+//
+// For an ordinary subject it keeps only a count and a time. Once several reconciles in a row have written, it compares
+// each written object with the version before, and keeps digests of the fields. It stores nothing.
+package loopguard
 
 import (
 	"fmt"
@@ -6,6 +12,7 @@ import (
 	"time"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/kube"
 )
 
 const (
@@ -15,31 +22,29 @@ const (
 	loopRounds = 20
 	// roundGap is the longest time between two of them, until the loop is known.
 	roundGap = 30 * time.Second
-	// A known loop gets a pause after each round, which doubles. It is over after calm with no round.
+	// A known loop gets a pause after each round, which doubles. It is over once there has been no round for calm.
 	firstPause   = time.Second
 	longestPause = time.Minute
 	calm         = 2 * time.Minute
 )
 
-// A LoopGuard finds the write loops of one subject, and says how long its reconciles must pause. There are two kinds:
-// a field that has to be written again and again because someone undoes it, and runs that write again and again
-// although nothing but their own writes has changed. Its zero value is ready.
-type LoopGuard struct {
+// A Guard watches one subject, across its runs. Its zero value is ready.
+type Guard struct {
 	// streak counts the reconciles that wrote, each soon after the last, and wroteAt is the last one's Unix time.
 	streak  int
 	wroteAt int64
-	// suspicion is nil for an ordinary subject, which so costs next to nothing.
+	// suspicion is nil for an ordinary subject, so that guarding it costs next to nothing.
 	suspicion *suspicion
 }
 
 // noteWritingRun is told of each reconcile that writes.
-func (g *LoopGuard) noteWritingRun(now time.Time) {
+func (g *Guard) noteWritingRun(now time.Time) {
 	if now.Sub(time.Unix(g.wroteAt, 0)) > roundGap {
 		g.streak = 0
 	}
 	g.wroteAt = now.Unix()
 	if g.streak++; g.streak >= busyRuns && g.suspicion == nil {
-		g.suspicion = &suspicion{}
+		g.suspicion = &suspicion{objects: map[uint64]*history{}}
 	}
 }
 
@@ -47,7 +52,7 @@ func (g *LoopGuard) noteWritingRun(now time.Time) {
 type suspicion struct {
 	// objects are those that were written lately, by a digest of their cluster and key.
 	objects map[uint64]*history
-	// inputs is a digest of what the last run had read when it first wrote, and repeats counts the runs in a row with that.
+	// inputs is a digest of what the last run had read when it first wrote. repeats counts the runs that had the same.
 	inputs  uint64
 	repeats int
 	// loop is nil unless there is one.
@@ -56,7 +61,7 @@ type suspicion struct {
 
 type writeLoop struct {
 	cause string
-	// last is the time of the last round. If that is fresh, it has yet to get its pause.
+	// last is the time of the last round. fresh means that no pause has been set for it yet.
 	last   time.Time
 	fresh  bool
 	pause  time.Duration
@@ -71,18 +76,39 @@ func (g *suspicion) round(now time.Time, cause string) {
 	g.loop.last, g.loop.fresh = now, true
 }
 
-// WriteLoop gives the failure to report while the subject is in a write loop, and whether to leave out this reconcile.
-func (s *Session) WriteLoop() (held bool, err error) {
-	g := s.run.Guard.suspicion
+// Reads lists the objects that a run has read so far, in any cluster.
+type Reads interface {
+	EachSeen(visit func(cluster string, o *kube.Object))
+}
+
+// A Run shows the writes of one run to its subject's Guard.
+type Run struct {
+	guard  *Guard
+	now    func() time.Time
+	isTick bool
+	reads  Reads
+	// triedWrite means that the guard has counted this run.
+	triedWrite bool
+	firstWrite *firstWrite
+}
+
+// Begin starts a run.
+func Begin(guard *Guard, now func() time.Time, isTick bool, reads Reads) Run {
+	return Run{guard: guard, now: now, isTick: isTick, reads: reads}
+}
+
+// Check gives the failure to report while the subject is in a write loop, and whether to skip this reconcile.
+func (r *Run) Check() (skip bool, err error) {
+	g := r.guard.suspicion
 	if g == nil {
 		return false, nil
 	}
-	now, last := s.config.Now(), time.Unix(s.run.Guard.wroteAt, 0)
+	now, last := r.now(), time.Unix(r.guard.wroteAt, 0)
 	if g.loop != nil {
 		last = g.loop.last
 	}
 	if !now.Before(last.Add(calm)) {
-		*s.run.Guard = LoopGuard{}
+		*r.guard = Guard{}
 		return false, nil
 	}
 	if g.loop == nil {
@@ -94,14 +120,14 @@ func (s *Session) WriteLoop() (held bool, err error) {
 
 // Judge comes after a reconcile's last write. A run is prompted if a timer or an outside service's answer caused it.
 // Judge returns when the guard needs the next run, or zero.
-func (s *Session) Judge(ending outcome.Kind, prompted bool) time.Time {
-	g := s.run.Guard.suspicion
+func (r *Run) Judge(ending outcome.Kind, prompted bool) time.Time {
+	g := r.guard.suspicion
 	if g == nil {
 		return time.Time{}
 	}
-	now := s.config.Now()
+	now := r.now()
 	maps.DeleteFunc(g.objects, func(_ uint64, h *history) bool { return now.Sub(h.at) > calm })
-	switch first := s.firstWrite; {
+	switch first := r.firstWrite; {
 	case ending == outcome.Pending:
 		return time.Time{}
 	case g.loop != nil && now.Before(g.loop.resume):

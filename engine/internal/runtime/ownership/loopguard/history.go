@@ -1,0 +1,141 @@
+package loopguard
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/kube"
+)
+
+// A history is what the guard remembers of the writes to one object.
+type history struct {
+	at time.Time
+	// version is that of the last own write, and origin the last version that someone else made.
+	version, origin string
+	// fields are in the order of their last writes.
+	fields []writtenField
+	// rival is who undoes them, once the server has been asked.
+	rival string
+	// contested is the path of the field that is about to be found in a loop.
+	contested []string
+}
+
+type writtenField struct {
+	path, value uint64
+	at          time.Time
+	// undone counts the writes in a row that found the one before undone.
+	undone int
+}
+
+// A firstWrite is what a run wrote first, and a digest of what it had read by then.
+type firstWrite struct {
+	target string
+	inputs uint64
+}
+
+func historyKey(cluster string, key kube.Key) uint64 { return digest(key) ^ digest(cluster) }
+
+// A Write is one change to one object.
+type Write struct {
+	Cluster string
+	Key     kube.Key
+	// Before is nil if the object does not exist yet.
+	Before *kube.Object
+	// ByFiring means that a tick or once wants the write. That does its work whatever it finds, so it is no loop.
+	ByFiring bool
+}
+
+// Watch makes a write by calling send, which returns the object as it then is, or nil if it is gone. If a field is
+// about to be found in a loop, it first calls rival for the name of whoever last set that.
+func (r *Run) Watch(w Write, send func() (*kube.Object, error), rival func(path []string) string) (*kube.Object, error) {
+	if r.guard != nil && !r.isTick && !r.triedWrite {
+		r.triedWrite = true
+		r.guard.noteWritingRun(r.now())
+	}
+	if r.guard == nil || r.guard.suspicion == nil {
+		return send()
+	}
+	g, id := r.guard.suspicion, historyKey(w.Cluster, w.Key)
+	h := g.objects[id]
+	if h != nil && h.contested != nil && h.rival == "" && g.loop == nil {
+		// After the write the field is flowd's again, and the server no longer says whose it was.
+		h.rival = rival(h.contested)
+	}
+	written, err := send()
+	if err != nil || h == nil && r.isTick {
+		return written, err
+	}
+	changes := changesBetween(w.Before, written)
+	if r.firstWrite == nil && len(changes) > 0 {
+		r.firstWrite = &firstWrite{target: describe(w.Key, changes[0]), inputs: r.inputs()}
+	}
+	if h == nil {
+		h = &history{}
+		g.objects[id] = h
+	}
+	// A tick's write is not noted as an own write, since to the reconcile it is a new input.
+	if h.at = r.now(); !r.isTick && written != nil {
+		h.origin, h.version = h.originOf(w.Before), written.Version
+	}
+	for _, c := range changes {
+		switch undone := h.note(c, r.isTick || w.ByFiring); {
+		case undone == loopRounds-1:
+			h.contested, h.rival = c.path, ""
+		case undone >= loopRounds:
+			g.round(h.at, cmp.Or(h.rival, "something else")+" keeps undoing "+describeWrite(w.Key, c, written))
+		}
+	}
+	return written, nil
+}
+
+// note returns how many times in a row the field has been found undone.
+func (h *history) note(c change, byFiring bool) int {
+	next := writtenField{path: digest(c.field()), value: c.to, at: h.at}
+	if i := slices.IndexFunc(h.fields, func(f writtenField) bool { return f.path == next.path }); i >= 0 {
+		last := h.fields[i]
+		if !byFiring && last.value != c.from && (h.at.Sub(last.at) <= roundGap || last.undone >= loopRounds) {
+			next.undone = last.undone + 1
+		}
+		h.fields = slices.Delete(h.fields, i, i+1)
+	}
+	h.fields = append(h.fields[max(0, len(h.fields)-2*mostChanges):], next)
+	return next.undone
+}
+
+// originOf is the same for all versions that differ only by own writes.
+func (h *history) originOf(o *kube.Object) string {
+	switch {
+	case o == nil:
+		return ""
+	case h != nil && o.Version == h.version:
+		return h.origin
+	}
+	return o.Version
+}
+
+// inputs is a digest of what the run has read, which own writes do not change.
+func (r *Run) inputs() (sum uint64) {
+	objects := r.guard.suspicion.objects
+	r.reads.EachSeen(func(cluster string, o *kube.Object) {
+		sum += digest(o.Key.String() + " " + objects[historyKey(cluster, o.Key)].originOf(o))
+	})
+	return sum
+}
+
+func describe(key kube.Key, c change) string {
+	if len(c.path) == 0 {
+		return "objects such as " + key.String()
+	}
+	return c.field() + " of " + key.String()
+}
+
+func describeWrite(key kube.Key, c change, written *kube.Object) string {
+	switch {
+	case len(c.path) > 0:
+		return "the write to " + describe(key, c)
+	case written == nil:
+		return "the deletion of " + key.String()
+	}
+	return "the creation of " + key.String()
+}
