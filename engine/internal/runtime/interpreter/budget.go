@@ -4,8 +4,9 @@ import (
 	"cmp"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
-	"flowd.dev/flowd/engine/internal/store/progress"
 )
 
 // What the interpreter itself takes, in the budget's steps and bytes.
@@ -17,22 +18,30 @@ const (
 	errorBytes  = 500
 )
 
-// accounted is perform or once, charged to the run's budget. Memory is given back if nothing of the step lives on.
-func (r *interpreter) accounted(s *program.Step, at place) (output any, e Ending) {
-	budget := r.Env.Budget
-	kept, caught, reads := budget.Kept(), len(r.continued)+len(r.noticed), r.reads
-	_ = budget.Spend(itemSteps) // The next expression fails.
-	if s.Once != nil {
-		output, e = r.once(s, at)
-	} else {
-		output, e = r.perform(s, at)
-	}
+// A meter charges the interpreter's own work and memory to the budget that expressions use. Most charges ignore the
+// error of a budget that has run out, since the next expression or read fails with it.
+type meter struct {
+	env   *expression.Env
+	tally *tally
+	// reads counts the reads of the cluster.
+	reads int
+	// reserve is the budget of every finally, which must run even when the steps have used up theirs.
+	reserve *expression.Budget
+}
+
+// step charges for running one step or item. It gives memory back if nothing of the step lives on.
+func (m *meter) step(s *program.Step, run func() (any, Ending)) (any, Ending) {
+	failures := func() int { return len(m.tally.continued) + len(m.tally.noticed) }
+	budget := m.env.Budget
+	kept, caught, reads := budget.Kept(), failures(), m.reads
+	_ = budget.Spend(itemSteps)
+	output, e := run()
 	if s.Let == nil && !s.OutputRead {
-		if output = nil; caught == len(r.continued)+len(r.noticed) {
+		if output = nil; caught == failures() {
 			budget.Release(kept)
 		}
-	} else if list, _ := output.([]any); s.Plugin != nil && reads != r.reads {
-		// The objects are the cache's.
+	} else if list, _ := output.([]any); s.Plugin != nil && reads != m.reads {
+		// The objects themselves are held by the cache, so only the list is charged.
 		_ = budget.Keep(objectBytes * len(list))
 	} else if s.Plugin != nil {
 		_ = budget.Hold(output)
@@ -43,18 +52,24 @@ func (r *interpreter) accounted(s *program.Step, at place) (output any, e Ending
 	return output, e
 }
 
-// useReserve changes the budget until done is called.
-func (r *interpreter) useReserve() (done func()) {
-	outer := r.Env.Budget
-	r.reserve = cmp.Or(r.reserve, outer.Fresh())
-	r.Env.Budget = r.reserve
-	return func() { r.Env.Budget = outer }
+// read charges for a read of the cluster, and refuses it if the budget has run out.
+func (m *meter) read(read func() ([]plugin.Object, error)) ([]plugin.Object, error) {
+	if err := m.env.Budget.Spend(0); err != nil {
+		return nil, outcome.Terminalf("%w", err)
+	}
+	found, err := read()
+	m.reads++
+	_ = m.env.Budget.Spend(objectSteps * len(found))
+	return found, err
 }
 
-// encode refuses a value that is too large to walk. Outputs may share parts, and so be far larger than their memory.
-func (r *interpreter) encode(v any) (progress.Value, error) {
-	if _, err := r.Env.Budget.Weigh(v); err != nil {
-		return nil, outcome.Terminalf("a tick or once cannot store what it needs: %w", err)
-	}
-	return progress.Encode(v, r.Env.Secrets), nil
+// copied charges for copying a map.
+func (m *meter) copied(entries int) { _ = m.env.Budget.Spend(entrySteps * entries) }
+
+// useReserve switches to the reserve until done is called.
+func (m *meter) useReserve() (done func()) {
+	outer := m.env.Budget
+	m.reserve = cmp.Or(m.reserve, outer.Fresh())
+	m.env.Budget = m.reserve
+	return func() { m.env.Budget = outer }
 }

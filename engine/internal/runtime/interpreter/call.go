@@ -1,13 +1,18 @@
 package interpreter
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/internal/runtime/slowcall"
 	"flowd.dev/flowd/engine/step"
 )
 
@@ -29,64 +34,119 @@ func Guard(do func() error) (err error) {
 	return do()
 }
 
-// plugin runs a plugin, and reports whether that was in a firing and may have had an effect.
-func (r *interpreter) plugin(s *program.Step, at place) (output any, acted bool, e Ending) {
-	h := &host{Session: r.Session, run: r, step: s, at: at}
-	r.Session.At(plugin.Reading{
-		Step: s.Ordinal, Label: s.Label, Used: s.OutputRead || s.ErrorRead || s.Decides, Decides: s.Decides, DecidingKeys: s.DecidingKeys,
+// A caller builds a plugin's input, gives it a host, runs it, and says how it ended.
+type caller struct {
+	session  plugin.Session
+	calls    *slowcall.Calls
+	dial     dialer.Dialer
+	timeStep func(plugin string) (done func())
+	vars     *variables
+	recorder *recorder
+	timeouts *timeouts
+	meter    *meter
+	tally    *tally
+}
+
+// A host implements plugin.Host, which is all that one step of one run can reach.
+type host struct {
+	stepCluster
+	stepValues
+	outsideCalls
+	attempt
+}
+
+// call runs a plugin, and reports whether that was in a firing and may have had an effect.
+func (c *caller) call(ctx context.Context, s *program.Step, at place) (output any, acted bool, e Ending) {
+	f := c.vars.firing
+	h := &host{attempt: attempt{step: s, at: at, firing: f, recorder: c.recorder, timeouts: c.timeouts}}
+	h.stepCluster = stepCluster{Session: c.session, try: &h.attempt, vars: c.vars, meter: c.meter, tally: c.tally}
+	h.stepValues = stepValues{at.scope, c.vars, c.tally}
+	h.outsideCalls = outsideCalls{session: c.session, calls: c.calls, dial: c.dial, try: &h.attempt, tally: c.tally}
+	c.session.At(plugin.Reading{
+		Step: s.Ordinal, Label: s.Label, Used: s.OutputRead || s.ErrorRead || s.Decides,
+		Decides: s.Decides, DecidingKeys: s.DecidingKeys,
 	})
-	if r.firing != nil {
-		r.Session.Enter(h.firing())
-		defer r.Session.Enter(nil)
+	if f.active() {
+		c.session.Enter(&plugin.Firing{
+			ID: f.Seed, Key: h.Key(), Scope: f.scope, IsTick: f.isTick, InFinally: f.inFinally,
+			BeforeEffect: func(context.Context) error { return h.storeBeforeEffect(ctx) },
+		})
+		defer c.session.Enter(nil)
 	}
-	if r.TimeStep != nil {
-		defer r.TimeStep(s.Plugin.Definition.Name)()
+	if c.timeStep != nil {
+		defer c.timeStep(s.Plugin.Definition.Name)()
 	}
-	writes := r.Session.Writes()
+	writes := c.session.Writes()
 	err := Guard(func() (err error) {
-		output, err = h.call()
+		output, err = c.run(ctx, h)
 		return err
 	})
 	e = EndingOf(err)
-	e.excused = r.firing == nil && s.Plugin.Definition.OnlyApplies && isRefusal(err)
-	if r.firing != nil {
-		e = h.inFiring(e, r.Session.Writes() > writes)
+	if f.active() {
+		e = h.conclude(e, c.session.Writes() > writes)
+	} else if s.Plugin.Definition.OnlyApplies {
+		_, e.excused = errors.AsType[*outcome.Refusal](err)
 	}
-	if e = r.inTime(e, at); e.Kind != outcome.Finished {
+	if e = c.timeouts.enforce(e, at); e.Kind != outcome.Finished {
 		output = nil
 	}
-	if e.timedOut && r.firing != nil {
-		r.Calls.Drop(at.path)
+	if e.timedOut && f.active() {
+		c.calls.Drop(at.path)
 	}
 	return output, h.acted, e
 }
 
-func (h *host) call() (any, error) {
-	build := h.build
-	if h.at.notYet {
-		build = h.buildEarly
-	}
-	built, err := build()
+func (c *caller) run(ctx context.Context, h *host) (output any, err error) {
+	s := h.step
+	built, err := c.build(h)
 	if err != nil || built == nil {
 		return nil, err
 	}
-	if risky, ok := built.(step.Unrepeatable); ok && h.run.firing == nil && risky.Unrepeatable() != "" {
+	if risky, ok := built.(step.Unrepeatable); ok && !h.firing.active() && risky.Unrepeatable() != "" {
 		return nil, outcome.Terminalf("%s is allowed only in a tick or under once", risky.Unrepeatable())
 	}
-	door, err := h.run.doorTo(h.at.cluster)
-	if err != nil {
+	if h.Session, err = sessionIn(ctx, c.session, h.at.cluster); err != nil {
 		return nil, err
 	}
-	h.Session = door
-	output, err := h.invoke(built)
-	if err != nil || h.step.ID == "" {
+	run := func(host plugin.Host) (any, error) { return built.Run(ctx, (*step.Call)(plugin.NewCall(host))) }
+	if preview := c.vars.program.Preview; preview != nil {
+		output, err = preview.Step(s, h, h.at.cluster, c.vars.env.Secrets, run)
+	} else {
+		output, err = run(h)
+	}
+	if err != nil || s.ID == "" {
 		return nil, err
 	}
 	if output, err = value.Normalize(output); err != nil {
-		return nil, outcome.Terminalf("output of %s: %w", h.step.Plugin.Definition.Name, err)
+		return nil, outcome.Terminalf("output of %s: %w", s.Plugin.Definition.Name, err)
 	}
-	if h.request != "" {
-		h.run.Session.Heard(h.request, output)
+	if h.requests != "" {
+		c.session.Heard(h.requests, output)
 	}
 	return output, nil
+}
+
+// build computes the input. In a firing that has had an effect, it does so from the self and the time it saw then.
+//
+// While an after is false, the content of objects may not be computable yet. The step then gets only their names, and
+// leaves them as they are. If the names cannot be computed either, build returns nil.
+func (c *caller) build(h *host) (built step.Step, err error) {
+	s, at := h.step, &h.at
+	evaluate := func() { built, err = s.Plugin.Input.Build(at.scope) }
+	if h.inputTime = c.vars.began; h.firing.active() {
+		h.inputTime = c.calls.RequestTime(at.path, c.vars.now())
+		h.snapshot = c.vars.withSnapshot(at.record, h.inputTime, evaluate)
+	} else {
+		evaluate()
+	}
+	if !at.notYet || !s.Applies {
+		return built, err
+	}
+	if c.tally.doubt(s.Unsteady.Names); !template.IsFailure(err) {
+		return built, err
+	}
+	if built, h.namesOnly = s.Plugin.Input.BuildNames(at.scope); !h.namesOnly {
+		c.tally.cutShort(s)
+	}
+	return built, nil
 }

@@ -2,7 +2,6 @@ package interpreter
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -14,84 +13,95 @@ import (
 // finallyTimeout is the deadline that each finally has of its own.
 const finallyTimeout = time.Hour
 
+// finallies makes sure that in a firing the finally of each group that has begun is run. It stores the finally's text
+// and variables before the group does anything, so that it runs even if an edit removes it or the subject goes.
+type finallies struct {
+	list      func([]*program.Step, place, results) (map[string]any, Ending)
+	recompile func(source string, workflow *program.Program) (*program.Program, error)
+	vars      *variables
+	recorder  *recorder
+	meter     *meter
+	tally     *tally
+}
+
 // group runs a list of steps and then, in a firing, its finally, which may be nil.
-func (r *interpreter) group(steps []*program.Step, finally *program.Finally, at place, visible results) (map[string]any, Ending) {
+func (f *finallies) group(steps []*program.Step, finally *program.Finally, at place, visible results) (map[string]any, Ending) {
 	record := at.record
 	if record == nil {
-		return r.list(steps, at, visible)
+		return f.list(steps, at, visible)
 	}
 	e := restore(record.Failure)
 	if record.Finally == nil || record.Finally.Record.Began.IsZero() {
-		if err := r.owe(finally, at, visible); err != nil {
+		if err := f.store(finally, at, visible); err != nil {
 			return nil, EndingOf(err)
 		}
-		if _, e = r.list(steps, at, visible); !e.ended() {
+		if _, e = f.list(steps, at, visible); !e.ended() {
 			return nil, e
 		}
-		if owed := r.windUpInside(at); !owed.ended() {
-			return nil, owed
+		if inner := f.windUpInside(at); !inner.ended() {
+			return nil, inner
 		}
-		record.Failure = r.store(e)
+		record.Failure = f.recorder.failure(e)
 	}
 	if record.Finally != nil {
-		after := r.finally(finally, at, visible)
+		after := f.run(finally, at, visible)
 		if !after.ended() {
 			return nil, after
 		}
+		// The group's own ending has not been reported, even if it was stored while the finally waited.
 		e = e.And(after)
-		// Whatever was reported while the finally ran, the group's own ending has not been.
 		e.replayed = false
 	}
-	return r.outputsOf(record), e
+	return f.recorder.outputsOf(record), e
 }
 
-// owe stores a finally before its group does anything, so that it runs even if the workflow loses it.
-func (r *interpreter) owe(finally *program.Finally, at place, visible results) error {
+func (f *finallies) store(finally *program.Finally, at place, visible results) error {
 	before := at.record.Finally
 	if finally == nil || before != nil && before.Source == finally.Source {
 		return nil
 	}
-	variables, size, err := r.capture(finally.Reads, at, visible, !r.firing.selfFixed)
+	captured, err := f.vars.capture(finally.Reads, at, visible, !f.vars.firing.selfFixed)
 	if err != nil {
 		return err
 	}
-	at.record.Finally = &progress.Finally{Source: finally.Source, Variables: variables}
-	r.Journal.Touch()
-	if err = r.makeRoom(size + len(finally.Source)); err != nil {
+	at.record.Finally = &progress.Finally{Source: finally.Source, Variables: captured}
+	f.recorder.Touch()
+	if err = f.recorder.makeRoom(captured.Size() + len(finally.Source)); err != nil {
 		at.record.Finally = before
 	}
 	return err
 }
 
-// finally runs the one that the group at this place owes. If finally is nil, it runs as it was stored.
-func (r *interpreter) finally(finally *program.Finally, at place, visible results) Ending {
-	group, owed := at.record, at.record.Finally
-	outer := *r.firing
+// run runs the finally of the group at a place. If finally is nil, it runs the one that was stored.
+func (f *finallies) run(finally *program.Finally, at place, visible results) Ending {
+	group, stored := at.record, at.record.Finally
+	firing, outer := f.vars.firing, *f.vars.firing
 	defer func() {
-		// A tick's stored finally brings a self of its own. A once's changes the once's.
-		if r.firing.inFinally = outer.inFinally; !outer.selfFixed {
-			r.firing.selfFixed, r.firing.self = false, nil
+		// In a tick, a stored finally brings a self that ends with it. In a once, its changes to self stay.
+		if firing.inFinally = outer.inFinally; !outer.selfFixed {
+			firing.selfFixed, firing.self = false, nil
 		}
 	}()
-	r.firing.inFinally = true
-	defer r.useReserve()()
+	firing.inFinally = true
+	defer f.meter.useReserve()()
 
 	var steps []*program.Step
 	if finally != nil {
 		steps = finally.Steps
 	} else {
-		stored, err := r.Recompile(owed.Source, r.Program)
+		compiled, err := f.recompile(stored.Source, f.vars.program)
 		if err != nil {
 			group.Finally = nil
-			return EndingOf(&outcome.Error{Kind: outcome.Terminal, Err: fmt.Errorf("a stored finally cannot be run: %w", err)})
+			return EndingOf(outcome.Terminalf("a stored finally cannot be run: %w", err))
 		}
-		start := r.start(stored)
-		at.scope, at.root, steps = start.scope, start.root, stored.Steps
-		at, visible = r.reinstate(owed.Variables, at, noResults)
+		start := f.vars.start(compiled)
+		at.scope, at.root, steps = start.scope, start.root, compiled.Steps
+		at, visible = f.vars.reinstate(stored.Variables, at, noResults)
 	}
+	// The finally sees what the group's steps have given so far.
 	for _, key := range inOrder(group.Steps) {
 		child := group.Steps[key]
-		output := r.soFar(child)
+		output := f.recorder.soFar(child)
 		if values, _ := output.(map[string]any); child.Let {
 			for name, v := range values {
 				at.scope = at.scope.With(name, v)
@@ -103,57 +113,60 @@ func (r *interpreter) finally(finally *program.Finally, at place, visible result
 		}
 	}
 
-	at = at.under("finally", &owed.Record)
-	if owed.Record.Began.IsZero() {
-		owed.Record.Began = r.now()
-		r.Journal.Touch()
+	if at = at.under("finally", &stored.Record); stored.Record.Began.IsZero() {
+		stored.Record.Began = f.vars.now()
+		f.recorder.Touch()
 	}
-	at.impatient, at.limit = false, newLimit("the finally", at.path, owed.Record.Began, finallyTimeout)
-	_, e := r.group(steps, nil, at, visible)
+	at.oneTry, at.deadline = false, newDeadline("the finally", at.path, stored.Record.Began, finallyTimeout)
+	_, e := f.group(steps, nil, at, visible)
 	if e.expired = false; e.ended() {
 		group.Finally = nil
 	}
 	return e
 }
 
-// settle runs each finally that is still owed at or under a place, innermost first, as it was stored.
-// It returns only an ending that has to be waited for; failures are noticed.
-func (r *interpreter) settle(at place) Ending {
-	if e := r.windUpInside(at); !e.ended() || at.record.Finally == nil {
+// runRemaining runs each stored finally at or under a place, innermost first. It returns only an ending that has to
+// be waited for. Failures go to the tally.
+func (f *finallies) runRemaining(at place) Ending {
+	if e := f.windUpInside(at); !e.ended() || at.record.Finally == nil {
 		return e
 	}
-	e := r.finally(nil, at, noResults)
+	e := f.run(nil, at, noResults)
 	if !e.ended() {
 		return e
 	}
 	e.replayed = false
-	r.notice(e)
+	f.tally.notice(e)
 	return Ending{}
 }
 
-func (r *interpreter) windUpInside(at place) Ending {
+func (f *finallies) windUpInside(at place) Ending {
 	var endings []Ending
 	for _, key := range slices.Backward(inOrder(at.record.Steps)) {
-		endings = append(endings, r.windUp(at.under(key, at.record.Steps[key])))
+		endings = append(endings, f.windUp(at.under(key, at.record.Steps[key])))
 	}
 	for _, key := range inOrder(at.record.Items) {
-		endings = append(endings, r.windUp(at.under("["+key+"]", at.record.Items[key])))
+		endings = append(endings, f.windUp(at.under("["+key+"]", at.record.Items[key])))
 	}
 	return combine(endings)
 }
 
-// windUp ends a step that will not go on.
-func (r *interpreter) windUp(at place) Ending {
+// windUp ends a step that will not go on, after running each finally in it.
+func (f *finallies) windUp(at place) Ending {
 	if at.record.Ended {
 		return Ending{}
 	}
-	e := r.settle(at)
+	e := f.runRemaining(at)
 	if e.ended() {
-		// A finally further out may yet need what this got done.
-		at.record.Output = progress.Encode(r.soFar(at.record), r.Env.Secrets)
-		at.record.Skipped = true
+		// A finally further out may yet need what this step got done.
+		at.record.Output, at.record.Skipped = progress.Encode(f.recorder.soFar(at.record), f.vars.env.Secrets), true
 		at.record.Close()
-		r.Journal.Touch()
+		f.recorder.Touch()
 	}
 	return e
+}
+
+// abandon winds up a whole firing.
+func (f *finallies) abandon(begun firing) Ending {
+	return f.vars.inFiring(begun, f.vars.start(f.vars.program), func(at place, _ results) Ending { return f.windUp(at) })
 }

@@ -10,46 +10,39 @@ import (
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
-	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/runtime/slowcall"
 )
 
-// A host is what one step of one run can reach.
-type host struct {
-	plugin.Session
-	run  *interpreter
-	step *program.Step
-	at   place
-	// request stands for the outside calls that the step has made.
-	request string
-	// namesOnly means that the objects which the step applies have no content.
-	namesOnly bool
-	attempt
+// stepValues gives a step the workflow's variables and the time, and takes the secrets that it finds.
+type stepValues struct {
+	scope *expression.Scope
+	vars  *variables
+	tally *tally
 }
 
-var _ plugin.Host = (*host)(nil)
-
-func (h *host) Variable(name string) any {
+func (s *stepValues) Variable(name string) any {
 	if name != "self" && name != "params" && name != "workflow" {
 		return nil
 	}
-	v, _ := h.at.scope.Lookup(name)
-	if _, err := h.run.Env.Budget.Weigh(v); err != nil {
+	v, _ := s.scope.Lookup(name)
+	if _, err := s.vars.env.Budget.Weigh(v); err != nil {
 		return nil // A let has given the name to a value that is too large to walk.
 	}
 	return value.Plain(v)
 }
 
-func (h *host) Now() time.Time     { return h.run.now() }
-func (h *host) WakeAt(t time.Time) { h.run.wake(t) }
+func (s *stepValues) Now() time.Time     { return s.vars.now() }
+func (s *stepValues) WakeAt(t time.Time) { s.tally.wake(t) }
 
-func (h *host) Hide(v any) {
+func (s *stepValues) Hide(v any) {
 	v, _ = value.Normalize(v)
-	h.run.Env.Secrets.Add(v)
+	s.vars.env.Secrets.Add(v)
 }
 
 // Conceal leaves alone what was only moved from the source, such as the name beside a password.
-func (h *host) Conceal(result, source any) {
-	secrets := h.run.Env.Secrets
+func (s *stepValues) Conceal(result, source any) {
+	secrets := s.vars.env.Secrets
 	if secrets.Empty() {
 		return
 	}
@@ -82,28 +75,40 @@ func eachScalar(v any, visit func(any)) {
 	}
 }
 
-func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
+// outsideCalls makes a step's slow calls off the worker. The run that starts a call ends as pending, and a later run
+// finds the answer.
+type outsideCalls struct {
+	session plugin.Session
+	calls   *slowcall.Calls
+	dial    dialer.Dialer
+	try     *attempt
+	tally   *tally
+	// requests are the hashes of the requests that the step has made, one after the other.
+	requests string
+}
+
+func (o *outsideCalls) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	text, err := json.Marshal(work.Request)
 	if err != nil {
 		return nil, outcome.Terminalf("the request of an outside call: %w", err)
 	}
 	sum := sha256.Sum256(text)
-	request, calls := string(sum[:]), h.run.Calls
-	if result, known, err := calls.Result(h.at.path, request, h.Now()); known {
-		h.acted = h.acted || work.Changes && h.run.firing != nil
-		h.changedOutside = h.changedOutside || work.Changes
-		h.request += request
+	request, try, path := string(sum[:]), o.try, o.try.at.path
+	if result, known, err := o.calls.Result(path, request, try.timeouts.now()); known {
+		try.acted = try.acted || work.Changes && try.firing.active()
+		try.changedOutside = try.changedOutside || work.Changes
+		o.requests += request
 		return result, err
 	}
 	if work.Changes {
-		err = h.BeforeEffect(ctx)
-	} else if h.overdue() {
+		err = o.session.BeforeEffect(ctx)
+	} else if try.timeouts.overdue(try.at) {
 		err = errOverdue
 	}
 	if err != nil {
 		return nil, err
 	}
-	calls.Start(h.at.path, request, h.inputTime, h.run.firing == nil, func(ctx context.Context) (result any, err error) {
+	o.calls.Start(path, request, try.inputTime, !try.firing.active(), func(ctx context.Context) (result any, err error) {
 		err = Guard(func() (err error) {
 			result, err = work.Do(ctx)
 			return err
@@ -111,11 +116,10 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 		return result, err
 	})
 	if work.Changes {
-		calls.Changes(h.at.path)
+		o.calls.Changes(path)
 	}
 	return nil, outcome.ErrCalling
 }
 
-func (h *host) HoldOutside(until time.Time) { h.WakeAt(h.run.Calls.Hold(h.at.path, until)) }
-
-func (h *host) Dialer() dialer.Dialer { return h.run.Dial }
+func (o *outsideCalls) HoldOutside(until time.Time) { o.tally.wake(o.calls.Hold(o.try.at.path, until)) }
+func (o *outsideCalls) Dialer() dialer.Dialer       { return o.dial }

@@ -2,11 +2,11 @@ package interpreter
 
 import (
 	"fmt"
+	"slices"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
-	"flowd.dev/flowd/engine/internal/store/progress"
 )
 
 const (
@@ -17,67 +17,78 @@ const (
 	mostSaves = 100
 )
 
-// loop runs a step for each item. None holds up the others.
-func (r *interpreter) loop(s *program.Step, at place) (output any, caught, stop Ending) {
+// loop runs a step for each item. An item that waits or fails does not hold up the others.
+func (w *walker) loop(s *program.Step, at place) (output any, caught, stop Ending) {
 	if record := at.record; record != nil && record.Ended {
-		output, stop = r.replay(s, record)
+		output, stop = w.recorder.replay(s, record)
 		return output, restore(record.Caught), stop
 	}
 	var catches, stops []Ending
 	note := func(e Ending, here place) {
-		if e = r.attribute(e, s, here.scope); r.catch(e, s, here) {
+		if e = e.from(s, here.scope); w.tally.catch(e, s, here) {
 			catches = append(catches, e)
 		} else if e.Kind != outcome.Finished {
 			stops = append(stops, e)
 		}
 	}
-	items, e := r.gatedItems(s, at)
+	items, e := w.items(s, at)
+	// The after may be false for the loop as a whole, which may then have no item to find that out by.
+	early := s.After != nil && s.For.NoneMeets(s.After, at.scope)
+	if w.tally.doubt(s.Unsteady.For && (early || at.notYet)); early && e.premature() {
+		w.tally.cutShort(s)
+		items, e = nil, Ending{}
+	}
 	note(e, at)
 	outputs := make([]any, 0, len(items))
 	for i, item := range items {
 		here := at.item(item, i)
 		here.lazy = s.Plugin != nil && i%(1+len(items)/mostSaves) != 0
-		itemOutput, ran, e := r.gated(s, here)
+		itemOutput, ran, e := w.after(s, here)
 		if ran && e.Kind == outcome.Finished {
 			outputs = append(outputs, itemOutput)
 		}
-		note(forItem(e, item), here)
+		if e.Kind == outcome.Terminal && !e.ownReason {
+			// An expression's error would otherwise read the same for every item.
+			e.Err = fmt.Errorf("%w (for %s)", e.Err, item.Key)
+		}
+		note(e, here)
 	}
 	if at.record == nil {
-		r.forgetAbsentItems(at, items)
+		w.onces.forgetAbsentItems(at, items)
 		return outputs, combine(catches), combine(stops)
 	}
 	// A firing ends for good, so a failure counts only when every item has ended.
-	if going := combine(unended(stops)); !going.ended() {
+	if going := combine(slices.DeleteFunc(slices.Clone(stops), Ending.ended)); !going.ended() {
 		return nil, Ending{}, going
 	}
 	caught, stop, output = combine(catches), combine(stops), outputs
 	if stop.Failed() {
-		output = r.soFar(at.record)
+		output = w.recorder.soFar(at.record)
 	}
-	at.record.Caught = r.store(caught)
-	return output, caught, r.end(s, at, output, stop)
+	at.record.Caught = w.recorder.failure(caught)
+	return output, caught, w.end(s, at, output, stop)
 }
 
-func (r *interpreter) items(s *program.Step, at place) ([]template.Item, Ending) {
-	r.seed(at.path + " for")
-	var items []template.Item
+// items computes a loop's items. In a firing, an item that has begun and is no longer among them gets its finally.
+func (w *walker) items(s *program.Step, at place) (items []template.Item, _ Ending) {
+	w.vars.seed(at.path + " for")
 	var err error
-	// A firing's loop keeps its items, even if they take themselves off the subject's list.
-	if unstored := r.steadily(at.record, func() { items, err = s.For.Items(at.scope) }); unstored != nil {
+	// A firing's loop keeps its items, even if its steps take them off the subject's list.
+	if unstored := w.vars.repeatably(at.record, func() { items, err = s.For.Items(at.scope) }); unstored != nil {
 		return nil, EndingOf(unstored)
 	}
 	switch {
 	case err != nil || at.record == nil:
 		return items, EndingOf(err)
 	case len(items) > mostItems:
-		return nil, EndingOf(outcome.Terminalf("the loop has %d items, and one in a tick or once may have %d", len(items), mostItems))
+		const message = "the loop has %d items, and one in a tick or once may have %d"
+		return nil, EndingOf(outcome.Terminalf(message, len(items), mostItems))
 	}
 	present := keysOf(items)
 	var endings []Ending
 	for _, key := range inOrder(at.record.Items) {
 		if !present[key] {
-			endings = append(endings, r.windUp(at.under("["+key+"]", at.record.Items[key])))
+			endings = append(endings, w.finallies.windUp(at.under("["+key+"]", at.record.Items[key])))
 		}
 	}
 	return items, combine(endings)
@@ -89,27 +100,4 @@ func keysOf(items []template.Item) map[string]bool {
 		keys[item.Key] = true
 	}
 	return keys
-}
-
-// item is the place of one item of the loop at this place.
-func (at place) item(item template.Item, order int) place {
-	key := "[" + item.Key + "]"
-	at.scope, at.items = item.Scope, at.items+key
-	if at.record == nil {
-		at.path += "/" + key
-		return at
-	}
-	record := progress.Child(&at.record.Items, item.Key)
-	if !record.Ended {
-		record.Order = order
-	}
-	return at.under(key, record)
-}
-
-// forItem names the item in an expression's error, which would otherwise read the same for all of them.
-func forItem(e Ending, item template.Item) Ending {
-	if e.Kind == outcome.Terminal && !e.ownReason {
-		e.Err = fmt.Errorf("%w (for %s)", e.Err, item.Key)
-	}
-	return e
 }

@@ -1,18 +1,44 @@
 package interpreter
 
 import (
+	"cmp"
+	"context"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/internal/store/progress"
 )
 
-const longestRestartPause = 5 * time.Minute
+const (
+	longestRestartPause = 5 * time.Minute
+	// absentItems is how many items that have left a loop are still remembered, in case they come back.
+	absentItems = 1000
+)
 
-// once runs a step of a reconcile like a tick.
-func (r *interpreter) once(s *program.Step, at place) (any, Ending) {
+// errNotYet stops the steps after a once that is due but may not begin, as they may count on it.
+var errNotYet = outcome.Waitf("NotYet", "a once does not begin until after is true")
+
+// onces decides when a once step begins a firing, and keeps its memory. A once is spent when its firing has ended.
+type onces struct {
+	perform  func(*program.Step, place) (any, Ending)
+	part     Part
+	mayBegin func() error
+	vars     *variables
+	recorder *recorder
+	tally    *tally
+	// visited are the keys of the onces that the run has come to.
+	visited map[string]bool
+}
+
+// run goes on with a firing that has begun, begins the next if one is due, and gives the remembered result.
+func (o *onces) run(ctx context.Context, s *program.Step, at place) (any, Ending) {
 	var wanted any = true
 	if s.Once.Value != nil {
 		var err error
@@ -20,89 +46,90 @@ func (r *interpreter) once(s *program.Step, at place) (any, Ending) {
 			return nil, EndingOf(err)
 		}
 	}
-	key, all := s.Once.Path+at.items, r.Journal.Progress()
-	r.visited[key] = true
+	key, all := s.Once.Path+at.items, o.recorder.Progress()
+	progress.Put(&o.visited, key, true)
 	memory := all.Onces[key]
 	var last Ending
 	if memory != nil && memory.Firing != nil {
-		if last = r.resume(s, memory, at); !last.ended() {
+		if last = o.resume(s, memory, at); !last.ended() {
 			return nil, last
 		}
 	}
-	next, err := r.nextFiring(s, at, memory, wanted)
-	switch {
-	case err != nil:
+	next, err := o.next(ctx, s, at, memory, wanted)
+	if err != nil {
 		return nil, EndingOf(err)
-	case next != nil && at.notYet:
-		r.notice(last)
-		return nil, EndingOf(errNotYet)
-	case next != nil:
-		r.notice(last)
+	}
+	if next != nil {
+		if o.tally.notice(last); at.notYet {
+			return nil, EndingOf(errNotYet)
+		}
 		progress.Put(&all.Onces, key, next)
-		r.Journal.Touch()
-		if err := r.makeRoom(next.Firing.Variables.Size()); err != nil {
+		o.recorder.Touch()
+		if err := o.recorder.makeRoom(next.Firing.Variables.Size()); err != nil {
 			progress.Put(&all.Onces, key, memory)
 			return nil, EndingOf(err)
 		}
-		if memory, last = next, r.resume(s, next, at); !last.ended() {
+		if memory, last = next, o.resume(s, next, at); !last.ended() {
 			return nil, last
 		}
 	}
 	if memory.Failure == nil {
-		// An output that was not kept is nil now that an edit reads it, and that is no reason to delete anything.
+		// An edit may read an output that was not kept. It is nil then, which is no reason to delete anything.
 		read := outputs(s, true)
-		r.unproven = r.unproven || slices.ContainsFunc(memory.Unread, func(id string) bool { return slices.Contains(read, id) })
-		return progress.Decode(memory.Output, r.Env.Secrets), Ending{}
+		o.tally.doubt(slices.ContainsFunc(memory.Unread, func(id string) bool { return slices.Contains(read, id) }))
+		return o.recorder.decode(memory.Output), Ending{}
 	}
 	if memory.Failure.Anew {
-		r.wake(restartAt(memory))
+		o.tally.wake(restartAt(memory))
 	}
 	e := restore(memory.Failure)
 	e.spent, e.replayed = true, !last.Failed()
 	return nil, e
 }
 
-// nextFiring returns the memory of a firing that is to begin, or nil if the once is spent.
-func (r *interpreter) nextFiring(s *program.Step, at place, memory *progress.Once, wanted any) (*progress.Once, error) {
-	encoded, err := r.encode(wanted)
+// next returns the memory of a firing that is to begin, or nil if the once stays spent.
+func (o *onces) next(ctx context.Context, s *program.Step, at place, memory *progress.Once, wanted any) (*progress.Once, error) {
+	encoded, err := o.recorder.encode(wanted)
 	if err != nil {
 		return nil, err
 	}
-	next := &progress.Once{Path: s.Once.Path, Value: encoded}
+	next, p := &progress.Once{Path: s.Once.Path, Value: encoded}, o.vars.program
 	switch {
-	case memory == nil && r.MayBeginOnce != nil:
-		if err := r.MayBeginOnce(); err != nil {
+	case memory == nil && o.mayBegin != nil:
+		if err := o.mayBegin(); err != nil {
 			return nil, err
 		}
 	case memory == nil:
-	case !value.Equal(progress.Decode(next.Value, nil), progress.Decode(memory.Value, r.Env.Secrets)):
+	case !value.Equal(progress.Decode(next.Value, nil), o.recorder.decode(memory.Value)):
 		if next.Previous = memory.Value; memory.Seen != nil {
-			// That value came to nothing.
+			// The last firing failed before it changed anything, so its value does not count as the previous one.
 			next.Previous = memory.Previous
 		}
 	case memory.Failure == nil:
 		return nil, nil
 	default:
-		if !memory.Failure.Anew || r.now().Before(restartAt(memory)) {
-			if changed, err := r.changedSince(memory.Seen, s, at); err != nil || !changed {
+		if !memory.Failure.Anew || o.vars.now().Before(restartAt(memory)) {
+			if changed, err := (fingerprints{o.vars}).changedSince(ctx, memory.Seen, s, at); err != nil || !changed {
 				return nil, err
 			}
 		}
 		next.Previous, next.Restarts = memory.Previous, memory.Restarts
 	}
-	variables, _, err := r.capture(s.Once.Reads, at, r.visible, true)
+	captured, err := o.vars.capture(s.Once.Reads, at, o.vars.visible, true)
 	if err != nil {
 		return nil, err
 	}
-	if len(r.Program.Params) > 0 {
-		variables.Root["params"] = progress.Encode(r.Program.Params, nil)
+	if len(p.Params) > 0 {
+		captured.Root["params"] = progress.Encode(p.Params, nil)
 	}
-	next.Firing = &progress.Firing{Seed: r.newSeed(at.path, next.Value, next.Restarts), Variables: variables}
-	next.Firing.Teardown, next.Firing.Seen = r.part == Teardown, &progress.Seen{Variables: r.fingerprint(s, at)}
+	next.Firing = &progress.Firing{
+		Seed: o.recorder.newSeed(p, at.path, next.Value, next.Restarts), Variables: captured,
+		Teardown: o.part == Teardown, Seen: &progress.Seen{Variables: fingerprints{o.vars}.ofVariables(s, at)},
+	}
 	return next, nil
 }
 
-// outputs returns the ids, at or under a step, of the outputs that are read. Or of those that are not, outermost only.
+// outputs returns the ids, at or under a step, of the outputs that are read, or of the outermost that are not.
 func outputs(s *program.Step, read bool) (ids []string) {
 	if s.ID == "" {
 		return nil
@@ -110,13 +137,12 @@ func outputs(s *program.Step, read bool) (ids []string) {
 	if s.OutputRead == read {
 		ids = append(ids, s.ID)
 	}
-	if !s.OutputRead {
-		return ids
-	}
 	var inner []*program.Step
-	if s.Group != nil {
+	switch {
+	case !s.OutputRead:
+	case s.Group != nil:
 		inner = s.Group.Steps
-	} else if s.File != nil {
+	case s.File != nil:
 		inner = s.File.Steps
 	}
 	for _, child := range inner {
@@ -134,25 +160,31 @@ func restartAt(memory *progress.Once) time.Time {
 	return memory.Ended.Add(min(time.Second<<min(memory.Restarts-1, 20), longestRestartPause))
 }
 
+func onceFiring(memory *progress.Once) firing {
+	return firing{Firing: memory.Firing, scope: "once/" + memory.Path}
+}
+
 // resume goes on with a firing, and marks the once spent if that ends.
-func (r *interpreter) resume(s *program.Step, memory *progress.Once, at place) Ending {
-	f, outer := memory.Firing, r.visible
-	defer func() { r.visible = outer }()
-	running := &firing{Firing: f, scope: "once/" + memory.Path}
-	e := r.within(running, at, func(at place, visible results) (e Ending) {
+func (o *onces) resume(s *program.Step, memory *progress.Once, at place) Ending {
+	f, v, outer := memory.Firing, o.vars, o.vars.visible
+	defer func() { v.visible = outer }()
+	var self plugin.Object
+	e := v.inFiring(onceFiring(memory), at, func(at place, visible results) (e Ending) {
 		if _, hidden := f.Variables.Named["previous"]; !hidden {
-			at.scope = at.scope.With("previous", progress.Decode(memory.Previous, r.Env.Secrets))
+			at.scope = at.scope.With("previous", o.recorder.decode(memory.Previous))
 		}
-		if r.visible, at.impatient = visible, s.Continue; f.Record.Ended {
-			return restore(f.Record.Failure)
+		if v.visible, at.oneTry = visible, s.Continue; f.Record.Ended {
+			e = restore(f.Record.Failure)
+		} else {
+			_, e = o.perform(s, at)
 		}
-		_, e = r.perform(s, at)
+		self = v.firing.self
 		return e
 	})
 	if !e.ended() {
 		return e
 	}
-	memory.Firing, memory.Ended, memory.Output, memory.Failure = nil, r.now(), f.Record.Output, f.Record.Failure
+	memory.Firing, memory.Ended, memory.Output, memory.Failure = nil, v.now(), f.Record.Output, f.Record.Failure
 	switch {
 	case !e.Failed():
 		memory.Previous, memory.Restarts, memory.Unread = nil, 0, nil
@@ -163,10 +195,101 @@ func (r *interpreter) resume(s *program.Step, memory *progress.Once, at place) E
 		memory.Restarts++
 	}
 	if e.Failed() && !f.Acted && f.Seen != nil {
-		memory.Seen = f.Seen
-		memory.Seen.Self = digest(r.substance(running.self))
+		memory.Seen, f.Seen.Self = f.Seen, digest(fingerprints{v}.essence(self))
 	}
-	r.Journal.Touch()
+	o.recorder.Touch()
 	e.replayed = false
 	return e
+}
+
+// stepOf finds the step of a once in the part that is running, or nil.
+func (o *onces) stepOf(memory *progress.Once) *program.Step {
+	switch o.part {
+	case Reconcile, Paused:
+		return o.vars.program.Onces[memory.Path]
+	case Teardown:
+		return o.vars.program.TeardownOnces[memory.Path]
+	default:
+		return nil
+	}
+}
+
+// begun returns the keys of the onces that are in progress.
+func (o *onces) begun() []string {
+	if o.recorder.Journal == nil {
+		return nil
+	}
+	all := o.recorder.Progress().Onces
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return all[key].Firing == nil })
+}
+
+// resumeUnvisited lets each once that has begun go on, though the run did not come to it. It returns stop, unless one
+// of them needs the run to be repeated, or has yet to end in a teardown.
+func (o *onces) resumeUnvisited(stop Ending) Ending {
+	for _, key := range o.begun() {
+		if o.visited[key] {
+			continue
+		}
+		memory := o.recorder.Progress().Onces[key]
+		switch e := o.resume(o.stepOf(memory), memory, o.vars.start(o.vars.program)); {
+		case e.Kind == outcome.Pending, o.part == Teardown && !e.ended():
+			stop = stop.And(e)
+		case e.Kind == outcome.Retry:
+			o.tally.continued = append(o.tally.continued, e)
+		default:
+			o.tally.notice(e)
+		}
+	}
+	return stop
+}
+
+// abandonStranded winds up each once that cannot go on, because its step is gone or the subject is leaving.
+func (o *onces) abandonStranded(finallies *finallies) (endings []Ending) {
+	for _, key := range o.begun() {
+		all := o.recorder.Progress().Onces
+		memory := all[key]
+		if o.stepOf(memory) != nil && memory.Firing.Teardown == (o.part == Teardown) {
+			continue
+		}
+		e := finallies.abandon(onceFiring(memory))
+		if endings = append(endings, e); !e.ended() {
+			continue
+		}
+		// The memory goes back to what it was before this value came.
+		if all[key] = (&progress.Once{Path: memory.Path, Value: memory.Previous, Ended: o.vars.now()}); memory.Previous == nil {
+			delete(all, key)
+		}
+	}
+	return endings
+}
+
+// forgetAbsentItems keeps the memory of onces under a loop from growing for ever as items come and go.
+func (o *onces) forgetAbsentItems(at place, items []template.Item) {
+	if o.recorder.Journal == nil || len(o.recorder.Progress().Onces) <= absentItems {
+		return
+	}
+	// Only onces that this loop has just run for another item are known to be under it.
+	all, present, paths := o.recorder.Progress().Onces, keysOf(items), map[string]bool{}
+	itemOf := func(key string) (item string, under bool) {
+		rest, under := strings.CutPrefix(key, all[key].Path+at.items+"[")
+		item, _, _ = strings.Cut(strings.TrimSuffix(rest, "]"), "][")
+		return item, under
+	}
+	for key := range o.visited {
+		if all[key] != nil {
+			if item, under := itemOf(key); under && present[item] {
+				paths[all[key].Path] = true
+			}
+		}
+	}
+	var absent []string
+	for key, memory := range all {
+		if item, under := itemOf(key); under && paths[memory.Path] && !present[item] && !o.visited[key] && memory.Firing == nil {
+			absent = append(absent, key)
+		}
+	}
+	slices.SortFunc(absent, func(a, b string) int { return cmp.Or(all[a].Ended.Compare(all[b].Ended), cmp.Compare(a, b)) })
+	for _, key := range absent[:max(0, len(absent)-absentItems)] {
+		delete(all, key)
+	}
 }

@@ -2,12 +2,18 @@ package interpreter
 
 import (
 	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/store/progress"
 )
@@ -23,16 +29,48 @@ const (
 	longestMessage = 2048
 )
 
-// end records a step or item of a firing that has finished or failed for good, and drops all but its result.
-func (r *interpreter) end(s *program.Step, at place, output any, e Ending) Ending {
+// A recorder puts values into the subject's progress and reads them back. It keeps secrets marked as such, and the
+// whole small enough to store.
+type recorder struct {
+	Journal
+	session plugin.Session
+	env     *expression.Env
+	firing  *firing
+	// grown is at least how much the progress has grown since its size was last known.
+	grown int
+	// retagged is how many secrets there were when the progress was last searched for them.
+	retagged int
+}
+
+// encode refuses a value that is too large to walk. Outputs may share parts, and so be far larger than their memory.
+func (r *recorder) encode(v any) (progress.Value, error) {
+	if _, err := r.env.Budget.Weigh(v); err != nil {
+		return nil, outcome.Terminalf("a tick or once cannot store what it needs: %w", err)
+	}
+	return progress.Encode(v, r.env.Secrets), nil
+}
+
+func (r *recorder) decode(stored progress.Value) any { return progress.Decode(stored, r.env.Secrets) }
+
+// retag marks stored text that has turned out to be secret.
+func (r *recorder) retag() {
+	if r.retagged != r.env.Secrets.Len() {
+		r.Progress().Retag(r.env.Secrets)
+		r.retagged = r.env.Secrets.Len()
+	}
+}
+
+// checkpoint stores the progress, with the status changes that finished steps have made and that are not yet written.
+func (r *recorder) checkpoint(ctx context.Context) error {
+	r.retag()
+	r.session.StageStatus()
+	return r.Checkpoint(ctx)
+}
+
+// end records a step or item that has finished or failed for good, and drops all but its result.
+func (r *recorder) end(s *program.Step, at place, output any, e Ending) Ending {
 	record := at.record
-	if record == nil || !e.ended() {
-		return e
-	}
-	if owed := r.settle(at); !owed.ended() {
-		return owed
-	}
-	// A step that failed keeps what it foresaw.
+	// A step that failed keeps the output that it foresaw.
 	if (s.OutputRead || s.Let != nil) && (output != nil || !e.Failed()) {
 		encoded, err := r.encode(output)
 		if err == nil {
@@ -42,27 +80,27 @@ func (r *interpreter) end(s *program.Step, at place, output any, e Ending) Endin
 			e = e.And(EndingOf(err))
 		}
 	}
-	e = r.attribute(e, s, at.scope)
-	if record.Failure = r.store(e); record.Output == nil {
+	e = e.from(s, at.scope)
+	if record.Failure = r.failure(e); record.Output == nil {
 		record.Order = 0
 	}
 	record.Close()
 	if r.grown += recordSize; !at.lazy {
-		r.Journal.Touch()
+		r.Touch()
 	}
 	return e
 }
 
 // replay gives the result of a step or item that has ended.
-func (r *interpreter) replay(s *program.Step, record *progress.Record) (any, Ending) {
+func (r *recorder) replay(s *program.Step, record *progress.Record) (any, Ending) {
 	if record.Failure != nil && s.Let == nil {
 		return nil, restore(record.Failure)
 	}
-	return progress.Decode(record.Output, r.Env.Secrets), restore(record.Failure)
+	return r.decode(record.Output), restore(record.Failure)
 }
 
 // soFar is the output of a step that may not have ended.
-func (r *interpreter) soFar(record *progress.Record) any {
+func (r *recorder) soFar(record *progress.Record) any {
 	switch {
 	case len(record.Items) > 0:
 		outputs := []any{}
@@ -75,10 +113,11 @@ func (r *interpreter) soFar(record *progress.Record) any {
 	case len(record.Steps) > 0:
 		return r.outputsOf(record)
 	}
-	return progress.Decode(record.Output, r.Env.Secrets)
+	return r.decode(record.Output)
 }
 
-func (r *interpreter) outputsOf(group *progress.Record) map[string]any {
+// outputsOf leaves out the steps with no id, whose keys begin with #.
+func (r *recorder) outputsOf(group *progress.Record) map[string]any {
 	outputs := map[string]any{}
 	for key, child := range group.Steps {
 		if !strings.HasPrefix(key, "#") {
@@ -94,8 +133,24 @@ func inOrder(records map[string]*progress.Record) []string {
 	})
 }
 
+// keepSnapshot stores what an evaluation used of its snapshot, unless the record has one already.
+func (r *recorder) keepSnapshot(s *snapshot, record *progress.Record) error {
+	if s == nil || !s.used || record.Saw != nil {
+		return nil
+	}
+	record.Saw = &progress.Saw{Now: s.now}
+	if r.Touch(); !s.usedSelf || s.self == nil {
+		return nil
+	}
+	err := r.keep(&record.Saw.Self, progress.Encode(s.self, r.env.Secrets))
+	if err != nil {
+		record.Saw = nil
+	}
+	return err
+}
+
 // keep puts a value into the progress, unless that would make it too large.
-func (r *interpreter) keep(slot *progress.Value, v progress.Value) error {
+func (r *recorder) keep(slot *progress.Value, v progress.Value) error {
 	before := *slot
 	*slot = v
 	err := r.makeRoom(len(v))
@@ -106,42 +161,43 @@ func (r *interpreter) keep(slot *progress.Value, v progress.Value) error {
 }
 
 // makeRoom is told of each addition to the progress, and measures the whole only when it might be too large.
-func (r *interpreter) makeRoom(added int) error {
+func (r *recorder) makeRoom(added int) error {
 	room := roomForSteps
-	if r.firing != nil && r.firing.inFinally {
+	if r.firing.inFinally {
 		room = roomForFinally
 	}
-	if r.grown += added; r.Journal.StoredSize()+r.grown <= room {
+	if r.grown += added; r.StoredSize()+r.grown <= room {
 		return nil
 	}
-	const why = "a tick or once stores each let, and each output that a later step reads"
-	size, expanded := r.Journal.Size()
-	switch r.grown = size - r.Journal.StoredSize(); {
+	const tooLarge = "the progress to store would be %d %s %s compression, and the limit is %d %[2]s: " +
+		"a tick or once stores each let, and each output that a later step reads"
+	size, expanded := r.Size()
+	switch r.grown = size - r.StoredSize(); {
 	case size > room:
-		return outcome.Terminalf("the progress to store would be %d KiB after compression, and the limit is %d KiB: %s", size>>10, room>>10, why)
+		return outcome.Terminalf(tooLarge, size>>10, "KiB", "after", room>>10)
 	case expanded > roomExpanded:
-		return outcome.Terminalf("the progress to store would be %d MiB before compression, and the limit is %d MiB: %s", expanded>>20, roomExpanded>>20, why)
+		return outcome.Terminalf(tooLarge, expanded>>20, "MiB", "before", roomExpanded>>20)
 	}
 	return nil
 }
 
-// store is nil for an ending that is no failure.
-func (r *interpreter) store(e Ending) *progress.Failure {
+// failure gives the stored form of an ending, or nil if that is no failure.
+func (r *recorder) failure(e Ending) *progress.Failure {
 	if !e.Failed() {
 		return nil
 	}
-	message := r.Env.Secrets.Mask(e.Err.Error())
+	message := r.env.Secrets.Mask(e.Err.Error())
 	if len(message) > longestMessage {
 		message = strings.ToValidUTF8(message[:longestMessage], "") + "…"
 	}
 	r.grown += len(message)
 	return &progress.Failure{
-		Step: e.Step, Reason: r.Env.Secrets.Mask(e.Reason), Message: message,
+		Step: e.Step, Reason: r.env.Secrets.Mask(e.Reason), Message: message,
 		OwnReason: e.ownReason, Anew: e.anew, Expired: e.expired,
 	}
 }
 
-// restore is the inverse of store.
+// restore is the inverse of failure.
 func restore(f *progress.Failure) Ending {
 	if f == nil {
 		return Ending{}
@@ -150,4 +206,14 @@ func restore(f *progress.Failure) Ending {
 		Kind: outcome.Terminal, Err: &outcome.Error{Kind: outcome.Terminal, Reason: f.Reason, Err: errors.New(f.Message)},
 		Step: f.Step, Reason: f.Reason, ownReason: f.OwnReason, anew: f.Anew, expired: f.Expired, replayed: true,
 	}
+}
+
+// newSeed is random, except in a preview, which must give the same bytes each time. There it comes from the values
+// that tell this firing from the subject's others.
+func (r *recorder) newSeed(p *program.Program, distinct ...any) string {
+	if p.Preview == nil {
+		return rand.Text()
+	}
+	sum := sha256.Sum256(fmt.Appendln(nil, p.FullName(), r.Progress().Subject.Key(), distinct))
+	return fmt.Sprintf("%x", sum[:16])
 }

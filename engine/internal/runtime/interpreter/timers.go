@@ -5,21 +5,28 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/schedule"
-	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/internal/store/progress"
 )
+
+// A timerCheck compares a subject's timers with their crons and the clock. It runs no step.
+type timerCheck struct {
+	vars     *variables
+	recorder *recorder
+	tally    *tally
+}
 
 // Timers brings a subject's timers up to date and begins the ticks that are due, for Tick to run.
 // The result's WakeAt is the next slot.
 func Timers(ctx context.Context, setting Setting) Result {
-	r := newInterpreter(ctx, setting)
-	at, timers := r.start(r.Program), &r.Journal.Progress().Timers
+	r := newRun(ctx, setting, Reconcile)
+	check, at := timerCheck{&r.vars, &r.recorder, &r.tally}, r.vars.start(setting.Program)
 	var endings []Ending
 	note := func(cron *program.Cron, err error) {
 		if e := EndingOf(err); e.Failed() {
@@ -27,30 +34,32 @@ func Timers(ctx context.Context, setting Setting) Result {
 			endings = append(endings, e)
 		}
 	}
-	unknown := map[string]bool{}
-	for _, cron := range r.Crons {
+	// wanted holds the keys of the timers that should exist, and unknown the crons whose items cannot be computed.
+	wanted, unknown := map[string]bool{}, map[string]bool{}
+	for _, cron := range setting.Crons {
 		if cron.For == nil {
-			note(cron, r.timer(cron, cron.Key, at))
+			wanted[cron.Key] = true
+			note(cron, check.timer(cron, cron.Key, at))
 			continue
 		}
 		items, err := cron.For.Items(at.scope)
 		note(cron, err)
 		unknown[cron.Key] = err != nil
 		for _, item := range items {
-			note(cron, r.timer(cron, timerKey(cron, item), place{scope: item.Scope, root: at.root}))
+			key := cron.Key + "[" + item.Key + "]"
+			wanted[key] = true
+			note(cron, check.timer(cron, key, place{scope: item.Scope, root: at.root}))
 		}
 	}
-	maps.DeleteFunc(*timers, func(key string, t *progress.Timer) bool {
-		return !r.visited[key] && !unknown[t.Cron] && t.Firing == nil
+	maps.DeleteFunc(setting.Journal.Progress().Timers, func(key string, t *progress.Timer) bool {
+		return !wanted[key] && !unknown[t.Cron] && t.Firing == nil
 	})
-	return r.result(combine(endings))
+	return r.tally.result(combine(endings), Reconcile)
 }
 
-func timerKey(cron *program.Cron, item template.Item) string { return cron.Key + "[" + item.Key + "]" }
-
-func (r *interpreter) timer(cron *program.Cron, key string, at place) (err error) {
-	all, now := r.Journal.Progress(), r.now()
-	r.visited[key] = true
+// timer begins the tick of one timer if that is due, and else asks to be woken for its next slot.
+func (c timerCheck) timer(cron *program.Cron, key string, at place) (err error) {
+	all, now := c.recorder.Progress(), c.vars.now()
 	t := all.Timers[key]
 	if t == nil {
 		t = &progress.Timer{Cron: cron.Key}
@@ -64,8 +73,9 @@ func (r *interpreter) timer(cron *program.Cron, key string, at place) (err error
 		spec, err = specOf(cron, at.scope, t.Number+1)
 	}
 	if spec == nil {
-		// The slots that pass meanwhile are not missed. Only the count is worth keeping.
-		if *t = (progress.Timer{Cron: t.Cron, FirstStep: t.FirstStep, Number: t.Number, Last: t.Last, Firing: t.Firing}); t.Number == 0 {
+		// The timer is off. Slots that pass now will not count as missed, so only the count of ticks is kept.
+		*t = progress.Timer{Cron: t.Cron, FirstStep: t.FirstStep, Number: t.Number, Last: t.Last, Firing: t.Firing}
+		if t.Number == 0 {
 			delete(all.Timers, key)
 		}
 		return err
@@ -80,25 +90,25 @@ func (r *interpreter) timer(cron *program.Cron, key string, at place) (err error
 	if t.Firing != nil {
 		return nil
 	}
-	if preview := r.Program.Preview; preview != nil {
+	if preview := c.vars.program.Preview; preview != nil {
 		if t.Number > 0 || !preview.Ticks(cron) {
 			return nil
 		}
-		return r.beginTick(cron, key, at, spec, now, "")
+		return c.beginTick(cron, key, at, spec, now, "")
 	}
-	name := fmt.Sprint(r.Program.FullName(), all.Subject.Key(), key)
+	name := fmt.Sprint(c.vars.program.FullName(), all.Subject.Key(), key)
 	slot, dropped := spec.Due(name, t.Since, now)
 	if !slot.IsZero() {
 		t.Since = slot
 	}
 	switch {
 	case !slot.IsZero() && !dropped:
-		return r.beginTick(cron, key, at, spec, slot, "")
+		return c.beginTick(cron, key, at, spec, slot, "")
 	case t.Requested:
 		t.Requested = false
-		return r.beginTick(cron, key, at, spec, now, fmt.Sprintf("-%d", t.Number+1))
+		return c.beginTick(cron, key, at, spec, now, fmt.Sprintf("-%d", t.Number+1))
 	}
-	r.wake(spec.Next(name, t.Since))
+	c.tally.wake(spec.Next(name, t.Since))
 	return nil
 }
 
@@ -122,64 +132,63 @@ func specOf(cron *program.Cron, scope *expression.Scope, number int64) (*schedul
 	return spec, nil
 }
 
-func (r *interpreter) beginTick(cron *program.Cron, key string, at place, spec *schedule.Timer, slot time.Time, suffix string) error {
-	t := r.Journal.Progress().Timers[key]
+func (c timerCheck) beginTick(
+	cron *program.Cron, key string, at place, spec *schedule.Timer, slot time.Time, suffix string,
+) error {
+	t := c.recorder.Progress().Timers[key]
 	t.Number, t.Last = t.Number+1, slot
 	tick := map[string]any{"number": t.Number, "time": slot.UTC(), "id": slot.UTC().Format("20060102-150405") + suffix}
 	at.root = at.root.With("tick", tick)
-	variables, size, err := r.capture(cron.Reads, at, noResults, false)
-	t.Firing = &progress.Firing{Seed: r.newSeed(key), Variables: variables}
-	t.Firing.Timeout, t.Firing.Record.Began = spec.Timeout(), r.now()
-	// An `every` that depends on tick.number changes now, and that is no new schedule.
+	captured, err := c.vars.capture(cron.Reads, at, noResults, false)
+	t.Firing = &progress.Firing{Seed: c.recorder.newSeed(c.vars.program, key), Variables: captured}
+	t.Firing.Timeout, t.Firing.Record.Began = spec.Timeout(), c.vars.now()
+	// An `every` that depends on tick.number changes now, which must not count as a new schedule.
 	if next, err := specOf(cron, at.scope, t.Number+1); err == nil {
 		t.Slots = next.Identity()
 	}
-	r.Journal.Touch()
+	c.recorder.Touch()
 	if err == nil {
-		err = r.makeRoom(size)
+		err = c.recorder.makeRoom(captured.Size())
 	}
 	if err != nil {
 		t.Firing = nil
-		r.wake(r.now())
+		c.tally.wake(c.vars.now())
 	}
 	return err
 }
 
 // Tick goes on with the tick of a timer until it ends or has to wait.
 func Tick(ctx context.Context, setting Setting, key string) Result {
-	r := newInterpreter(ctx, setting)
-	t := r.Journal.Progress().Timers[key]
-	at := slices.IndexFunc(r.Crons, func(cron *program.Cron) bool { return cron.Key == t.Cron })
-	if at < 0 {
-		return r.result(r.abandonTick(t))
+	r, t := newRun(ctx, setting, Reconcile), setting.Journal.Progress().Timers[key]
+	cron := slices.IndexFunc(setting.Crons, func(cron *program.Cron) bool { return cron.Key == t.Cron })
+	if cron < 0 {
+		return r.tally.result(abandonTick(&r.finallies, t), Reconcile)
 	}
-	e := r.within(tickFiring(t), r.start(r.Program), func(here place, _ results) Ending {
-		here.limit = newLimit("the tick", "", here.record.Began, t.Firing.Timeout)
-		_, e := r.group(r.Crons[at].Steps, nil, here, noResults)
+	e := r.vars.inFiring(tickFiring(t), r.vars.start(setting.Program), func(at place, _ results) Ending {
+		at.deadline = newDeadline("the tick", "", at.record.Began, t.Firing.Timeout)
+		_, e := r.finallies.group(setting.Crons[cron].Steps, nil, at, noResults)
 		return e
 	})
 	if e.ended() {
-		t.Firing, t.Failure = nil, r.store(e)
+		t.Firing, t.Failure = nil, r.recorder.failure(e)
 	}
-	return r.result(e)
+	return r.tally.result(e, Reconcile)
 }
 
-func tickFiring(t *progress.Timer) *firing {
-	return &firing{Firing: t.Firing, scope: "tick/" + t.Cron, isTick: true}
+func tickFiring(t *progress.Timer) firing {
+	return firing{Firing: t.Firing, scope: "tick/" + t.Cron, isTick: true}
 }
 
-func (r *interpreter) abandonTick(t *progress.Timer) Ending {
-	if t.Firing == nil {
-		return Ending{}
-	}
-	e := r.abandon(tickFiring(t))
-	if e.ended() {
-		t.Firing = nil
+func abandonTick(finallies *finallies, t *progress.Timer) (e Ending) {
+	if t.Firing != nil {
+		if e = finallies.abandon(tickFiring(t)); e.ended() {
+			t.Firing = nil
+		}
 	}
 	return e
 }
 
-// LastFailure is that of any timer whose last tick failed.
+// LastFailure gives the failure of the first timer whose last tick failed, if there is one.
 func LastFailure(p *progress.Progress) Ending {
 	for _, key := range slices.Sorted(maps.Keys(p.Timers)) {
 		if failure := p.Timers[key].Failure; failure != nil {
@@ -187,4 +196,29 @@ func LastFailure(p *progress.Progress) Ending {
 		}
 	}
 	return Ending{}
+}
+
+// FollowCronEdits keeps the timers of a cron that has no id when an edit changes its key: they go to a cron
+// that has none yet and still has their first step. Going by position would hand a tick to another cron's steps.
+func FollowCronEdits(p *progress.Progress, crons []*program.Cron) {
+	taken := map[string]bool{}
+	for _, t := range p.Timers {
+		taken[t.Cron] = true
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.Timers)) {
+		t := p.Timers[key]
+		if t.FirstStep == "" || slices.ContainsFunc(crons, func(cron *program.Cron) bool { return cron.Key == t.Cron }) {
+			continue
+		}
+		heir := slices.IndexFunc(crons, func(cron *program.Cron) bool {
+			return !taken[cron.Key] && slices.Contains(cron.Leaves, t.FirstStep)
+		})
+		if heir < 0 {
+			continue
+		}
+		if renamed := crons[heir].Key + strings.TrimPrefix(key, t.Cron); p.Timers[renamed] == nil {
+			delete(p.Timers, key)
+			t.Cron, p.Timers[renamed] = crons[heir].Key, t
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package interpreter
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"slices"
@@ -18,51 +19,60 @@ import (
 // mostReads bounds what a once remembers having read. A change to the rest does not make it begin anew.
 const mostReads = 100
 
+// fingerprints makes digests of what a once depended on. A once that failed before it changed anything begins anew
+// when one of them changes.
+type fingerprints struct{ vars *variables }
+
 func digest(v any) string {
 	sum := sha256.Sum256(progress.Encode(v, nil))
 	return base64.RawURLEncoding.EncodeToString(sum[:12])
 }
 
-// substance leaves out of an object what the engine itself changes around a failure.
-func (r *interpreter) substance(o plugin.Object) any {
-	trimmed := compare.Patched(o, map[string]any{"metadata": map[string]any{"resourceVersion": nil, "finalizers": nil}, "status": nil})
+// essence leaves out of an object what the engine itself changes when it reports a failure.
+func (f fingerprints) essence(o plugin.Object) any {
+	metadata := map[string]any{"resourceVersion": nil, "finalizers": nil}
+	trimmed := compare.Patched(o, map[string]any{"metadata": metadata, "status": nil})
 	status, _ := o["status"].(map[string]any)
 	conditions, _ := status["conditions"].([]any)
 	others := slices.DeleteFunc(slices.Clone(conditions), func(condition any) bool {
-		return r.Program.Ready != nil && value.String(condition, "type") == r.Program.Ready.Type
+		ready := f.vars.program.Ready
+		return ready != nil && value.String(condition, "type") == ready.Type
 	})
 	return []any{trimmed, compare.Patched(status, map[string]any{"conditions": nil}), others}
 }
 
-// fingerprint covers all that a once would begin with, apart from self.
-func (r *interpreter) fingerprint(s *program.Step, at place) string {
-	variables, _, _ := r.capture(s.Once.Reads, at, r.visible, false) // What does not fit is refused when the once begins.
+// ofVariables covers the workflow's text and all that a once would begin with, apart from self.
+func (f fingerprints) ofVariables(s *program.Step, at place) string {
+	captured, _ := f.vars.capture(s.Once.Reads, at, f.vars.visible, false) // Too much is refused when the once begins.
 	var values []any
-	for _, stored := range []map[string]progress.Value{variables.Named, variables.Steps, variables.Errors} {
+	for _, stored := range []map[string]progress.Value{captured.Named, captured.Steps, captured.Errors} {
 		decoded := map[string]any{}
 		for name, v := range stored {
 			decoded[name] = progress.Decode(v, nil)
 		}
 		values = append(values, decoded)
 	}
-	return digest([]any{r.Program.Digest, values})
+	return digest([]any{f.vars.program.Digest, values})
 }
 
-func (r *interpreter) answer(found []plugin.Object) string {
+func (f fingerprints) ofAnswer(found []plugin.Object) string {
 	parts := make([]any, len(found))
 	for i, o := range found {
-		parts[i] = r.substance(o)
+		parts[i] = f.essence(o)
 	}
 	return digest(parts)
 }
 
 // noteRead remembers a read by a once that has changed nothing yet.
-func (r *interpreter) noteRead(cluster plugin.Remote, q plugin.Query, found []plugin.Object) {
-	seen := r.firing.Seen
+func (f fingerprints) noteRead(cluster plugin.Remote, q plugin.Query, found []plugin.Object) {
+	seen := f.vars.firing.Seen
 	if seen == nil {
 		return
 	}
-	read := progress.Read{APIVersion: q.APIVersion, Kind: q.Kind, Namespace: q.Namespace, AllNamespaces: q.AllNamespaces, Name: q.Name, Cluster: cluster}
+	read := progress.Read{
+		APIVersion: q.APIVersion, Kind: q.Kind, Namespace: q.Namespace, AllNamespaces: q.AllNamespaces, Name: q.Name,
+		Cluster: cluster,
+	}
 	if q.Selector != nil {
 		if _, selectable := q.Selector.Requirements(); !selectable {
 			return
@@ -70,26 +80,26 @@ func (r *interpreter) noteRead(cluster plugin.Remote, q plugin.Query, found []pl
 		read.Selector = q.Selector.String()
 	}
 	seen.Reads = slices.DeleteFunc(seen.Reads, func(earlier progress.Read) bool { earlier.Answer = ""; return earlier == read })
-	if read.Answer = r.answer(found); len(seen.Reads) < mostReads {
+	if read.Answer = f.ofAnswer(found); len(seen.Reads) < mostReads {
 		seen.Reads = append(seen.Reads, read)
 	}
 }
 
-// changedSince reads again what a failed once had read, which also has a later change wake the run.
-func (r *interpreter) changedSince(seen *progress.Seen, s *program.Step, at place) (bool, error) {
+// changedSince reads again what a failed once had read. The reads are tracked, so a later change wakes the run.
+func (f fingerprints) changedSince(ctx context.Context, seen *progress.Seen, s *program.Step, at place) (bool, error) {
 	if seen == nil {
 		return false, nil
 	}
-	changed := seen.Variables != r.fingerprint(s, at) || seen.Self != digest(r.substance(r.Session.Self()))
+	changed := seen.Variables != f.ofVariables(s, at) || seen.Self != digest(f.essence(f.vars.session.Self()))
 	for _, read := range seen.Reads {
 		selector, err := labels.Parse(read.Selector)
 		if err != nil {
 			continue
 		}
 		var found []plugin.Object
-		door, err := r.doorTo(read.Cluster)
+		session, err := sessionIn(ctx, f.vars.session, read.Cluster)
 		if err == nil {
-			found, err = door.Read(r.ctx, plugin.Query{
+			found, err = session.Read(ctx, plugin.Query{
 				APIVersion: read.APIVersion, Kind: read.Kind, Namespace: read.Namespace,
 				AllNamespaces: read.AllNamespaces, Name: read.Name, Selector: selector,
 			})
@@ -97,7 +107,7 @@ func (r *interpreter) changedSince(seen *progress.Seen, s *program.Step, at plac
 		if outcome.IsPending(err) {
 			return false, err
 		}
-		changed = changed || err == nil && r.answer(found) != read.Answer
+		changed = changed || err == nil && f.ofAnswer(found) != read.Answer
 	}
 	return changed, nil
 }
