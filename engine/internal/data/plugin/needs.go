@@ -28,7 +28,7 @@ type Need struct {
 // Needs is what a step.Needs holds.
 type Needs struct{ declared *Declared }
 
-// Declared is what a step has said that it needs, and that it gives.
+// Declared is the calls that a step says it may make, and the outputs that it may give.
 type Declared struct {
 	Needs   []Need
 	Outputs []any

@@ -1,5 +1,6 @@
-// Package plugin is the engine's side of engine/step: what the opaque types there hold.
-// It lets the engine fill them in without exporting a way to do so.
+// Package plugin is the engine's side of engine/step. The opaque types there have the same underlying types as Call,
+// Lazy and Needs here, so the engine can fill them in by conversion, and the public package exports no way to do so.
+// A step reaches the engine through a Host, which the interpreter builds on the Session that package ownership gives.
 package plugin
 
 import (
@@ -13,7 +14,7 @@ import (
 // Object is a Kubernetes object as plain values. It may be shared with the cache, so nobody changes it.
 type Object = map[string]any
 
-// Cluster is the one door to the cluster, as one run sees it.
+// Cluster is all that one run can read or change in a cluster.
 type Cluster interface {
 	// Self is the subject with this run's changes, or nil if there is none.
 	Self() Object
@@ -26,6 +27,7 @@ type Cluster interface {
 	SetStatus(ctx context.Context, target Object, change StatusChange) error
 	SetFinalizer(ctx context.Context, name string, present bool) error
 	Emit(context.Context, Event) error
+	// Create makes an object that the subject does not own, and Made recognises one that it made.
 	Create(context.Context, Object) (Object, error)
 	Made(Object) bool
 	Kept(Object) bool
@@ -40,15 +42,15 @@ type Session interface {
 	Enter(*Firing)
 	// At says which step the reads that follow are for.
 	At(Reading)
-	// Heard is told the output of a step that has called outside, which a run rests on as it does on a read.
+	// Heard is told the output of a step that has called an outside service, which is an input just as a read is.
 	Heard(request string, output any)
-	// BeforeEffect does all that must precede a change to the world. The door calls it itself before its own writes.
+	// BeforeEffect does all that must precede a change to the world. The Session's own writes call it themselves.
 	BeforeEffect(context.Context) error
-	// Writes counts those that the server has accepted.
+	// Writes counts the writes that the server has accepted.
 	Writes() int
 	// StageStatus copies the unwritten status changes of firings into the progress, for the next checkpoint to store.
 	StageStatus()
-	// In gives the door to another cluster for the step at hand. What concerns self still goes to this one.
+	// In gives the Session of another cluster for the current step. What concerns self still goes to this cluster.
 	In(context.Context, Remote) (Session, error)
 }
 
@@ -65,7 +67,7 @@ type Reading struct {
 
 // A Firing is a tick or once, at one of its steps.
 type Firing struct {
-	// ID is the firing's own, and Key the step's.
+	// ID identifies the firing, and Key this step of it. Both stay the same after a crash.
 	ID, Key string
 	// Scope goes into the marks of the objects that it applies.
 	Scope             string

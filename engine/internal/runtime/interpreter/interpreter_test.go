@@ -138,7 +138,8 @@ func TestOnce(t *testing.T) {
 			run: a => terminal Again (*) wake 1s
 			run: => terminal Again (*) wake 1s
 			1s, run: a => terminal Again (*) wake 2s`},
-		{name: "onError gives one try and one report", workflow: `steps: [{id: o, once: true, onError: continue, do: a}, {do: b}]`, script: `
+		{name: "onError gives one try and one report",
+			workflow: `steps: [{id: o, once: true, onError: continue, do: a}, {do: b}]`, script: `
 			retry a, run: b => finished proven noticed(a is down)
 			run: b => finished proven`},
 		{name: "it waits for its after", workflow: `steps: [{id: o, after: self.spec.v == 2, once: true, do: a}, {do: b}]`, script: `
@@ -158,12 +159,14 @@ func TestOnce(t *testing.T) {
 			edited: `steps: [{id: o, once: true, do: a}, {do: "${{ steps.o ?? 'none' }}"}]`, script: `
 			run: a => finished proven
 			edit, run: none => finished`},
-		{name: "an edit keeps the steps that have finished", workflow: `steps: [{id: o, once: true, steps: [{steps: [{do: a}, {do: b}]}]}]`,
-			edited: `steps: [{id: o, once: true, steps: [{steps: [{do: new}, {do: a}, {do: c}]}]}]`, script: `
+		{name: "an edit keeps the steps that have finished",
+			workflow: `steps: [{id: o, once: true, steps: [{steps: [{do: a}, {do: b}]}]}]`,
+			edited:   `steps: [{id: o, once: true, steps: [{steps: [{do: new}, {do: a}, {do: c}]}]}]`, script: `
 			wait b, run: a => waiting Waits (b waits)
 			edit, run: new c => finished proven`},
-		{name: "too much to store", workflow: `steps: [{id: o, once: true, steps: [{let: {x: "${{ repeat('x', 800000) }}"}}, {do: a}]}]`,
-			script: `run: => terminal (the progress to store would be 7* KiB after compression, and the limit is 768 KiB: a tick*`},
+		{name: "too much to store",
+			workflow: `steps: [{id: o, once: true, steps: [{let: {x: "${{ repeat('x', 800000) }}"}}, {do: a}]}]`,
+			script:   `run: => terminal (the progress to store would be 7* KiB after compression, and the limit is 768 KiB: a tick*`},
 		{name: "too many items", workflow: `steps: [{id: o, once: true, steps: [{for: i in 1..20001, do: a}]}]`,
 			script: `run: => terminal (the loop has 20001 items, and one in a tick or once may have 20000)`},
 	})

@@ -74,6 +74,7 @@ type applier struct {
 	elsewhere  *Elsewhere
 	stamps     *Stamps
 	causes     *Causes
+	brake      *Brake
 	preview    bool
 }
 
@@ -197,7 +198,7 @@ func (a *application) remember(ctx context.Context, live *kube.Object) error {
 	query := brake.Change{APIVersion: live.APIVersion, Kind: a.key.Kind, Namespace: a.key.Namespace, Name: a.key.Name}
 	a.inputs.noteRead(a.in.name, query, labels.Everything(), live)
 	// An object that waits for the brake to let it be recreated is not as this run would have it.
-	if a.firing == nil && !a.causes.brake.asked[live.UID] {
+	if a.firing == nil && !a.brake.asked[live.UID] {
 		applied := appliedObject{run: a.inputs.history.run, step: a.options.Step, position: a.position}
 		applied.created = a.created || a.in.applied.earlier[live.UID].created
 		// With update: never, nothing was compared.

@@ -207,10 +207,10 @@ func (c Cleaner) sortOut(ctx context.Context, d Departure, all []removal) (remov
 				return nil, err
 			}
 		}
+		// An object that encloses a kept one is spared first, as nothing would show that once the kept one is released.
 		if inside, encloses := home.kept.enclosed[r.UID]; !encloses {
 			removals = append(removals, r)
 		} else if err := c.spareForKept(ctx, r, inside); err != nil {
-			// This had to come before the kept object's release, after which nothing would lead to that.
 			return nil, err
 		}
 	}

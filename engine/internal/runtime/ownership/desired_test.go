@@ -16,7 +16,8 @@ func TestOneSecretWrittenManyWaysHasOneHash(t *testing.T) {
 		`metadata: {name: a}, stringData: {key: a value that the hash must not give away}`,
 		`metadata: {name: a}, data: {key: b2xk}, stringData: {key: text}`,
 		`metadata: {name: a, namespace: shop, labels: {}, annotations: null, finalizers: []}, data: {key: dGV4dA==}`,
-		`metadata: {name: a, uid: u, resourceVersion: "7", labels: {flowd.dev/workflow: w}, annotations: {flowd.dev/owner: m}}, data: {key: dGV4dA==}`,
+		`metadata: {name: a, uid: u, resourceVersion: "7", labels: {flowd.dev/workflow: w},
+			annotations: {flowd.dev/owner: m}}, data: {key: dGV4dA==}`,
 	} {
 		content, err := value.FromYAML("{apiVersion: v1, kind: Secret, " + fields + "}")
 		if err != nil {

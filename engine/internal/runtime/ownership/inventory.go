@@ -133,7 +133,9 @@ func (i *inventory) forgetKindsOf(ctx context.Context, crd *kube.Object) error {
 	spec := crd.Content()["spec"]
 	defined := schema.GroupKind{Group: value.String(spec, "group"), Kind: value.String(spec, "names", "kind")}
 	return i.config.State.Update(kube.Bookkeeping(ctx), func(r *statesecret.Record) {
-		r.Kinds = slices.DeleteFunc(r.Kinds, func(kind statesecret.Kind) bool { return kind.GroupVersionKind().GroupKind() == defined })
+		r.Kinds = slices.DeleteFunc(r.Kinds, func(kind statesecret.Kind) bool {
+			return kind.GroupVersionKind().GroupKind() == defined
+		})
 	})
 }
 

@@ -47,7 +47,7 @@ func (r recreation) run(ctx context.Context) (*kube.Object, error) {
 	if err := r.in.writer.delete(ctx, r.resource, r.live, "deleted to recreate"); err != nil {
 		return nil, err
 	}
-	r.causes.brake.done(r.live.UID)
+	r.brake.done(r.live.UID)
 	// If finalizers keep the old one, this conflicts, and the next run waits for it to go.
 	return r.create(ctx)
 }

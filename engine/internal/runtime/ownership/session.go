@@ -119,7 +119,10 @@ func (w *Workflow) Begin(run Run) *Session {
 	}}
 	s.stamps = Stamps{id, home, &s.status, inventory, &s.brake, patchRight, preview}
 	effects := effects{&home.step, &s.finalizers, &s.status}
-	s.applier = applier{id, inventory, &s.inputs, effects, &s.finalizers, &s.elsewhere, &s.stamps, &s.causes, preview}
+	s.applier = applier{
+		id: id, inventory: inventory, inputs: &s.inputs, effects: effects, finalizers: &s.finalizers,
+		elsewhere: &s.elsewhere, stamps: &s.stamps, causes: &s.causes, brake: &s.brake, preview: preview,
+	}
 	s.steps = stepCluster{
 		in: home, clusters: &s.clusters, blocking: config.Blocking, reader: objectReader{&s.status, &s.inputs},
 		applier: &s.applier, editor: editor{id, effects, &s.status, &s.inputs, &s.events, run.Timer},

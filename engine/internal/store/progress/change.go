@@ -8,7 +8,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/plugin"
 )
 
-// rememberedRequests outlasts any request that is still being handed round.
+// rememberedRequests is enough to recognise any `flowd trigger` that may still be delivered again.
 const rememberedRequests = 8
 
 // Empty is true if there is nothing to store.
@@ -39,7 +39,10 @@ func Child(records *map[string]*Record, key string) *Record {
 
 // Close marks a record as ended, and drops all but its result.
 func (r *Record) Close() {
-	*r = Record{Order: r.Order, Let: r.Let, Leaves: r.Leaves, Ended: true, Skipped: r.Skipped, Output: r.Output, Failure: r.Failure, Caught: r.Caught}
+	*r = Record{
+		Order: r.Order, Let: r.Let, Leaves: r.Leaves,
+		Ended: true, Skipped: r.Skipped, Output: r.Output, Failure: r.Failure, Caught: r.Caught,
+	}
 }
 
 // EncodeStatus gives the stored form of a change to the subject's status.
@@ -92,7 +95,7 @@ func (p *Progress) Request(request, id string) (count int) {
 	return count
 }
 
-// Sound reports whether progress that has been decoded has no holes.
+// Sound reports whether progress that has been decoded has no null where a timer, once or record should be.
 func (p *Progress) Sound() bool {
 	for _, timer := range p.Timers {
 		if timer == nil || timer.Firing != nil && !timer.Firing.Record.sound() {

@@ -1,5 +1,6 @@
-// Package progress is what is stored of one subject's ticks, onces, timeouts and objects in other clusters. It is data only.
-// Later releases must go on reading all of it.
+// Package progress is the stored form of one subject's ticks, onces, timeouts and objects in other clusters. A firing
+// is a tree with a Record for each step and item, which the interpreter fills in and package statesecret stores as
+// JSON. Later releases must go on reading all of it.
 package progress
 
 import (
@@ -12,7 +13,7 @@ import (
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
-// Progress is one subject's, or that of the workflow itself.
+// Progress is all that is stored for one subject, or for a workflow that has no subjects.
 type Progress struct {
 	Subject mark.Subject `json:"subject,omitzero"`
 	// Origin is the UID under which the subject first had a once, with its version if it started afresh.
@@ -20,16 +21,16 @@ type Progress struct {
 	Origin string `json:"origin,omitempty"`
 	// Former is the UID that the subject had before it was last restored.
 	Former string `json:"former,omitempty"`
-	// Kinds are those that its firings have applied. After a restore no run leads to their objects.
+	// Kinds are those that its firings have applied. After a restore, nothing else would lead to those objects.
 	Kinds []Kind `json:"kinds,omitempty"`
-	// Elsewhere are the objects that it has applied in other clusters, by their Name. Each is stored before it is made.
+	// Elsewhere are its objects in other clusters, by their Name. Each is stored before it is created.
 	Elsewhere map[string]Remote `json:"elsewhere,omitempty"`
 	// Timers are keyed by cron and item, and Onces by path and items.
 	Timers map[string]*Timer `json:"timers,omitempty"`
 	Onces  map[string]*Once  `json:"onces,omitempty"`
 	// Clocks say since when a reconcile's steps that have a timeout have failed to finish.
 	Clocks map[string]time.Time `json:"clocks,omitempty"`
-	// Status holds changes to the subject's status by finished steps, until they have been written.
+	// Status holds the unwritten changes to the subject's status, for ownership.Status. See EncodeStatus.
 	Status []Value `json:"status,omitempty"`
 	// Requests are the last few of `flowd trigger` that have been acted on.
 	Requests []Request `json:"requests,omitempty"`
@@ -39,7 +40,7 @@ type Progress struct {
 	Released bool `json:"released,omitempty"`
 }
 
-// A Kind is a state.Kind.
+// A Kind is the same as a statesecret.Kind.
 type Kind struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -53,14 +54,15 @@ type Remote struct {
 	Object     kube.Key      `json:"object"`
 	// Order is that in its mark, for when the cluster cannot be reached.
 	Order [2]int `json:"order"`
-	// Fired means that a tick or once applied it, and Promised that a release did which never deleted such objects.
+	// Fired means that a tick or once applied it. Promised means that an earlier flowd did, which promised to keep it.
 	Fired    bool `json:"fired,omitempty"`
 	Promised bool `json:"promised,omitempty"`
 }
 
 // Name tells it from the subject's other objects.
 func (r Remote) Name() string {
-	return strings.Join([]string{r.Cluster.Namespace, r.Cluster.Name, r.Cluster.Key, r.Object.Group, r.Object.Kind, r.Object.Namespace, r.Object.Name}, "/")
+	c, o := r.Cluster, r.Object
+	return strings.Join([]string{c.Namespace, c.Name, c.Key, o.Group, o.Kind, o.Namespace, o.Name}, "/")
 }
 
 // A Request is a `flowd trigger` and how many timers and onces took it.
@@ -69,10 +71,10 @@ type Request struct {
 	Count int    `json:"count"`
 }
 
-// A Timer is one cron's for one subject and item.
+// A Timer is the state of one cron for one subject and item.
 type Timer struct {
 	Cron string `json:"cron"`
-	// FirstStep is the key of that, if the cron has no id.
+	// FirstStep is the key of the cron's first step, by which a cron with no id is recognised after an edit.
 	FirstStep string `json:"firstStep,omitempty"`
 	// Slots identifies the schedule, and is empty while the timer's `if` is false.
 	Slots string `json:"slots,omitempty"`
@@ -96,7 +98,7 @@ type Once struct {
 	Previous Value   `json:"previous,omitempty"`
 	Firing   *Firing `json:"firing,omitempty"`
 
-	// Ended is zero unless the once is spent. The fields below are then set.
+	// Ended is when the last firing ended, or zero while one is in progress. The fields below describe that firing.
 	Ended   time.Time `json:"ended,omitzero"`
 	Output  Value     `json:"output,omitempty"`
 	Failure *Failure  `json:"failure,omitempty"`
@@ -135,11 +137,11 @@ type Firing struct {
 	// Seed is random. Keys and random strings derive from it, so they are the same after a crash.
 	Seed     string `json:"seed"`
 	Teardown bool   `json:"teardown,omitempty"`
-	// Timeout is a tick's.
+	// Timeout is set only for a tick.
 	Timeout time.Duration `json:"timeout,omitempty"`
 	// Variables are those that it began with.
 	Variables Variables `json:"variables"`
-	// Acted is set before the first effect. Until then Seen is kept.
+	// Acted is set before the first effect. Until then, Seen records what the firing depends on.
 	Acted bool  `json:"acted,omitempty"`
 	Seen  *Seen `json:"seen,omitempty"`
 	// Applied are the objects that it has applied and not deleted.
@@ -149,12 +151,12 @@ type Firing struct {
 
 // Variables are what some steps need of the scope around them.
 type Variables struct {
-	// Root holds those of self, params and tick that are fixed.
+	// Root holds self, params and tick, each only if it must stay as it was.
 	Root   map[string]Value `json:"root,omitempty"`
 	Named  map[string]Value `json:"named,omitempty"`
 	Steps  map[string]Value `json:"steps,omitempty"`
 	Errors map[string]Value `json:"errors,omitempty"`
-	// Cluster is that of a step around them.
+	// Cluster is the one that an enclosing step names, if any.
 	Cluster plugin.Remote `json:"cluster,omitzero"`
 }
 
@@ -170,7 +172,7 @@ type Record struct {
 	Was string `json:"was,omitempty"`
 	// Began is set once its `if` has held.
 	Began time.Time `json:"began,omitzero"`
-	// Cluster is what its own `cluster` gave then.
+	// Cluster is what the step's own `cluster` gave when it began.
 	Cluster plugin.Remote `json:"cluster,omitzero"`
 	// Accepted are the positions of the objects that it has applied, while others are refused.
 	Accepted []int `json:"accepted,omitempty"`
@@ -191,13 +193,13 @@ type Record struct {
 	Caught  *Failure `json:"caught,omitempty"`
 }
 
-// Saw holds the two things that can differ when a step's input is computed again.
+// Saw holds the time and the subject that a step's input was computed from, so that it comes out the same again.
 type Saw struct {
 	Now  time.Time `json:"now"`
 	Self Value     `json:"self,omitempty"`
 }
 
-// A Finally is owed from the moment that its group begins.
+// A Finally is stored when its group begins, so that it runs even if an edit removes it.
 type Finally struct {
 	Source    string    `json:"source"`
 	Variables Variables `json:"variables"`
@@ -205,7 +207,7 @@ type Finally struct {
 	Record Record `json:"record"`
 }
 
-// A Failure has its secrets masked.
+// A Failure says why a step failed, with secrets masked.
 type Failure struct {
 	Step    string `json:"step,omitempty"`
 	Reason  string `json:"reason,omitempty"`

@@ -11,8 +11,8 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
-// A Value is a user's value as JSON. What JSON lacks is a map with one key, a tag: times, durations, bytes,
-// omit and null, and the fact that some text came from a Secret, so that it is still masked after a restart. Nil is empty.
+// A Value is a user's value as JSON. An empty Value is nil. What JSON cannot say is written as a map whose one key is
+// a tag: times, durations, bytes, omit, null, and that text is secret, so that it is still masked after a restart.
 type Value = json.RawMessage
 
 const (

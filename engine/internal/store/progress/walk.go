@@ -2,8 +2,8 @@ package progress
 
 import "flowd.dev/flowd/engine/internal/data/secret"
 
-// Retag marks as secret all stored text that is so by now. A random password is stored before it goes into a Secret,
-// and the step that put it there is not run again.
+// Retag marks the stored text that has turned out to be secret. A random password is stored before it goes into a
+// Secret, and the step that shows it to be secret is not run again after a restart.
 func (p *Progress) Retag(secrets *secret.Set) {
 	retag := func(v *Value) { *v = Encode(Decode(*v, secrets), secrets) }
 	for _, timer := range p.Timers {

@@ -13,7 +13,7 @@ import (
 	"flowd.dev/flowd/engine/internal/store/progress"
 )
 
-// A Journal is one subject's progress during one turn of a worker. What is not saved by then is lost, as in a crash.
+// A Journal is one subject's progress while a worker has the subject. What it does not save is lost, as in a crash.
 type Journal struct {
 	progressStore *ProgressStore
 	key           kube.Key
@@ -21,7 +21,7 @@ type Journal struct {
 	// saved is the JSON that the Secret holds.
 	saved []byte
 	dirty bool
-	// lost is set once someone else has written the Secret, after which this copy must not be.
+	// lost is set once someone else has written the Secret, after which this copy must not be saved.
 	lost error
 }
 
@@ -47,7 +47,7 @@ func (s *ProgressStore) Open(ctx context.Context, subject kube.Key) (*Journal, e
 	return j, nil
 }
 
-// Progress may be changed.
+// Progress returns the copy that the caller may change, and that Save stores.
 func (j *Journal) Progress() *progress.Progress { return &j.progress }
 
 // UnwrittenStatus returns the changes to the subject's status that the progress holds.
@@ -72,7 +72,7 @@ func (j *Journal) Restored() (uid string, restored bool) {
 	return held.uid, held.restored
 }
 
-// Claim says that the progress is that of a subject which is here.
+// Claim notes that restored progress has found its subject, so that it is no longer a stray.
 func (j *Journal) Claim(ctx context.Context) error {
 	held := j.progressStore.get(j.key.Name)
 	if !held.restored {
@@ -100,7 +100,7 @@ func (j *Journal) Size() (stored, expanded int) {
 	return len(pack(text).data), len(text)
 }
 
-// StoredSize is Size as of the last save.
+// StoredSize is how many bytes the last save stored.
 func (j *Journal) StoredSize() int { return len(j.progressStore.get(j.key.Name).content.data) }
 
 func (j *Journal) encode() []byte {
@@ -118,7 +118,7 @@ func (j *Journal) Save(ctx context.Context) error {
 		j.dirty = false
 		return j.lost
 	}
-	// The origin is noted only along with some other change, so that progress from before it existed opens with no write.
+	// The origin is added only along with another change, so that older progress, which has none, costs no write.
 	if p := &j.progress; p.Origin == "" && p.Subject.UID != "" && len(p.Onces) > 0 {
 		p.Origin = p.Subject.UID
 		text = j.encode()
@@ -142,7 +142,8 @@ func (j *Journal) remove(ctx context.Context) (err error) {
 		err = j.progressStore.refresh(ctx, j.key)
 	}
 	if held := j.progressStore.get(j.key.Name); err == nil && held.uid != "" {
-		_, err = j.progressStore.state.client.Delete(ctx, kube.Secrets, &kube.Object{Key: j.key, UID: held.uid, Version: held.resourceVersion})
+		secret := &kube.Object{Key: j.key, UID: held.uid, Version: held.resourceVersion}
+		_, err = j.progressStore.state.client.Delete(ctx, kube.Secrets, secret)
 	}
 	if err == nil {
 		j.progressStore.put(j.key.Name, storedProgress{})
