@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/runtime/controller"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 	"flowd.dev/flowd/engine/internal/tools/inspect"
+	"flowd.dev/flowd/engine/internal/tools/operate"
 )
 
 type approveCommand struct {
@@ -89,12 +89,12 @@ func confirm(cmd *cobra.Command) error {
 }
 
 func (a *approveCommand) approve(cmd *cobra.Command, client *kube.Client, statusObject kube.Key, holds []workflowstatus.Held) error {
-	if err := controller.Approve(cmd.Context(), client, statusObject, holds); err != nil {
+	if err := operate.Approve(cmd.Context(), client, statusObject, holds); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), a.patience)
 	defer cancel()
-	left, err := controller.AwaitApproval(ctx, client, statusObject, holds)
+	left, err := operate.AwaitApproval(ctx, client, statusObject, holds)
 	if ctx.Err() != nil {
 		return errors.New("no flowd has taken the approval yet; is it running? The approval stands, and counts once one does")
 	} else if err != nil {

@@ -7,7 +7,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/loader"
-	"flowd.dev/flowd/engine/internal/runtime/controller"
+	"flowd.dev/flowd/engine/internal/tools/operate"
 )
 
 func newReleaseCommand(options Options) *cobra.Command {
@@ -31,7 +31,7 @@ NAME or NAMESPACE/NAME.`,
 				err = conn.client.Ping(cmd.Context())
 			}
 			for i := 0; i < len(programs) && err == nil; i++ {
-				err = controller.Release(cmd.Context(), conn.client, conn.stateNamespace, programs[i], cmd.OutOrStdout(), cmd.ErrOrStderr())
+				err = operate.Release(cmd.Context(), conn.client, conn.stateNamespace, programs[i], cmd.OutOrStdout(), cmd.ErrOrStderr())
 			}
 			return err
 		},

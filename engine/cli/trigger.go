@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/runtime/controller"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
+	"flowd.dev/flowd/engine/internal/tools/operate"
 )
 
 func newTriggerCommand(options Options) *cobra.Command {
@@ -38,7 +38,7 @@ The command returns when flowd has taken the request, not when the ticks have en
 			}
 			ctx, cancel := context.WithTimeout(cmd.Context(), patience)
 			defer cancel()
-			fired, err := controller.Trigger(ctx, conn.client, conn.stateNamespace, workflow, request)
+			fired, err := operate.Trigger(ctx, conn.client, conn.stateNamespace, workflow, request)
 			if fired > 0 {
 				fmt.Fprintf(cmd.OutOrStdout(), "triggered %d\n", fired)
 			}

@@ -70,7 +70,12 @@ func (p *Program) FullName() string { return p.Namespace + "/" + p.Name }
 
 // HasSubjects reports whether a watch gives the workflow subjects.
 func (p *Program) HasSubjects() bool {
-	return slices.ContainsFunc(p.Watches, func(watch Watch) bool { return !watch.Coalesce })
+	return slices.ContainsFunc(p.Watches, func(w Watch) bool { return !w.Coalesce })
+}
+
+// Coalesces reports whether a watch gives the workflow reconciles that have no subject.
+func (p *Program) Coalesces() bool {
+	return slices.ContainsFunc(p.Watches, func(w Watch) bool { return w.Coalesce })
 }
 
 // Home returns the namespaces that the workflow is confined to: those of its watches, and its own. What it applies

@@ -1,8 +1,13 @@
-// Package controller decides when runs happen and what follows from how they end. Each workflow has its own
-// queue and workers, so none can hold up another; those of one identity share only its cache.
+// Package controller runs workflows. Each has its own queue and workers, so none can hold up another.
+//
+// Watches, timers and answers put a subject's key in the queue. A worker hands the key to the visitor, which finds out
+// whether it is still a subject. If so the ticker and the reconciler run its tasks, and if not the leaver cleans up
+// after it. Each run of a task asks package taskstate whether to begin, and what follows from its end. One further key
+// is the housekeeper's, which starts the workflow and does what concerns all its subjects.
 package controller
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -18,6 +23,7 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/lease"
 	"flowd.dev/flowd/engine/internal/runtime/metrics"
+	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/shard"
 )
 
@@ -33,6 +39,14 @@ type Options struct {
 	WrapRemote func(*rest.Config)
 	// WatchSilence, if set, is the cache's Silence. It is for tests.
 	WatchSilence time.Duration
+}
+
+// LogFor returns the log of a workflow.
+func (o Options) LogFor(id mark.Workflow) *slog.Logger {
+	if id.Namespace == o.StateNamespace {
+		return o.Log.With("workflow", id.Name)
+	}
+	return o.Log.With("workflow", id.String())
 }
 
 // An Assignment is one shard of one version of a workflow. Only Program is required.
@@ -57,7 +71,7 @@ type Controller struct {
 	own *cache.Cache
 
 	mu         sync.Mutex
-	workflows  map[*Running]*workflow
+	workflows  map[*Running]bool
 	identities map[string]*identity
 }
 
@@ -65,17 +79,11 @@ type Controller struct {
 func New(options Options) *Controller {
 	own := cache.New(options.Client, options.Log)
 	own.Silence = options.WatchSilence
-	return &Controller{options: options, own: own, workflows: map[*Running]*workflow{}, identities: map[string]*identity{}}
+	return &Controller{options: options, own: own, workflows: map[*Running]bool{}, identities: map[string]*identity{}}
 }
 
 // Cache is that of flowd's own identity.
 func (c *Controller) Cache() *cache.Cache { return c.own }
-
-// Running is an Assignment that has been started.
-type Running struct {
-	controller *Controller
-	workflow   *workflow
-}
 
 // Start begins to run an assignment. Any earlier one for the same subjects must have been stopped.
 func (c *Controller) Start(a Assignment) (*Running, error) {
@@ -85,29 +93,32 @@ func (c *Controller) Start(a Assignment) (*Running, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Running{c, startWorkflow(a, objects, c.own, c.options)}
-	c.workflows[r] = r.workflow
-	return r, nil
+	w := c.startWorkflow(a, objects)
+	c.workflows[w] = true
+	return w, nil
 }
 
-// Stop lets the runs in progress end, within a few seconds. It leaves objects and finalizers as they are.
-func (r *Running) Stop() {
-	r.workflow.stop()
-	c := r.controller
+func (c *Controller) remove(w *Running) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.workflows, r)
-	c.shed(userOf(r.workflow.program))
+	delete(c.workflows, w)
+	c.shed(userOf(w.runner.program))
+}
+
+// running returns the workflows by name.
+func (c *Controller) running() []*Running {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(c.workflows), func(a, b *Running) int {
+		return cmp.Compare(a.runner.program.FullName(), b.runner.program.FullName())
+	})
 }
 
 // Stop stops every workflow, and returns once nothing is left running. Other users of Cache must have closed.
 func (c *Controller) Stop() {
-	c.mu.Lock()
-	all := slices.Collect(maps.Keys(c.workflows))
-	c.mu.Unlock()
 	var stopping sync.WaitGroup
-	for _, r := range all {
-		stopping.Go(r.Stop)
+	for _, w := range c.running() {
+		stopping.Go(w.Stop)
 	}
 	stopping.Wait()
 	c.own.Wait()
@@ -130,22 +141,18 @@ func (c *Controller) Settled(ctx context.Context) bool {
 
 // endDelays spares a test the wait of a debounce, once there is no change left to come.
 func (c *Controller) endDelays() (found bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, w := range c.workflows {
-		found = w.endDelays() || found
+	for _, w := range c.running() {
+		found = w.debouncer.endAll() || found
 	}
 	return found
 }
 
 func (c *Controller) progress() (runs uint64, idle bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	idle = true
-	for _, w := range c.workflows {
+	for _, w := range c.running() {
 		// A call queues its run before it ends, so they are looked at in this order.
-		calling := w.calls.Busy()
-		its, isIdle := w.queue.progress()
+		calling := w.wiring.calls.Busy()
+		its, isIdle := w.wiring.queue.Progress()
 		runs, idle = runs+its, idle && isIdle && !calling
 	}
 	return runs, idle

@@ -1,60 +1,66 @@
 package controller
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/runtime/taskstate"
+	"flowd.dev/flowd/engine/internal/runtime/workqueue"
 )
 
-// longestDelay, times the debounce, is how long changes that never pause can put a reconcile off.
-const longestDelay = 10
+// A debouncer keeps the timers that put reconciles off until changes pause. Like a back-off it goes by the real time,
+// since it is there to spare the outside world.
+type debouncer struct {
+	clock Clock
+	// pending holds, for each *delay that is running, the function that ends it.
+	pending sync.Map
+}
 
-// A delay keeps a subject's reconcile back until changes pause.
 type delay struct {
 	since  time.Time
 	cancel func()
 	over   atomic.Bool
 }
 
-// debounced says whether to reconcile now, given that there is or is not a new reason to.
-// It goes by the real time, like a back-off, since it is there to spare the outside world.
-func (p pass) debounced(quiet time.Duration, wanted bool) bool {
-	s, stirred := p.subject, p.track.stirred
-	p.track.stirred = false
-	if s.delay == nil {
-		if quiet == 0 || !stirred || p.track.reported == nil {
-			return wanted
-		}
-		s.delay = &delay{since: time.Now()}
+// allows reports whether the subject's reconcile runs now.
+func (b *debouncer) allows(s *subject, start taskstate.Start, quiet time.Duration) bool {
+	var debounce taskstate.Debounce
+	if s.main.reported != nil {
+		debounce.Quiet = quiet
 	}
-	h := s.delay
-	if stirred && !h.over.Load() {
-		p.stopDelayTimer(h)
-		end := func() {
-			h.over.Store(true)
-			p.queue.add(s.key, news{})
-			p.delays.Delete(h)
-		}
-		p.delays.Store(h, end)
-		h.cancel = p.clock.Retry(min(quiet, longestDelay*quiet-time.Since(h.since)), end)
+	d := s.delay
+	if d != nil {
+		debounce.Waited, debounce.Over = time.Since(d.since), d.over.Load()
 	}
-	if !h.over.Load() {
-		return false
+	var next taskstate.Delay
+	if s.main.state, next = s.main.state.Debounce(start, debounce); d != nil && (next.Run || next.Restart) {
+		d.cancel()
+		b.pending.Delete(d)
+		s.delay = nil
 	}
-	p.stopDelayTimer(h)
-	s.delay = nil
-	return true
+	if next.Restart {
+		s.delay = b.begin(s.wiring.queue, s.key, time.Now().Add(-debounce.Waited), next.Pause)
+	}
+	return next.Run
 }
 
-func (w *workflow) stopDelayTimer(h *delay) {
-	if h.cancel != nil {
-		h.cancel()
-		w.delays.Delete(h)
+func (b *debouncer) begin(queue *queue, key kube.Key, since time.Time, pause time.Duration) *delay {
+	d := &delay{since: since}
+	end := func() {
+		d.over.Store(true)
+		queue.Add(key, workqueue.News{})
+		b.pending.Delete(d)
 	}
+	b.pending.Store(d, end)
+	d.cancel = b.clock.Retry(pause, end)
+	return d
 }
 
-// endDelays cuts every delay short, and reports whether there was one.
-func (w *workflow) endDelays() (found bool) {
-	for _, end := range w.delays.Range {
+// endAll cuts every delay short, and reports whether there was one.
+func (b *debouncer) endAll() (found bool) {
+	for _, end := range b.pending.Range {
 		end.(func())()
 		found = true
 	}

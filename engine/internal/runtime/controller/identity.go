@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -58,44 +59,51 @@ func (c *Controller) caches() []*cache.Cache {
 	return all
 }
 
-// ownReader reads as flowd, for what is the engine's business and never shown to a step.
-func (p pass) ownReader() *cache.Reader { return p.track.reader.In(p.own) }
-
-// checkAccount is needed since the server grants a ServiceAccount's rights to its name, even once it is deleted.
-func (p pass) checkAccount() error {
-	if userOf(p.program) == "" {
-		return nil
-	}
-	key := kube.ServiceAccounts.Key(p.program.Namespace, p.program.ServiceAccount)
-	switch account, err := p.ownReader().Get(kube.ServiceAccounts, key); {
-	case err != nil:
-		return fmt.Errorf("look for %s: %w", key, err)
-	case account == nil:
-		if p.upkeep.started {
-			p.outdated.Store(true)
-			p.changed(true)
-		}
-		return &outcome.Error{Kind: outcome.Terminal, Reason: "ServiceAccountMissing", Err: fmt.Errorf("%s does not exist, so the workflow does not run", key)}
-	}
-	return nil
+// An accountCheck makes sure that a workflow may run as its ServiceAccount.
+type accountCheck struct {
+	program        *program.Program
+	stateNamespace string
+	// resource and changed are the Assignment's.
+	resource string
+	changed  func(urgent bool)
+	// lost means that the account was deleted while the workflow was running.
+	lost atomic.Bool
 }
 
-// Outdated reports whether the assignment must be stopped and started anew, as it has lost its identity.
-func (r *Running) Outdated() bool { return r.workflow.outdated.Load() }
+// exists is needed because the server grants a ServiceAccount's rights to its name, even after it has been deleted.
+func (a *accountCheck) exists(reader *cache.Reader, running bool) error {
+	if userOf(a.program) == "" {
+		return nil
+	}
+	key := kube.ServiceAccounts.Key(a.program.Namespace, a.program.ServiceAccount)
+	switch account, err := reader.Get(kube.ServiceAccounts, key); {
+	case err != nil:
+		return fmt.Errorf("look for %s: %w", key, err)
+	case account != nil:
+		return nil
+	case running:
+		a.lost.Store(true)
+		a.changed(true)
+	}
+	err := fmt.Errorf("%s does not exist, so the workflow does not run", key)
+	return &outcome.Error{Kind: outcome.Terminal, Reason: "ServiceAccountMissing", Err: err}
+}
 
-// checkHeir keeps a workflow from reading what a namesake remembered under another identity, and from running the
-// finally that it left. An edit may: the admission policy has its author impersonate both accounts, and a file's is trusted.
-func (p pass) checkHeir(record *statesecret.Record) error {
+// mayInherit keeps a workflow from reading the progress that an earlier one of the same name stored under another
+// identity, and from running the finally steps in it. An edit may change the account: a file's author is trusted,
+// and the admission policy lets a resource's author do so only if they may impersonate both accounts.
+func (a *accountCheck) mayInherit(record *statesecret.Record, progress *statesecret.ProgressStore) error {
 	// Whoever writes Workflows in flowd's own namespace is as trusted as its files.
-	amongTrusted := p.id.Namespace == p.state.Key().Namespace && (p.resource == "" || record.Resource == "")
-	if record.Resource == p.resource || record.Account == p.program.ServiceAccount || amongTrusted || !record.Progress || p.progressStore.Empty() {
+	trusted := a.program.Namespace == a.stateNamespace && (a.resource == "" || record.Resource == "")
+	sameOwner := record.Resource == a.resource || record.Account == a.program.ServiceAccount
+	if sameOwner || trusted || !record.Progress || progress.Empty() {
 		return nil
 	}
 	earlier := "flowd itself; run its file once with this serviceAccountName"
 	if record.Account != "" {
 		earlier = "ServiceAccount " + record.Account + "; act as that"
 	}
-	return &outcome.Error{Kind: outcome.Retry, Reason: "ForeignProgress", Err: fmt.Errorf(
-		"an earlier workflow of this name stored progress as %s, take another name, or have whoever runs flowd do: kubectl delete secrets %s",
-		earlier, p.progressStore.Selection())}
+	err := fmt.Errorf("an earlier workflow of this name stored progress as %s, take another name, "+
+		"or have whoever runs flowd do: kubectl delete secrets %s", earlier, progress.Selection())
+	return &outcome.Error{Kind: outcome.Retry, Reason: "ForeignProgress", Err: err}
 }

@@ -1,190 +1,104 @@
 package controller
 
 import (
-	"cmp"
 	"log/slog"
-	"slices"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
-	"flowd.dev/flowd/engine/internal/runtime/ownership"
+	"flowd.dev/flowd/engine/internal/runtime/trigger"
 	"flowd.dev/flowd/engine/internal/store/mark"
-	"flowd.dev/flowd/engine/internal/store/progress"
 )
 
-// This file decides whose the progress under a subject's name is: its own, its own from before a restore, or a namesake's.
+var errMemoryMissing = outcome.Waitf("MemoryMissing", "the subject has had once steps, and flowd's memory of them "+
+	"has not arrived; restore flowd's state Secrets, or start it afresh with flowd approve")
 
-var errMemoryMissing = outcome.Waitf("MemoryMissing",
-	"the subject has had once steps, and flowd's memory of them has not arrived; restore flowd's state Secrets, or start it afresh with flowd approve")
-
-// takeUpProgress opens the journal. If the subject has to wait, it also returns the session that asked.
-func (p *pass) takeUpProgress(found match) (*ownership.Session, interpreter.Result) {
-	if err := p.openJournal(); err != nil || p.journal == nil {
-		return nil, resultOf(err)
-	}
-	self := found.object
-	afresh := p.lacksMemory(self)
-	if afresh {
-		// A restore may have brought it since the start.
-		if err := p.progressStore.Look(p.ctx, self.Key); err != nil {
-			return nil, resultOf(err)
-		}
-		p.journal = nil
-		if err := p.openJournal(); err != nil {
-			return nil, resultOf(err)
-		}
-		afresh = p.lacksMemory(self)
-	}
-	if afresh {
-		_, _ = p.ownReader().Get(kube.Secrets, p.progressStore.Key(self.Key))
-		session := p.begin(self, found.resource, false)
-		if !session.Brake().Ask(p.cluster.AfreshRequest(self))[0] {
-			return session, resultOf(errMemoryMissing)
-		}
-	}
-	if result := p.settleOwnership(found); result.Kind != outcome.Finished {
-		return nil, result
-	}
-	if afresh {
-		p.journal.Progress().Origin, p.subject.unstamped = self.UID+"."+self.Version, false
-		p.begin(self, found.resource, false).Log(slog.LevelInfo, "starting afresh")
-		return nil, resultOf(p.journal.Save(p.ctx))
-	}
-	return nil, interpreter.Result{}
+// A memoryCheck makes sure, before any step runs, that a subject has its own once memory and nobody else's.
+type memoryCheck struct {
+	// own is the cache of flowd's own identity.
+	own *cache.Cache
 }
 
-// settleOwnership gives a restored subject its progress back. A namesake's gets what it is owed, and is then dropped.
-func (p pass) settleOwnership(found match) interpreter.Result {
-	stored, self := p.journal.Progress(), mark.SubjectOf(found.object)
-	if err := p.inherit(found.object); err != nil {
+// open opens the progress of a subject that matches. If its steps must not run yet, it returns a run that says why.
+func (m memoryCheck) open(v *visit, found trigger.Match) (stopped *run) {
+	p, self := &v.progress, found.Object
+	stop := func(result interpreter.Result) *run {
+		if result.Kind != outcome.Finished {
+			stopped = v.begin(self, found.Resource)
+			stopped.result = result
+		}
+		return stopped
+	}
+	afresh, err := m.reopenIfMissing(p, self)
+	if err != nil || p.journal == nil {
+		return stop(resultOf(err))
+	}
+	if afresh {
+		// Reading the Secret wakes the subject when a restore brings it.
+		_, _ = v.subject.main.reader.In(m.own).Get(kube.Secrets, p.store.Key(self.Key))
+		if r := v.begin(self, found.Resource); !r.session.Brake().Ask(v.objects.AfreshRequest(self))[0] {
+			return r.add(errMemoryMissing)
+		}
+	}
+	if result := m.claim(v, found); result.Kind != outcome.Finished || !afresh {
+		return stop(result)
+	}
+	p.journal.Progress().Origin, v.subject.unstamped = self.UID+"."+self.Version, false
+	v.begin(self, found.Resource).session.Log(slog.LevelInfo, "starting afresh")
+	return stop(resultOf(p.journal.Save(v.ctx)))
+}
+
+// reopenIfMissing opens the progress. If that lacks the subject's memory it asks the server again, as a restore may
+// have brought the Secret since the start. It reports whether the memory is still missing.
+func (memoryCheck) reopenIfMissing(p *subjectProgress, self *kube.Object) (missing bool, err error) {
+	if err := p.open(); err != nil || p.journal == nil || !p.lacksMemory(self) {
+		return false, err
+	}
+	if err := p.store.Look(p.ctx, self.Key); err != nil {
+		return false, err
+	}
+	p.journal = nil
+	if err := p.open(); err != nil {
+		return false, err
+	}
+	return p.lacksMemory(self), nil
+}
+
+// claim makes the progress the subject's own. A restored subject gets it back. If it is a namesake's, the unfinished
+// finally steps in it are run, and then it is dropped.
+func (memoryCheck) claim(v *visit, found trigger.Match) interpreter.Result {
+	p, self := &v.progress, mark.SubjectOf(found.Object)
+	stored, err := p.journal.Progress(), p.inherit(found.Object)
+	if err == nil && stored.Subject.UID != "" && stored.Subject.UID != self.UID {
+		r := v.beginLeaving(nil, found.Resource)
+		r.steps(interpreter.Gone)
+		r.save()
+		if r.reporter().noticed(&r.result); !r.finished() {
+			return r.result
+		}
+		err = p.drop("")
+	}
+	if err == nil && stored.Left && found.Doubt == nil {
+		// It came back before its clean-up had ended. Its onces start afresh, as they would have a moment later.
+		if err = v.beginLeaving(found.Object, found.Resource).session.Cleaner().ClearFired(v.ctx); err == nil {
+			err = p.drop(stored.Origin)
+		}
+	}
+	if err != nil {
 		return resultOf(err)
 	}
-	if stored.Subject.UID != "" && stored.Subject.UID != self.UID {
-		session := p.begin(nil, found.resource, true)
-		result := p.save(session, interpreter.Steps(p.ctx, p.setting(session), interpreter.Gone))
-		p.announceNoticed(session, &result)
-		if result.Kind != outcome.Finished {
-			return result
-		}
-		if err := p.dropProgress(""); err != nil {
-			return resultOf(err)
-		}
-	}
-	if stored.Left && found.doubt == nil {
-		// It came back before it was cleared. Its onces start afresh, as they would have a moment later.
-		err := p.begin(found.object, found.resource, true).Cleaner().ClearFired(p.ctx)
-		if err == nil {
-			err = p.dropProgress(stored.Origin)
-		}
-		if err != nil {
-			return resultOf(err)
-		}
-	}
-	if stored.Subject = self; stored.Released && found.doubt == nil {
+	if stored.Subject = self; stored.Released && found.Doubt == nil {
 		stored.Released = false
-		if err := p.journal.Save(p.ctx); err != nil {
+		if err := p.journal.Save(v.ctx); err != nil {
 			return resultOf(err)
 		}
 	}
-	return resultOf(p.journal.Claim(p.ctx))
+	return resultOf(p.journal.Claim(v.ctx))
 }
 
-// lacksMemory reports whether a subject, which may be nil, shows that it has once memory which the journal does not hold.
-func (p pass) lacksMemory(self *kube.Object) bool {
-	origin, _ := mark.OriginOf(self, p.id.StampName())
-	// A preview from files may be given subjects without flowd's state.
-	if origin == "" || len(p.program.Onces)+len(p.program.TeardownOnces) == 0 || p.program.Preview != nil && p.amnesiac {
-		return false
-	}
-	stored := p.journal.Progress()
-	if stored.Subject.UID == self.UID {
-		return stored.Origin == "" && len(stored.Onces) == 0
-	}
-	return !p.isHeir(self)
-}
-
-// isHeir reports whether a subject is a restored copy of the one that the progress names.
-func (p pass) isHeir(self *kube.Object) bool {
-	stored := p.journal.Progress()
-	if self == nil || stored.Subject.UID == "" || stored.Subject.UID == self.UID {
-		return false
-	}
-	if origin, stamped := mark.OriginOf(self, p.id.StampName()); stamped {
-		return origin != "" && slices.Contains([]string{stored.Origin, stored.Subject.UID, mark.AnyOrigin}, origin)
-	}
-	// A new subject has no finalizer yet. And progress that never had a stamp is restored only along with its subject.
-	_, restored := p.journal.Restored()
-	return p.cluster.Finalizes(self) || restored && stored.Origin == ""
-}
-
-func (p pass) inherit(self *kube.Object) error {
-	if !p.isHeir(self) {
-		return nil
-	}
-	stored := p.journal.Progress()
-	if len(stored.Onces) > 0 {
-		stored.Origin = cmp.Or(stored.Origin, stored.Subject.UID)
-	}
-	stored.Former, stored.Subject, p.subject.unstamped = stored.Subject.UID, mark.SubjectOf(self), false
-	if err := p.journal.Save(p.ctx); err != nil {
-		return err
-	}
-	p.log.Info("took up the restored progress", "subject", self.Key.String())
-	return nil
-}
-
-// dropProgress keeps only the origin, if one is given, and the objects in other clusters that have yet to go.
-func (p pass) dropProgress(origin string) error {
-	if p.journal == nil {
-		return nil
-	}
-	stored := p.journal.Progress()
-	*stored = progress.Progress{Subject: stored.Subject, Origin: origin, Elsewhere: stored.Elsewhere}
-	return p.journal.Save(p.ctx)
-}
-
-// keepOnces cuts the progress of a subject that an edit lets go down to what its onces remember.
-func (p pass) keepOnces(self *kube.Object) error {
-	if self == nil || p.journal == nil || len(p.journal.Progress().Onces) == 0 {
-		return nil
-	}
-	stored := p.journal.Progress()
-	*stored = progress.Progress{Subject: stored.Subject, Origin: stored.Origin, Kinds: stored.Kinds, Onces: stored.Onces, Released: true}
-	return p.journal.Save(p.ctx)
-}
-
-// isReleased reports whether that has been done for a subject, which may be nil.
-func (p pass) isReleased(self *kube.Object) bool {
-	return self != nil && !self.Terminating() && p.journal != nil && p.journal.Progress().Released && p.journal.Progress().Subject.UID == self.UID
-}
-
-// stamp shows on the subject that it has once memory. The progress must have been stored.
-func (p pass) stamp(session *ownership.Session) error {
-	if p.journal == nil || session.Subject() == nil {
-		return nil
-	}
-	stored := p.journal.Progress()
-	// Progress has no origin only if it has not changed since a release that had no stamps. A finalizer does nearly as well.
-	if stored.Origin == "" && (len(stored.Onces) == 0 || p.cluster.Finalizes(session.Subject())) {
-		return nil
-	}
-	stored.Origin = cmp.Or(stored.Origin, stored.Subject.UID)
-	if err := p.journal.Save(kube.Bookkeeping(p.ctx)); err != nil {
-		return err
-	}
-	return session.Stamps().SetMemory(p.ctx, stored.Origin)
-}
-
-// mayBeginOnce stops a subject that was restored with no stamp from doing again what it may have done.
-func (p pass) mayBeginOnce(session *ownership.Session) error {
-	if stored := p.journal.Progress(); !p.subject.unstamped || stored.Origin != "" || len(stored.Onces) > 0 {
-		return nil
-	}
-	return cmp.Or(session.Stamps().SetMemory(p.ctx, mark.AnyOrigin), errMemoryMissing)
-}
-
-// hasCopiedFinalizer reports whether a subject has the engine's finalizer, though flowd has never written to it.
-func (p pass) hasCopiedFinalizer(self *kube.Object) bool {
-	return !self.Firsthand() && p.program.Preview == nil && slices.Contains(self.Finalizers(), p.id.Finalizer())
+// resultOf is the result of a run that has done nothing but meet this error, which may be nil.
+func resultOf(err error) interpreter.Result {
+	var r run
+	return r.add(err).result
 }

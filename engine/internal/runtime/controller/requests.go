@@ -1,78 +1,50 @@
 package controller
 
 import (
+	"context"
 	"maps"
 	"sync"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/cache"
+	"flowd.dev/flowd/engine/internal/runtime/workqueue"
+	"flowd.dev/flowd/engine/internal/store/shard"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// A round is one `flowd trigger` on its way to the subjects that it means.
-type round struct {
-	statesecret.Request
-	name    string
+// tickRequests carries the requests of `flowd trigger` from the status object to the subjects, and the answers back.
+type tickRequests struct {
+	queue *queue
+	shard shard.Shard
+	// own is the cache of flowd's own identity.
+	own *cache.Cache
+
+	mu   sync.Mutex
+	open map[string]*tickRequest
+}
+
+type tickRequest struct {
+	name, id string
+	// waiting are the subjects that have yet to take it, and fired counts the timers and onces that it has started.
 	waiting map[kube.Key]bool
 	fired   int
 }
 
-// rounds are those that have not been answered.
-type rounds struct {
-	mu     sync.Mutex
-	byName map[string]*round
-}
-
-func (r *rounds) waitingFor(key kube.Key) (waiting []*round) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, round := range r.byName {
-		if round.waiting[key] {
-			waiting = append(waiting, round)
-		}
-	}
-	return waiting
-}
-
-// handRequests is upkeep's part: it hands out new requests, and answers those that every subject has taken.
-func (p pass) handRequests(statusObject *kube.Object) error {
+// handOut is housekeeping's part. It wakes the subjects of new requests, and answers those that all have taken.
+func (t *tickRequests) handOut(ctx context.Context, statusObject *kube.Object) error {
 	posted := statesecret.RequestsOn(statusObject)
-	// The queue's lock must not be taken under the rounds'.
-	var keys, wake []kube.Key
+	var keys []kube.Key
 	if len(posted) > 0 {
-		keys = p.queue.keys()
+		keys = t.queue.Keys()
 	}
-	answers := map[string]statesecret.Request{}
-	p.requests.mu.Lock()
-	open := map[string]*round{}
-	for name, request := range posted {
-		if _, answered := request.Fired[p.shard.Index]; answered {
-			continue
-		}
-		r := p.requests.byName[name]
-		if r == nil {
-			r = &round{Request: request, name: name, waiting: map[kube.Key]bool{}}
-			for _, key := range keys {
-				if key != upkeepKey && request.Means(key) {
-					r.waiting[key], wake = true, append(wake, key)
-				}
-			}
-		}
-		if open[name] = r; len(r.waiting) == 0 {
-			request.Fired, request.Shards = maps.Collect(maps.All(request.Fired)), p.shard.Count
-			request.Fired[p.shard.Index] = r.fired
-			answers[name] = request
-		}
-	}
-	p.requests.byName = open
-	p.requests.mu.Unlock()
-
+	wake, answers := t.update(posted, keys)
 	for _, key := range wake {
-		p.queue.add(key, news{})
+		t.queue.Add(key, workqueue.News{})
 	}
 	for name, answer := range answers {
 		// The version keeps one shard from writing over another's answer.
-		written, err := p.own.Patch(p.ctx, statesecret.RequestPatch(statusObject.Key, statusObject.Version, name, &answer))
+		written, err := t.own.Patch(ctx, statesecret.RequestPatch(statusObject.Key, statusObject.Version, name, &answer))
 		if kube.IsStale(err) {
 			return outcome.Stale(err)
 		} else if err != nil {
@@ -83,23 +55,50 @@ func (p pass) handRequests(statusObject *kube.Object) error {
 	return nil
 }
 
-// takeRequests is a subject's part. It reports whether the reconcile has a once to begin anew.
-func (p pass) takeRequests(paused bool) bool {
-	waiting := p.requests.waitingFor(p.subject.key)
-	if len(waiting) == 0 || p.journal == nil || paused {
-		p.answerRequests(waiting, nil)
+// update makes the open requests those that are posted and that this shard has not answered.
+func (t *tickRequests) update(posted statesecret.Requests, keys []kube.Key) (wake []kube.Key, answers statesecret.Requests) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	before := t.open
+	t.open, answers = map[string]*tickRequest{}, statesecret.Requests{}
+	for name, request := range posted {
+		if _, answered := request.Fired[t.shard.Index]; answered {
+			continue
+		}
+		r := before[name]
+		if r == nil {
+			r = &tickRequest{name: name, id: request.ID, waiting: map[kube.Key]bool{}}
+			for _, key := range keys {
+				if key != workqueue.Housekeeping && request.Means(key) {
+					r.waiting[key], wake = true, append(wake, key)
+				}
+			}
+		}
+		if t.open[name] = r; len(r.waiting) == 0 {
+			request.Fired, request.Shards = maps.Collect(maps.All(request.Fired)), t.shard.Count
+			request.Fired[t.shard.Index] = r.fired
+			answers[name] = request
+		}
+	}
+	return wake, answers
+}
+
+// take is a subject's part. It reports whether the reconcile must run, to begin a failed once again.
+func (t *tickRequests) take(ctx context.Context, key kube.Key, journal *statesecret.Journal, paused bool) bool {
+	waiting := t.waitingFor(key)
+	if len(waiting) == 0 || journal == nil || paused {
+		t.answer(key, waiting)
 		return false
 	}
-	fired := make([]int, len(waiting))
-	for i, r := range waiting {
-		fired[i] = p.journal.Progress().Request(r.name, r.ID)
+	for r := range waiting {
+		waiting[r] = journal.Progress().Request(r.name, r.id)
 	}
-	// If this fails so does the reconcile's save, which is retried.
-	if p.journal.Save(p.ctx) != nil {
+	// If this fails, so does the reconcile's own save, which is retried.
+	if journal.Save(ctx) != nil {
 		return true
 	}
-	p.answerRequests(waiting, fired)
-	for _, once := range p.journal.Progress().Onces {
+	t.answer(key, waiting)
+	for _, once := range journal.Progress().Onces {
 		if once.Failure != nil && once.Failure.Anew {
 			return true
 		}
@@ -107,17 +106,33 @@ func (p pass) takeRequests(paused bool) bool {
 	return false
 }
 
-func (p pass) answerRequests(taken []*round, fired []int) {
-	for i, r := range taken {
-		p.requests.mu.Lock()
-		delete(r.waiting, p.subject.key)
-		if fired != nil {
-			r.fired += fired[i]
+// decline answers, for a key that cannot run now, that nothing has fired.
+func (t *tickRequests) decline(key kube.Key) { t.answer(key, t.waitingFor(key)) }
+
+// waitingFor returns the requests that a key has yet to take, each with a count of zero.
+func (t *tickRequests) waitingFor(key kube.Key) (waiting map[*tickRequest]int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, r := range t.open {
+		if r.waiting[key] {
+			if waiting == nil {
+				waiting = map[*tickRequest]int{}
+			}
+			waiting[r] = 0
 		}
+	}
+	return waiting
+}
+
+func (t *tickRequests) answer(key kube.Key, fired map[*tickRequest]int) {
+	for r, count := range fired {
+		t.mu.Lock()
+		delete(r.waiting, key)
+		r.fired += count
 		last := len(r.waiting) == 0
-		p.requests.mu.Unlock()
+		t.mu.Unlock()
 		if last {
-			p.wake(upkeepKey)
+			t.queue.Wake(workqueue.Housekeeping)
 		}
 	}
 }

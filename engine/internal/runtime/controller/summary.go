@@ -1,17 +1,18 @@
 package controller
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 	"time"
+
+	"flowd.dev/flowd/engine/internal/runtime/workqueue"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
-// A summary is how one key stood after its last turn. There is one for every subject, so it is kept small.
+// A summary is how one key stood after its last visit. There is one for every subject, so it is kept small.
 type summary struct {
 	state workflowstatus.State
 	// lastTick and nextTick are Unix seconds, or zero.
@@ -21,22 +22,31 @@ type summary struct {
 
 // summaries are written by the workers, and read by whoever asks for a report.
 type summaries struct {
-	mu    sync.Mutex
-	byKey map[kube.Key]summary
+	// changed is the Assignment's.
+	changed func(urgent bool)
+	mu      sync.Mutex
+	byKey   map[kube.Key]summary
 }
 
-// summarize notes how a key stands after a turn.
-func (w *workflow) summarize(s *subject, found standing) {
+// update records how a key stands after a visit.
+func (all *summaries) update(s *subject, found workqueue.Standing, now time.Time) {
+	if all.put(s.key, summarize(s), found == workqueue.Departed || found == workqueue.Stray, wholeSeconds(now)) {
+		all.changed(false)
+	}
+}
+
+func summarize(s *subject) summary {
 	next := summary{state: workflowstatus.Ready, lastTick: s.lastTick, nextTick: s.nextTick}
 	add := func(timer string, r report, nextTry time.Time) {
 		if r.kind == outcome.Finished {
 			return
 		}
-		stuck := workflowstatus.Stuck{Timer: timer, State: workflowstatus.Failed, Step: r.step, Reason: r.reason, Message: r.message, NextTry: wholeSeconds(nextTry)}
+		stuck := workflowstatus.Stuck{Timer: timer, State: workflowstatus.Failed, NextTry: wholeSeconds(nextTry)}
+		stuck.Step, stuck.Reason, stuck.Message = r.step, r.reason, r.message
 		if r.kind == outcome.Waiting {
 			stuck.State = workflowstatus.Waiting
 		}
-		if s.key != upkeepKey {
+		if s.key != workqueue.Housekeeping {
 			stuck.Subject = s.key
 		}
 		next.stuck = append(next.stuck, stuck)
@@ -50,22 +60,20 @@ func (w *workflow) summarize(s *subject, found standing) {
 		next.state = workflowstatus.Running
 	}
 	for _, t := range s.ticks {
-		add(t.shown, *t.reported, t.nextTry)
+		add(t.maskedTimer, *t.reported, t.nextTry)
 	}
-	if trouble := s.timerTrouble; trouble.Failed() {
-		add("", report{trouble.Kind, trouble.Step, cmp.Or(s.troubleReason, "Failed"), trouble.Err.Error()}, unix(s.nextTick))
+	if failure := s.timerFailure; failure.Failed() {
+		add("", report{failure.Kind, failure.Step, s.timerFailureReason, failure.Err.Error()}, unix(s.nextTick))
 	}
 	for _, stuck := range next.stuck {
 		if next.state != workflowstatus.Failed {
 			next.state = stuck.State
 		}
 	}
-	if w.summaries.put(s.key, next, found == departed || found == stray, wholeSeconds(w.clock.Now())) {
-		w.changed(false)
-	}
+	return next
 }
 
-// put reports whether anything is different.
+// put stores a summary, or with departed removes it. It reports whether that changes the report.
 func (all *summaries) put(key kube.Key, next summary, departed bool, now time.Time) bool {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -83,7 +91,8 @@ func (all *summaries) put(key kube.Key, next summary, departed bool, now time.Ti
 		}
 	}
 	all.byKey[key] = next
-	return before.state != next.state || before.lastTick != next.lastTick || before.nextTick != next.nextTick || !slices.Equal(before.stuck, next.stuck)
+	return before.state != next.state || before.lastTick != next.lastTick || before.nextTick != next.nextTick ||
+		!slices.Equal(before.stuck, next.stuck)
 }
 
 func wholeSeconds(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
@@ -96,18 +105,17 @@ func unix(seconds int64) time.Time {
 }
 
 // Report says how the assignment is doing, and whether every subject has had its first run.
-func (r *Running) Report() (report workflowstatus.Report, complete bool) {
-	w := r.workflow
-	_, complete = w.queue.progress()
+func (w *Running) Report() (report workflowstatus.Report, complete bool) {
+	_, complete = w.wiring.queue.Progress()
 	record := w.state.Record()
-	report.Suspended, report.Watches, report.Owns = w.program.Suspend, record.Triggers, record.Kinds
+	report.Suspended, report.Watches, report.Owns = w.runner.program.Suspend, record.Triggers, record.Kinds
 	report.Held = w.held()
 
 	w.summaries.mu.Lock()
 	defer w.summaries.mu.Unlock()
 	for key, s := range w.summaries.byKey {
 		complete = complete && s.state != workflowstatus.Running
-		if key == upkeepKey {
+		if key == workqueue.Housekeeping {
 			if len(s.stuck) > 0 {
 				report.Problem = workflowstatus.Problem{Reason: s.stuck[0].Reason, Message: s.stuck[0].Message}
 			}
@@ -123,7 +131,7 @@ func (r *Running) Report() (report workflowstatus.Report, complete bool) {
 	return report, complete || report.Problem != (workflowstatus.Problem{})
 }
 
-func (w *workflow) held() (all []workflowstatus.Held) {
+func (w *Running) held() (all []workflowstatus.Held) {
 	for _, h := range w.keeper.Report() {
 		all = append(all, workflowstatus.Held{Cause: h.Cause, Message: h.String(), Kinds: h.Kinds, Objects: h.Names, Approval: h.Code})
 	}

@@ -7,112 +7,151 @@ import (
 	"slices"
 	"time"
 
-	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
+	"flowd.dev/flowd/engine/internal/runtime/ownership"
+	"flowd.dev/flowd/engine/internal/runtime/taskstate"
+	"flowd.dev/flowd/engine/internal/runtime/trigger"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// keepTimers begins the ticks that are due and sets the alarm for the next.
-// It reports whether the ready condition has something new to say.
-func (p pass) keepTimers(found match, paused bool) bool {
-	s := p.subject
-	if p.journal == nil || len(p.program.Crons)+len(p.journal.Progress().Timers) == 0 {
-		return false
-	}
-	interpreter.FollowCronEdits(p.journal.Progress(), p.program.Crons)
-	if s.timers == nil {
-		s.timers = p.newTrack(s.key)
-	}
-	if p = p.on(s.timers); paused {
-		p.track.stopTimers()
-		p.noteTicks(time.Time{}, p.journal.Progress().Ticking())
-		return false
-	}
-	session := p.begin(found.object, found.resource, false)
-	ticking := p.journal.Progress().Ticking()
-	result := interpreter.Timers(p.ctx, p.setting(session))
-	p.noteTicks(result.WakeAt, ticking)
-	trouble := result.Ending
-	if trouble.Kind == outcome.Finished {
-		trouble = interpreter.LastFailure(p.journal.Progress())
-	}
-	p.conclude(session, p.save(session, result))
-
-	before := reportOf(session, s.timerTrouble)
-	if s.timerTrouble = trouble; trouble.Failed() {
-		s.timerTrouble.Err = errors.New(session.Mask(trouble.Err.Error()))
-		s.troubleReason = reportOf(session, trouble).reason
-	}
-	return p.program.Ready != nil && before != reportOf(session, s.timerTrouble)
+// A ticker keeps a subject's timers, and runs their ticks.
+type ticker struct {
+	// state says when the workflow was last edited.
+	state *statesecret.State
 }
 
-// noteTicks keeps what the status and the metrics say of the timers, given those that were already ticking.
-func (p pass) noteTicks(next time.Time, ticking []string) {
-	s := p.subject
+// checkTimers begins the ticks that are due and sets the alarm for the next. It reports whether the ready condition
+// has something new to say.
+func (k ticker) checkTimers(v *visit, found trigger.Match) bool {
+	s, journal := v.subject, v.progress.journal
+	if journal == nil || len(v.program.Crons)+len(journal.Progress().Timers) == 0 {
+		return false
+	}
+	interpreter.FollowCronEdits(journal.Progress(), v.program.Crons)
+	if s.timers == nil {
+		s.timers = s.newTask(taskstate.Timers)
+	}
+	ticking := journal.Progress().Ticking()
+	if s.paused {
+		s.timers.cancelAlarms()
+		k.noteTicks(v, time.Time{}, ticking)
+		return false
+	}
+	r := v.beginTask(s.timers, ownership.Run{Subject: found.Object, Resource: found.Resource})
+	r.result = interpreter.Timers(r.ctx, r.setting())
+	k.noteTicks(v, r.result.WakeAt, ticking)
+	failure := r.result.Ending
+	if r.finished() {
+		failure = interpreter.LastFailure(journal.Progress())
+	}
+	r.save()
+	r.conclude()
+
+	describe := r.reporter().describe
+	before := describe(s.timerFailure)
+	if s.timerFailure = failure; failure.Failed() {
+		report := describe(failure)
+		s.timerFailure.Err, s.timerFailureReason = errors.New(report.message), report.reason
+	}
+	return v.program.Ready != nil && before != describe(s.timerFailure)
+}
+
+// noteTicks updates what the status and the metrics say of the timers. ticking are the ticks that had begun before.
+func (ticker) noteTicks(v *visit, next time.Time, ticking []string) {
+	s := v.subject
 	s.lastTick, s.nextTick = 0, max(next.Unix(), 0)
-	for key, t := range p.journal.Progress().Timers {
+	for key, t := range v.progress.journal.Progress().Timers {
 		s.lastTick = max(s.lastTick, t.Last.Unix())
 		if t.Firing != nil && !slices.Contains(ticking, key) {
-			p.metrics.Ticked(p.clock.Now().Sub(t.Last))
+			v.metrics.Ticked(v.clock.Now().Sub(t.Last))
 		}
 	}
 }
 
-// tick gives each tick that has begun its turn. The routine timers have ticked under this version before.
-func (p pass) tick(found match, routine []string) {
-	if p.journal == nil {
+// routineTimers returns the timers at rest that have ticked, or were made, since the last edit. The brake takes their
+// next tick for the passing of time. The first tick of any other timer counts as part of the edit.
+func (k ticker) routineTimers(journal *statesecret.Journal) (keys []string) {
+	if journal == nil {
+		return nil
+	}
+	edited := k.state.Record().Edited
+	for key, t := range journal.Progress().Timers {
+		if t.Firing == nil && (t.Last.After(edited) || t.Number == 0 && t.Since.After(edited)) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// runTicks runs each tick that has begun and has a reason to go on.
+func (k ticker) runTicks(v *visit, found trigger.Match, routine []string) {
+	if v.progress.journal == nil {
 		return
 	}
-	s, timers := p.subject, p.journal.Progress().Timers
+	s, stored := v.subject, v.progress.journal.Progress()
 	for key, t := range s.ticks {
-		if timers[key] == nil || timers[key].Firing == nil {
+		if timer := stored.Timers[key]; timer == nil || timer.Firing == nil {
 			t.close()
 			delete(s.ticks, key)
 		}
 	}
-	for _, key := range p.journal.Progress().Ticking() {
+	for _, key := range stored.Ticking() {
 		t, begun := s.ticks[key]
 		if !begun {
-			if t = p.newTrack(s.key); s.ticks == nil {
-				s.ticks = map[string]*track{}
+			if t = s.newTask(taskstate.Tick); s.ticks == nil {
+				s.ticks = map[string]*task{}
 			}
-			// Each tick's failure is news, whatever the last one's was.
+			// Starting from a success makes each tick's failure news, whatever the last tick's was.
 			t.timer, t.reported, s.ticks[key] = key, &report{}, t
-			t.afterEdit = !p.state.Record().Edited.IsZero() && !slices.Contains(routine, key)
+			t.afterEdit = !k.state.Record().Edited.IsZero() && !slices.Contains(routine, key)
 		}
-		// A change to the subject may end a wait, but is no reason to retry sooner.
-		self := found.object
-		if t.failures > 0 {
-			self = nil
-		}
-		if !t.takeTurn(self, !begun) {
-			continue
-		}
-		p := p.on(t)
-		session := p.begin(found.object, found.resource, false)
-		number := fmt.Sprint(timers[key].Number)
-		result := p.flush(session, p.save(session, interpreter.Tick(p.ctx, p.setting(session), key)))
-		p.announceNoticed(session, &result)
-		t.shown = session.Mask(key)
-		if t.outdated = false; result.Kind == outcome.Finished {
-			t.reported = &report{}
-			session.Log(slog.LevelInfo, "ticked", "number", number)
-		}
-		if p.conclude(session, result); session.ChangedSubject() || session.Status().Unwritten() {
-			s.main.memory.TickWrote(p.causeOfTick())
-		}
-		found.object = session.Subject()
-		switch {
-		case timers[key].Firing != nil:
-		case result.Retry || result.Kind == outcome.Pending:
-			// Its end, or its status, is not stored yet. Its retry or the main track's sees to that.
-			s.main.due.Store(session.Status().Unwritten() || s.main.due.Load())
-		default:
-			t.close()
-			delete(s.ticks, key)
-			p.queue.add(s.key, news{})
+		if t.takeEvents(found.Object, taskstate.Events{Woken: !begun}).Run {
+			r := v.beginTask(t, ownership.Run{Subject: found.Object, Resource: found.Resource})
+			k.runTick(r)
+			found.Object = r.session.Subject()
 		}
 	}
 	if len(s.ticks) == 0 {
 		s.ticks = nil
 	}
+}
+
+func (ticker) runTick(r *run) {
+	s, t, timers := r.subject, r.task, r.progress.journal.Progress().Timers
+	number := fmt.Sprint(timers[t.timer].Number)
+	r.result = interpreter.Tick(r.ctx, r.setting(), t.timer)
+	r.saveFiring()
+	r.reporter().noticed(&r.result)
+	if t.maskedTimer = r.session.Mask(t.timer); r.finished() {
+		t.reported = &report{}
+		r.session.Log(slog.LevelInfo, "ticked", "number", number)
+	}
+	r.conclude()
+	unwritten := r.session.Status().Unwritten()
+	if r.session.ChangedSubject() || unwritten {
+		s.main.memory.TickWrote(causeOfTick(r.program.Feedback, t.afterEdit))
+	}
+	switch {
+	case timers[t.timer].Firing != nil:
+	case !r.result.Retry && !r.pending():
+		t.close()
+		delete(s.ticks, t.timer)
+		s.revisit()
+	case unwritten:
+		// The tick has ended, but its status changes are not written. The next reconcile writes them.
+		s.main.due.Store(true)
+	}
+}
+
+// causeOfTick returns the cause of the deletes that follow from what a tick has written to its subject.
+func causeOfTick(feedback program.Feedback, afterEdit bool) brake.Cause {
+	switch {
+	case feedback.FromTicks && afterEdit:
+		return brake.Edit
+	case feedback.FromTicks && feedback.FromTicksReads:
+		return brake.Unknown
+	}
+	return brake.Meant
 }

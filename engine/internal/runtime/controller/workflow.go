@@ -1,26 +1,28 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/runtime/trigger"
+	"flowd.dev/flowd/engine/internal/runtime/workqueue"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
-	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/runtime/lease"
-	"flowd.dev/flowd/engine/internal/runtime/metrics"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
-	"flowd.dev/flowd/engine/internal/runtime/slowcall"
 	"flowd.dev/flowd/engine/internal/store/mark"
-	"flowd.dev/flowd/engine/internal/store/shard"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
@@ -28,109 +30,126 @@ import (
 // stopGrace is how long runs in progress get to end. Cutting one short is as safe as a crash, only less tidy.
 const stopGrace = 5 * time.Second
 
-// A workflow is an Assignment, running.
-type workflow struct {
-	id      mark.Workflow
-	program *program.Program
-	shard   shard.Shard
-	// resource is the UID of the Workflow, and status object the object that the command line talks through.
-	resource     string
-	statusObject kube.Key
-	// cache is that of the workflow's identity, and own flowd's.
-	cache, own    *cache.Cache
-	clock         Clock
-	dial          dialer.Dialer
-	log           *slog.Logger
-	metrics       *metrics.Workflow
-	changed       func(urgent bool)
-	state         *statesecret.State
-	progressStore *statesecret.ProgressStore
-	cluster       *ownership.Workflow
-	keeper        *hold.Keeper
-	queue         *queue
-
-	ctx    context.Context
-	cancel context.CancelFunc
-
-	// started is closed once the fields below it are set. Runs other than upkeep wait for it.
-	started  chan struct{}
-	triggers []*trigger
-	// amnesiac means that no earlier state was found, so nothing is known of the triggers that ran before.
-	amnesiac bool
-
-	coalesced          eventBuffer
-	upkeep             upkeep
-	requests           rounds
-	calls              slowcall.Pool
-	summaries          summaries
-	sweeping, outdated atomic.Bool
-	// delays has the function that ends each *delay.
-	delays sync.Map
+// Running is an Assignment that has been started. It puts together the parts that run one workflow.
+type Running struct {
+	controller *Controller
+	runner     runner
+	cancel     context.CancelFunc
+	wiring     wiring
+	start      startup
+	state      *statesecret.State
+	keeper     *hold.Keeper
+	account    accountCheck
+	debouncer  debouncer
+	summaries  summaries
 }
 
-// LogFor gives the log of a workflow.
-func (o Options) LogFor(id mark.Workflow) *slog.Logger {
-	if id.Namespace == o.StateNamespace {
-		return o.Log.With("workflow", id.Name)
-	}
-	return o.Log.With("workflow", id.String())
-}
-
-func startWorkflow(a Assignment, objects, own *cache.Cache, options Options) *workflow {
-	p := a.Program
-	id := mark.WorkflowOf(p)
-	w := &workflow{
-		id: id, program: p, shard: a.Shard, resource: a.Resource, statusObject: statesecret.StatusObjectKey(options.StateNamespace, id, a.Resource != ""),
-		cache: objects, own: own, clock: options.Clock, log: options.LogFor(id), metrics: a.Metrics, changed: a.Changed,
-		state: statesecret.NewState(options.Client, options.StateNamespace, id), started: make(chan struct{}),
-		summaries: summaries{byKey: map[kube.Key]summary{upkeepKey: {state: workflowstatus.Running}}},
-	}
+// startWorkflow is given the cache of the workflow's identity.
+func (c *Controller) startWorkflow(a Assignment, objects *cache.Cache) *Running {
+	p, id, options := a.Program, mark.WorkflowOf(a.Program), c.options
+	log := options.LogFor(id)
 	if !a.Shard.Whole() {
-		w.log = w.log.With("shard", a.Shard.String())
+		log = log.With("shard", a.Shard.String())
 	}
-	if w.changed == nil {
-		w.changed = func(bool) {}
+	if a.Changed == nil {
+		a.Changed = func(bool) {}
+	}
+	w := &Running{
+		controller: c, runner: runner{program: p, clock: options.Clock, metrics: a.Metrics},
+		wiring: wiring{cache: objects}, start: startup{done: make(chan struct{})},
+		state:     statesecret.NewState(options.Client, options.StateNamespace, id),
+		account:   accountCheck{program: p, stateNamespace: options.StateNamespace, resource: a.Resource, changed: a.Changed},
+		debouncer: debouncer{clock: options.Clock},
+		summaries: summaries{changed: a.Changed, byKey: map[kube.Key]summary{workqueue.Housekeeping: {state: workflowstatus.Running}}},
 	}
 	w.fence(a.Term, options.Dial)
-	mine := func(key kube.Key) bool { return key == upkeepKey || a.Shard.Has(id, key) }
-	w.progressStore = statesecret.NewProgressStore(w.state, mine)
-	w.queue = &queue{
-		work: w.work, create: w.newSubject, mine: mine, queued: a.Metrics.Queued, entries: map[kube.Key]*entry{}, manual: p.Preview != nil,
-		allAnswered: func() { w.wake(upkeepKey) },
-		allDecided: func() {
-			if w.sweeping.Load() {
-				w.wake(upkeepKey)
-			}
-		},
-	}
+	var visitor visitor
+	queue := workqueue.New(workqueue.Options[*subject]{
+		Create: w.wiring.newSubject, Close: (*subject).close, Visit: visitor.visit, Queued: a.Metrics.Queued,
+		Mine: func(key kube.Key) bool { return a.Shard.Has(id, key) }, Manual: p.Preview != nil,
+	})
+	w.wiring.queue = queue
 	w.keeper = hold.New(hold.Options{
-		Bounds: p.Brake, Attend: func() { w.wake(upkeepKey) }, Changed: func() { w.changed(false) },
+		Bounds: p.Brake, Attend: w.wakeHousekeeping, Changed: func() { a.Changed(false) },
 		Owned: func() (map[schema.GroupKind]int, bool) {
-			return w.cluster.Census(), a.Shard.Whole() && !w.state.Record().Elsewhere
+			return w.runner.objects.Census(), a.Shard.Whole() && !w.state.Record().Elsewhere
 		},
 	})
-	w.cluster = ownership.Open(ownership.Config{
-		ID: id, Resource: a.Resource, Cache: objects, Own: own, State: w.state, Log: w.log, Now: w.clock.Now,
-		Keeper: w.keeper, Shards: w.shards(), Preview: p.Preview != nil, HasTeardown: len(p.Teardown) > 0, Home: p.Home(),
-		Feedback: p.Feedback.Present, Misreads: a.Misreads,
-		OwnedChanged:  func(owner mark.Subject, arrived bool) { w.queue.add(owner.Key(), fromMark(owner, arrived)) },
-		HealthChanged: func() { w.wake(upkeepKey) },
-		Dial:          options.Dial, WrapRemote: options.WrapRemote, Blocking: w.queue.standAside,
+	w.runner.objects = ownership.Open(ownership.Config{
+		ID: id, Resource: a.Resource, Cache: objects, Own: c.own, State: w.state, Log: log, Now: options.Clock.Now,
+		Keeper: w.keeper, Shards: a.Shard.Total(), Preview: p.Preview != nil, HasTeardown: len(p.Teardown) > 0,
+		Home: p.Home(), Feedback: p.Feedback.Present, Misreads: a.Misreads, HealthChanged: w.wakeHousekeeping,
+		Dial: options.Dial, WrapRemote: options.WrapRemote, Blocking: queue.StandAside,
+		OwnedChanged: func(owner mark.Subject, arrived bool) {
+			queue.Add(owner.Key(), workqueue.News{Woken: true, Arrived: arrived, APIVersion: owner.APIVersion})
+		},
 	})
-	w.wake(upkeepKey)
+	visitor = w.newVisitor(a, log)
+	w.wakeHousekeeping()
 	return w
 }
 
+func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
+	p, id, start, state := a.Program, mark.WorkflowOf(a.Program), &w.start, w.state
+	own, objects, queue := w.controller.own, w.wiring.cache, w.wiring.queue
+	requests := &tickRequests{queue: queue, shard: a.Shard, own: own}
+	catchUp := func(ctx context.Context, c brake.Change) error {
+		if p.Preview != nil {
+			return nil
+		}
+		return objects.CatchUp(ctx, schema.FromAPIVersionAndKind(c.APIVersion, c.Kind), c.Namespace, c.Name, a.Shard.Whole())
+	}
+	return visitor{
+		runner: &w.runner, start: start, keeper: w.keeper, requests: requests, debouncer: &w.debouncer, summaries: &w.summaries,
+		memory: memoryCheck{own}, reconciler: reconciler{start}, ticker: ticker{state},
+		departures: departures{objects.Client(), state, start, leaver{start, own}},
+		progress: subjectProgress{
+			ctx: w.runner.ctx, program: p, start: start, log: log, finalizes: w.runner.objects.Finalizes,
+			store: statesecret.NewProgressStore(state, func(key kube.Key) bool { return a.Shard.Has(id, key) }),
+		},
+		housekeeper: &housekeeper{
+			start: start, state: state, shard: a.Shard, own: own, log: log, follow: w.followTriggers,
+			statusObject: statesecret.StatusObjectKey(state.Key().Namespace, id, a.Resource != ""),
+			account:      &w.account, requests: requests, namespaces: namespaceFreer{own: own, state: state, shard: a.Shard},
+			sweeper: sweeper{start: start, state: state, shard: a.Shard, client: objects.Client(), queue: queue},
+			brakes: brakeKeeper{changed: a.Changed, counter: hold.Counter{
+				Keeper: w.keeper, State: state, Runs: queue, Shard: a.Shard, Digest: p.Digest, CatchUp: catchUp,
+			}},
+		},
+	}
+}
+
+func (w *Running) wakeHousekeeping() { w.wiring.queue.Wake(workqueue.Housekeeping) }
+
+// followTriggers starts the watches of the triggers, whose changes queue subjects.
+func (w *Running) followTriggers() {
+	p, objects, queue := w.runner.program, w.runner.objects, w.wiring.queue
+	w.start.triggers.Follow(w.wiring.cache, p, trigger.Handler{
+		Health: w.wakeHousekeeping, Coalesced: func() { queue.Add(noSubject, workqueue.News{}) },
+		Subject: func(before, after *kube.Object) {
+			o, why := cmp.Or(after, before), workqueue.News{Finalized: objects.Finalizes(before) || objects.Finalizes(after)}
+			// The garbage collector may have removed this finalizer by the time that a worker looks.
+			if o.Terminating() && slices.Contains(o.Finalizers(), metav1.FinalizerOrphanDependents) {
+				why.Orphaning = o.UID
+			}
+			queue.Add(o.Key, why)
+		},
+	})
+	if !p.HasSubjects() || p.Coalesces() {
+		queue.Wake(noSubject)
+	}
+}
+
 // fence lets no write or outside call begin once the term has run out.
-func (w *workflow) fence(term *lease.Term, dial dialer.Dialer) {
-	w.ctx, w.cancel = context.WithCancel(kube.WithGate(term.Context(), func(method string) error {
+func (w *Running) fence(term *lease.Term, dial dialer.Dialer) {
+	w.runner.ctx, w.cancel = context.WithCancel(kube.WithGate(term.Context(), func(method string) error {
 		err := term.Check()
 		if err == nil {
-			w.metrics.Wrote(method)
+			w.runner.metrics.Wrote(method)
 		}
 		return err
 	}))
-	w.dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+	w.runner.dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if err := term.Check(); err != nil {
 			return nil, err
 		}
@@ -138,16 +157,17 @@ func (w *workflow) fence(term *lease.Term, dial dialer.Dialer) {
 	}
 }
 
-func (w *workflow) stop() {
+// Outdated reports whether the assignment must be stopped and started anew, because its ServiceAccount was deleted.
+func (w *Running) Outdated() bool { return w.account.lost.Load() }
+
+// Stop lets the runs in progress end, within a few seconds. It leaves objects and finalizers as they are.
+func (w *Running) Stop() {
 	impatience := time.AfterFunc(stopGrace, w.cancel)
 	defer impatience.Stop()
-	w.queue.stop()
+	w.wiring.queue.Stop()
 	w.cancel()
-	w.calls.Wait()
-	for _, t := range w.triggers {
-		t.feed.Close()
-	}
-	w.cluster.Close()
+	w.wiring.calls.Wait()
+	w.start.triggers.Close()
+	w.runner.objects.Close()
+	w.controller.remove(w)
 }
-
-func (w *workflow) wake(key kube.Key) { w.queue.add(key, news{woken: true}) }

@@ -64,7 +64,7 @@ func (b *bench) expect(what string, like Request, from, to, want int) {
 	}
 }
 
-// countAfter does what upkeep does, with some runs between the roll call and the ballot.
+// countAfter does what a Counter does, with some runs between the roll call and the ballot.
 func (b *bench) countAfter(runs func()) {
 	_, began, _ := b.Uncounted()
 	runs()

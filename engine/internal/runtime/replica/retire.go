@@ -4,13 +4,12 @@ import (
 	"slices"
 
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/runtime/controller"
 	"flowd.dev/flowd/engine/internal/store/workflowcrd"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
-func (m *member) retiree() controller.Retiree {
-	return controller.Retiree{ID: m.id, UID: m.uid, Log: m.log}
+func (m *member) retiree() retiree {
+	return retiree{m.id, m.uid, m.log, m.options.Client, m.options.StateNamespace}
 }
 
 // retire handles a Workflow that is being deleted. Each shard releases its own subjects, since only it knows that it
@@ -26,7 +25,7 @@ func (m *member) retire(o *kube.Object) error {
 	err := m.releaseShares()
 	if err == nil && m.allReleased(o) {
 		ctx := m.fenced(m.anyShare())
-		if err = m.controller.Forget(ctx, m.retiree()); err == nil {
+		if err = m.retiree().forget(ctx); err == nil {
 			err = m.setFinalizer(ctx, o, false)
 		}
 	}
@@ -41,7 +40,7 @@ func (m *member) releaseShares() error {
 		if s.released {
 			continue
 		}
-		if err := m.controller.Retire(m.fenced(s), m.retiree(), s.shard); err != nil {
+		if err := m.retiree().release(m.fenced(s), s.shard); err != nil {
 			return err
 		}
 		s.released = true

@@ -19,7 +19,10 @@ type Shard struct {
 // Whole reports whether nothing is divided.
 func (s Shard) Whole() bool { return s.Count <= 1 }
 
-func (s Shard) String() string { return fmt.Sprintf("%d/%d", s.Index, max(s.Count, 1)) }
+// Total is the number of shards, which is at least one.
+func (s Shard) Total() int { return max(s.Count, 1) }
+
+func (s Shard) String() string { return fmt.Sprintf("%d/%d", s.Index, s.Total()) }
 
 // Has reports whether a subject is this shard's. The zero key stands for the workflow's runs that have no subject.
 // Releases that run side by side in an upgrade must agree on it.

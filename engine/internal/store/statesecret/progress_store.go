@@ -81,15 +81,20 @@ func (s *ProgressStore) Load(ctx context.Context) ([]mark.Subject, error) {
 // Empty reports whether Load found no progress, of any shard.
 func (s *ProgressStore) Empty() bool { return !s.found }
 
-// InProgress loads the progress store, and returns the subjects that have a tick or once under way.
-func (s *ProgressStore) InProgress(ctx context.Context) (busy []kube.Key, err error) {
+// Unfinished loads the store, and returns a warning for each subject that has a tick or once under way.
+func (s *ProgressStore) Unfinished(ctx context.Context) (warnings []string, err error) {
 	subjects, err := s.Load(ctx)
 	for _, subject := range subjects {
+		name := "the workflow"
+		if subject.Key() != (kube.Key{}) {
+			name = subject.Key().String()
+		}
 		if journal, err := s.Open(ctx, subject.Key()); err == nil && journal.Progress().InProgress() {
-			busy = append(busy, subject.Key())
+			warnings = append(warnings,
+				name+" has a tick or once in progress, whose finally has not run; it does if the workflow runs again")
 		}
 	}
-	return busy, err
+	return warnings, err
 }
 
 // RemoveAll deletes the progress that Load found, and then the state. Nothing else may be using either.

@@ -21,6 +21,9 @@ type Request struct {
 	Shards int         `json:"shards,omitempty"`
 }
 
+// Requests are by name.
+type Requests map[string]Request
+
 // Answer adds up the answers, and reports whether every shard has given one.
 func (r Request) Answer() (fired int, complete bool) {
 	for _, count := range r.Fired {
@@ -35,13 +38,13 @@ func (r Request) Means(subject kube.Key) bool {
 }
 
 // RequestsOn returns the requests on a status object, by name. The object may be nil.
-func RequestsOn(statusObject *kube.Object) map[string]Request {
+func RequestsOn(statusObject *kube.Object) Requests {
 	if statusObject == nil {
 		return nil
 	}
 	found, _ := value.Field(statusObject.Content(), "metadata", "annotations")
 	annotations, _ := found.(map[string]any)
-	requests := map[string]Request{}
+	requests := Requests{}
 	for key, text := range annotations {
 		var request Request
 		if name, ok := strings.CutPrefix(key, requestPrefix); ok && json.Unmarshal([]byte(value.String(text)), &request) == nil {

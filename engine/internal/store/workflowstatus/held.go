@@ -90,7 +90,7 @@ func HeldDeletes(holds []Held) int {
 }
 
 func (s Status) heldWith(from shard.Shard, reported []Held, now time.Time) (all []Held) {
-	shards := max(from.Count, 1)
+	shards := from.Total()
 	for _, h := range reported {
 		h.Shard, h.Since = from.Index, now.UTC().Truncate(time.Second)
 		if at := slices.IndexFunc(s.Held, func(earlier Held) bool { return earlier.Cause == h.Cause }); at >= 0 {

@@ -82,7 +82,7 @@ func (s Status) With(id mark.Workflow, from shard.Shard, report Report, now time
 		next.Add(part.Tally)
 		next.ObservedGeneration = min(next.ObservedGeneration, part.Generation)
 	}
-	condition := next.readyCondition(parts, max(from.Count, 1))
+	condition := next.readyCondition(parts, from.Total())
 	condition.Type, condition.ObservedGeneration, condition.LastTransitionTime = ConditionType, next.ObservedGeneration, metav1.NewTime(now)
 	next.Conditions = slices.Clone(s.Conditions)
 	meta.SetStatusCondition(&next.Conditions, condition)
@@ -94,7 +94,7 @@ func (s Status) stuckWith(id mark.Workflow, from shard.Shard, reported []Stuck) 
 		return cmp.Or(cmp.Compare(a.State, b.State), a.Subject.Compare(b.Subject), cmp.Compare(a.Timer, b.Timer), cmp.Compare(a.Step, b.Step))
 	}
 	all := slices.SortedFunc(slices.Values(reported), order)
-	all = all[:min(len(all), max(mostStuck/max(from.Count, 1), 1))]
+	all = all[:min(len(all), max(mostStuck/from.Total(), 1))]
 	for i, stuck := range all {
 		all[i].Message = clip(stuck.Message, longestMessage)
 		for _, earlier := range s.Stuck {

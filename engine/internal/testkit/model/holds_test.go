@@ -4,10 +4,10 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/runtime/controller"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+	"flowd.dev/flowd/engine/internal/tools/operate"
 )
 
 func (w *world) id(workflow string) mark.Workflow {
@@ -35,7 +35,7 @@ func (w *world) held(workflow string) []workflowstatus.Held {
 
 func (w *world) approve(workflow string, holds []workflowstatus.Held) {
 	w.note("approve %v", holds)
-	w.check(controller.Approve(w.t.Context(), w.user, w.statusObject(workflow), holds))
+	w.check(operate.Approve(w.t.Context(), w.user, w.statusObject(workflow), holds))
 }
 
 // namesIn leaves out the remark that may follow a name.

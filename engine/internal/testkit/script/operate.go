@@ -9,11 +9,11 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/lang/loader"
 	"flowd.dev/flowd/engine/internal/lang/program"
-	"flowd.dev/flowd/engine/internal/runtime/controller"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 	"flowd.dev/flowd/engine/internal/tools/inspect"
+	"flowd.dev/flowd/engine/internal/tools/operate"
 )
 
 // operator has the commands that do what a person would with the flowd command line.
@@ -37,7 +37,7 @@ func (c operator) load(most, workflows int) (*launch, []*program.Program, error)
 func (c operator) release() error {
 	_, programs, err := c.load(many, many)
 	for i := 0; i < len(programs) && err == nil; i++ {
-		err = controller.Release(c.ctx, c.client, stateNamespace, programs[i], c.ts.Stdout(), c.ts.Stderr())
+		err = operate.Release(c.ctx, c.client, stateNamespace, programs[i], c.ts.Stdout(), c.ts.Stderr())
 	}
 	return err
 }
@@ -55,7 +55,7 @@ func (c operator) trigger() error {
 	var fired int
 	go func() {
 		var err error
-		fired, err = controller.Trigger(c.ctx, c.client, stateNamespace, programs[0], request)
+		fired, err = operate.Trigger(c.ctx, c.client, stateNamespace, programs[0], request)
 		answered <- err
 	}()
 	// A flowd that is crashing has to be brought back meanwhile.
@@ -95,7 +95,7 @@ func (c operator) approve() error {
 	}
 	holds := workflowstatus.On(statusObject).Held
 	inspect.PrintHeld(c.ts.Stdout(), holds, c.flowd.clock.Now())
-	if err := controller.Approve(c.ctx, c.client, statusObject.Key, holds); err != nil {
+	if err := operate.Approve(c.ctx, c.client, statusObject.Key, holds); err != nil {
 		return err
 	}
 	fmt.Fprintf(c.ts.Stdout(), "approved %d\n", workflowstatus.Total(holds))

@@ -16,6 +16,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/runtime/controller"
+	"flowd.dev/flowd/engine/internal/runtime/trigger"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
@@ -158,7 +159,7 @@ func (i Inspector) subjects(ctx context.Context, id mark.Workflow, stored workfl
 	}
 	strays := slices.ContainsFunc(stored.Held, func(h workflowstatus.Held) bool { return h.Cause == brake.Stray })
 	for _, watch := range stored.Watches {
-		matches, err := controller.Matches(ctx, i.Client, id, watch)
+		matches, err := trigger.Matches(ctx, i.Client, id, watch)
 		if err != nil {
 			strays = false
 			i.Warn(fmt.Errorf("workflow %s: its %s subjects are left out: %w", id, watch.Kind.Kind, err))

@@ -1,4 +1,6 @@
-package controller
+// Package operate does the commands that change a workflow from outside: approve, trigger and release. It acts as the
+// user, and reaches a running flowd only through the workflow's status object.
+package operate
 
 import (
 	"context"

@@ -1,9 +1,11 @@
-package controller
+package operate
 
 import (
 	"context"
 	"fmt"
 	"io"
+
+	"flowd.dev/flowd/engine/internal/runtime/trigger"
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/lang/program"
@@ -32,8 +34,8 @@ func Release(ctx context.Context, client *kube.Client, stateNamespace string, p 
 		},
 		Skipped: func(err error) { fmt.Fprintln(messages, "skipped:", err) },
 	}
-	for _, trigger := range storedTriggers(p) {
-		statesecret.Add(&retirement.Subjects, trigger.Kind)
+	for _, t := range trigger.Stored(p) {
+		statesecret.Add(&retirement.Subjects, t.Kind)
 	}
 	err := retirement.Free(ctx)
 	if err == nil {
@@ -50,9 +52,9 @@ func Release(ctx context.Context, client *kube.Client, stateNamespace string, p 
 
 // describeProgress says what a release leaves undone. The progress stays, so that no once fires again if the workflow returns.
 func describeProgress(ctx context.Context, progressStore *statesecret.ProgressStore, messages io.Writer) error {
-	owed, err := progressStore.InProgress(ctx)
-	for _, subject := range owed {
-		fmt.Fprintln(messages, "warning:", owedWarning(subject))
+	warnings, err := progressStore.Unfinished(ctx)
+	for _, warning := range warnings {
+		fmt.Fprintln(messages, "warning:", warning)
 	}
 	if !progressStore.Empty() {
 		fmt.Fprintf(messages, "stored progress is kept; to be rid of it: kubectl delete secrets %s\n", progressStore.Selection())

@@ -1,0 +1,189 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/runtime/ownership"
+	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/progress"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
+)
+
+// A subjectProgress is the progress that is stored under a subject's name, during one visit. It may be the subject's
+// own, its own from before a restore, or that of a namesake: an earlier object of the same name.
+type subjectProgress struct {
+	ctx     context.Context
+	store   *statesecret.ProgressStore
+	program *program.Program
+	start   *startup
+	log     *slog.Logger
+	// finalizes reports whether an object has one of the workflow's finalizers.
+	finalizes func(*kube.Object) bool
+
+	subject *subject
+	// journal is nil until open is called, and stays nil if the workflow has no use for one.
+	journal *statesecret.Journal
+}
+
+func (p *subjectProgress) exists() bool { return p.store.Has(p.subject.key) }
+
+func (p *subjectProgress) open() (err error) {
+	if p.journal == nil && (p.program.Durable || p.exists()) {
+		p.journal, err = p.store.Open(p.ctx, p.subject.key)
+	}
+	return err
+}
+
+// originOf returns the origin that a subject's stamp names, and whether it has a stamp. The subject may be nil.
+func (p *subjectProgress) originOf(self *kube.Object) (origin string, stamped bool) {
+	return mark.OriginOf(self, mark.WorkflowOf(p.program).StampName())
+}
+
+// stateless is true in a preview from files, which may be given subjects without flowd's state.
+func (p *subjectProgress) stateless() bool { return p.program.Preview != nil && p.start.stateLost }
+
+// lacksMemory reports whether a subject's stamp shows that it has once memory which the journal does not hold.
+func (p *subjectProgress) lacksMemory(self *kube.Object) bool {
+	origin, _ := p.originOf(self)
+	if origin == "" || len(p.program.Onces)+len(p.program.TeardownOnces) == 0 || p.stateless() {
+		return false
+	}
+	if stored := p.journal.Progress(); stored.Subject.UID == self.UID {
+		return stored.Origin == "" && len(stored.Onces) == 0
+	}
+	return !p.isRestoredCopy(self)
+}
+
+// isRestoredCopy reports whether a subject is a copy, from a backup, of the one that the progress names.
+func (p *subjectProgress) isRestoredCopy(self *kube.Object) bool {
+	stored := p.journal.Progress()
+	if self == nil || stored.Subject.UID == "" || stored.Subject.UID == self.UID {
+		return false
+	}
+	if origin, stamped := p.originOf(self); stamped {
+		return origin != "" && slices.Contains([]string{stored.Origin, stored.Subject.UID, mark.AnyOrigin}, origin)
+	}
+	// A new subject has no finalizer yet. And progress that never had a stamp is restored only along with its subject.
+	_, restored := p.journal.Restored()
+	return p.finalizes(self) || restored && stored.Origin == ""
+}
+
+// restored returns the UID of the progress Secret if that came from a backup, and no subject has claimed it.
+func (p *subjectProgress) restored() (uid string, unclaimed bool) {
+	if p.journal == nil || p.stateless() {
+		return "", false
+	}
+	return p.journal.Restored()
+}
+
+// hasCopiedFinalizer reports whether a subject has the engine's finalizer, though flowd has never written to it.
+func (p *subjectProgress) hasCopiedFinalizer(self *kube.Object) bool {
+	return !self.Firsthand() && p.program.Preview == nil &&
+		slices.Contains(self.Finalizers(), mark.WorkflowOf(p.program).Finalizer())
+}
+
+// inherit gives the progress to a subject that is a restored copy of its owner.
+func (p *subjectProgress) inherit(self *kube.Object) error {
+	if !p.isRestoredCopy(self) {
+		return nil
+	}
+	stored := p.journal.Progress()
+	if len(stored.Onces) > 0 {
+		stored.Origin = cmp.Or(stored.Origin, stored.Subject.UID)
+	}
+	stored.Former, stored.Subject, p.subject.unstamped = stored.Subject.UID, mark.SubjectOf(self), false
+	if err := p.journal.Save(p.ctx); err != nil {
+		return err
+	}
+	p.log.Info("took up the restored progress", "subject", self.Key.String())
+	return nil
+}
+
+// openLeaving opens the progress for a subject that is leaving, which is nil if it is gone. A namesake's once memory
+// is dropped, but its unfinished firings are kept, so that their finally steps still run.
+func (p *subjectProgress) openLeaving(self *kube.Object) error {
+	if err := p.open(); p.journal == nil || self == nil {
+		return err
+	}
+	err, stored := p.inherit(self), p.journal.Progress()
+	if stored.Subject.UID != self.UID {
+		maps.DeleteFunc(stored.Onces, func(_ string, once *progress.Once) bool { return once.Firing == nil })
+	}
+	stored.Subject = mark.SubjectOf(self)
+	return err
+}
+
+// drop keeps only the origin that is given, and the list of objects in other clusters that have yet to be deleted.
+func (p *subjectProgress) drop(origin string) error {
+	if p.journal == nil {
+		return nil
+	}
+	stored := p.journal.Progress()
+	*stored = progress.Progress{Subject: stored.Subject, Origin: origin, Elsewhere: stored.Elsewhere}
+	return p.journal.Save(p.ctx)
+}
+
+func (p *subjectProgress) hasOnces() bool {
+	return p.journal != nil && len(p.journal.Progress().Onces) > 0
+}
+
+// markLeft records that a subject which could match again has been torn down. It comes before the deletes.
+func (p *subjectProgress) markLeft(self *kube.Object) error {
+	if self == nil || self.Terminating() || !p.hasOnces() {
+		return nil
+	}
+	p.journal.Progress().Left = true
+	return p.journal.Save(p.ctx)
+}
+
+// markReleased cuts the progress of a subject that an edit lets go down to what its onces remember.
+func (p *subjectProgress) markReleased(self *kube.Object) error {
+	if self == nil || !p.hasOnces() {
+		return nil
+	}
+	stored := p.journal.Progress()
+	*stored = progress.Progress{
+		Subject: stored.Subject, Origin: stored.Origin, Kinds: stored.Kinds, Onces: stored.Onces, Released: true,
+	}
+	return p.journal.Save(p.ctx)
+}
+
+// isReleased reports whether markReleased has kept the memory of this very subject, which may be nil.
+func (p *subjectProgress) isReleased(self *kube.Object) bool {
+	return self != nil && !self.Terminating() && p.belongsTo(self) && p.journal.Progress().Released
+}
+
+func (p *subjectProgress) belongsTo(self *kube.Object) bool {
+	return p.journal != nil && p.journal.Progress().Subject.UID == self.UID
+}
+
+// stamp shows on the subject that it has once memory. The progress must have been stored first.
+func (p *subjectProgress) stamp(session *ownership.Session) error {
+	if p.journal == nil || session.Subject() == nil {
+		return nil
+	}
+	stored := p.journal.Progress()
+	// Memory with no origin dates from a release without stamps. A finalizer identifies its subject nearly as well.
+	if stored.Origin == "" && (!p.hasOnces() || p.finalizes(session.Subject())) {
+		return nil
+	}
+	stored.Origin = cmp.Or(stored.Origin, stored.Subject.UID)
+	if err := p.journal.Save(kube.Bookkeeping(p.ctx)); err != nil {
+		return err
+	}
+	return session.Stamps().SetMemory(p.ctx, stored.Origin)
+}
+
+// mayBeginOnce stops a subject that was restored without a stamp from doing again what it may have done before.
+func (p *subjectProgress) mayBeginOnce(session *ownership.Session) error {
+	if !p.subject.unstamped || p.journal.Progress().Origin != "" || p.hasOnces() {
+		return nil
+	}
+	return cmp.Or(session.Stamps().SetMemory(p.ctx, mark.AnyOrigin), errMemoryMissing)
+}

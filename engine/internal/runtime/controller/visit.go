@@ -1,0 +1,149 @@
+package controller
+
+import (
+	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/data/secret"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/runtime/hold"
+	"flowd.dev/flowd/engine/internal/runtime/interpreter"
+	"flowd.dev/flowd/engine/internal/runtime/taskstate"
+	"flowd.dev/flowd/engine/internal/runtime/trigger"
+	"flowd.dev/flowd/engine/internal/runtime/workqueue"
+)
+
+// A visitor is what a worker does with a key. It finds out how the key stands, and hands it to the part for that.
+type visitor struct {
+	runner *runner
+	start  *startup
+	keeper *hold.Keeper
+	// progress is copied for each visit.
+	progress subjectProgress
+
+	housekeeper *housekeeper
+	memory      memoryCheck
+	requests    *tickRequests
+	debouncer   *debouncer
+	reconciler  reconciler
+	ticker      ticker
+	departures  departures
+	summaries   *summaries
+}
+
+func (w *visitor) visit(s *subject, why workqueue.News) (result workqueue.Result) {
+	v := &visit{w.runner, s, &expression.Env{Now: w.runner.clock.Now, Secrets: &secret.Set{}}, w.progress}
+	v.progress.subject = s
+	s.heard.Add(why)
+	if s.key != workqueue.Housekeeping {
+		<-w.start.done
+	}
+	err := interpreter.Guard(func() error {
+		switch s.key {
+		case workqueue.Housekeeping:
+			w.housekeeper.run(v)
+		case noSubject:
+			result.Standing = w.visitWorkflow(v, taskstate.Events{Woken: why.Woken})
+		default:
+			result.Standing = w.visitSubject(v, taskstate.Events{Woken: why.Woken})
+		}
+		return nil
+	})
+	if err != nil {
+		// Whichever task panicked, the retry takes them all up afresh from the stored progress.
+		s.closeTimers()
+		v.progress.journal = nil
+		v.begin(nil, kube.Resource{}).add(err).conclude()
+	}
+	if result.Standing != workqueue.Present {
+		w.requests.decline(s.key)
+	}
+	if result.Standing == workqueue.Departed {
+		w.keeper.Forget(s.key)
+		v.objects.Forget(s.key)
+	}
+	if result.Finality = s.main.state.Finality; s.main.state.Debouncing {
+		result.Finality = taskstate.Unfinished
+	}
+	result.Vetted = s.key == workqueue.Housekeeping || result.Standing == workqueue.Stray ||
+		result.Finality != taskstate.Unfinished && v.objects.Vetted(s.key, &s.main.memory)
+	w.summaries.update(s, result.Standing, v.clock.Now())
+	return result
+}
+
+// visitSubject handles a key that is a subject, or may once have been one.
+func (w *visitor) visitSubject(v *visit, events taskstate.Events) workqueue.Standing {
+	s := v.subject
+	found := w.start.triggers.Find(s.key, s.main.reader, v.env)
+	switch self := found.Object; {
+	case self == nil && found.Doubt == nil:
+		return w.departures.confirm(v)
+	case self != nil && s.uid != "" && s.uid != self.UID:
+		// The object that this flowd knew has been deleted. It is cleaned up before the new one begins.
+		if w.departures.leaver.leave(v, nil, found.Resource, false) != workqueue.Undecided {
+			s.wake()
+		}
+	case self != nil && self.Terminating():
+		if s.main.takeEvents(self, events).Run {
+			return w.departures.leaver.leave(v, self, found.Resource, false)
+		}
+	case found.Doubt == nil:
+		if s.uid == "" {
+			w.meet(v, self)
+		}
+		s.uid, s.tornDown = self.UID, false
+		w.runTasks(v, found, s.main.takeEvents(self, events))
+		return workqueue.Present
+	case self != nil && v.progress.exists():
+		// Its `where` fails. What has begun goes on, so that a bad field does not keep a finally from running.
+		w.runTasks(v, found, s.main.takeEvents(self, events))
+	default:
+		// It has been shown neither to match nor to have left, so the next visit must run it whatever happens.
+		s.main.due.Store(true)
+		v.begin(self, found.Resource).add(found.Doubt).conclude()
+	}
+	return workqueue.Undecided
+}
+
+// meet handles a subject that matches for the first time since the start. Its objects are strays no longer.
+func (w *visitor) meet(v *visit, self *kube.Object) {
+	w.keeper.Retain(self.Key, func(_ string, request hold.Request) bool { return request.Cause != brake.Stray })
+	if _, stamped := v.progress.originOf(self); !stamped && v.progress.hasCopiedFinalizer(self) {
+		_, own := v.objects.HasRestored(self)
+		v.subject.unstamped = !own
+	}
+}
+
+// visitWorkflow handles the runs that have no subject.
+func (w *visitor) visitWorkflow(v *visit, events taskstate.Events) workqueue.Standing {
+	if v.program.HasSubjects() && !v.program.Coalesces() {
+		// Only an earlier version of the workflow had such runs.
+		return w.departures.leaver.release(v, nil, kube.Resource{})
+	}
+	// The events are taken before the watches are looked at. If one loads in between, its event then causes another visit.
+	events.Matched = w.start.triggers.TakeChanges(v.env)
+	reconcile := v.subject.main.takeEvents(nil, events)
+	w.runTasks(v, w.start.triggers.Coalesced(v.subject.main.reader), reconcile)
+	return workqueue.Present
+}
+
+// runTasks runs those of a subject's tasks that have a reason to. Timers come first, since the ready condition reports
+// on them too. Ticks come last, so that they find what the reconcile makes.
+func (w *visitor) runTasks(v *visit, found trigger.Match, reconcile taskstate.Start) {
+	s := v.subject
+	if stopped := w.memory.open(v, found); stopped != nil {
+		s.closeTimers()
+		stopped.writeStatus()
+		stopped.conclude()
+		s.main.due.Store(true)
+		w.requests.decline(s.key)
+		return
+	}
+	s.paused = found.Doubt != nil || v.program.Suspend || found.Object != nil && IsPaused(found.Object)
+	routine := w.ticker.routineTimers(v.progress.journal)
+	requested := w.requests.take(v.ctx, s.key, v.progress.journal, s.paused)
+	reconcile.Run = w.ticker.checkTimers(v, found) || requested || reconcile.Run
+	if w.debouncer.allows(s, reconcile, found.Debounce) && !found.TicksOnly {
+		found.Object = w.reconciler.run(v, found)
+	}
+	w.ticker.runTicks(v, found, routine)
+}

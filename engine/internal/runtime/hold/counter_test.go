@@ -1,0 +1,89 @@
+package hold
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/store/shard"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
+)
+
+type sharedState struct{ record statesecret.Record }
+
+func (s *sharedState) Record() *statesecret.Record { return new(s.record) }
+
+func (s *sharedState) Update(_ context.Context, change func(*statesecret.Record)) error {
+	s.record.Brake = s.record.Brake.Clone()
+	change(&s.record)
+	return nil
+}
+
+// A countingShard answers roll calls at once, unless it is busy.
+type countingShard struct {
+	*bench
+	counter Counter
+	busy    bool
+}
+
+func (s *countingShard) CallRoll()                     {}
+func (s *countingShard) AwaitVetting(bool)             {}
+func (s *countingShard) Roll() (answered, vetted bool) { return !s.busy, true }
+
+func newShards(t *testing.T, count int) (shards []*countingShard) {
+	state := &sharedState{}
+	for index := range count {
+		s := &countingShard{bench: newBench(t, 100, brake.Part{})}
+		s.options.Owned = func() (map[schema.GroupKind]int, bool) { return map[schema.GroupKind]int{{Kind: "Secret"}: 100}, false }
+		s.counter = Counter{
+			Keeper: s.Keeper, State: state, Runs: s, Shard: shard.Shard{Index: index, Count: count},
+			CatchUp: func(context.Context, brake.Change) error { return nil },
+		}
+		shards = append(shards, s)
+	}
+	return shards
+}
+
+// housekeep lets each shard go as far as it can, often enough for every write to reach the others.
+func housekeep(t *testing.T, shards []*countingShard, watching error) {
+	t.Helper()
+	for range 4 {
+		for _, s := range shards {
+			if err := errors.Join(s.counter.Count(t.Context(), s.counter.State.Record(), watching), s.counter.Store(t.Context())); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}
+
+func TestShardsAddUpTheirDeletes(t *testing.T) {
+	for each, allowed := range map[int]int{5: 5, 6: 0} {
+		shards := newShards(t, 2)
+		for i, s := range shards {
+			s.ask(byEdit, i*each, (i+1)*each)
+		}
+		housekeep(t, shards, nil)
+		for i, s := range shards {
+			s.expect("after the round", byEdit, i*each, (i+1)*each, allowed)
+		}
+	}
+}
+
+func TestNothingIsClearedWhileSomeDeletesMayBeUnknown(t *testing.T) {
+	for _, count := range []int{1, 2} {
+		shards := newShards(t, count)
+		first, last := shards[0], shards[count-1]
+		first.ask(byEdit, 0, 1)
+		housekeep(t, shards, errors.New("the connection was dropped"))
+		first.expect("while a watch is broken", byEdit, 0, 1, 0)
+		last.busy = true
+		housekeep(t, shards, nil)
+		first.expect("while a subject has yet to run", byEdit, 0, 1, 0)
+		last.busy = false
+		housekeep(t, shards, nil)
+		first.expect("once all have run", byEdit, 0, 1, 1)
+	}
+}

@@ -1,0 +1,161 @@
+// Package trigger follows a workflow's watch triggers, and says which objects are its subjects. It also reads the
+// triggers that earlier versions stored, which tell a subject that left from one that an edit let go.
+package trigger
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/cache"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/program"
+)
+
+// A Trigger is one watch of a workflow.
+type Trigger struct {
+	program.Watch
+	// Feed is nil for a trigger of an earlier version.
+	Feed *cache.Feed
+	// program supplies params and workflow to Where.
+	program *program.Program
+}
+
+// GroupVersionKind is the kind that the trigger watches.
+func (t *Trigger) GroupVersionKind() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(t.APIVersion, t.Kind)
+}
+
+// covers reports whether an object with this key could be a subject, given the right labels and fields.
+func (t *Trigger) covers(key kube.Key) bool {
+	inNamespace := t.Namespace == "" || key.Namespace == "" || t.Namespace == key.Namespace
+	return !t.Coalesce && inNamespace && key.GroupKind() == t.GroupVersionKind().GroupKind()
+}
+
+func (t *Trigger) matches(o *kube.Object, env *expression.Env) (bool, error) {
+	if o == nil || !t.Selector.Matches(o.Labels()) {
+		return false, nil
+	}
+	if t.Where == nil {
+		return true, nil
+	}
+	env.Secrets.AddObject(o.Content())
+	return t.Where.Eval(t.program.Scope(env).With("self", o.Content()))
+}
+
+// mayMatch counts an object whose `where` fails as a match, since it has not been shown to be none.
+func (t *Trigger) mayMatch(o *kube.Object, env *expression.Env) bool {
+	matches, err := t.matches(o, env)
+	return matches || err != nil
+}
+
+// A Set is the triggers of the running version. After Follow it is safe for concurrent use.
+type Set struct {
+	All     []*Trigger
+	changes changeBuffer
+}
+
+// A Handler is told what the triggers see. It is called as a cache's callback.
+type Handler struct {
+	// Subject gets each change of an object that may be a subject, or may have been one.
+	Subject func(before, after *kube.Object)
+	// Coalesced says that a coalesced watch has seen a change, and Health that a watch has started or stopped working.
+	Coalesced, Health func()
+}
+
+// Follow starts the watches of a program's triggers.
+func (s *Set) Follow(objects *cache.Cache, p *program.Program, handler Handler) {
+	for _, watch := range p.Watches {
+		t := &Trigger{Watch: watch, program: p}
+		feed := cache.Handler{Changed: handler.Subject, Health: func(error) { handler.Health() }}
+		if watch.Coalesce {
+			feed.Changed = func(before, after *kube.Object) {
+				s.changes.add(change{t, before, after})
+				handler.Coalesced()
+			}
+		}
+		t.Feed = objects.Follow(t.GroupVersionKind(), watch.Namespace, watch.Selector, feed)
+		s.All = append(s.All, t)
+	}
+}
+
+// Close stops the watches.
+func (s *Set) Close() {
+	for _, t := range s.All {
+		t.Feed.Close()
+	}
+}
+
+// A Match is a subject as the triggers see it.
+type Match struct {
+	// Object is nil if the run has no subject.
+	Object           *kube.Object
+	Resource         kube.Resource
+	Resync, Debounce time.Duration
+	// TicksOnly means that there is nothing to reconcile.
+	TicksOnly bool
+	// Doubt is the error of a `where` that has shown neither that the object matches, nor that it does not.
+	Doubt error
+}
+
+func (m *Match) add(t *Trigger) {
+	if m.Resync == 0 || t.Resync != 0 && t.Resync < m.Resync {
+		m.Resync = t.Resync
+	}
+	m.Debounce = max(m.Debounce, t.Debounce)
+}
+
+// Find looks for a subject in the cache. If a watch is not working, reader is woken when it is.
+func (s *Set) Find(key kube.Key, reader *cache.Reader, env *expression.Env) Match {
+	var found, doubtful Match
+	for _, t := range s.All {
+		if !t.covers(key) {
+			continue
+		}
+		resource, err := t.Feed.Resource(reader)
+		if err != nil {
+			// Housekeeping reports a broken watch once, for all subjects.
+			doubtful = Match{Doubt: outcome.ErrSyncing}
+			continue
+		}
+		o := t.Feed.Get(key)
+		switch matches, err := t.matches(o, env); {
+		case err != nil:
+			doubtful = Match{Object: o, Resource: resource, Doubt: err}
+		case matches:
+			if found.add(t); found.Object == nil || kube.Newer(o.Version, found.Object.Version) {
+				found.Object, found.Resource = o, resource
+			}
+		}
+	}
+	if found.Object != nil {
+		return found
+	}
+	return doubtful
+}
+
+// Covering returns the first trigger under which an object with this key could be a subject, or nil.
+func (s *Set) Covering(key kube.Key) *Trigger {
+	if at := slices.IndexFunc(s.All, func(t *Trigger) bool { return t.covers(key) }); at >= 0 {
+		return s.All[at]
+	}
+	return nil
+}
+
+// Holds reports whether a trigger's watch has the object in its cache.
+func (s *Set) Holds(key kube.Key) bool {
+	return slices.ContainsFunc(s.All, func(t *Trigger) bool { return t.covers(key) && t.Feed.Get(key) != nil })
+}
+
+// Selects reports whether an object has the labels that some trigger asks for, whatever its `where` says.
+func (s *Set) Selects(o *kube.Object) bool {
+	return slices.ContainsFunc(s.All, func(t *Trigger) bool { return t.covers(o.Key) && t.Selector.Matches(o.Labels()) })
+}
+
+// MayMatch reports whether an object matches some trigger, or fails its `where` with an error.
+func (s *Set) MayMatch(o *kube.Object, env *expression.Env) bool {
+	return slices.ContainsFunc(s.All, func(t *Trigger) bool { return t.covers(o.Key) && t.mayMatch(o, env) })
+}
