@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
@@ -64,7 +65,7 @@ func (c *cluster) installCRD(path string) (resource kube.Resource) {
 	check(c.t, c.apply(text))
 	crd, _ := value.FromYAML(text) // apply has parsed it.
 	await(c.t, c.Done(), func() (err error) {
-		resource, err = c.client.Resolve(c.t.Context(), kube.KindsDefinedBy(crd.(map[string]any))[0])
+		resource, err = c.client.Resolve(c.t.Context(), kinds.ReadCRD(crd.(map[string]any)).Served()[0])
 		return err
 	})
 	return resource

@@ -11,8 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"flowd.dev/flowd/engine/internal/data/kinds"
 )
 
 // Resources that the engine uses itself, and that every server has.
@@ -34,9 +32,6 @@ var (
 var Workflows = Resource{
 	GroupVersionKind: schema.GroupVersionKind{Group: "flowd.dev", Version: "v1alpha1", Kind: "Workflow"}, Plural: "workflows", Namespaced: true, HasStatus: true,
 }
-
-// KindsDefinedBy returns a CRD's kind in each version that it serves.
-func KindsDefinedBy(crd map[string]any) []schema.GroupVersionKind { return kinds.ReadCRD(crd).Served() }
 
 // NotServedError means that the server does not know a kind. It never proves that an object is gone.
 type NotServedError struct{ Kind schema.GroupVersionKind }

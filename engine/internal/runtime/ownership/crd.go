@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/kinds/crdedit"
 	"flowd.dev/flowd/engine/internal/data/kinds/readiness"
 	"flowd.dev/flowd/engine/internal/data/outcome"
@@ -78,7 +79,7 @@ func (c CRDs) install(ctx context.Context, crd map[string]any, leads bool) error
 		return outcome.Waitf("CRDNotEstablished", "%s: %s", key, why)
 	}
 	// A kind is listed a moment after its CRD is established.
-	for _, kind := range kube.KindsDefinedBy(live.Content()) {
+	for _, kind := range kinds.ReadCRD(live.Content()).Served() {
 		if _, err := c.home.view.reader.Resource(kind); err != nil {
 			return outcome.ErrSyncing
 		}

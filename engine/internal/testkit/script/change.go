@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/kinds/readiness"
 	"flowd.dev/flowd/engine/internal/kube"
 )
@@ -91,7 +92,7 @@ func (c changes) served(crd target) error {
 	if ok, why := readiness.Of(live.Content()); !ok {
 		return errors.New(why)
 	}
-	for _, kind := range kube.KindsDefinedBy(live.Content()) {
+	for _, kind := range kinds.ReadCRD(live.Content()).Served() {
 		c.client.Forget(kind)
 		if _, err := c.client.Resolve(c.ctx, kind); err != nil {
 			return err

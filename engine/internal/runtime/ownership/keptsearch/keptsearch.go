@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/compare"
@@ -145,12 +146,12 @@ func (k *Search) inNamespace(ctx context.Context, namespace string) (inside kube
 }
 
 func (k *Search) ofKind(ctx context.Context, crd *kube.Object) (kube.Key, error) {
-	kinds := kube.KindsDefinedBy(crd.Content())
-	if len(kinds) == 0 {
+	served := kinds.ReadCRD(crd.Content()).Served()
+	if len(served) == 0 {
 		return kube.Key{}, nil
 	}
 	return k.first(ctx, kube.Resource{
-		GroupVersionKind: kinds[0], Plural: value.String(crd.Content(), "spec", "names", "plural"),
+		GroupVersionKind: served[0], Plural: value.String(crd.Content(), "spec", "names", "plural"),
 		Namespaced: value.String(crd.Content(), "spec", "scope") == "Namespaced",
 	}, "")
 }
