@@ -1,5 +1,5 @@
 // Package tools is the layer behind the commands that do not run workflows for real. Each package takes programs or
-// files and returns a result; flags, streams and exit codes are left to engine/cli. None of them writes to a cluster.
+// files and returns a result; flags, streams and exit codes are left to engine/cli. Only operate writes to a cluster.
 //
 // Some only read a program:
 //
@@ -14,9 +14,13 @@
 //	overlay     the stand-in API server under it, which keeps each write in memory
 //	objectfile  objects and CRDs from files, as kubectl reads them
 //
-// The rest need no program:
+// Two work on what a running flowd has stored in the cluster:
 //
-//	inspect     flowd status, from what is stored in the cluster
+//	inspect     flowd status
+//	operate     flowd approve, trigger and release
+//
+// The rest need no workflow:
+//
 //	reference   flowd schema and explain, and the manual's tables, from the Go types
 //	scaffold    flowd init
 package tools
