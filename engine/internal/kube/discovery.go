@@ -11,27 +11,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/kinds"
 )
 
-// Resources that the engine uses itself, and that every server has.
+// The resources that the engine uses itself.
 var (
-	Secrets         = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Secret"}, Plural: "secrets", Namespaced: true}
-	Events          = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Event"}, Plural: "events", Namespaced: true}
-	Namespaces      = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}, Plural: "namespaces", HasStatus: true}
-	ServiceAccounts = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "ServiceAccount"}, Plural: "serviceaccounts", Namespaced: true}
-	Claims          = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "PersistentVolumeClaim"}, Plural: "persistentvolumeclaims", Namespaced: true, HasStatus: true}
-	Volumes         = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "PersistentVolume"}, Plural: "persistentvolumes", HasStatus: true}
-	Leases          = Resource{GroupVersionKind: schema.GroupVersionKind{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease"}, Plural: "leases", Namespaced: true}
-	CRDs            = Resource{
-		GroupVersionKind: schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"},
-		Plural:           "customresourcedefinitions", HasStatus: true,
-	}
+	Secrets, Events, Namespaces, ServiceAccounts = kinds.Secrets, kinds.Events, kinds.Namespaces, kinds.ServiceAccounts
+	Claims, Volumes, Leases, CRDs, Workflows     = kinds.Claims, kinds.Volumes, kinds.Leases, kinds.CRDs, kinds.Workflows
 )
-
-// Workflows is served only once its CRD is installed.
-var Workflows = Resource{
-	GroupVersionKind: schema.GroupVersionKind{Group: "flowd.dev", Version: "v1alpha1", Kind: "Workflow"}, Plural: "workflows", Namespaced: true, HasStatus: true,
-}
 
 // NotServedError means that the server does not know a kind. It never proves that an object is gone.
 type NotServedError struct{ Kind schema.GroupVersionKind }

@@ -1,3 +1,8 @@
+// Package brake decides which deletes flowd may send by itself, and which wait for an approval. It does no I/O.
+//
+// Attribute names the cause of one delete from what a run knows. The deletes of a cause are then added up in a Tally,
+// over all subjects and shards, and Exceeds says whether they are held. A Record is what must outlast a restart,
+// and carries the Poll by which shards add up their tallies.
 package brake
 
 import (
@@ -5,6 +10,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"flowd.dev/flowd/engine/internal/data/kinds"
 )
 
 // Bounds are a workflow's spec.brake.
@@ -20,18 +27,69 @@ type Bounds struct {
 // Default is the bounds of a workflow that sets none.
 var Default = Bounds{Objects: 10, Percent: 30}
 
-var dataKinds = []schema.GroupKind{
-	{Kind: "PersistentVolumeClaim"},
-	{Kind: "PersistentVolume"},
-	{Kind: "Namespace"},
-	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"},
-	{Group: "apps", Kind: "StatefulSet"},
-	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshot"},
-}
-
-// HoldsData reports whether deleting an object of this kind may lose something that no run can make again.
+// HoldsData is [kinds.HoldsData], and also true of the workflow's own Kinds.
 func (b Bounds) HoldsData(kind schema.GroupKind) bool {
-	return slices.Contains(dataKinds, kind) || slices.ContainsFunc(b.Kinds, func(name string) bool {
+	return kinds.HoldsData(kind) || slices.ContainsFunc(b.Kinds, func(name string) bool {
 		return strings.EqualFold(name, kind.Kind) || strings.EqualFold(name, kind.String())
 	})
+}
+
+// mostObjects is the most that a change of input may delete, however small a share that is.
+const mostObjects = 500
+
+// A Census counts objects by Kind.group.
+type Census map[string]int
+
+// Raise sets each count to the higher of its own and the other's.
+func (c Census) Raise(other Census) {
+	for kind, objects := range other {
+		c[kind] = max(c[kind], objects)
+	}
+}
+
+// A Tally counts the objects that some deletes would remove.
+type Tally struct {
+	Kinds Census `json:"kinds,omitempty"`
+	// Data means that one of the objects holds data.
+	Data bool `json:"data,omitempty"`
+}
+
+// Count adds objects of one kind.
+func (t *Tally) Count(kind string, objects int, data bool) {
+	if t.Kinds == nil {
+		t.Kinds = Census{}
+	}
+	t.Kinds[kind] += objects
+	t.Data = t.Data || data
+}
+
+// Add adds another tally to this one.
+func (t *Tally) Add(other Tally) {
+	for kind, objects := range other.Kinds {
+		t.Count(kind, objects, other.Data)
+	}
+}
+
+// Exceeds reports whether the deletes of one cause are held, given all that the workflow owns.
+func (b Bounds) Exceeds(cause Cause, deletes Tally, owned Census) bool {
+	// A kind that loses only a small share counts towards the total alone.
+	total, inLargeShares := 0, 0
+	for kind, objects := range deletes.Kinds {
+		if total += objects; objects*100 > b.Percent*owned[kind] {
+			inLargeShares += objects
+		}
+	}
+	switch {
+	case total == 0 || cause == Meant:
+		return false
+	case !cause.Counted():
+		return true
+	case b.Off:
+		return false
+	case deletes.Data:
+		return true
+	case cause == Edit:
+		return total > b.Objects
+	}
+	return inLargeShares > b.Objects || total > max(mostObjects, b.Objects)
 }

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -27,6 +28,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	storagemigrationv1 "k8s.io/api/storagemigration/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // GoTypes has the Go type of each kind in Kubernetes' stable versions, by apiVersion and kind.
@@ -59,7 +61,17 @@ func BuiltIn(id ID) bool {
 	return MayBeBuiltIn(id.GroupVersionKind().Group) && GoTypes()[id.APIVersion][id.Kind] != nil
 }
 
-// MayBeBuiltIn reports whether an API group is named like those of Kubernetes itself. A few custom groups are too.
-func MayBeBuiltIn(group string) bool {
+// MayBeBuiltIn reports whether an API group, or that of an apiVersion, is named like those of Kubernetes itself. A few
+// custom groups are too. A server keeps built-in objects as Go structs, which drop what is empty.
+func MayBeBuiltIn(groupOrAPIVersion string) bool {
+	group, _, _ := strings.Cut(groupOrAPIVersion, "/")
 	return !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
 }
+
+var dataKinds = []schema.GroupKind{
+	Claims.GroupKind(), Volumes.GroupKind(), Namespaces.GroupKind(), CRDs.GroupKind(),
+	{Group: "apps", Kind: "StatefulSet"}, {Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshot"},
+}
+
+// HoldsData reports whether deleting an object of this kind may lose something that no run can make again.
+func HoldsData(kind schema.GroupKind) bool { return slices.Contains(dataKinds, kind) }

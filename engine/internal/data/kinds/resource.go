@@ -21,6 +21,28 @@ type Resource struct {
 	HasScale  bool
 }
 
+// The resources that the engine uses itself. Every server has them, except that Workflows needs its CRD.
+var (
+	Secrets         = builtinV1("", "Secret")
+	Events          = builtinV1("", "Event")
+	Namespaces      = builtinV1("", "Namespace")
+	ServiceAccounts = builtinV1("", "ServiceAccount")
+	Claims          = builtinV1("", "PersistentVolumeClaim")
+	Volumes         = builtinV1("", "PersistentVolume")
+	Leases          = builtinV1("coordination.k8s.io", "Lease")
+	CRDs            = builtinV1("apiextensions.k8s.io", "CustomResourceDefinition")
+	Workflows       = Resource{
+		GroupVersionKind: schema.GroupVersionKind{Group: "flowd.dev", Version: "v1alpha1", Kind: "Workflow"},
+		Plural:           "workflows", Namespaced: true, HasStatus: true,
+	}
+)
+
+func builtinV1(group, kind string) Resource {
+	resource := builtinResources()[schema.GroupKind{Group: group, Kind: kind}]
+	resource.Version = "v1"
+	return resource
+}
+
 // Key names an object of this resource. A cluster-scoped kind drops the namespace.
 func (r Resource) Key(namespace, name string) object.Key {
 	if !r.Namespaced {

@@ -20,9 +20,9 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/kube/compare"
 )
 
 // reconnect bounds how long a mended CRD or permission goes unnoticed.
@@ -174,7 +174,7 @@ func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiw
 // redefined reports whether a custom kind is now served differently. It is asked each time that the watch opens,
 // because the server ends a kind's watches when its CRD is edited.
 func (c *connection) redefined(ctx context.Context) bool {
-	if compare.IsBuiltIn(c.resource.GroupVersion().String()) {
+	if kinds.MayBeBuiltIn(c.resource.Group) {
 		return false
 	}
 	now, err := c.watch.cache.client.ResolveAnew(ctx, c.resource.GroupVersionKind)

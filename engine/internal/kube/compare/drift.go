@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
@@ -28,7 +29,7 @@ const (
 func Drift(desired, live map[string]any, applied []byte) Verdict {
 	fields, _ := value.FromJSON(string(applied))
 	set, _ := fields.(map[string]any)
-	return comparison{IsBuiltIn(value.String(desired, "apiVersion"))}.fieldsDrift(desired, live, set)
+	return comparison{kinds.MayBeBuiltIn(value.String(desired, "apiVersion"))}.fieldsDrift(desired, live, set)
 }
 
 type comparison struct{ builtIn bool }

@@ -2,7 +2,6 @@ package compare
 
 import (
 	"maps"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -51,12 +50,6 @@ func Difference(before, after map[string]any) map[string]any {
 		}
 	}
 	return patch
-}
-
-// IsBuiltIn guesses whether the server keeps an API's objects as Go structs, which drop what is empty.
-func IsBuiltIn(apiVersion string) bool {
-	group, _, _ := strings.Cut(apiVersion, "/")
-	return !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
 }
 
 // MayBeCosmetic reports whether the server might turn the patched object back into live, by filling in defaults

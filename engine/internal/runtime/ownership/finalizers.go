@@ -9,10 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/kube/compare"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
@@ -226,7 +226,7 @@ func (n *cleanupNeeds) hasFinalizable() bool {
 
 // isFinalizable is true of an object whose deletion may need some controller to be still running.
 func isFinalizable(o *kube.Object) bool {
-	return (!compare.IsBuiltIn(o.APIVersion) || hasOwnFinalizer(o)) && !mark.Kept(o)
+	return (!kinds.MayBeBuiltIn(o.APIVersion) || hasOwnFinalizer(o)) && !mark.Kept(o)
 }
 
 // ownsItsClaims is true of a StatefulSet whose claims are deleted with it, though someone may have marked one as kept.

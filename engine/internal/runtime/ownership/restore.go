@@ -10,8 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/kube/compare"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/progress"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
@@ -125,7 +125,7 @@ func (r Restorer) searchKind(ctx context.Context, resource kube.Resource) error 
 		case apierrors.IsForbidden(err), kube.IsNotServed(err):
 			// The workflow could not have applied it either.
 			continue
-		case err != nil && !compare.IsBuiltIn(apiVersion):
+		case err != nil && !kinds.MayBeBuiltIn(apiVersion):
 			return &unlistedError{err}
 		case err != nil:
 			return err

@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
@@ -78,7 +79,7 @@ func (w *writer) needed(ctx context.Context, patch kube.Patch, change map[string
 	if len(change) == 0 {
 		return false, nil
 	}
-	if compare.MayBeCosmetic(change, live.Content(), compare.IsBuiltIn(patch.Resource.GroupVersion().String())) {
+	if compare.MayBeCosmetic(change, live.Content(), kinds.MayBeBuiltIn(patch.Resource.Group)) {
 		return w.wouldChange(ctx, patch, live)
 	}
 	return true, nil

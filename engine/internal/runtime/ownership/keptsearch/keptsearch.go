@@ -17,7 +17,6 @@ import (
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/kube/compare"
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
@@ -60,7 +59,7 @@ func (k *Search) Within(ctx context.Context, o *kube.Object) (kube.Key, error) {
 		return k.ofKind(ctx, o)
 	case kind == kube.Claims.GroupKind() && value.String(o.Content(), "spec", "volumeName") != "":
 		return k.volumeOf(ctx, o.Key.Namespace, o.Key.Name)
-	case kind.Group == "apps", kind.Group == "batch", kind == schema.GroupKind{Kind: "Pod"}, !compare.IsBuiltIn(o.APIVersion):
+	case kind.Group == "apps", kind.Group == "batch", kind == schema.GroupKind{Kind: "Pod"}, !kinds.MayBeBuiltIn(o.APIVersion):
 		return k.claimOf(ctx, o)
 	}
 	return kube.Key{}, nil
