@@ -39,6 +39,9 @@ func need(t *testing.T, have bool, what string) {
 
 func needHelm(t *testing.T) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs helm")
+	}
 	_, err := exec.LookPath("helm")
 	need(t, err == nil, "helm on PATH")
 }

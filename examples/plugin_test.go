@@ -10,6 +10,9 @@ import (
 )
 
 func TestEveryCommandKnowsAnOutsideStep(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs a control plane")
+	}
 	dir := t.TempDir()
 	checkout, err := filepath.Abs("..")
 	if err == nil {

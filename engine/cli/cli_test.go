@@ -30,6 +30,7 @@ func closedPort(t *testing.T) string {
 }
 
 func TestMessagesAndExitCodes(t *testing.T) {
+	t.Parallel()
 	c, dir := newCluster(t), t.TempDir()
 	website := httptest.NewServer(http.NotFoundHandler())
 	defer website.Close()

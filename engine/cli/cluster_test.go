@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 	"flowd.dev/flowd/engine/internal/testkit/sandbox"
+	"flowd.dev/flowd/engine/internal/testkit/sandboxtest"
 )
 
 const fixtures = "../../testscripts/fixtures/"
@@ -34,11 +34,7 @@ type cluster struct {
 
 func newCluster(t testing.TB) *cluster {
 	t.Helper()
-	binaries, err := sandbox.Find(t.Context(), sandbox.Source{Progress: os.Stderr})
-	check(t, err)
-	box, err := sandbox.Start(t.Context(), binaries, sandbox.Options{AuditLog: true})
-	check(t, err)
-	t.Cleanup(box.Stop)
+	box := sandboxtest.Start(t, sandbox.Options{AuditLog: true})
 	client, err := kube.NewClient(box.Config())
 	check(t, err)
 	return &cluster{box, t, client}

@@ -9,6 +9,7 @@ import (
 )
 
 func TestDemoRefusesToRunOutsideASandbox(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	// No case may get as far as kubectl, and this one reaches no server.
 	write(t, dir+"/bin/kubectl", "#!/bin/sh\necho kubectl was run\nexit 1\n")

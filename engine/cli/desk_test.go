@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"testing"
 
-	"flowd.dev/flowd/engine/internal/testkit/sandbox"
+	"flowd.dev/flowd/engine/internal/testkit/sandboxtest"
 )
 
 // A desk is an author's machine: an empty folder outside the checkout, the installed flowd, the sandbox's
@@ -20,9 +20,8 @@ type desk struct {
 }
 
 func newDesk(t testing.TB) *desk {
+	binaries := sandboxtest.Binaries(t)
 	check(t, install())
-	binaries, err := sandbox.Find(t.Context(), sandbox.Source{Progress: os.Stderr})
-	check(t, err)
 	// The sandbox's sockets need a shorter path than t.TempDir gives.
 	temp, err := os.MkdirTemp("", "desk-")
 	check(t, err)

@@ -53,6 +53,7 @@ spec:
 `
 
 func TestFailover(t *testing.T) {
+	t.Parallel()
 	w := newWorkload(t, signed)
 	t.Run("killed in a tick", func(t *testing.T) {
 		t.Parallel()

@@ -10,6 +10,7 @@ import (
 )
 
 func TestGraph(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	archive, err := txtar.ParseFile("testdata/graph.txtar")
 	check(t, err)
@@ -24,6 +25,7 @@ func TestGraph(t *testing.T) {
 }
 
 func TestGraphLeadsFromACronToTheWorkflowsSteps(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.write("w.yaml", `apiVersion: flowd.dev/v1alpha1
 kind: Workflow

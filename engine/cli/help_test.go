@@ -20,6 +20,7 @@ func (d *desk) completions(words ...string) (offered []string, directive string)
 }
 
 func TestEveryCommandsHelpHasAnExample(t *testing.T) {
+	t.Parallel()
 	d, seen := newDesk(t), 0
 	subcommands := regexp.MustCompile(`(?s)Available Commands:\n(.*?)\n\n`)
 	var visit func(path ...string)
@@ -46,6 +47,7 @@ func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 }
 
 func TestShellCompletion(t *testing.T) {
+	t.Parallel()
 	const files, noFiles, byExtension, folders = ":0", ":4", ":8", ":16"
 	d := newDesk(t)
 	for _, test := range []struct{ line, want, directive string }{
@@ -76,6 +78,7 @@ func TestShellCompletion(t *testing.T) {
 }
 
 func TestExplain(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	index := d.flowd(0, "explain")
 	for _, definition := range steps.Builtin() {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestInitPassesItsTestUntilTheWorkflowChanges(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.flowd(0, "init", "demo")
 	d.shows(d.flowd(0, "test", "demo"), `\Aok    demo/workflow.txtar \(.*s\)\n\z`)
@@ -23,6 +24,7 @@ func TestInitPassesItsTestUntilTheWorkflowChanges(t *testing.T) {
 }
 
 func TestInitPointsEditorsAtASchemaThatItsWorkflowPasses(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	for folder, name := range map[string]string{"demo": "demo", "a/My_App v2/": "my-app-v2", "2024": "2024", "no": "no"} {
 		d.flowd(0, "init", folder)
@@ -47,6 +49,7 @@ func TestInitPointsEditorsAtASchemaThatItsWorkflowPasses(t *testing.T) {
 }
 
 func TestInitOverwritesNothing(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.write("taken/workflow.txtar", "mine")
 	d.write("file", "mine")

@@ -17,6 +17,7 @@ var updateRender = flag.Bool("update-render", false, "rewrite the output that th
 
 // These scripts have no cluster, and no kubeconfig.
 func TestRender(t *testing.T) {
+	t.Parallel()
 	check(t, install())
 	testscript.Run(t, testscript.Params{Dir: "testdata/render", UpdateScripts: *updateRender, Setup: func(env *testscript.Env) error {
 		env.Setenv("PATH", binDir+string(os.PathListSeparator)+env.Getenv("PATH"))
@@ -25,6 +26,7 @@ func TestRender(t *testing.T) {
 }
 
 func TestRenderTakesObjectsAsTheyAreSaved(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	render := func(objects string) string {
 		write(t, filepath.Join(dir, "objects.yaml"), objects)
@@ -105,6 +107,7 @@ metadata:
 }
 
 func TestDiffSendsOnlyReadsAndDryRuns(t *testing.T) {
+	t.Parallel()
 	c, dir := newCluster(t), t.TempDir()
 	c.installCRD("widgets.yaml")
 	check(t, c.apply(`{apiVersion: example.com/v1, kind: Widget, metadata: {name: a, namespace: default}}`))

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"flowd.dev/flowd/engine/internal/testkit/sandboxtest"
 )
 
 // patience only ends a test that would otherwise hang.
@@ -23,6 +25,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(binDir) //nolint:errcheck // It is in the temporary folder.
+	sandboxtest.Overlap()
 	m.Run()
 }
 

@@ -12,6 +12,7 @@ import (
 
 // Scripts run flowd with no election, so it takes the real process to show that --standalone is enough.
 func TestStandaloneRightsAreEnough(t *testing.T) {
+	t.Parallel()
 	c, dir := newCluster(t), t.TempDir()
 	kubectl := func(stdin string, args ...string) (string, error) {
 		var out strings.Builder

@@ -107,6 +107,7 @@ func (w workload) paint(p *process, widgets int, colour string) {
 }
 
 func TestShards(t *testing.T) {
+	t.Parallel()
 	const widgets = 60
 	w := newResources(t)
 	replicas := []*process{w.runResources("--shards", "3"), w.runResources("--shards", "3"), w.runResources("--shards", "3")}
@@ -176,6 +177,7 @@ func TestShards(t *testing.T) {
 }
 
 func TestOneReplicaOfResources(t *testing.T) {
+	t.Parallel()
 	const widgets = 100
 	w := newResources(t)
 	check(t, w.apply(colours))

@@ -12,6 +12,7 @@ import (
 )
 
 func TestRunABuiltinFromAnywhere(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t)
 	c.installCRD("sriov-network/crds/sriovnetworks.yaml")
 	attachments := c.installCRD("sriov-network/crds/attachments.yaml")
@@ -50,6 +51,7 @@ func greet(greeting string) string {
 }
 
 func TestReload(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t)
 	says := func(name, greeting string) func() error { return c.has(configMaps, name, greeting, "data", "greeting") }
 

@@ -143,6 +143,7 @@ func checkRequests(t *testing.T, requests []request, want map[string]int) {
 }
 
 func TestScaleCostOfASubject(t *testing.T) {
+	t.Parallel()
 	w := newWorkload(t, configure)
 	inParallel(t, subjects, w.addWidget)
 
@@ -178,6 +179,7 @@ func (w workload) openWatches(plural string) (open int) {
 }
 
 func TestScaleWatchesFitTheReads(t *testing.T) {
+	t.Parallel()
 	const secrets = 300
 	w := newWorkload(t, readSecret)
 	inParallel(t, secrets, func(i int) error { return w.setSecret(i, "Read") })

@@ -27,6 +27,7 @@ spec:
 `
 
 func TestACrashFailureSaysHowToReplayIt(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.write("my test.txtar", asWindowsSaves(countingScript))
 	out := d.flowd(1, "test", "--crash")
@@ -40,6 +41,7 @@ func TestACrashFailureSaysHowToReplayIt(t *testing.T) {
 }
 
 func TestCrashFlagsThatMakeNoSense(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.shows(d.flowd(2, "test", "--crash", "--update"), `cannot --update`)
 	d.shows(d.flowd(2, "test", "--crash-sample", "0"), `must be at least 1`)

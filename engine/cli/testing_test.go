@@ -12,6 +12,7 @@ import (
 )
 
 func TestTestNeedsAScript(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.write(".git/hidden.txtar", "stop\n")
 	d.write("notes.txt", "stop\n")
@@ -70,6 +71,7 @@ resourcequota/a-quota
 `
 
 func TestTestReportsEachScriptHoweverItWasSaved(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.flowd(0, "init", "demo")
 	d.write("demo/workflow.yaml", asWindowsSaves(d.read("demo/workflow.yaml")))
@@ -131,6 +133,7 @@ stale
 `
 
 func TestUpdateRewritesWhatIsExpected(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t)
 	d.flowd(0, "init", "demo")
 	const beside = "apiVersion: v1\nkind: List\nitems:\n  - {apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {team: green}}}\n"
@@ -160,6 +163,7 @@ func commandLines() (all string) {
 }
 
 func TestAnInterruptedTestLeavesNothing(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("needs /proc")
 	}

@@ -27,6 +27,7 @@ var (
 
 // TestTutorial types the commands of each console block into one shell, and makes the edits of each diff block.
 func TestTutorial(t *testing.T) {
+	t.Parallel()
 	const path = "../../docs/tutorial.md"
 	d, page, commands := newDesk(t), read(t, path), 0
 	shell := d.openShell()

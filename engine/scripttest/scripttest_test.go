@@ -9,11 +9,13 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"flowd.dev/flowd/engine/cli"
+	"flowd.dev/flowd/engine/internal/testkit/sandboxtest"
 	"flowd.dev/flowd/engine/scripttest"
 	"flowd.dev/flowd/steps"
 )
 
 func TestTheManualsFirstScriptPasses(t *testing.T) {
+	sandboxtest.Binaries(t)
 	manual, err := os.ReadFile("../../docs/testing.md")
 	if err != nil {
 		t.Fatal(err)

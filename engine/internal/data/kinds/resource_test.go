@@ -15,20 +15,13 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/testkit/sandbox"
+	"flowd.dev/flowd/engine/internal/testkit/sandboxtest"
 )
 
 var update = flag.Bool("update", false, "rewrite the table of built-in kinds")
 
 func TestBuiltinKindsAreTheServers(t *testing.T) {
-	binaries, err := sandbox.Find(t.Context(), sandbox.Source{Progress: os.Stderr})
-	if err != nil {
-		t.Fatal(err)
-	}
-	box, err := sandbox.Start(t.Context(), binaries, sandbox.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer box.Stop()
+	box := sandboxtest.Start(t, sandbox.Options{})
 	get := func(path string, into any) {
 		var body bytes.Buffer
 		if err := box.Run(t.Context(), []string{"kubectl", "get", "--raw", path}, nil, &body, os.Stderr); err != nil {

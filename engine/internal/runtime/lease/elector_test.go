@@ -4,7 +4,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"os"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,18 +11,11 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/testkit/sandbox"
+	"flowd.dev/flowd/engine/internal/testkit/sandboxtest"
 )
 
 func TestElectors(t *testing.T) {
-	binaries, err := sandbox.Find(t.Context(), sandbox.Source{Progress: os.Stderr})
-	if err != nil {
-		t.Fatal(err)
-	}
-	box, err := sandbox.Start(t.Context(), binaries, sandbox.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(box.Stop)
+	box := sandboxtest.Start(t, sandbox.Options{})
 	start := func(t *testing.T, line *faultyLine) *Elector {
 		config := box.Config()
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { line.next = next; return line })

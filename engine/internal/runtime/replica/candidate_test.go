@@ -31,6 +31,7 @@ func (o schemaOutage) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // A script cannot take one endpoint down.
 func TestAnOutageOfSchemasHoldsAnEditButNoStart(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t)
 	c.apply(workflowcrd.CRD)
 	c.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: reader, namespace: default},

@@ -3,7 +3,6 @@ package replica_test
 import (
 	"fmt"
 	"log/slog"
-	"os"
 	"testing"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"flowd.dev/flowd/engine/internal/store/workflowcrd"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 	"flowd.dev/flowd/engine/internal/testkit/sandbox"
+	"flowd.dev/flowd/engine/internal/testkit/sandboxtest"
 )
 
 // lateClock makes whatever the server has stamped look an hour old.
@@ -26,6 +26,7 @@ func (c lateClock) At(t time.Time, do func()) func() { return c.SystemClock.At(t
 
 // Scripts have no shards, and a process's clock cannot be moved.
 func TestEachShardFreesItsSubjectsInADyingNamespace(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t)
 	c.apply(workflowcrd.CRD)
 	c.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: guest}}`)
@@ -66,13 +67,10 @@ type address struct {
 
 func newCluster(t *testing.T) cluster {
 	c := cluster{t: t}
-	binaries, err := sandbox.Find(t.Context(), sandbox.Source{Progress: os.Stderr})
+	box := sandboxtest.Start(t, sandbox.Options{})
+	client, err := kube.NewClient(box.Config())
 	c.check(err)
-	box, err := sandbox.Start(t.Context(), binaries, sandbox.Options{})
-	c.check(err)
-	t.Cleanup(box.Stop)
-	c.client, err = kube.NewClient(box.Config())
-	c.check(err)
+	c.client = client
 	return c
 }
 

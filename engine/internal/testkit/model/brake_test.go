@@ -168,6 +168,7 @@ func (c *copyWorld) awaitLaggard(l *laggard) {
 }
 
 func TestShardsWithinTheBoundsNeedNoApproval(t *testing.T) {
+	t.Parallel()
 	eachCause(t, func(t *testing.T, why cause) {
 		c := newCopyWorld(t, 2, 3, 9)
 		c.start()
@@ -177,6 +178,7 @@ func TestShardsWithinTheBoundsNeedNoApproval(t *testing.T) {
 }
 
 func TestShardsHoldTheirSum(t *testing.T) {
+	t.Parallel()
 	eachCause(t, func(t *testing.T, why cause) {
 		c := newCopyWorld(t, 3, 3, 12)
 		c.start()

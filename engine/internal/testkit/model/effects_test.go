@@ -18,6 +18,7 @@ var pods = kube.Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1"
 
 // TestEffects counts what ticks and onces did, which render cannot foresee.
 func TestEffects(t *testing.T) {
+	t.Parallel()
 	const subjects, victims = 6, 3
 	eachSeed(t, func(w *world) findings {
 		w.flowd.use("testdata/effects.yaml")

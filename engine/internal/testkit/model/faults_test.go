@@ -69,6 +69,7 @@ func (c *traffic) observe(r *http.Request, next http.RoundTripper) (*http.Respon
 
 // TestEachFault turns on one fault at a time, sees what it does, and has flowd heal with no further change.
 func TestEachFault(t *testing.T) {
+	t.Parallel()
 	var seen traffic
 	w, s := calmWorld(t, seen.observe)
 	partHas := func(text string) bool {
@@ -129,6 +130,7 @@ const (
 
 func (w *world) logged(text string) bool { return strings.Contains(w.history.String(), text) }
 
+// TestServerRestart is not parallel, since it takes the shared API server away.
 func TestServerRestart(t *testing.T) {
 	w, s := calmWorld(t, nil)
 	w.faults.Set(stormy)
@@ -151,6 +153,7 @@ func TestServerRestart(t *testing.T) {
 }
 
 func TestOutageIsLoggedWhenOnlyAListMeetsIt(t *testing.T) {
+	t.Parallel()
 	var down atomic.Bool
 	w, s := calmWorld(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if down.Load() && r.URL.Query().Has("limit") {

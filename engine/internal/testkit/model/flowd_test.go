@@ -39,9 +39,8 @@ type flowd struct {
 	// These leave out watches and Leases, and writes also its reports of status.
 	answered, inFlight, writes atomic.Int64
 	// sent counts the writes with those reports.
-	sent atomic.Int64
-	// retries counts the back-offs that are running.
-	retries atomic.Int64
+	sent  atomic.Int64
+	clock hastyClock
 }
 
 func (f *flowd) prepare(w *world, registry string) {
@@ -105,7 +104,7 @@ func (f *flowd) kill() {
 
 // quiet means that every shard is being run, and none has anything left to do.
 func (f *flowd) quiet() bool {
-	if f.retries.Load() > 0 || !f.balanced() {
+	if f.clock.running.Load() > 0 || !f.balanced() {
 		return false
 	}
 	// A report of status may wake the others.
@@ -115,7 +114,7 @@ func (f *flowd) quiet() bool {
 			return false
 		}
 	}
-	return f.retries.Load() == 0 && (f.shards == 0 || f.sent.Load() == before)
+	return f.clock.running.Load() == 0 && (f.shards == 0 || f.sent.Load() == before)
 }
 
 // balanced reports whether the running processes hold all Leases, in fair shares.
@@ -140,22 +139,35 @@ func (f *flowd) balanced() bool {
 	return true
 }
 
-// A hastyClock tells the real time, and keeps back-offs short.
+// A hastyClock tells the real time, and keeps back-offs short so that retries meet the faults that follow.
 type hastyClock struct {
 	controller.SystemClock
-	retries *atomic.Int64
+	// running counts the back-offs, and ends has a function that ends each.
+	running atomic.Int64
+	ends    sync.Map
 }
 
-func (c hastyClock) Retry(backoff time.Duration, do func()) func() {
-	c.retries.Add(1)
-	over := sync.OnceFunc(func() { c.retries.Add(-1) })
-	cancel := c.SystemClock.Retry(min(backoff/2, time.Second), func() {
-		do()
-		over()
-	})
+func (c *hastyClock) Retry(backoff time.Duration, do func()) func() {
+	c.running.Add(1)
+	finish := func(last func()) {
+		if _, pending := c.ends.LoadAndDelete(&do); pending {
+			last()
+			c.running.Add(-1)
+		}
+	}
+	end := func() { finish(do) }
+	c.ends.Store(&do, end)
+	timer := time.AfterFunc(min(backoff/2, time.Second), end)
 	return func() {
-		cancel()
-		over()
+		timer.Stop()
+		finish(func() {})
+	}
+}
+
+// endBackOffs spares a test that waits for flowd to come to rest from waiting them out.
+func (c *hastyClock) endBackOffs() {
+	for _, end := range c.ends.Range {
+		end.(func())()
 	}
 }
 

@@ -2,12 +2,16 @@
 
 package model
 
-import "testing"
+import (
+	"testing"
+
+	"flowd.dev/flowd/engine/internal/testkit/sandboxtest"
+)
 
 func TestHoldOfTwoThousandSubjects(t *testing.T) {
 	t.Parallel()
 	// On the shared one, its leftovers would slow every later test.
-	plane, err := startControlPlane()
+	plane, err := startControlPlane(sandboxtest.Binaries(t))
 	if plane.Sandbox != nil {
 		t.Cleanup(plane.Stop)
 	}

@@ -115,6 +115,7 @@ func eachSeed(t *testing.T, play func(*world) findings) map[fault.Kind]int {
 }
 
 func TestModel(t *testing.T) {
+	t.Parallel()
 	fired := eachSeed(t, func(w *world) findings {
 		// Even seeds have two replicas, which share three shards or, one time in three, take turns with one.
 		if w.seed%6 == 0 {
@@ -134,6 +135,7 @@ func TestModel(t *testing.T) {
 }
 
 func TestPlantedFaults(t *testing.T) {
+	t.Parallel()
 	for _, planted := range []struct {
 		name, finding string
 		// instead is done in place of each delete of an exported Secret, or before it.
@@ -165,6 +167,7 @@ func TestPlantedFaults(t *testing.T) {
 }
 
 func TestPlantedLosses(t *testing.T) {
+	t.Parallel()
 	for name, plant := range map[string]round{
 		"a slip meets no brake": func(w *world) {
 			w.flowd.slips = []string{"self.spec.tier", "self.spec.teir", "brake: {}", "brake: false"}

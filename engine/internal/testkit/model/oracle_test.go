@@ -64,6 +64,7 @@ func (w *world) settle(grace time.Duration) (wrong findings) {
 	limit := patience + time.Duration(len(w.slots))*time.Second
 	quiet := false
 	within(limit, 100*time.Millisecond, func() bool {
+		w.flowd.clock.endBackOffs()
 		if quiet = w.flowd.quiet(); quiet {
 			w.approveRestoredTeardowns()
 			wrong = w.inspect()

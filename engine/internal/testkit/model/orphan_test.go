@@ -69,10 +69,12 @@ func (u *unawareWorld) isOrphaning() bool {
 }
 
 func TestOrphaningIsNotRepairedAsDrift(t *testing.T) {
+	t.Parallel()
 	newUnawareWorld(t, "").orphanThePart()
 }
 
 func TestUpdateUnderWayDoesNotUndoOrphaning(t *testing.T) {
+	t.Parallel()
 	u := newUnawareWorld(t, `"text":"after"`)
 	u.setSpec(u.slot, "text: after")
 	u.await("the update", u.stalled.Load)
@@ -80,6 +82,7 @@ func TestUpdateUnderWayDoesNotUndoOrphaning(t *testing.T) {
 }
 
 func TestRunUnderWayDoesNotPruneAnOrphan(t *testing.T) {
+	t.Parallel()
 	u := newUnawareWorld(t, base64.StdEncoding.EncodeToString([]byte("after")))
 	u.setSpec(u.slot, "parts: [], text: after")
 	u.await("the write before the prune", u.stalled.Load)

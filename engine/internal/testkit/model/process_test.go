@@ -64,7 +64,7 @@ func (p *process) start() {
 		log = log.With("replica", p.name)
 	}
 	p.running = replica.New(replica.Options{Shards: f.shards, Options: controller.Options{
-		Client: client, StateNamespace: w.name, Clock: hastyClock{retries: &f.retries}, WatchSilence: f.silence, Dial: dialer.Anywhere, Log: log,
+		Client: client, StateNamespace: w.name, Clock: &f.clock, WatchSilence: f.silence, Dial: dialer.Anywhere, Log: log,
 	}})
 	p.running.SetFiles(p.programs)
 }

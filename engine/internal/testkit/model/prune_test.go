@@ -24,6 +24,7 @@ import (
 
 // A kind whose watch already runs loads the moment that it is first asked about, which here is in the middle of the prune.
 func TestKindThatLoadsDuringAPruneKeepsItsPlaceInTheOrder(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, 1)
 	var deleted []string
 	config := w.Config()

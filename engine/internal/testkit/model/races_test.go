@@ -29,6 +29,7 @@ func loseReply(r *http.Request, next http.RoundTripper) (*http.Response, error) 
 }
 
 func TestFinalizerThatFlowdNeverSawIsReleased(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, 1)
 	s := w.addSlot(false)
 	var relist sync.Mutex
@@ -55,6 +56,7 @@ func TestFinalizerThatFlowdNeverSawIsReleased(t *testing.T) {
 }
 
 func TestChildThatFlowdNeverSawGoesBeforeTheFinalizer(t *testing.T) {
+	t.Parallel()
 	var lagging atomic.Bool
 	w, s := calmWorld(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if sends(r, http.MethodPatch, "-c/secrets/w0-export") {
@@ -81,6 +83,7 @@ func TestChildThatFlowdNeverSawGoesBeforeTheFinalizer(t *testing.T) {
 }
 
 func TestProgressThatFlowdNeverSawIsDeleted(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, 1)
 	var struck atomic.Bool
 	w.flowd.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
@@ -99,6 +102,7 @@ func TestProgressThatFlowdNeverSawIsDeleted(t *testing.T) {
 }
 
 func TestSubjectThatReturnsHalfClearedStartsAfresh(t *testing.T) {
+	t.Parallel()
 	for name, refused := range map[string]string{"before its progress goes": ".parts.", "among the deletes": "w0-counter"} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 1)
@@ -127,6 +131,7 @@ func TestSubjectThatReturnsHalfClearedStartsAfresh(t *testing.T) {
 }
 
 func TestKindThatWasForgottenUnseenIsRecordedAgain(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, 1)
 	config := w.Config()
 	config.Wrap(w.faults.Wrap)

@@ -111,6 +111,7 @@ func (w *world) unknownToFlowd(claim *kube.Object) bool {
 }
 
 func TestRestoredObjectLosesAFieldThatTheWorkflowDrops(t *testing.T) {
+	t.Parallel()
 	w, s := calmWorld(t, nil)
 	w.flowd.kill()
 	part := backedUp{configMaps, w.get(configMaps, configMaps.Key(s.home, "w0-x"))}

@@ -10,6 +10,7 @@ import (
 )
 
 func TestObjectReplacedJustBeforeItsPruneSurvives(t *testing.T) {
+	t.Parallel()
 	replaced := make(chan struct{})
 	var struck atomic.Bool
 	w, s := calmWorld(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
@@ -33,6 +34,7 @@ func TestObjectReplacedJustBeforeItsPruneSurvives(t *testing.T) {
 }
 
 func TestRunSeesItsOwnStatusWhileTheWatchLags(t *testing.T) {
+	t.Parallel()
 	var lagging atomic.Bool
 	var statusWrites atomic.Int64
 	w, s := calmWorld(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path"
 	"strings"
 	"sync"
@@ -20,6 +19,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/testkit/fault"
 	"flowd.dev/flowd/engine/internal/testkit/sandbox"
+	"flowd.dev/flowd/engine/internal/testkit/sandboxtest"
 	"flowd.dev/flowd/engine/internal/tools/objectfile"
 )
 
@@ -38,30 +38,26 @@ type controlPlane struct {
 }
 
 var (
-	started *sandbox.Sandbox
-	shared  = sync.OnceValues(func() (controlPlane, error) {
-		c, err := startControlPlane()
-		started = c.Sandbox
-		return c, err
-	})
+	shared struct {
+		sync.Once
+		plane controlPlane
+		err   error
+	}
 	worlds atomic.Int64
 )
 
 func TestMain(m *testing.M) {
 	defer func() {
-		if started != nil {
-			started.Stop()
+		if shared.plane.Sandbox != nil {
+			shared.plane.Stop()
 		}
 	}()
+	sandboxtest.Overlap()
 	m.Run()
 }
 
-func startControlPlane() (c controlPlane, err error) {
+func startControlPlane(binaries sandbox.Binaries) (c controlPlane, err error) {
 	ctx := context.Background()
-	binaries, err := sandbox.Find(ctx, sandbox.Source{Progress: os.Stderr})
-	if err != nil {
-		return c, err
-	}
 	if c.Sandbox, err = sandbox.Start(ctx, binaries, sandbox.Options{}); err != nil {
 		return c, err
 	}
@@ -106,11 +102,11 @@ type world struct {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	t.Helper()
-	plane, err := shared()
-	if err != nil {
-		t.Fatal(err)
+	binaries := sandboxtest.Binaries(t)
+	if shared.Do(func() { shared.plane, shared.err = startControlPlane(binaries) }); shared.err != nil {
+		t.Fatal(shared.err)
 	}
-	return plane.newWorld(t, seed)
+	return shared.plane.newWorld(t, seed)
 }
 
 func (c controlPlane) newWorld(t *testing.T, seed uint64) *world {

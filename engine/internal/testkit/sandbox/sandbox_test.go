@@ -18,6 +18,9 @@ import (
 
 func realBinaries(t *testing.T) Binaries {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs a control plane")
+	}
 	return must(Find(t.Context(), Source{Progress: os.Stderr}))(t)
 }
 

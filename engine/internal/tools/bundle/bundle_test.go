@@ -18,6 +18,7 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/source"
 	"flowd.dev/flowd/engine/internal/store/workflowcrd"
 	"flowd.dev/flowd/engine/internal/testkit/sandbox"
+	"flowd.dev/flowd/engine/internal/testkit/sandboxtest"
 	"flowd.dev/flowd/engine/internal/tools/bundle"
 	"flowd.dev/flowd/steps"
 	"flowd.dev/flowd/workflows"
@@ -78,11 +79,7 @@ spec:
 
 // A bundle that went through kubectl and the server compiles to the program that its files gave.
 func TestRoundTrip(t *testing.T) {
-	binaries, err := sandbox.Find(t.Context(), sandbox.Source{Progress: os.Stderr})
-	check(t, err)
-	box, err := sandbox.Start(t.Context(), binaries, sandbox.Options{})
-	check(t, err)
-	defer box.Stop()
+	box := sandboxtest.Start(t, sandbox.Options{})
 	kubectl := func(t *testing.T, stdin io.Reader, args ...string) string {
 		t.Helper()
 		var stdout, stderr strings.Builder
