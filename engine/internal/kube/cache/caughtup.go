@@ -23,7 +23,15 @@ func (c *Cache) CaughtUp(ctx context.Context) bool {
 	remotes := slices.Collect(maps.Values(c.remotes))
 	c.mu.Unlock()
 	return !slices.ContainsFunc(all, func(w *watch) bool { return !w.caughtUp(ctx) }) &&
-		!slices.ContainsFunc(remotes, func(r *remote) bool { return !r.cache.CaughtUp(ctx) })
+		!slices.ContainsFunc(remotes, func(r *remote) bool { return !r.cache.CaughtUp(AtRevision(ctx, "")) })
+}
+
+type revisionKey struct{}
+
+// AtRevision tells CaughtUp the present revision of all that the server stores. A watch that was found caught up at that
+// revision is not compared again, which saves a list. The empty revision means that it is not known.
+func AtRevision(ctx context.Context, revision string) context.Context {
+	return context.WithValue(ctx, revisionKey{}, revision)
 }
 
 // hurry cuts short the pause before the next attempt to connect.
@@ -39,6 +47,8 @@ func (w *watch) caughtUp(ctx context.Context) bool {
 	mu.Lock()
 	failed, loaded, attempted, resource := w.failed(), w.err == nil, w.attempted, w.resource
 	throttled := !w.throttledSince.IsZero()
+	revision, _ := ctx.Value(revisionKey{}).(string)
+	compared := revision != "" && revision == w.caughtUpAt
 	mu.Unlock()
 	if failed && throttled {
 		// The server has set the time of the next attempt.
@@ -54,7 +64,7 @@ func (w *watch) caughtUp(ctx context.Context) bool {
 		defer mu.Unlock()
 		return w.failed()
 	}
-	if !loaded || w.scope.kindOnly {
+	if !loaded || w.scope.kindOnly || compared {
 		return loaded
 	}
 	list, err := w.cache.client.List(ctx, resource, w.scope.namespace, w.scope.narrow(metav1.ListOptions{}))
@@ -73,5 +83,9 @@ func (w *watch) caughtUp(ctx context.Context) bool {
 			return false
 		}
 	}
-	return held == len(list.Objects)
+	if held != len(list.Objects) {
+		return false
+	}
+	w.caughtUpAt = revision
+	return true
 }

@@ -41,6 +41,8 @@ type watch struct {
 	attempted chan struct{}
 	retryNow  chan struct{}
 	stop      context.CancelFunc
+	// caughtUpAt is the revision at which CaughtUp last found the watch caught up.
+	caughtUpAt string
 
 	readers map[place]map[*subscription]struct{}
 	feeds   map[*Feed]struct{}
