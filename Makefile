@@ -22,14 +22,18 @@ RELEASE ?= main
 MODULES := . bench deploy/image examples/plugin
 in-each-module = for module in $(MODULES); do (cd $$module && GOOS=linux $(1)) || exit; done
 
-UNRACED = $(sort $(dir $(shell grep -rl --include '*_test.go' --exclude-dir bin '^//go:build .*!race' .)))
+# The race detector leaves out the files that are marked !race, so their tests get a run of their own.
+RACE = $(filter -race,$(GOTESTFLAGS))
+UNRACED_FILES = $(shell grep -rl --include '*_test.go' --exclude-dir bin '^//go:build .*!race' .)
+UNRACED_TESTS = $(shell sed -nE 's/^func ((Test|Fuzz)[A-Za-z0-9_]*).*/\1/p' $(UNRACED_FILES) | paste -sd '|' -)
 
+CONDA = $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 APIDIFF := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
-GOLANGCI_LINT_VERSION := v2.15.0
-GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist bench check-api image generate generate-deploy demo test test-crash test-model soak test-upstream fuzz upstream-path lint vet verify
+.PHONY: help build dist bench check-api image generate generate-deploy demo test test-short test-crash test-model soak test-upstream fuzz upstream-path linter lint vet verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -58,11 +62,14 @@ demo: build ## Run the demo in a sandbox
 	bin/flowd sandbox -- sh demo/run.sh
 
 # The timeout leaves room for a first run to compile the sandbox's control plane.
-# The last line runs the tests that -race leaves out. Without that flag, its results are cached.
+# testscripts is named first because it takes longest.
 test: ## Run the tests; GOTESTFLAGS adds flags such as -race
-	go test -timeout 60m $(GOTESTFLAGS) ./...
-	go test -C deploy/image $(GOTESTFLAGS) ./...
-	go test -timeout 60m $(UNRACED)
+	$(if $(RACE),CGO_ENABLED=1) go test -timeout 60m $(GOTESTFLAGS) ./testscripts ./...
+	$(if $(RACE),CGO_ENABLED=1) go test -C deploy/image $(GOTESTFLAGS) ./...
+	$(if $(RACE),go test -timeout 60m $(filter-out -race,$(GOTESTFLAGS)) -run '^($(UNRACED_TESTS))$$' $(sort $(dir $(UNRACED_FILES))))
+
+test-short: ## Run the tests that need no control plane, network or helm
+	go test -short $(GOTESTFLAGS) ./...
 
 test-model: ## Run the model test on SEEDS seeds, from SEED on
 	go test ./engine/internal/testkit/model -count 1 -timeout 0 -v -run 'TestModel|TestEffects' -seed $(SEED) -seeds $(SEEDS)
@@ -103,5 +110,10 @@ vet: ## Run go vet
 verify: ## Check that go.mod and go.sum are tidy
 	$(call in-each-module,go mod tidy -diff)
 
+linter: $(GOLANGCI_LINT)
+
+# conda-forge's build takes seconds to fetch, and compiling takes minutes.
 $(GOLANGCI_LINT):
-	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	$(or $(CONDA),false) create --yes --quiet --prefix "$(abspath $(@D)/..)" --override-channels --channel conda-forge \
+		golangci-lint=$(GOLANGCI_LINT_VERSION) || \
+	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)

@@ -24,14 +24,15 @@ func TestEveryCommandKnowsAnOutsideStep(t *testing.T) {
 	run := func(want string, succeeds bool, argv ...string) {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
-		cmd.Dir = dir
+		// With -trimpath, these are the settings of a release, whose compiled packages the other tests need too.
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
 		if output, err := cmd.CombinedOutput(); (err == nil) != succeeds || !strings.Contains(string(output), want) {
 			t.Fatalf("%s: %v; want %q in:\n%s", argv, err, want, output)
 		}
 	}
 	flowd := filepath.Join(dir, "flowd")
 	run("", true, "go", "mod", "edit", "-replace", "flowd.dev/flowd="+checkout)
-	run("", true, "go", "build", "-o", flowd)
+	run("", true, "go", "build", "-trimpath", "-o", flowd)
 
 	run("is valid", true, flowd, "validate", "workflow.yaml")
 	run("Key to wait for.", true, flowd, "explain", "example.com/require-key")

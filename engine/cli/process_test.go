@@ -29,10 +29,10 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// install builds flowd as a user does. The race detector would multiply its memory.
+// install builds flowd with the settings of a release. The race detector would multiply its memory.
 var install = sync.OnceValue(func() error {
-	cmd := exec.Command("go", "install", "-race=false", "flowd.dev/flowd/cmd/flowd")
-	cmd.Env = append(os.Environ(), "GOBIN="+binDir)
+	cmd := exec.Command("go", "install", "-race=false", "-trimpath", "flowd.dev/flowd/cmd/flowd")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOBIN="+binDir)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go install: %w\n%s", err, out)
 	}
