@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"testing"
@@ -29,6 +30,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+4)); err != nil {
 		panic(err)
 	}
+	debug.SetGCPercent(400)
 	testscript.Main(m, map[string]func(){"flowd": func() { cli.Main(flowd) }})
 }
 

@@ -45,7 +45,6 @@ var (
 )
 
 func eachCause(t *testing.T, test func(*testing.T, cause)) {
-	t.Parallel()
 	for _, why := range []cause{anEdit, anInput} {
 		t.Run(string(why.name), func(t *testing.T) {
 			t.Parallel()

@@ -18,7 +18,20 @@ const (
 )
 
 // An etcdClient uses etcd's JSON gateway, which keeps gRPC out of the flowd binary.
-type etcdClient struct{ socket string }
+type etcdClient struct{ http.Client }
+
+func newEtcdClient(socket string) *etcdClient {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", socket)
+	}
+	return &etcdClient{http.Client{Transport: &http.Transport{DialContext: dial}}}
+}
+
+// Revision changes whenever anything in the cluster does. It is empty if etcd does not answer.
+func (s *Sandbox) Revision(ctx context.Context) string {
+	reply, _ := s.etcd.call(ctx, "range", etcdRequest{Key: []byte(registryStart)})
+	return reply.Header.Revision
+}
 
 // An entry is one key in etcd.
 type entry struct {
@@ -41,11 +54,7 @@ type etcdReply struct {
 	Deleted []entry `json:"prev_kvs"`
 }
 
-func (c etcdClient) call(ctx context.Context, method string, request etcdRequest) (reply etcdReply, err error) {
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", c.socket)
-	}
-	client := &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
+func (c *etcdClient) call(ctx context.Context, method string, request etcdRequest) (reply etcdReply, err error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return reply, err
@@ -54,7 +63,7 @@ func (c etcdClient) call(ctx context.Context, method string, request etcdRequest
 	if err != nil {
 		return reply, err
 	}
-	answer, err := client.Do(sent)
+	answer, err := c.Do(sent)
 	if err != nil {
 		return reply, err
 	}
@@ -62,11 +71,12 @@ func (c etcdClient) call(ctx context.Context, method string, request etcdRequest
 	if answer.StatusCode != http.StatusOK {
 		return reply, errors.New("etcd: " + answer.Status)
 	}
-	return reply, json.NewDecoder(answer.Body).Decode(&reply)
+	err = json.NewDecoder(answer.Body).Decode(&reply)
+	return reply, err
 }
 
 // entries returns what the API server has stored, by key.
-func (c etcdClient) entries(ctx context.Context, keysOnly bool) (map[string]entry, error) {
+func (c *etcdClient) entries(ctx context.Context, keysOnly bool) (map[string]entry, error) {
 	reply, err := c.call(ctx, "range", etcdRequest{Key: []byte(registryStart), End: []byte(registryEnd), KeysOnly: keysOnly})
 	entries := map[string]entry{}
 	for _, e := range reply.Entries {

@@ -28,7 +28,6 @@ var unforgettable = []string{
 // A baseline is a sandbox as it was just after it started.
 type baseline struct {
 	box     *Sandbox
-	etcd    etcdClient
 	entries map[string]entry
 	// served is the API server's list of kinds and of schemas.
 	served string
@@ -38,7 +37,7 @@ type baseline struct {
 func newBaseline(ctx context.Context, box *Sandbox) (*baseline, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	b := &baseline{box: box, etcd: etcdClient{box.path(etcdSocket)}}
+	b := &baseline{box: box}
 	return b, box.await(ctx, controllerManager, func(ctx context.Context) (err error) {
 		// Only the view role names limitranges, and it reaches the admin role last, by way of the edit role.
 		_, admin := box.send(ctx, request{path: rbacPath + "/clusterroles/admin"})
@@ -47,7 +46,7 @@ func newBaseline(ctx context.Context, box *Sandbox) (*baseline, error) {
 			return errNotYet
 		}
 		b.served = b.servedNow(ctx)
-		if b.entries, err = b.etcd.entries(ctx, false); err != nil {
+		if b.entries, err = b.box.etcd.entries(ctx, false); err != nil {
 			return err
 		}
 		// On a busy machine, a race in the API server's own start leaves a warning.
@@ -97,7 +96,7 @@ func (b *baseline) reset(ctx context.Context) error {
 
 // restore puts every key back as it was, and waits until the API server's watch caches show that.
 func (b *baseline) restore(ctx context.Context) (changed bool, err error) {
-	now, err := b.etcd.entries(ctx, true)
+	now, err := b.box.etcd.entries(ctx, true)
 	if err != nil {
 		return false, err
 	}
@@ -132,12 +131,12 @@ func (b *baseline) restore(ctx context.Context) (changed bool, err error) {
 // restoreKey returns the value that it wrote or deleted, with the revision of that change.
 func (b *baseline) restoreKey(ctx context.Context, key string) (entry, error) {
 	if old, kept := b.entries[key]; kept {
-		reply, err := b.etcd.call(ctx, "put", etcdRequest{Key: old.Key, Value: old.Value})
+		reply, err := b.box.etcd.call(ctx, "put", etcdRequest{Key: old.Key, Value: old.Value})
 		old.Revision = reply.Header.Revision
 		b.entries[key] = old
 		return old, err
 	}
-	reply, err := b.etcd.call(ctx, "deleterange", etcdRequest{Key: []byte(key), Previous: true})
+	reply, err := b.box.etcd.call(ctx, "deleterange", etcdRequest{Key: []byte(key), Previous: true})
 	if len(reply.Deleted) == 0 {
 		return entry{}, err
 	}

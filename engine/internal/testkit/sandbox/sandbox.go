@@ -22,6 +22,7 @@ type Sandbox struct {
 	workspace *workspace
 	config    *rest.Config
 	client    *http.Client
+	etcd      *etcdClient
 	port      int
 
 	// life ends with errStopped, or with the error of the first component to die.

@@ -68,6 +68,7 @@ func startOnPort(ctx context.Context, binaries Binaries, options Options, port i
 		return nil, fmt.Errorf("prepare the sandbox's folder: %w", err)
 	}
 	s := &Sandbox{binaries: binaries, options: options, workspace: w}
+	s.etcd = newEtcdClient(s.path(etcdSocket))
 	s.life, s.end = context.WithCancelCause(context.Background())
 	if err := s.boot(ctx, port); err != nil {
 		s.Stop()

@@ -2,6 +2,7 @@ package script
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,10 +11,13 @@ import (
 	"sync"
 	"time"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/lang/loader"
 	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/engine/internal/runtime/controller"
 	"flowd.dev/flowd/engine/internal/runtime/fieldcheck"
 	"flowd.dev/flowd/engine/internal/runtime/replica"
@@ -33,6 +37,8 @@ type runner struct {
 	requests recorder
 	calls    outsideCalls
 	log      logBuffer
+	// fieldChecks is shared by the scripts of one [Params].
+	fieldChecks *sync.Map
 	// crashRun is nil outside a crash test.
 	crashRun *CrashRun
 
@@ -50,13 +56,36 @@ func (r *runner) start(ctx context.Context, l *launch) error {
 		return err
 	}
 	programs, err := files.First()
-	if err == nil {
-		err = r.run(ctx, l, files, programs)
-	}
 	if err != nil {
 		return err
 	}
+	for _, p := range programs {
+		r.rememberFieldChecks(p, fieldcheck.CRDs(programs))
+	}
+	if err := r.run(ctx, l, files, programs); err != nil {
+		return err
+	}
 	return r.settle(ctx)
+}
+
+// rememberFieldChecks spares flowd checking the same program against the same schemas at each restart, which would
+// take most of a crash test's time. A result with findings is not kept, since it names the files' paths.
+func (r *runner) rememberFieldChecks(p *program.Program, crds []map[string]any) {
+	check := p.Decisions
+	if check == nil {
+		return
+	}
+	p.Decisions = func(catalog *kinds.Catalog) *typecheck.Decisions {
+		key := sha256.Sum256(fmt.Append(nil, p.Digest, crds, catalog.Published))
+		if known, ok := r.fieldChecks.Load(key); ok {
+			return known.(*typecheck.Decisions)
+		}
+		found := check(catalog)
+		if found.Misread.Len()+found.Others.Len() == 0 {
+			r.fieldChecks.Store(key, found)
+		}
+		return found
+	}
 }
 
 func (r *runner) run(ctx context.Context, l *launch, files *loader.Loader, programs []*program.Program) error {
@@ -145,7 +174,8 @@ func (r *runner) settle(ctx context.Context) error {
 		return nil
 	}
 	return r.poll(ctx, func() error {
-		if r.running.replica.Settled(unrecorded(ctx)) && !r.running.killed.Load() && !r.clock.endBackOffs(briefPause) {
+		settled := r.running.replica.Settled(cache.AtRevision(unrecorded(ctx), r.sandbox.Revision(ctx)))
+		if settled && !r.running.killed.Load() && !r.clock.endBackOffs(briefPause) {
 			return nil
 		}
 		return errors.New("flowd does not come to rest; its last requests were:\n" + r.requests.last())

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -35,12 +36,13 @@ func Params(options Options, pool *sandbox.Pool, bin string) testscript.Params {
 	for _, c := range commands {
 		params.Cmds[c.name] = c.execute
 	}
+	fieldChecks := &sync.Map{}
 	params.Setup = func(env *testscript.Env) (err error) {
 		s := &session{clusters: &clusters{pool: pool, remotes: map[string]*cluster{}}, servers: map[string]*server{}}
 		if s.clusters.home, err = s.clusters.open(env.Defer); err != nil {
 			return err
 		}
-		s.flowd = &runner{options: options, sandbox: s.clusters.home.sandbox, clock: newClock()}
+		s.flowd = &runner{options: options, sandbox: s.clusters.home.sandbox, clock: newClock(), fieldChecks: fieldChecks}
 		env.Defer(s.flowd.close)
 		env.Values[scripthook.Key{}] = s
 		kubeconfig := filepath.Join(env.Getenv("TMPDIR"), "kubeconfig")
