@@ -48,7 +48,8 @@ type backupKey struct{}
 //	backup KUBECONFIG  saves all of a cluster's objects
 //	restore REGEXP     creates in the script's cluster those that it lacks, if "KIND NAMESPACE/NAME" matches
 //
-// The Secret with a subject's progress is called "progress of NAMESPACE/NAME". flowd comes to rest after each object, as in the slowest of restores.
+// The Secret with a subject's progress is called "progress of NAMESPACE/NAME". flowd comes to rest after each object,
+// as in the slowest of restores.
 func addBackups(params *testscript.Params) {
 	setUp, expectLog := params.Setup, params.Cmds["expect-log"]
 	params.Setup = func(env *testscript.Env) error {

@@ -92,7 +92,8 @@ func (l bigIPLine) locked(do func(bigIPLine) error) error {
 	return do(l)
 }
 
-// startBigIPs is `bigip DEVICE...`. Each one's URL is in $DEVICE, the list of them in $BIGIPS, and their certificate in $BIGIP_CA.
+// startBigIPs is `bigip DEVICE...`. Each one's URL is in $DEVICE, the list of them in $BIGIPS, and their certificate in
+// $BIGIP_CA.
 func startBigIPs(ts *testscript.TestScript, _ bool, names []string) {
 	schema, err := loadAS3Schema(ts.Getenv("DATA"))
 	ts.Check(err)
@@ -156,7 +157,8 @@ func (l bigIPLine) printUsage() error {
 	return err
 }
 
-// printPosted is `bigip-posted DEVICE`. It prints the last POST, with DIGEST for a right remark and TCL for an iRule's text.
+// printPosted is `bigip-posted DEVICE`. It prints the last POST, with DIGEST for a right remark and TCL for an iRule's
+// text.
 func (l bigIPLine) printPosted() error {
 	var request jsonObject
 	if err := json.Unmarshal(l.lastPost, &request); err != nil {
@@ -207,8 +209,8 @@ func (l bigIPLine) expectPool() error {
 	return sameWords("the members", got, l.args[2:])
 }
 
-// send is `bigip-send DEVICE ADDRESS:PORT 'METHOD HOST URI' [HEADER...] RESULT`. It runs that virtual server's iRule in tclsh,
-// after the script's previous request, as if on a connection that was kept alive.
+// send is `bigip-send DEVICE ADDRESS:PORT 'METHOD HOST URI' [HEADER...] RESULT`. It runs that virtual server's iRule in
+// tclsh, after the script's previous request, as if on a connection that was kept alive.
 func (l bigIPLine) send() error {
 	rule, err := l.iRuleAt(l.args[0])
 	if err != nil {

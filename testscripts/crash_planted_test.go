@@ -22,7 +22,7 @@ var plantedSteps = []step.Definition{
 	{Name: "example.com/count", Doc: "Adds one, without remembering its plan.", New: func() step.Step { return &counts{} }},
 	{Name: "example.com/create-at-random", Doc: "Creates an object, without remembering its name.", New: func() step.Step { return &createsAtRandom{} }},
 	{Name: "example.com/post-without-key", Doc: "Sends a request that cannot be told from a new one.", New: func() step.Step { return &postsWithoutKey{} }},
-	{Name: "example.com/stamp", Doc: "Writes what is new in each life of flowd.", New: func() step.Step { return &stamps{} }},
+	{Name: "example.com/stamp", Doc: "Writes what is new at each start of flowd.", New: func() step.Step { return &stamps{} }},
 }
 
 type counts struct{}
@@ -65,18 +65,18 @@ func (p postsWithoutKey) Run(ctx context.Context, call *step.Call) (any, error) 
 
 type stamps struct{}
 
-// Run tells a new life by its cache, which has each object at another address.
+// Run recognizes a restart by the cache, which then has each object at another address.
 func (stamps) Run(ctx context.Context, call *step.Call) (any, error) {
 	anchor, err := call.Read(ctx, step.Address{APIVersion: "v1", Kind: "Namespace", Name: "default"})
 	if err != nil {
 		return nil, err
 	}
-	stamp, _ := lives.LoadOrStore(fmt.Sprintf("%p", anchor), [2]any{anchor, rand.Text()})
+	stamp, _ := stampsByAddress.LoadOrStore(fmt.Sprintf("%p", anchor), [2]any{anchor, rand.Text()})
 	return call.Patch(ctx, call.Self(), map[string]any{"data": map[string]any{"stamp": stamp.([2]any)[1]}})
 }
 
-// lives keeps each object that it is keyed by, so that no address is used again.
-var lives sync.Map
+// stampsByAddress keeps each object that it is keyed by, so that no address is used again.
+var stampsByAddress sync.Map
 
 // complaints takes the errors of a test that is meant to fail.
 type complaints struct {

@@ -36,7 +36,8 @@ func TestCrashes(t *testing.T) {
 }
 
 func scriptsToCrash(t *testing.T) (scripts []string) {
-	// Each replay takes a control plane, so an ordinary run has one plain reconcile, and one with once and outside calls.
+	// Each replay takes a control plane, so an ordinary run has one plain reconcile, and one with once and outside
+	// calls.
 	shipped := []string{"sriov-network", "quick-create"}
 	var err error
 	switch {

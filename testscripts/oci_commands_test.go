@@ -54,7 +54,8 @@ func addOCI(params *testscript.Params) {
 	}
 }
 
-// start is `oci [FILE...]`. It starts the stand-in at $OCI, and does `oci-key pkcs1`. A file maps IDs to subnets, in JSON.
+// start is `oci [FILE...]`. It starts the stand-in at $OCI, and does `oci-key pkcs1`. A file maps IDs to subnets, in
+// JSON.
 func (c *ociCloud) start(ts *testscript.TestScript, files []string) {
 	c.hooks, c.sessions, c.changed = scripthook.Of(ts), map[string]*rsa.PublicKey{}, make(chan struct{})
 	for _, file := range files {
@@ -102,7 +103,8 @@ func (c *ociCloud) breakDown(ts *testscript.TestScript, args []string) {
 	c.setFault(args[0], regexp.MustCompile(strings.Join(args[1:], "")))
 }
 
-// printRequests is `oci-requests`. It prints those since it was last used, sorted and without repeats, as METHOD PATH as SIGNER.
+// printRequests is `oci-requests`. It prints those since it was last used, sorted and without repeats, as METHOD PATH
+// as SIGNER.
 func (c *ociCloud) printRequests(ts *testscript.TestScript, _ []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -113,7 +115,8 @@ func (c *ociCloud) printRequests(ts *testscript.TestScript, _ []string) {
 	c.requests = nil
 }
 
-// playProvider is `oci-provider NAMESPACE/NAME FILE [COUNT]`. It sends the OCICluster a JSON patch, or its first operations.
+// playProvider is `oci-provider NAMESPACE/NAME FILE [COUNT]`. It sends the OCICluster a JSON patch, or its first
+// operations.
 func (c *ociCloud) playProvider(ts *testscript.TestScript, args []string) {
 	if len(args) < 2 {
 		ts.Fatalf("usage: oci-provider NAMESPACE/NAME FILE [COUNT]")

@@ -55,7 +55,8 @@ func adminConfig(ts *testscript.TestScript) *rest.Config {
 
 var authorizations = regexp.MustCompile(`(?m)^authorization_attempts_total\{result="([^"]+)"\} (\d+)$`)
 
-// refusals asks the server, which also counts those that flowd gets over without a word, such as of a watch or an event.
+// refusals asks the server, which also counts those that flowd gets over without a word, such as of a watch or an
+// event.
 func refusals(ts *testscript.TestScript) (count int) {
 	config := adminConfig(ts)
 	client, err := rest.HTTPClientFor(config)
@@ -79,7 +80,8 @@ func refusals(ts *testscript.TestScript) (count int) {
 	return count
 }
 
-// awaitRights tries one verb of each rule, as the server learns of roles and bindings a moment after it has stored them.
+// awaitRights tries one verb of each rule, as the server learns of roles and bindings a moment after it has stored
+// them.
 func awaitRights(ts *testscript.TestScript, manifests string) {
 	client, err := dynamic.NewForConfig(adminConfig(ts))
 	ts.Check(err)

@@ -198,7 +198,8 @@ func TestScaleWatchesFitTheReads(t *testing.T) {
 		t.Errorf("asked for Secrets by %v, want only that one and flowd's state", asked)
 	}
 
-	// Reading them all ends on one watch, beside that on the state. The server and its garbage collector have a few of their own.
+	// Reading them all ends on one watch, beside that on the state. The server and its garbage collector have a few of
+	// their own.
 	inParallel(t, secrets, w.addWidget)
 	wait := w.watchPhase("Read", secrets-1)
 	p = w.run()

@@ -83,7 +83,8 @@ func BenchmarkIdleTimers(b *testing.B) {
 		write(b, w.dir+"/workflow.yaml", withTimers)
 		for _, run := range []struct {
 			name string
-			// writes are of each timer's start, and two of the workflow's own state: its new text, and that there is progress.
+			// writes are of each timer's start, and two of the workflow's own state: its new text, and that there is
+			// progress.
 			writes int
 		}{{"first", timerSubjects + 2}, {"restart", 0}} {
 			cost := w.idle()

@@ -12,14 +12,15 @@ import (
 	"flowd.dev/flowd/engine/internal/testkit/testrun"
 )
 
-// CrashOptions are the flags --crash-sample, --crash-seed and --crash-at of flowd test. The zero value tries every kill.
+// CrashOptions are the flags --crash-sample, --crash-seed and --crash-at of flowd test.
+// The zero value tries every kill.
 type CrashOptions struct {
 	Sample int
 	Seed   uint64
 	At     []string
 }
 
-// Crash does for one script what flowd test --crash does. The params come from [Params], and may have commands added.
+// Crash does for one script what flowd test --crash does. The params come from [Params], and may have more commands.
 func Crash(t testing.TB, params testscript.Params, path string, options CrashOptions) {
 	t.Helper()
 	test := testrun.Crash{Sample: options.Sample, Seed: options.Seed}
@@ -44,8 +45,8 @@ func Crash(t testing.TB, params testscript.Params, path string, options CrashOpt
 	}
 }
 
-// Service wraps a stand-in that a command of your own starts, so that [Crash] takes the requests to it for writes, as it
-// does those to serve. The name is for messages.
+// Service wraps a stand-in that a command of your own starts, so that [Crash] counts the requests to it as writes,
+// as it does those to serve. The name is for messages.
 func Service(ts *testscript.TestScript, name string, handler http.Handler) http.Handler {
 	return script.Service(ts, name, handler)
 }

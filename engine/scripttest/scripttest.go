@@ -1,4 +1,4 @@
-// Package scripttest runs golden tests of workflows under go test, each script on a fresh sandbox.
+// Package scripttest runs golden tests of workflows under go test, each script on a sandbox that is as good as new.
 // The script commands are described in docs/testing.md.
 package scripttest
 
@@ -16,7 +16,8 @@ import (
 )
 
 // Params gives testscript the commands and the set-up for a flowd made of these options. Set Dir or Files in it,
-// and pass it to testscript.Run. The sandbox's binaries are fetched first if they are not cached, and its kubectl is on PATH.
+// and pass it to testscript.Run. The sandbox's binaries are fetched first if they are not cached, and its kubectl is on
+// PATH. Tests that have called Params and have not yet ended share their sandboxes, which are reset between scripts.
 func Params(t testing.TB, options cli.Options) testscript.Params {
 	t.Helper()
 	binaries, err := sandbox.Find(t.Context(), sandbox.Source{Progress: os.Stderr})

@@ -1,6 +1,7 @@
 package scripttest_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,4 +31,22 @@ func TestTheManualsFirstScriptPasses(t *testing.T) {
 		t.Fatal(err)
 	}
 	testscript.Run(t, params)
+}
+
+// A process that a script leaves behind still has that script's kubeconfig.
+func TestAScriptsKubeconfigEndsWithIt(t *testing.T) {
+	sandboxtest.Binaries(t)
+	params, dir := scripttest.Params(t, cli.Options{}), t.TempDir()
+	const use = "exec kubectl --request-timeout=1m --kubeconfig %s create configmap litter\n"
+	kept := filepath.Join(dir, "kept")
+	for _, script := range []string{
+		"cp $KUBECONFIG " + kept + "\n" + fmt.Sprintf(use, kept),
+		"expect-absent ConfigMap litter\n! " + fmt.Sprintf(use, kept) + "! stderr 'already exists'\n",
+	} {
+		params.Files = []string{filepath.Join(dir, "script.txtar")}
+		if err := os.WriteFile(params.Files[0], []byte(script), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		t.Run("", func(t *testing.T) { testscript.Run(t, params) })
+	}
 }

@@ -11,10 +11,10 @@ import (
 // A Plan is how to run a script once.
 type Plan struct {
 	Kills []Point
-	// Words tell which writes are alike, and Warnings which events are the engine's own.
+	// Words masks the random parts of a write's description. Warnings are the reasons of the engine's own events.
 	Words    Vocabulary
 	Warnings []string
-	// Restarts has flowd restarted before each action, where it must write nothing. It always is at the end.
+	// Restarts has flowd restarted before each action, where it must write nothing. Every run has a restart at its end.
 	Restarts bool
 }
 
@@ -36,7 +36,7 @@ type Check struct {
 
 // A Failure is a replay that ended wrongly.
 type Failure struct {
-	// Kills are as few as were found to be needed.
+	// Kills is the smallest set that was found to cause the failure.
 	Kills  []Point
 	Reason string
 }
@@ -53,7 +53,7 @@ func joined(points []Point, separator string) string {
 	return strings.Join(texts, separator)
 }
 
-// Do says what it covered, if the script passes. If a crash is to blame for an error, that is a *Failure.
+// Do runs the crash test, and returns a summary if it passes. An error that a kill caused is a *Failure.
 func (c *Check) Do(ctx context.Context) (summary string, err error) {
 	if err := c.runClean(ctx); err != nil {
 		return "", err

@@ -12,9 +12,9 @@ import (
 	"strings"
 )
 
-// A Write is known by what does not depend on timing, so that it can be found again in another run.
+// A Write identifies one of flowd's writes in a way that does not depend on timing, so that a replay can find it again.
 type Write struct {
-	// Line is that of the script's last action before it.
+	// Line is the line number of the script's last action before the write.
 	Line int
 	// What is as in "apply ConfigMap shop/a". A random word is a "*".
 	What string
@@ -61,8 +61,8 @@ func pointsAround(writes []Write) []Point {
 	return points
 }
 
-// deal shares points out among replays, so that none has two of one line. flowd comes to rest between lines,
-// so each kill meets a flowd that has got over the last, and far fewer control planes are needed than points.
+// deal divides points among replays, so that none has two points of one line. flowd comes to rest between lines,
+// so it has recovered from each kill before the next, and far fewer replays are needed than there are points.
 func deal(points []Point, seed uint64) (replays [][]Point) {
 	points = slices.Clone(points)
 	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(points), func(i, j int) { points[i], points[j] = points[j], points[i] })

@@ -28,7 +28,7 @@ type Record struct {
 var (
 	// changing matches UIDs, times, tick IDs and the ports of stand-ins.
 	changing = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?|\b\d{8}-\d{6}\b|127\.0\.0\.1:\d+`)
-	// word takes in an address or a long run of base64 whole, or its short parts could be known words by chance.
+	// word matches an IP address or a long run of base64 as one word, since its parts could be known words by chance.
 	word = regexp.MustCompile(`[A-Za-z0-9+/]{32,}|\b\d+(\.\d+){3}\b|[\pL\pN+_]+`)
 )
 
@@ -77,7 +77,7 @@ func (v Vocabulary) writes(r *Record) (writes []Write) {
 	return writes
 }
 
-// unmatched returns the items of each list that have no like in the other.
+// unmatched pairs off the items that have the same likeness, and returns those that are left of each list.
 func unmatched[T any](as, bs []T, likeness func(T) string) (onlyA, onlyB []T) {
 	without := func(items, others []T) (left []T) {
 		count := map[string]int{}

@@ -26,7 +26,7 @@ const (
 	LostReply Kind = "lost reply"
 )
 
-// Faults of a watch. Each strikes at an event.
+// Faults of a watch. Each happens as an event is passed on.
 const (
 	// Cut drops the connection in the middle of the event.
 	Cut Kind = "cut watch"
@@ -38,7 +38,7 @@ const (
 	Lag Kind = "lag"
 )
 
-// The lengths of the faults that have one.
+// RetryAfter and MaxLag are how long Throttle and Lag last.
 const (
 	RetryAfter = time.Second
 	MaxLag     = 600 * time.Millisecond
@@ -60,7 +60,7 @@ type Injector struct {
 	rolls [4096]uint64
 }
 
-// New makes an injector.
+// New returns an injector whose faults depend only on the seed and on the requests.
 func New(seed uint64) *Injector { return &Injector{seed: seed, fired: map[Kind]int{}} }
 
 // Set replaces the rates. A watch that has fallen silent stays so.
@@ -77,10 +77,10 @@ func (i *Injector) Fired() map[Kind]int {
 	return maps.Clone(i.fired)
 }
 
-// Watches counts those that the client has opened and not closed.
+// Watches counts the watches that the client has opened and not closed.
 func (i *Injector) Watches() int { return int(i.watches.Load()) }
 
-// Wrap is for rest.Config.Wrap.
+// Wrap puts the injector in front of a transport. Pass it to rest.Config.Wrap.
 func (i *Injector) Wrap(next http.RoundTripper) http.RoundTripper { return transport{i, next} }
 
 // roll picks one of the kinds or none, and gives a number from 0 to 1 for the fault's details.

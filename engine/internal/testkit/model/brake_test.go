@@ -23,9 +23,9 @@ import (
 
 const copies = "copies"
 
-// A copyWorld has all its Widgets in one namespace, and as many in each shard.
-type copyWorld struct {
-	*world
+// A copyScenario has all its Widgets in one namespace, and as many in each shard.
+type copyScenario struct {
+	*scenario
 	home     string
 	subjects int
 }
@@ -33,12 +33,12 @@ type copyWorld struct {
 // A cause takes every Widget's Secret, or with false gives it back.
 type cause struct {
 	name brake.Cause
-	set  func(c *copyWorld, on bool)
+	set  func(c *copyScenario, on bool)
 }
 
 var (
-	anEdit  = cause{brake.Edit, func(c *copyWorld, _ bool) { c.note("edit"); c.flowd.edit() }}
-	anInput = cause{brake.Input, func(c *copyWorld, on bool) {
+	anEdit  = cause{brake.Edit, func(c *copyScenario, _ bool) { c.note("edit"); c.flowd.edit() }}
+	anInput = cause{brake.Input, func(c *copyScenario, on bool) {
 		c.note("change the input: %t", on)
 		c.patch(configMaps, configMaps.Key(c.home, "settings"), "{data: {copies: "+map[bool]string{true: "none", false: "all"}[on]+"}}")
 	}}
@@ -53,13 +53,13 @@ func eachCause(t *testing.T, test func(*testing.T, cause)) {
 	}
 }
 
-// newCopyWorld does not start flowd.
-func newCopyWorld(t *testing.T, replicas, shards, subjects int) *copyWorld {
-	return newWorld(t, 1).withCopies(replicas, shards, subjects)
+// newCopyScenario does not start flowd.
+func newCopyScenario(t *testing.T, replicas, shards, subjects int) *copyScenario {
+	return newScenario(t, 1).withCopies(replicas, shards, subjects)
 }
 
-func (w *world) withCopies(replicas, shards, subjects int) *copyWorld {
-	c := &copyWorld{world: w, subjects: subjects}
+func (w *scenario) withCopies(replicas, shards, subjects int) *copyScenario {
+	c := &copyScenario{scenario: w, subjects: subjects}
 	c.home, c.flowd.silence = c.homes[0], patience
 	c.flowd.divide(replicas, shards)
 	c.flowd.use("testdata/copies.yaml")
@@ -69,7 +69,7 @@ func (w *world) withCopies(replicas, shards, subjects int) *copyWorld {
 			c.slots = append(c.slots, s)
 		}
 	}
-	fields, problems := c.parse("{metadata: {labels: {world: "+c.name+"}}, spec: {}}"), make([]error, subjects)
+	fields, problems := c.parse("{metadata: {labels: {scenario: "+c.name+"}}, spec: {}}"), make([]error, subjects)
 	workqueue.ParallelizeUntil(w.t.Context(), 16, subjects, func(i int) {
 		problems[i] = c.user.Create(w.t.Context(), widgets, "user", identified(widgets, c.slots[i].key(), fields))
 	})
@@ -77,7 +77,7 @@ func (w *world) withCopies(replicas, shards, subjects int) *copyWorld {
 	return c
 }
 
-func (c *copyWorld) start() {
+func (c *copyScenario) start() {
 	c.t.Helper()
 	c.flowd.start()
 	c.expect(c.subjects, 0)
@@ -85,10 +85,10 @@ func (c *copyWorld) start() {
 
 // expect waits until flowd is at rest with so many Secrets, of which so many are held.
 // It must have sent a DELETE for each that is missing, and no other.
-func (c *copyWorld) expect(secrets, held int) {
+func (c *copyScenario) expect(secrets, held int) {
 	c.t.Helper()
 	gone, shown, left := c.subjects-secrets, 0, 0
-	// Each look lists all that flowd watches.
+	// Each check lists all that flowd watches.
 	reached := within(patience+time.Duration(c.subjects)*time.Second/10, max(20, time.Duration(c.subjects)/4)*time.Millisecond, func() bool {
 		if sent := len(c.deletes.all()); sent != gone || !c.flowd.quiet() {
 			return sent > gone
@@ -103,13 +103,13 @@ func (c *copyWorld) expect(secrets, held int) {
 	}
 }
 
-func (c *copyWorld) expectAllHeld() { c.t.Helper(); c.expect(c.subjects, c.subjects) }
-func (c *copyWorld) expectAllKept() { c.t.Helper(); c.expect(c.subjects, 0) }
+func (c *copyScenario) expectAllHeld() { c.t.Helper(); c.expect(c.subjects, c.subjects) }
+func (c *copyScenario) expectAllKept() { c.t.Helper(); c.expect(c.subjects, 0) }
 
-func (c *copyWorld) record() brake.Record { return c.recordOf(copies).Brake }
+func (c *copyScenario) record() brake.Record { return c.recordOf(copies).Brake }
 
 // awaitBallots returns once a round has all ballots but those of one process, or once something was deleted.
-func (c *copyWorld) awaitBallots(but *process) {
+func (c *copyScenario) awaitBallots(but *process) {
 	c.t.Helper()
 	c.await("the others' ballots", func() bool {
 		others := c.flowd.shards - len(but.shardsOf(c.id(copies), c.list(kube.Leases, c.name)))
@@ -117,8 +117,8 @@ func (c *copyWorld) awaitBallots(but *process) {
 	})
 }
 
-// expectUpkeep sees an object made and repaired for a Widget.
-func (c *copyWorld) expectUpkeep(s *slot, text string) {
+// expectRepairs checks that flowd still makes and repairs a Widget's objects.
+func (c *copyScenario) expectRepairs(s *slot, text string) {
 	c.t.Helper()
 	key := kube.ServiceAccounts.Key(s.home, s.name)
 	sound := func() bool {
@@ -142,7 +142,7 @@ type laggard struct {
 	lagging, looked atomic.Bool
 }
 
-// newLaggard comes before the start.
+// newLaggard must be called before flowd starts.
 func newLaggard(p *process) *laggard {
 	l := &laggard{process: p}
 	p.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
@@ -160,7 +160,7 @@ func newLaggard(p *process) *laggard {
 }
 
 // awaitLaggard returns once the count waits for it alone, or once something was deleted.
-func (c *copyWorld) awaitLaggard(l *laggard) {
+func (c *copyScenario) awaitLaggard(l *laggard) {
 	c.t.Helper()
 	c.await("the laggard to look", func() bool { return l.looked.Load() || len(c.deletes.all()) > 0 })
 	c.awaitBallots(l.process)
@@ -169,7 +169,7 @@ func (c *copyWorld) awaitLaggard(l *laggard) {
 func TestShardsWithinTheBoundsNeedNoApproval(t *testing.T) {
 	t.Parallel()
 	eachCause(t, func(t *testing.T, why cause) {
-		c := newCopyWorld(t, 2, 3, 9)
+		c := newCopyScenario(t, 2, 3, 9)
 		c.start()
 		why.set(c, true)
 		c.expect(0, 0)
@@ -179,12 +179,12 @@ func TestShardsWithinTheBoundsNeedNoApproval(t *testing.T) {
 func TestShardsHoldTheirSum(t *testing.T) {
 	t.Parallel()
 	eachCause(t, func(t *testing.T, why cause) {
-		c := newCopyWorld(t, 3, 3, 12)
+		c := newCopyScenario(t, 3, 3, 12)
 		c.start()
 		why.set(c, true)
 		c.expectAllHeld()
 		for _, s := range c.slots[:3] {
-			c.expectUpkeep(s, "held")
+			c.expectRepairs(s, "held")
 		}
 		why.set(c, false)
 		c.expectAllKept()
@@ -209,8 +209,8 @@ func TestHoldSurvivesAKillAtEachWrite(t *testing.T) {
 	for _, division := range []struct{ replicas, shards int }{{1, 0}, {2, 3}} {
 		t.Run(fmt.Sprint(division.shards, " shards"), func(t *testing.T) {
 			eachCause(t, func(t *testing.T, why cause) {
-				c := newCopyWorld(t, division.replicas, division.shards, 12)
-				// Each write that lands passes two points.
+				c := newCopyScenario(t, division.replicas, division.shards, 12)
+				// A kill can come before or after each write that lands.
 				var points atomic.Int64
 				var victim atomic.Pointer[process]
 				writing := make(chan struct{}, 1)
@@ -271,7 +271,7 @@ func TestHoldSurvivesAKillAtEachWrite(t *testing.T) {
 
 func TestApprovalSurvivesAKillAmongItsDeletes(t *testing.T) {
 	t.Parallel()
-	c := newCopyWorld(t, 1, 3, 12)
+	c := newCopyScenario(t, 1, 3, 12)
 	var sent atomic.Int64
 	c.flowd.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if sends(r, http.MethodDelete, "/secrets/") && sent.Add(1) > 5 {
@@ -292,7 +292,7 @@ func TestApprovalSurvivesAKillAmongItsDeletes(t *testing.T) {
 
 func TestCountWaitsForAReplicaThatHasYetToGetTheEdit(t *testing.T) {
 	t.Parallel()
-	c := newCopyWorld(t, 3, 3, 12)
+	c := newCopyScenario(t, 3, 3, 12)
 	c.start()
 	late := c.flowd.processes[2]
 	editOthers := func() {
@@ -304,16 +304,16 @@ func TestCountWaitsForAReplicaThatHasYetToGetTheEdit(t *testing.T) {
 	editOthers()
 	c.awaitBallots(late)
 	for _, s := range c.slots[:3] {
-		c.expectUpkeep(s, "counting")
+		c.expectRepairs(s, "counting")
 	}
-	// Its start looks like an edit back.
+	// A restart with the old version looks like an edit that undoes the new one.
 	late.kill()
 	late.start()
 	c.await("the count to be called off", func() bool { return !c.record().Poll.Open && c.flowd.quiet() })
 	late.receive()
 	c.expectAllHeld()
 
-	// So does this one, while the others hold theirs.
+	// This restart looks like such an edit too, while the other shards hold their deletes.
 	held := c.flowd.programs
 	c.flowd.edition++
 	c.flowd.load()
@@ -332,7 +332,7 @@ func TestCountWaitsForAShardWhoseWatchLags(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newCopyWorld(t, 3, 3, 12)
+			c := newCopyScenario(t, 3, 3, 12)
 			slow := newLaggard(c.flowd.processes[2])
 			c.start()
 			slow.lagging.Store(true)
@@ -348,7 +348,7 @@ func TestCountWaitsForAShardWhoseWatchLags(t *testing.T) {
 // A shard that has just started finds the change made, and cannot tell which input it was.
 func TestCountAfterARestartWaitsForAShardWhoseWatchLags(t *testing.T) {
 	t.Parallel()
-	c := newCopyWorld(t, 2, 3, 12)
+	c := newCopyScenario(t, 2, 3, 12)
 	fresh, slow := c.flowd.processes[0], newLaggard(c.flowd.processes[1])
 	c.start()
 	slow.lagging.Store(true)
@@ -368,7 +368,7 @@ func TestCountWaitsForAShardWhoseListFails(t *testing.T) {
 	}{{"widgets", anEdit}, {"secrets", anEdit}, {"configmaps", anInput}} {
 		t.Run(failing.plural, func(t *testing.T) {
 			t.Parallel()
-			c := newCopyWorld(t, 3, 3, 12)
+			c := newCopyScenario(t, 3, 3, 12)
 			blind, faults := c.flowd.processes[2], fault.New(1)
 			blind.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 				// The watch of its own state is by name.
@@ -384,7 +384,7 @@ func TestCountWaitsForAShardWhoseListFails(t *testing.T) {
 			c.await("the shares", c.flowd.balanced)
 			failing.why.set(c, true)
 			c.awaitBallots(blind)
-			// By then its runs have been tried so often that a roll call has given them up.
+			// By then its runs have been tried so often that the count no longer waits for them.
 			c.await("five lists", func() bool { return faults.Fired()[fault.ServerError] >= 5 })
 			faults.Set(nil)
 			c.expectAllHeld()

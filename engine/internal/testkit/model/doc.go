@@ -1,3 +1,3 @@
 // Package model holds only tests. They change a real cluster at random while flowd meets faults,
-// and then hold the cluster against what render gives. See docs/faults.md.
+// and then compare the cluster with what flowd render gives. See docs/faults.md.
 package model

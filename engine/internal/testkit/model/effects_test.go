@@ -20,7 +20,7 @@ var pods = kube.Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1"
 func TestEffects(t *testing.T) {
 	t.Parallel()
 	const subjects, victims = 6, 3
-	eachSeed(t, func(w *world) findings {
+	eachSeed(t, func(w *scenario) findings {
 		w.flowd.use("testdata/effects.yaml")
 		for _, home := range w.homes {
 			w.patch(configMaps, configMaps.Key(home, "settings"), "{data: {scale.sh: exit}}")
@@ -33,8 +33,8 @@ func TestEffects(t *testing.T) {
 			}
 			w.createWidget(s)
 		}
-		w.faults.Set(w.weather())
-		// Events are too few for the dice to be sure to strike one.
+		w.faults.Set(w.randomRates())
+		// There are so few events that random faults might miss them all.
 		var struck atomic.Bool
 		w.flowd.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 			if sends(r, http.MethodPost, `"reason":"Fired"`) && !struck.Swap(true) {
@@ -81,7 +81,7 @@ func TestEffects(t *testing.T) {
 	})
 }
 
-func (w *world) traces(s *slot) map[string]int64 {
+func (w *scenario) traces(s *slot) map[string]int64 {
 	self := w.get(widgets, s.key())
 	counts := map[string]int64{
 		"fired": number(self, "status", "fired"), "ticks": number(self, "status", "ticks"),

@@ -14,9 +14,9 @@ import (
 	"flowd.dev/flowd/engine/internal/testkit/fault"
 )
 
-// calmWorld has flowd at rest on one Widget, whose Secret is in another namespace. Between may be nil.
-func calmWorld(t *testing.T, between func(*http.Request, http.RoundTripper) (*http.Response, error)) (*world, *slot) {
-	w := newWorld(t, 1)
+// calmScenario has flowd at rest on one Widget, whose Secret is in another namespace. Between may be nil.
+func calmScenario(t *testing.T, between func(*http.Request, http.RoundTripper) (*http.Response, error)) (*scenario, *slot) {
+	w := newScenario(t, 1)
 	w.flowd.between = between
 	s := w.addSlot(false)
 	s.home = w.homes[0]
@@ -27,7 +27,7 @@ func calmWorld(t *testing.T, between func(*http.Request, http.RoundTripper) (*ht
 	return w, s
 }
 
-func (w *world) await(what string, holds func() bool) {
+func (w *scenario) await(what string, holds func() bool) {
 	w.t.Helper()
 	if !eventually(holds) {
 		w.require(findings{"waited in vain for " + what})
@@ -71,7 +71,7 @@ func (c *traffic) observe(r *http.Request, next http.RoundTripper) (*http.Respon
 func TestEachFault(t *testing.T) {
 	t.Parallel()
 	var seen traffic
-	w, s := calmWorld(t, seen.observe)
+	w, s := calmScenario(t, seen.observe)
 	partHas := func(text string) bool {
 		return value.String(w.get(configMaps, configMaps.Key(s.home, "w0-x")).Content(), "data", "text") == text
 	}
@@ -128,12 +128,12 @@ const (
 	foundServer = "the API server is back"
 )
 
-func (w *world) logged(text string) bool { return strings.Contains(w.history.String(), text) }
+func (w *scenario) logged(text string) bool { return strings.Contains(w.history.String(), text) }
 
 // TestServerRestart is not parallel, since it takes the shared API server away.
 func TestServerRestart(t *testing.T) {
-	w, s := calmWorld(t, nil)
-	w.faults.Set(stormy)
+	w, s := calmScenario(t, nil)
+	w.faults.Set(heavyFaults)
 	for range 4 {
 		w.createWidget(w.addSlot(true))
 	}
@@ -155,7 +155,7 @@ func TestServerRestart(t *testing.T) {
 func TestOutageIsLoggedWhenOnlyAListMeetsIt(t *testing.T) {
 	t.Parallel()
 	var down atomic.Bool
-	w, s := calmWorld(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	w, s := calmScenario(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if down.Load() && r.URL.Query().Has("limit") {
 			return nil, &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
 		}

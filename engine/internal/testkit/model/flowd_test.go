@@ -21,14 +21,14 @@ import (
 
 // flowd is the engine under test, through its restarts.
 type flowd struct {
-	w        *world
+	w        *scenario
 	files    []string
 	registry string
 	edition  int
-	// slips are pairs of a text in the files, and what stands in its place.
+	// slips are mistakes to put in the files, as pairs of an old and a new text.
 	slips    []string
 	programs []*program.Program
-	// silence is how soon it gives up a silent watch.
+	// silence is how soon flowd gives up a silent watch.
 	silence time.Duration
 	// between, if set, sits between flowd and the faults.
 	between interceptor
@@ -36,20 +36,20 @@ type flowd struct {
 	// With no shards there is one process, which takes no Lease.
 	shards    int
 	processes []*process
-	// These leave out watches and Leases, and writes also its reports of status.
+	// These counts of requests leave out watches and Leases. writes also leaves out the workflows' status.
 	answered, inFlight, writes atomic.Int64
-	// sent counts the writes with those reports.
+	// sent counts all writes, including those of the workflows' status.
 	sent  atomic.Int64
-	clock hastyClock
+	clock quickClock
 }
 
-func (f *flowd) prepare(w *world, registry string) {
+func (f *flowd) prepare(w *scenario, registry string) {
 	f.w, f.registry, f.silence = w, registry, 1500*time.Millisecond
 	f.divide(1, 0)
 	f.use("testdata/workflows.yaml")
 }
 
-// divide comes before the start.
+// divide sets the numbers of replicas and shards, and must be called before flowd starts.
 func (f *flowd) divide(replicas, shards int) {
 	f.shards, f.processes = shards, nil
 	for i := range replicas {
@@ -139,15 +139,15 @@ func (f *flowd) balanced() bool {
 	return true
 }
 
-// A hastyClock tells the real time, and keeps back-offs short so that retries meet the faults that follow.
-type hastyClock struct {
+// A quickClock tells the real time, and keeps back-offs short so that retries meet the faults that follow.
+type quickClock struct {
 	controller.SystemClock
 	// running counts the back-offs, and ends has a function that ends each.
 	running atomic.Int64
 	ends    sync.Map
 }
 
-func (c *hastyClock) Retry(backoff time.Duration, do func()) func() {
+func (c *quickClock) Retry(backoff time.Duration, do func()) func() {
 	c.running.Add(1)
 	finish := func(last func()) {
 		if _, pending := c.ends.LoadAndDelete(&do); pending {
@@ -165,7 +165,7 @@ func (c *hastyClock) Retry(backoff time.Duration, do func()) func() {
 }
 
 // endBackOffs spares a test that waits for flowd to come to rest from waiting them out.
-func (c *hastyClock) endBackOffs() {
+func (c *quickClock) endBackOffs() {
 	for _, end := range c.ends.Range {
 		end.(func())()
 	}

@@ -10,22 +10,22 @@ import (
 	"flowd.dev/flowd/engine/internal/tools/operate"
 )
 
-func (w *world) id(workflow string) mark.Workflow {
+func (w *scenario) id(workflow string) mark.Workflow {
 	return mark.Workflow{Namespace: w.name, Name: workflow}
 }
 
-func (w *world) statusObject(workflow string) kube.Key {
+func (w *scenario) statusObject(workflow string) kube.Key {
 	return statesecret.StatusObjectKey(w.name, w.id(workflow), false)
 }
 
-func (w *world) recordOf(workflow string) *statesecret.Record {
+func (w *scenario) recordOf(workflow string) *statesecret.Record {
 	record, err := statesecret.RecordOn(w.get(kube.Secrets, w.statusObject(workflow)))
 	w.check(err)
 	return record
 }
 
 // held is what a workflow's status shows.
-func (w *world) held(workflow string) []workflowstatus.Held {
+func (w *scenario) held(workflow string) []workflowstatus.Held {
 	statusObject := w.get(kube.Secrets, w.statusObject(workflow))
 	if statusObject == nil {
 		return nil
@@ -33,7 +33,7 @@ func (w *world) held(workflow string) []workflowstatus.Held {
 	return workflowstatus.On(statusObject).Held
 }
 
-func (w *world) approve(workflow string, holds []workflowstatus.Held) {
+func (w *scenario) approve(workflow string, holds []workflowstatus.Held) {
 	w.note("approve %v", holds)
 	w.check(operate.Approve(w.t.Context(), w.user, w.statusObject(workflow), holds))
 }

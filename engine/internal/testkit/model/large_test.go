@@ -18,16 +18,16 @@ func TestHoldOfTwoThousandSubjects(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := plane.newWorld(t, 1).withCopies(2, 3, 2000)
+	c := plane.newScenario(t, 1).withCopies(2, 3, 2000)
 	c.start()
 	anEdit.set(c, true)
-	c.expectUpkeep(c.slots[0], "counting")
+	c.expectRepairs(c.slots[0], "counting")
 	c.expectAllHeld()
 	anEdit.set(c, false)
 	c.expectAllKept()
 
 	anInput.set(c, true)
-	c.expectUpkeep(c.slots[1], "counting")
+	c.expectRepairs(c.slots[1], "counting")
 	c.expectAllHeld()
 	c.approve(copies, c.held(copies))
 	c.expect(0, 0)

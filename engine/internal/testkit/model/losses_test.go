@@ -11,7 +11,7 @@ import (
 
 // These check that nothing which holds data goes without its subject's own change or an approval.
 
-func (w *world) excuse(claims ...kube.Key) {
+func (w *scenario) excuse(claims ...kube.Key) {
 	if w.vault == nil {
 		return
 	}
@@ -21,7 +21,7 @@ func (w *world) excuse(claims ...kube.Key) {
 }
 
 // askedFor gives the claims that a Widget, which may be nil, has under the workflow as it was meant.
-func (w *world) askedFor(widget *kube.Object) (claims []kube.Key) {
+func (w *scenario) askedFor(widget *kube.Object) (claims []kube.Key) {
 	if widget == nil || widget.Terminating() || !widget.Labels().Has("world") {
 		return nil
 	}
@@ -36,8 +36,9 @@ func (w *world) askedFor(widget *kube.Object) (claims []kube.Key) {
 	return claims
 }
 
-// takeStock begins the next reckoning. An excuse lasts only for a claim that its subject still does not ask for.
-func (w *world) takeStock() {
+// takeStock notes the claims that exist, for the next check. A claim stays excused only if its subject does not want
+// it.
+func (w *scenario) takeStock() {
 	if w.deletes.forget(); w.vault == nil {
 		return
 	}
@@ -55,7 +56,7 @@ func (w *world) takeStock() {
 }
 
 // inspectLosses counts a claim as lost if flowd has tried to delete it, or if it was in stock and has gone in any way.
-func (w *world) inspectLosses(live map[kube.Key]*kube.Object, wrong *findings) {
+func (w *scenario) inspectLosses(live map[kube.Key]*kube.Object, wrong *findings) {
 	if w.vault == nil {
 		return
 	}
@@ -75,9 +76,9 @@ func (w *world) inspectLosses(live map[kube.Key]*kube.Object, wrong *findings) {
 	}
 }
 
-// inspectHolds takes out of the objects that are left over the claims that are held, that an edit of the trigger released,
-// or that flowd cannot know of. Nothing else may be held.
-func (w *world) inspectHolds(leftOver map[kube.Key]*kube.Object, wrong *findings) {
+// inspectHolds takes out of the objects that are left over the claims that are held, that an edit of the trigger
+// released, or that flowd cannot know of. Nothing else may be held.
+func (w *scenario) inspectHolds(leftOver map[kube.Key]*kube.Object, wrong *findings) {
 	var held []string
 	for _, p := range w.flowd.programs {
 		held = append(held, namesIn(w.held(p.Name))...)

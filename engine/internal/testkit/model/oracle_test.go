@@ -25,7 +25,7 @@ type teardowns struct {
 }
 
 // left takes a Widget as it was when it left, or nil.
-func (w *world) left(o *kube.Object) {
+func (w *scenario) left(o *kube.Object) {
 	if o == nil {
 		return
 	}
@@ -39,7 +39,7 @@ func (w *world) left(o *kube.Object) {
 }
 
 // tearsDown reports whether a Widget has the finalizer of the workflow that has a teardown.
-func (w *world) tearsDown(o *kube.Object) bool {
+func (w *scenario) tearsDown(o *kube.Object) bool {
 	return slices.Contains(o.Finalizers(), w.id("parts").Finalizer())
 }
 
@@ -55,7 +55,7 @@ type findings []string
 func (f *findings) add(format string, args ...any) { *f = append(*f, fmt.Sprintf(format, args...)) }
 
 // settle ends the faults, and returns what is wrong once flowd is quiet. The garbage collector gets grace to catch up.
-func (w *world) settle(grace time.Duration) (wrong findings) {
+func (w *scenario) settle(grace time.Duration) (wrong findings) {
 	w.note("end the faults")
 	w.faults.Set(nil)
 	w.flowd.deliver()
@@ -81,12 +81,12 @@ func (w *world) settle(grace time.Duration) (wrong findings) {
 	return wrong
 }
 
-var worldKinds = []kube.Resource{widgets, configMaps, kube.Secrets, kube.ServiceAccounts, deployments, kube.Claims}
+var scenarioKinds = []kube.Resource{widgets, configMaps, kube.Secrets, kube.ServiceAccounts, deployments, kube.Claims}
 
-// inspect holds the whole of the world's namespaces against what they should be.
-func (w *world) inspect() (wrong findings) {
+// inspect holds the whole of the scenario's namespaces against what they should be.
+func (w *scenario) inspect() (wrong findings) {
 	live := map[kube.Key]*kube.Object{}
-	for _, resource := range worldKinds {
+	for _, resource := range scenarioKinds {
 		for _, o := range w.list(resource, w.homes...) {
 			live[o.Key] = o
 		}
@@ -129,7 +129,7 @@ func (w *world) inspect() (wrong findings) {
 	return wrong
 }
 
-func (w *world) render(inputs []objectfile.Document) []map[string]any {
+func (w *scenario) render(inputs []objectfile.Document) []map[string]any {
 	options := preview.Options{Programs: w.flowd.programs, StateNamespace: w.name, Now: time.Now()}
 	result, err := preview.Offline(w.t.Context(), options, overlay.Files{CRDs: w.crds, Objects: inputs})
 	w.check(err)
@@ -147,7 +147,7 @@ func (w *world) render(inputs []objectfile.Document) []map[string]any {
 	return objects
 }
 
-func (w *world) inspectWidget(o *kube.Object, wrong *findings) (isSubject bool) {
+func (w *scenario) inspectWidget(o *kube.Object, wrong *findings) (isSubject bool) {
 	isSubject = o.Labels().Has("world") && !o.Terminating()
 	if isSubject && !w.tearsDown(o) || !isSubject && len(o.Finalizers()) > 0 {
 		wrong.add("%s has the finalizers %v, and is a subject: %v", o.Key, o.Finalizers(), isSubject)
@@ -186,7 +186,7 @@ func holds(got, want any) bool {
 	return value.Equal(got, want)
 }
 
-func (w *world) inspectProgress(subjects map[string]bool, wrong *findings) {
+func (w *scenario) inspectProgress(subjects map[string]bool, wrong *findings) {
 	for _, secret := range w.list(kube.Secrets, w.name) {
 		var owner mark.Subject
 		if json.Unmarshal([]byte(secret.Annotation("flowd.dev/subject")), &owner) == nil && !subjects[owner.UID] {
@@ -195,7 +195,7 @@ func (w *world) inspectProgress(subjects map[string]bool, wrong *findings) {
 	}
 }
 
-func (w *world) inspectTeardowns(wrong *findings) {
+func (w *scenario) inspectTeardowns(wrong *findings) {
 	for uid, key := range w.teardowns.owed {
 		if _, done := w.teardowns.done.Load(uid); !done && key != (kube.Key{}) {
 			wrong.add("%s left with no teardown", key)

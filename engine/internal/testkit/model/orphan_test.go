@@ -15,9 +15,9 @@ import (
 
 // In these tests a Widget is deleted with --cascade=orphan, and flowd acts on its part before it has heard of that.
 
-// An unawareWorld has a flowd whose watch of Widgets can be held back.
-type unawareWorld struct {
-	*world
+// An unawareScenario has a flowd whose watch of Widgets can be held back.
+type unawareScenario struct {
+	*scenario
 	slot *slot
 	part *kube.Object
 
@@ -28,10 +28,10 @@ type unawareWorld struct {
 	stalled, orphaned atomic.Bool
 }
 
-// newUnawareWorld stalls the first write with this text, if there is one.
-func newUnawareWorld(t *testing.T, stall string) *unawareWorld {
-	u := &unawareWorld{}
-	u.world, u.slot = calmWorld(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+// newUnawareScenario stalls the first write with this text, if there is one.
+func newUnawareScenario(t *testing.T, stall string) *unawareScenario {
+	u := &unawareScenario{}
+	u.scenario, u.slot = calmScenario(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if stall != "" && sends(r, http.MethodPatch, stall) && !u.stalled.Swap(true) {
 			eventually(u.orphaned.Load)
 		}
@@ -49,7 +49,7 @@ func newUnawareWorld(t *testing.T, stall string) *unawareWorld {
 	return u
 }
 
-func (u *unawareWorld) orphanThePart() {
+func (u *unawareScenario) orphanThePart() {
 	u.t.Helper()
 	u.lagging.Store(true)
 	u.check(u.user.DeleteByName(u.t.Context(), widgets, u.slot.key(), metav1.DeletePropagationOrphan))
@@ -64,18 +64,18 @@ func (u *unawareWorld) orphanThePart() {
 	}
 }
 
-func (u *unawareWorld) isOrphaning() bool {
+func (u *unawareScenario) isOrphaning() bool {
 	return slices.Contains(u.get(widgets, u.slot.key()).Finalizers(), metav1.FinalizerOrphanDependents)
 }
 
 func TestOrphaningIsNotRepairedAsDrift(t *testing.T) {
 	t.Parallel()
-	newUnawareWorld(t, "").orphanThePart()
+	newUnawareScenario(t, "").orphanThePart()
 }
 
 func TestUpdateUnderWayDoesNotUndoOrphaning(t *testing.T) {
 	t.Parallel()
-	u := newUnawareWorld(t, `"text":"after"`)
+	u := newUnawareScenario(t, `"text":"after"`)
 	u.setSpec(u.slot, "text: after")
 	u.await("the update", u.stalled.Load)
 	u.orphanThePart()
@@ -83,7 +83,7 @@ func TestUpdateUnderWayDoesNotUndoOrphaning(t *testing.T) {
 
 func TestRunUnderWayDoesNotPruneAnOrphan(t *testing.T) {
 	t.Parallel()
-	u := newUnawareWorld(t, base64.StdEncoding.EncodeToString([]byte("after")))
+	u := newUnawareScenario(t, base64.StdEncoding.EncodeToString([]byte("after")))
 	u.setSpec(u.slot, "parts: [], text: after")
 	u.await("the write before the prune", u.stalled.Load)
 	u.orphanThePart()

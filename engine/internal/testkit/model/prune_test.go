@@ -22,10 +22,11 @@ import (
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// A kind whose watch already runs loads the moment that it is first asked about, which here is in the middle of the prune.
+// A kind whose watch already runs loads the moment that it is first asked about, which here is in the middle of the
+// prune.
 func TestKindThatLoadsDuringAPruneKeepsItsPlaceInTheOrder(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, 1)
+	w := newScenario(t, 1)
 	var deleted []string
 	config := w.Config()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {

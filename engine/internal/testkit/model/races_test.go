@@ -30,7 +30,7 @@ func loseReply(r *http.Request, next http.RoundTripper) (*http.Response, error) 
 
 func TestFinalizerThatFlowdNeverSawIsReleased(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, 1)
+	w := newScenario(t, 1)
 	s := w.addSlot(false)
 	var relist sync.Mutex
 	var struck atomic.Bool
@@ -58,7 +58,7 @@ func TestFinalizerThatFlowdNeverSawIsReleased(t *testing.T) {
 func TestChildThatFlowdNeverSawGoesBeforeTheFinalizer(t *testing.T) {
 	t.Parallel()
 	var lagging atomic.Bool
-	w, s := calmWorld(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	w, s := calmScenario(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if sends(r, http.MethodPatch, "-c/secrets/w0-export") {
 			lagging.Store(true)
 			return loseReply(r, next)
@@ -84,7 +84,7 @@ func TestChildThatFlowdNeverSawGoesBeforeTheFinalizer(t *testing.T) {
 
 func TestProgressThatFlowdNeverSawIsDeleted(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, 1)
+	w := newScenario(t, 1)
 	var struck atomic.Bool
 	w.flowd.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if sends(r, http.MethodPatch, "flowd.dev/progress-of") && sends(r, http.MethodPatch, `"resourceVersion":"`+kube.CreateOnly+`"`) {
@@ -105,7 +105,7 @@ func TestSubjectThatReturnsHalfClearedStartsAfresh(t *testing.T) {
 	t.Parallel()
 	for name, refused := range map[string]string{"before its progress goes": ".parts.", "among the deletes": "w0-counter"} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, 1)
+			w := newScenario(t, 1)
 			var refusing, struck atomic.Bool
 			w.flowd.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 				if refusing.Load() && sends(r, http.MethodDelete, refused) {
@@ -132,7 +132,7 @@ func TestSubjectThatReturnsHalfClearedStartsAfresh(t *testing.T) {
 
 func TestKindThatWasForgottenUnseenIsRecordedAgain(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, 1)
+	w := newScenario(t, 1)
 	config := w.Config()
 	config.Wrap(w.faults.Wrap)
 	client, err := kube.NewClient(config)

@@ -16,8 +16,8 @@ type backedUp struct {
 }
 
 // backUp takes the Widgets, their objects and flowd's state.
-func (w *world) backUp() (all []backedUp) {
-	for _, resource := range worldKinds {
+func (w *scenario) backUp() (all []backedUp) {
+	for _, resource := range scenarioKinds {
 		for _, o := range w.list(resource, append([]string{w.name}, w.homes...)...) {
 			if _, bystander := w.bystanders[o.Key]; !bystander && o.Key.Name != "settings" && o.Key.Name != "default" {
 				all = append(all, backedUp{resource, o})
@@ -28,7 +28,7 @@ func (w *world) backUp() (all []backedUp) {
 }
 
 // restore loses all of that, and brings it back in any order. flowd starts before, among or after the creates.
-func (w *world) restore() {
+func (w *scenario) restore() {
 	w.note("kill flowd, and lose the cluster")
 	w.flowd.kill()
 	backup := w.backUp()
@@ -57,7 +57,7 @@ func (w *world) restore() {
 }
 
 // bringBack does as Velero does. That passes over an object which exists.
-func (w *world) bringBack(o backedUp) {
+func (w *scenario) bringBack(o backedUp) {
 	w.note("restore %s", o.Key)
 	content := maps.Clone(o.Content())
 	metadata := maps.Clone(content["metadata"].(map[string]any))
@@ -77,9 +77,9 @@ func (w *world) bringBack(o backedUp) {
 	}
 }
 
-// approveRestoredTeardowns ends a hold that a restore may leave. After a restart, a restored Widget that does not match,
-// and has no object that was applied for it since, looks like one that has just arrived and may yet match.
-func (w *world) approveRestoredTeardowns() {
+// approveRestoredTeardowns ends a hold that a restore may leave. After a restart, a restored Widget that does not
+// match, and has no object that was applied for it since, looks like one that has just arrived and may yet match.
+func (w *scenario) approveRestoredTeardowns() {
 	if w.vault == nil {
 		return
 	}
@@ -106,13 +106,13 @@ func (w *world) approveRestoredTeardowns() {
 
 // unknownToFlowd is true of a restored claim whose kind flowd does not watch: the state that named the kind was
 // passed over, as flowd had begun its own, and no run has applied a claim since.
-func (w *world) unknownToFlowd(claim *kube.Object) bool {
+func (w *scenario) unknownToFlowd(claim *kube.Object) bool {
 	return !claim.Firsthand() && !w.recordOf("vault").Owns(kube.Claims.GroupKind())
 }
 
 func TestRestoredObjectLosesAFieldThatTheWorkflowDrops(t *testing.T) {
 	t.Parallel()
-	w, s := calmWorld(t, nil)
+	w, s := calmScenario(t, nil)
 	w.flowd.kill()
 	part := backedUp{configMaps, w.get(configMaps, configMaps.Key(s.home, "w0-x"))}
 	w.remove(configMaps, part.Key)

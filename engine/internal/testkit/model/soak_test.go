@@ -16,8 +16,8 @@ var (
 	soakSubjects = flag.Int("subjects", 1000, "how many subjects the soak has")
 )
 
-// drizzle is lighter than stormy, since one watch now carries the events of all the subjects.
-var drizzle = fault.Rates{
+// lightFaults is lighter than heavyFaults, since one watch now carries the events of all the subjects.
+var lightFaults = fault.Rates{
 	fault.Conflict: 0.02, fault.Throttle: 0.005, fault.ServerError: 0.02, fault.LostReply: 0.02,
 	fault.Cut: 0.002, fault.Silence: 0.001, fault.Expiry: 0.001, fault.Lag: 0.002,
 }
@@ -25,7 +25,7 @@ var drizzle = fault.Rates{
 // A sample is of the whole test process.
 type sample struct{ heapKB, goroutines, watches int }
 
-func (w *world) sample() sample {
+func (w *scenario) sample() sample {
 	var memory runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&memory)
@@ -38,7 +38,7 @@ func TestSoak(t *testing.T) {
 		t.Skip("make soak runs it")
 	}
 	const samples = 30
-	w := newWorld(t, *firstSeed)
+	w := newScenario(t, *firstSeed)
 	w.flowd.silence = 10 * time.Second
 	w.addBystanders()
 	for i := range *soakSubjects {
@@ -71,7 +71,7 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	all := mix{}.with(4, w.editWidget).with(2, replace).with(1, relabel).with(1, moveOn).with(3, w.drift)
-	w.faults.Set(drizzle)
+	w.faults.Set(lightFaults)
 	var during []sample
 	began, requests := time.Now(), w.flowd.answered.Load()
 	for n := 1; n <= samples; n++ {
@@ -112,7 +112,7 @@ func TestSoak(t *testing.T) {
 	if late.heapKB > early.heapKB*5/4 || late.goroutines > early.goroutines*3/2 || late.watches > before.watches+2 {
 		t.Errorf("under churn, %+v has grown to %+v", early, late)
 	}
-	for kind := range drizzle {
+	for kind := range lightFaults {
 		if w.faults.Fired()[kind] == 0 {
 			t.Errorf("the fault %q never fired", kind)
 		}
@@ -120,7 +120,7 @@ func TestSoak(t *testing.T) {
 }
 
 // restingSample passes over a watch that is just being opened anew, and an idle connection that is just closing.
-func (w *world) restingSample() sample {
+func (w *scenario) restingSample() sample {
 	// With few subjects the history is short at first, and its filling would look like a leak.
 	w.history.forget()
 	var some []sample

@@ -13,7 +13,7 @@ func TestObjectReplacedJustBeforeItsPruneSurvives(t *testing.T) {
 	t.Parallel()
 	replaced := make(chan struct{})
 	var struck atomic.Bool
-	w, s := calmWorld(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	w, s := calmScenario(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if sends(r, http.MethodDelete, "/configmaps/w0-x") && !struck.Swap(true) {
 			<-replaced
 		}
@@ -37,7 +37,7 @@ func TestRunSeesItsOwnStatusWhileTheWatchLags(t *testing.T) {
 	t.Parallel()
 	var lagging atomic.Bool
 	var statusWrites atomic.Int64
-	w, s := calmWorld(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	w, s := calmScenario(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if sends(r, http.MethodPatch, "/widgets/w0/status") && sends(r, http.MethodPatch, `"observedGeneration":3`) {
 			lagging.Store(true)
 			statusWrites.Add(1)

@@ -28,7 +28,7 @@ type vault struct {
 	approved, restored map[string]bool
 }
 
-func (w *world) openVault() {
+func (w *scenario) openVault() {
 	w.vault = &vault{
 		shut: map[string]bool{}, stock: map[string]kube.Key{}, excused: map[kube.Key]bool{},
 		approved: map[string]bool{}, restored: map[string]bool{},
@@ -37,7 +37,7 @@ func (w *world) openVault() {
 }
 
 // claimsOf gives all that a Widget can have: that of its tier, and then one for each of volumeNames.
-func (w *world) claimsOf(widget kube.Key) []kube.Key {
+func (w *scenario) claimsOf(widget kube.Key) []kube.Key {
 	keys := []kube.Key{kube.Claims.Key(widget.Namespace, widget.Name+"-data")}
 	for _, volume := range volumeNames {
 		keys = append(keys, kube.Claims.Key(w.name+"-c", widget.Namespace+"-"+widget.Name+"-"+volume))
@@ -46,7 +46,7 @@ func (w *world) claimsOf(widget kube.Key) []kube.Key {
 }
 
 // editClaims is a subject's own change, which may ask for fewer.
-func (w *world) editClaims(s *slot) {
+func (w *scenario) editClaims(s *slot) {
 	volumes := slices.DeleteFunc(slices.Clone(volumeNames), func(string) bool { return w.dice.IntN(3) == 0 })
 	before := w.askedFor(w.get(widgets, s.key()))
 	w.setSpec(s, "tier: "+pick(w, []string{"gold", "gold", "free"})+", volumes: ["+strings.Join(volumes, ", ")+"]")
@@ -55,36 +55,36 @@ func (w *world) editClaims(s *slot) {
 }
 
 // slip replaces any earlier slip in the steps, perhaps by none.
-func (w *world) slip(*slot) {
+func (w *scenario) slip(*slot) {
 	tier, volumes := []string{"self.spec.tier", "self.spec.teir"}, []string{"self.spec.volumes", "self.spec.volumse"}
 	w.vault.misspelt = pick(w, [][]string{nil, nil, tier, volumes, slices.Concat(tier, volumes)})
 	w.rollOutVault()
 }
 
 // editTrigger shuts out one name, or every Widget, or none.
-func (w *world) editTrigger(s *slot) {
+func (w *scenario) editTrigger(s *slot) {
 	w.vault.trigger = pick(w, [][]string{nil, nil, {"nobody", s.name}, {"nobody", s.name}, {"!barred", "barred"}})
 	w.vault.triggerEdited = w.vault.triggerEdited || w.vault.trigger != nil
 	w.rollOutVault()
 }
 
-func (w *world) rollOutVault() {
+func (w *scenario) rollOutVault() {
 	w.flowd.slips = slices.Concat(w.vault.misspelt, w.vault.trigger)
 	w.note("edit the vault: %q", w.flowd.slips)
 	w.rollOut()
 }
 
 // toggleVault changes an input, on which the claims of one namespace rest.
-func (w *world) toggleVault(s *slot) { w.setVault(s.home, !w.vault.shut[s.home]) }
+func (w *scenario) toggleVault(s *slot) { w.setVault(s.home, !w.vault.shut[s.home]) }
 
-func (w *world) setVault(home string, shut bool) {
+func (w *scenario) setVault(home string, shut bool) {
 	w.note("shut the vault in %s: %t", home, shut)
 	w.vault.shut[home] = shut
 	w.patch(configMaps, configMaps.Key(home, "settings"), "{data: {vault: "+map[bool]string{true: "shut", false: "open"}[shut]+"}}")
 }
 
 // approveHeld approves what the status shows, however far behind that is.
-func (w *world) approveHeld(*slot) {
+func (w *scenario) approveHeld(*slot) {
 	holds := w.held("vault")
 	for _, claim := range w.list(kube.Claims, w.homes...) {
 		if slices.Contains(namesIn(holds), claim.Key.String()) {
@@ -97,7 +97,7 @@ func (w *world) approveHeld(*slot) {
 }
 
 // resolve approves what is held, or undoes its causes, or leaves it.
-func (w *world) resolve() {
+func (w *scenario) resolve() {
 	switch w.dice.IntN(3) {
 	case 0:
 		held := namesIn(w.held("vault"))
@@ -112,7 +112,7 @@ func (w *world) resolve() {
 	}
 }
 
-func (w *world) awaitApproved(held []string) {
+func (w *scenario) awaitApproved(held []string) {
 	w.await("the approved claims to go", func() bool {
 		return !slices.ContainsFunc(w.list(kube.Claims, w.homes...), func(o *kube.Object) bool { return slices.Contains(held, o.Key.String()) })
 	})

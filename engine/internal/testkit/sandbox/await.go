@@ -69,11 +69,11 @@ func (s *Sandbox) awaitAnswers(ctx context.Context, requests ...request) error {
 func (s *Sandbox) await(ctx context.Context, name string, ready func(context.Context) error) error {
 	probeCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.life, cancel)()
+	defer context.AfterFunc(s.lifetime, cancel)()
 	for ready(probeCtx) != nil {
 		select {
 		case <-s.Done():
-			return context.Cause(s.life)
+			return context.Cause(s.lifetime)
 		case <-ctx.Done():
 			if errors.Is(ctx.Err(), context.Canceled) {
 				return ctx.Err()

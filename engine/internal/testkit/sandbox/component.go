@@ -118,7 +118,7 @@ func (s *Sandbox) launch(name, path string, args []string) (*component, error) {
 	c := &component{exited: make(chan struct{})}
 	err = s.workspace.start(cmd, func(error) {
 		defer close(c.exited)
-		if !c.killed.Load() && s.life.Err() == nil {
+		if !c.killed.Load() && s.lifetime.Err() == nil {
 			s.end(fmt.Errorf("%s stopped (%v)%s", name, cmd.ProcessState, logTail(log.Name())))
 		}
 	})

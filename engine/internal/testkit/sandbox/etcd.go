@@ -77,7 +77,8 @@ func (c *etcdClient) call(ctx context.Context, method string, request etcdReques
 
 // entries returns what the API server has stored, by key.
 func (c *etcdClient) entries(ctx context.Context, keysOnly bool) (map[string]entry, error) {
-	reply, err := c.call(ctx, "range", etcdRequest{Key: []byte(registryStart), End: []byte(registryEnd), KeysOnly: keysOnly})
+	all := etcdRequest{Key: []byte(registryStart), End: []byte(registryEnd), KeysOnly: keysOnly}
+	reply, err := c.call(ctx, "range", all)
 	entries := map[string]entry{}
 	for _, e := range reply.Entries {
 		if !strings.HasPrefix(string(e.Key), apiServerLease) {

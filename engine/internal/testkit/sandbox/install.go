@@ -14,8 +14,8 @@ import (
 
 const progressInterval = 5 * time.Second
 
-// install has fill put the binaries in a workspace's bin folder, which then
-// becomes dir in one rename: the cache never holds half a set.
+// install calls fill to put the binaries in a workspace's bin folder, and renames that to dir.
+// So the cache never holds half a set.
 func install(ctx context.Context, dir string, fill func(*workspace) error) (Binaries, error) {
 	w, err := newWorkspace(filepath.Dir(dir), "partial-")
 	if err != nil {

@@ -50,7 +50,8 @@ func newBaseline(ctx context.Context, box *Sandbox) (*baseline, error) {
 			return err
 		}
 		// On a busy machine, a race in the API server's own start leaves a warning.
-		maps.DeleteFunc(b.entries, func(key string, _ entry) bool { return strings.HasPrefix(key, registryStart+"events/") })
+		const events = registryStart + "events/"
+		maps.DeleteFunc(b.entries, func(key string, _ entry) bool { return strings.HasPrefix(key, events) })
 		_, err = b.restore(ctx)
 		return err
 	})

@@ -20,7 +20,7 @@ const commandGrace = 5 * time.Second
 // Run runs a user's command with KUBECONFIG set to the sandbox and the sandbox's
 // kubectl first on PATH. The command is ended if ctx ends, a component dies or flowd is killed.
 func (s *Sandbox) Run(ctx context.Context, argv []string, stdin io.Reader, stdout, stderr io.Writer) error {
-	if err := context.Cause(s.life); err != nil {
+	if err := context.Cause(s.lifetime); err != nil {
 		return err
 	}
 	if err := s.binaries.LinkKubectl(s.path("bin")); err != nil {
@@ -28,7 +28,7 @@ func (s *Sandbox) Run(ctx context.Context, argv []string, stdin io.Reader, stdou
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.life, cancel)()
+	defer context.AfterFunc(s.lifetime, cancel)()
 
 	name := argv[0]
 	if name == kubectl && s.binaries.Kubectl != "" {

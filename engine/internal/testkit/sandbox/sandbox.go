@@ -25,9 +25,9 @@ type Sandbox struct {
 	etcd      *etcdClient
 	port      int
 
-	// life ends with errStopped, or with the error of the first component to die.
-	life context.Context
-	end  context.CancelCauseFunc
+	// lifetime ends with errStopped, or with the error of the first component to die.
+	lifetime context.Context
+	end      context.CancelCauseFunc
 
 	mu          sync.Mutex // keeps a restart from overlapping another, or Stop
 	apiServer   *component
@@ -88,7 +88,7 @@ func (s *Sandbox) RestartAPIServer(ctx context.Context) error {
 func (s *Sandbox) replace(running **component, name, path string, args []string) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := context.Cause(s.life); err != nil {
+	if err := context.Cause(s.lifetime); err != nil {
 		return err
 	}
 	if *running != nil {
@@ -99,11 +99,11 @@ func (s *Sandbox) replace(running **component, name, path string, args []string)
 }
 
 // Done is closed when a component dies or Stop is called.
-func (s *Sandbox) Done() <-chan struct{} { return s.life.Done() }
+func (s *Sandbox) Done() <-chan struct{} { return s.lifetime.Done() }
 
 // Err tells which component died, with the end of its log. It is nil if none has.
 func (s *Sandbox) Err() error {
-	if err := context.Cause(s.life); !errors.Is(err, errStopped) {
+	if err := context.Cause(s.lifetime); !errors.Is(err, errStopped) {
 		return err
 	}
 	return nil

@@ -69,7 +69,7 @@ func startOnPort(ctx context.Context, binaries Binaries, options Options, port i
 	}
 	s := &Sandbox{binaries: binaries, options: options, workspace: w}
 	s.etcd = newEtcdClient(s.path(etcdSocket))
-	s.life, s.end = context.WithCancelCause(context.Background())
+	s.lifetime, s.end = context.WithCancelCause(context.Background())
 	if err := s.boot(ctx, port); err != nil {
 		s.Stop()
 		return nil, err

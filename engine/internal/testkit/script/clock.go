@@ -15,8 +15,8 @@ const (
 
 // A clock starts at the real time and then stands still until the script moves it.
 type clock struct {
-	// Unless virtualOnly is set, a back-off also ends in real time. A command such as exec may be waiting for the retry,
-	// and has no way to say so.
+	// Unless virtualOnly is set, a back-off also ends in real time. A command such as exec may be waiting for the
+	// retry, and has no way to say so.
 	virtualOnly bool
 
 	mu       sync.Mutex

@@ -59,21 +59,21 @@ func NewCrashRun(plan crash.Plan) *CrashRun {
 }
 
 // Params adds to what [Params] returned, which may have been added to already.
-func (t *CrashRun) Params(params testscript.Params) testscript.Params {
+func (run *CrashRun) Params(params testscript.Params) testscript.Params {
 	afterSetup(&params, func(_ *testscript.Env, s *session) {
-		s.flowd.crashRun, t.flowd = t, s.flowd
+		s.flowd.crashRun, run.flowd = run, s.flowd
 		// What the first two runs have in common is taken for constant, so they must not share a cluster's credentials.
-		s.clusters.discard = t.plan.Kills == nil && !t.plan.Restarts
+		s.clusters.discard = run.plan.Kills == nil && !run.plan.Restarts
 	})
 	condition := params.Condition
 	params.Condition = func(name string) (bool, error) {
 		if name == crashCondition {
-			return len(t.plan.Kills) > 0, nil
+			return len(run.plan.Kills) > 0, nil
 		}
 		return condition(name)
 	}
 	params.Cmds = maps.Clone(params.Cmds)
-	params.Cmds[EndOfScript] = command{run: func(_ *session, c call) error { return t.end(c.ctx) }}.execute
+	params.Cmds[EndOfScript] = command{run: func(_ *session, c call) error { return run.end(c.ctx) }}.execute
 	return params
 }
 
@@ -88,11 +88,11 @@ func ordinaryCondition(name string) (bool, error) {
 }
 
 // Record returns what happened, once the script has ended, and whether the script got to its last line.
-func (t *CrashRun) Record() (_ *crash.Record, complete bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	record := t.record
-	return &record, t.ended
+func (run *CrashRun) Record() (_ *crash.Record, complete bool) {
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	record := run.record
+	return &record, run.ended
 }
 
 // lineOf reads a field that testscript does not export. Were it renamed, all lines would count as one.
@@ -104,14 +104,14 @@ func lineOf(ts *testscript.TestScript) int {
 }
 
 // extraPatience is the time for the kills that are still to come, up to this line's.
-func (t *CrashRun) extraPatience(ts *testscript.TestScript) (extra time.Duration) {
-	if t == nil {
+func (run *CrashRun) extraPatience(ts *testscript.TestScript) (extra time.Duration) {
+	if run == nil {
 		return 0
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, p := range t.plan.Kills {
-		if p.Line >= t.line && p.Line <= lineOf(ts) && !slices.Contains(t.record.Kills, p) {
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	for _, p := range run.plan.Kills {
+		if p.Line >= run.line && p.Line <= lineOf(ts) && !slices.Contains(run.record.Kills, p) {
 			extra += patiencePerKill
 		}
 	}
@@ -119,94 +119,94 @@ func (t *CrashRun) extraPatience(ts *testscript.TestScript) (extra time.Duration
 }
 
 // beginAction notes the line of an action, and the clusters that flowd can reach from then on.
-func (t *CrashRun) beginAction(c call, all *clusters) error {
+func (run *CrashRun) beginAction(c call, all *clusters) error {
 	// A flowd that asks outside services may rightly find news there when it starts.
-	if t.plan.Restarts && !t.flowd.calls.dialled.Load() {
-		if err := t.restartWritesNothing(c.ctx); err != nil {
+	if run.plan.Restarts && !run.flowd.calls.dialled.Load() {
+		if err := run.restartWritesNothing(c.ctx); err != nil {
 			return err
 		}
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.line = lineOf(c.ts)
-	t.addCluster(all.home.sandbox.Config().Host, "", all.home.client)
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	run.line = lineOf(c.ts)
+	run.addCluster(all.home.sandbox.Config().Host, "", all.home.client)
 	for name, remote := range all.remotes {
-		t.addCluster(remote.proxy.url(), " on "+name, remote.client)
+		run.addCluster(remote.proxy.url(), " on "+name, remote.client)
 	}
 	return nil
 }
 
-func (t *CrashRun) addCluster(url, suffix string, client *kube.Client) {
-	t.clusters[url] = cmp.Or(t.clusters[url], &trackedCluster{suffix, client, map[string]kube.Resource{}})
+func (run *CrashRun) addCluster(url, suffix string, client *kube.Client) {
+	run.clusters[url] = cmp.Or(run.clusters[url], &trackedCluster{suffix, client, map[string]kube.Resource{}})
 }
 
 // restartWritesNothing kills flowd at rest and checks that. It skips a flowd that is down or is retrying a failure.
-func (t *CrashRun) restartWritesNothing(ctx context.Context) error {
-	if t.flowd.running == nil || t.flowd.clock.backingOff() {
+func (run *CrashRun) restartWritesNothing(ctx context.Context) error {
+	if run.flowd.running == nil || run.flowd.clock.backingOff() {
 		return nil
 	}
-	t.flowd.running.killed.Store(true)
-	t.mu.Lock()
-	t.changes = nil
-	t.mu.Unlock()
-	if err := t.flowd.settle(ctx); err != nil {
+	run.flowd.running.killed.Store(true)
+	run.mu.Lock()
+	run.changes = nil
+	run.mu.Unlock()
+	if err := run.flowd.settle(ctx); err != nil {
 		return err
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.changes != nil {
-		return fmt.Errorf("flowd had settled before this line, but after a restart it wrote:\n%s", indented(t.changes))
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	if run.changes != nil {
+		return fmt.Errorf("flowd had settled before this line, but after a restart it wrote:\n%s", indented(run.changes))
 	}
 	return nil
 }
 
-func (t *CrashRun) end(ctx context.Context) error {
-	if err := t.restartWritesNothing(ctx); err != nil {
+func (run *CrashRun) end(ctx context.Context) error {
+	if err := run.restartWritesNothing(ctx); err != nil {
 		return err
 	}
-	t.flowd.stop()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, url := range slices.Sorted(maps.Keys(t.clusters)) {
-		objects, err := t.clusters[url].endState(ctx)
+	run.flowd.stop()
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	for _, url := range slices.Sorted(maps.Keys(run.clusters)) {
+		objects, err := run.clusters[url].endState(ctx)
 		if err != nil {
 			return err
 		}
-		t.record.Objects = append(t.record.Objects, objects...)
+		run.record.Objects = append(run.record.Objects, objects...)
 	}
-	t.ended = true
+	run.ended = true
 	return nil
 }
 
 // kills tells how many there have been, and the line of the last action.
-func (t *CrashRun) kills() (count, line int) {
-	if t == nil {
+func (run *CrashRun) kills() (count, line int) {
+	if run == nil {
 		return 0, 0
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return len(t.record.Kills), t.line
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	return len(run.record.Kills), run.line
 }
 
-func (t *CrashRun) hasKilled() bool {
-	count, _ := t.kills()
+func (run *CrashRun) hasKilled() bool {
+	count, _ := run.kills()
 	return count > 0
 }
 
 // excuses reports whether a kill may have changed what a command looks for: flowd's writes, its log or its events.
-func (t *CrashRun) excuses(name string, negated bool, args []string) bool {
-	if !t.hasKilled() {
+func (run *CrashRun) excuses(name string, negated bool, args []string) bool {
+	if !run.hasKilled() {
 		return false
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	run.mu.Lock()
+	defer run.mu.Unlock()
 	switch name {
 	case "expect-writes", "expect-no-requests":
-		return t.record.Kills[len(t.record.Kills)-1].Line == t.line
+		return run.record.Kills[len(run.record.Kills)-1].Line == run.line
 	case "expect-log":
 		return !negated
 	case "expect-event":
-		return !negated && len(args) > 2 && slices.Contains(t.plan.Warnings, args[2])
+		return !negated && len(args) > 2 && slices.Contains(run.plan.Warnings, args[2])
 	}
 	return false
 }

@@ -20,14 +20,14 @@ import (
 )
 
 // attach lets a kill cut a new instance off from other clusters and from outside services.
-func (t *CrashRun) attach(i *instance, options *controller.Options) {
-	if t == nil {
+func (run *CrashRun) attach(i *instance, options *controller.Options) {
+	if run == nil {
 		return
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.current = i
-	options.WrapRemote = func(config *rest.Config) { config.Wrap(t.wrap(i)) }
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	run.current = i
+	options.WrapRemote = func(config *rest.Config) { config.Wrap(run.wrap(i)) }
 	dial := options.Dial
 	options.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if i.killed.Load() {
@@ -37,48 +37,48 @@ func (t *CrashRun) attach(i *instance, options *controller.Options) {
 	}
 }
 
-// killAt kills the instance if the plan has this point. If the write has landed, it also counts it. It needs t.mu.
-func (t *CrashRun) killAt(i *instance, what string, after bool) (dead bool) {
-	alike := crash.Write{Line: t.line, What: t.plan.Words.Mask(what)}
-	point := crash.Point{Write: crash.Write{Line: t.line, What: alike.What, Nth: t.count[alike] + 1}, After: after}
+// killAt kills the instance if the plan has this point. If the write has landed, it also counts it. It needs run.mu.
+func (run *CrashRun) killAt(i *instance, what string, after bool) (dead bool) {
+	alike := crash.Write{Line: run.line, What: run.plan.Words.Mask(what)}
+	point := crash.Point{Write: crash.Write{Line: run.line, What: alike.What, Nth: run.count[alike] + 1}, After: after}
 	if after {
-		t.count[alike]++
-		t.record.Writes = append(t.record.Writes, point.Write)
+		run.count[alike]++
+		run.record.Writes = append(run.record.Writes, point.Write)
 	}
-	if !i.killed.Load() && slices.Contains(t.plan.Kills, point) && !slices.Contains(t.record.Kills, point) {
-		t.record.Kills = append(t.record.Kills, point)
+	if !i.killed.Load() && slices.Contains(run.plan.Kills, point) && !slices.Contains(run.record.Kills, point) {
+		run.record.Kills = append(run.record.Kills, point)
 		fmt.Fprintln(i, "killed", point)
 		i.killed.Store(true)
 		// This package's commands revive flowd themselves, but others, such as exec, do not.
 		go func() {
-			t.flowd.inUse.Lock()
-			defer t.flowd.inUse.Unlock()
-			t.flowd.revive()
+			run.flowd.inUse.Lock()
+			defer run.flowd.inUse.Unlock()
+			run.flowd.revive()
 		}()
 	}
 	return i.killed.Load()
 }
 
-func (t *CrashRun) wrap(i *instance) func(http.RoundTripper) http.RoundTripper {
+func (run *CrashRun) wrap(i *instance) func(http.RoundTripper) http.RoundTripper {
 	return func(next http.RoundTripper) http.RoundTripper {
-		if t == nil {
+		if run == nil {
 			return next
 		}
 		return roundTripper(func(sent *http.Request) (*http.Response, error) {
-			write, isWrite := t.describe(sent)
+			write, isWrite := run.describe(sent)
 			if !isWrite {
 				if i.killed.Load() {
 					return nil, errCrashed
 				}
 				return next.RoundTrip(sent)
 			}
-			t.writing.Lock()
-			defer t.writing.Unlock()
-			if t.before(i, write.String()) {
+			run.writing.Lock()
+			defer run.writing.Unlock()
+			if run.before(i, write.String()) {
 				return nil, errCrashed
 			}
 			reply, err := next.RoundTrip(sent)
-			if err != nil || reply.StatusCode >= http.StatusMultipleChoices || !t.landed(i, write, reply.StatusCode) {
+			if err != nil || reply.StatusCode >= http.StatusMultipleChoices || !run.landed(i, write, reply.StatusCode) {
 				return reply, err
 			}
 			reply.Body.Close()
@@ -87,10 +87,10 @@ func (t *CrashRun) wrap(i *instance) func(http.RoundTripper) http.RoundTripper {
 	}
 }
 
-func (t *CrashRun) before(i *instance, what string) (dead bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.killAt(i, what, false)
+func (run *CrashRun) before(i *instance, what string) (dead bool) {
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	return run.killAt(i, what, false)
 }
 
 // A clusterWrite is a request to an API server that is to change something.
@@ -107,15 +107,15 @@ func (w clusterWrite) String() string {
 	return strings.TrimSpace(w.verb+" "+w.key.String()+" "+w.subresource) + w.cluster.suffix
 }
 
-func (t *CrashRun) describe(sent *http.Request) (w clusterWrite, isWrite bool) {
+func (run *CrashRun) describe(sent *http.Request) (w clusterWrite, isWrite bool) {
 	w.request, w.warning = describeRequest(sent, http.StatusOK), ownership.IsWarning(sent.Context())
 	if !w.wrote || !isRecorded(sent) {
 		return w, false
 	}
 	w.body, _ = value.FromJSON(bodyOf(sent))
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if w.cluster = t.clusters[sent.URL.Scheme+"://"+sent.URL.Host]; w.cluster == nil {
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	if w.cluster = run.clusters[sent.URL.Scheme+"://"+sent.URL.Host]; w.cluster == nil {
 		return w, false
 	}
 	name := w.plural + "." + w.group
@@ -133,22 +133,22 @@ func (t *CrashRun) describe(sent *http.Request) (w clusterWrite, isWrite bool) {
 	return w, true
 }
 
-func (t *CrashRun) landed(i *instance, w clusterWrite, status int) (dead bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (run *CrashRun) landed(i *instance, w clusterWrite, status int) (dead bool) {
+	run.mu.Lock()
+	defer run.mu.Unlock()
 	field := func(path ...string) string { return value.String(w.body, path...) }
 	switch {
 	case w.warning:
-		t.record.Warnings = append(t.record.Warnings, field("reason"))
+		run.record.Warnings = append(run.record.Warnings, field("reason"))
 	case status != http.StatusCreated, field("type") == statesecret.SecretType:
 	case w.key.GroupKind() == kube.Events.GroupKind():
-		t.record.Sent = append(t.record.Sent, fmt.Sprintf("the event %s (%s) on %s %s",
+		run.record.Sent = append(run.record.Sent, fmt.Sprintf("the event %s (%s) on %s %s",
 			field("reason"), field("message"), field("involvedObject", "kind"), field("involvedObject", "name")))
 	default:
-		t.record.Made = append(t.record.Made, w.key.String()+w.cluster.suffix)
+		run.record.Made = append(run.record.Made, w.key.String()+w.cluster.suffix)
 	}
 	if !w.warning {
-		t.changes = append(t.changes, w.String())
+		run.changes = append(run.changes, w.String())
 	}
-	return t.killAt(i, w.String(), true)
+	return run.killAt(i, w.String(), true)
 }

@@ -20,46 +20,47 @@ func Service(ts *testscript.TestScript, name string, handler http.Handler) http.
 	return sessionOf(ts).flowd.crashRun.service(name, handler)
 }
 
-func (t *CrashRun) service(name string, handler http.Handler) http.Handler {
-	if t == nil {
+func (run *CrashRun) service(name string, handler http.Handler) http.Handler {
+	if run == nil {
 		return handler
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		t.mu.Lock()
-		i := t.current
-		t.mu.Unlock()
-		if t.flowd.calls.callOf(r) == nil || slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, r.Method) {
+		run.mu.Lock()
+		i := run.current
+		run.mu.Unlock()
+		onlyReads := slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, r.Method)
+		if onlyReads || run.flowd.calls.callOf(r) == nil {
 			handler.ServeHTTP(w, r)
 			return
 		}
 		what := r.Method + " " + name + r.URL.EscapedPath()
 		body, err := io.ReadAll(r.Body)
-		if err != nil || t.before(i, what) {
+		if err != nil || run.before(i, what) {
 			panic(http.ErrAbortHandler)
 		}
-		t.received(r, what+" "+string(body))
+		run.received(r, what+" "+string(body))
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		handler.ServeHTTP(w, r)
 		// The reply is not complete until this function returns.
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if t.killAt(i, what, true) {
+		run.mu.Lock()
+		defer run.mu.Unlock()
+		if run.killAt(i, what, true) {
 			panic(http.ErrAbortHandler)
 		}
 	})
 }
 
 // received records a request that must happen exactly once. A reconcile's is not one, since any restart repeats it.
-func (t *CrashRun) received(r *http.Request, text string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (run *CrashRun) received(r *http.Request, text string) {
+	run.mu.Lock()
+	defer run.mu.Unlock()
 	key := r.Header.Get(idempotencyKey)
-	forFiring := slowcall.IsForFiring(t.flowd.calls.callOf(r))
+	forFiring := slowcall.IsForFiring(run.flowd.calls.callOf(r))
 	if key == "" && forFiring && r.Method != http.MethodPut && r.Method != http.MethodDelete {
-		t.record.Sent = append(t.record.Sent, fmt.Sprintf("%s, with no %s,", text, idempotencyKey))
-	} else if key != "" && !t.keys[key] {
-		t.keys[key] = true
-		t.record.Sent = append(t.record.Sent, text)
+		run.record.Sent = append(run.record.Sent, fmt.Sprintf("%s, with no %s,", text, idempotencyKey))
+	} else if key != "" && !run.keys[key] {
+		run.keys[key] = true
+		run.record.Sent = append(run.record.Sent, text)
 	}
 }
 
@@ -95,8 +96,8 @@ func (s *server) replyAgain(request map[string]any, fresh func() reply) reply {
 }
 
 // countFits reports whether there are count requests. After a kill, any repeat may be left out of the count.
-func (t *CrashRun) countFits(count int, requests []any) bool {
-	if !t.hasKilled() {
+func (run *CrashRun) countFits(count int, requests []any) bool {
+	if !run.hasKilled() {
 		return len(requests) == count
 	}
 	distinct := map[string]bool{}
@@ -108,8 +109,8 @@ func (t *CrashRun) countFits(count int, requests []any) bool {
 }
 
 // withoutRepeats drops, after a kill, the repeats that a list of patterns does not ask for.
-func (t *CrashRun) withoutRepeats(patterns, requests []any) (kept []any) {
-	if !t.hasKilled() {
+func (run *CrashRun) withoutRepeats(patterns, requests []any) (kept []any) {
+	if !run.hasKilled() {
 		return requests
 	}
 	seen := map[string]bool{}

@@ -30,7 +30,7 @@ func (c files) path(arg string) string {
 	return own
 }
 
-// workflowPath is path, but "." is the folder that the script lies in unless the script holds a workflow itself.
+// workflowPath is like path, but "." means the script's folder unless the script itself holds a workflow.
 func (c files) workflowPath(arg string) string {
 	if here := c.ts.Getenv(hereVariable); here != "" && filepath.Clean(arg) == "." && !holdsWorkflow(c.path(arg)) {
 		return here

@@ -46,7 +46,7 @@ func (c activity) expectLog() error {
 	})
 }
 
-// regexp ends the script on a mistake, which after "!" would otherwise pass for a failure to match.
+// regexp ends the script on a mistake. If it returned an error, a line with "!" would wrongly pass.
 func (c call) regexp(text string) *regexp.Regexp {
 	pattern, err := regexp.Compile("(?m)" + text)
 	c.ts.Check(err)

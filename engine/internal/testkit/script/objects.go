@@ -25,12 +25,12 @@ type target struct {
 	content map[string]any
 }
 
-// inFiles tells the form FILE... from the form KIND NAME.
+// inFiles reports whether the arguments have the form FILE..., and not KIND NAME.
 func (c objects) inFiles(args []string) bool {
 	return len(args) == 1 || len(args) > 1 && !slices.ContainsFunc(args, func(arg string) bool { return !c.isFile(arg) })
 }
 
-// readObjects ends the script on a mistake, which after "!" would otherwise pass for the failure that is meant.
+// readObjects ends the script on a mistake. If it returned an error, a line with "!" would wrongly pass.
 func (c objects) readObjects(args []string) []map[string]any {
 	var all []map[string]any
 	for _, arg := range args {

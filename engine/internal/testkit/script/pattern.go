@@ -54,7 +54,7 @@ func matcherOf(pattern any) (name string, argument any) {
 	return "", nil
 }
 
-// project cuts live down to what the pattern speaks of, in the pattern's form, so that the two are equal if it fits.
+// project keeps only the parts of live that the pattern names, in the pattern's form, so the two are equal if it fits.
 func project(pattern, live any) any {
 	if name, argument := matcherOf(pattern); name != "" {
 		return projectMatcher(name, argument, live)
@@ -133,10 +133,10 @@ func projectMatcher(name string, argument, live any) any {
 	return map[string]any{name: seen}
 }
 
-// checkPattern refuses a matcher that nothing could fit, which after "!" would pass for the failure that is meant.
+// checkPattern refuses a matcher that nothing could fit, since a line with "!" would then always pass.
 func checkPattern(pattern any) error { return checkWithin("", pattern) }
 
-// checkWithin is given the matcher that takes this part literally, if any.
+// checkWithin checks a part of a pattern. If that lies inside a matcher that compares exactly, literal is its name.
 func checkWithin(literal string, pattern any) error {
 	items, _ := pattern.([]any)
 	fields, _ := pattern.(map[string]any)

@@ -17,7 +17,7 @@ type Updater struct {
 	// Save keeps a file's new text. The path is relative if the file is one of the script's own.
 	Save func(path, text string) error
 
-	// used holds the files that a command has passed with, and reading those of the present command too.
+	// used has the files that earlier commands have passed with. reading also has those of the present command.
 	used, reading map[string]bool
 }
 
@@ -31,7 +31,7 @@ func (c files) updater() *Updater {
 	return u
 }
 
-// update rewrites the files of an expect that has waited in vain, or says why that cannot mend its failure.
+// update rewrites the files of an expect that has timed out, or says why it cannot.
 func (c expectations) update(targets []target, failure error) error {
 	var cancel context.CancelFunc
 	c.ctx, cancel = context.WithTimeout(context.WithoutCancel(c.ctx), defaultPatience)

@@ -17,7 +17,7 @@ import (
 	"flowd.dev/flowd/engine/internal/testkit/script"
 )
 
-// A Crash says how much of a crash test to run. Its fields are those of crash.Check.
+// A Crash says how much of a crash test to run. Sample, Seed and At are as in crash.Check.
 type Crash struct {
 	Sample int
 	Seed   uint64

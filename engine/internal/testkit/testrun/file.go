@@ -76,7 +76,7 @@ func (f *scriptFile) stage(name, text string) error {
 	return nil
 }
 
-// save writes what has changed, and names it.
+// save writes the files that have changed, and returns their names.
 func (f *scriptFile) save() (updated []string, err error) {
 	after, err := txtar.ParseFile(f.working)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 // Find lists the named scripts, and the .txtar files in and under the named folders, whose paths match.
-// It passes over hidden files and folders. Finding none is an error.
+// It skips hidden files and folders. Finding none is an error.
 func Find(paths []string, match *regexp.Regexp) ([]string, error) {
 	var found []string
 	for _, path := range paths {
@@ -43,7 +43,7 @@ func scriptsIn(root string) (scripts []string, err error) {
 	case !info.IsDir():
 		return []string{filepath.Clean(root)}, nil
 	}
-	// The separator has a link to a folder followed.
+	// With a separator at the end, WalkDir follows a root that is a symbolic link.
 	start := root + string(filepath.Separator)
 	err = filepath.WalkDir(start, func(path string, entry fs.DirEntry, err error) error {
 		hidden := path != start && strings.HasPrefix(entry.Name(), ".")

@@ -27,7 +27,7 @@ func (r Result) Text(verbose bool) string {
 	return text.String()
 }
 
-// Count tells how many scripts ended so.
+// Count tells how many scripts had an outcome.
 func Count(results []Result, outcome Outcome) (n int) {
 	for _, r := range results {
 		if r.Outcome == outcome {

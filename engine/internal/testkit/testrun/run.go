@@ -39,7 +39,7 @@ const (
 	Skipped Outcome = "skip"
 )
 
-// A Result is that of one script.
+// A Result tells how one script went.
 type Result struct {
 	Path    string
 	Outcome Outcome

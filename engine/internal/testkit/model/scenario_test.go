@@ -43,7 +43,7 @@ var (
 		plane controlPlane
 		err   error
 	}
-	worlds atomic.Int64
+	scenarios atomic.Int64
 )
 
 func TestMain(m *testing.M) {
@@ -76,8 +76,8 @@ func startControlPlane(binaries sandbox.Binaries) (c controlPlane, err error) {
 	return c, c.RestartControllers()
 }
 
-// A world is one seed's namespaces, with a flowd of its own.
-type world struct {
+// A scenario is one seed's namespaces, with a flowd of its own.
+type scenario struct {
 	controlPlane
 	t    *testing.T
 	name string
@@ -100,19 +100,19 @@ type world struct {
 	history history
 }
 
-func newWorld(t *testing.T, seed uint64) *world {
+func newScenario(t *testing.T, seed uint64) *scenario {
 	t.Helper()
 	binaries := sandboxtest.Binaries(t)
 	if shared.Do(func() { shared.plane, shared.err = startControlPlane(binaries) }); shared.err != nil {
 		t.Fatal(shared.err)
 	}
-	return shared.plane.newWorld(t, seed)
+	return shared.plane.newScenario(t, seed)
 }
 
-func (c controlPlane) newWorld(t *testing.T, seed uint64) *world {
+func (c controlPlane) newScenario(t *testing.T, seed uint64) *scenario {
 	t.Helper()
-	w := &world{
-		controlPlane: c, t: t, seed: seed, name: fmt.Sprint("world", worlds.Add(1)),
+	w := &scenario{
+		controlPlane: c, t: t, seed: seed, name: fmt.Sprint("world", scenarios.Add(1)),
 		dice: newDice(seed), faults: fault.New(seed), bystanders: map[kube.Key]string{},
 	}
 	w.homes = []string{w.name + "-a", w.name + "-b", w.name + "-c"}
@@ -137,14 +137,14 @@ func (c controlPlane) newWorld(t *testing.T, seed uint64) *world {
 
 func newDice(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 
-func (w *world) check(err error) {
+func (w *scenario) check(err error) {
 	w.t.Helper()
 	if err != nil {
 		w.t.Fatal(err)
 	}
 }
 
-func (w *world) parse(text string) map[string]any {
+func (w *scenario) parse(text string) map[string]any {
 	w.t.Helper()
 	parsed, err := value.FromYAML(text)
 	w.check(err)
@@ -158,13 +158,13 @@ func identified(resource kube.Resource, key kube.Key, fields map[string]any) map
 	})
 }
 
-func (w *world) create(resource kube.Resource, key kube.Key, fields string) {
+func (w *scenario) create(resource kube.Resource, key kube.Key, fields string) {
 	w.t.Helper()
 	w.check(w.user.Create(w.t.Context(), resource, "user", identified(resource, key, w.parse(fields))))
 }
 
 // get returns nil if there is no such object.
-func (w *world) get(resource kube.Resource, key kube.Key) *kube.Object {
+func (w *scenario) get(resource kube.Resource, key kube.Key) *kube.Object {
 	w.t.Helper()
 	found, err := w.user.Get(w.t.Context(), resource, key)
 	w.check(err)
@@ -172,7 +172,7 @@ func (w *world) get(resource kube.Resource, key kube.Key) *kube.Object {
 }
 
 // patch returns nil if there is no such object.
-func (w *world) patch(resource kube.Resource, key kube.Key, fields string) *kube.Object {
+func (w *scenario) patch(resource kube.Resource, key kube.Key, fields string) *kube.Object {
 	w.t.Helper()
 	reply, err := w.user.Patch(w.t.Context(), kube.Patch{Resource: resource, Key: key, Manager: "user", Body: w.parse(fields)})
 	if kube.IsGone(err, resource, key) {
@@ -182,14 +182,14 @@ func (w *world) patch(resource kube.Resource, key kube.Key, fields string) *kube
 	return reply
 }
 
-func (w *world) remove(resource kube.Resource, key kube.Key) {
+func (w *scenario) remove(resource kube.Resource, key kube.Key) {
 	w.t.Helper()
 	if err := w.user.DeleteByName(w.t.Context(), resource, key, metav1.DeletePropagationBackground); !kube.IsGone(err, resource, key) {
 		w.check(err)
 	}
 }
 
-func (w *world) list(resource kube.Resource, namespaces ...string) (found []*kube.Object) {
+func (w *scenario) list(resource kube.Resource, namespaces ...string) (found []*kube.Object) {
 	w.t.Helper()
 	for _, namespace := range namespaces {
 		list, err := w.user.List(w.t.Context(), resource, namespace, metav1.ListOptions{})
@@ -225,4 +225,6 @@ func (h *history) String() string {
 	return strings.Join(h.lines, "")
 }
 
-func (w *world) note(format string, args ...any) { fmt.Fprintf(&w.history, "> "+format+"\n", args...) }
+func (w *scenario) note(format string, args ...any) {
+	fmt.Fprintf(&w.history, "> "+format+"\n", args...)
+}
