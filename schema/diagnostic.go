@@ -127,18 +127,13 @@ func (p *Problems) Err() error {
 
 // Diagnostics returns those in an error from [Problems.Err], wrapped or not. Any other error has none.
 func Diagnostics(err error) []*Diagnostic {
-	var all *multierror.Error
-	if !errors.As(err, &all) {
-		return nil
-	}
+	all, _ := errors.AsType[*multierror.Error](err)
 	return diagnosticsAmong(all.WrappedErrors())
 }
 
-func diagnosticsAmong(errs []error) []*Diagnostic {
-	var found []*Diagnostic
+func diagnosticsAmong(errs []error) (found []*Diagnostic) {
 	for _, err := range errs {
-		var d *Diagnostic
-		if errors.As(err, &d) {
+		if d, ok := errors.AsType[*Diagnostic](err); ok {
 			found = append(found, d)
 		}
 	}

@@ -22,6 +22,20 @@ type applyObject struct {
 	Update  string          `json:"update" enum:"always,never,recreate" doc:"With never, one that exists is used untouched, whoever's it is. With recreate, it is deleted and made again when the manifest changes in a way that the server, a webhook or an admission policy refuses as an update. Someone else's change that cannot be undone is reported, and the object stays."`
 }
 
+func (applyObject) Shape() step.Shape {
+	return step.Shape{Applies: []string{"object", "objects"}, Output: step.OutputAsNamed}
+}
+
+func (s applyObject) Needs(n *step.Needs) {
+	options := step.ApplyOptions{Keep: s.Keep, Update: s.Update}
+	if s.Object != nil {
+		n.Apply(s.Object, options)
+	}
+	for _, o := range s.Objects {
+		n.Apply(o, options)
+	}
+}
+
 func (s applyObject) Run(ctx context.Context, call *step.Call) (any, error) {
 	objects := s.Objects
 	if s.Object != nil {

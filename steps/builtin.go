@@ -23,3 +23,16 @@ func Builtin() []step.Definition {
 		failStep,
 	}
 }
+
+// A misspelt optional method would compile and never be called, so each is pinned here.
+var (
+	_ = []step.Shaped{
+		applyObject{}, computeMinFreq{}, deleteObject{}, getObject{}, httpRequest{}, listObjects{},
+		patchObject{}, scale{}, setStatus{}, waitForCondition{},
+	}
+	_ = []step.Validator{
+		computeMinFreq{}, deleteObject{}, httpRequest{}, renderTemplate{}, scale{}, setStatus{},
+		snapshotPVCs{}, waitForCondition{},
+	}
+	_ = []step.Unrepeatable{deleteObject{}, httpRequest{}, patchObject{}, scale{}, snapshotPVCs{}}
+)

@@ -42,8 +42,6 @@ type nodeSpeeds struct {
 	Labels   []string      `json:"labels" required:"true" doc:"Keys of labels that hold MHz. The first with a positive number counts."`
 }
 
-var _ step.Validator = computeMinFreq{}
-
 func (s computeMinFreq) Validate() error {
 	switch {
 	case s.VSphere != nil:
@@ -74,6 +72,16 @@ func (m *minFreq) count(name string, mhz int64) {
 	}
 	if m.Hosts++; m.Hosts == 1 || cmp.Or(cmp.Compare(mhz, m.MHz), cmp.Compare(name, m.Slowest)) < 0 {
 		m.MHz, m.Slowest = mhz, name
+	}
+}
+
+func (computeMinFreq) Shape() step.Shape {
+	return step.Shape{Keys: []string{"mhz", "slowest", "hosts"}}
+}
+
+func (s computeMinFreq) Needs(n *step.Needs) {
+	if s.Nodes != nil {
+		n.Read(step.Address{APIVersion: "v1", Kind: "Node"})
 	}
 }
 

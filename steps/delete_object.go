@@ -21,11 +21,6 @@ type deleteObject struct {
 	Oldest *int `json:"oldest" doc:"Delete only this many: the oldest by creation time, and of equals the first by name. Only in a tick or under once."`
 }
 
-var (
-	_ step.Validator    = deleteObject{}
-	_ step.Unrepeatable = deleteObject{}
-)
-
 func (s deleteObject) Validate() error {
 	if s.Oldest != nil && *s.Oldest < 0 {
 		return errors.New("oldest cannot be negative")
@@ -39,6 +34,9 @@ func (s deleteObject) Unrepeatable() string {
 	}
 	return ""
 }
+
+func (deleteObject) Shape() step.Shape     { return step.Shape{Output: step.OutputList} }
+func (s deleteObject) Needs(n *step.Needs) { n.Delete(s.Address) }
 
 func (s deleteObject) Run(ctx context.Context, call *step.Call) (any, error) {
 	matches, err := call.List(ctx, s.Address)

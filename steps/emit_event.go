@@ -18,6 +18,8 @@ type emitEvent struct {
 	Message string `json:"message" doc:"A sentence for people."`
 }
 
+func (emitEvent) Needs(n *step.Needs) { n.Emit() }
+
 func (s emitEvent) Run(ctx context.Context, call *step.Call) (any, error) {
 	return nil, call.Emit(ctx, step.Event(s))
 }

@@ -20,6 +20,8 @@ type fail struct {
 	Retry   bool   `json:"retry" doc:"Also try again with back-off. An enclosing once begins anew; a tick ends as failed."`
 }
 
+func (fail) Needs(*step.Needs) {}
+
 func (s fail) Run(context.Context, *step.Call) (any, error) {
 	cause := errors.New(cmp.Or(s.Message, s.Reason))
 	if s.Retry {

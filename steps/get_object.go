@@ -18,6 +18,9 @@ type getObject struct {
 	Optional bool `json:"optional" doc:"Give nil instead of waiting."`
 }
 
+func (getObject) Shape() step.Shape     { return step.Shape{Output: step.OutputObject} }
+func (s getObject) Needs(n *step.Needs) { n.Read(s.Address) }
+
 func (s getObject) Run(ctx context.Context, call *step.Call) (any, error) {
 	found, err := call.Read(ctx, s.Address)
 	if err == nil && found == nil && !s.Optional {

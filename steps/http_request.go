@@ -48,11 +48,6 @@ type httpRequest struct {
 	Every      time.Duration     `json:"every" doc:"Time between the requests of until. The default is 30s."`
 }
 
-var (
-	_ step.Validator    = httpRequest{}
-	_ step.Unrepeatable = httpRequest{}
-)
-
 type statuses []int
 
 func (s *statuses) UnmarshalJSON(data []byte) error {
@@ -130,6 +125,12 @@ func (s httpRequest) Unrepeatable() string {
 		return "an HTTP " + s.Method + " that is not marked idempotent"
 	}
 	return ""
+}
+
+func (httpRequest) Needs(*step.Needs) {}
+
+func (httpRequest) Shape() step.Shape {
+	return step.Shape{Keys: []string{"status", "headers", "body", "json"}}
 }
 
 func (s httpRequest) Run(ctx context.Context, call *step.Call) (any, error) {

@@ -15,6 +15,9 @@ var listObjectsStep = step.Definition{
 
 type listObjects struct{ step.Address }
 
+func (listObjects) Shape() step.Shape     { return step.Shape{Output: step.OutputList} }
+func (s listObjects) Needs(n *step.Needs) { n.Read(s.Address) }
+
 func (s listObjects) Run(ctx context.Context, call *step.Call) (any, error) {
 	found, err := call.List(ctx, s.Address)
 	return asList(found), err

@@ -27,8 +27,6 @@ type patchObject struct {
 	JSONPatch  []map[string]any `json:"jsonPatch" oneof:"patch" doc:"A JSON patch: a list of op, path, and value or from. Removing what is absent does nothing."`
 }
 
-var _ step.Unrepeatable = patchObject{}
-
 func (s patchObject) Unrepeatable() string {
 	appends := func(operation map[string]any) bool {
 		path, _ := operation["path"].(string)
@@ -38,6 +36,23 @@ func (s patchObject) Unrepeatable() string {
 		return "a JSON patch that appends"
 	}
 	return ""
+}
+
+func (patchObject) Shape() step.Shape {
+	return step.Shape{Patch: "mergePatch", Output: step.OutputAsNamed}
+}
+
+func (s patchObject) Needs(n *step.Needs) {
+	n.Patch(s.Address, s.MergePatch)
+	for _, operation := range s.JSONPatch {
+		if rest, ok := strings.CutPrefix(textAt(operation, "path"), "/metadata/ownerReferences"); ok {
+			owners := operation["value"]
+			if rest != "" || owners == nil {
+				owners = []any{owners}
+			}
+			n.Patch(s.Address, map[string]any{"metadata": map[string]any{"ownerReferences": owners}})
+		}
+	}
 }
 
 func (s patchObject) Run(ctx context.Context, call *step.Call) (any, error) {

@@ -25,8 +25,6 @@ type renderTemplate struct {
 	As       string         `json:"as" enum:"value,json,yaml" doc:"The output's form. Rendered text is first read as YAML or JSON. By default a template gives a value, and text stays as it is."`
 }
 
-var _ step.Validator = renderTemplate{}
-
 func (s renderTemplate) source() (name, text string) {
 	if s.File.Name != "" {
 		return s.File.Name, s.File.Text
@@ -42,6 +40,12 @@ func (s renderTemplate) Validate() error {
 		return errors.New("vars are for text and file; for a template, name values with let")
 	}
 	return nil
+}
+
+func (s renderTemplate) Needs(n *step.Needs) {
+	if s.Template != nil && (s.As == "" || s.As == "value") {
+		n.Output(s.Template)
+	}
 }
 
 func (s renderTemplate) Run(ctx context.Context, call *step.Call) (any, error) {

@@ -22,11 +22,6 @@ type scale struct {
 	Script   *scaleScript `json:"script" doc:"Leave the scaling to a script, which is given name and replicas. Only in a tick or under once."`
 }
 
-var (
-	_ step.Validator    = scale{}
-	_ step.Unrepeatable = scale{}
-)
-
 func (s scale) Validate() error {
 	switch {
 	case s.Replicas == nil && s.By == nil:
@@ -58,6 +53,17 @@ type resize struct {
 	reference
 	Previous int64 `json:"previous"`
 	Replicas int64 `json:"replicas"`
+}
+
+func (scale) Shape() step.Shape { return step.Shape{} }
+
+func (s scale) Needs(n *step.Needs) {
+	if s.Script == nil {
+		n.Scale(s.Address)
+		return
+	}
+	n.Read(step.Address{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.Namespace, Name: s.Script.ConfigMap})
+	n.Apply(step.Object{"apiVersion": "v1", "kind": "Pod", "metadata": metadata(s.Namespace, step.Unknown, nil)}, step.ApplyOptions{Update: "never"})
 }
 
 func (s scale) Run(ctx context.Context, call *step.Call) (any, error) {

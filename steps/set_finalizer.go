@@ -17,6 +17,8 @@ type setFinalizer struct {
 	Present   bool           `json:"present" doc:"False removes it."`
 }
 
+func (setFinalizer) Needs(n *step.Needs) { n.Patch(step.Address{}, nil) }
+
 func (s setFinalizer) Run(ctx context.Context, call *step.Call) (any, error) {
 	return nil, call.SetFinalizer(ctx, s.Finalizer, s.Present)
 }

@@ -29,8 +29,6 @@ type condition struct {
 
 var conditionStatuses = map[string]string{"true": "True", "false": "False", "True": "True", "False": "False", "Unknown": "Unknown"}
 
-var _ step.Validator = setStatus{}
-
 func (s setStatus) Validate() error {
 	for _, c := range s.Conditions {
 		if conditionStatuses[fmt.Sprint(c.Status)] == "" {
@@ -39,6 +37,9 @@ func (s setStatus) Validate() error {
 	}
 	return s.Target.Validate()
 }
+
+func (setStatus) Shape() step.Shape     { return step.Shape{Status: "fields"} }
+func (s setStatus) Needs(n *step.Needs) { n.SetStatus(s.Address) }
 
 func (s setStatus) Run(ctx context.Context, call *step.Call) (any, error) {
 	change := step.StatusChange{Fields: s.Fields}

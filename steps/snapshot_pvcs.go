@@ -34,11 +34,6 @@ type snapshotPVCs struct {
 	KeepLast  *int              `json:"keepLast" doc:"Of each PVC's ready snapshots that this timer took before, or outside ticks that any once of this workflow did, delete all but this many of the newest."`
 }
 
-var (
-	_ step.Validator    = snapshotPVCs{}
-	_ step.Unrepeatable = snapshotPVCs{}
-)
-
 func (s snapshotPVCs) Validate() error {
 	switch {
 	case s.KeepLast != nil && *s.KeepLast < 1:
@@ -63,6 +58,15 @@ type snapshotPlan struct {
 	Claims []reference `json:"claims,omitempty"`
 	// Expired holds the UIDs of the snapshots to delete.
 	Expired []string `json:"expired,omitempty"`
+}
+
+func (s snapshotPVCs) Needs(n *step.Needs) {
+	n.Read(s.claims())
+	n.Read(s.snapshots())
+	n.Create(step.Object{"apiVersion": snapshotAPIVersion, "kind": "VolumeSnapshot", "metadata": metadata(s.Namespace, step.Unknown, nil)})
+	if s.KeepLast != nil {
+		n.Delete(s.snapshots())
+	}
 }
 
 func (s snapshotPVCs) Run(ctx context.Context, call *step.Call) (any, error) {

@@ -24,8 +24,6 @@ type waitForCondition struct {
 	Message   step.Lazy[string] `json:"message" vars:"object,objects" doc:"What to say while waiting."`
 }
 
-var _ step.Validator = waitForCondition{}
-
 func (s waitForCondition) Validate() error {
 	if s.Gone && (s.Condition != "" || s.Until.Given()) || s.Condition != "" && s.Until.Given() {
 		return errors.New("give only one of condition, until and gone")
@@ -38,6 +36,9 @@ type holdup struct {
 	object          step.Object
 	reason, message string
 }
+
+func (waitForCondition) Shape() step.Shape     { return step.Shape{Output: step.OutputAsNamed} }
+func (s waitForCondition) Needs(n *step.Needs) { n.Read(s.Address) }
 
 func (s waitForCondition) Run(ctx context.Context, call *step.Call) (any, error) {
 	objects, err := call.List(ctx, s.Address)

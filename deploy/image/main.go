@@ -6,6 +6,7 @@
 package main
 
 import (
+	"archive/tar"
 	"context"
 	"errors"
 	"flag"
@@ -13,10 +14,14 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
@@ -98,4 +103,30 @@ func parsePlatforms(list string) (architectures []string, err error) {
 		return nil, errors.New("name a platform, such as linux/amd64")
 	}
 	return architectures, nil
+}
+
+// writeArchive writes a tar of an OCI layout that holds the one image.
+func writeArchive(path string, index v1.ImageIndex, reference name.Tag) error {
+	scratch, err := os.MkdirTemp("", "flowd-image")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	folder, err := layout.Write(scratch, empty.Index)
+	if err != nil {
+		return err
+	}
+	names := map[string]string{"org.opencontainers.image.ref.name": reference.TagStr(), "io.containerd.image.name": reference.String()}
+	if err := folder.AppendIndex(index, layout.WithAnnotations(names)); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	out, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	archive := tar.NewWriter(out)
+	return errors.Join(archive.AddFS(os.DirFS(scratch)), archive.Close(), out.Close())
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +14,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/lang/program"
 )
 
 // clusterFlags say which cluster to use, as kubectl's do.
@@ -64,4 +69,54 @@ func (f *clusterFlags) connect() (connection, error) {
 		return c, errors.New("no cluster is configured in " + looked + ": give --kubeconfig, or start one with flowd sandbox")
 	}
 	return c, fmt.Errorf("bad kubeconfig: %s", strings.Join(strings.Fields(err.Error()), " "))
+}
+
+// paramFlags is the repeated --param.
+type paramFlags []compile.Param
+
+func (p *paramFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().Func("param", "set a param, as `NAME=VALUE` or WORKFLOW/NAME=VALUE; may be repeated", func(text string) error {
+		param, err := compile.ParseParam(text)
+		*p = append(*p, param)
+		return err
+	})
+}
+
+// A target is what the commands that name a workflow in a cluster have in common.
+type target struct {
+	options Options
+	cluster clusterFlags
+	params  paramFlags
+}
+
+func (t *target) addTo(cmd *cobra.Command) *cobra.Command {
+	t.cluster.addTo(cmd)
+	t.params.addTo(cmd)
+	return cmd
+}
+
+// compiling returns the options for workflows that take this namespace if they name none.
+func (t *target) compiling(namespace string) compile.Options {
+	return compile.Options{Steps: t.options.Steps, Namespace: namespace, Params: t.params}
+}
+
+// find finds the workflows that the arguments name. One that names no namespace takes the given one, else the state
+// namespace. A mistake in a workflow comes before one in the kubeconfig, as it can be mended without a cluster.
+func (t *target) find(namespace string, args ...string) (connection, []*program.Program, error) {
+	conn, connectErr := t.cluster.connect()
+	programs, err := loader.ByFileOrName(args, t.options.Workflows, t.compiling(cmp.Or(namespace, conn.stateNamespace)))
+	return conn, programs, cmp.Or(err, connectErr)
+}
+
+// reach is find for exactly one workflow. It also checks that the cluster answers.
+func (t *target) reach(ctx context.Context, namespace, arg string) (connection, *program.Program, error) {
+	conn, programs, err := t.find(namespace, arg)
+	if err != nil {
+		return conn, nil, err
+	}
+	if len(programs) > 1 {
+		err = fmt.Errorf("%s holds %d workflows; give the name of one, such as %s", arg, len(programs), programs[0].Name)
+		return conn, nil, misuse{err}
+	}
+	return conn, programs[0], conn.client.Ping(ctx)
 }

@@ -7,8 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/source"
+	"flowd.dev/flowd/engine/internal/store/workflowcrd"
 	"flowd.dev/flowd/engine/internal/testkit/script"
+	"flowd.dev/flowd/engine/internal/tools/graph"
 	"flowd.dev/flowd/engine/internal/tools/reference"
+	"flowd.dev/flowd/engine/internal/tools/scaffold"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/internal/spelling"
 )
@@ -73,4 +78,60 @@ func explain(steps []step.Definition, topic string) (text string, err error) {
 		return "", fmt.Errorf("unknown step %q; did you mean %q?", topic, meant)
 	}
 	return "", fmt.Errorf("unknown step %q; flowd explain lists them", topic)
+}
+
+func newSchemaCommand(options Options) *cobra.Command {
+	var crd bool
+	cmd := &cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema of workflow files, for editors",
+		Long: `Print a JSON Schema of workflows and files of steps, with the inputs of each step that this
+flowd has. An editor that uses yaml-language-server finds it by a comment at the top of a file:
+
+  # yaml-language-server: $schema=` + scaffold.SchemaFile,
+		Example: "  flowd schema > " + scaffold.SchemaFile + "\n  flowd schema --crd | kubectl apply --server-side -f -",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if crd {
+				_, err := fmt.Fprint(cmd.OutOrStdout(), workflowcrd.CRD)
+				return err
+			}
+			text, err := reference.JSONSchema(options.Steps)
+			if err == nil {
+				_, err = cmd.OutOrStdout().Write(text)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&crd, "crd", false, "print the CustomResourceDefinition of the Workflow resource instead")
+	return cmd
+}
+
+func newGraphCommand(options Options) *cobra.Command {
+	return &cobra.Command{
+		Use:   "graph WORKFLOW",
+		Short: "Draw a workflow as a Mermaid flowchart",
+		Long: `Print a workflow's triggers and steps as a Mermaid flowchart, which GitHub and GitLab
+draw in a mermaid code block. A WORKFLOW is a file, a folder, or builtin:NAME.`,
+		Example: "  flowd graph demo > demo.mmd",
+		Args:    cobra.MatchAll(needWorkflow, cobra.MaximumNArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			from, err := source.Open(args[0], options.Workflows)
+			if err != nil {
+				return err
+			}
+			found, err := compile.Check(from, compile.Options{Steps: options.Steps}, nil)
+			if err != nil {
+				return err
+			}
+			for _, problem := range found.Problems {
+				fmt.Fprintln(cmd.ErrOrStderr(), strings.TrimRight(problem.Snippet(), "\n"))
+			}
+			if len(found.Problems) > 0 {
+				return fmt.Errorf("%s is not valid", args[0])
+			}
+			_, err = fmt.Fprint(cmd.OutOrStdout(), graph.Mermaid(found.Programs))
+			return err
+		},
+	}
 }

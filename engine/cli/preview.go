@@ -1,16 +1,20 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/runtime/fieldcheck"
 	"flowd.dev/flowd/engine/internal/tools/preview"
 	"flowd.dev/flowd/internal/bounded"
 	"flowd.dev/flowd/internal/textfile"
@@ -64,8 +68,57 @@ func (f *previewFlags) load(cmd *cobra.Command, options Options, workflows []str
 	return p, nil
 }
 
-func printLines(out io.Writer, lines []string) {
+func printLines[T any](out io.Writer, lines []T) {
 	for _, line := range lines {
 		fmt.Fprintln(out, line)
 	}
+}
+
+func newDiffCommand(options Options) *cobra.Command {
+	var cluster clusterFlags
+	var flags previewFlags
+	cmd := &cobra.Command{
+		Use:   "diff WORKFLOW...",
+		Short: "Show what a workflow would change in the cluster",
+		Long: `Show what flowd run would create, change and delete in the cluster, as a unified diff with Secrets masked.
+It writes nothing: the API server gets only reads and dry runs, and outside services only reads.
+
+It exits with 1 if anything would change, or if a run would fail in a new way.`,
+		Example: `  flowd diff team-quota.yaml --param pods=100
+  flowd diff builtin:NAME --state-namespace flowd`,
+		Args: needWorkflow,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			conn, connectErr := cluster.connect()
+			previewed, err := flags.load(cmd, options, args, conn.stateNamespace)
+			if err = cmp.Or(err, connectErr); err == nil {
+				err = conn.client.Ping(cmd.Context())
+			}
+			if err == nil {
+				err = fieldcheck.New(conn.client).Admit(cmd.Context(), previewed.Programs)
+			}
+			if err != nil {
+				return err
+			}
+			previewed.Now = time.Now().UTC()
+			result, err := preview.Live(cmd.Context(), previewed, conn.client)
+			if err != nil {
+				return err
+			}
+			err = result.WriteDiff(cmd.OutOrStdout(), isTerminal(cmd.OutOrStdout()) && os.Getenv("NO_COLOR") == "")
+			printLines(cmd.ErrOrStderr(), result.Notes())
+			summary := result.Summary()
+			switch err = cmp.Or(err, result.Err()); {
+			case err != nil && summary != "":
+				return fmt.Errorf("%s; %w", summary, err)
+			case summary != "":
+				return errors.New(summary)
+			case err == nil:
+				fmt.Fprintln(cmd.ErrOrStderr(), "nothing would change")
+			}
+			return err
+		},
+	}
+	cluster.addTo(cmd)
+	flags.addTo(cmd)
+	return cmd
 }

@@ -5,11 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"time"
 
+	"github.com/lmittmann/tint"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"flowd.dev/flowd/engine/internal/kube/dialer"
-	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/loader"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/controller"
@@ -22,18 +27,17 @@ import (
 const mostShards = 32
 
 type runCommand struct {
-	options Options
-	cluster clusterFlags
-	params  paramFlags
-	log     logFlags
-	hosts   dialer.Allowlist
-	listen  string
-	elect   bool
-	shards  int
+	target
+	logFormat string
+	verbose   bool
+	hosts     dialer.Allowlist
+	listen    string
+	elect     bool
+	shards    int
 }
 
 func newRunCommand(options Options) *cobra.Command {
-	r := &runCommand{options: options}
+	r := &runCommand{target: target{options: options}}
 	cmd := &cobra.Command{
 		Use:   "run [WORKFLOW...]",
 		Short: "Run workflows against a cluster",
@@ -47,10 +51,9 @@ Stopping deletes nothing and releases nothing; to retire a file's workflow, see 
   flowd run --listen :8080 --shards 3 --allow-host hooks.example.com`,
 		RunE: r.run,
 	}
-	r.cluster.addTo(cmd)
-	r.params.addTo(cmd)
-	r.log.addTo(cmd)
-	flags := cmd.Flags()
+	flags := r.addTo(cmd).Flags()
+	flags.StringVar(&r.logFormat, "log-format", "text", "`FORMAT` of the log: text or json")
+	flags.BoolVarP(&r.verbose, "verbose", "v", false, "also log status writes, and runs that change nothing")
 	flags.Func("allow-host", "a `HOST` that Workflow resources may reach: NAME, *.DOMAIN, an address or a range, with :PORT if you like; may be repeated", r.hosts.Add)
 	flags.StringVar(&r.hosts.File, "allow-hosts-file", "", "`FILE` with such a host on each line; an edit takes effect at once")
 	flags.StringVar(&r.listen, "listen", "", "`ADDRESS`, such as :8080, to serve /healthz, /readyz and /metrics on")
@@ -76,8 +79,10 @@ func (r *runCommand) checkFlags(hasFiles bool) error {
 		return misuse{dialer.ErrOnlyResources}
 	case len(r.params) > 0 && !hasFiles:
 		return misuse{errors.New("--param needs a workflow's file; a Workflow resource takes the defaults of its params")}
+	case r.logFormat != "text" && r.logFormat != "json":
+		return misuse{fmt.Errorf("--log-format must be text or json, not %q", r.logFormat)}
 	}
-	return cmp.Or(r.log.check(), r.hosts.Check())
+	return r.hosts.Check()
 }
 
 func (r *runCommand) run(cmd *cobra.Command, args []string) error {
@@ -86,7 +91,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	ctx := cmd.Context()
 	conn, connectErr := r.cluster.connect()
-	files, err := loader.New(args, r.options.Workflows, compile.Options{Steps: r.options.Steps, Namespace: conn.stateNamespace, Params: r.params})
+	files, err := loader.New(args, r.options.Workflows, r.compiling(conn.stateNamespace))
 	var programs []*program.Program
 	if err == nil {
 		programs, err = files.First()
@@ -96,13 +101,11 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), loader.Warnings(programs))
-	if err := conn.client.Ping(ctx); ctx.Err() != nil {
-		return nil
-	} else if err != nil {
-		return err
-	}
 	fields := fieldcheck.New(conn.client)
-	if err := fields.Admit(ctx, programs); ctx.Err() != nil {
+	if err = conn.client.Ping(ctx); err == nil {
+		err = fields.Admit(ctx, programs)
+	}
+	if ctx.Err() != nil {
 		return nil
 	} else if err != nil {
 		return err
@@ -113,7 +116,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	defer probes.close()
 
-	log := r.log.logger(cmd.ErrOrStderr())
+	log := r.logger(cmd.ErrOrStderr())
 	log.Info("connected", "server", conn.client.Host(), "stateNamespace", conn.stateNamespace, "version", version())
 	options := r.replicaOptions(conn, len(args) > 0)
 	options.Log, options.Fields = log, fields
@@ -147,4 +150,24 @@ func (r *runCommand) replicaOptions(conn connection, hasFiles bool) replica.Opti
 		options.Metrics = metrics.New()
 	}
 	return options
+}
+
+func (r *runCommand) logger(out io.Writer) *slog.Logger {
+	level := slog.LevelInfo
+	if r.verbose {
+		level = slog.LevelDebug
+	}
+	if r.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(out, &slog.HandlerOptions{Level: level}))
+	}
+	options := &tint.Options{Level: level, TimeFormat: time.RFC3339, NoColor: true}
+	if isTerminal(out) {
+		options.TimeFormat, options.NoColor = time.TimeOnly, os.Getenv("NO_COLOR") != ""
+	}
+	return slog.New(tint.NewTextHandler(out, options))
+}
+
+func isTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

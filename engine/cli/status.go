@@ -11,22 +11,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"flowd.dev/flowd/engine/internal/data/value"
-	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/loader"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/tools/inspect"
 )
 
 type statusCommand struct {
-	options    Options
-	cluster    clusterFlags
-	params     paramFlags
+	target
 	everywhere bool
 	output     string
 }
 
 func newStatusCommand(options Options) *cobra.Command {
-	s := &statusCommand{options: options}
+	s := &statusCommand{target: target{options: options}}
 	cmd := &cobra.Command{
 		Use:   "status [WORKFLOW [SUBJECT]]",
 		Short: "Show where each run stands, and why",
@@ -40,11 +37,9 @@ NAMESPACE/NAME. With neither, it shows the namespace's workflows.`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: s.run,
 	}
-	s.cluster.addTo(cmd)
-	s.params.addTo(cmd)
 	cmd.Flags().BoolVarP(&s.everywhere, "all-namespaces", "A", false, "show the Workflow resources of all namespaces")
 	cmd.Flags().StringVarP(&s.output, "output", "o", "text", "`FORMAT`: text, json or yaml")
-	return cmd
+	return s.addTo(cmd)
 }
 
 func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
@@ -88,7 +83,7 @@ func (s *statusCommand) inspect(ctx context.Context, inspector inspect.Inspector
 		}
 		return inspector.All(ctx, namespace)
 	}
-	programs, err := loader.ByFileOrName(args[:1], s.options.Workflows, compile.Options{Steps: s.options.Steps, Namespace: namespace, Params: s.params})
+	programs, err := loader.ByFileOrName(args[:1], s.options.Workflows, s.compiling(namespace))
 	workflows := make([]inspect.Workflow, len(programs))
 	for i := 0; i < len(programs) && err == nil; i++ {
 		workflows[i], err = inspector.One(ctx, mark.WorkflowOf(programs[i]), strings.Join(args[1:], ""))

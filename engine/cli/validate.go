@@ -68,9 +68,7 @@ func printFindings(report *validate.Report, format string, stdout, stderr io.Wri
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(report)
 	}
-	for _, finding := range report.Findings {
-		fmt.Fprintln(stdout, finding)
-	}
+	printLines(stdout, report.Findings)
 	if len(report.Unchecked) > 0 {
 		fmt.Fprintf(stderr, "Only metadata was checked for %s; give --crds to check the rest.\n", strings.Join(report.Unchecked, ", "))
 	}

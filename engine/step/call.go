@@ -2,6 +2,8 @@ package step
 
 import (
 	"context"
+	"encoding/json"
+	"net"
 	"time"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
@@ -154,3 +156,71 @@ func (c *Call) Replicas(ctx context.Context, target Object) (int64, error) {
 func (c *Call) SetReplicas(ctx context.Context, target Object, replicas int64) error {
 	return c.host().SetReplicas(ctx, target, replicas)
 }
+
+// Key identifies this step and loop item in this firing of a tick or `once`. It is the same after a retry or a
+// crash, and differs from every other's. It is 32 lowercase letters and digits; a part of it suits a name.
+// In a plain reconcile it is empty.
+func (c *Call) Key() string { return c.host().Key() }
+
+// Remember decides something once. In a tick or under `once` the plan is stored before the step's next effect, and
+// a later attempt gets it back instead of planning again. In a plain reconcile it just calls plan.
+// T must survive JSON, and a step that remembers several things must do so in the same order each time.
+func Remember[T any](c *Call, plan func() (T, error)) (T, error) {
+	var decided T
+	stored, err := c.host().Remember(func() ([]byte, error) {
+		planned, err := plan()
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(planned)
+	})
+	if err == nil {
+		err = json.Unmarshal(stored, &decided)
+	}
+	return decided, err
+}
+
+// Foresee gives the output that the step is about to bring about. If the step then never finishes,
+// a `finally` sees this instead of nil, and can undo whatever part of it happened.
+func (c *Call) Foresee(output any) { c.host().Foresee(output) }
+
+// StartOver fails a run so that it begins anew after a back-off: a reconcile from its first step, and a `once`
+// after its `finally`. A tick ends as failed.
+func StartOver(reason string, err error) error {
+	return &outcome.Error{Kind: outcome.Retry, Reason: reason, Err: err, Anew: true}
+}
+
+// Work is a call to something other than the cluster.
+type Work[T any] struct {
+	// Request is all that the call depends on, as anything that marshals to JSON. If it changes, the call starts anew.
+	Request any
+	// Changes is true unless the call only reads.
+	Changes bool
+	// Do runs on a goroutine of its own, so it must not use the Call. It must set itself a time limit.
+	Do func(context.Context) (T, error)
+}
+
+// Outside does slow work without holding a worker. At first it returns an error, which the step must return;
+// when the work is done the step is run again, and Outside then returns what Do did.
+// The result is dropped when the run comes to rest, so the next run or retry calls again.
+func Outside[T any](ctx context.Context, c *Call, work Work[T]) (T, error) {
+	result, err := c.host().Outside(ctx, plugin.Work{
+		Request: work.Request, Changes: work.Changes,
+		Do: func(ctx context.Context) (any, error) { return work.Do(ctx) },
+	})
+	typed, _ := result.(T)
+	return typed, err
+}
+
+// HoldOutside makes [Outside] keep returning its last result until a time on the engine's clock, whatever wakes
+// the run, and wakes it then. The first time given for a result stands.
+func (c *Call) HoldOutside(until time.Time) { c.host().HoldOutside(until) }
+
+// A Dialer opens connections for a step.
+type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Dialer returns the one to use for every connection that the step makes. It may be used in [Work.Do].
+func (c *Call) Dialer() Dialer { return c.host().Dialer() }
+
+// Hide has the engine mask a value, such as a password, wherever it reports something about this run.
+func (c *Call) Hide(v any) { c.host().Hide(v) }

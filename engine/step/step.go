@@ -20,6 +20,7 @@ import (
 	"errors"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
 )
 
 // A Step does one thing. A reconcile runs it again and again, so it must change nothing the second time.
@@ -73,3 +74,64 @@ func Retry(reason string, err error) error {
 
 // Combine folds the results of work on several objects into one error, or nil. A failure outweighs a wait.
 func Combine(errs []error) error { return outcome.Combine(errs) }
+
+// Lazy is an input that the step evaluates itself, with the variables named in the field's vars tag.
+// A Lazy[bool] is a condition: nil counts as false.
+type Lazy[T any] plugin.Lazy
+
+// Given reports whether the workflow set this input.
+func (l Lazy[T]) Given() bool { return plugin.EvaluatorOf(plugin.Lazy(l)) != nil }
+
+// Uses reports whether the input mentions one of the variables that the step supplies.
+func (l Lazy[T]) Uses(variable string) bool { return plugin.Uses(plugin.Lazy(l), variable) }
+
+// Eval computes the input. One that was not given is T's zero value.
+func (l Lazy[T]) Eval(vars map[string]any) (T, error) {
+	var result T
+	if !l.Given() {
+		return result, nil
+	}
+	err := plugin.EvaluatorOf(plugin.Lazy(l))(vars, &result)
+	return result, err
+}
+
+// File is an input that names a file beside the workflow. The name may use only params,
+// since the file is read when the workflow is loaded. Name is empty if the input was not given.
+type File struct{ Name, Text string }
+
+// Finalizer is an input that names a finalizer, and thereby makes it the workflow's own: the engine releases it
+// when the subject goes. The name may use only params.
+type Finalizer string
+
+// A Shaped step says where Kubernetes objects are in its input and output, so that `flowd validate` can hold them
+// against their schemas. Its objects are those that it applies, or else those at its [Address]. In its [Lazy] inputs
+// the variable object must be one of them, and objects the list.
+type Shaped interface {
+	// Shape is called on the step as New returns it.
+	Shape() Shape
+}
+
+// A Shape names inputs as `with` does. Any of it may be left out.
+type Shape struct {
+	// Applies names the inputs that hold an object to apply, or a list of them.
+	Applies []string
+	// Patch names an input that is merged into its objects, and Status one that is merged into their status.
+	Patch, Status string
+	Output        Output
+	// Keys are all those of an output that is a map of the step's own making.
+	Keys []string
+}
+
+// An Output says which of its objects a step gives.
+type Output int
+
+const (
+	// OutputOther is anything else.
+	OutputOther Output = iota
+	// OutputObject is one of them, or nil.
+	OutputObject
+	// OutputList is a list of them.
+	OutputList
+	// OutputAsNamed is one object if the input holds or names just one, and otherwise a list.
+	OutputAsNamed
+)

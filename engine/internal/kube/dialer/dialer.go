@@ -10,8 +10,12 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"flowd.dev/flowd/internal/textfile"
 )
@@ -95,4 +99,95 @@ func (a *Allowlist) Dial(ctx context.Context, network, address string) (net.Conn
 		return nil, refusal
 	}
 	return connection, err
+}
+
+// A rule allows a name, the names that end alike, or a range of addresses.
+type rule struct {
+	name     string
+	wildcard bool
+	prefix   netip.Prefix
+	// port is empty for all.
+	port string
+}
+
+// inside are ranges that Go does not count as private, but where clouds keep their metadata services or their Pods.
+var inside = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("168.63.129.16/32"),
+	netip.MustParsePrefix("192.0.0.0/24"), netip.MustParsePrefix("198.18.0.0/15"), netip.MustParsePrefix("240.0.0.0/4"),
+	netip.MustParsePrefix("64:ff9b:1::/48"),
+}
+
+// translated addresses end in the IPv4 address that a NAT64 gateway passes them on to.
+var translated = netip.MustParsePrefix("64:ff9b::/96")
+
+// parseRule reads NAME, *.DOMAIN, *, an address or a range, with :PORT after it if only that is meant.
+func parseRule(text string) (rule, error) {
+	bad := fmt.Errorf("%q is not a host: write a name, *.DOMAIN, an address or a range such as 10.0.0.0/8, with :PORT if you like", text)
+	var r rule
+	host := text
+	if name, port, err := net.SplitHostPort(text); err == nil {
+		number, err := strconv.ParseUint(port, 10, 16)
+		if err != nil {
+			return rule{}, bad
+		}
+		host, r.port = name, strconv.FormatUint(number, 10)
+	}
+	if address, err := netip.ParseAddr(host); err == nil {
+		r.prefix = netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen())
+		return r, nil
+	}
+	if prefix, err := netip.ParsePrefix(host); err == nil {
+		r.prefix = prefix
+		return r, nil
+	}
+	r.name, r.wildcard = strings.CutPrefix(canonical(host), "*")
+	domain, dotted := strings.CutPrefix(r.name, ".")
+	if host != "*" && (dotted != r.wildcard || len(validation.IsDNS1123Subdomain(domain)) > 0) {
+		return rule{}, bad
+	}
+	return r, nil
+}
+
+// parseRules reads a rule from each line. Its error begins with the line's number.
+func parseRules(text string) (rules []rule, err error) {
+	for number, line := range strings.Split(text, "\n") {
+		line, _, _ = strings.Cut(line, "#")
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		parsed, err := parseRule(line)
+		if err != nil {
+			return nil, fmt.Errorf("%d: %w", number+1, err)
+		}
+		rules = append(rules, parsed)
+	}
+	return rules, nil
+}
+
+func canonical(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
+
+// mayCover reports whether the rule could allow a host, as far as can be told before the name is resolved.
+func (r rule) mayCover(host, port string) bool {
+	switch {
+	case r.port != "" && r.port != port:
+		return false
+	case r.wildcard:
+		return strings.HasSuffix(canonical(host), r.name)
+	}
+	return r.prefix.IsValid() || canonical(host) == r.name
+}
+
+// allows reports whether the rule allows the address that a host resolved to. A wildcard allows only public addresses,
+// since anyone may own a name under it. Only a range allows flowd's own machine, or the link-local addresses where
+// clouds hand out credentials.
+func (r rule) allows(address netip.Addr) bool {
+	switch {
+	case r.prefix.IsValid():
+		return r.prefix.Contains(address)
+	case translated.Contains(address):
+		return r.allows(netip.AddrFrom4([4]byte(address.AsSlice()[12:])))
+	case r.wildcard:
+		return address.IsGlobalUnicast() && !address.IsPrivate() && !slices.ContainsFunc(inside, func(p netip.Prefix) bool { return p.Contains(address) })
+	}
+	return address.IsGlobalUnicast() || r.name == "localhost" && address.IsLoopback()
 }

@@ -19,15 +19,13 @@ import (
 )
 
 type approveCommand struct {
-	options  Options
-	cluster  clusterFlags
-	params   paramFlags
+	target
 	yes      bool
 	patience time.Duration
 }
 
 func newApproveCommand(options Options) *cobra.Command {
-	a := &approveCommand{options: options}
+	a := &approveCommand{target: target{options: options}}
 	cmd := &cobra.Command{
 		Use:   "approve WORKFLOW",
 		Short: "Let the deletes that are held go ahead",
@@ -41,15 +39,13 @@ A WORKFLOW is a NAME or NAMESPACE/NAME, a file, a folder or builtin:NAME.`,
 		Args: cobra.MatchAll(needWorkflow, cobra.MaximumNArgs(1)),
 		RunE: a.run,
 	}
-	a.cluster.addTo(cmd)
-	a.params.addTo(cmd)
 	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().DurationVar(&a.patience, "timeout", 30*time.Second, "how long to wait for flowd to take the approval")
-	return cmd
+	return a.addTo(cmd)
 }
 
 func (a *approveCommand) run(cmd *cobra.Command, args []string) error {
-	conn, workflow, err := reachWorkflow(cmd.Context(), a.options, &a.cluster, a.params, a.cluster.namespace, args[0])
+	conn, workflow, err := a.reach(cmd.Context(), a.cluster.namespace, args[0])
 	if err != nil {
 		return err
 	}
@@ -105,4 +101,66 @@ func (a *approveCommand) approve(cmd *cobra.Command, client *kube.Client, status
 		fmt.Fprintf(cmd.ErrOrStderr(), "what is held has changed since the list was made, and %d are held now\n", workflowstatus.Total(left))
 	}
 	return nil
+}
+
+func newTriggerCommand(options Options) *cobra.Command {
+	t := &target{options: options}
+	var request statesecret.Request
+	var patience time.Duration
+	cmd := &cobra.Command{
+		Use:   "trigger WORKFLOW [SUBJECT]",
+		Short: "Fire a tick now",
+		Long: `Have a running workflow's timers tick now, and each once that has failed begin anew.
+The schedule does not move. A timer whose tick is still running ticks again after it.
+
+A WORKFLOW is a file, a folder, builtin:NAME, or the workflow's NAME or NAMESPACE/NAME.
+A SUBJECT is NAME or NAMESPACE/NAME; without one, every subject is meant.
+The command returns when flowd has taken the request, not when the ticks have ended.`,
+		Example: `  flowd trigger nightly-backup.yaml
+  flowd trigger nightly-backup shop/orders --id snapshot`,
+		Args: cobra.MatchAll(needWorkflow, cobra.MaximumNArgs(2)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request.Subject = strings.Join(args[1:], "")
+			conn, workflow, err := t.reach(cmd.Context(), "", args[0])
+			if err != nil {
+				return err
+			}
+			ctx, cancel := context.WithTimeout(cmd.Context(), patience)
+			defer cancel()
+			fired, err := operate.Trigger(ctx, conn.client, conn.stateNamespace, workflow, request)
+			if fired > 0 {
+				fmt.Fprintf(cmd.OutOrStdout(), "triggered %d\n", fired)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&request.ID, "id", "", "only the cron or the once with this `ID`")
+	cmd.Flags().DurationVar(&patience, "timeout", 30*time.Second, "how long to wait for flowd to take the request")
+	return t.addTo(cmd)
+}
+
+func newReleaseCommand(options Options) *cobra.Command {
+	t := &target{options: options}
+	return t.addTo(&cobra.Command{
+		Use:   "release WORKFLOW...",
+		Short: "Free subjects from a retired workflow's finalizers",
+		Long: `Remove a retired workflow's finalizers from its subjects, and let go of its objects.
+Nothing is deleted and no teardown runs. Stop the workflow first, or it will take them back.
+
+A WORKFLOW is a file, a folder or builtin:NAME. If the file is gone, give the workflow's
+NAME or NAMESPACE/NAME.`,
+		Example: `  flowd release team-quota.yaml
+  flowd release team-quota --state-namespace flowd`,
+		Args: needWorkflow,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			conn, programs, err := t.find("", args...)
+			if err == nil {
+				err = conn.client.Ping(cmd.Context())
+			}
+			for i := 0; i < len(programs) && err == nil; i++ {
+				err = operate.Release(cmd.Context(), conn.client, conn.stateNamespace, programs[i], cmd.OutOrStdout(), cmd.ErrOrStderr())
+			}
+			return err
+		},
+	})
 }
