@@ -120,7 +120,10 @@ func (w *Workflow) SetStanding(ready bool, counts workflowstatus.Counts, held in
 	}
 	w.all.ready.WithLabelValues(w.id).Set(map[bool]float64{true: 1}[ready])
 	w.all.held.WithLabelValues(w.id).Set(float64(held))
-	for state, count := range map[workflowstatus.State]int{workflowstatus.Ready: counts.Ready, workflowstatus.Waiting: counts.Waiting, workflowstatus.Failed: counts.Failed, workflowstatus.Paused: counts.Paused} {
+	for state, count := range map[workflowstatus.State]int{
+		workflowstatus.Ready: counts.Ready, workflowstatus.Waiting: counts.Waiting,
+		workflowstatus.Failed: counts.Failed, workflowstatus.Paused: counts.Paused,
+	} {
 		w.all.subjects.WithLabelValues(w.id, string(state)).Set(float64(count))
 	}
 }

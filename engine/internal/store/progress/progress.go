@@ -4,6 +4,8 @@
 package progress
 
 import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"encoding/json"
 	"strings"
 	"time"
@@ -40,11 +42,16 @@ type Progress struct {
 	Released bool `json:"released,omitempty"`
 }
 
-// A Kind is the same as a statesecret.Kind.
+// A Kind is one kind in one namespace, or in all if Namespace is empty.
 type Kind struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace,omitempty"`
+}
+
+// GroupVersionKind returns the kind without the namespace.
+func (k Kind) GroupVersionKind() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(k.APIVersion, k.Kind)
 }
 
 // A Remote is an object in another cluster.

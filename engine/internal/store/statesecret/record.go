@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/store/progress"
 	"flowd.dev/flowd/engine/internal/store/shard"
 )
 
@@ -74,17 +75,8 @@ func (r *Record) Sweep(done shard.Shard) {
 	}
 }
 
-// A Kind is one kind in one namespace, or in all if Namespace is empty.
-type Kind struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace,omitempty"`
-}
-
-// GroupVersionKind returns the kind without the namespace.
-func (k Kind) GroupVersionKind() schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(k.APIVersion, k.Kind)
-}
+// Kind is stored in a subject's progress too.
+type Kind = progress.Kind
 
 // A Trigger is a watch that has subjects, with all that is needed to match one without the workflow's file.
 type Trigger struct {
