@@ -39,44 +39,35 @@ func Selector(v any) (labels.Selector, error) {
 		}
 		return selector, nil
 	case map[string]any:
-		if key, found := unknownKey(v, "matchLabels", "matchExpressions"); found {
-			return nil, fmt.Errorf("unknown key %q in a selector; put labels under matchLabels", key)
-		}
-		equalities, err := matchLabels(v["matchLabels"])
-		if err != nil {
-			return nil, fmt.Errorf("matchLabels: %w", err)
-		}
-		expressions, err := matchExpressions(v["matchExpressions"])
+		all, err := requirements(v)
 		if err != nil {
 			return nil, err
 		}
-		return labels.NewSelector().Add(append(equalities, expressions...)...), nil
+		return labels.NewSelector().Add(all...), nil
 	}
 	return nil, fmt.Errorf("a selector is a string or a map, not %s", value.TypeName(v))
 }
 
-func matchLabels(v any) ([]labels.Requirement, error) {
-	fields, ok := v.(map[string]any)
-	if !ok && v != nil {
-		return nil, fmt.Errorf("must be a map, not %s", value.TypeName(v))
+// requirements reads a LabelSelector.
+func requirements(selector map[string]any) (all []labels.Requirement, _ error) {
+	if key, found := unknownKey(selector, "matchLabels", "matchExpressions"); found {
+		return nil, fmt.Errorf("unknown key %q in a selector; put labels under matchLabels", key)
 	}
-	var all []labels.Requirement
+	fields, ok := selector["matchLabels"].(map[string]any)
+	if !ok && selector["matchLabels"] != nil {
+		return nil, fmt.Errorf("matchLabels: must be a map, not %s", value.TypeName(selector["matchLabels"]))
+	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		one, err := requirement(key, selection.Equals, []any{fields[key]})
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("matchLabels: %w", err)
 		}
 		all = append(all, *one)
 	}
-	return all, nil
-}
-
-func matchExpressions(v any) ([]labels.Requirement, error) {
-	items, ok := v.([]any)
-	if !ok && v != nil {
-		return nil, fmt.Errorf("matchExpressions: must be a list, not %s", value.TypeName(v))
+	items, ok := selector["matchExpressions"].([]any)
+	if !ok && selector["matchExpressions"] != nil {
+		return nil, fmt.Errorf("matchExpressions: must be a list, not %s", value.TypeName(selector["matchExpressions"]))
 	}
-	var all []labels.Requirement
 	for i, item := range items {
 		one, err := matchExpression(item)
 		if err != nil {

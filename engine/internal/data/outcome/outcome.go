@@ -71,11 +71,8 @@ func Of(err error) (kind Kind, reason string) {
 
 // Traits returns an error's Anew and Final.
 func Traits(err error) (anew, final bool) {
-	var ending *Error
-	if !errors.As(err, &ending) {
-		return false, false
-	}
-	return ending.Anew, ending.Final || ending.Kind == Terminal
+	ending, ok := errors.AsType[*Error](err)
+	return ok && ending.Anew, ok && (ending.Final || ending.Kind == Terminal)
 }
 
 // IsPending reports whether an error only means that the run must be repeated.

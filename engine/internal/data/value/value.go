@@ -107,6 +107,18 @@ func CompareNumbers(a, b any) (order int, ok bool) {
 	return 0, false
 }
 
+// Float converts any number. It gives zero and false for what is none.
+func Float(v any) (float64, bool) {
+	switch v := v.(type) {
+	case int:
+		return float64(v), true
+	case int64:
+		return float64(v), true
+	}
+	f, ok := v.(float64)
+	return f, ok
+}
+
 func compareMixed(n int64, f float64) int {
 	if order := cmp.Compare(float64(n), f); order != 0 {
 		return order

@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/source"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
@@ -36,7 +37,8 @@ type compiler struct {
 func newCompiler(options Options, workflow source.Workflow, problems *schema.Problems) *compiler {
 	warnings := &schema.Problems{}
 	return &compiler{
-		options: options, workflow: workflow, problems: problems, warnings: warnings, limits: newLimits(problems),
+		options: options, workflow: workflow, problems: problems, warnings: warnings,
+		limits: &limits{problems: problems, env: &expression.Env{Budget: &expression.Budget{}}},
 		files: &files{
 			problems: problems, warnings: warnings,
 			opened: map[mention]source.File{}, parsed: map[string]stepFile{}, contents: map[string]bool{},

@@ -2,7 +2,6 @@ package compile
 
 import (
 	"math"
-
 	"slices"
 
 	"flowd.dev/flowd/engine/internal/lang/expression"

@@ -43,7 +43,7 @@ func namedValues(
 	return entries, complete
 }
 
-// let compiles a let step, and declares its names for the rest of the frame.
+// compileLet compiles a let step, and declares its names for the rest of the frame.
 func compileLet(f *frame, context template.Context, written *schema.Step, results *results) *program.Let {
 	problems := context.Problems
 	if has(written.Origin, "for") {

@@ -26,10 +26,6 @@ type limits struct {
 	env *expression.Env
 }
 
-func newLimits(problems *schema.Problems) *limits {
-	return &limits{problems: problems, env: &expression.Env{Budget: &expression.Budget{}}}
-}
-
 // nextOrdinal counts a step.
 func (l *limits) nextOrdinal(at schema.Span) int {
 	if l.steps++; l.steps > maxSteps {

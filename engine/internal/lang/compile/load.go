@@ -2,7 +2,6 @@ package compile
 
 import (
 	"cmp"
-
 	"errors"
 	"fmt"
 	"slices"

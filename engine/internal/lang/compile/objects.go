@@ -56,11 +56,9 @@ func (c objectChecker) check(
 	if len(shape.Applies) > 0 {
 		object, sort = c.applied(context, with, shape.Applies)
 	}
-	if patch := with.Get(shape.Patch); patch != nil {
-		c.checker.Fit(mapOnly(context.TypeOf(patch)), object, patch.Span())
-	}
-	if status, possible := object.Field("status"); possible && with.Get(shape.Status) != nil {
-		c.checker.Fit(mapOnly(context.TypeOf(with.Get(shape.Status))), status, with.Get(shape.Status).Span())
+	c.fitMap(context, with.Get(shape.Patch), object)
+	if status, possible := object.Field("status"); possible {
+		c.fitMap(context, with.Get(shape.Status), status)
 	}
 
 	list := typecheck.ListOf(object)
@@ -81,12 +79,11 @@ func (c objectChecker) check(
 	return output, map[string]*typecheck.Type{"object": object, "objects": list}
 }
 
-// mapOnly hides the type of an input that is no map, since package input reports that.
-func mapOnly(t *typecheck.Type) *typecheck.Type {
-	if t.Never(typecheck.Map) {
-		return nil
+// fitMap checks an input that may be absent. It skips one that is no map, since package input reports that.
+func (c objectChecker) fitMap(context template.Context, n *schema.Node, wanted *typecheck.Type) {
+	if given := context.TypeOf(n); given != nil && !given.Never(typecheck.Map) {
+		c.checker.Fit(given, wanted, n.Span())
 	}
-	return t
 }
 
 // addressed returns the type of the objects at a step's address, and whether that means one, a list or either.

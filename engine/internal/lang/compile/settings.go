@@ -58,9 +58,6 @@ func needSubjects(c template.Context, hasSubjects bool, at schema.Span, what str
 
 // constant computes a field that may use only params and workflow. It reports false if that is absent, nil or wrong.
 func constant(c template.Context, n *schema.Node, name string) (any, bool) {
-	if n == nil {
-		return nil, false
-	}
 	computed, ok := c.Constant(n, name)
 	return computed, ok && !value.IsNil(computed)
 }
@@ -84,6 +81,7 @@ func itemSpan(n *schema.Node, items []any, i int) schema.Span {
 	}
 	return n.Span()
 }
+
 func checkNamespace(problems *schema.Problems, name string, at *schema.Node) {
 	if name != "" && len(validation.IsDNS1123Label(name)) > 0 {
 		problems.Add(at.Span(), "%q is not a valid namespace", name).Hint =

@@ -95,9 +95,6 @@ func compileWatch(c template.Context, written *schema.Watch, paramsKnown bool) p
 }
 
 func watchName(c template.Context, n *schema.Node, field string, valid *regexp.Regexp, hint string) string {
-	if n == nil {
-		return ""
-	}
 	computed, ok := c.Constant(n, field)
 	name, _ := computed.(string)
 	if ok && !valid.MatchString(name) {
@@ -107,9 +104,6 @@ func watchName(c template.Context, n *schema.Node, field string, valid *regexp.R
 }
 
 func selector(c template.Context, n *schema.Node) labels.Selector {
-	if n == nil {
-		return labels.Everything()
-	}
 	computed, ok := c.Constant(n, "selector")
 	if !ok || computed == value.Omit {
 		return labels.Everything()

@@ -17,16 +17,16 @@ func add(a, b any) (any, error) {
 	if x, y, ok := both[int64](a, b); ok {
 		return checkedAdd(x, y)
 	}
-	if x, y, ok := floats(a, b); ok {
+	if x, y, ok := pair(a, b, value.Float, value.Float); ok {
 		return x + y, nil
 	}
 	if _, ok := b.(time.Time); ok {
 		a, b = b, a
 	}
-	if t, d, ok := timeAndDuration(a, b); ok {
+	if t, d, ok := pair(a, b, toTime, toDuration); ok {
 		return t.Add(d), nil
 	}
-	if x, y, ok := durations(a, b); ok {
+	if x, y, ok := pair(a, b, toDuration, toDuration); ok {
 		return checkedAdd(x, y)
 	}
 	return nil, mismatch(a, b)
@@ -36,21 +36,19 @@ func subtract(a, b any) (any, error) {
 	if x, y, ok := both[int64](a, b); ok {
 		return checkedSubtract(x, y)
 	}
-	if x, y, ok := floats(a, b); ok {
+	if x, y, ok := pair(a, b, value.Float, value.Float); ok {
 		return x - y, nil
 	}
-	if x, ok := toTime(a); ok {
-		if y, ok := toTime(b); ok {
-			if gap := x.Sub(y); y.Add(gap).Equal(x) {
-				return gap, nil
-			}
-			return nil, mistake("the times are more than 292 years apart")
+	if x, y, ok := pair(a, b, toTime, toTime); ok {
+		if gap := x.Sub(y); y.Add(gap).Equal(x) {
+			return gap, nil
 		}
+		return nil, mistake("the times are more than 292 years apart")
 	}
-	if t, d, ok := timeAndDuration(a, b); ok {
+	if t, d, ok := pair(a, b, toTime, toDuration); ok {
 		return t.Add(-d), nil
 	}
-	if x, y, ok := durations(a, b); ok {
+	if x, y, ok := pair(a, b, toDuration, toDuration); ok {
 		return checkedSubtract(x, y)
 	}
 	return nil, mismatch(a, b)
@@ -60,7 +58,7 @@ func multiply(a, b any) (any, error) {
 	if x, y, ok := both[int64](a, b); ok {
 		return checkedMultiply(x, y)
 	}
-	if x, y, ok := floats(a, b); ok {
+	if x, y, ok := pair(a, b, value.Float, value.Float); ok {
 		return x * y, nil
 	}
 	if _, ok := b.(time.Duration); ok {
@@ -82,10 +80,10 @@ func divide(a, b any) (any, error) {
 		}
 		return x / y, nil
 	}
-	if x, y, ok := floats(a, b); ok {
+	if x, y, ok := pair(a, b, value.Float, value.Float); ok {
 		return x / y, nil
 	}
-	if x, y, ok := durations(a, b); ok {
+	if x, y, ok := pair(a, b, toDuration, toDuration); ok {
 		return divide(int64(x), int64(y))
 	}
 	if d, ok := a.(time.Duration); ok && isNumber(b) {
@@ -119,7 +117,7 @@ func power(a, b any) (any, error) {
 		}
 		return result, nil
 	}
-	if x, y, ok := floats(a, b); ok {
+	if x, y, ok := pair(a, b, value.Float, value.Float); ok {
 		return math.Pow(x, y), nil
 	}
 	return nil, mismatch(a, b)
@@ -199,33 +197,15 @@ func both[T any](a, b any) (x, y T, ok bool) {
 	return x, y, xOK && yOK
 }
 
-func floats(a, b any) (x, y float64, ok bool) {
-	x, xOK := toFloat(a)
-	y, yOK := toFloat(b)
-	return x, y, xOK && yOK
-}
-
-func toFloat(v any) (float64, bool) {
-	if n, ok := v.(int64); ok {
-		return float64(n), true
+// pair converts two operands, and reports whether both could be.
+func pair[X, Y any](a, b any, toX func(any) (X, bool), toY func(any) (Y, bool)) (x X, y Y, ok bool) {
+	if x, ok = toX(a); ok {
+		y, ok = toY(b)
 	}
-	f, ok := v.(float64)
-	return f, ok
+	return x, y, ok
 }
 
 func isNumber(v any) bool {
-	_, ok := toFloat(v)
+	_, ok := value.Float(v)
 	return ok
-}
-
-func durations(a, b any) (x, y time.Duration, ok bool) {
-	x, xOK := toDuration(a)
-	y, yOK := toDuration(b)
-	return x, y, xOK && yOK
-}
-
-func timeAndDuration(a, b any) (time.Time, time.Duration, bool) {
-	t, isTime := toTime(a)
-	d, isDuration := toDuration(b)
-	return t, d, isTime && isDuration
 }

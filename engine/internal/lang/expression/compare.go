@@ -15,23 +15,15 @@ func (e *evaluation) equal(a, b any, depth int) (bool, error) {
 	if err := e.spendOnPair(a, depth); err != nil {
 		return false, err
 	}
-	switch a := a.(type) {
-	case []any:
-		b, ok := b.([]any)
-		if !ok || len(a) != len(b) {
-			return false, nil
-		}
+	if a, b, ok := both[[]any](a, b); ok && len(a) == len(b) {
 		for i := range a {
 			if same, err := e.equal(a[i], b[i], depth+1); !same {
 				return false, err
 			}
 		}
 		return true, nil
-	case map[string]any:
-		b, ok := b.(map[string]any)
-		if !ok || len(a) != len(b) {
-			return false, nil
-		}
+	}
+	if a, b, ok := both[map[string]any](a, b); ok && len(a) == len(b) {
 		for key, item := range a {
 			e.steps += int64(2*itemSteps + len(key))
 			other, found := b[key]
@@ -58,24 +50,19 @@ func (e *evaluation) compare(a, b any, depth int) (int, error) {
 	if value.IsNil(a) || value.IsNil(b) {
 		return compareBools(!value.IsNil(a), !value.IsNil(b)), nil
 	}
-	switch a := a.(type) {
-	case string:
-		if b, ok := b.(string); ok {
-			return strings.Compare(a, b), nil
-		}
-	case bool:
-		if b, ok := b.(bool); ok {
-			return compareBools(a, b), nil
-		}
-	case []any:
-		if b, ok := b.([]any); ok {
-			for i := range min(len(a), len(b)) {
-				if order, err := e.compare(a[i], b[i], depth+1); order != 0 || err != nil {
-					return order, err
-				}
+	if a, b, ok := both[string](a, b); ok {
+		return strings.Compare(a, b), nil
+	}
+	if a, b, ok := both[bool](a, b); ok {
+		return compareBools(a, b), nil
+	}
+	if a, b, ok := both[[]any](a, b); ok {
+		for i := range min(len(a), len(b)) {
+			if order, err := e.compare(a[i], b[i], depth+1); order != 0 || err != nil {
+				return order, err
 			}
-			return cmp.Compare(len(a), len(b)), nil
 		}
+		return cmp.Compare(len(a), len(b)), nil
 	}
 	if order, ok := e.compareTimes(a, b); ok {
 		return order, nil

@@ -39,32 +39,29 @@ func Compile(source string, names []string) (*Expression, error) {
 		return nil, syntaxError(source, err)
 	}
 	p := &patcher{
-		source: source,
-		names:  names,
-		tests:  map[ast.Node]bool{},
+		Expression: &Expression{source: source, changing: map[string]int{}}, names: names, tests: map[ast.Node]bool{},
 		config: &conf.Config{ShortCircuit: true, Functions: conf.FunctionsTable{}},
 	}
 	tree.Node = p.patch(tree.Node)
 	if p.err != nil {
 		return nil, p.err
 	}
-	program, err := compiler.Compile(tree, p.config)
-	if err != nil {
+	if p.program, err = compiler.Compile(tree, p.config); err != nil {
 		firstLine, _, _ := strings.Cut(err.Error(), "\n")
 		return nil, &Error{Length: len(source), Message: firstLine}
 	}
 	// The parser repeats the middle of a < b < c.
 	slices.SortFunc(p.references, func(a, b Reference) int { return cmp.Compare(a.Offset, b.Offset) })
-	references := slices.CompactFunc(p.references, func(a, b Reference) bool { return a.Offset == b.Offset })
-	return &Expression{source: source, program: program, references: references}, nil
+	p.references = slices.CompactFunc(p.references, func(a, b Reference) bool { return a.Offset == b.Offset })
+	return p.Expression, nil
 }
 
 var tokenKind = regexp.MustCompile(`(?:token )?(?:Identifier|Number|String|Bytes|Operator|Bracket)\((".*")\)`)
 
 // syntaxError rewords the parser's messages, which speak of its own tokens and of Go's functions.
 func syntaxError(source string, err error) *Error {
-	var located *file.Error
-	if !errors.As(err, &located) {
+	located, ok := errors.AsType[*file.Error](err)
+	if !ok {
 		return &Error{Length: len(source), Message: err.Error()}
 	}
 	out := errorAt(source, located.Location, tokenKind.ReplaceAllString(located.Message, "$1"))

@@ -18,7 +18,7 @@ var (
 func withConditions(e *evaluation, args []any) (any, error) {
 	stored, changes := args[0].([]any), args[1].([]any)
 	if e.env.Now == nil {
-		return nil, mistake("there is no clock here")
+		return nil, errNoClock
 	}
 	if err := e.spend(4 * itemSteps * len(changes) * (len(stored) + len(changes))); err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ var encodingFunctions = map[string]function{
 	"toYAML":   encoder(value.ToYAML, 100),
 	"fromJSON": decoder(value.FromJSON, "JSON", 40, "{"),
 	"fromYAML": decoder(value.FromYAML, "YAML", 200, "{:"),
-	"toBase64": textToText(func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }),
+	"toBase64": conversion(aString, 10, func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }),
 	"sha256":   {params: []param{textOrCollection}, reach: everything, effort: 20, derives: true, run: digest},
 	"fromBase64": {params: []param{aString}, effort: 4, derives: true, run: func(_ *evaluation, args []any) (any, error) {
 		text := args[0].(string)
@@ -46,8 +46,7 @@ func digest(_ *evaluation, args []any) (_ any, err error) {
 }
 
 func encoder(encode func(any) (string, error), effort int) function {
-	run := func(_ *evaluation, args []any) (any, error) { return encode(args[0]) }
-	return function{params: []param{written}, reach: everything, effort: effort, derives: true, run: run}
+	return function{params: []param{written}, reach: everything, effort: effort, derives: true, run: ofFirst(encode)}
 }
 
 // decoder estimates the memory beforehand, from the marks in the text that may begin a map or an item.

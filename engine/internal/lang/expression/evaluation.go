@@ -128,10 +128,6 @@ func normal(v any) (any, error) {
 	return value.Normalize(v)
 }
 
-func asNormal(_ *evaluation, args []any) (any, error) {
-	return normal(args[0])
-}
-
 func sentinelAsNil(_ *evaluation, args []any) (any, error) {
 	if value.IsNil(args[0]) {
 		return nil, nil

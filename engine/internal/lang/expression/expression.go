@@ -5,6 +5,7 @@
 package expression
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -20,6 +21,7 @@ type Expression struct {
 	source     string
 	program    *vm.Program
 	references []Reference
+	changing   map[string]int
 }
 
 // Reference is one use of a variable.
@@ -36,6 +38,12 @@ func (x *Expression) Source() string { return x.source }
 
 // References returns each use of a variable, in the order of the source. The caller must not change it.
 func (x *Expression) References() []Reference { return x.references }
+
+// ChangingFunctions may give another result for the same arguments.
+var ChangingFunctions = []string{"now", "reached", "randomString"}
+
+// Changing returns the byte offset of the first call of each of the ChangingFunctions that is called.
+func (x *Expression) Changing() map[string]int { return x.changing }
 
 // Eval returns a normal value, which may be value.Omit or value.Null and may share data with scope.
 // An error is one line that quotes no secret of the scope's Env.
@@ -55,10 +63,11 @@ func (x *Expression) Eval(scope *Scope) (any, error) {
 func (x *Expression) run(e *evaluation) (any, error) {
 	machine := vm.VM{Stack: e.stack[:0], MemoryBudget: math.MaxInt} // The evaluation keeps the budget.
 	result, err := machine.Run(x.program, e)
+	if located, ok := errors.AsType[*file.Error](err); ok {
+		// Its own text has a snippet of the source.
+		err = cmp.Or(located.Prev, errors.New(e.env.Secrets.Mask(located.Message)))
+	}
 	if err != nil {
-		if located, ok := errors.AsType[*file.Error](err); ok {
-			return nil, withoutSnippet(located, e)
-		}
 		return nil, err
 	}
 	if e.mayRepeat {
@@ -67,13 +76,6 @@ func (x *Expression) run(e *evaluation) (any, error) {
 		}
 	}
 	return normal(result)
-}
-
-func withoutSnippet(err *file.Error, e *evaluation) error {
-	if err.Prev != nil {
-		return err.Prev
-	}
-	return errors.New(e.env.Secrets.Mask(err.Message))
 }
 
 // Truth reads a value as a condition. Nil is false, and nothing but a boolean is true.

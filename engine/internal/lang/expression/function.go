@@ -11,7 +11,7 @@ import (
 
 // functions is the closed list of what an author may call, apart from loops.
 var functions = union(listFunctions, mapFunctions, textFunctions, numberFunctions, encodingFunctions,
-	timeFunctions, randomFunctions, objectFunctions)
+	timeFunctions, objectFunctions)
 
 // Functions returns the name of every function, sorted.
 func Functions() []string {
@@ -123,6 +123,20 @@ func isScalar(v any) (any, bool) {
 		return v, true
 	}
 	return v, false
+}
+
+// ofFirst makes a body of a Go function that needs only the first argument.
+func ofFirst[A, R any](compute func(A) (R, error)) body {
+	return func(_ *evaluation, args []any) (any, error) {
+		arg, _ := args[0].(A) // It is nil if this fails.
+		return compute(arg)
+	}
+}
+
+// conversion makes a function of one argument that cannot fail.
+func conversion[A, R any](from param, effort int, convert func(A) R) function {
+	run := func(_ *evaluation, args []any) (any, error) { return convert(args[0].(A)), nil }
+	return function{params: []param{from}, effort: effort, derives: true, run: run}
 }
 
 // optionalArg returns argument i, or fallback if it was left out.

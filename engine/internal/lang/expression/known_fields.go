@@ -24,12 +24,9 @@ var typedKinds = sync.OnceValue(func() *runtime.Scheme {
 // knownFields passes an object through its kind's Go type, as a typed client would, but adds and respells nothing.
 func knownFields(_ *evaluation, args []any) (any, error) {
 	kind := schema.FromAPIVersionAndKind(value.String(args[0], "apiVersion"), value.String(args[0], "kind"))
-	if !typedKinds().Recognizes(kind) {
-		return args[0], nil
-	}
 	typed, err := typedKinds().New(kind)
 	if err != nil {
-		return nil, err
+		return args[0], nil // The kind is not among them.
 	}
 	text, err := value.ToJSON(args[0])
 	if err != nil {

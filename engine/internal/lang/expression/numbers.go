@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"strconv"
@@ -18,23 +19,19 @@ var numberOrText = param{"a number or a string", func(v any) (any, bool) {
 }}
 
 var numberFunctions = map[string]function{
-	"int":   {params: []param{numberOrText}, effort: parseEffort, derives: true, run: parseInt},
-	"float": {params: []param{numberOrText}, effort: parseEffort, derives: true, run: parseFloat},
-	"abs":   {params: []param{anything}, derives: true, run: absolute},
-	"ceil":  rounding(math.Ceil),
-	"floor": rounding(math.Floor),
-	"round": rounding(math.Round),
-	"max":   extreme(1),
-	"min":   extreme(-1),
-	"mean": {params: []param{aList}, effort: 4, derives: true, run: func(_ *evaluation, args []any) (any, error) {
-		return mean(args[0].([]any))
-	}},
+	"int":    {params: []param{numberOrText}, effort: parseEffort, derives: true, run: parseInt},
+	"float":  {params: []param{numberOrText}, effort: parseEffort, derives: true, run: parseFloat},
+	"abs":    {params: []param{anything}, derives: true, run: absolute},
+	"ceil":   rounding(math.Ceil),
+	"floor":  rounding(math.Floor),
+	"round":  rounding(math.Round),
+	"max":    extreme(1),
+	"min":    extreme(-1),
+	"mean":   {params: []param{aList}, effort: 4, derives: true, run: ofFirst(mean)},
 	"median": {params: []param{aList}, derives: true, run: median},
 }
 
-var sum = function{params: []param{aList}, effort: 4, derives: true, run: func(_ *evaluation, args []any) (any, error) {
-	return total(args[0].([]any))
-}}
+var sum = function{params: []param{aList}, effort: 4, derives: true, run: ofFirst(total)}
 
 func parseInt(_ *evaluation, args []any) (any, error) {
 	text, isText := args[0].(string)
@@ -51,7 +48,7 @@ func parseInt(_ *evaluation, args []any) (any, error) {
 }
 
 func parseFloat(_ *evaluation, args []any) (any, error) {
-	if f, ok := toFloat(args[0]); ok {
+	if f, ok := value.Float(args[0]); ok {
 		return f, nil
 	}
 	text := args[0].(string)
@@ -129,10 +126,7 @@ func total(list []any) (any, error) {
 			return nil, err
 		}
 	}
-	if result == nil {
-		return int64(0), nil
-	}
-	return result, nil
+	return cmp.Or(result, any(int64(0))), nil
 }
 
 func mean(list []any) (any, error) {

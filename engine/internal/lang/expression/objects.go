@@ -86,10 +86,7 @@ func sortableVersion(_ *evaluation, args []any) (any, error) {
 func dnsName(_ *evaluation, args []any) (any, error) {
 	parts := make([]string, len(args))
 	for i, arg := range args {
-		var err error
-		if parts[i], err = value.Text(arg); err != nil {
-			return nil, err
-		}
+		parts[i], _ = value.Text(arg) // Every scalar has a text.
 	}
 	return value.DNSName(parts...), nil
 }

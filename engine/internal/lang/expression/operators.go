@@ -40,8 +40,8 @@ var calculations = map[string]function{
 }
 
 var signs = map[string]function{
-	"-": {params: []param{anything}, derives: true, run: func(_ *evaluation, args []any) (any, error) { return negate(args[0]) }},
-	"+": {params: []param{aNumber}, run: asNormal},
+	"-": {params: []param{anything}, derives: true, run: ofFirst(negate)},
+	"+": {params: []param{aNumber}, run: ofFirst(normal)},
 }
 
 func ordering(holds func(order int) bool) function {

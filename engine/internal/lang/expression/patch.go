@@ -18,7 +18,7 @@ const maxPatched = 50_000
 // patcher rewrites a parsed tree. expr keeps the control flow: let, branches and loops.
 // Nothing that the author wrote reaches expr's reflection, environment or built-in functions.
 type patcher struct {
-	source string
+	*Expression
 	names  []string
 	config *conf.Config
 
@@ -26,9 +26,8 @@ type patcher struct {
 	loop    string   // The function whose predicate this is.
 	patched int
 	// tests are the patched nodes that always give a boolean and always charge the budget.
-	tests      map[ast.Node]bool
-	references []Reference
-	err        *Error
+	tests map[ast.Node]bool
+	err   *Error
 }
 
 func (p *patcher) patch(node ast.Node) ast.Node {

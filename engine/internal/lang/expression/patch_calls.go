@@ -54,6 +54,12 @@ func (p *patcher) call(n ast.Node, name string, args []ast.Node) ast.Node {
 	if !fn.takes(len(args)) {
 		return p.fail(n, "%s takes %s", name, fn.arity(0))
 	}
+	if slices.Contains(ChangingFunctions, name) {
+		offset := byteOffset(p.source, n.Location().From)
+		if first, called := p.changing[name]; !called || offset < first {
+			p.changing[name] = offset
+		}
+	}
 	return p.apply(name, fn, p.patchAll(args...)...)
 }
 
@@ -86,7 +92,7 @@ func (p *patcher) loopCall(name string, args []ast.Node) ast.Node {
 	case "filter":
 		return p.hook(chargeResult, loop(name, list, p.condition(name, predicate)))
 	default:
-		return p.hook(asNormal, loop(name, list, p.condition(name, predicate)))
+		return p.hook(ofFirst(normal), loop(name, list, p.condition(name, predicate)))
 	}
 }
 
@@ -110,7 +116,7 @@ func loop(name string, list, predicate ast.Node, rest ...ast.Node) ast.Node {
 func (p *patcher) pointer(n *ast.PointerNode) ast.Node {
 	switch {
 	case n.Name == "index":
-		return p.hook(asNormal, n)
+		return p.hook(ofFirst(normal), n)
 	case n.Name == "", n.Name == "acc" && p.loop == "reduce":
 		return n
 	case n.Name == "acc":

@@ -3,6 +3,7 @@ package expression
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"reflect"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -15,11 +16,11 @@ const errNegativeCount = mistake("the count must not be negative")
 var twoStrings = []param{aString, aString}
 
 var textFunctions = map[string]function{
-	"string": {params: []param{aScalar}, run: func(_ *evaluation, args []any) (any, error) { return value.Text(args[0]) }},
-	"type":   {params: []param{anything}, reach: few, run: typeOf},
+	"string": {params: []param{aScalar}, run: ofFirst(value.Text)},
+	"type":   {params: []param{anything}, reach: few, run: ofFirst(typeOf)},
 
-	"upper":       textToText(strings.ToUpper),
-	"lower":       textToText(strings.ToLower),
+	"upper":       conversion(aString, 10, strings.ToUpper),
+	"lower":       conversion(aString, 10, strings.ToLower),
 	"trim":        {params: twoStrings, optional: 1, derives: true, run: trim},
 	"trimPrefix":  trimming(strings.TrimPrefix),
 	"trimSuffix":  trimming(strings.TrimSuffix),
@@ -33,36 +34,24 @@ var textFunctions = map[string]function{
 	"repeat":      {params: []param{aString, aWhole}, derives: true, run: repeat},
 	"shorten":     {params: []param{aString, aWhole, aString}, optional: 1, effort: 4, derives: true, run: shorten},
 	"join":        {params: []param{aList, aString}, optional: 1, effort: 4, derives: true, run: join},
+
+	"randomString": {params: []param{aWhole}, run: randomString},
 }
 
-// typeOf answers in expr's words, which its own documentation uses.
-func typeOf(_ *evaluation, args []any) (any, error) {
-	switch args[0].(type) {
-	case bool:
-		return "bool", nil
-	case int64:
-		return "int", nil
-	case float64:
-		return "float", nil
-	case string:
-		return "string", nil
-	case []any:
-		return "array", nil
-	case map[string]any:
-		return "map", nil
-	case time.Time:
-		return "time", nil
-	case time.Duration:
-		return "duration", nil
-	}
-	return "nil", nil
+// typeNames are expr's words, which its own documentation uses.
+var typeNames = map[reflect.Type]string{
+	nil:                               "nil",
+	reflect.TypeFor[bool]():           "bool",
+	reflect.TypeFor[int64]():          "int",
+	reflect.TypeFor[float64]():        "float",
+	reflect.TypeFor[string]():         "string",
+	reflect.TypeFor[[]any]():          "array",
+	reflect.TypeFor[map[string]any](): "map",
+	reflect.TypeFor[time.Time]():      "time",
+	reflect.TypeFor[time.Duration]():  "duration",
 }
 
-func textToText(change func(string) string) function {
-	return function{params: []param{aString}, effort: 10, derives: true, run: func(_ *evaluation, args []any) (any, error) {
-		return change(args[0].(string)), nil
-	}}
-}
+func typeOf(v any) (string, error) { return typeNames[reflect.TypeOf(v)], nil }
 
 func trim(e *evaluation, args []any) (any, error) {
 	text := args[0].(string)

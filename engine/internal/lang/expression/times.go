@@ -10,10 +10,12 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
+const errNoClock = mistake("there is no clock here")
+
 var timeFunctions = map[string]function{
 	"now": {run: func(e *evaluation, _ []any) (any, error) {
 		if e.env.Now == nil {
-			return nil, mistake("there is no clock here")
+			return nil, errNoClock
 		}
 		return e.env.Now().UTC(), nil
 	}},
@@ -28,22 +30,22 @@ var timeFunctions = map[string]function{
 
 // methods is the closed list of what may be called with a dot. The first param is the value before it.
 var methods = map[string]function{
-	"Year":      timePart(time.Time.Year),
-	"Month":     timePart(func(t time.Time) int { return int(t.Month()) }),
-	"Day":       timePart(time.Time.Day),
-	"YearDay":   timePart(time.Time.YearDay),
-	"Weekday":   timePart(func(t time.Time) string { return t.Weekday().String() }),
-	"Hour":      timePart(time.Time.Hour),
-	"Minute":    timePart(time.Time.Minute),
-	"Second":    timePart(time.Time.Second),
-	"Unix":      timePart(time.Time.Unix),
-	"UnixMilli": timePart(time.Time.UnixMilli),
-	"UTC":       timePart(time.Time.UTC),
+	"Year":      conversion(aTime, 1, time.Time.Year),
+	"Month":     conversion(aTime, 1, func(t time.Time) int { return int(t.Month()) }),
+	"Day":       conversion(aTime, 1, time.Time.Day),
+	"YearDay":   conversion(aTime, 1, time.Time.YearDay),
+	"Weekday":   conversion(aTime, 1, func(t time.Time) string { return t.Weekday().String() }),
+	"Hour":      conversion(aTime, 1, time.Time.Hour),
+	"Minute":    conversion(aTime, 1, time.Time.Minute),
+	"Second":    conversion(aTime, 1, time.Time.Second),
+	"Unix":      conversion(aTime, 1, time.Time.Unix),
+	"UnixMilli": conversion(aTime, 1, time.Time.UnixMilli),
+	"UTC":       conversion(aTime, 1, time.Time.UTC),
 
-	"Hours":        durationPart(time.Duration.Hours),
-	"Minutes":      durationPart(time.Duration.Minutes),
-	"Seconds":      durationPart(time.Duration.Seconds),
-	"Milliseconds": durationPart(time.Duration.Milliseconds),
+	"Hours":        conversion(aDuration, 1, time.Duration.Hours),
+	"Minutes":      conversion(aDuration, 1, time.Duration.Minutes),
+	"Seconds":      conversion(aDuration, 1, time.Duration.Seconds),
+	"Milliseconds": conversion(aDuration, 1, time.Duration.Milliseconds),
 
 	"Add":      {params: []param{aTime, aDuration}, derives: true, run: calculations["+"].run},
 	"Sub":      {params: []param{aTime, aTime}, derives: true, run: calculations["-"].run},
@@ -63,18 +65,6 @@ var methods = map[string]function{
 		}
 		return args[0].(time.Time).In(zone), nil
 	}},
-}
-
-func timePart[T any](part func(time.Time) T) function {
-	return function{params: []param{aTime}, derives: true, run: func(_ *evaluation, args []any) (any, error) {
-		return part(args[0].(time.Time)), nil
-	}}
-}
-
-func durationPart[T any](part func(time.Duration) T) function {
-	return function{params: []param{aDuration}, derives: true, run: func(_ *evaluation, args []any) (any, error) {
-		return part(args[0].(time.Duration)), nil
-	}}
 }
 
 func toMultiple(ofTime func(time.Time, time.Duration) time.Time, ofDuration func(d, unit time.Duration) time.Duration) function {
@@ -187,7 +177,7 @@ func reached(e *evaluation, args []any) (any, error) {
 	case e.env.Reached != nil:
 		return e.env.Reached(t), nil
 	case e.env.Now == nil:
-		return nil, mistake("there is no clock here")
+		return nil, errNoClock
 	}
 	return !e.env.Now().Before(t), nil
 }

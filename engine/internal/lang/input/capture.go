@@ -47,21 +47,16 @@ type guide struct {
 	use   *Use
 }
 
-var _ template.Guide = guide{}
-
 func (g guide) Key(name string) template.Guide {
 	if f := g.shape.field(name); f != nil {
-		return guide{f.shape.pointee(), f.vars, g.use}
+		return guide{f.shape.pointee(), f.Vars, g.use}
 	}
 	if g.shape.kind == dictionary {
 		return guide{g.shape.element.pointee(), g.vars, g.use}
 	}
-	if g.shape.kind != record {
-		return nil
-	}
 	// A misspelt name of a Lazy is followed as if it were right, so that its variables are not reported as unknown too.
 	if f := g.shape.field(spelling.Nearest(name, g.shape.names())); f != nil && f.shape.pointee().kind == lazy {
-		return guide{f.shape.pointee(), f.vars, g.use}
+		return guide{f.shape.pointee(), f.Vars, g.use}
 	}
 	return nil
 }

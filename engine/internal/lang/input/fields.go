@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"time"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/step"
@@ -49,10 +48,7 @@ func Check(definition step.Definition) (err error) {
 
 // fieldsOf takes the defaults from a struct, which may be the zero Value.
 func fieldsOf(s *shape, defaults reflect.Value, enclosing []*shape) []Field {
-	for s.element != nil {
-		if slices.Contains(enclosing, s) {
-			return nil
-		}
+	for s.element != nil && !slices.Contains(enclosing, s) {
 		s, enclosing = s.element, append(enclosing, s)
 	}
 	if slices.Contains(enclosing, s) {
@@ -64,25 +60,16 @@ func fieldsOf(s *shape, defaults reflect.Value, enclosing []*shape) []Field {
 		if defaults.IsValid() && defaults.Type() == s.typ {
 			preset = defaults.FieldByIndex(f.index)
 		}
-		described := Field{
-			Name: f.name, Doc: f.doc, Type: f.shape.word(), Required: f.required,
-			OneOf: f.oneOf, AnyOf: f.anyOf, Enum: f.enum, Vars: f.vars,
-			Fields: fieldsOf(f.shape, reflect.Indirect(preset), append(enclosing, s)),
-		}
+		described := f.Field
+		described.Type = f.shape.word()
+		described.Fields = fieldsOf(f.shape, reflect.Indirect(preset), append(enclosing, s))
 		if preset.IsValid() && !preset.IsZero() && f.shape.pointee().kind != record {
-			described.Default = plainDefault(reflect.Indirect(preset).Interface())
+			normal, _ := value.Normalize(reflect.Indirect(preset).Interface()) // What has no JSON form shows none.
+			described.Default = value.Plain(normal)
 		}
 		fields = append(fields, described)
 	}
 	return fields
-}
-
-func plainDefault(preset any) any {
-	if length, ok := preset.(time.Duration); ok {
-		return length.String()
-	}
-	normal, _ := value.Normalize(preset) // What has no JSON form has no default to show.
-	return value.Plain(normal)
 }
 
 var words = map[kind]string{

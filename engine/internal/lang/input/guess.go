@@ -73,7 +73,7 @@ func (g *guesser) fillParts(v any, s *shape, into reflect.Value, at *location) {
 		g.fill(v, s.element, into.Elem(), at)
 	case record:
 		for _, f := range s.fields {
-			g.fill(partial.Field(v, f.name), f.shape, into.FieldByIndex(f.index), at.entry(f.name))
+			g.fill(partial.Field(v, f.Name), f.shape, into.FieldByIndex(f.index), at.entry(f.Name))
 		}
 	case list:
 		items, isList := v.([]any)

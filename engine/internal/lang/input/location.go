@@ -10,7 +10,7 @@ import (
 // A location is a path into an input. It is spelled out only for a message.
 type location struct {
 	parent *location
-	key    string
+	name   string
 	// length is that of the list that holds this item, and 0 for a map's entry.
 	index, length int
 
@@ -19,10 +19,15 @@ type location struct {
 	place template.Place
 }
 
-func (l *location) entry(key string) *location { return &location{parent: l, key: key} }
+func (l *location) entry(key string) *location { return &location{parent: l, name: key} }
 
 func (l *location) item(index, length int) *location {
 	return &location{parent: l, index: index, length: length}
+}
+
+// key is the place of an entry's key, under the path of its map.
+func (l *location) key(name string) template.Place {
+	return template.Place{Span: l.entry(name).site().key, Path: l.site().Path}
 }
 
 // A site is where a location was written. For a computed value, that is the place of the expression or $merge that gave
@@ -53,13 +58,13 @@ func (l *location) site() site {
 		}
 		return s
 	}
-	s.Path = template.Child(s.Path, l.key)
+	s.Path = template.Child(s.Path, l.name)
 	if merged := outer.Get("$merge"); merged != nil {
 		s.Span, s.key = merged.Span(), merged.Span()
 	}
 	if outer != nil {
 		for _, entry := range outer.Entries {
-			if entry.Key.Written() == l.key {
+			if entry.Key.Written() == l.name {
 				s.node, s.Span, s.key = entry.Value, entry.Value.Span(), entry.Key.Span()
 			}
 		}

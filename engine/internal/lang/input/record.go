@@ -1,7 +1,6 @@
 package input
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -26,25 +25,35 @@ func (d *decoder) decodeRecord(v any, s *shape, into reflect.Value, at *location
 		return d.mismatch(v, s, at)
 	}
 	d.booleanUnknown = d.booleanUnknown || open
-	if !open && d.misplaced(entries, s, at) {
+	var unknown, meant []string
+	for key := range entries {
+		if s.field(key) == nil {
+			unknown = append(unknown, key)
+		}
+	}
+	slices.Sort(unknown)
+	if !open && len(unknown) > 0 && d.misplaced(entries, unknown, s, at) {
 		return true
 	}
-	meant := d.unknownKeys(entries, s, at)
+	for _, key := range unknown {
+		d.fail(at.key(key), spelling.Suggest(key, s.names()), "unknown input %s", template.Quote(key))
+		meant = append(meant, spelling.Nearest(key, s.names()))
+	}
 	present := make([]presence, len(s.fields))
 	for i, f := range s.fields {
-		entry, written := entries[f.name]
+		entry, written := entries[f.Name]
 		switch {
-		case !written && (open || slices.Contains(meant, f.name)):
+		case !written && (open || slices.Contains(meant, f.Name)):
 			present[i] = perhaps
 		case !written || entry == nil && f.shape.pointee().kind != custom:
 		default:
 			present[i] = presenceOf(entry)
-			if d.decode(entry, f.shape, into.FieldByIndex(f.index), at.entry(f.name)) {
-				d.checkText(entry, f, at.entry(f.name))
+			if d.decode(entry, f.shape, into.FieldByIndex(f.index), at.entry(f.Name)) {
+				d.checkText(entry, f, at.entry(f.Name))
 			}
 		}
-		if f.required && present[i] == absent {
-			d.fail(at.site().Place, f.doc, "missing input %q", f.name)
+		if f.Required && present[i] == absent {
+			d.fail(at.site().Place, f.Doc, "missing input %q", f.Name)
 		}
 	}
 	d.checkGroups(s, present, at)
@@ -63,54 +72,30 @@ func presenceOf(entry any) presence {
 	return given
 }
 
-// misplaced handles a record in which no field of a oneof group is given, and some keys resemble no field. Those keys
-// likely belong under the missing field, so they are reported as one mistake.
-func (d *decoder) misplaced(entries map[string]any, s *shape, at *location) bool {
-	var choice, strays []string
+// misplaced handles a record in which no field of a oneof group is given, and the unknown keys resemble no field. Those
+// keys likely belong under the missing field, so they are reported as one mistake.
+func (d *decoder) misplaced(entries map[string]any, unknown []string, s *shape, at *location) bool {
+	var choice []string
 	for _, f := range s.fields {
-		if f.oneOf != "" && (choice == nil || f.oneOf == s.field(choice[0]).oneOf) {
-			choice = append(choice, f.name)
+		if f.OneOf != "" && (choice == nil || f.OneOf == s.field(choice[0]).OneOf) {
+			if _, chosen := entries[f.Name]; chosen {
+				return false
+			}
+			choice = append(choice, f.Name)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		if slices.Contains(choice, key) || s.field(key) == nil && spelling.Nearest(key, s.names()) != "" {
-			return false
-		} else if s.field(key) == nil {
-			strays = append(strays, key)
-		}
-	}
-	if choice == nil || strays == nil {
+	misspelt := func(key string) bool { return spelling.Nearest(key, s.names()) != "" }
+	if choice == nil || slices.ContainsFunc(unknown, misspelt) {
 		return false
 	}
-	place := template.Place{Span: at.entry(strays[0]).site().key, Path: at.site().Path}
-	d.fail(place, "the input goes under one of "+strings.Join(choice, ", "), "unknown input %s", template.Quote(strays[0]))
+	hint := "the input goes under one of " + strings.Join(choice, ", ")
+	d.fail(at.key(unknown[0]), hint, "unknown input %s", template.Quote(unknown[0]))
 	return true
-}
-
-// unknownKeys reports those of a record, and returns the fields that they were likely meant to be.
-func (d *decoder) unknownKeys(entries map[string]any, s *shape, at *location) (meant []string) {
-	var unknown []string
-	for key := range entries {
-		if s.field(key) == nil {
-			unknown = append(unknown, key)
-		}
-	}
-	if len(unknown) == 0 {
-		return nil
-	}
-	names := s.names()
-	slices.Sort(unknown)
-	for _, key := range unknown {
-		place := template.Place{Span: at.entry(key).site().key, Path: at.site().Path}
-		d.fail(place, spelling.Suggest(key, names), "unknown input %s", template.Quote(key))
-		meant = append(meant, spelling.Nearest(key, names))
-	}
-	return meant
 }
 
 // checkText applies the tags enum and nonempty to a string, or to each string of a list.
 func (d *decoder) checkText(v any, f *field, at *location) {
-	if len(f.enum) == 0 && !f.nonempty {
+	if len(f.Enum) == 0 && !f.nonempty {
 		return
 	}
 	switch v := v.(type) {
@@ -119,8 +104,8 @@ func (d *decoder) checkText(v any, f *field, at *location) {
 			d.checkText(item, f, at.item(i, len(v)))
 		}
 	case string:
-		if len(f.enum) > 0 && !slices.Contains(f.enum, v) {
-			d.fail(at.site().Place, spelling.Suggest(v, f.enum), "unknown value %s", template.Quote(v))
+		if len(f.Enum) > 0 && !slices.Contains(f.Enum, v) {
+			d.fail(at.site().Place, spelling.Suggest(v, f.Enum), "unknown value %s", template.Quote(v))
 		} else if f.nonempty && v == "" {
 			d.fail(at.site().Place, "", "must not be empty")
 		}
@@ -129,12 +114,12 @@ func (d *decoder) checkText(v any, f *field, at *location) {
 
 func (d *decoder) checkGroups(s *shape, present []presence, at *location) {
 	for i, f := range s.fields {
-		sameOne := func(other *field) bool { return other.oneOf == f.oneOf }
-		if f.oneOf != "" && slices.IndexFunc(s.fields, sameOne) == i {
+		sameOne := func(other *field) bool { return other.OneOf == f.OneOf }
+		if f.OneOf != "" && slices.IndexFunc(s.fields, sameOne) == i {
 			d.checkGroup(s, sameOne, true, present, at)
 		}
-		sameAny := func(other *field) bool { return other.anyOf == f.anyOf }
-		if f.anyOf != "" && slices.IndexFunc(s.fields, sameAny) == i {
+		sameAny := func(other *field) bool { return other.AnyOf == f.AnyOf }
+		if f.AnyOf != "" && slices.IndexFunc(s.fields, sameAny) == i {
 			d.checkGroup(s, sameAny, false, present, at)
 		}
 	}
@@ -147,9 +132,9 @@ func (d *decoder) checkGroup(s *shape, member func(*field) bool, exclusive bool,
 		if !member(f) {
 			continue
 		}
-		all, possible = append(all, f.name), possible || present[i] != absent
+		all, possible = append(all, f.Name), possible || present[i] != absent
 		if present[i] == given {
-			certain = append(certain, f.name)
+			certain = append(certain, f.Name)
 		}
 	}
 	switch {
@@ -158,7 +143,6 @@ func (d *decoder) checkGroup(s *shape, member func(*field) bool, exclusive bool,
 	case !possible:
 		d.fail(at.site().Place, "", "give at least one of %s", strings.Join(all, ", "))
 	case exclusive && len(certain) > 1:
-		place := template.Place{Span: at.entry(certain[1]).site().key, Path: at.site().Path}
-		d.fail(place, "", "give only one of %s", strings.Join(certain, ", "))
+		d.fail(at.key(certain[1]), "", "give only one of %s", strings.Join(certain, ", "))
 	}
 }

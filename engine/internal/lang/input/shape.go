@@ -43,12 +43,11 @@ type shape struct {
 }
 
 type field struct {
-	name, doc          string
-	index              []int
-	shape              *shape
-	required, nonempty bool
-	enum, vars         []string
-	oneOf, anyOf       string
+	// Field holds what the tags say. Only [Fields] fills in the rest of it.
+	Field
+	index    []int
+	shape    *shape
+	nonempty bool
 }
 
 // shapes holds each shape that is made or being made, so that a type may contain itself.
@@ -150,14 +149,12 @@ func (all shapes) addField(s *shape, name string, declared reflect.StructField, 
 	words := func(tag string) []string {
 		return slices.Collect(strings.FieldsFuncSeq(declared.Tag.Get(tag), func(r rune) bool { return r == ',' }))
 	}
-	f := &field{
-		name: name, doc: declared.Tag.Get("doc"), index: index, shape: its,
-		required: declared.Tag.Get("required") == "true", nonempty: declared.Tag.Get("nonempty") == "true",
-		enum: words("enum"), vars: words("vars"),
-		oneOf: declared.Tag.Get("oneof"), anyOf: declared.Tag.Get("anyof"),
-	}
+	f := &field{index: index, shape: its, nonempty: declared.Tag.Get("nonempty") == "true", Field: Field{
+		Name: name, Doc: declared.Tag.Get("doc"), Required: declared.Tag.Get("required") == "true",
+		Enum: words("enum"), Vars: words("vars"), OneOf: declared.Tag.Get("oneof"), AnyOf: declared.Tag.Get("anyof"),
+	}}
 	s.fields = append(s.fields, f)
-	for _, variable := range f.vars {
+	for _, variable := range f.Vars {
 		if err := expression.CheckName(variable); err != nil {
 			return fmt.Errorf("vars: %w", err)
 		}
@@ -167,7 +164,7 @@ func (all shapes) addField(s *shape, name string, declared reflect.StructField, 
 
 func (s *shape) field(name string) *field {
 	for _, f := range s.fields {
-		if f.name == name {
+		if f.Name == name {
 			return f
 		}
 	}
@@ -177,7 +174,7 @@ func (s *shape) field(name string) *field {
 func (s *shape) names() []string {
 	names := make([]string, len(s.fields))
 	for i, f := range s.fields {
-		names[i] = f.name
+		names[i] = f.Name
 	}
 	return names
 }

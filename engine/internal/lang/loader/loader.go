@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
-
-	"os"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 

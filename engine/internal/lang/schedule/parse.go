@@ -88,10 +88,7 @@ func parseSpec(text string) (*cron.SpecSchedule, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec, ok := parsed.(*cron.SpecSchedule)
-	if !ok {
-		return nil, errors.New("not a calendar schedule")
-	}
+	spec := parsed.(*cron.SpecSchedule) // Only @every gives another type, and parse refuses that.
 	spec.Location = time.UTC
 	return spec, nil
 }

@@ -51,22 +51,17 @@ func inlinedFiles(files *schema.Node, problems *schema.Problems) map[string]*sch
 	return inlined
 }
 
-// Open reads the file that this one mentions by a relative name.
-func (f File) Open(name string) (File, error) {
-	other, err := f.open(name)
-	other.route = path.Join(path.Dir(f.route), name)
-	return other, err
-}
-
 // Route is the file's path from the workflow's folder, as the mentions that led to it spell it out. It must not depend
 // on that folder's name, so a route such as ../folder/a.yaml is not shortened.
 func (f File) Route() string { return cmp.Or(f.route, path.Base(f.ID())) }
 
-func (f File) open(name string) (File, error) {
+// Open reads the file that this one mentions by a relative name.
+func (f File) Open(name string) (File, error) {
 	if name == "" || path.IsAbs(name) || filepath.IsAbs(name) {
 		return File{}, fmt.Errorf("%q must be a path relative to this file", name)
 	}
 	other := File{snapshot: f.snapshot, path: beside(f.path, name), inlined: f.inlined, stored: f.stored}
+	other.route = path.Join(path.Dir(f.route), name)
 	if f.stored != nil {
 		text, ok := f.stored[other.ID()]
 		if !ok {

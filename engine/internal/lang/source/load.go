@@ -23,8 +23,7 @@ type Snapshot struct {
 // workflow at all.
 func (s *Source) Load() (*Snapshot, error) {
 	s.mu.Lock()
-	clear(s.dirs)
-	clear(s.files)
+	s.dirs, s.files = map[string]bool{}, map[string]bool{}
 	s.mu.Unlock()
 
 	snapshot := &Snapshot{source: s, unparsed: map[string]*schema.Problems{}}

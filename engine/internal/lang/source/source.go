@@ -85,9 +85,6 @@ func (s *Source) Reads(path string) bool {
 func (s *Source) lookIn(dir string, files ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.dirs == nil {
-		s.dirs, s.files = map[string]bool{}, map[string]bool{}
-	}
 	s.dirs[filepath.Clean(dir)] = true
 	for _, file := range files {
 		s.files[absolute(file)] = true

@@ -1,7 +1,5 @@
 package template
 
-import "flowd.dev/flowd/engine/internal/data/value"
-
 // A domain says what is known of a template's parts before a run, as values of type V. It gives a meaning to each
 // leaf, and to each way of joining parts; [analyse] does the walking. The domains are sketcher (what is known at
 // load), estimator (what follows from partly known variables), typer (the type) and tracer (the steps that bear on it).
@@ -13,30 +11,20 @@ type domain[V any] interface {
 	text(joined) V
 	captured(captured) V
 
-	// test says whether a condition may hold, and whether it must.
-	test(*Condition) (may, must bool)
-	// optional gives a value that is left out unless the condition holds.
-	optional(V, *Condition) V
-	// repeat gives a domain for each item of a loop that is to be looked at.
-	repeat(*Loop) ([]domain[V], repetition[V])
+	// guarded gives a value that is left out unless its condition holds.
+	guarded(guarded) V
+	// repeat gives a domain for each item of a loop that is to be looked at, and what it knows of the number of items.
+	// That is the zero V if a run has each of them exactly once.
+	repeat(*Loop) (bodies []domain[V], count V)
 
 	list(list, []itemOf[V]) V
 	// mapping is given the operand of $merge, which is the zero V if there is none, and the map's own entries.
 	mapping(m mapping, merged V, entries []entryOf[V]) V
 }
 
-// A repetition says how often a list's item occurs. The zero value is exactly once.
-type repetition[V any] struct {
-	// uncertain is true if a run may have the item any number of times.
-	uncertain bool
-	// count is what the domain knows of that number.
-	count V
-}
-
 type itemOf[V any] struct {
-	repetition[V]
-	written part
-	value   V
+	written      part
+	value, count V
 }
 
 type entryOf[V any] struct {
@@ -49,20 +37,12 @@ func analyse[V any](d domain[V], p part) V {
 	switch p := p.(type) {
 	case constant:
 		return d.constant(p)
-	case whole:
-		return d.expression(p)
 	case joined:
 		return d.text(p)
 	case captured:
 		return d.captured(p)
 	case guarded:
-		switch may, must := d.test(p.condition); {
-		case must:
-			return analyse(d, p.body)
-		case may:
-			return d.optional(analyse(d, p.body), p.condition)
-		}
-		return d.constant(constant{value: value.Omit})
+		return d.guarded(p)
 	case list:
 		return d.list(p, analyseItems(d, p))
 	case mapping:
@@ -76,18 +56,17 @@ func analyse[V any](d domain[V], p part) V {
 		}
 		return d.mapping(p, merged, entries)
 	}
-	// A broken part is as unknown as an expression that did not compile.
-	return d.expression(whole{embedded: &embedded{}})
+	return d.expression(p.(whole))
 }
 
 func analyseItems[V any](d domain[V], l list) (items []itemOf[V]) {
 	for _, item := range l.items {
-		bodies, times := []domain[V]{d}, repetition[V]{}
+		bodies, count := []domain[V]{d}, *new(V)
 		if item.loop != nil {
-			bodies, times = d.repeat(item.loop)
+			bodies, count = d.repeat(item.loop)
 		}
 		for _, inner := range bodies {
-			items = append(items, itemOf[V]{times, item.body, analyse(inner, item.body)})
+			items = append(items, itemOf[V]{item.body, analyse(inner, item.body), count})
 		}
 	}
 	return items

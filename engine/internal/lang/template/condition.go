@@ -12,8 +12,8 @@ import (
 // A Condition is a literal boolean or one expression. Nil counts as false.
 type Condition struct {
 	expression *embedded
-	// settled is the result if it was computed at load.
-	settled *bool
+	// settled means that it was computed at load, and truth is then the result.
+	settled, truth bool
 }
 
 // Condition compiles the field called path.
@@ -28,7 +28,7 @@ func (c Context) Condition(n *schema.Node, path string) *Condition {
 	}
 	if condition.expression.fixed {
 		if truth, err := condition.Eval(c.Fixed); err == nil {
-			condition.settled = &truth
+			condition.settled, condition.truth = true, truth
 		} else if !c.Guarded {
 			Report(c.Problems, err)
 		}
@@ -74,8 +74,8 @@ func (c *Condition) Source() string { return strings.TrimSpace(c.expression.comp
 
 // Eval tests the condition. Its error is Terminal.
 func (c *Condition) Eval(scope *expression.Scope) (bool, error) {
-	if truth, known := c.known(); known {
-		return truth, nil
+	if c.settled {
+		return c.truth, nil
 	}
 	result, err := c.expression.eval(scope)
 	if err != nil {
@@ -86,8 +86,4 @@ func (c *Condition) Eval(scope *expression.Scope) (bool, error) {
 		return false, c.expression.place.Errorf("%s: %w", c.expression, err)
 	}
 	return truth, nil
-}
-
-func (c *Condition) known() (truth, known bool) {
-	return c.settled != nil && *c.settled, c.settled != nil
 }

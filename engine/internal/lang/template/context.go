@@ -101,9 +101,7 @@ func (c Context) Lookup(name string) (Variable, bool) {
 
 // Under gives the context of what happens only if a condition holds.
 func (c Context) Under(condition *Condition) Context {
-	if truth, known := condition.known(); !known || !truth {
-		c.Guarded = c.Guarded || !condition.expression.subjectOnly
-	}
+	c.Guarded = c.Guarded || !condition.truth && !condition.expression.subjectOnly
 	return c
 }
 
@@ -111,7 +109,16 @@ func (c Context) Under(condition *Condition) Context {
 func (c Context) Within(loop *Loop) Context {
 	c.Guarded = c.Guarded || !loop.over.subjectOnly
 	c.Lenient = c.Lenient || len(loop.names) == 0
-	return c.Declare(loop.variables(loop.over.result)...)
+	return c.withItem(loop, loop.over.result)
+}
+
+// withItem declares a loop's variables, for a list or map of a type.
+func (c Context) withItem(loop *Loop, over *typecheck.Type) Context {
+	c = c.With(loop.names...)
+	if len(loop.names) > 0 && !over.Never(typecheck.List|typecheck.Map) {
+		c.variables[len(c.variables)-1].Type = over.Element
+	}
+	return c
 }
 
 func (c Context) index(name string) int {

@@ -62,10 +62,10 @@ func (c compiler) conditional(n *schema.Node, path string) part {
 	condition := c.Condition(test, Child(path, ifDirective))
 	c.Context = c.Under(condition)
 	body := c.mapping(n, path)
-	switch truth, known := condition.known(); {
-	case !known:
+	switch {
+	case !condition.settled:
 		return guarded{condition, body}
-	case truth:
+	case condition.truth:
 		return body
 	}
 	return constant{value: value.Omit}
@@ -99,7 +99,7 @@ func (c compiler) merge(n *schema.Node, path string) *merge {
 		default:
 			Report(c.Problems, m.notMap(source))
 		}
-		m.operand = broken{}
+		m.operand = broken
 	}
 	return m
 }

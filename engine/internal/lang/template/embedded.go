@@ -4,24 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
+	"regexp"
 	"strings"
-
-	"github.com/expr-lang/expr/file"
-	"github.com/expr-lang/expr/parser/lexer"
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
 
-// changing are the functions that may give another result for the same arguments.
-var changing = []string{"now", "reached", "randomString"}
-
-// WithoutClock refuses the changing functions. The message has a %s for the function's name.
+// WithoutClock refuses the functions in expression.ChangingFunctions. The message has a %s for the function's name.
 func (c Context) WithoutClock(message string) Context {
 	c.Refused = map[string]string{}
-	for _, name := range changing {
+	for _, name := range expression.ChangingFunctions {
 		c.Refused[name] = fmt.Sprintf(message, name)
 	}
 	return c
@@ -74,7 +68,7 @@ func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 			e.fixed, sound = false, sound && c.onlyFixed == ""
 		}
 	}
-	for name, offset := range changingCalls(source.text) {
+	for name, offset := range compiled.Changing() {
 		e.fixed = false
 		message := c.Refused[name]
 		if c.onlyFixed != "" {
@@ -91,34 +85,17 @@ func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 	return e
 }
 
+var leadingName = regexp.MustCompile(`^\w*`)
+
 // Span returns the place of the variable's name, or with a number from 1, of that field of its path.
 func (u Use) Span(fields int) schema.Span {
-	start, end := 0, strings.IndexFunc(u.Text+" ", func(r rune) bool { return !inName(r) })
+	start, end := 0, len(leadingName.FindString(u.Text))
 	for _, field := range u.Path[:fields] {
 		if i := strings.Index(u.Text[end:], field); i >= 0 {
 			start, end = end+i, end+i+len(field)
 		}
 	}
 	return u.node.Within(u.offset+start, u.offset+end)
-}
-
-func inName(r rune) bool {
-	return r == '_' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
-}
-
-// changingCalls returns the byte offset of the first call of each changing function.
-func changingCalls(source string) map[string]int {
-	if !slices.ContainsFunc(changing, func(name string) bool { return strings.Contains(source, name) }) {
-		return nil
-	}
-	tokens, _ := lexer.Lex(file.NewSource(source)) // The source has compiled.
-	calls := map[string]int{}
-	for i := len(tokens) - 2; i >= 0; i-- {
-		if token := tokens[i]; token.Is(lexer.Identifier, changing...) && tokens[i+1].Is(lexer.Bracket, "(") {
-			calls[token.Value] = len(string([]rune(source)[:token.From]))
-		}
-	}
-	return calls
 }
 
 func (c Context) reportCompile(n *schema.Node, source piece, err error) {

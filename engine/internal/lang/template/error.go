@@ -44,7 +44,7 @@ func IsFailure(err error) bool {
 	return ok
 }
 
-// Report adds an error from [Place.Errorf], met while loading, as a problem.
+// Report adds an error from [Place.Errorf], met while loading, as a problem. It ignores nil.
 func Report(problems *schema.Problems, err error) {
 	if f, ok := errors.AsType[*failure](err); ok {
 		problems.Add(f.place.Span, "%s: %v", f.place.Path, f.cause)

@@ -22,8 +22,8 @@ func (c *Condition) Estimate(scope *expression.Scope) (may, must bool) {
 	if c == nil {
 		return true, true
 	}
-	if truth, known := c.known(); known {
-		return truth, truth
+	if c.settled {
+		return c.truth, c.truth
 	}
 	truth, err := expression.Truth(c.expression.estimate(scope))
 	return truth || err != nil, truth
@@ -68,7 +68,7 @@ var plainPath = regexp.MustCompile(`^\s*\w+(\??\.\w+|\["[^"\\]*"\])*\s*$`)
 // estimate evaluates the expression. The result is unknown only if the evaluation in fact reads an unknown part of a
 // variable.
 func (e *embedded) estimate(scope *expression.Scope) any {
-	if e.compiled == nil || len(changingCalls(e.compiled.Source())) > 0 {
+	if e.compiled == nil || len(e.compiled.Changing()) > 0 {
 		return partial.Unknown
 	}
 	watched, reached := scope, false
@@ -94,10 +94,18 @@ func (e *embedded) estimate(scope *expression.Scope) any {
 // An estimator is the domain of the values of package partial.
 type estimator struct{ scope *expression.Scope }
 
-func (estimator) constant(c constant) any              { return c.value }
-func (d estimator) captured(c captured) any            { return c.get(d.scope) }
-func (d estimator) test(c *Condition) (may, must bool) { return c.Estimate(d.scope) }
-func (estimator) optional(body any, _ *Condition) any  { return partial.Perhaps(body) }
+func (estimator) constant(c constant) any   { return c.value }
+func (d estimator) captured(c captured) any { return c.get(d.scope) }
+
+func (d estimator) guarded(g guarded) any {
+	switch may, must := g.condition.Estimate(d.scope); {
+	case must:
+		return analyse(d, g.body)
+	case may:
+		return partial.Perhaps(analyse(d, g.body))
+	}
+	return value.Omit
+}
 
 func (d estimator) expression(w whole) any {
 	result := w.estimate(d.scope)
@@ -121,12 +129,15 @@ func (d estimator) text(j joined) any {
 	return out
 }
 
-func (d estimator) repeat(l *Loop) (bodies []domain[any], _ repetition[any]) {
+func (d estimator) repeat(l *Loop) (bodies []domain[any], count any) {
 	scopes, exact := l.Estimate(d.scope)
 	for _, scope := range scopes {
 		bodies = append(bodies, estimator{scope})
 	}
-	return bodies, repetition[any]{uncertain: !exact}
+	if !exact {
+		count = partial.Unknown
+	}
+	return bodies, count
 }
 
 func (estimator) list(_ list, items []itemOf[any]) any {
@@ -138,7 +149,7 @@ func (estimator) list(_ list, items []itemOf[any]) any {
 		case mayBeNil && isExpression:
 			// In a list, Maybe means that the item may be missing, and not that it may be nil.
 			out = append(out, partial.Unknown)
-		case item.uncertain:
+		case item.count != nil:
 			out = append(out, partial.Perhaps(item.value))
 		default:
 			out = append(out, nullAsNil(item.value))

@@ -30,10 +30,7 @@ func (c compiler) list(n *schema.Node, path string) part {
 		items[i] = c.listItem(item, fmt.Sprintf("%s[%d]", path, i))
 		fixed = fixed && items[i].loop == nil && isConstant(items[i].body)
 	}
-	if fixed {
-		return c.fold(list{items, n})
-	}
-	return list{items, n}
+	return c.foldIf(fixed, list{items, n})
 }
 
 func (c compiler) listItem(n *schema.Node, path string) listItem {

@@ -76,9 +76,8 @@ func (c Context) Loop(n *schema.Node, path string) *Loop {
 		loop.names = append(loop.names, name.text)
 	}
 	if loop.over.fixed && !c.Guarded {
-		if _, err := loop.Items(c.Fixed); err != nil {
-			Report(c.Problems, err)
-		}
+		_, err := loop.Items(c.Fixed)
+		Report(c.Problems, err)
 	}
 	return loop
 }
@@ -113,42 +112,33 @@ func (l *Loop) NoneMeets(condition *Condition, scope *expression.Scope) bool {
 	return !truth && !reached
 }
 
-// admit refuses a loop with too many items, before the first of them runs.
-func (l *Loop) admit(over any, budget *expression.Budget) error {
-	list, _ := over.([]any)
-	entries, _ := over.(map[string]any)
-	items := len(list) + len(entries)
-	if items > maxItems {
-		return l.over.place.Errorf("%s has %d items, and a loop may have %d", l.over, items, maxItems)
-	}
-	return l.over.place.wrap(budget.Loop(items))
-}
-
-// each visits the items in order. A position is a list's index or a map's key.
+// each visits the items in order, unless there are too many. A position is a list's index or a map's key.
 func (l *Loop) each(scope *expression.Scope, visit func(position, element any, inner *expression.Scope) error) error {
 	over, err := l.over.eval(scope)
 	if err != nil {
 		return err
 	}
-	if err := l.admit(over, scope.Env().Budget); err != nil {
-		return err
+	list, isList := over.([]any)
+	entries, isMap := over.(map[string]any)
+	count := len(list) + len(entries)
+	if count > maxItems {
+		return l.over.place.Errorf("%s has %d items, and a loop may have %d", l.over, count, maxItems)
 	}
-	switch over := over.(type) {
-	case nil, value.Sentinel:
-	case []any:
-		for i, element := range over {
-			if err := visit(int64(i), element, l.bind(scope, int64(i), element)); err != nil {
-				return err
-			}
-		}
-	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(over)) {
-			if err := visit(key, over[key], l.bind(scope, key, over[key])); err != nil {
-				return err
-			}
-		}
-	default:
+	if err := scope.Env().Budget.Loop(count); err != nil || value.IsNil(over) {
+		return l.over.place.wrap(err)
+	}
+	if !isList && !isMap {
 		return l.over.place.Errorf("%s is %s, and a loop needs a list or a map", l.over, value.TypeName(over))
+	}
+	for i, element := range list {
+		if err := visit(int64(i), element, l.bind(scope, int64(i), element)); err != nil {
+			return err
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if err := visit(key, entries[key], l.bind(scope, key, entries[key])); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -159,16 +149,4 @@ func (l *Loop) bind(scope *expression.Scope, position, element any) *expression.
 		scope = scope.With(l.names[0], position)
 	}
 	return scope.With(l.names[len(l.names)-1], element)
-}
-
-// variables declares the loop's names, for a list or map of a type.
-func (l *Loop) variables(over *typecheck.Type) []Variable {
-	variables := make([]Variable, len(l.names))
-	for i, name := range l.names {
-		variables[i].Name = name
-	}
-	if len(variables) > 0 && !over.Never(typecheck.List|typecheck.Map) {
-		variables[len(variables)-1].Type = over.Element
-	}
-	return variables
 }

@@ -48,7 +48,7 @@ func (c compiler) mapping(n *schema.Node, path string) part {
 			keys[i] = c.key(w.Key, path)
 		}
 		// A misspelt $for may have meant to declare variables.
-		c.Lenient = c.Lenient || keys[i] == broken{}
+		c.Lenient = c.Lenient || keys[i] == broken
 	}
 	for i, w := range written {
 		if keys[i] == nil {
@@ -59,34 +59,31 @@ func (c compiler) mapping(n *schema.Node, path string) part {
 		m.computedKeys = m.computedKeys || strings.Contains(w.Key.Written(), opening)
 		fixed = fixed && isConstant(e.key) && isConstant(e.value)
 	}
-	if fixed {
-		return c.fold(m)
-	}
-	return m
+	return c.foldIf(fixed, m)
 }
 
 func (c compiler) key(n *schema.Node, path string) part {
 	*c.weight += len(n.Written())
 	text, ok := c.literalKey(n)
 	if !ok || n.Kind == schema.Invalid {
-		return broken{}
+		return broken
 	}
 	pieces, closed := c.pieces(n, text)
 	if !closed {
-		return broken{}
+		return broken
 	}
 	return c.join(n, pieces, path, true)
 }
 
 func (c compiler) entry(key part, written schema.Entry, path string) entry {
-	e := entry{key: key, value: broken{}, place: Place{written.Key.Span(), path}}
+	e := entry{key: key, value: broken, place: Place{written.Key.Span(), path}}
 	name, isKnown := e.name()
 	if !isKnown {
 		name, c.guide = written.Key.Written(), nil
 	} else if c.guide != nil {
 		c.guide = c.guide.Key(name)
 	}
-	if key != (broken{}) {
+	if key != broken {
 		e.value = c.value(written.Value, Child(path, name))
 	}
 	return e

@@ -41,6 +41,7 @@ func (s sketcher) unknown(detail Unknown) any {
 func (s sketcher) expression(w whole) any {
 	return s.unknown(Unknown{Present: w.present && w.compiled != nil})
 }
+
 func (s sketcher) text(joined) any { return s.unknown(Unknown{Present: true, Text: true}) }
 
 func (s sketcher) captured(c captured) any {
@@ -51,11 +52,8 @@ func (s sketcher) captured(c captured) any {
 	return result
 }
 
-func (sketcher) test(*Condition) (may, must bool) { return true, false }
-
-func (s sketcher) repeat(*Loop) ([]domain[any], repetition[any]) {
-	return []domain[any]{s}, repetition[any]{uncertain: true}
-}
+func (s sketcher) guarded(g guarded) any             { return partial.Perhaps(analyse(s, g.body)) }
+func (s sketcher) repeat(*Loop) ([]domain[any], any) { return []domain[any]{s}, partial.Unknown }
 
 // mapping looks into the operand of $merge only if all of it is known.
 func (sketcher) mapping(m mapping, _ any, entries []entryOf[any]) any {

@@ -37,20 +37,23 @@ type Guide interface {
 // Input compiles a plugin's input, or the like. An expression that gives nil is an error there, and the result is
 // plain JSON values. The guide may be nil.
 func (c Context) Input(n *schema.Node, path string, guide Guide) *Template {
-	return c.template(compiler{guide: guide}, n, path)
+	return compiler{Context: c, guide: guide}.template(n, path)
 }
 
 // Binding compiles the value of a variable. Unlike an input, it may hold nil and times, and may be omit or null.
 func (c Context) Binding(n *schema.Node, path string) *Template {
-	return c.template(compiler{binding: true}, n, path)
+	return compiler{Context: c, binding: true}.template(n, path)
 }
 
 // Span is where the value was written.
 func (t *Template) Span() schema.Span { return t.node.Span() }
 
 // Constant computes a field that may use only Fixed variables. The result is value.Omit if the field is to be left out.
-// If it is not ok, the cause has been reported.
+// If it is not ok, the node is nil or the cause has been reported.
 func (c Context) Constant(n *schema.Node, path string) (result any, ok bool) {
+	if n == nil {
+		return nil, false
+	}
 	before := c.Problems.Len()
 	c.Guarded, c.onlyFixed, c.outer = false, path, len(c.variables)
 	root := compiler{Context: c}.weighing().value(n, path)
@@ -58,9 +61,7 @@ func (c Context) Constant(n *schema.Node, path string) (result any, ok bool) {
 		return nil, false
 	}
 	result, err := root.eval(c.Fixed)
-	if err != nil {
-		Report(c.Problems, err)
-	}
+	Report(c.Problems, err)
 	return nullAsNil(result), err == nil
 }
 
@@ -93,10 +94,8 @@ type constant struct {
 
 func (c constant) eval(*expression.Scope) (any, error) { return c.value, nil }
 
-// broken is a part whose problem has been reported.
-type broken struct{}
-
-func (broken) eval(*expression.Scope) (any, error) { return nil, errBroken }
+// broken is a part whose problem has been reported. It behaves as an expression that did not compile.
+var broken part = whole{embedded: &embedded{}}
 
 // captured is a part that a Guide took over.
 type captured struct {
@@ -120,7 +119,7 @@ type compiler struct {
 
 func (c compiler) value(n *schema.Node, path string) part {
 	if c.Problems.Len() > MaxProblems {
-		return broken{}
+		return broken
 	}
 	*c.weight += valueBytes + len(n.Written())
 	if c.guide != nil && n.Kind != schema.Invalid {
@@ -142,18 +141,18 @@ func (c compiler) value(n *schema.Node, path string) part {
 		if loop := keyOf(n, forDirective); loop != nil && !c.asWritten {
 			c.Problems.Add(loop.Span(), "$for repeats a list item, and this map is not one").Hint =
 				`begin the item with "- $for:"; to build a map, put such a list under $merge`
-			return broken{}
+			return broken
 		}
 		return c.conditional(n, path)
 	case schema.Null, schema.Invalid:
 	}
-	return broken{}
+	return broken
 }
 
-// fold computes a part at load. If that fails in a Guarded place, the part is kept and fails in the run that reaches
-// it.
-func (c compiler) fold(p part) part {
-	if c.asWritten {
+// foldIf computes a part at load, if it is fixed. If that fails in a Guarded place, the part is kept and fails in the
+// run that reaches it.
+func (c compiler) foldIf(fixed bool, p part) part {
+	if !fixed || c.asWritten {
 		return p
 	}
 	result, err := p.eval(c.Fixed)
@@ -169,7 +168,7 @@ func (c compiler) fold(p part) part {
 		return p
 	}
 	Report(c.Problems, err)
-	return broken{}
+	return broken
 }
 
 func isConstant(p part) bool {
@@ -193,16 +192,15 @@ func (c compiler) weighing() compiler {
 	return c
 }
 
-func (c Context) template(as compiler, n *schema.Node, path string) *Template {
-	as.Context = c
-	as = as.weighing()
-	t := &Template{root: as.value(n, path), binding: as.binding, node: n, path: path}
+func (c compiler) template(n *schema.Node, path string) *Template {
+	c = c.weighing()
+	t := &Template{root: c.value(n, path), binding: c.binding, node: n, path: path}
 	if alias, isWhole := t.root.(whole); isWhole && t.binding {
 		// Another name for a value costs nothing.
 		alias.alias = true
 		t.root = alias
 	} else if !t.binding || !isConstant(t.root) {
-		t.weight = *as.weight
+		t.weight = *c.weight
 	}
 	return t
 }

@@ -88,15 +88,12 @@ func (c compiler) text(n *schema.Node, text, path string) part {
 	case !closed && c.asWritten:
 		return joined{node: n}
 	case !closed:
-		return broken{}
+		return broken
 	case len(pieces) != 1 || !pieces[0].isExpression:
 		return c.join(n, pieces, path, false)
 	}
 	w := whole{embedded: c.embed(n, pieces[0], path), allowNil: c.binding || c.merging, plain: !c.binding}
-	if w.fixed {
-		return c.fold(w)
-	}
-	return w
+	return c.foldIf(w.fixed, w)
 }
 
 func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) part {
@@ -107,7 +104,7 @@ func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) 
 			continue
 		}
 		if c.Problems.Len() > MaxProblems {
-			return broken{}
+			return broken
 		}
 		e := c.embed(n, p, path)
 		c.need(e, typecheck.Scalar, "%s cannot be part of a string",
@@ -116,8 +113,6 @@ func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) 
 	}
 	if fixed && c.asWritten {
 		return constant{j.literals[0], n}
-	} else if fixed {
-		return c.fold(j)
 	}
-	return j
+	return c.foldIf(fixed, j)
 }

@@ -68,15 +68,13 @@ func (d tracer) captured(c captured) (out traced) {
 	return out
 }
 
-func (tracer) test(*Condition) (may, must bool) { return true, false }
-
-func (d tracer) optional(body traced, c *Condition) traced {
-	return influence.Either(body, influence.Omit).With(c.Trace(d.scope))
+func (d tracer) guarded(g guarded) traced {
+	return influence.Either(analyse(d, g.body), influence.Omit).With(g.condition.Trace(d.scope))
 }
 
-func (d tracer) repeat(l *Loop) ([]domain[traced], repetition[traced]) {
+func (d tracer) repeat(l *Loop) ([]domain[traced], traced) {
 	members, inner := l.Trace(d.scope)
-	return []domain[traced]{tracer{inner}}, repetition[traced]{uncertain: true, count: influence.Of(members)}
+	return []domain[traced]{tracer{inner}}, influence.Of(members)
 }
 
 func (tracer) list(_ list, items []itemOf[traced]) (out traced) {

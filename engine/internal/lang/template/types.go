@@ -63,15 +63,14 @@ func (d typer) text(j joined) typed {
 	return typecheck.Placed(typecheck.Of(typecheck.String), j.node.Span())
 }
 
-func (typer) captured(captured) typed                 { return nil }
-func (typer) test(*Condition) (may, must bool)        { return true, false }
-func (typer) optional(body typed, _ *Condition) typed { return body } // Every type allows nil.
+func (typer) captured(captured) typed   { return nil }
+func (d typer) guarded(g guarded) typed { return analyse(d, g.body) } // Every type allows nil.
 
-func (d typer) repeat(l *Loop) ([]domain[typed], repetition[typed]) {
+func (d typer) repeat(l *Loop) ([]domain[typed], typed) {
 	if len(l.names) > 0 {
-		d.Context = d.Declare(l.variables(d.infer(l.over))...)
+		d.Context = d.withItem(l, d.infer(l.over))
 	}
-	return []domain[typed]{d}, repetition[typed]{uncertain: true}
+	return []domain[typed]{d}, nil
 }
 
 func (typer) list(l list, items []itemOf[typed]) typed {

@@ -53,7 +53,7 @@ type Decisions struct {
 func (c *Checker) Decisions() *Decisions {
 	t := sourceFinder{Checker: c, visited: map[*schema.Node][]string{}, fields: map[query]bool{}, kinds: map[kinds.ID]bool{}}
 	for _, decision := range c.decisions {
-		t.follow(decision.of, decision.path)
+		t.follow(decision.path, decision.of...)
 	}
 	d := &Decisions{Kinds: t.kinds}
 	d.Others.Include(&c.problems)
@@ -80,7 +80,7 @@ type sourceFinder struct {
 // maxPaths keeps the work in bounds. A value that is read along more paths counts as a whole.
 const maxPaths = 32
 
-func (t *sourceFinder) follow(nodes []*schema.Node, path []string) {
+func (t *sourceFinder) follow(path []string, nodes ...*schema.Node) {
 	for _, n := range nodes {
 		if len(t.visited[n]) < maxPaths {
 			t.visit(n, path)
@@ -96,13 +96,13 @@ func (t *sourceFinder) visit(n *schema.Node, path []string) {
 		return
 	}
 	t.visited[n] = append(t.visited[n], joined)
-	t.follow(n.Items, path)
+	t.follow(path, n.Items...)
 	for _, entry := range n.Entries {
 		switch key := entry.Key.Written(); {
 		case len(path) == 0 || key == "$merge":
-			t.follow([]*schema.Node{entry.Key, entry.Value}, path)
+			t.follow(path, entry.Key, entry.Value)
 		case key == path[0]:
-			t.follow([]*schema.Node{entry.Value}, path[1:])
+			t.follow(path[1:], entry.Value)
 		}
 	}
 	r := t.readings[n]
@@ -117,9 +117,9 @@ func (t *sourceFinder) visit(n *schema.Node, path []string) {
 	}
 	for _, p := range r.parts {
 		if p.whole {
-			t.follow(p.of, slices.Concat(p.path, path))
+			t.follow(slices.Concat(p.path, path), p.of...)
 		} else {
-			t.follow(p.of, p.path)
+			t.follow(p.path, p.of...)
 		}
 	}
 }

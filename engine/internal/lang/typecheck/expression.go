@@ -1,11 +1,10 @@
 package typecheck
 
 import (
-	"slices"
-
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
 
+	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/schema"
 )
 
@@ -25,12 +24,9 @@ type Expression struct {
 
 // Check returns the type of an expression's result, and records what is wrong in it.
 func (c *Checker) Check(e Expression) *Type {
-	tree, err := parser.Parse(e.Source)
-	if err != nil {
-		return nil
-	}
+	tree, _ := parser.Parse(e.Source) // The source has compiled.
 	w := &walker{Checker: c, Expression: e, types: map[ast.Node]*Type{}, absent: map[ast.Node]string{}}
-	w.reading, w.parts = c.readingOf(e.In), map[ast.Node]*part{}
+	w.locals, w.reading, w.parts = expression.NewScope(nil), c.readingOf(e.In), map[ast.Node]*part{}
 	t := w.typeOf(tree.Node)
 	if p := w.parts[tree.Node]; p != nil {
 		p.whole = true
@@ -41,7 +37,8 @@ func (c *Checker) Check(e Expression) *Type {
 type walker struct {
 	*Checker
 	Expression
-	locals []local
+	// locals holds the type of each name that a let around the node at hand declares.
+	locals *expression.Scope
 	// item is the type of # in the predicate at hand.
 	item *Type
 	// types holds those worked out, since the parser shares the operands of a ?: b and a < b < c.
@@ -52,11 +49,6 @@ type walker struct {
 	reading *reading
 	// parts holds the nodes that are a variable of the author's, or a path from one.
 	parts map[ast.Node]*part
-}
-
-type local struct {
-	name string
-	t    *Type
 }
 
 func (w *walker) typeOf(node ast.Node) *Type {
@@ -81,7 +73,8 @@ func (w *walker) visit(node ast.Node) *Type {
 	case *ast.StringNode:
 		return Of(String)
 	case *ast.ArrayNode:
-		return w.list(n)
+		items := w.all(n.Nodes...)
+		return &Type{Sort: List, Item: Union(items...), Literal: &Literal{Items: items}}
 	case *ast.MapNode:
 		return w.mapping(n)
 	case *ast.IdentifierNode:
@@ -117,9 +110,9 @@ func (w *walker) visit(node ast.Node) *Type {
 	case *ast.SequenceNode:
 		return w.all(n.Nodes...)[len(n.Nodes)-1]
 	case *ast.VariableDeclaratorNode:
-		w.locals = append(w.locals, local{n.Name, w.typeOf(n.Value)})
-		defer func() { w.locals = w.locals[:len(w.locals)-1] }()
-		return w.typeOf(n.Expr)
+		inner := *w
+		inner.locals = w.locals.With(n.Name, w.typeOf(n.Value))
+		return inner.typeOf(n.Expr)
 	}
 	return nil
 }
@@ -137,21 +130,14 @@ func (w *walker) variable(n *ast.IdentifierNode) *Type {
 	if name == "omit" || name == "null" {
 		return Nil
 	}
-	for _, l := range slices.Backward(w.locals) {
-		if l.name == name {
-			return l.t
-		}
+	if t, isLocal := w.locals.Lookup(name); isLocal {
+		return t.(*Type)
 	}
 	if values := w.Values(name); len(values) > 0 {
 		w.parts[n] = &part{of: values}
 		w.reading.parts = append(w.reading.parts, w.parts[n])
 	}
 	return w.Variable(name)
-}
-
-func (w *walker) list(n *ast.ArrayNode) *Type {
-	items := w.all(n.Nodes...)
-	return &Type{Sort: List, Item: Union(items...), Literal: &Literal{Items: items}}
 }
 
 func (w *walker) mapping(n *ast.MapNode) *Type {

@@ -29,7 +29,7 @@ func (c *Checker) Fit(given, wanted *Type, at schema.Span, around ...*Type) {
 	if written.Never(wanted.Sort) {
 		message = fmt.Sprintf("%s must be %s, not %s", wanted.Title(), wanted.Sort, written.Sort)
 		hint = conversion(written, wanted.Sort, computed)
-	} else if text, ok := written.Text(); ok && !computed {
+	} else if text, _, ok := given.PlainText(); ok {
 		message, hint = checkText(text, wanted)
 	}
 	switch {
@@ -86,16 +86,15 @@ func checkText(text string, wanted *Type) (message, hint string) {
 	if values := wanted.Values(); values != nil && !slices.Contains(values, text) {
 		return fmt.Sprintf("%s cannot be %q", wanted.Title(), text), spelling.Suggest(text, values)
 	}
-	switch wanted.format {
-	case quantityText:
+	switch {
+	case wanted.isQuantity:
 		if _, err := resource.ParseQuantity(strings.TrimSpace(text)); err != nil {
 			return fmt.Sprintf("%q is not a quantity", text), "write it as in 500m, 2 or 1Gi"
 		}
-	case base64Text:
+	case wanted.isBase64:
 		if _, err := base64.StdEncoding.DecodeString(text); err != nil {
 			return wanted.Title() + " must be base64", "use toBase64(…), or a Secret's stringData"
 		}
-	case anyText:
 	}
 	return "", ""
 }

@@ -34,11 +34,11 @@ func (w *walker) call(name string, nodes []ast.Node) *Type {
 	case "values":
 		return ListOf(args[0].Element())
 	case "toPairs":
-		return args[0].Pairs()
+		return ListOf(&Type{Sort: List, pairOf: args[0]})
 	case "fromPairs":
 		return args[0].FromPairs()
 	case "groupBy":
-		return MapOf(rearranged(args[0]))
+		return &Type{Sort: Map, Open: true, Item: rearranged(args[0])}
 	case "keys", "split", "splitAfter":
 		return ListOf(Of(String))
 	case "condition":
@@ -71,12 +71,12 @@ func (w *walker) arguments(function string, nodes []ast.Node) []*Type {
 			continue
 		}
 		w.Need(w.span(nodes[0]), args[0], List, function+" takes a list, not %s", "for a map, use keys(), values() or toPairs()")
-		outer := w.item
-		if w.item = args[0].Element(); args[0].Never(List) {
-			w.item = nil
+		inner := *w
+		inner.item = args[0].Element()
+		if args[0].Never(List) {
+			inner.item = nil
 		}
-		args[i] = w.typeOf(predicate.Node)
-		w.item = outer
+		args[i] = inner.typeOf(predicate.Node)
 	}
 	return args
 }

@@ -23,7 +23,7 @@ func fromGo(t reflect.Type, name string, enclosing []reflect.Type) *Type {
 	case t.Kind() == reflect.Pointer:
 		return fromGo(t.Elem(), name, enclosing)
 	case t == reflect.TypeFor[resource.Quantity]():
-		made.Sort, made.format = String|Number, quantityText
+		made.Sort, made.isQuantity = String|Number, true
 	case t == reflect.TypeFor[intstr.IntOrString]():
 		made.Sort = String | Whole
 	case t == reflect.TypeFor[metav1.Time](), t == reflect.TypeFor[metav1.MicroTime]():
@@ -37,7 +37,7 @@ func fromGo(t reflect.Type, name string, enclosing []reflect.Type) *Type {
 	case zero.CanInt() || zero.CanUint():
 		made.Sort = Whole
 	case t == reflect.TypeFor[[]byte]():
-		made.Sort, made.format = String, base64Text
+		made.Sort, made.isBase64 = String, true
 	case t.Kind() == reflect.Slice:
 		made.Sort, made.Item = List, fromGo(t.Elem(), name+"[]", enclosing)
 	case t.Kind() == reflect.Map:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/internal/spelling"
 )
 
@@ -83,8 +84,11 @@ func notMap(from *Type, title, name string) *finding {
 
 // noteRead notes the kinds of which a field is read.
 func (w *walker) noteRead(from *Type, field string) {
-	for _, kind := range from.Kinds() {
-		w.reading.kinds[kind] = w.reading.kinds[kind] || field != "metadata" && field != "kind" && field != "apiVersion"
+	needsSchema := field != "metadata" && field != "kind" && field != "apiVersion"
+	for _, choice := range from.Choices() {
+		if choice.id != (kinds.ID{}) {
+			w.reading.kinds[choice.id] = w.reading.kinds[choice.id] || needsSchema
+		}
 	}
 }
 
@@ -98,7 +102,9 @@ func (w *walker) noteTest(node ast.Node) {
 // noteChoice notes that the node's value is tested. If it is an object's kind or version, the workflow may handle
 // several.
 func (w *walker) noteChoice(node ast.Node) {
-	for _, kind := range w.types[node].Identified() {
-		w.kindAsked[kind] = true
+	for _, choice := range w.types[node].Choices() {
+		if choice.isIdentity {
+			w.kindAsked[choice.Owner()] = true
+		}
 	}
 }

@@ -2,6 +2,7 @@ package typecheck
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -58,7 +59,8 @@ type Type struct {
 	// Literal is nil unless the author wrote the value out.
 	Literal *Literal
 
-	format format
+	// isQuantity and isBase64 are rules for a string's text.
+	isQuantity, isBase64 bool
 	// isObject marks a whole object, and isIdentity its apiVersion and kind.
 	isObject, isIdentity bool
 	// id is the kind of a whole object, if that is known.
@@ -80,15 +82,6 @@ type Literal struct {
 	Computed *Type
 }
 
-// A format is a rule for a string's text.
-type format int
-
-const (
-	anyText format = iota
-	quantityText
-	base64Text
-)
-
 // Nil is the type of a value that is always nil or left out.
 var Nil = &Type{}
 
@@ -97,9 +90,6 @@ func Of(sort Sort) *Type { return &Type{Sort: sort, Open: true} }
 
 // ListOf returns the type of a list of such items.
 func ListOf(item *Type) *Type { return &Type{Sort: List, Item: item} }
-
-// MapOf returns the type of a map with any keys and such values.
-func MapOf(value *Type) *Type { return &Type{Sort: Map, Open: true, Item: value} }
 
 // Placed returns the type of an expression at a place in a literal.
 func Placed(t *Type, at schema.Span) *Type {
@@ -149,24 +139,11 @@ func (t *Type) Choices() []*Type {
 // Never reports whether the value is known to be of none of these sorts, unless it is nil.
 func (t *Type) Never(sort Sort) bool { return t != nil && t.Sort != 0 && t.Sort&sort == 0 }
 
-// Identified returns the kinds whose field apiVersion or kind the value may be.
-func (t *Type) Identified() (names []string) {
-	for _, choice := range t.Choices() {
-		if choice.isIdentity {
-			names = append(names, choice.Owner())
-		}
-	}
-	return names
-}
-
 // Owner returns the name of the kind whose schema a type is part of. For a part of metadata it names no kind.
 func (t *Type) Owner() string {
 	kind, _, _ := strings.Cut(t.Name, " ")
 	return kind
 }
-
-// Pairs returns the type of a map's keys and values, as a list of pairs.
-func (t *Type) Pairs() *Type { return ListOf(&Type{Sort: List, pairOf: t}) }
 
 // FromPairs returns the type of a map that is made from a list of pairs. If those came unchanged from a map of a
 // schema, it has that map's type.
@@ -242,9 +219,6 @@ func (t *Type) Title() string {
 
 // Values returns the only strings that the value may be, or nil if there is no such list.
 func (t *Type) Values() (values []string) {
-	if t == nil {
-		return nil
-	}
 	for _, choice := range t.Choices() {
 		if len(choice.Enum) == 0 {
 			return nil
@@ -262,50 +236,25 @@ func (t *Type) Written() *Type {
 	return t
 }
 
-// Text returns the string that the value was written as, and whether it was.
-func (t *Type) Text() (string, bool) {
-	if t = t.Written(); t == nil || t.Literal == nil || t.Sort != String {
-		return "", false
-	}
-	return t.Literal.Text, true
-}
-
-// Kinds returns those of which the value may be a whole object.
-func (t *Type) Kinds() (ids []kinds.ID) {
-	for _, choice := range t.Choices() {
-		if choice.id != (kinds.ID{}) {
-			ids = append(ids, choice.id)
-		}
-	}
-	return ids
-}
-
-// PlainText is Text for a string that is written in this very place, and not reached through an expression.
+// PlainText returns the string that is written in this very place, and not reached through an expression.
 func (t *Type) PlainText() (text string, at schema.Span, ok bool) {
-	if text, ok = t.Text(); !ok || t.Literal.Computed != nil {
+	if t == nil || t.Sort != String || t.Literal == nil || t.Literal.Computed != nil {
 		return "", schema.Span{}, false
 	}
-	return text, t.Literal.At, true
+	return t.Literal.Text, t.Literal.At, true
 }
 
 // IsWrittenMap reports whether the value is a map that the author wrote out.
 func (t *Type) IsWrittenMap() bool { return t != nil && t.Literal != nil && t.Sort == Map }
 
-// SortOf returns the sort of a plain value, or zero for nil.
-func SortOf(v any) Sort {
-	switch v.(type) {
-	case string:
-		return String
-	case int64:
-		return Whole
-	case float64:
-		return Fraction
-	case bool:
-		return Boolean
-	case []any:
-		return List
-	case map[string]any:
-		return Map
-	}
-	return 0
+var sorts = map[reflect.Type]Sort{
+	reflect.TypeFor[string]():         String,
+	reflect.TypeFor[int64]():          Whole,
+	reflect.TypeFor[float64]():        Fraction,
+	reflect.TypeFor[bool]():           Boolean,
+	reflect.TypeFor[[]any]():          List,
+	reflect.TypeFor[map[string]any](): Map,
 }
+
+// SortOf returns the sort of a plain value, or zero for nil.
+func SortOf(v any) Sort { return sorts[reflect.TypeOf(v)] }

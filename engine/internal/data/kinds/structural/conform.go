@@ -68,7 +68,7 @@ func conformFields(fields, schema map[string]any, prefix string, found *Misfits)
 	isObject := prefix == "" || schema["x-kubernetes-embedded-resource"] == true
 	result := maps.Clone(fields)
 	for field, property := range properties {
-		fallback, _ := value.Field(property, "default")
+		fallback := value.At(property, "default")
 		if _, given := fields[field]; !given && fallback != nil {
 			result[field] = fallback
 		}

@@ -54,9 +54,10 @@ func bounds(v any, schema map[string]any) (broken []string) {
 	}
 	limit(lowest, "exclusiveMinimum", -1, "at least", "more than")
 	limit(highest, "exclusiveMaximum", 1, "at most", "less than")
-	if factor := number(schema["multipleOf"]); factor > 0 {
+	if factor, _ := value.Float(schema["multipleOf"]); factor > 0 {
 		const rounding = 1e-9
-		if times := number(v) / factor; math.Abs(times-math.Round(times)) > rounding {
+		number, _ := value.Float(v)
+		if times := number / factor; math.Abs(times-math.Round(times)) > rounding {
 			broken = append(broken, fmt.Sprintf("be a multiple of %v", factor))
 		}
 	}
@@ -104,7 +105,8 @@ func hasFormat(v any, format string) (fits, known bool) {
 	text, isText := v.(string)
 	switch {
 	case format == "int32":
-		return number(v) >= math.MinInt32 && number(v) <= math.MaxInt32, true
+		number, _ := value.Float(v)
+		return number >= math.MinInt32 && number <= math.MaxInt32, true
 	case !isText || format == "" || format == "password" || format == "int-or-string":
 		return true, true
 	case format == "date-time":
@@ -115,17 +117,4 @@ func hasFormat(v any, format string) (fits, known bool) {
 		return err == nil, true
 	}
 	return false, false
-}
-
-// number returns zero for a value that is no number.
-func number(v any) float64 {
-	switch v := v.(type) {
-	case int:
-		return float64(v)
-	case int64:
-		return float64(v)
-	case float64:
-		return v
-	}
-	return 0
 }
