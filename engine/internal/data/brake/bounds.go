@@ -54,7 +54,6 @@ type Tally struct {
 	Data bool `json:"data,omitempty"`
 }
 
-// Count adds objects of one kind.
 func (t *Tally) Count(kind string, objects int, data bool) {
 	if t.Kinds == nil {
 		t.Kinds = Census{}
@@ -63,7 +62,6 @@ func (t *Tally) Count(kind string, objects int, data bool) {
 	t.Data = t.Data || data
 }
 
-// Add adds another tally to this one.
 func (t *Tally) Add(other Tally) {
 	for kind, objects := range other.Kinds {
 		t.Count(kind, objects, other.Data)

@@ -45,12 +45,10 @@ type Evidence struct {
 	// Wanted means that this version of the workflow has applied the object since it started.
 	Wanted bool
 
-	// These say what has changed since that apply. OwnedChanged is about an object that the subject owns and a step
-	// reads.
+	// These say what has changed since that apply. OwnedChanged is about an owned object that a step reads.
 	InputChanged, OwnedChanged, SubjectChanged bool
 
-	// The remaining fields matter only if Wanted is false. Open is the cause whose deletes were unfinished when flowd
-	// started.
+	// The rest matters only if Wanted is false. Open is the cause whose deletes were unfinished when flowd started.
 	Open Cause
 	// Reads means that the run depends on more than its subject and the time.
 	Reads bool

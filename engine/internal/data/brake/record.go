@@ -86,8 +86,7 @@ func (p Part) Inherited() Cause {
 	return Meant
 }
 
-// A Record is the brake's part of a workflow's stored state. Apart from the Poll, it is zero while nothing is under
-// way.
+// A Record is the brake's part of a workflow's stored state. All but the Poll is zero while nothing is under way.
 type Record struct {
 	// Parts are by the index of a shard, of which there are Shards.
 	Shards int          `json:"shards,omitempty"`

@@ -1,5 +1,5 @@
 // Package kinds holds what is known of Kubernetes kinds with no cluster to ask: how each is served, what its schema
-// is, and what a CRD says. Its subpackages hold objects against those schemas, and judge their readiness.
+// is, and what a CRD says. Its subpackages check objects against those schemas, and judge their readiness.
 package kinds
 
 import (

@@ -31,7 +31,6 @@ type Key struct {
 	Name      string `json:"name"`
 }
 
-// KeyOf names the object with this content.
 func KeyOf(content map[string]any) Key {
 	gvk := KindOf(content)
 	return Key{gvk.Group, gvk.Kind, value.String(content, "metadata", "namespace"), value.String(content, "metadata", "name")}
@@ -42,7 +41,6 @@ func KindOf(content map[string]any) schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(value.String(content, "apiVersion"), value.String(content, "kind"))
 }
 
-// GroupKind returns the object's group and kind.
 func (k Key) GroupKind() schema.GroupKind { return schema.GroupKind{Group: k.Group, Kind: k.Kind} }
 
 // String is as in "ConfigMap shop/settings".

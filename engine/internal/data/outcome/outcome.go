@@ -48,7 +48,6 @@ var ErrCalling error = &Error{Kind: Pending, Err: errors.New("an outside service
 // Stale ends a run whose request showed that the cache is behind the server.
 func Stale(cause error) error { return &Error{Kind: Pending, Err: cause} }
 
-// Waitf makes a Waiting error.
 func Waitf(reason, format string, args ...any) error {
 	return &Error{Kind: Waiting, Reason: reason, Err: fmt.Errorf(format, args...)}
 }

@@ -32,7 +32,6 @@ func (s *Set) Len() int {
 	return len(s.seen)
 }
 
-// Empty reports whether nothing has been remembered.
 func (s *Set) Empty() bool { return s.Len() == 0 }
 
 // AddObject remembers the values of obj if it is a v1 Secret, and does nothing otherwise.

@@ -2,10 +2,8 @@ package value
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -73,7 +71,7 @@ func ToYAML(v any) (string, error) {
 	}
 	// The library writes the key "<<" without quotes, so that it would be read back as a merge. It is written under a
 	// name that occurs nowhere else, which is then replaced.
-	standIn := fmt.Sprintf("key%x", sha256.Sum256(data))
+	standIn := "key" + Hash(string(data))
 	data, err = yaml.Marshal(inKeyOrder(v, standIn))
 	return strings.ReplaceAll(string(data), standIn, strconv.Quote(mergeKey)), err
 }

@@ -35,9 +35,14 @@ func Shorten(name string, limit int) string {
 	return withHash(name, name, limit)
 }
 
+// Hash returns the SHA-256 of a text as 64 hex digits.
+func Hash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
 func withHash(name, identity string, limit int) string {
-	sum := sha256.Sum256([]byte(identity))
-	hash := hex.EncodeToString(sum[:])[:max(0, min(hashLength, limit))]
+	hash := Hash(identity)[:max(0, min(hashLength, limit))]
 	room := max(0, limit-len(hash)-1)
 	start := strings.TrimRight(strings.ToValidUTF8(name[:min(room, len(name))], ""), "-_./")
 	if start == "" {

@@ -68,8 +68,7 @@ func bound(c template.Context, n *schema.Node, rule string, computed any, most i
 	return int(min(number, math.MaxInt32))
 }
 
-// validDataKind demands a capital letter. A resource's name such as databases.example.com would match no kind, and so
-// protect nothing.
+// validDataKind demands a capital letter, since a name like databases.example.com matches no kind and protects nothing.
 var validDataKind = regexp.MustCompile(`^[A-Z][A-Za-z0-9-]*(\.[a-z0-9][a-z0-9-]*)*$`)
 
 func dataKinds(c template.Context, n *schema.Node, computed any) (kinds []string) {

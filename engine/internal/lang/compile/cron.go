@@ -11,7 +11,6 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-// compileCrons compiles the cron triggers, with their steps.
 func compileCrons(c template.Context, workflow source.Workflow, steps *stepCompiler) (crons []*program.Cron) {
 	spec := workflow.Spec
 	hasWatch := slices.ContainsFunc(spec.Triggers, func(t schema.Trigger) bool { return has(t.Origin, "watch") })

@@ -186,8 +186,7 @@ func (w influenceWalk) file(file *program.File, inside program.Inside[effect]) e
 	return effect{e.output, influence.Join(e.failing, with)}
 }
 
-// maxHops is the number of runs through which a value is followed, as each copies it from one field of the subject to
-// another.
+// maxHops is through how many runs a value is followed, as each copies it from one field of the subject to another.
 const maxHops = 3
 
 // traceFeedback traces the steps again with a self that holds what reconciles and ticks have written to it, and adds

@@ -1,30 +1,20 @@
 package compile
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
 
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/program"
-	"flowd.dev/flowd/schema"
 )
 
-// keys gives each step of a list the key that its progress is stored under: its id, else a hash of its text. It counts
-// the uses of each, so that repeats are numbered.
+// keys counts the uses of each key that progress is stored under, so that repeats are numbered.
 type keys map[string]int
-
-func (k keys) of(written *schema.Step) string {
-	if written.ID != "" {
-		return written.ID
-	}
-	return k.numbered("#" + shortHash(written.Node.Plain()))
-}
 
 func shortHash(plain any) string {
 	text, _ := json.Marshal(plain) // Plain values always encode.
-	sum := sha256.Sum256(text)
-	return fmt.Sprintf("%x", sum[:6])
+	return value.Hash(string(text))[:12]
 }
 
 func (k keys) numbered(key string) string {

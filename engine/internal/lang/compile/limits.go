@@ -11,8 +11,7 @@ const (
 	// maxSteps and maxValues bound a workflow whose files use one another many times over.
 	maxSteps  = 10_000
 	maxValues = 100_000
-	// maxNames bounds the variables in scope at one place, since each adds to the cost of compiling an expression
-	// there.
+	// maxNames bounds the variables in scope at one place, since each slows the compiling of an expression there.
 	maxNames = 1000
 	// maxFileDepth bounds the nesting of files of steps.
 	maxFileDepth = 50

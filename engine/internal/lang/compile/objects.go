@@ -12,7 +12,7 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-// An objectChecker holds the objects that steps name or write against the schemas of their kinds.
+// An objectChecker checks the objects that steps name or write against the schemas of their kinds.
 type objectChecker struct {
 	// checker is nil if types are not checked.
 	checker *typecheck.Checker
@@ -38,8 +38,8 @@ func newObjectChecker(checker *typecheck.Checker, forCluster bool, triggers []sc
 	return c
 }
 
-// check holds a step's input against the schemas of its objects. It returns the type of the step's output,
-// and those of the variables that the step supplies.
+// check checks a step's input against the schemas of its objects. It returns the type of the step's output, and those
+// of the variables that the step supplies.
 func (c objectChecker) check(
 	context template.Context, definition step.Definition, with *schema.Node,
 ) (output *typecheck.Type, supplied map[string]*typecheck.Type) {

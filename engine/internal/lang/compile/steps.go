@@ -16,7 +16,6 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-// A stepCompiler compiles lists of steps.
 type stepCompiler struct {
 	problems    *schema.Problems
 	definitions []step.Definition
@@ -55,7 +54,10 @@ func (c *stepCompiler) list(f *frame, written []schema.Step) []*program.Step {
 		f.lostID = f.lostID || next.Node == nil || !hasID && next.Incomplete || hasID && next.ID == ""
 		if next.Node != nil && next.Node.Kind == schema.Map {
 			s := c.step(f, next)
-			s.Key, f.done = taken.of(next), append(f.done, s)
+			s.Key, f.done = s.ID, append(f.done, s)
+			if s.ID == "" {
+				s.Key = taken.numbered("#" + shortHash(next.Node.Plain()))
+			}
 		}
 	}
 	return f.done

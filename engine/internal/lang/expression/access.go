@@ -43,31 +43,31 @@ func readIndex(e *evaluation, args []any) (any, error) {
 		name, err := keyText(key)
 		return from[name], err
 	case []any:
-		i, found, err := position(key, len(from))
+		i, found, err := position("the index", key, len(from))
 		if !found {
 			return nil, err
 		}
 		return from[i], nil
 	case string:
-		i, found, err := position(key, utf8.RuneCountInString(from))
+		i, found, err := position("the index", key, utf8.RuneCountInString(from))
 		if !found {
 			return nil, err
 		}
-		return e.substring(from, i, i+1)
+		return e.substring(from, int(i), int(i)+1)
 	}
 	return nil, mistake("cannot index " + value.TypeName(from))
 }
 
 // position counts a negative index from the end.
-func position(key any, length int) (i int, found bool, err error) {
+func position(what string, key any, length int) (i int64, found bool, err error) {
 	n, ok := key.(int64)
 	if !ok {
-		return 0, false, wrongType("the index", aWhole.name, key)
+		return 0, false, wrongType(what, aWhole.name, key)
 	}
 	if n < 0 {
 		n += int64(length)
 	}
-	return int(n), n >= 0 && n < int64(length), nil
+	return n, n >= 0 && n < int64(length), nil
 }
 
 func readSlice(e *evaluation, args []any) (any, error) {
@@ -93,12 +93,9 @@ func bounds(first, last any, length int) (from, to int, err error) {
 		if bound == nil {
 			continue
 		}
-		n, ok := bound.(int64)
-		if !ok {
-			return 0, 0, wrongType("a bound", aWhole.name, bound)
-		}
-		if n < 0 {
-			n += int64(length)
+		n, _, err := position("a bound", bound, length)
+		if err != nil {
+			return 0, 0, err
 		}
 		ends[i] = int(max(0, min(n, int64(length))))
 	}

@@ -1,9 +1,7 @@
 package expression
 
 import (
-	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/value"
@@ -41,8 +39,7 @@ func digest(_ *evaluation, args []any) (_ any, err error) {
 	if !isText {
 		text, err = value.ToJSON(args[0])
 	}
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:]), err
+	return value.Hash(text), err
 }
 
 func encoder(encode func(any) (string, error), effort int) function {

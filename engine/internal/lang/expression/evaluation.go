@@ -128,13 +128,6 @@ func normal(v any) (any, error) {
 	return value.Normalize(v)
 }
 
-func sentinelAsNil(_ *evaluation, args []any) (any, error) {
-	if value.IsNil(args[0]) {
-		return nil, nil
-	}
-	return args[0], nil
-}
-
 func chargeResult(e *evaluation, args []any) (any, error) {
 	return args[0], e.allocate(size(args[0]))
 }

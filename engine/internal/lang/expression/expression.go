@@ -33,7 +33,6 @@ type Reference struct {
 	Offset int
 }
 
-// Source returns the text that was compiled.
 func (x *Expression) Source() string { return x.source }
 
 // References returns each use of a variable, in the order of the source. The caller must not change it.

@@ -85,13 +85,8 @@ type param struct {
 
 var (
 	// anything is any value, with a sentinel as nil. written keeps a sentinel, and refuses nil.
-	anything = param{"a value", func(v any) (any, bool) {
-		if value.IsNil(v) {
-			return nil, true
-		}
-		return v, true
-	}}
-	written = param{"a value", func(v any) (any, bool) { return v, v != nil && v != value.Omit }}
+	anything = param{"a value", func(v any) (any, bool) { return sentinelAsNil(v), true }}
+	written  = param{"a value", func(v any) (any, bool) { return v, v != nil && v != value.Omit }}
 
 	aString   = param{"a string", is[string]}
 	aWhole    = param{"a whole number", is[int64]}
@@ -102,6 +97,13 @@ var (
 	aTime     = param{"a time", func(v any) (any, bool) { return toTime(v) }}
 	aDuration = param{"a duration", func(v any) (any, bool) { return toDuration(v) }}
 )
+
+func sentinelAsNil(v any) any {
+	if value.IsNil(v) {
+		return nil
+	}
+	return v
+}
 
 func is[T any](v any) (any, bool) {
 	_, ok := v.(T)

@@ -136,12 +136,12 @@ func uniq(_ *evaluation, args []any) (any, error) {
 	return distinct, nil
 }
 
+var directions = map[string]int{"asc": 1, "desc": -1}
+
 // sortByKeys is stable in both directions.
 func (e *evaluation) sortByKeys(list, keys []any, order string) ([]any, error) {
-	direction := 1
-	if order == "desc" {
-		direction = -1
-	} else if order != "asc" {
+	direction, known := directions[order]
+	if !known {
 		return nil, mistake(`the order must be "asc" or "desc"`)
 	}
 	err := e.spend(itemSteps * len(list) * bits.Len(uint(len(list))))

@@ -79,8 +79,7 @@ func rounding(round func(float64) float64) function {
 	}}
 }
 
-// extreme makes max (direction 1) or min (-1). It looks at the arguments, and at the items of any that is a list. It
-// skips nil.
+// extreme makes max (direction 1) or min (-1), of the arguments and of the items of any that is a list. It skips nil.
 func extreme(direction int) function {
 	return function{params: []param{anything}, variadic: true, reach: few, run: func(e *evaluation, args []any) (any, error) {
 		var best any

@@ -17,7 +17,8 @@ func (p *patcher) binary(n *ast.BinaryNode) ast.Node {
 		left, right = p.condition(n.Operator, left), p.condition(n.Operator, right)
 		return p.test(&ast.BinaryNode{Operator: n.Operator, Left: left, Right: right})
 	case "??":
-		return &ast.BinaryNode{Operator: "??", Left: p.hook(sentinelAsNil, left), Right: right}
+		left = p.hook(func(_ *evaluation, args []any) (any, error) { return sentinelAsNil(args[0]), nil }, left)
+		return &ast.BinaryNode{Operator: "??", Left: left, Right: right}
 	case "+":
 		return p.plus(left, right)
 	case "matches":

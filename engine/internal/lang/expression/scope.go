@@ -48,7 +48,6 @@ func (s *Scope) WithFunc(name string, get func() any) *Scope {
 	return &Scope{env: s.env, parent: s, name: name, get: get}
 }
 
-// Env returns the Env that the scope was made with.
 func (s *Scope) Env() *Env { return s.env }
 
 // Lookup returns a variable's value. An expression reads one that is not found as nil.

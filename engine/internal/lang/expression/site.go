@@ -186,8 +186,8 @@ func (u unreadable) Error() string {
 // withoutSecrets replaces an error that may quote a secret argument. Masking would not be enough, since a parser may
 // quote only a fragment.
 func withoutSecrets(e *evaluation, args []any, err error) error {
-	var harmless mistake
-	if errors.As(err, &harmless) || errors.Is(err, errSteps) || errors.Is(err, errMemory) || errors.Is(err, value.ErrTooDeep) {
+	_, harmless := errors.AsType[mistake](err)
+	if harmless || errors.Is(err, errSteps) || errors.Is(err, errMemory) || errors.Is(err, value.ErrTooDeep) {
 		return err
 	}
 	if found, budgetErr := e.holdsSecret(args); budgetErr != nil {

@@ -1,8 +1,6 @@
 package expression
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"reflect"
 	"strings"
 	"time"
@@ -133,8 +131,7 @@ func shorten(_ *evaluation, args []any) (any, error) {
 	if int64(utf8.RuneCountInString(text)) <= limit {
 		return text, nil
 	}
-	digest := sha256.Sum256([]byte(text))
-	return text[:byteOffset(text, int(limit-suffix))] + separator + hex.EncodeToString(digest[:])[:digits], nil
+	return text[:byteOffset(text, int(limit-suffix))] + separator + value.Hash(text)[:digits], nil
 }
 
 func join(e *evaluation, args []any) (any, error) {

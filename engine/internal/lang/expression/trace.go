@@ -43,8 +43,8 @@ func (t tracer) trace(node ast.Node) *influence.Value {
 		return from.Element().With(influence.Join(from.Members(), t.trace(n.Property).All()))
 	case *ast.ArrayNode:
 		var list *influence.Value
-		for _, item := range t.traceAll(n.Nodes...) {
-			list = influence.Either(list, influence.ListOf(item, nil))
+		for _, item := range n.Nodes {
+			list = influence.Either(list, influence.ListOf(t.trace(item), nil))
 		}
 		return list
 	case *ast.MapNode:

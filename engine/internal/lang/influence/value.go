@@ -52,6 +52,11 @@ func (v *Value) include(part *Value) {
 	}
 }
 
+func (v *Value) add(name string, entry *Value) {
+	v.fields, v.parts = &field{name, entry, v.fields}, v.parts+1
+	v.include(entry)
+}
+
 // With adds a cause that bears on all of the value.
 func (v *Value) With(c *Cause) *Value {
 	if c == nil {
@@ -107,8 +112,7 @@ func (v *Value) Set(name string, entry *Value) *Value {
 	if entry == nil && out.parts <= maxParts && v.under(name) == nil {
 		return v
 	}
-	out.fields, out.parts = &field{name, entry, out.fields}, out.parts+1
-	out.include(entry)
+	out.add(name, entry)
 	return &out
 }
 
@@ -195,10 +199,6 @@ func Either(a, b *Value) *Value {
 	}
 	out.include(out.rest)
 	out.include(out.item)
-	add := func(name string, entry *Value) {
-		out.fields, out.parts = &field{name, entry, out.fields}, out.parts+1
-		out.include(entry)
-	}
 	unmatched := maps.Collect(b.named())
 	for name, entry := range a.named() {
 		other, inBoth := unmatched[name]
@@ -206,11 +206,11 @@ func Either(a, b *Value) *Value {
 			other = b.rest
 		}
 		delete(unmatched, name)
-		add(name, Either(entry, other))
+		out.add(name, Either(entry, other))
 	}
 	for name, entry := range b.named() {
 		if _, onlyHere := unmatched[name]; onlyHere {
-			add(name, Either(a.rest, entry))
+			out.add(name, Either(a.rest, entry))
 		}
 	}
 	return out

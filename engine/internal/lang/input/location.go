@@ -30,8 +30,7 @@ func (l *location) key(name string) template.Place {
 	return template.Place{Span: l.entry(name).site().key, Path: l.site().Path}
 }
 
-// A site is where a location was written. For a computed value, that is the place of the expression or $merge that gave
-// it.
+// A site is where a location was written or, for a computed value, the expression or $merge that gave it.
 type site struct {
 	template.Place
 	// key is the place of the entry's key, or else the same as the value's.

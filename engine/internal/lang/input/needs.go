@@ -95,7 +95,6 @@ func (in *Input) Outline() any {
 	return in.template.Outline()
 }
 
-// Names returns the names of the step's inputs.
 func (in *Input) Names() []string { return in.shape.names() }
 
 // Trace says which steps' results bear on each input. The scope's values are those of package influence.

@@ -47,8 +47,7 @@ type Program struct {
 	Ready   *ReadyCondition
 	Suspend bool
 	Brake   brake.Bounds
-	// Approvals are the codes in a file's approval annotation. They are left out of Digest, so that approving is not an
-	// edit.
+	// Approvals are the codes in a file's approval annotation. Digest leaves them out, so approving is not an edit.
 	Approvals []string
 	// Warnings are what is allowed but likely a mistake, sorted by position.
 	Warnings []*schema.Diagnostic
@@ -101,7 +100,6 @@ func (p *Program) Scope(env *expression.Env) *expression.Scope {
 // ReadyCondition is the condition's type, and its reason when True.
 type ReadyCondition struct{ Type, Reason string }
 
-// A Watch is a watch trigger.
 type Watch struct {
 	APIVersion, Kind string
 	// Namespace is empty for all of them.

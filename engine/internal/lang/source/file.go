@@ -28,8 +28,7 @@ type File struct {
 	route  string
 }
 
-// Stored returns a file that was kept in stored progress, with the other files that it may open. Each is named by its
-// Route.
+// Stored returns a file from stored progress, with the other files that it may open. Each is named by its Route.
 func Stored(name, text string, others map[string]string) File {
 	stored := map[string]string{}
 	maps.Copy(stored, others)

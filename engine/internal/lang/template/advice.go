@@ -65,8 +65,7 @@ var (
 	quotedKey = regexp.MustCompile(`\.("[^"]*"|'[^']*')\s*$`)
 )
 
-// advise returns a hint for a mistake in an expression. It may also reword the mistake, or move it to the word that
-// caused it.
+// advise returns a hint for a mistake in an expression. It may also reword the mistake, or move it to its cause.
 func (c Context) advise(source string, mistake *expression.Error) (hint string) {
 	before, word := source[:mistake.Offset], source[mistake.Offset:][:mistake.Length]
 	switch {

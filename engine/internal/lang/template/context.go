@@ -49,8 +49,7 @@ type Variable struct {
 	BuiltIn bool
 	// Fixed means that the value is known at load.
 	Fixed bool
-	// Subject is true if the value comes from the cluster, so that it does not depend on params and is never omit or
-	// null.
+	// Subject means that the value comes from the cluster, so it does not depend on params and is never omit or null.
 	Subject bool
 	// Check, if set, sees each use. It returns false if the use has no meaning, which has been reported.
 	Check func(Use) bool

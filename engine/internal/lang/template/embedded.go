@@ -99,8 +99,7 @@ func (u Use) Span(fields int) schema.Span {
 }
 
 func (c Context) reportCompile(n *schema.Node, source piece, err error) {
-	mistake := &expression.Error{Length: len(source.text), Message: err.Error()}
-	errors.As(err, &mistake)
+	mistake, _ := errors.AsType[*expression.Error](err) // Compile gives no other error.
 	isFunction := strings.HasPrefix(mistake.Message, "unknown function")
 	if c.Lenient && mistake.Unknown != "" && !isFunction {
 		return
@@ -113,8 +112,7 @@ func (c Context) reportCompile(n *schema.Node, source piece, err error) {
 	c.Problems.Add(n.Within(start, start+mistake.Length), "%s", cmp.Or(c.Absent[mistake.Unknown], mistake.Message)).Hint = hint
 }
 
-// errBroken is the result of a part whose problem has been reported. No run sees it, since such a workflow never
-// starts.
+// errBroken is the result of a part whose problem has been reported. Such a workflow never runs.
 var errBroken = errors.New("the value did not compile")
 
 func (e *embedded) eval(scope *expression.Scope) (any, error) {

@@ -65,8 +65,7 @@ func (l *Loop) EstimateAny(scope *expression.Scope) []*expression.Scope {
 // plainPath matches an expression that only reads a field of a variable.
 var plainPath = regexp.MustCompile(`^\s*\w+(\??\.\w+|\["[^"\\]*"\])*\s*$`)
 
-// estimate evaluates the expression. The result is unknown only if the evaluation in fact reads an unknown part of a
-// variable.
+// estimate evaluates the expression. The result is unknown only if that in fact reads an unknown part of a variable.
 func (e *embedded) estimate(scope *expression.Scope) any {
 	if e.compiled == nil || len(e.compiled.Changing()) > 0 {
 		return partial.Unknown

@@ -1,7 +1,6 @@
 package template
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,14 +9,14 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/expression"
 )
 
-// The longest value, and the longest kind/namespace/name, that a key spells out.
 const (
+	// These are the longest value, and the longest kind/namespace/name, that a key spells out.
 	longestValue  = 63
 	longestObject = 400
+	hashDigits    = 16
+	// encodeSteps is the work for each byte of JSON.
+	encodeSteps = 20
 )
-
-// encodeSteps is the work for each byte of JSON.
-const encodeSteps = 20
 
 // identity gives an item a name that does not depend on its position: its map key, else its kind, namespace and name if
 // it is an object, else its field "name", else its value.
@@ -30,8 +29,7 @@ func identity(position, element any, budget *expression.Budget) (string, error) 
 		parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 		return readable(strings.Join(parts, "/"), longestObject), budget.Spend(len(name))
 	}
-	name, _ := value.Field(element, "name")
-	for _, candidate := range []any{name, element} {
+	for _, candidate := range []any{value.At(element, "name"), element} {
 		if text, err := value.Text(candidate); err == nil {
 			return readable(text, longestValue), budget.Spend(len(text))
 		}
@@ -40,21 +38,16 @@ func identity(position, element any, budget *expression.Budget) (string, error) 
 		return "", err
 	}
 	encoded, _ := value.ToJSON(element) // What an expression gives always encodes.
-	return hash(encoded), budget.Spend(encodeSteps * len(encoded))
+	return value.Hash(encoded)[:hashDigits], budget.Spend(encodeSteps * len(encoded))
 }
 
 // readable gives the text, or its hash if it is too long or cannot be printed. It never cuts the text, since a part of
 // a secret would not be masked.
 func readable(text string, longest int) string {
 	if text == "" || len(text) > longest || !printable(text) {
-		return hash(text)
+		return value.Hash(text)[:hashDigits]
 	}
 	return text
-}
-
-func hash(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%x", sum[:8])
 }
 
 // uniqueKeys counts the uses of each key.

@@ -30,8 +30,8 @@ type Checker struct {
 	readings  map[*schema.Node]*reading
 	decisions []part
 
-	problems schema.Problems
-	warnings schema.Problems
+	// problems are the mistakes that no other use of their place can excuse.
+	problems, warnings schema.Problems
 }
 
 // A query is a place, and the question that was asked of it.
@@ -50,7 +50,6 @@ type finding struct {
 	absent string
 }
 
-// NewChecker returns a checker that has found nothing.
 func NewChecker(catalog *kinds.Catalog) *Checker {
 	return &Checker{
 		Kinds: catalog, objects: map[kinds.ID]*Type{},
@@ -70,7 +69,7 @@ func (c *Checker) judge(at schema.Span, question string, answer *finding) {
 func (c *Checker) Need(at schema.Span, t *Type, sort Sort, message, hint string) {
 	var answer *finding
 	if t.Never(sort) {
-		answer = &finding{message: fmt.Sprintf(message, t.Sort), hint: hint, of: t.Choices()}
+		answer = &finding{message: fmt.Sprintf(message, t.Sort), hint: hint, of: t.choices()}
 	}
 	c.judge(at, message, answer)
 }
@@ -88,11 +87,6 @@ func (c *Checker) NeedCondition(at schema.Span, t *Type) {
 		comparison = "len(x) > 0"
 	}
 	c.Need(at, t, Boolean, "a condition must be true or false, not %s", "compare it, as in "+comparison)
-}
-
-// Refuse records a mistake that no other use of the place can excuse.
-func (c *Checker) Refuse(at schema.Span, format string, args ...any) *schema.Recorded {
-	return c.problems.Add(at, format, args...)
 }
 
 // Warn records what is allowed, but likely a mistake.
@@ -117,5 +111,5 @@ func (c *Checker) Report(problems, warnings *schema.Problems) {
 
 func (c *Checker) mayBeMeant(f *finding) bool {
 	return f.doubtful || c.tested[f.absent] ||
-		slices.ContainsFunc(f.of, func(t *Type) bool { return c.typeAsked[t] || c.kindAsked[t.Owner()] })
+		slices.ContainsFunc(f.of, func(t *Type) bool { return c.typeAsked[t] || c.kindAsked[t.owner()] })
 }

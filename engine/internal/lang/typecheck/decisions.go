@@ -11,8 +11,7 @@ import (
 // A reading is what the expressions in one string read.
 type reading struct {
 	fields []query
-	// kinds holds each kind of which a field is read. The value is false if those are only fields that every object
-	// has.
+	// kinds holds each kind of which a field is read, and false for it if every object has those fields.
 	kinds map[kinds.ID]bool
 	parts []*part
 }
@@ -21,8 +20,7 @@ type reading struct {
 type part struct {
 	of   []*schema.Node
 	path []string
-	// whole is true if the use is all of an expression, so that a path into the expression's result goes on from this
-	// one.
+	// whole is true if the use is all of an expression, so that a path into its result goes on from this one.
 	whole bool
 }
 
@@ -44,8 +42,7 @@ func (c *Checker) readingOf(n *schema.Node) *reading {
 type Decisions struct {
 	// Misread are the reads, in those places, of a field that cannot exist. Others are all other errors.
 	Misread, Others schema.Problems
-	// Kinds holds each kind that is read in those places. The value is true if checking the read takes the kind's
-	// schema.
+	// Kinds holds each kind that is read in those places, and true for it if checking the read takes its schema.
 	Kinds map[kinds.ID]bool
 }
 

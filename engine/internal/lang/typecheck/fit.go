@@ -15,8 +15,8 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-// Fit holds a value that will be written against the type of where it goes. Fields may be missing, as they may in
-// an apply or a patch. around are the types that enclose the wanted one, for hints.
+// Fit checks a value that will be written against the type of where it goes. Fields may be missing, as they may in an
+// apply or a patch. around are the types that enclose the wanted one, for hints.
 func (c *Checker) Fit(given, wanted *Type, at schema.Span, around ...*Type) {
 	if given == nil || wanted == nil || wanted.Sort == 0 {
 		return
@@ -27,7 +27,7 @@ func (c *Checker) Fit(given, wanted *Type, at schema.Span, around ...*Type) {
 	written, computed := given.Written(), given.Literal == nil || given.Literal.Computed != nil
 	var message, hint string
 	if written.Never(wanted.Sort) {
-		message = fmt.Sprintf("%s must be %s, not %s", wanted.Title(), wanted.Sort, written.Sort)
+		message = fmt.Sprintf("%s must be %s, not %s", wanted.title(), wanted.Sort, written.Sort)
 		hint = conversion(written, wanted.Sort, computed)
 	} else if text, _, ok := given.PlainText(); ok {
 		message, hint = checkText(text, wanted)
@@ -35,9 +35,9 @@ func (c *Checker) Fit(given, wanted *Type, at schema.Span, around ...*Type) {
 	switch {
 	case message != "" && computed:
 		// The expression may have another type at another use of its file.
-		c.judge(at, "fit", &finding{message: message, hint: hint, of: written.Choices()})
+		c.judge(at, "fit", &finding{message: message, hint: hint, of: written.choices()})
 	case message != "":
-		c.Refuse(at, "%s", message).Hint = hint
+		c.problems.Add(at, "%s", message).Hint = hint
 	case computed:
 		c.judge(at, "fit", nil)
 	}
@@ -51,8 +51,8 @@ func (c *Checker) Fit(given, wanted *Type, at schema.Span, around ...*Type) {
 		if field, possible := wanted.Field(name); possible {
 			c.Fit(written.Fields[name], field, at, append(around, wanted)...)
 		} else {
-			c.Refuse(cmp.Or(written.Literal.Keys[name], at), "%s", absence(wanted, name)).Hint =
-				wanted.FieldHint(name, around...)
+			c.problems.Add(cmp.Or(written.Literal.Keys[name], at), "%s", absence(wanted, name)).Hint =
+				wanted.fieldHint(name, around...)
 		}
 	}
 }
@@ -84,7 +84,7 @@ func conversion(given *Type, wanted Sort, computed bool) string {
 
 func checkText(text string, wanted *Type) (message, hint string) {
 	if values := wanted.Values(); values != nil && !slices.Contains(values, text) {
-		return fmt.Sprintf("%s cannot be %q", wanted.Title(), text), spelling.Suggest(text, values)
+		return fmt.Sprintf("%s cannot be %q", wanted.title(), text), spelling.Suggest(text, values)
 	}
 	switch {
 	case wanted.isQuantity:
@@ -93,7 +93,7 @@ func checkText(text string, wanted *Type) (message, hint string) {
 		}
 	case wanted.isBase64:
 		if _, err := base64.StdEncoding.DecodeString(text); err != nil {
-			return wanted.Title() + " must be base64", "use toBase64(…), or a Secret's stringData"
+			return wanted.title() + " must be base64", "use toBase64(…), or a Secret's stringData"
 		}
 	}
 	return "", ""
@@ -102,8 +102,8 @@ func checkText(text string, wanted *Type) (message, hint string) {
 // hintDepth is how many levels down a hint looks for a field that was written too high up.
 const hintDepth = 3
 
-// FieldHint says what was likely meant by a field that the type lacks. around encloses it, outermost first.
-func (t *Type) FieldHint(name string, around ...*Type) string {
+// fieldHint says what was likely meant by a field that the type lacks. around encloses it, outermost first.
+func (t *Type) fieldHint(name string, around ...*Type) string {
 	names := t.FieldNames()
 	if meant := spelling.Nearest(name, names); meant != "" {
 		return fmt.Sprintf("did you mean %q?", meant)
@@ -113,7 +113,7 @@ func (t *Type) FieldHint(name string, around ...*Type) string {
 	}
 	for _, outer := range slices.Backward(around) {
 		if slices.Contains(outer.FieldNames(), name) {
-			return "it is a field of " + outer.Title() + "; check the indentation"
+			return "it is a field of " + outer.title() + "; check the indentation"
 		}
 	}
 	return spelling.Suggest(name, names)

@@ -7,8 +7,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 )
 
-// results are the functions whose result is always of one sort. The result of a function that this file does not name
-// is unknown.
+// results are the functions that always give one sort. What this file does not name gives an unknown type.
 var results = map[Sort][]string{
 	Boolean: strings.Fields("all any one none hasPrefix hasSuffix selects ready reached"),
 	Whole:   strings.Fields("len count findIndex findLastIndex indexOf lastIndexOf int"),
@@ -36,7 +35,7 @@ func (w *walker) call(name string, nodes []ast.Node) *Type {
 	case "toPairs":
 		return ListOf(&Type{Sort: List, pairOf: args[0]})
 	case "fromPairs":
-		return args[0].FromPairs()
+		return args[0].fromPairs()
 	case "groupBy":
 		return &Type{Sort: Map, Open: true, Item: rearranged(args[0])}
 	case "keys", "split", "splitAfter":
@@ -48,7 +47,7 @@ func (w *walker) call(name string, nodes []ast.Node) *Type {
 			return conditions.Element()
 		}
 	case "type":
-		for _, t := range args[0].Choices() {
+		for _, t := range args[0].choices() {
 			w.typeAsked[t] = true
 		}
 	}
@@ -60,8 +59,7 @@ func (w *walker) call(name string, nodes []ast.Node) *Type {
 	return nil
 }
 
-// arguments returns the types of a call's arguments. For a predicate, that is its result for an item of the first
-// argument.
+// arguments returns the types of a call's arguments. That of a predicate is its result for an item of the first.
 func (w *walker) arguments(function string, nodes []ast.Node) []*Type {
 	args := make([]*Type, len(nodes))
 	for i, node := range nodes {

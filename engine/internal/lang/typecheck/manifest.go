@@ -17,11 +17,11 @@ import (
 func (c *Checker) CheckKind(id kinds.ID, apiVersionAt, kindAt schema.Span) {
 	if wrong := c.Kinds.Misnamed(id); wrong != nil {
 		at := map[string]schema.Span{"apiVersion": apiVersionAt, "kind": kindAt}[wrong.Field]
-		c.Refuse(at, "%s", wrong.Message).Hint = wrong.Hint
+		c.problems.Add(at, "%s", wrong.Message).Hint = wrong.Hint
 	}
 }
 
-// CheckManifest holds an object to apply, which was written out as a map, against the type of its kind.
+// CheckManifest checks an object to apply, which was written out as a map, against the type of its kind.
 func (c *Checker) CheckManifest(given, object *Type, at schema.Span) {
 	c.Fit(given, object, at)
 	c.needKeys(given, object, at, "an object to apply", "apiVersion", "kind", "metadata")
@@ -43,7 +43,7 @@ func (c *Checker) needKeys(given, wanted *Type, at schema.Span, what string, nam
 		if _, possible := wanted.Field(near); near != "" && !possible {
 			continue
 		}
-		problem := c.Refuse(cmp.Or(given.Literal.Keys[near], at), "%s needs %s", what, name)
+		problem := c.problems.Add(cmp.Or(given.Literal.Keys[near], at), "%s needs %s", what, name)
 		if _, generated := given.Fields["generateName"]; generated {
 			problem.Hint = "an apply cannot use generateName; in a tick, put tick.id in the name"
 		}
@@ -56,7 +56,7 @@ func (c *Checker) checkName(object, given *Type) {
 	kind, _, hasKind := object.Fields["kind"].PlainText()
 	hasRule := hasKind && c.Kinds.NamedLikeHosts(kinds.ID{APIVersion: apiVersion, Kind: kind})
 	if name, at, ok := given.PlainText(); ok && hasRule && len(validation.IsDNS1123Subdomain(name)) > 0 {
-		c.Refuse(at, "%q is not a valid %s name", name, kind).Hint =
+		c.problems.Add(at, "%q is not a valid %s name", name, kind).Hint =
 			textHint(name, `use lowercase letters, digits, "-" and "."`)
 	}
 }
@@ -73,7 +73,7 @@ func textHint(text, rule string) string {
 func (c *Checker) checkMetadata(metadata *Type) {
 	namespace, at, ok := metadata.Fields["namespace"].PlainText()
 	if ok && namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
-		c.Refuse(at, "%q is not a valid namespace", namespace).Hint =
+		c.problems.Add(at, "%q is not a valid namespace", namespace).Hint =
 			textHint(namespace, `use lowercase letters, digits and "-"`)
 	}
 	labels := metadata.Fields["labels"].Written()
@@ -82,11 +82,11 @@ func (c *Checker) checkMetadata(metadata *Type) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(labels.Fields)) {
 		if len(validation.IsQualifiedName(key)) > 0 {
-			c.Refuse(labels.Literal.Keys[key], "%q is not a valid key for a label", key).Hint =
+			c.problems.Add(labels.Literal.Keys[key], "%q is not a valid key for a label", key).Hint =
 				"write it like team or example.com/team"
 		}
 		if text, at, ok := labels.Fields[key].PlainText(); ok && len(validation.IsValidLabelValue(text)) > 0 {
-			c.Refuse(at, "%q is not a valid value for a label", text).Hint =
+			c.problems.Add(at, "%q is not a valid value for a label", text).Hint =
 				textHint(text, `use at most 63 letters, digits, "-", "_" and "."`)
 		}
 	}

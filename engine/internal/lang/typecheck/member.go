@@ -32,7 +32,7 @@ func (w *walker) member(n *ast.MemberNode) *Type {
 	w.reading.fields = append(w.reading.fields, query{w.span(name), "field"})
 	answer := missing(from, name.Value)
 	if w.judge(w.span(name), "field", answer); answer != nil {
-		w.absent[n], answer.of = answer.absent, from.Choices()
+		w.absent[n], answer.of = answer.absent, from.choices()
 		answer.doubtful = answer.doubtful || w.Shared && answer.absent != ""
 	}
 	return nil
@@ -40,12 +40,12 @@ func (w *walker) member(n *ast.MemberNode) *Type {
 
 // missing says what is wrong with reading a field that a value cannot have, if anything is.
 func missing(from *Type, name string) *finding {
-	title := from.Title()
+	title := from.title()
 	if from.Never(Map) {
 		return notMap(from, title, name)
 	}
 	misspelt := spelling.Nearest(name, from.FieldNames()) != ""
-	f := &finding{message: absence(from, name), hint: from.FieldHint(name)}
+	f := &finding{message: absence(from, name), hint: from.fieldHint(name)}
 	switch {
 	case title == "" && !misspelt:
 		// A map of the author's may leave out what is optional.
@@ -61,7 +61,7 @@ func missing(from *Type, name string) *finding {
 }
 
 func absence(from *Type, name string) string {
-	return fmt.Sprintf("%s has no field %q", from.Title(), name)
+	return fmt.Sprintf("%s has no field %q", from.title(), name)
 }
 
 func notMap(from *Type, title, name string) *finding {
@@ -85,7 +85,7 @@ func notMap(from *Type, title, name string) *finding {
 // noteRead notes the kinds of which a field is read.
 func (w *walker) noteRead(from *Type, field string) {
 	needsSchema := field != "metadata" && field != "kind" && field != "apiVersion"
-	for _, choice := range from.Choices() {
+	for _, choice := range from.choices() {
 		if choice.id != (kinds.ID{}) {
 			w.reading.kinds[choice.id] = w.reading.kinds[choice.id] || needsSchema
 		}
@@ -99,12 +99,11 @@ func (w *walker) noteTest(node ast.Node) {
 	}
 }
 
-// noteChoice notes that the node's value is tested. If it is an object's kind or version, the workflow may handle
-// several.
+// noteChoice notes a test of the node's value. If that is an object's kind or version, the workflow may handle several.
 func (w *walker) noteChoice(node ast.Node) {
-	for _, choice := range w.types[node].Choices() {
+	for _, choice := range w.types[node].choices() {
 		if choice.isIdentity {
-			w.kindAsked[choice.Owner()] = true
+			w.kindAsked[choice.owner()] = true
 		}
 	}
 }

@@ -78,7 +78,7 @@ func (w *walker) mixed(n *ast.BinaryNode, left, right *Type, hint string) {
 	if left.Never(^String) && right.Never(^Number) || left.Never(^Number) && right.Never(^String) {
 		answer = &finding{
 			message: fmt.Sprintf("%s cannot take %s and %s", n.Operator, left.Sort, right.Sort), hint: hint,
-			of: slices.Concat(left.Choices(), right.Choices()),
+			of: slices.Concat(left.choices(), right.choices()),
 		}
 	}
 	w.judge(w.span(n), "operands", answer)
@@ -101,14 +101,14 @@ func (w *walker) equality(field, other ast.Node) {
 	var answer *finding
 	text, isText := other.(*ast.StringNode)
 	switch values := t.Values(); {
-	case t == nil || t.Title() == "":
+	case t == nil || t.title() == "":
 	case t.Never(sort):
-		answer = &finding{message: fmt.Sprintf("%s is %s, so it never equals %s", t.Title(), t.Sort, sort), doubtful: true}
+		answer = &finding{message: fmt.Sprintf("%s is %s, so it never equals %s", t.title(), t.Sort, sort), doubtful: true}
 		if t.Sort == String {
 			answer.hint = "quote the value"
 		}
 	case isText && text.Value != "" && values != nil && !slices.Contains(values, text.Value):
-		answer = &finding{message: fmt.Sprintf("%s is never %q", t.Title(), text.Value), doubtful: true}
+		answer = &finding{message: fmt.Sprintf("%s is never %q", t.title(), text.Value), doubtful: true}
 		answer.hint = spelling.Suggest(text.Value, values)
 	}
 	w.judge(w.span(other), "equality", answer)

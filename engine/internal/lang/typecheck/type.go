@@ -88,7 +88,6 @@ var Nil = &Type{}
 // Of returns the type about which only its sort is known.
 func Of(sort Sort) *Type { return &Type{Sort: sort, Open: true} }
 
-// ListOf returns the type of a list of such items.
 func ListOf(item *Type) *Type { return &Type{Sort: List, Item: item} }
 
 // Placed returns the type of an expression at a place in a literal.
@@ -96,7 +95,7 @@ func Placed(t *Type, at schema.Span) *Type {
 	if t == nil {
 		return nil
 	}
-	return &Type{Sort: t.Sort, either: t.Choices(), Literal: &Literal{At: at, Computed: t}}
+	return &Type{Sort: t.Sort, either: t.choices(), Literal: &Literal{At: at, Computed: t}}
 }
 
 // maxChoices keeps the work in bounds. A wider union is unknown.
@@ -110,7 +109,7 @@ func Union(types ...*Type) *Type {
 			return nil
 		}
 		union.Sort |= t.Sort
-		for _, choice := range t.Choices() {
+		for _, choice := range t.choices() {
 			if !slices.Contains(union.either, choice) {
 				union.either = append(union.either, choice)
 			}
@@ -125,8 +124,8 @@ func Union(types ...*Type) *Type {
 	return union
 }
 
-// Choices returns the types that a union stands for, or else the type itself. An unknown one has none.
-func (t *Type) Choices() []*Type {
+// choices returns the types that a union stands for, or else the type itself. An unknown one has none.
+func (t *Type) choices() []*Type {
 	if t == nil {
 		return nil
 	}
@@ -139,18 +138,18 @@ func (t *Type) Choices() []*Type {
 // Never reports whether the value is known to be of none of these sorts, unless it is nil.
 func (t *Type) Never(sort Sort) bool { return t != nil && t.Sort != 0 && t.Sort&sort == 0 }
 
-// Owner returns the name of the kind whose schema a type is part of. For a part of metadata it names no kind.
-func (t *Type) Owner() string {
+// owner returns the name of the kind whose schema a type is part of. For a part of metadata it names no kind.
+func (t *Type) owner() string {
 	kind, _, _ := strings.Cut(t.Name, " ")
 	return kind
 }
 
-// FromPairs returns the type of a map that is made from a list of pairs. If those came unchanged from a map of a
+// fromPairs returns the type of a map that is made from a list of pairs. If those came unchanged from a map of a
 // schema, it has that map's type.
-func (t *Type) FromPairs() *Type {
+func (t *Type) fromPairs() *Type {
 	pair := t.Element()
 	unnamed := func(choice *Type) bool { return choice.Name == "" }
-	if pair == nil || pair.pairOf == nil || slices.ContainsFunc(pair.pairOf.Choices(), unnamed) {
+	if pair == nil || pair.pairOf == nil || slices.ContainsFunc(pair.pairOf.choices(), unnamed) {
 		return nil
 	}
 	return pair.pairOf
@@ -162,7 +161,7 @@ func (t *Type) Field(name string) (_ *Type, possible bool) {
 		return t, true
 	}
 	var found []*Type
-	for _, choice := range t.Choices() {
+	for _, choice := range t.choices() {
 		switch field, known := choice.Fields[name]; {
 		case choice.Sort&Map == 0:
 		case choice.Open && choice.Literal != nil:
@@ -183,7 +182,7 @@ func (t *Type) Element() *Type {
 		return nil
 	}
 	var found []*Type
-	for _, choice := range t.Choices() {
+	for _, choice := range t.choices() {
 		switch {
 		case len(choice.Fields) > 0:
 			// Which of them is meant is not known.
@@ -199,17 +198,17 @@ func (t *Type) Element() *Type {
 
 // FieldNames returns the keys that the value is known to take, sorted.
 func (t *Type) FieldNames() (names []string) {
-	for _, choice := range t.Choices() {
+	for _, choice := range t.choices() {
 		names = slices.AppendSeq(names, maps.Keys(choice.Fields))
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// Title names the schemas that the type comes from. It is empty for a value that the author built.
-func (t *Type) Title() string {
+// title names the schemas that the type comes from. It is empty for a value that the author built.
+func (t *Type) title() string {
 	var names []string
-	for _, choice := range t.Choices() {
+	for _, choice := range t.choices() {
 		if choice.Name != "" && !slices.Contains(names, choice.Name) {
 			names = append(names, choice.Name)
 		}
@@ -219,7 +218,7 @@ func (t *Type) Title() string {
 
 // Values returns the only strings that the value may be, or nil if there is no such list.
 func (t *Type) Values() (values []string) {
-	for _, choice := range t.Choices() {
+	for _, choice := range t.choices() {
 		if len(choice.Enum) == 0 {
 			return nil
 		}

@@ -43,8 +43,8 @@ type Loss struct {
 	Problem string
 }
 
-// Losses holds the objects, read in the version of [ReadIn], against the next CRD. It gives at most one loss for
-// each field, in order. What only a server could check counts as lost, and what is invalid already does not.
+// Losses checks the objects, read in the version of [ReadIn], against the next CRD. It gives at most one loss for each
+// field, in order. What only a server could check counts as lost, and what is invalid already does not.
 func Losses[O interface{ Content() map[string]any }](live, next map[string]any, stored []O) (losses []Loss) {
 	e := newEdit(live, next)
 	for _, o := range stored {

@@ -83,7 +83,7 @@ func service(obj map[string]any) string {
 }
 
 func snapshot(obj map[string]any) string {
-	if ready, _ := value.Field(obj, "status", "readyToUse"); ready == true {
+	if value.At(obj, "status", "readyToUse") == true {
 		return ""
 	}
 	if message := value.String(obj, "status", "error", "message"); message != "" {
@@ -100,7 +100,7 @@ func signingRequest(obj map[string]any) string {
 }
 
 func attachment(obj map[string]any) string {
-	if attached, _ := value.Field(obj, "status", "attached"); attached != true {
+	if value.At(obj, "status", "attached") != true {
 		return "it is not attached"
 	}
 	return ""

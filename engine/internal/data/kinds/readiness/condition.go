@@ -8,11 +8,6 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
-const (
-	whyAbsent = "it does not exist"
-	whyStale  = "its controller has not seen the latest change"
-)
-
 // ConditionTrue reports whether a condition is True for the object's present generation, going by
 // its own observedGeneration, else the status's, if either is there. If not, why is a short phrase.
 func ConditionTrue(obj map[string]any, conditionType string) (ok bool, why string) {
@@ -20,8 +15,7 @@ func ConditionTrue(obj map[string]any, conditionType string) (ok bool, why strin
 	if condition == nil {
 		return false, "it has no " + conditionType + " condition yet"
 	}
-	observed, found := integer(condition, "observedGeneration")
-	if found && isBehind(obj, observed) || !found && statusIsStale(obj) {
+	if isStale(obj, condition, value.Map(obj, "status")) {
 		return false, whyStale
 	}
 	if status(condition) != "True" {
@@ -30,21 +24,21 @@ func ConditionTrue(obj map[string]any, conditionType string) (ok bool, why strin
 	return true, ""
 }
 
-func statusIsStale(obj map[string]any) bool {
-	observed, found := integer(obj, "status", "observedGeneration")
-	return found && isBehind(obj, observed)
-}
-
-func isBehind(obj map[string]any, observed int64) bool {
-	return observed < count(obj, "metadata", "generation")
+// isStale goes by the first of an object's parts that has an observedGeneration.
+func isStale(obj map[string]any, parts ...map[string]any) bool {
+	for _, part := range parts {
+		if observed, found := integer(part, "observedGeneration"); found {
+			return observed < count(obj, "metadata", "generation")
+		}
+	}
+	return false
 }
 
 func status(condition map[string]any) string {
 	return value.String(condition, "status")
 }
 
-// describe words a condition. It leaves out the message, which may change often and would cause a status write each
-// time.
+// describe words a condition without its message, which may change often and so cause many status writes.
 func describe(condition map[string]any) string {
 	phrase := value.String(condition, "type") + " is " + cmp.Or(status(condition), "Unknown")
 	if reason := value.String(condition, "reason"); reason != "" {

@@ -10,7 +10,10 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
-const whyNoStatus = "its controller has not written its status"
+const (
+	whyNoStatus = "its controller has not written its status"
+	whyStale    = "its controller has not seen the latest change"
+)
 
 // A rule returns why an object is not ready, or "" if it is.
 type rule func(obj map[string]any) string
@@ -54,7 +57,7 @@ var builtinGroups = []string{
 // that changes only when the object's state does. docs/expressions.md lists the rules.
 func Of(obj map[string]any) (ok bool, why string) {
 	if len(obj) == 0 {
-		return false, whyAbsent
+		return false, "it does not exist"
 	}
 	if value.String(obj, "metadata", "deletionTimestamp") != "" {
 		return false, "it is being deleted"
@@ -86,7 +89,7 @@ func custom(obj map[string]any) string {
 	if len(fields) == 0 {
 		return whyNoStatus
 	}
-	if statusIsStale(obj) {
+	if isStale(obj, fields) {
 		return whyStale
 	}
 	for _, conditionType := range []string{"Stalled", "Reconciling"} {
@@ -161,7 +164,7 @@ func observed(next rule) rule {
 		if count(obj, "status", "observedGeneration") == 0 {
 			return whyNoStatus
 		}
-		if statusIsStale(obj) {
+		if isStale(obj, value.Map(obj, "status")) {
 			return whyStale
 		}
 		return next(obj)

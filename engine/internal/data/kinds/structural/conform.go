@@ -1,4 +1,4 @@
-// Package structural holds objects against a CRD's openAPIV3Schema, as a server does. The server's own code for that
+// Package structural checks objects against a CRD's openAPIV3Schema, as a server does. The server's own code for that
 // would add megabytes to flowd.
 package structural
 

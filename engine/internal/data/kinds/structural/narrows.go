@@ -38,8 +38,7 @@ func Narrows(old, next map[string]any) bool {
 	return !value.Equal(old["additionalProperties"], next["additionalProperties"])
 }
 
-// tightens reports whether a keyword of the next schema may refuse more than the old one did. Any change to an unknown
-// keyword may.
+// tightens reports whether a keyword may refuse more in the next schema. Any change to an unknown keyword may.
 func tightens(keyword string, wanted any, old, next map[string]any) bool {
 	order, comparable := value.CompareNumbers(wanted, old[keyword])
 	switch keyword {
