@@ -3,12 +3,21 @@ package expression
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/Masterminds/semver/v3"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"flowd.dev/flowd/engine/internal/data/kinds/readiness"
 	"flowd.dev/flowd/engine/internal/data/object"
@@ -114,4 +123,105 @@ func selects(e *evaluation, args []any) (any, error) {
 		set[key] = text
 	}
 	return selector.Matches(set), nil
+}
+
+var (
+	conditionStatuses = map[any]string{true: "True", false: "False", "True": "True", "False": "False", "Unknown": "Unknown"}
+
+	errConditionType   = mistake("each item of argument 2 must be a map with a type")
+	errConditionStatus = mistake("the status of a condition must be True, False, Unknown or a boolean")
+)
+
+// withConditions does for any list of conditions what the engine does for status.conditions.
+func withConditions(e *evaluation, args []any) (any, error) {
+	stored, changes := args[0].([]any), args[1].([]any)
+	if e.env.Now == nil {
+		return nil, errNoClock
+	}
+	if err := e.spend(4 * itemSteps * len(changes) * (len(stored) + len(changes))); err != nil {
+		return nil, err
+	}
+	e.mayRepeat = true
+	merged := slices.Clone(stored)
+	for _, change := range changes {
+		conditionType := value.String(change, "type")
+		if conditionType == "" {
+			return nil, errConditionType
+		}
+		given := change.(map[string]any)
+		if _, scalar := isScalar(given["status"]); !scalar || conditionStatuses[given["status"]] == "" {
+			return nil, errConditionStatus
+		}
+		status, ofType := conditionStatuses[given["status"]], func(c any) bool { return value.String(c, "type") == conditionType }
+		condition := map[string]any{"reason": conditionType, "message": "", "lastTransitionTime": e.env.Now().UTC().Format(time.RFC3339)}
+		if len(args) > 2 {
+			condition["observedGeneration"] = args[2]
+		}
+		if at := slices.IndexFunc(stored, ofType); at >= 0 && value.String(stored[at], "status") == status {
+			if since := value.String(stored[at], "lastTransitionTime"); since != "" {
+				condition["lastTransitionTime"] = since
+			}
+		}
+		for name, field := range given {
+			if !value.IsNil(field) {
+				condition[name] = field
+			}
+		}
+		condition["status"] = status
+		if err := e.allocate(size(condition)); err != nil {
+			return nil, err
+		}
+		if at := slices.IndexFunc(merged, ofType); at >= 0 {
+			merged[at] = condition
+		} else {
+			merged = append(merged, condition)
+		}
+	}
+	return merged, nil
+}
+
+// typedKinds has only the groups that workloads are made of: client-go's whole scheme is slow to build and large.
+var typedKinds = sync.OnceValue(func() *runtime.Scheme {
+	scheme, groups := runtime.NewScheme(), runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme)
+	_ = groups.AddToScheme(scheme) // These groups always register.
+	return scheme
+})
+
+// knownFields passes an object through its kind's Go type, as a typed client would, but adds and respells nothing.
+func knownFields(_ *evaluation, args []any) (any, error) {
+	kind := schema.FromAPIVersionAndKind(value.String(args[0], "apiVersion"), value.String(args[0], "kind"))
+	typed, err := typedKinds().New(kind)
+	if err != nil {
+		return args[0], nil // The kind is not among them.
+	}
+	text, err := value.ToJSON(args[0])
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal([]byte(text), typed); err != nil {
+		return nil, fmt.Errorf("not a valid %s: %w", kind.Kind, err)
+	}
+	known, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	return within(args[0], known), err
+}
+
+// within gives the part of v that has a counterpart in known.
+func within(v, known any) any {
+	if fields, knownFields, ok := both[map[string]any](v, known); ok {
+		kept := map[string]any{}
+		for name, field := range fields {
+			if counterpart := knownFields[name]; counterpart != nil && !value.IsNil(field) {
+				kept[name] = within(field, counterpart)
+			}
+		}
+		return kept
+	}
+	if items, knownItems, ok := both[[]any](v, known); ok && len(items) == len(knownItems) {
+		kept := make([]any, len(items))
+		for i, item := range items {
+			kept[i] = within(item, knownItems[i])
+		}
+		return kept
+	}
+	return v
 }
