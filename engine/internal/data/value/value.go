@@ -8,6 +8,8 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"math/big"
+	"reflect"
 	"slices"
 	"time"
 )
@@ -61,12 +63,8 @@ func Equal(a, b any) bool {
 	switch a := a.(type) {
 	case nil, Sentinel:
 		return IsNil(b)
-	case bool:
-		return b == a
-	case string:
-		return b == a
-	case time.Duration:
-		return b == a
+	case bool, string, time.Duration:
+		return a == b
 	case time.Time:
 		b, ok := b.(time.Time)
 		return ok && a.Equal(b)
@@ -83,28 +81,23 @@ func Equal(a, b any) bool {
 
 // CompareNumbers orders two numbers exactly, past 2^53 too. It is not ok if either is no number.
 func CompareNumbers(a, b any) (order int, ok bool) {
-	if n, ok := b.(int); ok {
-		b = int64(n)
+	x, xOK := Float(a)
+	y, yOK := Float(b)
+	switch {
+	case !xOK || !yOK:
+		return 0, false
+	case x == y && math.Abs(x) >= 1<<53:
+		// Whole numbers this large may differ and still round to one float.
+		return exactly(a).Cmp(exactly(b)), true
 	}
-	switch a := a.(type) {
-	case int:
-		return CompareNumbers(int64(a), b)
-	case int64:
-		switch b := b.(type) {
-		case int64:
-			return cmp.Compare(a, b), true
-		case float64:
-			return compareMixed(a, b), true
-		}
-	case float64:
-		switch b := b.(type) {
-		case int64:
-			return -compareMixed(b, a), true
-		case float64:
-			return cmp.Compare(a, b), true
-		}
+	return cmp.Compare(x, y), true
+}
+
+func exactly(number any) *big.Float {
+	if f, isFloat := number.(float64); isFloat {
+		return big.NewFloat(f)
 	}
-	return 0, false
+	return new(big.Float).SetInt64(reflect.ValueOf(number).Int())
 }
 
 // Float converts any number. It gives zero and false for what is none.
@@ -117,16 +110,6 @@ func Float(v any) (float64, bool) {
 	}
 	f, ok := v.(float64)
 	return f, ok
-}
-
-func compareMixed(n int64, f float64) int {
-	if order := cmp.Compare(float64(n), f); order != 0 {
-		return order
-	}
-	if f >= math.MaxInt64 {
-		return -1
-	}
-	return cmp.Compare(n, int64(f))
 }
 
 // Copy returns a deep copy of v, which the caller may change.

@@ -1,10 +1,5 @@
 package influence
 
-import (
-	"iter"
-	"maps"
-)
-
 // maxParts is the size past which a value is treated as a whole. Otherwise lets that each use the one before twice
 // would take exponential time.
 const maxParts = 1000
@@ -149,7 +144,8 @@ func Merged(source *Value) *Value {
 	from := Either(&entries, source.item.With(source.length))
 	out := &Value{keys: from.Members(), rest: from.rest.With(from.whole)}
 	out.include(out.rest)
-	for name := range from.named() {
+	names, _ := from.named()
+	for _, name := range names {
 		out = out.Set(name, from.Field(name))
 	}
 	return out
@@ -171,17 +167,15 @@ func (v *Value) bounded() *Value {
 	return &Value{whole: v.All(), mayOmit: v.mayOmit}
 }
 
-// named yields the fields that are not hidden.
-func (v *Value) named() iter.Seq2[string, *Value] {
-	return func(yield func(string, *Value) bool) {
-		seen := map[string]bool{}
-		for f := v.orZero().fields; f != nil; f = f.next {
-			if !seen[f.name] && !yield(f.name, f.value) {
-				return
-			}
-			seen[f.name] = true
+// named returns the fields that are not hidden: their names in order, and their values.
+func (v *Value) named() (names []string, values map[string]*Value) {
+	values = map[string]*Value{}
+	for f := v.orZero().fields; f != nil; f = f.next {
+		if _, hidden := values[f.name]; !hidden {
+			names, values[f.name] = append(names, f.name), f.value
 		}
 	}
+	return names, values
 }
 
 // Either is a value whose parts may each come from one or the other.
@@ -199,18 +193,18 @@ func Either(a, b *Value) *Value {
 	}
 	out.include(out.rest)
 	out.include(out.item)
-	unmatched := maps.Collect(b.named())
-	for name, entry := range a.named() {
-		other, inBoth := unmatched[name]
+	namesA, inA := a.named()
+	namesB, inB := b.named()
+	for _, name := range namesA {
+		other, inBoth := inB[name]
 		if !inBoth {
 			other = b.rest
 		}
-		delete(unmatched, name)
-		out.add(name, Either(entry, other))
+		out.add(name, Either(inA[name], other))
 	}
-	for name, entry := range b.named() {
-		if _, onlyHere := unmatched[name]; onlyHere {
-			out.add(name, Either(a.rest, entry))
+	for _, name := range namesB {
+		if _, inBoth := inA[name]; !inBoth {
+			out.add(name, Either(a.rest, inB[name]))
 		}
 	}
 	return out

@@ -27,7 +27,7 @@ type edit struct {
 }
 
 func newEdit(live, next map[string]any) *edit {
-	e := &edit{live: kinds.ReadCRD(live), next: kinds.ReadCRD(next)}
+	e := &edit{live: kinds.ReadCRD(live), next: kinds.ReadCRD(next), validator: structural.Validator{}}
 	e.endsServing = len(e.live.Served()) > 0 && len(e.next.Served()) == 0
 	beginsPruning := !e.live.Prunes && e.next.Prunes
 	e.risky = slices.DeleteFunc(conversions(e.live, e.next), func(c conversion) bool {

@@ -20,18 +20,16 @@ type Violation struct {
 	Unchecked bool
 }
 
-// A Validator keeps the patterns that it has compiled. Its zero value is ready for use.
-type Validator struct {
-	patterns map[string]*regexp.Regexp
-}
+// A Validator keeps the patterns that it has compiled, and so must not be nil.
+type Validator map[string]*regexp.Regexp
 
 // Violations returns the rules that an object breaks. It ignores unknown fields, and takes a missing field that has a
 // default as given.
-func (c *Validator) Violations(o, schema map[string]any) []Violation {
+func (c Validator) Violations(o, schema map[string]any) []Violation {
 	return c.check(o, schema, "")
 }
 
-func (c *Validator) check(v any, schema map[string]any, path string) (found []Violation) {
+func (c Validator) check(v any, schema map[string]any, path string) (found []Violation) {
 	if schema == nil || v == nil && schema["nullable"] == true {
 		return nil
 	}
@@ -69,7 +67,7 @@ func (c *Validator) check(v any, schema map[string]any, path string) (found []Vi
 	return append(found, c.checkAlternatives(v, schema, path)...)
 }
 
-func (c *Validator) checkFields(fields, schema map[string]any, path string) (found []Violation) {
+func (c Validator) checkFields(fields, schema map[string]any, path string) (found []Violation) {
 	below := func(name string) string { return strings.TrimPrefix(path+"."+name, ".") }
 	for _, required := range value.List(schema, "required") {
 		name := value.String(required)
@@ -87,7 +85,7 @@ func (c *Validator) checkFields(fields, schema map[string]any, path string) (fou
 	return found
 }
 
-func (c *Validator) checkAlternatives(v any, schema map[string]any, path string) (found []Violation) {
+func (c Validator) checkAlternatives(v any, schema map[string]any, path string) (found []Violation) {
 	// fitting counts the alternatives that fit. It also reports their rules that cannot be checked, since the count
 	// depends on those.
 	fitting := func(alternatives ...any) (count int) {
@@ -115,14 +113,11 @@ func (c *Validator) checkAlternatives(v any, schema map[string]any, path string)
 }
 
 // matches accepts any text for an invalid pattern, since a server refuses such a CRD itself.
-func (c *Validator) matches(text, pattern string) bool {
-	compiled, seen := c.patterns[pattern]
+func (c Validator) matches(text, pattern string) bool {
+	compiled, seen := c[pattern]
 	if !seen {
-		if c.patterns == nil {
-			c.patterns = map[string]*regexp.Regexp{}
-		}
 		compiled, _ = regexp.Compile(pattern)
-		c.patterns[pattern] = compiled
+		c[pattern] = compiled
 	}
 	return compiled == nil || compiled.MatchString(text)
 }
