@@ -110,7 +110,10 @@ func baseContext(p *program.Program, env *expression.Env, params *params, object
 	checkWorkflow := checkFields(c, "workflow", "name", "namespace")
 	return c.Declare(
 		template.Variable{Name: "self", BuiltIn: true, Subject: true, Type: self},
-		params.variable(),
+		template.Variable{
+			Name: "params", BuiltIn: true, Fixed: true,
+			Check: params.checkUse, Unset: params.readsUnset, Type: params.typeOfAll,
+		},
 		template.Variable{Name: "workflow", BuiltIn: true, Fixed: true, Check: checkWorkflow},
 	)
 }

@@ -31,12 +31,6 @@ type params struct {
 	unset     []string
 }
 
-func (p *params) variable() template.Variable {
-	return template.Variable{
-		Name: "params", BuiltIn: true, Fixed: true, Check: p.checkUse, Unset: p.readsUnset, Type: p.typeOfAll,
-	}
-}
-
 // allKnown reports whether every param has a value, so that what is computed from them can be trusted.
 func (p *params) allKnown() bool { return len(p.valueless) == 0 }
 

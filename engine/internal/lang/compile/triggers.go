@@ -37,14 +37,13 @@ func compileWatches(
 			subjectless++
 		case trigger.Watch != nil:
 			refuseCronFields(c, trigger)
-			watches = append(watches, compileWatch(c, trigger.Watch, paramsKnown))
+			watch := compileWatch(c, trigger.Watch, paramsKnown)
+			watches = append(watches, watch)
+			if watch.Coalesce {
+				subjectless++
+			}
 		case trigger.Node != nil && !unsure(trigger.Origin, "watch"):
 			c.Problems.Add(trigger.Node.Span(), "a trigger needs watch or cron")
-		}
-	}
-	for _, watch := range watches {
-		if watch.Coalesce {
-			subjectless++
 		}
 	}
 	return watches, subjectless == 0 || subjectless < len(spec.Triggers)

@@ -8,20 +8,23 @@ import (
 )
 
 var encodingFunctions = map[string]function{
-	"toJSON":   encoder(value.ToJSON, 20),
-	"toYAML":   encoder(value.ToYAML, 100),
-	"fromJSON": decoder(value.FromJSON, "JSON", 40, "{"),
-	"fromYAML": decoder(value.FromYAML, "YAML", 200, "{:"),
-	"toBase64": conversion(aString, 10, func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }),
-	"sha256":   {params: []param{textOrCollection}, reach: everything, effort: 20, derives: true, run: digest},
-	"fromBase64": {params: []param{aString}, effort: 4, derives: true, run: func(_ *evaluation, args []any) (any, error) {
-		text := args[0].(string)
-		decoded, err := base64.StdEncoding.DecodeString(text)
-		if err != nil {
-			return nil, unreadable{text: text, want: "base64"}
-		}
-		return string(decoded), nil
-	}},
+	"toJSON":     encoder(value.ToJSON, 20),
+	"toYAML":     encoder(value.ToYAML, 100),
+	"fromJSON":   decoder(value.FromJSON, "JSON", 40, "{"),
+	"fromYAML":   decoder(value.FromYAML, "YAML", 200, "{:"),
+	"toBase64":   conversion(aString, 10, toBase64),
+	"sha256":     {params: []param{textOrCollection}, reach: everything, effort: 20, derives: true, run: digest},
+	"fromBase64": {params: []param{aString}, effort: 4, derives: true, run: ofFirst(fromBase64)},
+}
+
+func toBase64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+
+func fromBase64(text string) (any, error) {
+	decoded, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return nil, unreadable{text: text, want: "base64"}
+	}
+	return string(decoded), nil
 }
 
 var textOrCollection = param{"a string, list or map", func(v any) (any, bool) {

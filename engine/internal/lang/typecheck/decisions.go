@@ -11,7 +11,7 @@ import (
 // A reading is what the expressions in one string read.
 type reading struct {
 	fields []query
-	// kinds holds each kind of which a field is read, and false for it if every object has those fields.
+	// kinds holds each kind of which a field is read. The value is false if every object has those fields.
 	kinds map[kinds.ID]bool
 	parts []*part
 }
@@ -42,7 +42,7 @@ func (c *Checker) readingOf(n *schema.Node) *reading {
 type Decisions struct {
 	// Misread are the reads, in those places, of a field that cannot exist. Others are all other errors.
 	Misread, Others schema.Problems
-	// Kinds holds each kind that is read in those places, and true for it if checking the read takes its schema.
+	// Kinds holds each kind that is read in those places. The value is true if checking that takes its schema.
 	Kinds map[kinds.ID]bool
 }
 
