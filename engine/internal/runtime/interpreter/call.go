@@ -2,9 +2,12 @@ package interpreter
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
@@ -47,21 +50,11 @@ type caller struct {
 	tally    *tally
 }
 
-// A host implements plugin.Host, which is all that one step of one run can reach.
-type host struct {
-	stepCluster
-	stepValues
-	outsideCalls
-	attempt
-}
-
 // call runs a plugin, and reports whether that was in a firing and may have had an effect.
 func (c *caller) call(ctx context.Context, s *program.Step, at place) (output any, acted bool, e Ending) {
 	f := c.vars.firing
-	h := &host{attempt: attempt{step: s, at: at, firing: f, recorder: c.recorder, timeouts: c.timeouts}}
+	h := &host{caller: c, attempt: attempt{step: s, at: at, firing: f, recorder: c.recorder, timeouts: c.timeouts}}
 	h.stepCluster = stepCluster{Session: c.session, try: &h.attempt, vars: c.vars, meter: c.meter, tally: c.tally}
-	h.stepValues = stepValues{at.scope, c.vars, c.tally}
-	h.outsideCalls = outsideCalls{session: c.session, calls: c.calls, dial: c.dial, try: &h.attempt, tally: c.tally}
 	c.session.At(plugin.Reading{
 		Step: s.Ordinal, Label: s.Label, Used: s.OutputRead || s.ErrorRead || s.Decides,
 		Decides: s.Decides, DecidingKeys: s.DecidingKeys,
@@ -150,3 +143,105 @@ func (c *caller) build(h *host) (built step.Step, err error) {
 	}
 	return built, nil
 }
+
+// A host implements plugin.Host, which is all that one step of one run can reach. To the cluster and the attempt it
+// adds the workflow's variables, the time, secrets and outside calls.
+type host struct {
+	stepCluster
+	attempt
+	caller *caller
+	// requests are the hashes of the outside requests that the step has made, one after the other.
+	requests string
+}
+
+func (h *host) Variable(name string) any {
+	if name != "self" && name != "params" && name != "workflow" {
+		return nil
+	}
+	v, _ := h.at.scope.Lookup(name)
+	if _, err := h.vars.env.Budget.Weigh(v); err != nil {
+		return nil // A let has given the name to a value that is too large to walk.
+	}
+	return value.Plain(v)
+}
+
+func (h *host) Now() time.Time     { return h.vars.now() }
+func (h *host) WakeAt(t time.Time) { h.tally.wake(t) }
+
+func (h *host) Hide(v any) {
+	v, _ = value.Normalize(v)
+	h.vars.env.Secrets.Add(v)
+}
+
+// Conceal leaves alone what was only moved from the source, such as the name beside a password.
+func (h *host) Conceal(result, source any) {
+	secrets := h.vars.env.Secrets
+	if secrets.Empty() {
+		return
+	}
+	if source, _ = value.Normalize(source); !secrets.In(source) {
+		return
+	}
+	moved := map[any]bool{}
+	eachScalar(source, func(v any) { moved[v] = true })
+	result, _ = value.Normalize(result)
+	eachScalar(result, func(v any) {
+		if !moved[v] {
+			secrets.Add(v)
+		}
+	})
+}
+
+func eachScalar(v any, visit func(any)) {
+	switch v := v.(type) {
+	case map[string]any:
+		for key, item := range v {
+			visit(key)
+			eachScalar(item, visit)
+		}
+	case []any:
+		for _, item := range v {
+			eachScalar(item, visit)
+		}
+	default:
+		visit(v)
+	}
+}
+
+// Outside makes a slow call off the worker. The run that starts it ends as pending, and a later run finds the answer.
+func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
+	text, err := json.Marshal(work.Request)
+	if err != nil {
+		return nil, outcome.Terminalf("the request of an outside call: %w", err)
+	}
+	sum := sha256.Sum256(text)
+	request, calls, path := string(sum[:]), h.caller.calls, h.at.path
+	if result, known, err := calls.Result(path, request, h.Now()); known {
+		h.acted = h.acted || work.Changes && h.firing.active()
+		h.changedOutside = h.changedOutside || work.Changes
+		h.requests += request
+		return result, err
+	}
+	if work.Changes {
+		err = h.caller.session.BeforeEffect(ctx)
+	} else if h.timeouts.overdue(h.at) {
+		err = errOverdue
+	}
+	if err != nil {
+		return nil, err
+	}
+	calls.Start(path, request, h.inputTime, !h.firing.active(), func(ctx context.Context) (result any, err error) {
+		err = Guard(func() (err error) {
+			result, err = work.Do(ctx)
+			return err
+		})
+		return result, err
+	})
+	if work.Changes {
+		calls.Changes(path)
+	}
+	return nil, outcome.ErrCalling
+}
+
+func (h *host) HoldOutside(until time.Time) { h.tally.wake(h.caller.calls.Hold(h.at.path, until)) }
+func (h *host) Dialer() dialer.Dialer       { return h.caller.dial }

@@ -13,7 +13,7 @@ import (
 )
 
 // clusterOf gives the cluster that a step acts on: its own, else that of the steps around it.
-func clusterOf(s *program.Step, at place, vars *variables) (plugin.Remote, error) {
+func (v *variables) clusterOf(s *program.Step, at place) (plugin.Remote, error) {
 	if s.Cluster == nil {
 		return at.cluster, nil
 	}
@@ -29,7 +29,7 @@ func clusterOf(s *program.Step, at place, vars *variables) (plugin.Remote, error
 	if !ok {
 		return remote, outcome.Terminalf("cluster must be {secret: {namespace, name, key}}, all strings, with at least the name")
 	}
-	remote.Namespace = cmp.Or(remote.Namespace, value.String(vars.self(), "metadata", "namespace"), vars.program.Namespace)
+	remote.Namespace = cmp.Or(remote.Namespace, value.String(v.self(), "metadata", "namespace"), v.program.Namespace)
 	if at.record != nil {
 		at.record.Cluster = remote
 	}
@@ -37,17 +37,15 @@ func clusterOf(s *program.Step, at place, vars *variables) (plugin.Remote, error
 }
 
 func parseRemote(written any) (remote plugin.Remote, ok bool) {
-	outer, _ := written.(map[string]any)
-	secret, _ := outer["secret"].(map[string]any)
 	fields := map[string]*string{"namespace": &remote.Namespace, "name": &remote.Name, "key": &remote.Key}
-	for name, v := range secret {
+	for name, v := range value.Map(written, "secret") {
 		text, isText := v.(string)
 		if fields[name] == nil || !isText {
 			return plugin.Remote{}, false
 		}
 		*fields[name] = text
 	}
-	return remote, len(outer) == 1 && remote.Name != ""
+	return remote, len(value.Map(written)) == 1 && remote.Name != ""
 }
 
 func sessionIn(ctx context.Context, home plugin.Session, cluster plugin.Remote) (plugin.Session, error) {
@@ -196,8 +194,7 @@ func (c *stepCluster) SetStatus(ctx context.Context, target plugin.Object, chang
 	if err == nil && c.vars.firing.active() && c.isSelf(target) {
 		status := change.Fields
 		if len(change.Conditions) > 0 {
-			conditions, _ := value.Field(c.Self(), "status", "conditions")
-			status = with(status, "conditions", conditions)
+			status = with(status, "conditions", value.At(c.Self(), "status", "conditions"))
 		}
 		c.vars.changeSelf(map[string]any{"status": status})
 	}

@@ -145,10 +145,17 @@ func (f *finallies) windUpInside(at place) Ending {
 	for _, key := range slices.Backward(inOrder(at.record.Steps)) {
 		endings = append(endings, f.windUp(at.under(key, at.record.Steps[key])))
 	}
+	return combine(append(endings, f.windUpItems(at, nil)...))
+}
+
+// windUpItems winds up the items of a loop, apart from those that go on.
+func (f *finallies) windUpItems(at place, goOn map[string]bool) (endings []Ending) {
 	for _, key := range inOrder(at.record.Items) {
-		endings = append(endings, f.windUp(at.under("["+key+"]", at.record.Items[key])))
+		if !goOn[key] {
+			endings = append(endings, f.windUp(at.under("["+key+"]", at.record.Items[key])))
+		}
 	}
-	return combine(endings)
+	return endings
 }
 
 // windUp ends a step that will not go on, after running each finally in it.

@@ -32,10 +32,8 @@ func digest(v any) string {
 func (f fingerprints) essence(o plugin.Object) any {
 	metadata := map[string]any{"resourceVersion": nil, "finalizers": nil}
 	trimmed := compare.Patched(o, map[string]any{"metadata": metadata, "status": nil})
-	status, _ := o["status"].(map[string]any)
-	conditions, _ := status["conditions"].([]any)
-	others := slices.DeleteFunc(slices.Clone(conditions), func(condition any) bool {
-		ready := f.vars.program.Ready
+	status, ready := value.Map(o, "status"), f.vars.program.Ready
+	others := slices.DeleteFunc(slices.Clone(value.List(status, "conditions")), func(condition any) bool {
 		return ready != nil && value.String(condition, "type") == ready.Type
 	})
 	return []any{trimmed, compare.Patched(status, map[string]any{"conditions": nil}), others}

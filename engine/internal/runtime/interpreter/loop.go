@@ -84,14 +84,7 @@ func (w *walker) items(s *program.Step, at place) (items []template.Item, _ Endi
 		const message = "the loop has %d items, and one in a tick or once may have %d"
 		return nil, EndingOf(outcome.Terminalf(message, len(items), mostItems))
 	}
-	present := keysOf(items)
-	var endings []Ending
-	for _, key := range inOrder(at.record.Items) {
-		if !present[key] {
-			endings = append(endings, w.finallies.windUp(at.under("["+key+"]", at.record.Items[key])))
-		}
-	}
-	return items, combine(endings)
+	return items, combine(w.finallies.windUpItems(at, keysOf(items)))
 }
 
 func keysOf(items []template.Item) map[string]bool {

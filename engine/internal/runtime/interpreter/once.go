@@ -137,14 +137,10 @@ func outputs(s *program.Step, read bool) (ids []string) {
 	if s.OutputRead == read {
 		ids = append(ids, s.ID)
 	}
-	var inner []*program.Step
-	switch {
-	case !s.OutputRead:
-	case s.Group != nil:
-		inner = s.Group.Steps
-	case s.File != nil:
-		inner = s.File.Steps
+	if !s.OutputRead {
+		return ids
 	}
+	inner, _ := s.Nested()
 	for _, child := range inner {
 		for _, id := range outputs(child, read) {
 			ids = append(ids, s.ID+"/"+id)

@@ -71,58 +71,41 @@ const (
 	Gone
 )
 
-// A run holds the parts, so that they cost one allocation.
-type run struct {
-	firing    firing
-	tally     tally
-	vars      variables
-	recorder  recorder
-	meter     meter
-	timeouts  timeouts
-	caller    caller
-	onces     onces
-	finallies finallies
-	walker    walker
-}
-
-func newRun(ctx context.Context, s Setting, part Part) *run {
-	r, now := &run{}, s.Env.Now
-	tally, vars, records, firing := &r.tally, &r.vars, &r.recorder, &r.firing
+func newWalker(ctx context.Context, s Setting, part Part) *walker {
+	w, now := &walker{ctx: ctx}, s.Env.Now
+	tally, vars, records, firing := &w.tally, &w.vars, &w.recorder, &w.firing
 	env := &expression.Env{Now: vars.shownTime, Secrets: s.Env.Secrets, Reached: vars.reached, Budget: s.Env.Budget.Fresh()}
-	r.recorder = recorder{Journal: s.Journal, session: s.Session, env: env, firing: firing}
-	r.vars = variables{
+	w.recorder = recorder{Journal: s.Journal, session: s.Session, env: env, firing: firing}
+	w.vars = variables{
 		program: s.Program, env: env, session: s.Session, recorder: records, tally: tally, firing: firing,
 		now: now, began: s.Calls.RunTime(now()), visible: noResults,
 	}
-	r.meter = meter{env: env, tally: tally}
-	r.timeouts = timeouts{journal: s.Journal, calls: s.Calls, now: now, tally: tally, firing: firing, part: part}
-	r.caller = caller{s.Session, s.Calls, s.Dial, s.TimeStep, vars, records, &r.timeouts, &r.meter, tally}
-	r.finallies = finallies{r.walker.list, s.Recompile, vars, records, &r.meter, tally}
-	r.onces = onces{
-		perform: r.walker.perform, part: part, mayBegin: s.MayBeginOnce, vars: vars, recorder: records, tally: tally,
-	}
-	r.walker = walker{ctx, vars, records, &r.meter, &r.timeouts, &r.caller, &r.onces, &r.finallies, tally}
-	return r
+	w.meter = meter{env: env, tally: tally}
+	w.timeouts = timeouts{journal: s.Journal, calls: s.Calls, now: now, tally: tally, firing: firing, part: part}
+	w.caller = caller{s.Session, s.Calls, s.Dial, s.TimeStep, vars, records, &w.timeouts, &w.meter, tally}
+	w.finallies = finallies{w.list, s.Recompile, vars, records, &w.meter, tally}
+	w.onces = onces{perform: w.perform, part: part, mayBegin: s.MayBeginOnce, vars: vars, recorder: records, tally: tally}
+	return w
 }
 
 // Steps runs one part of a program.
 func Steps(ctx context.Context, setting Setting, part Part) Result {
-	r, p := newRun(ctx, setting, part), setting.Program
-	endings := r.onces.abandonStranded(&r.finallies)
+	w, p := newWalker(ctx, setting, part), setting.Program
+	endings := w.onces.abandonStranded(&w.finallies)
 	if setting.Journal != nil && (part == Teardown || part == Gone) {
 		timers := setting.Journal.Progress().Timers
 		for _, key := range slices.Sorted(maps.Keys(timers)) {
-			endings = append(endings, abandonTick(&r.finallies, timers[key]))
+			endings = append(endings, w.finallies.abandonTick(timers[key]))
 		}
 	}
 	stop := combine(endings)
 	if stop.Kind == outcome.Finished {
 		steps := map[Part][]*program.Step{Reconcile: p.Steps, Teardown: p.Teardown}[part]
-		_, stop = r.walker.list(steps, r.vars.start(p), noResults)
-		stop = r.onces.resumeUnvisited(stop)
+		_, stop = w.list(steps, w.vars.start(p), noResults)
+		stop = w.onces.resumeUnvisited(stop)
 	}
 	if part == Reconcile && stop.Kind == outcome.Finished {
-		r.timeouts.forgetUnvisited()
+		w.timeouts.forgetUnvisited()
 	}
-	return r.tally.result(stop, part)
+	return w.tally.result(stop, part)
 }

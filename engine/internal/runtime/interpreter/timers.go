@@ -25,8 +25,8 @@ type timerCheck struct {
 // Timers brings a subject's timers up to date and begins the ticks that are due, for Tick to run.
 // The result's WakeAt is the next slot.
 func Timers(ctx context.Context, setting Setting) Result {
-	r := newRun(ctx, setting, Reconcile)
-	check, at := timerCheck{&r.vars, &r.recorder, &r.tally}, r.vars.start(setting.Program)
+	w := newWalker(ctx, setting, Reconcile)
+	check, at := timerCheck{&w.vars, &w.recorder, &w.tally}, w.vars.start(setting.Program)
 	var endings []Ending
 	note := func(cron *program.Cron, err error) {
 		if e := EndingOf(err); e.Failed() {
@@ -54,7 +54,7 @@ func Timers(ctx context.Context, setting Setting) Result {
 	maps.DeleteFunc(setting.Journal.Progress().Timers, func(key string, t *progress.Timer) bool {
 		return !wanted[key] && !unknown[t.Cron] && t.Firing == nil
 	})
-	return r.tally.result(combine(endings), Reconcile)
+	return w.tally.result(combine(endings), Reconcile)
 }
 
 // timer begins the tick of one timer if that is due, and else asks to be woken for its next slot.
@@ -159,29 +159,29 @@ func (c timerCheck) beginTick(
 
 // Tick goes on with the tick of a timer until it ends or has to wait.
 func Tick(ctx context.Context, setting Setting, key string) Result {
-	r, t := newRun(ctx, setting, Reconcile), setting.Journal.Progress().Timers[key]
+	w, t := newWalker(ctx, setting, Reconcile), setting.Journal.Progress().Timers[key]
 	cron := slices.IndexFunc(setting.Crons, func(cron *program.Cron) bool { return cron.Key == t.Cron })
 	if cron < 0 {
-		return r.tally.result(abandonTick(&r.finallies, t), Reconcile)
+		return w.tally.result(w.finallies.abandonTick(t), Reconcile)
 	}
-	e := r.vars.inFiring(tickFiring(t), r.vars.start(setting.Program), func(at place, _ results) Ending {
+	e := w.vars.inFiring(tickFiring(t), w.vars.start(setting.Program), func(at place, _ results) Ending {
 		at.deadline = newDeadline("the tick", "", at.record.Began, t.Firing.Timeout)
-		_, e := r.finallies.group(setting.Crons[cron].Steps, nil, at, noResults)
+		_, e := w.finallies.group(setting.Crons[cron].Steps, nil, at, noResults)
 		return e
 	})
 	if e.ended() {
-		t.Firing, t.Failure = nil, r.recorder.failure(e)
+		t.Firing, t.Failure = nil, w.recorder.failure(e)
 	}
-	return r.tally.result(e, Reconcile)
+	return w.tally.result(e, Reconcile)
 }
 
 func tickFiring(t *progress.Timer) firing {
 	return firing{Firing: t.Firing, scope: "tick/" + t.Cron, isTick: true}
 }
 
-func abandonTick(finallies *finallies, t *progress.Timer) (e Ending) {
+func (f *finallies) abandonTick(t *progress.Timer) (e Ending) {
 	if t.Firing != nil {
-		if e = finallies.abandon(tickFiring(t)); e.ended() {
+		if e = f.abandon(tickFiring(t)); e.ended() {
 			t.Firing = nil
 		}
 	}

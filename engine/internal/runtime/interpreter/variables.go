@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube/compare"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
@@ -142,7 +143,7 @@ func (v *variables) withSnapshot(record *progress.Record, now time.Time, evaluat
 	s := &snapshot{now: now, self: v.session.Self()}
 	if saw := record.Saw; saw != nil {
 		if s.now = saw.Now; saw.Self != nil {
-			s.self, _ = v.recorder.decode(saw.Self).(map[string]any)
+			s.self = value.Map(v.recorder.decode(saw.Self))
 		}
 	}
 	v.snapshot = s
@@ -213,8 +214,7 @@ func (v *variables) reinstate(captured progress.Variables, at place, visible res
 	at.cluster = captured.Cluster
 	for name, stored := range captured.Root {
 		found := v.recorder.decode(stored)
-		fields, _ := found.(map[string]any)
-		switch name {
+		switch fields := value.Map(found); name {
 		case "self":
 			v.firing.selfFixed, v.firing.self = true, fields
 			continue

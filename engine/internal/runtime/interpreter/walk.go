@@ -6,27 +6,29 @@ import (
 	"slices"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
 )
 
 // A walker takes steps in order, and decides for each whether and where it runs. Each stage calls the next:
-// list, step, loop (if the step has a for), after, item, perform.
+// list, step, loop (if the step has a for), after, item, perform. It holds the other parts, in one allocation.
 type walker struct {
 	ctx       context.Context
-	vars      *variables
-	recorder  *recorder
-	meter     *meter
-	timeouts  *timeouts
-	caller    *caller
-	onces     *onces
-	finallies *finallies
-	tally     *tally
+	firing    firing
+	tally     tally
+	vars      variables
+	recorder  recorder
+	meter     meter
+	timeouts  timeouts
+	caller    caller
+	onces     onces
+	finallies finallies
 }
 
 // list runs steps in order, with these results visible, and returns their outputs by id.
 func (w *walker) list(steps []*program.Step, at place, visible results) (map[string]any, Ending) {
-	v, outer := w.vars, w.vars.visible
+	v, outer := &w.vars, w.vars.visible
 	defer func() { v.visible = outer }()
 	v.visible = visible
 	if e := w.followEdits(steps, at); !e.ended() {
@@ -41,8 +43,7 @@ func (w *walker) list(steps []*program.Step, at place, visible results) (map[str
 			return nil, stop
 		}
 		if s.Let != nil {
-			values, _ := output.(map[string]any)
-			at.scope = bind(at.scope, s.Let.Bindings, values)
+			at.scope = bind(at.scope, s.Let.Bindings, value.Map(output))
 		}
 		if s.ID == "" {
 			continue
@@ -163,7 +164,7 @@ func (w *walker) perform(s *program.Step, at place) (output any, e Ending) {
 	w.vars.seed(at.path)
 	var err error
 	if at.deadline, err = w.timeouts.deadlineOf(s, at); err == nil {
-		at.cluster, err = clusterOf(s, at, w.vars)
+		at.cluster, err = w.vars.clusterOf(s, at)
 	}
 	if err != nil {
 		return nil, w.end(s, at, nil, EndingOf(err))
