@@ -188,13 +188,10 @@ func (i Inspector) eachOwned(ctx context.Context, id mark.Workflow, kind statese
 		return err
 	}
 	list, err := i.Client.List(ctx, resource, kind.Namespace, metav1.ListOptions{LabelSelector: id.Selector()})
-	if err != nil {
-		return err
-	}
 	for _, o := range list.Objects {
 		if m, ok := id.Owns(o); ok {
 			visit(o.Key, m.Subject.Key())
 		}
 	}
-	return nil
+	return err
 }

@@ -18,6 +18,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/internal/bounded"
 	"flowd.dev/flowd/internal/textfile"
+	"flowd.dev/flowd/schema"
 )
 
 // A Document is one document of a file, or one item of a List.
@@ -127,7 +128,7 @@ func unwrap(documents []Document, parsed any, place string) (_ []Document, err e
 // CheckIdentity refuses a document that names no object.
 func (d Document) CheckIdentity() error {
 	for _, field := range []string{"apiVersion", "kind", "metadata.name", "metadata.namespace"} {
-		found, _ := value.Field(d.Content, strings.Split(field, ".")...)
+		found := value.At(d.Content, strings.Split(field, ".")...)
 		switch text, isText := found.(string); {
 		case !isText && found != nil:
 			return fmt.Errorf("%s: %s is %s, and must be a string", d.Place, field, value.TypeName(found))
@@ -144,7 +145,7 @@ func (d Document) Check() error {
 		return err
 	}
 	for _, field := range []string{"labels", "annotations"} {
-		found, _ := value.Field(d.Content, "metadata", field)
+		found := value.At(d.Content, "metadata", field)
 		entries, isMap := found.(map[string]any)
 		if !isMap && found != nil {
 			return fmt.Errorf("%s: metadata.%s is %s, and must be a map", d.Place, field, value.TypeName(found))
@@ -157,4 +158,40 @@ func (d Document) Check() error {
 		}
 	}
 	return nil
+}
+
+// ReadCRDs reads the CustomResourceDefinitions in files and folders, and passes over other documents.
+func ReadCRDs(paths []string) ([]map[string]any, error) {
+	var crds []map[string]any
+	for _, root := range paths {
+		before, walked := len(crds), root
+		if info, err := os.Stat(root); err == nil && info.IsDir() {
+			// The final separator makes WalkDir follow a link to a folder.
+			walked += string(filepath.Separator)
+		}
+		err := filepath.WalkDir(walked, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() || path != root && !textfile.IsManifest(path) {
+				return err
+			}
+			data, err := bounded.ReadFile(path, bounded.ObjectBytes)
+			// What lies beside CRDs need not be YAML, such as a chart's templates.
+			if err != nil || !strings.Contains(textfile.Decode(data), "CustomResourceDefinition") {
+				return err
+			}
+			problems := &schema.Problems{}
+			file := schema.Parse(path, data, problems)
+			if file == nil {
+				return problems.Err()
+			}
+			crds = append(crds, file.CRDs...)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		if len(crds) == before {
+			return nil, fmt.Errorf("%s holds no CustomResourceDefinition", root)
+		}
+	}
+	return crds, nil
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/kinds/structural"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -61,7 +62,7 @@ func (r *request) get() (any, error) {
 	case e.after == nil:
 		return nil, apierrors.NewNotFound(r.resource, r.at.name)
 	case r.subresource == "scale":
-		return r.scaleOf(e.after)
+		return r.scaleOf(e.after), nil
 	}
 	return r.served(e.after), nil
 }
@@ -102,7 +103,7 @@ func (r *request) list() (any, error) {
 	live, version, err := r.listLive()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err != nil && (!apierrors.IsNotFound(err) || c.crdOf(r.resource) == nil) {
+	if err != nil && (!apierrors.IsNotFound(err) || c.crdEntry(r.resource).after == nil) {
 		return nil, err
 	}
 	items := []map[string]any{}
@@ -136,8 +137,7 @@ func (r *request) listLive() (objects []map[string]any, version string, err erro
 		if err != nil {
 			return nil, "", err
 		}
-		items, _ := page["items"].([]any)
-		for _, item := range items {
+		for _, item := range value.List(page, "items") {
 			if o, ok := item.(map[string]any); ok {
 				// The items of a built-in kind's list do not say what they are.
 				o["kind"] = cmp.Or(value.String(o, "kind"), strings.TrimSuffix(value.String(page, "kind"), "List"))
@@ -152,4 +152,22 @@ func (r *request) listLive() (objects []map[string]any, version string, err erro
 
 func nameOf(o map[string]any) name {
 	return name{value.String(o, "metadata", "namespace"), value.String(o, "metadata", "name")}
+}
+
+// replicasPath is where the kind keeps what its scale subresource shows. A custom kind's CRD says.
+func (r *request) replicasPath() []string {
+	crd := r.cluster.crdEntry(r.resource).after
+	if crd == nil && r.cluster.live {
+		to := *r.original.URL
+		root, _, _ := strings.Cut(to.Path, "/api")
+		to.Path, to.RawQuery = root+"/apis/"+kube.CRDs.GroupVersion().String()+"/"+kube.CRDs.Plural+"/"+r.resource.String(), ""
+		crd, _ = r.forward(http.MethodGet, to, nil) // Without one, the usual place is the best guess.
+	}
+	path := kinds.ReadCRD(crd).Version(r.groupVersion.Version).ReplicasPath
+	return strings.Split(cmp.Or(path, ".spec.replicas"), ".")[1:]
+}
+
+func (r *request) scaleOf(o map[string]any) any {
+	spec := map[string]any{"replicas": value.At(o, r.replicasPath()...)}
+	return map[string]any{"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": o["metadata"], "spec": spec}
 }

@@ -48,7 +48,7 @@ func (t transport) RoundTrip(original *http.Request) (*http.Response, error) {
 		reply, err = r.serve()
 	}
 	code := http.StatusOK
-	if refusal := (*apierrors.StatusError)(nil); errors.As(err, &refusal) {
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		status := refusal.Status()
 		status.APIVersion, status.Kind = "v1", "Status"
 		reply, code = status, int(status.Code)
@@ -112,8 +112,7 @@ func (r *request) parse() error {
 
 func decode(text []byte) (map[string]any, error) {
 	parsed, err := value.FromJSON(string(text))
-	content, _ := parsed.(map[string]any)
-	return content, err
+	return value.Map(parsed), err
 }
 
 func (r *request) serve() (any, error) {
@@ -125,15 +124,15 @@ func (r *request) serve() (any, error) {
 	case method == http.MethodGet:
 		return r.get()
 	case method == http.MethodPost:
-		return r.write(r.create)
+		return r.write(r.create, true)
 	case method == http.MethodDelete:
-		return r.write(r.delete)
+		return r.write(r.delete, false)
 	case method == http.MethodPatch && r.subresource == "scale":
-		return r.write(r.scale)
+		return r.write(r.scale, false)
 	case method == http.MethodPatch && r.original.Header.Get("Content-Type") == string(types.ApplyYAMLPatchType):
-		return r.write(r.apply)
+		return r.write(r.apply, true)
 	case method == http.MethodPatch && r.original.Header.Get("Content-Type") == string(types.MergePatchType):
-		return r.write(r.patch)
+		return r.write(r.patch, false)
 	}
 	return nil, apierrors.NewMethodNotSupported(r.resource, r.original.Method)
 }

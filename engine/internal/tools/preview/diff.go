@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -21,7 +22,7 @@ func withoutMark(o map[string]any) map[string]any {
 		return o
 	}
 	patch := map[string]any{"annotations": map[string]any{mark.Annotation: nil}}
-	if annotations, _ := value.Field(o, "metadata", "annotations"); len(annotations.(map[string]any)) == 1 {
+	if len(value.Map(o, "metadata", "annotations")) == 1 {
 		patch["annotations"] = nil
 	}
 	return compare.Patched(o, map[string]any{"metadata": patch})
@@ -67,12 +68,9 @@ func (r *Result) diff(c change) (string, error) {
 	case c.Recreated:
 		to += " (deleted and created again)"
 	}
-	old, err := yamlText(before)
-	if err != nil {
-		return "", err
-	}
-	next, err := yamlText(after)
-	if err != nil {
+	old, oldErr := yamlText(before)
+	next, nextErr := yamlText(after)
+	if err := cmp.Or(oldErr, nextErr); err != nil {
 		return "", err
 	}
 	if old == next {
@@ -101,7 +99,7 @@ func differing(fields, other map[string]any) map[string]any {
 }
 
 func yamlText(v any) (string, error) {
-	if fields, _ := v.(map[string]any); len(fields) == 0 {
+	if len(value.Map(v)) == 0 {
 		return "", nil
 	}
 	return value.ToYAML(v)

@@ -60,8 +60,7 @@ func (m masker) earlier(old, next any) any {
 	case nil, bool:
 		return old
 	case map[string]any:
-		fields, _ := next.(map[string]any)
-		return m.fields(old, func(key string, item any) any { return m.earlier(item, fields[key]) })
+		return m.fields(old, func(key string, item any) any { return m.earlier(item, value.At(next, key)) })
 	case []any:
 		items := make([]any, len(old))
 		for i, item := range old {

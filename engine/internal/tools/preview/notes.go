@@ -87,15 +87,13 @@ func (r *Result) Notes() []string {
 	slices.Sort(events)
 	lines := slices.Concat(r.remarks, events)
 	for _, c := range r.calls {
-		line := r.whose(c.workflow, c.subject) + ": step " + c.label + " would call outside"
+		what := "would call outside, and is taken to succeed"
 		if c.early != (kube.Key{}) {
-			line = r.whose(c.workflow, c.subject) + ": step " + c.label + " would not make " + c.early.String() + " until after is true"
+			what = "would not make " + c.early.String() + " until after is true"
 		} else if c.needed {
-			line += "; to go on, give its output with --assume " + c.id + "=FILE"
-		} else {
-			line += ", and is taken to succeed"
+			what = "would call outside; to go on, give its output with --assume " + c.id + "=FILE"
 		}
-		lines = append(lines, line)
+		lines = append(lines, r.whose(c.workflow, c.subject)+": step "+c.label+" "+what)
 	}
 	for _, workflow := range slices.Sorted(maps.Keys(r.held)) {
 		for _, h := range r.held[workflow] {

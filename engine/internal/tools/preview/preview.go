@@ -95,23 +95,19 @@ func (p *preview) run(ctx context.Context, config *rest.Config, dial dialer.Dial
 	if err != nil {
 		return nil, err
 	}
-	var programs []*program.Program
-	for _, original := range p.Programs {
-		previewed := *original
-		previewed.Preview = interceptor{p, original.FullName()}
-		programs = append(programs, &previewed)
-	}
 	engine := controller.New(controller.Options{
 		Client: client, StateNamespace: p.StateNamespace, Clock: stoppedClock{p.Now}, Log: slog.New(slog.DiscardHandler),
 		Dial: dial, WrapRemote: p.wrapRemote,
 	})
-	for _, previewed := range programs {
-		if _, err := engine.Start(controller.Assignment{Program: previewed}); err != nil {
+	for _, original := range p.Programs {
+		previewed := *original
+		previewed.Preview = interceptor{p, original.FullName()}
+		if _, err := engine.Start(controller.Assignment{Program: &previewed}); err != nil {
 			engine.Stop()
 			return nil, err
 		}
 	}
-	result := &Result{secrets: &secret.Set{}, several: len(programs) > 1, offline: p.offline}
+	result := &Result{secrets: &secret.Set{}, several: len(p.Programs) > 1, offline: p.offline}
 	result.stops, result.hasSubjects = engine.RunToRest(ctx)
 	result.held = engine.Held()
 	engine.Stop()

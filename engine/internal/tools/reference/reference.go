@@ -3,12 +3,16 @@
 package reference
 
 import (
+	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/input"
+	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/schema"
 )
 
 // A group is the inputs that share a oneof or anyof tag.
@@ -87,4 +91,122 @@ func listed(names []string, conjunction string) string {
 		return "`" + names[0] + "`"
 	}
 	return fmt.Sprintf("`%s` %s `%s`", strings.Join(names[:last], "`, `"), conjunction, names[last])
+}
+
+// addressOnly is a step with no input but an address.
+type addressOnly struct{ step.Address }
+
+func (addressOnly) Run(context.Context, *step.Call) (any, error) { return nil, nil }
+
+func addressFields() []input.Field {
+	return input.Fields(step.Definition{New: func() step.Step { return &addressOnly{} }})
+}
+
+// AddressTable is the manual's table of the inputs that make an address.
+func AddressTable() string { return table(addressFields()) }
+
+// Markdown is the manual's section on a step. It links to the table of an address instead of repeating it.
+func Markdown(definition step.Definition) string {
+	all, address := input.Fields(definition), addressFields()
+	own := slices.DeleteFunc(slices.Clone(all), func(f input.Field) bool {
+		return slices.ContainsFunc(address, func(a input.Field) bool { return a.Name == f.Name && a.Doc == f.Doc })
+	})
+	paragraphs := []string{definition.Doc + "\n"}
+	var rules []string
+	if len(own) < len(all) {
+		rules = append(rules, "It takes an [address](#addresses).")
+	}
+	for _, g := range groupsOf(own) {
+		rules = append(rules, g.String())
+	}
+	if rules != nil {
+		paragraphs = append(paragraphs, strings.Join(rules, " ")+"\n")
+	}
+	if len(own) > 0 {
+		paragraphs = append(paragraphs, table(own))
+	}
+	if definition.Output != "" {
+		paragraphs = append(paragraphs, "**Output:** "+definition.Output+"\n")
+	}
+	return strings.Join(paragraphs, "\n")
+}
+
+func table(fields []input.Field) string {
+	var text strings.Builder
+	text.WriteString("| Input | Type | Meaning |\n| --- | --- | --- |\n")
+	for _, r := range rowsOf("", fields) {
+		fmt.Fprintf(&text, "| `%s` | %s | %s |\n", r.path, r.kind, strings.ReplaceAll(r.meaning, "|", `\|`))
+	}
+	return text.String()
+}
+
+const lineWidth = 80
+
+// Index lists the steps by name, for a terminal.
+func Index(definitions []step.Definition) string {
+	var text strings.Builder
+	byName := func(a, b step.Definition) int { return strings.Compare(a.Name, b.Name) }
+	for _, d := range slices.SortedFunc(slices.Values(definitions), byName) {
+		text.WriteString(Entry(d.Name, d.Doc))
+	}
+	return text.String()
+}
+
+// Explain describes one step, for a terminal.
+func Explain(definition step.Definition) string {
+	text, fields := Entry(definition.Name, definition.Doc), input.Fields(definition)
+	if fields != nil {
+		text += "\nInputs, under with:\n"
+	}
+	text += inputs(fields)
+	for _, g := range groupsOf(fields) {
+		text += "\n" + wrapped("", g.String())
+	}
+	if definition.Output != "" {
+		text += "\nOutput, as steps.<id>:\n" + wrapped("  ", definition.Output)
+	}
+	return text
+}
+
+// Entry is a heading with a line of Markdown under it, as plain text.
+func Entry(heading, markdown string) string { return heading + "\n" + wrapped("    ", markdown) }
+
+func wrapped(indent, markdown string) string {
+	var text strings.Builder
+	line := ""
+	for word := range strings.FieldsSeq(strings.ReplaceAll(markdown, "`", "")) {
+		if line != "" && len(indent+line+word) >= lineWidth {
+			fmt.Fprintln(&text, indent+line)
+			line = ""
+		}
+		line = strings.TrimPrefix(line+" "+word, " ")
+	}
+	if line != "" {
+		fmt.Fprintln(&text, indent+line)
+	}
+	return text.String()
+}
+
+// Topics describes the language's own fields for a terminal: those of a workflow's spec under "spec",
+// those of any step under "step", and each under its name.
+func Topics() map[string]string {
+	topics := map[string]string{}
+	add := func(topic string, part reflect.Type) {
+		for field := range part.Fields() {
+			if name, doc := field.Tag.Get("json"), field.Tag.Get("doc"); name != "" {
+				topics[topic] += Entry(name, doc)
+				topics[name] += Entry(topic+"."+name, doc) + inputs(valueFields[part.Name()+"."+name].Fields)
+			}
+		}
+	}
+	add("spec", reflect.TypeFor[schema.Spec]())
+	add("step", reflect.TypeFor[schema.Step]())
+	return topics
+}
+
+func inputs(fields []input.Field) (text string) {
+	for _, r := range rowsOf("", fields) {
+		text += wrapped("  ", r.path+" ("+r.kind+")") + wrapped("      ", r.meaning)
+	}
+	return text
 }

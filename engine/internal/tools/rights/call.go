@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
@@ -27,7 +28,7 @@ type call struct {
 func (c call) allowAll() {
 	if c.Kind == "" {
 		if c.self.Kind != "" {
-			c.allowAt(c.self.place())
+			c.allowAt(c.self)
 		} else if c.Action == plugin.Emit {
 			c.allow(place{kube.Events, c.program.Namespace, ""}, "get", "create")
 		}
@@ -37,10 +38,10 @@ func (c call) allowAll() {
 		p := place{c.resource(kind, c.at), cmp.Or(c.Namespace, c.self.namespace), c.Name}
 		if _, known := c.catalog.Find(kind.GroupKind()); !known && p.namespace == "" {
 			// The scope is a guess, and a call with no namespace can only work on a cluster-scoped kind.
-			p.resource.Namespaced = false
+			p.Namespaced = false
 		}
 		switch {
-		case c.AllNamespaces || !p.resource.Namespaced:
+		case c.AllNamespaces || !p.Namespaced:
 			p.namespace = ""
 		case p.namespace == "":
 			continue // The call fails before any request.
@@ -69,7 +70,7 @@ func (c call) kinds(apiVersion, kind string) (kinds []kubeschema.GroupVersionKin
 	if !partial.IsUnknown(apiVersion + kind) {
 		return append(kinds, written)
 	}
-	for _, listed := range c.hints.kinds {
+	for _, listed := range c.listedKinds {
 		if (partial.IsUnknown(apiVersion) || listed.Group == written.Group) && (partial.IsUnknown(kind) || listed.Kind == kind) {
 			kinds = append(kinds, listed.WithVersion(""))
 		}
@@ -107,6 +108,7 @@ func (c call) allowAt(p place) {
 		c.allow(p, "get")
 		c.allow(p.sub("scale"), "get", "patch")
 	}
+	// A server demands more of a write than its verb, depending on what is written.
 	if c.Action == plugin.Apply || c.Action == plugin.Create || c.Action == plugin.Patch {
 		c.allowOwners(p)
 		c.allowEscalation(p)
@@ -116,18 +118,18 @@ func (c call) allowAt(p place) {
 func (c call) allowApply(p place) {
 	// Owned objects are watched by their label: in the namespace alone if it is in the program's Home, and else in all.
 	owned := p.unnamed()
-	if home := c.program.Home(); p.resource.Namespaced && !slices.Contains(home, p.namespace) {
-		if owned.namespace = ""; !partial.IsUnknown(p.namespace) && (home != nil || p.resource.Kind == kube.Secrets.Kind) {
+	if home := c.program.Home(); p.Namespaced && !slices.Contains(home, p.namespace) {
+		if owned.namespace = ""; !partial.IsUnknown(p.namespace) && (home != nil || p.Kind == kube.Secrets.Kind) {
 			c.notes.Add(c.at, "flowd watches this %s's kind in all namespaces, as the triggers do not confine it to %s",
-				p.resource.Kind, p.namespace)
+				p.Kind, p.namespace)
 		}
 	}
 	c.allow(owned, "list", "watch")
 	// An apply names its object even when it creates it, so create can be limited to that name.
 	c.allow(p, "get", "create", "patch")
-	if c.self.GroupKind() == kube.Namespaces.GroupKind() && c.program.Brake.HoldsData(p.resource.GroupKind()) {
+	if c.self.GroupKind() == kube.Namespaces.GroupKind() && c.program.Brake.HoldsData(p.GroupKind()) {
 		// flowd annotates a Namespace subject that owns objects which hold data.
-		c.allow(c.self.place(), "patch")
+		c.allow(c.self, "patch")
 	}
 	if input.Keeps(c.Need) {
 		return
@@ -137,18 +139,18 @@ func (c call) allowApply(p place) {
 		// Recreating begins with a dry run of a create, whose request has no name.
 		c.allow(p.unnamed(), "create")
 	}
-	holdsOthers := p.resource.GroupKind() == kube.Namespaces.GroupKind() || p.resource.GroupKind() == kube.CRDs.GroupKind()
+	holdsOthers := p.GroupKind() == kube.Namespaces.GroupKind() || p.GroupKind() == kube.CRDs.GroupKind()
 	if c.self.Namespaced && p.namespace != c.self.namespace || holdsOthers {
 		c.allowFinalizerAndProbe()
 	}
-	c.allowOrdering(p.resource.GroupVersion())
+	c.allowOrdering(p.GroupVersion())
 }
 
 // allowFinalizerAndProbe is for an object that can have no owner reference. flowd then puts a finalizer on the subject,
 // and places an orphan probe.
 func (c call) allowFinalizerAndProbe() {
 	if c.self.Kind != "" {
-		c.allow(c.self.place(), "patch")
+		c.allow(c.self, "patch")
 		c.probed = append(c.probed, c.self.namespace)
 	}
 }
@@ -159,6 +161,94 @@ func (c call) allowOrdering(version kubeschema.GroupVersion) {
 	_, hasFinalizers := value.Field(c.Body, "metadata", "finalizers")
 	delicate := hasFinalizers || !kinds.MayBeBuiltIn(version.Group)
 	if delicate && c.ordinal > c.firstApply && c.self.Kind != "" {
-		c.allow(c.self.place(), "patch")
+		c.allow(c.self, "patch")
 	}
+}
+
+// allowOwners satisfies the admission plugin OwnerReferencesPermissionEnforcement, for owner references that the
+// workflow writes itself. The engine's own need nothing more: they block no deletion, and are on objects that it may
+// delete.
+func (c call) allowOwners(p place) {
+	written, isSet := value.Field(partial.Present(c.Body["metadata"]), "ownerReferences")
+	if !isSet {
+		return
+	}
+	c.allow(p, "delete")
+	for _, owner := range value.List(partial.Present(written)) {
+		owner = partial.Present(owner)
+		if blocks := partial.Field(owner, "blockOwnerDeletion"); blocks == nil || blocks == false || partial.IsUnknown(owner) {
+			continue
+		}
+		for _, kind := range c.kinds(partial.Text(owner, "apiVersion"), partial.Text(owner, "kind")) {
+			c.allow(place{c.resource(kind, c.at), p.namespace, partial.Text(owner, "name")}.sub("finalizers"), "update")
+		}
+	}
+}
+
+// allowEscalation satisfies RBAC's rule that only the holder of a right may grant it. It never grants the verb
+// escalate, which would amount to every right.
+func (c call) allowEscalation(p place) {
+	switch kind := p.Kind; {
+	case p.Group != rbacv1.GroupName:
+	case c.Action == plugin.Patch:
+		c.notes.Add(c.at, "patching a %s takes every right that it gives, which only the cluster knows", kind).Hint = "add those by hand"
+	case kind == "Role" || kind == "ClusterRole":
+		if !c.allowRules(p) || partial.Field(c.Body, "aggregationRule") != nil {
+			c.notes.Add(c.at, "writing a %s takes every right that it gives, and some are not known before run time", kind).Hint =
+				"add those by hand"
+		}
+	default:
+		kind, name := partial.Text(c.Body, "roleRef", "kind"), partial.Text(c.Body, "roleRef", "name")
+		if partial.IsUnknown(kind+name) || name == "" {
+			c.notes.Add(c.at,
+				"the role of this binding is computed at run time, so it works only if the workflow has all of that role's rights")
+			return
+		}
+		role, _ := c.catalog.Find(kubeschema.GroupKind{Group: rbacv1.GroupName, Kind: kind})
+		// A RoleBinding may bind a ClusterRole in its own namespace alone.
+		role.Namespaced = p.Namespaced
+		c.allow(place{role, p.namespace, name}, "bind")
+	}
+}
+
+// allowRules grants what a role gives, and reports whether all of that is known.
+func (c call) allowRules(p place) (complete bool) {
+	written := partial.Present(partial.Field(c.Body, "rules"))
+	rules, isList := written.([]any)
+	complete = isList || written == nil
+	for _, rule := range rules {
+		texts := func(field string) (known []string) {
+			listed := partial.Field(partial.Present(rule), field)
+			items, isList := listed.([]any)
+			complete = complete && (isList || listed == nil)
+			for _, item := range items {
+				if text, isText := partial.Present(item).(string); isText && !partial.IsUnknown(text) {
+					known = append(known, text)
+				} else {
+					complete = false
+				}
+			}
+			return known
+		}
+		verbs := texts("verbs")
+		for _, url := range texts("nonResourceURLs") {
+			for _, verb := range verbs {
+				c.grants[grant{url: url, verb: verb}] = true
+			}
+		}
+		// A computed name may be any.
+		names := []string{""}
+		if listed := partial.Field(partial.Present(rule), "resourceNames"); partial.Known(listed) && len(texts("resourceNames")) > 0 {
+			names = texts("resourceNames")
+		}
+		for _, group := range texts("apiGroups") {
+			for _, plural := range texts("resources") {
+				resource := kube.Resource{GroupVersionKind: kubeschema.GroupVersionKind{Group: group}, Plural: plural, Namespaced: true}
+				for _, name := range names {
+					c.allow(place{resource, p.namespace, name}, verbs...)
+				}
+			}
+		}
+	}
+	return complete
 }

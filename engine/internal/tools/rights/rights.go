@@ -4,10 +4,14 @@ package rights
 
 import (
 	"cmp"
+	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/partial"
@@ -45,10 +49,12 @@ const ownNamespace = partial.Unknown + " namespace of self"
 // An analysis gathers the rights of one workflow.
 type analysis struct {
 	program *program.Program
-	hints   hints
-	catalog *kinds.Catalog
-	grants  map[grant]bool
-	notes   schema.Problems
+	// listedKinds are those that a computed kind may be, and plurals are for kinds that have no CRD at hand.
+	listedKinds []kubeschema.GroupKind
+	plurals     map[kubeschema.GroupKind]string
+	catalog     *kinds.Catalog
+	grants      map[grant]bool
+	notes       schema.Problems
 	// guessed are the kinds for which a note already says that they were guessed.
 	guessed map[kubeschema.GroupKind]bool
 	// firstApply is the position of the first step that applies, in the runs at hand.
@@ -59,37 +65,29 @@ type analysis struct {
 	visits int
 }
 
-// A subject stands for the objects of one watch. With no kind, it stands for a run that has no subject.
-type subject struct {
-	kube.Resource
-	// namespace is empty if it has none.
-	namespace string
-}
-
 // Of works out the rights of a program that was compiled from this document.
 func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights, error) {
 	a := &analysis{
 		program: p, catalog: kinds.NewCatalog(slices.Concat(options.CRDs, p.CRDs)),
-		grants: map[grant]bool{}, guessed: map[kubeschema.GroupKind]bool{},
+		grants: map[grant]bool{}, guessed: map[kubeschema.GroupKind]bool{}, plurals: map[kubeschema.GroupKind]string{},
 	}
-	var err error
-	if a.hints, err = hintsOf(document); err != nil {
+	if err := a.readAnnotations(document); err != nil {
 		return nil, err
 	}
-	a.hints.kinds = append(a.hints.kinds, options.Kinds...)
+	a.listedKinds = append(a.listedKinds, options.Kinds...)
 
 	subjects := a.watches()
 	for _, self := range subjects {
 		a.runsOf(self, true)
 	}
 	if len(subjects) == 0 || slices.ContainsFunc(p.Watches, func(w program.Watch) bool { return w.Coalesce }) {
-		a.runsOf(subject{}, len(subjects) == 0)
+		a.runsOf(place{}, len(subjects) == 0)
 	}
 	if options.InstallsCRDs {
 		for _, crd := range p.CRDs {
 			a.allow(place{kube.CRDs, "", partial.Text(crd, "metadata", "name")}, "list", "watch", "create", "patch")
 			// flowd checks an edit of the CRD against the stored objects.
-			a.allow(place{resource: kinds.ReadCRD(crd).Resource("")}, "list", "watch")
+			a.allow(place{Resource: kinds.ReadCRD(crd).Resource("")}, "list", "watch")
 		}
 	}
 	if options.Standalone {
@@ -100,26 +98,26 @@ func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights
 }
 
 // watches allows the triggers, and what the engine does to any subject.
-func (a *analysis) watches() (subjects []subject) {
+func (a *analysis) watches() (subjects []place) {
 	for _, watch := range a.program.Watches {
 		kind := kubeschema.FromAPIVersionAndKind(watch.APIVersion, watch.Kind)
-		self := subject{Resource: a.resource(kind, watch.Written.Kind.Span())}
+		self := place{Resource: a.resource(kind, watch.Written.Kind.Span())}
 		if self.Namespaced {
 			self.namespace = cmp.Or(watch.Namespace, ownNamespace)
 		}
-		a.allow(self.place(), "list", "watch")
+		a.allow(self, "list", "watch")
 		if watch.Coalesce {
 			continue
 		}
 		subjects = append(subjects, self)
 		// A live read confirms that a subject has left.
-		a.allow(self.place(), "get")
+		a.allow(self, "get")
 		// flowd patches the subject to add its finalizers, and the annotation that says it has once memory.
 		if len(a.program.Teardown)+len(a.program.Finalizers)+len(a.program.Onces) > 0 {
-			a.allow(self.place(), "patch")
+			a.allow(self, "patch")
 		}
 		if a.program.Ready != nil {
-			a.allow(self.place().status(), "patch")
+			a.allow(self.status(), "patch")
 		}
 		events := place{kube.Events, self.namespace, ""}
 		if !self.Namespaced {
@@ -155,7 +153,7 @@ func (a *analysis) allowFlowdItself(stateNamespace string, hasSubjects bool) {
 func (a *analysis) resource(kind kubeschema.GroupVersionKind, at schema.Span) kube.Resource {
 	resource, known := a.catalog.Find(kind.GroupKind())
 	resource.GroupVersionKind = kind
-	switch plural := a.hints.plurals[kind.GroupKind()]; {
+	switch plural := a.plurals[kind.GroupKind()]; {
 	case known:
 	case plural != "":
 		resource.Plural = plural
@@ -166,21 +164,20 @@ func (a *analysis) resource(kind kubeschema.GroupVersionKind, at schema.Span) ku
 	return resource
 }
 
-// A place is some objects of a resource. A namespace or name that is empty or unknown means all.
+// A place is some objects of a resource. A namespace or name that is empty or unknown means all. As self, it stands for
+// the subjects of one watch or, with no kind, for a run that has none.
 type place struct {
-	resource        kube.Resource
+	kube.Resource
 	namespace, name string
 }
 
-func (s subject) place() place { return place{s.Resource, s.namespace, ""} }
-
 func (p place) sub(subresource string) place {
-	p.resource.Plural += "/" + subresource
+	p.Plural += "/" + subresource
 	return p
 }
 
 func (p place) status() place {
-	if p.resource.HasStatus {
+	if p.HasStatus {
 		return p.sub("status")
 	}
 	return p
@@ -192,8 +189,8 @@ func (p place) unnamed() place {
 }
 
 func (a *analysis) allow(p place, verbs ...string) {
-	g := grant{group: p.resource.Group, resource: p.resource.Plural}
-	if p.resource.Namespaced && !partial.IsUnknown(p.namespace) {
+	g := grant{group: p.Group, resource: p.Plural}
+	if p.Namespaced && !partial.IsUnknown(p.namespace) {
 		g.namespace = p.namespace
 	}
 	if !partial.IsUnknown(p.name) {
@@ -202,4 +199,48 @@ func (a *analysis) allow(p place, verbs ...string) {
 	for _, g.verb = range verbs {
 		a.grants[g] = true
 	}
+}
+
+// The annotations by which a workflow says what its text does not show.
+const (
+	// KindsAnnotation lists the kinds that a computed kind may turn out to be.
+	KindsAnnotation = "flowd.dev/kinds"
+	// PluralsAnnotation lists KIND.GROUP=PLURAL, for kinds whose CRDs are not at hand.
+	PluralsAnnotation = "flowd.dev/plurals"
+)
+
+var kindWithGroup = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*(\.[a-z0-9][a-z0-9-]*)*$`)
+
+// ParseKind reads KIND.GROUP, or the KIND alone for the core group.
+func ParseKind(text string) (kubeschema.GroupKind, error) {
+	if !kindWithGroup.MatchString(text) {
+		return kubeschema.GroupKind{}, fmt.Errorf("%q is not a kind with its group, such as Job.batch or ConfigMap", text)
+	}
+	return kubeschema.ParseGroupKind(text), nil
+}
+
+func (a *analysis) readAnnotations(workflow *schema.Workflow) error {
+	var problems schema.Problems
+	each := func(annotation string, read func(entry string) error) {
+		for _, entry := range strings.Fields(strings.ReplaceAll(workflow.Metadata.Annotations[annotation], ",", " ")) {
+			if err := read(entry); err != nil {
+				problems.Add(workflow.Metadata.Node.Get("annotations").Get(annotation).Span(), "%s: %v", annotation, err)
+			}
+		}
+	}
+	each(KindsAnnotation, func(entry string) error {
+		kind, err := ParseKind(entry)
+		a.listedKinds = append(a.listedKinds, kind)
+		return err
+	})
+	each(PluralsAnnotation, func(entry string) error {
+		written, plural, _ := strings.Cut(entry, "=")
+		if len(validation.IsDNS1035Label(plural)) > 0 {
+			return fmt.Errorf("%q is not like Mouse.example.com=mice", entry)
+		}
+		kind, err := ParseKind(written)
+		a.plurals[kind] = plural
+		return err
+	})
+	return problems.Err()
 }

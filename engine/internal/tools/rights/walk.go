@@ -20,7 +20,7 @@ const maxVisits = 100_000
 // Each list of steps, and each item of a step, gets a copy.
 type walk struct {
 	*analysis
-	self subject
+	self place
 	// remote is true if the steps at hand are sure to act on another cluster.
 	remote bool
 	// ordinal is the position of the step at hand.
@@ -37,10 +37,10 @@ type walk struct {
 }
 
 // runsOf allows all that the runs for a subject may do. That includes the crons' steps only if ticks is true.
-func (a *analysis) runsOf(self subject, ticks bool) {
+func (a *analysis) runsOf(self place, ticks bool) {
 	a.firstApply = 0
 	root := a.program.Scope(&expression.Env{Budget: &expression.Budget{}}).
-		With("self", self.value()).With("tick", partial.Unknown).With("previous", partial.Unknown)
+		With("self", self.asSelf()).With("tick", partial.Unknown).With("previous", partial.Unknown)
 	w := walk{analysis: a, self: self, root: root}
 	program.Walk(w.top(root), program.Steps(a.program.Steps))
 	if self.Kind != "" {
@@ -155,7 +155,7 @@ func (w walk) step(s *program.Step, inside program.Inside[any]) any {
 	return outputs[0]
 }
 
-func (s subject) value() any {
+func (s place) asSelf() any {
 	if s.Kind == "" {
 		return nil
 	}
