@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
-	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
@@ -66,16 +65,14 @@ func (s *appliedSet) carryOver(uid string) {
 // An applier makes objects exist as a step describes them, marked as the subject's. It sends nothing for an object
 // that is right already, and before a write it has the other parts make sure that the object cannot leak.
 type applier struct {
-	id         *identity
-	inventory  *inventory
-	inputs     *inputTracker
-	effects    effects
-	finalizers *Finalizers
-	elsewhere  *Elsewhere
-	stamps     *Stamps
-	causes     *Causes
-	brake      *Brake
-	preview    bool
+	id        *identity
+	inventory *inventory
+	inputs    *inputTracker
+	effects
+	elsewhere *Elsewhere
+	stamps    *Stamps
+	causes    *Causes
+	brake     *Brake
 }
 
 // apply gives a result for each object, which is nil for one that failed.
@@ -86,18 +83,18 @@ func (p *applier) apply(
 	var problems []error
 	onlyRefusals := true
 	for i, content := range objects {
-		in.view.secrets.AddObject(content)
+		in.secrets.AddObject(content)
 		if err := checkIdentity(content); err != nil {
 			problems, onlyRefusals = append(problems, err), false
 			continue
 		}
-		a := application{applier: p, in: in, subject: &in.subject, firing: in.step.firing, options: options}
+		a := application{applier: p, in: in, subject: &in.subject, firing: in.firing, options: options}
 		if live, err := a.run(ctx, content); err != nil {
 			kind, _ := outcome.Of(err)
 			problems = append(problems, err)
 			onlyRefusals = onlyRefusals && kind != outcome.Waiting && !errors.Is(err, errNoNamespace)
 		} else if live != nil {
-			in.view.see(live)
+			in.see(live)
 			results[i] = live.Content()
 		}
 	}
@@ -161,15 +158,12 @@ func (a *application) run(ctx context.Context, content plugin.Object) (*kube.Obj
 	if err == nil && live != nil {
 		err = a.remember(ctx, live)
 	}
-	if err != nil {
-		return nil, failed("apply", resource, key, err)
-	}
-	return live, nil
+	return live, failed("apply", resource, key, err)
 }
 
 // watch gives the feed of a kind's owned objects. In another cluster only the one object is watched, with no feed.
 func (a *application) watch(kind statesecret.Kind, key kube.Key) (*cache.Feed, kube.Resource, error) {
-	reader := a.in.view.reader
+	reader := a.in.reader
 	if !a.in.isRemote() {
 		feed := a.inventory.follow(kind, true)
 		resource, err := feed.Resource(reader)
@@ -215,7 +209,7 @@ func (a *application) remember(ctx context.Context, live *kube.Object) error {
 
 func (a *application) remoteObject() remoteObject {
 	return remoteObject{a.in, a.resource, a.kept(), progress.Remote{
-		Cluster: a.in.step.remote, APIVersion: a.resource.GroupVersion().String(), Object: a.key,
+		Cluster: *a.in.remote, APIVersion: a.resource.GroupVersion().String(), Object: a.key,
 		Order: [2]int{a.options.Step, a.position}, Fired: a.firing != nil,
 	}}
 }
@@ -225,7 +219,7 @@ func (a *application) converge(ctx context.Context, feed *cache.Feed) (live *kub
 	if feed != nil {
 		live = feed.Get(a.key)
 	}
-	if reader := a.in.view.reader; live == nil && (a.options.NotYet || a.options.Update != plugin.UpdateNever) {
+	if reader := a.in.reader; live == nil && (a.options.NotYet || a.options.Update != plugin.UpdateNever) {
 		live = reader.Peek(a.resource, a.key)
 	} else if live == nil {
 		// With update: never, someone else's object is a success, and should not cost a refused write at each start.
@@ -265,91 +259,9 @@ func (a *application) create(ctx context.Context) (*kube.Object, error) {
 	created, err := a.send(ctx, nil, marked.patch(a.id.manager, "", kube.CreateOnly), "created")
 	if a.created = err == nil; kube.IsNamespaceUnusable(err) {
 		// This wakes the run when the namespace changes. If that cannot be watched, back-off has to do.
-		_, _ = a.in.view.reader.In(a.in.own).Get(kube.Namespaces, kube.Namespaces.Key("", a.key.Namespace))
+		_, _ = a.in.reader.In(a.in.own).Get(kube.Namespaces, kube.Namespaces.Key("", a.key.Namespace))
 	}
 	return created, err
-}
-
-// handleExisting updates an object that is the subject's, and leaves, refuses or adopts any other.
-func (a *application) handleExisting(ctx context.Context, live *kube.Object) (*kube.Object, error) {
-	a.in.view.secrets.AddObject(live.Content())
-	theirs, isMarked := mark.Of(live)
-	_, appliedBefore := a.in.applied.earlier[live.UID]
-	ours := isMarked && a.mayClaim(theirs) ||
-		// Replacing an object with a plain manifest wipes its mark, and is drift like any other.
-		!isMarked && appliedBefore && a.options.Update != plugin.UpdateNever
-	if !ours || live.Terminating() {
-		// This wakes the run when the object changes. If it cannot be watched, back-off has to do.
-		_, _ = a.in.view.reader.Get(a.resource, a.key)
-	}
-	switch {
-	case live.Terminating() && (ours || a.options.Update == plugin.UpdateNever):
-		return nil, outcome.Waitf("Terminating", "%s is being deleted, and will be made again once it is gone", a.key)
-	case ours:
-		return a.update(ctx, live, theirs)
-	case a.options.Update == plugin.UpdateNever:
-		return live, nil
-	case isMarked && !theirs.Released:
-		return nil, &outcome.Error{Kind: outcome.Retry, Err: fmt.Errorf("%s belongs to %s", a.key, theirs.Owner())}
-	}
-	return a.adopt(ctx, live)
-}
-
-// mayClaim knows a subject by name, so that one restored from a backup gets its objects back. A kept object that was
-// released goes back only to the very subject that had it, or to what may be that subject's restored copy.
-func (a *application) mayClaim(m mark.Mark) bool {
-	if m.Workflow != a.id.String() || m.Subject.Key() != a.subject.key {
-		return false
-	}
-	stored := a.elsewhere.progress
-	return !m.Released || !m.Keep || m.Unseen || m.Subject == a.subject.owner ||
-		stored != nil && stored.Former == m.Subject.UID
-}
-
-// marked returns the object as it is to be sent over live, which may be nil, and its mark.
-func (a *application) marked(live *kube.Object) (*desired, mark.Mark) {
-	m := mark.Mark{
-		Format: mark.Format, Workflow: a.id.String(), Subject: a.subject.owner, Object: a.key,
-		Keep: a.options.Keep, Hash: a.hash(), Order: [2]int{a.options.Step, a.position},
-		Basis: a.inputs.history.basis, Elsewhere: a.in.isRemote(),
-	}
-	var stored mark.Mark
-	if live != nil {
-		stored, _ = mark.Of(live)
-	}
-	// An object that a reconcile applies stays the reconcile's, even if a firing applies it too.
-	ofReconcile := stored.Workflow != "" && !stored.Released && stored.Scope == ""
-	if a.firing != nil && (!ofReconcile || !a.firing.IsTick && !a.in.applied.named[a.key]) {
-		m.Scope = a.firing.Scope
-	}
-	if a.in.isRemote() && !a.kept() && stored.Keep && !stored.Elsewhere {
-		// An earlier release of flowd promised that the object would stay, which holds until someone approves.
-		m.Keep, m.Elsewhere = true, false
-	}
-	// The mark must go on showing that an object was orphaned, or it would be deleted after the teardown.
-	refers := a.refers(live)
-	m.OwnerRef = refers || a.subject.leaving && owned{live, stored}.lostReference()
-	m.Probed = !m.OwnerRef && !m.Keep && a.subject.key != kube.Key{}
-
-	d := a.clone()
-	if refers {
-		d.addOwnerReference(m.Subject, live)
-	}
-	d.setEntry("labels", mark.Label, a.id.LabelValue())
-	d.setEntry("annotations", mark.Annotation, m.String())
-	return d, m
-}
-
-// refers reports whether the object is to have an owner reference, once it is sent over live, which may be nil.
-func (a *application) refers(live *kube.Object) bool {
-	kept := a.kept() || live != nil && (live.Annotation(object.KeepAnnotation) == "true" || a.in.kept.encloses(live))
-	// The garbage collector would at once delete what a teardown makes for a subject deleted in the foreground.
-	mayRefer := a.subject.object != nil && (!a.subject.leaving || live != nil && live.OwnedBy(a.subject.owner.UID))
-	return !kept && mayRefer && a.subject.canOwn(a.key)
-}
-
-func (a *application) kept() bool {
-	return a.options.Keep || value.String(a.metadata, "annotations", object.KeepAnnotation) == "true"
 }
 
 // send makes sure that the object can neither leak nor fall to the garbage collector, and then writes it.
@@ -362,9 +274,9 @@ func (a *application) send(ctx context.Context, live *kube.Object, patch kube.Pa
 	if err := a.prepare(ctx, live); err != nil {
 		return nil, err
 	}
-	written, err := a.in.writer.patch(ctx, live, patch)
+	written, err := a.in.patch(ctx, live, patch)
 	if err == nil {
-		a.in.writer.done(did, a.key)
+		a.in.done(did, a.key)
 	} else if !a.in.isRemote() && kube.MayHaveLanded(err) {
 		a.inventory.doubt(a.subject.key, a.resource, a.key)
 	}

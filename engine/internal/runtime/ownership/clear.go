@@ -71,17 +71,17 @@ func (c Cleaner) release(ctx context.Context, objects []owned) error {
 
 func (c Cleaner) clear(ctx context.Context, d Departure, onlyFired bool) (held bool, err error) {
 	home := c.clusters.home
-	unknown := c.inventory.check(home.view.reader)
+	unknown := c.inventory.Loaded(home.reader)
 	if outcome.IsPending(unknown) {
 		return false, unknown
 	}
 	unknown = cmp.Or(unknown, c.inventory.confirm(ctx, home.subject.key))
 	objects := c.inventory.find(home.subject.key, func(o *kube.Object) bool { return !onlyFired || wasFired(o) })
-	cascade, err := c.cascadeOf(ctx, d, objects)
+	orphaning, known, err := c.isOrphaning(ctx, d, objects)
 	if err != nil {
 		return false, err
 	}
-	d.Orphaning, d.Unwatched = cascade == orphaning, d.Unwatched && cascade == cascadeUnknown
+	d.Orphaning, d.Unwatched = orphaning, d.Unwatched && !known
 	var all []removal
 	if !d.HomeOnly {
 		if all, err = c.leftElsewhere(ctx, d, onlyFired); err != nil {
@@ -103,16 +103,8 @@ func (c Cleaner) clear(ctx context.Context, d Departure, onlyFired bool) (held b
 	return len(allowed) < len(removals), unknown
 }
 
-// A cascade says whether a subject's objects were meant to go with it.
-type cascade int
-
-const (
-	cascadeUnknown cascade = iota
-	cascading
-	orphaning
-)
-
-func (c Cleaner) cascadeOf(ctx context.Context, d Departure, objects []owned) (cascade, error) {
+// isOrphaning reports whether the subject's objects were meant to stay when it went, and whether anything shows that.
+func (c Cleaner) isOrphaning(ctx context.Context, d Departure, objects []owned) (orphaning, known bool, err error) {
 	subject, uid := &c.clusters.home.subject, d.UID
 	if subject.object != nil {
 		uid = subject.object.UID
@@ -120,27 +112,25 @@ func (c Cleaner) cascadeOf(ctx context.Context, d Departure, objects []owned) (c
 	needsProbe := func(o owned) bool { return !o.mark.OwnerRef && !mark.Kept(o.Object) }
 	switch {
 	case uid == "", subject.object != nil && !subject.object.Terminating():
-		return cascading, nil
+		return false, true, nil
 	case d.Orphaning, subject.orphaning():
-		return orphaning, nil
+		return true, true, nil
 	case len(c.elsewhere.listed()) == 0 && !slices.ContainsFunc(objects, needsProbe):
 		// Each object shows by its own owner reference whether it was orphaned.
-		return cascading, nil
+		return false, true, nil
 	}
 	probe, err := c.probe.read(ctx)
 	probed := probe != nil && probe.Annotation(probeAnnotation) == uid
 	orphaned := func(o owned) bool { return o.mark.Subject.UID == uid && o.Firsthand() && o.lostReference() }
 	switch {
 	case err != nil:
-		return cascadeUnknown, err
+		return false, false, err
 	case probed && probe.OwnedBy(uid):
-		return cascading, nil
+		return false, true, nil
 	case probed, slices.ContainsFunc(objects, orphaned):
-		return orphaning, nil
-	case slices.ContainsFunc(objects, func(o owned) bool { return o.OwnedBy(uid) }):
-		return cascading, nil
+		return true, true, nil
 	}
-	return cascadeUnknown, nil
+	return false, slices.ContainsFunc(objects, func(o owned) bool { return o.OwnedBy(uid) }), nil
 }
 
 // leftElsewhere gives the subject's objects in other clusters, and reports those that have to be left there.
@@ -167,7 +157,7 @@ func (c Cleaner) leftElsewhere(ctx context.Context, d Departure, onlyFired bool)
 	for remote, names := range abandoned {
 		const format = "%s cannot be reached, so what %s has there stays: %s"
 		message := fmt.Sprintf(format, remote, home.subject.key, strings.Join(names, ", "))
-		home.log.print(slog.LevelWarn, "not deleted", "for", message)
+		home.log(slog.LevelWarn, "not deleted", "for", message)
 		c.events.warn(ctx, "LeftInOtherCluster", message, false)
 	}
 	return found, nil

@@ -5,88 +5,107 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
 
-	"k8s.io/client-go/rest"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
-	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/runtime/ownership/loopguard"
+	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
 // A cluster is one run's connection to one cluster. It sends what it is told to, and decides nothing.
 type cluster struct {
-	// name is empty for flowd's own cluster. Another is named after the Secret that holds its kubeconfig.
-	name string
-	// own is the cache that reads as flowd itself, not as the workflow.
-	own          *cache.Cache
-	step         currentStep
-	subject      subject
-	view         view
-	log          logger
-	writer       writer
-	statusWriter statusWriter
-	applied      appliedSet
-	kept         keptFinder
-}
-
-// A currentStep describes the step that is calling.
-type currentStep struct {
-	// firing is nil unless the step is in a tick or once.
-	firing *plugin.Firing
-	// remote is how the step named the cluster, if that is not flowd's own.
-	remote plugin.Remote
-}
-
-type clusterConfig struct {
+	view
+	id *identity
+	// name is empty for flowd's own cluster. Another is named after the Secret that holds its kubeconfig, and remote
+	// is how the calling step named it.
+	name   string
+	remote *plugin.Remote
+	// cache reads and writes as the workflow, and own as flowd itself.
 	cache, own *cache.Cache
-	reader     *cache.Reader
-	manager    string
 	preview    bool
-	log        logger
+	logger     *slog.Logger
+	timer      string
 	loops      *loopguard.Run
 	// status is nil in another cluster.
-	status interface{ Unwritten() bool }
-	// applied is what earlier runs applied.
-	applied       map[string]appliedObject
+	status *Status
+	// missingFields holds a conditionField for each field of conditions that a kind's schema turned out to lack.
 	missingFields *sync.Map
-}
 
-// open connects the parts of a cluster whose name and subject have been set.
-func (c *cluster) open(config clusterConfig) {
-	c.own, c.log, c.applied.earlier = config.own, config.log, config.applied
-	c.view = view{subject: &c.subject, reader: config.reader, secrets: c.log.secrets}
-	c.writer = writer{
-		cache: config.cache, manager: config.manager, cluster: c.name, log: &c.log,
-		loops: config.loops, step: &c.step, status: config.status,
-	}
-	c.statusWriter = statusWriter{&c.view, &c.writer, config.missingFields}
-	c.kept = keptFinder{own: config.own, workflow: config.cache, preview: config.preview}
-	if c.subject.object != nil {
-		c.view.see(c.subject.object)
-	}
+	// writes counts the run's writes that were accepted, in all clusters.
+	writes  *int
+	applied appliedSet
+	kept    keptFinder
 }
 
 func (c *cluster) isRemote() bool       { return c.name != "" }
-func (c *cluster) client() *kube.Client { return c.writer.cache.Client() }
+func (c *cluster) client() *kube.Client { return c.cache.Client() }
 
-// patchOwned changes the metadata that shows who owns an object.
-func (c *cluster) patchOwned(ctx context.Context, o *kube.Object, metadata map[string]any, did string) error {
-	resource, err := c.view.reader.Resource(o.Kind())
-	if err == nil {
-		_, err = c.writer.cache.Patch(ctx, metadataPatch(c.writer.manager, resource, o, metadata))
+// log writes a line with secrets masked. The details are pairs of name and text, and those with no text are left out.
+func (c *cluster) log(level slog.Level, message string, details ...string) {
+	ctx := context.Background()
+	if !c.logger.Enabled(ctx, level) {
+		return
 	}
+	attrs := make([]slog.Attr, 0, 1+len(details)/2)
+	if c.subject.key != (kube.Key{}) {
+		attrs = append(attrs, slog.String("subject", c.subject.key.String()))
+	}
+	if c.timer != "" {
+		attrs = append(attrs, slog.String("timer", c.secrets.Mask(c.timer)))
+	}
+	for i := 0; i+1 < len(details); i += 2 {
+		if details[i+1] != "" {
+			attrs = append(attrs, slog.String(details[i], c.secrets.Mask(details[i+1])))
+		}
+	}
+	c.logger.LogAttrs(ctx, level, message, attrs...)
+}
+
+// read answers the query of a step, and notes it as an input of the run.
+func (c *cluster) read(q plugin.Query, inputs *inputTracker) ([]plugin.Object, error) {
+	resource, err := c.reader.Resource(schema.FromAPIVersionAndKind(q.APIVersion, q.Kind))
 	if err != nil {
-		return failed("change the ownership of", resource, o.Key, err)
+		return nil, err
 	}
-	c.writer.done(did, o.Key)
-	return nil
+	query := cache.Query{Resource: resource, Name: q.Name, Selector: q.Selector}
+	if query.Selector == nil {
+		query.Selector = labels.Everything()
+	}
+	if resource.Namespaced && !q.AllNamespaces {
+		if query.Namespace = c.subject.orNamespace(q.Namespace); query.Namespace == "" {
+			return nil, outcome.Terminalf("%s is namespaced and self has no namespace: give namespace or allNamespaces", q.Kind)
+		}
+	}
+	found, err := c.reader.Read(query)
+	if err == nil {
+		asked := brake.Change{APIVersion: q.APIVersion, Kind: q.Kind, Namespace: query.Namespace, Name: q.Name}
+		inputs.noteRead(c.name, asked, query.Selector, found...)
+	}
+	contents := make([]plugin.Object, len(found))
+	for i, o := range found {
+		switch earlier := c.seen[o.Key]; {
+		case earlier == nil || earlier.APIVersion != q.APIVersion:
+			c.secrets.AddObject(o.Content())
+			put(&c.seen, o.Key, o)
+			contents[i] = mark.Unstamped(o)
+		case earlier == c.subject.object:
+			contents[i] = c.status.self()
+		default:
+			contents[i] = mark.Unstamped(earlier)
+		}
+	}
+	return contents, err
 }
 
 // namespaceGoing reports whether a namespace is being deleted. It is false where that cannot be told.
@@ -96,10 +115,10 @@ func (c *cluster) namespaceGoing(name string) (bool, error) {
 	}
 	key := kube.Namespaces.Key("", name)
 	// The run's own watch comes first, as it may be ahead of flowd's.
-	namespace := c.view.reader.Peek(kube.Namespaces, key)
+	namespace := c.reader.Peek(kube.Namespaces, key)
 	if namespace == nil && !c.isRemote() {
 		var err error
-		if namespace, err = c.view.reader.In(c.own).Get(kube.Namespaces, key); outcome.IsPending(err) {
+		if namespace, err = c.reader.In(c.own).Get(kube.Namespaces, key); outcome.IsPending(err) {
 			return false, err
 		}
 	}
@@ -113,9 +132,7 @@ type clusters struct {
 	home *cluster
 	// remote is keyed by a hash of the kubeconfig.
 	remote map[string]*cluster
-	status *Status
-	dial   dialer.Dialer
-	wrap   func(*rest.Config)
+	config *Config
 }
 
 // get connects on first use. Reading the Secret is tracked, so the run wakes when that appears or changes.
@@ -140,14 +157,14 @@ func (cs *clusters) kubeconfig(remote plugin.Remote) ([]byte, error) {
 	secret := remote.Namespace + "/" + remote.Name
 	query := plugin.Query{APIVersion: "v1", Kind: "Secret", Namespace: remote.Namespace, Name: remote.Name}
 	// The read goes to an idle tracker, since new credentials never explain why an object is to go.
-	found, err := objectReader{cs.status, &inputTracker{}}.read(cs.home, query)
+	found, err := cs.home.read(query, &inputTracker{})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", remote, err)
 	}
 	if len(found) == 0 {
 		return nil, outcome.Waitf(kubeconfigMissing, "Secret %s, with a cluster's kubeconfig, does not exist", secret)
 	}
-	data, _ := found[0]["data"].(map[string]any)
+	data := value.Map(found[0], "data")
 	key, keys := remote.Key, slices.Sorted(maps.Keys(data))
 	switch {
 	case key == "" && len(keys) == 1:
@@ -167,31 +184,22 @@ func (cs *clusters) connect(name, credentials string, kubeconfig []byte) (*clust
 		return nil, err
 	}
 	home := cs.home
-	home.view.secrets.Add([]any{config.BearerToken, config.Password, string(config.KeyData)})
-	if cs.wrap != nil {
-		cs.wrap(config)
+	home.secrets.Add([]any{config.BearerToken, config.Password, string(config.KeyData)})
+	if cs.config.WrapRemote != nil {
+		cs.config.WrapRemote(config)
 	}
-	reader, err := home.view.reader.Elsewhere(credentials, name, func() (*kube.Client, error) {
-		return kube.NewRemoteClient(config, cs.dial)
+	reader, err := home.reader.Elsewhere(credentials, name, func() (*kube.Client, error) {
+		return kube.NewRemoteClient(config, cs.config.Dial)
 	})
 	if err != nil {
 		return nil, err
 	}
-	c, log := &cluster{name: name, subject: subject{key: home.subject.key, owner: home.subject.owner}}, home.log
-	log.to = log.to.With("cluster", name)
-	c.open(clusterConfig{
-		cache: reader.Cache(), own: reader.Cache(), reader: reader, manager: home.writer.manager, log: log,
-		preview: home.kept.preview, loops: home.writer.loops, applied: home.applied.earlier, missingFields: &sync.Map{},
-	})
-	return c, nil
-}
-
-func (cs *clusters) writes() int {
-	count := cs.home.writer.count
-	for _, c := range cs.remote {
-		count += c.writer.count
-	}
-	return count
+	return &cluster{
+		view: view{subject: subject{key: home.subject.key, owner: home.subject.owner}, reader: reader, secrets: home.secrets},
+		id:   home.id, name: name, cache: reader.Cache(), own: reader.Cache(), preview: home.preview,
+		logger: home.logger.With("cluster", name), timer: home.timer, loops: home.loops, missingFields: &sync.Map{},
+		writes: home.writes, applied: appliedSet{earlier: home.applied.earlier},
+	}, nil
 }
 
 // applied gathers, by UID, what the run has applied in all of them.
@@ -206,7 +214,7 @@ func (cs *clusters) applied() map[string]appliedObject {
 // EachSeen implements loopguard.Reads.
 func (cs *clusters) EachSeen(visit func(cluster string, o *kube.Object)) {
 	for _, c := range append(slices.Collect(maps.Values(cs.remote)), cs.home) {
-		for _, o := range c.view.seen {
+		for _, o := range c.seen {
 			visit(c.name, o)
 		}
 	}

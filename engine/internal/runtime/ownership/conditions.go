@@ -61,8 +61,7 @@ func (m statusMerger) complete(given map[string]any, live *kube.Object, resource
 
 // withCondition returns the conditions of a status, with this one in place of any of its type.
 func withCondition(status, condition map[string]any) []any {
-	conditions, _ := status["conditions"].([]any)
-	conditions = slices.Clone(conditions)
+	conditions := slices.Clone(value.List(status, "conditions"))
 	sameType := func(other any) bool { return value.String(other, "type") == value.String(condition, "type") }
 	if at := slices.IndexFunc(conditions, sameType); at >= 0 {
 		conditions[at] = condition

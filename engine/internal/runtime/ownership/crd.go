@@ -60,7 +60,7 @@ func (c CRDs) install(ctx context.Context, crd map[string]any, leads bool) error
 		return err
 	}
 	d.setEntry("annotations", crdHash, d.hash())
-	live, err := c.home.view.reader.Get(kube.CRDs, key)
+	live, err := c.home.reader.Get(kube.CRDs, key)
 	if err != nil {
 		return fmt.Errorf("install %s: %w", key, err)
 	}
@@ -70,17 +70,17 @@ func (c CRDs) install(ctx context.Context, crd map[string]any, leads bool) error
 		if err := c.checkEdit(live, d, leads); err != nil {
 			return err
 		}
-		if live, err = c.home.writer.cache.Patch(ctx, d.patch(crdManager, "", "")); err != nil {
+		if live, err = c.home.cache.Patch(ctx, d.patch(crdManager, "", "")); err != nil {
 			return failed("install", kube.CRDs, key, err)
 		}
-		c.home.writer.done("installed", key)
+		c.home.done("installed", key)
 	}
 	if ok, why := readiness.Of(live.Content()); !ok {
 		return outcome.Waitf("CRDNotEstablished", "%s: %s", key, why)
 	}
 	// A kind is listed a moment after its CRD is established.
 	for _, kind := range kinds.ReadCRD(live.Content()).Served() {
-		if _, err := c.home.view.reader.Resource(kind); err != nil {
+		if _, err := c.home.reader.Resource(kind); err != nil {
 			return outcome.ErrSyncing
 		}
 	}
@@ -96,8 +96,8 @@ func (c CRDs) checkEdit(live *kube.Object, next *desired, leads bool) error {
 	err := errors.New("it serves no version")
 	if kind, served := crdedit.ReadIn(live.Content()); served {
 		var resource kube.Resource
-		if resource, err = c.home.view.reader.Resource(kind); err == nil {
-			stored, err = c.home.view.reader.Read(cache.Query{Resource: resource, Selector: labels.Everything()})
+		if resource, err = c.home.reader.Resource(kind); err == nil {
+			stored, err = c.home.reader.Read(cache.Query{Resource: resource, Selector: labels.Everything()})
 		}
 	}
 	if outcome.IsPending(err) {

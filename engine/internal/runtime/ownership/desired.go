@@ -42,12 +42,12 @@ func LastApplied(content plugin.Object, live *kube.Object, resource kube.Resourc
 // checkIdentity refuses an object that cannot be named.
 func checkIdentity(content plugin.Object) error {
 	for _, path := range [][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}} {
-		if found, _ := value.Field(content, path...); value.String(found) == "" {
+		if found := value.At(content, path...); value.String(found) == "" {
 			const message = "an object to apply needs %s as a string that is not empty, and it is %s"
 			return outcome.Terminalf(message, path[len(path)-1], value.TypeName(found))
 		}
 	}
-	if namespace, _ := value.Field(content, "metadata", "namespace"); namespace != nil && namespace != value.String(namespace) {
+	if namespace := value.At(content, "metadata", "namespace"); namespace != nil && namespace != value.String(namespace) {
 		return outcome.Terminalf("%s: metadata.namespace is %s, and must be a string", kube.KeyOf(content), value.TypeName(namespace))
 	}
 	return nil
@@ -97,9 +97,8 @@ func foldStringData(content map[string]any, key kube.Key) error {
 	if !ok {
 		return nil
 	}
-	encoded, _ := content["data"].(map[string]any)
-	data := make(map[string]any, len(encoded)+len(plain))
-	maps.Copy(data, encoded)
+	data := map[string]any{}
+	maps.Copy(data, value.Map(content, "data"))
 	for _, name := range slices.Sorted(maps.Keys(plain)) {
 		switch text := plain[name].(type) {
 		case nil:
@@ -132,8 +131,7 @@ func (d *desired) secretValues() map[string]any {
 	if d.resource.GroupVersionKind != kube.Secrets.GroupVersionKind {
 		return nil
 	}
-	values, _ := d.content["data"].(map[string]any)
-	return values
+	return value.Map(d.content, "data")
 }
 
 // valuesHash covers the Secret values that hash leaves out, so it must never be stored.
@@ -157,8 +155,7 @@ func (d *desired) clone() *desired {
 }
 
 func (d *desired) setEntry(field, name, text string) {
-	shared, _ := d.metadata[field].(map[string]any)
-	entries := maps.Clone(shared)
+	entries := maps.Clone(value.Map(d.metadata, field))
 	put[string, any](&entries, name, text)
 	d.metadata[field] = entries
 }
@@ -170,8 +167,7 @@ func (d *desired) addOwnerReference(subject mark.Subject, live *kube.Object) {
 		return
 	}
 	controls := func(ref any) bool {
-		controller, _ := value.Field(ref, "controller")
-		return controller == true && value.String(ref, "uid") != subject.UID
+		return value.At(ref, "controller") == true && value.String(ref, "uid") != subject.UID
 	}
 	ref := referenceTo(subject)
 	if !slices.ContainsFunc(given, controls) && (live == nil || !slices.ContainsFunc(live.OwnerReferences(), controls)) {

@@ -19,22 +19,19 @@ import (
 
 // An editor makes the changes of steps that imply no ownership: patches, deletes, scaling, status and plain creates.
 type editor struct {
-	id      *identity
-	effects effects
-	status  *Status
-	inputs  *inputTracker
-	events  *events
-	timer   string
+	effects
+	inputs *inputTracker
+	events *events
 }
 
 func (e *editor) patch(ctx context.Context, in *cluster, target plugin.Object, patch map[string]any) (plugin.Object, error) {
-	live, resource, err := in.view.target(target)
+	live, resource, err := in.target(target)
 	if err != nil {
 		return nil, err
 	}
 	if resource.GroupVersionKind == kube.Secrets.GroupVersionKind {
 		patch = maps.Clone(patch)
-		in.view.secrets.AddObject(compare.Patched(map[string]any{"apiVersion": "v1", "kind": "Secret"}, patch))
+		in.secrets.AddObject(compare.Patched(map[string]any{"apiVersion": "v1", "kind": "Secret"}, patch))
 		if err := foldStringData(patch, live.Key); err != nil {
 			return nil, err
 		}
@@ -44,7 +41,7 @@ func (e *editor) patch(ctx context.Context, in *cluster, target plugin.Object, p
 		const message = "a patch cannot change the status of %s, which is a subresource; set the status instead"
 		return nil, outcome.Terminalf(message, live.Key)
 	}
-	needed, err := in.writer.needed(ctx, guardedPatch(e.id.manager, resource, live, change), change, live)
+	needed, err := in.needed(ctx, guardedPatch(in.id.manager, resource, live, change), change, live)
 	if err == nil && needed {
 		err = e.sendPatch(ctx, in, resource, live.Key, change)
 	}
@@ -54,7 +51,7 @@ func (e *editor) patch(ctx context.Context, in *cluster, target plugin.Object, p
 	if in.subject.is(live.Key) {
 		return e.status.self(), nil
 	}
-	return in.view.seen[live.Key].Content(), nil
+	return in.seen[live.Key].Content(), nil
 }
 
 func (e *editor) sendPatch(ctx context.Context, in *cluster, resource kube.Resource, key kube.Key, change map[string]any) error {
@@ -62,22 +59,22 @@ func (e *editor) sendPatch(ctx context.Context, in *cluster, resource kube.Resou
 		return err
 	}
 	// If the target is the subject, that call may have made a new version of it.
-	live := in.view.seen[key]
-	written, err := in.writer.patch(ctx, live, guardedPatch(e.id.manager, resource, live, change))
+	live := in.seen[key]
+	written, err := in.patch(ctx, live, guardedPatch(in.id.manager, resource, live, change))
 	if err == nil {
-		in.view.see(written)
-		in.writer.done("patched", key)
+		in.see(written)
+		in.done("patched", key)
 		e.inputs.patchedSelf = e.inputs.patchedSelf || in.subject.is(key)
 	}
 	return err
 }
 
 func (e *editor) delete(ctx context.Context, in *cluster, target plugin.Object) (bool, error) {
-	live, resource, err := in.view.target(target)
+	live, resource, err := in.target(target)
 	if err != nil || live.Terminating() || mark.Kept(live) {
 		return false, err
 	}
-	switch inside, found, err := in.kept.within(ctx, live); {
+	switch inside, found, err := in.keptWithin(ctx, live); {
 	case found:
 		e.events.warnKeptInside(ctx, live.Key, inside)
 		return false, nil
@@ -87,17 +84,17 @@ func (e *editor) delete(ctx context.Context, in *cluster, target plugin.Object) 
 	if err := e.effects.before(ctx); err != nil {
 		return false, err
 	}
-	if err := in.writer.delete(ctx, resource, in.view.seen[live.Key], "deleted"); err != nil {
+	if err := in.delete(ctx, resource, in.seen[live.Key], "deleted"); err != nil {
 		return false, failed("delete", resource, live.Key, err)
 	}
-	delete(in.view.seen, live.Key)
+	delete(in.seen, live.Key)
 	in.subject.deleted = in.subject.deleted || in.subject.is(live.Key)
 	return true, nil
 }
 
 // setStatus leaves the subject's status to Status, which writes it later. That of any other object is written now.
 func (e *editor) setStatus(ctx context.Context, in *cluster, target plugin.Object, change plugin.StatusChange) error {
-	live, resource, err := in.view.target(target)
+	live, resource, err := in.target(target)
 	if err != nil {
 		return err
 	}
@@ -106,11 +103,11 @@ func (e *editor) setStatus(ctx context.Context, in *cluster, target plugin.Objec
 		return nil
 	}
 	status, _ := e.status.merger.merge(statusOf(live.Content()), change, live, resource)
-	return in.statusWriter.write(ctx, resource, live, status, e.effects.before)
+	return statusWriter{in}.write(ctx, resource, live, status, e.effects.before)
 }
 
 func replicasOf(ctx context.Context, in *cluster, target plugin.Object) (int64, error) {
-	live, resource, err := in.view.target(target)
+	live, resource, err := in.target(target)
 	if err != nil {
 		return 0, err
 	}
@@ -125,13 +122,12 @@ func replicasOf(ctx context.Context, in *cluster, target plugin.Object) (int64, 
 		return 0, failed("read the scale of", resource, live.Key, err)
 	}
 	// At zero the field is left out.
-	found, _ := value.Field(scale, "spec", "replicas")
-	replicas, _ := found.(int64)
+	replicas, _ := value.At(scale, "spec", "replicas").(int64)
 	return replicas, nil
 }
 
 func (e *editor) scale(ctx context.Context, in *cluster, target plugin.Object, replicas int64) error {
-	live, resource, err := in.view.target(target)
+	live, resource, err := in.target(target)
 	if err == nil {
 		err = e.effects.before(ctx)
 	}
@@ -139,28 +135,28 @@ func (e *editor) scale(ctx context.Context, in *cluster, target plugin.Object, r
 		return err
 	}
 	var written *kube.Object
-	_, err = in.writer.write(ctx, resource, live.Key, live, func() (_ *kube.Object, err error) {
-		written, err = in.writer.cache.Scale(ctx, resource, live, e.id.manager, replicas)
+	_, err = in.watchWrite(ctx, resource, live.Key, live, func() (_ *kube.Object, err error) {
+		written, err = in.cache.Scale(ctx, resource, live, in.id.manager, replicas)
 		return cmp.Or(written, live), err
 	})
 	if err != nil {
 		return failed("scale", resource, live.Key, err)
 	}
-	if in.writer.count++; written != nil {
-		in.view.see(written)
+	if *in.writes++; written != nil {
+		in.see(written)
 	}
-	in.log.print(slog.LevelInfo, "scaled", "object", live.Key.String(), "replicas", fmt.Sprint(replicas))
+	in.log(slog.LevelInfo, "scaled", "object", live.Key.String(), "replicas", fmt.Sprint(replicas))
 	return nil
 }
 
 // create makes an object that is released from the start: it has a mark, which says who made it, and no label.
 func (e *editor) create(ctx context.Context, in *cluster, content plugin.Object) (plugin.Object, error) {
-	in.view.secrets.AddObject(content)
+	in.secrets.AddObject(content)
 	if err := checkIdentity(content); err != nil {
 		return nil, err
 	}
 	key := kube.KeyOf(content)
-	resource, err := in.view.reader.Resource(kube.KindOf(content))
+	resource, err := in.reader.Resource(kube.KindOf(content))
 	if err != nil {
 		return nil, fmt.Errorf("create %s: %w", key, err)
 	}
@@ -170,12 +166,12 @@ func (e *editor) create(ctx context.Context, in *cluster, content plugin.Object)
 		return nil, err
 	}
 	m := mark.Mark{
-		Format: mark.Format, Workflow: e.id.String(), Subject: in.subject.owner, Object: key,
-		Scope: e.createScope(), Released: true, Hash: d.hash(),
+		Format: mark.Format, Workflow: in.id.String(), Subject: in.subject.owner, Object: key,
+		Scope: createScope(in.timer), Released: true, Hash: d.hash(),
 	}
 	d.setEntry("annotations", mark.Annotation, m.String())
 
-	live := in.view.reader.Peek(resource, key)
+	live := in.reader.Peek(resource, key)
 	if live == nil {
 		live, err = e.createOrGet(ctx, in, d)
 	}
@@ -185,7 +181,7 @@ func (e *editor) create(ctx context.Context, in *cluster, content plugin.Object)
 	if theirs, _ := mark.Of(live); theirs.Workflow != m.Workflow {
 		return nil, outcome.Terminalf("%s exists and is not this workflow's", key)
 	}
-	in.view.see(live)
+	in.see(live)
 	return live.Content(), nil
 }
 
@@ -193,9 +189,9 @@ func (e *editor) createOrGet(ctx context.Context, in *cluster, d *desired) (*kub
 	if err := e.effects.before(ctx); err != nil {
 		return nil, err
 	}
-	created, refusal := in.writer.cache.Patch(ctx, d.patch(e.id.manager, "", kube.CreateOnly))
+	created, refusal := in.cache.Patch(ctx, d.patch(in.id.manager, "", kube.CreateOnly))
 	if refusal == nil {
-		in.writer.done("created", d.key)
+		in.done("created", d.key)
 	}
 	if !apierrors.IsConflict(refusal) {
 		return created, refusal
@@ -208,16 +204,16 @@ func (e *editor) createOrGet(ctx context.Context, in *cluster, d *desired) (*kub
 }
 
 // made reports whether create made an object: for this timer and subject in a tick, and else for this workflow.
-func (e *editor) made(content plugin.Object, subject kube.Key) bool {
+func (e *editor) made(in *cluster, content plugin.Object) bool {
 	m, ok := mark.Of(kube.NewObject(content))
-	return ok && m.Released && m.Workflow == e.id.String() && m.Scope == e.createScope() &&
-		(m.Scope == "" || m.Subject.Key() == subject)
+	return ok && m.Released && m.Workflow == in.id.String() && m.Scope == createScope(in.timer) &&
+		(m.Scope == "" || m.Subject.Key() == in.subject.key)
 }
 
 // createScope names the timer by a hash, because a timer's key holds its loop item, which may be secret.
-func (e *editor) createScope() string {
-	if e.timer == "" {
+func createScope(timer string) string {
+	if timer == "" {
 		return ""
 	}
-	return "timer/" + stableHash(e.timer)
+	return "timer/" + stableHash(timer)
 }

@@ -26,7 +26,6 @@ const firstSweep = 64
 // Elsewhere keeps the list of the subject's objects in other clusters. No watch leads to those after a restart, so
 // the list is part of the subject's progress, and an object is on it before it is created.
 type Elsewhere struct {
-	id *identity
 	// progress is nil if the subject has none.
 	progress *progress.Progress
 	status   *Status
@@ -110,7 +109,7 @@ func (e *Elsewhere) noteIntent(ctx context.Context, r remoteObject) {
 // noteApplied brings the list in line with an object as an apply has left it.
 func (e *Elsewhere) noteApplied(ctx context.Context, r remoteObject, live *kube.Object) error {
 	_, known := e.listed()[r.entry.Name()]
-	o, ours := e.ofSubject(r.in, live)
+	o, ours := r.in.ofSubject(live)
 	if e.progress == nil || r.kept || !ours {
 		e.forget(r.entry.Name())
 		return nil
@@ -120,12 +119,12 @@ func (e *Elsewhere) noteApplied(ctx context.Context, r remoteObject, live *kube.
 		return nil
 	}
 	// The release that made the promise kept no list, and may have applied others that no step names any more.
-	others, err := e.siblings(ctx, r)
+	others, err := r.siblings(ctx)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
 	for _, other := range others {
-		if o, ours := e.ofSubject(r.in, other); ours && isPromised(o) {
+		if o, ours := r.in.ofSubject(other); ours && isPromised(o) {
 			e.add(progress.Remote{
 				Cluster: r.entry.Cluster, APIVersion: o.APIVersion, Object: o.Key,
 				Order: o.mark.Order, Fired: o.mark.Scope != "", Promised: true,
@@ -135,21 +134,21 @@ func (e *Elsewhere) noteApplied(ctx context.Context, r remoteObject, live *kube.
 	return nil
 }
 
-func (e *Elsewhere) ofSubject(in *cluster, live *kube.Object) (owned, bool) {
-	o, ours := ownedBy(e.id.Workflow, live)
-	return o, ours && o.mark.Subject.Key() == in.subject.key
+func (c *cluster) ofSubject(live *kube.Object) (owned, bool) {
+	o, ours := ownedBy(c.id.Workflow, live)
+	return o, ours && o.mark.Subject.Key() == c.subject.key
 }
 
 // siblings lists the workflow's objects of the same kind and namespace.
-func (e *Elsewhere) siblings(ctx context.Context, r remoteObject) ([]*kube.Object, error) {
-	options := metav1.ListOptions{LabelSelector: e.id.Selector()}
+func (r remoteObject) siblings(ctx context.Context) ([]*kube.Object, error) {
+	options := metav1.ListOptions{LabelSelector: r.in.id.Selector()}
 	list, err := r.in.client().List(ctx, r.resource, r.entry.Object.Namespace, options)
 	return list.Objects, err
 }
 
 // forgetVanished keeps the list from growing with each tick that makes something short-lived, such as a Job.
 func (e *Elsewhere) forgetVanished(ctx context.Context, r remoteObject) {
-	others, err := e.siblings(ctx, r)
+	others, err := r.siblings(ctx)
 	if err != nil {
 		return // The next sweep may have better luck.
 	}
@@ -186,9 +185,9 @@ func (e *Elsewhere) find(clusters *clusters, pick func(progress.Remote, *cluster
 		}
 		var live *kube.Object
 		if c.err == nil {
-			live, c.err = readListed(c.in.view.reader, listed)
+			live, c.err = readListed(c.in.reader, listed)
 		}
-		switch o, ours := e.ofSubject(clusters.home, live); {
+		switch o, ours := clusters.home.ofSubject(live); {
 		case outcome.IsPending(c.err):
 			pending = c.err
 		case c.err != nil:

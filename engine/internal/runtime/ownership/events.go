@@ -12,49 +12,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"flowd.dev/flowd/engine/internal/data/plugin"
-	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
-// A logger writes the log lines of one run, with secrets masked.
-type logger struct {
-	to      *slog.Logger
-	subject *subject
-	timer   string
-	secrets *secret.Set
-}
-
-// print takes the details as pairs of name and text, and leaves out those with no text.
-func (l *logger) print(level slog.Level, message string, details ...string) {
-	ctx := context.Background()
-	if !l.to.Enabled(ctx, level) {
-		return
-	}
-	attrs := make([]slog.Attr, 0, 1+len(details)/2)
-	if l.subject.key != (kube.Key{}) {
-		attrs = append(attrs, slog.String("subject", l.subject.key.String()))
-	}
-	if l.timer != "" {
-		attrs = append(attrs, slog.String("timer", l.secrets.Mask(l.timer)))
-	}
-	for i := 0; i+1 < len(details); i += 2 {
-		if details[i+1] != "" {
-			attrs = append(attrs, slog.String(details[i], l.secrets.Mask(details[i+1])))
-		}
-	}
-	l.to.LogAttrs(ctx, level, message, attrs...)
-}
-
 // events records Kubernetes events about the subject, or about the workflow if there is none. An event's name is a
 // hash of its content, so the server itself remembers what has been said.
 type events struct {
-	id *identity
-	// resource is the UID of the Workflow resource, if there is one.
-	resource string
-	now      func() time.Time
-	home     *cluster
+	now  func() time.Time
+	home *cluster
 	// earlier and recorded are the names of the events that the last run and this one know the server to have.
 	earlier, recorded map[string]bool
 }
@@ -69,7 +36,7 @@ type recording struct {
 // emit records a step's event.
 func (e *events) emit(ctx context.Context, event plugin.Event, before hook) error {
 	// No later run makes up for a firing's event. But an outage must not keep a finally from undoing something.
-	firing := e.home.step.firing
+	firing := e.home.firing
 	insist := firing != nil && !firing.InFinally
 	return e.record(ctx, event, recording{client: e.home.client(), before: before, insist: insist})
 }
@@ -91,21 +58,16 @@ func (e *events) warn(ctx context.Context, reason, message string, news bool) {
 
 func (e *events) warnKeptInside(ctx context.Context, spared, inside kube.Key) {
 	message := fmt.Sprintf("%s is not deleted, since that would take %s with it, which is kept", spared, inside)
-	e.home.log.print(slog.LevelWarn, "not deleted", "object", spared.String(), "for", message)
+	e.home.log(slog.LevelWarn, "not deleted", "object", spared.String(), "for", message)
 	e.warn(ctx, "KeptInside", message, false)
 }
 
 // record treats a refusal as no error. Otherwise a terminating namespace, which refuses events, could never finish.
 func (e *events) record(ctx context.Context, event plugin.Event, how recording) error {
-	secrets, about := e.home.view.secrets, e.home.subject.owner
+	id, secrets, about := e.home.id, e.home.secrets, cmp.Or(e.home.subject.owner, e.home.id.self)
 	event.Reason, event.Message = secrets.Mask(event.Reason), clip(secrets.Mask(event.Message))
-	if about == (mark.Subject{}) {
-		about = mark.Subject{
-			APIVersion: "flowd.dev/v1alpha1", Kind: "Workflow", Namespace: e.id.Namespace, Name: e.id.Name, UID: e.resource,
-		}
-	}
-	content := []any{e.id.String(), about, event}
-	if firing := e.home.step.firing; firing != nil {
+	content := []any{id.String(), about, event}
+	if firing := e.home.firing; firing != nil {
 		content = append(content, firing.Key)
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", content))
@@ -132,7 +94,7 @@ func (e *events) record(ctx context.Context, event plugin.Event, how recording) 
 	case how.insist && (kube.MayHaveLanded(err) || apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err)):
 		return failed("record", kube.Events, key, err)
 	case ctx.Err() == nil:
-		e.home.log.print(slog.LevelWarn, "could not record an event", "reason", event.Reason, "error", err.Error())
+		e.home.log(slog.LevelWarn, "could not record an event", "reason", event.Reason, "error", err.Error())
 	}
 	return nil
 }
@@ -144,16 +106,16 @@ func (e *events) send(
 	if existing != nil {
 		count, _ := existing.Content()["count"].(int64)
 		change := map[string]any{"count": count + 1, "lastTimestamp": now}
-		_, err := client.Patch(ctx, guardedPatch(e.id.manager, kube.Events, existing, change))
+		_, err := client.Patch(ctx, guardedPatch(e.home.id.manager, kube.Events, existing, change))
 		return err
 	}
-	return client.Create(ctx, kube.Events, e.id.manager, map[string]any{
+	return client.Create(ctx, kube.Events, e.home.id.manager, map[string]any{
 		"apiVersion": "v1", "kind": "Event",
 		"metadata":       map[string]any{"namespace": key.Namespace, "name": key.Name},
 		"involvedObject": about,
 		"type":           event.Type, "reason": event.Reason, "message": event.Message,
 		"source":             map[string]any{"component": "flowd"},
-		"reportingComponent": e.id.manager,
+		"reportingComponent": e.home.id.manager,
 		"firstTimestamp":     now, "lastTimestamp": now, "count": 1,
 	})
 }

@@ -20,12 +20,10 @@ import (
 // Finalizers adds the workflow's finalizers to the subject, and removes them. The engine has one of its own, which it
 // adds only to a subject that needs one and has none from a step.
 type Finalizers struct {
-	id         *identity
-	home       *cluster
+	cleanupNeeds
 	status     *Status
 	probe      *Probe
 	patchRight patchRight
-	needs      cleanupNeeds
 }
 
 // set adds or removes a step's finalizer.
@@ -43,8 +41,8 @@ func (f *Finalizers) set(ctx context.Context, name string, present bool) error {
 		names = append(names, name)
 	} else {
 		names = slices.DeleteFunc(names, func(other string) bool { return other == name })
-		if (f.needs.required() || f.needs.helpful()) && !slices.ContainsFunc(names, f.id.ownsFinalizer) {
-			names = append(names, f.id.finalizer)
+		if (f.required() || f.helpful()) && !slices.ContainsFunc(names, f.home.id.OwnsFinalizer) {
+			names = append(names, f.home.id.finalizer)
 		}
 	}
 	if err := f.status.Flush(ctx); err != nil {
@@ -56,19 +54,12 @@ func (f *Finalizers) set(ctx context.Context, name string, present bool) error {
 // AddIfNeeded adds the engine's finalizer after a run that wrote nothing, or after someone has removed it.
 func (f *Finalizers) AddIfNeeded(ctx context.Context) error {
 	switch subject := f.home.subject.object; {
-	case f.needs.required():
+	case f.required():
 		return f.add(ctx)
-	case subject != nil && !f.id.finalizes(subject) && f.needs.helpful():
+	case subject != nil && !f.home.id.Finalizes(subject) && f.helpful():
 		return f.addIfAllowed(ctx)
 	}
 	return nil
-}
-
-func (f *Finalizers) addForTeardown(ctx context.Context) error {
-	if !f.needs.hasTeardown {
-		return nil
-	}
-	return f.add(ctx)
 }
 
 // addWithProbe comes before the write of an object that gets no owner reference. Unless the finalizer is required, a
@@ -98,28 +89,29 @@ func (f *Finalizers) add(ctx context.Context) error {
 	if subject.object == nil || subject.leaving || subject.deleted {
 		return nil
 	}
-	if f.id.finalizes(subject.object) {
+	if f.home.id.Finalizes(subject.object) {
 		// The state may have been lost since it was added.
 		return f.record(ctx, subject.object.Finalizers())
 	}
-	return f.write(ctx, append(subject.object.Finalizers(), f.id.finalizer))
+	return f.write(ctx, append(subject.object.Finalizers(), f.home.id.finalizer))
 }
 
 // Release removes the workflow's finalizers from the subject.
 func (f *Finalizers) Release(ctx context.Context) error {
 	subject := f.home.subject.object
-	if !f.id.finalizes(subject) {
+	if !f.home.id.Finalizes(subject) {
 		return nil
 	}
-	return f.write(ctx, slices.DeleteFunc(subject.Finalizers(), f.id.ownsFinalizer))
+	return f.write(ctx, slices.DeleteFunc(subject.Finalizers(), f.home.id.OwnsFinalizer))
 }
 
 // record makes sure that a restart will look for the engine's finalizer, if it is among these.
 func (f *Finalizers) record(ctx context.Context, names []string) error {
-	if !slices.Contains(names, f.id.finalizer) || f.id.recorded(f.id.finalizer) {
+	id := f.home.id
+	if !id.isUnrecorded(names) {
 		return nil
 	}
-	return f.id.state.Update(ctx, func(r *statesecret.Record) { statesecret.Add(&r.Finalizers, f.id.finalizer) })
+	return id.state.Update(ctx, func(r *statesecret.Record) { statesecret.Add(&r.Finalizers, id.finalizer) })
 }
 
 func (f *Finalizers) write(ctx context.Context, names []string) error {
@@ -127,8 +119,8 @@ func (f *Finalizers) write(ctx context.Context, names []string) error {
 		return err
 	}
 	subject := &f.home.subject
-	before, patch := subject.object.Finalizers(), finalizersPatch(f.id.manager, subject.resource, subject.object, names)
-	written, err := f.home.writer.patch(ctx, subject.object, patch)
+	live, before := subject.object, subject.object.Finalizers()
+	written, err := f.home.patch(ctx, live, finalizersPatch(f.home.id.manager, subject.resource, live, names))
 	if err != nil {
 		return failed("set the finalizers of", subject.resource, subject.key, err)
 	}
@@ -142,7 +134,7 @@ func (f *Finalizers) write(ctx context.Context, names []string) error {
 func (f *Finalizers) logMissing(message string, names, from []string) {
 	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(from, name) })
 	if len(missing) > 0 {
-		f.home.log.print(slog.LevelInfo, message, "finalizer", strings.Join(missing, ","))
+		f.home.log(slog.LevelInfo, message, "finalizer", strings.Join(missing, ","))
 	}
 }
 
@@ -166,7 +158,7 @@ func (p patchRight) tolerate(ctx context.Context, purpose string, err error) err
 	}
 	*p.refused = true
 	message := "cannot patch the subject " + purpose + ": " + err.Error()
-	p.events.home.log.print(slog.LevelWarn, "unprotected", "error", message)
+	p.events.home.log(slog.LevelWarn, "unprotected", "error", message)
 	p.events.warn(ctx, "Unprotected", message, false)
 	return nil
 }

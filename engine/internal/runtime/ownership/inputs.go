@@ -11,7 +11,6 @@ import (
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
-	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/mark"
@@ -121,8 +120,7 @@ func (m *Memory) TickWrote(cause brake.Cause) {
 // An inputTracker compares what one run reads with what earlier runs read, and notes the changes in their history.
 type inputTracker struct {
 	history  *runHistory
-	subject  *subject
-	secrets  *secret.Set
+	view     *view
 	feedback bool
 
 	// reading describes the step that is running.
@@ -171,13 +169,13 @@ func (t *inputTracker) noteRead(cluster string, query brake.Change, matching lab
 	if !t.reading.Used {
 		return
 	}
-	isSelf := func(key kube.Key) bool { return cluster == "" && t.subject.is(key) }
-	asked := kube.Key{Group: t.subject.key.Group, Kind: query.Kind, Namespace: query.Namespace, Name: query.Name}
+	isSelf := func(key kube.Key) bool { return cluster == "" && t.view.subject.is(key) }
+	asked := kube.Key{Group: t.view.subject.key.Group, Kind: query.Kind, Namespace: query.Namespace, Name: query.Name}
 	if query.Name != "" && isSelf(asked) {
 		return
 	}
 	var result uint64
-	selector, owner := matching.String(), t.subject.owner.UID
+	selector, owner := matching.String(), t.view.subject.owner.UID
 	own := len(found) > 0 && owner != ""
 	for _, o := range found {
 		if !isSelf(o.Key) {
@@ -217,7 +215,7 @@ func (t *inputTracker) noteAnswer(
 	if last, known := h.answers[key]; known && last.digest != result {
 		what, where := describe()
 		id := digest([3]uint64{question, last.digest, result})
-		h.note(inputChange{Reading: reading, follows: follows, id: id, what: t.secrets.Mask(what), where: where})
+		h.note(inputChange{Reading: reading, follows: follows, id: id, what: t.view.secrets.Mask(what), where: where})
 	}
 	put(&h.answers, key, answer{result, h.run})
 }
@@ -230,14 +228,14 @@ func (t *inputTracker) stepsEnded(changedStatus bool) {
 
 func (t *inputTracker) provisional() bool {
 	h := t.history
-	return t.subject.changed() && (h.wroteSelf != 0 && h.atRest == 0 || t.feedback && h.wroteSelf == h.run)
+	return t.view.subject.changed() && (h.wroteSelf != 0 && h.atRest == 0 || t.feedback && h.wroteSelf == h.run)
 }
 
 // end notes in the history how the run left the subject.
 func (t *inputTracker) end(ending outcome.Kind) {
 	h := t.history
-	if t.subject.object != nil {
-		h.version = t.subject.object.Version
+	if t.view.subject.object != nil {
+		h.version = t.view.subject.object.Version
 	}
 	if t.stepped && ending != outcome.Pending && h.wroteSelf != h.run {
 		if h.atRest = cmp.Or(h.atRest, h.run); h.pruned == h.run {

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/outcome"
-	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/store/mark"
@@ -74,7 +74,8 @@ func (i *inventory) open(config *Config) {
 	i.bySubject, i.unconfirmed = map[kube.Key]sharedList{}, map[kube.Key]map[kube.Key]kube.Resource{}
 }
 
-func (i *inventory) close() {
+// Close stops the watches of owned objects.
+func (i *inventory) Close() {
 	i.following.Lock()
 	defer i.following.Unlock()
 	for _, feed := range i.feeds {
@@ -130,13 +131,14 @@ func (i *inventory) recordRestored(ctx context.Context, kind statesecret.Kind) e
 // forgetKindsOf comes before the delete of a CRD, which takes all its objects. A kind that is recorded and not served
 // would hold up every subject that leaves.
 func (i *inventory) forgetKindsOf(ctx context.Context, crd *kube.Object) error {
-	spec := crd.Content()["spec"]
-	defined := schema.GroupKind{Group: value.String(spec, "group"), Kind: value.String(spec, "names", "kind")}
-	return i.config.State.Update(kube.Bookkeeping(ctx), func(r *statesecret.Record) {
-		r.Kinds = slices.DeleteFunc(r.Kinds, func(kind statesecret.Kind) bool {
-			return kind.GroupVersionKind().GroupKind() == defined
-		})
+	defined := kinds.ReadCRD(crd.Content()).GroupKind
+	return i.forgetKinds(kube.Bookkeeping(ctx), func(kind statesecret.Kind) bool {
+		return kind.GroupVersionKind().GroupKind() == defined
 	})
+}
+
+func (i *inventory) forgetKinds(ctx context.Context, pick func(statesecret.Kind) bool) error {
+	return i.config.State.Update(ctx, func(r *statesecret.Record) { r.Kinds = slices.DeleteFunc(r.Kinds, pick) })
 }
 
 // kindOf says where an owned object is watched: in its namespace if the triggers name that, and else everywhere.
@@ -227,7 +229,7 @@ func (i *inventory) confirm(ctx context.Context, subject kube.Key) error {
 	return nil
 }
 
-// objects returns the subject's known objects, in a list that must not be changed. Only check says if those are all.
+// objects returns the subject's known objects, in a list that must not be changed. Only Loaded says if those are all.
 func (i *inventory) objects(subject kube.Key) objectList {
 	i.indexing.Lock()
 	defer i.indexing.Unlock()
@@ -283,19 +285,20 @@ func (i *inventory) setElsewhere(subject kube.Key, kinds map[schema.GroupKind]in
 }
 
 // Census counts what the workflow owns by kind: in flowd's own cluster for all shards, and in others for this one.
-func (w *Workflow) Census() map[schema.GroupKind]int {
-	w.inventory.indexing.Lock()
-	defer w.inventory.indexing.Unlock()
-	census := maps.Clone(w.inventory.census)
+func (i *inventory) Census() map[schema.GroupKind]int {
+	i.indexing.Lock()
+	defer i.indexing.Unlock()
+	census := maps.Clone(i.census)
 	maps.DeleteFunc(census, func(_ schema.GroupKind, objects int) bool { return objects == 0 })
 	return census
 }
 
-// Forget forgets a subject that has left.
-func (w *Workflow) Forget(subject kube.Key) { w.inventory.setElsewhere(subject, nil) }
+// Forget drops what is counted in other clusters for a subject that has left.
+func (i *inventory) Forget(subject kube.Key) { i.setElsewhere(subject, nil) }
 
-// check returns nil if every recorded kind is being watched. If not, reader is woken when that changes.
-func (i *inventory) check(reader *cache.Reader) error {
+// Loaded returns nil once every recorded kind is being watched, and so every owned object is known. Until then,
+// reader is woken when that may have changed.
+func (i *inventory) Loaded(reader *cache.Reader) error {
 	kinds := i.config.State.Record().Kinds
 	// Any version of a kind shows all of its objects.
 	versionless := func(kind statesecret.Kind) kube.Key {
@@ -317,26 +320,20 @@ func (i *inventory) check(reader *cache.Reader) error {
 }
 
 // Owns reports whether the subject is known to own anything, or may by a write that had no clear answer.
-func (w *Workflow) Owns(subject kube.Key) bool {
-	w.inventory.indexing.Lock()
-	defer w.inventory.indexing.Unlock()
-	return len(w.inventory.bySubject[subject].objectList)+len(w.inventory.unconfirmed[subject]) > 0
+func (i *inventory) Owns(subject kube.Key) bool {
+	i.indexing.Lock()
+	defer i.indexing.Unlock()
+	return len(i.bySubject[subject].objectList)+len(i.unconfirmed[subject]) > 0
 }
-
-// Loaded returns nil once every owned object is known. Until then, reader is woken when that may have changed.
-func (w *Workflow) Loaded(reader *cache.Reader) error { return w.inventory.check(reader) }
 
 // ForgetUnusedKinds stops recording kinds of which nothing is owned or being applied,
 // so that removing their CRDs later holds up no deletion. Call it only when Loaded.
-func (w *Workflow) ForgetUnusedKinds(ctx context.Context) error {
-	i := &w.inventory
+func (i *inventory) ForgetUnusedKinds(ctx context.Context) error {
 	// The lock keeps an apply from finding its kind recorded between this decision and the write.
 	i.following.Lock()
 	defer i.following.Unlock()
-	census := w.Census()
-	return i.config.State.Update(ctx, func(r *statesecret.Record) {
-		r.Kinds = slices.DeleteFunc(r.Kinds, func(kind statesecret.Kind) bool {
-			return !i.applied[kind] && census[kind.GroupVersionKind().GroupKind()] == 0
-		})
+	census := i.Census()
+	return i.forgetKinds(ctx, func(kind statesecret.Kind) bool {
+		return !i.applied[kind] && census[kind.GroupVersionKind().GroupKind()] == 0
 	})
 }

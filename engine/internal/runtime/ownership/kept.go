@@ -7,7 +7,6 @@ import (
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/runtime/ownership/keptsearch"
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
@@ -18,7 +17,6 @@ type Kept struct {
 	inventory  *inventory
 	rights     *rights
 	finalizers *Finalizers
-	preview    bool
 }
 
 // Protect takes the owner reference off objects that are kept, and off those that would take a kept one with them.
@@ -38,10 +36,7 @@ func (k Kept) Protect(ctx context.Context) error {
 			}
 		}
 		o.mark.OwnerRef, o.mark.Probed = false, !mark.Kept(o.Object)
-		metadata := map[string]any{
-			"ownerReferences": withoutOwner(o.Object, o.mark.Subject.UID),
-			"annotations":     map[string]any{mark.Annotation: o.mark.String()},
-		}
+		metadata := remarked(o.Object, o.mark.Subject.UID, o.mark, false).metadata
 		if err := k.home.patchOwned(ctx, o.Object, metadata, "kept"); err != nil {
 			return err
 		}
@@ -51,7 +46,7 @@ func (k Kept) Protect(ctx context.Context) error {
 
 // findVolumes notes the subject's claims that would take a kept volume with them. The read is tracked.
 func (k Kept) findVolumes(ctx context.Context) error {
-	if k.home.subject.object == nil || k.preview {
+	if k.home.subject.object == nil || k.home.preview {
 		return nil
 	}
 	for _, claim := range k.inventory.objects(k.home.subject.key) {
@@ -65,7 +60,7 @@ func (k Kept) findVolumes(ctx context.Context) error {
 		if allowed, _, err := k.rights.may(ctx, right{verb: "watch", resource: kube.Volumes}); !allowed {
 			return err
 		}
-		volume, err := k.home.view.reader.In(k.home.own).Get(kube.Volumes, key)
+		volume, err := k.home.reader.In(k.home.own).Get(kube.Volumes, key)
 		if outcome.IsPending(err) {
 			return err
 		}
@@ -78,8 +73,6 @@ func (k Kept) findVolumes(ctx context.Context) error {
 
 // A keptFinder tells whether deleting an object would take a kept one with it.
 type keptFinder struct {
-	own, workflow *cache.Cache
-	preview       bool
 	// enclosed holds, by the UID of one of the subject's objects, a kept object that is known to go with it.
 	enclosed map[string]kube.Key
 	// search is nil until the server has to be asked.
@@ -118,15 +111,15 @@ func (f *keptFinder) encloses(o *kube.Object) bool {
 	return found
 }
 
-// within also asks the server, and so finds a kept object whoever's it is. Call it just before a delete.
-func (f *keptFinder) within(ctx context.Context, o *kube.Object) (inside kube.Key, found bool, err error) {
-	if inside, found = f.enclosed[o.UID]; found {
+// keptWithin also asks the server, and so finds a kept object whoever's it is. Call it just before a delete.
+func (c *cluster) keptWithin(ctx context.Context, o *kube.Object) (inside kube.Key, found bool, err error) {
+	if inside, found = c.kept.enclosed[o.UID]; found {
 		return inside, true, nil
 	}
-	if f.search == nil {
-		f.search = keptsearch.New(f.own.Client(), f.workflow.Client(), f.preview)
+	if c.kept.search == nil {
+		c.kept.search = keptsearch.New(c.own.Client(), c.client(), c.preview)
 	}
-	if inside, err = f.search.Within(ctx, o); err != nil && !f.preview {
+	if inside, err = c.kept.search.Within(ctx, o); err != nil && !c.preview {
 		return inside, false, fmt.Errorf("look for kept objects that would go with it: %w", err)
 	}
 	return inside, inside != kube.Key{}, nil

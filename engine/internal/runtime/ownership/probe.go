@@ -19,32 +19,29 @@ const probeAnnotation = "flowd.dev/orphan-probe"
 // subject owns. Once the garbage collector has carried out a --cascade=orphan, which may be while flowd is down, the
 // subject shows no sign of it. The probe does, by having lost its owner reference.
 type Probe struct {
-	id      *identity
-	subject *subject
-	rights  *rights
-	log     *logger
+	home   *cluster
+	rights *rights
 	// placedFor is the UID of the subject, once its probe is in place.
 	placedFor *string
-	preview   bool
 }
 
 func (p *Probe) key() kube.Key {
-	subject := p.subject.key
+	subject := p.home.subject.key
 	sum := sha256.Sum256([]byte(subject.Group + "/" + subject.String()))
-	name := fmt.Sprintf("flowd-probe.%s.%x", p.id.LabelValue(), sum[:10])
-	return kube.Leases.Key(cmp.Or(subject.Namespace, p.id.state.Key().Namespace), name)
+	name := fmt.Sprintf("flowd-probe.%s.%x", p.home.id.LabelValue(), sum[:10])
+	return kube.Leases.Key(cmp.Or(subject.Namespace, p.home.id.state.Key().Namespace), name)
 }
 
 // place leaves alone a probe that the subject already has, since that may just have been orphaned.
 func (p *Probe) place(ctx context.Context) error {
-	owner := p.subject.owner
-	if p.subject.object == nil || p.subject.leaving || *p.placedFor == owner.UID || p.preview {
+	owner := p.home.subject.owner
+	if p.home.subject.object == nil || p.home.subject.leaving || *p.placedFor == owner.UID || p.home.preview {
 		return nil
 	}
-	client, key := p.rights.own.Client(), p.key()
+	client, key := p.home.own.Client(), p.key()
 	if allowed, first, err := p.rights.may(ctx, right{"create", kube.Leases, key.Namespace}); !allowed {
 		if first {
-			p.log.print(slog.LevelWarn, "flowd may not create Leases here, so a --cascade=orphan while it is down "+
+			p.home.log(slog.LevelWarn, "flowd may not create Leases here, so a --cascade=orphan while it is down "+
 				"may spare only objects with an owner reference", "namespace", key.Namespace)
 		}
 		return err
@@ -56,17 +53,17 @@ func (p *Probe) place(ctx context.Context) error {
 		"name": key.Name, "namespace": key.Namespace, "annotations": map[string]any{probeAnnotation: owner.UID},
 		"ownerReferences": []any{referenceTo(owner)},
 	}
-	_, err := client.Patch(ctx, probe.patch(p.id.manager, "", kube.CreateOnly))
+	_, err := client.Patch(ctx, probe.patch(p.home.id.manager, "", kube.CreateOnly))
 	if apierrors.IsConflict(err) {
 		var live *kube.Object
 		live, err = client.Get(ctx, kube.Leases, key)
 		if err == nil && (live == nil || live.Annotation(probeAnnotation) != owner.UID) {
-			_, err = client.Patch(ctx, probe.patch(p.id.manager, "", ""))
+			_, err = client.Patch(ctx, probe.patch(p.home.id.manager, "", ""))
 		}
 	}
 	if isRefusedForGood(err) {
 		const message = "could not place the probe for --cascade=orphan"
-		p.log.print(slog.LevelWarn, message, "object", key.String(), "error", err.Error())
+		p.home.log(slog.LevelWarn, message, "object", key.String(), "error", err.Error())
 	} else if err != nil {
 		return failed("apply", kube.Leases, key, err)
 	}
@@ -76,10 +73,10 @@ func (p *Probe) place(ctx context.Context) error {
 
 // read returns nil if there is no probe, or flowd may not read it.
 func (p *Probe) read(ctx context.Context) (*kube.Object, error) {
-	if p.preview {
+	if p.home.preview {
 		return nil, nil
 	}
-	client, key := p.rights.own.Client(), p.key()
+	client, key := p.home.own.Client(), p.key()
 	if !p.rights.granted(right{"create", kube.Leases, key.Namespace}) {
 		if allowed, err := client.May(ctx, "get", kube.Leases, key.Namespace); !allowed {
 			return nil, err
@@ -94,14 +91,15 @@ func (p *Probe) read(ctx context.Context) (*kube.Object, error) {
 
 // Remove deletes the probe of a subject that has left. Call it after its objects have gone, and before its finalizers.
 func (p *Probe) Remove(ctx context.Context) error {
-	if !p.id.finalizes(p.subject.object) {
+	if !p.home.id.Finalizes(p.home.subject.object) {
 		return nil
 	}
 	probe, err := p.read(ctx)
 	if probe == nil {
 		return err
 	}
-	if _, err := p.rights.own.Client().Delete(kube.Bookkeeping(ctx), kube.Leases, probe); err != nil && !isRefusedForGood(err) {
+	_, err = p.home.own.Client().Delete(kube.Bookkeeping(ctx), kube.Leases, probe)
+	if err != nil && !isRefusedForGood(err) {
 		return failed("delete", kube.Leases, probe.Key, err)
 	}
 	*p.placedFor = ""

@@ -32,7 +32,7 @@ func (p Pruner) Prune(ctx context.Context) error {
 	}
 	if len(p.inventory.find(home.subject.key, unnamed))+len(removals) > 0 {
 		// The deletes are in order only if the list is taken after all kinds have loaded.
-		if err := p.inventory.check(home.view.reader); outcome.IsPending(err) {
+		if err := p.inventory.Loaded(home.reader); outcome.IsPending(err) {
 			return err
 		}
 		objects := p.inventory.find(home.subject.key, unnamed)

@@ -31,7 +31,7 @@ func (r recreation) run(ctx context.Context) (*kube.Object, error) {
 	if err := r.checkReplaceable(ctx); err != nil {
 		return nil, err
 	}
-	if inside, found, err := r.in.kept.within(ctx, r.live); found || err != nil {
+	if inside, found, err := r.in.keptWithin(ctx, r.live); found || err != nil {
 		const message = "it is not recreated, since that would take %s with it, which is kept: %w"
 		return nil, cmp.Or(err, fmt.Errorf(message, inside, r.refusal))
 	}
@@ -44,7 +44,7 @@ func (r recreation) run(ctx context.Context) (*kube.Object, error) {
 	case !allowed:
 		return r.live, nil
 	}
-	if err := r.in.writer.delete(ctx, r.resource, r.live, "deleted to recreate"); err != nil {
+	if err := r.in.delete(ctx, r.resource, r.live, "deleted to recreate"); err != nil {
 		return nil, err
 	}
 	r.brake.done(r.live.UID)
@@ -75,7 +75,7 @@ func (r recreation) checkOwnChange(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.in.view.secrets.AddObject(whole.Object)
+	r.in.secrets.AddObject(whole.Object)
 	// There is no hash if someone has wiped the mark.
 	rewritten := r.stored.Hash != "" && r.stored.Hash != r.hash()
 	conceded, edits := compare.Concede(r.content, whole, r.id.manager, rewritten)
@@ -91,7 +91,7 @@ func (r recreation) checkOwnChange(ctx context.Context) error {
 	trial.desired = &desired{r.key, r.resource, conceded, conceded["metadata"].(map[string]any)}
 	r.application = &trial
 	marked, _ := r.marked(r.live)
-	switch _, err = r.in.writer.dryRun(ctx, marked.patch(r.id.manager, r.live.UID, r.live.Version)); {
+	switch _, err = r.in.dryRun(ctx, marked.patch(r.id.manager, r.live.UID, r.live.Version)); {
 	case err == nil:
 		return blame(edits, r.refusal)
 	case kube.RefusalOf(err) == kube.Unrelated:
@@ -144,7 +144,7 @@ func (r recreation) checkCreatable(ctx context.Context) error {
 // It tries a change to the mark, which any update of flowd's may make.
 func (r recreation) checkNotFrozen(ctx context.Context) error {
 	change := map[string]any{"annotations": map[string]any{mark.Annotation: r.live.Annotation(mark.Annotation) + " "}}
-	switch _, err := r.in.writer.dryRun(ctx, metadataPatch(r.id.manager, r.resource, r.live, change)); kube.RefusalOf(err) {
+	switch _, err := r.in.dryRun(ctx, metadataPatch(r.id.manager, r.resource, r.live, change)); kube.RefusalOf(err) {
 	case kube.Denied:
 		return fmt.Errorf("every update of it is refused, so it is not recreated: %w", err)
 	case kube.Invalid, kube.DeniedAsImmutable:

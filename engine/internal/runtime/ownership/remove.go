@@ -41,7 +41,6 @@ type remover struct {
 	elsewhere *Elsewhere
 	brake     *Brake
 	events    *events
-	preview   bool
 }
 
 // remove deletes first what was applied last, and stops at a refusal. Unless it is to hurry, it waits until each
@@ -57,7 +56,7 @@ func (m remover) remove(ctx context.Context, removals []removal, did string, hur
 			continue
 		case r.err != nil:
 			return r.err
-		case at >= 0 && r.deletable() && !hurry && !m.preview:
+		case at >= 0 && r.deletable() && !hurry && !m.clusters.home.preview:
 			return awaiting(going[at], r)
 		}
 		left, err := m.removeOne(ctx, r, did)
@@ -89,12 +88,12 @@ func sortForRemoval(removals []removal, applied map[string]appliedObject) {
 
 // removeOne returns the object if it is still there, and has the run woken when it goes.
 func (m remover) removeOne(ctx context.Context, r removal, did string) (left *kube.Object, err error) {
-	resource, err := r.in.view.reader.Resource(r.Kind())
+	resource, err := r.in.reader.Resource(r.Kind())
 	if err != nil {
 		return nil, failed("delete", resource, r.Key, err)
 	}
 	if r.deletable() {
-		inside, found, err := r.in.kept.within(ctx, r.Object)
+		inside, found, err := r.in.keptWithin(ctx, r.Object)
 		if err == nil && found {
 			return nil, m.spareForKept(ctx, r, inside)
 		}
@@ -106,14 +105,14 @@ func (m remover) removeOne(ctx context.Context, r removal, did string) (left *ku
 			err = m.inventory.forgetKindsOf(ctx, r.Object)
 		}
 		if err == nil {
-			err = r.in.writer.delete(ctx, resource, r.Object, did)
+			err = r.in.delete(ctx, resource, r.Object, did)
 		}
 		if err != nil {
 			return nil, failed("delete", resource, r.Key, err)
 		}
 		m.brake.done(r.UID)
 	}
-	if left = r.in.view.reader.Peek(resource, r.Key); left == nil || left.UID != r.UID {
+	if left = r.in.reader.Peek(resource, r.Key); left == nil || left.UID != r.UID {
 		m.elsewhere.forget(r.entry)
 		return nil, nil
 	}

@@ -66,6 +66,7 @@ type Run struct {
 type Session struct {
 	workflow *Workflow
 	memory   *Memory
+	writes   int
 
 	home       cluster
 	clusters   clusters
@@ -87,47 +88,35 @@ type Session struct {
 func (w *Workflow) Begin(run Run) *Session {
 	s, config, memory := &Session{workflow: w, memory: run.Memory}, &w.config, run.Memory
 	memory.history.begin(run.Subject)
-	home, id, inventory, preview := &s.home, &w.id, &w.inventory, config.Preview
-	subject := &home.subject
-	*subject = subjectOf(run)
-	home.open(clusterConfig{
-		cache: config.Cache, own: config.Own, reader: run.Reader, manager: id.manager, preview: preview,
-		log: logger{config.Log, subject, run.Timer, run.Secrets}, loops: &s.loops, status: &s.status,
-		applied: memory.applied, missingFields: &w.missingFields,
-	})
-	s.loops = loopguard.Begin(run.Guard, config.Now, run.Timer != "", &s.clusters)
-	s.events = events{id: id, resource: config.Resource, now: config.Now, home: home, earlier: memory.events}
-	s.status = Status{
-		view: &home.view, step: &home.step, writer: &home.statusWriter, merger: statusMerger{config.Now, run.Secrets},
+	home, inventory, status := &s.home, &w.inventory, &s.status
+	s.home = cluster{
+		view: viewOf(run), id: &w.identity, cache: config.Cache, own: config.Own, preview: config.Preview,
+		logger: config.Log, timer: run.Timer, loops: &s.loops, status: status, missingFields: &w.missingFields,
+		writes: &s.writes, applied: appliedSet{earlier: memory.applied},
 	}
-	s.elsewhere = Elsewhere{id: id, status: &s.status}
+	s.clusters = clusters{home: home, config: config}
+	s.loops = loopguard.Begin(run.Guard, config.Now, run.Timer != "", &s.clusters)
+	s.events = events{now: config.Now, home: home, earlier: memory.events}
+	s.status = Status{view: &home.view, writer: statusWriter{home}, merger: statusMerger{config.Now, run.Secrets}}
+	s.elsewhere = Elsewhere{status: status}
 	if run.Journal != nil {
 		s.elsewhere.progress = run.Journal.Progress()
-		s.status.resume(run.Journal)
+		status.resume(run.Journal)
 	}
-	s.inputs = inputTracker{history: &memory.history, subject: subject, secrets: run.Secrets, feedback: config.Feedback}
-	s.clusters = clusters{home: home, status: &s.status, dial: config.Dial, wrap: config.WrapRemote}
-	s.brake = Brake{keeper: config.Keeper, asker: run.Asker, timer: run.Timer}
+	s.inputs = inputTracker{history: &memory.history, view: &home.view, feedback: config.Feedback}
+	s.brake = Brake{keeper: config.Keeper, asker: run.Asker}
 	s.causes = Causes{
-		home: home, inputs: &s.inputs, brake: &s.brake, inventory: inventory, state: config.State, preview: preview,
+		home: home, inputs: &s.inputs, brake: &s.brake, inventory: inventory,
 		afterEdit: run.AfterEdit, askMisreads: config.Misreads, recorded: &memory.recorded,
 	}
-	s.probe = Probe{id, subject, &w.rights, &home.log, &memory.probed, preview}
+	s.probe = Probe{home, &w.rights, &memory.probed}
+	needs := cleanupNeeds{hasTeardown: config.HasTeardown, home: home, inventory: inventory, elsewhere: &s.elsewhere}
 	patchRight := patchRight{&memory.unpatchable, &s.events}
-	s.finalizers = Finalizers{id, home, &s.status, &s.probe, patchRight, cleanupNeeds{
-		hasTeardown: config.HasTeardown, home: home, inventory: inventory, elsewhere: &s.elsewhere,
-	}}
-	s.stamps = Stamps{id, home, &s.status, inventory, &s.brake, patchRight, preview}
-	effects := effects{&home.step, &s.finalizers, &s.status}
-	s.applier = applier{
-		id: id, inventory: inventory, inputs: &s.inputs, effects: effects, finalizers: &s.finalizers,
-		elsewhere: &s.elsewhere, stamps: &s.stamps, causes: &s.causes, brake: &s.brake, preview: preview,
-	}
-	s.steps = stepCluster{
-		in: home, clusters: &s.clusters, blocking: config.Blocking, reader: objectReader{&s.status, &s.inputs},
-		applier: &s.applier, editor: editor{id, effects, &s.status, &s.inputs, &s.events, run.Timer},
-		effects: effects, status: &s.status, finalizers: &s.finalizers, events: &s.events, inputs: &s.inputs,
-	}
+	s.finalizers = Finalizers{needs, status, &s.probe, patchRight}
+	s.stamps = Stamps{home, status, inventory, &s.brake, patchRight}
+	effects := effects{&home.view, &s.finalizers, status}
+	s.applier = applier{home.id, inventory, &s.inputs, effects, &s.elsewhere, &s.stamps, &s.causes, &s.brake}
+	s.steps = stepCluster{editor{effects, &s.inputs, &s.events}, &s.applier, home, &s.clusters}
 	return s
 }
 
@@ -149,24 +138,24 @@ func (s *Session) Pruner() Pruner          { return Pruner{s.remover(), &s.cause
 func (s *Session) Cleaner() Cleaner        { return Cleaner{s.remover(), &s.probe} }
 
 func (s *Session) Kept() Kept {
-	return Kept{&s.home, &s.workflow.inventory, &s.workflow.rights, &s.finalizers, s.workflow.config.Preview}
+	return Kept{&s.home, &s.workflow.inventory, &s.workflow.rights, &s.finalizers}
 }
 
 func (s *Session) Restorer() Restorer {
-	return Restorer{&s.workflow.id, &s.home, &s.workflow.inventory, &s.finalizers, s.elsewhere.progress}
+	return Restorer{&s.home, &s.workflow.inventory, &s.finalizers, s.elsewhere.progress}
 }
 
 func (s *Session) remover() remover {
-	return remover{&s.clusters, &s.workflow.inventory, &s.elsewhere, &s.brake, &s.events, s.workflow.config.Preview}
+	return remover{&s.clusters, &s.workflow.inventory, &s.elsewhere, &s.brake, &s.events}
 }
 
 // Log writes a line about this run, with secrets masked. The details are pairs of name and text.
 func (s *Session) Log(level slog.Level, message string, details ...string) {
-	s.home.log.print(level, message, details...)
+	s.home.log(level, message, details...)
 }
 
 // Mask hides the text that the run has seen in Secrets.
-func (s *Session) Mask(text string) string { return s.home.view.secrets.Mask(text) }
+func (s *Session) Mask(text string) string { return s.home.secrets.Mask(text) }
 
 // Warn records a Warning event. With news, an event of the same text that the server has is counted up.
 func (s *Session) Warn(ctx context.Context, reason, message string, news bool) {
@@ -180,7 +169,7 @@ func (s *Session) Subject() *kube.Object { return s.home.subject.object }
 func (s *Session) ChangedSubject() bool { return s.home.subject.changed() }
 
 // Writes counts the writes that servers have accepted.
-func (s *Session) Writes() int { return s.clusters.writes() }
+func (s *Session) Writes() int { return s.writes }
 
 // StepsEnded is to be called between a reconcile's steps and the engine's own writes.
 func (s *Session) StepsEnded() { s.inputs.stepsEnded(s.status.changedBySteps()) }

@@ -7,12 +7,12 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/compare"
 )
@@ -39,7 +39,6 @@ type hook = func(context.Context) error
 // again, so its changes are durable: they are stored before they are written, and stay stored until they have been.
 type Status struct {
 	view   *view
-	step   *currentStep
 	merger statusMerger
 	writer statusSender
 	// store is nil if the subject has no progress, and then there are no firings either.
@@ -80,11 +79,11 @@ func (s *Status) setDraft(status map[string]any) {
 }
 
 func (s *Status) set(change plugin.StatusChange) {
-	subject := s.view.subject
+	subject := &s.view.subject
 	status, change := s.merger.merge(statusOf(s.self()), change, subject.object, subject.resource)
 	s.setDraft(status)
 	s.touched, s.recent = true, append(s.recent, change)
-	if s.step.firing != nil {
+	if s.view.firing != nil {
 		// The reconcile's earlier changes become durable too: a run that sees the firing's may not make them again.
 		s.durable, s.recent = slices.Concat(s.durable, s.recent), nil
 	}
@@ -123,7 +122,7 @@ func (s *Status) Save(ctx context.Context) error {
 
 // Flush writes the changes that have gathered.
 func (s *Status) Flush(ctx context.Context) error {
-	subject := s.view.subject
+	subject := &s.view.subject
 	if subject.object == nil || subject.deleted {
 		s.durable = nil
 		return nil
@@ -174,18 +173,10 @@ func (s *Status) Finish(ctx context.Context, ready func(refusal error) map[strin
 	return writing, saving
 }
 
-func statusOf(content plugin.Object) map[string]any {
-	status, _ := content["status"].(map[string]any)
-	return status
-}
+func statusOf(content plugin.Object) map[string]any { return value.Map(content, "status") }
 
 // A statusWriter is the statusSender of a cluster.
-type statusWriter struct {
-	view   *view
-	writer *writer
-	// missingFields holds a conditionField for each field of conditions that a kind's schema turned out to lack.
-	missingFields *sync.Map
-}
+type statusWriter struct{ *cluster }
 
 // A conditionField is one of the fields that the engine fills in, in the conditions of one kind.
 type conditionField struct {
@@ -199,7 +190,9 @@ var (
 )
 
 // write tries again without a field that the engine filled in, if the server says that the kind lacks it.
-func (w *statusWriter) write(ctx context.Context, r kube.Resource, live *kube.Object, status map[string]any, before hook) error {
+func (w statusWriter) write(
+	ctx context.Context, r kube.Resource, live *kube.Object, status map[string]any, before hook,
+) error {
 	for {
 		sent := w.storable(status, r)
 		change := compare.Difference(statusOf(live.Content()), sent)
@@ -221,10 +214,12 @@ func (w *statusWriter) write(ctx context.Context, r kube.Resource, live *kube.Ob
 	}
 }
 
-func (w *statusWriter) send(ctx context.Context, r kube.Resource, live *kube.Object, change map[string]any, before hook) error {
-	patch := guardedPatch(w.writer.manager, r, live, change)
+func (w statusWriter) send(
+	ctx context.Context, r kube.Resource, live *kube.Object, change map[string]any, before hook,
+) error {
+	patch := guardedPatch(w.id.manager, r, live, change)
 	patch.Status = r.HasStatus
-	if needed, err := w.writer.needed(ctx, patch, change, live); err != nil || !needed {
+	if needed, err := w.needed(ctx, patch, change, live); err != nil || !needed {
 		return err
 	}
 	if before != nil {
@@ -232,26 +227,26 @@ func (w *statusWriter) send(ctx context.Context, r kube.Resource, live *kube.Obj
 			return err
 		}
 	}
-	written, err := w.writer.patch(ctx, live, patch)
+	written, err := w.patch(ctx, live, patch)
 	if err != nil {
 		return err
 	}
 	if !patch.Status && written.Version == live.Version {
 		// A server drops the status in silence if the CRD has just gained the subresource.
-		if now, _ := w.writer.cache.Client().ResolveAnew(ctx, r.GroupVersionKind); now.HasStatus {
+		if now, _ := w.client().ResolveAnew(ctx, r.GroupVersionKind); now.HasStatus {
 			return outcome.Stale(fmt.Errorf("the status of %s has become a subresource", live.Key))
 		}
 	}
-	if w.view.see(written); before != nil {
-		w.writer.count++
+	if w.see(written); before != nil {
+		*w.writes++
 	}
-	w.writer.log.print(slog.LevelDebug, "wrote status", "object", live.Key.String())
+	w.log(slog.LevelDebug, "wrote status", "object", live.Key.String())
 	return nil
 }
 
 // storable leaves out the fields of conditions that the kind is known to lack.
-func (w *statusWriter) storable(status map[string]any, resource kube.Resource) map[string]any {
-	conditions, _ := status["conditions"].([]any)
+func (w statusWriter) storable(status map[string]any, resource kube.Resource) map[string]any {
+	conditions := value.List(status, "conditions")
 	if len(conditions) == 0 {
 		return status
 	}
@@ -266,8 +261,7 @@ func (w *statusWriter) storable(status map[string]any, resource kube.Resource) m
 	}
 	trimmed := make([]any, len(conditions))
 	for i, condition := range conditions {
-		fields, _ := condition.(map[string]any)
-		trimmed[i] = compare.Patched(fields, lacking)
+		trimmed[i] = compare.Patched(value.Map(condition), lacking)
 	}
 	return compare.Patched(status, map[string]any{"conditions": trimmed})
 }

@@ -98,9 +98,8 @@ func TestStatus(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			const text = "{apiVersion: example.com/v1, kind: Widget, metadata: {name: w, uid: u}}"
 			object, r, ctx := objectFrom(t, text), &c.rig, t.Context()
-			subject := subjectOf(Run{Key: object.Key, Subject: object})
-			r.Status = &Status{view: &view{subject: &subject}, step: &currentStep{}, writer: r, merger: statusMerger{now: time.Now}}
-			r.view.see(object)
+			view := viewOf(Run{Key: object.Key, Subject: object})
+			r.Status = &Status{view: &view, writer: r, merger: statusMerger{now: time.Now}}
 			r.staged = r.stored
 			r.resume(r)
 			for word := range strings.FieldsSeq(c.do) {
@@ -115,13 +114,13 @@ func TestStatus(t *testing.T) {
 				case "rebase":
 					r.rebase(objectFrom(t, text))
 				case "delete":
-					subject.deleted = true
+					r.view.subject.deleted = true
 				default:
 					if fired {
-						r.step.firing = &plugin.Firing{}
+						r.view.firing = &plugin.Firing{}
 					}
 					r.set(fieldChange(field))
-					if r.step.firing = nil; statusOf(r.self())[field] != true {
+					if r.view.firing = nil; statusOf(r.self())[field] != true {
 						t.Errorf("steps do not see %s", field)
 					}
 				}

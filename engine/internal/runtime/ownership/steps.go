@@ -12,21 +12,23 @@ import (
 
 // effects does what must come before each write that a step causes. It is not called for a write that is skipped.
 type effects struct {
-	step       *currentStep
+	view       *view
 	finalizers *Finalizers
 	status     *Status
 }
 
 // before stores a firing's progress, adds the finalizer for a teardown, and writes the status, in that order.
 func (e effects) before(ctx context.Context) error {
-	firing := e.step.firing
+	firing := e.view.firing
 	if firing != nil {
 		if err := firing.BeforeEffect(ctx); err != nil {
 			return err
 		}
 	}
-	if err := e.finalizers.addForTeardown(ctx); err != nil {
-		return err
+	if e.finalizers.hasTeardown {
+		if err := e.finalizers.add(ctx); err != nil {
+			return err
+		}
 	}
 	// A status that cannot be written must not keep a finally from undoing something.
 	if err := e.status.Flush(ctx); firing == nil || !firing.InFinally {
@@ -37,19 +39,11 @@ func (e effects) before(ctx context.Context) error {
 
 // A stepCluster implements plugin.Session by passing each call to the part whose job it is.
 type stepCluster struct {
+	editor
+	applier *applier
 	// in is the cluster that the step acts on. What concerns the subject always goes to flowd's own.
 	in       *cluster
 	clusters *clusters
-	blocking func() (done func())
-
-	reader     objectReader
-	applier    *applier
-	editor     editor
-	effects    effects
-	status     *Status
-	finalizers *Finalizers
-	events     *events
-	inputs     *inputTracker
 }
 
 func (c *stepCluster) In(_ context.Context, remote plugin.Remote) (plugin.Session, error) {
@@ -58,7 +52,7 @@ func (c *stepCluster) In(_ context.Context, remote plugin.Remote) (plugin.Sessio
 		return nil, err
 	}
 	there := *c
-	there.in, in.step = in, currentStep{c.clusters.home.step.firing, remote}
+	there.in, in.firing, in.remote = in, c.clusters.home.firing, &remote
 	return &there, nil
 }
 
@@ -68,8 +62,8 @@ func route[T any](c *stepCluster, target plugin.Object, request func(*cluster) (
 	if c.in == home || uid != "" && uid == value.String(c.Self(), "metadata", "uid") {
 		return request(home)
 	}
-	if c.blocking != nil {
-		defer c.blocking()()
+	if blocking := c.clusters.config.Blocking; blocking != nil {
+		defer blocking()()
 	}
 	result, err := request(c.in)
 	return result, c.withClusterName(err)
@@ -79,21 +73,21 @@ func (c *stepCluster) withClusterName(err error) error {
 	if err == nil || !c.in.isRemote() {
 		return err
 	}
-	return fmt.Errorf("%s: %w", c.in.step.remote, err)
+	return fmt.Errorf("%s: %w", c.in.remote, err)
 }
 
 func (c *stepCluster) Self() plugin.Object                    { return c.status.self() }
 func (c *stepCluster) StageStatus()                           { c.status.stage() }
-func (c *stepCluster) Enter(firing *plugin.Firing)            { c.clusters.home.step.firing = firing }
+func (c *stepCluster) Enter(firing *plugin.Firing)            { c.clusters.home.firing = firing }
 func (c *stepCluster) At(reading plugin.Reading)              { c.inputs.reading = reading }
 func (c *stepCluster) Heard(request string, output any)       { c.inputs.noteCall(request, output) }
-func (c *stepCluster) Writes() int                            { return c.clusters.writes() }
+func (c *stepCluster) Writes() int                            { return *c.in.writes }
 func (c *stepCluster) BeforeEffect(ctx context.Context) error { return c.effects.before(ctx) }
 func (c *stepCluster) Kept(o plugin.Object) bool              { return mark.Kept(kube.NewObject(o)) }
-func (c *stepCluster) Made(o plugin.Object) bool              { return c.editor.made(o, c.in.subject.key) }
+func (c *stepCluster) Made(o plugin.Object) bool              { return c.made(c.in, o) }
 
 func (c *stepCluster) Read(_ context.Context, q plugin.Query) ([]plugin.Object, error) {
-	found, err := c.reader.read(c.in, q)
+	found, err := c.in.read(q, c.inputs)
 	return found, c.withClusterName(err)
 }
 
@@ -102,15 +96,15 @@ func (c *stepCluster) Apply(ctx context.Context, objects []plugin.Object, how pl
 }
 
 func (c *stepCluster) Create(ctx context.Context, content plugin.Object) (plugin.Object, error) {
-	return route(c, nil, func(in *cluster) (plugin.Object, error) { return c.editor.create(ctx, in, content) })
+	return route(c, nil, func(in *cluster) (plugin.Object, error) { return c.create(ctx, in, content) })
 }
 
 func (c *stepCluster) Patch(ctx context.Context, target plugin.Object, patch map[string]any) (plugin.Object, error) {
-	return route(c, target, func(in *cluster) (plugin.Object, error) { return c.editor.patch(ctx, in, target, patch) })
+	return route(c, target, func(in *cluster) (plugin.Object, error) { return c.patch(ctx, in, target, patch) })
 }
 
 func (c *stepCluster) Delete(ctx context.Context, target plugin.Object) (bool, error) {
-	return route(c, target, func(in *cluster) (bool, error) { return c.editor.delete(ctx, in, target) })
+	return route(c, target, func(in *cluster) (bool, error) { return c.delete(ctx, in, target) })
 }
 
 func (c *stepCluster) Replicas(ctx context.Context, target plugin.Object) (int64, error) {
@@ -118,12 +112,12 @@ func (c *stepCluster) Replicas(ctx context.Context, target plugin.Object) (int64
 }
 
 func (c *stepCluster) SetReplicas(ctx context.Context, target plugin.Object, replicas int64) error {
-	_, err := route(c, target, func(in *cluster) (any, error) { return nil, c.editor.scale(ctx, in, target, replicas) })
+	_, err := route(c, target, func(in *cluster) (any, error) { return nil, c.scale(ctx, in, target, replicas) })
 	return err
 }
 
 func (c *stepCluster) SetStatus(ctx context.Context, target plugin.Object, change plugin.StatusChange) error {
-	_, err := route(c, target, func(in *cluster) (any, error) { return nil, c.editor.setStatus(ctx, in, target, change) })
+	_, err := route(c, target, func(in *cluster) (any, error) { return nil, c.setStatus(ctx, in, target, change) })
 	return err
 }
 

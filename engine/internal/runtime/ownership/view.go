@@ -7,10 +7,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/secret"
@@ -34,16 +31,6 @@ type subject struct {
 	revision int
 	// deleted means that a step deleted the subject, so there is nothing left to write to.
 	deleted bool
-}
-
-func subjectOf(run Run) subject {
-	s := subject{key: run.Key, resource: run.Resource, leaving: run.Leaving, object: run.Subject, first: run.Subject}
-	if run.Subject != nil {
-		s.owner = mark.SubjectOf(run.Subject)
-	} else if run.Journal != nil {
-		s.owner = run.Journal.Progress().Subject
-	}
-	return s
 }
 
 func (s *subject) is(key kube.Key) bool { return s.object != nil && key == s.key }
@@ -87,17 +74,31 @@ func (s *subject) confirmStays(ctx context.Context, client *kube.Client) error {
 // A view is the objects of one cluster as one run has seen them. Reading an object again gives the same version,
 // so that a write is conditional on the version that the run first acted on.
 type view struct {
-	subject *subject
+	subject subject
+	// firing is nil unless the calling step is in a tick or once.
+	firing  *plugin.Firing
 	reader  *cache.Reader
 	secrets *secret.Set
 	seen    map[kube.Key]*kube.Object
+}
+
+func viewOf(run Run) view {
+	s := subject{key: run.Key, resource: run.Resource, leaving: run.Leaving, object: run.Subject, first: run.Subject}
+	v := view{subject: s, reader: run.Reader, secrets: run.Secrets}
+	if run.Subject != nil {
+		v.subject.owner = mark.SubjectOf(run.Subject)
+		v.see(run.Subject)
+	} else if run.Journal != nil {
+		v.subject.owner = run.Journal.Progress().Subject
+	}
+	return v
 }
 
 // see makes this the version of an object that the rest of the run works with.
 func (v *view) see(o *kube.Object) {
 	v.secrets.AddObject(o.Content())
 	put(&v.seen, o.Key, o)
-	if s := v.subject; s.is(o.Key) && o.APIVersion == s.object.APIVersion {
+	if s := &v.subject; s.is(o.Key) && o.APIVersion == s.object.APIVersion {
 		s.object, s.content, s.revision = o, mark.Unstamped(o), s.revision+1
 	}
 }
@@ -105,7 +106,7 @@ func (v *view) see(o *kube.Object) {
 // target finds the version of an object that a step means to change.
 func (v *view) target(content plugin.Object) (*kube.Object, kube.Resource, error) {
 	key := kube.KeyOf(content)
-	if s := v.subject; s.is(key) && content["apiVersion"] == s.content["apiVersion"] {
+	if s := &v.subject; s.is(key) && content["apiVersion"] == s.content["apiVersion"] {
 		return s.object, s.resource, nil
 	}
 	o := v.seen[key]
@@ -114,46 +115,4 @@ func (v *view) target(content plugin.Object) (*kube.Object, kube.Resource, error
 	}
 	resource, err := v.reader.Resource(o.Kind())
 	return o, resource, err
-}
-
-// An objectReader answers the queries of steps, and notes each as an input of the run.
-type objectReader struct {
-	status *Status
-	inputs *inputTracker
-}
-
-func (r objectReader) read(in *cluster, q plugin.Query) ([]plugin.Object, error) {
-	v := &in.view
-	resource, err := v.reader.Resource(schema.FromAPIVersionAndKind(q.APIVersion, q.Kind))
-	if err != nil {
-		return nil, err
-	}
-	query := cache.Query{Resource: resource, Name: q.Name, Selector: q.Selector}
-	if query.Selector == nil {
-		query.Selector = labels.Everything()
-	}
-	if resource.Namespaced && !q.AllNamespaces {
-		if query.Namespace = v.subject.orNamespace(q.Namespace); query.Namespace == "" {
-			return nil, outcome.Terminalf("%s is namespaced and self has no namespace: give namespace or allNamespaces", q.Kind)
-		}
-	}
-	found, err := v.reader.Read(query)
-	if err == nil {
-		asked := brake.Change{APIVersion: q.APIVersion, Kind: q.Kind, Namespace: query.Namespace, Name: q.Name}
-		r.inputs.noteRead(in.name, asked, query.Selector, found...)
-	}
-	contents := make([]plugin.Object, len(found))
-	for i, o := range found {
-		switch earlier := v.seen[o.Key]; {
-		case earlier == nil || earlier.APIVersion != q.APIVersion:
-			v.secrets.AddObject(o.Content())
-			put(&v.seen, o.Key, o)
-			contents[i] = mark.Unstamped(o)
-		case earlier == v.subject.object:
-			contents[i] = r.status.self()
-		default:
-			contents[i] = mark.Unstamped(earlier)
-		}
-	}
-	return contents, err
 }

@@ -5,8 +5,8 @@
 // A Workflow lasts as long as the workflow runs. It holds the inventory, which learns what each subject owns from the
 // marks on watched objects. For each run it begins a Session, which only puts together parts that have one job each:
 //
-//   - A cluster has the run's view of one cluster's objects, and the writer that sends changes there.
-//   - Steps get a stepCluster. It passes their calls to the objectReader, the applier, the editor and the events.
+//   - A cluster has the run's view of one cluster's objects, and sends reads and writes there.
+//   - Steps get a stepCluster. It passes their calls to the cluster, the applier, the editor and the events.
 //   - Status holds, stores and writes the changes to the subject's status.
 //   - Finalizers, Probe, Kept, Stamps and Elsewhere write what must be in place before the subject is deleted or
 //     backed up, and the Restorer takes over what a backup brings.
@@ -31,6 +31,7 @@ import (
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
+	"flowd.dev/flowd/schema"
 )
 
 // Config describes a workflow and its surroundings.
@@ -70,47 +71,48 @@ type Config struct {
 
 // A Workflow is what all the runs of one workflow share. It is safe for concurrent use.
 type Workflow struct {
-	config    Config
-	id        identity
-	inventory inventory
-	rights    rights
-	// missingFields holds a conditionField for each field of conditions that a kind's schema turned out to lack.
+	identity
+	inventory
+	config Config
+	rights rights
+	// missingFields is that of flowd's own cluster, kept from run to run.
 	missingFields sync.Map
 }
 
 // Open starts no watch: Loaded and the first apply of each kind do.
 func Open(config Config) *Workflow {
 	config.Own = cmp.Or(config.Own, config.Cache)
-	w := &Workflow{config: config, id: identity{config.ID, config.ID.Manager(), config.ID.Finalizer(), config.State}}
+	w := &Workflow{config: config, rights: rights{own: config.Own}}
+	id := config.ID
+	self := mark.Subject{APIVersion: schema.APIVersion, Kind: "Workflow", Namespace: id.Namespace, Name: id.Name}
+	self.UID = config.Resource
+	w.identity = identity{id, id.Manager(), id.Finalizer(), self, config.State}
 	w.inventory.open(&w.config)
-	w.rights.own = config.Own
 	return w
 }
-
-// Close stops the watches of owned objects.
-func (w *Workflow) Close() { w.inventory.close() }
-
-// OwnsFinalizer reports whether a finalizer is the workflow's to remove.
-func (w *Workflow) OwnsFinalizer(name string) bool { return w.id.ownsFinalizer(name) }
-
-// Finalizes reports whether an object, which may be nil, has a finalizer of the workflow's.
-func (w *Workflow) Finalizes(o *kube.Object) bool { return w.id.finalizes(o) }
 
 // An identity is the names that a workflow leaves on objects. The state lists the finalizers that its steps add.
 type identity struct {
 	mark.Workflow
 	manager, finalizer string
-	state              *statesecret.State
+	// self is the workflow as events name it.
+	self  mark.Subject
+	state *statesecret.State
 }
 
-func (id *identity) ownsFinalizer(name string) bool { return name == id.finalizer || id.recorded(name) }
-
-func (id *identity) recorded(finalizer string) bool {
-	return slices.Contains(id.state.Record().Finalizers, finalizer)
+// OwnsFinalizer reports whether a finalizer is the workflow's to remove.
+func (id *identity) OwnsFinalizer(name string) bool {
+	return name == id.finalizer || slices.Contains(id.state.Record().Finalizers, name)
 }
 
-func (id *identity) finalizes(o *kube.Object) bool {
-	return o != nil && slices.ContainsFunc(o.Finalizers(), id.ownsFinalizer)
+// isUnrecorded reports whether the engine's finalizer is among these, and not in the state.
+func (id *identity) isUnrecorded(finalizers []string) bool {
+	return slices.Contains(finalizers, id.finalizer) && !slices.Contains(id.state.Record().Finalizers, id.finalizer)
+}
+
+// Finalizes reports whether an object, which may be nil, has a finalizer of the workflow's.
+func (id *identity) Finalizes(o *kube.Object) bool {
+	return o != nil && slices.ContainsFunc(o.Finalizers(), id.OwnsFinalizer)
 }
 
 // rights remembers what the server has said that flowd itself may do.

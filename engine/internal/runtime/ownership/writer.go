@@ -5,66 +5,54 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/kube/compare"
 	"flowd.dev/flowd/engine/internal/runtime/ownership/loopguard"
 )
 
-// A writer sends a run's changes to one cluster, counts them, and shows them to the loop guard.
-type writer struct {
-	cache            *cache.Cache
-	manager, cluster string
-	log              *logger
-	loops            *loopguard.Run
-	// step and status tell whether a write comes from a firing, which the loop guard does not count.
-	step   *currentStep
-	status interface{ Unwritten() bool }
-	count  int
-}
-
-// write changes live, which is nil if the object does not exist yet. send returns the result, or nil for a delete.
-func (w *writer) write(
+// watchWrite shows a change of live to the loop guard, which does not count those of firings. live is nil if the
+// object does not exist yet. send makes the change and returns the result, or nil for a delete.
+func (c *cluster) watchWrite(
 	ctx context.Context, resource kube.Resource, key kube.Key, live *kube.Object, send func() (*kube.Object, error),
 ) (*kube.Object, error) {
-	byFiring := w.step.firing != nil || w.status != nil && w.status.Unwritten()
-	write := loopguard.Write{Cluster: w.cluster, Key: key, Before: live, ByFiring: byFiring}
-	return w.loops.Watch(write, send, func(path []string) string { return w.rival(ctx, resource, key, path) })
+	byFiring := c.firing != nil || c.status != nil && c.status.Unwritten()
+	write := loopguard.Write{Cluster: c.name, Key: key, Before: live, ByFiring: byFiring}
+	return c.loops.Watch(write, send, func(path []string) string { return c.rival(ctx, resource, key, path) })
 }
 
-func (w *writer) patch(ctx context.Context, live *kube.Object, patch kube.Patch) (*kube.Object, error) {
-	return w.write(ctx, patch.Resource, patch.Key, live, func() (*kube.Object, error) { return w.cache.Patch(ctx, patch) })
+func (c *cluster) patch(ctx context.Context, live *kube.Object, patch kube.Patch) (*kube.Object, error) {
+	send := func() (*kube.Object, error) { return c.cache.Patch(ctx, patch) }
+	return c.watchWrite(ctx, patch.Resource, patch.Key, live, send)
 }
 
 // delete logs a success as did.
-func (w *writer) delete(ctx context.Context, resource kube.Resource, live *kube.Object, did string) error {
-	_, err := w.write(ctx, resource, live.Key, live, func() (*kube.Object, error) {
-		return nil, w.cache.Delete(ctx, resource, live)
+func (c *cluster) delete(ctx context.Context, resource kube.Resource, live *kube.Object, did string) error {
+	_, err := c.watchWrite(ctx, resource, live.Key, live, func() (*kube.Object, error) {
+		return nil, c.cache.Delete(ctx, resource, live)
 	})
 	if err == nil {
-		w.done(did, live.Key)
+		c.done(did, live.Key)
 	}
 	return err
 }
 
 // done counts and logs a write that the server has accepted.
-func (w *writer) done(did string, key kube.Key) {
-	w.count++
-	w.log.print(slog.LevelInfo, did, "object", key.String())
+func (c *cluster) done(did string, key kube.Key) {
+	*c.writes++
+	c.log(slog.LevelInfo, did, "object", key.String())
 }
 
 // rival names who has set a field. The server keeps no record of who removed one.
-func (w *writer) rival(ctx context.Context, resource kube.Resource, key kube.Key, path []string) string {
-	managers, _ := w.cache.Client().ManagersOf(ctx, resource, key, path) // The loop is reported without a name too.
-	slices.Sort(managers)
-	others := slices.DeleteFunc(slices.Compact(slices.Clone(managers)), func(name string) bool { return name == w.manager })
+func (c *cluster) rival(ctx context.Context, resource kube.Resource, key kube.Key, path []string) string {
+	managers, _ := c.client().ManagersOf(ctx, resource, key, path) // The loop is reported without a name too.
+	others := sets.List(sets.New(managers...).Delete(c.id.manager))
 	switch {
 	case len(others) > 0:
 		return "the field manager " + strings.Join(others, " or ")
@@ -75,24 +63,24 @@ func (w *writer) rival(ctx context.Context, resource kube.Resource, key kube.Key
 }
 
 // needed reports whether a patch that makes this change to live would change what the server stores.
-func (w *writer) needed(ctx context.Context, patch kube.Patch, change map[string]any, live *kube.Object) (bool, error) {
+func (c *cluster) needed(ctx context.Context, p kube.Patch, change map[string]any, live *kube.Object) (bool, error) {
 	if len(change) == 0 {
 		return false, nil
 	}
-	if compare.MayBeCosmetic(change, live.Content(), kinds.MayBeBuiltIn(patch.Resource.Group)) {
-		return w.wouldChange(ctx, patch, live)
+	if compare.MayBeCosmetic(change, live.Content(), kinds.MayBeBuiltIn(p.Resource.Group)) {
+		return c.wouldChange(ctx, p, live)
 	}
 	return true, nil
 }
 
-func (w *writer) dryRun(ctx context.Context, patch kube.Patch) (*kube.Object, error) {
+func (c *cluster) dryRun(ctx context.Context, patch kube.Patch) (*kube.Object, error) {
 	patch.DryRun = true
-	return w.cache.Patch(ctx, patch)
+	return c.cache.Patch(ctx, patch)
 }
 
 // wouldChange asks the server by a dry run.
-func (w *writer) wouldChange(ctx context.Context, patch kube.Patch, live *kube.Object) (bool, error) {
-	result, err := w.dryRun(ctx, patch)
+func (c *cluster) wouldChange(ctx context.Context, patch kube.Patch, live *kube.Object) (bool, error) {
+	result, err := c.dryRun(ctx, patch)
 	if err != nil {
 		return false, err
 	}
@@ -117,13 +105,13 @@ func metadataPatch(manager string, resource kube.Resource, live *kube.Object, me
 	return guardedPatch(manager, resource, live, map[string]any{"metadata": metadata})
 }
 
-// failed turns a refused request into the error that says how the run goes on: repeat, retry or fail.
+// failed turns a refused request into the error that says how the run goes on: repeat, retry or fail. Nil stays nil.
 func failed(verb string, resource kube.Resource, key kube.Key, err error) error {
-	described := fmt.Errorf("%s %s: %w", verb, key, err)
-	var decided *outcome.Error
-	switch {
-	case errors.As(err, &decided):
+	if _, decided := errors.AsType[*outcome.Error](err); decided || err == nil {
 		return err
+	}
+	described := fmt.Errorf("%s %s: %w", verb, key, err)
+	switch {
 	case kube.IsStale(err), kube.IsGone(err, resource, key):
 		return outcome.Stale(described)
 	case kube.IsSchemaError(err):
@@ -137,4 +125,16 @@ func failed(verb string, resource kube.Resource, key kube.Key, err error) error 
 // isRefusedForGood is true of a refusal by rights or policies, which trying again would not change.
 func isRefusedForGood(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) && !kube.IsStale(err)
+}
+
+// patchOwned changes the metadata that shows who owns an object.
+func (c *cluster) patchOwned(ctx context.Context, o *kube.Object, metadata map[string]any, did string) error {
+	resource, err := c.reader.Resource(o.Kind())
+	if err == nil {
+		_, err = c.cache.Patch(ctx, metadataPatch(c.id.manager, resource, o, metadata))
+	}
+	if err == nil {
+		c.done(did, o.Key)
+	}
+	return failed("change the ownership of", resource, o.Key, err)
 }

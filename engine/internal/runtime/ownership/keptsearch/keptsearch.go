@@ -27,10 +27,8 @@ const deepestOwner = 8
 // it can. Its methods return a zero key if they find nothing.
 type Search struct {
 	clients []*kube.Client
-	preview bool
-	// listsAll is a client that may list everything, once that has been asked.
-	listsAll *kube.Client
-	asked    bool
+	// listsAll means that the first client may list everything, and known that there is no need to ask that.
+	listsAll, known bool
 	// lists holds what has been found, so that a prune of many objects asks once.
 	lists map[listed][]keptObject
 }
@@ -45,9 +43,9 @@ type keptObject struct {
 	owners []metav1.OwnerReference
 }
 
-// New begins a search. It remembers its lists, so it should last no longer than a run.
+// New begins a search. It remembers its lists, so it should last no longer than a run. A preview asks for no rights.
 func New(own, workflow *kube.Client, preview bool) *Search {
-	return &Search{clients: slices.Compact([]*kube.Client{own, workflow}), preview: preview, lists: map[listed][]keptObject{}}
+	return &Search{slices.Compact([]*kube.Client{own, workflow}), preview, preview, map[listed][]keptObject{}}
 }
 
 // Within finds a kept object that would be deleted with this one.
@@ -56,7 +54,7 @@ func (k *Search) Within(ctx context.Context, o *kube.Object) (kube.Key, error) {
 	case kind == kube.Namespaces.GroupKind():
 		return k.inNamespace(ctx, o.Key.Name)
 	case kind == kube.CRDs.GroupKind():
-		return k.ofKind(ctx, o)
+		return k.ofKind(ctx, kinds.ReadCRD(o.Content()))
 	case kind == kube.Claims.GroupKind() && value.String(o.Content(), "spec", "volumeName") != "":
 		return k.volumeOf(ctx, o.Key.Namespace, o.Key.Name)
 	case kind.Group == "apps", kind.Group == "batch", kind == schema.GroupKind{Kind: "Pod"}, !kinds.MayBeBuiltIn(o.APIVersion):
@@ -72,17 +70,12 @@ func GoesWithItsClaim(volume *kube.Object) bool {
 
 // clientFor returns nil if none may list the resource.
 func (k *Search) clientFor(ctx context.Context, resource kube.Resource, namespace string) (*kube.Client, error) {
-	if k.preview {
-		return k.clients[0], nil
-	}
-	if !k.asked {
+	if !k.known {
 		all, err := k.clients[0].May(ctx, "list", kube.Everything, "")
-		if k.asked = err == nil; all {
-			k.listsAll = k.clients[0]
-		}
+		k.listsAll, k.known = all, err == nil
 	}
-	if k.listsAll != nil {
-		return k.listsAll, nil
+	if k.listsAll {
+		return k.clients[0], nil
 	}
 	for _, client := range k.clients {
 		if allowed, err := client.May(ctx, "list", resource, namespace); allowed || err != nil {
@@ -144,15 +137,12 @@ func (k *Search) inNamespace(ctx context.Context, namespace string) (inside kube
 	return k.volumeOf(ctx, namespace, "")
 }
 
-func (k *Search) ofKind(ctx context.Context, crd *kube.Object) (kube.Key, error) {
-	served := kinds.ReadCRD(crd.Content()).Served()
+func (k *Search) ofKind(ctx context.Context, crd kinds.CRD) (kube.Key, error) {
+	served := crd.Served()
 	if len(served) == 0 {
 		return kube.Key{}, nil
 	}
-	return k.first(ctx, kube.Resource{
-		GroupVersionKind: served[0], Plural: value.String(crd.Content(), "spec", "names", "plural"),
-		Namespaced: value.String(crd.Content(), "spec", "scope") == "Namespaced",
-	}, "")
+	return k.first(ctx, crd.Resource(served[0].Version), "")
 }
 
 // volumeOf finds a volume that is deleted with its claim. With no name, any claim of the namespace counts.
@@ -166,7 +156,7 @@ func (k *Search) volumeOf(ctx context.Context, namespace, claim string) (kube.Ke
 		if live == nil {
 			continue
 		}
-		ref, _ := value.Field(live.Content(), "spec", "claimRef")
+		ref := value.At(live.Content(), "spec", "claimRef")
 		bound := value.String(ref, "name")
 		if GoesWithItsClaim(live) && value.String(ref, "namespace") == namespace && bound == cmp.Or(claim, bound) {
 			return volume.key, nil

@@ -89,7 +89,9 @@ type Run struct {
 	reads  Reads
 	// triedWrite means that the guard has counted this run.
 	triedWrite bool
-	firstWrite *firstWrite
+	// firstTarget is what the run wrote first, if anything, and firstInputs a digest of what it had read by then.
+	firstTarget string
+	firstInputs uint64
 }
 
 // Begin starts a run.
@@ -127,17 +129,18 @@ func (r *Run) Judge(ending outcome.Kind, prompted bool) time.Time {
 	}
 	now := r.now()
 	maps.DeleteFunc(g.objects, func(_ uint64, h *history) bool { return now.Sub(h.at) > calm })
-	switch first := r.firstWrite; {
+	switch {
 	case ending == outcome.Pending:
 		return time.Time{}
 	case g.loop != nil && now.Before(g.loop.resume):
-	case first == nil:
+	case r.firstTarget == "":
 		g.repeats = 0
-	case first.inputs != g.inputs:
-		g.inputs, g.repeats = first.inputs, 0
+	case r.firstInputs != g.inputs:
+		g.inputs, g.repeats = r.firstInputs, 0
 	case !prompted:
 		if g.repeats++; g.repeats >= loopRounds {
-			g.round(now, "this workflow writes a new value to "+first.target+" on every run, and each write causes the next run")
+			g.round(now, "this workflow writes a new value to "+r.firstTarget+
+				" on every run, and each write causes the next run")
 		}
 	}
 	return g.loop.next(now)

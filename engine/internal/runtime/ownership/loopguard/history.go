@@ -2,10 +2,17 @@ package loopguard
 
 import (
 	"cmp"
+	"hash/maphash"
+	"maps"
+	"reflect"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
 // A history is what the guard remembers of the writes to one object.
@@ -28,12 +35,6 @@ type writtenField struct {
 	undone int
 }
 
-// A firstWrite is what a run wrote first, and a digest of what it had read by then.
-type firstWrite struct {
-	target string
-	inputs uint64
-}
-
 func historyKey(cluster string, key kube.Key) uint64 { return digest(key) ^ digest(cluster) }
 
 // A Write is one change to one object.
@@ -49,11 +50,11 @@ type Write struct {
 // Watch makes a write by calling send, which returns the object as it then is, or nil if it is gone. If a field is
 // about to be found in a loop, it first calls rival for the name of whoever last set that.
 func (r *Run) Watch(w Write, send func() (*kube.Object, error), rival func(path []string) string) (*kube.Object, error) {
-	if r.guard != nil && !r.isTick && !r.triedWrite {
+	if !r.isTick && !r.triedWrite {
 		r.triedWrite = true
 		r.guard.noteWritingRun(r.now())
 	}
-	if r.guard == nil || r.guard.suspicion == nil {
+	if r.guard.suspicion == nil {
 		return send()
 	}
 	g, id := r.guard.suspicion, historyKey(w.Cluster, w.Key)
@@ -67,8 +68,8 @@ func (r *Run) Watch(w Write, send func() (*kube.Object, error), rival func(path 
 		return written, err
 	}
 	changes := changesBetween(w.Before, written)
-	if r.firstWrite == nil && len(changes) > 0 {
-		r.firstWrite = &firstWrite{target: describe(w.Key, changes[0]), inputs: r.inputs()}
+	if r.firstTarget == "" && len(changes) > 0 {
+		r.firstTarget, r.firstInputs = describe(w.Key, changes[0]), r.inputs()
 	}
 	if h == nil {
 		h = &history{}
@@ -138,4 +139,68 @@ func describeWrite(key kube.Key, c change, written *kube.Object) string {
 		return "the deletion of " + key.String()
 	}
 	return "the creation of " + key.String()
+}
+
+// mostChanges is how many fields of one object the guard follows. A fight soon narrows a write to those at stake.
+const mostChanges = 32
+
+// A change is one field that a write set or removed. With no path it is the object's existence.
+type change struct {
+	// path is the map keys that lead to the field, up to the first list, and inside is the rest of the way.
+	path   []string
+	inside string
+	// from and to are digests of the values.
+	from, to uint64
+}
+
+func (c change) field() string { return strings.Join(c.path, ".") + c.inside }
+
+var digestSeed = maphash.MakeSeed()
+
+func digest[T comparable](v T) uint64 { return maphash.Comparable(digestSeed, v) }
+
+func digestOfValue(v any) uint64 {
+	text, _ := value.ToJSON(v) // What the server gave always encodes.
+	return digest(text)
+}
+
+// bookkeeping are the fields that change with any write.
+var bookkeeping = []string{"metadata.resourceVersion", "metadata.generation", "metadata.annotations." + mark.Annotation}
+
+// changesBetween compares two versions of an object, of which one may be nil.
+func changesBetween(before, after *kube.Object) []change {
+	if before == nil || after == nil {
+		return []change{{from: digest(before != nil), to: digest(after != nil)}}
+	}
+	return change{}.within(nil, before.Content(), after.Content())
+}
+
+// within adds to found what differs at or under c's field.
+func (c change) within(found []change, before, after any) []change {
+	if len(found) == mostChanges || reflect.DeepEqual(before, after) || slices.Contains(bookkeeping, c.field()) {
+		return found
+	}
+	beforeMap, wasMap := before.(map[string]any)
+	afterMap, isMap := after.(map[string]any)
+	beforeList, afterList := value.List(before), value.List(after)
+	switch {
+	case (wasMap || before == nil) && (isMap || after == nil):
+		keys := slices.AppendSeq(slices.Collect(maps.Keys(beforeMap)), maps.Keys(afterMap))
+		slices.Sort(keys)
+		for _, key := range slices.Compact(keys) {
+			inner := change{path: c.path, inside: c.inside + "." + key}
+			if c.inside == "" {
+				inner = change{path: append(slices.Clip(c.path), key)}
+			}
+			found = inner.within(found, beforeMap[key], afterMap[key])
+		}
+	case len(beforeList) > 0 && len(beforeList) == len(afterList):
+		for i := range beforeList {
+			found = change{path: c.path, inside: c.inside + "[" + strconv.Itoa(i) + "]"}.within(found, beforeList[i], afterList[i])
+		}
+	default:
+		c.from, c.to = digestOfValue(before), digestOfValue(after)
+		found = append(found, c)
+	}
+	return found
 }

@@ -1,0 +1,132 @@
+package ownership
+
+import (
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/data/object"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/mark"
+)
+
+// An owned object carries a mark of this workflow that has not been released.
+type owned struct {
+	*kube.Object
+	mark mark.Mark
+}
+
+func ownedBy(workflow mark.Workflow, o *kube.Object) (owned, bool) {
+	if o == nil {
+		return owned{}, false
+	}
+	m, ok := workflow.Owns(o)
+	return owned{o, m}, ok
+}
+
+// lostReference reports whether the object was given an owner reference, and has it no more.
+func (o owned) lostReference() bool { return o.mark.OwnerRef && !o.OwnedBy(o.mark.Subject.UID) }
+
+// wasFired reports whether a tick or once applied the object. Most marks need not be parsed to tell.
+func wasFired(o *kube.Object) bool {
+	if !o.Mentions(`scope`) {
+		return false
+	}
+	m, _ := mark.Of(o)
+	return m.Scope != ""
+}
+
+// released is the metadata patch that ends ownership. The mark stays, so that the same subject can take the object
+// back, and the label goes, so that nothing watches it any more.
+func released(o owned, enclosesKept bool) map[string]any {
+	m := o.mark
+	m.Released, m.Keep = true, mark.Kept(o.Object)
+	metadata := map[string]any{
+		"labels":      map[string]any{mark.Label: nil},
+		"annotations": map[string]any{mark.Annotation: m.String()},
+	}
+	if (m.Keep || enclosesKept) && o.OwnedBy(m.Subject.UID) {
+		metadata["ownerReferences"] = withoutOwner(o.Object, m.Subject.UID)
+	}
+	return metadata
+}
+
+// remarked has the metadata that gives an object a new mark, and takes off its reference to the owner with the UID
+// former. With refer, it gets one to the mark's subject.
+func remarked(o *kube.Object, former string, m mark.Mark, refer bool) *desired {
+	d := &desired{metadata: map[string]any{"ownerReferences": withoutOwner(o, former)}}
+	if refer {
+		d.addOwnerReference(m.Subject, nil)
+	}
+	d.setEntry("annotations", mark.Annotation, m.String())
+	return d
+}
+
+func referenceTo(owner mark.Subject) map[string]any {
+	return map[string]any{"apiVersion": owner.APIVersion, "kind": owner.Kind, "name": owner.Name, "uid": owner.UID}
+}
+
+// withoutOwner gives an object's other owner references, or nil if there are none.
+func withoutOwner(o *kube.Object, uid string) []any {
+	others := slices.DeleteFunc(slices.Clone(o.OwnerReferences()), func(ref any) bool { return value.String(ref, "uid") == uid })
+	if len(others) == 0 {
+		return nil
+	}
+	return others
+}
+
+// mayClaim knows a subject by name, so that one restored from a backup gets its objects back. A kept object that was
+// released goes back only to the very subject that had it, or to what may be that subject's restored copy.
+func (a *application) mayClaim(m mark.Mark) bool {
+	if m.Workflow != a.id.String() || m.Subject.Key() != a.subject.key {
+		return false
+	}
+	stored := a.elsewhere.progress
+	return !m.Released || !m.Keep || m.Unseen || m.Subject == a.subject.owner ||
+		stored != nil && stored.Former == m.Subject.UID
+}
+
+// marked returns the object as it is to be sent over live, which may be nil, and its mark.
+func (a *application) marked(live *kube.Object) (*desired, mark.Mark) {
+	m := mark.Mark{
+		Format: mark.Format, Workflow: a.id.String(), Subject: a.subject.owner, Object: a.key,
+		Keep: a.options.Keep, Hash: a.hash(), Order: [2]int{a.options.Step, a.position},
+		Basis: a.inputs.history.basis, Elsewhere: a.in.isRemote(),
+	}
+	var stored mark.Mark
+	if live != nil {
+		stored, _ = mark.Of(live)
+	}
+	// An object that a reconcile applies stays the reconcile's, even if a firing applies it too.
+	ofReconcile := stored.Workflow != "" && !stored.Released && stored.Scope == ""
+	if a.firing != nil && (!ofReconcile || !a.firing.IsTick && !a.in.applied.named[a.key]) {
+		m.Scope = a.firing.Scope
+	}
+	if a.in.isRemote() && !a.kept() && stored.Keep && !stored.Elsewhere {
+		// An earlier release of flowd promised that the object would stay, which holds until someone approves.
+		m.Keep, m.Elsewhere = true, false
+	}
+	// The mark must go on showing that an object was orphaned, or it would be deleted after the teardown.
+	refers := a.refers(live)
+	m.OwnerRef = refers || a.subject.leaving && owned{live, stored}.lostReference()
+	m.Probed = !m.OwnerRef && !m.Keep && a.subject.key != kube.Key{}
+
+	d := a.clone()
+	if refers {
+		d.addOwnerReference(m.Subject, live)
+	}
+	d.setEntry("labels", mark.Label, a.id.LabelValue())
+	d.setEntry("annotations", mark.Annotation, m.String())
+	return d, m
+}
+
+// refers reports whether the object is to have an owner reference, once it is sent over live, which may be nil.
+func (a *application) refers(live *kube.Object) bool {
+	kept := a.kept() || live != nil && (live.Annotation(object.KeepAnnotation) == "true" || a.in.kept.encloses(live))
+	// The garbage collector would at once delete what a teardown makes for a subject deleted in the foreground.
+	mayRefer := a.subject.object != nil && (!a.subject.leaving || live != nil && live.OwnedBy(a.subject.owner.UID))
+	return !kept && mayRefer && a.subject.canOwn(a.key)
+}
+
+func (a *application) kept() bool {
+	return a.options.Keep || value.String(a.metadata, "annotations", object.KeepAnnotation) == "true"
+}
