@@ -47,7 +47,7 @@ func (l leaver) leave(v *visit, self *kube.Object, resource kube.Resource, doubt
 	_ = v.progress.open() // windDown tries again, and reports the error.
 	requests := l.strayRequests(v, self, doubted)
 	if len(requests) > 0 {
-		if r := v.beginLeaving(self, resource); slices.Contains(r.session.Brake().Ask(requests...), false) {
+		if r := v.beginLeaving(self, resource); slices.Contains(r.session.Brake.Ask(requests...), false) {
 			d.HomeOnly = true
 			_, err := r.session.Cleaner().Clear(r.ctx, d)
 			return l.remain(r.add(err), resource)
@@ -61,14 +61,14 @@ func (l leaver) leave(v *visit, self *kube.Object, resource kube.Resource, doubt
 	r := l.windDown(v, self, resource, part)
 	if len(requests) > 0 {
 		// An approval lasts only as long as each run asks for it.
-		r.session.Brake().Ask(requests...)
+		r.session.Brake.Ask(requests...)
 	}
 	r.then(func(context.Context) error { return v.progress.markLeft(self) })
 	held := false
 	if r.finished() {
 		var err error
 		held, err = r.session.Cleaner().Clear(r.ctx, d)
-		r.add(err, r.session.Elsewhere().Store(r.ctx))
+		r.add(err, r.session.Elsewhere.Store(r.ctx))
 	}
 	if !r.finished() && !r.pending() && v.objects.Finalizes(self) {
 		l.giveUpIfOverdue(r, d)
@@ -134,7 +134,7 @@ func (l leaver) windDown(v *visit, self *kube.Object, resource kube.Resource, pa
 		r.result = interpreter.Result{}
 	}
 	r.save()
-	if r.then(r.session.Status().Flush); r.finished() && part == interpreter.Teardown {
+	if r.then(r.session.Status.Flush); r.finished() && part == interpreter.Teardown {
 		v.subject.tornDown = true
 	}
 	return r
@@ -142,11 +142,11 @@ func (l leaver) windDown(v *visit, self *kube.Object, resource kube.Resource, pa
 
 // unmark removes all that flowd has put on a subject. The finalizers go last, as they lead a restart back to it.
 func (leaver) unmark(r *run) {
-	r.then(r.session.Elsewhere().Store, r.session.Probe().Remove)
+	r.then(r.session.Elsewhere.Store, r.session.Probe.Remove)
 	if self := r.session.Subject(); self != nil && !self.Terminating() && !r.progress.isReleased(self) {
-		r.then(r.session.Stamps().Remove)
+		r.then(r.session.Stamps.Remove)
 	}
-	r.then(r.session.Finalizers().Release)
+	r.then(r.session.Finalizers.Release)
 }
 
 // giveUpIfOverdue keeps a stuck subject from blocking the deletion of its namespace for ever. The subject may be the

@@ -181,7 +181,7 @@ func (p *subjectProgress) stamp(session *ownership.Session) error {
 	if err := p.journal.Save(kube.Bookkeeping(p.ctx)); err != nil {
 		return err
 	}
-	return session.Stamps().SetMemory(p.ctx, stored.Origin)
+	return session.Stamps.SetMemory(p.ctx, stored.Origin)
 }
 
 // mayBeginOnce stops a subject that was restored without a stamp from doing again what it may have done before.
@@ -189,7 +189,7 @@ func (p *subjectProgress) mayBeginOnce(session *ownership.Session) error {
 	if !p.subject.unstamped || p.journal.Progress().Origin != "" || p.hasOnces() {
 		return nil
 	}
-	return cmp.Or(session.Stamps().SetMemory(p.ctx, mark.AnyOrigin), errMemoryMissing)
+	return cmp.Or(session.Stamps.SetMemory(p.ctx, mark.AnyOrigin), errMemoryMissing)
 }
 
 var errMemoryMissing = outcome.Waitf("MemoryMissing", "the subject has had once steps, and flowd's memory of them "+
@@ -218,7 +218,7 @@ func (m memoryCheck) open(v *visit, found trigger.Match) (stopped *run) {
 	if afresh {
 		// Reading the Secret wakes the subject when a restore brings it.
 		_, _ = v.subject.main.reader.In(m.own).Get(kube.Secrets, p.store.Key(self.Key))
-		if r := v.begin(self, found.Resource); !r.session.Brake().Ask(v.objects.AfreshRequest(self))[0] {
+		if r := v.begin(self, found.Resource); !r.session.Brake.Ask(v.objects.AfreshRequest(self))[0] {
 			return r.add(errMemoryMissing)
 		}
 	}

@@ -56,7 +56,7 @@ func (reconciler) runPaused(r *run, doubt error) {
 
 // runGuarded runs the steps, unless the loop guard is slowing the subject down.
 func (c reconciler) runGuarded(r *run, resync time.Duration) {
-	if held, loop := r.session.Loops().Check(); held {
+	if held, loop := r.session.Loops.Check(); held {
 		// A once that has begun goes on. The ready condition is left alone, as it may be the field that is fought over.
 		r.steps(interpreter.Paused)
 		r.saveFiring()
@@ -68,7 +68,7 @@ func (c reconciler) runGuarded(r *run, resync time.Duration) {
 		r.slowed = loop != nil && !r.result.Failed()
 		r.add(loop).writeStatus()
 	}
-	r.wakeAt(r.session.Loops().Judge(r.result.Kind, r.task.state.Prompted))
+	r.wakeAt(r.session.Loops.Judge(r.result.Kind, r.task.state.Prompted))
 	r.task.state.Prompted = false
 }
 
@@ -84,14 +84,14 @@ func (reconciler) runSteps(r *run) {
 	}
 	// These guard against a later loss, so they are done even after a step has failed.
 	for _, guard := range []func(context.Context) error{
-		session.Finalizers().AddIfNeeded, session.Elsewhere().Store, session.Causes().RecordBasis,
+		session.Finalizers.AddIfNeeded, session.Elsewhere.Store, session.Causes.RecordBasis,
 	} {
 		if !r.pending() {
 			r.add(guard(r.ctx))
 		}
 	}
 	if !r.pending() {
-		r.add(r.progress.stamp(session), session.Stamps().SetData(r.ctx, proven))
+		r.add(r.progress.stamp(session), session.Stamps.SetData(r.ctx, proven))
 	}
 }
 

@@ -129,7 +129,7 @@ func earliest(a, b time.Time) time.Time {
 
 // save stores the progress once the steps have stopped. A run whose progress is not stored may not prune.
 func (r *run) save() {
-	err := r.session.Status().Save(r.ctx)
+	err := r.session.Status.Save(r.ctx)
 	r.result.Proven = r.result.Proven && err == nil
 	r.add(err)
 }
@@ -137,7 +137,7 @@ func (r *run) save() {
 // saveFiring is save for ticks and onces. It also writes their changes to the status, without the ready condition.
 func (r *run) saveFiring() {
 	r.save()
-	r.add(r.session.Status().FinishFiring(r.ctx))
+	r.add(r.session.Status.FinishFiring(r.ctx))
 }
 
 // writeStatus writes the run's changes to the subject's status, together with the ready condition.
@@ -145,7 +145,7 @@ func (r *run) writeStatus() {
 	if r.pending() || r.session.Subject() == nil {
 		return
 	}
-	r.add(r.session.Status().Finish(r.ctx, func(refusal error) map[string]any {
+	r.add(r.session.Status.Finish(r.ctx, func(refusal error) map[string]any {
 		ready, ending := r.program.Ready, r.result.And(interpreter.EndingOf(refusal))
 		if ready == nil {
 			return nil

@@ -129,7 +129,7 @@ func (ticker) runTick(r *run) {
 		r.session.Log(slog.LevelInfo, "ticked", "number", number)
 	}
 	r.conclude()
-	unwritten := r.session.Status().Unwritten()
+	unwritten := r.session.Status.Unwritten()
 	if r.session.ChangedSubject() || unwritten {
 		s.main.memory.TickWrote(causeOfTick(r.program.Feedback, t.afterEdit))
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +12,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/store/progress"
@@ -214,6 +214,5 @@ func (r *recorder) newSeed(p *program.Program, distinct ...any) string {
 	if p.Preview == nil {
 		return rand.Text()
 	}
-	sum := sha256.Sum256(fmt.Appendln(nil, p.FullName(), r.Progress().Subject.Key(), distinct))
-	return fmt.Sprintf("%x", sum[:16])
+	return value.Hash(fmt.Sprintln(p.FullName(), r.Progress().Subject.Key(), distinct))[:32]
 }

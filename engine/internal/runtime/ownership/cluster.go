@@ -2,7 +2,6 @@ package ownership
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"log/slog"
@@ -141,8 +140,7 @@ func (cs *clusters) get(remote plugin.Remote) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	sum := sha256.Sum256(kubeconfig)
-	credentials := string(sum[:])
+	credentials := value.Hash(string(kubeconfig))
 	if cs.remote[credentials] == nil {
 		c, err := cs.connect(remote.Namespace+"/"+remote.Name, credentials, kubeconfig)
 		if err != nil {

@@ -3,7 +3,6 @@ package ownership
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"time"
@@ -70,8 +69,7 @@ func (e *events) record(ctx context.Context, event plugin.Event, how recording) 
 	if firing := e.home.firing; firing != nil {
 		content = append(content, firing.Key)
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", content))
-	name := fmt.Sprintf("%s.%x", value.DNSName(about.Name), sum[:8])
+	name := value.DNSName(about.Name) + "." + value.Hash(fmt.Sprintf("%q", content))[:16]
 	if !how.countUp && (e.earlier[name] || e.recorded[name]) {
 		put(&e.recorded, name, true)
 		return nil

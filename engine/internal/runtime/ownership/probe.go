@@ -3,12 +3,12 @@ package ownership
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"log/slog"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
@@ -27,8 +27,7 @@ type Probe struct {
 
 func (p *Probe) key() kube.Key {
 	subject := p.home.subject.key
-	sum := sha256.Sum256([]byte(subject.Group + "/" + subject.String()))
-	name := fmt.Sprintf("flowd-probe.%s.%x", p.home.id.LabelValue(), sum[:10])
+	name := "flowd-probe." + p.home.id.LabelValue() + "." + value.Hash(subject.Group + "/" + subject.String())[:20]
 	return kube.Leases.Key(cmp.Or(subject.Namespace, p.home.id.state.Key().Namespace), name)
 }
 

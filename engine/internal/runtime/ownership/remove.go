@@ -70,7 +70,7 @@ func (m remover) remove(ctx context.Context, removals []removal, did string, hur
 	return nil
 }
 
-// sortForRemoval prefers the order of the last run, if that applied them all. A mark's dates from its last write.
+// sortForRemoval prefers the order of the last run, if that applied them all. The order in a mark may be out of date.
 func sortForRemoval(removals []removal, applied map[string]appliedObject) {
 	useMarks := slices.ContainsFunc(removals, func(r removal) bool { return applied[r.UID].run == 0 })
 	for i, r := range removals {

@@ -62,60 +62,60 @@ type Run struct {
 }
 
 // A Session puts the parts together for one run. It is not safe for concurrent use. The parts that are fields cost
-// one allocation between them; those that keep no state are made when they are asked for.
+// one allocation between them, and point at each other, so none may be copied.
 type Session struct {
+	Status     Status
+	Finalizers Finalizers
+	Probe      Probe
+	Stamps     Stamps
+	Elsewhere  Elsewhere
+	Brake      Brake
+	Causes     Causes
+	Loops      loopguard.Run
+
 	workflow *Workflow
 	memory   *Memory
 	writes   int
-
-	home       cluster
-	clusters   clusters
-	loops      loopguard.Run
-	events     events
-	status     Status
-	elsewhere  Elsewhere
-	inputs     inputTracker
-	brake      Brake
-	causes     Causes
-	probe      Probe
-	finalizers Finalizers
-	stamps     Stamps
-	applier    applier
-	steps      stepCluster
+	home     cluster
+	clusters clusters
+	events   events
+	inputs   inputTracker
+	applier  applier
+	steps    stepCluster
 }
 
 // Begin starts a run. The caller ends it with End.
 func (w *Workflow) Begin(run Run) *Session {
 	s, config, memory := &Session{workflow: w, memory: run.Memory}, &w.config, run.Memory
 	memory.history.begin(run.Subject)
-	home, inventory, status := &s.home, &w.inventory, &s.status
+	home, inventory, status := &s.home, &w.inventory, &s.Status
 	s.home = cluster{
 		view: viewOf(run), id: &w.identity, cache: config.Cache, own: config.Own, preview: config.Preview,
-		logger: config.Log, timer: run.Timer, loops: &s.loops, status: status, missingFields: &w.missingFields,
+		logger: config.Log, timer: run.Timer, loops: &s.Loops, status: status, missingFields: &w.missingFields,
 		writes: &s.writes, applied: appliedSet{earlier: memory.applied},
 	}
 	s.clusters = clusters{home: home, config: config}
-	s.loops = loopguard.Begin(run.Guard, config.Now, run.Timer != "", &s.clusters)
+	s.Loops = loopguard.Begin(run.Guard, config.Now, run.Timer != "", &s.clusters)
 	s.events = events{now: config.Now, home: home, earlier: memory.events}
-	s.status = Status{view: &home.view, writer: statusWriter{home}, merger: statusMerger{config.Now, run.Secrets}}
-	s.elsewhere = Elsewhere{status: status}
+	s.Status = Status{view: &home.view, writer: statusWriter{home}, merger: statusMerger{config.Now, run.Secrets}}
+	s.Elsewhere = Elsewhere{status: status}
 	if run.Journal != nil {
-		s.elsewhere.progress = run.Journal.Progress()
+		s.Elsewhere.progress = run.Journal.Progress()
 		status.resume(run.Journal)
 	}
 	s.inputs = inputTracker{history: &memory.history, view: &home.view, feedback: config.Feedback}
-	s.brake = Brake{keeper: config.Keeper, asker: run.Asker}
-	s.causes = Causes{
-		home: home, inputs: &s.inputs, brake: &s.brake, inventory: inventory,
+	s.Brake = Brake{keeper: config.Keeper, asker: run.Asker}
+	s.Causes = Causes{
+		home: home, inputs: &s.inputs, brake: &s.Brake, inventory: inventory,
 		afterEdit: run.AfterEdit, askMisreads: config.Misreads, recorded: &memory.recorded,
 	}
-	s.probe = Probe{home, &w.rights, &memory.probed}
-	needs := cleanupNeeds{hasTeardown: config.HasTeardown, home: home, inventory: inventory, elsewhere: &s.elsewhere}
+	s.Probe = Probe{home, &w.rights, &memory.probed}
+	needs := cleanupNeeds{hasTeardown: config.HasTeardown, home: home, inventory: inventory, elsewhere: &s.Elsewhere}
 	patchRight := patchRight{&memory.unpatchable, &s.events}
-	s.finalizers = Finalizers{needs, status, &s.probe, patchRight}
-	s.stamps = Stamps{home, status, inventory, &s.brake, patchRight}
-	effects := effects{&home.view, &s.finalizers, status}
-	s.applier = applier{home.id, inventory, &s.inputs, effects, &s.elsewhere, &s.stamps, &s.causes, &s.brake}
+	s.Finalizers = Finalizers{needs, status, &s.Probe, patchRight}
+	s.Stamps = Stamps{home, status, inventory, &s.Brake, patchRight}
+	effects := effects{&home.view, &s.Finalizers, status}
+	s.applier = applier{home.id, inventory, &s.inputs, effects, &s.Elsewhere, &s.Stamps, &s.Causes, &s.Brake}
 	s.steps = stepCluster{editor{effects, &s.inputs, &s.events}, &s.applier, home, &s.clusters}
 	return s
 }
@@ -123,30 +123,22 @@ func (w *Workflow) Begin(run Run) *Session {
 // ForSteps is the cluster as the interpreter and the steps see it.
 func (s *Session) ForSteps() plugin.Session { return &s.steps }
 
-// These give the parts that the controller calls, each of which is described at its type.
+// These give the parts that keep no state. Each is described at its type.
 
-func (s *Session) Status() *Status         { return &s.status }
-func (s *Session) Finalizers() *Finalizers { return &s.finalizers }
-func (s *Session) Probe() *Probe           { return &s.probe }
-func (s *Session) Stamps() *Stamps         { return &s.stamps }
-func (s *Session) Elsewhere() *Elsewhere   { return &s.elsewhere }
-func (s *Session) Brake() *Brake           { return &s.brake }
-func (s *Session) Causes() *Causes         { return &s.causes }
-func (s *Session) Loops() *loopguard.Run   { return &s.loops }
-func (s *Session) CRDs() CRDs              { return CRDs{&s.home, &s.brake} }
-func (s *Session) Pruner() Pruner          { return Pruner{s.remover(), &s.causes, &s.memory.history} }
-func (s *Session) Cleaner() Cleaner        { return Cleaner{s.remover(), &s.probe} }
+func (s *Session) CRDs() CRDs       { return CRDs{&s.home, &s.Brake} }
+func (s *Session) Pruner() Pruner   { return Pruner{s.remover(), &s.Causes, &s.memory.history} }
+func (s *Session) Cleaner() Cleaner { return Cleaner{s.remover(), &s.Probe} }
 
 func (s *Session) Kept() Kept {
-	return Kept{&s.home, &s.workflow.inventory, &s.workflow.rights, &s.finalizers}
+	return Kept{&s.home, &s.workflow.inventory, &s.workflow.rights, &s.Finalizers}
 }
 
 func (s *Session) Restorer() Restorer {
-	return Restorer{&s.home, &s.workflow.inventory, &s.finalizers, s.elsewhere.progress}
+	return Restorer{&s.home, &s.workflow.inventory, &s.Finalizers, s.Elsewhere.progress}
 }
 
 func (s *Session) remover() remover {
-	return remover{&s.clusters, &s.workflow.inventory, &s.elsewhere, &s.brake, &s.events}
+	return remover{&s.clusters, &s.workflow.inventory, &s.Elsewhere, &s.Brake, &s.events}
 }
 
 // Log writes a line about this run, with secrets masked. The details are pairs of name and text.
@@ -172,7 +164,7 @@ func (s *Session) ChangedSubject() bool { return s.home.subject.changed() }
 func (s *Session) Writes() int { return s.writes }
 
 // StepsEnded is to be called between a reconcile's steps and the engine's own writes.
-func (s *Session) StepsEnded() { s.inputs.stepsEnded(s.status.changedBySteps()) }
+func (s *Session) StepsEnded() { s.inputs.stepsEnded(s.Status.changedBySteps()) }
 
 // Provisional reports whether the run has changed the subject so that the next run may apply other objects.
 func (s *Session) Provisional() bool { return s.inputs.provisional() }
@@ -181,7 +173,7 @@ func (s *Session) Provisional() bool { return s.inputs.provisional() }
 func (s *Session) End(ending outcome.Kind) {
 	memory, inventory, key := s.memory, &s.workflow.inventory, s.home.subject.key
 	applied, events := s.clusters.applied(), s.events.recorded
-	if !s.brake.complete {
+	if !s.Brake.complete {
 		applied = overlay(memory.applied, applied)
 	}
 	if ending == outcome.Pending {
@@ -189,11 +181,11 @@ func (s *Session) End(ending outcome.Kind) {
 	}
 	memory.applied, memory.events = applied, events
 	s.inputs.end(ending)
-	s.brake.withdraw(ending,
+	s.Brake.withdraw(ending,
 		func(uid string) bool { return applied[uid].run == memory.history.run },
 		func(request hold.Request) bool { return inventory.has(key, request.Object, request.ID) })
-	if s.elsewhere.progress != nil {
-		inventory.setElsewhere(key, s.elsewhere.census())
+	if s.Elsewhere.progress != nil {
+		inventory.setElsewhere(key, s.Elsewhere.census())
 	}
 }
 

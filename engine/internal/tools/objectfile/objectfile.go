@@ -160,7 +160,7 @@ func (d Document) Check() error {
 	return nil
 }
 
-// ReadCRDs reads the CustomResourceDefinitions in files and folders, and passes over other documents.
+// ReadCRDs reads the CustomResourceDefinitions in files and folders, and skips other documents.
 func ReadCRDs(paths []string) ([]map[string]any, error) {
 	var crds []map[string]any
 	for _, root := range paths {

@@ -44,7 +44,7 @@ func Offline(ctx context.Context, options Options, files overlay.Files) (*Result
 		return !overlay.IsCRD(d.Content)
 	})
 	p := &preview{Options: options, offline: true, home: &site{Cluster: home}, newRemote: func(host string) *overlay.Cluster {
-		remote, _, _ := overlay.Offline(overlay.Files{Cluster: host, CRDs: crds}, options.Now) // They have just passed.
+		remote, _, _ := overlay.Offline(overlay.Files{Cluster: host, CRDs: crds}, options.Now) // They have just been checked.
 		return remote
 	}}
 	result, err := p.run(ctx, &rest.Config{Host: "http://files.invalid", Dial: refuseToDial}, refuseToDial)

@@ -23,7 +23,7 @@ import (
 // deepestOwner ends the walk up a chain of owners, which may be a circle.
 const deepestOwner = 8
 
-// A Search reads as flowd or else as the workflow, and passes over what neither may list. It reads only metadata where
+// A Search reads as flowd or else as the workflow, and skips what neither may list. It reads only metadata where
 // it can. Its methods return a zero key if they find nothing.
 type Search struct {
 	clients []*kube.Client
