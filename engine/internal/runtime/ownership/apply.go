@@ -295,7 +295,7 @@ func (a *application) prepare(ctx context.Context, live *kube.Object) (err error
 		err = a.finalizers.addWithProbe(ctx, !a.subject.inReach(a.key))
 	}
 	if err == nil {
-		err = a.effects.before(ctx)
+		err = a.beforeEffect(ctx)
 	}
 	if err == nil && remote {
 		err = a.elsewhere.Store(ctx)

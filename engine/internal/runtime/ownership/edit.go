@@ -55,7 +55,7 @@ func (e *editor) patch(ctx context.Context, in *cluster, target plugin.Object, p
 }
 
 func (e *editor) sendPatch(ctx context.Context, in *cluster, resource kube.Resource, key kube.Key, change map[string]any) error {
-	if err := e.effects.before(ctx); err != nil {
+	if err := e.beforeEffect(ctx); err != nil {
 		return err
 	}
 	// If the target is the subject, that call may have made a new version of it.
@@ -81,7 +81,7 @@ func (e *editor) delete(ctx context.Context, in *cluster, target plugin.Object) 
 	case err != nil:
 		return false, failed("delete", resource, live.Key, err)
 	}
-	if err := e.effects.before(ctx); err != nil {
+	if err := e.beforeEffect(ctx); err != nil {
 		return false, err
 	}
 	if err := in.delete(ctx, resource, in.seen[live.Key], "deleted"); err != nil {
@@ -103,7 +103,7 @@ func (e *editor) setStatus(ctx context.Context, in *cluster, target plugin.Objec
 		return nil
 	}
 	status, _ := e.status.merger.merge(statusOf(live.Content()), change, live, resource)
-	return statusWriter{in}.write(ctx, resource, live, status, e.effects.before)
+	return statusWriter{in}.write(ctx, resource, live, status, e.beforeEffect)
 }
 
 func replicasOf(ctx context.Context, in *cluster, target plugin.Object) (int64, error) {
@@ -129,7 +129,7 @@ func replicasOf(ctx context.Context, in *cluster, target plugin.Object) (int64, 
 func (e *editor) scale(ctx context.Context, in *cluster, target plugin.Object, replicas int64) error {
 	live, resource, err := in.target(target)
 	if err == nil {
-		err = e.effects.before(ctx)
+		err = e.beforeEffect(ctx)
 	}
 	if err != nil {
 		return err
@@ -186,7 +186,7 @@ func (e *editor) create(ctx context.Context, in *cluster, content plugin.Object)
 }
 
 func (e *editor) createOrGet(ctx context.Context, in *cluster, d *desired) (*kube.Object, error) {
-	if err := e.effects.before(ctx); err != nil {
+	if err := e.beforeEffect(ctx); err != nil {
 		return nil, err
 	}
 	created, refusal := in.cache.Patch(ctx, d.patch(in.id.manager, "", kube.CreateOnly))

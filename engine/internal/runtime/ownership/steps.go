@@ -17,8 +17,8 @@ type effects struct {
 	status     *Status
 }
 
-// before stores a firing's progress, adds the finalizer for a teardown, and writes the status, in that order.
-func (e effects) before(ctx context.Context) error {
+// beforeEffect stores a firing's progress, adds the finalizer for a teardown, and writes the status, in that order.
+func (e effects) beforeEffect(ctx context.Context) error {
 	firing := e.view.firing
 	if firing != nil {
 		if err := firing.BeforeEffect(ctx); err != nil {
@@ -82,7 +82,7 @@ func (c *stepCluster) Enter(firing *plugin.Firing)            { c.clusters.home.
 func (c *stepCluster) At(reading plugin.Reading)              { c.inputs.reading = reading }
 func (c *stepCluster) Heard(request string, output any)       { c.inputs.noteCall(request, output) }
 func (c *stepCluster) Writes() int                            { return *c.in.writes }
-func (c *stepCluster) BeforeEffect(ctx context.Context) error { return c.effects.before(ctx) }
+func (c *stepCluster) BeforeEffect(ctx context.Context) error { return c.beforeEffect(ctx) }
 func (c *stepCluster) Kept(o plugin.Object) bool              { return mark.Kept(kube.NewObject(o)) }
 func (c *stepCluster) Made(o plugin.Object) bool              { return c.made(c.in, o) }
 
@@ -126,5 +126,5 @@ func (c *stepCluster) SetFinalizer(ctx context.Context, name string, present boo
 }
 
 func (c *stepCluster) Emit(ctx context.Context, event plugin.Event) error {
-	return c.events.emit(ctx, event, c.effects.before)
+	return c.events.emit(ctx, event, c.beforeEffect)
 }

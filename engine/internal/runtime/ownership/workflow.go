@@ -87,7 +87,7 @@ func Open(config Config) *Workflow {
 	self := mark.Subject{APIVersion: schema.APIVersion, Kind: "Workflow", Namespace: id.Namespace, Name: id.Name}
 	self.UID = config.Resource
 	w.identity = identity{id, id.Manager(), id.Finalizer(), self, config.State}
-	w.inventory.open(&w.config)
+	w.open(&w.config)
 	return w
 }
 
