@@ -6,8 +6,10 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/runtime/controller"
@@ -42,7 +44,8 @@ func TestAnOutageOfSchemasHoldsAnEditButNoStart(t *testing.T) {
 	client, err := kube.NewClient(config)
 	c.check(err)
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
-	running := replica.New(replica.Options{Options: controller.Options{Client: client, StateNamespace: "default", Clock: controller.SystemClock{}, Log: log}})
+	clock := &manualRetries{}
+	running := replica.New(replica.Options{Options: controller.Options{Client: client, StateNamespace: "default", Clock: clock, Log: log}})
 	defer running.Stop()
 
 	reading := func(field string) address {
@@ -53,6 +56,7 @@ func TestAnOutageOfSchemasHoldsAnEditButNoStart(t *testing.T) {
 	workflow := reading("observedGeneration")
 	await := func(reason string) {
 		c.await("the workflow is "+reason, func() bool {
+			clock.endAll()
 			running.Settled(t.Context())
 			conditions := workflowstatus.On(c.get(workflow)).Conditions
 			return len(conditions) > 0 && conditions[0].Reason == reason
@@ -64,4 +68,22 @@ func TestAnOutageOfSchemasHoldsAnEditButNoStart(t *testing.T) {
 	await("SchemaUnavailable")
 	down.Store(false)
 	await("Invalid")
+}
+
+// manualRetries is a clock whose back-offs last until the test ends them.
+type manualRetries struct {
+	controller.SystemClock
+	pending sync.Map
+}
+
+func (c *manualRetries) Retry(_ time.Duration, do func()) func() {
+	c.pending.Store(&do, true)
+	return func() { c.pending.Delete(&do) }
+}
+
+func (c *manualRetries) endAll() {
+	for do := range c.pending.Range {
+		c.pending.Delete(do)
+		(*do.(*func()))()
+	}
 }

@@ -29,7 +29,11 @@ func calmScenario(t *testing.T, between func(*http.Request, http.RoundTripper) (
 
 func (w *scenario) await(what string, holds func() bool) {
 	w.t.Helper()
-	if !eventually(holds) {
+	reached := eventually(func() bool {
+		w.flowd.clock.endBackOffs()
+		return holds()
+	})
+	if !reached {
 		w.require(findings{"waited in vain for " + what})
 	}
 }

@@ -102,8 +102,9 @@ func (f *flowd) kill() {
 	f.each((*process).kill)
 }
 
-// quiet means that every shard is being run, and none has anything left to do.
+// quiet means that every shard is being run, and none has anything left to do. It ends back-offs first.
 func (f *flowd) quiet() bool {
+	f.clock.endBackOffs()
 	if f.clock.running.Load() > 0 || !f.balanced() {
 		return false
 	}
@@ -164,7 +165,7 @@ func (c *quickClock) Retry(backoff time.Duration, do func()) func() {
 	}
 }
 
-// endBackOffs spares a test that waits for flowd to come to rest from waiting them out.
+// endBackOffs spares a test that waits for flowd from waiting them out.
 func (c *quickClock) endBackOffs() {
 	for _, end := range c.ends.Range {
 		end.(func())()

@@ -64,7 +64,6 @@ func (w *scenario) settle(grace time.Duration) (wrong findings) {
 	limit := patience + time.Duration(len(w.slots))*time.Second
 	quiet := false
 	within(limit, 100*time.Millisecond, func() bool {
-		w.flowd.clock.endBackOffs()
 		if quiet = w.flowd.quiet(); quiet {
 			w.approveRestoredTeardowns()
 			wrong = w.inspect()

@@ -17,6 +17,7 @@ kubectl get namespace default -o 'jsonpath={.metadata.labels}'
 kubectl get clusterrole admin -o 'jsonpath={.rules}'
 kubectl auth can-i list secrets --as=ann || true
 kubectl create configmap refused --dry-run=server
+kubectl create secret generic over-quota --dry-run=server
 kubectl -n litter create configmap a --dry-run=server 2>&1 || true
 `
 
@@ -46,6 +47,8 @@ kubectl create -f - <<END
  spec: {policyName: litter, validationActions: [Deny]}}
 END
 kubectl create clusterrolebinding ann --clusterrole=admin --user=ann
+kubectl create quota litter --hard=secrets=0
+kubectl patch quota litter --subresource=status -p '{"status": {"hard": {"secrets": "0"}, "used": {"secrets": "0"}}}'
 kubectl label namespace default litter=yes
 kubectl delete clusterrole system:node
 kubectl wait --for=condition=Established crd/owners.example.com
@@ -87,9 +90,9 @@ func TestAReturnedSandboxIsAsNew(t *testing.T) {
 		}
 	}
 
-	shell(t, box, `kubectl create quota litter --hard=pods=1`)
+	shell(t, box, `echo '{apiVersion: v1, kind: LimitRange, metadata: {name: litter}}' | kubectl create -f -`)
 	if swap() {
-		t.Error("a sandbox that has had a quota was used again")
+		t.Error("a sandbox that has had a LimitRange was used again")
 	}
 	box.Stop()
 	if swap() {

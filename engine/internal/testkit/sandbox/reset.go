@@ -18,10 +18,10 @@ import (
 
 const resetTimeout = time.Minute
 
-// A sandbox that holds one of these is not used again. The API server caches quotas and limit ranges for a time,
-// and nothing shows when it has forgotten any of the others.
+// A sandbox that holds one of these is not used again. The API server caches limit ranges for a time, and nothing
+// shows when it has forgotten any of the others.
 var unforgettable = []string{
-	"limitranges", "resourcequotas", "flowschemas", "prioritylevelconfigurations", "servicecidrs",
+	"limitranges", "flowschemas", "prioritylevelconfigurations", "servicecidrs",
 	"mutatingwebhookconfigurations", "validatingwebhookconfigurations", "mutatingadmissionpolicies",
 }
 

@@ -133,15 +133,18 @@ func (c command) execute(ts *testscript.TestScript, negated bool, args []string)
 	flowd := s.flowd
 	flowd.inUse.Lock()
 	defer flowd.inUse.Unlock()
-	ctx, cancel := context.WithTimeout(context.Background(), patience+flowd.crashRun.extraPatience(ts))
-	defer cancel()
-	line := call{files{ts}, ctx, args, negated, flowd}
+	extra := flowd.crashRun.extraPatience(ts)
 
-	// Letting flowd finish first makes a script's outcome independent of timing.
+	// Letting flowd finish first makes a script's outcome independent of timing. A short patience is not meant for that.
+	ctx, cancel := context.WithTimeout(context.Background(), max(patience, defaultPatience)+extra)
+	defer cancel()
 	if err := flowd.settle(ctx); err != nil {
 		flowd.log.showNew(ts)
 		ts.Fatalf("%v", err)
 	}
+	ctx, cancel = context.WithTimeout(context.Background(), patience+extra)
+	defer cancel()
+	line := call{files{ts}, ctx, args, negated, flowd}
 	if c.acts {
 		s.beginAction(line)
 	}

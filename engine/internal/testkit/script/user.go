@@ -33,7 +33,6 @@ func (user UserScript) Params(ctx context.Context, params testscript.Params) tes
 			// Only an expectation times out in ordinary use. Other commands keep the longer default, for slow machines.
 			expects := strings.HasPrefix(name, "expect") || name == "on" && len(args) > 1 && strings.HasPrefix(args[1], "expect")
 			if expects && ts.Getenv("PATIENCE") == "" {
-				sessionOf(ts).Await(ts, func() error { return nil }) // Coming to rest has the longer patience.
 				ts.Setenv("PATIENCE", user.Patience.String())
 				defer ts.Setenv("PATIENCE", "")
 			}
