@@ -67,7 +67,7 @@ func (f *flowd) use(files ...string) {
 func (f *flowd) load() {
 	w := f.w
 	edit := strings.NewReplacer(append([]string{
-		"edition: {default: 0}", fmt.Sprintf("edition: {default: %d}", f.edition), "WORLD", w.name, "REGISTRY", f.registry,
+		"edition: {default: 0}", fmt.Sprintf("edition: {default: %d}", f.edition), "SCENARIO", w.name, "REGISTRY", f.registry,
 	}, f.slips...)...)
 	dir := w.t.TempDir()
 	for _, file := range f.files {

@@ -22,7 +22,7 @@ func (w *scenario) excuse(claims ...kube.Key) {
 
 // askedFor gives the claims that a Widget, which may be nil, has under the workflow as it was meant.
 func (w *scenario) askedFor(widget *kube.Object) (claims []kube.Key) {
-	if widget == nil || widget.Terminating() || !widget.Labels().Has("world") {
+	if widget == nil || widget.Terminating() || !widget.Labels().Has("scenario") {
 		return nil
 	}
 	all := w.claimsOf(widget.Key)

@@ -147,7 +147,7 @@ func (w *scenario) render(inputs []objectfile.Document) []map[string]any {
 }
 
 func (w *scenario) inspectWidget(o *kube.Object, wrong *findings) (isSubject bool) {
-	isSubject = o.Labels().Has("world") && !o.Terminating()
+	isSubject = o.Labels().Has("scenario") && !o.Terminating()
 	if isSubject && !w.tearsDown(o) || !isSubject && len(o.Finalizers()) > 0 {
 		wrong.add("%s has the finalizers %v, and is a subject: %v", o.Key, o.Finalizers(), isSubject)
 	}

@@ -89,7 +89,7 @@ func (w *scenario) approveRestoredTeardowns() {
 		if !w.vault.restored[o.UID] {
 			continue
 		}
-		if !o.Labels().Has("world") {
+		if !o.Labels().Has("scenario") {
 			left = append(left, name)
 		} else if w.vault.trigger != nil {
 			barred = append(barred, name)

@@ -112,7 +112,7 @@ func newScenario(t *testing.T, seed uint64) *scenario {
 func (c controlPlane) newScenario(t *testing.T, seed uint64) *scenario {
 	t.Helper()
 	w := &scenario{
-		controlPlane: c, t: t, seed: seed, name: fmt.Sprint("world", scenarios.Add(1)),
+		controlPlane: c, t: t, seed: seed, name: fmt.Sprint("scenario", scenarios.Add(1)),
 		dice: newDice(seed), faults: fault.New(seed), bystanders: map[kube.Key]string{},
 	}
 	w.homes = []string{w.name + "-a", w.name + "-b", w.name + "-c"}

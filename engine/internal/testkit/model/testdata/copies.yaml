@@ -6,7 +6,7 @@ spec:
   params:
     edition: {default: 0}
   triggers:
-    - watch: {apiVersion: example.com/v1, kind: Widget, selector: world=WORLD}
+    - watch: {apiVersion: example.com/v1, kind: Widget, selector: scenario=SCENARIO}
   steps:
     - if: ${{ self.spec.text != nil }}
       uses: apply-object

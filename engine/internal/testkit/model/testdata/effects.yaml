@@ -1,4 +1,4 @@
-# Each step leaves a trace that shows how often it took effect. The tests fill in WORLD and REGISTRY, and edit the default of edition.
+# Each step leaves a trace that shows how often it took effect. The tests fill in SCENARIO and REGISTRY, and edit the default of edition.
 apiVersion: flowd.dev/v1alpha1
 kind: Workflow
 metadata: {name: effects}
@@ -6,7 +6,7 @@ spec:
   params:
     edition: {default: 0}
   triggers:
-    - watch: {apiVersion: example.com/v1, kind: Widget, selector: world=WORLD}
+    - watch: {apiVersion: example.com/v1, kind: Widget, selector: scenario=SCENARIO}
     - id: beat
       if: ${{ self.status.fired == 1 && (self.status.ticks ?? 0) < 2 }}
       cron: {every: 1s}

@@ -1,4 +1,4 @@
-# Owns what holds data. The tests fill in WORLD, misspell its fields and edit its trigger.
+# Owns what holds data. The tests fill in SCENARIO, misspell its fields and edit its trigger.
 apiVersion: flowd.dev/v1alpha1
 kind: Workflow
 metadata: {name: vault}
@@ -8,7 +8,7 @@ spec:
     - watch:
         apiVersion: example.com/v1
         kind: Widget
-        selector: world=WORLD,!barred
+        selector: scenario=SCENARIO,!barred
         where: ${{ self.metadata.name != "nobody" }}
   steps:
     - id: settings
@@ -31,5 +31,5 @@ spec:
           kind: PersistentVolumeClaim
           metadata:
             name: ${{ self.metadata.namespace }}-${{ self.metadata.name }}-${{ volume }}
-            namespace: WORLD-c
+            namespace: SCENARIO-c
           spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}

@@ -1,4 +1,4 @@
-# The tests fill in WORLD and REGISTRY, and edit the default of edition.
+# The tests fill in SCENARIO and REGISTRY, and edit the default of edition.
 
 # Holds its subjects with a finalizer.
 apiVersion: flowd.dev/v1alpha1
@@ -9,7 +9,7 @@ spec:
     edition: {default: 0}
   readyCondition: Ready
   triggers:
-    - watch: {apiVersion: example.com/v1, kind: Widget, selector: world=WORLD}
+    - watch: {apiVersion: example.com/v1, kind: Widget, selector: scenario=SCENARIO}
   steps:
     - for: part in self.spec.parts
       uses: apply-object
@@ -82,7 +82,7 @@ kind: Workflow
 metadata: {name: mirror}
 spec:
   triggers:
-    - watch: {apiVersion: example.com/v1, kind: Widget, selector: world=WORLD, where: "${{ self.spec.mirrored }}"}
+    - watch: {apiVersion: example.com/v1, kind: Widget, selector: scenario=SCENARIO, where: "${{ self.spec.mirrored }}"}
   steps:
     - id: settings
       uses: get-object
