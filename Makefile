@@ -68,7 +68,7 @@ test: ## Run the tests; GOTESTFLAGS adds flags such as -race
 	$(if $(RACE),CGO_ENABLED=1) go test -C deploy/image $(GOTESTFLAGS) ./...
 	$(if $(RACE),go test -timeout 60m $(filter-out -race,$(GOTESTFLAGS)) -run '^($(UNRACED_TESTS))$$' $(sort $(dir $(UNRACED_FILES))))
 
-test-short: ## Run the tests that need no control plane, network or helm
+test-short: ## Run the quick tests, which need no control plane, network or helm
 	go test -short $(GOTESTFLAGS) ./...
 
 test-model: ## Run the model test on SEEDS seeds, from SEED on

@@ -59,7 +59,12 @@ func processorTime(b *testing.B) time.Duration {
 }
 
 // The limits of an expression count work, not time, so this holds on any machine.
-func TestLargeGatewayClassStaysWithinLimits(t *testing.T) { deployClass(t, 5000) }
+func TestLargeGatewayClassStaysWithinLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes several seconds")
+	}
+	deployClass(t, 5000)
+}
 
 // A largeClass is a cluster in memory. It has only the methods that the workflow needs.
 type largeClass struct {

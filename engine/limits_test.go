@@ -111,6 +111,9 @@ func TestLimitsOfFiles(t *testing.T) {
 }
 
 func TestLoadingCostIsInStepUpToTheLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes several seconds")
+	}
 	for name, c := range map[string]struct {
 		most  int
 		steps func(n int) string
@@ -226,6 +229,9 @@ func TestLongLoopIsRefused(t *testing.T) {
 }
 
 func TestRunningCostIsInStepUpToTheLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes several seconds")
+	}
 	for name, text := range map[string]string{
 		"for":        "- {id: a, for: x in 1..self.n / %d, uses: render-template, with: {template: '${{ x }}'}}\n  - let: {b: '${{ steps.a }}'}",
 		"repeats":    "- {for: 'x in map(1..self.n / %d, 1)', steps: []}",

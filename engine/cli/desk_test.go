@@ -21,7 +21,7 @@ type desk struct {
 
 func newDesk(t testing.TB) *desk {
 	binaries := sandboxtest.Binaries(t)
-	check(t, install())
+	install(t)
 	// The sandbox's sockets need a shorter path than t.TempDir gives.
 	temp, err := os.MkdirTemp("", "desk-")
 	check(t, err)

@@ -18,7 +18,7 @@ var updateRender = flag.Bool("update-render", false, "rewrite the output that th
 // These scripts have no cluster, and no kubeconfig.
 func TestRender(t *testing.T) {
 	t.Parallel()
-	check(t, install())
+	install(t)
 	testscript.Run(t, testscript.Params{Dir: "testdata/render", UpdateScripts: *updateRender, Setup: func(env *testscript.Env) error {
 		env.Setenv("PATH", binDir+string(os.PathListSeparator)+env.Getenv("PATH"))
 		return nil
@@ -179,7 +179,7 @@ func BenchmarkRender(b *testing.B) {
 			b.Fatalf("exit code %d", code)
 		}
 	}
-	check(b, install())
+	install(b)
 	for name, args := range map[string]string{
 		"sriov-network": "render builtin:sriov-network --objects sriov-network/samples --crds sriov-network/crds",
 		"launch-only":   "version",

@@ -30,7 +30,15 @@ func TestMain(m *testing.M) {
 }
 
 // install builds flowd with the settings of a release. The race detector would multiply its memory.
-var install = sync.OnceValue(func() error {
+func install(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("builds the flowd binary")
+	}
+	check(t, installOnce())
+}
+
+var installOnce = sync.OnceValue(func() error {
 	cmd := exec.Command("go", "install", "-race=false", "-trimpath", "flowd.dev/flowd/cmd/flowd")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOBIN="+binDir)
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -50,7 +58,7 @@ type process struct {
 // start runs flowd in dir with an empty home and no other environment, so it can find no cluster by itself.
 func start(t testing.TB, dir string, args ...string) *process {
 	t.Helper()
-	check(t, install())
+	install(t)
 	home := t.TempDir()
 	p := &process{t, exec.Command(filepath.Join(binDir, "flowd"), args...), filepath.Join(home, "out"), filepath.Join(home, "err"), make(chan struct{})}
 	stdout, err := os.Create(p.stdout)

@@ -103,7 +103,7 @@ func TestValidate(t *testing.T) {
 
 // BenchmarkValidate runs the installed binary from start to exit. The target is 200 ms.
 func BenchmarkValidate(b *testing.B) {
-	check(b, install())
+	install(b)
 	for name, args := range map[string]string{
 		"sriov-network":           "builtin:sriov-network",
 		"sriov-network-with-crds": "builtin:sriov-network --crds ../../testscripts/fixtures/sriov-network/crds",
