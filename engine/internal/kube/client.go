@@ -26,7 +26,6 @@ const (
 // A Client is safe for concurrent use.
 type Client struct {
 	config   *rest.Config
-	host     string
 	http     *http.Client
 	rest     rest.Interface
 	dynamic  dynamic.Interface
@@ -58,7 +57,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{config: given, host: config.Host, http: httpClient, rest: raw, dynamic: dynamic.New(raw), metadata: metadataClient}, nil
+	return &Client{config: given, http: httpClient, rest: raw, dynamic: dynamic.New(raw), metadata: metadataClient}, nil
 }
 
 // Ping says in plain words why the server cannot be used, if it cannot.
@@ -71,15 +70,15 @@ func (c *Client) Ping(ctx context.Context) error {
 	case err == nil:
 		return nil
 	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
-		return fmt.Errorf("the API server at %s does not accept the kubeconfig's credentials: %w", c.host, err)
+		return fmt.Errorf("the API server at %s does not accept the kubeconfig's credentials: %w", c.Host(), err)
 	case errors.As(err, &transport):
-		return fmt.Errorf("cannot reach the API server at %s: %w", c.host, transport.Err)
+		return fmt.Errorf("cannot reach the API server at %s: %w", c.Host(), transport.Err)
 	}
-	return fmt.Errorf("%s does not answer like a Kubernetes API server: %w", c.host, err)
+	return fmt.Errorf("%s does not answer like a Kubernetes API server: %w", c.Host(), err)
 }
 
 // Host is the server's address.
-func (c *Client) Host() string { return c.host }
+func (c *Client) Host() string { return c.config.Host }
 
 // Config returns a copy of the configuration that the client was made from.
 func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }

@@ -30,8 +30,8 @@ func (e *NotServedError) Error() string {
 
 // IsNotServed reports whether an error is a NotServedError.
 func IsNotServed(err error) bool {
-	var notServed *NotServedError
-	return errors.As(err, &notServed)
+	_, notServed := errors.AsType[*NotServedError](err)
+	return notServed
 }
 
 // Known returns a kind's resource if an earlier Resolve found it.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"regexp"
@@ -11,12 +12,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func details(err error) metav1.StatusDetails {
-	var status apierrors.APIStatus
-	if errors.As(err, &status) && status.Status().Details != nil {
-		return *status.Status().Details
+// statusOf returns the server's answer in an error. It is zero if there was none.
+func statusOf(err error) metav1.Status {
+	var reply apierrors.APIStatus
+	if errors.As(err, &reply) {
+		return reply.Status()
 	}
-	return metav1.StatusDetails{}
+	return metav1.Status{}
+}
+
+func details(err error) *metav1.StatusDetails {
+	return cmp.Or(statusOf(err).Details, &metav1.StatusDetails{})
 }
 
 // notFound returns the resource and name that a 404 says are missing. Both are empty if the path itself is not served.
@@ -63,11 +69,7 @@ func IsInvalidField(err error) bool {
 // IsSchemaError reports whether an apply was refused for an unknown field or a wrong type.
 // The server answers those with a bare 500, so only the text tells them from an outage.
 func IsSchemaError(err error) bool {
-	var status apierrors.APIStatus
-	if !errors.As(err, &status) {
-		return false
-	}
-	message := status.Status().Message
+	message := statusOf(err).Message
 	return strings.Contains(message, "failed to create typed patch object") || strings.Contains(message, "failed to convert new object")
 }
 
@@ -76,8 +78,8 @@ var quotedPatch = regexp.MustCompile(`^.*? is invalid: patch: Invalid value: "(?
 // withoutQuotedPatch shortens the error for a patch that the server cannot decode. The server quotes the whole object,
 // which buries the cause and holds versions and times that would make each retry look like a new failure.
 func withoutQuotedPatch(err error) error {
-	var refusal *apierrors.StatusError
-	if !errors.As(err, &refusal) || !quotedPatch.MatchString(refusal.ErrStatus.Message) {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !quotedPatch.MatchString(refusal.ErrStatus.Message) {
 		return err
 	}
 	status := refusal.ErrStatus
@@ -119,12 +121,9 @@ var (
 
 // RefusalOf classifies the result of a write.
 func RefusalOf(err error) Refusal {
-	var reply apierrors.APIStatus
-	if !errors.As(err, &reply) || IsStale(err) {
-		return Unrelated
-	}
-	status := reply.Status()
-	if status.Code != http.StatusBadRequest && status.Code != http.StatusForbidden && status.Code != http.StatusUnprocessableEntity {
+	status := statusOf(err)
+	refusals := []int32{http.StatusBadRequest, http.StatusForbidden, http.StatusUnprocessableEntity}
+	if IsStale(err) || !slices.Contains(refusals, status.Code) {
 		return Unrelated
 	}
 	denied := denial.FindStringSubmatch(status.Message)

@@ -85,21 +85,22 @@ func parseSchemas(document io.Reader, version schema.GroupVersion, kinds []strin
 	return byKind, err
 }
 
-// eachMember visits the members of the object at a path. It passes over other objects a member at a time.
+// eachMember visits the members of the object at a path. It passes over other values a member or an item at a time.
 func eachMember(decoder *json.Decoder, path []string, visit func(name string, text json.RawMessage)) error {
-	if first, err := decoder.Token(); err != nil {
+	first, err := decoder.Token()
+	if _, nests := first.(json.Delim); err != nil || !nests {
 		return err
-	} else if first == json.Delim('[') {
-		return skipItems(decoder)
-	} else if first != json.Delim('{') {
-		return nil
 	}
 	var text json.RawMessage
 	for decoder.More() {
-		key, err := decoder.Token()
-		name, _ := key.(string)
-		switch {
+		var key json.Token
+		if first == json.Delim('{') {
+			key, err = decoder.Token()
+		}
+		switch name, isMember := key.(string); {
 		case err != nil:
+		case !isMember:
+			err = decoder.Decode(&text)
 		case len(path) == 0:
 			if err = decoder.Decode(&text); err == nil {
 				visit(name, text)
@@ -113,17 +114,7 @@ func eachMember(decoder *json.Decoder, path []string, visit func(name string, te
 			return err
 		}
 	}
-	_, err := decoder.Token()
-	return err
-}
-
-func skipItems(decoder *json.Decoder) error {
-	for decoder.More() {
-		if err := decoder.Decode(new(json.RawMessage)); err != nil {
-			return err
-		}
-	}
-	_, err := decoder.Token()
+	_, err = decoder.Token()
 	return err
 }
 

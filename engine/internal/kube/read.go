@@ -66,12 +66,12 @@ func (c *Client) List(ctx context.Context, resource Resource, namespace string, 
 	if err != nil {
 		return Page{}, err
 	}
-	var page Page
 	// A reply that is no list must not pass for an empty one, which would say that everything is gone.
 	if !strings.HasSuffix(list.Get("kind").Str, "List") && !list.Get("items").IsArray() {
 		return Page{}, fmt.Errorf("the server's reply is not a list of %s", resource.Plural)
 	}
 	metadata := list.Get("metadata")
+	var page Page
 	page.ResourceVersion, page.Continue = strings.Clone(metadata.Get("resourceVersion").Str), strings.Clone(metadata.Get("continue").Str)
 	for _, item := range list.Get("items").ForEach {
 		if item.IsObject() {
@@ -138,13 +138,9 @@ func (c *Client) ManagersOf(ctx context.Context, resource Resource, key Key, pat
 	if err != nil || len(list.Items) == 0 {
 		return nil, err
 	}
-	members := make([]string, len(path))
-	for i, name := range path {
-		members[i] = "f:" + name
-	}
 	for _, entry := range list.Items[0].GetManagedFields() {
 		var fields any
-		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && holds(fields, members) {
+		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && holds(fields, path) {
 			managers = append(managers, entry.Manager)
 		}
 	}
@@ -152,9 +148,9 @@ func (c *Client) ManagersOf(ctx context.Context, resource Resource, key Key, pat
 }
 
 // holds reports whether a set of fields has a path, or an atomic map that the path leads into.
-func holds(fields any, members []string) bool {
-	for i, member := range members {
-		inner, ok := value.Field(fields, member)
+func holds(fields any, path []string) bool {
+	for i, name := range path {
+		inner, ok := value.Field(fields, "f:"+name)
 		if !ok {
 			set, _ := fields.(map[string]any)
 			return i > 0 && len(set) == 0

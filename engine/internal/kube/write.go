@@ -129,8 +129,7 @@ func (c *Client) Scale(ctx context.Context, resource Resource, key Key) (map[str
 func (c *Client) SetScale(ctx context.Context, resource Resource, target *Object, manager string, replicas int64) error {
 	// Plain values always marshal.
 	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"uid": target.UID}, "spec": map[string]any{"replicas": replicas}})
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err := c.in(resource, target.Key.Namespace).Patch(ctx, target.Key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: manager}, "scale")
+	request := at(c.rest.Patch(types.MergePatchType), resource, target.Key.Namespace).Name(target.Key.Name)
+	_, err := send(ctx, request.SubResource("scale").Param("fieldManager", manager).Body(patch))
 	return c.checkServed(err, resource)
 }

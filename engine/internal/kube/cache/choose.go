@@ -25,10 +25,6 @@ type watches struct {
 	refused map[scope]bool
 }
 
-func newWatches() *watches {
-	return &watches{named: map[scope]*watch{}, unnamed: map[scope]*watch{}, refused: map[scope]bool{}}
-}
-
 func (k *watches) group(s scope) map[scope]*watch {
 	if s.name != "" {
 		return k.named

@@ -33,8 +33,7 @@ const throttlePatience = 10 * time.Second
 
 // run lists and watches until the watch is stopped.
 func (w *watch) run(ctx context.Context) {
-	ctx = logr.NewContext(ctx, logr.Discard())
-	ctx = w.mindThrottling(ctx)
+	ctx = w.mindThrottling(logr.NewContext(ctx, logr.Discard()))
 	backoff := reconnect
 	for ctx.Err() == nil {
 		began := time.Now()
@@ -61,6 +60,7 @@ func (w *watch) run(ctx context.Context) {
 	}
 }
 
+// mindThrottling returns a context in which 429s that go on for too long fail the watch.
 func (w *watch) mindThrottling(ctx context.Context) context.Context {
 	return kube.OnThrottled(ctx, func(cause string, pause time.Duration) {
 		w.update(ctx, func() {

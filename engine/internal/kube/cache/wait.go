@@ -34,9 +34,15 @@ func (c *Cache) RetryWatches(ctx context.Context) {
 	})
 }
 
-// await waits for the next attempt of each watch that is picked, and reports whether any was.
+// await waits for the next attempt of each watch that is picked, and reports whether any was. A watch wakes its readers
+// under the lock that pick is called with, so one that is not picked has already woken them.
 func (c *Cache) await(ctx context.Context, pick func(*watch) bool) bool {
-	attempts := c.attempts(pick)
+	var attempts []chan struct{}
+	c.eachWatch(func(w *watch) {
+		if pick(w) {
+			attempts = append(attempts, w.attempted)
+		}
+	})
 	for _, attempted := range attempts {
 		select {
 		case <-attempted:
@@ -46,23 +52,19 @@ func (c *Cache) await(ctx context.Context, pick func(*watch) bool) bool {
 	return len(attempts) > 0
 }
 
-// attempts returns a channel for the next attempt of each picked watch, in other clusters too. A watch wakes its
-// readers under the same lock, so one that is not picked has already woken them.
-func (c *Cache) attempts(pick func(*watch) bool) (attempts []chan struct{}) {
+// eachWatch visits every watch under its cache's lock, first here and then in other clusters.
+func (c *Cache) eachWatch(visit func(*watch)) {
 	c.mu.Lock()
 	for _, kind := range c.kinds {
 		for _, w := range kind.all() {
-			if pick(w) {
-				attempts = append(attempts, w.attempted)
-			}
+			visit(w)
 		}
 	}
 	remotes := slices.Collect(maps.Values(c.remotes))
 	c.mu.Unlock()
 	for _, r := range remotes {
-		attempts = append(attempts, r.cache.attempts(pick)...)
+		r.cache.eachWatch(visit)
 	}
-	return attempts
 }
 
 const (
@@ -142,14 +144,15 @@ func (w *watch) shows(list kube.Page, at place) bool {
 // It lists everything afresh, and is for tests that need to know that nothing more will happen.
 func (c *Cache) CaughtUp(ctx context.Context) bool {
 	var all []*watch
-	c.mu.Lock()
-	for _, kind := range c.kinds {
-		all = slices.AppendSeq(slices.AppendSeq(all, maps.Values(kind.named)), maps.Values(kind.unnamed))
-	}
-	remotes := slices.Collect(maps.Values(c.remotes))
-	c.mu.Unlock()
-	return !slices.ContainsFunc(all, func(w *watch) bool { return !w.caughtUp(ctx) }) &&
-		!slices.ContainsFunc(remotes, func(r *remote) bool { return !r.cache.CaughtUp(AtRevision(ctx, "")) })
+	c.eachWatch(func(w *watch) { all = append(all, w) })
+	revision, _ := ctx.Value(revisionKey{}).(string)
+	return !slices.ContainsFunc(all, func(w *watch) bool {
+		if w.cache != c {
+			// The revision says nothing of another cluster.
+			return !w.caughtUp(ctx, "")
+		}
+		return !w.caughtUp(ctx, revision)
+	})
 }
 
 type revisionKey struct{}
@@ -168,12 +171,11 @@ func (w *watch) hurry() {
 	}
 }
 
-func (w *watch) caughtUp(ctx context.Context) bool {
+func (w *watch) caughtUp(ctx context.Context, revision string) bool {
 	mu := &w.cache.mu
 	mu.Lock()
 	failed, loaded, attempted, resource := w.failed(), w.err == nil, w.attempted, w.resource
 	throttled := !w.throttledSince.IsZero()
-	revision, _ := ctx.Value(revisionKey{}).(string)
 	compared := revision != "" && revision == w.caughtUpAt
 	mu.Unlock()
 	if failed && throttled {

@@ -51,7 +51,7 @@ type watch struct {
 // open returns the watch of exactly this scope, and starts it if there is none.
 func (c *Cache) open(kind schema.GroupVersionKind, s scope, selector labels.Selector) *watch {
 	if c.kinds[kind] == nil {
-		c.kinds[kind] = newWatches()
+		c.kinds[kind] = &watches{named: map[scope]*watch{}, unnamed: map[scope]*watch{}, refused: map[scope]bool{}}
 	}
 	if w := c.kinds[kind].get(s); w != nil {
 		return w

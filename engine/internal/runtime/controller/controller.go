@@ -70,16 +70,15 @@ type Controller struct {
 	// own is the cache of flowd's own identity.
 	own *cache.Cache
 
-	mu         sync.Mutex
-	workflows  map[*Running]bool
-	identities map[string]*identity
+	mu        sync.Mutex
+	workflows map[*Running]bool
 }
 
 // New makes a controller with no workflows.
 func New(options Options) *Controller {
 	own := cache.New(options.Client, options.Log)
 	own.Silence = options.WatchSilence
-	return &Controller{options: options, own: own, workflows: map[*Running]bool{}, identities: map[string]*identity{}}
+	return &Controller{options: options, own: own, workflows: map[*Running]bool{}}
 }
 
 // Cache is that of flowd's own identity.
@@ -89,7 +88,7 @@ func (c *Controller) Cache() *cache.Cache { return c.own }
 func (c *Controller) Start(a Assignment) (*Running, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	objects, err := c.assume(userOf(a.Program))
+	objects, err := c.cacheOf(userOf(a.Program))
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +101,6 @@ func (c *Controller) remove(w *Running) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.workflows, w)
-	c.shed(userOf(w.runner.program))
 }
 
 // running returns the workflows by name.
@@ -128,7 +126,7 @@ func (c *Controller) Stop() {
 // apart from timers. It is for tests.
 func (c *Controller) Settled(ctx context.Context) bool {
 	before, idle := c.progress()
-	if !idle || slices.ContainsFunc(c.caches(), func(objects *cache.Cache) bool { return !objects.CaughtUp(ctx) }) {
+	if !idle || !c.caughtUp(ctx) {
 		return false
 	}
 	if after, idle := c.progress(); !idle || before != after || c.endDelays() {
@@ -137,6 +135,16 @@ func (c *Controller) Settled(ctx context.Context) bool {
 	// A delay that ended by itself meanwhile has queued its run.
 	after, idle := c.progress()
 	return idle && before == after
+}
+
+func (c *Controller) caughtUp(ctx context.Context) bool {
+	caches := []*cache.Cache{c.own}
+	for _, w := range c.running() {
+		if !slices.Contains(caches, w.wiring.cache) {
+			caches = append(caches, w.wiring.cache)
+		}
+	}
+	return !slices.ContainsFunc(caches, func(objects *cache.Cache) bool { return !objects.CaughtUp(ctx) })
 }
 
 // endDelays spares a test the wait of a debounce, once there is no change left to come.

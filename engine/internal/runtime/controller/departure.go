@@ -66,7 +66,7 @@ func (d departures) getLive(v *visit) (resource kube.Resource, live *kube.Object
 	s := v.subject
 	kind := schema.FromAPIVersionAndKind(s.heard.APIVersion, s.key.Kind)
 	if t := d.start.triggers.Covering(s.key); t != nil {
-		kind = t.GroupVersionKind()
+		kind = t.Watched
 	}
 	if resource, err = s.main.reader.Resource(kind); err == nil {
 		live, err = d.client.Get(v.ctx, resource, s.key)

@@ -74,7 +74,8 @@ func (h *housekeeper) run(v *visit) {
 		err = h.sweeper.finish(r)
 	}
 	if err == nil && !h.announced {
-		if h.announced, r.task.reported = true, nil; r.program.Suspend {
+		h.announced, r.task.reported = true, nil
+		if r.program.Suspend {
 			h.log.Info("suspended")
 		} else {
 			h.log.Info("started")

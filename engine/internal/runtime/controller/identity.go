@@ -20,13 +20,7 @@ import (
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// An identity is a ServiceAccount that workflows act as. It has a cache of its own, or one could read what another may.
-type identity struct {
-	cache     *cache.Cache
-	workflows int
-}
-
-// userOf is empty for flowd itself. A preview acts as whoever asks for it.
+// userOf returns whom a workflow acts as. It is empty for flowd itself, and in a preview, which acts as its caller.
 func userOf(p *program.Program) string {
 	if p.ServiceAccount == "" || p.Preview != nil {
 		return ""
@@ -34,38 +28,22 @@ func userOf(p *program.Program) string {
 	return kube.AccountUser(p.Namespace, p.ServiceAccount)
 }
 
-// assume and shed are called under the controller's lock.
-func (c *Controller) assume(user string) (*cache.Cache, error) {
+// cacheOf returns the cache that a user's workflows share. Each user has its own, or one could read what another may.
+// The caller holds the lock.
+func (c *Controller) cacheOf(user string) (*cache.Cache, error) {
 	if user == "" {
 		return c.own, nil
 	}
-	if c.identities[user] == nil {
-		client, err := c.options.Client.As(user)
-		if err != nil {
-			return nil, err
-		}
-		c.identities[user] = &identity{cache: c.own.For(client)}
-	}
-	c.identities[user].workflows++
-	return c.identities[user].cache, nil
-}
-
-func (c *Controller) shed(user string) {
-	if known := c.identities[user]; known != nil {
-		if known.workflows--; known.workflows == 0 {
-			delete(c.identities, user)
+	for w := range c.workflows {
+		if w.user == user {
+			return w.wiring.cache, nil
 		}
 	}
-}
-
-func (c *Controller) caches() []*cache.Cache {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	all := []*cache.Cache{c.own}
-	for _, known := range c.identities {
-		all = append(all, known.cache)
+	client, err := c.options.Client.As(user)
+	if err != nil {
+		return nil, err
 	}
-	return all
+	return c.own.For(client), nil
 }
 
 // An accountCheck makes sure that a workflow may run as its ServiceAccount.

@@ -41,7 +41,6 @@ func (l leaver) release(v *visit, self *kube.Object, resource kube.Resource) wor
 
 // leave tears down a subject that is being deleted, no longer matches, or is gone, and deletes what it owns.
 func (l leaver) leave(v *visit, self *kube.Object, resource kube.Resource, doubted bool) workqueue.Standing {
-
 	d := v.subject.departure(self, v.objects.Finalizes(self))
 	d.Doubted = doubted
 	_ = v.progress.open() // windDown tries again, and reports the error.

@@ -7,11 +7,10 @@ import (
 	"maps"
 	"slices"
 
-	"flowd.dev/flowd/engine/internal/runtime/taskstate"
-	"flowd.dev/flowd/engine/internal/runtime/workqueue"
-
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/runtime/taskstate"
+	"flowd.dev/flowd/engine/internal/runtime/workqueue"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 

@@ -204,7 +204,7 @@ type memoryCheck struct {
 // open opens the progress of a subject that matches. If its steps must not run yet, it returns a run that says why.
 func (m memoryCheck) open(v *visit, found trigger.Match) (stopped *run) {
 	p, self := &v.progress, found.Object
-	stop := func(result interpreter.Result) *run {
+	stopUnlessFinished := func(result interpreter.Result) *run {
 		if result.Kind != outcome.Finished {
 			stopped = v.begin(self, found.Resource)
 			stopped.result = result
@@ -213,7 +213,7 @@ func (m memoryCheck) open(v *visit, found trigger.Match) (stopped *run) {
 	}
 	afresh, err := m.reopenIfMissing(p, self)
 	if err != nil || p.journal == nil {
-		return stop(resultOf(err))
+		return stopUnlessFinished(resultOf(err))
 	}
 	if afresh {
 		// Reading the Secret wakes the subject when a restore brings it.
@@ -223,11 +223,11 @@ func (m memoryCheck) open(v *visit, found trigger.Match) (stopped *run) {
 		}
 	}
 	if result := m.claim(v, found); result.Kind != outcome.Finished || !afresh {
-		return stop(result)
+		return stopUnlessFinished(result)
 	}
 	p.journal.Progress().Origin, v.subject.unstamped = self.UID+"."+self.Version, false
 	v.begin(self, found.Resource).session.Log(slog.LevelInfo, "starting afresh")
-	return stop(resultOf(p.journal.Save(v.ctx)))
+	return stopUnlessFinished(resultOf(p.journal.Save(v.ctx)))
 }
 
 // reopenIfMissing opens the progress. If that lacks the subject's memory it asks the server again, as a restore may

@@ -115,18 +115,20 @@ func (b *debouncer) allows(s *subject, start taskstate.Start, quiet time.Duratio
 	if s.main.reported != nil {
 		debounce.Quiet = quiet
 	}
-	d := s.delay
-	if d != nil {
-		debounce.Waited, debounce.Over = time.Since(d.since), d.over.Load()
+	since := time.Now()
+	if s.delay != nil {
+		since = s.delay.since
+		debounce.Waited, debounce.Over = time.Since(since), s.delay.over.Load()
 	}
 	var next taskstate.Delay
-	if s.main.state, next = s.main.state.Debounce(start, debounce); d != nil && (next.Run || next.Restart) {
-		d.cancel()
-		b.pending.Delete(d)
+	s.main.state, next = s.main.state.Debounce(start, debounce)
+	if s.delay != nil && (next.Run || next.Restart) {
+		s.delay.cancel()
+		b.pending.Delete(s.delay)
 		s.delay = nil
 	}
 	if next.Restart {
-		s.delay = b.begin(s.wiring.queue, s.key, time.Now().Add(-debounce.Waited), next.Pause)
+		s.delay = b.begin(s.wiring.queue, s.key, since, next.Pause)
 	}
 	return next.Run
 }

@@ -5,10 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"flowd.dev/flowd/engine/internal/runtime/workqueue"
-
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/runtime/workqueue"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
@@ -22,17 +21,8 @@ type summary struct {
 
 // summaries are written by the workers, and read by whoever asks for a report.
 type summaries struct {
-	// changed is the Assignment's.
-	changed func(urgent bool)
-	mu      sync.Mutex
-	byKey   map[kube.Key]summary
-}
-
-// update records how a key stands after a visit.
-func (all *summaries) update(s *subject, found workqueue.Standing, now time.Time) {
-	if all.put(s.key, summarize(s), found == workqueue.Departed || found == workqueue.Stray, wholeSeconds(now)) {
-		all.changed(false)
-	}
+	mu    sync.Mutex
+	byKey map[kube.Key]summary
 }
 
 func summarize(s *subject) summary {
@@ -48,6 +38,9 @@ func summarize(s *subject) summary {
 		}
 		if s.key != workqueue.Housekeeping {
 			stuck.Subject = s.key
+		}
+		if next.state != workflowstatus.Failed {
+			next.state = stuck.State
 		}
 		next.stuck = append(next.stuck, stuck)
 	}
@@ -65,25 +58,21 @@ func summarize(s *subject) summary {
 	if failure := s.timerFailure; failure.Failed() {
 		add("", report{failure.Kind, failure.Step, s.timerFailureReason, failure.Err.Error()}, unix(s.nextTick))
 	}
-	for _, stuck := range next.stuck {
-		if next.state != workflowstatus.Failed {
-			next.state = stuck.State
-		}
-	}
 	return next
 }
 
-// put stores a summary, or with departed removes it. It reports whether that changes the report.
-func (all *summaries) put(key kube.Key, next summary, departed bool, now time.Time) bool {
+// update records how a key stands after a visit, and reports whether that changes the report.
+func (all *summaries) update(s *subject, found workqueue.Standing, now time.Time) bool {
+	key, next := s.key, summarize(s)
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	before, known := all.byKey[key]
-	if departed {
+	if found == workqueue.Departed || found == workqueue.Stray {
 		delete(all.byKey, key)
 		return known
 	}
 	for i, stuck := range next.stuck {
-		next.stuck[i].Since = now
+		next.stuck[i].Since = wholeSeconds(now)
 		for _, earlier := range before.stuck {
 			if earlier.Timer == stuck.Timer && earlier.Step == stuck.Step && earlier.Reason == stuck.Reason {
 				next.stuck[i].Since = earlier.Since

@@ -85,6 +85,9 @@ func (s *sweeper) noteRefusal(r *run, kind statesecret.Kind, watching error) err
 
 // findFinalized looks, once, for objects that have one of the workflow's finalizers where no trigger sees them.
 func (s *sweeper) findFinalized(r *run) error {
+	if s.scanned {
+		return nil
+	}
 	record := s.state.Record()
 	own, expected := r.objects.OwnsFinalizer, len(record.Finalizers) > 0
 	if s.start.stateLost {
@@ -94,7 +97,7 @@ func (s *sweeper) findFinalized(r *run) error {
 	}
 	var unseen []statesecret.Kind
 	for _, t := range slices.Concat(record.Triggers, record.Retired) {
-		if expected && !s.scanned && (t.Selector != "" || slices.Contains(record.Retired, t)) {
+		if expected && (t.Selector != "" || slices.Contains(record.Retired, t)) {
 			statesecret.Add(&unseen, t.Kind)
 		}
 	}

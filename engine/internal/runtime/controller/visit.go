@@ -17,6 +17,8 @@ type visitor struct {
 	runner *runner
 	start  *startup
 	keeper *hold.Keeper
+	// changed is the Assignment's.
+	changed func(urgent bool)
 	// progress is copied for each visit.
 	progress subjectProgress
 
@@ -66,7 +68,9 @@ func (w *visitor) visit(s *subject, why workqueue.News) (result workqueue.Result
 	}
 	result.Vetted = s.key == workqueue.Housekeeping || result.Standing == workqueue.Stray ||
 		result.Finality != taskstate.Unfinished && v.objects.Vetted(s.key, &s.main.memory)
-	w.summaries.update(s, result.Standing, v.clock.Now())
+	if w.summaries.update(s, result.Standing, v.clock.Now()) {
+		w.changed(false)
+	}
 	return result
 }
 

@@ -9,19 +9,17 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"flowd.dev/flowd/engine/internal/data/brake"
-	"flowd.dev/flowd/engine/internal/runtime/trigger"
-	"flowd.dev/flowd/engine/internal/runtime/workqueue"
-
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/runtime/lease"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
+	"flowd.dev/flowd/engine/internal/runtime/trigger"
+	"flowd.dev/flowd/engine/internal/runtime/workqueue"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
@@ -33,6 +31,7 @@ const stopGrace = 5 * time.Second
 // Running is an Assignment that has been started. It puts together the parts that run one workflow.
 type Running struct {
 	controller *Controller
+	user       string
 	runner     runner
 	cancel     context.CancelFunc
 	wiring     wiring
@@ -55,12 +54,12 @@ func (c *Controller) startWorkflow(a Assignment, objects *cache.Cache) *Running 
 		a.Changed = func(bool) {}
 	}
 	w := &Running{
-		controller: c, runner: runner{program: p, clock: options.Clock, metrics: a.Metrics},
+		controller: c, user: userOf(p), runner: runner{program: p, clock: options.Clock, metrics: a.Metrics},
 		wiring: wiring{cache: objects}, start: startup{done: make(chan struct{})},
 		state:     statesecret.NewState(options.Client, options.StateNamespace, id),
 		account:   accountCheck{program: p, stateNamespace: options.StateNamespace, resource: a.Resource, changed: a.Changed},
 		debouncer: debouncer{clock: options.Clock},
-		summaries: summaries{changed: a.Changed, byKey: map[kube.Key]summary{workqueue.Housekeeping: {state: workflowstatus.Running}}},
+		summaries: summaries{byKey: map[kube.Key]summary{workqueue.Housekeeping: {state: workflowstatus.Running}}},
 	}
 	w.fence(a.Term, options.Dial)
 	var visitor visitor
@@ -100,7 +99,8 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 		return objects.CatchUp(ctx, schema.FromAPIVersionAndKind(c.APIVersion, c.Kind), c.Namespace, c.Name, a.Shard.Whole())
 	}
 	return visitor{
-		runner: &w.runner, start: start, keeper: w.keeper, requests: requests, debouncer: &w.debouncer, summaries: &w.summaries,
+		runner: &w.runner, start: start, keeper: w.keeper, changed: a.Changed,
+		requests: requests, debouncer: &w.debouncer, summaries: &w.summaries,
 		memory: memoryCheck{own}, reconciler: reconciler{start}, ticker: ticker{state},
 		departures: departures{objects.Client(), state, start, leaver{start, own}},
 		progress: subjectProgress{

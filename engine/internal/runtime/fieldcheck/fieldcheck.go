@@ -162,15 +162,12 @@ func (c *Checker) check(ctx context.Context, p *program.Program, crds []map[stri
 	if p.Decisions == nil {
 		return Verdict{}
 	}
-	crds = slices.Concat(crds, p.CRDs)
-	s, catalog := newAnswers(), kinds.NewCatalog(crds)
+	s := &answers{published: kinds.Published{}, tags: map[string]string{}}
+	catalog := kinds.NewCatalog(slices.Concat(crds, p.CRDs))
 	catalog.Published = s.published
 	for {
 		found := p.Decisions(catalog)
 		wanted := toAskFor(found, catalog)
-		if len(wanted) == 0 {
-			return s.verdict(found)
-		}
 		s.add(ctx, &c.schemas, wanted)
 		if !slices.ContainsFunc(wanted, func(id kinds.ID) bool { return s.published[id] != nil || kinds.BuiltIn(id) }) {
 			// Nothing new is known.

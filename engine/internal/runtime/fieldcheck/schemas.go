@@ -77,8 +77,6 @@ type answers struct {
 	outage error
 }
 
-func newAnswers() *answers { return &answers{published: kinds.Published{}, tags: map[string]string{}} }
-
 func (s *answers) add(ctx context.Context, from *schemaCache, ids []kinds.ID) {
 	wanted := map[string][]string{}
 	for _, id := range ids {

@@ -21,10 +21,10 @@ const (
 type code struct {
 	text  string
 	cause brake.Cause
-	at    uint64
+	at    Moment
 }
 
-// The letters leave out digits, so that YAML reads any code as a string.
+// letters has no digits, so that YAML reads any code as a string.
 var letters = base32.NewEncoding("abcdefghijklmnopqrstuvwxyzBDFHKM").WithPadding(base32.NoPadding)
 
 func spell(digest uint64) string {
@@ -33,18 +33,23 @@ func spell(digest uint64) string {
 
 func (e *entry) storedDigest() string { return spell(e.digest) }
 
-// codeOf returns the code for a cause's held requests as they are now, and remembers it.
-func (k *Keeper) codeOf(cause brake.Cause) string {
+// codeOf returns the code for a cause's held requests as they are now.
+func (k *Keeper) codeOf(cause brake.Cause, entries []*entry) code {
 	var sum uint64
+	for _, e := range entries {
+		sum += e.digest
+	}
+	return code{spell(sum), cause, k.clock}
+}
+
+func (k *Keeper) heldByCause() map[brake.Cause][]*entry {
+	byCause := map[brake.Cause][]*entry{}
 	for e := range k.entries {
-		if e.state == held && e.Cause.Group() == cause {
-			sum += e.digest
+		if e.state == held {
+			byCause[e.Cause.Group()] = append(byCause[e.Cause.Group()], e)
 		}
 	}
-	text := spell(sum)
-	k.codes = slices.DeleteFunc(k.codes, func(c code) bool { return c.text == text })
-	k.codes = append(k.codes[max(0, len(k.codes)-mostCodes):], code{text, cause, k.clock})
-	return text
+	return byCause
 }
 
 // Approve approves the requests that the given codes stand for, and counts them. They go ahead only after Stored.
@@ -54,18 +59,16 @@ func (k *Keeper) Approve(given []string) (count int) {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	isGiven := func(c code) bool { return slices.Contains(given, c.text) }
-	shown := slices.Clone(k.codes)
-	for _, h := range k.holds(anyCause) {
-		k.codeOf(h.Cause)
-	}
-	matching := slices.DeleteFunc(slices.Concat(shown, k.codes), func(c code) bool { return !isGiven(c) })
-	// Codes that nobody has been shown must not push out those that someone may be reading.
-	k.codes = shown
-	for e := range k.entries {
-		if e.state == held && slices.ContainsFunc(matching, func(c code) bool { return c.cause == e.Cause.Group() && e.heldAt <= c.at }) {
-			e.state, e.byApproval = approved, true
-			count++
+	for cause, entries := range k.heldByCause() {
+		// The present code counts too, as it may have been shown before a restart.
+		matching := slices.DeleteFunc(append(slices.Clone(k.codes), k.codeOf(cause, entries)), func(c code) bool {
+			return c.cause != cause || !slices.Contains(given, c.text)
+		})
+		for _, e := range entries {
+			if slices.ContainsFunc(matching, func(c code) bool { return e.heldAt <= c.at }) {
+				e.state, e.byApproval = approved, true
+				count++
+			}
 		}
 	}
 	return count
@@ -148,7 +151,7 @@ func (k *Keeper) holds(pick func(brake.Cause) bool) (holds []brake.Hold) {
 	return holds
 }
 
-// Report lists what is held, by cause.
+// Report lists what is held, by cause. It remembers the codes, so that they still work once more has been held.
 func (k *Keeper) Report() (report []Held) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -158,15 +161,14 @@ func (k *Keeper) Report() (report []Held) {
 		}
 		return 1
 	}
+	byCause := k.heldByCause()
 	for _, h := range k.holds(anyCause) {
-		var entries []*entry
-		for e := range k.entries {
-			if e.state == held && e.Cause.Group() == h.Cause {
-				entries = append(entries, e)
-			}
-		}
-		slices.SortFunc(entries, func(a, b *entry) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name)) })
-		listed := Held{Hold: h, Code: k.codeOf(h.Cause), Kinds: map[string]int{}}
+		entries := byCause[h.Cause]
+		slices.SortFunc(entries, func(a, b *entry) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Name, b.Name)) })
+		shown := k.codeOf(h.Cause, entries)
+		k.codes = slices.DeleteFunc(k.codes, func(c code) bool { return c.text == shown.text })
+		k.codes = append(k.codes[max(0, len(k.codes)-mostCodes):], shown)
+		listed := Held{Hold: h, Code: shown.text, Kinds: map[string]int{}}
 		for _, e := range entries {
 			listed.Names = append(listed.Names, e.Name)
 			listed.Kinds[e.Object.Kind]++
@@ -181,10 +183,8 @@ func (k *Keeper) Holds() ([]brake.Hold, map[brake.Cause]int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	counts := map[brake.Cause]int{}
-	for e := range k.entries {
-		if e.state == held {
-			counts[e.Cause.Group()]++
-		}
+	for cause, entries := range k.heldByCause() {
+		counts[cause] = len(entries)
 	}
 	return k.holds(anyCause), counts
 }

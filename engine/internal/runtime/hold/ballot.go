@@ -74,7 +74,7 @@ func (k *Keeper) Uncounted() (changes []brake.Change, now Moment, found bool) {
 	if len(named) > mostChanges {
 		named = kinds
 	}
-	return slices.Collect(maps.Keys(named)), Moment(k.clock), found
+	return slices.Collect(maps.Keys(named)), k.clock, found
 }
 
 // Ballot adds up the requests that wait for a count.
@@ -100,7 +100,7 @@ func (k *Keeper) Ballot() (brake.Ballot, Moment) {
 			ballot.Owned.Raise(k.spent[c].owned)
 		}
 	}
-	return ballot, Moment(k.clock)
+	return ballot, k.clock
 }
 
 func censusOf(owned map[schema.GroupKind]int) brake.Census {
@@ -118,19 +118,19 @@ func (k *Keeper) Decide(heldCauses []brake.Cause, began, cast Moment) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for e := range k.entries {
-		if e.state == counting && Moment(e.asked) <= cast && slices.Contains(heldCauses, e.Cause.Group()) {
+		if e.state == counting && e.asked <= cast && slices.Contains(heldCauses, e.Cause.Group()) {
 			k.hold(e)
 		}
 	}
 	k.join()
 	whole := map[change]bool{{cause: brake.Edit}: true}
 	for e := range k.entries {
-		if e.state == counting && Moment(e.asked) <= began && e.ChangeID != 0 {
+		if e.state == counting && e.asked <= began && e.ChangeID != 0 {
 			whole[e.change()] = true
 		}
 	}
 	for e := range k.entries {
-		if e.state == counting && (Moment(e.asked) <= began || whole[e.change()] && Moment(e.asked) <= cast) {
+		if e.state == counting && (e.asked <= began || whole[e.change()] && e.asked <= cast) {
 			k.pass(e, owned)
 			e.asker.Wake()
 		}

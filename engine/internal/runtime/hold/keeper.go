@@ -66,7 +66,7 @@ type entry struct {
 	state  state
 	digest uint64
 	// asked and heldAt are the values of the keeper's clock when it came, and when it was held.
-	asked, heldAt uint64
+	asked, heldAt Moment
 	byApproval    bool
 }
 
@@ -85,7 +85,7 @@ type Keeper struct {
 
 	mu        sync.Mutex
 	bySubject map[kube.Key]map[string]*entry
-	clock     uint64
+	clock     Moment
 	// inherited is the cause of the deletes that are found after a start, until every subject has had its run.
 	inherited brake.Cause
 	// standing are the holds of all shards, and approvals the digests that any has stored.

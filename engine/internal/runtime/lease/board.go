@@ -38,7 +38,7 @@ func (s sighting) group() string   { return s.Labels().Get(groupLabel) }
 func (s sighting) isReplica() bool { return s.Annotation(replicaAnnotation) != "" }
 
 func (s sighting) shards() int {
-	count, _ := strconv.Atoi(s.Annotation(shardsAnnotation)) // Zero agrees with nobody.
+	count, _ := strconv.Atoi(s.Annotation(shardsAnnotation)) // Zero matches no replica's number.
 	return count
 }
 
@@ -128,20 +128,15 @@ func (b *board) contested(g *Group) (bool, error) {
 	if err != nil {
 		return true, err
 	}
-	var leases []sighting
-	for _, o := range list.Objects {
-		leases = append(leases, sighting{Object: o})
-	}
-	return slices.ContainsFunc(leases, g.dividesOtherwise), nil
+	return slices.ContainsFunc(list.Objects, func(o *kube.Object) bool {
+		return g.dividesOtherwise(sighting{Object: o})
+	}), nil
 }
 
 // HeldElsewhere finds a live Lease of a group in any other namespace, if the client may look.
 // It goes by the holder's clock, so it can catch a mistake but is no lock.
 func HeldElsewhere(ctx context.Context, client *kube.Client, namespace, group string) (kube.Key, bool) {
-	list, err := client.List(ctx, kube.Leases, "", metav1.ListOptions{LabelSelector: groupLabel + "=" + group})
-	if err != nil {
-		return kube.Key{}, false
-	}
+	list, _ := client.List(ctx, kube.Leases, "", metav1.ListOptions{LabelSelector: groupLabel + "=" + group})
 	for _, o := range list.Objects {
 		renewed, _ := time.Parse(time.RFC3339, value.String(o.Content(), "spec", "renewTime")) // Zero is long ago.
 		if o.Key.Namespace != namespace && time.Since(renewed).Abs() < time.Minute {

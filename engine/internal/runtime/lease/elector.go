@@ -160,12 +160,12 @@ func (e *Elector) report(err error) {
 	}
 }
 
-func (e *Elector) step() error {
-	var problems []error
+// step renews, removes and takes the Leases that are due, and returns the first error.
+func (e *Elector) step() (failure error) {
 	note := func(err error) {
 		// Losing a race is not a fault, and the winner's write triggers the next step.
-		if err != nil && !kube.IsStale(err) && !outcome.IsPending(err) {
-			problems = append(problems, err)
+		if !kube.IsStale(err) && !outcome.IsPending(err) {
+			failure = cmp.Or(failure, err)
 		}
 	}
 	groups := e.allGroups()
@@ -184,10 +184,7 @@ func (e *Elector) step() error {
 		}
 	}
 	e.announce(groups)
-	if len(problems) == 0 {
-		return nil
-	}
-	return problems[0]
+	return failure
 }
 
 func (e *Elector) announce(groups []*Group) {

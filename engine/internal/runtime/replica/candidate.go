@@ -70,11 +70,6 @@ func (m *member) consider(p *program.Program) {
 	}
 }
 
-// misreads returns a check of the running version, for when a delete may depend on a field that a CRD has since lost.
-func (m *member) misreads(p *program.Program) func() bool {
-	return m.options.Fields.Follow(m.ctx, p, m.fileCRDs())
-}
-
 func (m *member) judge(c *candidate, check func() fieldcheck.Verdict) {
 	if err := interpreter.Guard(func() error { c.verdict = check(); return nil }); err != nil {
 		m.log.Error("cannot check its fields", "error", err)
@@ -181,18 +176,13 @@ func (r *Replica) fileCRDs() []map[string]any {
 // Accepted returns the programs with each refused one replaced by its last good version, and the reasons for the
 // refusals.
 func (r *Replica) Accepted(programs []*program.Program) (accepted []*program.Program, err error) {
-	for _, p := range programs {
-		refused := r.refusalOf(mark.WorkflowOf(p))
-		accepted, err = append(accepted, cmp.Or(refused.instead, p)), errors.Join(err, refused.err)
-	}
-	return accepted, err
-}
-
-func (r *Replica) refusalOf(id mark.Workflow) refusal {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if m := r.members[id]; m != nil {
-		return m.refusal
+	for _, p := range programs {
+		if m := r.members[mark.WorkflowOf(p)]; m != nil {
+			p, err = cmp.Or(m.refusal.instead, p), errors.Join(err, m.refusal.err)
+		}
+		accepted = append(accepted, p)
 	}
-	return refusal{}
+	return accepted, err
 }

@@ -214,7 +214,7 @@ func (m *member) runShares() error {
 		}
 		running, err := m.controller.Start(controller.Assignment{
 			Program: m.program, Shard: s.shard, Term: s.term, Resource: m.uid, Metrics: m.metrics, Changed: m.changed,
-			Misreads: m.misreads(m.program),
+			Misreads: m.options.Fields.Follow(m.ctx, m.program, m.fileCRDs()),
 		})
 		if err != nil {
 			return err
@@ -241,6 +241,7 @@ func (m *member) stopRunning(pick func(*share) bool) {
 	stopping.Wait()
 }
 
+// endShares stops the picked shares, and only then lets their terms go.
 func (m *member) endShares(pick func(*share) bool) {
 	ending := map[*share]bool{}
 	for _, s := range m.shares {

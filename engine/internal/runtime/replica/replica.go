@@ -125,7 +125,7 @@ func (r *Replica) Ready() error {
 		problems = append(problems, r.elector.Health())
 	}
 	if r.resources != nil {
-		problems = append(problems, r.resources.health())
+		problems = append(problems, *r.resources.health.Load())
 	}
 	return errors.Join(problems...)
 }

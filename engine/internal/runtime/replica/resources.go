@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -38,15 +38,8 @@ type resources struct {
 	group *lease.Group
 	// self is the user that flowd is.
 	self string
-
-	mu  sync.Mutex
-	err error
-}
-
-func (w *resources) health() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.err
+	// health points to the watch's error, which is nil while it works.
+	health atomic.Pointer[error]
 }
 
 // RunResources runs the cluster's Workflows from now on. Call it at most once, before Ready.
@@ -62,7 +55,8 @@ func (r *Replica) RunResources(ctx context.Context) error {
 	if binding, err := r.options.Client.Get(ctx, policyBindings, policyBindings.Key("", workflowcrd.PolicyName)); binding == nil && err == nil {
 		log.Warn("the admission policy is not installed, so whoever may write a Workflow can act as any ServiceAccount of its namespace", "policy", workflowcrd.PolicyName)
 	}
-	w := &resources{self: self, err: outcome.ErrSyncing}
+	w := &resources{self: self}
+	w.health.Store(new(error(outcome.ErrSyncing)))
 	if r.resources = w; r.elector != nil {
 		w.group = r.elector.Join(resourceGroup, r.options.Shards)
 	}
@@ -72,9 +66,8 @@ func (r *Replica) RunResources(ctx context.Context) error {
 			r.define(mark.Workflow{Namespace: key.Namespace, Name: key.Name}, definition{object: after})
 		},
 		Health: func(err error) {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			switch w.err = err; {
+			w.health.Store(&err)
+			switch {
 			case err == nil:
 				log.Info("watching Workflow resources")
 			case kube.IsNotServed(err):

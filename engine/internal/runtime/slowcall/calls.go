@@ -14,8 +14,8 @@ import (
 // A Pool runs the calls of one workflow.
 type Pool struct {
 	running sync.WaitGroup
-	mu      sync.Mutex
-	started map[*call]bool
+	// inFlight is a set of *call.
+	inFlight sync.Map
 }
 
 // Wait returns once every call has ended, which they do soon after their Calls are closed.
@@ -23,10 +23,8 @@ func (p *Pool) Wait() { p.running.Wait() }
 
 // Busy reports whether a call is in flight, other than one that is known to hang. See [HangsWhile].
 func (p *Pool) Busy() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for c := range p.started {
-		if hangs := c.hangs.Load(); hangs == nil || !(*hangs)() {
+	for c := range p.inFlight.Range {
+		if hangs := c.(*call).hangs.Load(); hangs == nil || !(*hangs)() {
 			return true
 		}
 	}
@@ -72,7 +70,7 @@ func (c *call) answered() bool {
 	}
 }
 
-// Calls are those of one line of runs, such as a subject's reconciles. Only the run in progress uses them.
+// Calls are those of one task, such as a subject's reconciles. Only the run in progress uses them.
 type Calls struct {
 	Pool *Pool
 	// Wake is called when a call has its answer. TakeNews then says whether to run.
@@ -131,12 +129,7 @@ func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do 
 	c.calls[place] = started
 
 	pool := c.Pool
-	pool.mu.Lock()
-	defer pool.mu.Unlock()
-	if pool.started == nil {
-		pool.started = map[*call]bool{}
-	}
-	pool.started[started] = true
+	pool.inFlight.Store(started, nil)
 	pool.running.Go(func() {
 		defer cancel()
 		started.result, started.err = do(context.WithValue(ctx, callKey{}, started))
@@ -144,13 +137,11 @@ func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do 
 		if ctx.Err() == nil {
 			c.Wake()
 		}
-		pool.mu.Lock()
-		defer pool.mu.Unlock()
-		delete(pool.started, started)
+		pool.inFlight.Delete(started)
 	})
 }
 
-// Hold keeps the answer at a place until a time, and returns the time that stands.
+// Hold keeps the answer at a place until a time. If it is held already, the first time stands, and is returned.
 func (c *Calls) Hold(place string, until time.Time) time.Time {
 	held := c.calls[place]
 	if held == nil {
@@ -170,7 +161,7 @@ func (c *Calls) Drop(place string) {
 	}
 }
 
-// Began returns when the step at a place began, as far as the calls in flight go.
+// Began returns when the step at a place began. A run that is repeated for its calls gets the time of the first try.
 func (c *Calls) Began(place string, now time.Time) time.Time {
 	if c.began == nil {
 		c.began = map[string]time.Time{}
@@ -199,7 +190,7 @@ func (c *Calls) RequestTime(place string, now time.Time) time.Time {
 	return now
 }
 
-// InUse reports whether the next run will find calls or answers that are not held from the last.
+// InUse reports whether there is any call or answer, apart from those that Hold has kept.
 func (c *Calls) InUse() bool {
 	for _, earlier := range c.calls {
 		if earlier.heldUntil.IsZero() {
@@ -209,7 +200,7 @@ func (c *Calls) InUse() bool {
 	return false
 }
 
-// EndRun is for a run that has come to rest, and keeps only what that holds. One that is to be repeated keeps all.
+// EndRun drops all but the answers that the run has asked to Hold. It is not called for a run that is to be repeated.
 func (c *Calls) EndRun() {
 	c.began = nil
 	for place, earlier := range c.calls {

@@ -30,7 +30,7 @@ const (
 	Calling
 	// Conflicted follows a run whose write showed that the cache was behind. It is repeated soon, with no report.
 	Conflicted
-	// Failed follows a failure that a retry cannot mend. Only someone else's change starts the next run.
+	// Failed follows a failure that a retry cannot mend. The run's own writes do not start the next.
 	Failed
 	// BackingOff follows a failure that is retried. The run's own writes do not cut the back-off short.
 	BackingOff

@@ -41,8 +41,8 @@ func KindOf(watch program.Watch) statesecret.Kind {
 }
 
 func restore(id mark.Workflow, stored statesecret.Trigger) (t *Trigger, err error) {
-	t = &Trigger{program: &program.Program{Namespace: id.Namespace, Name: id.Name}}
-	t.APIVersion, t.Kind, t.Namespace = stored.APIVersion, stored.Kind.Kind, stored.Namespace
+	watch := program.Watch{APIVersion: stored.APIVersion, Kind: stored.Kind.Kind, Namespace: stored.Namespace}
+	t = newTrigger(watch, &program.Program{Namespace: id.Namespace, Name: id.Name})
 	if t.Selector, err = labels.Parse(stored.Selector); err == nil && stored.Where != "" {
 		params, _ := value.FromJSON(stored.Params)
 		t.program.Params, _ = params.(map[string]any)
@@ -60,7 +60,7 @@ func Matches(ctx context.Context, client *kube.Client, id mark.Workflow, stored 
 	if err != nil {
 		return nil, err
 	}
-	resource, err := client.Resolve(ctx, t.GroupVersionKind())
+	resource, err := client.Resolve(ctx, t.Watched)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func MatchedBefore(id mark.Workflow, retired []statesecret.Trigger, o *kube.Obje
 			return false, err
 		}
 		// A `where` that was written for another version of the kind may read other fields.
-		if t.covers(o.Key) && (t.mayMatch(o, env) || t.Where != nil && t.GroupVersionKind() != o.Kind()) {
+		if t.covers(o.Key) && (t.mayMatch(o, env) || t.Where != nil && t.Watched != o.Kind()) {
 			return true, nil
 		}
 	}

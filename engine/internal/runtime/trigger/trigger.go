@@ -19,21 +19,22 @@ import (
 // A Trigger is one watch of a workflow.
 type Trigger struct {
 	program.Watch
+	// Watched is the kind that the watch names.
+	Watched schema.GroupVersionKind
 	// Feed is nil for a trigger of an earlier version.
 	Feed *cache.Feed
 	// program supplies params and workflow to Where.
 	program *program.Program
 }
 
-// GroupVersionKind is the kind that the trigger watches.
-func (t *Trigger) GroupVersionKind() schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(t.APIVersion, t.Kind)
+func newTrigger(watch program.Watch, p *program.Program) *Trigger {
+	return &Trigger{Watch: watch, Watched: schema.FromAPIVersionAndKind(watch.APIVersion, watch.Kind), program: p}
 }
 
 // covers reports whether an object with this key could be a subject, given the right labels and fields.
 func (t *Trigger) covers(key kube.Key) bool {
 	inNamespace := t.Namespace == "" || key.Namespace == "" || t.Namespace == key.Namespace
-	return !t.Coalesce && inNamespace && key.GroupKind() == t.GroupVersionKind().GroupKind()
+	return !t.Coalesce && inNamespace && key.GroupKind() == t.Watched.GroupKind()
 }
 
 func (t *Trigger) matches(o *kube.Object, env *expression.Env) (bool, error) {
@@ -55,8 +56,12 @@ func (t *Trigger) mayMatch(o *kube.Object, env *expression.Env) bool {
 
 // A Set is the triggers of the running version. After Follow it is safe for concurrent use.
 type Set struct {
-	All     []*Trigger
-	changes changeBuffer
+	All []*Trigger
+
+	mu sync.Mutex
+	// changes holds what coalesced watches have seen until a worker looks at it. Evaluating a slow `where` in the
+	// cache's callback would stall every workflow.
+	changes []change
 }
 
 // A Handler is told what the triggers see. It is called as a cache's callback.
@@ -70,15 +75,17 @@ type Handler struct {
 // Follow starts the watches of a program's triggers.
 func (s *Set) Follow(objects *cache.Cache, p *program.Program, handler Handler) {
 	for _, watch := range p.Watches {
-		t := &Trigger{Watch: watch, program: p}
+		t := newTrigger(watch, p)
 		feed := cache.Handler{Changed: handler.Subject, Health: func(error) { handler.Health() }}
 		if watch.Coalesce {
 			feed.Changed = func(before, after *kube.Object) {
-				s.changes.add(change{t, before, after})
+				s.mu.Lock()
+				s.changes = append(s.changes, change{t, before, after})
+				s.mu.Unlock()
 				handler.Coalesced()
 			}
 		}
-		t.Feed = objects.Follow(t.GroupVersionKind(), watch.Namespace, watch.Selector, feed)
+		t.Feed = objects.Follow(t.Watched, watch.Namespace, watch.Selector, feed)
 		s.All = append(s.All, t)
 	}
 }
@@ -177,26 +184,6 @@ func (c change) counts(env *expression.Env) bool {
 	return is && wanted(program.Create) || was && wanted(program.Delete)
 }
 
-// A changeBuffer holds the changes that coalesced watches see until a worker looks at them. Evaluating a slow `where`
-// in the cache's callback would stall every workflow.
-type changeBuffer struct {
-	mu      sync.Mutex
-	changes []change
-}
-
-func (b *changeBuffer) add(c change) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.changes = append(b.changes, c)
-}
-
-func (b *changeBuffer) drain() (changes []change) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	changes, b.changes = b.changes, nil
-	return changes
-}
-
 // Coalesced returns the match for the runs that have no subject. While a coalesced watch is not working only ticks go
 // on, and reader is woken when it works again.
 func (s *Set) Coalesced(reader *cache.Reader) (match Match) {
@@ -214,5 +201,9 @@ func (s *Set) Coalesced(reader *cache.Reader) (match Match) {
 
 // TakeChanges reports whether a coalesced watch has seen a change that counts since the last call.
 func (s *Set) TakeChanges(env *expression.Env) bool {
-	return slices.ContainsFunc(s.changes.drain(), func(c change) bool { return c.counts(env) })
+	s.mu.Lock()
+	changes := s.changes
+	s.changes = nil
+	s.mu.Unlock()
+	return slices.ContainsFunc(changes, func(c change) bool { return c.counts(env) })
 }

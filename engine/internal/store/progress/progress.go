@@ -4,11 +4,11 @@
 package progress
 
 import (
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"encoding/json"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/kube"

@@ -15,7 +15,7 @@ import (
 
 // A Journal is one subject's progress while a worker has the subject. What it does not save is lost, as in a crash.
 type Journal struct {
-	progressStore *ProgressStore
+	store *ProgressStore
 	key           kube.Key
 	progress      progress.Progress
 	// saved is the JSON that the Secret holds.
@@ -27,7 +27,7 @@ type Journal struct {
 
 // Open decodes a subject's progress. Progress that is damaged, or from a later release, is an error.
 func (s *ProgressStore) Open(ctx context.Context, subject kube.Key) (*Journal, error) {
-	j := &Journal{progressStore: s, key: s.Key(subject)}
+	j := &Journal{store: s, key: s.Key(subject)}
 	if held := s.get(j.key.Name); held.err != nil || held.unsure {
 		if err := s.refresh(ctx, j.key); err != nil {
 			return nil, err
@@ -68,19 +68,19 @@ func (j *Journal) SetUnwrittenStatus(changes []plugin.StatusChange) {
 
 // Restored returns the UID of the Secret if that came from a backup, and no subject has claimed it.
 func (j *Journal) Restored() (uid string, restored bool) {
-	held := j.progressStore.get(j.key.Name)
+	held := j.store.get(j.key.Name)
 	return held.uid, held.restored
 }
 
 // Claim notes that restored progress has found its subject, so that it is no longer a stray.
 func (j *Journal) Claim(ctx context.Context) error {
-	held := j.progressStore.get(j.key.Name)
+	held := j.store.get(j.key.Name)
 	if !held.restored {
 		return nil
 	}
 	held.restored = false
-	j.progressStore.put(j.key.Name, held)
-	return j.progressStore.state.Update(ctx, func(r *Record) { r.Progress = true })
+	j.store.put(j.key.Name, held)
+	return j.store.state.Update(ctx, func(r *Record) { r.Progress = true })
 }
 
 // Touch says that a change must be stored before the next effect.
@@ -101,7 +101,7 @@ func (j *Journal) Size() (stored, expanded int) {
 }
 
 // StoredSize is how many bytes the last save stored.
-func (j *Journal) StoredSize() int { return len(j.progressStore.get(j.key.Name).content.data) }
+func (j *Journal) StoredSize() int { return len(j.store.get(j.key.Name).content.data) }
 
 func (j *Journal) encode() []byte {
 	if j.progress.Empty() {
@@ -126,7 +126,7 @@ func (j *Journal) Save(ctx context.Context) error {
 	j.dirty = true
 	err := j.write(ctx, text)
 	if kube.IsStale(err) {
-		if j.lost = j.progressStore.refresh(ctx, j.key); j.lost == nil {
+		if j.lost = j.store.refresh(ctx, j.key); j.lost == nil {
 			j.lost = outcome.Stale(err)
 		}
 		return j.lost
@@ -138,15 +138,14 @@ func (j *Journal) Save(ctx context.Context) error {
 }
 
 func (j *Journal) remove(ctx context.Context) (err error) {
-	if j.progressStore.get(j.key.Name).unsure {
-		err = j.progressStore.refresh(ctx, j.key)
+	if j.store.get(j.key.Name).unsure {
+		err = j.store.refresh(ctx, j.key)
 	}
-	if held := j.progressStore.get(j.key.Name); err == nil && held.uid != "" {
-		secret := &kube.Object{Key: j.key, UID: held.uid, Version: held.resourceVersion}
-		_, err = j.progressStore.state.client.Delete(ctx, kube.Secrets, secret)
+	if held := j.store.get(j.key.Name); err == nil && held.uid != "" {
+		err = remove(ctx, j.store.state.client, j.key, held.version)
 	}
 	if err == nil {
-		j.progressStore.put(j.key.Name, storedProgress{})
+		j.store.put(j.key.Name, storedProgress{})
 	}
 	return err
 }
@@ -155,7 +154,7 @@ func (j *Journal) write(ctx context.Context, text []byte) error {
 	if text == nil {
 		return j.remove(ctx)
 	}
-	state, held := j.progressStore.state, j.progressStore.get(j.key.Name)
+	state, held := j.store.state, j.store.get(j.key.Name)
 	if len(text) > expandedLimit {
 		return fmt.Errorf("state %s would be over %d MiB before compression, and could not be read back", j.key, expandedLimit>>20)
 	}
@@ -172,10 +171,10 @@ func (j *Journal) write(ctx context.Context, text []byte) error {
 	content := pack(text)
 	written, err := store(ctx, state.client, j.key, held.version, metadata, content)
 	if err == nil {
-		j.progressStore.put(j.key.Name, storedProgress{version: written, content: content})
+		j.store.put(j.key.Name, storedProgress{version: written, content: content})
 	} else if kube.MayHaveLanded(err) {
 		held.unsure = true
-		j.progressStore.put(j.key.Name, held)
+		j.store.put(j.key.Name, held)
 	}
 	return err
 }

@@ -99,17 +99,13 @@ func (s *ProgressStore) Unfinished(ctx context.Context) (warnings []string, err 
 
 // RemoveAll deletes the progress that Load found, and then the state. Nothing else may be using either.
 func (s *ProgressStore) RemoveAll(ctx context.Context) error {
-	remove := func(name string, v version) error {
-		key := kube.Secrets.Key(s.state.key.Namespace, name)
-		_, err := s.state.client.Delete(ctx, kube.Secrets, &kube.Object{Key: key, UID: v.uid, Version: v.resourceVersion})
-		return err
-	}
+	client, key := s.state.client, s.state.key
 	for name, held := range s.held {
-		if err := remove(name, held.version); err != nil {
+		if err := remove(ctx, client, kube.Secrets.Key(key.Namespace, name), held.version); err != nil {
 			return err
 		}
 	}
-	return remove(s.state.key.Name, s.state.version)
+	return remove(ctx, client, key, s.state.version)
 }
 
 // Selection returns the kubectl arguments that select the Secrets.
@@ -159,10 +155,7 @@ func (s *ProgressStore) Has(subject kube.Key) bool {
 	s.mu.Lock()
 	empty := len(s.held) == 0
 	s.mu.Unlock()
-	if empty {
-		return false
-	}
-	return s.get(s.Key(subject).Name).exists()
+	return !empty && s.get(s.Key(subject).Name).exists()
 }
 
 // refresh reads a Secret again. If an undamaged one has been deleted, what it held is kept, so that nothing runs twice.

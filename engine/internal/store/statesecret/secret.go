@@ -128,3 +128,9 @@ func store(ctx context.Context, client *kube.Client, key kube.Key, over version,
 	}
 	return versionOf(reply), nil
 }
+
+// remove deletes a Secret if it still has this version.
+func remove(ctx context.Context, client *kube.Client, key kube.Key, v version) error {
+	_, err := client.Delete(ctx, kube.Secrets, &kube.Object{Key: key, UID: v.uid, Version: v.resourceVersion})
+	return err
+}

@@ -30,63 +30,63 @@ type State struct {
 
 // NewState sends no request. Its Record is empty until Load is called.
 func NewState(client *kube.Client, namespace string, workflow mark.Workflow) *State {
-	l := &State{client: client, workflow: workflow, key: StatusObjectKey(namespace, workflow, false)}
-	l.record.Store(&Record{})
-	return l
+	s := &State{client: client, workflow: workflow, key: StatusObjectKey(namespace, workflow, false)}
+	s.record.Store(&Record{})
+	return s
 }
 
 // Load reads the Record from the state namespace. One that was never stored is empty.
-func (l *State) Load(ctx context.Context) error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	return l.load(ctx)
+func (s *State) Load(ctx context.Context) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.load(ctx)
 }
 
 // Key names the Secret.
-func (l *State) Key() kube.Key { return l.key }
+func (s *State) Key() kube.Key { return s.key }
 
 // Record returns the last stored record. It is shared, so change it only through Update.
-func (l *State) Record() *Record { return l.record.Load() }
+func (s *State) Record() *Record { return s.record.Load() }
 
 // Sure is false after a write that had no clear answer. The next Update reads the Secret again.
-func (l *State) Sure() bool { return !l.unsure.Load() }
+func (s *State) Sure() bool { return !s.unsure.Load() }
 
 // load reads the Secret. If that has been deleted the Record in memory is kept, so that the next write restores all of
 // it.
-func (l *State) load(ctx context.Context) error {
-	secret, err := l.client.Get(ctx, kube.Secrets, l.key)
+func (s *State) load(ctx context.Context) error {
+	secret, err := s.client.Get(ctx, kube.Secrets, s.key)
 	if err != nil {
-		return fmt.Errorf("read state %s: %w", l.key, err)
+		return fmt.Errorf("read state %s: %w", s.key, err)
 	}
 	if secret != nil {
 		// A workflow can be named so that its Secret has the name of another workflow's progress.
-		if owner := secret.Annotation(workflowAnnotation); owner != "" && owner != l.workflow.String() {
-			return fmt.Errorf("state %s is that of workflow %s; take another name", l.key, owner)
+		if owner := secret.Annotation(workflowAnnotation); owner != "" && owner != s.workflow.String() {
+			return fmt.Errorf("state %s is that of workflow %s; take another name", s.key, owner)
 		}
 		stored, err := RecordOn(secret)
 		if err != nil {
 			return err
 		}
-		l.record.Store(stored)
+		s.record.Store(stored)
 	}
-	l.version = versionOf(secret)
-	l.unsure.Store(false)
+	s.version = versionOf(secret)
+	s.unsure.Store(false)
 	return nil
 }
 
 // Follow reads the Record again if a watch shows that another shard has written it.
-func (l *State) Follow(ctx context.Context, watched *kube.Object) error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	if !kube.Newer(watched.Version, l.version.resourceVersion) {
+func (s *State) Follow(ctx context.Context, watched *kube.Object) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if !kube.Newer(watched.Version, s.version.resourceVersion) {
 		return nil
 	}
 	stored, err := RecordOn(watched)
-	if err != nil || !l.Sure() || watched.UID != l.version.uid {
-		return l.load(ctx)
+	if err != nil || !s.Sure() || watched.UID != s.version.uid {
+		return s.load(ctx)
 	}
-	l.record.Store(stored)
-	l.version = versionOf(watched)
+	s.record.Store(stored)
+	s.version = versionOf(watched)
 	return nil
 }
 
@@ -102,60 +102,60 @@ func RecordOn(secret *kube.Object) (*Record, error) {
 
 // Update stores a change before anyone sees it, and writes nothing if it changes nothing.
 // It may call change more than once.
-func (l *State) Update(ctx context.Context, change func(*Record)) error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	if !l.Sure() {
-		if err := l.load(ctx); err != nil {
+func (s *State) Update(ctx context.Context, change func(*Record)) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if !s.Sure() {
+		if err := s.load(ctx); err != nil {
 			return err
 		}
 	}
 	for attempt := 1; ; attempt++ {
-		next := l.Record().clone()
+		next := s.Record().clone()
 		change(&next)
-		before, _ := json.Marshal(l.Record()) // Plain fields always marshal.
+		before, _ := json.Marshal(s.Record()) // Plain fields always marshal.
 		after, _ := json.Marshal(next)
 		if bytes.Equal(before, after) {
 			return nil
 		}
-		err := l.write(ctx, after)
+		err := s.write(ctx, after)
 		if err == nil {
-			l.record.Store(&next)
+			s.record.Store(&next)
 			return nil
 		}
 		if !kube.IsStale(err) || attempt == swapAttempts {
 			return err
 		}
-		if err := l.load(ctx); err != nil {
+		if err := s.load(ctx); err != nil {
 			return err
 		}
 	}
 }
 
 // Restore stores the Record again if its Secret has been deleted.
-func (l *State) Restore(ctx context.Context) error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	if err := l.load(ctx); err != nil || l.version.uid != "" {
+func (s *State) Restore(ctx context.Context) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if err := s.load(ctx); err != nil || s.version.uid != "" {
 		return err
 	}
-	content, _ := json.Marshal(l.Record()) // Plain fields always marshal.
-	return l.write(ctx, content)
+	content, _ := json.Marshal(s.Record()) // Plain fields always marshal.
+	return s.write(ctx, content)
 }
 
-func (l *State) write(ctx context.Context, content []byte) error {
-	metadata := map[string]any{"annotations": map[string]any{workflowAnnotation: l.workflow.String()}}
-	written, err := store(ctx, l.client, l.key, l.version, metadata, pack(content))
+func (s *State) write(ctx context.Context, content []byte) error {
+	metadata := map[string]any{"annotations": map[string]any{workflowAnnotation: s.workflow.String()}}
+	written, err := store(ctx, s.client, s.key, s.version, metadata, pack(content))
 	if err == nil {
-		l.version = written
+		s.version = written
 	}
-	l.unsure.Store(kube.MayHaveLanded(err))
+	s.unsure.Store(kube.MayHaveLanded(err))
 	return err
 }
 
 // Stored reports whether the Secret exists.
-func (l *State) Stored() bool {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	return l.version.uid != ""
+func (s *State) Stored() bool {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.version.uid != ""
 }
