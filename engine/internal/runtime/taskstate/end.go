@@ -63,6 +63,7 @@ func (s State) Report(kind outcome.Kind, err error) outcome.Kind {
 // End decides what follows from a run.
 func (s State) End(e Ending) (State, Next) {
 	s.Written, s.Finality = cmp.Or(e.Version, s.Written), Unfinished
+	stepsFailed := (e.Kind == outcome.Terminal || e.Kind == outcome.Retry) && !e.Slowed
 	switch {
 	case errors.Is(e.Err, outcome.ErrSyncing):
 		s.Phase = Loading
@@ -70,7 +71,7 @@ func (s State) End(e Ending) (State, Next) {
 		s.Phase = Calling
 	case e.Kind != outcome.Pending:
 		s.Conflicts = 0
-		return s.rest(e, e.Kind >= outcome.Terminal && !e.Slowed)
+		return s.rest(e, stepsFailed)
 	case s.Conflicts == quietConflicts:
 		e.Retry = true
 		return s.rest(e, false)
@@ -78,6 +79,10 @@ func (s State) End(e Ending) (State, Next) {
 		s.Phase = Conflicted
 		s.Conflicts++
 		return s, Next{Backoff: backoff(conflictBackoff, s.Conflicts)}
+	}
+	if stepsFailed {
+		// A step has wrapped the wait in a failure. As after any failure, the run's own write must not wake the task.
+		s.Seen = cmp.Or(e.Version, s.Seen)
 	}
 	return s, Next{}
 }

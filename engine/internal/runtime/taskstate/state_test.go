@@ -99,6 +99,10 @@ func TestEnd(t *testing.T) {
 			State{Answers: Outdated}, Ending{Kind: outcome.Pending, Err: outcome.ErrCalling},
 			outcome.Pending, State{Phase: Calling, Answers: Outdated, Finality: Unfinished}, Next{},
 		},
+		"calling, as a step's failure that wrote to the subject": {
+			State{Seen: "1"}, Ending{Kind: outcome.Retry, Err: fmt.Errorf("step: %w", outcome.ErrCalling), Version: "2"},
+			outcome.Pending, State{Phase: Calling, Finality: Unfinished, Seen: "2", Written: "2"}, Next{},
+		},
 		"a conflict": {
 			State{Conflicts: 1}, stale, outcome.Pending, State{Phase: Conflicted, Finality: Unfinished, Conflicts: 2}, Next{Backoff: 40 * ms},
 		},
