@@ -77,7 +77,6 @@ func (c *Client) Ping(ctx context.Context) error {
 	return fmt.Errorf("%s does not answer like a Kubernetes API server: %w", c.Host(), err)
 }
 
-// Host is the server's address.
 func (c *Client) Host() string { return c.config.Host }
 
 // Config returns a copy of the configuration that the client was made from.

@@ -13,14 +13,12 @@ type Item struct {
 	Object *Object
 }
 
-// ItemOf wraps an object.
 func ItemOf(o *Object) *Item {
 	item := &Item{Object: o}
 	item.ResourceVersion = o.Version
 	return item
 }
 
-// DeepCopyObject implements runtime.Object.
 func (i *Item) DeepCopyObject() runtime.Object { return ItemOf(i.Object) }
 
 // itemCodecs decode a watch's events straight into Items. The dynamic client's decoder would scan each event eight

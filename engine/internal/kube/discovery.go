@@ -28,7 +28,6 @@ func (e *NotServedError) Error() string {
 	return fmt.Sprintf("the server has no kind %s in %s; is its CRD installed?", e.Kind.Kind, e.Kind.GroupVersion())
 }
 
-// IsNotServed reports whether an error is a NotServedError.
 func IsNotServed(err error) bool {
 	_, notServed := errors.AsType[*NotServedError](err)
 	return notServed

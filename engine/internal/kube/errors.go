@@ -119,7 +119,6 @@ var (
 	forbidden = regexp.MustCompile(`^\S+ "[^"]*" is forbidden: `)
 )
 
-// RefusalOf classifies the result of a write.
 func RefusalOf(err error) Refusal {
 	status := statusOf(err)
 	refusals := []int32{http.StatusBadRequest, http.StatusForbidden, http.StatusUnprocessableEntity}

@@ -18,12 +18,11 @@ func AccountUser(namespace, name string) string {
 	return accountPrefix + namespace + ":" + name
 }
 
-// IsAccount reports whether a user is a ServiceAccount.
 func IsAccount(user string) bool { return strings.HasPrefix(user, accountPrefix) }
 
 // As returns a client that impersonates a user.
 func (c *Client) As(user string) (*Client, error) {
-	config := rest.CopyConfig(c.config)
+	config := c.Config()
 	config.Impersonate = rest.ImpersonationConfig{UserName: user}
 	return NewClient(config)
 }

@@ -133,7 +133,6 @@ type Labels []label
 
 type label struct{ name, text string }
 
-// Lookup returns a label's value and whether it is there.
 func (l *Labels) Lookup(name string) (string, bool) {
 	for _, entry := range *l {
 		if entry.name == name {
@@ -143,13 +142,11 @@ func (l *Labels) Lookup(name string) (string, bool) {
 	return "", false
 }
 
-// Has reports whether a label is there.
 func (l *Labels) Has(name string) bool {
 	_, ok := l.Lookup(name)
 	return ok
 }
 
-// Get returns a label's value.
 func (l *Labels) Get(name string) string {
 	text, _ := l.Lookup(name)
 	return text
@@ -171,8 +168,6 @@ type (
 	Resource = kinds.Resource
 )
 
-// KeyOf names the object with this content.
 func KeyOf(content map[string]any) Key { return object.KeyOf(content) }
 
-// KindOf reads apiVersion and kind.
 func KindOf(content map[string]any) schema.GroupVersionKind { return object.KindOf(content) }

@@ -28,7 +28,6 @@ type Patch struct {
 	DryRun bool
 }
 
-// Patch sends a patch and returns the result.
 func (c *Client) Patch(ctx context.Context, patch Patch) (*Object, error) {
 	reply, err := c.sendPatch(ctx, patch)
 	if err != nil {
@@ -72,7 +71,6 @@ func (c *Client) sendPatch(ctx context.Context, patch Patch) ([]byte, error) {
 	return reply, c.checkServed(withoutQuotedPatch(err), patch.Resource)
 }
 
-// Create makes a new object.
 func (c *Client) Create(ctx context.Context, resource Resource, manager string, content map[string]any) error {
 	return c.create(ctx, resource, content, metav1.CreateOptions{FieldManager: manager})
 }

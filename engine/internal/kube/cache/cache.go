@@ -30,7 +30,6 @@ type Cache struct {
 	remotes     map[string]*remote
 }
 
-// New makes a cache with no watches.
 func New(client *kube.Client, log *slog.Logger) *Cache {
 	return &Cache{client: client, log: log, kinds: map[schema.GroupVersionKind]*watches{}, running: &sync.WaitGroup{}, remotes: map[string]*remote{}}
 }
@@ -98,12 +97,10 @@ func (c *Cache) Refresh(ctx context.Context, resource kube.Resource, key kube.Ke
 func (c *Cache) eachStore(resource kube.Resource, key kube.Key, visit func(*store)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	kind := c.kinds[resource.GroupVersionKind]
-	if kind == nil {
-		return
-	}
-	for _, w := range kind.covering(key) {
-		visit(&w.store)
+	if kind := c.kinds[resource.GroupVersionKind]; kind != nil {
+		for _, w := range kind.covering(key) {
+			visit(&w.store)
+		}
 	}
 }
 

@@ -17,7 +17,6 @@ type Query struct {
 	Selector        labels.Selector
 }
 
-// ByKey is the query for one object.
 func ByKey(resource kube.Resource, key kube.Key) Query {
 	return Query{Resource: resource, Namespace: key.Namespace, Name: key.Name, Selector: labels.Everything()}
 }
@@ -225,7 +224,6 @@ func (r *Reader) Elsewhere(credentials, name string, connect func() (*kube.Clien
 	return reader, nil
 }
 
-// Cache returns the cache that the reader reads from.
 func (r *Reader) Cache() *Cache { return r.cache }
 
 func (r *Reader) commitOthers() {

@@ -157,14 +157,13 @@ func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiw
 		stream.Stop()
 		return nil, outcome.ErrSyncing
 	}
-	var transport *url.Error
 	w.update(ctx, func() {
 		if err == nil {
 			w.throttledSince = time.Time{}
 			// Only now is it known that the identity may watch as well as list.
 			w.report(nil)
 			w.cache.noteConnection(nil)
-		} else if errors.As(err, &transport) {
+		} else if transport, ok := errors.AsType[*url.Error](err); ok {
 			w.cache.noteConnection(transport.Err)
 		}
 	})

@@ -25,7 +25,6 @@ const dialTimeout = 10 * time.Second
 // ErrOnlyResources is for an Allowlist that is given with a workflow's file, on which it would have no effect.
 var ErrOnlyResources = errors.New("--allow-host and --allow-hosts-file are for Workflow resources; a workflow's file reaches any host")
 
-// A Dialer opens connections.
 type Dialer = func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Anywhere is the dialer of trusted workflows.
@@ -38,7 +37,6 @@ type Allowlist struct {
 	File string
 }
 
-// Add parses a rule and adds it.
 func (a *Allowlist) Add(text string) error {
 	parsed, err := parseRule(text)
 	a.rules = append(a.rules, parsed)
@@ -54,6 +52,7 @@ func (a *Allowlist) Check() error {
 	return err
 }
 
+// current returns the rules that were added, and those in the file, which has one on each line.
 func (a *Allowlist) current() ([]rule, error) {
 	if a.File == "" {
 		return a.rules, nil
@@ -62,11 +61,19 @@ func (a *Allowlist) current() ([]rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	more, err := parseRules(textfile.Decode(data))
-	if err != nil {
-		return nil, fmt.Errorf("%s:%w", a.File, err)
+	rules := slices.Clone(a.rules)
+	for number, line := range strings.Split(textfile.Decode(data), "\n") {
+		line, _, _ = strings.Cut(line, "#")
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		parsed, err := parseRule(line)
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", a.File, number+1, err)
+		}
+		rules = append(rules, parsed)
 	}
-	return slices.Concat(a.rules, more), nil
+	return rules, nil
 }
 
 // Dial connects if a rule allows it. It checks the address that it really connects to, so a name that resolves
@@ -146,22 +153,6 @@ func parseRule(text string) (rule, error) {
 		return rule{}, bad
 	}
 	return r, nil
-}
-
-// parseRules reads a rule from each line. Its error begins with the line's number.
-func parseRules(text string) (rules []rule, err error) {
-	for number, line := range strings.Split(text, "\n") {
-		line, _, _ = strings.Cut(line, "#")
-		if line = strings.TrimSpace(line); line == "" {
-			continue
-		}
-		parsed, err := parseRule(line)
-		if err != nil {
-			return nil, fmt.Errorf("%d: %w", number+1, err)
-		}
-		rules = append(rules, parsed)
-	}
-	return rules, nil
 }
 
 func canonical(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }

@@ -41,7 +41,6 @@ type Options struct {
 	WatchSilence time.Duration
 }
 
-// LogFor returns the log of a workflow.
 func (o Options) LogFor(id mark.Workflow) *slog.Logger {
 	if id.Namespace == o.StateNamespace {
 		return o.Log.With("workflow", id.Name)
@@ -74,7 +73,6 @@ type Controller struct {
 	workflows map[*Running]bool
 }
 
-// New makes a controller with no workflows.
 func New(options Options) *Controller {
 	own := cache.New(options.Client, options.Log)
 	own.Silence = options.WatchSilence
@@ -95,12 +93,6 @@ func (c *Controller) Start(a Assignment) (*Running, error) {
 	w := c.startWorkflow(a, objects)
 	c.workflows[w] = true
 	return w, nil
-}
-
-func (c *Controller) remove(w *Running) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.workflows, w)
 }
 
 // running returns the workflows by name.
@@ -178,13 +170,10 @@ type Clock interface {
 // SystemClock is the real time.
 type SystemClock struct{}
 
-// Now implements Clock.
 func (SystemClock) Now() time.Time { return time.Now().UTC() }
 
-// At implements Clock.
 func (c SystemClock) At(t time.Time, do func()) func() { return c.Retry(time.Until(t), do) }
 
-// Retry implements Clock.
 func (SystemClock) Retry(backoff time.Duration, do func()) func() {
 	timer := time.AfterFunc(backoff, do)
 	return func() { timer.Stop() }

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 
 // mostNoticed keeps a long loop whose items all fail from flooding the log and the events.
 const mostNoticed = 10
+
+var metricOutcomes = map[outcome.Kind]string{outcome.Finished: "finished", outcome.Waiting: "waiting"}
 
 // A report is an ending as people see it, with secrets masked. It is zero for a run that finished.
 type report struct {
@@ -63,12 +66,7 @@ func (p reporter) result(result interpreter.Result) {
 		}
 	}
 	p.ending(result.Ending)
-	how := "failed"
-	if result.Kind == outcome.Finished {
-		how = "finished"
-	} else if result.Kind == outcome.Waiting {
-		how = "waiting"
-	}
+	how := cmp.Or(metricOutcomes[result.Kind], "failed")
 	switch p.task.state.Kind {
 	case taskstate.Reconcile:
 		p.metrics.Ran("reconcile", how)

@@ -169,5 +169,8 @@ func (w *Running) Stop() {
 	w.wiring.calls.Wait()
 	w.start.triggers.Close()
 	w.runner.objects.Close()
-	w.controller.remove(w)
+
+	w.controller.mu.Lock()
+	defer w.controller.mu.Unlock()
+	delete(w.controller.workflows, w)
 }

@@ -41,6 +41,7 @@ func (k *Keeper) harmless(e *entry, owned map[schema.GroupKind]int) bool {
 	return !k.options.Bounds.Exceeds(e.Cause, all, nil)
 }
 
+// pass clears a request, and adds it to what its change has been allowed to delete.
 func (k *Keeper) pass(e *entry, owned map[schema.GroupKind]int) {
 	e.state = cleared
 	if e.Cause != brake.Edit && e.ChangeID == 0 {
@@ -145,6 +146,7 @@ func (k *Keeper) Follow(record brake.Record) {
 	k.join()
 }
 
+// join holds each request that waits for a count and that a standing hold covers.
 func (k *Keeper) join() {
 	for e := range k.entries {
 		if e.state == counting && k.covered(e) {

@@ -108,7 +108,6 @@ type spending struct {
 	owned brake.Census
 }
 
-// New makes a keeper with no requests.
 func New(options Options) *Keeper {
 	return &Keeper{options: options, bySubject: map[kube.Key]map[string]*entry{}, spent: map[change]spending{}}
 }
@@ -136,7 +135,6 @@ func (k *Keeper) Inherited() brake.Cause {
 	return k.inherited
 }
 
-// Bounds are the workflow's.
 func (k *Keeper) Bounds() brake.Bounds { return k.options.Bounds }
 
 // Ask reports for each request whether it may go ahead now. A request that has been made before keeps its first cause,
@@ -233,7 +231,6 @@ func (k *Keeper) Retain(subject kube.Key, keep func(timer string, request Reques
 	}
 }
 
-// Forget drops all of a subject's requests.
 func (k *Keeper) Forget(subject kube.Key) {
 	k.Retain(subject, func(string, Request) bool { return false })
 }

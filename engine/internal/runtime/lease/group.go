@@ -48,12 +48,11 @@ func (g *Group) held() map[int]*Term {
 	return maps.Clone(g.terms)
 }
 
-func (g *Group) set(shard int, term *Term) {
+func (g *Group) end(shard int, term *Term) {
+	term.end()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.terms[shard] = term; term == nil {
-		delete(g.terms, shard)
-	}
+	delete(g.terms, shard)
 }
 
 func (g *Group) shardLease(shard int) string { return fmt.Sprintf("flowd.%s-%d", g.name, shard) }
@@ -76,12 +75,10 @@ func (g *Group) keep() (err error) {
 		lease, exists := leases[name]
 		switch {
 		case !exists || lease.holder() != board.holder || term.Check() != nil:
-			term.end()
-			g.set(shard, nil)
+			g.end(shard, term)
 			log.Warn("lost the Lease; its runs are cancelled", "lease", name)
 		case term.yielding.Load() && term.users.Load() == 0:
-			term.end()
-			g.set(shard, nil)
+			g.end(shard, term)
 			log.Info("handed over the Lease", "lease", name)
 		case term.yielding.Load():
 			// It is left to run out, so that one workflow which is slow to stop cannot keep the shard from all the others.
@@ -181,7 +178,9 @@ func (g *Group) acquire(shard int) error {
 	if contested, err := board.contested(g); contested {
 		return err
 	}
-	g.set(shard, newTerm(asked, g.elector.nudge))
+	g.mu.Lock()
+	g.terms[shard] = newTerm(asked, g.elector.nudge)
+	g.mu.Unlock()
 	g.elector.log.Info("took the Lease", "lease", g.shardLease(shard))
 	return nil
 }

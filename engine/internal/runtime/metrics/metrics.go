@@ -50,12 +50,10 @@ func New() *Metrics {
 	}
 }
 
-// Handler serves the series to Prometheus.
 func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
-// SetShards records how many shards this replica holds.
 func (m *Metrics) SetShards(held int) {
 	if m != nil {
 		m.shards.Set(float64(held))
@@ -83,7 +81,6 @@ func (w *Workflow) Ran(kind, outcome string) {
 	}
 }
 
-// Wrote counts a write by its HTTP method.
 func (w *Workflow) Wrote(method string) {
 	if w != nil {
 		w.all.writes.WithLabelValues(w.id, strings.ToLower(method)).Inc()
@@ -134,9 +131,8 @@ func (w *Workflow) Forget() {
 		return
 	}
 	m := w.all
-	for _, vector := range []*prometheus.MetricVec{
-		m.runs.MetricVec, m.writes.MetricVec, m.steps.MetricVec, m.lateness.MetricVec, m.queueDepth.MetricVec, m.subjects.MetricVec, m.ready.MetricVec,
-		m.held.MetricVec,
+	for _, vector := range []interface{ DeletePartialMatch(prometheus.Labels) int }{
+		m.runs, m.writes, m.steps, m.lateness, m.queueDepth, m.subjects, m.ready, m.held,
 	} {
 		vector.DeletePartialMatch(prometheus.Labels{workflowLabel: w.id})
 	}

@@ -107,9 +107,7 @@ func (m *member) write(next workflowstatus.Status, statusObject *kube.Object) er
 		return nil
 	}
 	_, err := m.cache().Patch(m.fenced(m.anyShare()), patch)
-	switch {
-	case kube.IsGone(err, patch.Resource, patch.Key):
-	case err != nil:
+	if err != nil && !kube.IsGone(err, patch.Resource, patch.Key) {
 		return fmt.Errorf("write the status on %s: %w", statusObject.Key, err)
 	}
 	m.mu.Lock()

@@ -22,7 +22,6 @@ import (
 	"flowd.dev/flowd/engine/step"
 )
 
-// Options say how a replica runs.
 type Options struct {
 	controller.Options
 	// Steps are those that Workflow resources may use.

@@ -90,7 +90,6 @@ func (s *Set) Follow(objects *cache.Cache, p *program.Program, handler Handler) 
 	}
 }
 
-// Close stops the watches.
 func (s *Set) Close() {
 	for _, t := range s.All {
 		t.Feed.Close()

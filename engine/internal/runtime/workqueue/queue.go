@@ -105,7 +105,6 @@ type Queue[R any] struct {
 	done           sync.WaitGroup
 }
 
-// New makes an empty queue.
 func New[R any](options Options[R]) *Queue[R] {
 	return &Queue[R]{options: options, entries: map[kube.Key]*entry[R]{}}
 }

@@ -33,7 +33,6 @@ type Workflow struct{ Namespace, Name string }
 
 func (w Workflow) String() string { return w.Namespace + "/" + w.Name }
 
-// WorkflowOf returns the name of a compiled workflow.
 func WorkflowOf(p *program.Program) Workflow { return Workflow{p.Namespace, p.Name} }
 
 // ParseWorkflow is the inverse of String.

@@ -18,7 +18,6 @@ const stampPrefix = "memory.flowd.dev/"
 // AnyOrigin is the origin given to a subject that was restored from a backup that had no stamps.
 const AnyOrigin = "unknown"
 
-// StampName is the name of the workflow's stamp.
 func (w Workflow) StampName() string { return stampPrefix + w.LabelValue() }
 
 // DataStampName is the name of a second stamp, on a Namespace that owns data. Its origin is the Namespace's UID.

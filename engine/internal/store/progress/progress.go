@@ -49,7 +49,6 @@ type Kind struct {
 	Namespace  string `json:"namespace,omitempty"`
 }
 
-// GroupVersionKind returns the kind without the namespace.
 func (k Kind) GroupVersionKind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(k.APIVersion, k.Kind)
 }

@@ -18,7 +18,6 @@ import (
 // A workflow's status object is its Workflow resource or, for a file, its state Secret. flowd writes the workflow's
 // status there, and the command line leaves approvals and requests there.
 
-// StatusObjectKey names a workflow's status object.
 func StatusObjectKey(stateNamespace string, id mark.Workflow, isResource bool) kube.Key {
 	if isResource {
 		return kube.Workflows.Key(id.Namespace, id.Name)
@@ -26,7 +25,6 @@ func StatusObjectKey(stateNamespace string, id mark.Workflow, isResource bool) k
 	return kube.Secrets.Key(stateNamespace, "flowd."+id.LabelValue())
 }
 
-// StatusObjectResource is how a status object is served.
 func StatusObjectResource(statusObject kube.Key) kube.Resource {
 	if statusObject.Kind == kube.Secrets.Kind {
 		return kube.Secrets
@@ -94,7 +92,6 @@ func (r Request) Answer() (fired int, complete bool) {
 	return fired, len(r.Fired) >= max(r.Shards, 1)
 }
 
-// Means reports whether the request is for a subject.
 func (r Request) Means(subject kube.Key) bool {
 	return r.Subject == "" || r.Subject == subject.Name || r.Subject == subject.Namespace+"/"+subject.Name
 }

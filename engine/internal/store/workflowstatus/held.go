@@ -29,7 +29,6 @@ type Held struct {
 	Since    time.Time `json:"since,omitzero"`
 }
 
-// Count returns the number of held objects.
 func (h Held) Count() (count int) {
 	for _, objects := range h.Kinds {
 		count += objects
@@ -46,7 +45,6 @@ func (h Held) Summary() string {
 	return strings.Join(parts, ", ")
 }
 
-// Approvals returns the code of each hold.
 func Approvals(holds []Held) (codes []string) {
 	for _, h := range holds {
 		codes = append(codes, h.Approval)

@@ -46,7 +46,6 @@ func (c *Counts) Count(s State) {
 	}
 }
 
-// Add adds another tally to this one.
 func (t *Tally) Add(other Tally) {
 	a, b := t.Subjects, other.Subjects
 	t.Subjects = Counts{a.Total + b.Total, a.Ready + b.Ready, a.Waiting + b.Waiting, a.Failed + b.Failed, a.Paused + b.Paused}

@@ -54,7 +54,6 @@ type Tally struct {
 	NextTick time.Time `json:"nextTick,omitzero"`
 }
 
-// Counts are of subjects.
 type Counts struct {
 	Total   int `json:"total"`
 	Ready   int `json:"ready"`
