@@ -113,7 +113,8 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 			account:      &w.account, requests: requests, namespaces: namespaceFreer{own: own, state: state, shard: a.Shard},
 			sweeper: sweeper{start: start, state: state, shard: a.Shard, client: objects.Client(), queue: queue},
 			brakes: brakeKeeper{changed: a.Changed, counter: hold.Counter{
-				Keeper: w.keeper, State: state, Runs: queue, Shard: a.Shard, Digest: p.Digest, CatchUp: catchUp,
+				Keeper: w.keeper, State: state, Runs: queue, Vetting: &queue.Vetting,
+				Shard: a.Shard, Digest: p.Digest, CatchUp: catchUp,
 			}},
 		},
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -22,7 +23,6 @@ type State interface {
 type Runs interface {
 	CallRoll()
 	Roll() (answered, vetted bool)
-	AwaitVetting(wanted bool)
 }
 
 // A Counter counts the deletes that wait in a Keeper, together with those of the other shards, and stores what a
@@ -36,9 +36,10 @@ type Counter struct {
 	Digest string
 	// CatchUp returns once a change has woken every run that read the object.
 	CatchUp func(context.Context, brake.Change) error
+	// Vetting is set while some subject has not had a run since the start, so that its deletes may be unknown.
+	// Housekeeping must then be woken when the last has had one.
+	Vetting *atomic.Bool
 
-	// vetting means that some subject has not had a run since the start, so its deletes may be unknown.
-	vetting bool
 	// watched is the record as it was when each of its kinds was last found to have loaded or failed.
 	watched *statesecret.Record
 	// calling means that a lone shard has called the roll. began is when the count began, and cast when this shard voted.
@@ -53,13 +54,8 @@ func (c *Counter) Start() []brake.Hold {
 	record := c.State.Record().Brake
 	c.Keeper.Start(record, c.Shard.Index)
 	part, underWay := record.Parts[c.Shard.Index]
-	c.setVetting(underWay)
+	c.Vetting.Store(underWay)
 	return part.Holds
-}
-
-func (c *Counter) setVetting(vetting bool) {
-	c.vetting = vetting
-	c.Runs.AwaitVetting(vetting)
 }
 
 // Current is false while a shard that started later runs another version of the workflow. Deletes then wait.
@@ -72,10 +68,10 @@ func (c *Counter) isCurrent(r *statesecret.Record) bool {
 // Count goes as far as it can. Every kind in watched must have loaded or failed, and watching says how they failed.
 func (c *Counter) Count(ctx context.Context, watched *statesecret.Record, watching error) error {
 	if c.watched = watched; watched.Brake.Parts[c.Shard.Index].Open != brake.Meant {
-		c.setVetting(true)
+		c.Vetting.Store(true)
 	}
 	if _, vetted := c.Runs.Roll(); watching == nil && vetted {
-		c.setVetting(false)
+		c.Vetting.Store(false)
 	}
 	c.Keeper.Follow(c.State.Record().Brake)
 	switch {
@@ -106,7 +102,7 @@ func (c *Counter) store(ctx context.Context, change func(*brake.Record)) error {
 			return
 		}
 		// A kind that has been recorded since the watches loaded may bring objects that no run has seen.
-		settled := !c.vetting && slices.Equal(r.Kinds, c.watched.Kinds)
+		settled := !c.Vetting.Load() && slices.Equal(r.Kinds, c.watched.Kinds)
 		index, shards := c.Shard.Index, c.Shard.Total()
 		r.Brake.Set(index, shards, c.Keeper.Part(r.Brake.Parts[index], settled, shards))
 		change(&r.Brake)

@@ -3,6 +3,7 @@ package hold
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -30,7 +31,6 @@ type countingShard struct {
 }
 
 func (s *countingShard) CallRoll()                     {}
-func (s *countingShard) AwaitVetting(bool)             {}
 func (s *countingShard) Roll() (answered, vetted bool) { return !s.busy, true }
 
 func newShards(t *testing.T, count int) (shards []*countingShard) {
@@ -40,7 +40,7 @@ func newShards(t *testing.T, count int) (shards []*countingShard) {
 		s.options.Owned = func() (map[schema.GroupKind]int, bool) { return map[schema.GroupKind]int{{Kind: "Secret"}: 100}, false }
 		s.counter = Counter{
 			Keeper: s.Keeper, State: state, Runs: s, Shard: shard.Shard{Index: index, Count: count},
-			CatchUp: func(context.Context, brake.Change) error { return nil },
+			CatchUp: func(context.Context, brake.Change) error { return nil }, Vetting: &atomic.Bool{},
 		}
 		shards = append(shards, s)
 	}

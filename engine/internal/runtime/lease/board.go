@@ -136,6 +136,7 @@ func (b *board) contested(g *Group) (bool, error) {
 // HeldElsewhere finds a live Lease of a group in any other namespace, if the client may look.
 // It goes by the holder's clock, so it can catch a mistake but is no lock.
 func HeldElsewhere(ctx context.Context, client *kube.Client, namespace, group string) (kube.Key, bool) {
+	// An error gives an empty list.
 	list, _ := client.List(ctx, kube.Leases, "", metav1.ListOptions{LabelSelector: groupLabel + "=" + group})
 	for _, o := range list.Objects {
 		renewed, _ := time.Parse(time.RFC3339, value.String(o.Content(), "spec", "renewTime")) // Zero is long ago.

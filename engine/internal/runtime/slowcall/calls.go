@@ -113,15 +113,16 @@ func (c *Calls) TakeNews() (found bool) {
 // run reads may not show it yet. So it is left to end, and its end is news.
 func (c *Calls) Changes(place string) { c.calls[place].changes = true }
 
-type firingKey struct{}
-
 // IsForFiring reports whether a context is that of a call from a tick or once. Crash tests hold those to exactly once.
-func IsForFiring(ctx context.Context) bool { return ctx.Value(firingKey{}) == true }
+func IsForFiring(ctx context.Context) bool {
+	c, ok := ctx.Value(callKey{}).(*call)
+	return ok && !c.fromRunTime
+}
 
 // Start begins a call, in place of any other at that place.
 func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do func(context.Context) (any, error)) {
 	c.Drop(place)
-	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), firingKey{}, !fromRunTime))
+	ctx, cancel := context.WithCancel(context.Background())
 	started := &call{request: request, at: at, fromRunTime: fromRunTime, cancel: cancel, done: make(chan struct{}), wanted: true}
 	if c.calls == nil {
 		c.calls = map[string]*call{}

@@ -89,9 +89,8 @@ type entry[R any] struct {
 // A Queue is safe for concurrent use.
 type Queue[R any] struct {
 	options Options[R]
-	// Sweeping wakes housekeeping when the last undecided key has been decided.
-	Sweeping atomic.Bool
-	vetting  atomic.Bool
+	// Sweeping wakes housekeeping when the last undecided key has been decided, and Vetting when the last is vetted.
+	Sweeping, Vetting atomic.Bool
 
 	mu      sync.Mutex
 	entries map[kube.Key]*entry[R]

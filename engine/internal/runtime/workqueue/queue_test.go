@@ -180,7 +180,7 @@ func TestRollCallGivesUpOnAKeyThatStaysProvisional(t *testing.T) {
 func TestAnObjectThatArrivesMustBeVettedAgain(t *testing.T) {
 	onBench(t, func(b *bench) {
 		vetted := Result{Standing: Present, Vetted: true}
-		b.AwaitVetting(true)
+		b.Vetting.Store(true)
 		b.add("a", News{})
 		b.add("a", News{Arrived: true})
 		b.end("a", vetted)

@@ -37,9 +37,6 @@ func (q *Queue[R]) Roll() (answered, vetted bool) {
 	return q.absent == 0 && !q.stopped, q.unvetted == 0 && !q.stopped
 }
 
-// AwaitVetting says whether to wake housekeeping when the last key has been vetted.
-func (q *Queue[R]) AwaitVetting(wanted bool) { q.vetting.Store(wanted) }
-
 // setVetted reports whether housekeeping was waiting for just this key. The caller holds the lock.
 func (q *Queue[R]) setVetted(e *entry[R], vetted bool) (last bool) {
 	if vetted == e.vetted {
@@ -50,7 +47,7 @@ func (q *Queue[R]) setVetted(e *entry[R], vetted bool) (last bool) {
 		return false
 	}
 	q.unvetted--
-	return q.unvetted == 0 && q.vetting.Load()
+	return q.unvetted == 0 && q.Vetting.Load()
 }
 
 // answer records the end of a visit, and reports whether the last key has now answered or been vetted.
