@@ -15,9 +15,9 @@ import (
 
 // A Journal is one subject's progress while a worker has the subject. What it does not save is lost, as in a crash.
 type Journal struct {
-	store *ProgressStore
-	key           kube.Key
-	progress      progress.Progress
+	store    *ProgressStore
+	key      kube.Key
+	progress progress.Progress
 	// saved is the JSON that the Secret holds.
 	saved []byte
 	dirty bool

@@ -26,10 +26,13 @@ func secretWith(secretType, format, content string) *kube.Object {
 func TestStoredRecord(t *testing.T) {
 	want := Record{
 		Digest:     "d1",
-		Kinds:      []Kind{{"apps/v1", "Deployment", "shop"}},
+		Kinds:      []Kind{{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop"}},
 		Finalizers: []string{"flowd.dev/flowd.app"},
-		Triggers:   []Trigger{{Kind: Kind{"v1", "Namespace", ""}, Selector: "team", Where: "${{ params.all }}", Params: `{"all":true}`}},
-		Retired:    []Trigger{{Kind: Kind{"v1", "Secret", "shop"}}},
+		Triggers: []Trigger{{
+			Kind:     Kind{APIVersion: "v1", Kind: "Namespace"},
+			Selector: "team", Where: "${{ params.all }}", Params: `{"all":true}`,
+		}},
+		Retired: []Trigger{{Kind: Kind{APIVersion: "v1", Kind: "Secret", Namespace: "shop"}}},
 	}
 	var got Record
 	if err := decode(secretWith("flowd.dev/state", "1", storedRecord), &got); err != nil || !reflect.DeepEqual(got, want) {
