@@ -46,6 +46,8 @@ func TestExamples(t *testing.T) {
 }
 
 func TestCookbookPage(t *testing.T) {
+	skipIfShort(t) // The page shows flowd test.
+	t.Parallel()
 	page, err := os.ReadFile("../docs/cookbook.md")
 	if err != nil {
 		t.Fatal(err)

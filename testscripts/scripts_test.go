@@ -47,11 +47,15 @@ func TestUpstream(t *testing.T) {
 	run(t, upstream, "workflows/*/*.txtar")
 }
 
-// parallelParams has the test run beside the others, which share sandboxes for as long as one of them has not ended.
-func parallelParams(t *testing.T, options cli.Options) testscript.Params {
+func skipIfShort(t *testing.T) {
 	if testing.Short() {
 		t.Skip("needs a control plane")
 	}
+}
+
+// parallelParams has the test run beside the others, which share sandboxes for as long as one of them has not ended.
+func parallelParams(t *testing.T, options cli.Options) testscript.Params {
+	skipIfShort(t)
 	params := scripttest.Params(t, options)
 	setUp := params.Setup
 	params.Setup = func(env *testscript.Env) error {
