@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -111,7 +110,7 @@ func (s *subject) stops(workflow string, waiting bool) (stops []Stop) {
 		}
 	}
 	if failure := s.timerFailure; failure.Failed() {
-		add(report{failure.Kind, failure.Step, cmp.Or(failure.Reason, "Failed"), failure.Err.Error()})
+		add(report{failure.Kind, failure.Step, s.timerFailureReason, failure.Err.Error()})
 	}
 	if waiting || main.Conflicts > 0 {
 		add(report{outcome.Pending, "", "Unsettled", fmt.Sprintf("it does not come to rest within %d runs", mostRounds)})
