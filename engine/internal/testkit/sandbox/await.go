@@ -23,8 +23,9 @@ type request struct {
 	path   string
 	header http.Header
 	body   string // YAML
-	// want is the status that awaitAnswers waits for.
+	// awaitAnswers waits for an answer that has the status want, and whose text contains says.
 	want int
+	says string
 }
 
 // send returns the status and the text of the answer, or 0 and the reason why there is none.
@@ -53,11 +54,12 @@ func (s *Sandbox) send(ctx context.Context, r request) (status int, text string)
 	return answer.StatusCode, string(body)
 }
 
-// awaitAnswers repeats each request, one after another, until it gets the status that it wants.
+// awaitAnswers repeats each request, one after another, until it gets the answer that it wants.
 func (s *Sandbox) awaitAnswers(ctx context.Context, requests ...request) error {
 	return s.await(ctx, apiServer, func(ctx context.Context) error {
 		for ; len(requests) > 0; requests = requests[1:] {
-			if status, _ := s.send(ctx, requests[0]); status != requests[0].want {
+			r := requests[0]
+			if status, text := s.send(ctx, r); status != r.want || !strings.Contains(text, r.says) {
 				return errNotYet
 			}
 		}

@@ -22,6 +22,7 @@ kubectl -n litter create configmap a --dry-run=server 2>&1 || true
 `
 
 // litter changes what the API server and the controllers keep in memory. It fails if it finds its own traces.
+// Its policy also refuses the ConfigMap with which a reset probes.
 const litter = `
 kubectl create -f - <<END
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: owners.example.com},
@@ -40,7 +41,7 @@ kubectl create -f - <<END
  rules: [{apiGroups: [example.com], resources: [owners], verbs: [get]}]}
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: litter},
- spec: {validations: [{expression: "object.metadata.name != 'refused'"}], matchConstraints: {
+ spec: {validations: [{expression: "!object.metadata.name.matches('^(refused|sandbox-)')"}], matchConstraints: {
   resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}]}}}
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: litter},

@@ -176,9 +176,9 @@ var markers = map[string]string{
 	rbacPath + "/namespaces/default/roles": `rules: [{apiGroups: [""], resources: [configmaps], verbs: [list]}]`,
 	rbacPath + "/namespaces/default/rolebindings": `roleRef: {kind: Role, name: MARKER},
 		subjects: [{kind: User, name: MARKER}]`,
-	admissionPath + "/validatingadmissionpolicies": `spec: {validations: [{expression: "false"}], matchConstraints: {
-		resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], resourceNames: [MARKER],
-		operations: [CREATE]}]}}`,
+	admissionPath + "/validatingadmissionpolicies": `spec: {validations: [{expression: "false", message: by-MARKER}],
+		matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps],
+		resourceNames: [MARKER], operations: [CREATE]}]}}`,
 	admissionPath + "/validatingadmissionpolicybindings": `spec: {policyName: MARKER, validationActions: [Deny]}`,
 }
 
@@ -192,11 +192,14 @@ func (b *baseline) awaitRolesAndPolicies(ctx context.Context) error {
 			return errors.New("create a marker: " + reply)
 		}
 	}
+	// A deleted policy that is still in force may refuse the ConfigMap too, so the status alone proves nothing.
+	refused := dryRunConfigMap("default", name, http.StatusUnprocessableEntity)
+	refused.says = "by-" + name
 	asMarker := http.Header{"Impersonate-User": {name}}
 	return b.box.awaitAnswers(ctx,
 		request{path: "/api/v1/namespaces/default", header: asMarker, want: http.StatusOK},
 		request{path: "/api/v1/namespaces/default/configmaps", header: asMarker, want: http.StatusOK},
-		dryRunConfigMap("default", name, http.StatusUnprocessableEntity))
+		refused)
 }
 
 func dryRunConfigMap(namespace, name string, want int) request {
