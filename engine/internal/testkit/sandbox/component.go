@@ -129,8 +129,11 @@ func (s *Sandbox) launch(name, path string, args []string) (*component, error) {
 	return c, nil
 }
 
-// kill ends the component without ending the sandbox.
+// kill ends the component without ending the sandbox. c is nil before the first launch, and after one that failed.
 func (c *component) kill() {
+	if c == nil {
+		return
+	}
 	c.killed.Store(true)
 	_ = c.process.Kill() // It fails only if the process has ended already.
 	<-c.exited

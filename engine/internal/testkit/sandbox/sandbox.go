@@ -91,9 +91,7 @@ func (s *Sandbox) replace(running **component, name, path string, args []string)
 	if err := context.Cause(s.lifetime); err != nil {
 		return err
 	}
-	if *running != nil {
-		(*running).kill()
-	}
+	(*running).kill()
 	*running, err = s.launch(name, path, args)
 	return err
 }
