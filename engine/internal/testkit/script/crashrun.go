@@ -37,7 +37,7 @@ type CrashRun struct {
 	line    int
 	current *instance
 	count   map[crash.Write]int
-	// clusters are keyed by the URL that flowd uses.
+	// clusters are keyed by their suffix.
 	clusters map[string]*trackedCluster
 	// keys are the idempotency keys so far.
 	keys map[string]bool
@@ -47,10 +47,10 @@ type CrashRun struct {
 
 // A trackedCluster is a cluster, with the kinds that flowd has tried to write there.
 type trackedCluster struct {
-	// suffix is empty for the first cluster.
-	suffix string
-	client *kube.Client
-	kinds  map[string]kube.Resource
+	*cluster
+	// suffix follows the names of its objects in messages. It is empty for the first cluster.
+	suffix  string
+	written map[string]kube.Resource
 }
 
 // NewCrashRun returns a CrashRun that can be used once.
@@ -129,15 +129,25 @@ func (run *CrashRun) beginAction(c call, all *clusters) error {
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	run.line = lineOf(c.ts)
-	run.addCluster(all.home.sandbox.Config().Host, "", all.home.client)
+	run.addCluster(all.home, "")
 	for name, remote := range all.remotes {
-		run.addCluster(remote.proxy.url(), " on "+name, remote.client)
+		run.addCluster(remote, " on "+name)
 	}
 	return nil
 }
 
-func (run *CrashRun) addCluster(url, suffix string, client *kube.Client) {
-	run.clusters[url] = cmp.Or(run.clusters[url], &trackedCluster{suffix, client, map[string]kube.Resource{}})
+func (run *CrashRun) addCluster(c *cluster, suffix string) {
+	run.clusters[suffix] = cmp.Or(run.clusters[suffix], &trackedCluster{c, suffix, map[string]kube.Resource{}})
+}
+
+// clusterAt returns the cluster that flowd reaches at a URL, directly or through its kubeconfig. It needs run.mu.
+func (run *CrashRun) clusterAt(url string) *trackedCluster {
+	for _, c := range run.clusters {
+		if url == c.client.Host() || url == c.proxy.url() {
+			return c
+		}
+	}
+	return nil
 }
 
 // restartWritesNothing kills flowd at rest and checks that. It skips a flowd that is down or is retrying a failure.
@@ -167,8 +177,8 @@ func (run *CrashRun) end(ctx context.Context) error {
 	run.flowd.stop()
 	run.mu.Lock()
 	defer run.mu.Unlock()
-	for _, url := range slices.Sorted(maps.Keys(run.clusters)) {
-		objects, err := run.clusters[url].endState(ctx)
+	for _, suffix := range slices.Sorted(maps.Keys(run.clusters)) {
+		objects, err := run.clusters[suffix].endState(ctx)
 		if err != nil {
 			return err
 		}

@@ -115,11 +115,11 @@ func (run *CrashRun) describe(sent *http.Request) (w clusterWrite, isWrite bool)
 	w.body, _ = value.FromJSON(bodyOf(sent))
 	run.mu.Lock()
 	defer run.mu.Unlock()
-	if w.cluster = run.clusters[sent.URL.Scheme+"://"+sent.URL.Host]; w.cluster == nil {
+	if w.cluster = run.clusterAt(sent.URL.Scheme + "://" + sent.URL.Host); w.cluster == nil {
 		return w, false
 	}
 	name := w.plural + "." + w.group
-	resource, known := w.cluster.kinds[name]
+	resource, known := w.cluster.written[name]
 	if !known {
 		var err error
 		// A review changes nothing, though it is sent as a create.
@@ -127,7 +127,7 @@ func (run *CrashRun) describe(sent *http.Request) (w clusterWrite, isWrite bool)
 		if resource, err = w.cluster.client.FindKind(sent.Context(), name); err != nil || isReview {
 			return w, false
 		}
-		w.cluster.kinds[name] = resource
+		w.cluster.written[name] = resource
 	}
 	w.key = resource.Key(w.namespace, cmp.Or(w.name, value.String(w.body, "metadata", "name")))
 	return w, true

@@ -20,11 +20,11 @@ import (
 
 // endState lists the objects of each kind that flowd tried to write, other than events, for a crash.Record.
 func (p *trackedCluster) endState(ctx context.Context) (objects [][]string, err error) {
-	for _, name := range slices.Sorted(maps.Keys(p.kinds)) {
-		if p.kinds[name].GroupKind() == kube.Events.GroupKind() {
+	for _, name := range slices.Sorted(maps.Keys(p.written)) {
+		if p.written[name].GroupKind() == kube.Events.GroupKind() {
 			continue
 		}
-		list, err := p.client.List(ctx, p.kinds[name], "", metav1.ListOptions{})
+		list, err := p.client.List(ctx, p.written[name], "", metav1.ListOptions{})
 		if apierrors.IsNotFound(err) {
 			continue // Its CRD is gone.
 		} else if err != nil {
