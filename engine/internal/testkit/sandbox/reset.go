@@ -38,30 +38,30 @@ func newBaseline(ctx context.Context, box *Sandbox) (*baseline, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	b := &baseline{box: box}
-	return b, box.await(ctx, controllerManager, func(ctx context.Context) (err error) {
+	return b, box.await(ctx, controllerManager, func(ctx context.Context) bool {
 		// Only the view role names limitranges, and it reaches the admin role last, by way of the edit role.
-		_, admin := box.send(ctx, request{path: rbacPath + "/clusterroles/admin"})
-		_, accounts := box.send(ctx, request{path: "/api/v1/serviceaccounts"})
-		if !strings.Contains(admin, "limitranges") || strings.Count(accounts, `"uid"`) < 4 {
-			return errNotYet
-		}
-		b.served = b.servedNow(ctx)
-		if b.entries, err = b.box.etcd.entries(ctx, false); err != nil {
-			return err
-		}
-		// On a busy machine, a race in the API server's own start leaves a warning.
-		const events = registryStart + "events/"
-		maps.DeleteFunc(b.entries, func(key string, _ entry) bool { return strings.HasPrefix(key, events) })
-		_, err = b.restore(ctx)
-		return err
+		_, admin := box.api.send(ctx, request{path: rbacPath + "/clusterroles/admin"})
+		_, accounts := box.api.send(ctx, request{path: "/api/v1/serviceaccounts"})
+		return strings.Contains(admin, "limitranges") && strings.Count(accounts, `"uid"`) >= 4 && b.record(ctx) == nil
 	})
+}
+
+func (b *baseline) record(ctx context.Context) (err error) {
+	b.served = b.servedNow(ctx)
+	if b.entries, err = b.box.etcd.entries(ctx, false); err != nil {
+		return err
+	}
+	// On a busy machine, a race in the API server's own start leaves a warning event, which restore now deletes.
+	maps.DeleteFunc(b.entries, func(key string, _ entry) bool { return strings.HasPrefix(key, registryStart+"events/") })
+	_, err = b.restore(ctx)
+	return err
 }
 
 func (b *baseline) servedNow(ctx context.Context) string {
 	const withKinds = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
-	_, groups := b.box.send(ctx, request{path: "/apis"})
-	_, kinds := b.box.send(ctx, request{path: "/apis", header: http.Header{"Accept": {withKinds}}})
-	_, schemas := b.box.send(ctx, request{path: "/openapi/v3"})
+	_, groups := b.box.api.send(ctx, request{path: "/apis"})
+	_, kinds := b.box.api.send(ctx, request{path: "/apis", header: http.Header{"Accept": {withKinds}}})
+	_, schemas := b.box.api.send(ctx, request{path: "/openapi/v3"})
 	return groups + kinds + schemas
 }
 
@@ -72,19 +72,14 @@ func (b *baseline) servedNow(ctx context.Context) string {
 func (b *baseline) reset(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, resetTimeout)
 	defer cancel()
-	b.box.stopControllers()
+	b.box.halt(&b.box.controllers)
 	if _, err := b.restore(ctx); err != nil {
 		return err
 	}
 	if err := b.awaitRolesAndPolicies(ctx); err != nil {
 		return err
 	}
-	err := b.box.await(ctx, apiServer, func(ctx context.Context) error {
-		if b.servedNow(ctx) != b.served {
-			return errNotYet
-		}
-		return nil
-	})
+	err := b.box.await(ctx, apiServer, func(ctx context.Context) bool { return b.servedNow(ctx) == b.served })
 	// This removes the markers, and what the API server has written in reply to the first round, such as an APIService.
 	for changed := true; changed && err == nil; {
 		changed, err = b.restore(ctx)
@@ -103,7 +98,7 @@ func (b *baseline) restore(ctx context.Context) (changed bool, err error) {
 	}
 	all := maps.Clone(now)
 	maps.Copy(all, b.entries)
-	// probes has the last one for each cache, which sees changes in order.
+	// A cache sees changes in order, so it is enough to wait for the last change to each.
 	probes := map[string]request{}
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		if now[key].Revision == b.entries[key].Revision {
@@ -188,7 +183,7 @@ func (b *baseline) awaitRolesAndPolicies(ctx context.Context) error {
 	name := "sandbox-" + strings.ToLower(rand.Text())
 	for path, fields := range markers {
 		body := strings.ReplaceAll("{metadata: {name: MARKER}, "+fields+"}", "MARKER", name)
-		if status, reply := b.box.send(ctx, request{path: path, body: body}); status != http.StatusCreated {
+		if status, reply := b.box.api.send(ctx, request{path: path, body: body}); status != http.StatusCreated {
 			return errors.New("create a marker: " + reply)
 		}
 	}

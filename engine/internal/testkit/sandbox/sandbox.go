@@ -6,12 +6,17 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/rest"
 )
+
+const pollInterval = 50 * time.Millisecond
 
 var errStopped = errors.New("the sandbox was stopped")
 
@@ -21,8 +26,8 @@ type Sandbox struct {
 	options   Options
 	workspace *workspace
 	config    *rest.Config
-	client    *http.Client
-	etcd      *etcdClient
+	api       endpoint
+	etcd      etcdClient
 	port      int
 
 	// lifetime ends with errStopped, or with the error of the first component to die.
@@ -41,14 +46,9 @@ func (s *Sandbox) Kubeconfig() string { return s.path(adminKubeconfig) }
 // Config returns an administrator's client configuration with no rate limit. The caller may change it.
 func (s *Sandbox) Config() *rest.Config { return rest.CopyConfig(s.config) }
 
-// AuditLog returns the path of the audit log, or "" without Options.AuditLog.
+// AuditLog returns the path of the log that Options.AuditLog asks for.
 // A request's line may be written just after its client has the response.
-func (s *Sandbox) AuditLog() string {
-	if !s.options.AuditLog {
-		return ""
-	}
-	return s.path(auditLogFile)
-}
+func (s *Sandbox) AuditLog() string { return s.path(auditLogFile) }
 
 // RestartControllers replaces kube-controller-manager, without waiting for the new
 // one to be ready. Its garbage collector then sees every established CRD at once,
@@ -57,18 +57,8 @@ func (s *Sandbox) RestartControllers() error {
 	return s.replace(&s.controllers, controllerManager, s.binaries.ControllerManager, controllerManagerArgs())
 }
 
-func (s *Sandbox) stopControllers() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.controllers.kill()
-}
-
 // StopAPIServer kills kube-apiserver, which stays down until RestartAPIServer.
-func (s *Sandbox) StopAPIServer() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.apiServer.kill()
-}
+func (s *Sandbox) StopAPIServer() { s.halt(&s.apiServer) }
 
 // RestartAPIServer kills kube-apiserver, and returns once a new one is ready on the same etcd and port.
 // It restarts the controllers too, which would otherwise back off for long.
@@ -83,6 +73,12 @@ func (s *Sandbox) RestartAPIServer(ctx context.Context) error {
 		return err
 	}
 	return s.RestartControllers()
+}
+
+func (s *Sandbox) halt(running **component) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	(*running).kill()
 }
 
 func (s *Sandbox) replace(running **component, name, path string, args []string) (err error) {
@@ -117,3 +113,37 @@ func (s *Sandbox) Stop() {
 }
 
 func (s *Sandbox) path(name string) string { return filepath.Join(s.workspace.dir, name) }
+
+// awaitAnswers repeats each request, one after another, until it gets the answer that it wants.
+func (s *Sandbox) awaitAnswers(ctx context.Context, requests ...request) error {
+	for _, r := range requests {
+		err := s.await(ctx, apiServer, func(ctx context.Context) bool {
+			status, text := s.api.send(ctx, r)
+			return status == r.want && strings.Contains(text, r.says)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// await polls until ready returns true, a component dies or ctx ends. A timeout shows the named component's log.
+func (s *Sandbox) await(ctx context.Context, name string, ready func(context.Context) bool) error {
+	probeCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.lifetime, cancel)()
+	for !ready(probeCtx) {
+		select {
+		case <-s.Done():
+			return context.Cause(s.lifetime)
+		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.Canceled) {
+				return ctx.Err()
+			}
+			return fmt.Errorf("%s: %w%s", name, context.Cause(ctx), logTail(s.path(name+".log")))
+		case <-time.After(pollInterval):
+		}
+	}
+	return nil
+}

@@ -2,6 +2,12 @@ package sandbox
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -13,6 +19,9 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/keyutil"
 )
 
 const (
@@ -67,57 +76,104 @@ func startOnPort(ctx context.Context, binaries Binaries, options Options, port i
 	if err != nil {
 		return nil, fmt.Errorf("prepare the sandbox's folder: %w", err)
 	}
-	s := &Sandbox{binaries: binaries, options: options, workspace: w}
+	s := &Sandbox{binaries: binaries, options: options, workspace: w, port: port}
 	s.etcd = newEtcdClient(s.path(etcdSocket))
 	s.lifetime, s.end = context.WithCancelCause(context.Background())
-	if err := s.boot(ctx, port); err != nil {
+	if err := s.boot(ctx); err != nil {
 		s.Stop()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Sandbox) boot(ctx context.Context, port int) error {
-	if err := s.configure("https://" + net.JoinHostPort(loopback, strconv.Itoa(port))); err != nil {
+func (s *Sandbox) boot(ctx context.Context) error {
+	if err := s.configure(); err != nil {
 		return fmt.Errorf("configure the sandbox: %w", err)
 	}
 	if _, err := s.launch(etcd, s.binaries.Etcd, etcdArgs()); err != nil {
 		return err
 	}
 	// The API server backs off for a second if it dials too early.
-	err := s.await(ctx, etcd, func(context.Context) error {
+	err := s.await(ctx, etcd, func(context.Context) bool {
 		_, err := os.Stat(s.path(etcdSocket))
-		return err
+		return err == nil
 	})
 	if err != nil {
 		return err
 	}
-	s.port = port
 	return s.RestartAPIServer(ctx)
 }
 
-func (s *Sandbox) configure(server string) error {
-	c, err := newCredentials()
+// configure makes the sandbox's credentials, its own client and the components' files.
+func (s *Sandbox) configure() error {
+	certificate, key, err := newCertificate()
 	if err != nil {
 		return err
 	}
+	adminToken, controllerToken := rand.Text(), rand.Text()
 	s.config = &rest.Config{
-		Host:            server,
-		BearerToken:     c.adminToken,
-		TLSClientConfig: rest.TLSClientConfig{CAData: c.certificate},
+		Host:            "https://" + net.JoinHostPort(loopback, strconv.Itoa(s.port)),
+		BearerToken:     adminToken,
+		TLSClientConfig: rest.TLSClientConfig{CAData: certificate},
 		QPS:             -1,
 	}
 	own := s.Config()
 	own.UserAgent = "sandbox-readiness"
-	if s.client, err = rest.HTTPClientFor(own); err != nil {
+	client, err := rest.HTTPClientFor(own)
+	if err != nil {
 		return err
 	}
+	s.api = endpoint{client, own.Host, "application/yaml"}
+	// The controllers have a user of their own, to tell them apart in the audit log.
+	tokens := adminToken + ",admin,admin,system:masters\n" +
+		controllerToken + ",system:kube-controller-manager,controllers,system:masters\n"
 	return errors.Join(
-		os.WriteFile(s.path(certificateFile), c.certificate, 0o600),
-		os.WriteFile(s.path(keyFile), c.key, 0o600),
-		os.WriteFile(s.path(tokenFile), c.tokenFile(), 0o600),
+		os.WriteFile(s.path(certificateFile), certificate, 0o600),
+		os.WriteFile(s.path(keyFile), key, 0o600),
+		os.WriteFile(s.path(tokenFile), []byte(tokens), 0o600),
 		os.WriteFile(s.path(auditPolicyFile), []byte(auditPolicy), 0o600),
-		c.writeKubeconfig(s.path(adminKubeconfig), server, c.adminToken),
-		c.writeKubeconfig(s.path(controllerKubeconfig), server, c.controllerToken),
+		clientcmd.WriteToFile(s.kubeconfig(own.Host, adminToken), s.path(adminKubeconfig)),
+		clientcmd.WriteToFile(s.kubeconfig(own.Host, controllerToken), s.path(controllerKubeconfig)),
 	)
+}
+
+// KubeconfigVia returns the text of an administrator's kubeconfig that names another URL, such as a proxy's.
+func (s *Sandbox) KubeconfigVia(url string) ([]byte, error) {
+	return clientcmd.Write(s.kubeconfig(url, s.config.BearerToken))
+}
+
+func (s *Sandbox) kubeconfig(url, token string) clientcmdapi.Config {
+	const name = "flowd-sandbox"
+	return clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: url, CertificateAuthorityData: s.config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: "default"}},
+		CurrentContext: name,
+	}
+}
+
+// newCertificate returns a self-signed certificate and its key, as PEM. The key both serves TLS and signs
+// ServiceAccount tokens. It is ECDSA, which is far cheaper than RSA to generate and to sign with.
+func newCertificate() (certificatePEM, keyPEM []byte, err error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: "flowd-sandbox"},
+		NotBefore:             time.Now().Add(-time.Hour),
+		NotAfter:              time.Now().AddDate(1, 0, 0),
+		IPAddresses:           []net.IP{net.ParseIP(loopback)},
+		DNSNames:              []string{"localhost"},
+		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, nil, err
+	}
+	keyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), keyPEM, err
 }

@@ -6,8 +6,6 @@ import (
 	"os"
 	"slices"
 
-	"k8s.io/client-go/tools/clientcmd"
-
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 )
@@ -54,14 +52,7 @@ func (all *clusters) open(atEnd func(func())) (*cluster, error) {
 		return nil, err
 	}
 	atEnd(c.proxy.close)
-	config, err := clientcmd.LoadFromFile(box.Kubeconfig())
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range config.Clusters {
-		entry.Server = c.proxy.url()
-	}
-	c.kubeconfig, err = clientcmd.Write(*config)
+	c.kubeconfig, err = box.KubeconfigVia(c.proxy.url())
 	return c, err
 }
 
