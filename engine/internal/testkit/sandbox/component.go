@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync/atomic"
 )
 
@@ -137,4 +138,15 @@ func (c *component) kill() {
 	c.killed.Store(true)
 	_ = c.process.Kill() // It fails only if the process has ended already.
 	<-c.exited
+}
+
+// logTail returns the end of a log, indented, to follow an error's text.
+func logTail(path string) string {
+	const maxLines = 15
+	text, _ := os.ReadFile(path)
+	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
+	if lines[0] == "" {
+		return ""
+	}
+	return "; its log ends:\n  " + strings.Join(lines[max(0, len(lines)-maxLines):], "\n  ")
 }

@@ -45,10 +45,7 @@ func Find(ctx context.Context, source Source) (Binaries, error) {
 	if dir := cmp.Or(source.Dir, os.Getenv("FLOWD_SANDBOX_BIN")); dir != "" {
 		return inFolder(dir)
 	}
-	progress := source.Progress
-	if progress == nil {
-		progress = io.Discard
-	}
+	progress := cmp.Or(source.Progress, io.Discard)
 	cache, err := cacheDir()
 	if err != nil {
 		return Binaries{}, fmt.Errorf("choose a cache folder (set FLOWD_CACHE): %w", err)

@@ -1,18 +1,27 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
+	_ "embed"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 )
 
-const progressInterval = 5 * time.Second
+const (
+	// condaVersion is the Kubernetes release taken from conda-forge.
+	condaVersion = "1.34.3"
+	// buildVersion is the Kubernetes release that controlplane.mod requires.
+	buildVersion = "1.37.2"
+
+	progressInterval = 5 * time.Second
+)
 
 // install calls fill to put the binaries in a workspace's bin folder, and renames that to dir.
 // So the cache never holds half a set.
@@ -88,14 +97,102 @@ func stopwatch(progress io.Writer) func(status string) {
 	}
 }
 
-// logTail returns the end of a log, indented, to follow an error's text.
-func logTail(path string) string {
-	const maxLines = 15
-	text, _ := os.ReadFile(path)
-	text = bytes.TrimSpace(text)
-	if len(text) == 0 {
-		return ""
+func condaOnPath() (path string, ok bool) {
+	for _, name := range []string{"micromamba", "mamba", "conda"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, true
+		}
 	}
-	lines := strings.Split(string(text), "\n")
-	return "; its log ends:\n  " + strings.Join(lines[max(0, len(lines)-maxLines):], "\n  ")
+	return "", false
+}
+
+// download moves the binaries from a throwaway conda environment to the workspace's bin folder.
+func download(ctx context.Context, w *workspace, conda string, progress io.Writer) error {
+	fmt.Fprintf(progress, "Downloading Kubernetes %s and etcd from conda-forge with %s. This happens once, and takes about a minute.\n",
+		condaVersion, filepath.Base(conda))
+	report := stopwatch(progress)
+	prefix, packages := filepath.Join(w.dir, "env"), filepath.Join(w.dir, "packages")
+	// --copy rules out symbolic links into the packages, which go with the workspace.
+	cmd := exec.Command(conda, "create", "--yes", "--copy", "--prefix", prefix,
+		"--override-channels", "--channel", "conda-forge",
+		"kubernetes-server="+condaVersion, "kubernetes-client", "etcd")
+	cmd.Env = append(os.Environ(), "CONDA_PKGS_DIRS="+packages, "CONDA_REGISTER_ENVS=false")
+	err := runTool(ctx, w, cmd, func(string) {
+		report(fmt.Sprintf("%d MB downloaded or unpacked", folderSize(packages)/1e6))
+	})
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{etcd, apiServer, controllerManager, kubectl} {
+		if err := os.Rename(filepath.Join(prefix, "bin", name), filepath.Join(w.dir, "bin", name)); err != nil {
+			return err
+		}
+	}
+	report("done")
+	return nil
+}
+
+// folderSize adds up a folder that is being written, skipping the files that vanish.
+func folderSize(dir string) (size int64) {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil {
+			size += info.Size()
+		}
+		return nil
+	})
+	return size
+}
+
+// The module's files have other names because go:embed cannot reach into another module.
+var (
+	//go:embed controlplane.mod
+	goMod []byte
+	//go:embed controlplane.sum
+	goSum []byte
+)
+
+// build compiles the module's tools into the workspace's bin folder.
+func build(ctx context.Context, w *workspace, progress io.Writer) error {
+	fmt.Fprintf(progress, "Building Kubernetes %s and etcd from source. This happens once, and takes about 12 minutes on two cores.\n", buildVersion)
+	report := stopwatch(progress)
+	for name, content := range map[string][]byte{"go.mod": goMod, "go.sum": goSum} {
+		if err := os.WriteFile(filepath.Join(w.dir, name), content, 0o644); err != nil {
+			return err
+		}
+	}
+
+	var packages strings.Builder
+	list := goCommand(w, "list", "-deps", "tool")
+	list.Stdout = &packages
+	err := runTool(ctx, w, list, func(log string) {
+		report(fmt.Sprintf("downloading modules: %d so far", strings.Count(log, "go: downloading")))
+	})
+	if err != nil {
+		return err
+	}
+
+	// Without the stamp, the API server and kubectl call themselves v0.0.0.
+	ldflags := "-ldflags=-s -w -X k8s.io/component-base/version.gitVersion=v" + buildVersion
+	compile := goCommand(w, "build", "-v", "-trimpath", "-buildvcs=false", ldflags, "-o", "bin/", "tool")
+	err = runTool(ctx, w, compile, func(log string) {
+		// Packages that are in Go's build cache are not listed.
+		report(fmt.Sprintf("compiling: %d of at most %d packages", strings.Count(log, "\n"), strings.Count(packages.String(), "\n")))
+	})
+	if err != nil {
+		return err
+	}
+	// Go names etcd after its package, go.etcd.io/etcd/server/v3.
+	if err := os.Rename(filepath.Join(w.dir, "bin", "server"), filepath.Join(w.dir, "bin", etcd)); err != nil {
+		return err
+	}
+	report("done")
+	return nil
+}
+
+// goCommand keeps the user's module proxy and caches, but not the settings meant for their own code.
+func goCommand(w *workspace, args ...string) *exec.Cmd {
+	cmd := exec.Command("go", args...)
+	cmd.Env = append(os.Environ(), "GO111MODULE=on", "GOWORK=off", "GOFLAGS=-mod=readonly", "CGO_ENABLED=0",
+		"GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH, "GOTMPDIR="+w.dir)
+	return cmd
 }
