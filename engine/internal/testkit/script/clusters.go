@@ -65,7 +65,7 @@ type remoteClusters struct {
 func (c remoteClusters) up() error {
 	name := c.args[0]
 	if known := c.remotes[name]; known != nil {
-		known.proxy.setCut(false)
+		known.proxy.setShut(false)
 		return nil
 	}
 	opened, err := c.open(c.ts.Defer)
@@ -89,7 +89,7 @@ func (c remoteClusters) named() *cluster {
 }
 
 func (c remoteClusters) down() error {
-	c.named().proxy.setCut(true)
+	c.named().proxy.setShut(true)
 	return nil
 }
 

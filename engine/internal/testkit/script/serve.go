@@ -50,12 +50,12 @@ func (c standIns) serve() error {
 	case secure && s.http.TLS == nil:
 		return fmt.Errorf("%s was started without --tls", name)
 	}
-	s.bringUp(routes)
+	s.set(false, routes)
 	return nil
 }
 
 func (c standIns) serveDown() error {
-	c.server().takeDown()
+	c.server().set(true, nil)
 	return nil
 }
 

@@ -3,7 +3,6 @@ package script
 import (
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -13,6 +12,7 @@ import (
 // A server stands in for an outside service, on loopback.
 type server struct {
 	http *httptest.Server
+	gate gate
 
 	mu sync.Mutex
 	// routes is nil until the script gives some, and every request then gets 200.
@@ -33,8 +33,8 @@ func startServer(name string, secure bool, calls *outsideCalls, run *CrashRun) *
 	s.http = httptest.NewUnstartedServer(run.service(name, s))
 	calls.standIns.Store(s.http.Listener.Addr().String(), true)
 	s.http.Config.ErrorLog = log.New(io.Discard, "", 0)
-	// A server that is down keeps its port, or another script's could take it.
-	s.http.Listener = gate{s.http.Listener, s}
+	s.gate.Listener = s.http.Listener
+	s.http.Listener = &s.gate
 	if secure {
 		s.http.StartTLS()
 	} else {
@@ -43,49 +43,21 @@ func startServer(name string, secure bool, calls *outsideCalls, run *CrashRun) *
 	return s
 }
 
-// A gate drops connections while its server is down.
-type gate struct {
-	net.Listener
-	server *server
-}
-
-func (g gate) Accept() (net.Conn, error) {
-	for {
-		connection, err := g.Listener.Accept()
-		g.server.mu.Lock()
-		down := g.server.down
-		g.server.mu.Unlock()
-		if err != nil || !down {
-			return connection, err
-		}
-		_ = connection.Close()
-	}
-}
-
-// bringUp keeps the routes as they are if it is given none.
-func (s *server) bringUp(routes []*route) {
-	s.change(func() {
-		if s.down = false; routes != nil {
-			s.routes = routes
-		}
-	})
-}
-
-func (s *server) takeDown() {
-	s.change(func() { s.down = true })
-	s.http.CloseClientConnections()
-}
-
-func (s *server) change(do func()) {
+// set takes the server down or brings it up, and wakes the requests that hang. Nil routes leave those that it has.
+func (s *server) set(down bool, routes []*route) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	do()
+	s.down = down
+	s.gate.setShut(down)
+	if routes != nil {
+		s.routes = routes
+	}
 	close(s.changed)
 	s.changed = make(chan struct{})
 }
 
 func (s *server) close() {
-	s.takeDown()
+	s.set(true, nil)
 	s.http.Close()
 }
 
