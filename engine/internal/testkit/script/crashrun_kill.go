@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -47,8 +48,7 @@ func (run *CrashRun) killAt(i *instance, what string, after bool) (dead bool) {
 	}
 	if !i.killed.Load() && slices.Contains(run.plan.Kills, point) && !slices.Contains(run.record.Kills, point) {
 		run.record.Kills = append(run.record.Kills, point)
-		fmt.Fprintln(i, "killed", point)
-		i.killed.Store(true)
+		i.kill("killed", point)
 		// This package's commands revive flowd themselves, but others, such as exec, do not.
 		go func() {
 			run.flowd.inUse.Lock()
@@ -59,30 +59,17 @@ func (run *CrashRun) killAt(i *instance, what string, after bool) (dead bool) {
 	return i.killed.Load()
 }
 
-func (run *CrashRun) wrap(i *instance) func(http.RoundTripper) http.RoundTripper {
+// wrap puts the planned kills around an instance's writes to a cluster.
+func (run *CrashRun) wrap(i *instance) transport.WrapperFunc {
 	return func(next http.RoundTripper) http.RoundTripper {
-		if run == nil {
-			return next
-		}
 		return roundTripper(func(sent *http.Request) (*http.Response, error) {
 			write, isWrite := run.describe(sent)
-			if !isWrite {
-				if i.killed.Load() {
-					return nil, errCrashed
-				}
-				return next.RoundTrip(sent)
+			if isWrite {
+				run.writing.Lock()
+				defer run.writing.Unlock()
+				run.before(i, write.String())
 			}
-			run.writing.Lock()
-			defer run.writing.Unlock()
-			if run.before(i, write.String()) {
-				return nil, errCrashed
-			}
-			reply, err := next.RoundTrip(sent)
-			if err != nil || reply.StatusCode >= http.StatusMultipleChoices || !run.landed(i, write, reply.StatusCode) {
-				return reply, err
-			}
-			reply.Body.Close()
-			return nil, errCrashed
+			return i.send(next, sent, func(status int) bool { return isWrite && run.landed(i, write, status) })
 		})
 	}
 }

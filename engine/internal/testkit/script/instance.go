@@ -1,7 +1,6 @@
 package script
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -35,30 +34,42 @@ func (i *instance) Write(p []byte) (int, error) {
 	return i.log.Write(p)
 }
 
+// kill logs the reason, as the instance's last line.
+func (i *instance) kill(reason ...any) {
+	fmt.Fprintln(i, reason...)
+	i.killed.Store(true)
+}
+
+// send passes a request on, unless the instance has been killed. If the server accepts the request, landed is told
+// the status and may kill the instance, which then never sees the reply.
+func (i *instance) send(next http.RoundTripper, sent *http.Request, landed func(int) (dead bool)) (*http.Response, error) {
+	if i.killed.Load() {
+		return nil, errCrashed
+	}
+	reply, err := next.RoundTrip(sent)
+	if err != nil || reply.StatusCode >= http.StatusMultipleChoices || !landed(reply.StatusCode) {
+		return reply, err
+	}
+	reply.Body.Close()
+	return nil, errCrashed
+}
+
 // crashAfterWrites implements start --crashing. A write that an earlier instance was killed after is let through,
 // or flowd would never get past one that it cannot tell has landed.
 func (i *instance) crashAfterWrites(crashedAfter *sync.Map) transport.WrapperFunc {
 	return func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(sent *http.Request) (*http.Response, error) {
-			if i.killed.Load() {
-				return nil, errCrashed
-			}
-			reply, err := next.RoundTrip(sent)
-			if err != nil {
-				return nil, err
-			}
-			request := describeRequest(sent, reply.StatusCode)
-			if !request.wrote || !isRecorded(sent) {
-				return reply, nil
-			}
-			identity := sha256.Sum256([]byte(request.line + "\n" + bodyOf(sent)))
-			if _, repeated := crashedAfter.LoadOrStore(identity, true); repeated {
-				return reply, nil
-			}
-			fmt.Fprintln(i, "crashed after", request.line)
-			i.killed.Store(true)
-			reply.Body.Close()
-			return nil, errCrashed
+			return i.send(next, sent, func(status int) (dead bool) {
+				request := describeRequest(sent, status)
+				if !request.wrote || !isRecorded(sent) {
+					return false
+				}
+				_, repeated := crashedAfter.LoadOrStore(request.line+"\n"+bodyOf(sent), true)
+				if !repeated {
+					i.kill("crashed after", request.line)
+				}
+				return !repeated
+			})
 		})
 	}
 }

@@ -46,10 +46,13 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// isRecorded leaves out the script's own requests, and the writes of the workflow's status, which a script has flowd
-// send far more often than it otherwise would.
+// isRecorded leaves out watches, and three sorts of request that say nothing about the workflow: the script's own,
+// those for schemas, which flowd repeats for as long as a kind has none, and the writes of the workflow's status,
+// which a script has flowd send far more often than it otherwise would.
 func isRecorded(sent *http.Request) bool {
-	return sent.Context().Value(unrecordedKey{}) == nil && sent.URL.Query().Get("fieldManager") != workflowstatus.Manager
+	query := sent.URL.Query()
+	return !query.Has("watch") && sent.Context().Value(unrecordedKey{}) == nil &&
+		!strings.HasPrefix(sent.URL.Path, kube.SchemaPath) && query.Get("fieldManager") != workflowstatus.Manager
 }
 
 func bodyOf(sent *http.Request) string {
@@ -64,7 +67,7 @@ func bodyOf(sent *http.Request) string {
 func (r *recorder) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(sent *http.Request) (*http.Response, error) {
 		reply, err := next.RoundTrip(sent)
-		if err == nil && isRecorded(sent) && !sent.URL.Query().Has("watch") {
+		if err == nil && isRecorded(sent) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.requests = append(r.requests, describeRequest(sent, reply.StatusCode))

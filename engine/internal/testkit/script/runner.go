@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -93,8 +91,9 @@ func (r *runner) run(ctx context.Context, l *launch, files *loader.Loader, progr
 	config := r.sandbox.Config()
 	config.Impersonate.UserName = l.user
 	config.Wrap(r.requests.wrap)
-	config.Wrap(unrecordedSchemas)
-	config.Wrap(r.crashRun.wrap(next))
+	if r.crashRun != nil {
+		config.Wrap(r.crashRun.wrap(next))
+	}
 	if l.crashedAfter != nil {
 		config.Wrap(next.crashAfterWrites(l.crashedAfter))
 	}
@@ -122,16 +121,6 @@ func (r *runner) run(ctx context.Context, l *launch, files *loader.Loader, progr
 	}
 	next.replica.SetFiles(programs)
 	return nil
-}
-
-// unrecordedSchemas hides the requests for schemas, which flowd repeats for as long as a kind has none.
-func unrecordedSchemas(next http.RoundTripper) http.RoundTripper {
-	return roundTripper(func(sent *http.Request) (*http.Response, error) {
-		if strings.HasPrefix(sent.URL.Path, kube.SchemaPath) {
-			sent = sent.WithContext(unrecorded(sent.Context()))
-		}
-		return next.RoundTrip(sent)
-	})
 }
 
 func withoutTime(_ []string, attr slog.Attr) slog.Attr {
