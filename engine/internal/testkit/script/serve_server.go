@@ -48,12 +48,13 @@ func (s *server) set(down bool, routes []*route) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.down = down
-	s.gate.setShut(down)
 	if routes != nil {
 		s.routes = routes
 	}
 	close(s.changed)
 	s.changed = make(chan struct{})
+	// This comes last, so that a request that hangs is aborted, and does not end as if its client had given up.
+	s.gate.setShut(down)
 }
 
 func (s *server) close() {
