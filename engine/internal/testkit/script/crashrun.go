@@ -65,26 +65,16 @@ func (run *CrashRun) Params(params testscript.Params) testscript.Params {
 		// What the first two runs have in common is taken for constant, so they must not share a cluster's credentials.
 		s.clusters.discard = run.plan.Kills == nil && !run.plan.Restarts
 	})
-	condition := params.Condition
+	ordinary := params.Condition
 	params.Condition = func(name string) (bool, error) {
 		if name == crashCondition {
 			return len(run.plan.Kills) > 0, nil
 		}
-		return condition(name)
+		return ordinary(name)
 	}
 	params.Cmds = maps.Clone(params.Cmds)
 	params.Cmds[EndOfScript] = command{run: func(_ *session, c call) error { return run.end(c.ctx) }}.execute
 	return params
-}
-
-// crashCondition is true in the replays of a crash test.
-const crashCondition = "crash"
-
-func ordinaryCondition(name string) (bool, error) {
-	if name != crashCondition {
-		return false, fmt.Errorf("unknown condition %q", name)
-	}
-	return false, nil
 }
 
 // Record returns what happened, once the script has ended, and whether the script got to its last line.

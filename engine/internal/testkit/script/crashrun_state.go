@@ -49,8 +49,12 @@ func (p *trackedCluster) doomed(ctx context.Context, o *kube.Object, visiting ma
 	held := slices.ContainsFunc(o.Finalizers(), func(name string) bool {
 		return strings.Contains(name, "/") && !strings.HasPrefix(name, "kubernetes.io/")
 	})
-	if held || visiting[o.UID] || o.Terminating() {
-		return !held && !visiting[o.UID], nil
+	// Another controller's finalizer keeps an object, and so does a cycle of owners.
+	if held || visiting[o.UID] {
+		return false, nil
+	}
+	if o.Terminating() {
+		return true, nil
 	}
 	visiting[o.UID] = true
 	defer delete(visiting, o.UID)
@@ -87,12 +91,14 @@ func fieldLines(o *kube.Object) (lines []string) {
 	generation := metadata["generation"]
 	if m, marked := mark.Of(o); marked {
 		m.Hash, m.Order, m.Basis = "", [2]int{}, mark.Basis{}
-		delete(metadata["annotations"].(map[string]any), mark.BasisAnnotation)
-		metadata["annotations"].(map[string]any)[mark.Annotation] = m.String()
+		annotations := value.Map(metadata, "annotations")
+		delete(annotations, mark.BasisAnnotation)
+		annotations[mark.Annotation] = m.String()
 	}
 	delete(metadata, "generation")
 	delete(metadata, "resourceVersion")
-	if data, _ := content["data"].(map[string]any); o.Key.GroupKind() == kube.Secrets.GroupKind() {
+	if o.Key.GroupKind() == kube.Secrets.GroupKind() {
+		data := value.Map(content, "data")
 		for key := range data {
 			if text, _ := base64.StdEncoding.DecodeString(value.String(data, key)); utf8.Valid(text) {
 				data[key] = string(text)
@@ -103,8 +109,7 @@ func fieldLines(o *kube.Object) (lines []string) {
 	}
 	var walk func(path string, v any)
 	walk = func(path string, v any) {
-		fields, _ := v.(map[string]any)
-		items, _ := v.([]any)
+		fields, items := value.Map(v), value.List(v)
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
 			walk(path+"."+key, fields[key])
 		}

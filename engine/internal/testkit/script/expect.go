@@ -16,14 +16,6 @@ import (
 // expectations has the commands that look at objects.
 type expectations struct{ objects }
 
-func (c objects) live(m target) (*kube.Object, error) {
-	live, err := c.client.Get(c.ctx, m.resource, m.key)
-	if err == nil && live == nil {
-		err = fmt.Errorf("%s does not exist", m.key)
-	}
-	return live, err
-}
-
 // all waits for one target after another.
 func (c expectations) all(targets []target, check func(target) error) error {
 	for _, m := range targets {
@@ -52,10 +44,13 @@ func (c expectations) expect() error {
 		}
 		return nil
 	})
-	if err != nil && !c.negated && c.updater() != nil && targets[0].content != nil {
-		return c.update(targets, err)
+	if err == nil || c.negated || c.updater() == nil || targets[0].content == nil {
+		return err
 	}
-	return err
+	if why := c.update(targets); why != nil {
+		return fmt.Errorf("%w\nnot updated: %w", err, why)
+	}
+	return nil
 }
 
 func (c expectations) expectAbsent() error {
@@ -77,54 +72,56 @@ func (c expectations) list(resource kube.Resource, options metav1.ListOptions) (
 }
 
 // selection reads KIND [-l SELECTOR], and returns the arguments after that.
-func (c expectations) selection() (resource kube.Resource, options metav1.ListOptions, rest []string) {
+func (c expectations) selection() (resource kube.Resource, selector string, rest []string) {
 	resource, rest = c.kind(c.args[0]), c.args[1:]
 	if len(rest) >= 2 && rest[0] == "-l" {
-		options.LabelSelector, rest = rest[1], rest[2:]
+		selector, rest = rest[1], rest[2:]
 	}
-	return resource, options, rest
+	return resource, selector, rest
+}
+
+// keys names the objects that a label selector picks, in the server's order.
+func (c expectations) keys(resource kube.Resource, selector string) (keys []string, err error) {
+	objects, err := c.list(resource, metav1.ListOptions{LabelSelector: selector})
+	for _, o := range objects {
+		keys = append(keys, o.Key.String())
+	}
+	return keys, err
 }
 
 func (c expectations) expectCount() error {
-	resource, options, rest := c.selection()
+	resource, selector, rest := c.selection()
 	want, err := strconv.Atoi(strings.Join(rest, " "))
 	if err != nil {
 		return errUsage
 	}
 	return c.eventually(func() error {
-		objects, err := c.list(resource, options)
-		if err != nil || len(objects) == want {
+		have, err := c.keys(resource, selector)
+		if err != nil || len(have) == want {
 			return err
 		}
-		var have []string
-		for _, o := range objects[:min(len(objects), 20)] {
-			have = append(have, o.Key.String())
-		}
-		return fmt.Errorf("there are %d:\n%s", len(objects), indented(have))
+		return fmt.Errorf("there are %d:\n%s", len(have), indented(have[:min(len(have), 20)]))
 	})
 }
 
 func (c expectations) expectList() error {
-	resource, options, names := c.selection()
+	resource, selector, names := c.selection()
 	var want []string
 	for _, name := range names {
 		want = append(want, named(resource, name).key.String())
 	}
-	slices.Sort(want)
 	return c.eventually(func() error {
-		objects, err := c.list(resource, options)
-		var have []string
-		for _, o := range objects {
-			have = append(have, o.Key.String())
+		have, err := c.keys(resource, selector)
+		if err != nil || sortedLines(want) == sortedLines(have) {
+			return err
 		}
-		if slices.Sort(have); err == nil && !slices.Equal(want, have) {
-			err = errors.New("the list does not match:\n" + difference(lines(want), lines(have)))
-		}
-		return err
+		return errors.New("the list does not match:\n" + difference(sortedLines(want), sortedLines(have)))
 	})
 }
 
-func lines(items []string) string { return strings.Join(append(items, ""), "\n") }
+func sortedLines(items []string) string {
+	return strings.Join(append(slices.Sorted(slices.Values(items)), ""), "\n")
+}
 
 func (c expectations) expectEvent() error {
 	// A workflow that runs from a file has events, though the server has no such kind.
@@ -157,14 +154,11 @@ func (c expectations) expectEvent() error {
 func (c expectations) get() error {
 	var objects []*kube.Object
 	var err error
-	switch len(c.args) {
-	case 1:
+	if len(c.args) == 1 {
 		objects, err = c.list(c.kind(c.args[0]), metav1.ListOptions{})
-	case 2:
+	} else {
 		objects = make([]*kube.Object, 1)
 		objects[0], err = c.live(named(c.kind(c.args[0]), c.args[1]))
-	default:
-		return errUsage
 	}
 	if err != nil {
 		return err
@@ -204,7 +198,7 @@ func fieldAt(v any, path string) any {
 		if i, err := strconv.Atoi(part); err == nil && i >= 0 && i < len(items) {
 			v = items[i]
 		} else {
-			v, _ = value.Field(v, part)
+			v = value.At(v, part)
 		}
 	}
 	return v

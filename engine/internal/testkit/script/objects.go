@@ -2,6 +2,7 @@ package script
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,9 +26,9 @@ type target struct {
 	content map[string]any
 }
 
-// inFiles reports whether the arguments have the form FILE..., and not KIND NAME.
+// inFiles reports whether the arguments, of which there is at least one, have the form FILE... and not KIND NAME.
 func (c objects) inFiles(args []string) bool {
-	return len(args) == 1 || len(args) > 1 && !slices.ContainsFunc(args, func(arg string) bool { return !c.isFile(arg) })
+	return len(args) == 1 || !slices.ContainsFunc(args, func(arg string) bool { return !c.isFile(arg) })
 }
 
 // readObjects ends the script on a mistake. If it returned an error, a line with "!" would wrongly pass.
@@ -81,6 +82,15 @@ func (c objects) kind(name string) (resource kube.Resource) {
 		return err
 	}))
 	return resource
+}
+
+// live fails if the object does not exist.
+func (c objects) live(m target) (*kube.Object, error) {
+	live, err := c.client.Get(c.ctx, m.resource, m.key)
+	if err == nil && live == nil {
+		err = fmt.Errorf("%s does not exist", m.key)
+	}
+	return live, err
 }
 
 // named takes NAME or NAMESPACE/NAME.

@@ -44,11 +44,10 @@ func asYAML(v any) string {
 }
 
 func matcherOf(pattern any) (name string, argument any) {
-	if fields, ok := pattern.(map[string]any); ok && len(fields) == 1 {
-		for _, name := range matchers {
-			if argument, ok := fields[name]; ok {
-				return name, argument
-			}
+	fields := value.Map(pattern)
+	for _, name := range matchers {
+		if argument, ok := fields[name]; ok && len(fields) == 1 {
+			return name, argument
 		}
 	}
 	return "", nil
@@ -67,11 +66,11 @@ func project(pattern, live any) any {
 		}
 		seen := map[string]any{}
 		for key, inner := range want {
+			its := have[key]
 			if key == "conditions" {
-				seen[key] = project(inner, conditionsNamedIn(inner, have[key]))
-			} else {
-				seen[key] = project(inner, have[key])
+				its = conditionsNamedIn(inner, its)
 			}
+			seen[key] = project(inner, its)
 		}
 		return seen
 	case []any:
@@ -90,10 +89,9 @@ func project(pattern, live any) any {
 
 // conditionsNamedIn picks conditions by type, since their order means nothing and other controllers add theirs.
 func conditionsNamedIn(pattern, live any) any {
-	want, _ := pattern.([]any)
-	have, _ := live.([]any)
+	have := value.List(live)
 	var picked []any
-	for _, condition := range want {
+	for _, condition := range value.List(pattern) {
 		at := slices.IndexFunc(have, func(c any) bool { return value.String(c, "type") == value.String(condition, "type") })
 		if at < 0 {
 			return live
@@ -138,10 +136,9 @@ func checkPattern(pattern any) error { return checkWithin("", pattern) }
 
 // checkWithin checks a part of a pattern. If that lies inside a matcher that compares exactly, literal is its name.
 func checkWithin(literal string, pattern any) error {
-	items, _ := pattern.([]any)
-	fields, _ := pattern.(map[string]any)
+	fields := value.Map(pattern)
 	var problems []error
-	for _, item := range items {
+	for _, item := range value.List(pattern) {
 		problems = append(problems, checkWithin(literal, item))
 	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {

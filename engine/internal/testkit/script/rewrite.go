@@ -25,8 +25,7 @@ func lengthened(pattern, seen any) any {
 	case map[string]any:
 		longer := map[string]any{}
 		for key, inner := range want {
-			its, _ := value.Field(seen, key)
-			longer[key] = lengthened(inner, its)
+			longer[key] = lengthened(inner, value.At(seen, key))
 		}
 		return longer
 	case []any:

@@ -23,6 +23,9 @@ import (
 // defaultPatience is how long a command waits for a match, unless the script sets $PATIENCE.
 const defaultPatience = 60 * time.Second
 
+// crashCondition is true in the replays of a crash test.
+const crashCondition = "crash"
+
 // Options say what the flowd under test is made of.
 type Options struct {
 	Steps     []step.Definition
@@ -32,7 +35,13 @@ type Options struct {
 // Params has the commands and the set-up, and is to be completed with the scripts to run.
 // The folder bin comes first on each script's PATH.
 func Params(options Options, pool *sandbox.Pool, bin string) testscript.Params {
-	params := testscript.Params{Condition: ordinaryCondition, Cmds: map[string]func(*testscript.TestScript, bool, []string){}}
+	params := testscript.Params{Cmds: map[string]func(*testscript.TestScript, bool, []string){}}
+	params.Condition = func(name string) (bool, error) {
+		if name != crashCondition {
+			return false, fmt.Errorf("unknown condition %q", name)
+		}
+		return false, nil
+	}
 	for _, c := range commands {
 		params.Cmds[c.name] = c.execute
 	}

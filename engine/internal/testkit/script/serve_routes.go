@@ -114,8 +114,7 @@ func checkRequestPattern(pattern any) error {
 			return fmt.Errorf("a request has no %q, only %s", name, strings.Join(requestFields, ", "))
 		}
 	}
-	headers, _ := fields["headers"].(map[string]any)
-	for _, name := range slices.Sorted(maps.Keys(headers)) {
+	for _, name := range slices.Sorted(maps.Keys(value.Map(pattern, "headers"))) {
 		if name != strings.ToLower(name) {
 			return fmt.Errorf("write the header %s in lower case", name)
 		}

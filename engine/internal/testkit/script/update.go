@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 )
@@ -31,28 +29,23 @@ func (c files) updater() *Updater {
 	return u
 }
 
-// update rewrites the files of an expect that has timed out, or says why it cannot.
-func (c expectations) update(targets []target, failure error) error {
+// update rewrites the files of an expect that has patterns and has timed out, or says why it cannot.
+func (c expectations) update(targets []target) error {
 	var cancel context.CancelFunc
 	c.ctx, cancel = context.WithTimeout(context.WithoutCancel(c.ctx), defaultPatience)
 	defer cancel()
-	var err error
-	switch {
-	case c.inFiles(c.args):
-		for _, arg := range c.args {
-			for _, path := range c.objectFiles(arg) {
-				if err == nil {
-					err = c.updateFile(path, c.refitObjects)
-				}
+	if !c.inFiles(c.args) {
+		if !c.isFile(c.args[2]) {
+			return errors.New("only a pattern in a file can be")
+		}
+		return c.updateFile(c.path(c.args[2]), func(pattern any) (any, error) { return c.refitTo(targets[0], pattern) })
+	}
+	for _, arg := range c.args {
+		for _, path := range c.objectFiles(arg) {
+			if err := c.updateFile(path, c.refitObjects); err != nil {
+				return err
 			}
 		}
-	case len(c.args) == 3 && c.isFile(c.args[2]):
-		err = c.updateFile(c.path(c.args[2]), func(pattern any) (any, error) { return c.refitTo(targets[0], pattern) })
-	default:
-		err = errors.New("only a pattern in a file can be")
-	}
-	if err != nil {
-		return fmt.Errorf("%w\nnot updated: %w", failure, err)
 	}
 	return nil
 }
@@ -90,16 +83,15 @@ func (c expectations) refitObjects(document any) (any, error) {
 		}
 		return c.refitTo(m, content)
 	}
-	items, _ := content["items"].([]any)
-	items, content = slices.Clone(items), maps.Clone(content)
+	list := value.Copy(content)
+	items := value.List(list, "items")
 	for i, item := range items {
 		var err error
 		if items[i], err = c.refitObjects(item); err != nil {
 			return nil, err
 		}
-		content["items"] = items
 	}
-	return content, nil
+	return list, nil
 }
 
 func (c expectations) refitTo(m target, pattern any) (any, error) {
