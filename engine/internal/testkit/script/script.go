@@ -7,9 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"sync"
 	"time"
 
@@ -129,6 +132,13 @@ func (c call) eventually(check func() error) error {
 	return c.waiter.await(c.ctx, check)
 }
 
+// regexp ends the script on a mistake. If it returned an error, a line with "!" would wrongly pass.
+func (c call) regexp(text string) *regexp.Regexp {
+	pattern, err := regexp.Compile("(?m)" + text)
+	c.ts.Check(err)
+	return pattern
+}
+
 var errUsage = errors.New("usage")
 
 func (c command) execute(ts *testscript.TestScript, negated bool, args []string) {
@@ -175,4 +185,41 @@ func (c command) execute(ts *testscript.TestScript, negated bool, args []string)
 	case negated:
 		ts.Fatalf("unexpected success")
 	}
+}
+
+// A UserScript is how flowd test runs one script.
+type UserScript struct {
+	// Folder is the absolute path of the folder that holds the script.
+	Folder string
+	// Patience is how long a command waits for a match, unless the script sets $PATIENCE.
+	Patience time.Duration
+	// Updater is nil unless expected files are to be rewritten.
+	Updater *Updater
+}
+
+// Params adds to what [Params] returned. When ctx ends, so does the script.
+func (user UserScript) Params(ctx context.Context, params testscript.Params) testscript.Params {
+	afterSetup(&params, func(env *testscript.Env, s *session) {
+		forget := context.AfterFunc(ctx, s.clusters.home.sandbox.Stop)
+		env.Defer(func() { forget() })
+		env.Setenv(hereVariable, user.Folder)
+		env.Values[updaterKey{}] = user.Updater
+	})
+	for name, run := range params.Cmds {
+		params.Cmds[name] = func(ts *testscript.TestScript, negated bool, args []string) {
+			ts.Check(ctx.Err())
+			// Only an expectation times out in ordinary use. Other commands keep the longer default, for slow machines.
+			expects := strings.HasPrefix(name, "expect") || name == "on" && len(args) > 1 && strings.HasPrefix(args[1], "expect")
+			if expects && ts.Getenv("PATIENCE") == "" {
+				ts.Setenv("PATIENCE", user.Patience.String())
+				defer ts.Setenv("PATIENCE", "")
+			}
+			run(ts, negated, args)
+			if u := user.Updater; u != nil {
+				maps.Copy(u.used, u.reading)
+			}
+		}
+	}
+	params.UpdateScripts = user.Updater != nil
+	return params
 }

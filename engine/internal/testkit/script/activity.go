@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rogpeppe/go-internal/testscript"
 	"k8s.io/apimachinery/pkg/types"
 
 	"flowd.dev/flowd/engine/internal/kube"
@@ -121,6 +122,33 @@ func (r *recorder) last() string {
 
 func indented(lines []string) string { return "\t" + strings.Join(lines, "\n\t") }
 
+// A logBuffer holds all that flowd has logged in a script.
+type logBuffer struct {
+	mu    sync.Mutex
+	text  strings.Builder
+	shown int
+}
+
+func (l *logBuffer) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *logBuffer) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+// showNew copies what has been logged since the last call to the script's own log.
+func (l *logBuffer) showNew(ts *testscript.TestScript) {
+	if all := l.String(); len(all) > l.shown {
+		ts.Logf("%s", all[l.shown:])
+		l.shown = len(all)
+	}
+}
+
 // activity has the commands that look at what flowd has sent and logged.
 type activity struct {
 	objects
@@ -178,4 +206,14 @@ func (c activity) expectNoRequests() error {
 		return errors.New("flowd has sent requests since the last action:\n" + c.requests.last())
 	}
 	return nil
+}
+
+func (c activity) expectLog() error {
+	pattern := c.regexp(c.args[0])
+	return c.eventually(func() error {
+		if !pattern.MatchString(c.log.String()) {
+			return fmt.Errorf("no line of flowd's log matches %s", c.args[0])
+		}
+		return nil
+	})
 }
