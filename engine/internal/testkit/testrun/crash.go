@@ -43,16 +43,13 @@ func (c Crash) Test(ctx context.Context, params testscript.Params, path string, 
 	if err := os.WriteFile(file.working, txtar.Format(file.archive), 0o600); err != nil {
 		return result, err
 	}
-	params.Dir, params.Files = "", []string{file.working}
-	var last *recorder
+	var last Outcome
 	check := crash.Check{Sample: c.Sample, Seed: c.Seed, At: c.At, Progress: progress, Run: func(plan crash.Plan) *crash.Record {
 		run := script.NewCrashRun(plan)
-		last = &recorder{outcome: Passed, verbose: c.Verbose}
-		last.Run("", func(t testscript.T) { testscript.RunT(t, run.Params(params)) })
-		result.Log = strings.ReplaceAll(last.log.String(), file.working, path)
+		last, result.Log = file.run(run.Params(params), c.Verbose)
 		record, complete := run.Record()
 		switch {
-		case last.outcome != Passed:
+		case last != Passed:
 			record.Failure = result.Log + "\n"
 		case !complete:
 			record.Failure = "the script ends with stop, so it has no end state to compare"
@@ -63,7 +60,7 @@ func (c Crash) Test(ctx context.Context, params testscript.Params, path string, 
 	switch {
 	case err == nil:
 		result.Outcome = Passed
-	case last != nil && last.outcome == Skipped:
+	case last == Skipped:
 		result.Outcome, err = Skipped, nil
 	default:
 		result.Log = ""

@@ -7,9 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
+	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"flowd.dev/flowd/internal/textfile"
@@ -58,6 +60,14 @@ func openScript(path, working string) (*scriptFile, error) {
 		return nil, err
 	}
 	return f, os.WriteFile(working, data, 0o600)
+}
+
+// run runs the working copy, and returns a log that names the script as the user did.
+func (f *scriptFile) run(params testscript.Params, verbose bool) (Outcome, string) {
+	params.Dir, params.Files = "", []string{f.working}
+	t := &recorder{outcome: Passed, verbose: verbose}
+	t.Run("", func(t testscript.T) { testscript.RunT(t, params) })
+	return t.outcome, strings.NewReplacer(f.working+" updated\n", "", f.working, f.path).Replace(t.log.String())
 }
 
 func (f *scriptFile) index(name string) int {
@@ -118,3 +128,55 @@ func overwrite(path, text string) error {
 	}
 	return os.WriteFile(path, []byte(text), 0o600)
 }
+
+// A recorder stands in for testing.T, for one script.
+type recorder struct {
+	verbose bool
+	outcome Outcome
+	log     strings.Builder
+}
+
+// Run gives f a goroutine, for FailNow and Skip to end.
+func (r *recorder) Run(_ string, f func(testscript.T)) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer func() {
+			// testscript panics on a condition that needs go test, such as [short].
+			if cause := recover(); cause != nil {
+				r.outcome = Failed
+				r.Log("FAIL: ", cause)
+			}
+		}()
+		f(r)
+	}()
+	<-done
+}
+
+// environment matches the list of variables with which testscript opens a verbose log.
+var environment = regexp.MustCompile(`\AWORK=.*\n(.+\n)*\n`)
+
+func (r *recorder) Log(args ...any) {
+	if text := strings.TrimRight(environment.ReplaceAllString(fmt.Sprint(args...), ""), "\n"); text != "" {
+		r.log.WriteString(text + "\n")
+	}
+}
+
+func (r *recorder) Skip(args ...any) {
+	r.Log(args...)
+	r.outcome = Skipped
+	runtime.Goexit()
+}
+
+func (r *recorder) Fatal(args ...any) {
+	r.Log(args...)
+	r.FailNow()
+}
+
+func (r *recorder) FailNow() {
+	r.outcome = Failed
+	runtime.Goexit()
+}
+
+func (r *recorder) Parallel()     {}
+func (r *recorder) Verbose() bool { return r.verbose }
