@@ -2,6 +2,7 @@ package script
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -111,9 +112,12 @@ func on(s *session, c call) error {
 	if objectCommands[at].acts {
 		s.beginAction(c)
 	}
-	there := &session{clusters: &clusters{home: remoteClusters{c, s.clusters}.named()}}
+	remote := remoteClusters{c, s.clusters}.named()
 	if c.args = c.args[2:]; !objectCommands[at].accepts(c.args) {
 		return errUsage
 	}
-	return objectCommands[at].run(there, c)
+	if err := objectCommands[at].run(&session{clusters: &clusters{home: remote}}, c); err != nil {
+		return errors.Join(err, remote.sandbox.Err())
+	}
+	return nil
 }
