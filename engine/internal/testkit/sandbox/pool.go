@@ -97,6 +97,9 @@ func (p *Pool) resetOrStart(used *baseline) (*baseline, error) {
 		}
 		used.box.Stop()
 	}
+	if err := p.ctx.Err(); err != nil {
+		return nil, err
+	}
 	box, err := Start(p.ctx, p.binaries, Options{})
 	if err != nil {
 		return nil, err
