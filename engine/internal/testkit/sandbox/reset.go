@@ -18,8 +18,8 @@ import (
 
 const resetTimeout = time.Minute
 
-// A sandbox that holds one of these is not used again. The API server caches limit ranges for a time, and nothing
-// shows when it has forgotten any of the others.
+// A sandbox in which a script has left or changed one of these is not used again. The API server caches limit ranges
+// for a time, and nothing shows when it has forgotten any of the others.
 var unforgettable = []string{
 	"limitranges", "flowschemas", "prioritylevelconfigurations", "servicecidrs",
 	"mutatingwebhookconfigurations", "validatingwebhookconfigurations", "mutatingadmissionpolicies",

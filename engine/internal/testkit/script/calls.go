@@ -17,7 +17,7 @@ const hungAfter = 3 * time.Second
 
 // outsideCalls links each connection that flowd opens to the call that opened it.
 type outsideCalls struct {
-	// neverGuess turns hungAfter off, and standIns has the addresses that it does not apply to.
+	// hungAfter does not apply if neverGuess is set, nor to the addresses in standIns, which say when they hang.
 	neverGuess bool
 	standIns   sync.Map
 	// contexts has the context of each call, by the address of flowd's end of the connection.

@@ -19,7 +19,7 @@ import (
 // EndOfScript is the line that a script must end with in a crash test.
 const EndOfScript = "end-of-script"
 
-// patiencePerKill is added to a command's for each restart that it may have to wait for.
+// patiencePerKill is added to a command's patience for each restart that it may have to wait for.
 const patiencePerKill = 10 * time.Second
 
 // A CrashRun is one run of a script in a crash test. It kills flowd as planned, and records what flowd does.
@@ -140,7 +140,8 @@ func (run *CrashRun) clusterAt(url string) *trackedCluster {
 	return nil
 }
 
-// restartWritesNothing kills flowd at rest and checks that. It skips a flowd that is down or is retrying a failure.
+// restartWritesNothing kills flowd at rest, and fails if the next instance writes anything.
+// It skips a flowd that is down or is retrying a failure.
 func (run *CrashRun) restartWritesNothing(ctx context.Context) error {
 	if run.flowd.running == nil || run.flowd.clock.backingOff() {
 		return nil

@@ -22,9 +22,6 @@ import (
 
 // attach lets a kill cut a new instance off from other clusters and from outside services.
 func (run *CrashRun) attach(i *instance, options *controller.Options) {
-	if run == nil {
-		return
-	}
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	run.current = i
@@ -38,8 +35,10 @@ func (run *CrashRun) attach(i *instance, options *controller.Options) {
 	}
 }
 
-// killAt kills the instance if the plan has this point. If the write has landed, it also counts it. It needs run.mu.
+// killAt kills the instance if the plan has this point. If the write has landed, it also counts it.
 func (run *CrashRun) killAt(i *instance, what string, after bool) (dead bool) {
+	run.mu.Lock()
+	defer run.mu.Unlock()
 	alike := crash.Write{Line: run.line, What: run.plan.Words.Mask(what)}
 	point := crash.Point{Write: crash.Write{Line: run.line, What: alike.What, Nth: run.count[alike] + 1}, After: after}
 	if after {
@@ -67,17 +66,16 @@ func (run *CrashRun) wrap(i *instance) transport.WrapperFunc {
 			if isWrite {
 				run.writing.Lock()
 				defer run.writing.Unlock()
-				run.before(i, write.String())
+				run.killAt(i, write.String(), false)
 			}
-			return i.send(next, sent, func(status int) bool { return isWrite && run.landed(i, write, status) })
+			return i.send(next, sent, func(status int) (dead bool) {
+				if isWrite {
+					run.noteEffect(write, status)
+				}
+				return isWrite && run.killAt(i, write.String(), true)
+			})
 		})
 	}
-}
-
-func (run *CrashRun) before(i *instance, what string) (dead bool) {
-	run.mu.Lock()
-	defer run.mu.Unlock()
-	return run.killAt(i, what, false)
 }
 
 // A clusterWrite is a request to an API server that is to change something.
@@ -120,7 +118,8 @@ func (run *CrashRun) describe(sent *http.Request) (w clusterWrite, isWrite bool)
 	return w, true
 }
 
-func (run *CrashRun) landed(i *instance, w clusterWrite, status int) (dead bool) {
+// noteEffect records what an accepted write has made, for comparing runs.
+func (run *CrashRun) noteEffect(w clusterWrite, status int) {
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	field := func(path ...string) string { return value.String(w.body, path...) }
@@ -137,5 +136,4 @@ func (run *CrashRun) landed(i *instance, w clusterWrite, status int) (dead bool)
 	if !w.warning {
 		run.changes = append(run.changes, w.String())
 	}
-	return run.killAt(i, w.String(), true)
 }

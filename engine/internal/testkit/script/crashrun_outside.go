@@ -35,15 +35,13 @@ func (run *CrashRun) service(name string, handler http.Handler) http.Handler {
 		}
 		what := r.Method + " " + name + r.URL.EscapedPath()
 		body, err := io.ReadAll(r.Body)
-		if err != nil || run.before(i, what) {
+		if err != nil || run.killAt(i, what, false) {
 			panic(http.ErrAbortHandler)
 		}
 		run.received(r, what+" "+string(body))
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		handler.ServeHTTP(w, r)
 		// The reply is not complete until this function returns.
-		run.mu.Lock()
-		defer run.mu.Unlock()
 		if run.killAt(i, what, true) {
 			panic(http.ErrAbortHandler)
 		}
@@ -87,6 +85,7 @@ func (s *server) replyAgain(request map[string]any, fresh func() reply) reply {
 	identity, keyed := identityOf(request)
 	past, known := s.replied[identity]
 	kills, line := s.crashRun.kills()
+	// After a later action, only a keyed request that has succeeded is a repeat. Any other may be new, or a retry.
 	done := keyed && past.Status < http.StatusMultipleChoices
 	if repeated := known && !past.Hang && past.kills != kills && (past.line == line || done); !repeated {
 		past.reply = fresh()

@@ -7,7 +7,8 @@ import (
 	"sync"
 )
 
-// A gate is a listener that drops every connection while it is shut. It keeps its port, or another script could take it.
+// A gate is a listener that drops every connection while it is shut.
+// It keeps its port meanwhile, or another script could take it.
 type gate struct {
 	net.Listener
 

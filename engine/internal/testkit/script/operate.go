@@ -23,7 +23,8 @@ type operator struct {
 	client *kube.Client
 }
 
-// load takes from one to most arguments besides the flags, and compiles up to so many of them as workflows.
+// load parses a line that must have from one to most arguments besides its flags.
+// It compiles the leading arguments, as many as workflows says.
 func (c operator) load(most, workflows int) (*launch, []*program.Program, error) {
 	l, err := parseLaunch(c.call, c.flowd.options)
 	if err != nil || len(l.workflows) == 0 || len(l.workflows) > most {
@@ -82,7 +83,7 @@ func (c operator) approve() error {
 	}
 	workflow := mark.WorkflowOf(programs[0])
 	var statusObject *kube.Object
-	// The count may be waiting out a back-off.
+	// flowd may have to retry something before its status shows the hold.
 	err = c.eventually(func() (err error) {
 		statusObject, err = statesecret.FindStatusObject(c.ctx, c.client, stateNamespace, workflow)
 		if err == nil && len(workflowstatus.On(statusObject).Held) == 0 {

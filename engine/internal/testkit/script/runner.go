@@ -118,7 +118,9 @@ func (r *runner) run(ctx context.Context, l *launch, files *loader.Loader, progr
 		Client: client, StateNamespace: stateNamespace, Clock: r.clock, Dial: r.calls.track(dial),
 		Log: slog.New(slog.NewTextHandler(next, &slog.HandlerOptions{ReplaceAttr: withoutTime})),
 	}
-	r.crashRun.attach(next, &options)
+	if r.crashRun != nil {
+		r.crashRun.attach(next, &options)
+	}
 	next.replica = replica.New(replica.Options{Options: options, Steps: r.options.Steps, Fields: fields})
 	r.running, r.launch = next, l
 	if len(programs) == 0 {
@@ -217,7 +219,7 @@ type instance struct {
 	programs []*program.Program
 	replica  *replica.Replica
 	log      io.Writer
-	// Once killed is set, no request or log line of the instance gets out.
+	// Once killed is set, the instance logs nothing and cannot reach its own cluster. In a crash test it reaches nothing.
 	killed atomic.Bool
 }
 
@@ -235,8 +237,8 @@ func (i *instance) kill(reason ...any) {
 }
 
 // send passes a request on, unless the instance has been killed. If the server accepts the request, landed is told
-// the status and may kill the instance, which then never sees the reply.
-func (i *instance) send(next http.RoundTripper, sent *http.Request, landed func(int) (dead bool)) (*http.Response, error) {
+// the status, and reports whether the instance is now dead and so must not see the reply.
+func (i *instance) send(next http.RoundTripper, sent *http.Request, landed func(int) bool) (*http.Response, error) {
 	if i.killed.Load() {
 		return nil, errCrashed
 	}

@@ -154,7 +154,7 @@ func (c command) execute(ts *testscript.TestScript, negated bool, args []string)
 	defer flowd.inUse.Unlock()
 	extra := flowd.crashRun.extraPatience(ts)
 
-	// Letting flowd finish first makes a script's outcome independent of timing. A short patience is not meant for that.
+	// Letting flowd finish first makes a script's outcome independent of timing. A short patience must not cut it off.
 	ctx, cancel := context.WithTimeout(context.Background(), max(patience, defaultPatience)+extra)
 	defer cancel()
 	if err := flowd.settle(ctx); err != nil {
