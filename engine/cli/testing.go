@@ -27,12 +27,12 @@ func newTestCommand(options Options) *cobra.Command {
 	t := &testCommand{options: testrun.Options{Flowd: script.Options{Steps: options.Steps, Workflows: options.Workflows}}}
 	cmd := &cobra.Command{
 		Use:   "test [PATH...]",
-		Short: "Run golden tests, each on a fresh local control plane",
+		Short: "Run golden tests, each on an empty local control plane",
 		Long: `Run the .txtar scripts in and under each PATH, or under the current folder.
 
 A script starts workflows, applies objects and says what it expects. A file that it does not
-hold itself is looked for beside it. Each script gets a fresh sandbox, whose binaries the first
-run downloads or builds. Your own cluster is not touched.
+hold itself is looked for beside it. Each script gets a sandbox that is as good as new, whose
+binaries the first run downloads or builds. Your own cluster is not touched.
 
 For the commands of a script, see flowd explain scripts.`,
 		Example: `  flowd test demo
