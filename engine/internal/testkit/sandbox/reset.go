@@ -52,7 +52,8 @@ func (b *baseline) record(ctx context.Context) (err error) {
 		return err
 	}
 	// On a busy machine, a race in the API server's own start leaves a warning event, which restore now deletes.
-	maps.DeleteFunc(b.entries, func(key string, _ entry) bool { return strings.HasPrefix(key, registryStart+"events/") })
+	const events = registryStart + "events/"
+	maps.DeleteFunc(b.entries, func(key string, _ entry) bool { return strings.HasPrefix(key, events) })
 	_, err = b.restore(ctx)
 	return err
 }

@@ -144,8 +144,9 @@ func (s *Sandbox) KubeconfigVia(url string) ([]byte, error) {
 
 func (s *Sandbox) kubeconfig(url, token string) clientcmdapi.Config {
 	const name = "flowd-sandbox"
+	cluster := &clientcmdapi.Cluster{Server: url, CertificateAuthorityData: s.config.CAData}
 	return clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: url, CertificateAuthorityData: s.config.CAData}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: "default"}},
 		CurrentContext: name,

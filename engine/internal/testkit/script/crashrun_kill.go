@@ -63,16 +63,15 @@ func (run *CrashRun) wrap(i *instance) transport.WrapperFunc {
 	return func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(sent *http.Request) (*http.Response, error) {
 			write, isWrite := run.describe(sent)
-			if isWrite {
-				run.writing.Lock()
-				defer run.writing.Unlock()
-				run.killAt(i, write.String(), false)
+			if !isWrite {
+				return i.send(next, sent, func(int) (dead bool) { return false })
 			}
+			run.writing.Lock()
+			defer run.writing.Unlock()
+			run.killAt(i, write.String(), false)
 			return i.send(next, sent, func(status int) (dead bool) {
-				if isWrite {
-					run.noteEffect(write, status)
-				}
-				return isWrite && run.killAt(i, write.String(), true)
+				run.noteEffect(write, status)
+				return run.killAt(i, write.String(), true)
 			})
 		})
 	}

@@ -219,7 +219,7 @@ type instance struct {
 	programs []*program.Program
 	replica  *replica.Replica
 	log      io.Writer
-	// Once killed is set, the instance logs nothing and cannot reach its own cluster. In a crash test it reaches nothing.
+	// A killed instance logs nothing, and cannot reach its own cluster. In a crash test it can reach nothing at all.
 	killed atomic.Bool
 }
 
