@@ -176,9 +176,9 @@ func runSteps(t *testing.T, text string, shrink int64) (result interpreter.Resul
 	// Only a run that no limit stops comes near this.
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
-	door := crowded{objects: make([]plugin.Object, 1000)}
+	session := crowded{objects: make([]plugin.Object, 1000)}
 	env := &expression.Env{Now: time.Now, Secrets: &secret.Set{}, Budget: &expression.Budget{Shrink: shrink}}
-	setting := interpreter.Setting{Program: p, Session: door, Env: env, Calls: &slowcall.Calls{Pool: &slowcall.Pool{}}}
+	setting := interpreter.Setting{Program: p, Session: session, Env: env, Calls: &slowcall.Calls{Pool: &slowcall.Pool{}}}
 	spent = costOf(func() { result = interpreter.Steps(ctx, setting, interpreter.Reconcile) })
 	return result, spent
 }

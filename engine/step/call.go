@@ -14,7 +14,7 @@ import (
 // Objects and inputs are shared, so never change one: use [Copy].
 type Object = map[string]any
 
-// A Call is a running step's door to the cluster and the engine. It acts as the workflow's identity,
+// A Call is how a running step reaches the cluster and the engine. It acts as the workflow's identity,
 // and is valid only until Run returns, on Run's goroutine.
 type Call plugin.Call
 

@@ -19,8 +19,8 @@ import (
 
 // teardowns are by the subject's UID.
 type teardowns struct {
-	// owed has each subject that has ever left, with its key if it must be torn down.
-	owed map[string]kube.Key
+	// expected has each subject that has ever left, with its key if it must be torn down.
+	expected map[string]kube.Key
 	done sync.Map
 }
 
@@ -30,11 +30,11 @@ func (w *scenario) left(o *kube.Object) {
 		return
 	}
 	w.excuse(w.claimsOf(o.Key)...)
-	if w.teardowns.owed == nil {
-		w.teardowns.owed = map[string]kube.Key{}
+	if w.teardowns.expected == nil {
+		w.teardowns.expected = map[string]kube.Key{}
 	}
-	if w.teardowns.owed[o.UID] = (kube.Key{}); w.tearsDown(o) {
-		w.teardowns.owed[o.UID] = o.Key
+	if w.teardowns.expected[o.UID] = (kube.Key{}); w.tearsDown(o) {
+		w.teardowns.expected[o.UID] = o.Key
 	}
 }
 
@@ -45,8 +45,8 @@ func (w *scenario) tearsDown(o *kube.Object) bool {
 
 // cameBack excuses the teardown, as flowd may never have seen the subject leave.
 func (t *teardowns) cameBack(o *kube.Object) {
-	if _, left := t.owed[o.UID]; left {
-		t.owed[o.UID] = kube.Key{}
+	if _, left := t.expected[o.UID]; left {
+		t.expected[o.UID] = kube.Key{}
 	}
 }
 
@@ -195,13 +195,13 @@ func (w *scenario) inspectProgress(subjects map[string]bool, wrong *findings) {
 }
 
 func (w *scenario) inspectTeardowns(wrong *findings) {
-	for uid, key := range w.teardowns.owed {
+	for uid, key := range w.teardowns.expected {
 		if _, done := w.teardowns.done.Load(uid); !done && key != (kube.Key{}) {
 			wrong.add("%s left with no teardown", key)
 		}
 	}
 	for uid := range w.teardowns.done.Range {
-		if _, left := w.teardowns.owed[uid.(string)]; !left {
+		if _, left := w.teardowns.expected[uid.(string)]; !left {
 			wrong.add("the Widget %s was torn down, and never left", uid)
 		}
 	}

@@ -99,7 +99,7 @@ func TestSoak(t *testing.T) {
 	w.require(w.settle(collectorGrace))
 	t.Logf("correct after %v, with %d Widgets", time.Since(ended).Round(time.Second), len(w.list(widgets, w.homes...))-len(w.homes))
 	// The test's own record of who left grows with every operation, and has now been checked.
-	w.teardowns.owed = nil
+	w.teardowns.expected = nil
 	w.teardowns.done.Clear()
 	after := w.restingSample()
 	t.Logf("at rest after: %+v", after)
