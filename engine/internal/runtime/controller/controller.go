@@ -39,6 +39,8 @@ type Options struct {
 	WrapRemote func(*rest.Config)
 	// WatchSilence, if set, is the cache's Silence. It is for tests.
 	WatchSilence time.Duration
+	// HungAfter, if set, is how long Settled waits for an outside call whose server does not say that it hangs.
+	HungAfter time.Duration
 }
 
 func (o Options) LogFor(id mark.Workflow) *slog.Logger {
@@ -151,7 +153,7 @@ func (c *Controller) progress() (runs uint64, idle bool) {
 	idle = true
 	for _, w := range c.running() {
 		// A call queues its run before it ends, so they are looked at in this order.
-		calling := w.wiring.calls.Busy()
+		calling := w.wiring.calls.Busy(c.options.HungAfter)
 		its, isIdle := w.wiring.queue.Progress()
 		runs, idle = runs+its, idle && isIdle && !calling
 	}

@@ -14,17 +14,22 @@ import (
 // A Pool runs the calls of one workflow.
 type Pool struct {
 	running sync.WaitGroup
-	// inFlight is a set of *call.
+	// inFlight holds, for each *call, the time at which it began.
 	inFlight sync.Map
 }
 
 // Wait returns once every call has ended, which they do soon after their Calls are closed.
 func (p *Pool) Wait() { p.running.Wait() }
 
-// Busy reports whether a call is in flight, other than one that is known to hang. See [HangsWhile].
-func (p *Pool) Busy() bool {
-	for c := range p.inFlight.Range {
-		if hangs := c.(*call).hangs.Load(); hangs == nil || !(*hangs)() {
+// Busy reports whether a call is in flight that does not hang. A call hangs while [HangsWhile] says so. If that has not
+// been called for it, it hangs once it has lasted for hungAfter, unless that is zero.
+func (p *Pool) Busy(hungAfter time.Duration) bool {
+	for c, began := range p.inFlight.Range {
+		hangs := hungAfter > 0 && time.Since(began.(time.Time)) > hungAfter
+		if told := c.(*call).hangs.Load(); told != nil {
+			hangs = (*told)()
+		}
+		if !hangs {
 			return true
 		}
 	}
@@ -130,7 +135,7 @@ func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do 
 	c.calls[place] = started
 
 	pool := c.Pool
-	pool.inFlight.Store(started, nil)
+	pool.inFlight.Store(started, time.Now())
 	pool.running.Go(func() {
 		defer cancel()
 		started.result, started.err = do(context.WithValue(ctx, callKey{}, started))

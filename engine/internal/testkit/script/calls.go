@@ -17,9 +17,8 @@ const hungAfter = 3 * time.Second
 
 // outsideCalls links each connection that flowd opens to the call that opened it.
 type outsideCalls struct {
-	// hungAfter does not apply if neverGuess is set, nor to the addresses in standIns, which say when they hang.
-	neverGuess bool
-	standIns   sync.Map
+	// standIns has the addresses of the servers that say when they hang.
+	standIns sync.Map
 	// contexts has the context of each call, by the address of flowd's end of the connection.
 	contexts sync.Map
 	dialled  atomic.Bool
@@ -28,9 +27,8 @@ type outsideCalls struct {
 func (o *outsideCalls) track(dial dialer.Dialer) dialer.Dialer {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		o.dialled.Store(true)
-		if _, known := o.standIns.Load(address); !known && !o.neverGuess {
-			began := time.Now()
-			slowcall.HangsWhile(ctx, func() bool { return time.Since(began) > hungAfter })
+		if _, known := o.standIns.Load(address); known {
+			slowcall.HangsWhile(ctx, func() bool { return false })
 		}
 		connection, err := dial(ctx, network, address)
 		if err == nil {

@@ -31,9 +31,12 @@ func TestABackOffEndsOnceAndOnlyWhenItMay(t *testing.T) {
 }
 
 func TestACallHangsOnlyWhileItsServerSaysSo(t *testing.T) {
-	for _, neverGuess := range []bool{true, false} {
+	for _, standIn := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
-			outside, pool := &outsideCalls{neverGuess: neverGuess}, &slowcall.Pool{}
+			outside, pool := &outsideCalls{}, &slowcall.Pool{}
+			if standIn {
+				outside.standIns.Store("server", true)
+			}
 			near, _ := net.Pipe()
 			dial := outside.track(func(context.Context, string, string) (net.Conn, error) { return near, nil })
 			calls := slowcall.Calls{Pool: pool, Wake: func() {}}
@@ -44,14 +47,14 @@ func TestACallHangsOnlyWhileItsServerSaysSo(t *testing.T) {
 				return nil, err
 			})
 			<-time.After(time.Hour)
-			if pool.Busy() != neverGuess {
-				t.Errorf("with neverGuess %t, Busy is %t after an hour", neverGuess, pool.Busy())
+			if !pool.Busy(0) || pool.Busy(hungAfter) != standIn {
+				t.Errorf("with standIn %t, Busy is %t after an hour, and %t with a guess", standIn, pool.Busy(0), pool.Busy(hungAfter))
 			}
 			until := make(chan struct{})
-			if outside.hang(&http.Request{RemoteAddr: near.LocalAddr().String()}, until); pool.Busy() {
+			if outside.hang(&http.Request{RemoteAddr: near.LocalAddr().String()}, until); pool.Busy(0) {
 				t.Error("a call that hangs keeps flowd busy")
 			}
-			if close(until); !pool.Busy() {
+			if close(until); !pool.Busy(0) {
 				t.Error("a call that is about to be answered does not keep flowd busy")
 			}
 		})

@@ -118,6 +118,9 @@ func (r *runner) run(ctx context.Context, l *launch, files *loader.Loader, progr
 		Client: client, StateNamespace: stateNamespace, Clock: r.clock, Dial: r.calls.track(dial),
 		Log: slog.New(slog.NewTextHandler(next, &slog.HandlerOptions{ReplaceAttr: withoutTime})),
 	}
+	if !r.clock.virtualOnly {
+		options.HungAfter = hungAfter
+	}
 	if r.crashRun != nil {
 		r.crashRun.attach(next, &options)
 	}

@@ -88,7 +88,7 @@ type session struct {
 func sessionOf(ts *testscript.TestScript) *session { return scripthook.Of(ts).(*session) }
 
 // NoRealTime implements [scripthook.Hooks].
-func (s *session) NoRealTime() { s.flowd.clock.virtualOnly, s.flowd.calls.neverGuess = true, true }
+func (s *session) NoRealTime() { s.flowd.clock.virtualOnly = true }
 
 // Hang implements [scripthook.Hooks].
 func (s *session) Hang(r *http.Request, until <-chan struct{}) { s.flowd.calls.hang(r, until) }
