@@ -27,13 +27,19 @@ RACE = $(filter -race,$(GOTESTFLAGS))
 UNRACED_FILES = $(shell grep -rl --include '*_test.go' --exclude-dir bin '^//go:build .*!race' .)
 UNRACED_TESTS = $(shell sed -nE 's/^func ((Test|Fuzz)[A-Za-z0-9_]*).*/\1/p' $(UNRACED_FILES) | paste -sd '|' -)
 
+# These libraries only parse and compute, byte by byte, and half of the detector's time went to them. It still sees what
+# they do to flowd's maps and structs, since that goes through the runtime and reflect.
+UNINSTRUMENTED := compress crypto encoding hash math regexp strconv unicode go.yaml.in gopkg.in/yaml.v3 sigs.k8s.io k8s.io/api \
+	$(addprefix github.com/,expr-lang oracle santhosh-tekuri tidwall vmware)
+RACEFLAGS = $(if $(RACE),$(foreach prefix,$(UNINSTRUMENTED),'-gcflags=$(prefix)/...=-race=false -dwarf=false'))
+
 CONDA = $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 APIDIFF := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist bench check-api image generate generate-deploy demo test test-short test-crash test-model soak test-upstream fuzz upstream-path linter lint vet verify
+.PHONY: help build dist bench check-api image generate generate-deploy demo test precompile test-short test-crash test-model soak test-upstream fuzz upstream-path linter lint vet verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -64,9 +70,12 @@ demo: build ## Run the demo in a sandbox
 # The timeout leaves room for a first run to compile the sandbox's control plane.
 # testscripts is named first because it takes longest.
 test: ## Run the tests; GOTESTFLAGS adds flags such as -race
-	$(if $(RACE),CGO_ENABLED=1) go test -timeout 60m $(GOTESTFLAGS) ./testscripts ./...
-	$(if $(RACE),CGO_ENABLED=1) go test -C deploy/image $(GOTESTFLAGS) ./...
+	$(if $(RACE),CGO_ENABLED=1) go test -timeout 60m $(GOTESTFLAGS) $(RACEFLAGS) ./testscripts ./...
+	$(if $(RACE),CGO_ENABLED=1) go test -C deploy/image $(GOTESTFLAGS) $(RACEFLAGS) ./...
 	$(if $(RACE),go test -timeout 60m $(filter-out -race,$(GOTESTFLAGS)) -run '^($(UNRACED_TESTS))$$' $(sort $(dir $(UNRACED_FILES))))
+
+precompile:
+	$(if $(RACE),CGO_ENABLED=1) go build $(RACE) $(RACEFLAGS) ./...
 
 test-short: ## Run the quick tests, which need no control plane, network or helm
 	go test -short $(GOTESTFLAGS) ./...
