@@ -27,11 +27,11 @@ RACE = $(filter -race,$(GOTESTFLAGS))
 UNRACED_FILES = $(shell grep -rl --include '*_test.go' --exclude-dir bin '^//go:build .*!race' .)
 UNRACED_TESTS = $(shell sed -nE 's/^func ((Test|Fuzz)[A-Za-z0-9_]*).*/\1/p' $(UNRACED_FILES) | paste -sd '|' -)
 
-# These libraries only parse and compute, byte by byte, and half of the detector's time went to them. It still sees what
-# they do to flowd's maps and structs, since that goes through the runtime and reflect.
+# These libraries only parse and compute, byte by byte, and half of the detector's time went to them. It still sees them
+# read flowd's maps and structs, as that goes through the runtime and reflect, which -l keeps from being inlined.
 UNINSTRUMENTED := compress crypto encoding hash math regexp strconv unicode go.yaml.in gopkg.in/yaml.v3 sigs.k8s.io k8s.io/api \
-	$(addprefix github.com/,expr-lang oracle santhosh-tekuri tidwall vmware)
-RACEFLAGS = $(if $(RACE),$(foreach prefix,$(UNINSTRUMENTED),'-gcflags=$(prefix)/...=-race=false -dwarf=false'))
+	$(addprefix github.com/,oracle santhosh-tekuri tidwall vmware)
+RACEFLAGS = $(if $(RACE),$(foreach prefix,$(UNINSTRUMENTED),'-gcflags=$(prefix)/...=-race=false -l -dwarf=false'))
 
 CONDA = $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 APIDIFF := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
