@@ -21,7 +21,7 @@ import (
 type teardowns struct {
 	// expected has each subject that has ever left, with its key if it must be torn down.
 	expected map[string]kube.Key
-	done sync.Map
+	done     sync.Map
 }
 
 // left takes a Widget as it was when it left, or nil.
