@@ -107,9 +107,6 @@ func parseSteps(file *sourceFile, problems *Problems) ([]Step, *Node) {
 	return nil, nil
 }
 
-// Warn adds what is allowed under the node but likely a mistake, such as the version 1.10 written as a number.
-func (n *Node) Warn(warnings *Problems) { warnOfNumbers(n, warnings) }
-
 // ParseResource reads a Workflow that has no file, as JSON with each key and item on a line of its own.
 // A position in it has the path of a field as its File, and no line. It returns nil if the text is no Workflow.
 func ParseResource(indented []byte, problems *Problems) *Workflow {

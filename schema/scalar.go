@@ -86,10 +86,8 @@ func readNumber(n *Node) {
 // readKey makes an entry whose key is the text that was written.
 func readKey(node, value *Node) Entry {
 	key := *node
-	switch key.Kind {
-	case Map, List, Null:
+	if key.Kind != Scalar && key.Kind != Invalid {
 		key.fault("a key must be a string, not %s", key.describe()).Hint = "quote the key"
-	case Scalar, Invalid:
 	}
 	if key.Kind == Invalid {
 		return Entry{Key: &key, Value: value}
@@ -124,15 +122,15 @@ func (n *Node) restOfLine(offset int) string {
 // textLikeNumber matches what is likely a version, a code or a hash: 1.10, 0644 and 12345e7.
 var textLikeNumber = regexp.MustCompile(`^([1-9][0-9]*\.[0-9]+0|0[0-9]+|[0-9]{3,}e[0-9]+)$`)
 
-// warnOfNumbers reports the numbers under n that were likely meant as text, and do not read back as written.
-func warnOfNumbers(n *Node, warnings *Problems) {
+// Warn adds what is allowed under the node but likely a mistake, such as the version 1.10 written as a number.
+func (n *Node) Warn(warnings *Problems) {
 	for _, item := range n.Items {
-		warnOfNumbers(item, warnings)
+		item.Warn(warnings)
 	}
 	for _, entry := range n.Entries {
 		// A file's mode is the one number that is usually written in octal.
 		if !strings.HasSuffix(strings.ToLower(entry.Key.written), "mode") {
-			warnOfNumbers(entry.Value, warnings)
+			entry.Value.Warn(warnings)
 		}
 	}
 	if _, isText := n.Text(); n.Kind == Scalar && !isText && textLikeNumber.MatchString(n.written) {

@@ -124,8 +124,7 @@ func (o *Object) OwnedBy(uid string) bool {
 }
 
 func (o *Object) metadataList(name string) []any {
-	list, _ := decode(gjson.Get(o.metadata, name)).([]any)
-	return list
+	return value.List(decode(gjson.Get(o.metadata, name)))
 }
 
 // Labels implements labels.Labels. It is a slice because an object has too few labels for a map to be faster.

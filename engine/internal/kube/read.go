@@ -152,8 +152,7 @@ func holds(fields any, path []string) bool {
 	for i, name := range path {
 		inner, ok := value.Field(fields, "f:"+name)
 		if !ok {
-			set, _ := fields.(map[string]any)
-			return i > 0 && len(set) == 0
+			return i > 0 && len(value.Map(fields)) == 0
 		}
 		fields = inner
 	}

@@ -150,16 +150,14 @@ func holdersOf(entries []metav1.ManagedFieldsEntry, manager string) (h holders) 
 
 // foldStringData counts a Secret's values as held by whoever applied them as stringData. The server does not.
 func (h holders) foldStringData() {
-	ours, _ := h.ours["f:data"].(fieldSet)
 	for _, other := range h.others {
-		plain, _ := other.fields["f:stringData"].(fieldSet)
+		plain := value.Map(other.fields, "f:stringData")
 		if len(plain) == 0 {
 			continue
 		}
-		encoded, _ := other.fields["f:data"].(fieldSet)
-		other.fields["f:data"] = value.Merge(encoded, plain)
+		other.fields["f:data"] = value.Merge(value.Map(other.fields, "f:data"), plain)
 		for member := range plain {
-			delete(ours, member)
+			delete(value.Map(h.ours, "f:data"), member)
 		}
 	}
 }

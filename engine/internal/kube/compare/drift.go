@@ -28,8 +28,8 @@ const (
 // the set, which applied holds in FieldsV1 form.
 func Drift(desired, live map[string]any, applied []byte) Verdict {
 	fields, _ := value.FromJSON(string(applied))
-	set, _ := fields.(map[string]any)
-	return comparison{kinds.MayBeBuiltIn(value.String(desired, "apiVersion"))}.fieldsDrift(desired, live, set)
+	c := comparison{builtIn: kinds.MayBeBuiltIn(value.String(desired, "apiVersion"))}
+	return c.fieldsDrift(desired, live, value.Map(fields))
 }
 
 type comparison struct{ builtIn bool }
@@ -61,11 +61,9 @@ func (c comparison) drift(desired, live, held any) Verdict {
 }
 
 func (c comparison) fieldsDrift(desired, live any, set map[string]any) Verdict {
-	wanted, _ := desired.(map[string]any)
-	have, _ := live.(map[string]any)
 	verdict := Intact
-	for key, want := range wanted {
-		verdict = max(verdict, c.drift(want, have[key], set["f:"+key]))
+	for key, want := range value.Map(desired) {
+		verdict = max(verdict, c.drift(want, value.At(live, key), set["f:"+key]))
 	}
 	return verdict
 }
@@ -103,12 +101,11 @@ func (c comparison) itemsDrift(desired []any, live any, set map[string]any) Verd
 // protocol.
 func hasID(item, id any) bool {
 	keys, keyed := id.(map[string]any)
-	fields, _ := item.(map[string]any)
 	if !keyed {
 		return value.Equal(item, id)
 	}
 	for key, want := range keys {
-		if have, ok := fields[key]; ok && !value.Equal(want, have) {
+		if have, ok := value.Field(item, key); ok && !value.Equal(want, have) {
 			return false
 		}
 	}

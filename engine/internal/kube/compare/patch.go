@@ -17,8 +17,7 @@ func Patched(base, patch map[string]any) map[string]any {
 		case nil:
 			delete(result, key)
 		case map[string]any:
-			inner, _ := base[key].(map[string]any)
-			merged := Patched(inner, change)
+			merged := Patched(value.Map(base, key), change)
 			// Removing keys from a map that is not there must not create it.
 			if _, there := base[key]; there || len(merged) > 0 || len(change) == 0 {
 				result[key] = merged

@@ -53,8 +53,7 @@ func OriginOf(subject *kube.Object, name string) (origin string, stamped bool) {
 // change.
 func Unstamped(o *kube.Object) map[string]any {
 	content, field := o.Content(), StampField(o.Key)
-	found, _ := value.Field(content, "metadata", field)
-	entries, _ := found.(map[string]any)
+	entries := value.Map(content, "metadata", field)
 	if len(entries) == 0 || !o.Mentions(stampPrefix) {
 		return content
 	}

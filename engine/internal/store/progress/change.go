@@ -7,6 +7,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/secret"
+	"flowd.dev/flowd/engine/internal/data/value"
 )
 
 // rememberedRequests is enough to recognise any `flowd trigger` that may still be delivered again.
@@ -57,12 +58,10 @@ func EncodeStatus(change plugin.StatusChange) Value {
 
 // DecodeStatus is the inverse of EncodeStatus.
 func DecodeStatus(stored Value) (change plugin.StatusChange) {
-	parts, _ := Decode(stored, nil).(map[string]any)
-	change.Fields, _ = parts["fields"].(map[string]any)
-	conditions, _ := parts["conditions"].([]any)
-	for _, condition := range conditions {
-		fields, _ := condition.(map[string]any)
-		change.Conditions = append(change.Conditions, fields)
+	parts := Decode(stored, nil)
+	change.Fields = value.Map(parts, "fields")
+	for _, condition := range value.List(parts, "conditions") {
+		change.Conditions = append(change.Conditions, value.Map(condition))
 	}
 	return change
 }

@@ -101,10 +101,8 @@ func RequestsOn(statusObject *kube.Object) Requests {
 	if statusObject == nil {
 		return nil
 	}
-	found, _ := value.Field(statusObject.Content(), "metadata", "annotations")
-	annotations, _ := found.(map[string]any)
 	requests := Requests{}
-	for key, text := range annotations {
+	for key, text := range value.Map(statusObject.Content(), "metadata", "annotations") {
 		var request Request
 		if name, ok := strings.CutPrefix(key, requestPrefix); ok && json.Unmarshal([]byte(value.String(text)), &request) == nil {
 			requests[name] = request

@@ -127,8 +127,7 @@ func (s Status) Patch(o *kube.Object) (kube.Patch, bool) {
 		return patch, o.Annotation(annotation) != string(text)
 	}
 	plain, _ := value.FromJSON(string(text))
-	before, _ := o.Content()["status"].(map[string]any)
-	change := compare.Difference(before, plain.(map[string]any))
+	change := compare.Difference(value.Map(o.Content(), "status"), value.Map(plain))
 	patch.Resource, patch.Status, patch.Body["status"] = kube.Workflows, true, change
 	return patch, len(change) > 0
 }
