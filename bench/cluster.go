@@ -11,13 +11,13 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/workqueue"
 )
 
 const (
@@ -97,15 +97,7 @@ func (c *cluster) paint(namespace, widget, colour string) {
 func widgetName(i int) string { return fmt.Sprint("w", i) }
 
 func inParallel(n int, do func(i int)) {
-	var group errgroup.Group
-	group.SetLimit(workers)
-	for i := range n {
-		group.Go(func() error {
-			do(i)
-			return nil
-		})
-	}
-	check(group.Wait())
+	workqueue.ParallelizeUntil(context.Background(), workers, n, do)
 }
 
 // A request is a line of the API server's audit log.

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 )
 
@@ -20,20 +21,11 @@ type observer struct {
 	cancel context.CancelFunc
 }
 
-type source struct {
-	*cluster
-	kind      kind
-	namespace string
-}
-
-func (s source) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	return s.in(s.kind, s.namespace).Watch(ctx, options)
-}
-
 func (c *cluster) observe(k kind, namespace string) observer {
 	ctx, cancel := context.WithTimeout(c.ctx, patience)
 	version := must(c.in(k, namespace).List(ctx, metav1.ListOptions{Limit: 1})).GetResourceVersion()
-	return observer{must(watchtools.NewRetryWatcherWithContext(ctx, version, source{c, k, namespace})), cancel}
+	source := &cache.ListWatch{WatchFuncWithContext: c.in(k, namespace).Watch}
+	return observer{must(watchtools.NewRetryWatcherWithContext(ctx, version, source)), cancel}
 }
 
 // until passes each changed object to done until that returns true.
