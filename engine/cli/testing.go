@@ -20,7 +20,7 @@ type testCommand struct {
 	options      testrun.Options
 	match, junit string
 	crashing     bool
-	crash        testrun.Crash
+	crash        crash.Check
 }
 
 func newTestCommand(options Options) *cobra.Command {

@@ -69,18 +69,17 @@ type CrashOptions struct {
 // Crash does for one script what flowd test --crash does. The params come from [Params], and may have more commands.
 func Crash(t testing.TB, params testscript.Params, path string, options CrashOptions) {
 	t.Helper()
-	test := testrun.Crash{Sample: options.Sample, Seed: options.Seed}
+	check := crash.Check{Sample: options.Sample, Seed: options.Seed, Progress: func(text string) { t.Log(text) }}
 	for _, text := range options.At {
 		point, err := crash.ParsePoint(text)
 		if err != nil {
 			t.Fatal(err)
 		}
-		test.At = append(test.At, point)
+		check.At = append(check.At, point)
 	}
-	result, err := test.Test(t.Context(), params, path, func(text string) { t.Log(text) })
-	var failure *crash.Failure
-	switch {
-	case errors.As(err, &failure):
+	result, err := testrun.Crash(t.Context(), check, params, path, false)
+	switch failure, killed := errors.AsType[*crash.Failure](err); {
+	case killed:
 		t.Errorf("%s: %v\nTo replay it, set CrashOptions.At to %q", path, err, failure.Kills)
 	case err != nil:
 		t.Errorf("%s: %v", path, err)

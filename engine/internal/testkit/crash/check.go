@@ -1,6 +1,7 @@
 package crash
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,10 +131,8 @@ func (c *Check) replayAt(points []Point) (summary string, err error) {
 
 func (c *Check) replay(kills []Point) (reached []Point, _ *Failure) {
 	got := c.Run(Plan{Kills: kills, Words: c.words, Warnings: slices.Concat(c.clean[0].Warnings, c.clean[1].Warnings)})
-	reason := got.Failure
-	if reason == "" {
-		reason = strings.Join(slices.Concat(c.words.stateDifferences(c.clean[0], got), c.words.effectDifferences(c.clean, got)), "\n")
-	}
+	differences := slices.Concat(c.words.stateDifferences(c.clean[0], got), c.words.effectDifferences(c.clean, got))
+	reason := cmp.Or(got.Failure, strings.Join(differences, "\n"))
 	if reason == "" {
 		return got.Kills, nil
 	}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // A Record is what one run of a script did.
@@ -34,32 +36,22 @@ var (
 
 // A Vocabulary has the words that two runs without a crash share. Any other is taken to be random.
 // That finds random strings in whatever form a workflow gives them, such as a hash.
-type Vocabulary map[string]bool
+type Vocabulary sets.Set[string]
 
-func (r *Record) words() Vocabulary {
-	words := Vocabulary{}
+func (r *Record) words() sets.Set[string] {
 	texts := slices.Concat(slices.Concat(r.Objects...), r.Made, r.Sent)
 	for _, write := range r.Writes {
 		texts = append(texts, write.What)
 	}
-	for _, text := range texts {
-		for _, each := range word.FindAllString(changing.ReplaceAllString(text, "*"), -1) {
-			words[each] = true
-		}
-	}
-	return words
+	return sets.New(word.FindAllString(changing.ReplaceAllString(strings.Join(texts, "\n"), "*"), -1)...)
 }
 
-func sharedWords(a, b *Record) Vocabulary {
-	words, others := a.words(), b.words()
-	maps.DeleteFunc(words, func(each string, _ bool) bool { return !others[each] })
-	return words
-}
+func sharedWords(a, b *Record) Vocabulary { return Vocabulary(a.words().Intersection(b.words())) }
 
 // Mask puts a "*" for what may differ between runs. A nil Vocabulary knows every word.
 func (v Vocabulary) Mask(text string) string {
 	return word.ReplaceAllStringFunc(changing.ReplaceAllString(text, "*"), func(each string) string {
-		if v == nil || v[each] {
+		if _, known := v[each]; known || v == nil {
 			return each
 		}
 		return "*"

@@ -17,18 +17,9 @@ import (
 	"flowd.dev/flowd/engine/internal/testkit/script"
 )
 
-// A Crash says how much of a crash test to run. Sample, Seed and At are as in crash.Check.
-type Crash struct {
-	Sample int
-	Seed   uint64
-	At     []crash.Point
-	// Verbose keeps the whole log of the last run.
-	Verbose bool
-}
-
-// Test crash-tests one script. The params come from script.Params.
-// If a kill is to blame for the error, that is a *crash.Failure.
-func (c Crash) Test(ctx context.Context, params testscript.Params, path string, progress func(string)) (Result, error) {
+// Crash crash-tests one script, and supplies the check's Run. The params come from script.Params. With verbose, the
+// result has the whole log of the last run. If a kill is to blame for the error, that is a *crash.Failure.
+func Crash(ctx context.Context, c crash.Check, params testscript.Params, path string, verbose bool) (Result, error) {
 	result := Result{Path: path, Outcome: Failed}
 	scratch, err := os.MkdirTemp("", "flowd-crash-")
 	if err != nil {
@@ -44,9 +35,9 @@ func (c Crash) Test(ctx context.Context, params testscript.Params, path string, 
 		return result, err
 	}
 	var last Outcome
-	check := crash.Check{Sample: c.Sample, Seed: c.Seed, At: c.At, Progress: progress, Run: func(plan crash.Plan) *crash.Record {
+	c.Run = func(plan crash.Plan) *crash.Record {
 		run := script.NewCrashRun(plan)
-		last, result.Log = file.run(run.Params(params), c.Verbose)
+		last, result.Log = file.run(run.Params(params), verbose)
 		record, complete := run.Record()
 		switch {
 		case last != Passed:
@@ -55,8 +46,8 @@ func (c Crash) Test(ctx context.Context, params testscript.Params, path string, 
 			record.Failure = "the script ends with stop, so it has no end state to compare"
 		}
 		return record
-	}}
-	result.Covered, err = check.Do(ctx)
+	}
+	result.Covered, err = c.Do(ctx)
 	switch {
 	case err == nil:
 		result.Outcome = Passed
@@ -69,11 +60,11 @@ func (c Crash) Test(ctx context.Context, params testscript.Params, path string, 
 }
 
 func (r *runner) crashTest(ctx context.Context, params testscript.Params, result *Result) (err error) {
-	options, path := *r.Crash, result.Path
-	options.Verbose = r.Verbose
-	*result, err = options.Test(ctx, params, path, func(text string) { fmt.Fprintf(r.Progress, "%s: %s\n", path, text) })
-	var failure *crash.Failure
-	if !errors.As(err, &failure) {
+	check, path := *r.Crash, result.Path
+	check.Progress = func(text string) { fmt.Fprintf(r.Progress, "%s: %s\n", path, text) }
+	*result, err = Crash(ctx, check, params, path, r.Verbose)
+	failure, killed := errors.AsType[*crash.Failure](err)
+	if !killed {
 		return err
 	}
 	command := "flowd test " + shellWord(path)

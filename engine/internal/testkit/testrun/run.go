@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"flowd.dev/flowd/engine/internal/testkit/crash"
 	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 	"flowd.dev/flowd/engine/internal/testkit/script"
 )
@@ -26,7 +27,7 @@ type Options struct {
 	Patience        time.Duration
 	Update, Verbose bool
 	// Crash is nil unless each script is to be crash-tested.
-	Crash *Crash
+	Crash *crash.Check
 	// Progress is told how a crash test is going.
 	Progress io.Writer
 }
