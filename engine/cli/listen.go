@@ -13,25 +13,9 @@ import (
 
 const probeTimeout = 10 * time.Second
 
-// probes answer on the port of --listen. Without that they are nil, and do nothing.
-type probes struct {
-	listener net.Listener
-	server   http.Server
-}
-
-func listen(address string) (*probes, error) {
-	if address == "" {
-		return nil, nil
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
-	}
-	return &probes{listener: listener, server: http.Server{ReadHeaderTimeout: probeTimeout}}, nil
-}
-
-func (p *probes) serve(engine *replica.Replica, counted *metrics.Metrics, log *slog.Logger) {
-	if p == nil {
+// serveProbes answers on the port of --listen until the listener is closed. Without that flag the listener is nil.
+func serveProbes(listener net.Listener, engine *replica.Replica, counted *metrics.Metrics, log *slog.Logger) {
+	if listener == nil {
 		return
 	}
 	routes := http.NewServeMux()
@@ -44,14 +28,7 @@ func (p *probes) serve(engine *replica.Replica, counted *metrics.Metrics, log *s
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	p.server.Handler = routes
-	log.Info("listening", "address", p.listener.Addr().String())
-	go p.server.Serve(p.listener) //nolint:errcheck // It ends with close.
-}
-
-func (p *probes) close() {
-	if p != nil {
-		p.server.Close()
-		p.listener.Close()
-	}
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: probeTimeout}
+	log.Info("listening", "address", listener.Addr().String())
+	go server.Serve(listener) //nolint:errcheck // It ends with the listener.
 }

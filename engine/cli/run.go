@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"os"
 	"time"
 
@@ -110,11 +111,13 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	} else if err != nil {
 		return err
 	}
-	probes, err := listen(r.listen)
-	if err != nil {
-		return err
+	var listener net.Listener
+	if r.listen != "" {
+		if listener, err = net.Listen("tcp", r.listen); err != nil {
+			return fmt.Errorf("--listen: %w", err)
+		}
+		defer listener.Close()
 	}
-	defer probes.close()
 
 	log := r.logger(cmd.ErrOrStderr())
 	log.Info("connected", "server", conn.client.Host(), "stateNamespace", conn.stateNamespace, "version", version())
@@ -123,10 +126,10 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	engine := replica.New(options)
 	if len(args) > 0 {
 		engine.SetFiles(programs)
-		probes.serve(engine, options.Metrics, log)
+		serveProbes(listener, engine, options.Metrics, log)
 		err = files.Watch(ctx, log, engine.SetFiles)
 	} else if err = engine.RunResources(ctx); err == nil || errors.Is(err, context.Canceled) {
-		probes.serve(engine, options.Metrics, log)
+		serveProbes(listener, engine, options.Metrics, log)
 		<-ctx.Done()
 		err = nil
 	}
