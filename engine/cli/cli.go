@@ -86,13 +86,11 @@ const modulePath = "flowd.dev/flowd"
 
 // version is that of flowd's module, also in a program that only imports it.
 func version() string {
-	info, ok := debug.ReadBuildInfo()
-	if !ok {
-		return "devel"
-	}
-	for _, module := range append([]*debug.Module{&info.Main}, info.Deps...) {
-		if module.Path == modulePath && module.Version != "" && module.Version != "(devel)" {
-			return module.Version
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range append([]*debug.Module{&info.Main}, info.Deps...) {
+			if module.Path == modulePath && module.Version != "" && module.Version != "(devel)" {
+				return module.Version
+			}
 		}
 	}
 	return "devel"

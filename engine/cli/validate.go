@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/tools/validate"
 )
@@ -63,10 +63,7 @@ A WORKFLOW is a file, a folder or builtin:NAME. Required params need not be give
 
 func printFindings(report *validate.Report, format string, stdout, stderr io.Writer) error {
 	if format == "json" {
-		encoder := json.NewEncoder(stdout)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(report)
+		return value.WriteJSON(stdout, report, "  ")
 	}
 	printLines(stdout, report.Findings)
 	if len(report.Unchecked) > 0 {

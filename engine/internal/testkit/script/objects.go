@@ -108,8 +108,7 @@ func named(resource kube.Resource, name string) target {
 }
 
 // targets reads FILE... or KIND NAME....
-func (c objects) targets(args []string) []target {
-	var found []target
+func (c objects) targets(args []string) (found []target) {
 	if !c.inFiles(args) {
 		for _, name := range args[1:] {
 			found = append(found, named(c.kind(args[0]), name))
@@ -117,13 +116,12 @@ func (c objects) targets(args []string) []target {
 		return found
 	}
 	for _, content := range c.readObjects(args) {
-		c.ts.Check(c.eventually(func() error {
-			m, err := c.targetOf(content)
-			if err == nil {
-				found = append(found, m)
-			}
+		var m target
+		c.ts.Check(c.eventually(func() (err error) {
+			m, err = c.targetOf(content)
 			return err
 		}))
+		found = append(found, m)
 	}
 	return found
 }

@@ -105,13 +105,11 @@ func (c *Cluster) give(resource kube.Resource, o map[string]any, namespace strin
 	return o
 }
 
-// Guessed are the kinds in use that no CRD defines, each as it was taken to be.
+// Guessed are the kinds in use that no CRD defines, each as it was taken to be, in no order.
 func (c *Cluster) Guessed() []kube.Resource {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.SortedFunc(maps.Values(c.guessed), func(a, b kube.Resource) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group))
-	})
+	return slices.Collect(maps.Values(c.guessed))
 }
 
 // Find returns an object of an overlay over files as it is now, or nil. A cluster-scoped kind ignores the namespace.

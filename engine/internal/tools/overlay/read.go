@@ -91,12 +91,9 @@ func (r *request) entry() (*entry, error) {
 
 func (r *request) list() (any, error) {
 	query := r.original.URL.Query()
-	byLabels, err := labels.Parse(query.Get("labelSelector"))
-	if err != nil {
-		return nil, apierrors.NewBadRequest(err.Error())
-	}
-	byFields, err := fields.ParseSelector(query.Get("fieldSelector"))
-	if err != nil {
+	byLabels, labelsErr := labels.Parse(query.Get("labelSelector"))
+	byFields, fieldsErr := fields.ParseSelector(query.Get("fieldSelector"))
+	if err := cmp.Or(labelsErr, fieldsErr); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
 	c := r.cluster

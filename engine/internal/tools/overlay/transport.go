@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -70,10 +71,7 @@ func response(to *http.Request, code int, body io.ReadCloser) *http.Response {
 // silentWatch reports nothing. The cache learns of the engine's own writes from their replies, and nobody else writes.
 func silentWatch(r *http.Request) *http.Response {
 	body, never := io.Pipe()
-	go func() {
-		<-r.Context().Done()
-		never.CloseWithError(r.Context().Err())
-	}()
+	context.AfterFunc(r.Context(), func() { never.CloseWithError(r.Context().Err()) })
 	return response(r, http.StatusOK, body)
 }
 

@@ -17,36 +17,29 @@ import (
 
 // A group is the inputs that share a oneof or anyof tag.
 type group struct {
-	exclusive bool
-	names     []string
+	// howMany is "exactly one" or "at least one".
+	howMany, tag string
+	names        []string
 }
 
 func groupsOf(fields []input.Field) (groups []group) {
-	for _, exclusive := range []bool{true, false} {
-		var tags []string
-		members := map[string][]string{}
-		for _, f := range fields {
-			tag := f.AnyOf
-			if exclusive {
-				tag = f.OneOf
-			}
-			if members[tag] = append(members[tag], f.Name); tag != "" && !slices.Contains(tags, tag) {
-				tags = append(tags, tag)
-			}
+	join := func(howMany, tag, name string) {
+		if at := slices.IndexFunc(groups, func(g group) bool { return g.howMany == howMany && g.tag == tag }); at >= 0 {
+			groups[at].names = append(groups[at].names, name)
+		} else if tag != "" {
+			groups = append(groups, group{howMany, tag, []string{name}})
 		}
-		for _, tag := range tags {
-			groups = append(groups, group{exclusive, members[tag]})
-		}
+	}
+	for _, f := range fields {
+		join("exactly one", f.OneOf, f.Name)
+	}
+	for _, f := range fields {
+		join("at least one", f.AnyOf, f.Name)
 	}
 	return groups
 }
 
-func (g group) String() string {
-	if g.exclusive {
-		return fmt.Sprintf("Give exactly one of %s.", listed(g.names, "and"))
-	}
-	return fmt.Sprintf("Give at least one of %s.", listed(g.names, "and"))
-}
+func (g group) String() string { return "Give " + g.howMany + " of " + listed(g.names, "and") + "." }
 
 // A row is one input, or a field inside one, in Markdown.
 type row struct{ path, kind, meaning string }
