@@ -59,7 +59,7 @@ func (c *Controller) RunToRest(ctx context.Context) (stops []Stop, hasSubjects m
 func (c *Controller) Held() map[string][]workflowstatus.Held {
 	all := map[string][]workflowstatus.Held{}
 	for _, w := range c.running() {
-		if held := w.held(); len(held) > 0 {
+		if held := w.keeper.Report(); len(held) > 0 {
 			all[w.runner.program.FullName()] = held
 		}
 	}

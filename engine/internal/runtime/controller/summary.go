@@ -98,7 +98,7 @@ func (w *Running) Report() (report workflowstatus.Report, complete bool) {
 	_, complete = w.wiring.queue.Progress()
 	record := w.state.Record()
 	report.Suspended, report.Watches, report.Owns = w.runner.program.Suspend, record.Triggers, record.Kinds
-	report.Held = w.held()
+	report.Held = w.keeper.Report()
 
 	w.summaries.mu.Lock()
 	defer w.summaries.mu.Unlock()
@@ -118,11 +118,4 @@ func (w *Running) Report() (report workflowstatus.Report, complete bool) {
 	}
 	// Subjects that wait for a broken watch will not get their run.
 	return report, complete || report.Problem != (workflowstatus.Problem{})
-}
-
-func (w *Running) held() (all []workflowstatus.Held) {
-	for _, h := range w.keeper.Report() {
-		all = append(all, workflowstatus.Held{Cause: h.Cause, Message: h.String(), Kinds: h.Kinds, Objects: h.Names, Approval: h.Code})
-	}
-	return all
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
 const (
@@ -94,7 +95,7 @@ func (k *Keeper) Part(stored brake.Part, settled bool, shards int) brake.Part {
 	if settled {
 		k.inherited, part.Open, part.Holds = brake.Meant, brake.Meant, nil
 		if !approving {
-			k.approvals, part.Approved = nil, nil
+			k.approvals, part.Approved = map[string]bool{}, nil
 		}
 	}
 	part.Holds = brake.Merged(part.Holds, k.holds(brake.Cause.Counted)...)
@@ -111,23 +112,11 @@ func (k *Keeper) Stored() {
 	defer k.mu.Unlock()
 	for e := range k.entries {
 		if e.state == approved {
-			if e.state = cleared; k.approvals == nil {
-				k.approvals = map[string]bool{}
-			}
+			e.state = cleared
 			k.approvals[e.storedDigest()] = true
 			e.asker.Wake()
 		}
 	}
-}
-
-// A Held is one cause's requests that wait for an approval.
-type Held struct {
-	brake.Hold
-	// Code approves these requests, and no others.
-	Code string
-	// Names lists the objects, with those that hold data first.
-	Names []string
-	Kinds map[string]int
 }
 
 // holds returns a hold for each picked cause that has held requests. The order of the requests does not affect it.
@@ -152,7 +141,7 @@ func (k *Keeper) holds(pick func(brake.Cause) bool) (holds []brake.Hold) {
 }
 
 // Report lists what is held, by cause. It remembers the codes, so that they still work once more has been held.
-func (k *Keeper) Report() (report []Held) {
+func (k *Keeper) Report() (report []workflowstatus.Held) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	rank := func(e *entry) int {
@@ -168,9 +157,9 @@ func (k *Keeper) Report() (report []Held) {
 		shown := k.codeOf(h.Cause, entries)
 		k.codes = slices.DeleteFunc(k.codes, func(c code) bool { return c.text == shown.text })
 		k.codes = append(k.codes[max(0, len(k.codes)-mostCodes):], shown)
-		listed := Held{Hold: h, Code: shown.text, Kinds: map[string]int{}}
+		listed := workflowstatus.Held{Cause: h.Cause, Message: h.String(), Approval: shown.text, Kinds: map[string]int{}}
 		for _, e := range entries {
-			listed.Names = append(listed.Names, e.Name)
+			listed.Objects = append(listed.Objects, e.Name)
 			listed.Kinds[e.Object.Kind]++
 		}
 		report = append(report, listed)

@@ -10,7 +10,7 @@ import (
 func heldBench(t *testing.T) (*bench, []string) {
 	b := newBench(t, 100, brake.Part{})
 	b.submit(byEdit, 0, 11)
-	return b, []string{b.Report()[0].Code}
+	return b, []string{b.Report()[0].Approval}
 }
 
 func TestApprovalCoversOnlyWhatWasShown(t *testing.T) {

@@ -2,7 +2,6 @@ package hold
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -82,7 +81,7 @@ func (b *bench) expectHeld(what string, want int) {
 	b.t.Helper()
 	got := 0
 	for _, h := range b.Report() {
-		got += len(h.Names)
+		got += len(h.Objects)
 	}
 	if got != want {
 		b.t.Errorf("%s: %d are held, want %d", what, got, want)
@@ -122,7 +121,7 @@ func TestHoldOutlastsARestartUntilItsCauseIsUndone(t *testing.T) {
 		t.Errorf("before any run the cause is %q, and the part %+v", b.Inherited(), b.Part(stored, false, 1))
 	}
 	b.submit(byUnknown, 0, 1)
-	if report := b.Report(); len(report) != 1 || !slices.Equal(report[0].Details, []string{"plan"}) {
+	if report := b.Report(); len(report) != 1 || report[0].Message != "a change to plan" {
 		t.Errorf("with one object left, the report is %+v", report)
 	}
 	b.Forget(subject(0))
