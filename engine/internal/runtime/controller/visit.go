@@ -32,23 +32,22 @@ type visitor struct {
 	summaries   *summaries
 }
 
-func (w *visitor) visit(s *subject, why workqueue.News) (result workqueue.Result) {
+func (w *visitor) visit(s *subject, why workqueue.News) workqueue.Result {
 	v := &visit{w.runner, s, &expression.Env{Now: w.runner.clock.Now, Secrets: &secret.Set{}}, w.progress}
 	v.progress.subject = s
 	s.heard.Add(why)
 	if s.key != workqueue.Housekeeping {
 		<-w.start.done
 	}
-	err := interpreter.Guard(func() error {
+	standing, err := interpreter.Guard(func() (workqueue.Standing, error) {
 		switch s.key {
 		case workqueue.Housekeeping:
 			w.housekeeper.run(v)
+			return workqueue.Undecided, nil
 		case noSubject:
-			result.Standing = w.visitWorkflow(v, taskstate.Events{Woken: why.Woken})
-		default:
-			result.Standing = w.visitSubject(v, taskstate.Events{Woken: why.Woken})
+			return w.visitWorkflow(v, taskstate.Events{Woken: why.Woken}), nil
 		}
-		return nil
+		return w.visitSubject(v, taskstate.Events{Woken: why.Woken}), nil
 	})
 	if err != nil {
 		// Whichever task panicked, the retry takes them all up afresh from the stored progress.
@@ -56,19 +55,20 @@ func (w *visitor) visit(s *subject, why workqueue.News) (result workqueue.Result
 		v.progress.journal = nil
 		v.begin(nil, kube.Resource{}).add(err).conclude()
 	}
-	if result.Standing != workqueue.Present {
+	if standing != workqueue.Present {
 		w.requests.decline(s.key)
 	}
-	if result.Standing == workqueue.Departed {
+	if standing == workqueue.Departed {
 		w.keeper.Forget(s.key)
 		v.objects.Forget(s.key)
 	}
-	if result.Finality = s.main.state.Finality; s.main.state.Debouncing {
+	result := workqueue.Result{Standing: standing, Finality: s.main.state.Finality}
+	if s.main.state.Debouncing {
 		result.Finality = taskstate.Unfinished
 	}
-	result.Vetted = s.key == workqueue.Housekeeping || result.Standing == workqueue.Stray ||
+	result.Vetted = s.key == workqueue.Housekeeping || standing == workqueue.Stray ||
 		result.Finality != taskstate.Unfinished && v.objects.Vetted(s.key, &s.main.memory)
-	if w.summaries.update(s, result.Standing, v.clock.Now()) {
+	if w.summaries.update(s, standing, v.clock.Now()) {
 		w.changed(false)
 	}
 	return result

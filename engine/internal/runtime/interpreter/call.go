@@ -28,7 +28,7 @@ type Panic struct {
 func (p *Panic) Error() string { return fmt.Sprintf("panic: %v", p.Value) }
 
 // Guard turns a panic in do into a *Panic.
-func Guard(do func() error) (err error) {
+func Guard[T any](do func() (T, error)) (_ T, err error) {
 	defer func() {
 		if recovered := recover(); recovered != nil {
 			err = &Panic{recovered, string(debug.Stack())}
@@ -70,10 +70,7 @@ func (c *caller) call(ctx context.Context, s *program.Step, at place) (output an
 		defer c.timeStep(s.Plugin.Definition.Name)()
 	}
 	writes := c.session.Writes()
-	err := Guard(func() (err error) {
-		output, err = c.run(ctx, h)
-		return err
-	})
+	output, err := Guard(func() (any, error) { return c.run(ctx, h) })
 	e = EndingOf(err)
 	if f.active() {
 		e = h.conclude(e, c.session.Writes() > writes)
@@ -230,12 +227,8 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	calls.Start(path, request, h.inputTime, !h.firing.active(), func(ctx context.Context) (result any, err error) {
-		err = Guard(func() (err error) {
-			result, err = work.Do(ctx)
-			return err
-		})
-		return result, err
+	calls.Start(path, request, h.inputTime, !h.firing.active(), func(ctx context.Context) (any, error) {
+		return Guard(func() (any, error) { return work.Do(ctx) })
 	})
 	if work.Changes {
 		calls.Changes(path)

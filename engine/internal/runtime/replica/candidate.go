@@ -71,7 +71,7 @@ func (m *member) consider(p *program.Program) {
 }
 
 func (m *member) judge(c *candidate, check func() fieldcheck.Verdict) {
-	if err := interpreter.Guard(func() error { c.verdict = check(); return nil }); err != nil {
+	if _, err := interpreter.Guard(func() (any, error) { c.verdict = check(); return nil, nil }); err != nil {
 		m.log.Error("cannot check its fields", "error", err)
 	}
 	if c.cancel(); !c.verdict.Final() {

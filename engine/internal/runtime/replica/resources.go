@@ -105,10 +105,8 @@ func (m *member) compile(o *kube.Object) {
 		// Another replica may have run a version in between, whose objects the last good one here would prune.
 		m.program = nil
 	}
-	var compiled *program.Program
-	err := interpreter.Guard(func() (err error) {
-		compiled, err = compile.Resource(o.Content(), m.options.Steps)
-		return err
+	compiled, err := interpreter.Guard(func() (*program.Program, error) {
+		return compile.Resource(o.Content(), m.options.Steps)
 	})
 	if err == nil && kube.AccountUser(m.id.Namespace, compiled.ServiceAccount) == m.resources.self {
 		err = errors.New("spec.serviceAccountName: this is flowd's own account, which no Workflow may act as")
