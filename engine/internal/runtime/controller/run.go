@@ -9,7 +9,6 @@ import (
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
-	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
@@ -61,6 +60,7 @@ func (v *visit) beginLeaving(self *kube.Object, resource kube.Resource) *run {
 func (v *visit) beginTask(t *task, r ownership.Run) *run {
 	key, queue, why := v.subject.key, v.subject.wiring.queue, v.subject.heard
 	r.Timer, r.AfterEdit, r.Reader, r.Memory = t.timer, t.afterEdit, t.reader, &t.memory
+	r.Journal = v.progress.journal
 	r.Secrets, r.Guard, r.Asker = v.env.Secrets, &v.subject.guard, hold.Asker{Subject: key, Timer: t.timer, Wake: t.alarm}
 	if t.state.Kind != taskstate.Tick {
 		// When the brake answers, the queue may have forgotten the subject, so what was heard of it is told again.
@@ -70,9 +70,6 @@ func (v *visit) beginTask(t *task, r ownership.Run) *run {
 	if key != workqueue.Housekeeping {
 		r.Key = key
 	}
-	if v.progress.journal != nil {
-		r.Journal = v.progress.journal
-	}
 	return &run{visit: v, task: t, session: v.objects.Begin(r)}
 }
 
@@ -80,7 +77,7 @@ func (v *visit) beginTask(t *task, r ownership.Run) *run {
 func (r *run) setting() interpreter.Setting {
 	setting := interpreter.Setting{
 		Program: r.program, Session: r.session.ForSteps(), Env: r.env, Calls: &r.task.calls, Dial: r.dial,
-		TimeStep: r.metrics.TimeStep, Recompile: compile.Finally,
+		TimeStep: r.metrics.TimeStep,
 	}
 	if r.progress.journal != nil {
 		setting.Journal = r.progress.journal

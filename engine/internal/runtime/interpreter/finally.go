@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/store/progress"
 )
@@ -16,12 +17,11 @@ const finallyTimeout = time.Hour
 // finallies makes sure that in a firing the finally of each group that has begun is run. It stores the finally's text
 // and variables before the group does anything, so that it runs even if an edit removes it or the subject goes.
 type finallies struct {
-	list      func([]*program.Step, place, results) (map[string]any, Ending)
-	recompile func(source string, workflow *program.Program) (*program.Program, error)
-	vars      *variables
-	recorder  *recorder
-	meter     *meter
-	tally     *tally
+	list     func([]*program.Step, place, results) (map[string]any, Ending)
+	vars     *variables
+	recorder *recorder
+	meter    *meter
+	tally    *tally
 }
 
 // group runs a list of steps and then, in a firing, its finally, which may be nil.
@@ -89,7 +89,7 @@ func (f *finallies) run(finally *program.Finally, at place, visible results) End
 	if finally != nil {
 		steps = finally.Steps
 	} else {
-		compiled, err := f.recompile(stored.Source, f.vars.program)
+		compiled, err := compile.Finally(stored.Source, f.vars.program)
 		if err != nil {
 			group.Finally = nil
 			return EndingOf(outcome.Terminalf("a stored finally cannot be run: %w", err))

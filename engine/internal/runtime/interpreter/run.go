@@ -42,8 +42,6 @@ type Setting struct {
 	Journal Journal
 	// MayBeginOnce, if set, is asked before a once that has no memory begins.
 	MayBeginOnce func() error
-	// Recompile compiles a stored finally.
-	Recompile func(source string, workflow *program.Program) (*program.Program, error)
 }
 
 // A Journal holds a subject's progress. The caller saves it when the run has stopped.
@@ -83,7 +81,7 @@ func newWalker(ctx context.Context, s Setting, part Part) *walker {
 	w.meter = meter{env: env, tally: tally}
 	w.timeouts = timeouts{journal: s.Journal, calls: s.Calls, now: now, tally: tally, firing: firing, part: part}
 	w.caller = caller{s.Session, s.Calls, s.Dial, s.TimeStep, vars, records, &w.timeouts, &w.meter, tally}
-	w.finallies = finallies{w.list, s.Recompile, vars, records, &w.meter, tally}
+	w.finallies = finallies{w.list, vars, records, &w.meter, tally}
 	w.onces = onces{perform: w.perform, part: part, mayBegin: s.MayBeginOnce, vars: vars, recorder: records, tally: tally}
 	return w
 }

@@ -271,7 +271,7 @@ func (w *world) run(interpret func(Setting) Result) Result {
 	}
 	FollowCronEdits(w.progress, w.program.Crons)
 	result := interpret(Setting{
-		Program: w.program, Crons: w.program.Crons, Session: w, Journal: w, Calls: w.calls, Recompile: compile.Finally,
+		Program: w.program, Crons: w.program.Crons, Session: w, Journal: w, Calls: w.calls,
 		Env: &expression.Env{Now: func() time.Time { return w.now }, Secrets: &secret.Set{}, Budget: w.budget},
 	})
 	for range 2 {

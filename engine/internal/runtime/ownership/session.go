@@ -12,7 +12,7 @@ import (
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/runtime/ownership/loopguard"
 	"flowd.dev/flowd/engine/internal/store/mark"
-	"flowd.dev/flowd/engine/internal/store/progress"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
 // Memory is what one subject's runs remember of each other. Losing it costs requests, never safety.
@@ -32,12 +32,6 @@ type Memory struct {
 // LoopGuard finds the write loops of one subject. Its zero value is ready.
 type LoopGuard = loopguard.Guard
 
-// A Journal holds a subject's progress, and stores it when told to.
-type Journal interface {
-	Progress() *progress.Progress
-	statusStore
-}
-
 // A Run says what a Session is for.
 type Run struct {
 	// Key is zero for a run with no subject.
@@ -53,7 +47,7 @@ type Run struct {
 	// Asker tells the brake whose requests these are, and how to wake the run.
 	Asker hold.Asker
 	// Journal is nil if nothing is stored for the subject.
-	Journal Journal
+	Journal *statesecret.Journal
 	Reader  *cache.Reader
 	Memory  *Memory
 	Secrets *secret.Set

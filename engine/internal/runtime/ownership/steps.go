@@ -62,9 +62,7 @@ func route[T any](c *stepCluster, target plugin.Object, request func(*cluster) (
 	if c.in == home || uid != "" && uid == value.String(c.Self(), "metadata", "uid") {
 		return request(home)
 	}
-	if blocking := c.clusters.config.Blocking; blocking != nil {
-		defer blocking()()
-	}
+	defer c.clusters.config.Blocking()()
 	result, err := request(c.in)
 	return result, c.withClusterName(err)
 }

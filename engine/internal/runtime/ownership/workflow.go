@@ -15,7 +15,6 @@
 package ownership
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -65,7 +64,7 @@ type Config struct {
 	// Dial connects to other clusters, and WrapRemote, if set, may change their configuration first.
 	Dial       dialer.Dialer
 	WrapRemote func(*rest.Config)
-	// Blocking, if set, is called before requests to another cluster, which may hang. Its result is called after them.
+	// Blocking is called before requests to another cluster, which may hang. Its result is called after them.
 	Blocking func() (done func())
 }
 
@@ -81,7 +80,6 @@ type Workflow struct {
 
 // Open starts no watch: Loaded and the first apply of each kind do.
 func Open(config Config) *Workflow {
-	config.Own = cmp.Or(config.Own, config.Cache)
 	w := &Workflow{config: config, rights: rights{own: config.Own}}
 	id := config.ID
 	self := mark.Subject{APIVersion: schema.APIVersion, Kind: "Workflow", Namespace: id.Namespace, Name: id.Name}
