@@ -262,7 +262,8 @@ func (memoryCheck) claim(v *visit, found trigger.Match) interpreter.Result {
 	}
 	if err == nil && stored.Left && found.Doubt == nil {
 		// It came back before its clean-up had ended. Its onces start afresh, as they would have a moment later.
-		if err = v.beginLeaving(found.Object, found.Resource).session.Cleaner().ClearFired(v.ctx); err == nil {
+		cleaner := v.beginLeaving(found.Object, found.Resource).session.Cleaner()
+		if _, err = cleaner.Clear(v.ctx, ownership.Departure{Present: true, OnlyFired: true}); err == nil {
 			err = p.drop(stored.Origin)
 		}
 	}

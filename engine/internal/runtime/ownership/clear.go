@@ -28,6 +28,8 @@ type Departure struct {
 	Doubted, Unwatched bool
 	// HomeOnly leaves other clusters alone, since the list of objects there may be for a subject yet to be restored.
 	HomeOnly bool
+	// OnlyFired deletes only the objects of ticks and onces.
+	OnlyFired bool
 	// Hurry does not wait for one step's objects to go before it deletes those of the step before.
 	Hurry bool
 }
@@ -41,13 +43,37 @@ type Cleaner struct {
 // Clear disposes of all that the subject owns. It returns no error only on proof that nothing remains but what the
 // brake holds, and reports whether it holds anything.
 func (c Cleaner) Clear(ctx context.Context, d Departure) (held bool, err error) {
-	return c.clear(ctx, d, false)
-}
-
-// ClearFired deletes only the objects of ticks and onces.
-func (c Cleaner) ClearFired(ctx context.Context) error {
-	_, err := c.clear(ctx, Departure{Present: true}, true)
-	return err
+	home := c.clusters.home
+	unknown := c.inventory.Loaded(home.reader)
+	if outcome.IsPending(unknown) {
+		return false, unknown
+	}
+	unknown = cmp.Or(unknown, c.inventory.confirm(ctx, home.subject.key))
+	objects := c.inventory.find(home.subject.key, func(o *kube.Object) bool { return !d.OnlyFired || wasFired(o) })
+	orphaning, known, err := c.isOrphaning(ctx, d, objects)
+	if err != nil {
+		return false, err
+	}
+	d.Orphaning, d.Unwatched = orphaning, d.Unwatched && !known
+	var all []removal
+	if !d.HomeOnly {
+		if all, err = c.leftElsewhere(ctx, d); err != nil {
+			return false, err
+		}
+	}
+	removals, err := c.sortOut(ctx, d, appendRemovals(all, home, objects))
+	if err != nil {
+		return false, err
+	}
+	allowed := c.brake.allowed(removals)
+	c.brake.complete = !d.OnlyFired
+	if err := c.remove(ctx, allowed, "deleted", d.Hurry); err != nil {
+		return false, err
+	}
+	for _, r := range allowed {
+		c.elsewhere.forget(r.entry)
+	}
+	return len(allowed) < len(removals), unknown
 }
 
 // Release gives up all that the subject owns, and deletes nothing.
@@ -67,40 +93,6 @@ func (c Cleaner) release(ctx context.Context, objects []owned) error {
 		}
 	}
 	return nil
-}
-
-func (c Cleaner) clear(ctx context.Context, d Departure, onlyFired bool) (held bool, err error) {
-	home := c.clusters.home
-	unknown := c.inventory.Loaded(home.reader)
-	if outcome.IsPending(unknown) {
-		return false, unknown
-	}
-	unknown = cmp.Or(unknown, c.inventory.confirm(ctx, home.subject.key))
-	objects := c.inventory.find(home.subject.key, func(o *kube.Object) bool { return !onlyFired || wasFired(o) })
-	orphaning, known, err := c.isOrphaning(ctx, d, objects)
-	if err != nil {
-		return false, err
-	}
-	d.Orphaning, d.Unwatched = orphaning, d.Unwatched && !known
-	var all []removal
-	if !d.HomeOnly {
-		if all, err = c.leftElsewhere(ctx, d, onlyFired); err != nil {
-			return false, err
-		}
-	}
-	removals, err := c.sortOut(ctx, d, appendRemovals(all, home, objects))
-	if err != nil {
-		return false, err
-	}
-	allowed := c.brake.allowed(removals)
-	c.brake.complete = !onlyFired
-	if err := c.remove(ctx, allowed, "deleted", d.Hurry); err != nil {
-		return false, err
-	}
-	for _, r := range allowed {
-		c.elsewhere.forget(r.entry)
-	}
-	return len(allowed) < len(removals), unknown
 }
 
 // isOrphaning reports whether the subject's objects were meant to stay when it went, and whether anything shows that.
@@ -134,12 +126,13 @@ func (c Cleaner) isOrphaning(ctx context.Context, d Departure, objects []owned) 
 }
 
 // leftElsewhere gives the subject's objects in other clusters, and reports those that have to be left there.
-func (c Cleaner) leftElsewhere(ctx context.Context, d Departure, onlyFired bool) ([]removal, error) {
+func (c Cleaner) leftElsewhere(ctx context.Context, d Departure) ([]removal, error) {
 	if d.Orphaning {
 		c.elsewhere.forgetAll()
 		return nil, c.elsewhere.Store(ctx)
 	}
-	found, err := c.elsewhere.find(c.clusters, func(r progress.Remote, _ *cluster) bool { return r.Fired || !onlyFired })
+	pick := func(r progress.Remote, _ *cluster) bool { return r.Fired || !d.OnlyFired }
+	found, err := c.elsewhere.find(c.clusters, pick)
 	if err != nil {
 		return nil, err
 	}
