@@ -17,6 +17,8 @@ import (
 // mostNoticed keeps a long loop whose items all fail from flooding the log and the events.
 const mostNoticed = 10
 
+var metricKinds = map[taskstate.Kind]string{taskstate.Reconcile: "reconcile", taskstate.Tick: "tick"}
+
 var metricOutcomes = map[outcome.Kind]string{outcome.Finished: "finished", outcome.Waiting: "waiting"}
 
 // A report is an ending as people see it, with secrets masked. It is zero for a run that finished.
@@ -66,13 +68,8 @@ func (p reporter) result(result interpreter.Result) {
 		}
 	}
 	p.ending(result.Ending)
-	how := cmp.Or(metricOutcomes[result.Kind], "failed")
-	switch p.task.state.Kind {
-	case taskstate.Reconcile:
-		p.metrics.Ran("reconcile", how)
-	case taskstate.Tick:
-		p.metrics.Ran("tick", how)
-	case taskstate.Timers, taskstate.Housekeeping:
+	if kind, counted := metricKinds[p.task.state.Kind]; counted {
+		p.metrics.Ran(kind, cmp.Or(metricOutcomes[result.Kind], "failed"))
 	}
 }
 

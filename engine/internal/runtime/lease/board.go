@@ -43,8 +43,7 @@ func (s sighting) shards() int {
 }
 
 func (s sighting) expired() bool {
-	found, _ := value.Field(s.Content(), "spec", "leaseDurationSeconds")
-	seconds, _ := found.(int64)
+	seconds, _ := value.At(s.Content(), "spec", "leaseDurationSeconds").(int64)
 	return time.Since(s.at) > max(time.Duration(seconds)*time.Second, duration)
 }
 

@@ -129,23 +129,18 @@ func (e *Elector) allGroups() []*Group {
 
 func (e *Elector) run() {
 	defer close(e.closed)
-	ticker := time.NewTicker(pace)
-	defer ticker.Stop()
 	for {
-		wake := e.wake
+		wake, pause := e.wake, pace
 		err := e.step()
 		if e.report(err); err != nil {
 			// A refused request is not sent again at once.
-			wake = nil
-			ticker.Reset(time.Second)
-		} else {
-			ticker.Reset(pace)
+			wake, pause = nil, time.Second
 		}
 		select {
 		case <-e.closing:
 			return
 		case <-wake:
-		case <-ticker.C:
+		case <-time.After(pause):
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -77,10 +78,7 @@ func (c *cluster) read(q plugin.Query, inputs *inputTracker) ([]plugin.Object, e
 	if err != nil {
 		return nil, err
 	}
-	query := cache.Query{Resource: resource, Name: q.Name, Selector: q.Selector}
-	if query.Selector == nil {
-		query.Selector = labels.Everything()
-	}
+	query := cache.Query{Resource: resource, Name: q.Name, Selector: cmp.Or(q.Selector, labels.Everything())}
 	if resource.Namespaced && !q.AllNamespaces {
 		if query.Namespace = c.subject.orNamespace(q.Namespace); query.Namespace == "" {
 			return nil, outcome.Terminalf("%s is namespaced and self has no namespace: give namespace or allNamespaces", q.Kind)

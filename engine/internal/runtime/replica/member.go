@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -243,16 +244,12 @@ func (m *member) stopRunning(pick func(*share) bool) {
 
 // endShares stops the picked shares, and only then lets their terms go.
 func (m *member) endShares(pick func(*share) bool) {
-	ending := map[*share]bool{}
-	for _, s := range m.shares {
-		ending[s] = pick(s)
-	}
-	m.stopRunning(func(s *share) bool { return ending[s] })
-	for index, s := range m.shares {
-		if ending[s] {
-			s.term.Done()
-			delete(m.shares, index)
-		}
+	ending := maps.Clone(m.shares)
+	maps.DeleteFunc(ending, func(_ int, s *share) bool { return !pick(s) })
+	m.stopRunning(func(s *share) bool { return ending[s.shard.Index] != nil })
+	for index, s := range ending {
+		s.term.Done()
+		delete(m.shares, index)
 	}
 }
 

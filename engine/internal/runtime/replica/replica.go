@@ -6,6 +6,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -59,9 +60,7 @@ type Replica struct {
 
 // New makes a replica that runs nothing yet.
 func New(options Options) *Replica {
-	if options.Fields == nil {
-		options.Fields = fieldcheck.New(options.Client)
-	}
+	options.Fields = cmp.Or(options.Fields, fieldcheck.New(options.Client))
 	r := &Replica{options: options, controller: controller.New(options.Options), members: map[mark.Workflow]*member{}}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	if options.Shards > 0 {

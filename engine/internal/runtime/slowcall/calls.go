@@ -51,9 +51,10 @@ type call struct {
 	at          time.Time
 	fromRunTime bool
 	cancel      context.CancelFunc
-	done        chan struct{}
-	result      any
-	err         error
+	// done is set once result and err may be read.
+	done   atomic.Bool
+	result any
+	err    error
 	// wanted is set if the present run has asked for it.
 	wanted bool
 	// changes means that the service may act on it even if it is cancelled.
@@ -66,14 +67,7 @@ type call struct {
 
 func (c *call) spent(now time.Time) bool { return !c.heldUntil.IsZero() && !now.Before(c.heldUntil) }
 
-func (c *call) answered() bool {
-	select {
-	case <-c.done:
-		return true
-	default:
-		return false
-	}
-}
+func (c *call) answered() bool { return c.done.Load() }
 
 // Calls are those of one task, such as a subject's reconciles. Only the run in progress uses them.
 type Calls struct {
@@ -128,7 +122,7 @@ func IsForFiring(ctx context.Context) bool {
 func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do func(context.Context) (any, error)) {
 	c.Drop(place)
 	ctx, cancel := context.WithCancel(context.Background())
-	started := &call{request: request, at: at, fromRunTime: fromRunTime, cancel: cancel, done: make(chan struct{}), wanted: true}
+	started := &call{request: request, at: at, fromRunTime: fromRunTime, cancel: cancel, wanted: true}
 	if c.calls == nil {
 		c.calls = map[string]*call{}
 	}
@@ -139,7 +133,7 @@ func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do 
 	pool.running.Go(func() {
 		defer cancel()
 		started.result, started.err = do(context.WithValue(ctx, callKey{}, started))
-		close(started.done)
+		started.done.Store(true)
 		if ctx.Err() == nil {
 			c.Wake()
 		}

@@ -94,7 +94,6 @@ type Run struct {
 	firstInputs uint64
 }
 
-// Begin starts a run.
 func Begin(guard *Guard, now func() time.Time, isTick bool, reads Reads) Run {
 	return Run{guard: guard, now: now, isTick: isTick, reads: reads}
 }
