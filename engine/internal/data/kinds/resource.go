@@ -4,7 +4,6 @@ import (
 	_ "embed"
 	"slices"
 	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -38,7 +37,7 @@ var (
 )
 
 func builtinV1(group, kind string) Resource {
-	resource := builtinResources()[schema.GroupKind{Group: group, Kind: kind}]
+	resource := builtinResources[schema.GroupKind{Group: group, Kind: kind}]
 	resource.Version = "v1"
 	return resource
 }
@@ -54,7 +53,7 @@ func (r Resource) Key(namespace, name string) object.Key {
 //go:embed builtin.txt
 var builtinTable string
 
-var builtinResources = sync.OnceValue(func() map[schema.GroupKind]Resource {
+var builtinResources = func() map[schema.GroupKind]Resource {
 	resources := map[schema.GroupKind]Resource{}
 	for line := range strings.Lines(builtinTable) {
 		if words := strings.Fields(line); words[0] != "#" {
@@ -66,12 +65,12 @@ var builtinResources = sync.OnceValue(func() map[schema.GroupKind]Resource {
 		}
 	}
 	return resources
-})
+}()
 
 // Guess says how a kind is served if there is no CRD to tell. It knows the built-in kinds. Any other is taken to have
 // the usual plural and both subresources, and to be namespaced.
 func Guess(kind schema.GroupKind) (resource Resource, known bool) {
-	if resource, known = builtinResources()[kind]; known {
+	if resource, known = builtinResources[kind]; known {
 		return resource, true
 	}
 	return Resource{

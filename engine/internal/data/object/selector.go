@@ -39,17 +39,12 @@ func Selector(v any) (labels.Selector, error) {
 		}
 		return selector, nil
 	case map[string]any:
-		all, err := requirements(v)
-		if err != nil {
-			return nil, err
-		}
-		return labels.NewSelector().Add(all...), nil
+		return labelSelector(v)
 	}
 	return nil, fmt.Errorf("a selector is a string or a map, not %s", value.TypeName(v))
 }
 
-// requirements reads a LabelSelector.
-func requirements(selector map[string]any) (all []labels.Requirement, _ error) {
+func labelSelector(selector map[string]any) (labels.Selector, error) {
 	if key, found := unknownKey(selector, "matchLabels", "matchExpressions"); found {
 		return nil, fmt.Errorf("unknown key %q in a selector; put labels under matchLabels", key)
 	}
@@ -57,6 +52,7 @@ func requirements(selector map[string]any) (all []labels.Requirement, _ error) {
 	if !ok && selector["matchLabels"] != nil {
 		return nil, fmt.Errorf("matchLabels: must be a map, not %s", value.TypeName(selector["matchLabels"]))
 	}
+	var all []labels.Requirement
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		one, err := requirement(key, selection.Equals, []any{fields[key]})
 		if err != nil {
@@ -75,7 +71,7 @@ func requirements(selector map[string]any) (all []labels.Requirement, _ error) {
 		}
 		all = append(all, *one)
 	}
-	return all, nil
+	return labels.NewSelector().Add(all...), nil
 }
 
 func matchExpression(v any) (*labels.Requirement, error) {

@@ -41,8 +41,7 @@ func (s *Set) AddObject(obj map[string]any) {
 	if s == nil || obj["kind"] != "Secret" || obj["apiVersion"] != "v1" {
 		return
 	}
-	data, _ := obj["data"].(map[string]any)
-	for _, item := range data {
+	for _, item := range value.Map(obj, "data") {
 		s.Add(item)
 		encoded, _ := item.(string)
 		if encoded == "" || s.seen[encoded] {

@@ -22,25 +22,18 @@ func deployment(obj map[string]any) string {
 
 func statefulSet(obj map[string]any) string {
 	wanted := replicas(obj)
-	toUpdate := wanted - count(obj, "spec", "updateStrategy", "rollingUpdate", "partition")
-	if updatesOnDelete(obj) {
-		toUpdate = 0
-	}
+	partition := count(obj, "spec", "updateStrategy", "rollingUpdate", "partition")
 	return cmp.Or(
 		shortfall(obj, "readyReplicas", wanted, "replicas are ready"),
-		shortfall(obj, "updatedReplicas", toUpdate, "replicas are updated"),
+		shortfall(obj, "updatedReplicas", toUpdate(obj, wanted-partition), "replicas are updated"),
 		surplus(obj, wanted),
 	)
 }
 
 func daemonSet(obj map[string]any) string {
 	wanted := count(obj, "status", "desiredNumberScheduled")
-	toUpdate := wanted
-	if updatesOnDelete(obj) {
-		toUpdate = 0
-	}
 	return cmp.Or(
-		shortfall(obj, "updatedNumberScheduled", toUpdate, "Pods are updated"),
+		shortfall(obj, "updatedNumberScheduled", toUpdate(obj, wanted), "Pods are updated"),
 		shortfall(obj, "numberAvailable", wanted, "Pods are available"),
 	)
 }
@@ -58,10 +51,7 @@ func job(obj map[string]any) string {
 	if failed := object.Condition(obj, "Failed"); status(failed) == "True" {
 		return describe(failed)
 	}
-	if status(object.Condition(obj, "Complete")) != "True" {
-		return "it has not completed"
-	}
-	return ""
+	return require(status(object.Condition(obj, "Complete")) == "True", "it has not completed")
 }
 
 func pod(obj map[string]any) string {
@@ -76,10 +66,8 @@ func pod(obj map[string]any) string {
 }
 
 func service(obj map[string]any) string {
-	if value.String(obj, "spec", "type") == "LoadBalancer" && len(value.List(obj, "status", "loadBalancer", "ingress")) == 0 {
-		return "its load balancer has no address"
-	}
-	return ""
+	hasAddress := len(value.List(obj, "status", "loadBalancer", "ingress")) > 0
+	return require(hasAddress || value.String(obj, "spec", "type") != "LoadBalancer", "its load balancer has no address")
 }
 
 func snapshot(obj map[string]any) string {
@@ -93,17 +81,11 @@ func snapshot(obj map[string]any) string {
 }
 
 func signingRequest(obj map[string]any) string {
-	if value.String(obj, "status", "certificate") == "" {
-		return "no certificate has been issued"
-	}
-	return ""
+	return require(value.String(obj, "status", "certificate") != "", "no certificate has been issued")
 }
 
 func attachment(obj map[string]any) string {
-	if value.At(obj, "status", "attached") != true {
-		return "it is not attached"
-	}
-	return ""
+	return require(value.At(obj, "status", "attached") == true, "it is not attached")
 }
 
 func replicas(obj map[string]any) int64 {
@@ -113,8 +95,12 @@ func replicas(obj map[string]any) int64 {
 	return 1
 }
 
-func updatesOnDelete(obj map[string]any) bool {
-	return value.String(obj, "spec", "updateStrategy", "type") == "OnDelete"
+// toUpdate is how many of some Pods must be updated. None must if that waits until someone deletes them.
+func toUpdate(obj map[string]any, pods int64) int64 {
+	if value.String(obj, "spec", "updateStrategy", "type") == "OnDelete" {
+		return 0
+	}
+	return pods
 }
 
 func shortfall(obj map[string]any, statusField string, wanted int64, what string) string {
@@ -125,8 +111,12 @@ func shortfall(obj map[string]any, statusField string, wanted int64, what string
 }
 
 func surplus(obj map[string]any, wanted int64) string {
-	if count(obj, "status", "replicas") > wanted {
-		return "old replicas have yet to stop"
+	return require(count(obj, "status", "replicas") <= wanted, "old replicas have yet to stop")
+}
+
+func require(holds bool, whyNot string) string {
+	if holds {
+		return ""
 	}
-	return ""
+	return whyNot
 }

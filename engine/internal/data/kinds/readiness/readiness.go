@@ -132,13 +132,7 @@ func custom(obj map[string]any) string {
 
 // isBlank is true of what a CRD's defaults put in a status that no controller has written.
 func isBlank(v any) bool {
-	switch v := v.(type) {
-	case map[string]any:
-		return len(v) == 0
-	case []any:
-		return len(v) == 0
-	}
-	return v == nil || v == ""
+	return v == nil || v == "" || value.Equal(v, []any{}) || value.Equal(v, map[string]any{})
 }
 
 func conditionIs(conditionType string) rule {
