@@ -32,14 +32,13 @@ func (r *results) variables() []template.Variable {
 
 // markRead marks the outputs of these steps, and all that are part of them.
 func markRead(steps ...*program.Step) {
-	program.Inspect(program.Steps(steps), func(node program.Node) bool {
-		if s, isStep := node.(*program.Step); isStep {
-			s.OutputRead = s.ID != ""
-			return s.OutputRead
+	for _, s := range steps {
+		if s.ID != "" {
+			s.OutputRead = true
+			inner, _ := s.Nested()
+			markRead(inner...)
 		}
-		_, isFinally := node.(*program.Finally)
-		return !isFinally
-	})
+	}
 }
 
 func withID(steps []*program.Step, id string) *program.Step {

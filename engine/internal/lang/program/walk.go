@@ -31,23 +31,14 @@ func Walk[R any](v Visitor[R], node Node) R {
 	})
 }
 
-// Inspect calls visit for a node and then, if that returns true, inspects each node that it holds.
-func Inspect(node Node, visit func(Node) bool) {
-	if visit(node) {
-		for _, child := range node.children() {
-			Inspect(child, visit)
-		}
-	}
-}
-
 // AllSteps returns the steps at and under a node.
 func AllSteps(node Node) (all []*Step) {
-	Inspect(node, func(node Node) bool {
-		if s, isStep := node.(*Step); isStep {
-			all = append(all, s)
-		}
-		return true
-	})
+	if s, isStep := node.(*Step); isStep {
+		all = append(all, s)
+	}
+	for _, child := range node.children() {
+		all = append(all, AllSteps(child)...)
+	}
 	return all
 }
 
