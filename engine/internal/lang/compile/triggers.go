@@ -119,9 +119,8 @@ func interval(c template.Context, n *schema.Node, field string) time.Duration {
 	if !ok {
 		return 0
 	}
-	text, _ := computed.(string)
-	interval, err := value.ParseDuration(text)
-	if err != nil || interval <= 0 {
+	interval, err := value.PositiveDuration(computed)
+	if err != nil {
 		c.Problems.Add(n.Span(), "%s must be a duration above zero", field).Hint = "write it as in 30s, 5m or 1d"
 	}
 	return interval

@@ -125,10 +125,8 @@ func buildList(e *evaluation, args []any) (any, error) {
 	made := args[0].([]any)
 	list := made[:0]
 	for _, item := range made {
-		if item == value.Null {
-			list = append(list, nil)
-		} else if item != value.Omit {
-			list = append(list, item)
+		if item != value.Omit {
+			list = append(list, sentinelAsNil(item))
 		}
 	}
 	return list, e.allocate(size(made) + itemBytes)
@@ -151,10 +149,8 @@ func (e *evaluation) setField(fields map[string]any, key, item any) error {
 	if err != nil {
 		return err
 	}
-	if item == value.Null {
-		fields[name] = nil
-	} else if item != value.Omit {
-		fields[name] = item
+	if item != value.Omit {
+		fields[name] = sentinelAsNil(item)
 	}
 	return e.spend(itemSteps + len(name))
 }

@@ -26,7 +26,7 @@ import (
 
 var objectFunctions = map[string]function{
 	"quantity": {params: []param{numberOrText}, effort: 100, derives: true, run: quantity},
-	"semver":   {params: []param{aString}, effort: 200, derives: true, run: sortableVersion},
+	"semver":   {params: []param{aString}, effort: 200, derives: true, run: ofFirst(sortableVersion)},
 	"dnsName":  {params: []param{aScalar}, variadic: true, effort: 100, derives: true, run: dnsName},
 	"selects":  {params: []param{anything, aMap}, reach: few, run: selects},
 	"ready": {params: []param{aMap}, run: func(e *evaluation, args []any) (any, error) {
@@ -73,8 +73,7 @@ func quantity(_ *evaluation, args []any) (any, error) {
 
 // sortableVersion pads numbers, and picks marks whose byte order is that of semantic versioning:
 // a pre-release (-) before its release (~), and a numeric identifier (#) before any other.
-func sortableVersion(_ *evaluation, args []any) (any, error) {
-	text := args[0].(string)
+func sortableVersion(text string) (any, error) {
 	version, err := semver.NewVersion(strings.TrimSpace(text))
 	if err != nil {
 		return nil, unreadable{text: text, want: "a version such as 1.2.3"}

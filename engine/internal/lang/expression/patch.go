@@ -209,7 +209,8 @@ func (p *patcher) binary(n *ast.BinaryNode) ast.Node {
 			if err != nil {
 				return p.fail(literal, "%v", err)
 			}
-			return p.test(p.apply(n.Operator, matchesConstant(compiled), left, right))
+			matches := func(e *evaluation, text, _ string) (bool, error) { return compiled.match(e, text) }
+			return p.test(p.apply(n.Operator, textTest(matches), left, right))
 		}
 	}
 	if comparison, ok := comparisons[n.Operator]; ok {

@@ -24,10 +24,8 @@ func compilePattern(source string) (*pattern, error) {
 	}
 	parsed, err := syntax.Parse(source, syntax.Perl)
 	if err != nil {
-		if invalid, ok := errors.AsType[*syntax.Error](err); ok {
-			err = errors.New(invalid.Code.String())
-		}
-		return nil, unreadable{source, "a regular expression", err}
+		invalid, _ := errors.AsType[*syntax.Error](err) // Parse gives no other error.
+		return nil, unreadable{source, "a regular expression", errors.New(invalid.Code.String())}
 	}
 	instructions := countInstructions(parsed)
 	if instructions > maxPatternLength {
@@ -71,8 +69,4 @@ func (e *evaluation) matches(text, source string) (bool, error) {
 		e.patterns[source] = compiled
 	}
 	return compiled.match(e, text)
-}
-
-func matchesConstant(compiled *pattern) function {
-	return textTest(func(e *evaluation, text, _ string) (bool, error) { return compiled.match(e, text) })
 }

@@ -229,7 +229,7 @@ func (d *decoder) decodeScalar(v any, s *shape, into reflect.Value, at *location
 	written, isText := v.(string)
 	truth, isBoolean := v.(bool)
 	whole, isWhole := v.(int64)
-	fraction, isFraction := v.(float64)
+	float, isNumber := value.Float(v)
 	switch {
 	case s.kind == text && isText:
 		into.SetString(written)
@@ -249,10 +249,8 @@ func (d *decoder) decodeScalar(v any, s *shape, into reflect.Value, at *location
 	case s.kind == integer && isWhole:
 		d.fail(at.site().Place, "", "%d is out of range for %s", whole, s.typ.Kind())
 		return false
-	case s.kind == number && isWhole:
-		into.SetFloat(float64(whole))
-	case s.kind == number && isFraction:
-		into.SetFloat(fraction)
+	case s.kind == number && isNumber:
+		into.SetFloat(float)
 	default:
 		return d.mismatch(v, s, at)
 	}

@@ -129,30 +129,25 @@ type piece struct {
 // split cuts a string at its expressions. If one is not closed it returns the offset of that one's ${{, else -1.
 func split(text string) (pieces []piece, unclosed int) {
 	var literal strings.Builder
-	flush := func() {
+	for done := 0; ; {
+		before, after, found := strings.Cut(text[done:], opening)
+		done = len(text) - len(after)
+		if unescaped, escaped := strings.CutSuffix(before, "$"); found && escaped {
+			literal.WriteString(unescaped + opening)
+			continue
+		}
+		literal.WriteString(before)
 		if literal.Len() > 0 {
 			pieces = append(pieces, piece{text: literal.String()})
 			literal.Reset()
 		}
-	}
-	for done := 0; ; {
-		before, after, found := strings.Cut(text[done:], opening)
 		if !found {
-			literal.WriteString(before)
-			flush()
 			return pieces, -1
-		}
-		done = len(text) - len(after)
-		if unescaped, escaped := strings.CutSuffix(before, "$"); escaped {
-			literal.WriteString(unescaped + opening)
-			continue
 		}
 		length, closed := expression.End(after)
 		if !closed {
 			return nil, done - len(opening)
 		}
-		literal.WriteString(before)
-		flush()
 		pieces = append(pieces, piece{text: after[:length], isExpression: true, offset: done})
 		done += length + len(closing)
 	}

@@ -31,13 +31,6 @@ func (c *Checker) Decides(n *schema.Node, path ...string) {
 	}
 }
 
-func (c *Checker) readingOf(n *schema.Node) *reading {
-	if c.readings[n] == nil {
-		c.readings[n] = &reading{kinds: map[kinds.ID]bool{}}
-	}
-	return c.readings[n]
-}
-
 // Decisions say whether a workflow's conditions, loops and names read only what can be there.
 type Decisions struct {
 	// Misread are the reads, in those places, of a field that cannot exist. Others are all other errors.

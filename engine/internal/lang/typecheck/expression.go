@@ -4,6 +4,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/schema"
 )
@@ -25,8 +26,11 @@ type Expression struct {
 // Check returns the type of an expression's result, and records what is wrong in it.
 func (c *Checker) Check(e Expression) *Type {
 	tree, _ := parser.Parse(e.Source) // The source has compiled.
+	if c.readings[e.In] == nil {
+		c.readings[e.In] = &reading{kinds: map[kinds.ID]bool{}}
+	}
 	w := &walker{Checker: c, Expression: e, types: map[ast.Node]*Type{}, absent: map[ast.Node]string{}}
-	w.locals, w.reading, w.parts = expression.NewScope(nil), c.readingOf(e.In), map[ast.Node]*part{}
+	w.locals, w.reading, w.parts = expression.NewScope(nil), c.readings[e.In], map[ast.Node]*part{}
 	t := w.typeOf(tree.Node)
 	if p := w.parts[tree.Node]; p != nil {
 		p.whole = true
