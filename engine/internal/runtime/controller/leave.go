@@ -30,7 +30,7 @@ type leaver struct {
 
 // release lets go of a subject, or of the runs that have none, without deleting anything.
 func (l leaver) release(v *visit, self *kube.Object, resource kube.Resource) workqueue.Standing {
-	r := l.windDown(v, self, resource, interpreter.Gone)
+	r := l.windDown(v, self, resource, interpreter.Gone, false)
 	// An owned object that is missed here would later look like a leak, and be deleted.
 	loaded := func(context.Context) error { return v.objects.Loaded(r.task.reader) }
 	keepMemory := func(context.Context) error { return v.progress.markReleased(self) }
@@ -57,7 +57,7 @@ func (l leaver) leave(v *visit, self *kube.Object, resource kube.Resource, doubt
 	if len(v.program.Teardown) > 0 && !v.subject.tornDown && v.objects.Finalizes(self) {
 		part = interpreter.Teardown
 	}
-	r := l.windDown(v, self, resource, part)
+	r := l.windDown(v, self, resource, part, self != nil && !self.Terminating() && v.progress.belongsTo(self))
 	if len(requests) > 0 {
 		// An approval lasts only as long as each run asks for it.
 		r.session.Brake.Ask(requests...)
@@ -114,10 +114,11 @@ func (leaver) strayRequests(v *visit, self *kube.Object, doubted bool) (requests
 }
 
 // windDown runs the finally steps of unfinished ticks and onces, and then the teardown if that is the part.
-func (l leaver) windDown(v *visit, self *kube.Object, resource kube.Resource, part interpreter.Part) *run {
+func (l leaver) windDown(v *visit, self *kube.Object, resource kube.Resource, part interpreter.Part, mayComeBack bool) *run {
 	v.subject.closeTimers()
 	err := v.progress.openLeaving(self)
 	r := v.beginLeaving(self, resource)
+	r.mayComeBack = mayComeBack
 	if err == nil {
 		err = l.start.recoverKinds(r)
 	}

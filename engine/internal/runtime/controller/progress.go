@@ -139,7 +139,8 @@ func (p *subjectProgress) hasOnces() bool {
 
 // markLeft records that a subject which could match again has been torn down. It comes before the deletes.
 func (p *subjectProgress) markLeft(self *kube.Object) error {
-	if self == nil || self.Terminating() || !p.hasOnces() {
+	// A once that was cut short is forgotten, and then only the origin shows that it may have made objects.
+	if self == nil || self.Terminating() || p.journal == nil || !p.hasOnces() && p.journal.Progress().Origin == "" {
 		return nil
 	}
 	p.journal.Progress().Left = true

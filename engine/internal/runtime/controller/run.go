@@ -46,6 +46,8 @@ type run struct {
 	result  interpreter.Result
 	// slowed means that the result is a failure only because the subject is in a write loop.
 	slowed bool
+	// mayComeBack is as in interpreter.Setting.
+	mayComeBack bool
 }
 
 // begin starts a run of the subject's main task, and beginLeaving one for a subject that is going or gone.
@@ -77,7 +79,7 @@ func (v *visit) beginTask(t *task, r ownership.Run) *run {
 func (r *run) setting() interpreter.Setting {
 	setting := interpreter.Setting{
 		Program: r.program, Session: r.session.ForSteps(), Env: r.env, Calls: &r.task.calls, Dial: r.dial,
-		TimeStep: r.metrics.TimeStep,
+		TimeStep: r.metrics.TimeStep, MayComeBack: r.mayComeBack,
 	}
 	if r.progress.journal != nil {
 		setting.Journal = r.progress.journal

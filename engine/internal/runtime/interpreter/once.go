@@ -27,12 +27,13 @@ var errNotYet = outcome.Waitf("NotYet", "a once does not begin until after is tr
 
 // onces decides when a once step begins a firing, and keeps its memory. A once is spent when its firing has ended.
 type onces struct {
-	perform  func(*program.Step, place) (any, Ending)
-	part     Part
-	mayBegin func() error
-	vars     *variables
-	recorder *recorder
-	tally    *tally
+	perform     func(*program.Step, place) (any, Ending)
+	part        Part
+	mayBegin    func() error
+	mayComeBack bool
+	vars        *variables
+	recorder    *recorder
+	tally       *tally
 	// visited are the keys of the onces that the run has come to.
 	visited map[string]bool
 }
@@ -223,10 +224,10 @@ func (o *onces) begun() []string {
 // of them needs the run to be repeated, or has yet to end in a teardown.
 func (o *onces) resumeUnvisited(stop Ending) Ending {
 	for _, key := range o.begun() {
-		if o.visited[key] {
+		memory := o.recorder.Progress().Onces[key]
+		if o.visited[key] || o.awaitsSubject(memory) {
 			continue
 		}
-		memory := o.recorder.Progress().Onces[key]
 		switch e := o.resume(o.stepOf(memory), memory, o.vars.start(o.vars.program)); {
 		case e.Kind == outcome.Pending, o.part == Teardown && !e.ended():
 			stop = stop.And(e)
@@ -239,12 +240,19 @@ func (o *onces) resumeUnvisited(stop Ending) Ending {
 	return stop
 }
 
+// awaitsSubject reports whether a firing is left as it is while its subject leaves, so that it repeats no step if the
+// subject comes back. One that owes a finally cannot wait, and nor can one whose memory the teardown uses.
+func (o *onces) awaitsSubject(memory *progress.Once) bool {
+	return o.mayComeBack && !memory.Firing.Record.OwesFinally() && o.vars.program.TeardownOnces[memory.Path] == nil &&
+		!memory.Firing.Teardown
+}
+
 // abandonStranded winds up each once that cannot go on, because its step is gone or the subject is leaving.
 func (o *onces) abandonStranded(finallies *finallies) (endings []Ending) {
 	for _, key := range o.begun() {
 		all := o.recorder.Progress().Onces
 		memory := all[key]
-		if o.stepOf(memory) != nil && memory.Firing.Teardown == (o.part == Teardown) {
+		if o.stepOf(memory) != nil && memory.Firing.Teardown == (o.part == Teardown) || o.awaitsSubject(memory) {
 			continue
 		}
 		e := finallies.abandon(onceFiring(memory))

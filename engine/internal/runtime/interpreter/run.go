@@ -42,6 +42,8 @@ type Setting struct {
 	Journal Journal
 	// MayBeginOnce, if set, is asked before a once that has no memory begins.
 	MayBeginOnce func() error
+	// MayComeBack means that the subject is leaving, but could match again before its teardown has finished.
+	MayComeBack bool
 }
 
 // A Journal holds a subject's progress. The caller saves it when the run has stopped.
@@ -82,7 +84,10 @@ func newWalker(ctx context.Context, s Setting, part Part) *walker {
 	w.timeouts = timeouts{journal: s.Journal, calls: s.Calls, now: now, tally: tally, firing: firing, part: part}
 	w.caller = caller{s.Session, s.Calls, s.Dial, s.TimeStep, vars, records, &w.timeouts, &w.meter, tally}
 	w.finallies = finallies{w.list, vars, records, &w.meter, tally}
-	w.onces = onces{perform: w.perform, part: part, mayBegin: s.MayBeginOnce, vars: vars, recorder: records, tally: tally}
+	w.onces = onces{
+		perform: w.perform, part: part, mayBegin: s.MayBeginOnce, mayComeBack: s.MayComeBack,
+		vars: vars, recorder: records, tally: tally,
+	}
 	return w
 }
 

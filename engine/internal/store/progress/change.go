@@ -47,6 +47,12 @@ func (r *Record) Close() {
 	}
 }
 
+// OwesFinally reports whether a finally is stored at or under a record.
+func (r *Record) OwesFinally() bool {
+	children := slices.AppendSeq(slices.Collect(maps.Values(r.Steps)), maps.Values(r.Items))
+	return r.Finally != nil || slices.ContainsFunc(children, (*Record).OwesFinally)
+}
+
 // EncodeStatus gives the stored form of a change to the subject's status.
 func EncodeStatus(change plugin.StatusChange) Value {
 	conditions := make([]any, len(change.Conditions))
