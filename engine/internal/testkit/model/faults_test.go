@@ -71,11 +71,21 @@ func (c *traffic) observe(r *http.Request, next http.RoundTripper) (*http.Respon
 	return reply, err
 }
 
+func (w *scenario) restartWithSilence(limit time.Duration) {
+	w.flowd.stop()
+	w.flowd.silence = limit
+	w.flowd.start()
+	w.require(w.settle(collectorGrace))
+}
+
 // TestEachFault turns on one fault at a time, sees what it does, and has flowd heal with no further change.
 func TestEachFault(t *testing.T) {
 	t.Parallel()
 	var seen traffic
 	w, s := calmScenario(t, seen.observe)
+	// A watch that is given up and opened again would meet the fault in place of the write that is meant to.
+	brief := w.flowd.silence
+	w.restartWithSilence(time.Hour)
 	partHas := func(text string) bool {
 		return value.String(w.get(configMaps, configMaps.Key(s.home, "w0-x")).Content(), "data", "text") == text
 	}
@@ -91,10 +101,13 @@ func TestEachFault(t *testing.T) {
 		{kind: fault.ServerError, status: http.StatusInternalServerError},
 		{kind: fault.LostReply, lands: true},
 		{kind: fault.Lag, lands: true},
-		{kind: fault.Silence},
 		{kind: fault.Cut},
 		{kind: fault.Expiry, lands: true, relists: true},
+		{kind: fault.Silence},
 	} {
+		if c.kind == fault.Silence {
+			w.restartWithSilence(brief)
+		}
 		text, lists, began := string(c.kind)+" strikes", seen.lists.Load(), time.Now()
 		w.note("turn on %s", c.kind)
 		w.faults.Set(fault.Rates{c.kind: 1})
