@@ -135,6 +135,7 @@ func TestLoadingCostIsInStepUpToTheLimits(t *testing.T) {
 				}
 				return spent
 			}
+			load(1) // The first load of a process fills caches, which would flatter the larger input.
 			inStep(t, load(c.most/4), load(c.most))
 		})
 	}

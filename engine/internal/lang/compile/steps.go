@@ -261,10 +261,14 @@ func applies(s *program.Step) bool {
 	if s.Plugin != nil && s.Plugin.Input != nil {
 		return s.Plugin.Input.Applying().May
 	}
-	if _, isGroup := s.Nested(); isGroup {
-		return slices.ContainsFunc(program.AllSteps(s), func(inner *program.Step) bool { return inner.Applies })
+	steps, isGroup := s.Nested()
+	if !isGroup {
+		return s.Let == nil
 	}
-	return s.Let == nil
+	if s.Group != nil && s.Group.Finally != nil {
+		steps = slices.Concat(steps, s.Group.Finally.Steps)
+	}
+	return slices.ContainsFunc(steps, func(inner *program.Step) bool { return inner.Applies })
 }
 
 // refuseApplyFields reports the fields that mean nothing on a step that applies no object.
