@@ -115,6 +115,9 @@ func (s *Sandbox) launch(name, path string, args []string) (*component, error) {
 	defer log.Close()
 	cmd := exec.Command(path, args...)
 	cmd.Env = componentEnv(s.workspace.dir)
+	if s.options.OneThread {
+		cmd.Env = append(cmd.Env, "GOMAXPROCS=1")
+	}
 	cmd.Stdout, cmd.Stderr = log, log
 	c := &component{exited: make(chan struct{})}
 	err = s.workspace.start(cmd, func(error) {

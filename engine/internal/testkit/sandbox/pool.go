@@ -100,7 +100,7 @@ func (p *Pool) resetOrStart(used *baseline) (*baseline, error) {
 	if err := p.ctx.Err(); err != nil {
 		return nil, err
 	}
-	box, err := Start(p.ctx, p.binaries, Options{})
+	box, err := Start(p.ctx, p.binaries, Options{OneThread: true})
 	if err != nil {
 		return nil, err
 	}
