@@ -44,8 +44,8 @@ func etcdArgs() []string {
 		"--initial-advertise-peer-urls=unix://" + etcdPeerSocket,
 		"--initial-cluster=default=unix://" + etcdPeerSocket,
 		// The only member still waits out an election before it serves.
-		"--heartbeat-interval=20",
-		"--election-timeout=100",
+		"--heartbeat-interval=100",
+		"--election-timeout=500",
 	}
 }
 
