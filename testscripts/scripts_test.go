@@ -27,7 +27,7 @@ var flowd = cli.Options{Steps: append(steps.Builtin(), testSteps...), Workflows:
 
 func TestMain(m *testing.M) {
 	// Scripts spend much of their time waiting for Kubernetes, so more of them run at once than there are cores.
-	if err := flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+4)); err != nil {
+	if err := flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+2)); err != nil {
 		panic(err)
 	}
 	debug.SetGCPercent(400)
