@@ -11,6 +11,7 @@ require (
 	github.com/go-logr/logr v1.4.3
 	github.com/gofrs/flock v0.13.2
 	github.com/hashicorp/go-multierror v1.1.1
+	github.com/hbollon/go-edlib v1.8.0
 	github.com/lmittmann/tint v1.2.1
 	github.com/oracle/oci-go-sdk/v65 v65.131.0
 	github.com/pmezard/go-difflib v1.0.1-0.20181226105442-5d4384ee4fb2

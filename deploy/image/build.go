@@ -5,11 +5,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"testing/fstest"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -57,13 +60,13 @@ func compile(ctx context.Context, main string, platform v1.Platform, stderr io.W
 }
 
 func assemble(binary []byte, platform v1.Platform) (v1.Image, error) {
-	layer, err := layerOf(
-		file{"etc/", 0o755, nil},
-		file{"etc/ssl/", 0o755, nil},
-		file{"etc/ssl/certs/", 0o755, nil},
-		file{"etc/ssl/certs/ca-certificates.crt", 0o644, certificates()},
-		file{"flowd", 0o755, binary},
-	)
+	// The files belong to root and have no time, so that builds repeat.
+	folder := &fstest.MapFile{Mode: fs.ModeDir | 0o755}
+	layer, err := layerOf(fstest.MapFS{
+		"etc": folder, "etc/ssl": folder, "etc/ssl/certs": folder,
+		"etc/ssl/certs/ca-certificates.crt": {Mode: 0o644, Data: certificates()},
+		"flowd":                             {Mode: 0o755, Data: binary},
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -87,25 +90,10 @@ func certificates() (text []byte) {
 	return text
 }
 
-// A file is a folder if its name ends in a slash. It belongs to root and has no time, so that builds repeat.
-type file struct {
-	name    string
-	mode    int64
-	content []byte
-}
-
-func layerOf(files ...file) (v1.Layer, error) {
+func layerOf(files fs.FS) (v1.Layer, error) {
 	var packed bytes.Buffer
 	archive := tar.NewWriter(&packed)
-	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: f.name, Mode: f.mode, Size: int64(len(f.content))}); err != nil {
-			return nil, err
-		}
-		if _, err := archive.Write(f.content); err != nil {
-			return nil, err
-		}
-	}
-	if err := archive.Close(); err != nil {
+	if err := errors.Join(archive.AddFS(files), archive.Close()); err != nil {
 		return nil, err
 	}
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(packed.Bytes())), nil }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/hbollon/go-edlib"
 )
 
 // fewChoices is the longest list of names that a hint spells out.
@@ -46,32 +48,10 @@ func Nearest(word string, choices []string) string {
 		if max(len(written)-len(candidate), len(candidate)-len(written)) >= least {
 			continue
 		}
-		if d := editDistance(written, candidate); d < least {
+		// This distance counts a swap of neighbours as one mistake.
+		if d := edlib.OSADamerauLevenshteinDistance(string(written), string(candidate)); d < least {
 			best, least = choice, d
 		}
 	}
 	return best
-}
-
-// editDistance counts insertions, deletions, replacements and swaps of neighbours.
-func editDistance(a, b []rune) int {
-	var beforeLast, last []int
-	for i := 0; i <= len(a); i++ {
-		row := make([]int, len(b)+1)
-		for j := range row {
-			switch {
-			case i == 0 || j == 0:
-				row[j] = i + j
-			case a[i-1] == b[j-1]:
-				row[j] = last[j-1]
-			default:
-				row[j] = 1 + min(last[j-1], last[j], row[j-1])
-				if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-					row[j] = min(row[j], 1+beforeLast[j-2])
-				}
-			}
-		}
-		beforeLast, last = last, row
-	}
-	return last[len(b)]
 }
