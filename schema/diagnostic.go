@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
+	"github.com/samber/lo"
 	"golang.org/x/text/width"
 )
 
@@ -113,10 +114,7 @@ func (p *Problems) Sorted() []*Diagnostic {
 // Err is nil if there are no problems. Otherwise its text is their snippets, and [Diagnostics] lists them.
 func (p *Problems) Err() error {
 	all := &multierror.Error{ErrorFormat: func(errs []error) string {
-		var snippets []string
-		for _, d := range diagnosticsAmong(errs) {
-			snippets = append(snippets, d.Snippet())
-		}
+		snippets := lo.Map(diagnosticsAmong(errs), func(d *Diagnostic, _ int) string { return d.Snippet() })
 		return strings.Join(snippets, "\n")
 	}}
 	for _, d := range p.Sorted() {

@@ -1,5 +1,7 @@
 package schema
 
+import "github.com/samber/lo"
+
 // A Kind is the shape of a [Node].
 type Kind int
 
@@ -70,17 +72,9 @@ func (n *Node) Get(key string) *Node {
 func (n *Node) Plain() any {
 	switch n.Kind {
 	case List:
-		items := make([]any, len(n.Items))
-		for i, item := range n.Items {
-			items[i] = item.Plain()
-		}
-		return items
+		return lo.Map(n.Items, func(item *Node, _ int) any { return item.Plain() })
 	case Map:
-		entries := make(map[string]any, len(n.Entries))
-		for _, entry := range n.Entries {
-			entries[entry.read] = entry.Value.Plain()
-		}
-		return entries
+		return lo.SliceToMap(n.Entries, func(entry Entry) (string, any) { return entry.read, entry.Value.Plain() })
 	case Scalar:
 		return n.Value
 	case Null, Invalid:

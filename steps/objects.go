@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/step"
 )
 
@@ -78,11 +80,7 @@ func metadata(namespace, name string, labels map[string]string) map[string]any {
 		fields["namespace"] = namespace
 	}
 	if len(labels) > 0 {
-		plain := make(map[string]any, len(labels))
-		for key, label := range labels {
-			plain[key] = label
-		}
-		fields["labels"] = plain
+		fields["labels"] = lo.MapValues(labels, func(label, _ string) any { return label })
 	}
 	return fields
 }
@@ -113,21 +111,13 @@ func referenceTo(o step.Object) reference {
 }
 
 func referencesTo(objects []step.Object) []reference {
-	references := make([]reference, len(objects))
-	for i, o := range objects {
-		references[i] = referenceTo(o)
-	}
-	return references
+	return lo.Map(objects, func(o step.Object, _ int) reference { return referenceTo(o) })
 }
 
 func uidOf(o step.Object) string { return textAt(o, "metadata", "uid") }
 
 func byUID(objects []step.Object) map[string]step.Object {
-	index := make(map[string]step.Object, len(objects))
-	for _, o := range objects {
-		index[uidOf(o)] = o
-	}
-	return index
+	return lo.KeyBy(objects, uidOf)
 }
 
 // recall finds, by UID, those objects of a plan that still exist. Some may no longer be among the address's

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/step"
 )
 
@@ -109,15 +111,10 @@ func (s scale) plan(ctx context.Context, call *step.Call) ([]resize, error) {
 	if err != nil {
 		return nil, err
 	}
-	resizes := make([]resize, len(targets))
-	for i, target := range targets {
+	return lo.MapErr(targets, func(target step.Object, _ int) (resize, error) {
 		previous, err := call.Replicas(ctx, target)
-		if err != nil {
-			return nil, err
-		}
-		resizes[i] = resize{referenceTo(target), previous, s.wanted(previous)}
-	}
-	return resizes, nil
+		return resize{referenceTo(target), previous, s.wanted(previous)}, err
+	})
 }
 
 func (s scale) wanted(previous int64) int64 {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -78,11 +79,7 @@ func parseSchemas(document io.Reader, version schema.GroupVersion, kinds []strin
 			r.texts[name] = string(text)
 		}
 	})
-	byKind := map[string]map[string]any{}
-	for kind, name := range names {
-		byKind[kind] = r.named(name)
-	}
-	return byKind, err
+	return lo.MapValues(names, func(name, _ string) map[string]any { return r.named(name) }), err
 }
 
 // eachMember visits the members of the object at a path. It passes over other values a member or an item at a time.

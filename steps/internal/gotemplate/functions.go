@@ -16,6 +16,7 @@ import (
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
+	"github.com/samber/lo"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"flowd.dev/flowd/engine/step"
@@ -135,11 +136,7 @@ func sortedKeys(dicts ...map[string]any) []string {
 }
 
 func sortedValues(dict map[string]any) []any {
-	values := make([]any, 0, len(dict))
-	for _, key := range sortedKeys(dict) {
-		values = append(values, dict[key])
-	}
-	return values
+	return lo.Map(sortedKeys(dict), func(key string, _ int) any { return dict[key] })
 }
 
 // toYAML is what users of Helm expect, without the last newline.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
@@ -108,10 +109,5 @@ func requirement(key string, operator selection.Operator, values []any) (*labels
 }
 
 func unknownKey(fields map[string]any, known ...string) (string, bool) {
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		if !slices.Contains(known, key) {
-			return key, true
-		}
-	}
-	return "", false
+	return lo.First(lo.Without(slices.Sorted(maps.Keys(fields)), known...))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
+	"github.com/samber/lo"
 )
 
 // Kind is what the engine does next. Kinds are ordered: where items of a loop differ, the highest counts.
@@ -127,10 +128,7 @@ func Combine(errs []error) error {
 }
 
 func oneLine(errs []error) string {
-	var parts []string
-	for _, err := range errs[:min(len(errs), shownErrors)] {
-		parts = append(parts, err.Error())
-	}
+	parts := lo.Map(errs[:min(len(errs), shownErrors)], func(err error, _ int) string { return err.Error() })
 	if more := len(errs) - shownErrors; more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))
 	}

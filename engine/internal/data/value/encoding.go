@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	yaml "go.yaml.in/yaml/v2" // What kubectl reads and writes with.
 
 	"flowd.dev/flowd/internal/bounded"
@@ -82,11 +83,7 @@ const mergeKey = "<<"
 func inKeyOrder(v any, forMergeKey string) any {
 	switch v := v.(type) {
 	case []any:
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i] = inKeyOrder(item, forMergeKey)
-		}
-		return list
+		return lo.Map(v, func(item any, _ int) any { return inKeyOrder(item, forMergeKey) })
 	case map[string]any:
 		fields := make(yaml.MapSlice, 0, len(v))
 		for _, key := range slices.Sorted(maps.Keys(v)) {

@@ -9,6 +9,8 @@ import (
 	"math"
 	"reflect"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // MaxDepth bounds the nesting of a value, so that one that holds itself cannot overflow the stack.
@@ -165,11 +167,7 @@ func normalLeaf(v any, depth int) (any, bool, error) {
 // unwrap opens one level of a typed slice or map, which keeps the times and sentinels in it.
 func unwrap(v reflect.Value) (any, error) {
 	if v.Kind() == reflect.Slice || v.Kind() == reflect.Array {
-		list := make([]any, v.Len())
-		for i := range list {
-			list[i] = v.Index(i).Interface()
-		}
-		return list, nil
+		return lo.Times(v.Len(), func(i int) any { return v.Index(i).Interface() }), nil
 	}
 	if v.Kind() != reflect.Map || v.IsNil() {
 		return jsonForm(v.Interface())

@@ -12,6 +12,8 @@ import (
 	"reflect"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // Sentinel is the type of Omit and Null.
@@ -116,17 +118,9 @@ func Float(v any) (float64, bool) {
 func Copy(v any) any {
 	switch v := v.(type) {
 	case []any:
-		out := make([]any, len(v))
-		for i, item := range v {
-			out[i] = Copy(item)
-		}
-		return out
+		return lo.Map(v, func(item any, _ int) any { return Copy(item) })
 	case map[string]any:
-		out := make(map[string]any, len(v))
-		for key, item := range v {
-			out[key] = Copy(item)
-		}
-		return out
+		return lo.MapValues(v, func(item any, _ string) any { return Copy(item) })
 	}
 	return v
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -202,10 +203,7 @@ func (c *connection) Bookmark(version string) error {
 }
 
 func (c *connection) Replace(items []any, version string) error {
-	list := make([]*kube.Object, len(items))
-	for i, item := range items {
-		list[i] = objectOf(item)
-	}
+	list := lo.Map(items, func(item any, _ int) *kube.Object { return objectOf(item) })
 	c.watch.update(c.ctx, func() { c.watch.store.replace(list, version) })
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/source"
 	"flowd.dev/flowd/schema"
@@ -85,10 +87,7 @@ func checkRecursion(using []string, id string) error {
 	if i < 0 {
 		return nil
 	}
-	var circle []string
-	for _, file := range using[i:] {
-		circle = append(circle, path.Base(file))
-	}
+	circle := lo.Map(using[i:], func(file string, _ int) string { return path.Base(file) })
 	return fmt.Errorf("a file cannot use itself: %s uses %s", strings.Join(circle, " uses "), circle[0])
 }
 

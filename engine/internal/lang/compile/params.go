@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
@@ -147,12 +149,8 @@ var (
 
 // typeOf returns the param type of a value, or "" for nil.
 func typeOf(v any) string {
-	for _, name := range []string{"string", "integer", "number", "boolean", "list", "map"} {
-		if fits(v, name) {
-			return name
-		}
-	}
-	return ""
+	names := []string{"string", "integer", "number", "boolean", "list", "map"}
+	return lo.FindOrElse(names, "", func(name string) bool { return fits(v, name) })
 }
 
 func fits(v any, wanted string) bool { return typecheck.SortOf(v)&paramTypes[wanted].sort != 0 }

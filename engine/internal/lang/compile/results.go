@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
@@ -42,21 +44,11 @@ func markRead(steps ...*program.Step) {
 }
 
 func withID(steps []*program.Step, id string) *program.Step {
-	for _, s := range steps {
-		if s.ID == id && id != "" {
-			return s
-		}
-	}
-	return nil
+	return lo.FindOrElse(steps, nil, func(s *program.Step) bool { return s.ID == id && id != "" })
 }
 
-func ids(steps []*program.Step) (all []string) {
-	for _, s := range steps {
-		if s.ID != "" {
-			all = append(all, s.ID)
-		}
-	}
-	return all
+func ids(steps []*program.Step) []string {
+	return lo.FilterMap(steps, func(s *program.Step, _ int) (string, bool) { return s.ID, s.ID != "" })
 }
 
 // checkSteps resolves a use of `steps`, and marks every output that it may read. Pruning relies on those marks.

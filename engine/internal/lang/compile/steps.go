@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/input"
 	"flowd.dev/flowd/engine/internal/lang/program"
@@ -140,10 +142,7 @@ func (c *stepCompiler) plugin(f *frame, written *schema.Step) *program.Plugin {
 }
 
 func (c *stepCompiler) unknownStep(f *frame, written *schema.Step, uses *schema.Node) {
-	var names []string
-	for _, definition := range c.definitions {
-		names = append(names, definition.Name)
-	}
+	names := lo.Map(c.definitions, func(d step.Definition, _ int) string { return d.Name })
 	problem := c.problems.Add(uses.Span(), "unknown step %q", written.Uses)
 	switch {
 	case strings.Contains(written.Uses, "${{"):

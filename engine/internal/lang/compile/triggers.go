@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/data/object"
@@ -131,10 +132,7 @@ func events(c template.Context, chosen []any, all []program.Event, n *schema.Nod
 	if len(chosen) == 0 {
 		c.Problems.Add(n.Span(), "events is empty, so nothing would count").Hint = "leave it out to count all"
 	}
-	var names []string
-	for _, event := range all {
-		names = append(names, string(event))
-	}
+	names := lo.Map(all, func(event program.Event, _ int) string { return string(event) })
 	for i, event := range chosen {
 		if name := fmt.Sprint(event); !slices.Contains(names, name) {
 			c.Problems.Add(itemSpan(n, chosen, i), "unknown event %q", name).Hint = spelling.Suggest(name, names)

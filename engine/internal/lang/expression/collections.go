@@ -7,6 +7,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
@@ -84,10 +86,7 @@ func take(_ *evaluation, args []any) (any, error) {
 
 func concat(e *evaluation, args []any) (any, error) {
 	e.mayRepeat = true
-	count := 0
-	for _, list := range args {
-		count += len(list.([]any))
-	}
+	count := lo.SumBy(args, func(list any) int { return len(list.([]any)) })
 	if err := e.afford(int64(count), itemBytes); err != nil {
 		return nil, err
 	}
@@ -149,21 +148,14 @@ func (e *evaluation) sortByKeys(list, keys []any, order string) ([]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	positions := make([]int, len(list))
-	for i := range positions {
-		positions[i] = i
-	}
+	positions := lo.Range(len(list))
 	slices.SortFunc(positions, func(i, j int) (order int) {
 		if err == nil {
 			order, err = e.compare(keys[i], keys[j], 0)
 		}
 		return cmp.Or(order*direction, i-j)
 	})
-	sorted := make([]any, len(list))
-	for i, from := range positions {
-		sorted[i] = list[from]
-	}
-	return sorted, err
+	return lo.Map(positions, func(from, _ int) any { return list[from] }), err
 }
 
 func groupBy(e *evaluation, args []any) (any, error) {

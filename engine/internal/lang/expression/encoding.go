@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
@@ -67,9 +69,5 @@ func decoder(decode func(string) (any, error), format string, effort int, mapMar
 }
 
 func countAny(text, marks string) int {
-	count := 0
-	for _, mark := range marks {
-		count += strings.Count(text, string(mark))
-	}
-	return count
+	return lo.SumBy([]rune(marks), func(mark rune) int { return strings.Count(text, string(mark)) })
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/Masterminds/semver/v3"
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -216,11 +217,7 @@ func within(v, known any) any {
 		return kept
 	}
 	if items, knownItems, ok := both[[]any](v, known); ok && len(items) == len(knownItems) {
-		kept := make([]any, len(items))
-		for i, item := range items {
-			kept[i] = within(item, knownItems[i])
-		}
-		return kept
+		return lo.Map(items, func(item any, i int) any { return within(item, knownItems[i]) })
 	}
 	return v
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
@@ -88,11 +90,7 @@ func splitting(split func(text, separator string, n int) []string) function {
 			return nil, err
 		}
 		parts := split(text, separator, int(optionalArg[int64](args, 2, -1)))
-		list := make([]any, len(parts))
-		for i, part := range parts {
-			list[i] = part
-		}
-		return list, e.allocate(itemBytes * len(list))
+		return lo.ToAnySlice(parts), e.allocate(itemBytes * len(parts))
 	}
 	return function{params: []param{aString, aString, aWhole}, optional: 1, effort: 4, derives: true, run: run}
 }

@@ -3,6 +3,7 @@ package expression
 import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
+	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/lang/influence"
 	"flowd.dev/flowd/schema"
@@ -74,11 +75,7 @@ func (t tracer) trace(node ast.Node) *influence.Value {
 }
 
 func (t tracer) traceAll(nodes ...ast.Node) []*influence.Value {
-	values := make([]*influence.Value, len(nodes))
-	for i, node := range nodes {
-		values[i] = t.trace(node)
-	}
-	return values
+	return lo.Map(nodes, func(node ast.Node, _ int) *influence.Value { return t.trace(node) })
 }
 
 func (t tracer) entries(n *ast.MapNode) (entries *influence.Value) {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/value"
@@ -185,10 +187,7 @@ func (d *decoder) decodeCustom(v any, into reflect.Value, at *location) bool {
 
 // checkSelectorKeys finds labels that are not under matchLabels, whatever their values will be.
 func (d *decoder) checkSelectorKeys(entries map[string]any, at *location) {
-	keys := maps.Clone(entries)
-	for key := range keys {
-		keys[key] = nil
-	}
+	keys := lo.MapValues(entries, func(any, string) any { return nil })
 	if _, err := object.Selector(keys); err != nil {
 		d.fail(at.site().Place, "", "%v", err)
 	}

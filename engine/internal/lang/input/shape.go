@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/step"
@@ -163,20 +165,11 @@ func (all shapes) addField(s *shape, name string, declared reflect.StructField, 
 }
 
 func (s *shape) field(name string) *field {
-	for _, f := range s.fields {
-		if f.Name == name {
-			return f
-		}
-	}
-	return nil
+	return lo.FindOrElse(s.fields, nil, func(f *field) bool { return f.Name == name })
 }
 
 func (s *shape) names() []string {
-	names := make([]string, len(s.fields))
-	for i, f := range s.fields {
-		names[i] = f.Name
-	}
-	return names
+	return lo.Map(s.fields, func(f *field, _ int) string { return f.Name })
 }
 
 // pointee is the shape with its pointers taken off.

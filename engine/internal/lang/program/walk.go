@@ -1,5 +1,7 @@
 package program
 
+import "github.com/samber/lo"
+
 // A Node is a part of a program that holds steps, or that a step does.
 //
 //	*Program   holds the Steps of a reconcile, each *Cron, and the Steps of the teardown
@@ -50,11 +52,8 @@ func (p *Program) children() []Node {
 	return append(nodes, Steps(p.Teardown))
 }
 
-func (steps Steps) children() (nodes []Node) {
-	for _, s := range steps {
-		nodes = append(nodes, s)
-	}
-	return nodes
+func (steps Steps) children() []Node {
+	return lo.Map(steps, func(s *Step, _ int) Node { return s })
 }
 
 func (s *Step) children() []Node {

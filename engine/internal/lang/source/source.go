@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/internal/bounded"
 	"flowd.dev/flowd/internal/textfile"
 	"flowd.dev/flowd/schema"
@@ -156,9 +158,6 @@ type Workflow struct {
 }
 
 // Builtins returns the argument, builtin:NAME, for each workflow in builtin, which may be nil.
-func Builtins(builtin fs.FS) (args []string) {
-	for _, name := range folders(builtin) {
-		args = append(args, builtinPrefix+name)
-	}
-	return args
+func Builtins(builtin fs.FS) []string {
+	return lo.Map(folders(builtin), func(name string, _ int) string { return builtinPrefix + name })
 }

@@ -3,6 +3,8 @@ package template
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
@@ -80,11 +82,7 @@ func (c Context) Declare(variables ...Variable) Context {
 
 // With declares variables about which nothing is known.
 func (c Context) With(names ...string) Context {
-	variables := make([]Variable, len(names))
-	for i, name := range names {
-		variables[i].Name = name
-	}
-	return c.Declare(variables...)
+	return c.Declare(lo.Map(names, func(name string, _ int) Variable { return Variable{Name: name} })...)
 }
 
 // Declared counts the variables, hidden ones too.
@@ -121,20 +119,12 @@ func (c Context) withItem(loop *Loop, over *typecheck.Type) Context {
 }
 
 func (c Context) index(name string) int {
-	for i, variable := range slices.Backward(c.variables) {
-		if variable.Name == name {
-			return i
-		}
-	}
-	return -1
+	_, index, _ := lo.FindLastIndexOf(c.variables, func(v Variable) bool { return v.Name == name })
+	return index
 }
 
 func (c Context) names() []string {
-	names := make([]string, len(c.variables))
-	for i, variable := range c.variables {
-		names[i] = variable.Name
-	}
-	return names
+	return lo.Map(c.variables, func(v Variable, _ int) string { return v.Name })
 }
 
 // Observed gives a context in which see is told of each use of a variable that is in scope now.

@@ -3,6 +3,7 @@ package typecheck
 import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
+	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/lang/expression"
@@ -122,11 +123,7 @@ func (w *walker) visit(node ast.Node) *Type {
 }
 
 func (w *walker) all(nodes ...ast.Node) []*Type {
-	types := make([]*Type, len(nodes))
-	for i, node := range nodes {
-		types[i] = w.typeOf(node)
-	}
-	return types
+	return lo.Map(nodes, func(node ast.Node, _ int) *Type { return w.typeOf(node) })
 }
 
 func (w *walker) variable(n *ast.IdentifierNode) *Type {

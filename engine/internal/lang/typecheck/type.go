@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/schema"
 )
@@ -207,13 +209,8 @@ func (t *Type) FieldNames() (names []string) {
 
 // title names the schemas that the type comes from. It is empty for a value that the author built.
 func (t *Type) title() string {
-	var names []string
-	for _, choice := range t.choices() {
-		if choice.Name != "" && !slices.Contains(names, choice.Name) {
-			names = append(names, choice.Name)
-		}
-	}
-	return strings.Join(names, " or ")
+	names := lo.Map(t.choices(), func(choice *Type, _ int) string { return choice.Name })
+	return strings.Join(lo.Without(lo.Uniq(names), ""), " or ")
 }
 
 // Values returns the only strings that the value may be, or nil if there is no such list.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
@@ -84,11 +85,8 @@ func (c *Checker) Admit(ctx context.Context, programs []*program.Program) error 
 
 // CRDs returns the CRDs that some programs bring. One program may rely on another's, which is not installed before they
 // start.
-func CRDs(programs []*program.Program) (crds []map[string]any) {
-	for _, p := range programs {
-		crds = append(crds, p.CRDs...)
-	}
-	return crds
+func CRDs(programs []*program.Program) []map[string]any {
+	return lo.FlatMap(programs, func(p *program.Program, _ int) []map[string]any { return p.CRDs })
 }
 
 // Check takes a kind's schema from the program's own CRDs, else from crds, else from the cluster.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
@@ -78,10 +79,7 @@ type answers struct {
 }
 
 func (s *answers) add(ctx context.Context, from *schemaCache, ids []kinds.ID) {
-	wanted := map[string][]string{}
-	for _, id := range ids {
-		wanted[id.APIVersion] = append(wanted[id.APIVersion], id.Kind)
-	}
+	wanted := lo.GroupByMap(ids, func(id kinds.ID) (string, string) { return id.APIVersion, id.Kind })
 	for _, apiVersion := range slices.Sorted(maps.Keys(wanted)) {
 		schemas, err := from.read(ctx, apiVersion, wanted[apiVersion])
 		if err != nil {

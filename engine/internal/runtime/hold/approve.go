@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
@@ -36,10 +38,7 @@ func (e *entry) storedDigest() string { return spell(e.digest) }
 
 // codeOf returns the code for a cause's held requests as they are now.
 func (k *Keeper) codeOf(cause brake.Cause, entries []*entry) code {
-	var sum uint64
-	for _, e := range entries {
-		sum += e.digest
-	}
+	sum := lo.SumBy(entries, func(e *entry) uint64 { return e.digest })
 	return code{spell(sum), cause, k.clock}
 }
 
@@ -171,9 +170,6 @@ func (k *Keeper) Report() (report []workflowstatus.Held) {
 func (k *Keeper) Holds() ([]brake.Hold, map[brake.Cause]int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	counts := map[brake.Cause]int{}
-	for cause, entries := range k.heldByCause() {
-		counts[cause] = len(entries)
-	}
+	counts := lo.MapValues(k.heldByCause(), func(entries []*entry, _ brake.Cause) int { return len(entries) })
 	return k.holds(anyCause), counts
 }

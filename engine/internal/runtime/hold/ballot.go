@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
@@ -105,11 +106,7 @@ func (k *Keeper) Ballot() (brake.Ballot, Moment) {
 }
 
 func censusOf(owned map[schema.GroupKind]int) brake.Census {
-	census := brake.Census{}
-	for kind, objects := range owned {
-		census[kind.String()] = objects
-	}
-	return census
+	return lo.MapKeys(owned, func(_ int, kind schema.GroupKind) string { return kind.String() })
 }
 
 // Decide applies the result of a count. The count began at one moment, and this shard cast its ballot at the other. A

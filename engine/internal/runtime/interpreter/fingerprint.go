@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
@@ -44,21 +45,14 @@ func (f fingerprints) ofVariables(s *program.Step, at place) string {
 	captured, _ := f.vars.capture(s.Once.Reads, at, f.vars.visible, false) // Too much is refused when the once begins.
 	var values []any
 	for _, stored := range []map[string]progress.Value{captured.Named, captured.Steps, captured.Errors} {
-		decoded := map[string]any{}
-		for name, v := range stored {
-			decoded[name] = progress.Decode(v, nil)
-		}
+		decoded := lo.MapValues(stored, func(v progress.Value, _ string) any { return progress.Decode(v, nil) })
 		values = append(values, decoded)
 	}
 	return digest([]any{f.vars.program.Digest, values})
 }
 
 func (f fingerprints) ofAnswer(found []plugin.Object) string {
-	parts := make([]any, len(found))
-	for i, o := range found {
-		parts[i] = f.essence(o)
-	}
-	return digest(parts)
+	return digest(lo.Map(found, func(o plugin.Object, _ int) any { return f.essence(o) }))
 }
 
 // noteRead remembers a read by a once that has changed nothing yet.

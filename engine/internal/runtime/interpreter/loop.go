@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
@@ -88,9 +90,5 @@ func (w *walker) items(s *program.Step, at place) (items []template.Item, _ Endi
 }
 
 func keysOf(items []template.Item) map[string]bool {
-	keys := make(map[string]bool, len(items))
-	for _, item := range items {
-		keys[item.Key] = true
-	}
-	return keys
+	return lo.SliceToMap(items, func(item template.Item) (string, bool) { return item.Key, true })
 }

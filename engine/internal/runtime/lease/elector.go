@@ -17,6 +17,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
@@ -97,11 +99,8 @@ func (e *Elector) Health() error {
 }
 
 // Held counts the shards that this process holds.
-func (e *Elector) Held() (count int) {
-	for _, g := range e.allGroups() {
-		count += len(g.held())
-	}
-	return count
+func (e *Elector) Held() int {
+	return lo.SumBy(e.allGroups(), func(g *Group) int { return len(g.held()) })
 }
 
 // Close gives up every Lease, so that others need not wait for them to run out. All work must have stopped.

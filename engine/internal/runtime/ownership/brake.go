@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -50,12 +52,7 @@ func (b *Brake) holdsData(key kube.Key) bool { return b.keeper.Bounds().HoldsDat
 
 // allowed leaves out the removals that the brake holds, or has yet to count.
 func (b *Brake) allowed(removals []removal) (allowed []removal) {
-	var requests []hold.Request
-	for _, r := range removals {
-		if r.deletable() {
-			requests = append(requests, r.request)
-		}
-	}
+	requests := lo.FilterMap(removals, func(r removal, _ int) (hold.Request, bool) { return r.request, r.deletable() })
 	if len(requests) == 0 {
 		return removals
 	}

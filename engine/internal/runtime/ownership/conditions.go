@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/secret"
@@ -109,11 +111,7 @@ func (m statusMerger) maskMessages(v any) any {
 		}
 		return masked
 	case []any:
-		masked := make([]any, len(v))
-		for i, item := range v {
-			masked[i] = m.maskMessages(item)
-		}
-		return masked
+		return lo.Map(v, func(item any, _ int) any { return m.maskMessages(item) })
 	}
 	return v
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
@@ -259,9 +260,6 @@ func (w statusWriter) storable(status map[string]any, resource kube.Resource) ma
 	if len(lacking) == 0 {
 		return status
 	}
-	trimmed := make([]any, len(conditions))
-	for i, condition := range conditions {
-		trimmed[i] = compare.Patched(value.Map(condition), lacking)
-	}
+	trimmed := lo.Map(conditions, func(item any, _ int) any { return compare.Patched(value.Map(item), lacking) })
 	return compare.Patched(status, map[string]any{"conditions": trimmed})
 }

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/controller"
@@ -91,10 +93,7 @@ func (r *Replica) SetFiles(programs []*program.Program) {
 	r.mu.Lock()
 	r.crds = fieldcheck.CRDs(programs)
 	r.mu.Unlock()
-	wanted := map[mark.Workflow]*program.Program{}
-	for _, p := range programs {
-		wanted[mark.WorkflowOf(p)] = p
-	}
+	wanted := lo.KeyBy(programs, mark.WorkflowOf)
 	for _, m := range r.allMembers() {
 		if wanted[m.id] == nil {
 			r.define(m.id, definition{})

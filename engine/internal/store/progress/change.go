@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/data/value"
@@ -55,11 +57,7 @@ func (r *Record) OwesFinally() bool {
 
 // EncodeStatus gives the stored form of a change to the subject's status.
 func EncodeStatus(change plugin.StatusChange) Value {
-	conditions := make([]any, len(change.Conditions))
-	for i, condition := range change.Conditions {
-		conditions[i] = condition
-	}
-	return Encode(map[string]any{"fields": change.Fields, "conditions": conditions}, nil)
+	return Encode(map[string]any{"fields": change.Fields, "conditions": lo.ToAnySlice(change.Conditions)}, nil)
 }
 
 // DecodeStatus is the inverse of EncodeStatus.

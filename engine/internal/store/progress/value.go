@@ -7,6 +7,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/data/value"
 )
@@ -37,20 +39,13 @@ func Encode(v any, secrets *secret.Set) Value {
 func tagged(v any, secrets *secret.Set) any {
 	switch v := v.(type) {
 	case map[string]any:
-		fields := make(map[string]any, len(v))
-		for key, item := range v {
-			fields[key] = tagged(item, secrets)
-		}
+		fields := lo.MapValues(v, func(item any, _ string) any { return tagged(item, secrets) })
 		if _, _, isTag := tagOf(fields); isTag {
 			return map[string]any{mapTag: fields}
 		}
 		return fields
 	case []any:
-		items := make([]any, len(v))
-		for i, item := range v {
-			items[i] = tagged(item, secrets)
-		}
-		return items
+		return lo.Map(v, func(item any, _ int) any { return tagged(item, secrets) })
 	case time.Time:
 		return map[string]any{timeTag: []any{v.Format(time.RFC3339Nano), v.Location().String()}}
 	case time.Duration:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -86,10 +87,7 @@ type Requests map[string]Request
 
 // Answer adds up the answers, and reports whether every shard has given one.
 func (r Request) Answer() (fired int, complete bool) {
-	for _, count := range r.Fired {
-		fired += count
-	}
-	return fired, len(r.Fired) >= max(r.Shards, 1)
+	return lo.Sum(lo.Values(r.Fired)), len(r.Fired) >= max(r.Shards, 1)
 }
 
 func (r Request) Means(subject kube.Key) bool {

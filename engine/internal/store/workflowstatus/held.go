@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/store/shard"
 )
@@ -29,12 +31,7 @@ type Held struct {
 	Since    time.Time `json:"since,omitzero"`
 }
 
-func (h Held) Count() (count int) {
-	for _, objects := range h.Kinds {
-		count += objects
-	}
-	return count
-}
+func (h Held) Count() int { return lo.Sum(lo.Values(h.Kinds)) }
 
 // Summary is as in "3 ConfigMap, 1 Secret".
 func (h Held) Summary() string {
@@ -45,11 +42,8 @@ func (h Held) Summary() string {
 	return strings.Join(parts, ", ")
 }
 
-func Approvals(holds []Held) (codes []string) {
-	for _, h := range holds {
-		codes = append(codes, h.Approval)
-	}
-	return codes
+func Approvals(holds []Held) []string {
+	return lo.Map(holds, func(h Held, _ int) string { return h.Approval })
 }
 
 // ByCause puts the shards' holds together, with their codes joined by commas.
@@ -75,12 +69,7 @@ func ByCause(holds []Held) (joined []Held) {
 }
 
 // Total counts all that waits for an approval.
-func Total(holds []Held) (count int) {
-	for _, h := range holds {
-		count += h.Count()
-	}
-	return count
-}
+func Total(holds []Held) int { return lo.SumBy(holds, Held.Count) }
 
 // HeldDeletes is like Total, but leaves out the subjects that wait for their once memory.
 func HeldDeletes(holds []Held) int {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // A Plan is how to run a script once.
@@ -47,11 +49,7 @@ func (f *Failure) Error() string {
 }
 
 func joined(points []Point, separator string) string {
-	texts := make([]string, len(points))
-	for i, p := range points {
-		texts[i] = p.String()
-	}
-	return strings.Join(texts, separator)
+	return strings.Join(lo.Map(points, func(p Point, _ int) string { return p.String() }), separator)
 }
 
 // Do runs the crash test, and returns a summary if it passes. An error that a kill caused is a *Failure.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -88,10 +89,7 @@ func unmatched[T any](as, bs []T, likeness func(T) string) (onlyA, onlyB []T) {
 }
 
 func (v Vocabulary) maskObject(lines []string) string {
-	masked := make([]string, len(lines))
-	for i, line := range lines {
-		masked[i] = v.Mask(line)
-	}
+	masked := lo.Map(lines, func(line string, _ int) string { return v.Mask(line) })
 	slices.Sort(masked[1:])
 	return strings.Join(masked, "\n")
 }

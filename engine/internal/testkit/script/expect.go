@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"flowd.dev/flowd/engine/internal/data/value"
@@ -106,10 +107,7 @@ func (c expectations) expectCount() error {
 
 func (c expectations) expectList() error {
 	resource, selector, names := c.selection()
-	var want []string
-	for _, name := range names {
-		want = append(want, named(resource, name).key.String())
-	}
+	want := lo.Map(names, func(name string, _ int) string { return named(resource, name).key.String() })
 	return c.eventually(func() error {
 		have, err := c.keys(resource, selector)
 		if err != nil || sortedLines(want) == sortedLines(have) {
@@ -163,10 +161,7 @@ func (c expectations) get() error {
 	if err != nil {
 		return err
 	}
-	documents := make([]string, len(objects))
-	for i, o := range objects {
-		documents[i] = asYAML(o.Content())
-	}
+	documents := lo.Map(objects, func(o *kube.Object, _ int) string { return asYAML(o.Content()) })
 	_, err = fmt.Fprint(c.ts.Stdout(), strings.Join(documents, "---\n"))
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/samber/lo"
 	"gopkg.in/yaml.v3"
 
 	"flowd.dev/flowd/engine/internal/data/value"
@@ -23,11 +24,7 @@ func lengthened(pattern, seen any) any {
 	}
 	switch want := pattern.(type) {
 	case map[string]any:
-		longer := map[string]any{}
-		for key, inner := range want {
-			longer[key] = lengthened(inner, value.At(seen, key))
-		}
-		return longer
+		return lo.MapValues(want, func(inner any, key string) any { return lengthened(inner, value.At(seen, key)) })
 	case []any:
 		have, _ := seen.([]any)
 		if len(want) == 0 || len(have) == 0 {

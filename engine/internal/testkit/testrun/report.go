@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // Text is the result's part of the report. It has the log if the script did not pass, or if verbose.
@@ -28,13 +30,8 @@ func (r Result) Text(verbose bool) string {
 }
 
 // Count tells how many scripts had an outcome.
-func Count(results []Result, outcome Outcome) (n int) {
-	for _, r := range results {
-		if r.Outcome == outcome {
-			n++
-		}
-	}
-	return n
+func Count(results []Result, outcome Outcome) int {
+	return lo.CountBy(results, func(r Result) bool { return r.Outcome == outcome })
 }
 
 type junitReport struct {

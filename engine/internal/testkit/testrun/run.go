@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/testkit/crash"
 	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 	"flowd.dev/flowd/engine/internal/testkit/script"
@@ -134,11 +136,7 @@ func Find(paths []string, match *regexp.Regexp) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, script := range scripts {
-			if !slices.Contains(found, script) {
-				found = append(found, script)
-			}
-		}
+		found = lo.Union(found, scripts)
 	}
 	all := len(found)
 	if found = slices.DeleteFunc(found, func(path string) bool { return !match.MatchString(path) }); len(found) == 0 {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/schema"
 )
@@ -78,10 +80,7 @@ func (r *row) Visit(node program.Node, inside program.Inside[string]) string {
 	case *program.Plugin:
 		return r.node(square, strings.TrimSpace(r.title(r.step.Uses)+" "+kindIn(r.step.With)), r.conditions()...)
 	case *program.Let:
-		var names []string
-		for _, entry := range r.step.Let.Entries {
-			names = append(names, entry.Key.Written())
-		}
+		names := lo.Map(r.step.Let.Entries, func(entry schema.Entry, _ int) string { return entry.Key.Written() })
 		return r.node(slanted, r.title("let "+strings.Join(names, ", ")), r.conditions()...)
 	case *program.Group:
 		return r.group(cmp.Or(r.step.ID, "group"), inside)

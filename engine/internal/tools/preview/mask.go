@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/data/value"
 )
@@ -25,11 +27,7 @@ func (m masker) known(v any) any {
 	case map[string]any:
 		return m.fields(v, func(_ string, item any) any { return m.known(item) })
 	case []any:
-		items := make([]any, len(v))
-		for i, item := range v {
-			items[i] = m.known(item)
-		}
-		return items
+		return lo.Map(v, func(item any, _ int) any { return m.known(item) })
 	}
 	if text, _ := value.Text(v); m.secrets.In(v) {
 		return m.secrets.Mask(text)
@@ -62,11 +60,7 @@ func (m masker) earlier(old, next any) any {
 	case map[string]any:
 		return m.fields(old, func(key string, item any) any { return m.earlier(item, value.At(next, key)) })
 	case []any:
-		items := make([]any, len(old))
-		for i, item := range old {
-			items[i] = m.earlier(item, m.successor(old, i, next))
-		}
-		return items
+		return lo.Map(old, func(item any, i int) any { return m.earlier(item, m.successor(old, i, next)) })
 	}
 	_, isText := old.(string)
 	_, notScalar := value.Text(next)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -135,10 +137,7 @@ func (r *Result) whose(workflow string, subject kube.Key) string {
 }
 
 func (r *Result) masked(lines []string) []string {
-	for i, line := range lines {
-		lines[i] = r.secrets.Mask(line)
-	}
-	return lines
+	return lo.Map(lines, func(line string, _ int) string { return r.secrets.Mask(line) })
 }
 
 // Err says why the preview is incomplete, if it is: a run would fail, or needs --assume. A failure for which the

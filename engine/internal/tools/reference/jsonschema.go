@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
@@ -221,11 +222,7 @@ func addConstraints(part *rule, t reflect.Type) {
 }
 
 func atLeastOne(names ...string) *rule {
-	choice := &rule{}
-	for _, name := range names {
-		choice.AnyOf = append(choice.AnyOf, &rule{Required: []string{name}})
-	}
-	return choice
+	return &rule{AnyOf: lo.Map(names, func(name string, _ int) *rule { return &rule{Required: []string{name}} })}
 }
 
 func exactlyOne(names ...string) []*rule {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/source"
@@ -154,13 +156,8 @@ func (f Finding) String() string {
 }
 
 // Count returns how many findings are of a severity.
-func (r *Report) Count(severity Severity) (count int) {
-	for _, f := range r.Findings {
-		if f.Severity == severity {
-			count++
-		}
-	}
-	return count
+func (r *Report) Count(severity Severity) int {
+	return lo.CountBy(r.Findings, func(f Finding) bool { return f.Severity == severity })
 }
 
 // Summary says in a few words how the check went.
