@@ -37,13 +37,11 @@ type baseline struct {
 func newBaseline(ctx context.Context, box *Sandbox) (*baseline, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
+	if err := box.AwaitControllers(ctx); err != nil {
+		return nil, err
+	}
 	b := &baseline{box: box}
-	return b, box.await(ctx, controllerManager, func(ctx context.Context) bool {
-		// Only the view role names limitranges, and it reaches the admin role last, by way of the edit role.
-		_, admin := box.api.send(ctx, request{path: rbacPath + "/clusterroles/admin"})
-		_, accounts := box.api.send(ctx, request{path: "/api/v1/serviceaccounts"})
-		return strings.Contains(admin, "limitranges") && strings.Count(accounts, `"uid"`) >= 4 && b.record(ctx) == nil
-	})
+	return b, box.await(ctx, apiServer, func(ctx context.Context) bool { return b.record(ctx) == nil })
 }
 
 func (b *baseline) record(ctx context.Context) (err error) {

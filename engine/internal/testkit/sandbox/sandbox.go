@@ -63,6 +63,16 @@ func (s *Sandbox) RestartControllers() error {
 	return s.replace(&s.controllers, controllerManager, s.binaries.ControllerManager, controllerManagerArgs())
 }
 
+// AwaitControllers returns once the first namespaces have their ServiceAccounts, and the aggregated roles their rules.
+func (s *Sandbox) AwaitControllers(ctx context.Context) error {
+	return s.await(ctx, controllerManager, func(ctx context.Context) bool {
+		// Only the view role names limitranges, and it reaches the admin role last, by way of the edit role.
+		_, admin := s.api.send(ctx, request{path: rbacPath + "/clusterroles/admin"})
+		_, accounts := s.api.send(ctx, request{path: "/api/v1/serviceaccounts"})
+		return strings.Contains(admin, "limitranges") && strings.Count(accounts, `"uid"`) >= 4
+	})
+}
+
 // StopAPIServer kills kube-apiserver, which stays down until RestartAPIServer.
 func (s *Sandbox) StopAPIServer() { s.halt(&s.apiServer) }
 

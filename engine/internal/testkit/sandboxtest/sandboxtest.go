@@ -24,7 +24,7 @@ func Binaries(t testing.TB) sandbox.Binaries {
 	return binaries
 }
 
-// Start starts a sandbox that lasts until the test ends.
+// Start starts a sandbox that lasts until the test ends, and waits for its controllers' first work.
 func Start(t testing.TB, options sandbox.Options) *sandbox.Sandbox {
 	t.Helper()
 	_, options.OneThread = t.(*testing.T) // A benchmark gets the whole machine.
@@ -33,6 +33,9 @@ func Start(t testing.TB, options sandbox.Options) *sandbox.Sandbox {
 		t.Fatal(err)
 	}
 	t.Cleanup(box.Stop)
+	if err := box.AwaitControllers(t.Context()); err != nil {
+		t.Fatal(err)
+	}
 	return box
 }
 
