@@ -22,6 +22,10 @@ RELEASE ?= main
 MODULES := . bench deploy/image examples/plugin
 in-each-module = for module in $(MODULES); do (cd $$module && GOOS=linux $(1)) || exit; done
 
+# These spend time waiting for Kubernetes. They go first, so that they overlap and no core is idle at the end.
+WAITING_PACKAGES := ./testscripts ./engine/internal/runtime/lease ./engine/internal/runtime/replica \
+	./engine/internal/testkit/sandbox ./deploy ./engine/cli ./engine/internal/testkit/model
+
 # The race detector leaves out the files that are marked !race, so their tests get a run of their own.
 RACE = $(filter -race,$(GOTESTFLAGS))
 UNRACED_FILES = $(shell grep -rl --include '*_test.go' --exclude-dir bin '^//go:build .*!race' .)
@@ -32,6 +36,10 @@ UNRACED_TESTS = $(shell sed -nE 's/^func ((Test|Fuzz)[A-Za-z0-9_]*).*/\1/p' $(UN
 UNINSTRUMENTED := compress crypto encoding hash math regexp strconv unicode go.yaml.in gopkg.in/yaml.v3 sigs.k8s.io k8s.io/api \
 	$(addprefix github.com/,oracle santhosh-tekuri tidwall vmware)
 RACEFLAGS = $(if $(RACE),$(foreach prefix,$(UNINSTRUMENTED),'-gcflags=$(prefix)/...=-race=false -l -dwarf=false'))
+
+# The tests' many processes wake each other all the time. Linux's batch policy lets each finish its turn first,
+# which saves about a tenth of the CPU time.
+BATCH = $(shell chrt --batch 0 echo chrt --batch 0 2>/dev/null)
 
 CONDA = $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 APIDIFF := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
@@ -68,11 +76,10 @@ demo: build ## Run the demo in a sandbox
 	bin/flowd sandbox -- sh demo/run.sh
 
 # The timeout leaves room for a first run to compile the sandbox's control plane.
-# testscripts is named first because it takes longest.
 test: ## Run the tests; GOTESTFLAGS adds flags such as -race
-	$(if $(RACE),CGO_ENABLED=1) go test -timeout 60m $(GOTESTFLAGS) $(RACEFLAGS) ./testscripts ./...
+	$(if $(RACE),CGO_ENABLED=1) $(BATCH) go test -timeout 60m $(GOTESTFLAGS) $(RACEFLAGS) $(WAITING_PACKAGES) ./...
 	$(if $(RACE),CGO_ENABLED=1) go test -C deploy/image $(GOTESTFLAGS) $(RACEFLAGS) ./...
-	$(if $(RACE),go test -timeout 60m $(filter-out -race,$(GOTESTFLAGS)) -run '^($(UNRACED_TESTS))$$' $(sort $(dir $(UNRACED_FILES))))
+	$(if $(RACE),$(BATCH) go test -timeout 60m $(filter-out -race,$(GOTESTFLAGS)) -run '^($(UNRACED_TESTS))$$' $(sort $(dir $(UNRACED_FILES))))
 
 precompile:
 	$(if $(RACE),CGO_ENABLED=1) go build $(RACE) $(RACEFLAGS) ./...
@@ -87,10 +94,10 @@ soak: ## Churn SUBJECTS subjects under faults for SOAK, and check the result and
 	go test ./engine/internal/testkit/model -count 1 -timeout 0 -v -run TestSoak -seed $(SEED) -soak $(SOAK) -subjects $(SUBJECTS)
 
 test-crash: ## Kill flowd at every write of the examples, and of the shipped workflows' main scripts
-	go test -v -count 1 -timeout 0 $(GOTESTFLAGS) ./testscripts -run '^TestCrashes$$' -crash-all -crash-sample 0 $(CRASHFLAGS)
+	$(BATCH) go test -v -count 1 -timeout 0 $(GOTESTFLAGS) ./testscripts -run '^TestCrashes$$' -crash-all -crash-sample 0 $(CRASHFLAGS)
 
 test-upstream: ## Test against the original projects' files, in the folder UPSTREAM
-	FLOWD_UPSTREAM="$(abspath $(UPSTREAM))" go test -timeout 60m $(GOTESTFLAGS) ./testscripts -run Upstream
+	FLOWD_UPSTREAM="$(abspath $(UPSTREAM))" $(BATCH) go test -timeout 60m $(GOTESTFLAGS) ./testscripts -run Upstream
 
 fuzz: ## Run each fuzz target for FUZZTIME; the tests run only their seeds
 	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' engine schema steps | while IFS=': ' read -r file _ name; do \
