@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/samber/lo"
-
 	"flowd.dev/flowd/engine/step"
 )
 
@@ -111,10 +109,15 @@ func (s scale) plan(ctx context.Context, call *step.Call) ([]resize, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lo.MapErr(targets, func(target step.Object, _ int) (resize, error) {
+	resizes := make([]resize, len(targets))
+	for i, target := range targets {
 		previous, err := call.Replicas(ctx, target)
-		return resize{referenceTo(target), previous, s.wanted(previous)}, err
-	})
+		if err != nil {
+			return nil, err
+		}
+		resizes[i] = resize{referenceTo(target), previous, s.wanted(previous)}
+	}
+	return resizes, nil
 }
 
 func (s scale) wanted(previous int64) int64 {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/value"
@@ -169,6 +168,10 @@ func (c *Catalog) apiVersionsOf(kind string) (found []string) {
 	return found
 }
 
-func (c CRD) versionNames() []string {
-	return slices.Sorted(slices.Values(lo.UniqMap(c.Versions, func(v Version, _ int) string { return v.Name })))
+func (c CRD) versionNames() (names []string) {
+	for _, v := range c.Versions {
+		names = append(names, v.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
@@ -109,5 +108,10 @@ func requirement(key string, operator selection.Operator, values []any) (*labels
 }
 
 func unknownKey(fields map[string]any, known ...string) (string, bool) {
-	return lo.First(lo.Without(slices.Sorted(maps.Keys(fields)), known...))
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.Contains(known, key) {
+			return key, true
+		}
+	}
+	return "", false
 }

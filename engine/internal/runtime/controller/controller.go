@@ -15,7 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/samber/lo"
 	"k8s.io/client-go/rest"
 
 	"flowd.dev/flowd/engine/internal/kube"
@@ -133,8 +132,13 @@ func (c *Controller) Settled(ctx context.Context) bool {
 }
 
 func (c *Controller) caughtUp(ctx context.Context) bool {
-	caches := lo.Map(c.running(), func(w *Running, _ int) *cache.Cache { return w.wiring.cache })
-	return lo.EveryBy(lo.Union([]*cache.Cache{c.own}, caches), func(each *cache.Cache) bool { return each.CaughtUp(ctx) })
+	caches := []*cache.Cache{c.own}
+	for _, w := range c.running() {
+		if !slices.Contains(caches, w.wiring.cache) {
+			caches = append(caches, w.wiring.cache)
+		}
+	}
+	return !slices.ContainsFunc(caches, func(objects *cache.Cache) bool { return !objects.CaughtUp(ctx) })
 }
 
 // endDelays spares a test the wait of a debounce, once there is no change left to come.
