@@ -65,6 +65,8 @@ func (s *Sandbox) RestartControllers() error {
 
 // AwaitControllers returns once the first namespaces have their ServiceAccounts, and the aggregated roles their rules.
 func (s *Sandbox) AwaitControllers(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
 	return s.await(ctx, controllerManager, func(ctx context.Context) bool {
 		// Only the view role names limitranges, and it reaches the admin role last, by way of the edit role.
 		_, admin := s.api.send(ctx, request{path: rbacPath + "/clusterroles/admin"})
