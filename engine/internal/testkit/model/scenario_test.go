@@ -58,7 +58,7 @@ func TestMain(m *testing.M) {
 
 func startControlPlane(binaries sandbox.Binaries) (c controlPlane, err error) {
 	ctx := context.Background()
-	if c.Sandbox, err = sandbox.Start(ctx, binaries, sandbox.Options{OneThread: *soakLength == 0}); err != nil {
+	if c.Sandbox, err = sandbox.Start(ctx, binaries, sandbox.Options{Frugal: *soakLength == 0}); err != nil {
 		return c, err
 	}
 	if c.user, err = kube.NewClient(c.Config()); err != nil {

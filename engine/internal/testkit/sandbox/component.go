@@ -75,8 +75,18 @@ func apiServerArgs(port int, options Options) []string {
 		// The size, in megabytes, keeps the log from being rotated under its reader.
 		args = append(args, "--audit-policy-file="+auditPolicyFile, "--audit-log-path="+auditLogFile, "--audit-log-maxsize=1000000")
 	}
+	if options.Frugal {
+		args = append(args, "--enable-priority-and-fairness=false", "--max-requests-inflight=0",
+			"--max-mutating-requests-inflight=0", "--disabled-metrics="+strings.Join(strings.Fields(busyMetrics), ","))
+	}
 	return args
 }
+
+// busyMetrics are those that the API server updates for nearly every request.
+const busyMetrics = `apiserver_request_filter_duration_seconds apiserver_request_duration_seconds apiserver_response_sizes
+	apiserver_request_sli_duration_seconds apiserver_admission_controller_admission_duration_seconds
+	apiserver_admission_step_admission_duration_seconds apiserver_admission_step_admission_duration_seconds_summary
+	authentication_duration_seconds authorization_duration_seconds etcd_request_duration_seconds`
 
 func controllerManagerArgs() []string {
 	return []string{
@@ -115,7 +125,7 @@ func (s *Sandbox) launch(name, path string, args []string) (*component, error) {
 	defer log.Close()
 	cmd := exec.Command(path, args...)
 	cmd.Env = componentEnv(s.workspace.dir)
-	if s.options.OneThread {
+	if s.options.Frugal {
 		cmd.Env = append(cmd.Env, "GOMAXPROCS=1")
 	}
 	cmd.Stdout, cmd.Stderr = log, log

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"slices"
 	"sync"
 )
 
@@ -33,25 +34,22 @@ func NewPool(ctx context.Context, binaries Binaries) *Pool {
 	return p
 }
 
-// Take returns a sandbox, and the function that gives it back. Call that once nothing uses the sandbox any more.
-// A sandbox that has been stopped is replaced.
-func (p *Pool) Take() (box *Sandbox, giveBack func(), err error) {
-	p.mu.Lock()
-	if p.spares--; p.spares < 0 {
-		p.prepare(nil)
+// Take returns a sandbox that is none of except, and the function that gives it back. Call that once nothing uses the
+// sandbox any more. A sandbox that has been stopped is replaced.
+func (p *Pool) Take(except ...*Sandbox) (box *Sandbox, giveBack func(), err error) {
+	var passedOver []*baseline
+	got := p.next()
+	for ; got.err == nil && slices.Contains(except, got.baseline.box); got = p.next() {
+		passedOver = append(passedOver, got.baseline)
 	}
-	p.mu.Unlock()
-	var got prepared
-	select {
-	case got = <-p.ready:
-	case <-p.ctx.Done():
-		got.err = p.ctx.Err()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, b := range passedOver {
+		p.prepare(b)
 	}
 	if got.err != nil {
 		return nil, nil, got.err
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if p.spares == 0 && !p.ending {
 		p.prepare(nil)
 	}
@@ -60,6 +58,21 @@ func (p *Pool) Take() (box *Sandbox, giveBack func(), err error) {
 		defer p.mu.Unlock()
 		p.prepare(got.baseline)
 	}, nil
+}
+
+// next waits for a sandbox, and starts one if all the others are spoken for.
+func (p *Pool) next() prepared {
+	p.mu.Lock()
+	if p.spares--; p.spares < 0 {
+		p.prepare(nil)
+	}
+	p.mu.Unlock()
+	select {
+	case got := <-p.ready:
+		return got
+	case <-p.ctx.Done():
+		return prepared{err: p.ctx.Err()}
+	}
 }
 
 // NoSpares stops the pool from starting sandboxes ahead of need, for when the last user is about to take one.
@@ -100,7 +113,7 @@ func (p *Pool) resetOrStart(used *baseline) (*baseline, error) {
 	if err := p.ctx.Err(); err != nil {
 		return nil, err
 	}
-	box, err := Start(p.ctx, p.binaries, Options{OneThread: true})
+	box, err := Start(p.ctx, p.binaries, Options{Frugal: true})
 	if err != nil {
 		return nil, err
 	}

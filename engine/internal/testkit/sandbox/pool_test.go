@@ -66,10 +66,10 @@ func TestAReturnedSandboxIsAsNew(t *testing.T) {
 	box, giveBack, err := pool.Take()
 	check(t, err)
 	defer func() { giveBack() }()
-	swap := func() (same bool) {
+	swap := func(except ...*Sandbox) (same bool) {
 		old := box
 		giveBack()
-		box, giveBack, err = pool.Take()
+		box, giveBack, err = pool.Take(except...)
 		check(t, err)
 		return box == old
 	}
@@ -98,5 +98,8 @@ func TestAReturnedSandboxIsAsNew(t *testing.T) {
 	box.Stop()
 	if swap() {
 		t.Error("a sandbox that was stopped was used again")
+	}
+	if swap(box) {
+		t.Error("a sandbox that was to be avoided was used again")
 	}
 }

@@ -33,9 +33,9 @@ const (
 type Options struct {
 	// AuditLog records each completed request as a line of JSON, at the Metadata level.
 	AuditLog bool
-	// OneThread keeps each component to one core. That saves a fifth of the CPU time, which the Go scheduler
-	// otherwise spends on waking idle threads, so it suits tests that run side by side.
-	OneThread bool
+	// Frugal suits tests that run side by side. It keeps each component to one core, so that the Go scheduler wakes no
+	// idle threads, and spares the API server from ranking and timing each request.
+	Frugal bool
 }
 
 // Start returns once the API server is ready and the default namespace exists;

@@ -27,7 +27,7 @@ func Binaries(t testing.TB) sandbox.Binaries {
 // Start starts a sandbox that lasts until the test ends, and waits for its controllers' first work.
 func Start(t testing.TB, options sandbox.Options) *sandbox.Sandbox {
 	t.Helper()
-	_, options.OneThread = t.(*testing.T) // A benchmark gets the whole machine.
+	_, options.Frugal = t.(*testing.T) // A benchmark gets the whole machine.
 	box, err := sandbox.Start(t.Context(), Binaries(t), options)
 	if err != nil {
 		t.Fatal(err)

@@ -29,22 +29,21 @@ type clusters struct {
 	pool    *sandbox.Pool
 	home    *cluster
 	remotes map[string]*cluster
-	// discard keeps the sandboxes from being used again.
-	discard bool
+	// taken are the sandboxes that the script has had, and avoid those that it must not get.
+	taken, avoid []*sandbox.Sandbox
 }
+
+// avoidKey finds clusters.avoid among the values of a script's environment, before its first sandbox is taken.
+type avoidKey struct{}
 
 // open takes a sandbox, and has atEnd give it back.
 func (all *clusters) open(atEnd func(func())) (*cluster, error) {
-	box, giveBack, err := all.pool.Take()
+	box, giveBack, err := all.pool.Take(all.avoid...)
 	if err != nil {
 		return nil, err
 	}
-	atEnd(func() {
-		if all.discard {
-			box.Stop()
-		}
-		giveBack()
-	})
+	atEnd(giveBack)
+	all.taken = append(all.taken, box)
 	c := &cluster{sandbox: box, kinds: map[string]kube.Resource{}}
 	if c.client, err = kube.NewClient(box.Config()); err != nil {
 		return nil, err

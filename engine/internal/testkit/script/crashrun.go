@@ -14,6 +14,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/testkit/crash"
+	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 )
 
 // EndOfScript is the line that a script must end with in a crash test.
@@ -27,6 +28,9 @@ const patiencePerKill = 10 * time.Second
 type CrashRun struct {
 	plan  crash.Plan
 	flowd *runner
+	// sandboxes are those of this run, which are none of avoid.
+	sandboxes *clusters
+	avoid     []*sandbox.Sandbox
 	// writing lets one write through at a time, so that a kill falls between two.
 	writing sync.Mutex
 
@@ -53,18 +57,26 @@ type trackedCluster struct {
 	written map[string]kube.Resource
 }
 
-// NewCrashRun returns a CrashRun that can be used once.
-func NewCrashRun(plan crash.Plan) *CrashRun {
-	return &CrashRun{plan: plan, count: map[crash.Write]int{}, clusters: map[string]*trackedCluster{}, keys: map[string]bool{}}
+// NewCrashRun returns a CrashRun that can be used once. previous is nil for a script's first run.
+func NewCrashRun(plan crash.Plan, previous *CrashRun) *CrashRun {
+	run := &CrashRun{plan: plan, count: map[crash.Write]int{}, clusters: map[string]*trackedCluster{}, keys: map[string]bool{}}
+	// What the first two runs have in common is taken for constant, so they must not share a cluster's credentials.
+	if plan.Restarts {
+		run.avoid = previous.sandboxes.taken
+	}
+	return run
 }
 
 // Params adds to what [Params] returned, which may have been added to already.
 func (run *CrashRun) Params(params testscript.Params) testscript.Params {
 	afterSetup(&params, func(_ *testscript.Env, s *session) {
-		s.flowd.crashRun, run.flowd = run, s.flowd
-		// What the first two runs have in common is taken for constant, so they must not share a cluster's credentials.
-		s.clusters.discard = run.plan.Kills == nil && !run.plan.Restarts
+		s.flowd.crashRun, run.flowd, run.sandboxes = run, s.flowd, s.clusters
 	})
+	setUp := params.Setup
+	params.Setup = func(env *testscript.Env) error {
+		env.Values[avoidKey{}] = run.avoid
+		return setUp(env)
+	}
 	ordinary := params.Condition
 	params.Condition = func(name string) (bool, error) {
 		if name == crashCondition {

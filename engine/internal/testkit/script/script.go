@@ -51,6 +51,7 @@ func Params(options Options, pool *sandbox.Pool, bin string) testscript.Params {
 	fieldChecks := &sync.Map{}
 	params.Setup = func(env *testscript.Env) (err error) {
 		s := &session{clusters: &clusters{pool: pool, remotes: map[string]*cluster{}}, servers: map[string]*server{}}
+		s.clusters.avoid, _ = env.Values[avoidKey{}].([]*sandbox.Sandbox)
 		if s.clusters.home, err = s.clusters.open(env.Defer); err != nil {
 			return err
 		}

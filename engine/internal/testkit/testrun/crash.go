@@ -35,8 +35,9 @@ func Crash(ctx context.Context, c crash.Check, params testscript.Params, path st
 		return result, err
 	}
 	var last Outcome
+	var run *script.CrashRun
 	c.Run = func(plan crash.Plan) *crash.Record {
-		run := script.NewCrashRun(plan)
+		run = script.NewCrashRun(plan, run)
 		last, result.Log = file.run(run.Params(params), verbose)
 		record, complete := run.Record()
 		switch {
