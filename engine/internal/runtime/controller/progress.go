@@ -143,7 +143,10 @@ func (p *subjectProgress) markLeft(self *kube.Object) error {
 	if self == nil || self.Terminating() || p.journal == nil || !p.hasOnces() && p.journal.Progress().Origin == "" {
 		return nil
 	}
-	p.journal.Progress().Left = true
+	stored := p.journal.Progress()
+	stored.Left, stored.Origin = true, cmp.Or(stored.Origin, stored.Subject.UID)
+	// These were waiting for the subject to come back, and it is now too late for them to go on.
+	maps.DeleteFunc(stored.Onces, func(_ string, once *progress.Once) bool { return once.Firing != nil })
 	return p.journal.Save(p.ctx)
 }
 
