@@ -34,7 +34,7 @@ type Options struct {
 	// AuditLog records each completed request as a line of JSON, at the Metadata level.
 	AuditLog bool
 	// Frugal suits tests that run side by side. It keeps each component to one core, so that the Go scheduler wakes no
-	// idle threads, and spares the API server from ranking and timing each request.
+	// idle threads, and turns off the API server's priority and fairness, its limits on requests in flight and its timings.
 	Frugal bool
 }
 

@@ -28,7 +28,7 @@ const patiencePerKill = 10 * time.Second
 type CrashRun struct {
 	plan  crash.Plan
 	flowd *runner
-	// sandboxes are those of this run, which are none of avoid.
+	// sandboxes has those that this run took, and avoid those that it must not get.
 	sandboxes *clusters
 	avoid     []*sandbox.Sandbox
 	// writing lets one write through at a time, so that a kill falls between two.
@@ -61,6 +61,7 @@ type trackedCluster struct {
 func NewCrashRun(plan crash.Plan, previous *CrashRun) *CrashRun {
 	run := &CrashRun{plan: plan, count: map[crash.Write]int{}, clusters: map[string]*trackedCluster{}, keys: map[string]bool{}}
 	// What the first two runs have in common is taken for constant, so they must not share a cluster's credentials.
+	// Only the second run has restarts.
 	if plan.Restarts {
 		run.avoid = previous.sandboxes.taken
 	}
