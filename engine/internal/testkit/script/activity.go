@@ -1,6 +1,7 @@
 package script
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"k8s.io/apimachinery/pkg/types"
@@ -28,10 +30,14 @@ type request struct {
 	bookkeeping bool
 	// line is the request as HTTP, with the answer's status.
 	line string
+	// turn counts the requests in the order that they were sent.
+	turn int64
 }
 
-// A recorder sees every request of the engine's.
+// A recorder sees every request of the engine's. It keeps them in the order that they were sent, because a watch may
+// show a write, and so cause another, before the first one's answer arrives.
 type recorder struct {
+	turns    atomic.Int64
 	mu       sync.Mutex
 	requests []request
 }
@@ -67,11 +73,14 @@ func bodyOf(sent *http.Request) string {
 
 func (r *recorder) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(sent *http.Request) (*http.Response, error) {
+		turn := r.turns.Add(1)
 		reply, err := next.RoundTrip(sent)
 		if err == nil && isRecorded(sent) {
+			answered := describeRequest(sent, reply.StatusCode)
+			answered.turn = turn
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.requests = append(r.requests, describeRequest(sent, reply.StatusCode))
+			r.requests = append(r.requests, answered)
 		}
 		return reply, err
 	})
@@ -106,7 +115,7 @@ func (r *recorder) reset() {
 func (r *recorder) all() []request {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Clone(r.requests)
+	return slices.SortedFunc(slices.Values(r.requests), func(a, b request) int { return cmp.Compare(a.turn, b.turn) })
 }
 
 // last lists the latest requests, for an error message.
