@@ -80,7 +80,7 @@ var objectCommands = []command{
 
 var observingCommands = []command{
 	{"expect-log", in(activity.expectLog), looks, 1, 1, "REGEXP", "Waits for a line in flowd's log, since the script began."},
-	{"expect-writes", in(activity.expectWrites), looks, 1, many, "WRITE...", "Checks that these are flowd's writes since the last action, in order, each as in `'apply ConfigMap shop/a'`. A `*` stands for any text. flowd's [own bookkeeping](deletes.md#what-flowd-writes-for-this) is left out."},
+	{"expect-writes", in(activity.expectWrites), looks, 1, many, "WRITE...", "Checks that these are flowd's writes since the last action, in the order it sent them, each as in `'apply ConfigMap shop/a'`. A `*` stands for any text. flowd's [own bookkeeping](deletes.md#what-flowd-writes-for-this) is left out."},
 	{"expect-no-writes", in(activity.expectNoWrites), looks, 0, many, "", "Checks that flowd has written nothing since the last action."},
 	{"expect-no-requests", in(activity.expectNoRequests), looks, 0, many, "", "Checks that flowd has sent no request since the last action, not even a read or a refused write."},
 }
