@@ -21,8 +21,19 @@ kubectl create secret generic over-quota --dry-run=server
 kubectl -n litter create configmap a --dry-run=server 2>&1 || true
 `
 
+// refusal is a policy against a ConfigMap of the test's, and against the one with which a reset probes.
+const refusal = `
+kubectl create -f - <<END
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: litter},
+ spec: {validations: [{expression: "!object.metadata.name.matches('^(refused|sandbox-)')"}], matchConstraints: {
+  resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}]}}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: litter},
+ spec: {policyName: litter, validationActions: [Deny]}}
+END
+`
+
 // litter changes what the API server and the controllers keep in memory. It fails if it finds its own traces.
-// Its policy also refuses the ConfigMap with which a reset probes.
 const litter = `
 kubectl create -f - <<END
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: owners.example.com},
@@ -39,13 +50,6 @@ kubectl create -f - <<END
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole,
  metadata: {name: litter, labels: {rbac.authorization.k8s.io/aggregate-to-admin: "true"}},
  rules: [{apiGroups: [example.com], resources: [owners], verbs: [get]}]}
----
-{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: litter},
- spec: {validations: [{expression: "!object.metadata.name.matches('^(refused|sandbox-)')"}], matchConstraints: {
-  resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}]}}}
----
-{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: litter},
- spec: {policyName: litter, validationActions: [Deny]}}
 END
 kubectl create clusterrolebinding ann --clusterrole=admin --user=ann
 kubectl create quota litter --hard=secrets=0
@@ -75,12 +79,16 @@ func TestAReturnedSandboxIsAsNew(t *testing.T) {
 	}
 	fresh := shell(t, box, observe)
 
-	for range 2 {
-		shell(t, box, litter)
+	awaitRefusal := func() {
 		eventually(t, func() error {
 			answer := shell(t, box, `kubectl create configmap refused --dry-run=server 2>&1 || true`)
 			return unless(strings.Contains(answer, "denied"), "the policy is not in force: %s", answer)
 		})
+	}
+
+	for range 2 {
+		shell(t, box, refusal+litter)
+		awaitRefusal()
 		if !swap() {
 			t.Fatal("the sandbox was not used again")
 		}
@@ -90,6 +98,13 @@ func TestAReturnedSandboxIsAsNew(t *testing.T) {
 			t.Fatalf("a new sandbox shows:\n%s\nand one that was reset:\n%s", fresh, got)
 		}
 	}
+
+	// The API server goes on applying a deleted policy for up to a second, though nothing of it is left in etcd.
+	shell(t, box, refusal)
+	awaitRefusal()
+	shell(t, box, `kubectl delete validatingadmissionpolicy,validatingadmissionpolicybinding litter --wait=false`)
+	swap()
+	shell(t, box, `kubectl create configmap refused --dry-run=server`)
 
 	shell(t, box, `echo '{apiVersion: v1, kind: LimitRange, metadata: {name: litter}}' | kubectl create -f -`)
 	if swap() {

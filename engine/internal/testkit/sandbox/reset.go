@@ -31,6 +31,8 @@ type baseline struct {
 	entries map[string]entry
 	// served is the API server's list of kinds and of schemas.
 	served string
+	// rules are the versions that the API server had of roles and policies when the sandbox was last handed out.
+	rules string
 }
 
 // newBaseline waits until the controllers have done their first work, so that every user of the sandbox finds it done.
@@ -53,6 +55,7 @@ func (b *baseline) record(ctx context.Context) (err error) {
 	const events = registryStart + "events/"
 	maps.DeleteFunc(b.entries, func(key string, _ entry) bool { return strings.HasPrefix(key, events) })
 	_, err = b.restore(ctx)
+	b.rules = b.rulesNow(ctx)
 	return err
 }
 
@@ -72,13 +75,14 @@ func (b *baseline) reset(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, resetTimeout)
 	defer cancel()
 	b.box.halt(&b.box.controllers)
-	if _, err := b.restore(ctx); err != nil {
+	_, err := b.restore(ctx)
+	if err == nil && b.rulesNow(ctx) != b.rules {
+		err = b.awaitRolesAndPolicies(ctx)
+	}
+	if err != nil {
 		return err
 	}
-	if err := b.awaitRolesAndPolicies(ctx); err != nil {
-		return err
-	}
-	err := b.box.await(ctx, apiServer, func(ctx context.Context) bool { return b.servedNow(ctx) == b.served })
+	err = b.box.await(ctx, apiServer, func(ctx context.Context) bool { return b.servedNow(ctx) == b.served })
 	// This removes the markers, and what the API server has written in reply to the first round, such as an APIService.
 	for changed := true; changed && err == nil; {
 		changed, err = b.restore(ctx)
@@ -86,6 +90,7 @@ func (b *baseline) reset(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	b.rules = b.rulesNow(ctx)
 	return b.box.RestartControllers()
 }
 
@@ -174,6 +179,16 @@ var markers = map[string]string{
 		matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps],
 		resourceNames: [MARKER], operations: [CREATE]}]}}`,
 	admissionPath + "/validatingadmissionpolicybindings": `spec: {policyName: MARKER, validationActions: [Deny]}`,
+}
+
+// rulesNow asks each watch cache for an empty list, which shows the version of its last change. So the answer changes
+// even if a role or a policy has come and gone.
+func (b *baseline) rulesNow(ctx context.Context) (versions string) {
+	for _, path := range slices.Sorted(maps.Keys(markers)) {
+		_, list := b.box.api.send(ctx, request{path: path + "?resourceVersion=0&labelSelector=nothing-has-this"})
+		versions += list
+	}
+	return versions
 }
 
 // awaitRolesAndPolicies creates a marker of each kind, and waits until they take effect. The API server handles the
