@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -145,7 +146,10 @@ func (w *watch) shows(list kube.Page, at place) bool {
 func (c *Cache) CaughtUp(ctx context.Context) bool {
 	var all []*watch
 	c.eachWatch(func(w *watch) { all = append(all, w) })
-	revision, _ := ctx.Value(revisionKey{}).(string)
+	revision := ""
+	if ask, known := ctx.Value(revisionKey{}).(func() string); known {
+		revision = ask()
+	}
 	return !slices.ContainsFunc(all, func(w *watch) bool {
 		if w.cache != c {
 			// The revision says nothing of another cluster.
@@ -157,10 +161,10 @@ func (c *Cache) CaughtUp(ctx context.Context) bool {
 
 type revisionKey struct{}
 
-// AtRevision tells CaughtUp the present revision of all that the server stores. A watch that was found caught up at that
-// revision is not compared again, which saves a list. The empty revision means that it is not known.
-func AtRevision(ctx context.Context, revision string) context.Context {
-	return context.WithValue(ctx, revisionKey{}, revision)
+// AtRevision lets CaughtUp ask for the present revision of all that the server stores. A watch that was found caught up
+// at that revision is not compared again, which saves a list. The empty revision means that it is not known.
+func AtRevision(ctx context.Context, ask func(context.Context) string) context.Context {
+	return context.WithValue(ctx, revisionKey{}, sync.OnceValue(func() string { return ask(ctx) }))
 }
 
 // hurry cuts short the pause before the next attempt to connect.

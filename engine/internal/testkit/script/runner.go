@@ -173,7 +173,7 @@ func (r *runner) settle(ctx context.Context) error {
 		return nil
 	}
 	return r.poll(ctx, func() error {
-		settled := r.running.replica.Settled(cache.AtRevision(unrecorded(ctx), r.sandbox.Revision(ctx)))
+		settled := r.running.replica.Settled(cache.AtRevision(unrecorded(ctx), r.sandbox.Revision))
 		if settled && !r.running.killed.Load() && !r.clock.endBackOffs(briefPause) {
 			return nil
 		}
