@@ -33,9 +33,6 @@ type clusters struct {
 	taken, avoid []*sandbox.Sandbox
 }
 
-// avoidKey finds clusters.avoid among the values of a script's environment, before its first sandbox is taken.
-type avoidKey struct{}
-
 // open takes a sandbox, and has atEnd give it back.
 func (all *clusters) open(atEnd func(func())) (*cluster, error) {
 	box, giveBack, err := all.pool.Take(all.avoid...)

@@ -14,7 +14,6 @@ import (
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/testkit/crash"
-	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 )
 
 // EndOfScript is the line that a script must end with in a crash test.
@@ -26,11 +25,10 @@ const patiencePerKill = 10 * time.Second
 // A CrashRun is one run of a script in a crash test. It kills flowd as planned, and records what flowd does.
 // In an ordinary run it is nil, and the methods that such a run calls allow for that.
 type CrashRun struct {
-	plan  crash.Plan
-	flowd *runner
-	// sandboxes has those that this run took, and avoid those that it must not get.
-	sandboxes *clusters
-	avoid     []*sandbox.Sandbox
+	plan     crash.Plan
+	previous *CrashRun
+	session  *session
+	flowd    *runner
 	// writing lets one write through at a time, so that a kill falls between two.
 	writing sync.Mutex
 
@@ -59,23 +57,30 @@ type trackedCluster struct {
 
 // NewCrashRun returns a CrashRun that can be used once. previous is nil for a script's first run.
 func NewCrashRun(plan crash.Plan, previous *CrashRun) *CrashRun {
-	run := &CrashRun{plan: plan, count: map[crash.Write]int{}, clusters: map[string]*trackedCluster{}, keys: map[string]bool{}}
+	return &CrashRun{
+		plan: plan, previous: previous, count: map[crash.Write]int{}, clusters: map[string]*trackedCluster{}, keys: map[string]bool{},
+	}
+}
+
+// crashRunKey finds the CrashRun among the values of a script's environment.
+type crashRunKey struct{}
+
+// join comes before the script takes its first sandbox.
+func (run *CrashRun) join(s *session) {
 	// What the first two runs have in common is taken for constant, so they must not share a cluster's credentials.
 	// Only the second run has restarts.
-	if plan.Restarts {
-		run.avoid = previous.sandboxes.taken
+	if run.plan.Restarts {
+		s.clusters.avoid = run.previous.session.clusters.taken
 	}
-	return run
+	// Dropping the previous run lets its memory go.
+	s.flowd.crashRun, run.session, run.flowd, run.previous = run, s, s.flowd, nil
 }
 
 // Params adds to what [Params] returned, which may have been added to already.
 func (run *CrashRun) Params(params testscript.Params) testscript.Params {
-	afterSetup(&params, func(_ *testscript.Env, s *session) {
-		s.flowd.crashRun, run.flowd, run.sandboxes = run, s.flowd, s.clusters
-	})
 	setUp := params.Setup
 	params.Setup = func(env *testscript.Env) error {
-		env.Values[avoidKey{}] = run.avoid
+		env.Values[crashRunKey{}] = run
 		return setUp(env)
 	}
 	ordinary := params.Condition

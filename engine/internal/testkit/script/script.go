@@ -51,11 +51,14 @@ func Params(options Options, pool *sandbox.Pool, bin string) testscript.Params {
 	fieldChecks := &sync.Map{}
 	params.Setup = func(env *testscript.Env) (err error) {
 		s := &session{clusters: &clusters{pool: pool, remotes: map[string]*cluster{}}, servers: map[string]*server{}}
-		s.clusters.avoid, _ = env.Values[avoidKey{}].([]*sandbox.Sandbox)
+		s.flowd = &runner{options: options, clock: newClock(), fieldChecks: fieldChecks}
+		if run, isCrashTest := env.Values[crashRunKey{}].(*CrashRun); isCrashTest {
+			run.join(s)
+		}
 		if s.clusters.home, err = s.clusters.open(env.Defer); err != nil {
 			return err
 		}
-		s.flowd = &runner{options: options, sandbox: s.clusters.home.sandbox, clock: newClock(), fieldChecks: fieldChecks}
+		s.flowd.sandbox = s.clusters.home.sandbox
 		env.Defer(s.flowd.close)
 		env.Values[scripthook.Key{}] = s
 		kubeconfig := filepath.Join(env.Getenv("TMPDIR"), "kubeconfig")
@@ -65,18 +68,6 @@ func Params(options Options, pool *sandbox.Pool, bin string) testscript.Params {
 		return os.WriteFile(kubeconfig, s.clusters.home.kubeconfig, 0o600)
 	}
 	return params
-}
-
-// afterSetup adds to what params does before each script.
-func afterSetup(params *testscript.Params, more func(*testscript.Env, *session)) {
-	setUp := params.Setup
-	params.Setup = func(env *testscript.Env) error {
-		err := setUp(env)
-		if err == nil {
-			more(env, env.Values[scripthook.Key{}].(*session))
-		}
-		return err
-	}
 }
 
 // A session is all that one script acts on. Each group of commands is given only its own part of it.
@@ -200,12 +191,17 @@ type UserScript struct {
 
 // Params adds to what [Params] returned. When ctx ends, so does the script.
 func (user UserScript) Params(ctx context.Context, params testscript.Params) testscript.Params {
-	afterSetup(&params, func(env *testscript.Env, s *session) {
-		forget := context.AfterFunc(ctx, s.clusters.home.sandbox.Stop)
+	setUp := params.Setup
+	params.Setup = func(env *testscript.Env) error {
+		if err := setUp(env); err != nil {
+			return err
+		}
+		forget := context.AfterFunc(ctx, env.Values[scripthook.Key{}].(*session).flowd.sandbox.Stop)
 		env.Defer(func() { forget() })
 		env.Setenv(hereVariable, user.Folder)
 		env.Values[updaterKey{}] = user.Updater
-	})
+		return nil
+	}
 	for name, run := range params.Cmds {
 		params.Cmds[name] = func(ts *testscript.TestScript, negated bool, args []string) {
 			ts.Check(ctx.Err())
