@@ -177,11 +177,13 @@ const patience = time.Minute
 
 func eventually(holds func() bool) bool { return within(patience, 20*time.Millisecond, holds) }
 
+// within checks less often if a check is slow, or the checks would starve what they are waiting for.
 func within(limit, every time.Duration, holds func() bool) bool {
-	for deadline := time.Now().Add(limit); !holds(); <-time.After(every) {
-		if time.Now().After(deadline) {
-			return false
+	for deadline := time.Now().Add(limit); ; {
+		began := time.Now()
+		if held := holds(); held || time.Now().After(deadline) {
+			return held
 		}
+		<-time.After(max(every, min(2*time.Since(began), time.Second)))
 	}
-	return true
 }

@@ -14,6 +14,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -106,7 +107,21 @@ func newScenario(t *testing.T, seed uint64) *scenario {
 	if shared.Do(func() { shared.plane, shared.err = startControlPlane(binaries) }); shared.err != nil {
 		t.Fatal(shared.err)
 	}
-	return shared.plane.newScenario(t, seed)
+	w := shared.plane.newScenario(t, seed)
+	t.Cleanup(w.tidy)
+	return w
+}
+
+// tidy deletes what every later flowd would otherwise list, again and again.
+func (w *scenario) tidy() {
+	w.flowd.stop()
+	client := dynamic.NewForConfigOrDie(w.Config())
+	for _, home := range w.homes {
+		for _, kind := range []kube.Resource{widgets, kube.Secrets} {
+			objects := client.Resource(kind.GroupVersion().WithResource(kind.Plural)).Namespace(home)
+			w.check(objects.DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+		}
+	}
 }
 
 func (c controlPlane) newScenario(t *testing.T, seed uint64) *scenario {
