@@ -38,8 +38,8 @@ UNINSTRUMENTED := compress crypto encoding hash math regexp strconv unicode go.y
 RACEFLAGS = $(if $(RACE),$(foreach prefix,$(UNINSTRUMENTED),'-gcflags=$(prefix)/...=-race=false -l -dwarf=false'))
 
 # The tests' many processes wake each other all the time. Linux's batch policy lets each finish its turn first,
-# which saves about a tenth of the CPU time.
-BATCH = $(shell chrt --batch 0 echo chrt --batch 0 2>/dev/null)
+# which saves about a tenth of the CPU time. Collecting garbage less often saves some more.
+THRIFTY = GOGC=400 $(shell chrt --batch 0 echo chrt --batch 0 2>/dev/null)
 
 CONDA = $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 APIDIFF := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
@@ -77,9 +77,9 @@ demo: build ## Run the demo in a sandbox
 
 # The timeout leaves room for a first run to compile the sandbox's control plane.
 test: ## Run the tests; GOTESTFLAGS adds flags such as -race
-	$(if $(RACE),CGO_ENABLED=1) $(BATCH) go test -timeout 60m $(GOTESTFLAGS) $(RACEFLAGS) $(WAITING_PACKAGES) ./...
+	$(if $(RACE),CGO_ENABLED=1) $(THRIFTY) go test -timeout 60m $(GOTESTFLAGS) $(RACEFLAGS) $(WAITING_PACKAGES) ./...
 	$(if $(RACE),CGO_ENABLED=1) go test -C deploy/image $(GOTESTFLAGS) $(RACEFLAGS) ./...
-	$(if $(RACE),$(BATCH) go test -timeout 60m $(filter-out -race,$(GOTESTFLAGS)) -run '^($(UNRACED_TESTS))$$' $(sort $(dir $(UNRACED_FILES))))
+	$(if $(RACE),$(THRIFTY) go test -timeout 60m $(filter-out -race,$(GOTESTFLAGS)) -run '^($(UNRACED_TESTS))$$' $(sort $(dir $(UNRACED_FILES))))
 
 precompile:
 	$(if $(RACE),CGO_ENABLED=1) go build $(RACE) $(RACEFLAGS) ./...
@@ -94,10 +94,10 @@ soak: ## Churn SUBJECTS subjects under faults for SOAK, and check the result and
 	go test ./engine/internal/testkit/model -count 1 -timeout 0 -v -run TestSoak -seed $(SEED) -soak $(SOAK) -subjects $(SUBJECTS)
 
 test-crash: ## Kill flowd at every write of the examples, and of the shipped workflows' main scripts
-	$(BATCH) go test -v -count 1 -timeout 0 $(GOTESTFLAGS) ./testscripts -run '^TestCrashes$$' -crash-all -crash-sample 0 $(CRASHFLAGS)
+	$(THRIFTY) go test -v -count 1 -timeout 0 $(GOTESTFLAGS) ./testscripts -run '^TestCrashes$$' -crash-all -crash-sample 0 $(CRASHFLAGS)
 
 test-upstream: ## Test against the original projects' files, in the folder UPSTREAM
-	FLOWD_UPSTREAM="$(abspath $(UPSTREAM))" $(BATCH) go test -timeout 60m $(GOTESTFLAGS) ./testscripts -run Upstream
+	FLOWD_UPSTREAM="$(abspath $(UPSTREAM))" $(THRIFTY) go test -timeout 60m $(GOTESTFLAGS) ./testscripts -run Upstream
 
 fuzz: ## Run each fuzz target for FUZZTIME; the tests run only their seeds
 	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' engine schema steps | while IFS=': ' read -r file _ name; do \
