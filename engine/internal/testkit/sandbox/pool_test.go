@@ -33,6 +33,17 @@ kubectl create -f - <<END
 END
 `
 
+// roles changes who may do what.
+const roles = `
+kubectl create -f - <<END
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole,
+ metadata: {name: litter, labels: {rbac.authorization.k8s.io/aggregate-to-admin: "true"}},
+ rules: [{apiGroups: [example.com], resources: [owners], verbs: [get]}]}
+END
+kubectl create clusterrolebinding ann --clusterrole=admin --user=ann
+kubectl delete clusterrole system:node
+`
+
 // litter changes what the API server and the controllers keep in memory. It fails if it finds its own traces.
 const litter = `
 kubectl create -f - <<END
@@ -46,16 +57,10 @@ kubectl create -f - <<END
 ---
 {apiVersion: v1, kind: Service, metadata: {name: litter},
  spec: {type: NodePort, clusterIP: 10.96.0.77, ports: [{port: 80, nodePort: 30077}]}}
----
-{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole,
- metadata: {name: litter, labels: {rbac.authorization.k8s.io/aggregate-to-admin: "true"}},
- rules: [{apiGroups: [example.com], resources: [owners], verbs: [get]}]}
 END
-kubectl create clusterrolebinding ann --clusterrole=admin --user=ann
 kubectl create quota litter --hard=secrets=0
 kubectl patch quota litter --subresource=status -p '{"status": {"hard": {"secrets": "0"}, "used": {"secrets": "0"}}}'
 kubectl label namespace default litter=yes
-kubectl delete clusterrole system:node
 kubectl wait --for=condition=Established crd/owners.example.com
 test -z "$(kubectl get owners -o name)"
 echo '{apiVersion: example.com/v1, kind: Owner, metadata: {name: a}}' | kubectl apply --server-side -f -
@@ -78,17 +83,13 @@ func TestAReturnedSandboxIsAsNew(t *testing.T) {
 		return box == old
 	}
 	fresh := shell(t, box, observe)
-
 	awaitRefusal := func() {
 		eventually(t, func() error {
 			answer := shell(t, box, `kubectl create configmap refused --dry-run=server 2>&1 || true`)
 			return unless(strings.Contains(answer, "denied"), "the policy is not in force: %s", answer)
 		})
 	}
-
-	for range 2 {
-		shell(t, box, refusal+litter)
-		awaitRefusal()
+	expectAsNew := func() {
 		if !swap() {
 			t.Fatal("the sandbox was not used again")
 		}
@@ -99,12 +100,21 @@ func TestAReturnedSandboxIsAsNew(t *testing.T) {
 		}
 	}
 
+	for range 2 {
+		shell(t, box, refusal+roles+litter)
+		awaitRefusal()
+		expectAsNew()
+	}
+
+	// With no change to a role or a policy, a reset waits for less.
+	shell(t, box, litter)
+	expectAsNew()
+
 	// The API server goes on applying a deleted policy for up to a second, though nothing of it is left in etcd.
 	shell(t, box, refusal)
 	awaitRefusal()
 	shell(t, box, `kubectl delete validatingadmissionpolicy,validatingadmissionpolicybinding litter --wait=false`)
-	swap()
-	shell(t, box, `kubectl create configmap refused --dry-run=server`)
+	expectAsNew()
 
 	shell(t, box, `echo '{apiVersion: v1, kind: LimitRange, metadata: {name: litter}}' | kubectl create -f -`)
 	if swap() {
