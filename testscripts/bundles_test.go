@@ -38,8 +38,10 @@ func TestBundlesMissARight(t *testing.T) {
 	params.Files = []string{asBundle(t, "sriov-network", "rights")}
 	grant := params.Cmds["grant"]
 	params.Cmds["grant"] = func(ts *testscript.TestScript, negated bool, args []string) {
-		lesser := strings.Replace(ts.ReadFile(args[0]), "  - events\n  verbs:\n  - get\n", "  - events\n  verbs:\n", 1)
-		ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(lesser), 0o600))
+		if args[0] == "bundle.yaml" {
+			lesser := strings.Replace(ts.ReadFile(args[0]), "  - events\n  verbs:\n  - get\n", "  - events\n  verbs:\n", 1)
+			ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(lesser), 0o600))
+		}
 		grant(ts, negated, args)
 	}
 	var outcome expectedFailure
