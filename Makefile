@@ -39,7 +39,7 @@ RACEFLAGS = $(if $(RACE),$(foreach prefix,$(UNINSTRUMENTED),'-gcflags=$(prefix)/
 
 # The tests' many processes wake each other all the time. Linux's batch policy lets each finish its turn first,
 # which saves about a tenth of the CPU time. Collecting garbage less often saves some more.
-THRIFTY = GOGC=400 $(shell chrt --batch 0 echo chrt --batch 0 2>/dev/null)
+THRIFTY = GOGC=$${GOGC:-400} $(shell chrt --batch 0 echo chrt --batch 0 2>/dev/null)
 
 CONDA = $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 APIDIFF := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5

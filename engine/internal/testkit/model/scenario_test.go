@@ -112,7 +112,7 @@ func newScenario(t *testing.T, seed uint64) *scenario {
 	return w
 }
 
-// tidy deletes what every later flowd would otherwise list, again and again.
+// tidy deletes the Widgets and Secrets, which every later flowd would list again and again. Those with a finalizer stay.
 func (w *scenario) tidy() {
 	w.flowd.stop()
 	client := dynamic.NewForConfigOrDie(w.Config())

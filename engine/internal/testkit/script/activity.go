@@ -34,7 +34,7 @@ type request struct {
 	turn int64
 }
 
-// A recorder sees every request of the engine's. It keeps them in the order that they were sent, because a watch may
+// A recorder sees every request of the engine's. It lists them in the order that they were sent, because a watch may
 // show a write, and so cause another, before the first one's answer arrives.
 type recorder struct {
 	turns    atomic.Int64
