@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -10,7 +11,10 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -79,8 +83,13 @@ func (w workload) setSecret(i int, phase string) error {
 func (w workload) watchPhase(phase string, n int) (wait func()) {
 	list, err := w.client.List(w.t.Context(), w.widgets, "", metav1.ListOptions{Limit: 1})
 	check(w.t, err)
-	stream, err := w.client.Watch(w.t.Context(), w.widgets, "", metav1.ListOptions{
-		ResourceVersion: list.GetResourceVersion(), TimeoutSeconds: new(int64(patience.Seconds())),
+	ctx, cancel := context.WithTimeout(w.t.Context(), patience)
+	w.t.Cleanup(cancel)
+	// On a busy machine the server ends a watch that falls behind, so it must be resumed.
+	stream, err := watchtools.NewRetryWatcherWithContext(ctx, list.GetResourceVersion(), &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return w.client.Watch(ctx, w.widgets, "", options)
+		},
 	})
 	check(w.t, err)
 	reached, done := map[string]bool{}, make(chan struct{})
