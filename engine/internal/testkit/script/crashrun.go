@@ -14,6 +14,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/testkit/crash"
+	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 )
 
 // EndOfScript is the line that a script must end with in a crash test.
@@ -25,10 +26,10 @@ const patiencePerKill = 10 * time.Second
 // A CrashRun is one run of a script in a crash test. It kills flowd as planned, and records what flowd does.
 // In an ordinary run it is nil, and the methods that such a run calls allow for that.
 type CrashRun struct {
-	plan     crash.Plan
-	previous *CrashRun
-	session  *session
-	flowd    *runner
+	plan    crash.Plan
+	session *session
+	// avoid has the sandboxes that this run must not get.
+	avoid []*sandbox.Sandbox
 	// writing lets one write through at a time, so that a kill falls between two.
 	writing sync.Mutex
 
@@ -57,9 +58,13 @@ type trackedCluster struct {
 
 // NewCrashRun returns a CrashRun that can be used once. previous is nil for a script's first run.
 func NewCrashRun(plan crash.Plan, previous *CrashRun) *CrashRun {
-	return &CrashRun{
-		plan: plan, previous: previous, count: map[crash.Write]int{}, clusters: map[string]*trackedCluster{}, keys: map[string]bool{},
+	run := &CrashRun{plan: plan, count: map[crash.Write]int{}, clusters: map[string]*trackedCluster{}, keys: map[string]bool{}}
+	// What the first two runs have in common is taken for constant, so they must not share a cluster's credentials.
+	// Only the second run has restarts.
+	if plan.Restarts {
+		run.avoid = previous.session.clusters.taken
 	}
+	return run
 }
 
 // crashRunKey finds the CrashRun among the values of a script's environment.
@@ -67,13 +72,8 @@ type crashRunKey struct{}
 
 // join comes before the script takes its first sandbox.
 func (run *CrashRun) join(s *session) {
-	// What the first two runs have in common is taken for constant, so they must not share a cluster's credentials.
-	// Only the second run has restarts.
-	if run.plan.Restarts {
-		s.clusters.avoid = run.previous.session.clusters.taken
-	}
-	// Dropping the previous run lets its memory go.
-	s.flowd.crashRun, run.session, run.flowd, run.previous = run, s, s.flowd, nil
+	run.session = s
+	s.flowd.crashRun, s.clusters.avoid = run, run.avoid
 }
 
 // Params adds to what [Params] returned, which may have been added to already.
@@ -129,7 +129,7 @@ func (run *CrashRun) extraPatience(ts *testscript.TestScript) (extra time.Durati
 // beginAction notes the line of an action, and the clusters that flowd can reach from then on.
 func (run *CrashRun) beginAction(c call, all *clusters) error {
 	// A flowd that asks outside services may rightly find news there when it starts.
-	if run.plan.Restarts && !run.flowd.calls.dialled.Load() {
+	if run.plan.Restarts && !run.session.flowd.calls.dialled.Load() {
 		if err := run.restartWritesNothing(c.ctx); err != nil {
 			return err
 		}
@@ -161,14 +161,14 @@ func (run *CrashRun) clusterAt(url string) *trackedCluster {
 // restartWritesNothing kills flowd at rest, and fails if the next instance writes anything.
 // It skips a flowd that is down or is retrying a failure.
 func (run *CrashRun) restartWritesNothing(ctx context.Context) error {
-	if run.flowd.running == nil || run.flowd.clock.backingOff() {
+	if run.session.flowd.running == nil || run.session.flowd.clock.backingOff() {
 		return nil
 	}
-	run.flowd.running.killed.Store(true)
+	run.session.flowd.running.killed.Store(true)
 	run.mu.Lock()
 	run.changes = nil
 	run.mu.Unlock()
-	if err := run.flowd.settle(ctx); err != nil {
+	if err := run.session.flowd.settle(ctx); err != nil {
 		return err
 	}
 	run.mu.Lock()
@@ -183,7 +183,7 @@ func (run *CrashRun) end(ctx context.Context) error {
 	if err := run.restartWritesNothing(ctx); err != nil {
 		return err
 	}
-	run.flowd.stop()
+	run.session.flowd.stop()
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	for _, suffix := range slices.Sorted(maps.Keys(run.clusters)) {

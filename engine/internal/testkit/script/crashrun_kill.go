@@ -50,9 +50,9 @@ func (run *CrashRun) killAt(i *instance, what string, after bool) (dead bool) {
 		i.kill("killed", point)
 		// This package's commands revive flowd themselves, but others, such as exec, do not.
 		go func() {
-			run.flowd.inUse.Lock()
-			defer run.flowd.inUse.Unlock()
-			run.flowd.revive()
+			run.session.flowd.inUse.Lock()
+			defer run.session.flowd.inUse.Unlock()
+			run.session.flowd.revive()
 		}()
 	}
 	return i.killed.Load()

@@ -29,7 +29,7 @@ func (run *CrashRun) service(name string, handler http.Handler) http.Handler {
 		i := run.current
 		run.mu.Unlock()
 		onlyReads := slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, r.Method)
-		if onlyReads || run.flowd.calls.callOf(r) == nil {
+		if onlyReads || run.session.flowd.calls.callOf(r) == nil {
 			handler.ServeHTTP(w, r)
 			return
 		}
@@ -53,7 +53,7 @@ func (run *CrashRun) received(r *http.Request, text string) {
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	key := r.Header.Get(idempotencyKey)
-	forFiring := slowcall.IsForFiring(run.flowd.calls.callOf(r))
+	forFiring := slowcall.IsForFiring(run.session.flowd.calls.callOf(r))
 	if key == "" && forFiring && r.Method != http.MethodPut && r.Method != http.MethodDelete {
 		run.record.Sent = append(run.record.Sent, fmt.Sprintf("%s, with no %s,", text, idempotencyKey))
 	} else if key != "" && !run.keys[key] {
