@@ -30,14 +30,14 @@ type request struct {
 	bookkeeping bool
 	// line is the request as HTTP, with the answer's status.
 	line string
-	// turn counts the requests in the order that they were sent.
-	turn int64
+	// number counts the requests in the order that they were sent.
+	number int64
 }
 
 // A recorder sees every request of the engine's. It lists them in the order that they were sent, because a watch may
 // show a write, and so cause another, before the first one's answer arrives.
 type recorder struct {
-	turns    atomic.Int64
+	sent     atomic.Int64
 	mu       sync.Mutex
 	requests []request
 }
@@ -73,11 +73,11 @@ func bodyOf(sent *http.Request) string {
 
 func (r *recorder) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(sent *http.Request) (*http.Response, error) {
-		turn := r.turns.Add(1)
+		number := r.sent.Add(1)
 		reply, err := next.RoundTrip(sent)
 		if err == nil && isRecorded(sent) {
 			answered := describeRequest(sent, reply.StatusCode)
-			answered.turn = turn
+			answered.number = number
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.requests = append(r.requests, answered)
@@ -115,7 +115,7 @@ func (r *recorder) reset() {
 func (r *recorder) all() []request {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.SortedFunc(slices.Values(r.requests), func(a, b request) int { return cmp.Compare(a.turn, b.turn) })
+	return slices.SortedFunc(slices.Values(r.requests), func(a, b request) int { return cmp.Compare(a.number, b.number) })
 }
 
 // last lists the latest requests, for an error message.
