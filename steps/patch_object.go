@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -36,6 +37,11 @@ func (s patchObject) Unrepeatable() string {
 		return "a JSON patch that appends"
 	}
 	return ""
+}
+
+// Validate looks at a JSON patch's text, since working the patch out would replace bytes that are no UTF-8.
+func (s patchObject) Validate() error {
+	return cmp.Or(s.Target.Validate(), step.CheckText(map[string]any{"jsonPatch": asList(s.JSONPatch)}))
 }
 
 func (patchObject) Shape() step.Shape {

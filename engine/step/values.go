@@ -42,3 +42,7 @@ func ToYAML(v any) (string, error) { return value.ToYAML(v) }
 
 // FromYAML is the language's fromYAML. It reads JSON too, and keeps whole numbers exact.
 func FromYAML(text string) (any, error) { return value.FromYAML(text) }
+
+// CheckText refuses a plain value that holds a string which is no UTF-8, and so would not survive being written as JSON.
+// The engine does this for all that a step writes to an object.
+func CheckText(v any) error { return value.CheckText(v) }

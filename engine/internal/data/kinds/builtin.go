@@ -3,7 +3,6 @@ package kinds
 import (
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -58,14 +57,14 @@ var GoTypes = sync.OnceValue(func() map[string]map[string]reflect.Type {
 
 // BuiltIn reports whether flowd was built with a kind's schema.
 func BuiltIn(id ID) bool {
-	return MayBeBuiltIn(id.GroupVersionKind().Group) && GoTypes()[id.APIVersion][id.Kind] != nil
+	return OfKubernetes(id.GroupVersionKind().GroupKind()) && GoTypes()[id.APIVersion][id.Kind] != nil
 }
 
-// MayBeBuiltIn reports whether an API group, or that of an apiVersion, is named like those of Kubernetes itself. A few
-// custom groups are too. A server keeps built-in objects as Go structs, which drop what is empty.
-func MayBeBuiltIn(groupOrAPIVersion string) bool {
-	group, _, _ := strings.Cut(groupOrAPIVersion, "/")
-	return !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
+// OfKubernetes reports whether a kind is known to be one of Kubernetes' own. The name of its group cannot tell, as
+// custom groups end in k8s.io too. What holds for any other kind, only its server knows.
+func OfKubernetes(kind schema.GroupKind) bool {
+	_, known := builtinResources[kind]
+	return known
 }
 
 var dataKinds = []schema.GroupKind{

@@ -174,7 +174,7 @@ func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiw
 // redefined reports whether a custom kind is now served differently. It is asked each time that the watch opens,
 // because the server ends a kind's watches when its CRD is edited.
 func (c *connection) redefined(ctx context.Context) bool {
-	if kinds.MayBeBuiltIn(c.resource.Group) {
+	if kinds.OfKubernetes(c.resource.GroupKind()) {
 		return false
 	}
 	now, err := c.watch.cache.client.ResolveAnew(ctx, c.resource.GroupVersionKind)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
@@ -28,10 +29,11 @@ const (
 // the set, which applied holds in FieldsV1 form.
 func Drift(desired, live map[string]any, applied []byte) Verdict {
 	fields, _ := value.FromJSON(string(applied))
-	c := comparison{builtIn: kinds.MayBeBuiltIn(value.String(desired, "apiVersion"))}
+	c := comparison{builtIn: kinds.OfKubernetes(object.KindOf(desired).GroupKind())}
 	return c.fieldsDrift(desired, live, value.Map(fields))
 }
 
+// A comparison is builtIn if the server keeps the object as a Go struct, which drops what is empty.
 type comparison struct{ builtIn bool }
 
 // drift judges one value. held is the value's part of the field set, and nil if none of it is held.

@@ -45,8 +45,12 @@ func TestDrift(t *testing.T) {
 		{"atomic list with defaults", `{l: [{port: 53}]}`, `{l: [{port: 53, protocol: TCP}]}`, `{"f:l":{}}`, Intact},
 		{"atomic list edited", `{l: [a, b]}`, `{l: [b, a]}`, `{}`, Drifted},
 		{"empty list that the server dropped", `{l: []}`, `{}`, `{"f:l":{}}`, Intact},
-		{"empty list that is never held", `{l: []}`, `{}`, `{}`, Intact},
+		{"empty list that is never held", `{apiVersion: v1, kind: Pod, l: []}`, `{apiVersion: v1, kind: Pod}`, `{}`, Intact},
 		{"empty list removed from a custom resource", `{apiVersion: example.com/v1, l: []}`, `{apiVersion: example.com/v1}`, `{}`, Unsure},
+		{
+			"empty list removed in a custom group under k8s.io", `{apiVersion: policy.k8s.io/v1, kind: Rule, l: []}`,
+			`{apiVersion: policy.k8s.io/v1, kind: Rule}`, `{}`, Unsure,
+		},
 		{"empty list with another's item", `{l: []}`, `{l: [a]}`, `{}`, Unsure},
 		{"list emptied or held whole", `{l: [a]}`, `{l: []}`, `{"f:l":{}}`, Unsure},
 

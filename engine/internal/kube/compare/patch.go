@@ -52,37 +52,37 @@ func Difference(before, after map[string]any) map[string]any {
 }
 
 // MayBeCosmetic reports whether the server might turn the patched object back into live, by filling in defaults
-// in a list's items or, for a built-in kind, by dropping zero values and rewriting quantities.
-// Only the server can tell for sure.
-func MayBeCosmetic(patch, live any, builtIn bool) bool {
+// in a list's items or, if it respells values as it does those of a built-in kind, by dropping zeros and
+// rewriting quantities. Only the server can tell for sure.
+func MayBeCosmetic(patch, live any, respells bool) bool {
 	switch change := patch.(type) {
 	case map[string]any:
 		have, _ := live.(map[string]any)
 		for key, inner := range change {
-			if !MayBeCosmetic(inner, have[key], builtIn) {
+			if !MayBeCosmetic(inner, have[key], respells) {
 				return false
 			}
 		}
-		return have != nil || builtIn
+		return have != nil || respells
 	case []any:
 		have, _ := live.([]any)
 		if len(have) != len(change) {
 			return false
 		}
 		for i := range change {
-			if !MayBeCosmetic(change[i], have[i], builtIn) {
+			if !MayBeCosmetic(change[i], have[i], respells) {
 				return false
 			}
 		}
-		return have != nil || builtIn
+		return have != nil || respells
 	}
 	if value.Equal(patch, live) {
 		return true
 	}
 	if live == nil {
-		return builtIn && (patch == "" || patch == false || value.Equal(patch, int64(0)))
+		return respells && (patch == "" || patch == false || value.Equal(patch, int64(0)))
 	}
-	return builtIn && sameQuantity(patch, live)
+	return respells && sameQuantity(patch, live)
 }
 
 func sameQuantity(a, b any) bool {

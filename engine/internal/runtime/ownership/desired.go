@@ -85,9 +85,19 @@ func newDesired(content plugin.Object, resource kube.Resource, key kube.Key) (*d
 		return v == nil || isMap && len(entries) == 0 || isList && len(items) == 0
 	})
 	if resource.GroupVersionKind == kube.Secrets.GroupVersionKind {
-		return d, foldStringData(d.content, key)
+		if err := foldStringData(d.content, key); err != nil {
+			return nil, err
+		}
 	}
-	return d, nil
+	return d, checkText(key, d.content)
+}
+
+// checkText refuses what the server would store with U+FFFD in place of some bytes.
+func checkText(key kube.Key, fields map[string]any) error {
+	if err := value.CheckText(fields); err != nil {
+		return outcome.Terminalf("%s: %w", key, err)
+	}
+	return nil
 }
 
 // foldStringData moves a Secret's stringData into data. The server records who owns data's keys,

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 
+	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
@@ -35,6 +36,9 @@ func (e *editor) patch(ctx context.Context, in *cluster, target plugin.Object, p
 		if err := foldStringData(patch, live.Key); err != nil {
 			return nil, err
 		}
+	}
+	if err := checkText(live.Key, patch); err != nil {
+		return nil, err
 	}
 	change := compare.Difference(live.Content(), compare.Patched(live.Content(), patch))
 	if _, touched := change["status"]; touched && resource.HasStatus {
@@ -95,6 +99,10 @@ func (e *editor) delete(ctx context.Context, in *cluster, target plugin.Object) 
 // setStatus leaves the subject's status to Status, which writes it later. That of any other object is written now.
 func (e *editor) setStatus(ctx context.Context, in *cluster, target plugin.Object, change plugin.StatusChange) error {
 	live, resource, err := in.target(target)
+	if err == nil {
+		conditions := map[string]any{"conditions": lo.ToAnySlice(change.Conditions)}
+		err = cmp.Or(checkText(live.Key, map[string]any{"status": change.Fields}), checkText(live.Key, map[string]any{"status": conditions}))
+	}
 	if err != nil {
 		return err
 	}

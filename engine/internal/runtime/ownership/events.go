@@ -34,6 +34,9 @@ type recording struct {
 
 // emit records a step's event.
 func (e *events) emit(ctx context.Context, event plugin.Event, before hook) error {
+	if err := checkText(kube.Key{Kind: "Event", Name: event.Reason}, map[string]any{"reason": event.Reason, "message": event.Message}); err != nil {
+		return err
+	}
 	// No later run makes up for a firing's event. But an outage must not keep a finally from undoing something.
 	firing := e.home.firing
 	insist := firing != nil && !firing.InFinally

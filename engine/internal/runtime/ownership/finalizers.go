@@ -218,7 +218,7 @@ func (n *cleanupNeeds) hasFinalizable() bool {
 
 // isFinalizable is true of an object whose deletion may need some controller to be still running.
 func isFinalizable(o *kube.Object) bool {
-	return (!kinds.MayBeBuiltIn(o.APIVersion) || hasOwnFinalizer(o)) && !mark.Kept(o)
+	return (!kinds.OfKubernetes(o.Key.GroupKind()) || hasOwnFinalizer(o)) && !mark.Kept(o)
 }
 
 // ownsItsClaims is true of a StatefulSet whose claims are deleted with it, though someone may have marked one as kept.

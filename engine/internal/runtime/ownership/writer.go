@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/compare"
@@ -67,7 +66,7 @@ func (c *cluster) needed(ctx context.Context, p kube.Patch, change map[string]an
 	if len(change) == 0 {
 		return false, nil
 	}
-	if compare.MayBeCosmetic(change, live.Content(), kinds.MayBeBuiltIn(p.Resource.Group)) {
+	if compare.MayBeCosmetic(change, live.Content(), true) {
 		return c.wouldChange(ctx, p, live)
 	}
 	return true, nil

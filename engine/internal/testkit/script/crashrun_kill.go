@@ -107,7 +107,7 @@ func (run *CrashRun) describe(sent *http.Request) (w clusterWrite, isWrite bool)
 	if !known {
 		var err error
 		// A review changes nothing, though it is sent as a create.
-		isReview := strings.HasSuffix(w.plural, "reviews") && strings.HasSuffix(w.group, ".k8s.io")
+		isReview := w.group == "authentication.k8s.io" || w.group == "authorization.k8s.io"
 		if resource, err = w.cluster.client.FindKind(sent.Context(), name); err != nil || isReview {
 			return w, false
 		}

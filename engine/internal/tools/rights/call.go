@@ -143,7 +143,7 @@ func (c call) allowApply(p place) {
 	if c.self.Namespaced && p.namespace != c.self.namespace || holdsOthers {
 		c.allowFinalizerAndProbe()
 	}
-	c.allowOrdering(p.GroupVersion())
+	c.allowOrdering(p.GroupKind())
 }
 
 // allowFinalizerAndProbe is for an object that can have no owner reference. flowd then puts a finalizer on the subject,
@@ -156,10 +156,10 @@ func (c call) allowFinalizerAndProbe() {
 }
 
 // allowOrdering allows the finalizer on the subject by which flowd deletes an object before those of earlier steps.
-func (c call) allowOrdering(version kubeschema.GroupVersion) {
+func (c call) allowOrdering(kind kubeschema.GroupKind) {
 	c.firstApply = min(cmp.Or(c.firstApply, c.ordinal), c.ordinal)
 	_, hasFinalizers := value.Field(c.Body, "metadata", "finalizers")
-	delicate := hasFinalizers || !kinds.MayBeBuiltIn(version.Group)
+	delicate := hasFinalizers || !kinds.OfKubernetes(kind)
 	if delicate && c.ordinal > c.firstApply && c.self.Kind != "" {
 		c.allow(c.self, "patch")
 	}

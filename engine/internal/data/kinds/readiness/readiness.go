@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/value"
 )
@@ -78,7 +79,9 @@ func ruleFor(obj map[string]any) rule {
 	if rule, ok := rules[groupKind{group, value.String(obj, "kind")}]; ok {
 		return rule
 	}
-	if apiVersion != "" && slices.Contains(builtinGroups, group) {
+	// A kind that flowd does not know may be new in Kubernetes, or a custom one in the same group.
+	known := kinds.OfKubernetes(object.KindOf(obj).GroupKind())
+	if apiVersion != "" && slices.Contains(builtinGroups, group) && (known || len(value.Map(obj, "status")) == 0) {
 		return exists
 	}
 	return custom

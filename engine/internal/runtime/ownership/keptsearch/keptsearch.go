@@ -57,7 +57,7 @@ func (k *Search) Within(ctx context.Context, o *kube.Object) (kube.Key, error) {
 		return k.ofKind(ctx, kinds.ReadCRD(o.Content()))
 	case kind == kube.Claims.GroupKind() && value.String(o.Content(), "spec", "volumeName") != "":
 		return k.volumeOf(ctx, o.Key.Namespace, o.Key.Name)
-	case kind.Group == "apps", kind.Group == "batch", kind == schema.GroupKind{Kind: "Pod"}, !kinds.MayBeBuiltIn(o.APIVersion):
+	case kind.Group == "apps", kind.Group == "batch", kind == schema.GroupKind{Kind: "Pod"}, !kinds.OfKubernetes(kind):
 		return k.claimOf(ctx, o)
 	}
 	return kube.Key{}, nil
