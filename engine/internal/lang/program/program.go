@@ -24,6 +24,8 @@ type Program struct {
 	Namespace, Name string
 	// Digest changes whenever the workflow's documents, files or params do, but not with comments or layout.
 	Digest string
+	// Spec is that of a Workflow resource, as JSON. It is empty for a file.
+	Spec   []byte
 	Params map[string]any
 	// ServiceAccount is the name of the one in its namespace that it acts as, if it names one.
 	ServiceAccount string

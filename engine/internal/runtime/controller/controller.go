@@ -59,6 +59,8 @@ type Assignment struct {
 	// Resource is the UID of the Workflow resource, and empty for a file.
 	Resource string
 	Metrics  *metrics.Workflow
+	// Retiring means that the workflow is going, and runs only each finally that it owes.
+	Retiring bool
 	// Misreads reports whether the program chooses objects by a field that the cluster's schemas no longer have.
 	Misreads func() bool
 	// Changed is told when Report or, urgently, Outdated has something new to say. It must not block.
@@ -70,6 +72,9 @@ type Controller struct {
 	options Options
 	// own is the cache of flowd's own identity.
 	own *cache.Cache
+	// aborted ends when stops no longer wait for outside calls.
+	aborted context.Context
+	abort   context.CancelFunc
 
 	mu        sync.Mutex
 	workflows map[*Running]bool
@@ -78,7 +83,9 @@ type Controller struct {
 func New(options Options) *Controller {
 	own := cache.New(options.Client, options.Log)
 	own.Silence = options.WatchSilence
-	return &Controller{options: options, own: own, workflows: map[*Running]bool{}}
+	c := &Controller{options: options, own: own, workflows: map[*Running]bool{}}
+	c.aborted, c.abort = context.WithCancel(context.Background())
+	return c
 }
 
 // Cache is that of flowd's own identity.
@@ -97,6 +104,22 @@ func (c *Controller) Start(a Assignment) (*Running, error) {
 	return w, nil
 }
 
+// inheritanceOf returns the subjects of a workflow that its stopped assignments still have. The caller holds the lock.
+func (c *Controller) inheritanceOf(id mark.Workflow) inheritance {
+	subjects := inheritance{}
+	for w := range c.workflows {
+		if mark.WorkflowOf(w.runner.program) == id && w.debts.isStopping() {
+			for _, key := range w.debts.keys() {
+				subjects[key] = &heirloom{from: &w.debts}
+			}
+		}
+	}
+	return subjects
+}
+
+// CutCalls has every stop from now on cut outside calls off, as the end of the process would. It is for tests.
+func (c *Controller) CutCalls() { c.abort() }
+
 // running returns the workflows by name.
 func (c *Controller) running() []*Running {
 	c.mu.Lock()
@@ -110,7 +133,7 @@ func (c *Controller) running() []*Running {
 func (c *Controller) Stop() {
 	var stopping sync.WaitGroup
 	for _, w := range c.running() {
-		stopping.Go(w.Stop)
+		stopping.Go(func() { <-w.Stop() })
 	}
 	stopping.Wait()
 	c.own.Wait()

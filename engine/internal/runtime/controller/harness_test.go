@@ -135,7 +135,7 @@ func (h *harness) start(spec string) {
 
 func (h *harness) stop() {
 	if h.running != nil {
-		h.running.Stop()
+		<-h.running.Stop()
 		h.running = nil
 	}
 }
@@ -219,7 +219,7 @@ func (h *harness) note(text string) {
 func (h *harness) steps() []step.Definition {
 	return append(steps.Builtin(),
 		step.Definition{Name: "note", New: func() step.Step { return &note{h: h} }},
-		step.Definition{Name: "slow", New: func() step.Step { return &slow{h} }})
+		step.Definition{Name: "slow", New: func() step.Step { return &slow{h: h} }})
 }
 
 // note records when it runs, and then ends as it is told to.
@@ -244,10 +244,13 @@ func (n note) Run(context.Context, *step.Call) (any, error) {
 }
 
 // slow stands for a service that takes a minute, and answers with the time at which it was asked.
-type slow struct{ h *harness }
+type slow struct {
+	h       *harness
+	Changes bool `json:"changes,omitempty"`
+}
 
 func (s slow) Run(ctx context.Context, call *step.Call) (any, error) {
-	return step.Outside(ctx, call, step.Work[any]{Do: func(ctx context.Context) (any, error) {
+	return step.Outside(ctx, call, step.Work[any]{Changes: s.Changes, Do: func(ctx context.Context) (any, error) {
 		asked := time.Since(s.h.began)
 		s.h.note("call")
 		select {

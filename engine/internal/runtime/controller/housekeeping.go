@@ -107,11 +107,22 @@ func (h *housekeeper) startUp(r *run) error {
 			record.Edited = r.clock.Now().UTC()
 		}
 		record.StateLost = record.StateLost || record.Digest == "" && !h.shard.Whole()
+		if record.Digest != p.Digest || len(p.Spec) == 0 {
+			record.SetLastSpec(p.Spec)
+		}
 		record.Digest, record.Elsewhere = p.Digest, record.Elsewhere || p.Elsewhere
 		record.Resource, record.Account, record.Unreleased = h.account.resource, p.ServiceAccount, false
 		record.SetTriggers(trigger.Stored(p))
 		statesecret.Add(&record.Finalizers, p.Finalizers...)
 	})
+	if err == nil && len(h.state.Record().Spec) == 0 {
+		// The release that last ran this version stored none.
+		err = h.state.Update(kube.Bookkeeping(r.ctx), func(record *statesecret.Record) {
+			if record.Digest == p.Digest {
+				record.SetLastSpec(p.Spec)
+			}
+		})
+	}
 	if err != nil {
 		return err
 	}

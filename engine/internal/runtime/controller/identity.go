@@ -46,6 +46,11 @@ func (c *Controller) cacheOf(user string) (*cache.Cache, error) {
 	return c.own.For(client), nil
 }
 
+const (
+	accountMissingReason  = "ServiceAccountMissing"
+	foreignProgressReason = "ForeignProgress"
+)
+
 // An accountCheck makes sure that a workflow may run as its ServiceAccount.
 type accountCheck struct {
 	program        *program.Program
@@ -73,7 +78,7 @@ func (a *accountCheck) exists(reader *cache.Reader, running bool) error {
 		a.changed(true)
 	}
 	err := fmt.Errorf("%s does not exist, so the workflow does not run", key)
-	return &outcome.Error{Kind: outcome.Terminal, Reason: "ServiceAccountMissing", Err: err}
+	return &outcome.Error{Kind: outcome.Terminal, Reason: accountMissingReason, Err: err}
 }
 
 // mayInherit keeps a workflow from reading the progress that an earlier one of the same name stored under another
@@ -92,7 +97,7 @@ func (a *accountCheck) mayInherit(record *statesecret.Record, progress *statesec
 	}
 	err := fmt.Errorf("an earlier workflow of this name stored progress as %s, take another name, "+
 		"or have whoever runs flowd do: kubectl delete secrets %s", earlier, progress.Selection())
-	return &outcome.Error{Kind: outcome.Retry, Reason: "ForeignProgress", Err: err}
+	return &outcome.Error{Kind: outcome.Retry, Reason: foreignProgressReason, Err: err}
 }
 
 // abandonAfter leaves the workflow a minute in which to give up a teardown by itself.

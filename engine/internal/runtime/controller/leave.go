@@ -57,6 +57,19 @@ func (l leaver) leave(v *visit, self *kube.Object, resource kube.Resource, doubt
 	if len(v.program.Teardown) > 0 && !v.subject.tornDown && v.objects.Finalizes(self) {
 		part = interpreter.Teardown
 	}
+	if part == interpreter.Teardown && v.progress.hasUnnoted() && v.progress.belongsTo(self) {
+		r := l.lastReconcile(v, self, resource)
+		if self = r.session.Subject(); !r.finished() {
+			if !r.pending() {
+				l.giveUpIfOverdue(r, d)
+			}
+			if !r.finished() {
+				return l.remain(r, resource)
+			}
+			l.unmark(r)
+			return l.depart(r, resource, false)
+		}
+	}
 	r := l.windDown(v, self, resource, part, self != nil && !self.Terminating() && v.progress.belongsTo(self))
 	if len(requests) > 0 {
 		// An approval lasts only as long as each run asks for it.
@@ -113,6 +126,24 @@ func (leaver) strayRequests(v *visit, self *kube.Object, doubted bool) (requests
 	return requests
 }
 
+// lastReconcile ends the reconcile that a subject's leaving has interrupted, so that the teardown learns what a once's
+// request has made. A step that waits or fails only ends it sooner.
+func (leaver) lastReconcile(v *visit, self *kube.Object, resource kube.Resource) *run {
+	v.subject.closeTimers()
+	r, part := v.beginLeaving(self, resource), interpreter.Last
+	if v.program.Suspend || IsPaused(self) {
+		part = interpreter.LastPaused
+	}
+	r.steps(part)
+	r.reporter().noticed(&r.result)
+	if !r.pending() {
+		r.result = interpreter.Result{}
+	}
+	r.save()
+	r.then(r.session.Status.FlushUnlessRefused, func(context.Context) error { return v.progress.markNoted() })
+	return r
+}
+
 // windDown runs the finally steps of unfinished ticks and onces, and then the teardown if that is the part.
 func (l leaver) windDown(v *visit, self *kube.Object, resource kube.Resource, part interpreter.Part, mayComeBack bool) *run {
 	v.subject.closeTimers()
@@ -134,6 +165,7 @@ func (l leaver) windDown(v *visit, self *kube.Object, resource kube.Resource, pa
 		r.result = interpreter.Result{}
 	}
 	r.save()
+	r.reporter().noticed(&r.result)
 	if r.then(r.session.Status.Flush); r.finished() && part == interpreter.Teardown {
 		v.subject.tornDown = true
 	}

@@ -137,6 +137,18 @@ func (p *subjectProgress) hasOnces() bool {
 	return p.journal != nil && len(p.journal.Progress().Onces) > 0
 }
 
+// hasUnnoted reports whether the subject may lack something that the teardown needs of the answer to a once's request.
+func (p *subjectProgress) hasUnnoted() bool { return p.journal != nil && p.journal.Progress().Unnoted }
+
+// markNoted records that a reconcile has had its chance to put those answers on the subject.
+func (p *subjectProgress) markNoted() error {
+	if !p.hasUnnoted() {
+		return nil
+	}
+	p.journal.Progress().Unnoted = false
+	return p.journal.Save(kube.Bookkeeping(p.ctx))
+}
+
 // markLeft records that a subject which could match again has been torn down. It comes before the deletes.
 func (p *subjectProgress) markLeft(self *kube.Object) error {
 	// A once that was cut short is forgotten, and then only the origin shows that it may have made objects.

@@ -67,6 +67,9 @@ func (c reconciler) runGuarded(r *run, resync time.Duration) {
 		}
 		r.slowed = loop != nil && !r.result.Failed()
 		r.add(loop).writeStatus()
+		if !r.pending() && !r.result.Retry {
+			r.add(r.progress.markNoted())
+		}
 	}
 	r.wakeAt(r.session.Loops.Judge(r.result.Kind, r.task.state.Prompted))
 	r.task.state.Prompted = false

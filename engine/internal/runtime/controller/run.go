@@ -28,6 +28,7 @@ type runner struct {
 	clock   Clock
 	dial    dialer.Dialer
 	metrics *metrics.Workflow
+	debts   *debts
 }
 
 // A visit is one worker's time with one key. Its runs share the secrets that they have seen, and the progress.
@@ -48,6 +49,8 @@ type run struct {
 	slowed bool
 	// mayComeBack is as in interpreter.Setting.
 	mayComeBack bool
+	resource    kube.Resource
+	part        interpreter.Part
 }
 
 // begin starts a run of the subject's main task, and beginLeaving one for a subject that is going or gone.
@@ -72,14 +75,14 @@ func (v *visit) beginTask(t *task, r ownership.Run) *run {
 	if key != workqueue.Housekeeping {
 		r.Key = key
 	}
-	return &run{visit: v, task: t, session: v.objects.Begin(r)}
+	return &run{visit: v, task: t, session: v.objects.Begin(r), resource: r.Resource}
 }
 
 // setting is what the interpreter needs for this run.
 func (r *run) setting() interpreter.Setting {
 	setting := interpreter.Setting{
 		Program: r.program, Session: r.session.ForSteps(), Env: r.env, Calls: &r.task.calls, Dial: r.dial,
-		TimeStep: r.metrics.TimeStep, MayComeBack: r.mayComeBack,
+		TimeStep: r.metrics.TimeStep, MayComeBack: r.mayComeBack, Stopping: r.debts.isStopping,
 	}
 	if r.progress.journal != nil {
 		setting.Journal = r.progress.journal
@@ -93,7 +96,10 @@ func (r *run) setting() interpreter.Setting {
 	return setting
 }
 
-func (r *run) steps(part interpreter.Part) { r.result = interpreter.Steps(r.ctx, r.setting(), part) }
+func (r *run) steps(part interpreter.Part) {
+	r.part = part
+	r.result = interpreter.Steps(r.ctx, r.setting(), part)
+}
 
 func (r *run) finished() bool { return r.result.Kind == outcome.Finished }
 func (r *run) pending() bool  { return r.result.Kind == outcome.Pending }
@@ -128,9 +134,23 @@ func earliest(a, b time.Time) time.Time {
 
 // save stores the progress once the steps have stopped. A run whose progress is not stored may not prune.
 func (r *run) save() {
-	err := r.session.Status.Save(r.ctx)
+	if refusal := r.session.Status.Dropped(); refusal != nil {
+		r.result.Noticed = append(r.result.Noticed, interpreter.EndingOf(refusal))
+	}
+	err := r.store()
 	r.result.Proven = r.result.Proven && err == nil
-	r.add(err)
+	if r.add(err).subject.asker = nil; r.subject.owed.Any() {
+		r.subject.asker = &asker{self: r.session.Subject(), resource: r.resource, part: r.part, mayComeBack: r.mayComeBack}
+	}
+}
+
+// store saves the progress, and lets go of the answers that are now in it.
+func (r *run) store() error {
+	err := r.session.Status.Save(r.ctx)
+	if owed := &r.subject.owed; err == nil && owed.Any() && r.progress.journal != nil {
+		owed.Stored(interpreter.Awaited(r.progress.journal.Progress()))
+	}
+	return err
 }
 
 // saveFiring is save for ticks and onces. It also writes their changes to the status, without the ready condition.

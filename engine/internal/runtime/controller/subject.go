@@ -52,6 +52,9 @@ type subject struct {
 	// delay is nil unless a debounce is putting the reconcile off.
 	delay *delay
 	guard ownership.LoopGuard
+	// owed are the calls whose answers must be stored, and asker is set while there are any.
+	owed  slowcall.Owed
+	asker *asker
 }
 
 func (w *wiring) newSubject(key kube.Key) *subject {
@@ -85,6 +88,7 @@ func (s *subject) closeTimers() {
 func (s *subject) close() {
 	s.main.close()
 	s.closeTimers()
+	s.owed.Close()
 }
 
 // A task is a subject's reconcile, the check of its timers, or one of its ticks. Each is woken, retried and reported by
@@ -123,7 +127,7 @@ func (s *subject) newTask(kind taskstate.Kind) *task {
 		}
 	}
 	t.reader, t.alarm = s.wiring.cache.NewReader(raise(&t.changed)), raise(&t.due)
-	t.calls = slowcall.Calls{Pool: &s.wiring.calls, Wake: revisit}
+	t.calls = slowcall.Calls{Pool: &s.wiring.calls, Wake: revisit, Owed: &s.owed}
 	return t
 }
 

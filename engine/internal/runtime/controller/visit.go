@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"context"
+
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -21,6 +23,9 @@ type visitor struct {
 	changed func(urgent bool)
 	// progress is copied for each visit.
 	progress subjectProgress
+	// drainCtx outlasts the runner's.
+	drainCtx    context.Context
+	inheritance inheritance
 
 	housekeeper *housekeeper
 	memory      memoryCheck
@@ -30,21 +35,54 @@ type visitor struct {
 	ticker      ticker
 	departures  departures
 	summaries   *summaries
+	// retirer, if set, has every visit.
+	retirer *retirer
 }
 
 func (w *visitor) visit(s *subject, why workqueue.News) workqueue.Result {
 	v := &visit{w.runner, s, &expression.Env{Now: w.runner.clock.Now, Secrets: &secret.Set{}}, w.progress}
 	v.progress.subject = s
 	s.heard.Add(why)
+	ordinary := v.debts.beginVisit()
+	if ordinary {
+		defer v.debts.visits.Done()
+	}
+	defer func() { v.debts.note(s.key, s.asker != nil && s.owed.Any()) }()
+	if ordinary {
+		return w.ordinaryVisit(v, why)
+	}
+	if s.asker != nil && s.owed.Any() {
+		if _, err := interpreter.Guard(func() (any, error) { drain(w.drainCtx, v); return nil, nil }); err != nil {
+			w.progress.log.Error("panicked", "subject", s.key.String(), "error", err)
+			s.owed.Close()
+		}
+	}
+	return workqueue.Result{Finality: taskstate.Unfinished}
+}
+
+func (w *visitor) ordinaryVisit(v *visit, why workqueue.News) workqueue.Result {
+	s := v.subject
 	if s.key != workqueue.Housekeeping {
 		<-w.start.done
 	}
+	if mine, err := w.inheritance.take(v); !mine {
+		if s.main.due.Store(true); err != nil {
+			v.begin(nil, kube.Resource{}).add(err).conclude()
+		}
+		w.summaries.update(s, workqueue.Undecided, v.clock.Now())
+		return workqueue.Result{Finality: taskstate.Unfinished}
+	}
 	standing, err := interpreter.Guard(func() (workqueue.Standing, error) {
-		switch s.key {
-		case workqueue.Housekeeping:
+		switch {
+		case w.retirer != nil && s.key == workqueue.Housekeeping:
+			w.retirer.keepHouse(v)
+			return workqueue.Undecided, nil
+		case w.retirer != nil:
+			return w.retirer.visit(v), nil
+		case s.key == workqueue.Housekeeping:
 			w.housekeeper.run(v)
 			return workqueue.Undecided, nil
-		case noSubject:
+		case s.key == noSubject:
 			return w.visitWorkflow(v, taskstate.Events{Woken: why.Woken}), nil
 		}
 		return w.visitSubject(v, taskstate.Events{Woken: why.Woken}), nil

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,7 @@ import (
 )
 
 // stopGrace is how long runs in progress get to end. Cutting one short is as safe as a crash, only less tidy.
+// Outside calls hold no run, and get as long as they need.
 const stopGrace = 5 * time.Second
 
 // Running is an Assignment that has been started. It puts together the parts that run one workflow.
@@ -33,14 +35,21 @@ type Running struct {
 	controller *Controller
 	user       string
 	runner     runner
-	cancel     context.CancelFunc
-	wiring     wiring
-	start      startup
-	state      *statesecret.State
-	keeper     *hold.Keeper
-	account    accountCheck
-	debouncer  debouncer
-	summaries  summaries
+	log        *slog.Logger
+	// cancel cuts the runs short. The end of lasting does that too, and also ends the wait for outside calls.
+	cancel, end context.CancelFunc
+	lasting     context.Context
+	debts       debts
+	stopped     func() <-chan struct{}
+	wiring      wiring
+	start       startup
+	state       *statesecret.State
+	keeper      *hold.Keeper
+	account     accountCheck
+	debouncer   debouncer
+	summaries   summaries
+	// retirer is nil unless the assignment is Retiring.
+	retirer *retirer
 }
 
 // startWorkflow is given the cache of the workflow's identity.
@@ -54,13 +63,14 @@ func (c *Controller) startWorkflow(a Assignment, objects *cache.Cache) *Running 
 		a.Changed = func(bool) {}
 	}
 	w := &Running{
-		controller: c, user: userOf(p), runner: runner{program: p, clock: options.Clock, metrics: a.Metrics},
+		controller: c, user: userOf(p), log: log, debts: debts{owed: map[kube.Key][]func(){}}, runner: runner{program: p, clock: options.Clock, metrics: a.Metrics},
 		wiring: wiring{cache: objects}, start: startup{done: make(chan struct{})},
 		state:     statesecret.NewState(options.Client, options.StateNamespace, id),
 		account:   accountCheck{program: p, stateNamespace: options.StateNamespace, resource: a.Resource, changed: a.Changed},
 		debouncer: debouncer{clock: options.Clock},
 		summaries: summaries{byKey: map[kube.Key]summary{workqueue.Housekeeping: {state: workflowstatus.Running}}},
 	}
+	w.runner.debts, w.stopped = &w.debts, sync.OnceValue(w.stop)
 	w.fence(a.Term, options.Dial)
 	var visitor visitor
 	queue := workqueue.New(workqueue.Options[*subject]{
@@ -98,8 +108,16 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 		}
 		return objects.CatchUp(ctx, schema.FromAPIVersionAndKind(c.APIVersion, c.Kind), c.Namespace, c.Name, a.Shard.Whole())
 	}
+	if a.Retiring {
+		w.retirer = &retirer{
+			start: start, state: state, account: &w.account, leaver: leaver{start, own},
+			client: objects.Client(), own: own, changed: a.Changed,
+		}
+	}
 	return visitor{
-		runner: &w.runner, start: start, keeper: w.keeper, changed: a.Changed,
+		retirer: w.retirer,
+		runner:  &w.runner, start: start, keeper: w.keeper, changed: a.Changed,
+		drainCtx: w.lasting, inheritance: w.controller.inheritanceOf(id),
 		requests: requests, debouncer: &w.debouncer, summaries: &w.summaries,
 		memory: memoryCheck{own}, reconciler: reconciler{start}, ticker: ticker{state},
 		departures: departures{objects.Client(), state, start, leaver{start, own}},
@@ -143,13 +161,14 @@ func (w *Running) followTriggers() {
 
 // fence lets no write or outside call begin once the term has run out.
 func (w *Running) fence(term *lease.Term, dial dialer.Dialer) {
-	w.runner.ctx, w.cancel = context.WithCancel(kube.WithGate(term.Context(), func(method string) error {
+	w.lasting, w.end = context.WithCancel(kube.WithGate(term.Context(), func(method string) error {
 		err := term.Check()
 		if err == nil {
 			w.runner.metrics.Wrote(method)
 		}
 		return err
 	}))
+	w.runner.ctx, w.cancel = context.WithCancel(w.lasting)
 	w.runner.dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if err := term.Check(); err != nil {
 			return nil, err
@@ -161,12 +180,46 @@ func (w *Running) fence(term *lease.Term, dial dialer.Dialer) {
 // Outdated reports whether the assignment must be stopped and started anew, because its ServiceAccount was deleted.
 func (w *Running) Outdated() bool { return w.account.lost.Load() }
 
-// Stop lets the runs in progress end, within a few seconds. It leaves objects and finalizers as they are.
-func (w *Running) Stop() {
+// Retired reports whether an assignment that is Retiring owes nothing more.
+func (w *Running) Retired() bool { return w.retirer.done.Load() }
+
+// Stop lets the runs in progress end, within a few seconds, after which the workflow may be started again. It leaves
+// objects and finalizers as they are. A subject whose tick or once awaits the answer to a request is kept until that is
+// stored. The result is closed when none is left, and until then no other process may have the shard.
+func (w *Running) Stop() (done <-chan struct{}) { return w.stopped() }
+
+func (w *Running) stop() <-chan struct{} {
 	impatience := time.AfterFunc(stopGrace, w.cancel)
-	defer impatience.Stop()
+	owed, paid := w.debts.stop()
+	impatience.Stop()
+	done := make(chan struct{})
+	finish := func() {
+		defer close(done)
+		select {
+		case <-paid:
+		case <-w.lasting.Done():
+		case <-w.controller.aborted.Done():
+		}
+		w.close()
+	}
+	if len(owed) == 0 {
+		finish()
+		return done
+	}
+	w.log.Info("waiting for the answers to requests in flight", "subjects", len(owed))
+	for _, key := range owed {
+		w.wiring.queue.Add(key, workqueue.News{})
+	}
+	go finish()
+	return done
+}
+
+func (w *Running) close() {
+	w.end()
 	w.wiring.queue.Stop()
-	w.cancel()
+	for _, key := range w.debts.keys() {
+		w.debts.note(key, false)
+	}
 	w.wiring.calls.Wait()
 	w.start.triggers.Close()
 	w.runner.objects.Close()

@@ -30,6 +30,8 @@ type attempt struct {
 	plans int
 	// acted means that the step may have had an effect, and changedOutside that it had one on an outside service.
 	acted, changedOutside bool
+	// answered means that the step has been given the answer to a request that changes something.
+	answered bool
 	// actedFirst means that the firing had changed nothing before this step.
 	actedFirst bool
 	// unsaved is the error that kept the progress from being stored, which is no fault of the step's.
@@ -59,6 +61,9 @@ func (a *attempt) storeBeforeEffect(ctx context.Context) error {
 
 // conclude says what a plugin's ending means in a firing, where some waits and errors can never end by themselves.
 func (a *attempt) conclude(e Ending, wrote bool) Ending {
+	if a.answered && e.Kind != outcome.Pending {
+		a.at.record.Asked = false
+	}
 	anew, final := outcome.Traits(e.Err)
 	switch {
 	case a.unsaved != nil && errors.Is(e.Err, a.unsaved):

@@ -39,22 +39,23 @@ func Guard[T any](do func() (T, error)) (_ T, err error) {
 
 // A caller builds a plugin's input, gives it a host, runs it, and says how it ended.
 type caller struct {
-	session  plugin.Session
-	calls    *slowcall.Calls
-	dial     dialer.Dialer
-	timeStep func(plugin string) (done func())
-	vars     *variables
-	recorder *recorder
-	timeouts *timeouts
-	meter    *meter
-	tally    *tally
+	session   plugin.Session
+	calls     *slowcall.Calls
+	dial      dialer.Dialer
+	timeStep  func(plugin string) (done func())
+	vars      *variables
+	recorder  *recorder
+	timeouts  *timeouts
+	meter     *meter
+	tally     *tally
+	restraint *restraint
 }
 
 // call runs a plugin, and reports whether that was in a firing and may have had an effect.
 func (c *caller) call(ctx context.Context, s *program.Step, at place) (output any, acted bool, e Ending) {
 	f := c.vars.firing
 	h := &host{caller: c, attempt: attempt{step: s, at: at, firing: f, recorder: c.recorder, timeouts: c.timeouts}}
-	h.stepCluster = stepCluster{Session: c.session, try: &h.attempt, vars: c.vars, meter: c.meter, tally: c.tally}
+	h.stepCluster = stepCluster{Session: c.session, try: &h.attempt, vars: c.vars, meter: c.meter, tally: c.tally, restraint: c.restraint}
 	c.session.At(plugin.Reading{
 		Step: s.Ordinal, Label: s.Label, Used: s.OutputRead || s.ErrorRead || s.Decides,
 		Decides: s.Decides, DecidingKeys: s.DecidingKeys,
@@ -213,15 +214,22 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	}
 	sum := sha256.Sum256(text)
 	request, calls, path := string(sum[:]), h.caller.calls, h.at.path
+	owed := work.Changes && h.firing.active()
 	if result, known, err := calls.Result(path, request, h.Now()); known {
-		h.acted = h.acted || work.Changes && h.firing.active()
+		h.acted = h.acted || owed
 		h.changedOutside = h.changedOutside || work.Changes
 		h.requests += request
+		if h.answered = owed && err == nil; owed && err != nil && !errors.Is(err, outcome.ErrCalling) {
+			h.restraint.unanswered(&h.attempt, err)
+		}
 		return result, err
 	}
-	if work.Changes {
+	switch {
+	case owed:
+		err = h.beforeAsking(ctx)
+	case work.Changes:
 		err = h.caller.session.BeforeEffect(ctx)
-	} else if h.timeouts.overdue(h.at) {
+	case h.timeouts.overdue(h.at):
 		err = errOverdue
 	}
 	if err != nil {
@@ -234,6 +242,29 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 		calls.Changes(path)
 	}
 	return nil, outcome.ErrCalling
+}
+
+// beforeAsking stores that a firing's step is about to send a request that changes something.
+func (h *host) beforeAsking(ctx context.Context) error {
+	record, f := h.at.record, h.firing
+	if h.answered {
+		record.Asked, h.answered = false, false
+	}
+	if err := h.restraint.allowCall(&h.attempt); err != nil {
+		return err
+	}
+	asked := record.Asked
+	if record.Asked = true; !h.at.lazy {
+		h.recorder.Touch()
+	}
+	if !f.isTick && !f.Teardown && len(h.vars.program.Teardown) > 0 && !h.restraint.leaving && !f.inFinally {
+		h.recorder.Progress().Unnoted = true
+	}
+	err := h.caller.session.BeforeEffect(ctx)
+	if err != nil {
+		record.Asked = asked
+	}
+	return err
 }
 
 func (h *host) HoldOutside(until time.Time) { h.tally.wake(h.caller.calls.Hold(h.at.path, until)) }

@@ -58,10 +58,11 @@ func sessionIn(ctx context.Context, home plugin.Session, cluster plugin.Remote) 
 // A stepCluster passes a step's requests on to the session, and adds what the interpreter has to know of them.
 type stepCluster struct {
 	plugin.Session
-	try   *attempt
-	vars  *variables
-	meter *meter
-	tally *tally
+	try       *attempt
+	vars      *variables
+	meter     *meter
+	tally     *tally
+	restraint *restraint
 	// namesOnly means that the objects which the step applies have no content.
 	namesOnly bool
 	// applies counts the objects that the step has given to Apply.
@@ -170,6 +171,9 @@ func (c *stepCluster) Delete(ctx context.Context, target plugin.Object) (bool, e
 		return false, nil
 	}
 	if f := c.vars.firing; f.active() {
+		if c.restraint.leaving && !f.inFinally {
+			return false, errLeaving
+		}
 		delete(f.Applied, c.nameOf(queryFor(target)))
 	}
 	return c.Session.Delete(ctx, target)

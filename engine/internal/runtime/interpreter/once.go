@@ -34,6 +34,7 @@ type onces struct {
 	vars        *variables
 	recorder    *recorder
 	tally       *tally
+	restraint   *restraint
 	// visited are the keys of the onces that the run has come to.
 	visited map[string]bool
 }
@@ -63,6 +64,9 @@ func (o *onces) run(ctx context.Context, s *program.Step, at place) (any, Ending
 	if next != nil {
 		if o.tally.notice(last); at.notYet {
 			return nil, EndingOf(errNotYet)
+		}
+		if o.restraint.leaving {
+			return nil, EndingOf(errLeaving)
 		}
 		progress.Put(&all.Onces, key, next)
 		o.recorder.Touch()
@@ -202,13 +206,18 @@ func (o *onces) resume(s *program.Step, memory *progress.Once, at place) Ending 
 // stepOf finds the step of a once in the part that is running, or nil.
 func (o *onces) stepOf(memory *progress.Once) *program.Step {
 	switch o.part {
-	case Reconcile, Paused:
+	case Reconcile, Paused, Last, LastPaused:
 		return o.vars.program.Onces[memory.Path]
 	case Teardown:
 		return o.vars.program.TeardownOnces[memory.Path]
 	default:
 		return nil
 	}
+}
+
+// goesOn reports whether a firing belongs to the part that is running.
+func (o *onces) goesOn(memory *progress.Once) bool {
+	return o.stepOf(memory) != nil && memory.Firing.Teardown == (o.part == Teardown)
 }
 
 // begun returns the keys of the onces that are in progress.
@@ -225,7 +234,7 @@ func (o *onces) begun() []string {
 func (o *onces) resumeUnvisited(stop Ending) Ending {
 	for _, key := range o.begun() {
 		memory := o.recorder.Progress().Onces[key]
-		if o.visited[key] || o.awaitsSubject(memory) {
+		if o.visited[key] || !o.goesOn(memory) {
 			continue
 		}
 		switch e := o.resume(o.stepOf(memory), memory, o.vars.start(o.vars.program)); {
@@ -252,7 +261,14 @@ func (o *onces) abandonStranded(finallies *finallies) (endings []Ending) {
 	for _, key := range o.begun() {
 		all := o.recorder.Progress().Onces
 		memory := all[key]
-		if o.stepOf(memory) != nil && memory.Firing.Teardown == (o.part == Teardown) || o.awaitsSubject(memory) {
+		if o.goesOn(memory) {
+			continue
+		}
+		if e, waits := o.answerFirst(memory); waits {
+			endings = append(endings, e)
+			continue
+		}
+		if memory.Firing == nil || o.awaitsSubject(memory) {
 			continue
 		}
 		e := finallies.abandon(onceFiring(memory))
@@ -265,6 +281,19 @@ func (o *onces) abandonStranded(finallies *finallies) (endings []Ending) {
 		}
 	}
 	return endings
+}
+
+// answerFirst is the restraint's, for a once of any part whose step is still there.
+func (o *onces) answerFirst(memory *progress.Once) (_ Ending, waits bool) {
+	p := o.vars.program
+	s := p.Onces[memory.Path]
+	if memory.Firing.Teardown {
+		s = p.TeardownOnces[memory.Path]
+	}
+	if s == nil {
+		return Ending{}, false
+	}
+	return o.restraint.answerFirst(memory.Firing, func() Ending { return o.resume(s, memory, o.vars.start(p)) })
 }
 
 // forgetAbsentItems keeps the memory of onces under a loop from growing for ever as items come and go.

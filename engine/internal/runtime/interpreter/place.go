@@ -60,6 +60,28 @@ func (at place) item(item template.Item, order int) place {
 	return at.under(key, record)
 }
 
+// Awaited returns the paths of the steps that await the answer to a request.
+func Awaited(p *progress.Progress) map[string]bool {
+	paths := map[string]bool{}
+	var search func(place)
+	search = func(at place) {
+		progress.Put(&paths, at.path, at.record.Asked)
+		for key, record := range at.record.Steps {
+			search(at.under(key, record))
+		}
+		for key, record := range at.record.Items {
+			search(at.under("["+key+"]", record))
+		}
+		if finally := at.record.Finally; finally != nil {
+			search(at.under("finally", &finally.Record))
+		}
+	}
+	for _, f := range p.Firings() {
+		search(place{path: f.Seed, record: &f.Record})
+	}
+	return paths
+}
+
 // under keeps the path that a record began with, so that keys and random strings outlast an edit.
 func (at place) under(key string, record *progress.Record) place {
 	at.path, at.record, at.lazy = at.path+"/"+cmp.Or(record.Was, key), record, false

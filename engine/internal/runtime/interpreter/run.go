@@ -7,14 +7,13 @@
 //
 //   - The walker takes lists, loops and single steps in order, and has the caller run each plugin.
 //   - The onces, finallies, timeouts and timers each see to that feature of the language.
+//   - The restraint holds firings back while the workflow stops or the subject leaves.
 //   - The variables are what expressions see, the recorder stores progress, and the meter charges the budget.
 //   - The tally gathers what goes into the Result.
 package interpreter
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
@@ -44,6 +43,8 @@ type Setting struct {
 	MayBeginOnce func() error
 	// MayComeBack means that the subject is leaving, but could match again before its teardown has finished.
 	MayComeBack bool
+	// Stopping, if set, reports whether the workflow is being stopped. No step of a firing begins then.
+	Stopping func() bool
 }
 
 // A Journal holds a subject's progress. The caller saves it when the run has stopped.
@@ -69,7 +70,16 @@ const (
 	Teardown
 	// Gone runs only the finally of each firing that has begun.
 	Gone
+	// Last is a Reconcile of a subject that began to leave while a once awaited an answer. It lets the steps note that
+	// answer for the teardown, and ends at the first that would begin something new. LastPaused is the same for Paused.
+	Last
+	LastPaused
 )
+
+// Leaves reports whether the part is for a subject that is leaving or gone.
+func (p Part) Leaves() bool { return p != Reconcile && p != Paused }
+
+func (p Part) isLast() bool { return p == Last || p == LastPaused }
 
 func newWalker(ctx context.Context, s Setting, part Part) *walker {
 	w, now := &walker{ctx: ctx}, s.Env.Now
@@ -82,11 +92,12 @@ func newWalker(ctx context.Context, s Setting, part Part) *walker {
 	}
 	w.meter = meter{env: env, tally: tally}
 	w.timeouts = timeouts{journal: s.Journal, calls: s.Calls, now: now, tally: tally, firing: firing, part: part}
-	w.caller = caller{s.Session, s.Calls, s.Dial, s.TimeStep, vars, records, &w.timeouts, &w.meter, tally}
+	w.restraint = restraint{tally: tally, stopping: s.Stopping, leaving: part.isLast(), asksAgain: part.isLast()}
+	w.caller = caller{s.Session, s.Calls, s.Dial, s.TimeStep, vars, records, &w.timeouts, &w.meter, tally, &w.restraint}
 	w.finallies = finallies{w.list, vars, records, &w.meter, tally}
 	w.onces = onces{
 		perform: w.perform, part: part, mayBegin: s.MayBeginOnce, mayComeBack: s.MayComeBack,
-		vars: vars, recorder: records, tally: tally,
+		vars: vars, recorder: records, tally: tally, restraint: &w.restraint,
 	}
 	return w
 }
@@ -94,16 +105,9 @@ func newWalker(ctx context.Context, s Setting, part Part) *walker {
 // Steps runs one part of a program.
 func Steps(ctx context.Context, setting Setting, part Part) Result {
 	w, p := newWalker(ctx, setting, part), setting.Program
-	endings := w.onces.abandonStranded(&w.finallies)
-	if setting.Journal != nil && (part == Teardown || part == Gone) {
-		timers := setting.Journal.Progress().Timers
-		for _, key := range slices.Sorted(maps.Keys(timers)) {
-			endings = append(endings, w.finallies.abandonTick(timers[key]))
-		}
-	}
-	stop := combine(endings)
+	stop := w.windUp(setting, part)
 	if stop.Kind == outcome.Finished {
-		steps := map[Part][]*program.Step{Reconcile: p.Steps, Teardown: p.Teardown}[part]
+		steps := map[Part][]*program.Step{Reconcile: p.Steps, Last: p.Steps, Teardown: p.Teardown}[part]
 		_, stop = w.list(steps, w.vars.start(p), noResults)
 		stop = w.onces.resumeUnvisited(stop)
 	}
@@ -111,4 +115,29 @@ func Steps(ctx context.Context, setting Setting, part Part) Result {
 		w.timeouts.forgetUnvisited()
 	}
 	return w.tally.result(stop, part)
+}
+
+// windUp ends the firings that cannot go on in this part.
+func (w *walker) windUp(setting Setting, part Part) Ending {
+	endings := w.onces.abandonStranded(&w.finallies)
+	if setting.Journal != nil && (part == Teardown || part == Gone) {
+		endings = append(endings, w.windUpTicks(setting.Crons)...)
+	}
+	return combine(endings)
+}
+
+// Answers is for a workflow that is Stopping. It gives each step of a firing the answer that it awaits, if that has
+// come, and runs no other step. The part is that of the subject's last run.
+func Answers(ctx context.Context, setting Setting, part Part) Result {
+	w, all := newWalker(ctx, setting, part), setting.Journal.Progress()
+	w.restraint.answersOnly = true
+	if w.windUp(setting, part); part != Teardown && part != Gone {
+		for _, key := range all.Ticking() {
+			if e := w.tick(all.Timers[key], setting.Crons); e.ended() {
+				w.tally.notice(e)
+			}
+		}
+	}
+	w.onces.resumeUnvisited(Ending{})
+	return w.tally.result(EndingOf(errHeldBack), part)
 }

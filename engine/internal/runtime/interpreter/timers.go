@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
@@ -74,7 +73,7 @@ func (c timerCheck) timer(cron *program.Cron, key string, at place) (err error) 
 	}
 	if spec == nil {
 		// The timer is off. Slots that pass now will not count as missed, so only the count of ticks is kept.
-		*t = progress.Timer{Cron: t.Cron, FirstStep: t.FirstStep, Number: t.Number, Last: t.Last, Firing: t.Firing}
+		*t = progress.Timer{Cron: t.Cron, FirstStep: t.FirstStep, Former: t.Former, Number: t.Number, Last: t.Last, Firing: t.Firing}
 		if t.Number == 0 {
 			delete(all.Timers, key)
 		}
@@ -159,20 +158,38 @@ func (c timerCheck) beginTick(
 
 // Tick goes on with the tick of a timer until it ends or has to wait.
 func Tick(ctx context.Context, setting Setting, key string) Result {
-	w, t := newWalker(ctx, setting, Reconcile), setting.Journal.Progress().Timers[key]
-	cron := slices.IndexFunc(setting.Crons, func(cron *program.Cron) bool { return cron.Key == t.Cron })
+	w := newWalker(ctx, setting, Reconcile)
+	return w.tally.result(w.tick(setting.Journal.Progress().Timers[key], setting.Crons), Reconcile)
+}
+
+func (w *walker) tick(t *progress.Timer, crons []*program.Cron) Ending {
+	cron := slices.IndexFunc(crons, func(cron *program.Cron) bool { return cron.Key == t.Cron })
 	if cron < 0 {
-		return w.tally.result(w.finallies.abandonTick(t), Reconcile)
+		return w.finallies.abandonTick(t)
 	}
-	e := w.vars.inFiring(tickFiring(t), w.vars.start(setting.Program), func(at place, _ results) Ending {
+	e := w.vars.inFiring(tickFiring(t), w.vars.start(w.vars.program), func(at place, _ results) Ending {
 		at.deadline = newDeadline("the tick", "", at.record.Began, t.Firing.Timeout)
-		_, e := w.finallies.group(setting.Crons[cron].Steps, nil, at, noResults)
+		_, e := w.finallies.group(crons[cron].Steps, nil, at, noResults)
 		return e
 	})
 	if e.ended() {
 		t.Firing, t.Failure = nil, w.recorder.failure(e)
 	}
-	return w.tally.result(e, Reconcile)
+	return e
+}
+
+// windUpTicks ends the ticks of a subject that is leaving, each once it has the answers that it awaits.
+func (w *walker) windUpTicks(crons []*program.Cron) (endings []Ending) {
+	all := w.recorder.Progress()
+	for _, key := range all.Ticking() {
+		t := all.Timers[key]
+		e, waits := w.restraint.answerFirst(t.Firing, func() Ending { return w.tick(t, crons) })
+		if !waits {
+			e = w.finallies.abandonTick(t)
+		}
+		endings = append(endings, e)
+	}
+	return endings
 }
 
 func tickFiring(t *progress.Timer) firing {
@@ -196,29 +213,4 @@ func LastFailure(p *progress.Progress) Ending {
 		}
 	}
 	return Ending{}
-}
-
-// FollowCronEdits keeps the timers of a cron that has no id when an edit changes its key: they go to a cron
-// that has none yet and still has their first step. Going by position would hand a tick to another cron's steps.
-func FollowCronEdits(p *progress.Progress, crons []*program.Cron) {
-	taken := map[string]bool{}
-	for _, t := range p.Timers {
-		taken[t.Cron] = true
-	}
-	for _, key := range slices.Sorted(maps.Keys(p.Timers)) {
-		t := p.Timers[key]
-		if t.FirstStep == "" || slices.ContainsFunc(crons, func(cron *program.Cron) bool { return cron.Key == t.Cron }) {
-			continue
-		}
-		heir := slices.IndexFunc(crons, func(cron *program.Cron) bool {
-			return !taken[cron.Key] && slices.Contains(cron.Leaves, t.FirstStep)
-		})
-		if heir < 0 {
-			continue
-		}
-		if renamed := crons[heir].Key + strings.TrimPrefix(key, t.Cron); p.Timers[renamed] == nil {
-			delete(p.Timers, key)
-			t.Cron, p.Timers[renamed] = crons[heir].Key, t
-		}
-	}
 }

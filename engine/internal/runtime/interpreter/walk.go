@@ -24,6 +24,7 @@ type walker struct {
 	caller    caller
 	onces     onces
 	finallies finallies
+	restraint restraint
 }
 
 // list runs steps in order, with these results visible, and returns their outputs by id.
@@ -87,6 +88,9 @@ func (w *walker) followEdits(steps []*program.Step, at place) Ending {
 
 // step runs one step. It returns apart the failures that onError caught, and what stops the list that the step is in.
 func (w *walker) step(s *program.Step, at place) (output any, caught, stop Ending) {
+	if w.restraint.holdsBack(at.record) {
+		return nil, Ending{}, EndingOf(errHeldBack)
+	}
 	at.oneTry = at.oneTry || s.Continue && at.record != nil
 	if s.For != nil {
 		return w.loop(s, at)
@@ -135,6 +139,9 @@ func (w *walker) item(s *program.Step, at place) (output any, ran bool, e Ending
 	if err := w.ctx.Err(); err != nil {
 		return nil, false, EndingOf(outcome.Stale(err))
 	}
+	if w.restraint.holdsBack(record) {
+		return nil, false, EndingOf(errHeldBack)
+	}
 	if s.If != nil && (record == nil || record.Began.IsZero()) {
 		w.vars.seed(at.path + " if")
 		if wanted, err := s.If.Eval(at.scope); err != nil || !wanted {
@@ -163,7 +170,8 @@ func (w *walker) perform(s *program.Step, at place) (output any, e Ending) {
 	}
 	w.vars.seed(at.path)
 	var err error
-	if at.deadline, err = w.timeouts.deadlineOf(s, at); err == nil {
+	// A timeout may read a subject that is gone, which must not cost an answer that is on its way.
+	if at.deadline, err = w.timeouts.deadlineOf(s, at); err == nil || w.restraint.answersOnly {
 		at.cluster, err = w.vars.clusterOf(s, at)
 	}
 	if err != nil {

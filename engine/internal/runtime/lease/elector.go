@@ -103,6 +103,13 @@ func (e *Elector) Held() int {
 	return lo.SumBy(e.allGroups(), func(g *Group) int { return len(g.held()) })
 }
 
+// Leave leaves every group.
+func (e *Elector) Leave() {
+	for _, g := range e.allGroups() {
+		g.Leave()
+	}
+}
+
 // Close gives up every Lease, so that others need not wait for them to run out. All work must have stopped.
 func (e *Elector) Close() {
 	close(e.closing)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 
 	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,6 +24,8 @@ type editor struct {
 	effects
 	inputs *inputTracker
 	events *events
+	// formerTimers are the keys that the timer of this tick had before edits.
+	formerTimers []string
 }
 
 func (e *editor) patch(ctx context.Context, in *cluster, target plugin.Object, patch map[string]any) (plugin.Object, error) {
@@ -214,7 +217,8 @@ func (e *editor) createOrGet(ctx context.Context, in *cluster, d *desired) (*kub
 // made reports whether create made an object: for this timer and subject in a tick, and else for this workflow.
 func (e *editor) made(in *cluster, content plugin.Object) bool {
 	m, ok := mark.Of(kube.NewObject(content))
-	return ok && m.Released && m.Workflow == in.id.String() && m.Scope == createScope(in.timer) &&
+	inScope := func(timer string) bool { return m.Scope == createScope(timer) }
+	return ok && m.Released && m.Workflow == in.id.String() && (inScope(in.timer) || slices.ContainsFunc(e.formerTimers, inScope)) &&
 		(m.Scope == "" || m.Subject.Key() == in.subject.key)
 }
 

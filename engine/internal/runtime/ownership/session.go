@@ -93,8 +93,9 @@ func (w *Workflow) Begin(run Run) *Session {
 	s.events = events{now: config.Now, home: home, earlier: memory.events}
 	s.Status = Status{view: &home.view, writer: statusWriter{home}, merger: statusMerger{config.Now, run.Secrets}}
 	s.Elsewhere = Elsewhere{status: status}
+	var formerTimers []string
 	if run.Journal != nil {
-		s.Elsewhere.progress = run.Journal.Progress()
+		s.Elsewhere.progress, formerTimers = run.Journal.Progress(), run.Journal.Progress().FormerKeys(run.Timer)
 		status.resume(run.Journal)
 	}
 	s.inputs = inputTracker{history: &memory.history, view: &home.view, feedback: config.Feedback}
@@ -110,7 +111,7 @@ func (w *Workflow) Begin(run Run) *Session {
 	s.Stamps = Stamps{home, status, inventory, &s.Brake, patchRight}
 	effects := effects{&home.view, &s.Finalizers, status}
 	s.applier = applier{home.id, inventory, &s.inputs, effects, &s.Elsewhere, &s.Stamps, &s.Causes, &s.Brake}
-	s.steps = stepCluster{editor{effects, &s.inputs, &s.events}, &s.applier, home, &s.clusters}
+	s.steps = stepCluster{editor{effects, &s.inputs, &s.events, formerTimers}, &s.applier, home, &s.clusters}
 	return s
 }
 

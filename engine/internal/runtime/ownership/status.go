@@ -45,13 +45,15 @@ type Status struct {
 	// store is nil if the subject has no progress, and then there are no firings either.
 	store statusStore
 
-	// draft is the subject with the unwritten status. It counts only while the subject is at the revision draftOf.
+	// draft is the subject with the unwritten status. It was made from the revision draftOf.
 	draft   plugin.Object
 	draftOf int
 	// durable are the changes up to the last one by a firing, and recent those since.
 	durable, recent []plugin.StatusChange
 	// touched means that there has been a change, and discarded that the draft was dropped after a refusal.
 	touched, discarded bool
+	// dropped is the refusal for which durable changes were given up, if nobody has been told of it.
+	dropped error
 }
 
 // resume takes up the changes that an earlier run stored and did not get to write.
@@ -68,10 +70,23 @@ func (s *Status) resume(store statusStore) {
 
 // self is the subject as steps see it, or nil if there is none.
 func (s *Status) self() plugin.Object {
-	if s.draft != nil && s.draftOf == s.view.subject.revision {
+	if s.draft != nil && s.draftOf != s.view.subject.revision {
+		s.redraft()
+	}
+	if s.draft != nil {
 		return s.draft
 	}
 	return s.view.subject.content
+}
+
+// redraft carries the unwritten changes over to a new version of the subject, such as a step's patch has made.
+func (s *Status) redraft() {
+	if s.draft = nil; s.discarded {
+		return
+	}
+	for _, change := range slices.Concat(s.durable, s.recent) {
+		s.merge(change)
+	}
 }
 
 func (s *Status) setDraft(status map[string]any) {
@@ -79,10 +94,16 @@ func (s *Status) setDraft(status map[string]any) {
 	s.draft["status"] = status
 }
 
-func (s *Status) set(change plugin.StatusChange) {
+// merge puts a change into the draft, and returns it as it is to be stored.
+func (s *Status) merge(change plugin.StatusChange) plugin.StatusChange {
 	subject := &s.view.subject
 	status, change := s.merger.merge(statusOf(s.self()), change, subject.object, subject.resource)
 	s.setDraft(status)
+	return change
+}
+
+func (s *Status) set(change plugin.StatusChange) {
+	change = s.merge(change)
 	s.touched, s.recent = true, append(s.recent, change)
 	if s.view.firing != nil {
 		// The reconcile's earlier changes become durable too: a run that sees the firing's may not make them again.
@@ -141,6 +162,29 @@ func (s *Status) Flush(ctx context.Context) error {
 		s.durable = nil
 	} else if err == nil && !s.discarded {
 		s.durable, s.recent = nil, nil
+	}
+	return err
+}
+
+// flushInFinally is Flush for where a status that cannot be written must not keep a step from undoing something.
+func (s *Status) flushInFinally(ctx context.Context) {
+	unwritten := s.Unwritten()
+	if err := s.Flush(ctx); err != nil && unwritten && !s.Unwritten() {
+		s.dropped = err
+	}
+}
+
+// Dropped returns, once, the refusal of changes that a finally made and that can never be written.
+func (s *Status) Dropped() (refusal error) {
+	refusal, s.dropped = s.dropped, nil
+	return refusal
+}
+
+// FlushUnlessRefused is Flush for changes that are not worth failing for if the server will never take them.
+func (s *Status) FlushUnlessRefused(ctx context.Context) error {
+	err := s.Flush(ctx)
+	if _, final := outcome.Traits(err); final || isRefusedForGood(err) {
+		return nil
 	}
 	return err
 }

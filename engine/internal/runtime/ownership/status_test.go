@@ -93,6 +93,14 @@ func TestStatus(t *testing.T) {
 			do: "a! tick flush", want: "store 1, refuse a, store 0, invalid",
 		},
 		{name: "a write of the engine's keeps the changes", do: "a rebase flush", want: "write a"},
+		{
+			name: "so does a step's, in a finally that could not write them", rig: statusRig{refusals: []error{outage}},
+			do: "a! finally patch tick", want: "store 1, refuse a, write a, store 0",
+		},
+		{
+			name: "a finally goes on from a change that can never be written, and reports it", rig: statusRig{refusals: []error{invalid}},
+			do: "a! finally dropped dropped", want: "store 1, refuse a, invalid",
+		},
 		{name: "a deleted subject gets no write", do: "a! delete tick", want: ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -113,6 +121,12 @@ func TestStatus(t *testing.T) {
 					writing, saving = r.Finish(ctx, func(error) map[string]any { return map[string]any{"type": "Ready"} })
 				case "rebase":
 					r.rebase(objectFrom(t, text))
+				case "patch":
+					r.view.see(objectFrom(t, text))
+				case "finally":
+					r.flushInFinally(ctx)
+				case "dropped":
+					writing = r.Dropped()
 				case "delete":
 					r.view.subject.deleted = true
 				default:

@@ -30,11 +30,11 @@ func (e effects) beforeEffect(ctx context.Context) error {
 			return err
 		}
 	}
-	// A status that cannot be written must not keep a finally from undoing something.
-	if err := e.status.Flush(ctx); firing == nil || !firing.InFinally {
-		return err
+	if firing != nil && firing.InFinally {
+		e.status.flushInFinally(ctx)
+		return nil
 	}
-	return nil
+	return e.status.Flush(ctx)
 }
 
 // A stepCluster implements plugin.Session by passing each call to the part whose job it is.

@@ -119,7 +119,7 @@ func (m *member) refuse(reason string, err error) {
 func (m *member) setInvalid(reason string, err error) {
 	m.invalid = workflowstatus.Problem{Reason: reason, Message: strings.Join(loader.Lines(err), "\n")}
 	if m.program != nil {
-		m.invalid.Message += "\nThe last good version goes on."
+		m.invalid.Message += lastGoodGoesOn
 	}
 }
 

@@ -64,6 +64,8 @@ type member struct {
 	program    *program.Program
 	uid        string
 	generation int64
+	// recalled is the generation for which the state was last asked for the last good version.
+	recalled int64
 	// invalid says why that generation is refused, and halted why the workflow is not running at all.
 	invalid, halted workflowstatus.Problem
 	// candidate is the version under check, if any, and passed the digest of the last that passed in full.
@@ -84,8 +86,12 @@ type share struct {
 	running *controller.Running
 	program *program.Program
 	began   time.Time
-	// reported and released say what has been done under this term.
-	reported, released bool
+	// retiring means that running only does what the workflow owes.
+	retiring bool
+	// stopping is closed once all that ran earlier under this term has stored the answers that it awaited.
+	stopping []<-chan struct{}
+	// reported, retired and released say what has been done under this term.
+	reported, retired, released bool
 }
 
 func (r *Replica) newMember(id mark.Workflow) *member {
@@ -131,6 +137,12 @@ func (m *member) next() (definition, reason) {
 }
 
 func (m *member) sync(d definition, why reason) error {
+	if d == (definition{}) && m.uid == "" && m.program != nil {
+		m.followLeases(d)
+		if done, err := m.payWhatIsOwed(); !done {
+			return err
+		}
+	}
 	if d == (definition{}) || d.object != nil && d.object.UID != cmp.Or(m.uid, d.object.UID) {
 		if m.dismiss(); d == (definition{}) {
 			return nil
@@ -157,6 +169,7 @@ func (m *member) runResource(o *kube.Object) error {
 	}
 	err := m.setFinalizer(m.fenced(m.anyShare()), o, true)
 	m.compile(o)
+	err = cmp.Or(err, m.recallLastGood(o))
 	if m.halted = m.runFromFile(); err == nil {
 		err = m.runShares()
 	}
@@ -208,21 +221,27 @@ func (m *member) anyShare() *share {
 
 func (m *member) runShares() error {
 	idle := m.program == nil || m.halted != (workflowstatus.Problem{})
-	m.stopRunning(func(s *share) bool { return idle || s.program != m.program || s.running.Outdated() })
+	m.stopRunning(func(s *share) bool { return idle || s.retiring || s.program != m.program || s.running.Outdated() })
 	for _, s := range m.shares {
-		if idle || s.running != nil {
+		if s.retired = false; idle || s.running != nil {
 			continue
 		}
-		running, err := m.controller.Start(controller.Assignment{
-			Program: m.program, Shard: s.shard, Term: s.term, Resource: m.uid, Metrics: m.metrics, Changed: m.changed,
-			Misreads: m.options.Fields.Follow(m.ctx, m.program, m.fileCRDs()),
-		})
-		if err != nil {
+		if err := m.start(s, false); err != nil {
 			return err
 		}
-		s.running, s.program, s.began, s.reported = running, m.program, time.Now(), false
 	}
 	return nil
+}
+
+func (m *member) start(s *share, retiring bool) error {
+	running, err := m.controller.Start(controller.Assignment{
+		Program: m.program, Shard: s.shard, Term: s.term, Resource: m.uid, Metrics: m.metrics, Changed: m.changed,
+		Misreads: m.options.Fields.Follow(m.ctx, m.program, m.fileCRDs()), Retiring: retiring,
+	})
+	if err == nil {
+		s.running, s.program, s.retiring, s.began, s.reported = running, m.program, retiring, time.Now(), false
+	}
+	return err
 }
 
 func (m *member) changed(urgent bool) {
@@ -235,20 +254,36 @@ func (m *member) stopRunning(pick func(*share) bool) {
 	var stopping sync.WaitGroup
 	for _, s := range m.shares {
 		if s.running != nil && pick(s) {
-			stopping.Go(s.running.Stop)
-			s.running = nil
+			stopping.Go(s.stop)
 		}
 	}
 	stopping.Wait()
 }
 
-// endShares stops the picked shares, and only then lets their terms go.
+func (s *share) stop() {
+	s.stopping = slices.DeleteFunc(append(s.stopping, s.running.Stop()), func(done <-chan struct{}) bool {
+		select {
+		case <-done:
+			return true
+		default:
+			return false
+		}
+	})
+	s.running = nil
+}
+
+// endShares stops the picked shares. It lets each term go once no answer is awaited under it, and does not wait for that.
 func (m *member) endShares(pick func(*share) bool) {
 	ending := maps.Clone(m.shares)
 	maps.DeleteFunc(ending, func(_ int, s *share) bool { return !pick(s) })
 	m.stopRunning(func(s *share) bool { return ending[s.shard.Index] != nil })
 	for index, s := range ending {
-		s.term.Done()
+		m.draining.Go(func() {
+			for _, done := range s.stopping {
+				<-done
+			}
+			s.term.Done()
+		})
 		delete(m.shares, index)
 	}
 }
@@ -265,7 +300,8 @@ func (m *member) dismiss() {
 		m.group.Leave()
 	}
 	m.metrics.Forget()
-	m.group, m.program, m.uid, m.generation, m.invalid, m.halted = nil, nil, "", 0, workflowstatus.Problem{}, workflowstatus.Problem{}
+	m.group, m.program, m.uid, m.generation, m.recalled = nil, nil, "", 0, 0
+	m.invalid, m.halted = workflowstatus.Problem{}, workflowstatus.Problem{}
 }
 
 func (m *member) close() {

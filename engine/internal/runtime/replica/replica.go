@@ -57,7 +57,8 @@ type Replica struct {
 	// syncs counts the syncs that members have begun, and busy the members that are in one.
 	syncs, busy int
 	stopped     bool
-	working     sync.WaitGroup
+	// working counts the members' goroutines, and draining the terms that have yet to be let go.
+	working, draining sync.WaitGroup
 }
 
 // New makes a replica that runs nothing yet.
@@ -127,7 +128,11 @@ func (r *Replica) Ready() error {
 	return errors.Join(problems...)
 }
 
-// Stop lets the runs in progress end, within a few seconds, and then hands the Leases over.
+// CutCalls is the controller's.
+func (r *Replica) CutCalls() { r.controller.CutCalls() }
+
+// Stop lets the runs in progress end, within a few seconds. It hands each Lease over once the requests that ticks and
+// onces have sent under it are answered, and the answers stored.
 func (r *Replica) Stop() {
 	r.mu.Lock()
 	r.stopped = true
@@ -142,6 +147,10 @@ func (r *Replica) Stop() {
 	if r.resources != nil {
 		r.resources.feed.Close()
 	}
+	if r.elector != nil {
+		r.elector.Leave()
+	}
+	r.draining.Wait()
 	if r.elector != nil {
 		r.elector.Close()
 	}

@@ -3,7 +3,6 @@ package replica
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -14,9 +13,6 @@ import (
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
-	"flowd.dev/flowd/engine/internal/lang/compile"
-	"flowd.dev/flowd/engine/internal/lang/program"
-	"flowd.dev/flowd/engine/internal/runtime/interpreter"
 	"flowd.dev/flowd/engine/internal/runtime/lease"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/workflowcrd"
@@ -105,12 +101,7 @@ func (m *member) compile(o *kube.Object) {
 		// Another replica may have run a version in between, whose objects the last good one here would prune.
 		m.program = nil
 	}
-	compiled, err := interpreter.Guard(func() (*program.Program, error) {
-		return compile.Resource(o.Content(), m.options.Steps)
-	})
-	if err == nil && kube.AccountUser(m.id.Namespace, compiled.ServiceAccount) == m.resources.self {
-		err = errors.New("spec.serviceAccountName: this is flowd's own account, which no Workflow may act as")
-	}
+	compiled, err := m.compileResource(o.Content())
 	if m.generation, m.invalid = o.Generation(), (workflowstatus.Problem{}); err == nil {
 		m.consider(compiled)
 		return

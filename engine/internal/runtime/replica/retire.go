@@ -20,17 +20,28 @@ func (m *member) retiree() retiree {
 	return retiree{m.id, m.uid, m.log, m.options.Client, m.options.StateNamespace}
 }
 
-// retire handles a Workflow that is being deleted. Each shard releases its own subjects, since only it knows that it
+// retire handles a Workflow that is being deleted. Each shard runs what it owes and releases its own subjects, since only it knows that it
 // has stopped adding finalizers to them, and says so in the status. Once all have, one removes the Workflow's
 // finalizer.
 func (m *member) retire(o *kube.Object) error {
-	m.stopRunning(func(*share) bool { return true })
-	m.invalid, m.generation = workflowstatus.Problem{}, o.Generation()
+	m.stopRunning(func(s *share) bool { return !s.retiring })
 	m.halted = workflowstatus.Problem{Reason: "Deleting", Message: "its subjects are being released"}
 	if !slices.Contains(o.Finalizers(), workflowcrd.Finalizer) {
+		m.generation = o.Generation()
 		return nil
 	}
-	err := m.releaseShares()
+	m.compile(o)
+	paid, err := false, m.recallLastGood(o)
+	if err == nil {
+		paid, err = m.payWhatIsOwed()
+	}
+	if err == nil && !paid {
+		m.halted.Message = "it goes once each tick and once in progress has had its answers, and has run its finally"
+		return nil
+	}
+	if err == nil {
+		err = m.releaseShares()
+	}
 	if err == nil && m.allReleased(o) {
 		ctx := m.fenced(m.anyShare())
 		if err = m.retiree().forget(ctx); err == nil {
@@ -41,6 +52,34 @@ func (m *member) retire(o *kube.Object) error {
 		m.halted.Message = "its subjects cannot be released: " + err.Error()
 	}
 	return err
+}
+
+// payWhatIsOwed has each share run the finally of every tick and once that has begun, and reports whether all have.
+func (m *member) payWhatIsOwed() (done bool, err error) {
+	m.stopRunning(func(s *share) bool { return !s.retiring })
+	done = true
+	for _, s := range m.shares {
+		if s.running == nil && !s.retired {
+			if s.retired, err = m.owesNothing(); err == nil && !s.retired {
+				err = m.start(s, true)
+			}
+		}
+		if err != nil {
+			return false, err
+		}
+		if s.running != nil && s.running.Retired() {
+			s.stop()
+			s.retired = true
+		}
+		done = done && s.retired
+	}
+	return done, nil
+}
+
+// owesNothing spares a workflow that has stored no progress a start.
+func (m *member) owesNothing() (bool, error) {
+	state, err := m.retiree().loadState(m.ctx)
+	return err == nil && (m.program == nil || state == nil || !state.Record().Progress), err
 }
 
 func (m *member) releaseShares() error {
@@ -144,20 +183,20 @@ func (r retiree) forget(ctx context.Context) error {
 		return err
 	}
 	record, progressStore := state.Record(), statesecret.NewProgressStore(state, nil)
+	warnings, err := progressStore.Unfinished(ctx)
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		r.log.Warn(warning)
+	}
 	doomed := len(namespace.Objects) == 0 || namespace.Objects[0].Terminating()
 	reachesOut := slices.ContainsFunc(record.Places(), func(kind statesecret.Kind) bool { return kind.Namespace != r.id.Namespace })
 	if record.Unreleased && (!doomed || reachesOut) {
 		return nil
 	}
-	warnings, err := progressStore.Unfinished(ctx)
-	if err != nil {
-		return err
-	}
 	if doomed || progressStore.Empty() {
 		return progressStore.RemoveAll(ctx)
-	}
-	for _, warning := range warnings {
-		r.log.Warn(warning)
 	}
 	return state.Update(ctx, (*statesecret.Record).Retire)
 }

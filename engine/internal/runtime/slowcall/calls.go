@@ -59,6 +59,8 @@ type call struct {
 	wanted bool
 	// changes means that the service may act on it even if it is cancelled.
 	changes bool
+	// task is the one that has it now.
+	task *Calls
 	// noticed is set once its answer has started a run, or a run has come across it.
 	noticed   bool
 	heldUntil time.Time
@@ -73,7 +75,9 @@ func (c *call) answered() bool { return c.done.Load() }
 type Calls struct {
 	Pool *Pool
 	// Wake is called when a call has its answer. TakeNews then says whether to run.
-	Wake  func()
+	Wake func()
+	// Owed is shared by the tasks of a subject. If it is nil, no call outlasts its run.
+	Owed  *Owed
 	calls map[string]*call
 	// abandoned are changes that were still in flight when a run came to rest without them.
 	abandoned []*call
@@ -84,16 +88,37 @@ type Calls struct {
 // Result returns the answer to the call at a place in the workflow, or outcome.ErrCalling.
 // It reports false if the call has yet to be started.
 func (c *Calls) Result(place, request string, now time.Time) (result any, known bool, err error) {
-	earlier := c.calls[place]
+	earlier := c.find(place)
 	if earlier == nil || earlier.request != request || earlier.spent(now) {
 		return nil, false, nil
 	}
 	if earlier.wanted = true; !earlier.answered() {
 		return nil, true, outcome.ErrCalling
 	}
-	earlier.noticed = true
+	if earlier.noticed = true; earlier.err != nil && c.isOwed(place) {
+		// There is no answer to store, and a retry must call again.
+		delete(c.Owed.calls, place)
+	}
 	return earlier.result, true, earlier.err
 }
+
+// find returns the call at a place, or nil. It takes over one that another of the subject's tasks began.
+func (c *Calls) find(place string) *call {
+	if owed := c.Owed.at(place); owed != nil && c.calls[place] != owed {
+		delete(owed.task.calls, place)
+		c.put(place, owed)
+	}
+	return c.calls[place]
+}
+
+func (c *Calls) put(place string, begun *call) {
+	if c.calls == nil {
+		c.calls = map[string]*call{}
+	}
+	c.calls[place], begun.task = begun, c
+}
+
+func (c *Calls) isOwed(place string) bool { return c.Owed.at(place) != nil }
 
 // TakeNews reports whether an answer has come that is a reason to run. One that a run in progress has already used
 // is none: the next run would call again, and with two calls in flight that could go on for ever.
@@ -109,8 +134,13 @@ func (c *Calls) TakeNews() (found bool) {
 }
 
 // Changes says that the call just started at a place changes something. If the next run no longer wants it, what that
-// run reads may not show it yet. So it is left to end, and its end is news.
-func (c *Calls) Changes(place string) { c.calls[place].changes = true }
+// run reads may not show it yet. So it is left to end, and its end is news. A firing's call also becomes [Owed].
+func (c *Calls) Changes(place string) {
+	started := c.calls[place]
+	if started.changes = true; !started.fromRunTime && c.Owed != nil {
+		c.Owed.add(place, started)
+	}
+}
 
 // IsForFiring reports whether a context is that of a call from a tick or once. Crash tests hold those to exactly once.
 func IsForFiring(ctx context.Context) bool {
@@ -123,10 +153,7 @@ func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do 
 	c.Drop(place)
 	ctx, cancel := context.WithCancel(context.Background())
 	started := &call{request: request, at: at, fromRunTime: fromRunTime, cancel: cancel, wanted: true}
-	if c.calls == nil {
-		c.calls = map[string]*call{}
-	}
-	c.calls[place] = started
+	c.put(place, started)
 
 	pool := c.Pool
 	pool.inFlight.Store(started, time.Now())
@@ -155,9 +182,12 @@ func (c *Calls) Hold(place string, until time.Time) time.Time {
 
 // Drop cancels and forgets the call at a place.
 func (c *Calls) Drop(place string) {
-	if earlier := c.calls[place]; earlier != nil {
+	if earlier := c.find(place); earlier != nil {
 		earlier.cancel()
 		delete(c.calls, place)
+	}
+	if c.isOwed(place) {
+		delete(c.Owed.calls, place)
 	}
 }
 
@@ -184,7 +214,7 @@ func (c *Calls) RunTime(now time.Time) time.Time {
 
 // RequestTime is now, unless there is a call at a place, and then it is the time that its request was computed from.
 func (c *Calls) RequestTime(place string, now time.Time) time.Time {
-	if earlier := c.calls[place]; earlier != nil && !earlier.spent(now) {
+	if earlier := c.find(place); earlier != nil && !earlier.spent(now) {
 		return earlier.at
 	}
 	return now
@@ -200,27 +230,32 @@ func (c *Calls) InUse() bool {
 	return false
 }
 
-// EndRun drops all but the answers that the run has asked to Hold. It is not called for a run that is to be repeated.
+// EndRun drops all but the calls that are owed, and the answers that the run has asked to Hold. It is not called for a
+// run that is to be repeated.
 func (c *Calls) EndRun() {
 	c.began = nil
 	for place, earlier := range c.calls {
-		if earlier.changes && !earlier.answered() {
+		switch {
+		case c.isOwed(place):
+		case earlier.changes && !earlier.answered():
 			c.abandoned = append(c.abandoned, earlier)
 			delete(c.calls, place)
-		} else if !earlier.wanted || earlier.heldUntil.IsZero() {
+		case !earlier.wanted || earlier.heldUntil.IsZero():
 			c.Drop(place)
 		}
 		earlier.wanted = false
 	}
 }
 
-// Close cancels every call.
+// Close cancels every call that is not owed.
 func (c *Calls) Close() {
 	for _, earlier := range c.abandoned {
 		earlier.cancel()
 	}
 	c.abandoned = nil
 	for place := range c.calls {
-		c.Drop(place)
+		if !c.isOwed(place) {
+			c.Drop(place)
+		}
 	}
 }

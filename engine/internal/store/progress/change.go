@@ -55,6 +55,34 @@ func (r *Record) OwesFinally() bool {
 	return r.Finally != nil || slices.ContainsFunc(children, (*Record).OwesFinally)
 }
 
+// Awaits reports whether a step at or under a record awaits the answer to a request.
+func (r *Record) Awaits(inFinallyToo bool) bool {
+	for _, children := range []map[string]*Record{r.Steps, r.Items} {
+		for _, child := range children {
+			if child.Awaits(inFinallyToo) {
+				return true
+			}
+		}
+	}
+	return r.Asked || inFinallyToo && r.Finally != nil && r.Finally.Record.Awaits(true)
+}
+
+// Firings returns the ticks and onces that have begun and not ended.
+func (p *Progress) Firings() (begun []*Firing) {
+	for _, timer := range p.Timers {
+		begun = append(begun, timer.Firing)
+	}
+	for _, once := range p.Onces {
+		begun = append(begun, once.Firing)
+	}
+	return lo.Compact(begun)
+}
+
+// OwesFinally reports whether some tick or once has a finally to run.
+func (p *Progress) OwesFinally() bool {
+	return slices.ContainsFunc(p.Firings(), func(f *Firing) bool { return f.Record.OwesFinally() })
+}
+
 // EncodeStatus gives the stored form of a change to the subject's status.
 func EncodeStatus(change plugin.StatusChange) Value {
 	return Encode(map[string]any{"fields": change.Fields, "conditions": lo.ToAnySlice(change.Conditions)}, nil)
@@ -68,6 +96,18 @@ func DecodeStatus(stored Value) (change plugin.StatusChange) {
 		change.Conditions = append(change.Conditions, value.Map(condition))
 	}
 	return change
+}
+
+// IsUnnamed reports whether a cron's key is a hash of its fields, for want of an id.
+func IsUnnamed(cron string) bool { return strings.Contains(cron, ".") }
+
+// FormerKeys returns the keys that a timer had before edits of its cron.
+func (p *Progress) FormerKeys(key string) []string {
+	t := p.Timers[key]
+	if t == nil {
+		return nil
+	}
+	return lo.Map(t.Former, func(cron string, _ int) string { return cron + strings.TrimPrefix(key, t.Cron) })
 }
 
 // Ticking returns the keys of the timers whose tick has begun.
@@ -173,14 +213,4 @@ func (r *Record) eachValue(visit func(*Value)) {
 func (v Variables) Size() (size int) {
 	v.eachValue(func(stored *Value) { size += len(*stored) })
 	return size
-}
-
-// InProgress reports whether a tick or once has begun and not ended.
-func (p *Progress) InProgress() bool {
-	for _, once := range p.Onces {
-		if once.Firing != nil {
-			return true
-		}
-	}
-	return len(p.Ticking()) > 0
 }

@@ -40,6 +40,9 @@ type Progress struct {
 	Left bool `json:"left,omitempty"`
 	// Released means that an edit of the triggers let the subject go. Its onces are kept, in case that is undone.
 	Released bool `json:"released,omitempty"`
+	// Unnoted means that a once has sent a request since the last reconcile came to rest. What the teardown needs of
+	// the answer, such as an id, may not be on the subject yet.
+	Unnoted bool `json:"unnoted,omitempty"`
 }
 
 // A Kind is one kind in one namespace, or in all if Namespace is empty.
@@ -82,6 +85,8 @@ type Timer struct {
 	Cron string `json:"cron"`
 	// FirstStep is the key of the cron's first step, by which a cron with no id is recognised after an edit.
 	FirstStep string `json:"firstStep,omitempty"`
+	// Former are the keys that its cron had before edits. What its ticks made under those is still its own.
+	Former []string `json:"former,omitempty"`
 	// Slots identifies the schedule, and is empty while the timer's `if` is false.
 	Slots string `json:"slots,omitempty"`
 	// Since is the last slot that was dealt with, or when the schedule was set.
@@ -185,6 +190,8 @@ type Record struct {
 	// Plans are what the step has decided, and Saw what its input, items or variables were computed from.
 	Plans []json.RawMessage `json:"plans,omitempty"`
 	Saw   *Saw              `json:"saw,omitempty"`
+	// Asked means that the step has sent a request that changes something, and has had no answer.
+	Asked bool `json:"asked,omitempty"`
 
 	Steps   map[string]*Record `json:"steps,omitempty"`
 	Items   map[string]*Record `json:"items,omitempty"`

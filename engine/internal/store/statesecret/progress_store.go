@@ -81,7 +81,7 @@ func (s *ProgressStore) Load(ctx context.Context) ([]mark.Subject, error) {
 // Empty reports whether Load found no progress, of any shard.
 func (s *ProgressStore) Empty() bool { return !s.found }
 
-// Unfinished loads the store, and returns a warning for each subject that has a tick or once under way.
+// Unfinished loads the store, and returns a warning for each tick or once that is under way.
 func (s *ProgressStore) Unfinished(ctx context.Context) (warnings []string, err error) {
 	subjects, err := s.Load(ctx)
 	for _, subject := range subjects {
@@ -89,9 +89,10 @@ func (s *ProgressStore) Unfinished(ctx context.Context) (warnings []string, err 
 		if subject.Key() != (kube.Key{}) {
 			name = subject.Key().String()
 		}
-		if journal, err := s.Open(ctx, subject.Key()); err == nil && journal.Progress().InProgress() {
-			warnings = append(warnings,
-				name+" has a tick or once in progress, whose finally has not run; it does if the workflow runs again")
+		if journal, err := s.Open(ctx, subject.Key()); err == nil {
+			for _, owed := range journal.Progress().Describe() {
+				warnings = append(warnings, name+" has a tick or once in progress: "+owed+"; it goes on if the workflow runs again")
+			}
 		}
 	}
 	return warnings, err

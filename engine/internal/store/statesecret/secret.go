@@ -56,12 +56,16 @@ func pack(text []byte) content {
 	if len(text) <= compressAbove {
 		return content{data: text}
 	}
+	return content{compress(text), true}
+}
+
+func compress(text []byte) []byte {
 	var packed bytes.Buffer
 	// A buffer takes every write, and the level is valid.
 	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
 	_, _ = writer.Write(text)
 	_ = writer.Close()
-	return content{packed.Bytes(), true}
+	return packed.Bytes()
 }
 
 func damaged(key kube.Key, cause error) error {

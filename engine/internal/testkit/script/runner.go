@@ -142,7 +142,7 @@ func withoutTime(_ []string, attr slog.Attr) slog.Attr {
 
 func (r *runner) stop() {
 	if r.running != nil {
-		r.running.replica.Stop()
+		r.running.stop()
 		r.running = nil
 	}
 }
@@ -161,7 +161,7 @@ func (r *runner) revive() {
 		return
 	}
 	programs, _ := dead.replica.Accepted(dead.programs)
-	dead.replica.Stop()
+	dead.stop()
 	if err := r.run(context.Background(), r.launch, dead.files, programs); err != nil {
 		fmt.Fprintln(&r.log, "flowd could not start again:", err)
 	}
@@ -231,6 +231,12 @@ func (i *instance) Write(p []byte) (int, error) {
 		return len(p), nil
 	}
 	return i.log.Write(p)
+}
+
+// stop waits for no request, as a stand-in that holds one answers only at a later line of the script.
+func (i *instance) stop() {
+	i.replica.CutCalls()
+	i.replica.Stop()
 }
 
 // kill logs the reason, as the instance's last line.

@@ -96,6 +96,16 @@ func Release(ctx context.Context, client *kube.Client, stateNamespace string, p 
 	if !state.Stored() && len(p.Watches) == 0 {
 		return fmt.Errorf("no file is called %s, and no workflow %s has state in namespace %s", p.Name, id, stateNamespace)
 	}
+	progressStore := statesecret.NewProgressStore(state, nil)
+	if state.Record().Progress {
+		warnings, err := progressStore.Unfinished(ctx)
+		if err != nil {
+			return err
+		}
+		for _, warning := range warnings {
+			fmt.Fprintln(messages, "warning:", warning)
+		}
+	}
 	changed := 0
 	retirement := ownership.Retirement{
 		ID: id, Client: client, State: state, Finalizers: p.Finalizers,
@@ -112,23 +122,12 @@ func Release(ctx context.Context, client *kube.Client, stateNamespace string, p 
 	if err == nil {
 		err = state.Update(ctx, (*statesecret.Record).Retire)
 	}
-	if err == nil && state.Record().Progress {
-		err = describeProgress(ctx, statesecret.NewProgressStore(state, nil), messages)
+	if err == nil && !progressStore.Empty() {
+		// It stays so that no once fires again if the workflow returns.
+		fmt.Fprintf(messages, "stored progress is kept; to be rid of it: kubectl delete secrets %s\n", progressStore.Selection())
 	}
 	if err == nil && changed == 0 && !state.Record().Progress {
 		fmt.Fprintf(messages, "workflow %s holds nothing\n", id)
-	}
-	return err
-}
-
-// describeProgress says what a release leaves undone. The progress stays, so that no once fires again if the workflow returns.
-func describeProgress(ctx context.Context, progressStore *statesecret.ProgressStore, messages io.Writer) error {
-	warnings, err := progressStore.Unfinished(ctx)
-	for _, warning := range warnings {
-		fmt.Fprintln(messages, "warning:", warning)
-	}
-	if !progressStore.Empty() {
-		fmt.Fprintf(messages, "stored progress is kept; to be rid of it: kubectl delete secrets %s\n", progressStore.Selection())
 	}
 	return err
 }

@@ -1,0 +1,57 @@
+package replica
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/runtime/interpreter"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+)
+
+const lastGoodGoesOn = "\nThe last good version goes on."
+
+func (m *member) compileResource(content map[string]any) (*program.Program, error) {
+	compiled, err := interpreter.Guard(func() (*program.Program, error) { return compile.Resource(content, m.options.Steps) })
+	if err == nil && kube.AccountUser(m.id.Namespace, compiled.ServiceAccount) == m.resources.self {
+		return nil, errors.New("spec.serviceAccountName: this is flowd's own account, which no Workflow may act as")
+	}
+	if err == nil {
+		compiled.Spec, _ = json.Marshal(content["spec"]) // Plain values always marshal.
+	}
+	return compiled, err
+}
+
+// recallLastGood takes up the version that last ran, if the present one is refused and this process knows no other.
+// That version must pass the same checks as any.
+func (m *member) recallLastGood(o *kube.Object) error {
+	if m.program != nil || m.invalid == (workflowstatus.Problem{}) || m.recalled == o.Generation() {
+		return nil
+	}
+	state, err := m.retiree().loadState(m.ctx)
+	if err != nil {
+		return err
+	}
+	if m.recalled = o.Generation(); state == nil {
+		return nil
+	}
+	content := maps.Clone(o.Content())
+	if content["spec"] = state.Record().LastSpec(); content["spec"] == nil {
+		return nil
+	}
+	p, err := m.compileResource(content)
+	if err == nil {
+		_, err = interpreter.Guard(func() (any, error) { return nil, m.options.Fields.Check(m.ctx, p, nil).Refusal })
+	}
+	if err != nil {
+		m.log.Error("the last good version cannot go on", "error", err)
+		return nil
+	}
+	m.log.Warn("the last good version goes on")
+	m.program = p
+	m.invalid.Message += lastGoodGoesOn
+	return nil
+}
