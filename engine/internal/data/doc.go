@@ -11,6 +11,7 @@
 //	kinds/structural a CRD's schema, applied as a server applies it
 //	kinds/crdedit    what an edit of a CRD would drop or invalidate
 //	outcome          how a step or a run ended, as an error
+//	capacity         each tenant's share of the memory and the cores
 //	plugin           the engine's side of the API in engine/step
 //	brake            whether deletes are held, as pure functions
 package data

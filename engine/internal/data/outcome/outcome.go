@@ -49,6 +49,9 @@ var ErrSyncing error = &Error{Kind: Pending, Err: errors.New("the cache is still
 // ErrCalling ends a run that waits for a call to an outside service. The answer wakes it.
 var ErrCalling error = &Error{Kind: Pending, Err: errors.New("an outside service has not answered")}
 
+// ErrCrowded ends a run that must give its memory back, so that others can go on. It is repeated after a pause.
+var ErrCrowded error = &Error{Kind: Pending, Err: errors.New("the run has made room for others")}
+
 // Stale ends a run whose request showed that the cache is behind the server.
 func Stale(cause error) error { return &Error{Kind: Pending, Err: cause} }
 
@@ -65,6 +68,10 @@ func Terminalf(format string, args ...any) error {
 func Of(err error) (kind Kind, reason string) {
 	if err == nil {
 		return Finished, ""
+	}
+	if errors.Is(err, ErrCrowded) {
+		// It interrupts expressions, whose errors are wrapped as terminal, but it says nothing of the workflow.
+		return Pending, ""
 	}
 	if ending, ok := errors.AsType[*Error](err); ok {
 		return ending.Kind, ending.Reason

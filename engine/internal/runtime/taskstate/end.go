@@ -15,6 +15,8 @@ const (
 	conflictBackoff = 20 * time.Millisecond
 	// quietConflicts is how many conflicts in a row go unreported.
 	quietConflicts = 10
+	// crowdedBackoff lets those for whom a run has made room take it.
+	crowdedBackoff = 100 * time.Millisecond
 	// MostProvisional is how many provisional runs the brake waits for, so that a subject which keeps failing does not
 	// hold up the deletes of the others.
 	MostProvisional = 4
@@ -52,7 +54,7 @@ type Next struct {
 // keeps what it has read and the answers to its calls.
 func (s State) Report(kind outcome.Kind, err error) outcome.Kind {
 	switch {
-	case errors.Is(err, outcome.ErrSyncing), errors.Is(err, outcome.ErrCalling):
+	case errors.Is(err, outcome.ErrSyncing), errors.Is(err, outcome.ErrCalling), errors.Is(err, outcome.ErrCrowded):
 		return outcome.Pending
 	case kind == outcome.Pending && s.Conflicts == quietConflicts:
 		return outcome.Retry
@@ -65,6 +67,10 @@ func (s State) End(e Ending) (State, Next) {
 	s.Written, s.Finality = cmp.Or(e.Version, s.Written), Unfinished
 	stepsFailed := (e.Kind == outcome.Terminal || e.Kind == outcome.Retry) && !e.Slowed
 	switch {
+	case errors.Is(e.Err, outcome.ErrCrowded):
+		// It is not counted as a conflict, since after too many of those the answers to its calls would be dropped.
+		s.Phase = Conflicted
+		return s, Next{Backoff: crowdedBackoff}
 	case errors.Is(e.Err, outcome.ErrSyncing):
 		s.Phase = Loading
 	case errors.Is(e.Err, outcome.ErrCalling):

@@ -1,0 +1,123 @@
+package capacity
+
+import (
+	"context"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+)
+
+const (
+	// visitBytes and visitWork are what any visit is taken to need beyond what it counts.
+	visitBytes = 64 << 10
+	visitWork  = 200 * time.Microsecond
+	// slack is how much memory a claim takes ahead of its need, so that most requests need no lock.
+	slack = 64 << 10
+)
+
+// A Claim is the memory and the time of one visit. Only Pause is safe for concurrent use. A nil one has no limits.
+type Claim struct {
+	ctx   context.Context
+	pool  *Pool
+	user  user
+	seat  seat
+	turn  turn
+	used  int64
+	ahead time.Duration
+}
+
+// Begin waits until there is room for a visit that starts with this much memory, and until it may work. If ctx ends
+// first, the claim's Err says so. It must be ended in any case.
+func (s Share) Begin(ctx context.Context, bytes int64) *Claim {
+	if s.pool == nil {
+		return nil
+	}
+	c := &Claim{ctx: ctx, pool: s.pool, user: s.user}
+	c.pool.workspace.admit(&c.seat, c.user)
+	_ = c.Take(min(visitBytes+bytes, c.pool.workspace.largest()-slack)) // Err reports it.
+	c.pool.turns.take(c, visitWork)
+	return c
+}
+
+// End gives everything back.
+func (c *Claim) End() {
+	if c != nil {
+		c.Pause()
+		c.pool.workspace.leave(&c.seat)
+	}
+}
+
+// Err is outcome.ErrCrowded once the visit must stop and give its memory back.
+func (c *Claim) Err() error {
+	if c != nil && (c.seat.ousted.Load() || c.ctx.Err() != nil) {
+		return outcome.ErrCrowded
+	}
+	return nil
+}
+
+// Take waits for more memory. Its error is that of Err, or is terminal if the pool could never give so much.
+func (c *Claim) Take(bytes int64) error {
+	if c == nil {
+		return nil
+	}
+	if total := c.used + bytes; total > c.seat.granted {
+		workspace := &c.pool.workspace
+		if total+slack > workspace.largest() {
+			return outcome.Terminalf("the run needs more than the %s of memory that this flowd has for one", mebibytes(workspace.largest()))
+		}
+		if !workspace.grow(c.ctx, &c.seat, total+slack, c.Pause) {
+			return outcome.ErrCrowded
+		}
+	}
+	c.used += bytes
+	return nil
+}
+
+// Give returns memory that Take gave.
+func (c *Claim) Give(bytes int64) {
+	if c == nil {
+		return
+	}
+	if c.used -= bytes; c.seat.granted-c.used > 4*slack {
+		c.pool.workspace.shrink(&c.seat, c.used+slack)
+	}
+}
+
+// Used is what has been taken and not given back.
+func (c *Claim) Used() int64 {
+	if c == nil {
+		return 0
+	}
+	return c.used
+}
+
+// Work announces computing that will take about this long, and waits if it is another's turn.
+func (c *Claim) Work(cost time.Duration) {
+	if c == nil {
+		return
+	}
+	if c.ahead -= cost; c.ahead < 0 {
+		c.pool.turns.take(c, max(cost, quantum))
+		c.ahead = max(0, quantum-cost)
+	}
+}
+
+// Pause lets another have the core while this visit waits for something.
+func (c *Claim) Pause() {
+	if c != nil {
+		c.pool.turns.release(&c.turn)
+	}
+}
+
+type claimKey struct{}
+
+// With returns a context that carries a claim.
+func With(ctx context.Context, c *Claim) context.Context {
+	return context.WithValue(ctx, claimKey{}, c)
+}
+
+// Of returns the claim that a context carries, or nil.
+func Of(ctx context.Context) *Claim {
+	c, _ := ctx.Value(claimKey{}).(*Claim)
+	return c
+}

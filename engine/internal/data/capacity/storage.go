@@ -1,0 +1,149 @@
+package capacity
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// suspicion is how long a tenant that did not fit has a smaller claim on the others. Without it, two that do not fit
+// together would evict each other in turn, since each is small when it begins to load.
+const suspicion = 10 * time.Minute
+
+// ErrNoRoom is in the error of a Holding that does not fit.
+var ErrNoRoom = errors.New("flowd has no room for it")
+
+// The storage is the memory that lasts between visits. When it is full, a tenant that is within an equal share gets
+// room at the cost of the one that has most. Any other is refused.
+type storage struct {
+	size int64
+
+	mu      sync.Mutex
+	taken   int64
+	tenants map[string]*holder
+	// holding counts the tenants that hold something.
+	holding int
+}
+
+type holder struct {
+	taken    int64
+	holdings map[*Holding]struct{}
+	// overflowed is when it was last refused or evicted.
+	overflowed time.Time
+}
+
+func (h *holder) suspect() bool { return time.Since(h.overflowed) < suspicion }
+
+// A Holding is the memory of one lasting thing. It is safe for concurrent use. A nil one has no limits.
+type Holding struct {
+	storage *storage
+	tenant  string
+	evict   func(error)
+
+	// The storage's lock guards these.
+	bytes   int64
+	evicted error
+}
+
+// Hold begins an empty holding. If it has to make room for others, evict is called once, on a goroutine of its own, and
+// must see to it that the memory is freed. The holding then stays empty.
+func (s Share) Hold(evict func(cause error)) *Holding {
+	if s.pool == nil {
+		return nil
+	}
+	return &Holding{storage: &s.pool.storage, tenant: s.user.tenant, evict: evict}
+}
+
+// Resize changes how much is held, unless that is more and does not fit. Zero frees the holding.
+func (h *Holding) Resize(bytes int64) error {
+	if h == nil {
+		return nil
+	}
+	s := h.storage
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if h.evicted != nil || bytes == h.bytes {
+		return h.evicted
+	}
+	if s.tenants[h.tenant] == nil {
+		s.forgetIdle()
+		s.tenants[h.tenant] = &holder{holdings: map[*Holding]struct{}{}}
+	}
+	if bytes > h.bytes && !s.makeRoom(h, bytes-h.bytes) {
+		s.tenants[h.tenant].overflowed = time.Now()
+		return s.noRoom(h.tenant)
+	}
+	s.set(h, bytes)
+	return nil
+}
+
+// noRoom has no figure that varies, so that a repeated refusal is not news.
+func (s *storage) noRoom(tenant string) error {
+	return fmt.Errorf("%w: all tenants share %s for what they watch and load, and %s needs more than is left for it",
+		ErrNoRoom, mebibytes(s.size), tenant)
+}
+
+func (s *storage) set(h *Holding, bytes int64) {
+	owner := s.tenants[h.tenant]
+	if len(owner.holdings) == 0 {
+		s.holding++
+	}
+	s.taken, owner.taken, h.bytes = s.taken+bytes-h.bytes, owner.taken+bytes-h.bytes, bytes
+	if owner.holdings[h] = struct{}{}; bytes == 0 {
+		delete(owner.holdings, h)
+	}
+	if len(owner.holdings) == 0 {
+		s.holding--
+	}
+}
+
+func (s *storage) forgetIdle() {
+	for name, tenant := range s.tenants {
+		if tenant.taken == 0 && !tenant.suspect() {
+			delete(s.tenants, name)
+		}
+	}
+}
+
+func (s *storage) makeRoom(h *Holding, more int64) bool {
+	owner, limit := s.tenants[h.tenant], s.size
+	tenants := int64(s.holding)
+	if owner.taken == 0 {
+		tenants++
+	}
+	due := s.size / tenants
+	if owner.suspect() {
+		due /= 4
+	}
+	entitled := owner.taken+more <= due
+	if owner.suspect() && !entitled {
+		// Its attempts to load must not leave the others without room to grow.
+		limit -= s.size / 8
+	}
+	for s.taken+more > limit {
+		greediest := owner
+		for _, other := range s.tenants {
+			if other.taken > greediest.taken {
+				greediest = other
+			}
+		}
+		if !entitled || greediest == owner {
+			return false
+		}
+		s.evictLargest(greediest)
+	}
+	return true
+}
+
+func (s *storage) evictLargest(of *holder) {
+	var largest *Holding
+	for h := range of.holdings {
+		if largest == nil || h.bytes > largest.bytes {
+			largest = h
+		}
+	}
+	s.set(largest, 0)
+	of.overflowed, largest.evicted = time.Now(), s.noRoom(largest.tenant)
+	go largest.evict(largest.evicted)
+}
