@@ -40,7 +40,9 @@ func NewClient(config *rest.Config) (*Client, error) {
 	config = dynamic.ConfigFor(config)
 	config.AcceptContentTypes, config.ContentType = runtime.ContentTypeJSON, runtime.ContentTypeJSON
 	config.NegotiatedSerializer = newItemCodecs(config.NegotiatedSerializer)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return gatedTransport{throttledTransport{next}} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return gatedTransport{throttledTransport{meteredTransport{next}}}
+	})
 	// The number of workers bounds the load, and the server's flow control sets the pace.
 	config.QPS = -1
 	// Warnings quote what was sent, and would bypass the masking of secrets.

@@ -51,9 +51,25 @@ var Everything = Resource{GroupVersionKind: schema.GroupVersionKind{Group: "*"},
 // May asks the server whether the client has a right. It is for optional requests, whose refusals would otherwise fill
 // an audit log. An empty namespace means all.
 func (c *Client) May(ctx context.Context, verb string, resource Resource, namespace string) (bool, error) {
+	return c.may(ctx, verb, resource, namespace, "")
+}
+
+type watchReviewKey struct{}
+
+// MayWatch asks whether a watch could still be opened. An empty namespace or name means all.
+func (c *Client) MayWatch(ctx context.Context, resource Resource, namespace, name string) (bool, error) {
+	return c.may(context.WithValue(ctx, watchReviewKey{}, true), "watch", resource, resource.Key(namespace, "").Namespace, name)
+}
+
+// IsWatchReview reports whether a request's context came from MayWatch.
+func IsWatchReview(ctx context.Context) bool { return ctx.Value(watchReviewKey{}) != nil }
+
+func (c *Client) may(ctx context.Context, verb string, resource Resource, namespace, name string) (bool, error) {
 	review, _ := json.Marshal(map[string]any{ // Plain values always marshal.
 		"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview",
-		"spec": map[string]any{"resourceAttributes": map[string]any{"verb": verb, "group": resource.Group, "resource": resource.Plural, "namespace": namespace}},
+		"spec": map[string]any{"resourceAttributes": map[string]any{
+			"verb": verb, "group": resource.Group, "resource": resource.Plural, "namespace": namespace, "name": name,
+		}},
 	})
 	// A review stores nothing. Marking it as a dry run keeps gates and metrics from taking it for a write.
 	reply, err := send(ctx, c.rest.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").Param("dryRun", "All").Body(review))

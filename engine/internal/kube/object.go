@@ -35,7 +35,8 @@ type Object struct {
 
 	decoding sync.Mutex
 	// decoded lasts until the next collection, so that an object which many runs read is not decoded for each.
-	decoded weak.Pointer[map[string]any]
+	decoded      weak.Pointer[map[string]any]
+	contentBytes int64
 }
 
 type appliedFields struct{ manager, fields string }
@@ -50,6 +51,55 @@ func (o *Object) Content() map[string]any {
 	content, _ := decode(gjson.Parse(o.text)).(map[string]any)
 	o.decoded = weak.Make(&content)
 	return content
+}
+
+// What Go takes for an Object, a map, and an entry or item, beside their text.
+const objectBytes, mapBytes, entryBytes = 350, 350, 40
+
+// Bytes is about how much memory the object takes.
+func (o *Object) Bytes() int64 {
+	bytes := objectBytes + len(o.text) + entryBytes*len(o.labels)
+	for _, entry := range o.applied {
+		bytes += len(entry.fields)
+	}
+	return int64(bytes)
+}
+
+// ContentBytes is about how much more its Content takes. It is zero for nil.
+func (o *Object) ContentBytes() int64 {
+	if o == nil {
+		return 0
+	}
+	o.decoding.Lock()
+	defer o.decoding.Unlock()
+	if o.contentBytes == 0 {
+		o.contentBytes = decodedBytes(o.text)
+	}
+	return o.contentBytes
+}
+
+// decodedBytes counts without decoding. A string shares the memory of the text, unless it has an escape.
+func decodedBytes(text string) int64 {
+	bytes := 0
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '{':
+			bytes += mapBytes
+		case '[', ',':
+			bytes += entryBytes
+		case '"':
+			start, escaped := i, false
+			for i++; i < len(text) && text[i] != '"'; i++ {
+				if text[i] == '\\' {
+					i, escaped = i+1, true
+				}
+			}
+			if escaped {
+				bytes += i - start
+			}
+		}
+	}
+	return int64(bytes)
 }
 
 // Kind returns the group, version and kind that the object was read as.

@@ -3,16 +3,21 @@
 // A Cache serves one identity. A Reader asks it questions, and is woken when an answer changes; a Feed is told of every
 // change in a set of objects. A watch starts on first use, as narrow as the question, and stops with its last user.
 // Writes that go through the Cache show at once, so a run never reads a version from before its own last write.
+//
+// A tenant's cache passes nothing on unless the right to it was confirmed a moment ago, and keeps to the tenant's share
+// of the memory. A watch that lacks either fails like any other, so what it would hold never reads as absent.
 package cache
 
 import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
@@ -23,11 +28,25 @@ type Cache struct {
 	// Silence, if set before the first use, replaces the time after which a watch that says nothing is opened anew.
 	Silence time.Duration
 
+	tenancy  Tenancy
+	isRemote bool
+	drops    atomic.Int64
+
 	mu          sync.Mutex
 	kinds       map[schema.GroupVersionKind]*watches
 	unreachable bool
 	running     *sync.WaitGroup
 	remotes     map[string]*remote
+	// apart counts the feeds that were given a watch of their own.
+	apart int
+}
+
+// A Tenancy is what holds for an identity that is not flowd's own. The zero value sets no bounds.
+type Tenancy struct {
+	// Share bounds the memory of the watches.
+	Share capacity.Share
+	// Now, if set, is the clock by which rights are confirmed again.
+	Now func() time.Time
 }
 
 func New(client *kube.Client, log *slog.Logger) *Cache {
@@ -35,9 +54,9 @@ func New(client *kube.Client, log *slog.Logger) *Cache {
 }
 
 // For makes a cache for another identity. Wait on this cache also waits for that one's watches.
-func (c *Cache) For(client *kube.Client) *Cache {
+func (c *Cache) For(client *kube.Client, tenancy Tenancy) *Cache {
 	other := New(client, c.log)
-	other.running, other.Silence = c.running, c.Silence
+	other.running, other.Silence, other.tenancy = c.running, c.Silence, tenancy
 	return other
 }
 
@@ -100,6 +119,7 @@ func (c *Cache) eachStore(resource kube.Resource, key kube.Key, visit func(*stor
 	if kind := c.kinds[resource.GroupVersionKind]; kind != nil {
 		for _, w := range kind.covering(key) {
 			visit(&w.store)
+			w.reweigh()
 		}
 	}
 }

@@ -124,11 +124,11 @@ func (k *watches) within(wide scope) []*watch {
 }
 
 // watchFor returns the watch that answers a query, now or once it has loaded.
-func (c *Cache) watchFor(q Query) *watch {
+func (c *Cache) watchFor(q Query) (*watch, error) {
 	s := scopeOf(q)
 	if kind := c.kinds[q.Resource.GroupVersionKind]; kind != nil {
 		if w := kind.ready(q); w != nil {
-			return w
+			return w, nil
 		}
 		s = kind.plan(s)
 	}
@@ -136,5 +136,5 @@ func (c *Cache) watchFor(q Query) *watch {
 	if s.selector != "" {
 		selector = q.Selector
 	}
-	return c.open(q.Resource.GroupVersionKind, s, selector)
+	return c.openIfRoom(q.Resource.GroupVersionKind, s, selector)
 }

@@ -1,11 +1,13 @@
 package cache
 
 import (
+	"errors"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 )
@@ -22,7 +24,7 @@ func ByKey(resource kube.Resource, key kube.Key) Query {
 }
 
 // A Reader reads for one subject, and is woken when any of its answers would change, errors included.
-// No read blocks: one that needs a new watch returns outcome.ErrSyncing.
+// No read waits for a new watch: it returns outcome.ErrSyncing. A tenant's may wait for its right to be confirmed.
 type Reader struct {
 	cache         *Cache
 	wake          func()
@@ -58,7 +60,10 @@ func (r *Reader) Resource(kind schema.GroupVersionKind) (kube.Resource, error) {
 	}
 	r.cache.mu.Lock()
 	defer r.cache.mu.Unlock()
-	w := r.cache.open(kind, scope{kindOnly: true}, labels.Nothing())
+	w, err := r.cache.openIfRoom(kind, scope{kindOnly: true}, labels.Nothing())
+	if err != nil {
+		return kube.Resource{}, err
+	}
 	r.subscribe(w, healthOnly, labels.Nothing())
 	if w.err != nil {
 		return kube.Resource{}, w.err
@@ -78,7 +83,7 @@ func (r *Reader) Read(q Query) ([]*kube.Object, error) {
 		return nil, nil
 	}
 	r.cache.mu.Lock()
-	found, err := r.readFrom(r.cache.watchFor(q), q)
+	found, err := r.read(q)
 	r.cache.mu.Unlock()
 	slices.SortFunc(found, func(a, b *kube.Object) int { return a.Key.Compare(b.Key) })
 	return found, err
@@ -106,12 +111,24 @@ func (r *Reader) Peek(resource kube.Resource, key kube.Key) *kube.Object {
 		return nil
 	}
 	r.subscribe(w, place{key.Namespace, key.Name}, labels.Everything())
+	if w.confirmRead(); w.err != nil {
+		return nil
+	}
 	return w.store.get(key)
 }
 
-func (r *Reader) readFrom(w *watch, q Query) (found []*kube.Object, err error) {
+func (r *Reader) read(q Query) (found []*kube.Object, err error) {
+	w, err := r.cache.watchFor(q)
+	if err != nil {
+		return nil, err
+	}
+	if errors.Is(w.err, capacity.ErrNoRoom) {
+		// The questions themselves may be what does not fit.
+		r.subscribe(w, healthOnly, labels.Nothing())
+		return nil, w.err
+	}
 	r.subscribe(w, place{q.Namespace, q.Name}, q.Selector)
-	if w.err != nil {
+	if w.confirmRead(); w.err != nil {
 		return nil, w.err
 	}
 	collect := func(o *kube.Object) {
@@ -142,6 +159,8 @@ func (r *Reader) subscribe(w *watch, at place, selector labels.Selector) {
 		w.readers[at] = map[*subscription]struct{}{}
 	}
 	w.readers[at][sub] = struct{}{}
+	w.size.questions++
+	w.reweigh()
 }
 
 // Commit ends a run: the reader goes on depending only on what it read since the last Commit.
@@ -162,6 +181,7 @@ func (r *Reader) Commit() {
 		if len(q.watch.readers[q.at]) == 0 {
 			delete(q.watch.readers, q.at)
 		}
+		q.watch.size.questions--
 		q.watch.stopIfUnused()
 	}
 	if len(r.subscriptions) == 0 {
@@ -212,8 +232,9 @@ func (r *Reader) Elsewhere(credentials, name string, connect func() (*kube.Clien
 		if err != nil {
 			return nil, err
 		}
-		c.remotes[credentials] = &remote{cache: c.For(client)}
-		c.remotes[credentials].cache.log = c.log.With("cluster", name)
+		there := c.For(client, c.tenancy)
+		there.log, there.isRemote = c.log.With("cluster", name), true
+		c.remotes[credentials] = &remote{cache: there}
 	}
 	shared := c.remotes[credentials]
 	reader := r.In(shared.cache)

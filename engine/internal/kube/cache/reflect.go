@@ -21,6 +21,7 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -53,10 +54,17 @@ func (w *watch) run(ctx context.Context) {
 		if time.Since(began) > reconnect.Cap {
 			backoff = reconnect
 		}
+		pause := backoff.Step()
+		w.update(ctx, func() {
+			w.size.loading = 0
+			if w.reweigh(); errors.Is(w.err, capacity.ErrNoRoom) {
+				pause = wait.Jitter(crowdedPause/2, 1)
+			}
+		})
 		select {
 		case <-ctx.Done():
 		case <-w.retryNow:
-		case <-time.After(backoff.Step()):
+		case <-time.After(pause):
 		}
 	}
 }
@@ -89,16 +97,22 @@ func (w *watch) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.update(ctx, func() { w.resource = resource })
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	link := &connection{watch: w, ctx: ctx, cancel: cancel, resource: resource}
+	w.update(ctx, func() { w.resource, w.link = resource, link })
 	if w.scope.kindOnly {
 		w.update(ctx, func() { w.report(nil) })
 		return nil
 	}
-	link := &connection{watch: w, ctx: ctx, resource: resource}
 	source := toolscache.ToListWatcherWithWatchListSemantics(
 		&toolscache.ListWatch{ListWithContextFunc: link.list, WatchFuncWithContext: link.open}, link)
 	err = toolscache.NewReflectorWithOptions(source, &kube.Item{}, link,
 		toolscache.ReflectorOptions{Name: w.kind.Kind, Backoff: new(reconnect)}).ListAndWatchWithContext(ctx)
+	if ctx.Err() != nil {
+		// Whoever cut the connection has reported why.
+		return nil
+	}
 	return w.explain(err)
 }
 
@@ -130,8 +144,11 @@ func (s scope) narrow(options metav1.ListOptions) metav1.ListOptions {
 
 // A connection is both ends of one reflector: its source and its store.
 type connection struct {
-	watch    *watch
-	ctx      context.Context
+	watch  *watch
+	ctx    context.Context
+	cancel context.CancelFunc
+	// listed is the weight of the new objects in the pages so far.
+	listed   int64
 	resource kube.Resource
 }
 
@@ -141,16 +158,33 @@ func (c *connection) IsWatchListSemanticsUnSupported() bool { return true }
 func (c *connection) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	// The reflector would accept any cached state, which may be older than the engine's last write.
 	options.ResourceVersion = ""
-	page, err := c.watch.cache.client.List(ctx, c.resource, c.watch.scope.namespace, c.watch.scope.narrow(options))
-	list := &metainternal.List{ListMeta: page.ListMeta}
-	for _, o := range page.Objects {
-		list.Items = append(list.Items, kube.ItemOf(o))
+	w := c.watch
+	if options.Continue == "" {
+		c.listed = 0
 	}
-	return list, err
+	page, err := w.page(ctx, c.resource, w.scope, options, func(bytes int64) {
+		w.update(c.ctx, func() { w.load(c.listed + bytes) })
+	})
+	list := &metainternal.List{ListMeta: page.ListMeta}
+	w.update(c.ctx, func() {
+		for _, o := range page.Objects {
+			// Keeping what has not changed spares a list after an outage from needing twice the room.
+			if held := w.store.get(o.Key); held == nil {
+				c.listed += o.Bytes() + w.size.bytesEach
+			} else if held.Version != o.Version || held.UID != o.UID {
+				c.listed += o.Bytes()
+			} else {
+				o = held
+			}
+			list.Items = append(list.Items, kube.ItemOf(o))
+		}
+		w.load(c.listed)
+	})
+	return list, cmp.Or(err, c.ctx.Err())
 }
 
 func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
-	w := c.watch
+	w, asked := c.watch, c.watch.cache.now()
 	stream, err := untilSilent(ctx, cmp.Or(w.cache.Silence, silenceLimit), func(ctx context.Context) (apiwatch.Interface, error) {
 		return w.cache.client.Watch(ctx, c.resource, w.scope.namespace, w.scope.narrow(options))
 	})
@@ -160,7 +194,7 @@ func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiw
 	}
 	w.update(ctx, func() {
 		if err == nil {
-			w.throttledSince = time.Time{}
+			w.throttledSince, w.granted = time.Time{}, asked
 			// Only now is it known that the identity may watch as well as list.
 			w.report(nil)
 			w.cache.noteConnection(nil)
@@ -186,8 +220,11 @@ func objectOf(item any) *kube.Object { return item.(*kube.Item).Object }
 func (c *connection) event(item any, take func(*kube.Object)) error {
 	o := objectOf(item)
 	c.watch.update(c.ctx, func() {
-		take(o)
-		c.watch.store.reached = o.Version
+		if c.watch.confirm(); c.ctx.Err() == nil {
+			take(o)
+			c.watch.store.reached = o.Version
+			c.watch.reweigh()
+		}
 	})
 	return nil
 }
@@ -204,6 +241,9 @@ func (c *connection) Bookmark(version string) error {
 
 func (c *connection) Replace(items []any, version string) error {
 	list := lo.Map(items, func(item any, _ int) *kube.Object { return objectOf(item) })
-	c.watch.update(c.ctx, func() { c.watch.store.replace(list, version) })
+	c.watch.update(c.ctx, func() {
+		c.watch.store.replace(list, version)
+		c.watch.load(0)
+	})
 	return nil
 }

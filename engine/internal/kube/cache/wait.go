@@ -102,7 +102,7 @@ func (c *Cache) CatchUp(ctx context.Context, kind schema.GroupVersionKind, names
 	for w, resource := range resources {
 		narrowed := w.scope
 		narrowed.namespace, narrowed.name = max(narrowed.namespace, namespace), max(narrowed.name, name)
-		list, err := c.client.List(ctx, resource, narrowed.namespace, narrowed.narrow(metav1.ListOptions{}))
+		list, err := w.listVersions(ctx, resource, narrowed)
 		if err != nil {
 			return fmt.Errorf("list %s: %w", resource.Plural, err)
 		}
@@ -114,6 +114,25 @@ func (c *Cache) CatchUp(ctx context.Context, kind schema.GroupVersionKind, names
 	return nil
 }
 
+// A versionList says which version of each object the server had, at one version of its own.
+type versionList struct {
+	version string
+	objects map[kube.Key]string
+}
+
+func (w *watch) listVersions(ctx context.Context, resource kube.Resource, s scope) (versionList, error) {
+	list := versionList{objects: map[kube.Key]string{}}
+	for options := (metav1.ListOptions{}); ; {
+		page, err := w.page(ctx, resource, s, options, func(int64) {})
+		for _, o := range page.Objects {
+			list.objects[o.Key] = o.Version
+		}
+		if list.version, options.Continue = page.ResourceVersion, page.Continue; err != nil || page.Continue == "" {
+			return list, err
+		}
+	}
+}
+
 // Interrupted reports whether a watch has failed in a way that is likely to pass. One that is forbidden,
 // or whose kind is not served, may never load.
 func Interrupted(err error) bool {
@@ -121,22 +140,21 @@ func Interrupted(err error) bool {
 }
 
 // shows reports whether the watch is at least as recent as a list of one place. A watch with no readers always is.
-func (w *watch) shows(list kube.Page, at place) bool {
+func (w *watch) shows(list versionList, at place) bool {
 	w.cache.mu.Lock()
 	defer w.cache.mu.Unlock()
-	if len(w.readers) == 0 || !kube.Newer(list.ResourceVersion, w.store.reached) {
+	if len(w.readers) == 0 || !kube.Newer(list.version, w.store.reached) {
 		return true
 	}
-	listed := make(map[kube.Key]bool, len(list.Objects))
-	for _, o := range list.Objects {
-		if held := w.store.get(o.Key); held == nil || kube.Newer(o.Version, held.Version) {
+	for key, version := range list.objects {
+		if held := w.store.get(key); held == nil || kube.Newer(version, held.Version) {
 			return false
 		}
-		listed[o.Key] = true
 	}
 	current := true
 	w.store.each(at.namespace, func(held *kube.Object) {
-		current = current && (listed[held.Key] || at.name != "" && held.Key.Name != at.name || kube.Newer(held.Version, list.ResourceVersion))
+		_, listed := list.objects[held.Key]
+		current = current && (listed || at.name != "" && held.Key.Name != at.name || kube.Newer(held.Version, list.version))
 	})
 	return current
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -23,6 +24,8 @@ type scope struct {
 	selector string
 	// kindOnly covers no object. Such a watch only finds out when the kind is served.
 	kindOnly bool
+	// apart, unless it is zero, keeps the watch from being shared.
+	apart int
 }
 
 // A watch keeps one scope up to date for its users. The cache's lock guards it.
@@ -31,8 +34,15 @@ type watch struct {
 	kind  schema.GroupVersionKind
 	scope scope
 	store store
+	size  footprint
 
 	resource kube.Resource
+	// link is the latest connection, and granted the last time at which the server is known to have allowed the watch.
+	link    *connection
+	granted time.Time
+	// confirming lets one at a time ask for that. It is taken before the cache's lock.
+	confirming sync.Mutex
+	retired    bool
 	// err is nil while the store can be trusted.
 	err error
 	// throttledSince is the time of the first 429 since the watch last opened.
@@ -62,16 +72,34 @@ func (c *Cache) open(kind schema.GroupVersionKind, s scope, selector labels.Sele
 		attempted: make(chan struct{}), retryNow: make(chan struct{}, 1),
 		readers: map[place]map[*subscription]struct{}{}, feeds: map[*Feed]struct{}{},
 	}
-	w.store = store{selector: selector, changed: w.changed}
+	w.store, w.size.pageSize = store{selector: selector, changed: w.changed}, firstPageSize
+	w.hold()
 	c.kinds[kind].group(s)[s] = w
 	c.running.Go(func() { w.run(ctx) })
 	return w
 }
 
+func (c *Cache) openIfRoom(kind schema.GroupVersionKind, s scope, selector labels.Selector) (*watch, error) {
+	if c.kinds[kind] == nil || c.kinds[kind].get(s) == nil {
+		if err := c.roomForWatch(kind.Kind); err != nil {
+			return nil, err
+		}
+	}
+	return c.open(kind, s, selector), nil
+}
+
 func (w *watch) stopIfUnused() {
 	if len(w.readers) > 0 || len(w.feeds) > 0 {
-		return
+		w.reweigh()
+	} else if !w.retired {
+		w.retire()
 	}
+}
+
+// retire stops the watch, and takes it out of the cache.
+func (w *watch) retire() {
+	w.retired = true
+	_ = w.size.holding.Resize(0)
 	w.stop()
 	close(w.attempted)
 	siblings := w.cache.kinds[w.kind]
@@ -84,6 +112,8 @@ func (w *watch) stopIfUnused() {
 func (w *watch) failed() bool { return w.err != nil && !errors.Is(w.err, outcome.ErrSyncing) }
 
 func (w *watch) changed(before, after *kube.Object) {
+	w.size.add(before, -1)
+	w.size.add(after, 1)
 	for feed := range w.feeds {
 		feed.handler.Changed(before, after)
 	}
@@ -132,6 +162,8 @@ type Handler struct {
 	Changed func(before, after *kube.Object)
 	// Health gets nil once the feed has loaded, and the cause whenever it stops working.
 	Health func(error)
+	// BytesEach is how much memory the handler keeps for each object.
+	BytesEach int64
 }
 
 // A Feed follows every object that a selector matches, until it is closed.
@@ -145,9 +177,17 @@ type Feed struct {
 func (c *Cache) Follow(kind schema.GroupVersionKind, namespace string, selector labels.Selector, handler Handler) *Feed {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	w := c.open(kind, scope{place: place{namespace: namespace}, selector: selector.String()}, selector)
+	s := scope{place: place{namespace: namespace}, selector: selector.String()}
+	w := c.open(kind, s, selector)
+	if more := w.size.objects * handler.BytesEach; more > 0 && w.size.holding.Resize(w.size.total()+more) != nil {
+		// This feed fails alone, and those that fit go on.
+		c.apart++
+		s.apart = c.apart
+		w = c.open(kind, s, selector)
+	}
 	feed := &Feed{w, handler}
 	w.feeds[feed] = struct{}{}
+	w.size.bytesEach += handler.BytesEach
 	w.store.each("", func(o *kube.Object) { handler.Changed(nil, o) })
 	if w.err == nil || w.failed() {
 		handler.Health(w.err)
@@ -160,7 +200,7 @@ func (c *Cache) Follow(kind schema.GroupVersionKind, namespace string, selector 
 func (f *Feed) Resource(reader *Reader) (kube.Resource, error) {
 	f.watch.cache.mu.Lock()
 	defer f.watch.cache.mu.Unlock()
-	if f.watch.err != nil {
+	if f.watch.confirmRead(); f.watch.err != nil {
 		reader.subscribe(f.watch, healthOnly, labels.Nothing())
 	}
 	return f.watch.resource, f.watch.err
@@ -177,6 +217,9 @@ func (f *Feed) Get(key kube.Key) *kube.Object {
 func (f *Feed) Close() {
 	f.watch.cache.mu.Lock()
 	defer f.watch.cache.mu.Unlock()
+	if _, open := f.watch.feeds[f]; open {
+		f.watch.size.bytesEach -= f.handler.BytesEach
+	}
 	delete(f.watch.feeds, f)
 	f.watch.stopIfUnused()
 }

@@ -43,7 +43,7 @@ func (c *Controller) cacheOf(user string) (*cache.Cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.own.For(client), nil
+	return c.own.For(client, cache.Tenancy{Now: c.options.Clock.Now}), nil
 }
 
 const (

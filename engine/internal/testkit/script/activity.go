@@ -53,12 +53,12 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// isRecorded leaves out watches, and three sorts of request that say nothing about the workflow: the script's own,
-// those for schemas, which flowd repeats for as long as a kind has none, and the writes of the workflow's status,
-// which a script has flowd send far more often than it otherwise would.
+// isRecorded leaves out watches with the checks of their rights, and three sorts of request that say nothing about the
+// workflow: the script's own, those for schemas, which flowd repeats for as long as a kind has none, and the writes of
+// the workflow's status, which a script has flowd send far more often than it otherwise would.
 func isRecorded(sent *http.Request) bool {
 	query := sent.URL.Query()
-	return !query.Has("watch") && sent.Context().Value(unrecordedKey{}) == nil &&
+	return !query.Has("watch") && !kube.IsWatchReview(sent.Context()) && sent.Context().Value(unrecordedKey{}) == nil &&
 		!strings.HasPrefix(sent.URL.Path, kube.SchemaPath) && query.Get("fieldManager") != workflowstatus.Manager
 }
 
