@@ -202,6 +202,7 @@ func TestLimitsOfARun(t *testing.T) {
 		"errors in a loop":  {fmt.Sprintf(thrice, `onError: continue, uses: fail, with: {message: '${{ a0 }}'}`), memory},
 		"reads in a loop":   {fmt.Sprintf(thrice, "uses: list-objects, with: {apiVersion: v1, kind: Pod}"), work},
 		"outputs of a loop": {fmt.Sprintf(readThrice, `uses: render-template, with: {text: '{{ repeat 100000 "x" }}'}`), memory},
+		"slow templates":    {"- {for: x in r, uses: render-template, with: {text: '{{ range 10000 }}{{ end }}'}}", work},
 		"doubling a text":   {numbered(60, "- let: {a^: '${{ a@ }}${{ a@ }}'}\n  "), memory},
 		"doubling a list":   {numbered(60, "- let: {a^: ['${{ a@ }}', '${{ a@ }}']}\n  "), memory},
 		"outputs as input":  {doubled + "- {uses: render-template, with: {template: '${{ steps }}'}}", tooLarge},

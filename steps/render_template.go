@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
+	"time"
 
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/steps/internal/gotemplate"
@@ -56,6 +58,19 @@ func (s renderTemplate) Run(ctx context.Context, call *step.Call) (any, error) {
 	return output, nil
 }
 
+// affordYAML counts reading a text as YAML, and writing it again. A value may begin at each line, comma or bracket.
+func affordYAML(call *step.Call, text string) error {
+	const valueBytes, byteWork, valueWork = 500, 50 * time.Nanosecond, 3 * time.Microsecond
+	values := 0
+	for _, mark := range []string{"\n", ",", "[", "{", "- "} {
+		values += strings.Count(text, mark)
+	}
+	if err := call.Spend(time.Duration(len(text))*byteWork + time.Duration(values)*valueWork); err != nil {
+		return err
+	}
+	return call.Reserve(3*len(text) + values*valueBytes)
+}
+
 func (s renderTemplate) render(ctx context.Context, call *step.Call) (any, error) {
 	result := s.Template
 	if result == nil {
@@ -65,9 +80,12 @@ func (s renderTemplate) render(ctx context.Context, call *step.Call) (any, error
 		}
 		maps.Copy(data, s.Vars)
 		name, source := s.source()
-		text, err := gotemplate.Render(ctx, name, source, data, call.Conceal)
+		text, err := gotemplate.Render(ctx, call, name, source, data)
 		if err != nil || s.As == "" {
 			return text, err
+		}
+		if err := affordYAML(call, text); err != nil {
+			return nil, err
 		}
 		if result, err = step.FromYAML(text); err != nil {
 			return nil, fmt.Errorf("what %s renders is not YAML: %w", name, err)

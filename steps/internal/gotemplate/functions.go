@@ -42,18 +42,18 @@ var functions = sync.OnceValue(func() template.FuncMap {
 })
 
 // functionsFor picks the functions that the source may mention, since adding all would cost more than rendering.
-func functionsFor(source string, m *meter, derived func(result, source any)) template.FuncMap {
+func functionsFor(source string, m *meter) template.FuncMap {
 	picked := template.FuncMap{}
 	for name, function := range functions() {
 		if strings.Contains(source, name) {
-			picked[name] = observed(plainName(name), function, m, derived)
+			picked[name] = observed(plainName(name), function, m)
 		}
 	}
 	return picked
 }
 
 // observed wraps a function. The template package turns a panic in it into the template's error.
-func observed(name string, function any, m *meter, derived func(result, source any)) any {
+func observed(name string, function any, m *meter) any {
 	original := reflect.ValueOf(function)
 	call := original.Call
 	if original.Type().IsVariadic() {
@@ -72,6 +72,9 @@ func observed(name string, function any, m *meter, derived func(result, source a
 		}
 		m.spend(callSteps)
 		m.afford(escapeGrowth * c.weight)
+		if strings.HasPrefix(name, "to") {
+			m.stopIf(m.reserve(bufferCopies * escapeGrowth * c.weight))
+		}
 		c.foresee(name)
 		if merges {
 			args[1] = reflect.ValueOf(copies(c.args[1].([]map[string]any)))
@@ -90,7 +93,7 @@ func observed(name string, function any, m *meter, derived func(result, source a
 			m.allocate(size(result))
 		}
 		if !moves && !printsApart(name, c.args) {
-			derived(result, c.args)
+			m.run.Conceal(result, c.args)
 		}
 		return results
 	}).Interface()

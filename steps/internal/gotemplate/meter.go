@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
+	"time"
 )
 
 // Work is counted, not timed, so that a template passes or fails alike on every machine. A step is about a nanosecond.
@@ -21,12 +23,20 @@ const (
 	nodeSteps = 200
 	callSteps = 2000
 	byteSteps = 10
-	itemBytes = 16
+	// sourceSteps is for each byte of a template, which is searched for the name of every function.
+	sourceSteps = 30
+	itemBytes   = 16
 	// entryBytes is for an entry of a map, and mapBytes for the map itself.
 	entryBytes = 48
 	mapBytes   = 300
 	// escapeGrowth is the most that quoting or encoding multiplies a text by.
 	escapeGrowth = 6
+	// bufferCopies is how many times a text is in memory while it is being built.
+	bufferCopies = 3
+	// The parser takes this much for each action, beside what it takes for each byte.
+	actionSteps, actionBytes = 5000, 1000
+	// reportSteps is how much work is gathered before the run is told.
+	reportSteps = 200_000
 )
 
 var (
@@ -43,11 +53,78 @@ type meter struct {
 	ctx          context.Context
 	steps, bytes float64
 	nesting      int
+
+	run Run
+	// unreported is work that the run has not been told of, and reserved is memory that it has given and is not yet used.
+	unreported, reserved float64
+	// stopped is the run's error, which the template package would reduce to its text.
+	stopped error
+}
+
+// A Run is what a rendering is part of. *step.Call is one.
+type Run interface {
+	Spend(work time.Duration) error
+	Reserve(bytes int) error
+	// Conceal is told of what each function made from what.
+	Conceal(result, source any)
+}
+
+func (m *meter) stopIf(err error) {
+	if err != nil {
+		m.stopped = err
+		panic(err)
+	}
+}
+
+func (m *meter) report() error {
+	steps := m.unreported
+	m.unreported = 0
+	return m.run.Spend(time.Duration(steps))
+}
+
+// reserve has the run provide memory that is about to be used.
+func (m *meter) reserve(bytes float64) error {
+	if bytes <= m.reserved {
+		return nil
+	}
+	err := m.run.Reserve(int(bytes - m.reserved))
+	m.reserved = bytes
+	return err
+}
+
+// prepare charges the run for parsing a source, and for copying the data.
+func (m *meter) prepare(source string, data map[string]any) error {
+	actions, copied := float64(strings.Count(source, "{{")), copyBytes(data)
+	// The source is parsed once more, when the step's input is checked.
+	m.unreported += 2*(actions*actionSteps+sourceSteps*float64(len(source))) + copied
+	if err := m.report(); err != nil {
+		return err
+	}
+	return m.run.Reserve(int(actions*actionBytes + copied))
+}
+
+// copyBytes is the memory of a copy of a plain value, which shares the strings.
+func copyBytes(v any) (bytes float64) {
+	switch v := v.(type) {
+	case []any:
+		for _, item := range v {
+			bytes += itemBytes + copyBytes(item)
+		}
+	case map[string]any:
+		bytes = mapBytes
+		for _, item := range v {
+			bytes += entryBytes + copyBytes(item)
+		}
+	}
+	return bytes
 }
 
 func (m *meter) spend(steps float64) {
 	if m.steps -= max(steps, 0); m.steps < 0 {
 		panic(errSteps)
+	}
+	if m.unreported += max(steps, 0); m.unreported > reportSteps {
+		m.stopIf(m.report())
 	}
 }
 
@@ -56,11 +133,14 @@ func (m *meter) afford(bytes float64) {
 	if bytes > m.bytes {
 		panic(errMemory)
 	}
+	m.stopIf(m.reserve(bytes))
 }
 
 func (m *meter) allocate(bytes float64) {
 	m.afford(bytes)
-	m.bytes -= bytes
+	// Filling memory is work for the run, though not for the template's own limit.
+	m.bytes, m.reserved, m.unreported = m.bytes-bytes, m.reserved-bytes, m.unreported+bytes
+	m.spend(0)
 }
 
 // weigh returns about how many bytes v would take if nothing in it were shared, and charges for reading them.

@@ -19,9 +19,9 @@ const shrink = 100
 // metered gives the share of the work budget that a template takes, and the bytes that it really allocates.
 func metered(t *testing.T, source string, data map[string]any) (work float64, allocated uint64, err error) {
 	var before, after runtime.MemStats
-	m := &meter{ctx: t.Context(), steps: maxSteps / shrink, bytes: maxBytes / shrink}
+	m := &meter{ctx: t.Context(), run: &fakeRun{}, steps: maxSteps / shrink, bytes: maxBytes / shrink}
 	runtime.ReadMemStats(&before)
-	_, err = m.render("t", source, data, func(_, _ any) {})
+	_, err = m.render("t", source, data)
 	runtime.ReadMemStats(&after)
 	return 1 - m.steps/(maxSteps/shrink), after.TotalAlloc - before.TotalAlloc, err
 }
@@ -114,8 +114,8 @@ func FuzzMeteringChangesNoText(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, source string) {
 		data := map[string]any{"list": []any{"a", "b"}, "name": "web"}
-		m := &meter{ctx: t.Context(), steps: maxSteps / shrink, bytes: maxBytes / shrink}
-		got, err := m.render("t", source, data, func(_, _ any) {})
+		m := &meter{ctx: t.Context(), run: &fakeRun{}, steps: maxSteps / shrink, bytes: maxBytes / shrink}
+		got, err := m.render("t", source, data)
 		plain, parseErr := template.New("t").Parse(source)
 		// Numbers with a fraction or an exponent are printed differently on purpose.
 		if err != nil || parseErr != nil || fraction.MatchString(source) {

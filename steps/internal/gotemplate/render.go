@@ -34,17 +34,20 @@ func parseWith(functions template.FuncMap, name, source string) (*template.Templ
 
 // Check reports a mistake in a template's syntax or in the name of a function.
 func Check(name, source string) error {
-	_, err := parseWith(functionsFor(source, nil, nil), name, source)
+	_, err := parseWith(functionsFor(source, nil), name, source)
 	return err
 }
 
-// Render executes a template on a copy of data. It tells derived of what each function made from what.
-func Render(ctx context.Context, name, source string, data map[string]any, derived func(result, source any)) (string, error) {
-	return (&meter{ctx: ctx, steps: maxSteps, bytes: maxBytes}).render(name, source, data, derived)
+// Render executes a template on a copy of data. Its work and its memory also count towards the run's.
+func Render(ctx context.Context, run Run, name, source string, data map[string]any) (string, error) {
+	return (&meter{ctx: ctx, run: run, steps: maxSteps, bytes: maxBytes}).render(name, source, data)
 }
 
-func (m *meter) render(name, source string, data map[string]any, derived func(result, source any)) (string, error) {
-	parsed, err := parseWith(functionsFor(source, m, derived), name, source)
+func (m *meter) render(name, source string, data map[string]any) (string, error) {
+	if err := m.prepare(source, data); err != nil {
+		return "", err
+	}
+	parsed, err := parseWith(functionsFor(source, m), name, source)
 	if err != nil {
 		return "", err
 	}
@@ -54,12 +57,12 @@ func (m *meter) render(name, source string, data map[string]any, derived func(re
 	for _, defined := range parsed.Templates() {
 		instrument(defined.Root, variables)
 	}
-	out := &limitedText{}
+	out := &limitedText{meter: m}
 	// Sprig's set and merge change their argument.
 	if err := parsed.Execute(out, step.Copy(data)); err != nil {
-		return "", cmp.Or(m.ctx.Err(), errors.New(withoutInstruments.Replace(err.Error())))
+		return "", cmp.Or(m.stopped, m.report(), m.ctx.Err(), errors.New(withoutInstruments.Replace(err.Error())))
 	}
-	return out.text.String(), nil
+	return out.text.String(), m.report()
 }
 
 func (m *meter) printable(written string, v any) (any, error) {
@@ -74,11 +77,18 @@ func (m *meter) printable(written string, v any) (any, error) {
 	return v, nil
 }
 
-type limitedText struct{ text strings.Builder }
+type limitedText struct {
+	meter *meter
+	text  strings.Builder
+}
 
 func (l *limitedText) Write(p []byte) (int, error) {
 	if l.text.Len()+len(p) > maxOutput {
 		return 0, errOutput
 	}
+	if l.meter.stopped = l.meter.run.Reserve(bufferCopies * len(p)); l.meter.stopped != nil {
+		return 0, l.meter.stopped
+	}
+	l.meter.unreported += float64(len(p))
 	return l.text.Write(p)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func sample() map[string]any {
@@ -18,8 +19,50 @@ func sample() map[string]any {
 	}
 }
 
+// A fakeRun notes what it is told, and refuses work and memory beyond its limits, if it has any.
+type fakeRun struct {
+	work, mostWork   time.Duration
+	bytes, mostBytes int
+	concealed        [][]any
+}
+
+var errRun = errors.New("over the run's limit")
+
+func (r *fakeRun) Spend(work time.Duration) error {
+	if r.work += work; r.mostWork > 0 && r.work > r.mostWork {
+		return errRun
+	}
+	return nil
+}
+
+func (r *fakeRun) Reserve(bytes int) error {
+	if r.bytes += bytes; r.mostBytes > 0 && r.bytes > r.mostBytes {
+		return errRun
+	}
+	return nil
+}
+
+func (r *fakeRun) Conceal(result, source any) {
+	r.concealed = append(r.concealed, []any{result, source})
+}
+
 func render(source string, data map[string]any) (string, error) {
-	return Render(context.Background(), "t", source, data, func(_, _ any) {})
+	return Render(context.Background(), &fakeRun{}, "t", source, data)
+}
+
+func TestTheRunsLimitsStopATemplate(t *testing.T) {
+	for _, source := range []string{
+		`{{ range 100000 }}{{ end }}`,
+		`{{ $s := repeat 2000000 "a" }}`,
+		`{{ $s := toJson (repeat 100000 "a") }}`,
+		`{{ range 100 }}` + strings.Repeat("a", 10_000) + `{{ end }}`,
+		strings.Repeat("a", 1<<20),
+	} {
+		run := &fakeRun{mostWork: 10 * time.Millisecond, mostBytes: 1 << 20}
+		if _, err := Render(t.Context(), run, "t", source, nil); !errors.Is(err, errRun) {
+			t.Errorf("%.50s gives %v", source, err)
+		}
+	}
 }
 
 func TestRender(t *testing.T) {
@@ -98,10 +141,9 @@ func TestRenderLeavesItsDataAlone(t *testing.T) {
 }
 
 func TestRenderTellsWhatFunctionsMade(t *testing.T) {
-	var calls [][]any
-	_, err := Render(context.Background(), "t", `{{ .name | b64enc | printf "%.2s" }}`, sample(), func(result, source any) {
-		calls = append(calls, []any{result, source})
-	})
+	run := &fakeRun{}
+	_, err := Render(context.Background(), run, "t", `{{ .name | b64enc | printf "%.2s" }}`, sample())
+	calls := run.concealed
 	want := [][]any{{"d2Vi", []any{"web"}}, {"d2", []any{"%.2s", []any{"d2Vi"}}}}
 	if err != nil || !reflect.DeepEqual(calls, want) {
 		t.Errorf("got %v and %v, want %v", calls, err, want)
@@ -113,8 +155,9 @@ func TestPrintMakesNewTextOnlyByRunningWordsTogether(t *testing.T) {
 		`{{ print "as " .name }}`: false, `{{ println "as" .name }}`: false,
 		`{{ print "as" .name }}`: true, `{{ print .name "" "s" }}`: true,
 	} {
-		told := false
-		if _, err := Render(context.Background(), "t", source, sample(), func(_, _ any) { told = true }); err != nil || told != want {
+		run := &fakeRun{}
+		_, err := Render(context.Background(), run, "t", source, sample())
+		if told := run.concealed != nil; err != nil || told != want {
 			t.Errorf("%s: told is %t with the error %v, want %t", source, told, err, want)
 		}
 	}
@@ -123,7 +166,7 @@ func TestPrintMakesNewTextOnlyByRunningWordsTogether(t *testing.T) {
 func TestRenderStopsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	if _, err := Render(ctx, "t", "text", nil, nil); !errors.Is(err, context.Canceled) {
+	if _, err := Render(ctx, &fakeRun{}, "t", "text", nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -91,6 +91,8 @@ type Host interface {
 	Now() time.Time
 	WakeAt(time.Time)
 	Hide(any)
+	Spend(work time.Duration) error
+	Reserve(bytes int) error
 
 	Key() string
 	Remember(plan func() ([]byte, error)) ([]byte, error)

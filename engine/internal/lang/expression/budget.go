@@ -3,6 +3,9 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/data/capacity"
 )
 
 // These limit all the evaluations of one run together, or those made while compiling one workflow.
@@ -11,6 +14,9 @@ const (
 	maxRunBytes = 2 * maxBytes
 	maxRunItems = 5_000_000
 )
+
+// Whoever encodes, copies or compares a value takes some steps for each byte of it, and makes some copies of its text.
+const handlingSteps, handlingCopies = 10, 3
 
 var (
 	errRunSteps  = errors.New("the workflow takes too many steps in one run; look for a loop inside a loop")
@@ -24,6 +30,10 @@ type Budget struct {
 	steps, bytes, items int64
 	// Shrink, if set, divides every limit, so that a test reaches one quickly.
 	Shrink int64
+	// Claim, if set, is where the memory and the time come from. Using the budget may then wait for other runs.
+	Claim *capacity.Claim
+	// borrowed is memory that a step needs only while it runs, and claimed all that has been taken from the Claim.
+	borrowed, claimed int64
 }
 
 // Fresh returns an unused budget with the same limits.
@@ -31,7 +41,7 @@ func (b *Budget) Fresh() *Budget {
 	if b == nil {
 		return &Budget{}
 	}
-	return &Budget{Shrink: b.Shrink}
+	return &Budget{Shrink: b.Shrink, Claim: b.Claim}
 }
 
 func (b *Budget) share(limit int64) int64 {
@@ -43,12 +53,117 @@ func (b *Budget) share(limit int64) int64 {
 
 // Spend charges for work. A step is about a nanosecond.
 func (b *Budget) Spend(steps int) error {
+	err := b.count(int64(steps))
+	if err == nil {
+		b.pace(int64(steps))
+	}
+	return err
+}
+
+func (b *Budget) count(steps int64) error {
 	if b != nil {
-		if b.steps += int64(steps); b.steps > b.share(maxRunSteps) {
+		if b.steps += min(steps, maxRunSteps+1); b.steps > b.share(maxRunSteps) {
 			return errRunSteps
 		}
 	}
 	return nil
+}
+
+// pace waits for the run's turn to do some work.
+func (b *Budget) pace(steps int64) {
+	if b != nil {
+		b.Claim.Work(time.Duration(steps))
+	}
+}
+
+// Interrupted returns an error if the run must stop to make room for others. Spend and Weigh do not, since they also
+// come between an effect and the storing of its result.
+func (b *Budget) Interrupted() error {
+	if b == nil {
+		return nil
+	}
+	return b.Claim.Err()
+}
+
+// cover waits until the claim has all that is kept and borrowed, and some more.
+func (b *Budget) cover(more int64) error {
+	if b == nil || b.bytes+b.borrowed+more <= b.claimed {
+		return nil
+	}
+	lacking := b.bytes + b.borrowed + more - b.claimed
+	err := b.Claim.Take(lacking)
+	if err == nil {
+		b.claimed += lacking
+	}
+	return err
+}
+
+// trim gives the claim back what is neither kept nor borrowed.
+func (b *Budget) trim() {
+	if b != nil && b.claimed > b.bytes+b.borrowed {
+		b.Claim.Give(b.claimed - b.bytes - b.borrowed)
+		b.claimed = b.bytes + b.borrowed
+	}
+}
+
+// Borrow takes memory until Repay. It counts towards the process's memory for runs, but not towards the run's own limit.
+func (b *Budget) Borrow(bytes int64) error {
+	err := b.cover(bytes)
+	if b != nil && err == nil {
+		b.borrowed += bytes
+	}
+	return err
+}
+
+// Repay gives back all that has been borrowed.
+func (b *Budget) Repay() {
+	if b != nil {
+		b.borrowed = 0
+		b.trim()
+	}
+}
+
+// Handle charges for handing a value to code that does not count its own work, and borrows what that may need.
+func (b *Budget) Handle(v any) error {
+	weight, err := b.Weigh(v)
+	if err == nil {
+		err = b.Spend(handlingSteps * weight)
+	}
+	if err != nil {
+		return err
+	}
+	return b.Borrow(handlingBytes(v, weight))
+}
+
+// handlingBytes allows for escapes, unless the value is too small for them to matter.
+func handlingBytes(v any, weight int) int64 {
+	if weight > 16<<10 {
+		weight += escapeBytes(v)
+	}
+	return handlingCopies * int64(weight)
+}
+
+// escapeBytes is the most that escapes add to a value's text in JSON.
+func escapeBytes(v any) (bytes int) {
+	switch v := v.(type) {
+	case string:
+		for i := range len(v) {
+			if c := v[i]; c == '\n' || c == '"' || c == '\\' {
+				bytes++
+			} else if c < ' ' || c > '~' || c == '<' || c == '>' || c == '&' {
+				bytes += len(`\u0000`) - 1
+			}
+		}
+	case []any:
+		for _, item := range v {
+			bytes += escapeBytes(item)
+		}
+	case map[string]any:
+		for key, item := range v {
+			bytes += escapeBytes(key) + escapeBytes(item)
+		}
+	}
+	return bytes
 }
 
 // Keep charges for memory that a value holds, and for filling it.
@@ -59,14 +174,17 @@ func (b *Budget) Keep(bytes int) error {
 	if b.bytes += int64(bytes); b.bytes > b.share(maxRunBytes) {
 		return errRunMemory
 	}
-	return nil
+	return b.cover(0)
 }
 
 // Kept is what Keep has charged so far.
 func (b *Budget) Kept() int64 { return b.bytes }
 
 // Release gives back all that has been kept since Kept gave this amount.
-func (b *Budget) Release(to int64) { b.bytes = to }
+func (b *Budget) Release(to int64) {
+	b.bytes = to
+	b.trim()
+}
 
 // Loop charges for the items of a loop.
 func (b *Budget) Loop(items int) error {
@@ -107,12 +225,12 @@ func (b *Budget) Hold(v any) error {
 // charge adds the cost of an evaluation that has ended. The memory that it took counts as kept, unless its result is a
 // number, a boolean or the like, which cannot hold any.
 func (b *Budget) charge(e *evaluation, result any) error {
-	made := int(min(e.bytes, e.maxBytes))
-	if err := b.Spend(int(min(e.steps, e.maxSteps))); err != nil {
+	made := min(e.bytes, e.maxBytes)
+	defer b.trim()
+	b.pace(min(e.steps-e.paced, paceSteps))
+	if err := b.count(min(e.steps, e.maxSteps) + made); b == nil || err != nil || size(result) == 0 {
 		return err
 	}
-	if size(result) == 0 {
-		return b.Spend(made)
-	}
-	return b.Keep(made)
+	b.bytes += made
+	return b.Keep(0)
 }

@@ -14,6 +14,8 @@ const (
 	callSteps = 200
 	itemSteps = 40
 	nodeSteps = 15
+	// paceSteps is how much work goes by between two looks at whose turn it is.
+	paceSteps = 500_000
 )
 
 // Memory is counted as it is taken and never given back.
@@ -35,6 +37,8 @@ type evaluation struct {
 	env   *Env
 	steps int64
 	bytes int64
+	// paced is the part of steps for which the run has waited its turn.
+	paced int64
 	// maxSteps and maxBytes are the constants, except in a test.
 	maxSteps, maxBytes int64
 	// mayRepeat is set once a value may hold another many times. That is cheap to build but not
@@ -48,14 +52,36 @@ func (e *evaluation) spend(steps int) error {
 	if e.steps += int64(steps); e.steps > e.maxSteps {
 		return errSteps
 	}
-	return nil
+	if e.steps-e.paced < paceSteps {
+		return nil
+	}
+	e.budget().pace(e.steps - e.paced)
+	e.paced = e.steps
+	return e.budget().Interrupted()
+}
+
+// budget is nil when a value is only being weighed.
+func (e *evaluation) budget() *Budget {
+	if e.env == nil {
+		return nil
+	}
+	return e.env.Budget
+}
+
+// borrow waits for memory that is about to be used, and for the turn to fill it. It lasts until the evaluation ends.
+func (e *evaluation) borrow(bytes int64) error {
+	err := e.budget().cover(e.bytes + bytes)
+	if err == nil {
+		e.budget().pace(bytes)
+	}
+	return err
 }
 
 func (e *evaluation) allocate(bytes int) error {
 	if e.bytes += int64(bytes); e.bytes > e.maxBytes {
 		return errMemory
 	}
-	return nil
+	return e.borrow(0)
 }
 
 // afford checks, before they are made, that count things of this size would fit. It charges nothing.
@@ -63,7 +89,7 @@ func (e *evaluation) afford(count, size int64) error {
 	if size > 0 && count > (e.maxBytes-e.bytes)/size {
 		return errMemory
 	}
-	return nil
+	return e.borrow(max(0, count*size))
 }
 
 // weigh returns about how many bytes v would take if nothing in it were shared. It fails for a value too large to walk.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
+	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/data/value"
 )
@@ -107,7 +108,8 @@ func (s *site) argument(i int, given any) (any, error) {
 
 func (s *site) charge(e *evaluation, given, arg any) (err error) {
 	bytes, effort := 0, max(1, s.effort)
-	switch text, isText := given.(string); {
+	text, isText := given.(string)
+	switch {
 	case isText:
 		bytes = len(text)
 		if _, stillText := arg.(string); !stillText {
@@ -123,6 +125,12 @@ func (s *site) charge(e *evaluation, given, arg any) (err error) {
 			return err
 		}
 		bytes += setupBytes
+	}
+	if effort > 1 && s.derives && (isText || s.reach == everything) {
+		// Its result is counted only when it is there, and its buffers not at all.
+		if err := e.borrow(handlingBytes(given, bytes)); err != nil {
+			return err
+		}
 	}
 	return e.spend(itemSteps + bytes*effort)
 }
@@ -187,7 +195,8 @@ func (u unreadable) Error() string {
 // quote only a fragment.
 func withoutSecrets(e *evaluation, args []any, err error) error {
 	_, harmless := errors.AsType[mistake](err)
-	if harmless || errors.Is(err, errSteps) || errors.Is(err, errMemory) || errors.Is(err, value.ErrTooDeep) {
+	_, fromClaim := errors.AsType[*outcome.Error](err)
+	if harmless || fromClaim || errors.Is(err, errSteps) || errors.Is(err, errMemory) || errors.Is(err, value.ErrTooDeep) {
 		return err
 	}
 	if found, budgetErr := e.holdsSecret(args); budgetErr != nil {

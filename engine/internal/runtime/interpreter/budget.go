@@ -2,6 +2,7 @@ package interpreter
 
 import (
 	"cmp"
+	"time"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
@@ -33,15 +34,19 @@ type meter struct {
 func (m *meter) step(s *program.Step, run func() (any, Ending)) (any, Ending) {
 	failures := func() int { return len(m.tally.continued) + len(m.tally.noticed) }
 	budget := m.env.Budget
+	if err := budget.Interrupted(); err != nil {
+		return nil, EndingOf(err)
+	}
 	kept, caught, reads := budget.Kept(), failures(), m.reads
 	_ = budget.Spend(itemSteps)
 	output, e := run()
+	budget.Repay()
 	if s.Let == nil && !s.OutputRead {
 		if output = nil; caught == failures() {
 			budget.Release(kept)
 		}
 	} else if list, _ := output.([]any); s.Plugin != nil && reads != m.reads {
-		// The objects themselves are held by the cache, so only the list is charged.
+		// The objects themselves were claimed as they were read, so only the list is charged.
 		_ = budget.Keep(objectBytes * len(list))
 	} else if s.Plugin != nil {
 		_ = budget.Hold(output)
@@ -61,6 +66,22 @@ func (m *meter) read(read func() ([]plugin.Object, error)) ([]plugin.Object, err
 	m.reads++
 	_ = m.env.Budget.Spend(objectSteps * len(found))
 	return found, err
+}
+
+func (h *host) Spend(work time.Duration) error {
+	budget := h.vars.env.Budget
+	return overLimit(cmp.Or(budget.Spend(int(max(work, 0))), budget.Interrupted()))
+}
+
+func (h *host) Reserve(bytes int) error {
+	return overLimit(h.vars.env.Budget.Borrow(int64(max(bytes, 0))))
+}
+
+func overLimit(err error) error {
+	if err == nil {
+		return nil
+	}
+	return outcome.Terminalf("%w", err)
 }
 
 // copied charges for copying a map.
