@@ -56,6 +56,9 @@ func (n *Node) Text() (string, bool) {
 // Written returns a scalar's text before it was given a type, such as 1.10 for the number 1.1.
 func (n *Node) Written() string { return n.written }
 
+// IsBlock reports whether the node is a string that is written under | or >.
+func (n *Node) IsBlock() bool { return n.style == block }
+
 // Get returns the value of a map's key, or nil. The node may be nil.
 func (n *Node) Get(key string) *Node {
 	if n != nil {

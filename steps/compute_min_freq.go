@@ -30,7 +30,7 @@ type computeMinFreq struct {
 }
 
 type vsphereSpeeds struct {
-	URL      string   `json:"url" required:"true" nonempty:"true" doc:"The vCenter's host or URL. The scheme defaults to https and the path to /sdk."`
+	URL      string   `json:"url" required:"true" nonempty:"true" syntax:"url" doc:"The vCenter's host or URL. The scheme defaults to https and the path to /sdk."`
 	Username string   `json:"username" required:"true" nonempty:"true" doc:"The user to log in as."`
 	Password string   `json:"password" required:"true" nonempty:"true" doc:"The user's password."`
 	TLS      web.TLS  `json:"tls" doc:"Which servers to trust."`

@@ -33,12 +33,12 @@ const (
 )
 
 type httpRequest struct {
-	URL        string            `json:"url" required:"true" nonempty:"true" doc:"An http or https URL."`
+	URL        string            `json:"url" required:"true" nonempty:"true" syntax:"url" doc:"An http or https URL. Values in it are [escaped](language.md#values-in-a-syntax)."`
 	Method     string            `json:"method" enum:"GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS" doc:"The default is GET. Any but GET and HEAD needs a tick, once or idempotent."`
 	Query      map[string]string `json:"query" doc:"Parameters to escape and add to the URL."`
 	Headers    map[string]string `json:"headers" doc:"Headers. Like auth, they do not follow a redirect to another host, port or scheme."`
 	JSON       any               `json:"json" doc:"A value to send as JSON."`
-	Body       string            `json:"body" doc:"Text to send as it is."`
+	Body       string            `json:"body" syntax:"body" doc:"Text to send. Values in it are escaped if it is written as JSON or as a form."`
 	Auth       *httpAuth         `json:"auth" doc:"Credentials, which are masked wherever flowd reports something."`
 	TLS        web.TLS           `json:"tls" doc:"Which servers to trust."`
 	Expect     statuses          `json:"expect" doc:"The status, or a list of those, that count as success. The default is any 2xx."`

@@ -25,7 +25,7 @@ var patchObjectStep = step.Definition{
 type patchObject struct {
 	step.Target
 	MergePatch map[string]any   `json:"mergePatch" oneof:"patch" doc:"A JSON merge patch: maps are merged, lists replaced, and null removes."`
-	JSONPatch  []map[string]any `json:"jsonPatch" oneof:"patch" doc:"A JSON patch: a list of op, path, and value or from. Removing what is absent does nothing."`
+	JSONPatch  []map[string]any `json:"jsonPatch" oneof:"patch" syntax:"path=pointer,from=pointer" doc:"A JSON patch: a list of op, path, and value or from. Removing what is absent does nothing."`
 }
 
 func (s patchObject) Unrepeatable() string {

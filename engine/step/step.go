@@ -12,6 +12,8 @@
 //	enum:"a,b"        the strings that it may be
 //	oneof:"group"     exactly one field of the group must be given
 //	anyof:"group"     at least one field of the group must be given
+//	syntax:"url"      values that a workflow puts into its text are escaped for a url, a body or a JSON pointer;
+//	                  on a map, or a list of them, write key=syntax for each such key
 //	vars:"a,b"        on a Lazy, the variables that the step supplies
 package step
 

@@ -8,6 +8,7 @@
 //	input       a step's `with`, and filling the step's Go struct from it
 //	template    YAML values with ${{ }} and directives, conditions and loops
 //	expression  what is inside one ${{ }}
+//	syntax      how a value is put into a URL, a body, a JSON pointer or a selector
 //	schedule    a cron's fields, and when its timer is due
 //
 // A run evaluates templates. Before any run, one evaluator (template/analyse.go) says what can be known of them, in
@@ -15,5 +16,6 @@
 //
 //	data/partial  the value itself, with its unknown parts marked: for checking inputs at load, and for rbac
 //	typecheck     its type, from the schemas of kinds: for validate, and the check against a cluster
-//	influence     the steps whose results bear on it: for pruning and the brake
+//	influence     the steps whose results bear on it: for pruning and the brake; or where its text comes
+//	              from: to keep secrets out of a status, and to find the text that reaches an input with a syntax
 package lang

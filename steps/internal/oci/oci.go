@@ -28,8 +28,8 @@ type Auth struct {
 	Key               string `json:"key" doc:"That RSA private key, as PEM text in PKCS #1 or #8."`
 	Passphrase        string `json:"passphrase" doc:"What opens the key, if it is encrypted."`
 	InstancePrincipal bool   `json:"instancePrincipal" doc:"Sign as the OCI instance that flowd runs on. The user and key are then not needed, and are ignored."`
-	MetadataURL       string `json:"metadataURL" doc:"The instance's metadata service. The default is http://169.254.169.254/opc/v2."`
-	FederationURL     string `json:"federationURL" doc:"The server that gives an instance its token. The default is that of the instance's region."`
+	MetadataURL       string `json:"metadataURL" syntax:"url" doc:"The instance's metadata service. The default is http://169.254.169.254/opc/v2."`
+	FederationURL     string `json:"federationURL" syntax:"url" doc:"The server that gives an instance its token. The default is that of the instance's region."`
 }
 
 // Validate quotes no value: a key may have been put in the wrong field.

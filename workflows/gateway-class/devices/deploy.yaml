@@ -39,7 +39,7 @@
     mergePatch:
       metadata:
         annotations:
-          flowd.dev/as3-tasks: '${{ len(unfinished) > 0 ? toJSON(unfinished) : null }}'
+          flowd.dev/as3-tasks: '${{ len(unfinished) > 0 ? reveal(toJSON(unfinished)) : null }}'
 
 - id: out
   let:

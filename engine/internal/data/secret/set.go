@@ -14,7 +14,8 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
-const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+// LastApplied is the annotation in which kubectl keeps a copy of an object, and so of a Secret's values.
+const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
 // Set is the secret text of one run. The zero value is empty, and a nil Set stays empty.
 // It is not safe for concurrent use: even Mask and In change it.
@@ -24,6 +25,7 @@ type Set struct {
 	// pending is not yet in index. Most runs that read a Secret never search for it.
 	pending []string
 	index   trie
+	public
 }
 
 // Len grows whenever the set does.
@@ -36,9 +38,17 @@ func (s *Set) Len() int {
 
 func (s *Set) Empty() bool { return s.Len() == 0 }
 
-// AddObject remembers the values of obj if it is a v1 Secret, and does nothing otherwise.
+// IsKind reports whether objects of a kind are Secrets.
+func IsKind(apiVersion, kind string) bool { return apiVersion == "v1" && kind == "Secret" }
+
+// AddObject remembers the name of an object and, if it is a Secret, its values.
 func (s *Set) AddObject(obj map[string]any) {
-	if s == nil || obj["kind"] != "Secret" || obj["apiVersion"] != "v1" {
+	kind := value.String(obj, "kind")
+	if s == nil || kind == "" {
+		return
+	}
+	s.AddName(kind, value.String(obj, "metadata", "namespace"), value.String(obj, "metadata", "name"))
+	if !IsKind(value.String(obj, "apiVersion"), kind) {
 		return
 	}
 	for _, item := range value.Map(obj, "data") {
@@ -53,33 +63,36 @@ func (s *Set) AddObject(obj map[string]any) {
 		s.seen[encoded] = true
 	}
 	s.Add(obj["stringData"])
-	s.remember(value.String(obj, "metadata", "annotations", lastApplied))
+	s.remember(value.String(obj, "metadata", "annotations", LastApplied))
 }
 
 // Add remembers the text of every scalar in v. Booleans and map keys are left out, since masking such common words
 // would make messages unreadable.
 func (s *Set) Add(v any) {
-	if s == nil {
-		return
+	if s != nil {
+		eachText(v, s.remember)
 	}
+}
+
+func eachText(v any, visit func(string)) {
 	switch v := v.(type) {
 	case nil, bool:
 	case []any:
 		for _, item := range v {
-			s.Add(item)
+			eachText(item, visit)
 		}
 	case map[string]any:
 		for _, item := range v {
-			s.Add(item)
+			eachText(item, visit)
 		}
 	default:
 		if text, err := value.Text(v); err == nil {
-			s.remember(text)
+			visit(text)
 		}
 	}
 }
 
-// In reports whether Mask would change any scalar or map key in v.
+// In reports whether any scalar or map key in v holds remembered text.
 func (s *Set) In(v any) bool {
 	if s.Empty() {
 		return false
@@ -175,6 +188,7 @@ func (s *Set) Include(other *Set) {
 	for text := range other.seen {
 		s.remember(text)
 	}
+	s.include(&other.public)
 }
 
 // Placeholder stands for secret text.
@@ -183,7 +197,7 @@ const Placeholder = "[secret]"
 // maxShort is the length up to which a secret counts only as a whole word.
 const maxShort = 3
 
-// Mask replaces each stretch of remembered text with Placeholder. Masking twice changes nothing more.
+// Mask replaces each stretch of remembered text with Placeholder, except inside public text. Masking twice changes nothing more.
 func (s *Set) Mask(text string) string {
 	if s.Empty() {
 		return text
@@ -195,7 +209,7 @@ func (s *Set) Mask(text string) string {
 		if strings.HasPrefix(text[i:], Placeholder) {
 			placeholderTo = i + len(Placeholder)
 		}
-		if end := s.matchEnd(text, i); end > max(i, placeholderTo) {
+		if end := s.matchEnd(text, i); end > max(i, placeholderTo) && !s.shows(text, i, end) {
 			if i > hiddenTo {
 				out.WriteString(Placeholder)
 			}

@@ -62,7 +62,7 @@ func TestQuotedForms(t *testing.T) {
 func TestAddObject(t *testing.T) {
 	obj := secretWith("hunter2")
 	obj["stringData"] = map[string]any{"other": "swordfish"}
-	obj["metadata"] = map[string]any{"name": "db", "annotations": map[string]any{lastApplied: `{"stringData":{"old":"letmein"}}`}}
+	obj["metadata"] = map[string]any{"name": "db", "annotations": map[string]any{LastApplied: `{"stringData":{"old":"letmein"}}`}}
 	var s Set
 	s.AddObject(map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "data": obj["data"]})
 	s.AddObject(map[string]any{"apiVersion": "example.com/v1", "kind": "Secret", "data": obj["data"]})

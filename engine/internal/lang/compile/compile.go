@@ -4,7 +4,7 @@
 // The parts of a document that are computed at load (triggers, settings, a step's control fields) are compiled by
 // plain functions of a template.Context. What has to be remembered has a type of its own: params, files, limits,
 // results (which step an id means) and objectChecker. A stepCompiler uses those to compile lists of steps, and
-// traceInfluence then analyses the finished steps.
+// traceInfluence and traceOrigins then analyse the finished steps.
 package compile
 
 import (
@@ -80,6 +80,9 @@ func (c *compiler) compile() *program.Program {
 		needSubjects(base, steps.hasSubjects, keySpan(spec.Origin, "teardown"), "teardown")
 	}
 	c.needSteps()
+	if !c.limits.exhausted() {
+		traceOrigins(p)
+	}
 
 	summarize(p, steps.finalizers)
 	spec.Node.Warn(c.warnings)

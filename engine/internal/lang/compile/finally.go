@@ -78,6 +78,7 @@ func Finally(text string, workflow *program.Program) (*program.Program, error) {
 	p.Steps = steps.list(f, written)
 	c.limits.closeBudget(node)
 	markRead(p.Steps...)
+	traceStoredOrigins(p, stored.Variables)
 	summarize(p, steps.finalizers)
 	return p, c.problems.Err()
 }

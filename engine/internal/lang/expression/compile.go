@@ -38,17 +38,26 @@ func Compile(source string, names []string) (*Expression, error) {
 	if err != nil {
 		return nil, syntaxError(source, err)
 	}
-	p := &patcher{
+	p := newPatcher(source, names)
+	tree.Node = p.patch(tree.Node)
+	return p.finish(tree)
+}
+
+func newPatcher(source string, names []string) *patcher {
+	return &patcher{
 		Expression: &Expression{source: source, changing: map[string]int{}}, names: names, tests: map[ast.Node]bool{},
 		config: &conf.Config{ShortCircuit: true, Functions: conf.FunctionsTable{}},
 	}
-	tree.Node = p.patch(tree.Node)
+}
+
+// finish compiles a tree that has been patched.
+func (p *patcher) finish(tree *parser.Tree) (_ *Expression, err error) {
 	if p.err != nil {
 		return nil, p.err
 	}
 	if p.program, err = compiler.Compile(tree, p.config); err != nil {
 		firstLine, _, _ := strings.Cut(err.Error(), "\n")
-		return nil, &Error{Length: len(source), Message: firstLine}
+		return nil, &Error{Length: len(p.source), Message: firstLine}
 	}
 	// The parser repeats the middle of a < b < c.
 	slices.SortFunc(p.references, func(a, b Reference) int { return cmp.Compare(a.Offset, b.Offset) })

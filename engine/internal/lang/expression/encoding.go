@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/syntax"
 )
 
 var encodingFunctions = map[string]function{
@@ -17,6 +18,32 @@ var encodingFunctions = map[string]function{
 	"toBase64":   conversion(aString, 10, toBase64),
 	"sha256":     {params: []param{textOrCollection}, reach: everything, effort: 20, derives: true, run: digest},
 	"fromBase64": {params: []param{aString}, effort: 4, derives: true, run: ofFirst(fromBase64)},
+
+	"urlEscape": {params: []param{aScalar}, effort: 10, derives: true, run: ofFirst(urlEscape)},
+	"urlPath":   {params: []param{aString}, effort: 10, derives: true, run: ofFirst(urlPath)},
+	// What verbatim says is for the text around it: see Pieces.
+	"verbatim": {params: []param{aScalar}, run: ofFirst(value.Text)},
+	"reveal":   {params: []param{asGiven}, reach: everything, effort: secretEffort, run: reveal},
+}
+
+var asGiven = param{"a value", func(v any) (any, bool) { return v, true }}
+
+func reveal(e *evaluation, args []any) (any, error) {
+	e.env.Secrets.Reveal(args[0])
+	return args[0], nil
+}
+
+func urlEscape(v any) (string, error) {
+	text, err := value.Text(v)
+	return syntax.EscapeURL(text), err
+}
+
+func urlPath(path string) (string, error) {
+	escaped, err := syntax.EscapePath(path)
+	if err != nil {
+		return "", mistake("the path " + err.Error())
+	}
+	return escaped, nil
 }
 
 func toBase64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }

@@ -41,7 +41,7 @@ func (x *Expression) Source() string { return x.source }
 func (x *Expression) References() []Reference { return x.references }
 
 // ChangingFunctions may give another result for the same arguments.
-var ChangingFunctions = []string{"now", "reached", "randomString"}
+var ChangingFunctions = []string{"now", "reached", "randomString", "withConditions"}
 
 // Changing returns the byte offset of the first call of each of the ChangingFunctions that is called.
 func (x *Expression) Changing() map[string]int { return x.changing }
@@ -70,6 +70,9 @@ func (x *Expression) run(e *evaluation) (any, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if pieces, isText := result.(Pieces); isText {
+		return pieces, nil
 	}
 	if e.mayRepeat {
 		if _, err := e.weigh(result, 0); err != nil {

@@ -230,8 +230,8 @@ func TestFunctionsAreAClosedList(t *testing.T) {
 	want := strings.Fields(`abs all any ceil concat condition count date dnsName duration filter find findIndex findLast
 		findLastIndex first flatten float floor fromBase64 fromJSON fromPairs fromYAML get groupBy hasPrefix hasSuffix indexOf
 		int join keys knownFields last lastIndexOf len lower map max mean median merge min none now one quantity randomString reached ready reduce repeat
-		replace reverse round selects semver sha256 shorten sort sortBy split splitAfter string sum take timezone toBase64 toJSON
-		toPairs toYAML trim trimPrefix trimSuffix type uniq upper values withConditions`)
+		replace reveal reverse round selects semver sha256 shorten sort sortBy split splitAfter string sum take timezone toBase64 toJSON
+		toPairs toYAML trim trimPrefix trimSuffix type uniq upper urlEscape urlPath values verbatim withConditions`)
 	if got := Functions(); !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}

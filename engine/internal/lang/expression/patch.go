@@ -21,6 +21,7 @@ type patcher struct {
 	*Expression
 	names  []string
 	config *conf.Config
+	cutter
 
 	locals  []string // Declared by the enclosing lets.
 	loop    string   // The function whose predicate this is.
@@ -71,7 +72,7 @@ func (p *patcher) patch(node ast.Node) ast.Node {
 	case *ast.SequenceNode:
 		return &ast.SequenceNode{Nodes: p.patchAll(n.Nodes...)}
 	case *ast.VariableDeclaratorNode:
-		return p.let(n)
+		return p.let(n, p.patch)
 	}
 	return p.fail(node, "this syntax is not supported")
 }
@@ -137,13 +138,13 @@ func (p *patcher) fields(node ast.Node, path []string) ast.Node {
 	return p.hook(func(e *evaluation, args []any) (any, error) { return e.readPath(args[0], path) }, node)
 }
 
-func (p *patcher) let(n *ast.VariableDeclaratorNode) ast.Node {
+func (p *patcher) let(n *ast.VariableDeclaratorNode, patchBody func(ast.Node) ast.Node) ast.Node {
 	if err := CheckName(n.Name); err != nil {
 		return p.fail(n, "%v", err)
 	}
 	bound := p.patch(n.Value)
 	p.locals = append(p.locals, n.Name)
-	body := p.patch(n.Expr)
+	body := patchBody(n.Expr)
 	p.locals = p.locals[:len(p.locals)-1]
 	return &ast.VariableDeclaratorNode{Name: n.Name, Value: bound, Expr: body}
 }
@@ -193,14 +194,16 @@ func (p *patcher) unary(n *ast.UnaryNode) ast.Node {
 }
 
 func (p *patcher) binary(n *ast.BinaryNode) ast.Node {
+	if n.Operator == "+" && p.carried[n] {
+		return p.joinInner(n)
+	}
 	left, right := p.patch(n.Left), p.patch(n.Right)
 	switch n.Operator {
 	case "&&", "and", "||", "or":
 		left, right = p.condition(n.Operator, left), p.condition(n.Operator, right)
 		return p.test(&ast.BinaryNode{Operator: n.Operator, Left: left, Right: right})
 	case "??":
-		left = p.hook(func(_ *evaluation, args []any) (any, error) { return sentinelAsNil(args[0]), nil }, left)
-		return &ast.BinaryNode{Operator: "??", Left: left, Right: right}
+		return p.orElse(left, right)
 	case "+":
 		return p.plus(left, right)
 	case "matches":
@@ -217,6 +220,11 @@ func (p *patcher) binary(n *ast.BinaryNode) ast.Node {
 		return p.test(p.apply(n.Operator, comparison, left, right))
 	}
 	return p.apply(n.Operator, calculations[n.Operator], left, right)
+}
+
+func (p *patcher) orElse(left, right ast.Node) ast.Node {
+	left = p.hook(func(_ *evaluation, args []any) (any, error) { return sentinelAsNil(args[0]), nil }, left)
+	return &ast.BinaryNode{Operator: "??", Left: left, Right: right}
 }
 
 func (p *patcher) plus(operands ...ast.Node) ast.Node {

@@ -1,6 +1,7 @@
 // Package influence says, before a run, which steps' results bear on each part of a value: a result bears on a part if
 // a change to the result may change that part. Pruning uses this to tell which reads choose the objects that a run
-// applies. It knows no step and no syntax. Where it cannot tell, it takes everything to bear.
+// applies. The same values also say where text comes from, with its Traits. It knows no step and no syntax. Where it
+// cannot tell, it takes everything to bear.
 package influence
 
 import "flowd.dev/flowd/schema"
@@ -13,6 +14,7 @@ type Cause struct {
 	// unsteady and readiness are kept apart from the steps, since some operations drop them and keep the steps.
 	unsteady  bool
 	readiness *schema.Span
+	traits    Traits
 }
 
 // Step is the result of the step with this ordinal.
@@ -26,7 +28,7 @@ func Join(causes ...*Cause) *Cause {
 			continue
 		}
 		joined.from, joined.unsteady = append(joined.from, c), joined.unsteady || c.unsteady
-		if joined.readiness == nil {
+		if joined.traits |= c.traits; joined.readiness == nil {
 			joined.readiness = c.readiness
 		}
 	}
@@ -47,7 +49,7 @@ func (c *Cause) Steady() *Cause {
 	if !c.Unsteady() {
 		return c
 	}
-	return &Cause{from: []*Cause{c}, readiness: c.readiness}
+	return &Cause{from: []*Cause{c}, readiness: c.readiness, traits: c.traits}
 }
 
 // Readiness reports whether the thing depends on a call of ready(), and returns the expression to blame.
@@ -60,7 +62,7 @@ func (c *Cause) Readiness() (at schema.Span, follows bool) {
 
 // WithReadiness gives the same steps, for a thing that depends on ready() through the expression at a place.
 func (c *Cause) WithReadiness(at schema.Span) *Cause {
-	return &Cause{from: []*Cause{c}, unsteady: c.Unsteady(), readiness: &at}
+	return &Cause{from: []*Cause{c}, unsteady: c.Unsteady(), readiness: &at, traits: c.Traits()}
 }
 
 // TestedAt moves the blame for following ready() to a condition or a loop, which is where an author would mend it.
@@ -76,7 +78,7 @@ func (c *Cause) WithoutReadiness() *Cause {
 	if _, follows := c.Readiness(); !follows {
 		return c
 	}
-	return &Cause{from: []*Cause{c}, unsteady: c.unsteady}
+	return &Cause{from: []*Cause{c}, unsteady: c.unsteady, traits: c.traits}
 }
 
 // Steps returns the ordinals in the set.

@@ -98,6 +98,19 @@ func (v *Value) Element() *Value {
 	return element.With(from.whole)
 }
 
+// Item is any item of a list.
+func (v *Value) Item() *Value { return v.orZero().item.With(v.Whole()) }
+
+// Innermost is any item of a list, or of a list in it at any depth.
+func (v *Value) Innermost() *Value {
+	if v.orZero().item == nil {
+		return v
+	}
+	others := *v
+	others.item = nil
+	return Either(&others, v.item.Innermost())
+}
+
 // Set gives a map with one more entry. If the entry may be omitted, the key may also keep its earlier value.
 func (v *Value) Set(name string, entry *Value) *Value {
 	out := v.orZero()

@@ -10,6 +10,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/syntax"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/internal/spelling"
@@ -42,21 +43,24 @@ func (d *decoder) store(t resolved, into reflect.Value, s *shape) bool {
 
 // A guide leads the template compiler to the inputs that are not ordinary values.
 type guide struct {
-	shape *shape
-	vars  []string
-	use   *Use
+	shape    *shape
+	vars     []string
+	use      *Use
+	syntaxes syntaxes
 }
+
+func (g guide) Syntax() syntax.Syntax { return g.syntaxes[""] }
 
 func (g guide) Key(name string) template.Guide {
 	if f := g.shape.field(name); f != nil {
-		return guide{f.shape.pointee(), f.Vars, g.use}
+		return guide{f.shape.pointee(), f.Vars, g.use, f.syntaxes}
 	}
 	if g.shape.kind == dictionary {
-		return guide{g.shape.element.pointee(), g.vars, g.use}
+		return guide{g.shape.element.pointee(), g.vars, g.use, syntaxes{"": g.syntaxes[name]}}
 	}
 	// A misspelt name of a Lazy is followed as if it were right, so that its variables are not reported as unknown too.
 	if f := g.shape.field(spelling.Nearest(name, g.shape.names())); f != nil && f.shape.pointee().kind == lazy {
-		return guide{f.shape.pointee(), f.Vars, g.use}
+		return guide{f.shape.pointee(), f.Vars, g.use, nil}
 	}
 	return nil
 }
@@ -65,7 +69,7 @@ func (g guide) Item() template.Guide {
 	if g.shape.kind != list {
 		return nil
 	}
-	return guide{g.shape.element.pointee(), g.vars, g.use}
+	return guide{g.shape.element.pointee(), g.vars, g.use, g.syntaxes}
 }
 
 func (g guide) Capture(c template.Context, n *schema.Node, path string) func(*expression.Scope) any {

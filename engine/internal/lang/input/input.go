@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/influence"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/schema"
@@ -18,6 +19,10 @@ type Input struct {
 	// template is nil if there is no `with`.
 	template *template.Template
 	root     *location
+	// with and writes say where each part of the input, and of an object that the step writes, may come from.
+	with, writes *influence.Value
+	// readsSecrets means that the step may fetch some by itself.
+	readsSecrets bool
 }
 
 // A Use is one use of a plugin in a workflow.

@@ -13,6 +13,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/syntax"
 	"flowd.dev/flowd/engine/step"
 )
 
@@ -50,7 +51,11 @@ type field struct {
 	index    []int
 	shape    *shape
 	nonempty bool
+	syntaxes syntaxes
 }
+
+// syntaxes are those of a map's values, by key. That of a string has the empty key.
+type syntaxes map[string]syntax.Syntax
 
 // shapes holds each shape that is made or being made, so that a type may contain itself.
 type shapes map[reflect.Type]*shape
@@ -155,7 +160,19 @@ func (all shapes) addField(s *shape, name string, declared reflect.StructField, 
 		Name: name, Doc: declared.Tag.Get("doc"), Required: declared.Tag.Get("required") == "true",
 		Enum: words("enum"), Vars: words("vars"), OneOf: declared.Tag.Get("oneof"), AnyOf: declared.Tag.Get("anyof"),
 	}}
-	s.fields = append(s.fields, f)
+	s.fields, f.syntaxes = append(s.fields, f), syntaxes{}
+	if its.pointee().typ == selectorType {
+		f.syntaxes[""] = syntax.Selector
+	}
+	for _, word := range words("syntax") {
+		key, name, keyed := strings.Cut(word, "=")
+		if !keyed {
+			key, name = "", word
+		}
+		if f.syntaxes[key] = syntax.Named(name); f.syntaxes[key] == nil {
+			return fmt.Errorf("syntax: %q is none of %s", name, strings.Join(syntax.Names(), ", "))
+		}
+	}
 	for _, variable := range f.Vars {
 		if err := expression.CheckName(variable); err != nil {
 			return fmt.Errorf("vars: %w", err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/syntax"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
@@ -35,6 +36,11 @@ type embedded struct {
 	present bool
 	// result is the type of what it gives.
 	result *typecheck.Type
+	// public means that it is known to give no secret.
+	public bool
+	// syntax is set if the text that it is part of has one. inPieces is then evaluated in place of compiled.
+	syntax   syntax.Syntax
+	inPieces *expression.Expression
 }
 
 // embed compiles a piece of the node's string.
@@ -116,10 +122,31 @@ func (c Context) reportCompile(n *schema.Node, source piece, err error) {
 var errBroken = errors.New("the value did not compile")
 
 func (e *embedded) eval(scope *expression.Scope) (any, error) {
+	result, err := e.evalPieces(scope)
+	if pieces, isText := result.(expression.Pieces); isText {
+		result, err = pieces.Join(e.syntax, scope.Env().Secrets)
+		err = e.place.wrap(err)
+	}
+	return result, err
+}
+
+// follow has the expression put its text together by a syntax. If it leads, it gives the beginning of such text, and is
+// not just a value in it. The scope holds the origins of the variables.
+func (e *embedded) follow(in syntax.Syntax, leads bool, origins *expression.Scope) {
+	if e.syntax = in; !leads {
+		in = nil
+	}
+	if e.compiled != nil {
+		e.inPieces = e.compiled.InPieces(in, origins)
+	}
+}
+
+// evalPieces is eval, but gives text that has a syntax as expression.Pieces.
+func (e *embedded) evalPieces(scope *expression.Scope) (any, error) {
 	if e.compiled == nil {
 		return nil, errBroken
 	}
-	result, err := e.compiled.Eval(scope)
+	result, err := cmp.Or(e.inPieces, e.compiled).Eval(scope)
 	if err != nil {
 		return nil, e.place.Errorf("%s: %w", e, err)
 	}

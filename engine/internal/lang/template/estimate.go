@@ -242,7 +242,12 @@ func (s sketcher) expression(w whole) any {
 	return s.unknown(Unknown{Present: w.present && w.compiled != nil})
 }
 
-func (s sketcher) text(joined) any { return s.unknown(Unknown{Present: true, Text: true}) }
+func (s sketcher) text(j joined) any {
+	if len(j.literals) == 1 {
+		return j.literals[0]
+	}
+	return s.unknown(Unknown{Present: true, Text: true})
+}
 
 func (s sketcher) captured(c captured) any {
 	result := c.get(c.fixed)

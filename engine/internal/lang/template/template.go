@@ -7,6 +7,7 @@ package template
 import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/syntax"
 	"flowd.dev/flowd/schema"
 )
 
@@ -30,6 +31,8 @@ type Guide interface {
 	// Key and Item return the guide for a part of this value, or nil.
 	Key(name string) Guide
 	Item() Guide
+	// Syntax returns that of this value's text, or nil.
+	Syntax() syntax.Syntax
 	// Capture compiles this value itself, or returns nil. The function's result stands in the value's place.
 	Capture(c Context, n *schema.Node, path string) func(*expression.Scope) any
 }

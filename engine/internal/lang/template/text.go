@@ -1,10 +1,14 @@
 package template
 
 import (
+	"cmp"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/syntax"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
@@ -15,6 +19,8 @@ type whole struct {
 	allowNil, plain bool
 	// alias is true if the expression is all of a variable's value, so that nothing is copied.
 	alias bool
+	// newline is what ends the block that it stands in. Only a string keeps it.
+	newline string
 }
 
 func (w whole) eval(scope *expression.Scope) (any, error) {
@@ -24,9 +30,11 @@ func (w whole) eval(scope *expression.Scope) (any, error) {
 		// cheaply make a value too large to walk.
 		err = w.place.wrap(scope.Env().Budget.Hold(result))
 	}
-	switch {
+	switch text, isText := result.(string); {
 	case err != nil:
 		return nil, err
+	case isText && w.newline != "":
+		return text + w.newline, nil
 	case result == nil && !w.allowNil:
 		return nil, w.place.Errorf("%s is nil; write ?? default, ?? omit or ?? null", w.embedded)
 	case w.plain && !value.IsNil(result):
@@ -41,11 +49,18 @@ type joined struct {
 	expressions []*embedded
 	// isKey lets an expression that is the whole key leave its entry out.
 	isKey bool
-	node  *schema.Node
+	// isMessage means that it is the value of a field called message, which is masked before it is shown.
+	isMessage bool
+	node      *schema.Node
 }
 
 func (j joined) eval(scope *expression.Scope) (any, error) {
+	if len(j.expressions) > 0 && j.expressions[0].syntax != nil {
+		return j.compose(scope)
+	}
 	out, secrets, budget := j.literals[0], scope.Env().Secrets, scope.Env().Budget
+	// public is where the last stretch begins that holds no secret, though its words and names may spell one.
+	public, sparing := 0, j.isMessage && !secrets.Empty()
 	for i, e := range j.expressions {
 		result, err := e.eval(scope)
 		if err != nil {
@@ -59,10 +74,57 @@ func (j joined) eval(scope *expression.Scope) (any, error) {
 		if err := budget.Keep(len(text)); err != nil {
 			return nil, e.place.wrap(err)
 		}
+		if sparing && (!e.public || secrets.In(text) && !secrets.IsName(text)) {
+			secrets.AddPhrase(out[public:])
+			public = len(out) + len(text)
+		}
 		out = secrets.Join(secrets.Join(out, text), j.literals[i+1])
+	}
+	if sparing {
+		secrets.AddPhrase(out[public:])
 	}
 	return out, nil
 }
+
+// leads reports whether an expression gives the beginning of the text: the first does, and so does one that goes
+// straight on from it, as a path does from a base.
+func (j joined) leads(i int) bool { return i < 2 && j.literals[0]+j.literals[i] == "" }
+
+func (j joined) follow(in syntax.Syntax, origins *expression.Scope) {
+	for i, e := range j.expressions {
+		e.follow(in, j.leads(i), origins)
+	}
+}
+
+// compose is eval for text that has a syntax.
+func (j joined) compose(scope *expression.Scope) (any, error) {
+	all := expression.Pieces{{Text: j.literals[0]}}
+	for i, e := range j.expressions {
+		result, err := e.evalPieces(scope)
+		if err != nil {
+			return nil, err
+		}
+		pieces, isText := result.(expression.Pieces)
+		if !isText {
+			text, err := value.Text(result)
+			if err != nil {
+				return j.notScalar(e, result)
+			}
+			pieces = expression.Pieces{{Text: text, Source: e.String()}}
+		}
+		all = append(append(all, pieces...), syntax.Piece{Text: j.literals[i+1]})
+	}
+	first, budget := j.expressions[0], scope.Env().Budget
+	// Each value may be escaped to several times its size, and placing it reads all the text before it.
+	size := lo.SumBy(all, func(p syntax.Piece) int { return len(p.Text) })
+	if err := cmp.Or(budget.Spend(size*len(all)*placeSteps), budget.Keep(size*escapedBytes)); err != nil {
+		return nil, first.place.wrap(err)
+	}
+	text, err := all.Join(first.syntax, scope.Env().Secrets)
+	return text, Place{j.node.Span(), first.place.Path}.wrap(err)
+}
+
+const placeSteps, escapedBytes = 20, 6
 
 func (j joined) notScalar(e *embedded, result any) (any, error) {
 	around := strings.Join(j.literals, "")
@@ -75,8 +137,8 @@ func (j joined) notScalar(e *embedded, result any) (any, error) {
 	case value.IsNil(result):
 		return nil, e.place.Errorf(`%s is %s, which cannot be part of a string; write ?? ""`, e, result)
 	case alone && !j.isKey:
-		return nil, e.place.Errorf("%s is %s, and the white space around it makes the value a string; "+
-			"remove it, or begin the block with >-", e, value.TypeName(result))
+		return nil, e.place.Errorf("%s is %s, and the white space around it makes the value a string; remove it",
+			e, value.TypeName(result))
 	}
 	return nil, e.place.Errorf("%s is %s, which cannot be part of a string; use toJSON or join", e, value.TypeName(result))
 }
@@ -89,15 +151,31 @@ func (c compiler) text(n *schema.Node, text, path string) part {
 		return joined{node: n}
 	case !closed:
 		return broken
-	case len(pieces) != 1 || !pieces[0].isExpression:
+	}
+	newline := ""
+	if len(pieces) == 2 && n.IsBlock() && strings.Trim(pieces[1].text, "\n") == "" && !pieces[1].isExpression {
+		pieces, newline = pieces[:1], pieces[1].text
+	}
+	if len(pieces) != 1 || !pieces[0].isExpression {
 		return c.join(n, pieces, path, false)
 	}
-	w := whole{embedded: c.embed(n, pieces[0], path), allowNil: c.binding || c.merging, plain: !c.binding}
+	w := whole{embedded: c.embed(n, pieces[0], path), allowNil: c.binding || c.merging, plain: !c.binding, newline: newline}
+	if in := c.syntax(); in != nil {
+		w.follow(in, true, expression.NewScope(nil))
+	}
 	return c.foldIf(w.fixed, w)
+}
+
+func (c compiler) syntax() syntax.Syntax {
+	if c.guide == nil {
+		return nil
+	}
+	return c.guide.Syntax()
 }
 
 func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) part {
 	j, fixed := joined{literals: []string{""}, isKey: isKey, node: n}, true
+	j.isMessage = !isKey && strings.HasSuffix(path, ".message")
 	for _, p := range pieces {
 		if !p.isExpression {
 			j.literals[len(j.expressions)] = p.text
@@ -108,13 +186,17 @@ func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) 
 		}
 		e := c.embed(n, p, path)
 		c.need(e, typecheck.Scalar, "%s cannot be part of a string",
-			"use toJSON or join; as the whole value, with no space or newline around it, it keeps its type")
+			"use toJSON or join; as the whole value, with no space around it, it keeps its type")
 		j.expressions, j.literals, fixed = append(j.expressions, e), append(j.literals, ""), fixed && e.fixed
 	}
 	if fixed && c.asWritten {
 		return constant{j.literals[0], n}
 	}
-	return c.foldIf(fixed, j)
+	if in := c.syntax(); in != nil && !isKey {
+		j.follow(in, expression.NewScope(nil))
+	}
+	// A message is evaluated in each run, to tell that run's mask which words are the author's.
+	return c.foldIf(fixed && (!j.isMessage || len(j.expressions) > 0), j)
 }
 
 const opening, closing = "${{", "}}"

@@ -13,7 +13,7 @@ var results = map[Sort][]string{
 	Whole:   strings.Fields("len count findIndex findLastIndex indexOf lastIndexOf int"),
 	Number:  strings.Fields("float quantity"),
 	String: strings.Fields(`string type upper lower trim trimPrefix trimSuffix join replace repeat randomString
-		toJSON toYAML toBase64 fromBase64 sha256 shorten semver dnsName`),
+		toJSON toYAML toBase64 fromBase64 sha256 shorten semver dnsName urlEscape urlPath verbatim`),
 }
 
 func (w *walker) call(name string, nodes []ast.Node) *Type {
@@ -24,6 +24,8 @@ func (w *walker) call(name string, nodes []ast.Node) *Type {
 	switch name {
 	case "filter", "sort", "sortBy", "reverse", "take", "uniq":
 		return rearranged(args[0])
+	case "reveal":
+		return args[0]
 	case "find", "findLast", "first", "last":
 		return args[0].Element()
 	case "map":

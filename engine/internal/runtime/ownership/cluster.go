@@ -84,6 +84,7 @@ func (c *cluster) read(q plugin.Query, inputs *inputTracker) ([]plugin.Object, e
 			return nil, outcome.Terminalf("%s is namespaced and self has no namespace: give namespace or allNamespaces", q.Kind)
 		}
 	}
+	c.secrets.AddName(q.Kind, query.Namespace, q.Name)
 	found, err := c.reader.Read(query)
 	if err == nil {
 		asked := brake.Change{APIVersion: q.APIVersion, Kind: q.Kind, Namespace: query.Namespace, Name: q.Name}

@@ -52,9 +52,6 @@ func (m statusMerger) complete(given map[string]any, live *kube.Object, resource
 	}
 	condition := compare.Patched(defaults, given)
 	condition["message"] = clip(value.String(condition, "message"))
-	if m.secrets.In(value.String(condition, "reason")) {
-		condition["reason"] = conditionType
-	}
 	if stored != nil && saysTheSame(stored, condition) {
 		return stored
 	}
@@ -94,7 +91,7 @@ func clip(message string) string {
 	return strings.ToValidUTF8(message[:half]+gap+message[len(message)-half:], "")
 }
 
-// maskMessages masks each field called message, at any depth. Other fields are data that the author chose to publish.
+// maskMessages masks each field called message, at any depth. A secret in another field has failed its step.
 func (m statusMerger) maskMessages(v any) any {
 	if m.secrets.Empty() {
 		return v

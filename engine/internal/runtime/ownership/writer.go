@@ -45,6 +45,7 @@ func (c *cluster) delete(ctx context.Context, resource kube.Resource, live *kube
 // done counts and logs a write that the server has accepted.
 func (c *cluster) done(did string, key kube.Key) {
 	*c.writes++
+	c.secrets.AddName(key.Kind, key.Namespace, key.Name)
 	c.log(slog.LevelInfo, did, "object", key.String())
 }
 

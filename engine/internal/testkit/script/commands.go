@@ -88,7 +88,7 @@ var observingCommands = []command{
 var outsideCommands = []command{
 	{"serve", in(standIns.serve), acts, 1, many, "SERVER [--tls] [ROUTES]", "Starts a stand-in HTTP server, with its URL in `$SERVER` and its certificate in `$SERVER_CA`; or brings it back, or replaces its routes. ROUTES, as YAML or a file, is a list of `{when: PATTERN, replies: [{status, headers, body or json, hang}]}`. The first route that matches gives its next reply, and repeats its last. With no ROUTES every request gets 200; with none that matches, 404. A request that hangs is answered anew at the next `serve`."},
 	{"serve-down", in(standIns.serveDown), acts, 1, 1, "SERVER", "Has the server drop every connection until the next `serve`."},
-	{"expect-received", in(standIns.expectReceived), looks, 2, 3, "SERVER COUNT [PATTERN] | SERVER PATTERN", "Waits until exactly COUNT of all the server's requests match, or else at least one. A request has `method`, `path`, `query`, `headers` (in lower case), `body` and `json`. A list of patterns must match all the requests, in order."},
+	{"expect-received", in(standIns.expectReceived), looks, 2, 3, "SERVER COUNT [PATTERN] | SERVER PATTERN", "Waits until exactly COUNT of all the server's requests match, or else at least one. A request has `method`, `uri` (the path and query as they were sent), `path`, `query`, `headers` (in lower case), `body` and `json`. A list of patterns must match all the requests, in order."},
 	{"received", in(standIns.received), looks, 1, 1, "SERVER", "Prints the server's requests as YAML."},
 
 	{"cluster", in(remoteClusters.up), acts, 1, 1, "CLUSTER", "Starts a further API server, or brings it back. Its kubeconfig is in the file `$CLUSTER_KUBECONFIG`, and in `$CLUSTER_KUBECONFIG_BASE64`."},

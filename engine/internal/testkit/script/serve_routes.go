@@ -85,7 +85,7 @@ func (r reply) write(w http.ResponseWriter) {
 	_, _ = io.WriteString(w, r.Body+string(r.JSON)) // The client may have gone.
 }
 
-var requestFields = []string{"method", "path", "query", "headers", "body", "json"}
+var requestFields = []string{"method", "uri", "path", "query", "headers", "body", "json"}
 
 // plainRequest is a request as patterns see it.
 func plainRequest(r *http.Request, body string) map[string]any {
@@ -96,7 +96,7 @@ func plainRequest(r *http.Request, body string) map[string]any {
 	for name, values := range r.Header {
 		headers[strings.ToLower(name)] = strings.Join(values, ", ")
 	}
-	request := map[string]any{"method": r.Method, "path": r.URL.Path, "query": query, "headers": headers, "body": body}
+	request := map[string]any{"method": r.Method, "uri": r.RequestURI, "path": r.URL.Path, "query": query, "headers": headers, "body": body}
 	if parsed, err := value.FromJSON(body); err == nil {
 		request["json"] = parsed
 	}

@@ -1,0 +1,161 @@
+package secret
+
+import (
+	"regexp"
+	"strings"
+)
+
+// public is text that is no secret even where it spells one. To mask the "bob" of bob-credentials would garble the name,
+// and tell whoever knows the name what the secret is.
+type public struct {
+	names map[name]bool
+	// concealed are the names that were made from a secret.
+	concealed map[string]bool
+	// phrases show whatever lies inside them, and revealed texts also themselves.
+	phrases, revealed map[string]bool
+}
+
+// A name is that of an object.
+type name struct{ kind, namespace, name string }
+
+// AddName has an object's name and namespace shown as they are, unless ConcealName is told of them.
+func (s *Set) AddName(kind, namespace, objectName string) {
+	if s != nil {
+		put(&s.names, name{kind, namespace, objectName})
+	}
+}
+
+// ConcealName says that a name or a namespace was made from a secret.
+func (s *Set) ConcealName(text string) { put(&s.concealed, text) }
+
+// IsName reports whether text is a name or a namespace that is shown as it is.
+func (s *Set) IsName(text string) bool {
+	return s != nil && !s.concealed[text] &&
+		s.anyName(func(n name) bool { return n.name == text || n.namespace == text })
+}
+
+// Exposes reports whether a scalar holds remembered text, other than as part of an object's name.
+func (s *Set) Exposes(v any) (exposes bool) {
+	if !s.In(v) {
+		return false
+	}
+	eachText(v, func(text string) {
+		for i := 0; i < len(text) && !exposes; i++ {
+			end := s.matchEnd(text, i)
+			exposes = end > i && !s.inName(stretch{text, i, end})
+		}
+	})
+	return exposes
+}
+
+// AddPhrase has text that was made from no secret shown as it is, unless all of it is a secret.
+func (s *Set) AddPhrase(text string) {
+	if s.In(text) {
+		put(&s.phrases, text)
+	}
+}
+
+// Reveal stops the masking of the text of every scalar in v. It is still In the set.
+func (s *Set) Reveal(v any) {
+	eachText(v, func(text string) {
+		if s.In(text) {
+			put(&s.revealed, text)
+		}
+	})
+}
+
+func put[K comparable](set *map[K]bool, key K) {
+	if *set == nil {
+		*set = map[K]bool{}
+	}
+	(*set)[key] = true
+}
+
+func putAll[K comparable](set *map[K]bool, others map[K]bool) {
+	for key := range others {
+		put(set, key)
+	}
+}
+
+func (p *public) anyName(fits func(name) bool) bool {
+	for n := range p.names {
+		if fits(n) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *public) include(other *public) {
+	putAll(&p.names, other.names)
+	putAll(&p.concealed, other.concealed)
+	putAll(&p.phrases, other.phrases)
+	putAll(&p.revealed, other.revealed)
+}
+
+// shows reports whether the secret at text[start:end] is part of public text.
+func (p *public) shows(text string, start, end int) bool {
+	found := stretch{text, start, end}
+	for revealed := range p.revealed {
+		if found.within(revealed, nil) {
+			return true
+		}
+	}
+	for phrase := range p.phrases {
+		if len(phrase) > end-start && found.within(phrase, nil) {
+			return true
+		}
+	}
+	return p.inName(found)
+}
+
+func (p *public) inName(found stretch) bool {
+	return p.anyName(func(n name) bool {
+		return !p.concealed[n.name] && found.within(n.name, n.isName) ||
+			!p.concealed[n.namespace] && found.within(n.namespace, n.isNamespace)
+	})
+}
+
+// A stretch is a part of a text.
+type stretch struct {
+	text       string
+	start, end int
+}
+
+// within reports whether the stretch lies in an occurrence of outer, which fits too if that is given.
+func (s stretch) within(outer string, fits func(inner, outer stretch) bool) bool {
+	for from := max(0, s.end-len(outer)); from <= s.start; from++ {
+		if strings.HasPrefix(s.text[from:], outer) && (fits == nil || fits(s, stretch{s.text, from, from + len(outer)})) {
+			return true
+		}
+	}
+	return false
+}
+
+// serverName matches what an API server writes before a name, as in `users.example.com "bob"`.
+var serverName = regexp.MustCompile(`([A-Za-z0-9]+)[a-z0-9.-]* \\?"$`)
+
+// isName needs more than the text if the secret is all of the name: what stands before it must say that it is one.
+func (n name) isName(secret, at stretch) bool {
+	before := at.text[max(0, at.start-maxKindText):at.start]
+	switch quoted := serverName.FindStringSubmatch(before); {
+	case !isWholeWord(at.text, at.start, at.end):
+		return false
+	case secret != at:
+		return true
+	case quoted != nil && n.kind != "":
+		// A plural may change the last letter of its kind.
+		return strings.HasPrefix(strings.ToLower(quoted[1]), strings.ToLower(n.kind[:len(n.kind)-1]))
+	}
+	return n.namespace != "" && strings.HasSuffix(before, n.namespace+"/") ||
+		strings.HasSuffix(before, n.kind+" ") || strings.HasSuffix(before, n.kind+"/")
+}
+
+// maxKindText is more than a kind and its group take.
+const maxKindText = 320
+
+func (n name) isNamespace(secret, at stretch) bool {
+	before := strings.TrimRight(at.text[:at.start], `"\`)
+	return isWholeWord(at.text, at.start, at.end) &&
+		(secret != at || strings.HasPrefix(at.text[at.end:], "/"+n.name) || strings.HasSuffix(before, "namespace "))
+}

@@ -1,0 +1,168 @@
+package expression
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/parser"
+	"github.com/samber/lo"
+
+	"flowd.dev/flowd/engine/internal/data/secret"
+	"flowd.dev/flowd/engine/internal/lang/influence"
+	"flowd.dev/flowd/engine/internal/lang/syntax"
+)
+
+// Pieces is text whose values have not been put into their syntax yet.
+type Pieces []syntax.Piece
+
+// Join puts the values into a syntax. What that makes of a secret is secret too.
+func (pieces Pieces) Join(in syntax.Syntax, secrets *secret.Set) (joined string, err error) {
+	texts := syntax.Texts(pieces)
+	if len(pieces) > 1 {
+		if texts, err = in(pieces); err != nil {
+			return "", err
+		}
+	}
+	for i, text := range texts {
+		if text != pieces[i].Text && secrets.In(pieces[i].Text) {
+			secrets.Add(text)
+		}
+		joined = secrets.Join(joined, text)
+	}
+	return joined, nil
+}
+
+// InPieces returns the same expression, but where that gives text, this gives Pieces: they tell the author's strings
+// from the values that + joins them with. Text that + joins on the way to the result, as for the items of a list, is put
+// into the syntax inner, unless that is nil. The scope is as for Origin.
+func (x *Expression) InPieces(inner syntax.Syntax, scope *Scope) *Expression {
+	tree, _ := parser.Parse(x.source) // The source has compiled, and so it does again below.
+	traits := map[ast.Node]influence.Traits{}
+	originTracer{scope: scope, traits: traits}.trace(tree.Node)
+	p := newPatcher(x.source, lo.Map(x.references, func(r Reference, _ int) string { return r.Name }))
+	p.cutter = cutter{inner: inner, traits: traits, carried: map[ast.Node]bool{}}
+	if inner != nil {
+		p.carry(tree.Node)
+	}
+	tree.Node = p.pieces(tree.Node)
+	if compiled, err := p.finish(tree); err == nil {
+		return compiled
+	}
+	return x
+}
+
+// A cutter is what a patcher needs to compile text as Pieces. It is zero for an ordinary expression.
+type cutter struct {
+	inner  syntax.Syntax
+	traits map[ast.Node]influence.Traits
+	// carried are the nodes whose text may end up in the result as it is.
+	carried map[ast.Node]bool
+}
+
+// keepingText are the functions whose result may hold the text of their arguments, with no more than its ends changed.
+var keepingText = strings.Fields(`map filter find findLast sortBy first last take reverse sort uniq concat flatten
+	merge values fromPairs string trim trimPrefix trimSuffix reveal`)
+
+func (c cutter) carry(nodes ...ast.Node) {
+	for _, node := range nodes {
+		c.carried[node] = true
+		switch n := node.(type) {
+		case *ast.ArrayNode:
+			c.carry(n.Nodes...)
+		case *ast.MapNode:
+			c.carry(n.Pairs...)
+		case *ast.PairNode:
+			c.carry(n.Value)
+		case *ast.MemberNode:
+			c.carry(n.Node)
+		case *ast.ConditionalNode:
+			c.carry(n.Exp1, n.Exp2)
+		case *ast.VariableDeclaratorNode:
+			c.carry(n.Value, n.Expr)
+		case *ast.PredicateNode:
+			c.carry(n.Node)
+		case *ast.BinaryNode:
+			if n.Operator == "??" {
+				c.carry(n.Left, n.Right)
+			} else if n.Operator == "+" {
+				c.carry(n.Left)
+			}
+		}
+		switch name, args := callOf(node); {
+		case name == "map" || name == "concat" || name == "merge":
+			c.carry(args...)
+		case slices.Contains(keepingText, name) && len(args) > 0:
+			c.carry(args[0])
+		}
+	}
+}
+
+// callOf returns no name unless the node calls a function.
+func callOf(node ast.Node) (name string, args []ast.Node) {
+	switch n := node.(type) {
+	case *ast.BuiltinNode:
+		return n.Name, n.Arguments
+	case *ast.CallNode:
+		return n.Callee.String(), n.Arguments
+	}
+	return "", nil
+}
+
+// joinInner patches a + whose text goes into the inner syntax.
+func (p *patcher) joinInner(n *ast.BinaryNode) ast.Node {
+	return p.hook(func(e *evaluation, args []any) (any, error) {
+		if pieces, isText := args[0].(Pieces); isText {
+			return pieces.Join(p.inner, e.env.Secrets)
+		}
+		return args[0], nil
+	}, p.pieces(n))
+}
+
+// pieces patches a node so that it gives Pieces in place of a string.
+func (p *patcher) pieces(node ast.Node) ast.Node {
+	switch n := node.(type) {
+	case *ast.StringNode:
+		return p.piece(n, syntax.Piece{})
+	case *ast.ConditionalNode:
+		return &ast.ConditionalNode{Cond: p.condition("", p.patch(n.Cond)), Exp1: p.pieces(n.Exp1), Exp2: p.pieces(n.Exp2)}
+	case *ast.VariableDeclaratorNode:
+		return p.let(n, p.pieces)
+	case *ast.BinaryNode:
+		switch n.Operator {
+		case "??":
+			return p.orElse(p.pieces(n.Left), p.pieces(n.Right))
+		case "+":
+			return p.joinPieces(p.pieces(n.Left), p.pieces(n.Right))
+		}
+	}
+	if name, _ := callOf(node); name == "verbatim" {
+		return p.piece(node, syntax.Piece{})
+	}
+	return p.piece(node, syntax.Piece{Source: node.String(), Traits: p.traits[node]})
+}
+
+func (p *patcher) piece(node ast.Node, like syntax.Piece) ast.Node {
+	return p.hook(func(_ *evaluation, args []any) (any, error) {
+		if text, isText := args[0].(string); isText {
+			return Pieces{{Text: text, Source: like.Source, Traits: like.Traits}}, nil
+		}
+		return args[0], nil
+	}, p.patch(node))
+}
+
+func (p *patcher) joinPieces(operands ...ast.Node) ast.Node {
+	adding := newSite("+", calculations["+"], operands)
+	return p.hook(func(e *evaluation, args []any) (any, error) {
+		if left, right, areText := both[Pieces](args[0], args[1]); areText {
+			all := slices.Concat(left, right)
+			return all, e.allocate(lo.SumBy(all, func(p syntax.Piece) int { return entryBytes + len(p.Text) }))
+		}
+		for i, arg := range args {
+			if pieces, isText := arg.(Pieces); isText {
+				args[i] = strings.Join(syntax.Texts(pieces), "")
+			}
+		}
+		return adding.call(e, args)
+	}, operands...)
+}

@@ -1,0 +1,48 @@
+package influence
+
+// Traits say where a value may have come from, and what may have been done to it on the way.
+type Traits uint8
+
+const (
+	// Secret means that it may be a Secret's value, or be made from one.
+	Secret Traits = 1 << iota
+	// Composed means that the workflow has put it together from pieces.
+	Composed
+	// Path means that the author has called it a URL's path of several segments.
+	Path
+	// PercentEscaped, TildeEscaped and BackslashEscaped mean that the author has escaped it for a URL, a JSON pointer and
+	// a JSON string.
+	PercentEscaped
+	TildeEscaped
+	BackslashEscaped
+
+	// Escaped is any of those three.
+	Escaped = PercentEscaped | TildeEscaped | BackslashEscaped
+)
+
+// Having is a cause that holds no step, and gives these traits to whatever it bears on.
+func Having(traits Traits) *Cause {
+	if traits == 0 {
+		return nil
+	}
+	return &Cause{traits: traits}
+}
+
+// Traits returns those of the thing that the cause bears on.
+func (c *Cause) Traits() Traits {
+	if c == nil {
+		return 0
+	}
+	return c.traits
+}
+
+// Has reports whether the thing may have a trait.
+func (c *Cause) Has(trait Traits) bool { return c.Traits()&trait != 0 }
+
+// Without gives the same steps, for a thing that has lost some traits.
+func (c *Cause) Without(traits Traits) *Cause {
+	if !c.Has(traits) {
+		return c
+	}
+	return &Cause{from: []*Cause{c}, unsteady: c.unsteady, readiness: c.readiness, traits: c.traits &^ traits}
+}

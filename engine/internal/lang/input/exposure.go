@@ -1,0 +1,133 @@
+package input
+
+import (
+	"maps"
+	"slices"
+
+	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/data/secret"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/influence"
+	"flowd.dev/flowd/engine/internal/lang/template"
+)
+
+// An Exposure keeps a step from publishing a secret. A value counts as one if the workflow's text shows that it may come
+// from a Secret, and the run finds a secret in it. The first alone would refuse the field beside a password, and the
+// second alone a name that happens to equal one.
+type Exposure struct {
+	in      *Input
+	secrets *secret.Set
+}
+
+// Exposure is for one run, which has seen these secrets.
+func (in *Input) Exposure(secrets *secret.Set) Exposure { return Exposure{in, secrets} }
+
+// CheckStatus refuses a secret in a status. Fields called message pass, since they are masked.
+func (x Exposure) CheckStatus(change plugin.StatusChange) error {
+	if x.secrets.Empty() {
+		return nil
+	}
+	fields := influence.Of(x.in.anything())
+	conditions := fields
+	if name := x.in.Shape().Status; name != "" {
+		// A status step's other inputs can only set conditions.
+		fields, conditions = x.in.with.Field(name), x.in.besides(name).Item()
+	}
+	found := x.find(change.Fields, fields, "status", true)
+	for _, condition := range change.Conditions {
+		found = append(found, x.find(condition, conditions, "status.conditions[]", true)...)
+	}
+	return x.refuse(found)
+}
+
+// CheckObjects is CheckPatch for whole objects. One may be named after a secret, and its name is then masked too.
+func (x Exposure) CheckObjects(objects ...plugin.Object) error {
+	for _, o := range objects {
+		// A generated password becomes a secret here, and may be in another of the objects too.
+		if isSecret(o) {
+			x.secrets.AddObject(o)
+		}
+	}
+	if x.secrets.Empty() {
+		return nil
+	}
+	for _, o := range objects {
+		for _, field := range []string{"namespace", "name"} {
+			x.concealName(value.String(o, "metadata", field), x.in.writes.Field("metadata", field).All())
+		}
+		if err := x.CheckPatch(o, o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isSecret(o plugin.Object) bool {
+	return secret.IsKind(value.String(o, "apiVersion"), value.String(o, "kind"))
+}
+
+// CheckPatch refuses a secret in the status, labels or annotations of anything but a Secret.
+func (x Exposure) CheckPatch(target, body plugin.Object) error {
+	origin := x.in.writes
+	if x.secrets.Empty() || isSecret(target) {
+		return nil
+	}
+	found := x.find(body["status"], origin.Field("status"), "status", false)
+	for _, field := range []string{"labels", "annotations"} {
+		found = append(found, x.find(value.At(body, "metadata", field), origin.Field("metadata", field), "metadata."+field, false)...)
+	}
+	return x.refuse(found)
+}
+
+// NoteRead has the name that a step asks for masked, if that comes from a secret.
+func (x Exposure) NoteRead(q plugin.Query) {
+	if x.secrets.Empty() {
+		return
+	}
+	namespace, name := x.in.anything(), x.in.anything()
+	if x.in.shape.field("kind") != nil {
+		namespace, name = x.in.with.Field("namespace").All(), x.in.with.Field("name").All()
+	}
+	x.concealName(q.Namespace, namespace)
+	x.concealName(q.Name, name)
+}
+
+func (x Exposure) concealName(name string, origin *influence.Cause) {
+	if origin.Has(influence.Secret) && x.secrets.Exposes(name) {
+		x.secrets.ConcealName(name)
+	}
+}
+
+// find returns the paths at which v holds a secret.
+func (x Exposure) find(v any, origin *influence.Value, path string, butMessages bool) (paths []string) {
+	if !origin.All().Has(influence.Secret) {
+		return nil
+	}
+	switch v := v.(type) {
+	case []any:
+		for _, item := range v {
+			paths = append(paths, x.find(item, origin.Item(), path+"[]", butMessages)...)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			if _, isText := v[key].(string); origin.Members().Has(influence.Secret) && x.secrets.Exposes(key) {
+				paths = append(paths, "a key of "+path)
+			} else if !butMessages || !isText || key != "message" {
+				paths = append(paths, x.find(v[key], origin.Field(key), template.Child(path, key), butMessages)...)
+			}
+		}
+	default:
+		if origin.Whole().Has(influence.Secret) && x.secrets.Exposes(v) {
+			return []string{path}
+		}
+	}
+	return paths
+}
+
+func (x Exposure) refuse(paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	return x.in.root.place.Errorf("%s would show a Secret's value, or one made from it, to all who can read the object; "+
+		"if it may be shown, write reveal(…) around it", paths[0])
+}

@@ -1,0 +1,155 @@
+package input
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/data/partial"
+	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/data/secret"
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/influence"
+	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/step"
+)
+
+var (
+	fromSecret = influence.Of(influence.Having(influence.Secret))
+	noOrigin   *influence.Value
+	// SecretObject is the origin of a Secret: its values are secret, and its keys, name and labels are not.
+	SecretObject = noOrigin.
+			Set("data", noOrigin.SetComputed(nil, fromSecret)).
+			Set("stringData", noOrigin.SetComputed(nil, fromSecret)).
+			Set("metadata", noOrigin.Set("annotations", noOrigin.Set(secret.LastApplied, fromSecret)))
+)
+
+// A Workflow is what all the steps of one workflow share while their origins are traced.
+type Workflow struct {
+	Seams *template.Seams
+	// WritesSecrets means that an outside service's reply may become a Secret's value.
+	WritesSecrets bool
+}
+
+// TraceOrigins notes where each part of the input may come from, gives its syntax to the text that reaches it, and
+// returns the origin of the step's output. It is the last part of compiling.
+func (in *Input) TraceOrigins(scope *expression.Scope, workflow Workflow) *influence.Value {
+	in.with = in.template.Origin(scope, workflow.Seams)
+	giveSyntaxes(in.shape, in.with, workflow.Seams, nil)
+	all, shape := in.with.All(), in.Shape()
+	var object *influence.Value
+	in.readsSecrets = in.mayNeedSecret(func(a plugin.Action) bool { return a == plugin.Read })
+	if in.writes = in.written(); in.mayNeedSecret(func(plugin.Action) bool { return true }) {
+		object = SecretObject
+	}
+	self, _ := scope.Lookup("self")
+	subject, _ := self.(*influence.Value)
+	switch {
+	case shape.Output != step.OutputOther:
+		if kind := partial.Field(in.Outline(), "kind"); kind == nil && len(shape.Applies) == 0 {
+			object = influence.Either(object, subject)
+		}
+		object = influence.Either(object, in.writes)
+		return influence.Either(object, influence.ListOf(object, nil))
+	case len(shape.Keys) > 0 && workflow.WritesSecrets:
+		return fromSecret
+	case len(shape.Keys) > 0:
+		// A server may repeat what it was sent.
+		return influence.Of(influence.Having(influence.Join(all, object.All()).Traits() & influence.Secret))
+	}
+	if name, passes := in.passedOn(); passes {
+		return in.with.Field(name)
+	}
+	// The step may compute anything from its input and from self, and so may have escaped it.
+	return influence.Of(influence.Join(all, object.All(), subject.All(), influence.Having(influence.Escaped)))
+}
+
+// passedOn names the input that the step declares to be its output, if there is one.
+func (in *Input) passedOn() (name string, passes bool) {
+	defer func() { _ = recover() }() // A step that panics has declared nothing.
+	with := maps.Clone(value.Map(in.Outline()))
+	for _, f := range in.shape.fields {
+		if f.shape.kind == anything && with[f.Name] != nil {
+			// Each such input becomes an unknown that tells which it is.
+			with[f.Name] = partial.Unknown + f.Name
+		}
+	}
+	_, output, _ := in.needs(with)
+	name, passes = strings.CutPrefix(value.String(output), partial.Unknown)
+	return name, passes && with[name] != nil
+}
+
+// written is the origin of the objects that the step applies, or of the patch that it sends.
+func (in *Input) written() (objects *influence.Value) {
+	shape := in.Shape()
+	for _, name := range shape.Applies {
+		objects = influence.Either(objects, influence.Either(in.with.Field(name), in.with.Field(name).Item()))
+	}
+	switch {
+	case len(in.Manifests()) > 0:
+		return objects
+	case shape.Patch != "":
+		return in.with.Field(shape.Patch).With(in.besides(shape.Patch).All())
+	case shape.Output != step.OutputOther && len(shape.Applies) == 0:
+		return nil // It only reads or deletes.
+	}
+	return influence.Of(in.anything())
+}
+
+var addressInputs = []string{"apiVersion", "kind", "namespace", "name", "selector"}
+
+// besides unites the inputs other than one, and than the address.
+func (in *Input) besides(name string) (others *influence.Value) {
+	for _, other := range in.Names() {
+		if other != name && !slices.Contains(addressInputs, other) {
+			others = influence.Either(others, in.with.Field(other))
+		}
+	}
+	return others
+}
+
+// anything is the origin of what a step has made in a way that its Shape does not tell.
+func (in *Input) anything() *influence.Cause {
+	if in.readsSecrets {
+		return fromSecret.All()
+	}
+	return in.with.All()
+}
+
+// MayWriteSecret reports whether the step may apply, create or patch a Secret.
+func (in *Input) MayWriteSecret() bool {
+	return in.mayNeedSecret(func(a plugin.Action) bool { return a == plugin.Apply || a == plugin.Create || a == plugin.Patch })
+}
+
+// mayNeedSecret is true for a step that does not say what it needs, or panics.
+func (in *Input) mayNeedSecret(counts func(plugin.Action) bool) (may bool) {
+	defer func() { may = may || recover() != nil }()
+	needs, _, says := in.needs(in.Outline())
+	return !says || slices.ContainsFunc(needs, func(need plugin.Need) bool {
+		return counts(need.Action) && (need.Kind == "Secret" || partial.IsUnknown(need.Kind))
+	})
+}
+
+// giveSyntaxes does not look into a type again that is within itself.
+func giveSyntaxes(s *shape, origin *influence.Value, seams *template.Seams, syntaxes syntaxes, within ...*shape) {
+	if s = s.pointee(); origin == nil || slices.Contains(within, s) {
+		return
+	}
+	switch s.kind {
+	case record:
+		for _, f := range s.fields {
+			giveSyntaxes(f.shape, origin.Field(f.Name), seams, f.syntaxes, append(within, s)...)
+		}
+	case list:
+		giveSyntaxes(s.element, origin.Item(), seams, syntaxes, append(within, s)...)
+	default:
+		for key, in := range syntaxes {
+			if key == "" {
+				seams.Give(origin.Whole(), in)
+			} else {
+				seams.Give(origin.Field(key).Whole(), in)
+			}
+		}
+	}
+}

@@ -1,0 +1,45 @@
+package syntax
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/influence"
+)
+
+var (
+	jsonStart = regexp.MustCompile(`^\s*[{\[]`)
+	form      = regexp.MustCompile(`^[^\s=&]+=[^\s&]*(&[^\s=&]+=[^\s&]*)+\s*$`)
+)
+
+// Body is the syntax of a request's body that is written as JSON, or as a form of several fields.
+func Body(pieces []Piece) ([]string, error) {
+	// A 1 is valid both inside a string and as a value.
+	switch written := skeleton(pieces, "1"); {
+	case jsonStart.MatchString(written) && json.Valid([]byte(written)):
+		return inJSON(pieces)
+	case form.MatchString(written):
+		return eachValue(pieces, func(_ string, i int) (string, error) { return escape(pieces[i], EscapeURL), nil })
+	}
+	return Texts(pieces), nil
+}
+
+func inJSON(pieces []Piece) ([]string, error) {
+	texts, inString := Texts(pieces), false
+	for i, p := range pieces {
+		switch {
+		case !p.isValue():
+			unescaped := strings.NewReplacer(`\\`, "", `\"`, "").Replace(p.Text)
+			inString = inString != (strings.Count(unescaped, `"`)%2 == 1)
+		case !inString && !json.Valid([]byte(p.Text)):
+			return nil, fmt.Errorf("%s stands for one JSON value, and is none; use toJSON(…)%s", p.Source, orVerbatim)
+		case inString && (p.Traits&influence.BackslashEscaped == 0 || !json.Valid([]byte(`"`+p.Text+`"`))):
+			quoted, _ := value.ToJSON(p.Text) // A string always encodes.
+			texts[i] = quoted[1 : len(quoted)-1]
+		}
+	}
+	return texts, nil
+}

@@ -1,0 +1,103 @@
+package template
+
+import (
+	"strings"
+
+	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/influence"
+	"flowd.dev/flowd/engine/internal/lang/syntax"
+)
+
+// Seams are the places in a workflow where text is put together. Origins name them as they name steps, by number, so
+// that text which turns out to reach an input with a syntax can be put together by that syntax's rules.
+type Seams struct{ all []func(syntax.Syntax) }
+
+func (s *Seams) add(give func(syntax.Syntax)) *influence.Cause {
+	s.all = append(s.all, give)
+	return influence.Step(len(s.all))
+}
+
+// Give has each of the seams in an origin follow a syntax. It changes their templates, and so is part of compiling.
+func (s *Seams) Give(origin *influence.Cause, in syntax.Syntax) {
+	for number := range origin.Steps() {
+		s.all[number-1](in)
+	}
+}
+
+// Origin says where each part of the value may come from, and adds its seams. The scope's values are those of package
+// influence. The template may be nil. Its expressions note whether they may give a secret, so this is part of compiling.
+func (t *Template) Origin(scope *expression.Scope, seams *Seams) *influence.Value {
+	if t == nil {
+		return nil
+	}
+	return analyse(originTracer{tracer{scope}, seams}, t.root)
+}
+
+// Origin returns the scope of any of the loop's items. The loop may be nil.
+func (l *Loop) Origin(scope *expression.Scope, seams *Seams) *expression.Scope {
+	if l == nil || len(l.names) == 0 {
+		return scope
+	}
+	over := originTracer{tracer{scope}, seams}.expression(whole{embedded: l.over})
+	return l.bind(scope, influence.Of(over.Members()), over.Element())
+}
+
+// An originTracer is a tracer that follows values, and not what chooses among them.
+type originTracer struct {
+	tracer
+	seams *Seams
+}
+
+func (d originTracer) of(e *embedded) traced {
+	if e.compiled == nil {
+		return nil
+	}
+	origin := e.compiled.Origin(d.scope)
+	e.public = !origin.All().Has(influence.Secret)
+	return origin
+}
+
+func (originTracer) constant(constant) traced { return nil }
+
+func (d originTracer) expression(w whole) traced {
+	origin := d.of(w.embedded)
+	if w.compiled == nil || !strings.Contains(w.compiled.Source(), "+") {
+		return origin
+	}
+	return origin.With(d.seams.add(func(in syntax.Syntax) { w.follow(in, true, d.scope) }))
+}
+
+// text passes on only the seams of the values that begin it. The others are values in it, whatever they are made of.
+func (d originTracer) text(j joined) traced {
+	cause := influence.Join(influence.Having(influence.Composed), d.seams.add(func(in syntax.Syntax) { j.follow(in, d.scope) }))
+	for i, e := range j.expressions {
+		part := d.of(e).All()
+		if !j.leads(i) {
+			part = influence.Having(part.Traits())
+		}
+		cause = influence.Join(cause, part)
+	}
+	return influence.Of(cause)
+}
+
+// captured is a value that the step computes, with variables of its own. It keeps those to itself.
+func (originTracer) captured(captured) traced { return nil }
+
+func (d originTracer) guarded(g guarded) traced { return analyse(d, g.body) }
+
+func (d originTracer) repeat(l *Loop) ([]domain[traced], traced) {
+	return []domain[traced]{originTracer{tracer{l.Origin(d.scope, d.seams)}, d.seams}}, nil
+}
+
+// mapping takes any entry to be one that may be left out, and so let a merged one show.
+func (originTracer) mapping(_ mapping, merged traced, entries []entryOf[traced]) traced {
+	var own traced
+	for _, e := range entries {
+		if name, isKnown := e.written.name(); isKnown {
+			own = own.Set(name, e.value)
+		} else {
+			own = own.SetComputed(influence.Having(e.key.All().Traits()), e.value)
+		}
+	}
+	return influence.Either(influence.Merged(merged), own)
+}
