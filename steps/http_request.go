@@ -94,6 +94,10 @@ func (s httpRequest) Validate() error {
 		return errors.New("every goes with until")
 	case s.Auth != nil && seen.Get("Authorization") != "":
 		return errors.New("give auth or an Authorization header, not both")
+	case s.Auth != nil && s.Auth.Basic != nil && strings.Contains(s.Auth.Basic.Username, ":"):
+		return errors.New(`auth.basic.username holds a ":", after which the server would take the rest for the password`)
+	case step.CheckText(s.JSON) != nil:
+		return errors.New("json holds bytes that are no UTF-8 text; send them as base64, or as the body")
 	case s.Auth != nil && s.Auth.OCI != nil && seen.Get("Host") != "":
 		return errors.New("auth.oci signs the host in url, so it cannot go with a Host header")
 	case s.Auth != nil && s.Auth.OCI != nil:

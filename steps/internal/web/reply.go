@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"fmt"
 	"mime"
 	"net/http"
@@ -8,6 +9,9 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
 
 	"flowd.dev/flowd/engine/step"
 )
@@ -63,12 +67,27 @@ func (r Reply) Output() (map[string]any, error) {
 	for name, values := range r.Header {
 		headers[strings.ToLower(name)] = strings.ToValidUTF8(strings.Join(values, ", "), "\uFFFD")
 	}
-	parsed, err := step.FromJSON(r.Body)
+	body := r.text()
+	parsed, err := step.FromJSON(body)
+	if err == nil && !utf8.ValidString(body) {
+		parsed, err = nil, errors.New("it is no UTF-8") // The parser has replaced each bad byte.
+	}
 	// A broken list must not pass for an empty one.
 	if err != nil && r.claimsJSON() && r.Status < http.StatusMultipleChoices && strings.TrimSpace(r.Body) != "" {
 		return nil, fmt.Errorf("the reply says that it is JSON and is not: %s", r.Describe())
 	}
-	return map[string]any{"status": int64(r.Status), "headers": headers, "body": strings.ToValidUTF8(r.Body, "\uFFFD"), "json": parsed}, nil
+	return map[string]any{"status": int64(r.Status), "headers": headers, "body": body, "json": parsed}, nil
+}
+
+// text is the body in UTF-8. One that is UTF-8 already, or does not say what else it is, keeps its bytes.
+func (r Reply) text() string {
+	_, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	charset, err := htmlindex.Get(parameters["charset"])
+	if err != nil || charset == unicode.UTF8 || utf8.ValidString(r.Body) {
+		return r.Body
+	}
+	text, _ := charset.NewDecoder().String(r.Body) // These decoders never fail.
+	return text
 }
 
 func (r Reply) claimsJSON() bool {

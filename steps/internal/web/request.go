@@ -87,6 +87,8 @@ func (r Request) redirect(next *http.Request, via []*http.Request) error {
 	case slices.Contains(r.Expect, status),
 		// A POST that became a GET would seem to have worked.
 		next.Method != via[len(via)-1].Method && status != http.StatusSeeOther,
+		// Anyone on the way could forge the reply.
+		via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https",
 		// A body may hold credentials too.
 		elsewhere && next.ContentLength > 0:
 		return http.ErrUseLastResponse

@@ -47,7 +47,7 @@ func TestRedirects(t *testing.T) {
 		{"same server", home + "?status=302&to=/x", "", "GET|a|k||"},
 		{"another port", home + "?status=302&to=" + other, "", "GET||||"},
 		{"there and back", home + "?status=302&to=" + other + "?status=302%26to=" + home, "", "GET||||"},
-		{"https to http", secure.URL + "?status=302&to=" + home, "", "GET||||"},
+		{"https to http", secure.URL + "?status=302&to=" + home, "", "302"},
 		{"body to the same server", home + "?status=307&to=/x", "b", "POST|a|k||b"},
 		{"body to another", home + "?status=307&to=" + other, "b", "307"},
 		{"POST would become GET", home + "?status=301&to=/x", "b", "301"},
@@ -146,5 +146,24 @@ func TestDescribeNeverCuts(t *testing.T) {
 		if got := (Reply{Status: 502, Body: body}).Describe(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAReplyKeepsItsBytes(t *testing.T) {
+	for _, c := range []struct {
+		contentType, body string
+		json              any
+	}{
+		{"application/octet-stream", "\"caf\xe9\"", nil},
+		{"text/plain; charset=utf-8", "\"caf\xe9\"", nil},
+		{"application/json; charset=ISO-8859-1", `"café"`, "café"},
+	} {
+		got, err := Reply{Status: 200, Header: http.Header{"Content-Type": {c.contentType}}, Body: "\"caf\xe9\""}.Output()
+		if err != nil || got["body"] != c.body || got["json"] != c.json {
+			t.Errorf("%s gives %q and %v", c.contentType, got, err)
+		}
+	}
+	if _, err := (Reply{Status: 200, Header: http.Header{"Content-Type": {"application/json"}}, Body: "\"\xe9\""}).Output(); err == nil {
+		t.Error("JSON that is no UTF-8 passes")
 	}
 }

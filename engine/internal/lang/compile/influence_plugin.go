@@ -23,7 +23,7 @@ func (w influenceWalk) plugin(s *program.Step) effect {
 	w.self = influence.Either(w.self, changeOfSelf(in, with, w.gate))
 	w.written = influence.Either(w.written, changeOfSelf(in, with, influence.Join(w.gate, influence.Step(w.writer))))
 	if !s.Applies {
-		return effect{w.keyed(s, influence.Of(result)), result}
+		return effect{w.keyed(s, influence.Either(influence.Of(result), readinessIn(in, with))), result}
 	}
 
 	output := influence.Of(result)
@@ -45,6 +45,18 @@ func (w influenceWalk) plugin(s *program.Step) effect {
 		w.refuseReadiness(in, influence.Join(w.gate, names))
 	}
 	return effect{output, result}
+}
+
+// readinessIn is the part of a step's output that follows a ready() in its input: a value that the step passes on, or
+// which objects it lists. A Namespace is ready for as long as it is not being deleted, so that is no passing state.
+func readinessIn(in *input.Input, with *influence.Value) *influence.Value {
+	if name := in.PassedOn(); name != "" {
+		return with.Field(name)
+	}
+	if in.Shape().Output == step.OutputList && partial.Text(in.Outline(), "kind") != "Namespace" {
+		return influence.ListOf(nil, with.Field("where").Whole())
+	}
+	return nil
 }
 
 // keyed gives each key of a step's output a token, so that it can be followed by itself.

@@ -22,12 +22,15 @@ type results struct {
 	unreadable map[*program.Step]bool
 	// types holds the type of each plugin's output.
 	types map[*program.Plugin]*typecheck.Type
+	// written holds what writtenOutput has given.
+	written map[*program.Step]*schema.Node
 }
 
 func (r *results) variables() []template.Variable {
 	visible := func() *typecheck.Type { return r.outputsOf(r.frame.visible()) }
+	written := func() []*schema.Node { return []*schema.Node{r.writtenOutputs(r.frame.visible())} }
 	return []template.Variable{
-		{Name: "steps", BuiltIn: true, Check: r.checkSteps, Type: visible},
+		{Name: "steps", BuiltIn: true, Check: r.checkSteps, Type: visible, Current: written},
 		{Name: "errors", BuiltIn: true, Check: r.checkErrors},
 	}
 }
@@ -148,6 +151,36 @@ func pathTo(steps []*program.Step, id string) []string {
 
 func declares(steps []schema.Step, id string) bool {
 	return slices.ContainsFunc(steps, func(s schema.Step) bool { return s.ID == id || declares(s.Steps, id) })
+}
+
+// writtenOutputs is a map, by id, of the outputs that the author has written out: a let's values, or an input that a
+// step passes on.
+func (r *results) writtenOutputs(steps []*program.Step) *schema.Node {
+	if r.written == nil {
+		r.written = map[*program.Step]*schema.Node{}
+	}
+	outputs := &schema.Node{Kind: schema.Map}
+	for _, s := range steps {
+		id, hasID := given(s.Written.Origin, "id")
+		if !hasID {
+			continue
+		}
+		if _, known := r.written[s]; !known {
+			r.written[s] = r.writtenOutput(s)
+		}
+		outputs.Entries = append(outputs.Entries, schema.Entry{Key: id, Value: r.written[s]})
+	}
+	return outputs
+}
+
+func (r *results) writtenOutput(s *program.Step) *schema.Node {
+	if inner, isGroup := s.Nested(); isGroup {
+		return r.writtenOutputs(inner)
+	}
+	if s.Plugin != nil && s.Plugin.Input != nil {
+		return s.Written.With.Get(s.Plugin.Input.PassedOn())
+	}
+	return s.Written.Let
 }
 
 // outputsOf is the type of some steps' outputs by id. It is open, since checkSteps reports an unknown id.

@@ -58,15 +58,18 @@ func (in *Input) TraceOrigins(scope *expression.Scope, workflow Workflow) *influ
 		// A server may repeat what it was sent.
 		return influence.Of(influence.Having(influence.Join(all, object.All()).Traits() & influence.Secret))
 	}
-	if name, passes := in.passedOn(); passes {
+	if name := in.PassedOn(); name != "" {
 		return in.with.Field(name)
 	}
 	// The step may compute anything from its input and from self, and so may have escaped it.
 	return influence.Of(influence.Join(all, object.All(), subject.All(), influence.Having(influence.Escaped)))
 }
 
-// passedOn names the input that the step declares to be its output, if there is one.
-func (in *Input) passedOn() (name string, passes bool) {
+// PassedOn names the input that the step declares to be its output, if there is one.
+func (in *Input) PassedOn() string {
+	if !slices.ContainsFunc(in.shape.fields, func(f *field) bool { return f.shape.kind == anything }) {
+		return ""
+	}
 	defer func() { _ = recover() }() // A step that panics has declared nothing.
 	with := maps.Clone(value.Map(in.Outline()))
 	for _, f := range in.shape.fields {
@@ -76,8 +79,10 @@ func (in *Input) passedOn() (name string, passes bool) {
 		}
 	}
 	_, output, _ := in.needs(with)
-	name, passes = strings.CutPrefix(value.String(output), partial.Unknown)
-	return name, passes && with[name] != nil
+	if name, passes := strings.CutPrefix(value.String(output), partial.Unknown); passes && with[name] != nil {
+		return name
+	}
+	return ""
 }
 
 // written is the origin of the objects that the step applies, or of the patch that it sends.

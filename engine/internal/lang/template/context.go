@@ -61,6 +61,8 @@ type Variable struct {
 	Type func() *typecheck.Type
 	// Values are the values, as written, that the variable may be bound to.
 	Values []*schema.Node
+	// Current, if set, gives the Values of a variable that changes from step to step.
+	Current func() []*schema.Node
 }
 
 // A Use is one mention of a variable.
@@ -159,5 +161,8 @@ func (c Context) TypeOfVariable(name string) *typecheck.Type {
 // ValuesOf returns the Values of the variable that a name means here.
 func (c Context) ValuesOf(name string) []*schema.Node {
 	variable, _ := c.Lookup(name)
+	if variable.Current != nil && c.Checker != nil {
+		return variable.Current()
+	}
 	return variable.Values
 }

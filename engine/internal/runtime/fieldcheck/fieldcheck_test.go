@@ -112,6 +112,9 @@ func TestWhatIsRefused(t *testing.T) {
 		{"a let that is hidden", shop, "{let: {a: " + typo + "}}, {let: {a: b}}, {if: <a == 'gold'>, " + nothing + "}", "", ""},
 		{"another key of a let", shop, "{let: {a: {b: " + typo + ", c: true}}}, {let: {d: <a>}}, {if: <d.c>, " + nothing + "}", "", ""},
 		{"through with", shop, "{uses: ./gate.yaml, with: {open: " + typo + ", note: 1}}", "teir", "example.com/v1"},
+		{"through a template", shop, "{id: t, uses: render-template, with: {template: {a: " + typo + "}}}, {if: <steps.t.a == 'gold'>, " + nothing + "}", "teir", "example.com/v1"},
+		{"through a group's output", shop, "{id: g, steps: [{id: out, let: {a: " + typo + "}}]}, {if: <steps.g.out.a == 'gold'>, " + nothing + "}", "teir", "example.com/v1"},
+		{"another key of an output", shop, "{id: t, uses: render-template, with: {template: {a: " + typo + ", b: true}}}, {if: <steps.t.b>, " + nothing + "}", "", ""},
 		{"another name in with", shop, "{uses: ./gate.yaml, with: {open: 1, note: " + typo + "}}", "", ""},
 
 		{"a name", shop, apply("metadata: {name: " + typo + "}"), "teir", "example.com/v1"},
