@@ -123,6 +123,9 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	log.Info("connected", "server", conn.client.Host(), "stateNamespace", conn.stateNamespace, "version", version())
 	options := r.replicaOptions(conn, len(args) > 0)
 	options.Log, options.Fields = log, fields
+	if options.Pool, err = newPool(); err != nil {
+		return err
+	}
 	engine := replica.New(options)
 	if len(args) > 0 {
 		engine.SetFiles(programs)

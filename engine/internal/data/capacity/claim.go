@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -24,6 +25,14 @@ type Claim struct {
 	turn  turn
 	used  int64
 	ahead time.Duration
+	// first is what it began with.
+	first int64
+
+	// A claim for loading has no seat. The most that it has used is in its holding, if it has one.
+	loading bool
+	holding *Holding
+	most    int64
+	refusal error
 }
 
 // Begin waits until there is room for a visit that starts with this much memory, and until it may work. If ctx ends
@@ -35,14 +44,46 @@ func (s Share) Begin(ctx context.Context, bytes int64) *Claim {
 	c := &Claim{ctx: ctx, pool: s.pool, user: s.user}
 	c.pool.workspace.admit(&c.seat, c.user)
 	_ = c.Take(min(visitBytes+bytes, c.pool.workspace.largest()-slack)) // Err reports it.
+	c.first = c.used
 	c.pool.turns.take(c, visitWork)
 	return c
 }
 
+// Load returns a claim for making something that lasts. It takes turns, but never waits for memory or gives it back:
+// that stays in the holding.
+func (s Share) Load(ctx context.Context, holding *Holding) *Claim {
+	if s.pool == nil {
+		return nil
+	}
+	return &Claim{ctx: ctx, pool: s.pool, user: s.user, loading: true, holding: holding}
+}
+
+// Double makes room in the holding for the loading to be done once more. It also returns any earlier refusal.
+func (c *Claim) Double() error {
+	if c == nil {
+		return nil
+	}
+	return cmp.Or(c.Err(), c.refusal, c.holding.Resize(2*c.most))
+}
+
+// Again returns a claim for that repeat.
+func (c *Claim) Again() *Claim {
+	if c == nil {
+		return nil
+	}
+	return Share{c.pool, c.user}.Load(c.ctx, nil)
+}
+
+// Rewind gives back all that has been taken since Begin.
+func (c *Claim) Rewind() {
+	if c != nil {
+		c.Give(c.used - c.first)
+	}
+}
+
 // End gives everything back.
 func (c *Claim) End() {
-	if c != nil {
-		c.Pause()
+	if c.Pause(); c != nil && !c.loading {
 		c.pool.workspace.leave(&c.seat)
 	}
 }
@@ -60,7 +101,14 @@ func (c *Claim) Take(bytes int64) error {
 	if c == nil {
 		return nil
 	}
-	if total := c.used + bytes; total > c.seat.granted {
+	if total := c.used + bytes; c.loading {
+		if total > c.most && c.refusal == nil {
+			c.most, c.refusal = total, c.holding.Resize(total)
+		}
+		if c.refusal != nil {
+			return c.refusal
+		}
+	} else if total > c.seat.granted {
 		workspace := &c.pool.workspace
 		if total+slack > workspace.largest() {
 			return outcome.Terminalf("the run needs more than the %s of memory that this flowd has for one", mebibytes(workspace.largest()))
@@ -78,17 +126,9 @@ func (c *Claim) Give(bytes int64) {
 	if c == nil {
 		return
 	}
-	if c.used -= bytes; c.seat.granted-c.used > 4*slack {
+	if c.used = max(c.first, c.used-bytes); c.seat.granted-c.used > 4*slack {
 		c.pool.workspace.shrink(&c.seat, c.used+slack)
 	}
-}
-
-// Used is what has been taken and not given back.
-func (c *Claim) Used() int64 {
-	if c == nil {
-		return 0
-	}
-	return c.used
 }
 
 // Work announces computing that will take about this long, and waits if it is another's turn.

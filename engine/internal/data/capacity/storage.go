@@ -55,6 +55,9 @@ func (s Share) Hold(evict func(cause error)) *Holding {
 	return &Holding{storage: &s.pool.storage, tenant: s.user.tenant, evict: evict}
 }
 
+// Room is the most that all holdings may have together. The share must not be the zero value.
+func (s Share) Room() int64 { return s.pool.storage.size }
+
 // Resize changes how much is held, unless that is more and does not fit. Zero frees the holding.
 func (h *Holding) Resize(bytes int64) error {
 	if h == nil {

@@ -19,8 +19,8 @@ const (
 	questionBytes = 300
 	// replyCopies is how many times a page of a list is in memory while it is parsed.
 	replyCopies = 3
-	// A page that passes largestPage is asked for again with fewer objects.
-	firstPageSize, largestPage = 500, 8 << 20
+	// A page that takes more than one pagesInRoom of all tenants' room is asked for again with fewer objects.
+	firstPageSize, pagesInRoom = 500, 16
 	// crowdedPause is the time between the attempts of a watch that does not fit. Each may list much in vain.
 	crowdedPause = time.Minute
 )
@@ -120,8 +120,8 @@ var errLargePage = errors.New("the page is too large")
 
 // page reads one page of a list. For a tenant it keeps that small, and tells arriving how much memory it has taken.
 func (w *watch) page(ctx context.Context, resource kube.Resource, s scope, options metav1.ListOptions, arriving func(bytes int64)) (kube.Page, error) {
-	client := w.cache.client
-	if w.cache.tenancy.Share == (capacity.Share{}) {
+	client, share := w.cache.client, w.cache.tenancy.Share
+	if share == (capacity.Share{}) {
 		return client.List(ctx, resource, s.namespace, s.narrow(options))
 	}
 	for {
@@ -130,10 +130,10 @@ func (w *watch) page(ctx context.Context, resource kube.Resource, s scope, optio
 		w.cache.mu.Unlock()
 		var received int64
 		page, err := client.List(kube.OnReceived(ctx, func(bytes int) error {
-			if received += int64(bytes); received > largestPage && options.Limit > 1 {
+			if received += replyCopies * int64(bytes); received > share.Room()/pagesInRoom && options.Limit > 1 {
 				return errLargePage
 			}
-			arriving(replyCopies * received)
+			arriving(received)
 			return ctx.Err()
 		}), resource, s.namespace, s.narrow(options))
 		if !errors.Is(err, errLargePage) {

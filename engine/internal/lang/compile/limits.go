@@ -1,6 +1,9 @@
 package compile
 
 import (
+	"cmp"
+	"time"
+
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/internal/bounded"
@@ -15,6 +18,8 @@ const (
 	maxNames = 1000
 	// maxFileDepth bounds the nesting of files of steps.
 	maxFileDepth = 50
+	// Compiling takes this much for each value, and checking a file that an input names this many steps for each byte.
+	valueBytes, valueWork, fileSteps = 1000, 10 * time.Microsecond, 100
 )
 
 // limits counts what a workflow uses up while it is compiled.
@@ -52,8 +57,18 @@ func (l *limits) grow(values int, at schema.Span) bool {
 	if l.values <= maxValues && l.values+values > maxValues {
 		l.problems.Add(at, "the workflow has more than %d values, counting each use of a file", maxValues)
 	}
-	l.values += values
-	return l.values <= maxValues
+	if l.values += values; l.values > maxValues {
+		return false
+	}
+	// Only a Claim refuses this, and its owner then knows.
+	claim := l.env.Budget.Claim
+	claim.Work(time.Duration(values) * valueWork)
+	return claim.Take(int64(values)*valueBytes) == nil
+}
+
+// read charges for one use of a file by an input.
+func (l *limits) read(text string, err error) (string, error) {
+	return text, cmp.Or(err, l.env.Budget.Spend(fileSteps*len(text)))
 }
 
 // closeBudget reports a budget that ran out, unless a problem already keeps the workflow from running. It then drops

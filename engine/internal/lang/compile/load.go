@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/lang/input"
 	"flowd.dev/flowd/engine/internal/lang/program"
@@ -23,6 +24,8 @@ type Options struct {
 	// Namespace is that of a workflow which names none. If it is empty too, the namespace is "default".
 	Namespace string
 	Params    []Param
+	// Claim, if set, gives the memory and the time. If it refuses some, the result must not be used.
+	Claim *capacity.Claim
 }
 
 // Load reads a source afresh and compiles its workflows. If any has a problem it returns none, and an error
@@ -64,13 +67,15 @@ func compileAll(
 }
 
 // Resource compiles a Workflow resource, which always acts as a ServiceAccount. Its error is like that of [Load].
-func Resource(object map[string]any, steps []step.Definition) (*program.Program, error) {
+func Resource(object map[string]any, options Options) (*program.Program, error) {
 	problems := &schema.Problems{}
 	workflow, ok := source.Resource(object, problems)
 	if !ok {
 		return nil, problems.Err()
 	}
-	p := newCompiler(Options{Steps: steps}, workflow, problems).compile()
+	c := newCompiler(options, workflow, problems)
+	c.limits.env.Budget.Claim = options.Claim
+	p := c.compile()
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}

@@ -132,7 +132,7 @@ func (c *stepCompiler) plugin(f *frame, written *schema.Step) *program.Plugin {
 	c.results.types[plugin], f.context.Supplied = objects.check(f.context, plugin.Definition, written.With)
 	plugin.Input = input.Compile(f.context, input.Use{
 		Definition: plugin.Definition, With: written.With, At: uses.Span(), Once: f.once,
-		ReadFile: func(name string) (string, error) { return c.files.readText(f.surroundings, name) },
+		ReadFile: func(name string) (string, error) { return c.limits.read(c.files.readText(f.surroundings, name)) },
 		OwnFinalizer: func(name string, at schema.Span) {
 			c.finalizers = append(c.finalizers, name)
 			needSubjects(f.context, c.hasSubjects, at, "a finalizer")

@@ -16,7 +16,7 @@ const (
 )
 
 // Whoever encodes, copies or compares a value takes some steps for each byte of it, and makes some copies of its text.
-const handlingSteps, handlingCopies = 10, 3
+const handlingSteps, handlingCopies = 4, 3
 
 var (
 	errRunSteps  = errors.New("the workflow takes too many steps in one run; look for a loop inside a loop")

@@ -78,11 +78,17 @@ func encoder(encode func(any) (string, error), effort int) function {
 	return function{params: []param{written}, reach: everything, effort: effort, derives: true, run: ofFirst(encode)}
 }
 
+const parserBytes = 300
+
 // decoder estimates the memory beforehand, from the marks in the text that may begin a map or an item.
 func decoder(decode func(string) (any, error), format string, effort int, mapMarks string) function {
 	run := func(e *evaluation, args []any) (any, error) {
 		text := args[0].(string)
 		if err := e.allocate(len(text) + mapBytes*countAny(text, mapMarks) + entryBytes*countAny(text, ",[\n")); err != nil {
+			return nil, err
+		}
+		// A parser takes far more for each value than the value itself does.
+		if err := e.borrow(int64(parserBytes * countAny(text, ",[{\n"))); err != nil {
 			return nil, err
 		}
 		decoded, err := decode(text)

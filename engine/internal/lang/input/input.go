@@ -59,6 +59,10 @@ func Compile(c template.Context, use Use) *Input {
 	if use.With != nil {
 		in.template = c.Input(use.With, "with", guide{shape: described, use: &use})
 		sketch = in.template.Sketch()
+		if err := handle(c.Fixed, sketch); err != nil {
+			c.Problems.Add(use.At, "while loading, %v", err)
+			return in
+		}
 	}
 	d := &decoder{}
 	filled, known := in.fill(d, sketch)
@@ -80,6 +84,12 @@ func Compile(c template.Context, use Use) *Input {
 	return in
 }
 
+// handle charges for checking what is known of an input at load.
+func handle(fixed *expression.Scope, sketch any) error {
+	defer fixed.Env().Budget.Repay()
+	return fixed.Env().Budget.Handle(sketch)
+}
+
 // Build makes the step for one run. It shares values with the scope. The error is Terminal.
 func (in *Input) Build(scope *expression.Scope) (step.Step, error) {
 	var with any
@@ -87,6 +97,9 @@ func (in *Input) Build(scope *expression.Scope) (step.Step, error) {
 		var err error
 		if with, err = in.template.Eval(scope); err != nil {
 			return nil, err
+		}
+		if err := scope.Env().Budget.Handle(with); err != nil {
+			return nil, in.root.place.Errorf("%w", err)
 		}
 	}
 	d := &decoder{env: scope.Env()}

@@ -17,6 +17,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
@@ -35,6 +36,8 @@ type Options struct {
 	Clock          Clock
 	Log            *slog.Logger
 	Dial           dialer.Dialer
+	// Pool, if set, is the memory and the cores that the workflows share.
+	Pool *capacity.Pool
 	// WrapRemote, if set, may change the configuration of each other cluster.
 	WrapRemote func(*rest.Config)
 	// WatchSilence, if set, is the cache's Silence. It is for tests.
@@ -95,7 +98,7 @@ func (c *Controller) Cache() *cache.Cache { return c.own }
 func (c *Controller) Start(a Assignment) (*Running, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	objects, err := c.cacheOf(userOf(a.Program))
+	objects, err := c.cacheOf(a)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -30,13 +31,12 @@ type asker struct {
 
 // drain is the visit of an assignment that has been stopped. It stores the answers that have come, and does no more.
 func drain(ctx context.Context, v *visit) {
-	s, t, lasting := v.subject, v.subject.main, *v.runner
-	lasting.ctx, v.progress.ctx = ctx, ctx
-	v.runner = &lasting
+	s, t := v.subject, v.subject.main
+	defer v.claim(ctx, s.asker.self.ContentBytes())()
 	err := v.progress.open()
 	r := v.beginTask(t, ownership.Run{Subject: s.asker.self, Resource: s.asker.resource, Leaving: s.asker.part.Leaves()})
 	if r.mayComeBack = s.asker.mayComeBack; err == nil {
-		r.result = interpreter.Answers(ctx, r.setting(), s.asker.part)
+		r.result = interpreter.Answers(r.ctx, r.setting(), s.asker.part)
 		err = r.store()
 	}
 	r.reporter().noticed(&r.result)
@@ -48,6 +48,10 @@ func drain(ctx context.Context, v *visit) {
 	}
 	inFlight, answered := s.owed.Count()
 	if answered == 0 {
+		return
+	}
+	if errors.Is(r.result.Err, outcome.ErrCrowded) {
+		t.cancels = append(t.cancels, r.clock.Retry(firstDrainPause, t.alarm))
 		return
 	}
 	if s.asker.tries == mostDrainTries {

@@ -30,7 +30,8 @@ func userOf(p *program.Program) string {
 
 // cacheOf returns the cache that a user's workflows share. Each user has its own, or one could read what another may.
 // The caller holds the lock.
-func (c *Controller) cacheOf(user string) (*cache.Cache, error) {
+func (c *Controller) cacheOf(a Assignment) (*cache.Cache, error) {
+	user := userOf(a.Program)
 	if user == "" {
 		return c.own, nil
 	}
@@ -43,7 +44,12 @@ func (c *Controller) cacheOf(user string) (*cache.Cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.own.For(client, cache.Tenancy{Now: c.options.Clock.Now}), nil
+	tenancy := cache.Tenancy{Now: c.options.Clock.Now}
+	if a.Resource != "" {
+		// Whoever runs files knows what they watch, and gives flowd the memory for it.
+		tenancy.Share = c.shareOf(a)
+	}
+	return c.own.For(client, tenancy), nil
 }
 
 const (

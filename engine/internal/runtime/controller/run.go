@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
@@ -29,6 +30,7 @@ type runner struct {
 	dial    dialer.Dialer
 	metrics *metrics.Workflow
 	debts   *debts
+	share   capacity.Share
 }
 
 // A visit is one worker's time with one key. Its runs share the secrets that they have seen, and the progress.
@@ -181,6 +183,7 @@ func (r *run) writeStatus() {
 
 // conclude ends the run. It reports the result, asks the task's state what follows, and sets the alarms for that.
 func (r *run) conclude() {
+	defer capacity.Of(r.ctx).Rewind()
 	if r.ctx.Err() != nil {
 		return
 	}

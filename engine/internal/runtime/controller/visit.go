@@ -4,9 +4,7 @@ import (
 	"context"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
-	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
 	"flowd.dev/flowd/engine/internal/runtime/taskstate"
@@ -40,7 +38,7 @@ type visitor struct {
 }
 
 func (w *visitor) visit(s *subject, why workqueue.News) workqueue.Result {
-	v := &visit{w.runner, s, &expression.Env{Now: w.runner.clock.Now, Secrets: &secret.Set{}}, w.progress}
+	v := &visit{runner: w.runner, subject: s, progress: w.progress}
 	v.progress.subject = s
 	s.heard.Add(why)
 	ordinary := v.debts.beginVisit()
@@ -61,10 +59,12 @@ func (w *visitor) visit(s *subject, why workqueue.News) workqueue.Result {
 }
 
 func (w *visitor) ordinaryVisit(v *visit, why workqueue.News) workqueue.Result {
-	s := v.subject
+	s, bytes := v.subject, int64(0)
 	if s.key != workqueue.Housekeeping {
 		<-w.start.done
+		bytes = w.start.triggers.ContentBytes(s.key)
 	}
+	defer v.claim(v.ctx, bytes)()
 	if mine, err := w.inheritance.take(v); !mine {
 		if s.main.due.Store(true); err != nil {
 			v.begin(nil, kube.Resource{}).add(err).conclude()

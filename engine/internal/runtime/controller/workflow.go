@@ -48,6 +48,8 @@ type Running struct {
 	account     accountCheck
 	debouncer   debouncer
 	summaries   summaries
+	// drops is the cache's count at the start.
+	drops int64
 	// retirer is nil unless the assignment is Retiring.
 	retirer *retirer
 }
@@ -63,8 +65,8 @@ func (c *Controller) startWorkflow(a Assignment, objects *cache.Cache) *Running 
 		a.Changed = func(bool) {}
 	}
 	w := &Running{
-		controller: c, user: userOf(p), log: log, debts: debts{owed: map[kube.Key][]func(){}}, runner: runner{program: p, clock: options.Clock, metrics: a.Metrics},
-		wiring: wiring{cache: objects}, start: startup{done: make(chan struct{})},
+		controller: c, user: userOf(p), log: log, debts: debts{owed: map[kube.Key][]func(){}}, runner: runner{program: p, clock: options.Clock, metrics: a.Metrics, share: c.shareOf(a)},
+		drops: objects.Drops(), wiring: wiring{cache: objects}, start: startup{done: make(chan struct{})},
 		state:     statesecret.NewState(options.Client, options.StateNamespace, id),
 		account:   accountCheck{program: p, stateNamespace: options.StateNamespace, resource: a.Resource, changed: a.Changed},
 		debouncer: debouncer{clock: options.Clock},
@@ -87,7 +89,7 @@ func (c *Controller) startWorkflow(a Assignment, objects *cache.Cache) *Running 
 	w.runner.objects = ownership.Open(ownership.Config{
 		ID: id, Resource: a.Resource, Cache: objects, Own: c.own, State: w.state, Log: log, Now: options.Clock.Now,
 		Keeper: w.keeper, Shards: a.Shard.Total(), Preview: p.Preview != nil, HasTeardown: len(p.Teardown) > 0,
-		Home: p.Home(), Feedback: p.Feedback.Present, Misreads: a.Misreads, HealthChanged: w.wakeHousekeeping,
+		Home: p.Home(), Feedback: p.Feedback.Present, Misreads: a.Misreads, HealthChanged: w.healthChanged,
 		Dial: options.Dial, WrapRemote: options.WrapRemote, Blocking: queue.StandAside,
 		OwnedChanged: func(owner mark.Subject, arrived bool) {
 			queue.Add(owner.Key(), workqueue.News{Woken: true, Arrived: arrived, APIVersion: owner.APIVersion})
@@ -140,11 +142,18 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 
 func (w *Running) wakeHousekeeping() { w.wiring.queue.Wake(workqueue.Housekeeping) }
 
+// healthChanged is called when one of the workflow's feeds starts or stops working.
+func (w *Running) healthChanged() {
+	if w.wakeHousekeeping(); w.Outdated() {
+		w.account.changed(true)
+	}
+}
+
 // followTriggers starts the watches of the triggers, whose changes queue subjects.
 func (w *Running) followTriggers() {
 	p, objects, queue := w.runner.program, w.runner.objects, w.wiring.queue
 	w.start.triggers.Follow(w.wiring.cache, p, trigger.Handler{
-		Health: w.wakeHousekeeping, Coalesced: func() { queue.Add(noSubject, workqueue.News{}) },
+		Health: w.healthChanged, Coalesced: func() { queue.Add(noSubject, workqueue.News{}) },
 		Subject: func(before, after *kube.Object) {
 			o, why := cmp.Or(after, before), workqueue.News{Finalized: objects.Finalizes(before) || objects.Finalizes(after)}
 			// The garbage collector may have removed this finalizer by the time that a worker looks.
@@ -177,8 +186,9 @@ func (w *Running) fence(term *lease.Term, dial dialer.Dialer) {
 	}
 }
 
-// Outdated reports whether the assignment must be stopped and started anew, because its ServiceAccount was deleted.
-func (w *Running) Outdated() bool { return w.account.lost.Load() }
+// Outdated reports whether the assignment must be stopped and started anew, because its ServiceAccount was deleted,
+// or to let go of objects for which there is no room.
+func (w *Running) Outdated() bool { return w.account.lost.Load() || w.wiring.cache.Drops() != w.drops }
 
 // Retired reports whether an assignment that is Retiring owes nothing more.
 func (w *Running) Retired() bool { return w.retirer.done.Load() }

@@ -73,7 +73,7 @@ func load(t *testing.T, watch, written string) *program.Program {
 	object.(map[string]any)["spec"].(map[string]any)["files"] = map[string]any{
 		"gate.yaml": "- if: ${{ open != nil }}\n  let: {x: 1}\n- let:\n    z: ${{ note }}\n",
 	}
-	p, err := compile.Resource(object.(map[string]any), steps.Builtin())
+	p, err := compile.Resource(object.(map[string]any), compile.Options{Steps: steps.Builtin()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,7 +6,6 @@ import (
 	"maps"
 
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
@@ -15,12 +14,13 @@ import (
 const lastGoodGoesOn = "\nThe last good version goes on."
 
 func (m *member) compileResource(content map[string]any) (*program.Program, error) {
-	compiled, err := interpreter.Guard(func() (*program.Program, error) { return compile.Resource(content, m.options.Steps) })
+	spec, _ := json.Marshal(content["spec"]) // Plain values always marshal.
+	compiled, err := interpreter.Guard(func() (*program.Program, error) { return m.compileInRoom(content, spec) })
 	if err == nil && kube.AccountUser(m.id.Namespace, compiled.ServiceAccount) == m.resources.self {
 		return nil, errors.New("spec.serviceAccountName: this is flowd's own account, which no Workflow may act as")
 	}
 	if err == nil {
-		compiled.Spec, _ = json.Marshal(content["spec"]) // Plain values always marshal.
+		compiled.Spec = spec
 	}
 	return compiled, err
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/lang/program"
@@ -71,6 +72,7 @@ type member struct {
 	// candidate is the version under check, if any, and passed the digest of the last that passed in full.
 	candidate *candidate
 	passed    string
+	room      programRoom
 	// reader follows a file's state Secret.
 	reader      *cache.Reader
 	failures    int
@@ -96,6 +98,7 @@ type share struct {
 
 func (r *Replica) newMember(id mark.Workflow) *member {
 	m := &member{Replica: r, id: id, log: r.options.LogFor(id), metrics: r.options.Metrics.Of(id.String()), shares: map[int]*share{}, cancelRetry: func() {}}
+	m.room.holdings, m.room.cancel = map[*program.Program]*capacity.Holding{}, func() {}
 	m.reader = r.cache().NewReader(m.publishSoon)
 	return m
 }
@@ -137,6 +140,7 @@ func (m *member) next() (definition, reason) {
 }
 
 func (m *member) sync(d definition, why reason) error {
+	defer m.freeUnused()
 	if d == (definition{}) && m.uid == "" && m.program != nil {
 		m.followLeases(d)
 		if done, err := m.payWhatIsOwed(); !done {
@@ -307,6 +311,7 @@ func (m *member) dismiss() {
 func (m *member) close() {
 	m.endShares(func(*share) bool { return true })
 	m.cancelRetry()
+	m.room.cancel()
 	m.dropCandidate()
 	m.reader.Close()
 	m.mu.Lock()

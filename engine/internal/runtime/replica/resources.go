@@ -91,24 +91,26 @@ func (r *Replica) checkAlone(ctx context.Context, self string) error {
 
 // compile takes up a new generation of the resource. After a bad edit the last good version goes on.
 func (m *member) compile(o *kube.Object) {
-	if m.generation == o.Generation() {
+	m.mindEviction()
+	if again := m.room.due.Swap(false) && m.invalid.Reason == "NoRoom"; m.generation == o.Generation() && !again {
 		if m.candidate != nil {
 			m.consider(m.candidate.program)
 		}
 		return
 	}
-	if m.elector != nil && o.Generation() != m.generation+1 {
+	if m.elector != nil && o.Generation() != m.generation+1 && o.Generation() != m.generation {
 		// Another replica may have run a version in between, whose objects the last good one here would prune.
 		m.program = nil
 	}
 	compiled, err := m.compileResource(o.Content())
+	if m.ctx.Err() != nil {
+		return
+	}
 	if m.generation, m.invalid = o.Generation(), (workflowstatus.Problem{}); err == nil {
 		m.consider(compiled)
 		return
 	}
-	m.dropCandidate()
-	m.setInvalid("Invalid", err)
-	m.log.Error("invalid", "error", m.invalid.Message)
+	m.reject(err)
 }
 
 // setFinalizer adds or removes the Workflow's own finalizer. It is added before anything runs, so that no subject is

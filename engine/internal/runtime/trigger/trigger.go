@@ -62,7 +62,15 @@ type Set struct {
 	// changes holds what coalesced watches have seen until a worker looks at it. Evaluating a slow `where` in the
 	// cache's callback would stall every workflow.
 	changes []change
+	// stale is the memory of the versions that only changes still holds. Past mostStale they are dropped, and count.
+	stale int64
 }
+
+const (
+	mostStale = 4 << 20
+	// subjectBytes is what the controller keeps for each subject between its runs.
+	subjectBytes = 2 << 10
+)
 
 // A Handler is told what the triggers see. It is called as a cache's callback.
 type Handler struct {
@@ -76,17 +84,26 @@ type Handler struct {
 func (s *Set) Follow(objects *cache.Cache, p *program.Program, handler Handler) {
 	for _, watch := range p.Watches {
 		t := newTrigger(watch, p)
-		feed := cache.Handler{Changed: handler.Subject, Health: func(error) { handler.Health() }}
+		feed := cache.Handler{Changed: handler.Subject, Health: func(error) { handler.Health() }, BytesEach: subjectBytes}
 		if watch.Coalesce {
-			feed.Changed = func(before, after *kube.Object) {
-				s.mu.Lock()
-				s.changes = append(s.changes, change{t, before, after})
-				s.mu.Unlock()
+			feed.BytesEach, feed.Changed = 0, func(before, after *kube.Object) {
+				s.note(change{t, before, after})
 				handler.Coalesced()
 			}
 		}
 		t.Feed = objects.Follow(t.Watched, watch.Namespace, watch.Selector, feed)
 		s.All = append(s.All, t)
+	}
+}
+
+func (s *Set) note(c change) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.before != nil {
+		s.stale += c.before.Bytes()
+	}
+	if s.changes = append(s.changes, c); s.stale > mostStale {
+		s.changes = nil
 	}
 }
 
@@ -157,6 +174,16 @@ func (s *Set) Holds(key kube.Key) bool {
 	return slices.ContainsFunc(s.All, func(t *Trigger) bool { return t.covers(key) && t.Feed.Get(key) != nil })
 }
 
+// ContentBytes is the memory that decoding the object with this key takes.
+func (s *Set) ContentBytes(key kube.Key) (bytes int64) {
+	for _, t := range s.All {
+		if t.covers(key) {
+			bytes = max(bytes, t.Feed.Get(key).ContentBytes())
+		}
+	}
+	return bytes
+}
+
 // Selects reports whether an object has the labels that some trigger asks for, whatever its `where` says.
 func (s *Set) Selects(o *kube.Object) bool {
 	return slices.ContainsFunc(s.All, func(t *Trigger) bool { return t.covers(o.Key) && t.Selector.Matches(o.Labels()) })
@@ -201,8 +228,8 @@ func (s *Set) Coalesced(reader *cache.Reader) (match Match) {
 // TakeChanges reports whether a coalesced watch has seen a change that counts since the last call.
 func (s *Set) TakeChanges(env *expression.Env) bool {
 	s.mu.Lock()
-	changes := s.changes
-	s.changes = nil
+	changes, dropped := s.changes, s.stale > mostStale
+	s.changes, s.stale = nil, 0
 	s.mu.Unlock()
-	return slices.ContainsFunc(changes, func(c change) bool { return c.counts(env) })
+	return dropped || slices.ContainsFunc(changes, func(c change) bool { return c.counts(env) })
 }

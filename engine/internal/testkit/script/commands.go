@@ -53,7 +53,7 @@ func (remoteClusters) from(s *session, c call) remoteClusters { return remoteClu
 var commands = slices.Concat(engineCommands, objectCommands, observingCommands, outsideCommands)
 
 var engineCommands = []command{
-	{"start", in(lifecycle.start), acts, 0, many, "[WORKFLOW...] [--param NAME=VALUE]... [--as USER] [--crashing] [--allow-host HOST]... [--allow-hosts-file FILE]", "Starts flowd on files, folders or `builtin:NAME`. With none it installs the Workflow CRD and its admission policy, and runs those resources, which reach only the hosts that are allowed. With `--as` it has only that user's rights. With `--crashing` it is killed after each write, before it sees the reply, and started again."},
+	{"start", in(lifecycle.start), acts, 0, many, "[WORKFLOW...] [--param NAME=VALUE]... [--as USER] [--crashing] [--memory MIB] [--allow-host HOST]... [--allow-hosts-file FILE]", "Starts flowd on files, folders or `builtin:NAME`. With none it installs the Workflow CRD and its admission policy, and runs those resources, which reach only the hosts that are allowed. With `--as` it has only that user's rights. With `--crashing` it is killed after each write, before it sees the reply, and started again. It shares out `--memory`, by default 1024, as it would its Pod's limit."},
 	{"shutdown", in(lifecycle.shutdown), acts, 0, many, "", "Stops flowd. (`stop` is testscript's own: it ends the script, as passed.)"},
 	{"restart", in(lifecycle.restart), acts, 0, many, "", "Stops flowd if it is running, and starts it again as before, on the files as they are now."},
 	{"reload", in(lifecycle.reload), acts, 0, many, "", "Has the running flowd read its files again, as it does when one is saved."},

@@ -14,6 +14,9 @@ import (
 	"flowd.dev/flowd/engine/internal/store/workflowcrd"
 )
 
+// chartMemory is the limit that the chart sets, in MiB.
+const chartMemory = 1024
+
 // A launch is the arguments of start, or of another command that names workflows.
 type launch struct {
 	workflows []string
@@ -22,6 +25,8 @@ type launch struct {
 	id    string
 	user  string
 	hosts dialer.Allowlist
+	// memory is in MiB.
+	memory int64
 	// crashedAfter is nil without --crashing. With it, it holds the writes that flowd has been killed after.
 	crashedAfter *sync.Map
 }
@@ -36,6 +41,7 @@ func parseLaunch(c call, options Options) (*launch, error) {
 		l.hosts.File = c.path(name)
 		return nil
 	})
+	flags.Int64Var(&l.memory, "memory", chartMemory, "")
 	flags.StringVar(&l.id, "id", "", "")
 	flags.Func("param", "", func(text string) error {
 		param, err := compile.ParseParam(text)

@@ -8,12 +8,14 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/transport"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
@@ -116,7 +118,8 @@ func (r *runner) run(ctx context.Context, l *launch, files *loader.Loader, progr
 	}
 	options := controller.Options{
 		Client: client, StateNamespace: stateNamespace, Clock: r.clock, Dial: r.calls.track(dial),
-		Log: slog.New(slog.NewTextHandler(next, &slog.HandlerOptions{ReplaceAttr: withoutTime})),
+		Pool: capacity.NewPool(l.memory<<20, runtime.GOMAXPROCS(0)),
+		Log:  slog.New(slog.NewTextHandler(next, &slog.HandlerOptions{ReplaceAttr: withoutTime})),
 	}
 	if !r.clock.virtualOnly {
 		options.HungAfter = hungAfter

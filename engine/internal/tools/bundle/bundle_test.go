@@ -105,7 +105,7 @@ func TestRoundTrip(t *testing.T) {
 		kubectl(t, &printed, "apply", "-f", "-")
 		stored, err := value.FromJSON(kubectl(t, nil, "get", "workflows.flowd.dev", before.Name, "-o", "json"))
 		check(t, err)
-		after, err = compile.Resource(stored.(map[string]any), options.Steps)
+		after, err = compile.Resource(stored.(map[string]any), compile.Options{Steps: options.Steps})
 		check(t, err)
 		return before, after
 	}
