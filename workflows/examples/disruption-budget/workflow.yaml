@@ -15,23 +15,59 @@ spec:
         where: ${{ self.spec.replicas >= 2 }}
   steps:
     - let:
-        name: ${{ dnsName(self.metadata.name, "default-budget") }}
-    # A Pod under two budgets cannot be evicted at all, so this one gives way to any other.
-    - id: others
+        labels: ${{ self.spec.template.metadata.labels }}
+    # A Pod under two budgets cannot be evicted at all, so this one gives way to the team's own.
+    - id: budgets
       uses: list-objects
       with:
         apiVersion: policy/v1
         kind: PodDisruptionBudget
-        where: ${{ object.metadata.name != name && selects(object.spec.selector, self.spec.template.metadata.labels) }}
-    - if: ${{ len(steps.others) == 0 }}
+        selector: "!example.com/default-budget"
+        where: ${{ selects(object.spec.selector, labels) }}
+    # These have Pods that the selector matches. One of them is self.
+    - id: deployments
+      uses: list-objects
+      with:
+        apiVersion: apps/v1
+        kind: Deployment
+        where: ${{ selects(self.spec.selector, object.spec.template.metadata.labels) }}
+    - id: sets
+      uses: list-objects
+      with:
+        apiVersion: apps/v1
+        kind: StatefulSet
+        where: ${{ selects(self.spec.selector, object.spec.template.metadata.labels) }}
+    - let:
+        # No selector can tell the Pods of twins apart, so they share the budget of the first.
+        twins: >-
+          ${{ filter(steps.deployments, .spec.template.metadata.labels == labels && .spec.replicas >= 2 &&
+            .metadata.labels["example.com/disruption-budget"] != "false" && .metadata.deletionTimestamp == nil) }}
+        neighbours: ${{ concat(steps.deployments, steps.sets) | map(.spec.template.metadata.labels) | filter({# != labels}) | uniq() }}
+    # Each neighbour, such as a canary, is kept out by one label in which it differs.
+    - id: exclusions
+      for: theirs in neighbours
+      steps:
+        - let:
+            key: ${{ concat(sort(keys(theirs)), sort(keys(labels))) | find({theirs[#] != labels[#]}) }}
+        - id: rule
+          uses: render-template
+          with:
+            template:
+              key: ${{ key }}
+              operator: '${{ key in theirs ? "NotIn" : "Exists" }}'
+              values: '${{ key in theirs ? [theirs[key]] : omit }}'
+    - if: ${{ len(steps.budgets) == 0 && first(twins).metadata.name == self.metadata.name }}
       uses: apply-object
       with:
         object:
           apiVersion: policy/v1
           kind: PodDisruptionBudget
           metadata:
-            name: ${{ name }}
+            name: ${{ dnsName(self.metadata.name, "default-budget") }}
+            labels: {example.com/default-budget: "true"}
           spec:
-            selector: ${{ self.spec.selector }}
+            selector:
+              matchLabels: ${{ self.spec.selector.matchLabels ?? omit }}
+              matchExpressions: ${{ concat(self.spec.selector.matchExpressions, map(steps.exclusions, .rule)) | uniq() }}
             maxUnavailable: ${{ params.maxUnavailable }}
             unhealthyPodEvictionPolicy: AlwaysAllow # A broken app must not block a node's drain.

@@ -38,7 +38,8 @@ spec:
                         matchLabels:
                           kubernetes.io/metadata.name: ${{ params.ingressNamespace }}
     # The team gets in only once its limits are in place.
-    - uses: apply-object
+    - if: ${{ self.metadata.labels["example.com/team"] != "" }}
+      uses: apply-object
       with:
         update: recreate # A binding's role cannot be changed.
         object:

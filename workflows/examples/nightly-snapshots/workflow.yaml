@@ -22,12 +22,21 @@ spec:
         - if: ${{ self.spec.persistentVolumeClaimRetentionPolicy.whenScaled == "Delete" }}
           uses: fail
           with: {reason: WouldLoseData, message: Scaling this StatefulSet down would delete its volumes.}
+        - let:
+            templates: ${{ self.spec.volumeClaimTemplates }}
         - id: volumes
           uses: list-objects
-          with: {apiVersion: v1, kind: PersistentVolumeClaim, selector: "${{ self.spec.selector }}"}
+          with:
+            apiVersion: v1
+            kind: PersistentVolumeClaim
+            # Labels serve only where there are no templates: another StatefulSet's claims may have the same.
+            where: >-
+              ${{ any(self.spec.template.spec.volumes, .persistentVolumeClaim.claimName == object.metadata.name) ||
+                any(templates, object.metadata.name matches "^" + .metadata.name + "-" + self.metadata.name + "-[0-9]+$") ||
+                len(templates) == 0 && selects(self.spec.selector, object.metadata.labels) }}
         - if: ${{ len(steps.volumes) == 0 }}
           uses: fail
-          with: {reason: NoVolumes, message: No PersistentVolumeClaim matches the StatefulSet's selector.}
+          with: {reason: NoVolumes, message: The StatefulSet has no PersistentVolumeClaim.}
         - id: quiesced
           timeout: ${{ params.downtime }}
           steps:
@@ -35,16 +44,22 @@ spec:
               uses: scale
               with: {replicas: 0}
             - uses: wait-for-condition
-              with: {apiVersion: v1, kind: Pod, selector: "${{ self.spec.selector }}", gone: true}
+              with:
+                apiVersion: v1
+                kind: Pod
+                selector: ${{ self.spec.selector }}
+                where: ${{ !any(object.metadata.ownerReferences, .controller == true && .uid != self.metadata.uid) }}
+                gone: true
             - id: snapshots
+              for: volume in steps.volumes
               uses: snapshot-pvcs
               with:
-                selector: ${{ self.spec.selector }}
+                name: ${{ volume.metadata.name }}
                 className: ${{ params.className }}
                 prefix: nightly
                 keepLast: ${{ params.keep - 1 }} # Tonight's is not counted.
             # A snapshot's contents are fixed once it has a creationTime. Its upload may take much longer.
-            - for: snapshot in steps.snapshots
+            - for: snapshot in flatten(steps.snapshots)
               uses: wait-for-condition
               with:
                 apiVersion: snapshot.storage.k8s.io/v1

@@ -8,7 +8,7 @@ spec:
   params:
     timeZone: {default: Europe/Berlin, description: An IANA name.}
     opens: {default: "08:00", description: When the day begins.}
-    closes: {default: "19:00", description: When it ends. This must be later in the same day.}
+    closes: {default: "19:00", description: "When it ends. If this is no later than opens, it is on the next day."}
     days: {default: [Monday, Tuesday, Wednesday, Thursday, Friday], description: The working days.}
   triggers:
     - watch: {apiVersion: apps/v1, kind: Deployment, selector: example.com/office-hours=true}
@@ -21,11 +21,13 @@ spec:
         closes: ${{ date(today + " " + params.closes, "2006-01-02 15:04", zone) }}
         midnight: ${{ date(date(today).Add("1d").Format("2006-01-02"), "2006-01-02", zone) }}
         # Each reached() that is still false wakes the run at its time.
-        open: ${{ !reached(midnight) && date(today).Weekday() in params.days && reached(opens) && !reached(closes) }}
-    - if: ${{ closes <= opens }}
+        begun: ${{ !reached(midnight) && date(today).Weekday() in params.days && reached(opens) }}
+        overnight: ${{ closes <= opens && date(today).Add("-1d").Weekday() in params.days && !reached(closes) }}
+        open: ${{ overnight || begun && (closes <= opens || !reached(closes)) }}
+    - if: ${{ any(params.days, {not (# matches "^(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day$")}) }}
       uses: fail
-      with: {reason: BadHours, message: The param closes must be later than opens.}
-    - if: ${{ self.spec.persistentVolumeClaimRetentionPolicy.whenScaled == "Delete" }}
+      with: {reason: BadDays, message: The param days takes names such as Monday.}
+    - if: ${{ !open && self.spec.persistentVolumeClaimRetentionPolicy.whenScaled == "Delete" }}
       uses: fail
       with: {reason: WouldLoseData, message: Scaling this StatefulSet down would delete its volumes.}
     # One write saves the count and lowers it, so no crash can part the two. A saved count is never

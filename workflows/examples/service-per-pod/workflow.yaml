@@ -12,7 +12,9 @@ spec:
   steps:
     - let:
         start: ${{ self.spec.ordinals.start ?? 0 }}
-        ports: ${{ self.spec.template.spec.containers | map(.ports ?? []) | flatten() }}
+        pod: ${{ self.spec.template.spec }}
+        ports: ${{ concat(pod.containers, filter(pod.initContainers, .restartPolicy == "Always")) | map(.ports ?? []) | flatten() }}
+        prefix: '${{ self.metadata.name matches "^[0-9]" ? "pod-" : "" }}' # A Service's name begins with a letter.
     - if: ${{ len(ports) == 0 }}
       uses: fail
       with: {reason: NoPorts, message: No container declares a port.}
@@ -24,13 +26,17 @@ spec:
           apiVersion: v1
           kind: Service
           metadata:
-            name: ${{ dnsName(self.metadata.name, ordinal) }}
+            name: ${{ dnsName(prefix + self.metadata.name, ordinal) }}
           spec:
             type: ${{ params.type }}
             selector:
               statefulset.kubernetes.io/pod-name: ${{ self.metadata.name }}-${{ ordinal }}
             ports:
-              - $for: port in ports
-                name: ${{ port.name ?? dnsName(lower(port.protocol ?? "TCP"), port.containerPort) }}
+              # Two containers may declare one port, or give two ports one name.
+              - $for: i, port in ports
+                $if: ${{ i == findIndex(ports, .containerPort == port.containerPort && (.protocol ?? "TCP") == (port.protocol ?? "TCP")) }}
+                name: >-
+                  ${{ port.name != nil && i == findIndex(ports, .name == port.name)
+                    ? port.name : dnsName(lower(port.protocol ?? "TCP"), port.containerPort) }}
                 port: ${{ port.containerPort }}
                 protocol: ${{ port.protocol ?? "TCP" }}
