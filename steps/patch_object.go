@@ -24,6 +24,7 @@ var patchObjectStep = step.Definition{
 
 type patchObject struct {
 	step.Target
+	Fields     map[string]any   `json:"fields" oneof:"patch" nulls:"kept" doc:"Fields to set by server-side apply, so that list items merge by key. They are given up when the step no longer sets them, or the subject leaves."`
 	MergePatch map[string]any   `json:"mergePatch" oneof:"patch" doc:"A JSON merge patch: maps are merged, lists replaced, and null removes."`
 	JSONPatch  []map[string]any `json:"jsonPatch" oneof:"patch" syntax:"path=pointer,from=pointer" doc:"A JSON patch: a list of op, path, and value or from. Removing what is absent does nothing."`
 }
@@ -45,10 +46,13 @@ func (s patchObject) Validate() error {
 }
 
 func (patchObject) Shape() step.Shape {
-	return step.Shape{Patch: "mergePatch", Output: step.OutputAsNamed}
+	return step.Shape{Patch: "mergePatch", Fields: "fields", Output: step.OutputAsNamed}
 }
 
 func (s patchObject) Needs(n *step.Needs) {
+	if s.Fields != nil {
+		n.SetFields(s.Address, s.Fields)
+	}
 	n.Patch(s.Address, s.MergePatch)
 	for _, operation := range s.JSONPatch {
 		if rest, ok := strings.CutPrefix(textAt(operation, "path"), "/metadata/ownerReferences"); ok {
@@ -62,6 +66,13 @@ func (s patchObject) Needs(n *step.Needs) {
 }
 
 func (s patchObject) Run(ctx context.Context, call *step.Call) (any, error) {
+	if s.Fields != nil {
+		objects, err := findTargets(ctx, call, s.Target)
+		if err == nil {
+			objects, err = call.SetFields(ctx, objects, s.Fields)
+		}
+		return shaped(s.Address, objects), err
+	}
 	inFiring := call.Key() != ""
 	var planned map[string]string
 	if inFiring && s.MergePatch == nil {

@@ -6,8 +6,10 @@ import (
 	"net"
 	"time"
 
+	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/data/value"
 )
 
 // Object is a Kubernetes object as plain values: maps, []any, strings, int64, float64 and booleans.
@@ -32,10 +34,20 @@ func (c *Call) List(ctx context.Context, address Address) ([]Object, error) {
 		}
 		return []Object{c.Self()}, nil
 	}
+	return c.list(ctx, address, false)
+}
+
+// ListOwned is List for the objects that the subject owns. An address with no namespace means those in all, and one
+// with no kind those of all kinds.
+func (c *Call) ListOwned(ctx context.Context, address Address) ([]Object, error) {
+	return c.list(ctx, address, true)
+}
+
+func (c *Call) list(ctx context.Context, address Address, owned bool) ([]Object, error) {
 	found, err := c.host().Read(ctx, plugin.Query{
 		APIVersion: address.APIVersion, Kind: address.Kind,
 		Namespace: address.Namespace, AllNamespaces: address.AllNamespaces,
-		Name: address.Name, Selector: address.Selector.parsed,
+		Name: address.Name, Selector: address.Selector.parsed, Owned: owned,
 	})
 	if err != nil || !address.Where.Given() {
 		return found, err
@@ -73,13 +85,26 @@ type ApplyOptions struct {
 	Adopt func(live Object) (bool, error)
 	// Update is "always" (the default), "never" or "recreate".
 	Update string
+	// Initial are the paths of fields that are set when an object is made, and are then left to others. See [CheckInitial].
+	Initial []string
 }
+
+// CheckInitial refuses what cannot be a path in [ApplyOptions].
+func CheckInitial(path string) error {
+	_, err := object.ParseInitial(path)
+	return err
+}
+
+// Null, as a field of an object to apply, removes that field whoever has set it. A nil there only leaves it out.
+const Null = value.Null
 
 // Apply makes the objects exist as given, owned by the subject, and returns them as they are in the cluster.
 // It sends nothing for one that is up to date, and one that fails does not hold up the others.
 // While the step's `after` is false, one that the subject does not have yet is not made, and is nil in the result.
 func (c *Call) Apply(ctx context.Context, objects []Object, options ApplyOptions) ([]Object, error) {
-	return c.host().Apply(ctx, objects, plugin.ApplyOptions{Keep: options.Keep, Adopt: options.Adopt, Update: options.Update})
+	return c.host().Apply(ctx, objects, plugin.ApplyOptions{
+		Keep: options.Keep, Adopt: options.Adopt, Update: options.Update, Initial: options.Initial,
+	})
 }
 
 // Patch sends a JSON merge patch to an object that this run has read, and returns the result. It takes no
@@ -87,6 +112,13 @@ func (c *Call) Apply(ctx context.Context, objects []Object, options ApplyOptions
 // if the object has changed since, the run starts over.
 func (c *Call) Patch(ctx context.Context, target Object, mergePatch map[string]any) (Object, error) {
 	return c.host().Patch(ctx, target, mergePatch)
+}
+
+// SetFields sets fields of objects that this run has read, by server-side apply, and returns the results. They are given
+// up, and get their former values back, once the step no longer sets them or the subject leaves. So give all the fields
+// of an object in one call. The step must declare it with [Needs.SetFields].
+func (c *Call) SetFields(ctx context.Context, targets []Object, fields map[string]any) ([]Object, error) {
+	return c.host().SetFields(ctx, targets, fields, plugin.Setter{})
 }
 
 // Delete deletes an object that this run has read, and never a namesake or one that is to be kept.

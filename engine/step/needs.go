@@ -59,6 +59,11 @@ func (n *Needs) Patch(a Address, mergePatch map[string]any) {
 	n.add(plugin.Need{Action: plugin.Patch, Query: a.query(), Body: mergePatch})
 }
 
+// SetFields declares [Call.SetFields], which works only in a step that does so. The fields matter only if they set owners.
+func (n *Needs) SetFields(a Address, fields map[string]any) {
+	n.add(plugin.Need{Action: plugin.SetFields, Query: a.query(), Body: fields})
+}
+
 // Delete declares [Call.Delete].
 func (n *Needs) Delete(a Address) { n.add(plugin.Need{Action: plugin.Delete, Query: a.query()}) }
 

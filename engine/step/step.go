@@ -14,6 +14,7 @@
 //	anyof:"group"     at least one field of the group must be given
 //	syntax:"url"      values that a workflow puts into its text are escaped for a url, a body or a JSON pointer;
 //	                  on a map, or a list of them, write key=syntax for each such key
+//	nulls:"kept"      a null that is written in its maps arrives as [Null], and not as nil
 //	vars:"a,b"        on a Lazy, the variables that the step supplies
 package step
 
@@ -119,6 +120,8 @@ type Shape struct {
 	Applies []string
 	// Patch names an input that is merged into its objects, and Status one that is merged into their status.
 	Patch, Status string
+	// Fields names an input that is given to [Call.SetFields], and Paths one that lists paths in its objects.
+	Fields, Paths string
 	Output        Output
 	// Keys are all those of an output that is a map of the step's own making.
 	Keys []string

@@ -62,8 +62,16 @@ func MayHaveLanded(err error) bool {
 }
 
 // IsInvalidField reports whether the server's own validation refused a value. A policy's refusal names no field.
-func IsInvalidField(err error) bool {
-	return apierrors.IsInvalid(err) && slices.ContainsFunc(details(err).Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
+func IsInvalidField(err error) bool { return len(InvalidFields(err)) > 0 }
+
+// InvalidFields are the paths that such a refusal names.
+func InvalidFields(err error) (paths []string) {
+	for _, cause := range details(err).Causes {
+		if apierrors.IsInvalid(err) && cause.Field != "" {
+			paths = append(paths, cause.Field)
+		}
+	}
+	return paths
 }
 
 // IsSchemaError reports whether an apply was refused for an unknown field or a wrong type.

@@ -117,6 +117,14 @@ func (o *Object) AppliedBy(manager string) []byte {
 	return nil
 }
 
+// Appliers are those of flowd's managers that have applied to the object.
+func (o *Object) Appliers() (managers []string) {
+	for _, entry := range o.applied {
+		managers = append(managers, entry.manager)
+	}
+	return managers
+}
+
 // Firsthand reports whether flowd has written to this very object, and not only to one that it is a restored copy of.
 // A copy has none of flowd's field managers, or has them with times from before its creation.
 func (o *Object) Firsthand() bool { return o.firsthand }

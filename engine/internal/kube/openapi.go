@@ -128,7 +128,7 @@ func (r resolver) named(name string) map[string]any {
 	return r.resolved[name]
 }
 
-// shape keeps the keywords that say which fields exist. It copies each string, so that the document can be freed.
+// shape keeps the keywords that say which fields exist, and how lists merge. It copies each string, so that the document can be freed.
 func (r resolver) shape(written gjson.Result) map[string]any {
 	shape := map[string]any{}
 	for key, part := range written.ForEach {
@@ -150,8 +150,10 @@ func (r resolver) shape(written gjson.Result) map[string]any {
 			if shape[keyword] = part.Bool(); part.IsObject() {
 				shape[keyword] = r.shape(part)
 			}
-		case "type":
+		case "type", "x-kubernetes-list-type":
 			shape[keyword] = strings.Clone(part.Str)
+		case "x-kubernetes-list-map-keys":
+			shape[keyword] = lo.Map(part.Array(), func(name gjson.Result, _ int) any { return strings.Clone(name.Str) })
 		case "x-kubernetes-preserve-unknown-fields", "x-kubernetes-embedded-resource", "x-kubernetes-int-or-string":
 			shape[keyword] = part.Bool()
 		}

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,8 +20,9 @@ type Patch struct {
 	Key      Key
 	Manager  string
 	Body     map[string]any
-	// Apply makes it a forced server-side apply instead of a JSON merge patch.
-	Apply bool
+	// Apply makes it a server-side apply instead of a JSON merge patch. It is forced, unless Yield is set: then it
+	// conflicts with any other manager whose field it would change.
+	Apply, Yield bool
 	// Status sends it to the status subresource.
 	Status bool
 	// Strict has the server refuse fields that its schema lacks, instead of dropping them.
@@ -52,7 +54,7 @@ func (c *Client) sendPatch(ctx context.Context, patch Patch) ([]byte, error) {
 	}
 	request := c.rest.Patch(types.MergePatchType)
 	if patch.Apply {
-		request = c.rest.Patch(types.ApplyPatchType).Param("force", "true")
+		request = c.rest.Patch(types.ApplyPatchType).Param("force", strconv.FormatBool(!patch.Yield))
 	}
 	at(request, patch.Resource, patch.Key.Namespace).Name(patch.Key.Name).Body(body)
 	if patch.Manager != "" {

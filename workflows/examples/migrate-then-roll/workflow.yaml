@@ -11,7 +11,7 @@ spec:
     - let:
         name: ${{ self.metadata.name }}
         labels: {example.com/app: "${{ dnsName(name) }}"}
-        container: {name: app, image: "${{ self.data.image }}", envFrom: [{secretRef: {name: "${{ name }}"}}]}
+        container: {name: app, envFrom: [{secretRef: {name: "${{ name }}"}}]}
     - id: password
       once: true
       uses: apply-object
@@ -24,6 +24,23 @@ spec:
           kind: Secret
           metadata: {name: "${{ name }}"}
           stringData: {DATABASE_PASSWORD: "${{ randomString(32) }}"}
+    # The app comes first, so that it is kept right while a migration runs or has failed.
+    - id: migrated
+      uses: list-objects
+      with: {apiVersion: v1, kind: ConfigMap, owned: true}
+    - after: ${{ len(steps.migrated) > 0 }}
+      uses: apply-object
+      with:
+        object:
+          apiVersion: apps/v1
+          kind: Deployment
+          metadata: {name: "${{ name }}"}
+          spec:
+            selector: {matchLabels: "${{ labels }}"}
+            template:
+              metadata: {labels: "${{ labels }}"}
+              spec:
+                containers: [{$merge: "${{ container }}", image: "${{ steps.migrated[0].data.image }}"}]
     - id: migration
       once: ${{ self.data.image }}
       steps:
@@ -41,7 +58,7 @@ spec:
                 template:
                   spec:
                     restartPolicy: Never
-                    containers: [{$merge: "${{ container }}", args: [migrate]}]
+                    containers: [{$merge: "${{ container }}", image: "${{ self.data.image }}", args: [migrate]}]
         - id: ended
           uses: wait-for-condition
           with:
@@ -58,11 +75,7 @@ spec:
     - uses: apply-object
       with:
         object:
-          apiVersion: apps/v1
-          kind: Deployment
-          metadata: {name: "${{ name }}"}
-          spec:
-            selector: {matchLabels: "${{ labels }}"}
-            template:
-              metadata: {labels: "${{ labels }}"}
-              spec: {containers: ["${{ container }}"]}
+          apiVersion: v1
+          kind: ConfigMap
+          metadata: {name: "${{ dnsName(name, 'migrated') }}"}
+          data: {image: "${{ self.data.image }}"}

@@ -3,6 +3,7 @@ package kinds
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -57,7 +58,9 @@ var GoTypes = sync.OnceValue(func() map[string]map[string]reflect.Type {
 
 // BuiltIn reports whether flowd was built with a kind's schema.
 func BuiltIn(id ID) bool {
-	return OfKubernetes(id.GroupVersionKind().GroupKind()) && GoTypes()[id.APIVersion][id.Kind] != nil
+	// The table takes a while to build, and has no group with another name.
+	group := id.GroupVersionKind().Group
+	return (!strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")) && GoTypes()[id.APIVersion][id.Kind] != nil
 }
 
 // OfKubernetes reports whether a kind is known to be one of Kubernetes' own. The name of its group cannot tell, as

@@ -23,6 +23,8 @@ type Cluster interface {
 	// Apply gives a result for each object, which is nil for one that failed.
 	Apply(context.Context, []Object, ApplyOptions) ([]Object, error)
 	Patch(ctx context.Context, target Object, mergePatch map[string]any) (Object, error)
+	// SetFields gives a result for each target, which is nil for one that failed.
+	SetFields(ctx context.Context, targets []Object, fields map[string]any, by Setter) ([]Object, error)
 	Delete(ctx context.Context, target Object) (deleted bool, err error)
 	SetStatus(ctx context.Context, target Object, change StatusChange) error
 	SetFinalizer(ctx context.Context, name string, present bool) error
@@ -110,6 +112,18 @@ type Query struct {
 	AllNamespaces    bool
 	Name             string
 	Selector         labels.Selector
+	// Owned picks only the subject's own objects. An empty Namespace or Kind then means all.
+	Owned bool
+}
+
+// A Setter is the step that sets some fields. The interpreter fills it in.
+type Setter struct {
+	// Place is the same in each run, and differs from that of every other step and item.
+	Place string
+	// Step is the step's key, and Items are the keys of the loops' items around it.
+	Step, Items string
+	// HasStep reports whether the workflow has a step with a key.
+	HasStep func(key string) bool
 }
 
 // The ways to treat an object that exists. Any other text means to update it always.
@@ -120,9 +134,10 @@ const (
 
 // ApplyOptions is step.ApplyOptions and the place of the step that applies.
 type ApplyOptions struct {
-	Keep   bool
-	Adopt  func(live Object) (bool, error)
-	Update string
+	Keep    bool
+	Adopt   func(live Object) (bool, error)
+	Update  string
+	Initial []string
 	// Step is the step's position in the workflow, which orders deletes after a restart.
 	Step int
 	// NotYet means that only an object which the subject already owns is applied. Any other gets a nil result.
@@ -189,6 +204,7 @@ const (
 	SetStatus
 	Scale
 	Emit
+	SetFields
 )
 
 // A Need is a call that a step may make. Its strings and its Body are values of package partial.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube/fieldset"
 )
 
 // An Edit is someone else's change to a field that a manifest names.
@@ -105,8 +106,8 @@ func (c *concession) items(path string, desired []any, live any, h holders) []an
 func counterpart(want any, have []any, h holders) (any, holders) {
 	for _, member := range h.members() {
 		key, keyed := strings.CutPrefix(member, "k:")
-		if id, _ := value.FromJSON(key); keyed && hasID(want, id) {
-			if at := slices.IndexFunc(have, func(item any) bool { return hasID(item, id) }); at >= 0 {
+		if id, _ := value.FromJSON(key); keyed && fieldset.HasID(want, id) {
+			if at := slices.IndexFunc(have, func(item any) bool { return fieldset.HasID(item, id) }); at >= 0 {
 				return have[at], h.at(member)
 			}
 		}

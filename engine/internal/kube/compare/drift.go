@@ -8,6 +8,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube/fieldset"
 )
 
 // A Verdict says whether an object has drifted. The highest of its fields' is the object's.
@@ -78,7 +79,7 @@ func (c comparison) itemsDrift(desired []any, live any, set map[string]any) Verd
 	for name, fields := range set {
 		if strings.HasPrefix(name, "k:") || strings.HasPrefix(name, "v:") {
 			id, _ := value.FromJSON(name[2:])
-			if at := slices.IndexFunc(have, func(item any) bool { return hasID(item, id) }); at >= 0 {
+			if at := slices.IndexFunc(have, func(item any) bool { return fieldset.HasID(item, id) }); at >= 0 {
 				held = append(held, heldItem{id, have[at], fields})
 			}
 		}
@@ -90,28 +91,13 @@ func (c comparison) itemsDrift(desired []any, live any, set map[string]any) Verd
 		}
 		best := Drifted
 		for _, item := range held {
-			if hasID(want, item.id) {
+			if fieldset.HasID(want, item.id) {
 				best = min(best, c.drift(want, item.live, item.fields))
 			}
 		}
 		verdict = max(verdict, best)
 	}
 	return verdict
-}
-
-// hasID reports whether a list item has a key. The item may leave out a part that the server fills in, such as a port's
-// protocol.
-func hasID(item, id any) bool {
-	keys, keyed := id.(map[string]any)
-	if !keyed {
-		return value.Equal(item, id)
-	}
-	for key, want := range keys {
-		if have, ok := value.Field(item, key); ok && !value.Equal(want, have) {
-			return false
-		}
-	}
-	return true
 }
 
 // isEmpty is true of values that name no field to own: nil, and maps and lists with nothing in them.

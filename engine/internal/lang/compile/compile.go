@@ -121,7 +121,8 @@ func summarize(p *program.Program, finalizers []string) {
 	p.Durable = len(p.Crons) > 0
 	for _, s := range program.AllSteps(p) {
 		p.Elsewhere = p.Elsewhere || s.Cluster != nil
-		p.Durable = p.Durable || s.Cluster != nil || s.Once != nil || s.Timeout != nil
+		p.Durable = p.Durable || s.Cluster != nil || s.Once != nil || s.Timeout != nil ||
+			s.Plugin != nil && s.Plugin.Input != nil && s.Plugin.Input.SetsFields()
 	}
 }
 

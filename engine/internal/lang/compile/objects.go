@@ -57,6 +57,9 @@ func (c objectChecker) check(
 		object, sort = c.applied(context, with, shape.Applies)
 	}
 	c.fitMap(context, with.Get(shape.Patch), object)
+	c.fitMap(context, with.Get(shape.Fields), object)
+	c.checker.CheckMergePatch(context.TypeOf(with.Get(shape.Patch)), object)
+	c.checker.CheckPaths(context.TypeOf(with.Get(shape.Paths)), object)
 	if status, possible := object.Field("status"); possible {
 		c.fitMap(context, with.Get(shape.Status), status)
 	}
@@ -92,6 +95,8 @@ func (c objectChecker) addressed(with *schema.Node) (*typecheck.Type, typecheck.
 	switch {
 	case with != nil && (with.Kind != schema.Map || slices.ContainsFunc(with.Entries, computesKeys)):
 		return typecheck.AnyObject(), typecheck.Map | typecheck.List
+	case with.Get("kind") == nil && with.Get("owned") != nil:
+		return typecheck.AnyObject(), typecheck.List
 	case with.Get("kind") == nil && with.Get("apiVersion") == nil:
 		return c.self, typecheck.Map
 	}

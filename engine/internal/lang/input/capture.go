@@ -51,6 +51,11 @@ type guide struct {
 
 func (g guide) Syntax() syntax.Syntax { return g.syntaxes[""] }
 
+func (g guide) KeepsNull(name string) bool {
+	f := g.shape.field(name)
+	return f != nil && f.keepsNull
+}
+
 func (g guide) Key(name string) template.Guide {
 	if f := g.shape.field(name); f != nil {
 		return guide{f.shape.pointee(), f.Vars, g.use, f.syntaxes}

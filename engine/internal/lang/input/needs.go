@@ -72,6 +72,13 @@ func (in *Input) Applying() (a Applying) {
 	return a
 }
 
+// SetsFields reports whether the step declares a Call.SetFields, with its input as far as that is known at load.
+func (in *Input) SetsFields() bool {
+	defer func() { _ = recover() }() // One that panics has declared nothing.
+	needs, _, _ := in.needs(in.Outline())
+	return slices.ContainsFunc(needs, func(need plugin.Need) bool { return need.Action == plugin.SetFields })
+}
+
 // Shape is the step's own, or empty if it is no step.Shaped.
 func (in *Input) Shape() (shape step.Shape) {
 	defer func() { _ = recover() }() // One that panics has given none.

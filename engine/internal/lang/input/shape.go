@@ -48,10 +48,10 @@ type shape struct {
 type field struct {
 	// Field holds what the tags say. Only [Fields] fills in the rest of it.
 	Field
-	index    []int
-	shape    *shape
-	nonempty bool
-	syntaxes syntaxes
+	index               []int
+	shape               *shape
+	nonempty, keepsNull bool
+	syntaxes            syntaxes
 }
 
 // syntaxes are those of a map's values, by key. That of a string has the empty key.
@@ -160,6 +160,7 @@ func (all shapes) addField(s *shape, name string, declared reflect.StructField, 
 		Name: name, Doc: declared.Tag.Get("doc"), Required: declared.Tag.Get("required") == "true",
 		Enum: words("enum"), Vars: words("vars"), OneOf: declared.Tag.Get("oneof"), AnyOf: declared.Tag.Get("anyof"),
 	}}
+	f.keepsNull = declared.Tag.Get("nulls") == "kept"
 	s.fields, f.syntaxes = append(s.fields, f), syntaxes{}
 	if its.pointee().typ == selectorType {
 		f.syntaxes[""] = syntax.Selector

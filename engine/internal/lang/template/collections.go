@@ -16,6 +16,7 @@ type mapping struct {
 	merge *merge
 	// computedKeys means that two keys may turn out alike.
 	computedKeys bool
+	keepsNull    bool
 	node         *schema.Node
 }
 
@@ -34,7 +35,7 @@ func (e entry) name() (name string, isKnown bool) {
 // mapping compiles the entries of a map, and its $merge.
 func (c compiler) mapping(n *schema.Node, path string) part {
 	c.merging = false
-	m, fixed := mapping{node: n}, true
+	m, fixed := mapping{node: n, keepsNull: c.keepsNull}, true
 	if operand := n.Get(mergeDirective); operand != nil {
 		m.merge = c.merge(operand, Child(path, mergeDirective))
 		fixed = isConstant(m.merge.operand)
@@ -82,7 +83,7 @@ func (c compiler) entry(key part, written schema.Entry, path string) entry {
 	if !isKnown {
 		name, c.guide = written.Key.Written(), nil
 	} else if c.guide != nil {
-		c.guide = c.guide.Key(name)
+		c.keepsNull, c.guide = c.keepsNull || c.guide.KeepsNull(name), c.guide.Key(name)
 	}
 	if key != broken {
 		e.value = c.value(written.Value, Child(path, name))
@@ -121,7 +122,9 @@ func (m mapping) eval(scope *expression.Scope) (any, error) {
 		case seen != nil:
 			seen[name] = true
 		}
-		out[name] = nullAsNil(result)
+		if out[name] = result; !m.keepsNull {
+			out[name] = nullAsNil(result)
+		}
 	}
 	return out, nil
 }

@@ -31,6 +31,8 @@ type Guide interface {
 	// Key and Item return the guide for a part of this value, or nil.
 	Key(name string) Guide
 	Item() Guide
+	// KeepsNull reports whether the maps under a key keep a written null as value.Null, apart from a nil.
+	KeepsNull(name string) bool
 	// Syntax returns that of this value's text, or nil.
 	Syntax() syntax.Syntax
 	// Capture compiles this value itself, or returns nil. The function's result stands in the value's place.
@@ -116,8 +118,10 @@ type compiler struct {
 	binding bool
 	// merging is set for the operand of $merge, where nil is empty.
 	merging bool
-	guide   Guide
-	weight  *int
+	// keepsNull is as in Guide.
+	keepsNull bool
+	guide     Guide
+	weight    *int
 }
 
 func (c compiler) value(n *schema.Node, path string) part {

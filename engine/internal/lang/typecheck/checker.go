@@ -32,6 +32,11 @@ type Checker struct {
 
 	// problems are the mistakes that no other use of their place can excuse.
 	problems, warnings schema.Problems
+	// losses are the problems for which a run would lose data, and replacing their places. patched holds the kinds whose
+	// schemas that depends on.
+	losses    schema.Problems
+	replacing []schema.Span
+	patched   map[kinds.ID]bool
 }
 
 // A query is a place, and the question that was asked of it.
@@ -52,7 +57,7 @@ type finding struct {
 
 func NewChecker(catalog *kinds.Catalog) *Checker {
 	return &Checker{
-		Kinds: catalog, objects: map[kinds.ID]*Type{},
+		Kinds: catalog, objects: map[kinds.ID]*Type{}, patched: map[kinds.ID]bool{},
 		found: map[query]*finding{}, readings: map[*schema.Node]*reading{},
 		tested: map[string]bool{}, kindAsked: map[string]bool{}, typeAsked: map[*Type]bool{},
 	}
@@ -97,6 +102,7 @@ func (c *Checker) Warn(at schema.Span, format string, args ...any) *schema.Recor
 // Report adds all that was found, once the whole workflow has been seen.
 func (c *Checker) Report(problems, warnings *schema.Problems) {
 	problems.Include(&c.problems)
+	problems.Include(&c.losses)
 	warnings.Include(&c.warnings)
 	for about, f := range c.found {
 		switch {

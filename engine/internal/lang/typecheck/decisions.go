@@ -1,6 +1,7 @@
 package typecheck
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -33,7 +34,8 @@ func (c *Checker) Decides(n *schema.Node, path ...string) {
 
 // Decisions say whether a workflow's conditions, loops and names read only what can be there.
 type Decisions struct {
-	// Misread are the reads, in those places, of a field that cannot exist. Others are all other errors.
+	// Misread are the reads, in those places, of a field that cannot exist, and the patches that would drop items.
+	// Others are all other errors.
 	Misread, Others schema.Problems
 	// Kinds holds each kind that is read in those places. The value is true if checking that takes its schema.
 	Kinds map[kinds.ID]bool
@@ -46,6 +48,8 @@ func (c *Checker) Decisions() *Decisions {
 		t.follow(decision.path, decision.of...)
 	}
 	d := &Decisions{Kinds: t.kinds}
+	maps.Copy(d.Kinds, c.patched)
+	d.Misread.Include(&c.losses)
 	d.Others.Include(&c.problems)
 	for about, f := range c.found {
 		switch {

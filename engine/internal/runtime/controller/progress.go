@@ -123,13 +123,13 @@ func (p *subjectProgress) openLeaving(self *kube.Object) error {
 	return err
 }
 
-// drop keeps only the origin that is given, and the list of objects in other clusters that have yet to be deleted.
+// drop keeps only the origin that is given, and the lists of what has yet to be deleted in other clusters or given up.
 func (p *subjectProgress) drop(origin string) error {
 	if p.journal == nil {
 		return nil
 	}
 	stored := p.journal.Progress()
-	*stored = progress.Progress{Subject: stored.Subject, Origin: origin, Elsewhere: stored.Elsewhere}
+	*stored = progress.Progress{Subject: stored.Subject, Origin: origin, Elsewhere: stored.Elsewhere, Shares: stored.Shares}
 	return p.journal.Save(p.ctx)
 }
 

@@ -71,7 +71,7 @@ func (c reconciler) runGuarded(r *run, resync time.Duration) {
 			r.add(r.progress.markNoted())
 		}
 	}
-	r.wakeAt(r.session.Loops.Judge(r.result.Kind, r.task.state.Prompted))
+	r.wakeAt(r.session.Loops.Judge(r.result.Kind, r.task.state.Prompted, r.session.Edited()))
 	r.task.state.Prompted = false
 }
 
@@ -110,6 +110,8 @@ type delay struct {
 	since  time.Time
 	cancel func()
 	over   atomic.Bool
+	// listen is not zero if the loop guard wants to know whether changes pause for so long.
+	listen time.Duration
 }
 
 // allows reports whether the subject's reconcile runs now.
@@ -118,13 +120,20 @@ func (b *debouncer) allows(s *subject, start taskstate.Start, quiet time.Duratio
 	if s.main.reported != nil {
 		debounce.Quiet = quiet
 	}
-	since := time.Now()
+	since, listen := time.Now(), s.guard.Listen(b.clock.Now())
 	if s.delay != nil {
-		since = s.delay.since
+		since, listen = s.delay.since, s.delay.listen
 		debounce.Waited, debounce.Over = time.Since(since), s.delay.over.Load()
 	}
+	// An answer to the last write comes soon after it. Any later reason to run has come by itself.
+	goesOn := listen > 0 && start.Run && debounce.Waited > listen
+	if listen > 0 {
+		debounce.Quiet, debounce.Over, start.ForChange = max(debounce.Quiet, listen), debounce.Over || goesOn, start.Run
+	}
 	var next taskstate.Delay
-	s.main.state, next = s.main.state.Debounce(start, debounce)
+	if s.main.state, next = s.main.state.Debounce(start, debounce); next.Run && listen > 0 {
+		s.guard.Heard(b.clock.Now(), !goesOn)
+	}
 	if s.delay != nil && (next.Run || next.Restart) {
 		s.delay.cancel()
 		b.pending.Delete(s.delay)
@@ -132,6 +141,7 @@ func (b *debouncer) allows(s *subject, start taskstate.Start, quiet time.Duratio
 	}
 	if next.Restart {
 		s.delay = b.begin(s.wiring.queue, s.key, since, next.Pause)
+		s.delay.listen = listen
 	}
 	return next.Run
 }

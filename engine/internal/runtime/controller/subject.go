@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,9 +21,39 @@ type queue = workqueue.Queue[*subject]
 
 // A wiring connects tasks to the things that wake them. All subjects of a workflow share one.
 type wiring struct {
-	queue *queue
-	cache *cache.Cache
-	calls slowcall.Pool
+	queue  *queue
+	cache  *cache.Cache
+	calls  slowcall.Pool
+	guards leftGuards
+}
+
+// mostLeftGuards bounds the memory that a mass deletion leaves behind.
+const mostLeftGuards = 256
+
+// leftGuards keeps the loop guards of subjects that have just gone, in case they come straight back.
+type leftGuards struct {
+	mu    sync.Mutex
+	byKey map[kube.Key]ownership.LoopGuard
+}
+
+func (l *leftGuards) keep(s *subject) {
+	guard, worthKeeping := s.guard.Outlast()
+	if !worthKeeping {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byKey == nil || len(l.byKey) == mostLeftGuards {
+		l.byKey = map[kube.Key]ownership.LoopGuard{}
+	}
+	l.byKey[s.key] = guard
+}
+
+func (l *leftGuards) take(key kube.Key) ownership.LoopGuard {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer delete(l.byKey, key)
+	return l.byKey[key]
 }
 
 // A subject is what the controller remembers of one key between visits. Only the worker that has the key touches it.
@@ -58,7 +89,7 @@ type subject struct {
 }
 
 func (w *wiring) newSubject(key kube.Key) *subject {
-	s, kind := &subject{key: key, wiring: w}, taskstate.Reconcile
+	s, kind := &subject{key: key, wiring: w, guard: w.guards.take(key)}, taskstate.Reconcile
 	if key == workqueue.Housekeeping {
 		kind = taskstate.Housekeeping
 	}
@@ -74,7 +105,7 @@ func (s *subject) revisit() { s.wiring.queue.Add(s.key, workqueue.News{}) }
 func (s *subject) reset() {
 	s.close()
 	*s = subject{key: s.key, wiring: s.wiring, heard: workqueue.News{APIVersion: s.heard.APIVersion}}
-	s.main = s.newTask(taskstate.Reconcile)
+	s.main, s.guard = s.newTask(taskstate.Reconcile), s.wiring.guards.take(s.key)
 }
 
 func (s *subject) closeTimers() {
@@ -89,6 +120,7 @@ func (s *subject) close() {
 	s.main.close()
 	s.closeTimers()
 	s.owed.Close()
+	s.wiring.guards.keep(s)
 }
 
 // A task is a subject's reconcile, the check of its timers, or one of its ticks. Each is woken, retried and reported by

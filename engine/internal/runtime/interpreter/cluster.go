@@ -8,6 +8,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube/compare"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/store/progress"
 )
@@ -188,6 +189,29 @@ func (c *stepCluster) Patch(ctx context.Context, target plugin.Object, mergePatc
 		c.vars.changeSelf(mergePatch)
 	}
 	return patched, err
+}
+
+func (c *stepCluster) SetFields(
+	ctx context.Context, targets []plugin.Object, fields map[string]any, _ plugin.Setter,
+) ([]plugin.Object, error) {
+	if len(targets) == 1 && c.isGoneSelf(targets[0]) {
+		return targets, nil
+	}
+	at, f := &c.try.at, c.vars.firing
+	by := plugin.Setter{Place: at.path, Step: c.try.step.Key, Items: at.items, HasStep: func(key string) bool {
+		return slices.ContainsFunc(program.AllSteps(c.vars.program), func(s *program.Step) bool { return s.Key == key })
+	}}
+	if f.active() {
+		// The path differs in each firing, and the next is to replace what this one sets.
+		by.Items = f.scope + at.items
+		by.Place = by.Items + by.Step
+	}
+	before := c.Session.Self()
+	results, err := c.Session.SetFields(ctx, targets, fields, by)
+	if f.active() && slices.ContainsFunc(results, c.isSelf) {
+		c.vars.changeSelf(compare.Difference(before, c.Session.Self()))
+	}
+	return results, err
 }
 
 func (c *stepCluster) SetStatus(ctx context.Context, target plugin.Object, change plugin.StatusChange) error {

@@ -63,7 +63,7 @@ func (f fingerprints) noteRead(cluster plugin.Remote, q plugin.Query, found []pl
 	}
 	read := progress.Read{
 		APIVersion: q.APIVersion, Kind: q.Kind, Namespace: q.Namespace, AllNamespaces: q.AllNamespaces, Name: q.Name,
-		Cluster: cluster,
+		Owned: q.Owned, Cluster: cluster,
 	}
 	if q.Selector != nil {
 		if _, selectable := q.Selector.Requirements(); !selectable {
@@ -93,7 +93,7 @@ func (f fingerprints) changedSince(ctx context.Context, seen *progress.Seen, s *
 		if err == nil {
 			found, err = session.Read(ctx, plugin.Query{
 				APIVersion: read.APIVersion, Kind: read.Kind, Namespace: read.Namespace,
-				AllNamespaces: read.AllNamespaces, Name: read.Name, Selector: selector,
+				AllNamespaces: read.AllNamespaces, Name: read.Name, Selector: selector, Owned: read.Owned,
 			})
 		}
 		if outcome.IsPending(err) {

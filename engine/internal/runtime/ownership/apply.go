@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
@@ -116,6 +117,12 @@ type application struct {
 	// position counts the objects that the run applied before this one.
 	position int
 	created  bool
+	// replicas is as in manifest.Live. It is set once the object may need an update.
+	replicas object.Path
+}
+
+func (a *application) overwrite() overwrite {
+	return overwrite{a.desired, a.in, a.id.manager, a.send, a.replicas}
 }
 
 func (a *application) run(ctx context.Context, content plugin.Object) (*kube.Object, error) {
@@ -148,7 +155,7 @@ func (a *application) run(ctx context.Context, content plugin.Object) (*kube.Obj
 	default:
 		put(&applied.fired, key, a.firing.ID)
 	}
-	if a.desired, err = newDesired(content, resource, key); err != nil {
+	if a.desired, err = newDesired(content, resource, key, a.options.Initial...); err != nil {
 		return nil, err
 	}
 	if err := a.recordKind(ctx, kind); err != nil {
@@ -255,8 +262,7 @@ func (a *application) converge(ctx context.Context, feed *cache.Feed) (live *kub
 }
 
 func (a *application) create(ctx context.Context) (*kube.Object, error) {
-	marked, _ := a.marked(nil)
-	created, err := a.send(ctx, nil, marked.patch(a.id.manager, "", kube.CreateOnly), "created")
+	created, err := a.send(ctx, nil, a.marked(nil).patch(a.id.manager, "", kube.CreateOnly), "created")
 	if a.created = err == nil; kube.IsNamespaceUnusable(err) {
 		// This wakes the run when the namespace changes. If that cannot be watched, back-off has to do.
 		_, _ = a.in.reader.In(a.in.own).Get(kube.Namespaces, kube.Namespaces.Key("", a.key.Namespace))

@@ -57,6 +57,12 @@ func (c Cleaner) Clear(ctx context.Context, d Departure) (held bool, err error) 
 	d.Orphaning, d.Unwatched = orphaning, d.Unwatched && !known
 	var all []removal
 	if !d.HomeOnly {
+		// Fields may refer to the objects, so they go first.
+		stuck := c.shares.clear(ctx, d)
+		if outcome.IsPending(stuck) {
+			return false, stuck
+		}
+		unknown = cmp.Or(unknown, stuck)
 		if all, err = c.leftElsewhere(ctx, d); err != nil {
 			return false, err
 		}
@@ -80,6 +86,9 @@ func (c Cleaner) Clear(ctx context.Context, d Departure) (held bool, err error) 
 func (c Cleaner) Release(ctx context.Context) error {
 	key := c.clusters.home.subject.key
 	if err := c.inventory.confirm(ctx, key); err != nil {
+		return err
+	}
+	if err := c.shares.forgetAll(ctx); err != nil {
 		return err
 	}
 	c.elsewhere.forgetAll()
@@ -107,7 +116,7 @@ func (c Cleaner) isOrphaning(ctx context.Context, d Departure, objects []owned) 
 		return false, true, nil
 	case d.Orphaning, subject.orphaning():
 		return true, true, nil
-	case len(c.elsewhere.listed()) == 0 && !slices.ContainsFunc(objects, needsProbe):
+	case len(c.elsewhere.listed()) == 0 && !c.shares.outlastSubject() && !slices.ContainsFunc(objects, needsProbe):
 		// Each object shows by its own owner reference whether it was orphaned.
 		return false, true, nil
 	}

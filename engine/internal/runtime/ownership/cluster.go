@@ -37,8 +37,9 @@ type cluster struct {
 	logger     *slog.Logger
 	timer      string
 	loops      *loopguard.Run
-	// status is nil in another cluster.
-	status *Status
+	// status and inventory are nil in another cluster.
+	status    *Status
+	inventory *inventory
 	// missingFields holds a conditionField for each field of conditions that a kind's schema turned out to lack.
 	missingFields *sync.Map
 
@@ -74,6 +75,9 @@ func (c *cluster) log(level slog.Level, message string, details ...string) {
 
 // read answers the query of a step, and notes it as an input of the run.
 func (c *cluster) read(q plugin.Query, inputs *inputTracker) ([]plugin.Object, error) {
+	if q.Owned {
+		return c.readOwned(q, inputs)
+	}
 	resource, err := c.reader.Resource(schema.FromAPIVersionAndKind(q.APIVersion, q.Kind))
 	if err != nil {
 		return nil, err
@@ -90,10 +94,15 @@ func (c *cluster) read(q plugin.Query, inputs *inputTracker) ([]plugin.Object, e
 		asked := brake.Change{APIVersion: q.APIVersion, Kind: q.Kind, Namespace: query.Namespace, Name: q.Name}
 		inputs.noteRead(c.name, asked, query.Selector, found...)
 	}
+	return c.show(found), err
+}
+
+// show gives objects as a step is to see them.
+func (c *cluster) show(found []*kube.Object) []plugin.Object {
 	contents := make([]plugin.Object, len(found))
 	for i, o := range found {
 		switch earlier := c.seen[o.Key]; {
-		case earlier == nil || earlier.APIVersion != q.APIVersion:
+		case earlier == nil || earlier.APIVersion != o.APIVersion:
 			c.secrets.AddObject(o.Content())
 			put(&c.seen, o.Key, o)
 			contents[i] = mark.Unstamped(o)
@@ -103,7 +112,7 @@ func (c *cluster) read(q plugin.Query, inputs *inputTracker) ([]plugin.Object, e
 			contents[i] = mark.Unstamped(earlier)
 		}
 	}
-	return contents, err
+	return contents
 }
 
 // namespaceGoing reports whether a namespace is being deleted. It is false where that cannot be told.

@@ -59,21 +59,30 @@ func (c CRDs) install(ctx context.Context, crd map[string]any, leads bool) error
 	if err != nil {
 		return err
 	}
-	d.setEntry("annotations", crdHash, d.hash())
 	live, err := c.home.reader.Get(kube.CRDs, key)
 	if err != nil {
 		return fmt.Errorf("install %s: %w", key, err)
 	}
+	over := overwrite{desired: d, in: c.home, manager: crdManager, send: c.send}
+	d = over.fitted(live)
+	d.setEntry("annotations", crdHash, d.hash())
 	current := live != nil && live.Annotation(crdHash) == value.String(d.metadata, "annotations", crdHash) &&
 		compare.Drift(d.content, live.Content(), live.AppliedBy(crdManager)) != compare.Drifted
 	if !current {
 		if err := c.checkEdit(live, d, leads); err != nil {
 			return err
 		}
-		if live, err = c.home.cache.Patch(ctx, d.patch(crdManager, "", "")); err != nil {
+		apply := func(*kube.Object) (*kube.Object, error) {
+			return c.send(ctx, nil, d.patch(crdManager, "", ""), "installed")
+		}
+		if live == nil {
+			live, err = apply(nil)
+		} else {
+			live, err = over.run(ctx, live, d, apply)
+		}
+		if err != nil {
 			return failed("install", kube.CRDs, key, err)
 		}
-		c.home.done("installed", key)
 	}
 	if ok, why := readiness.Of(live.Content()); !ok {
 		return outcome.Waitf("CRDNotEstablished", "%s: %s", key, why)
@@ -85,6 +94,14 @@ func (c CRDs) install(ctx context.Context, crd map[string]any, leads bool) error
 		}
 	}
 	return nil
+}
+
+func (c CRDs) send(ctx context.Context, _ *kube.Object, patch kube.Patch, did string) (*kube.Object, error) {
+	written, err := c.home.cache.Patch(ctx, patch)
+	if err == nil {
+		c.home.done(did, patch.Key)
+	}
+	return written, err
 }
 
 // checkEdit asks the brake if a CRD's edit would harm stored objects. The read is tracked, so mending them ends a hold.
@@ -114,7 +131,7 @@ func (c CRDs) checkEdit(live *kube.Object, next *desired, leads bool) error {
 		return nil
 	}
 	request := hold.Request{
-		ID: live.UID + "/" + next.hash(), Object: live.Key, Cause: brake.Edit, Always: true,
+		ID: live.UID + "/" + stableHash(next.content), Object: live.Key, Cause: brake.Edit, Always: true,
 		Name:   fmt.Sprintf("the edit of %s (%v)", live.Key, outcome.Combine(losses)),
 		Detail: "in which " + live.Key.String() + " drops or invalidates what is stored",
 	}

@@ -7,10 +7,12 @@ import (
 	"maps"
 	"slices"
 
+	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/runtime/ownership/manifest"
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
@@ -26,17 +28,23 @@ type desired struct {
 	resource kube.Resource
 	content  map[string]any
 	metadata map[string]any
+	// manifest is what the step gave, of which content may be a form that is fitted to the live object.
+	manifest manifest.Manifest
+	// pinned means that content has values of the live object, and so may be sent only over that version.
+	pinned bool
 }
 
 // LastApplied reports whether content is what was last applied to an object. If so it returns content as it was sent,
 // but without the signs of ownership.
-func LastApplied(content plugin.Object, live *kube.Object, resource kube.Resource) (plugin.Object, mark.Mark, bool) {
+func LastApplied(
+	content plugin.Object, initial []string, live *kube.Object, resource kube.Resource,
+) (plugin.Object, mark.Mark, bool) {
 	m, marked := mark.Of(live)
-	d, err := newDesired(content, resource, live.Key)
+	d, err := newDesired(content, resource, live.Key, initial...)
 	if err != nil || !marked || m.Hash != d.hash() {
 		return nil, m, false
 	}
-	return d.content, m, true
+	return d.fresh().content, m, true
 }
 
 // checkIdentity refuses an object that cannot be named.
@@ -47,13 +55,13 @@ func checkIdentity(content plugin.Object) error {
 			return outcome.Terminalf(message, path[len(path)-1], value.TypeName(found))
 		}
 	}
-	if namespace := value.At(content, "metadata", "namespace"); namespace != nil && namespace != value.String(namespace) {
+	if namespace := value.At(content, "metadata", "namespace"); !value.IsNil(namespace) && namespace != value.String(namespace) {
 		return outcome.Terminalf("%s: metadata.namespace is %s, and must be a string", kube.KeyOf(content), value.TypeName(namespace))
 	}
 	return nil
 }
 
-func newDesired(content plugin.Object, resource kube.Resource, key kube.Key) (*desired, error) {
+func newDesired(content plugin.Object, resource kube.Resource, key kube.Key, initial ...string) (*desired, error) {
 	d := &desired{key: key, resource: resource, content: maps.Clone(content)}
 	d.metadata = maps.Clone(content["metadata"].(map[string]any))
 	d.content["metadata"] = d.metadata
@@ -70,7 +78,7 @@ func newDesired(content plugin.Object, resource kube.Resource, key kube.Key) (*d
 	// A mark that came with copied labels is not this object's, and changes whenever its source does.
 	for field, own := range map[string]string{"labels": mark.Label, "annotations": mark.Annotation} {
 		entries, isMap := d.metadata[field].(map[string]any)
-		if !isMap && d.metadata[field] != nil {
+		if !isMap && !value.IsNil(d.metadata[field]) {
 			return nil, outcome.Terminalf("%s: metadata.%s is %s, and must be a map", key, field, value.TypeName(d.metadata[field]))
 		}
 		entries = maps.Clone(entries)
@@ -82,14 +90,35 @@ func newDesired(content plugin.Object, resource kube.Resource, key kube.Key) (*d
 	maps.DeleteFunc(d.metadata, func(_ string, v any) bool {
 		entries, isMap := v.(map[string]any)
 		items, isList := v.([]any)
-		return v == nil || isMap && len(entries) == 0 || isList && len(items) == 0
+		return value.IsNil(v) || isMap && len(entries) == 0 || isList && len(items) == 0
 	})
 	if resource.GroupVersionKind == kube.Secrets.GroupVersionKind {
 		if err := foldStringData(d.content, key); err != nil {
 			return nil, err
 		}
 	}
-	return d, checkText(key, d.content)
+	paths, err := initialPaths(initial, resource)
+	if err == nil {
+		d.manifest, err = manifest.New(d.content, paths)
+	}
+	if err != nil {
+		return nil, outcome.Terminalf("%s: %w", key, err)
+	}
+	return d.with(d.manifest.Content), checkText(key, d.content)
+}
+
+func initialPaths(texts []string, resource kube.Resource) (paths []object.Path, err error) {
+	for _, text := range texts {
+		path, err := object.ParseInitial(text)
+		if err != nil {
+			return nil, err
+		}
+		if path[0].Key == "stringData" && resource.GroupVersionKind == kube.Secrets.GroupVersionKind {
+			path[0].Key = "data"
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
 }
 
 // checkText refuses what the server would store with U+FFFD in place of some bytes.
@@ -111,8 +140,8 @@ func foldStringData(content map[string]any, key kube.Key) error {
 	maps.Copy(data, value.Map(content, "data"))
 	for _, name := range slices.Sorted(maps.Keys(plain)) {
 		switch text := plain[name].(type) {
-		case nil:
-			data[name] = nil
+		case nil, value.Sentinel:
+			data[name] = text
 		case string:
 			data[name] = base64.StdEncoding.EncodeToString([]byte(text))
 		default:
@@ -129,19 +158,19 @@ func foldStringData(content map[string]any, key kube.Key) error {
 func (d *desired) hash() string {
 	values := d.secretValues()
 	if values == nil {
-		return stableHash(d.content)
+		return stableHash(d.manifest.Enforced())
 	}
-	content := maps.Clone(d.content)
+	content := maps.Clone(d.manifest.Enforced())
 	content["data"] = slices.Sorted(maps.Keys(values))
 	return stableHash(content)
 }
 
-// secretValues is nil unless the object is a Secret with data.
+// secretValues are those that are enforced. It is nil unless the object is a Secret with data.
 func (d *desired) secretValues() map[string]any {
 	if d.resource.GroupVersionKind != kube.Secrets.GroupVersionKind {
 		return nil
 	}
-	return value.Map(d.content, "data")
+	return value.Map(d.manifest.Enforced(), "data")
 }
 
 // valuesHash covers the Secret values that hash leaves out, so it must never be stored.
@@ -158,11 +187,16 @@ func stableHash(v any) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:12])
 }
 
-func (d *desired) clone() *desired {
-	copied := &desired{d.key, d.resource, maps.Clone(d.content), maps.Clone(d.metadata)}
+// with is the same object in another form.
+func (d *desired) with(content map[string]any) *desired {
+	copied := *d
+	copied.content, copied.metadata = maps.Clone(content), maps.Clone(value.Map(content, "metadata"))
 	copied.content["metadata"] = copied.metadata
-	return copied
+	return &copied
 }
+
+// fresh is the form in which the object is made.
+func (d *desired) fresh() *desired { return d.with(d.manifest.Fresh()) }
 
 func (d *desired) setEntry(field, name, text string) {
 	entries := maps.Clone(value.Map(d.metadata, field))
@@ -188,7 +222,8 @@ func (d *desired) addOwnerReference(subject mark.Subject, live *kube.Object) {
 
 // patch is the apply, guarded by a UID, a version or both.
 func (d *desired) patch(manager, uid, version string) kube.Patch {
-	guarded := d.clone()
+	guarded := desired{content: maps.Clone(d.content), metadata: maps.Clone(d.metadata)}
+	guarded.content["metadata"] = guarded.metadata
 	if uid != "" {
 		guarded.metadata["uid"] = uid
 	}

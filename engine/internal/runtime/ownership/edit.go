@@ -24,6 +24,7 @@ type editor struct {
 	effects
 	inputs *inputTracker
 	events *events
+	shares *shares
 	// formerTimers are the keys that the timer of this tick had before edits.
 	formerTimers []string
 }

@@ -44,14 +44,21 @@ func (a *application) handleExisting(ctx context.Context, live *kube.Object) (*k
 }
 
 // update brings an object of the subject's own up to date, with no request if it is.
-func (a *application) update(ctx context.Context, live *kube.Object, stored mark.Mark) (*kube.Object, error) {
-	marked, m := a.marked(live)
+func (a *application) update(ctx context.Context, live *kube.Object, stored mark.Mark) (_ *kube.Object, err error) {
+	m, last := a.markOver(live), a.in.applied.earlier[live.UID]
 	if a.options.Update == plugin.UpdateNever {
 		m.Hash = stored.Hash
 		return a.updateMark(ctx, live, stored, m)
 	}
-	did := "updated"
-	if a.isCurrent(stored, m) {
+	current := a.isCurrent(stored, m)
+	if current && last.version == live.Version && last.values == a.valuesHash() {
+		return live, nil
+	}
+	if a.replicas, err = a.overwrite().replicasField(ctx, live); err != nil {
+		return nil, err
+	}
+	marked, did := a.marked(live), "updated"
+	if current {
 		marked.setEntry("annotations", mark.Annotation, live.Annotation(mark.Annotation))
 		drifted, err := a.drifted(ctx, marked, live)
 		if err != nil || !drifted && !a.hasNewValues(ctx, marked, live) {
@@ -61,7 +68,14 @@ func (a *application) update(ctx context.Context, live *kube.Object, stored mark
 			did = "repaired"
 		}
 	}
-	written, err := a.rewrite(ctx, live, marked, stored, m, did)
+	// The fields of a restored object belong to the backup tool, and would stay when the workflow drops them.
+	restored := stored.Format != 0 && len(live.AppliedBy(a.id.manager)) == 0 && !a.in.preview
+	// The write must fail if the garbage collector has just orphaned the object.
+	marked.pinned = marked.pinned || stored.OwnerRef || m.OwnerRef
+	written, err := a.overwrite().run(ctx, live, marked, func(latest *kube.Object) (*kube.Object, error) {
+		live = latest
+		return a.rewrite(ctx, live, marked, restored, did)
+	})
 	if a.options.Update == plugin.UpdateRecreate && err != nil {
 		return recreation{a, live, stored, err}.run(ctx)
 	}
@@ -75,29 +89,29 @@ func (a *application) isCurrent(stored, m mark.Mark) bool {
 	return m.Same(stored) && (!moved || !a.finalizers.hasFinalizable())
 }
 
+// rewrite applies over an object. With alone, it first leaves nobody else with a share in the fields.
 func (a *application) rewrite(
-	ctx context.Context, live *kube.Object, marked *desired, stored, m mark.Mark, did string,
+	ctx context.Context, live *kube.Object, marked *desired, alone bool, did string,
 ) (_ *kube.Object, err error) {
-	// The fields of a restored object belong to the backup tool, and would stay when the workflow drops them.
-	if stored.Format != 0 && len(live.AppliedBy(a.id.manager)) == 0 && !a.in.preview {
+	if alone {
 		if live, err = a.takeFields(ctx, live, marked); err != nil {
 			return nil, err
 		}
 	}
 	version := ""
-	if stored.OwnerRef || m.OwnerRef {
-		// The write must fail if the garbage collector has just orphaned the object.
+	if marked.pinned {
 		version = live.Version
 	}
 	return a.send(ctx, live, marked.patch(a.id.manager, live.UID, version), did)
 }
 
 func (a *application) drifted(ctx context.Context, marked *desired, live *kube.Object) (bool, error) {
-	if a.in.applied.earlier[live.UID].version == live.Version {
-		return false, nil
+	verdict := compare.Drift(marked.content, live.Content(), live.AppliedBy(a.id.manager))
+	if verdict == compare.Drifted {
+		return true, nil
 	}
-	if verdict := compare.Drift(marked.content, live.Content(), live.AppliedBy(a.id.manager)); verdict != compare.Unsure {
-		return verdict == compare.Drifted, nil
+	if unwanted, err := a.overwrite().hasUnwanted(ctx, live); unwanted || err != nil || verdict == compare.Intact {
+		return unwanted, err
 	}
 	return a.in.wouldChange(ctx, marked.patch(a.id.manager, live.UID, live.Version), live)
 }
@@ -105,16 +119,17 @@ func (a *application) drifted(ctx context.Context, marked *desired, live *kube.O
 // hasNewValues compares a Secret's values, which the hash in the mark leaves out.
 func (a *application) hasNewValues(ctx context.Context, marked *desired, live *kube.Object) bool {
 	stored, differs := value.Map(live.Content(), "data"), false
-	for key, want := range a.secretValues() {
-		differs = differs || !value.Equal(want, stored[key])
+	for key := range a.secretValues() {
+		want, sent := value.Field(marked.content, "data", key)
+		differs = differs || sent && !value.Equal(want, stored[key])
 	}
 	if !differs {
 		return false
 	}
-	// Admission may have rewritten the values, so a difference alone is no reason to write.
-	if last := a.in.applied.earlier[live.UID]; last.version == live.Version {
-		return last.values != a.valuesHash()
+	if a.in.applied.earlier[live.UID].version == live.Version {
+		return true
 	}
+	// Admission may have rewritten the values, so a difference alone is no reason to write.
 	changes, err := a.in.wouldChange(ctx, marked.patch(a.id.manager, live.UID, live.Version), live)
 	return changes || err != nil // The write itself then says what is wrong.
 }
@@ -144,12 +159,12 @@ func (a *application) adopt(ctx context.Context, live *kube.Object) (_ *kube.Obj
 		refusal := fmt.Errorf("%s exists and is not this workflow's; delete it, or let the step adopt it", a.key)
 		return nil, &outcome.Error{Kind: outcome.Retry, Err: refusal}
 	}
-	marked, _ := a.marked(live)
-	// This comes first: once the apply has written the mark, no later run would adopt the object again.
-	if live, err = a.takeFields(ctx, live, marked); err != nil {
-		return nil, err
-	}
-	return a.send(ctx, live, marked.patch(a.id.manager, live.UID, live.Version), "adopted")
+	marked := a.marked(live)
+	marked.pinned = true
+	return a.overwrite().run(ctx, live, marked, func(live *kube.Object) (*kube.Object, error) {
+		// The fields are taken first: once the apply has written the mark, no later run would adopt the object again.
+		return a.rewrite(ctx, live, marked, true, "adopted")
+	})
 }
 
 // takeFields leaves no other manager with a share in the fields that are about to be applied.

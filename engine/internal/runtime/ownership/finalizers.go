@@ -169,6 +169,7 @@ type cleanupNeeds struct {
 	home        *cluster
 	inventory   *inventory
 	elsewhere   *Elsewhere
+	shares      *shares
 	// anyFinalizable is nil until hasFinalizable has looked.
 	anyFinalizable *bool
 }
@@ -189,7 +190,7 @@ func (n *cleanupNeeds) helpful() bool {
 		}
 	}
 	subject := &n.home.subject
-	return n.orderMatters() || n.inventory.any(subject.key, func(o *kube.Object) bool {
+	return n.shares.outlastSubject() || n.orderMatters() || n.inventory.any(subject.key, func(o *kube.Object) bool {
 		collectable := subject.canOwn(o.Key) && !n.home.kept.encloses(o) && !ownsItsClaims(o)
 		return !collectable && !mark.Kept(o) && !o.Terminating()
 	})

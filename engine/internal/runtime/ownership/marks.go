@@ -85,8 +85,8 @@ func (a *application) mayClaim(m mark.Mark) bool {
 		stored != nil && stored.Former == m.Subject.UID
 }
 
-// marked returns the object as it is to be sent over live, which may be nil, and its mark.
-func (a *application) marked(live *kube.Object) (*desired, mark.Mark) {
+// markOver returns the mark that the object is to have, once it is sent over live, which may be nil.
+func (a *application) markOver(live *kube.Object) mark.Mark {
 	m := mark.Mark{
 		Format: mark.Format, Workflow: a.id.String(), Subject: a.subject.owner, Object: a.key,
 		Keep: a.options.Keep, Hash: a.hash(), Order: [2]int{a.options.Step, a.position},
@@ -106,17 +106,20 @@ func (a *application) marked(live *kube.Object) (*desired, mark.Mark) {
 		m.Keep, m.Elsewhere = true, false
 	}
 	// The mark must go on showing that an object was orphaned, or it would be deleted after the teardown.
-	refers := a.refers(live)
-	m.OwnerRef = refers || a.subject.leaving && owned{live, stored}.lostReference()
+	m.OwnerRef = a.refers(live) || a.subject.leaving && owned{live, stored}.lostReference()
 	m.Probed = !m.OwnerRef && !m.Keep && a.subject.key != kube.Key{}
+	return m
+}
 
-	d := a.clone()
-	if refers {
+// marked returns the object as it is to be sent over live, which may be nil.
+func (a *application) marked(live *kube.Object) *desired {
+	d, m := a.overwrite().fitted(live), a.markOver(live)
+	if a.refers(live) {
 		d.addOwnerReference(m.Subject, live)
 	}
 	d.setEntry("labels", mark.Label, a.id.LabelValue())
 	d.setEntry("annotations", mark.Annotation, m.String())
-	return d, m
+	return d
 }
 
 // refers reports whether the object is to have an owner reference, once it is sent over live, which may be nil.

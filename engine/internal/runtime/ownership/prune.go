@@ -20,7 +20,16 @@ type Pruner struct {
 
 // Prune deletes as far as the brake allows. Call it only if the run named every object that should exist. Objects of
 // a kind that cannot be watched now are pruned once it can, since their arrival in the cache starts a run.
+// It first gives up the fields that the run no longer set, since those may refer to the objects.
 func (p Pruner) Prune(ctx context.Context) error {
+	stuck := p.shares.prune(ctx)
+	if outcome.IsPending(stuck) {
+		return stuck
+	}
+	return outcome.Combine([]error{stuck, p.pruneObjects(ctx)})
+}
+
+func (p Pruner) pruneObjects(ctx context.Context) error {
 	home := p.clusters.home
 	unnamed := func(o *kube.Object) bool {
 		home.applied.carryOver(o.UID)

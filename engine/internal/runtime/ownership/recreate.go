@@ -78,7 +78,7 @@ func (r recreation) checkOwnChange(ctx context.Context) error {
 	r.in.secrets.AddObject(whole.Object)
 	// There is no hash if someone has wiped the mark.
 	rewritten := r.stored.Hash != "" && r.stored.Hash != r.hash()
-	conceded, edits := compare.Concede(r.content, whole, r.id.manager, rewritten)
+	conceded, edits := compare.Concede(r.overwrite().fitted(r.live).content, whole, r.id.manager, rewritten)
 	if r.stored.Hash == r.hash() && !r.changesSecretValues(conceded, whole.Object) {
 		return blame(edits, r.refusal)
 	}
@@ -88,9 +88,11 @@ func (r recreation) checkOwnChange(ctx context.Context) error {
 
 	// The trial is the manifest with the others' edits in it.
 	trial := *r.application
-	trial.desired = &desired{r.key, r.resource, conceded, conceded["metadata"].(map[string]any)}
+	if trial.desired, err = newDesired(conceded, r.resource, r.key); err != nil {
+		return err
+	}
 	r.application = &trial
-	marked, _ := r.marked(r.live)
+	marked := r.marked(r.live)
 	switch _, err = r.in.dryRun(ctx, marked.patch(r.id.manager, r.live.UID, r.live.Version)); {
 	case err == nil:
 		return blame(edits, r.refusal)
@@ -109,7 +111,7 @@ func (r recreation) checkOwnChange(ctx context.Context) error {
 // changesSecretValues compares a Secret's values, which the hash in the mark leaves out.
 func (r recreation) changesSecretValues(conceded, live map[string]any) bool {
 	for key := range r.secretValues() {
-		if value.String(conceded, "data", key) != value.String(live, "data", key) {
+		if want, sent := value.Field(conceded, "data", key); sent && value.String(want) != value.String(live, "data", key) {
 			return true
 		}
 	}
@@ -133,7 +135,7 @@ func blame(edits []compare.Edit, refusal error) error {
 
 // checkCreatable tells an immutable field from a bad value, as the server validates before it finds the name taken.
 func (r recreation) checkCreatable(ctx context.Context) error {
-	fresh, _ := r.marked(nil)
+	fresh := r.marked(nil)
 	if err := r.in.client().DryCreate(ctx, r.resource, fresh.content); !apierrors.IsAlreadyExists(err) {
 		return err
 	}

@@ -39,6 +39,7 @@ type remover struct {
 	clusters  *clusters
 	inventory *inventory
 	elsewhere *Elsewhere
+	shares    *shares
 	brake     *Brake
 	events    *events
 }

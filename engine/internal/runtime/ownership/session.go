@@ -21,6 +21,8 @@ type Memory struct {
 	applied map[string]appliedObject
 	events  map[string]bool
 	history runHistory
+	// fields are those of other people's objects that are known to need no write.
+	fields map[setterOf]settledFields
 	// probed is the UID of the subject, once its orphan probe is in place.
 	probed string
 	// recorded is the basis that RecordBasis last dealt with.
@@ -75,6 +77,7 @@ type Session struct {
 	events   events
 	inputs   inputTracker
 	applier  applier
+	shares   shares
 	steps    stepCluster
 }
 
@@ -85,7 +88,7 @@ func (w *Workflow) Begin(run Run) *Session {
 	home, inventory, status := &s.home, &w.inventory, &s.Status
 	s.home = cluster{
 		view: viewOf(run), id: &w.identity, cache: config.Cache, own: config.Own, preview: config.Preview,
-		logger: config.Log, timer: run.Timer, loops: &s.Loops, status: status, missingFields: &w.missingFields,
+		logger: config.Log, timer: run.Timer, loops: &s.Loops, status: status, inventory: inventory, missingFields: &w.missingFields,
 		writes: &s.writes, applied: appliedSet{earlier: memory.applied},
 	}
 	s.clusters = clusters{home: home, config: config}
@@ -105,13 +108,17 @@ func (w *Workflow) Begin(run Run) *Session {
 		afterEdit: run.AfterEdit, askMisreads: config.Misreads, recorded: &memory.recorded,
 	}
 	s.Probe = Probe{home, &w.rights, &memory.probed}
-	needs := cleanupNeeds{hasTeardown: config.HasTeardown, home: home, inventory: inventory, elsewhere: &s.Elsewhere}
+	needs := cleanupNeeds{hasTeardown: config.HasTeardown, home: home, inventory: inventory, elsewhere: &s.Elsewhere, shares: &s.shares}
 	patchRight := patchRight{&memory.unpatchable, &s.events}
 	s.Finalizers = Finalizers{needs, status, &s.Probe, patchRight}
 	s.Stamps = Stamps{home, status, inventory, &s.Brake, patchRight}
 	effects := effects{&home.view, &s.Finalizers, status}
 	s.applier = applier{home.id, inventory, &s.inputs, effects, &s.Elsewhere, &s.Stamps, &s.Causes, &s.Brake}
-	s.steps = stepCluster{editor{effects, &s.inputs, &s.events, formerTimers}, &s.applier, home, &s.clusters}
+	s.shares = shares{
+		progress: s.Elsewhere.progress, clusters: &s.clusters, events: &s.events, effects: effects, inputs: &s.inputs,
+		settled: &memory.fields,
+	}
+	s.steps = stepCluster{editor{effects, &s.inputs, &s.events, &s.shares, formerTimers}, &s.applier, home, &s.clusters}
 	return s
 }
 
@@ -133,7 +140,7 @@ func (s *Session) Restorer() Restorer {
 }
 
 func (s *Session) remover() remover {
-	return remover{&s.clusters, &s.workflow.inventory, &s.Elsewhere, &s.Brake, &s.events}
+	return remover{&s.clusters, &s.workflow.inventory, &s.Elsewhere, &s.shares, &s.Brake, &s.events}
 }
 
 // Log writes a line about this run, with secrets masked. The details are pairs of name and text.
@@ -154,6 +161,9 @@ func (s *Session) Subject() *kube.Object { return s.home.subject.object }
 
 // ChangedSubject reports whether the run has written to the subject.
 func (s *Session) ChangedSubject() bool { return s.home.subject.changed() }
+
+// Edited reports whether someone else has changed the subject since the last run.
+func (s *Session) Edited() bool { return s.memory.history.subjectChanged == s.memory.history.run }
 
 // Writes counts the writes that servers have accepted.
 func (s *Session) Writes() int { return s.writes }

@@ -10,6 +10,7 @@
 //   - Status holds, stores and writes the changes to the subject's status.
 //   - Finalizers, Probe, Kept, Stamps and Elsewhere write what must be in place before the subject is deleted or
 //     backed up, and the Restorer takes over what a backup brings.
+//   - shares lists the objects of others that the subject has set fields of, and gives those fields up.
 //   - The Pruner deletes what a run no longer applies, and the Cleaner what a subject leaves behind.
 //   - The inputTracker notes what runs read. From that, Causes says why an object is to go, and Brake asks if it may.
 package ownership

@@ -84,6 +84,11 @@ func (c *cluster) wouldChange(ctx context.Context, patch kube.Patch, live *kube.
 	if err != nil {
 		return false, err
 	}
+	return differs(live, result), nil
+}
+
+// differs compares an object with the result of a dry run.
+func differs(live, result *kube.Object) bool {
 	difference := compare.Difference(live.Content(), result.Content())
 	if metadata, ok := difference["metadata"].(map[string]any); ok {
 		// An empty list that the server will not store still counts as a new generation.
@@ -91,7 +96,7 @@ func (c *cluster) wouldChange(ctx context.Context, patch kube.Patch, live *kube.
 			delete(difference, "metadata")
 		}
 	}
-	return len(difference) > 0, nil
+	return len(difference) > 0
 }
 
 // guardedPatch makes a merge patch that lands only on this version of an object. A UID would not do, as a custom
@@ -131,7 +136,7 @@ func isRefusedForGood(err error) bool {
 func (c *cluster) patchOwned(ctx context.Context, o *kube.Object, metadata map[string]any, did string) error {
 	resource, err := c.reader.Resource(o.Kind())
 	if err == nil {
-		_, err = c.cache.Patch(ctx, metadataPatch(c.id.manager, resource, o, metadata))
+		_, err = c.patch(ctx, o, metadataPatch(c.id.manager, resource, o, metadata))
 	}
 	if err == nil {
 		c.done(did, o.Key)

@@ -17,7 +17,7 @@ const rememberedRequests = 8
 
 // Empty is true if there is nothing to store.
 func (p *Progress) Empty() bool {
-	return len(p.Timers)+len(p.Onces)+len(p.Clocks)+len(p.Status)+len(p.Elsewhere) == 0 && p.Origin == ""
+	return len(p.Timers)+len(p.Onces)+len(p.Clocks)+len(p.Status)+len(p.Elsewhere)+len(p.Shares) == 0 && p.Origin == ""
 }
 
 // Put sets a key of one of the maps, which may be nil. A zero value, such as nil, removes the key.
@@ -148,6 +148,11 @@ func (p *Progress) Sound() bool {
 	}
 	for _, once := range p.Onces {
 		if once == nil || once.Firing != nil && !once.Firing.Record.sound() {
+			return false
+		}
+	}
+	for _, share := range p.Shares {
+		if share == nil || slices.ContainsFunc(share.Former, func(f Former) bool { return !f.Path.Sound() }) {
 			return false
 		}
 	}

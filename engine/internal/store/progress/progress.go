@@ -27,6 +27,8 @@ type Progress struct {
 	Kinds []Kind `json:"kinds,omitempty"`
 	// Elsewhere are its objects in other clusters, by their Name. Each is stored before it is created.
 	Elsewhere map[string]Remote `json:"elsewhere,omitempty"`
+	// Shares are the objects of others that it has set fields of, by their Name. Each is stored before it is written to.
+	Shares map[string]*Share `json:"shares,omitempty"`
 	// Timers are keyed by cron and item, and Onces by path and items.
 	Timers map[string]*Timer `json:"timers,omitempty"`
 	Onces  map[string]*Once  `json:"onces,omitempty"`
@@ -138,6 +140,7 @@ type Read struct {
 	AllNamespaces bool   `json:"allNamespaces,omitempty"`
 	Name          string `json:"name,omitempty"`
 	Selector      string `json:"selector,omitempty"`
+	Owned         bool   `json:"owned,omitempty"`
 	Answer        string `json:"answer"`
 
 	Cluster plugin.Remote `json:"cluster,omitzero"`

@@ -41,13 +41,19 @@ type name struct{ namespace, name string }
 type entry struct {
 	// before and after are nil where there is no object.
 	before, after map[string]any
-	// sent is the body of the last apply, and applied its result.
-	sent, applied map[string]any
+	// applies has the last apply of each manager. creator is the one that made the object, if an apply did.
+	applies map[string]apply
+	creator string
+	// applied is the result of the last apply of a whole object.
+	applied map[string]any
 	// key is zero until the entry is written.
 	key kube.Key
 	// replaced means that before has been deleted, whatever has its name now.
 	replaced bool
 }
+
+// An apply is the body that a manager sent, and what the server or the overlay made of it.
+type apply struct{ sent, result map[string]any }
 
 // Live lays an overlay over the cluster whose transport Wrap is given.
 func Live(now time.Time) *Cluster {

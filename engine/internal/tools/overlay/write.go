@@ -55,11 +55,13 @@ func (r *request) write(change func(*entry) error, creates bool) (any, error) {
 		return e.after, nil
 	}
 	if e.after != nil && last != nil && value.Equal(withoutBookkeeping(e.after), withoutBookkeeping(last)) {
+		// A later apply goes by this one, though it has changed no value.
+		held.applies = e.applies
 		return withMetadata(e.after, "resourceVersion", value.String(last, "metadata", "resourceVersion")), nil
 	}
 	c.put(r.resource, r.at, &e)
 	if e.after == nil {
-		e.key, e.replaced, e.sent, e.applied = kube.KeyOf(last), true, nil, nil
+		e.key, e.replaced, e.applies, e.applied = kube.KeyOf(last), true, nil, nil
 		return map[string]any{"apiVersion": "v1", "kind": "Status", "status": "Success"}, nil
 	}
 	e.key, e.after = kube.KeyOf(e.after), withMetadata(e.after, "resourceVersion", c.nextVersion())
@@ -119,28 +121,6 @@ func (r *request) create(e *entry) error {
 		e.after, err = r.admit(nil, r.body)
 	}
 	return err
-}
-
-func (r *request) apply(e *entry) error {
-	reply, err := r.dryRun(e, r.body)
-	switch {
-	case err != nil:
-		return err
-	case reply == nil:
-		// Without the server, a field goes only if an apply in this overlay set it.
-		merged := compare.Patched(compare.Patched(e.after, compare.Difference(e.sent, r.body)), r.body)
-		if reply, err = r.admit(e.after, merged); err != nil {
-			return err
-		}
-		e.after = reply
-	case e.applied != nil:
-		// The server knows nothing of the writes since before, so only what this one adds is taken from it.
-		e.after = compare.Patched(e.after, compare.Difference(e.applied, reply))
-	default:
-		e.after = compare.Patched(e.after, compare.Difference(e.before, reply))
-	}
-	e.sent, e.applied, e.after = r.body, established(reply), established(e.after)
-	return nil
 }
 
 func (r *request) patch(e *entry) error {

@@ -86,15 +86,16 @@ func (p *preview) remarks(result *Result) (remarks []string) {
 // An attempt is an object that a step asked to have applied.
 type attempt struct {
 	content  plugin.Object
+	initial  []string
 	workflow string
 	subject  kube.Key
 	remote   bool
 }
 
-func (w *recordingHost) note(objects ...plugin.Object) {
+func (w *recordingHost) note(initial []string, objects ...plugin.Object) {
 	if i := w.interceptor; i.offline {
 		for _, o := range objects {
-			i.attempts = append(i.attempts, attempt{o, i.workflow, kube.KeyOf(w.Self()), w.remote})
+			i.attempts = append(i.attempts, attempt{o, initial, i.workflow, kube.KeyOf(w.Self()), w.remote})
 		}
 	}
 }
@@ -125,7 +126,7 @@ func (p *preview) applied() []applied {
 			if live == nil || live.Terminating() {
 				continue
 			}
-			content, m, ok := ownership.LastApplied(a.content, live, resource)
+			content, m, ok := ownership.LastApplied(a.content, a.initial, live, resource)
 			if ok && m.Workflow == a.workflow && m.Subject.Key() == a.subject {
 				standing[place{s, live.Key}] = applied{content, s.name, m}
 			}

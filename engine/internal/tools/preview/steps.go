@@ -87,7 +87,7 @@ func (w *recordingHost) Outside(ctx context.Context, work plugin.Work) (any, err
 }
 
 func (w *recordingHost) Apply(ctx context.Context, objects []plugin.Object, options plugin.ApplyOptions) ([]plugin.Object, error) {
-	w.note(objects...)
+	w.note(options.Initial, objects...)
 	live, err := w.Host.Apply(ctx, objects, options)
 	for n, o := range live {
 		early := call{workflow: w.interceptor.workflow, subject: kube.KeyOf(w.Self()), ordinal: w.step.Ordinal}
@@ -101,7 +101,7 @@ func (w *recordingHost) Apply(ctx context.Context, objects []plugin.Object, opti
 }
 
 func (w *recordingHost) Create(ctx context.Context, o plugin.Object) (plugin.Object, error) {
-	w.note(o)
+	w.note(nil, o)
 	return w.Host.Create(ctx, o)
 }
 

@@ -100,6 +100,11 @@ func (c call) allowAt(p place) {
 		c.allow(p, "get", "create", "patch")
 	case plugin.Patch:
 		c.allow(p, "patch")
+	case plugin.SetFields:
+		// Giving fields up begins with a live read.
+		if c.allow(p, "get", "patch"); c.Kind != "" {
+			c.allowFinalizerAndProbe()
+		}
 	case plugin.Delete:
 		c.allow(p, "delete")
 	case plugin.SetStatus:
@@ -109,7 +114,7 @@ func (c call) allowAt(p place) {
 		c.allow(p.sub("scale"), "get", "patch")
 	}
 	// A server demands more of a write than its verb, depending on what is written.
-	if c.Action == plugin.Apply || c.Action == plugin.Create || c.Action == plugin.Patch {
+	if c.Action == plugin.Apply || c.Action == plugin.Create || c.Action == plugin.Patch || c.Action == plugin.SetFields {
 		c.allowOwners(p)
 		c.allowEscalation(p)
 	}
@@ -190,7 +195,7 @@ func (c call) allowOwners(p place) {
 func (c call) allowEscalation(p place) {
 	switch kind := p.Kind; {
 	case p.Group != rbacv1.GroupName:
-	case c.Action == plugin.Patch:
+	case c.Action == plugin.Patch, c.Action == plugin.SetFields:
 		c.notes.Add(c.at, "patching a %s takes every right that it gives, which only the cluster knows", kind).Hint = "add those by hand"
 	case kind == "Role" || kind == "ClusterRole":
 		if !c.allowRules(p) || partial.Field(c.Body, "aggregationRule") != nil {

@@ -28,11 +28,13 @@ var (
 
 // wrongOnPurpose are the workflows of scripts that show what a run does with a mistake, each with what validate says of it.
 var wrongOnPurpose = map[string]string{
-	"misspelt-field.txtar/good.yaml":     `has no field "tire"`,
-	"misspelt-field.txtar/misspelt.yaml": `has no field "teir"`,
-	"misspelt-field.txtar/pods.yaml":     `has no field "imgae"`,
-	"misspelt-field.txtar/ranked.yaml":   `has no field "rank"`,
-	"misspelt-field.txtar/tills.yaml":    `has no field "opne"`,
+	"merge-patch-lists.txtar/refused.yaml": "a merge patch replaces all",
+	"merge-patch-lists.txtar/custom.yaml":  "a merge patch replaces all",
+	"misspelt-field.txtar/good.yaml":       `has no field "tire"`,
+	"misspelt-field.txtar/misspelt.yaml":   `has no field "teir"`,
+	"misspelt-field.txtar/pods.yaml":       `has no field "imgae"`,
+	"misspelt-field.txtar/ranked.yaml":     `has no field "rank"`,
+	"misspelt-field.txtar/tills.yaml":      `has no field "opne"`,
 }
 
 func TestShippedWorkflowsAreClean(t *testing.T) {

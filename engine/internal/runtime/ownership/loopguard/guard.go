@@ -1,6 +1,6 @@
-// Package loopguard finds write loops, and says how long a subject's reconciles must pause. There are two kinds: a
-// field that is written again and again because someone undoes it, and runs that write again and again although
-// nothing but their own writes has changed.
+// Package loopguard finds write loops, and says how long a subject's reconciles must pause. It soon knows two kinds:
+// a field that is written again and again because someone undoes it, and runs that write again and again although
+// nothing but their own writes has changed. Any other it finds later, as an exchange.
 //
 // For an ordinary subject it keeps only a count and a time. Once several reconciles in a row have written, it compares
 // each written object with the version before, and keeps digests of the fields. It stores nothing.
@@ -55,6 +55,9 @@ type suspicion struct {
 	// inputs is a digest of what the last run had read when it first wrote. repeats counts the runs that had the same.
 	inputs  uint64
 	repeats int
+	// exchange counts the reconciles that write, the last of which wrote to lastWritten.
+	exchange    exchange
+	lastWritten kube.Key
 	// loop is nil unless there is one.
 	loop *writeLoop
 }
@@ -87,8 +90,8 @@ type Run struct {
 	now    func() time.Time
 	isTick bool
 	reads  Reads
-	// triedWrite means that the guard has counted this run.
-	triedWrite bool
+	// triedWrite means that the guard has counted this run, and wrote that it has followed a write of it.
+	triedWrite, wrote bool
 	// firstTarget is what the run wrote first, if anything, and firstInputs a digest of what it had read by then.
 	firstTarget string
 	firstInputs uint64
@@ -120,13 +123,16 @@ func (r *Run) Check() (skip bool, err error) {
 }
 
 // Judge comes after a reconcile's last write. A run is prompted if a timer or an outside service's answer caused it.
-// Judge returns when the guard needs the next run, or zero.
-func (r *Run) Judge(ending outcome.Kind, prompted bool) time.Time {
+// edited means that someone else has changed the subject. Judge returns when the guard needs the next run, or zero.
+func (r *Run) Judge(ending outcome.Kind, prompted, edited bool) time.Time {
 	g := r.guard.suspicion
 	if g == nil {
 		return time.Time{}
 	}
 	now := r.now()
+	if r.wrote {
+		g.exchange.note(now, edited, g.loop != nil)
+	}
 	maps.DeleteFunc(g.objects, func(_ uint64, h *history) bool { return now.Sub(h.at) > calm })
 	switch {
 	case ending == outcome.Pending:

@@ -67,6 +67,7 @@ func (r *Run) Watch(w Write, send func() (*kube.Object, error), rival func(path 
 	if err != nil || h == nil && r.isTick {
 		return written, err
 	}
+	r.wrote, g.lastWritten = true, w.Key
 	changes := changesBetween(w.Before, written)
 	if r.firstTarget == "" && len(changes) > 0 {
 		r.firstTarget, r.firstInputs = describe(w.Key, changes[0]), r.inputs()
@@ -74,6 +75,10 @@ func (r *Run) Watch(w Write, send func() (*kube.Object, error), rival func(path 
 	if h == nil {
 		h = &history{}
 		g.objects[id] = h
+	}
+	if len(changes) == 0 && h.version != w.Before.Version {
+		// Someone has changed the object since the last write, in a way that this one shows no sign of mending.
+		changes = []change{{inside: unseen, to: 1}}
 	}
 	// A tick's write is not noted as an own write, since to the reconcile it is a new input.
 	if h.at = r.now(); !r.isTick && written != nil {
@@ -135,11 +140,16 @@ func describeWrite(key kube.Key, c change, written *kube.Object) string {
 	switch {
 	case len(c.path) > 0:
 		return "the write to " + describe(key, c)
+	case c.inside == unseen:
+		return "a write to " + key.String()
 	case written == nil:
 		return "the deletion of " + key.String()
 	}
 	return "the creation of " + key.String()
 }
+
+// unseen stands for a write that changes only flowd's own records, or that admission undoes on its way.
+const unseen = "?"
 
 // mostChanges is how many fields of one object the guard follows. A fight soon narrows a write to those at stake.
 const mostChanges = 32
