@@ -27,6 +27,7 @@ var scenarios = []struct {
 	run  func(context.Context)
 }{
 	{"race", race}, {"growth", growth}, {"bystanders", bystanders}, {"children", children}, {"readers", readers}, {"fairness", fairness},
+	{"tenants", tenants},
 }
 
 func main() {
@@ -46,9 +47,14 @@ func main() {
 // check ends the benchmark, since no figure counts after an error. The processes that it started die with it.
 func check(err error) {
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		beforeExit()
+		os.Exit(1)
 	}
 }
+
+// beforeExit removes what would outlast the benchmark's processes.
+var beforeExit = func() {}
 
 func must[T any](result T, err error) T {
 	check(err)
@@ -62,6 +68,8 @@ func (s sample) median() float64 {
 	sorted := slices.Sorted(slices.Values(s))
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
 }
+
+func (s sample) ninthDecile() float64 { return slices.Sorted(slices.Values(s))[len(s)*9/10] }
 
 // String gives the median, and the range if there is one.
 func (s sample) String() string {

@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"log"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,7 +35,7 @@ func (o observer) until(done func(*unstructured.Unstructured) bool) {
 			return
 		}
 	}
-	log.Fatal("the watch ended before the controller had done its job")
+	check(errors.New("the watch ended before the controller had done its job"))
 }
 
 // untilReported returns once this many Widgets have changed, and name a ConfigMap in their status. It ends the watch.

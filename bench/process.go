@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"log"
+	"fmt"
 	"os"
 	"os/exec"
 	"syscall"
@@ -41,7 +41,7 @@ func (p process) stop() {
 func (p process) cpuSeconds() float64 {
 	stat := must(must(procfs.NewProc(p.Process.Pid)).Stat())
 	if stat.State == "Z" {
-		log.Fatalf("%s has died", p.Path)
+		check(fmt.Errorf("%s has died", p.Path))
 	}
 	return stat.CPUTime()
 }
