@@ -10,6 +10,8 @@ imagePullSecrets: []
 replicas: 2
 # With one shard, one replica works and the others stand by. With more, they share the subjects.
 shards: 1
+# A replica that is stopped waits for its requests in flight. Keep this above the longest timeLimit of a POST or the like.
+terminationGracePeriodSeconds: 60
 
 # What workflows may connect to: NAME, *.DOMAIN, an address or a CIDR, each with an optional :PORT.
 # A change needs no restart.

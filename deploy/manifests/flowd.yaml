@@ -126,6 +126,10 @@ spec:
                       message: {type: string}
                       since: {type: string, format: date-time}
                       nextTry: {type: string, format: date-time}
+                      backoff: {description: "The pause before the next try, if that is a retry.", type: string}
+                      leaving: {description: "Why the subject is being torn down: deleted or unmatched.", type: string}
+                evidence: {description: "A digest of the subjects that are ready, for flowd status.", type: string}
+                leaseNamespace: {description: Where the flowd that last reported has its Leases., type: string}
                 held:
                   description: The deletes that wait for an approval, by cause and shard.
                   type: array
@@ -312,6 +316,7 @@ spec:
     spec:
       serviceAccountName: flowd
       enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
       # The user is the image's, or one that the platform assigns.
       securityContext:
         runAsNonRoot: true
@@ -330,6 +335,8 @@ spec:
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory, divisor: "1"}
+            # A container that is started again finds here that the last one is dead, and need not wait for its Lease.
+            - {name: TMPDIR, value: /run/flowd}
           ports:
             - {name: http, containerPort: 8080}
           livenessProbe:
@@ -352,9 +359,12 @@ spec:
           volumeMounts:
             # With a subPath the kubelet would never update it.
             - {name: config, mountPath: /etc/flowd, readOnly: true}
+            - {name: run, mountPath: /run/flowd}
       volumes:
         - name: config
           configMap: {name: flowd}
+        - name: run
+          emptyDir: {}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:

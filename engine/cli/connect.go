@@ -36,6 +36,9 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 type connection struct {
 	client         *kube.Client
 	stateNamespace string
+	// likelyNamespaces are those that the kubeconfig may have given as the state namespace before. There are none if the
+	// user has named that, or it is the Pod's.
+	likelyNamespaces []string
 }
 
 // connect reads the kubeconfig. The namespace is set even if that fails, so that workflows can still be checked.
@@ -49,6 +52,11 @@ func (f *clusterFlags) connect() (connection, error) {
 	c := connection{stateNamespace: f.stateNamespace}
 	if c.stateNamespace == "" {
 		c.stateNamespace, _, _ = kubeconfig.Namespace() // ClientConfig gives the same error.
+		raw, _ := kubeconfig.RawConfig()
+		for _, context := range raw.Contexts {
+			c.likelyNamespaces = append(c.likelyNamespaces, cmp.Or(context.Namespace, "default"), "default")
+		}
+		c.likelyNamespaces = slices.Compact(slices.Sorted(slices.Values(c.likelyNamespaces)))
 	}
 	if problems := validation.IsDNS1123Label(c.stateNamespace); c.stateNamespace != "" && len(problems) > 0 {
 		return connection{}, misuse{fmt.Errorf("%q is not a valid namespace", c.stateNamespace)}

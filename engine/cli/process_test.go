@@ -58,6 +58,12 @@ type process struct {
 // start runs flowd in dir with an empty home and no other environment, so it can find no cluster by itself.
 func start(t testing.TB, dir string, args ...string) *process {
 	t.Helper()
+	return startWith(t, nil, dir, args...)
+}
+
+// startWith is start with more environment.
+func startWith(t testing.TB, env []string, dir string, args ...string) *process {
+	t.Helper()
 	install(t)
 	home := t.TempDir()
 	p := &process{t, exec.Command(filepath.Join(binDir, "flowd"), args...), filepath.Join(home, "out"), filepath.Join(home, "err"), make(chan struct{})}
@@ -67,7 +73,7 @@ func start(t testing.TB, dir string, args ...string) *process {
 	stderr, err := os.Create(p.stderr)
 	check(t, err)
 	defer stderr.Close()
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = dir, []string{"HOME=" + home}, stdout, stderr
+	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = dir, append([]string{"HOME=" + home, "TMPDIR=" + home}, env...), stdout, stderr
 	check(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // exitCode tells.

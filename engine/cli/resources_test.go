@@ -230,7 +230,7 @@ func TestOneReplicaOfResources(t *testing.T) {
 		t.Errorf("a second flowd exited with %d and said %q", code, read(t, rival.stderr))
 	}
 
-	// Its last good version is no longer the last once another replica may have run a later one.
+	// Another replica may have run a later version while this one stood by, so the state says which is the last good one.
 	lease := kube.Leases.Key("default", "flowd.workflows-0")
 	check(t, w.apply(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: default, name: `+lease.Name+`},
   spec: {holderIdentity: another, leaseDurationSeconds: 3600}}`))
@@ -239,9 +239,7 @@ func TestOneReplicaOfResources(t *testing.T) {
 	check(t, w.apply(strings.Replace(colours, "apply-object", "aply-object", 1)))
 	check(t, w.client.DeleteByName(t.Context(), kube.Leases, lease, "Background"))
 	p.awaitLog(`"msg":"invalid".*\n`, 1)
-	if p.logged(`The last good version goes on`) > 0 {
-		t.Error("it went back to a version from before it stood by")
-	}
+	p.awaitLog(`"msg":"the last good version goes on"`, 1)
 }
 
 // BenchmarkResources measures what each further Workflow of one identity costs, from one of them to 201.

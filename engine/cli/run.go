@@ -24,7 +24,7 @@ import (
 	"flowd.dev/flowd/engine/internal/runtime/replica"
 )
 
-// mostShards keeps the renewal of all their Leases well within their duration.
+// mostShards leaves each shard room for its part of the status.
 const mostShards = 32
 
 type runCommand struct {
@@ -106,6 +106,9 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	if err = conn.client.Ping(ctx); err == nil {
 		err = fields.Admit(ctx, programs)
 	}
+	if err == nil {
+		err = checkStateNamespace(ctx, conn, programs)
+	}
 	if ctx.Err() != nil {
 		return nil
 	} else if err != nil {
@@ -135,6 +138,9 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 		serveProbes(listener, engine, options.Metrics, log)
 		<-ctx.Done()
 		err = nil
+	}
+	if err == nil {
+		log.Info("stopping")
 	}
 	engine.Stop()
 	log.Info("stopped")

@@ -53,7 +53,10 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	inspector := inspect.Inspector{Client: conn.client, StateNamespace: conn.stateNamespace, Warn: func(err error) { fmt.Fprintln(cmd.ErrOrStderr(), "warning:", err) }}
+	inspector := &inspect.Inspector{
+		Client: conn.client, StateNamespace: conn.stateNamespace, Now: time.Now(),
+		Warn: func(err error) { fmt.Fprintln(cmd.ErrOrStderr(), "warning:", err) },
+	}
 	workflows, err := s.inspect(cmd.Context(), inspector, conn, args)
 	if err != nil {
 		return err
@@ -62,7 +65,7 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 		fmt.Fprintln(cmd.ErrOrStderr(), "No workflows found; see -n, -A and --state-namespace.")
 	}
 	if s.output == "text" {
-		inspect.Print(cmd.OutOrStdout(), workflows, time.Now())
+		inspect.Print(cmd.OutOrStdout(), workflows, inspector.Now)
 		return nil
 	}
 	data, err := json.MarshalIndent(map[string]any{"workflows": workflows}, "", "  ")
@@ -75,7 +78,7 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-func (s *statusCommand) inspect(ctx context.Context, inspector inspect.Inspector, conn connection, args []string) ([]inspect.Workflow, error) {
+func (s *statusCommand) inspect(ctx context.Context, inspector *inspect.Inspector, conn connection, args []string) ([]inspect.Workflow, error) {
 	namespace := cmp.Or(s.cluster.namespace, conn.stateNamespace)
 	if len(args) == 0 {
 		if s.everywhere {

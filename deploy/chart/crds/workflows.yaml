@@ -125,6 +125,10 @@ spec:
                       message: {type: string}
                       since: {type: string, format: date-time}
                       nextTry: {type: string, format: date-time}
+                      backoff: {description: "The pause before the next try, if that is a retry.", type: string}
+                      leaving: {description: "Why the subject is being torn down: deleted or unmatched.", type: string}
+                evidence: {description: "A digest of the subjects that are ready, for flowd status.", type: string}
+                leaseNamespace: {description: Where the flowd that last reported has its Leases., type: string}
                 held:
                   description: The deletes that wait for an approval, by cause and shard.
                   type: array

@@ -20,6 +20,7 @@ spec:
     spec:
       serviceAccountName: flowd
       enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds | default 60 }}
       # The user is the image's, or one that the platform assigns.
       securityContext:
         runAsNonRoot: true
@@ -45,6 +46,8 @@ spec:
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory, divisor: "1"}
+            # A container that is started again finds here that the last one is dead, and need not wait for its Lease.
+            - {name: TMPDIR, value: /run/flowd}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -66,12 +69,15 @@ spec:
           volumeMounts:
             # With a subPath the kubelet would never update it.
             - {name: config, mountPath: /etc/flowd, readOnly: true}
+            - {name: run, mountPath: /run/flowd}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
         - name: config
           configMap: {name: flowd}
+        - name: run
+          emptyDir: {}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

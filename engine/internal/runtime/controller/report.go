@@ -12,6 +12,7 @@ import (
 	"flowd.dev/flowd/engine/internal/runtime/metrics"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
 	"flowd.dev/flowd/engine/internal/runtime/taskstate"
+	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
 // mostNoticed keeps a long loop whose items all fail from flooding the log and the events.
@@ -33,6 +34,7 @@ type reporter struct {
 	session *ownership.Session
 	task    *task
 	metrics *metrics.Workflow
+	leaving workflowstatus.Leaving
 }
 
 func (p reporter) describe(ending interpreter.Ending) report {
@@ -84,7 +86,7 @@ func (p reporter) ending(ending interpreter.Ending) {
 		// Right after a start, a failure for which the server already holds an event is not a new one.
 		p.failure(ending, !first)
 	case r.kind == outcome.Waiting:
-		p.session.Log(slog.LevelInfo, "waiting", "step", r.step, "reason", r.reason, "for", r.message)
+		p.session.Log(slog.LevelInfo, "waiting", "step", r.step, "reason", r.reason, "for", r.message, "teardown", string(p.leaving))
 	case !first && kind != taskstate.Reconcile:
 		p.session.Log(slog.LevelInfo, "recovered")
 	case !first:
@@ -107,7 +109,7 @@ func (p reporter) noticed(result *interpreter.Result) {
 
 func (p reporter) failure(ending interpreter.Ending, news bool) {
 	r := p.describe(ending)
-	p.session.Log(slog.LevelError, "failed", "step", r.step, "reason", r.reason, "error", r.message)
+	p.session.Log(slog.LevelError, "failed", "step", r.step, "reason", r.reason, "error", r.message, "teardown", string(p.leaving))
 	if panicked, ok := errors.AsType[*interpreter.Panic](ending.Err); ok {
 		p.session.Log(slog.LevelError, "panicked", "step", r.step, "stack", panicked.Stack)
 	}

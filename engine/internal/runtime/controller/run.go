@@ -30,7 +30,9 @@ type runner struct {
 	dial    dialer.Dialer
 	metrics *metrics.Workflow
 	debts   *debts
-	share   capacity.Share
+	// retiring is the Assignment's.
+	retiring bool
+	share    capacity.Share
 }
 
 // A visit is one worker's time with one key. Its runs share the secrets that they have seen, and the progress.
@@ -39,6 +41,8 @@ type visit struct {
 	subject  *subject
 	env      *expression.Env
 	progress subjectProgress
+	// seen is the subject as the main task's run has left it. It is nil unless such a run has come to rest.
+	seen *sighting
 }
 
 // A run is one run of one task, and how it has gone so far.
@@ -53,6 +57,7 @@ type run struct {
 	mayComeBack bool
 	resource    kube.Resource
 	part        interpreter.Part
+	leaving     bool
 }
 
 // begin starts a run of the subject's main task, and beginLeaving one for a subject that is going or gone.
@@ -77,7 +82,7 @@ func (v *visit) beginTask(t *task, r ownership.Run) *run {
 	if key != workqueue.Housekeeping {
 		r.Key = key
 	}
-	return &run{visit: v, task: t, session: v.objects.Begin(r), resource: r.Resource}
+	return &run{visit: v, task: t, session: v.objects.Begin(r), resource: r.Resource, leaving: r.Leaving}
 }
 
 // setting is what the interpreter needs for this run.
@@ -215,6 +220,9 @@ func (r *run) conclude() {
 		t.nextTry = result.WakeAt
 		t.reader.Commit()
 	}
+	if result.Kind != outcome.Pending && t == r.subject.main {
+		r.seen = r.sighting()
+	}
 	if next.DropAnswers {
 		t.calls.EndRun()
 	}
@@ -223,4 +231,6 @@ func (r *run) conclude() {
 	}
 }
 
-func (r *run) reporter() reporter { return reporter{r.ctx, r.session, r.task, r.metrics} }
+func (r *run) reporter() reporter {
+	return reporter{r.ctx, r.session, r.task, r.metrics, r.whyLeaving()}
+}

@@ -69,7 +69,7 @@ func (w *visitor) ordinaryVisit(v *visit, why workqueue.News) workqueue.Result {
 		if s.main.due.Store(true); err != nil {
 			v.begin(nil, kube.Resource{}).add(err).conclude()
 		}
-		w.summaries.update(s, workqueue.Undecided, v.clock.Now())
+		w.summaries.update(v, workqueue.Undecided)
 		return workqueue.Result{Finality: taskstate.Unfinished}
 	}
 	standing, err := interpreter.Guard(func() (workqueue.Standing, error) {
@@ -106,7 +106,7 @@ func (w *visitor) ordinaryVisit(v *visit, why workqueue.News) workqueue.Result {
 	}
 	result.Vetted = s.key == workqueue.Housekeeping || standing == workqueue.Stray ||
 		result.Finality != taskstate.Unfinished && v.objects.Vetted(s.key, &s.main.memory)
-	if w.summaries.update(s, standing, v.clock.Now()) {
+	if w.summaries.update(v, standing) {
 		w.changed(false)
 	}
 	return result

@@ -34,6 +34,7 @@ const stopGrace = 5 * time.Second
 type Running struct {
 	controller *Controller
 	user       string
+	shards     int
 	runner     runner
 	log        *slog.Logger
 	// cancel cuts the runs short. The end of lasting does that too, and also ends the wait for outside calls.
@@ -72,6 +73,7 @@ func (c *Controller) startWorkflow(a Assignment, objects *cache.Cache) *Running 
 		debouncer: debouncer{clock: options.Clock},
 		summaries: summaries{byKey: map[kube.Key]summary{workqueue.Housekeeping: {state: workflowstatus.Running}}},
 	}
+	w.runner.retiring, w.shards = a.Retiring, a.Shard.Total()
 	w.runner.debts, w.stopped = &w.debts, sync.OnceValue(w.stop)
 	w.fence(a.Term, options.Dial)
 	var visitor visitor

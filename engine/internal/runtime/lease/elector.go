@@ -1,17 +1,16 @@
 // Package lease shares work among replicas through Leases.
 //
-// A Lease is held while it exists. Creating it takes it, its holder renews it, and whoever sees it unchanged for too
-// long deletes it. Holding one gives a Term, which every write checks just before it is sent. client-go's elector would
-// not do: it has one lock, polls for it, and leaves a deposed leader free to write.
+// A Lease is held while it exists, and creating it takes it. Each process renews just one, its heartbeat, which owns all
+// its others. Whoever sees a heartbeat unchanged for too long deletes it, and then those. Holding a shard's Lease gives a
+// Term, which every write checks just before it is sent. client-go's elector would not do: it has one lock, polls for it,
+// and leaves a deposed leader free to write.
 package lease
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -31,33 +30,37 @@ const (
 	validity       = 10 * time.Second
 	renewal        = 3 * time.Second
 	requestTimeout = 4 * time.Second
-	// pace is how often the elector looks at the clock. It sends requests only when something is due.
-	pace = 250 * time.Millisecond
+	// retryPause follows a failed request. It is also how often the elector looks for Leases that have run out.
+	retryPause = time.Second
 )
 
 // An Elector is this process's part in the elections of one namespace. It is safe for concurrent use.
 type Elector struct {
-	board   board
-	log     *slog.Logger
-	changed func()
+	board     board
+	identity  identity
+	heartbeat heartbeat
+	log       *slog.Logger
+	changed   func()
 
 	mu     sync.Mutex
 	groups []*Group
-	// failure is the error of the last step.
-	failure error
+	// These are the errors of the last renewal and of the last step.
+	beatFailure, stepFailure error
 
-	wake, closing, closed chan struct{}
+	wake, closing chan struct{}
+	running       sync.WaitGroup
 	// announced describes the Leases and terms as they were at the last call of changed.
 	announced string
 }
 
 // Start begins to watch the Leases. It calls changed when a term begins or is over, or a group comes or goes.
 func Start(objects *cache.Cache, namespace string, log *slog.Logger, changed func()) *Elector {
-	host, _ := os.Hostname() // It is only for people to read.
-	e := &Elector{log: log, changed: changed, wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{})}
-	e.board = board{cache: objects, namespace: namespace, holder: host + "_" + strings.ToLower(rand.Text()[:10])}
+	e := &Elector{log: log, changed: changed, identity: newIdentity(), wake: make(chan struct{}, 1), closing: make(chan struct{})}
+	e.board = board{cache: objects, namespace: namespace, holder: e.identity.holder}
+	e.heartbeat = heartbeat{board: &e.board, changed: e.nudge}
 	e.board.follow(e.nudge)
-	go e.run()
+	e.running.Go(e.keepBeating)
+	e.running.Go(e.run)
 	return e
 }
 
@@ -80,10 +83,10 @@ func (e *Elector) Join(name string, shards int) *Group {
 
 // Holder names a process that holds a shard of a group, or is empty.
 func (e *Elector) Holder(group string) string {
-	leases, _ := e.board.look()
+	leases := e.board.of(group)
 	for _, name := range slices.Sorted(maps.Keys(leases)) {
-		if lease := leases[name]; lease.group() == group && !lease.isReplica() {
-			return lease.holder()
+		if lease := leases[name]; !lease.isReplica {
+			return lease.holder
 		}
 	}
 	return ""
@@ -92,10 +95,10 @@ func (e *Elector) Holder(group string) string {
 // Health returns nil while the Leases are being watched and requests about them succeed. The watch alone would not show
 // an outage, since it just waits.
 func (e *Elector) Health() error {
-	_, err := e.board.look()
+	err := e.board.watching()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return cmp.Or(err, e.failure)
+	return cmp.Or(err, e.beatFailure, e.stepFailure)
 }
 
 // Held counts the shards that this process holds.
@@ -113,17 +116,18 @@ func (e *Elector) Leave() {
 // Close gives up every Lease, so that others need not wait for them to run out. All work must have stopped.
 func (e *Elector) Close() {
 	close(e.closing)
-	<-e.closed
-	leases, _ := e.board.look()
+	e.running.Wait()
+	e.heartbeat.life.Load().end()
 	var removing sync.WaitGroup
-	for _, lease := range leases {
-		if lease.holder() == e.board.holder {
+	for _, lease := range e.board.all() {
+		if lease.holder == e.board.holder {
 			// If this fails it runs out by itself.
-			removing.Go(func() { _ = e.board.remove(lease) })
+			removing.Go(func() { _ = e.board.remove(lease.Object) })
 		}
 	}
 	removing.Wait()
 	e.board.feed.Close()
+	e.identity.close()
 }
 
 func (e *Elector) allGroups() []*Group {
@@ -133,66 +137,131 @@ func (e *Elector) allGroups() []*Group {
 	return slices.Clone(e.groups)
 }
 
-func (e *Elector) run() {
-	defer close(e.closed)
+// keepBeating has a goroutine of its own, so that no number of other requests can make a renewal late.
+func (e *Elector) keepBeating() {
 	for {
-		wake, pause := e.wake, pace
-		err := e.step()
-		if e.report(err); err != nil {
-			// A refused request is not sent again at once.
-			wake, pause = nil, time.Second
+		pause, err := renewal, e.heartbeat.beat()
+		if e.report(&e.beatFailure, err); err != nil {
+			pause = retryPause
 		}
 		select {
 		case <-e.closing:
 			return
-		case <-wake:
 		case <-time.After(pause):
 		}
 	}
 }
 
-func (e *Elector) report(err error) {
+// run looks at the groups only when something has changed, so that an idle process costs the same with any number.
+func (e *Elector) run() {
+	for changed := true; ; {
+		wake, err := e.wake, e.removeExpired()
+		if changed {
+			err = cmp.Or(err, e.step())
+		}
+		if e.report(&e.stepFailure, err); err != nil {
+			// A refused request is not sent again at once.
+			wake = nil
+		}
+		select {
+		case <-e.closing:
+			return
+		case <-wake:
+			changed = true
+		case <-time.After(retryPause):
+			changed = err != nil
+		}
+	}
+}
+
+func (e *Elector) report(failure *error, err error) {
+	if !isFault(err) {
+		err = nil
+	}
 	e.mu.Lock()
-	before := e.failure
-	e.failure = err
+	before := *failure
+	*failure = err
 	e.mu.Unlock()
 	if err != nil && err.Error() != fmt.Sprint(before) {
 		e.log.Error("cannot use Leases, without which nothing runs", "error", err)
 	}
 }
 
-// step renews, removes and takes the Leases that are due, and returns the first error.
-func (e *Elector) step() (failure error) {
-	note := func(err error) {
-		// Losing a race is not a fault, and the winner's write triggers the next step.
-		if !kube.IsStale(err) && !outcome.IsPending(err) {
+// isFault is false for losing a race. The winner's write triggers the next step.
+func isFault(err error) bool { return err != nil && !kube.IsStale(err) && !outcome.IsPending(err) }
+
+// firstFault does something for each item, unless the elector is closing.
+func firstFault[T any](e *Elector, items []T, do func(T) error) (failure error) {
+	for _, item := range items {
+		select {
+		case <-e.closing:
+			return failure
+		default:
+		}
+		if err := do(item); isFault(err) {
 			failure = cmp.Or(failure, err)
 		}
 	}
-	groups := e.allGroups()
-	for _, g := range groups {
-		note(g.keep())
-	}
-	leases, health := e.board.look()
-	if note(health); health == nil {
-		for _, lease := range leases {
-			if lease.expired() {
-				note(e.board.remove(lease))
-			}
-		}
-		for _, g := range groups {
-			note(g.balance())
-		}
-	}
-	e.announce(groups)
 	return failure
 }
 
+// removeExpired removes the Leases of other processes that have run out, or are known to have died.
+func (e *Elector) removeExpired() error {
+	if e.board.watching() != nil {
+		return nil
+	}
+	return firstFault(e, e.board.allRenewed(), func(lease sighting) error {
+		dead := lease.holder != e.board.holder && isDead(lease.holder)
+		if !dead && !lease.expired() {
+			return nil
+		}
+		err := e.board.remove(lease.Object)
+		if dead && err == nil {
+			bury(lease.holder)
+		}
+		return err
+	})
+}
+
+// removeOrphans removes the Leases whose heartbeat is gone. It asks the server first, as a watch that lists anew
+// may show a Lease before its heartbeat.
+func (e *Elector) removeOrphans() error {
+	alive := map[string]bool{"": true}
+	for _, heartbeat := range e.board.of(heartbeats) {
+		alive[heartbeat.UID] = true
+	}
+	return firstFault(e, e.board.all(), func(lease sighting) error {
+		if _, known := alive[lease.heartbeatUID]; !known {
+			live, err := e.board.get(lease.heartbeat)
+			if alive[lease.heartbeatUID] = err != nil || live != nil && live.UID == lease.heartbeatUID; err != nil {
+				return err
+			}
+		}
+		if alive[lease.heartbeatUID] {
+			return nil
+		}
+		return e.board.remove(lease.Object)
+	})
+}
+
+// step removes and takes the Leases that are due, and returns the first error.
+func (e *Elector) step() error {
+	groups := e.allGroups()
+	defer e.announce(groups)
+	failure := firstFault(e, groups, (*Group).keep)
+	switch err := e.board.watching(); {
+	case isFault(err):
+		return err
+	case err != nil:
+		return failure
+	}
+	return cmp.Or(failure, e.removeOrphans(), firstFault(e, groups, (*Group).balance))
+}
+
 func (e *Elector) announce(groups []*Group) {
-	leases, health := e.board.look()
-	facts := []string{fmt.Sprint(health == nil)}
-	for name, lease := range leases {
-		facts = append(facts, name+lease.UID)
+	facts := []string{fmt.Sprint(e.board.watching() == nil)}
+	for _, lease := range e.board.all() {
+		facts = append(facts, lease.UID)
 	}
 	for _, g := range groups {
 		for _, term := range g.held() {

@@ -40,6 +40,28 @@ func TestElectors(t *testing.T) {
 		await(t, "the newcomer holds one", func() bool { return newcomer.Held() == 1 })
 	})
 
+	t.Run("a request in flight puts a handover off, and holds up a stop", func(t *testing.T) {
+		t.Parallel()
+		first := start(t, &faultyLine{})
+		group, answered := first.Join("asking", 2), make(chan struct{})
+		var terms [2]*Term
+		for shard := range terms {
+			await(t, "the first holds both", func() (held bool) { terms[shard], held = group.Take(shard); return held })
+			go terms[shard].Done(func() { <-answered })
+		}
+		newcomer := start(t, &faultyLine{})
+		newcomer.Join("asking", 2)
+		await(t, "it is asked to stop", terms[1].Over)
+		await(t, "it may go on", func() bool { return !terms[1].Over() })
+		first.Leave()
+		await(t, "it is asked to stop again", terms[1].Over)
+		if err := terms[1].Check(); err != nil || newcomer.Held() > 0 {
+			t.Errorf("the newcomer holds %d shards, and the term says %v", newcomer.Held(), err)
+		}
+		close(answered)
+		await(t, "the newcomer holds both", func() bool { return newcomer.Held() == 2 })
+	})
+
 	t.Run("it is not healthy while it can watch but not write", func(t *testing.T) {
 		t.Parallel()
 		line := &faultyLine{}

@@ -2,13 +2,19 @@ package lease
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+)
+
+const (
+	// handoverPatience is how long a shard may stand still while it is being handed over.
+	handoverPatience = 10 * time.Second
+	// handoverPause follows a handover that was put off.
+	handoverPause = time.Minute
 )
 
 // A Group is the replicas that share one body of work, as this process takes part in it.
@@ -19,6 +25,8 @@ type Group struct {
 	leaving, gone atomic.Bool
 	// waiting means that the log already says that other replicas hold every shard.
 	waiting bool
+	// nextHandover is the time before which no shard is given to another replica.
+	nextHandover time.Time
 
 	mu    sync.Mutex
 	terms map[int]*Term
@@ -58,42 +66,46 @@ func (g *Group) end(shard int, term *Term) {
 func (g *Group) shardLease(shard int) string { return fmt.Sprintf("flowd.%s-%d", g.name, shard) }
 
 func (g *Group) replicaLease() string {
-	sum := sha256.Sum256([]byte(g.elector.board.holder))
-	return fmt.Sprintf("flowd.%s-%x-replica", g.name, sum[:6])
+	return fmt.Sprintf("flowd.%s-%s-replica", g.name, shortHash(g.elector.board.holder))
 }
 
 func (g *Group) dividesOtherwise(lease sighting) bool {
-	return lease.group() == g.name && !lease.isReplica() && lease.shards() != g.shards
+	return !lease.isReplica && lease.shards != g.shards
 }
 
-// keep renews the Leases of the terms that go on, and removes those whose users have stopped.
+// keep ends the terms that are lost or whose users have stopped, and removes their Leases.
 func (g *Group) keep() (err error) {
 	board, log := &g.elector.board, g.elector.log
-	leases, _ := board.look()
+	leases := board.of(g.name)
 	for shard, term := range g.held() {
 		name := g.shardLease(shard)
 		lease, exists := leases[name]
+		// These are read in the reverse of the order in which Done changes them.
+		lingering, users, asked := term.lingering.Load(), term.users.Load(), term.yielding.Load()
 		switch {
-		case !exists || lease.holder() != board.holder || term.Check() != nil:
+		case !exists || lease.holder != board.holder || term.Check() != nil:
 			g.end(shard, term)
 			log.Warn("lost the Lease; its runs are cancelled", "lease", name)
-		case term.yielding.Load() && term.users.Load() == 0:
+		case asked == nil:
+		case users == 0:
 			g.end(shard, term)
 			log.Info("handed over the Lease", "lease", name)
-		case term.yielding.Load():
-			// It is left to run out, so that one workflow which is slow to stop cannot keep the shard from all the others.
-		case time.Since(*term.renewed.Load()) >= renewal:
-			asked := time.Now()
-			failure := board.write(name, g, false, lease.Object)
-			if failure == nil {
-				term.extend(asked)
-			}
-			err = cmp.Or(err, failure)
+		case time.Since(*asked) < handoverPatience:
+		case lingering == 0:
+			// One workflow which is slow to stop must not keep the shard from all the others.
+			g.end(shard, term)
+			log.Warn("gave up the Lease before all its runs had ended; they are cancelled", "lease", name)
+		case !g.leaving.Load():
+			// Nor must one slow request, which may not be cut short. So the work goes on here.
+			term.yielding.Store(nil)
+			g.nextHandover = time.Now().Add(handoverPause)
+			time.AfterFunc(handoverPause, g.elector.nudge)
+			log.Info("put off handing over the Lease, as requests are in flight", "lease", name)
 		}
 	}
 	for shard := range g.shards {
-		if lease, exists := leases[g.shardLease(shard)]; exists && lease.holder() == board.holder && g.held()[shard] == nil {
-			err = cmp.Or(err, board.remove(lease))
+		if lease, exists := leases[g.shardLease(shard)]; exists && lease.holder == board.holder && g.held()[shard] == nil {
+			err = cmp.Or(err, board.remove(lease.Object))
 		}
 	}
 	return err
@@ -101,48 +113,62 @@ func (g *Group) keep() (err error) {
 
 // balance takes or gives up shards until this replica has its fair share. Every replica computes the same shares.
 func (g *Group) balance() error {
-	if err := g.attend(); err != nil {
+	life := g.elector.heartbeat.life.Load()
+	if life.over() {
+		return nil
+	}
+	if err := g.attend(life); err != nil {
 		return err
 	}
-	leases, _ := g.elector.board.look()
+	leases := g.elector.board.of(g.name)
 	all := slices.Collect(maps.Values(leases))
-	share, kept := g.share(all), 0
-	g.mu.Lock()
-	for _, shard := range slices.Sorted(maps.Keys(g.terms)) {
-		if term := g.terms[shard]; !term.Over() && kept < share {
-			kept++
-		} else {
-			term.yielding.Store(true)
-		}
-	}
-	g.gone.Store(g.leaving.Load() && len(g.terms) == 0)
-	g.mu.Unlock()
-
+	share := g.share(all)
+	kept := g.yieldAllBut(share)
 	for shard := 0; shard < g.shards && kept < share && !slices.ContainsFunc(all, g.dividesOtherwise); shard++ {
 		if _, taken := leases[g.shardLease(shard)]; !taken && g.held()[shard] == nil {
-			return g.acquire(shard)
+			return g.acquire(shard, life)
 		}
 	}
 	idle := len(g.held()) == 0 && !g.leaving.Load()
-	if holder := g.elector.Holder(g.name); idle && !g.waiting && holder != "" {
+	holder := g.elector.Holder(g.name)
+	if idle = idle && holder != "" && holder != g.elector.board.holder; idle && !g.waiting {
 		g.elector.log.Info("standing by, as another flowd holds the Lease", "for", g.name, "holder", holder)
 	}
 	g.waiting = idle
 	return nil
 }
 
-// attend renews the Lease that tells the other replicas that this one is there to take shards.
-func (g *Group) attend() error {
+// yieldAllBut asks the users of the terms beyond a number to stop, and returns how many go on.
+func (g *Group) yieldAllBut(share int) (kept int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	putOff := time.Now().Before(g.nextHandover) && !g.leaving.Load()
+	for _, shard := range slices.Sorted(maps.Keys(g.terms)) {
+		switch term := g.terms[shard]; {
+		case term.Over():
+		case kept < share || putOff:
+			kept++
+		default:
+			term.yielding.Store(new(time.Now()))
+			g.elector.nudge()
+			time.AfterFunc(handoverPatience, g.elector.nudge)
+		}
+	}
+	g.gone.Store(g.leaving.Load() && len(g.terms) == 0)
+	return kept
+}
+
+// attend keeps the Lease that tells the other replicas that this one is there to take shards.
+func (g *Group) attend(l *life) error {
 	board := &g.elector.board
-	leases, _ := board.look()
-	lease, exists := leases[g.replicaLease()]
+	lease, exists := board.of(g.name)[g.replicaLease()]
 	switch {
 	case g.leaving.Load() && exists:
-		return board.remove(lease)
-	case g.shards == 1 || g.leaving.Load() || exists && time.Since(lease.at) < renewal:
+		return board.remove(lease.Object)
+	case g.shards == 1 || g.leaving.Load() || exists:
 		return nil
 	}
-	return board.write(g.replicaLease(), g, true, lease.Object)
+	return board.claim(g.replicaLease(), g, true, l.lease)
 }
 
 func (g *Group) share(leases []sighting) int {
@@ -154,11 +180,11 @@ func (g *Group) share(leases []sighting) int {
 	replicas := []string{me}
 	for _, lease := range leases {
 		switch {
-		case lease.group() != g.name || lease.shards() != g.shards:
-		case !lease.isReplica():
-			holds[lease.holder()]++
-		case lease.holder() != me:
-			replicas = append(replicas, lease.holder())
+		case lease.shards != g.shards:
+		case !lease.isReplica:
+			holds[lease.holder]++
+		case lease.holder != me:
+			replicas = append(replicas, lease.holder)
 		}
 	}
 	slices.SortFunc(replicas, func(a, b string) int { return cmp.Or(cmp.Compare(holds[b], holds[a]), cmp.Compare(a, b)) })
@@ -170,16 +196,16 @@ func (g *Group) share(leases []sighting) int {
 }
 
 // acquire takes a shard's Lease. If it then cannot use the Lease, keep removes it later.
-func (g *Group) acquire(shard int) error {
-	board, asked := &g.elector.board, time.Now()
-	if err := board.write(g.shardLease(shard), g, false, nil); err != nil {
+func (g *Group) acquire(shard int, l *life) error {
+	board := &g.elector.board
+	if err := board.claim(g.shardLease(shard), g, false, l.lease); err != nil {
 		return err
 	}
 	if contested, err := board.contested(g); contested {
 		return err
 	}
 	g.mu.Lock()
-	g.terms[shard] = newTerm(asked, g.elector.nudge)
+	g.terms[shard] = newTerm(l, g.elector.nudge)
 	g.mu.Unlock()
 	g.elector.log.Info("took the Lease", "lease", g.shardLease(shard))
 	return nil

@@ -12,27 +12,20 @@ var ErrLost = errors.New("the Lease has run out")
 
 // A Term is one unbroken stretch of holding a shard. A nil Term never ends, for a flowd that elects no leader.
 type Term struct {
+	life   *life
 	ctx    context.Context
 	cancel context.CancelFunc
 	wake   func()
-	// renewed is when the last accepted renewal was sent.
-	renewed  atomic.Pointer[time.Time]
-	expiry   *time.Timer
-	yielding atomic.Bool
-	users    atomic.Int64
+	// yielding is when its users were asked to stop, and nil while they may go on.
+	yielding atomic.Pointer[time.Time]
+	// users counts those who have taken it, and lingering those of them that only await answers.
+	users, lingering atomic.Int64
 }
 
-func newTerm(asked time.Time, wake func()) *Term {
-	t := &Term{wake: wake}
-	t.ctx, t.cancel = context.WithCancel(context.Background())
-	t.expiry = time.AfterFunc(validity, t.end)
-	t.extend(asked)
+func newTerm(l *life, wake func()) *Term {
+	t := &Term{life: l, wake: wake}
+	t.ctx, t.cancel = context.WithCancel(l.ctx)
 	return t
-}
-
-func (t *Term) extend(asked time.Time) {
-	t.renewed.Store(&asked)
-	t.expiry.Reset(time.Until(asked.Add(validity)))
 }
 
 func (t *Term) end() {
@@ -48,26 +41,27 @@ func (t *Term) Context() context.Context {
 	return t.ctx
 }
 
-// Check returns ErrLost if the term is over, and must be called just before each write or call. It reads the clock,
-// since a process that was frozen may reach its next write before any timer fires. It reads the wall clock too, as only
-// that counts the time for which a machine was suspended.
+// Check returns ErrLost if the term is over, and must be called just before each write or call.
 func (t *Term) Check() error {
-	if t == nil {
-		return nil
-	}
-	renewed := *t.renewed.Load()
-	if t.ctx.Err() != nil || time.Since(renewed) >= validity || time.Since(renewed.Round(0)) >= validity {
+	if t != nil && (t.ctx.Err() != nil || t.life.over()) {
 		return ErrLost
 	}
 	return nil
 }
 
 // Over reports whether its users must stop, and then call Done.
-func (t *Term) Over() bool { return t != nil && (t.yielding.Load() || t.ctx.Err() != nil) }
+func (t *Term) Over() bool { return t != nil && (t.yielding.Load() != nil || t.ctx.Err() != nil) }
 
-// Done says that a caller of Take has stopped all work under the term.
-func (t *Term) Done() {
-	if t != nil && t.users.Add(-1) == 0 {
-		t.wake()
+// Done says that a caller of Take has stopped its work, apart from awaiting the answers to requests, which linger does.
+// The Lease is not handed over before that returns.
+func (t *Term) Done(linger func()) {
+	if t == nil {
+		linger()
+		return
 	}
+	t.lingering.Add(1)
+	linger()
+	t.users.Add(-1)
+	t.lingering.Add(-1)
+	t.wake()
 }

@@ -21,7 +21,7 @@ func TestNoWriteLeavesOnceTheTermIsTooOld(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	term := newTerm(time.Now(), func() {})
+	term := newTerm(newLife(nil, time.Now(), func() {}), func() {})
 	defer term.end()
 	write := func() error {
 		ctx := kube.WithGate(term.Context(), func(string) error { return term.Check() })
@@ -30,7 +30,7 @@ func TestNoWriteLeavesOnceTheTermIsTooOld(t *testing.T) {
 	if err := write(); err != nil || len(sent) != 1 {
 		t.Fatalf("a fresh term sent %d writes: %v", len(sent), err)
 	}
-	term.renewed.Store(new(time.Now().Add(-validity)))
+	term.life.renewed.Store(new(time.Now().Add(-validity)))
 	if err := write(); !errors.Is(err, ErrLost) || len(sent) != 1 {
 		t.Errorf("an old term sent %d more writes: %v", len(sent)-1, err)
 	}

@@ -283,10 +283,11 @@ func (m *member) endShares(pick func(*share) bool) {
 	m.stopRunning(func(s *share) bool { return ending[s.shard.Index] != nil })
 	for index, s := range ending {
 		m.draining.Go(func() {
-			for _, done := range s.stopping {
-				<-done
-			}
-			s.term.Done()
+			s.term.Done(func() {
+				for _, done := range s.stopping {
+					<-done
+				}
+			})
 		})
 		delete(m.shares, index)
 	}

@@ -97,6 +97,9 @@ func (m *member) report(s *share, d definition) (report workflowstatus.Report, c
 		// A file's status is stored in its state Secret, which lists these already.
 		report.Watches, report.Owns = nil, nil
 	}
+	if m.elector != nil {
+		report.LeaseNamespace = m.options.StateNamespace
+	}
 	report.Generation, report.Released, report.Problem = m.generation, s.released, cmp.Or(m.halted, m.invalid, report.Problem)
 	return report, complete || s.running == nil && report.Problem != workflowstatus.Problem{}
 }

@@ -19,9 +19,9 @@ import (
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
-// resourceGroup names the Leases that cover all Workflow resources. Each file has a group of its own, whose name has a
+// ResourceGroup names the Leases that cover all Workflow resources. Each file has a group of its own, whose name has a
 // dot.
-const resourceGroup = "workflows"
+const ResourceGroup = "workflows"
 
 var policyBindings = kube.Resource{
 	GroupVersionKind: schema.GroupVersionKind{Group: "admissionregistration.k8s.io", Version: "v1", Kind: "ValidatingAdmissionPolicyBinding"},
@@ -54,7 +54,7 @@ func (r *Replica) RunResources(ctx context.Context) error {
 	w := &resources{self: self}
 	w.health.Store(new(error(outcome.ErrSyncing)))
 	if r.resources = w; r.elector != nil {
-		w.group = r.elector.Join(resourceGroup, r.options.Shards)
+		w.group = r.elector.Join(ResourceGroup, r.options.Shards)
 	}
 	w.feed = r.cache().Follow(kube.Workflows.GroupVersionKind, "", labels.Everything(), cache.Handler{
 		Changed: func(before, after *kube.Object) {
@@ -83,8 +83,11 @@ func (r *Replica) checkAlone(ctx context.Context, self string) error {
 	if kube.IsAccount(self) {
 		return nil
 	}
-	if rival, found := lease.HeldElsewhere(ctx, r.options.Client, r.options.StateNamespace, resourceGroup); found {
-		return fmt.Errorf("another flowd runs the Workflow resources, and holds %s; name a file to run, or join it with --state-namespace %s", rival, rival.Namespace)
+	held, _ := lease.Alive(ctx, r.options.Client, "") // The user need not have the right to look.
+	for _, rival := range held {
+		if key := rival.Key; rival.Group == ResourceGroup && key.Namespace != r.options.StateNamespace {
+			return fmt.Errorf("another flowd runs the Workflow resources, and holds %s; name a file to run, or join it with --state-namespace %s", key, key.Namespace)
+		}
 	}
 	return nil
 }

@@ -122,6 +122,17 @@ func (s State) rest(e Ending, stepsFailed bool) (State, Next) {
 	return s, next
 }
 
+// BackoffAfter returns the back-off that follows this one, if the next run fails too.
+func BackoffAfter(pause time.Duration) time.Duration { return min(2*pause, longestBackoff) }
+
+// Backoff is the pause that a task has after its last run, or zero if that is not to be retried.
+func (s State) Backoff() time.Duration {
+	if s.Failures == 0 {
+		return 0
+	}
+	return backoff(firstBackoff, s.Failures)
+}
+
 func backoff(first time.Duration, attempt int) time.Duration {
 	return min(first<<min(attempt-1, 20), longestBackoff)
 }

@@ -54,9 +54,31 @@ func FindStatusObject(ctx context.Context, client *kube.Client, stateNamespace s
 	return nil, cmp.Or(err, secretErr, fmt.Errorf("workflow %s has no state in namespace %s, so it has not run there, and is no Workflow resource", id, stateNamespace))
 }
 
+// workflowStates selects the state Secrets, without the subjects' progress.
+var workflowStates = metav1.ListOptions{FieldSelector: "type=" + SecretType, LabelSelector: "!" + progressLabel}
+
+// Found is the state Secret of a workflow.
+type Found struct {
+	Key        kube.Key
+	Workflow   mark.Workflow
+	IsResource bool
+}
+
+// Survey returns the state in a namespace, or with "" in all. It leaves out that of a workflow which has been released,
+// unless progress is kept.
+func Survey(ctx context.Context, client *kube.Client, namespace string) (found []Found, _ error) {
+	list, err := client.List(ctx, kube.Secrets, namespace, workflowStates)
+	for _, secret := range list.Objects {
+		if record, err := RecordOn(secret); err != nil || record.Digest != "" || record.Progress {
+			found = append(found, Found{secret.Key, mark.ParseWorkflow(secret.Annotation(workflowAnnotation)), record.Resource != ""})
+		}
+	}
+	return found, err
+}
+
 // FileStatusObjects returns the state Secrets of the workflows that have been run from files, and not released since.
 func FileStatusObjects(ctx context.Context, client *kube.Client, stateNamespace string) (map[mark.Workflow]*kube.Object, error) {
-	list, err := client.List(ctx, kube.Secrets, stateNamespace, metav1.ListOptions{FieldSelector: "type=" + SecretType, LabelSelector: "!" + progressLabel})
+	list, err := client.List(ctx, kube.Secrets, stateNamespace, workflowStates)
 	if err != nil {
 		return nil, err
 	}

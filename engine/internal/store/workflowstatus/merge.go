@@ -69,8 +69,10 @@ func (s Status) With(id mark.Workflow, from shard.Shard, report Report, now time
 	}
 	slices.SortFunc(parts, func(a, b Part) int { return cmp.Compare(a.Shard, b.Shard) })
 	next := Status{ObservedGeneration: report.Generation, Stuck: s.stuckWith(id, from, report.Stuck), Watches: report.Watches, Owns: report.Owns}
-	next.Held = s.heldWith(from, report.Held, now)
-	if !from.Whole() {
+	next.Held, next.LeaseNamespace = s.heldWith(from, report.Held, now), report.LeaseNamespace
+	if from.Whole() {
+		next.Evidence = report.Evidence
+	} else {
 		// Shards must not undo each other's writes. Each knows the kinds that it has applied.
 		next.Shards, next.Owns = parts, slices.Clone(s.Owns)
 		if statesecret.Add(&next.Owns, report.Owns...); !from.Leads(id) {

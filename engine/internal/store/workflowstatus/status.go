@@ -45,6 +45,10 @@ type Status struct {
 	Owns    []statesecret.Kind    `json:"owns,omitempty"`
 	// Shards is empty unless there are several. Each writes its own part, and adds them all up.
 	Shards []Part `json:"shards,omitempty"`
+	// Evidence is in the parts instead, if there are any.
+	Evidence Evidence `json:"evidence,omitempty"`
+	// LeaseNamespace is where to see whether a flowd still runs the workflow. It is empty if that took no Lease.
+	LeaseNamespace string `json:"leaseNamespace,omitempty"`
 }
 
 // A Tally sums up subjects.
@@ -74,7 +78,18 @@ type Stuck struct {
 	Since   time.Time `json:"since,omitzero"`
 	// NextTry is zero if only a change starts it again.
 	NextTry time.Time `json:"nextTry,omitzero"`
+	// Backoff is the pause before that try, if it is a retry.
+	Backoff metav1.Duration `json:"backoff,omitzero"`
+	Leaving Leaving         `json:"leaving,omitempty"`
 }
+
+// Leaving says why a subject is being torn down. It is empty for one that is not.
+type Leaving string
+
+const (
+	BeingDeleted Leaving = "deleted"
+	Unmatched    Leaving = "unmatched"
+)
 
 // A Part is what one shard says of itself.
 type Part struct {
@@ -85,7 +100,8 @@ type Part struct {
 	Problem   Problem `json:"problem,omitzero"`
 	Suspended bool    `json:"suspended,omitempty"`
 	// Released means that the shard has let go of its subjects, for a Workflow that is being deleted.
-	Released bool `json:"released,omitempty"`
+	Released bool     `json:"released,omitempty"`
+	Evidence Evidence `json:"evidence,omitempty"`
 	Tally
 }
 
@@ -98,10 +114,11 @@ type Problem struct {
 // A Report is all that one shard has to say.
 type Report struct {
 	Part
-	Stuck   []Stuck
-	Held    []Held
-	Watches []statesecret.Trigger
-	Owns    []statesecret.Kind
+	Stuck          []Stuck
+	Held           []Held
+	Watches        []statesecret.Trigger
+	Owns           []statesecret.Kind
+	LeaseNamespace string
 }
 
 // On reads the status of a Workflow resource or a state Secret. A damaged status reads as empty.

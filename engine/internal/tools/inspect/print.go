@@ -13,6 +13,11 @@ import (
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
+var leavingText = map[workflowstatus.Leaving]string{
+	workflowstatus.BeingDeleted: ", and is being deleted",
+	workflowstatus.Unmatched:    ", and is being torn down as it no longer matches",
+}
+
 type printer struct {
 	out io.Writer
 	now time.Time
@@ -36,38 +41,45 @@ func Print(out io.Writer, workflows []Workflow, now time.Time) {
 		p.time(1, "next tick", w.NextTick)
 		p.held(1, w.Held)
 		for _, s := range w.Runs {
-			p.subject(s)
+			p.subject(s, w.Reason != notRunningReason)
 		}
 	}
 }
 
-func (p printer) subject(s Subject) {
+func (p printer) subject(s Subject, running bool) {
 	name := "the workflow's own run"
 	if s.Key != (kube.Key{}) {
 		name = s.Key.String()
 	}
-	p.line(1, "%s: %s", name, s.State)
+	p.line(1, "%s: %s%s", name, s.State, leavingText[s.Leaving])
 	for _, stuck := range s.Stuck {
-		p.stuck(stuck)
+		p.stuck(stuck, running)
 	}
 	for _, owned := range s.Owns {
 		p.line(2, "owns %s", owned)
 	}
 }
 
-func (p printer) stuck(s workflowstatus.Stuck) {
+func (p printer) stuck(s workflowstatus.Stuck, running bool) {
 	where := "the run"
 	if s.Step != "" {
 		where = "step " + s.Step
 	}
 	if s.Timer != "" {
 		where += " of the tick of " + s.Timer
+	} else if s.Leaving != "" {
+		where += " of its teardown"
 	}
 	verb := map[workflowstatus.State]string{workflowstatus.Failed: "failed", workflowstatus.Waiting: "waits"}[s.State]
 	p.line(2, "%s %s (%s): %s", where, verb, s.Reason, s.Message)
 	p.time(3, "since", s.Since)
-	if p.time(3, "next try", s.NextTry); s.NextTry.IsZero() {
+	switch {
+	case !running:
+		p.line(3, "next try: when a flowd runs it")
+	case s.NextTry.IsZero():
 		p.line(3, "next try: when something that it read changes")
+	default:
+		p.time(3, "next try", s.NextTry)
 	}
 }
 
@@ -76,7 +88,7 @@ func (p printer) time(depth int, what string, t time.Time) {
 		return
 	}
 	relative := duration.HumanDuration(p.now.Sub(t).Abs()) + " ago"
-	if t.After(p.now) {
+	if !t.Before(p.now) {
 		relative = "in " + duration.HumanDuration(t.Sub(p.now))
 	}
 	p.line(depth, "%s: %s (%s)", what, t.Format(time.RFC3339), relative)

@@ -73,7 +73,7 @@ spec:
           mergePatch:
             metadata:
               annotations:
-                flowd.dev/as3-tasks: '${{ len(unfinished) > 0 ? toJSON(unfinished) : null }}'
+                flowd.dev/as3-tasks: '${{ len(unfinished) > 0 ? reveal(toJSON(unfinished)) : null }}'
 
       - id: out
         let:

@@ -455,7 +455,6 @@ spec:
           ids: ${{ uniq(map(network.subnets, .id)) }}
           # Put together from parts, since all that replace() makes of a Secret's region would be masked in messages.
           around: ${{ split(trimSuffix(params.ociURL, "/"), "{region}", 2) }}
-          baseURL: '${{ len(around) == 1 ? around[0] : around[0] + inputs.region + around[1] }}'
 
       # The region becomes part of the host's name, and must not lead a signed request elsewhere.
       - if: ${{ len(around) > 1 && !(inputs.region matches "^[A-Za-z0-9-]+$") }}
@@ -463,6 +462,9 @@ spec:
         with:
           reason: InvalidSpec
           message: spec.oci.region, or without it the region in the identity's Secret, must be the name of a region
+
+      - let:
+          baseURL: '${{ len(around) == 1 ? around[0] : around[0] + inputs.region + verbatim(around[1]) }}'
 
       - id: subnets
         for: id in ids
