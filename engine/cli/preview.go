@@ -11,13 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/loader"
 	"flowd.dev/flowd/engine/internal/runtime/fieldcheck"
+	"flowd.dev/flowd/engine/internal/tools/objectfile"
 	"flowd.dev/flowd/engine/internal/tools/preview"
-	"flowd.dev/flowd/internal/bounded"
-	"flowd.dev/flowd/internal/textfile"
 )
 
 // previewFlags are those that render and diff share.
@@ -54,12 +52,8 @@ func (f *previewFlags) load(cmd *cobra.Command, options Options, workflows []str
 		if _, twice := p.Assumed[id]; twice {
 			return p, misuse{fmt.Errorf("--assume names %q twice", id)}
 		}
-		data, err := bounded.ReadFile(file, bounded.TextBytes)
-		if err != nil {
+		if p.Assumed[id], err = objectfile.ReadValue(file); err != nil {
 			return p, err
-		}
-		if p.Assumed[id], err = value.FromYAML(textfile.Decode(data)); err != nil {
-			return p, fmt.Errorf("%s: %w", file, err)
 		}
 	}
 	if err := preview.CheckAssumed(p.Programs, p.Assumed); err != nil {

@@ -74,7 +74,7 @@ func (r *renderCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	for _, crd := range crds {
-		files.CRDs = append(files.CRDs, objectfile.Document{Content: crd, Place: "--crds"})
+		files.CRDs = append(files.CRDs, objectfile.Of(crd, "--crds"))
 	}
 	result, err := preview.Offline(cmd.Context(), options, files)
 	if err != nil {

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"flowd.dev/flowd/internal/textfile"
 )
 
 const (
@@ -38,16 +40,31 @@ func ReadFile(path string, limit int) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	return ReadAll(path, file, limit)
-}
-
-// ReadAll is io.ReadAll, up to the limit. The name is for the error.
-func ReadAll(name string, reader io.Reader, limit int) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(reader, int64(limit)+1))
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
 	if len(data) > limit {
-		return nil, &fs.PathError{Op: "read", Path: name, Err: fmt.Errorf("the file is larger than %d MiB", limit>>20)}
+		return nil, tooLarge(path, limit)
 	}
 	return data, err
+}
+
+// ReadText is textfile.Read, up to the limit. The name is for the error.
+func ReadText(name string, reader io.Reader, limit int) (string, error) {
+	limited := &io.LimitedReader{R: reader, N: int64(limit) + 1}
+	size := 0
+	if file, isFile := reader.(fs.File); isFile {
+		if info, err := file.Stat(); err == nil {
+			size = int(min(info.Size(), int64(limit)))
+		}
+	}
+	text, err := textfile.Read(limited, size)
+	if limited.N == 0 {
+		return "", tooLarge(name, limit)
+	}
+	return text, err
+}
+
+func tooLarge(name string, limit int) error {
+	return &fs.PathError{Op: "read", Path: name, Err: fmt.Errorf("the file is larger than %d MiB", limit>>20)}
 }
 
 // CheckLength counts the marks that may begin a value, since a parser takes hundreds of bytes for each value.

@@ -106,7 +106,7 @@ func (w *scenario) inspect() (wrong findings) {
 			fallthrough
 		case key.Name == "settings":
 			if !o.Terminating() {
-				inputs = append(inputs, objectfile.Document{Content: o.Content()})
+				inputs = append(inputs, objectfile.Of(o.Content(), ""))
 			}
 			fallthrough
 		case key.Name == "default":
@@ -141,7 +141,7 @@ func (w *scenario) render(inputs []objectfile.Document) []map[string]any {
 	w.check(err)
 	var objects []map[string]any
 	for _, d := range documents {
-		objects = append(objects, d.Content)
+		objects = append(objects, d.Content())
 	}
 	return objects
 }

@@ -68,7 +68,7 @@ func startControlPlane(binaries sandbox.Binaries) (c controlPlane, err error) {
 	if c.crds, err = objectfile.Read([]string{"testdata/crd.yaml"}, nil); err != nil {
 		return c, err
 	}
-	if err = c.user.Create(ctx, kube.CRDs, "user", c.crds[0].Content); err != nil {
+	if err = c.user.Create(ctx, kube.CRDs, "user", c.crds[0].Content()); err != nil {
 		return c, err
 	}
 	if !eventually(func() bool { _, err = c.user.Resolve(ctx, widgets.GroupVersionKind); return err == nil }) {

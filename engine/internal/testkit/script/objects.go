@@ -59,7 +59,7 @@ func parseObjects(file, text string) (objects []map[string]any, err error) {
 		if err := document.CheckIdentity(); err != nil {
 			return nil, err
 		}
-		objects = append(objects, document.Content)
+		objects = append(objects, document.Content())
 	}
 	return objects, err
 }

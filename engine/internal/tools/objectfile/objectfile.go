@@ -3,7 +3,6 @@ package objectfile
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -13,19 +12,37 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/yaml"
+	"github.com/tidwall/gjson"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/internal/bounded"
 	"flowd.dev/flowd/internal/textfile"
-	"flowd.dev/flowd/schema"
 )
 
 // A Document is one document of a file, or one item of a List.
 type Document struct {
-	Content map[string]any
+	// text is JSON, which takes a fraction of the memory of maps.
+	text string
 	// Place is as in "net.yaml: document 2".
 	Place string
+}
+
+// Of makes a document of an object that comes from elsewhere.
+func Of(content map[string]any, place string) Document {
+	text, _ := value.ToJSON(content) // Plain values always encode.
+	return Document{text, place}
+}
+
+// Content decodes the document anew. It is nil if that holds a number or a nesting that no object can.
+func (d Document) Content() map[string]any {
+	parsed, _ := value.FromJSON(d.text)
+	return value.Map(parsed)
+}
+
+// IsCRD reports whether the document is a CustomResourceDefinition, of any version.
+func (d Document) IsCRD() bool {
+	return gjson.Get(d.text, "kind").Str == "CustomResourceDefinition" &&
+		strings.HasPrefix(gjson.Get(d.text, "apiVersion").Str, "apiextensions.k8s.io/")
 }
 
 // Read takes files, folders with all the YAML and JSON files under them, and "-" for stdin.
@@ -36,17 +53,17 @@ func Read(paths []string, stdin io.Reader) (documents []Document, err error) {
 			return nil, err
 		}
 		for _, file := range files {
-			var data []byte
+			var text string
 			if file == "-" {
 				file = "stdin"
-				data, err = bounded.ReadAll(file, stdin, bounded.ObjectBytes)
+				text, err = bounded.ReadText(file, stdin, bounded.ObjectBytes)
 			} else {
-				data, err = bounded.ReadFile(file, bounded.ObjectBytes)
+				text, err = readText(file)
 			}
 			if err != nil {
 				return nil, err
 			}
-			found, err := Parse(file, textfile.Decode(data))
+			found, err := Parse(file, text)
 			if err != nil {
 				return nil, err
 			}
@@ -54,6 +71,15 @@ func Read(paths []string, stdin io.Reader) (documents []Document, err error) {
 		}
 	}
 	return documents, nil
+}
+
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	return bounded.ReadText(path, file, bounded.ObjectBytes)
 }
 
 func filesAt(path string) (files []string, err error) {
@@ -79,85 +105,69 @@ func filesAt(path string) (files []string, err error) {
 	return files, err
 }
 
-// Parse reads the text of a file, which errors call by that name.
-func Parse(file, text string) (documents []Document, err error) {
-	// Any other error is left to the decoder, whose message is better.
-	if err := bounded.CheckAliases(text); errors.Is(err, bounded.ErrAliases) {
+// ReadValue reads a file that holds one YAML or JSON value of any type.
+func ReadValue(file string) (any, error) {
+	data, err := bounded.ReadFile(file, bounded.TextBytes)
+	if err != nil {
+		return nil, err
+	}
+	whole := section{file: file, text: textfile.Decode(data)}
+	if json.Valid([]byte(whole.text)) && bounded.CheckLength(whole.text) == nil {
+		return value.FromJSON(whole.text) // YAML lacks some of JSON's escapes.
+	}
+	if _, err := whole.parse(); err != nil {
+		return nil, err
+	}
+	parsed, err := value.FromYAML(whole.text)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	const lookAhead = 4096
-	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(strings.ReplaceAll(text, "\r", "\n")), lookAhead)
-	for number := 1; ; number++ {
-		var raw json.RawMessage
-		var parsed any
-		if err = decoder.Decode(&raw); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err == nil && len(raw) > 0 {
-			parsed, err = value.FromJSON(string(raw))
-		}
-		place := fmt.Sprintf("%s: document %d", file, number)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %s", place, strings.TrimPrefix(err.Error(), "error converting YAML to JSON: yaml: "))
-		}
-		if documents, err = unwrap(documents, parsed, place); err != nil {
-			return nil, err
-		}
-	}
-}
-
-func unwrap(documents []Document, parsed any, place string) (_ []Document, err error) {
-	content, isMap := parsed.(map[string]any)
-	switch found, hasItems := content["items"]; {
-	case parsed == nil:
-	case !isMap:
-		return nil, fmt.Errorf("%s is %s, and must be an object or a List", place, value.TypeName(parsed))
-	case hasItems && strings.HasSuffix(value.String(content, "kind"), "List"):
-		items, isList := found.([]any)
-		if !isList && found != nil {
-			return nil, fmt.Errorf("%s: items is %s, and must be a list", place, value.TypeName(found))
-		}
-		for i := 0; i < len(items) && err == nil; i++ {
-			documents, err = unwrap(documents, items[i], fmt.Sprintf("%s, item %d", place, i+1))
-		}
-	default:
-		documents = append(documents, Document{content, place})
-	}
-	return documents, err
+	return parsed, nil
 }
 
 // CheckIdentity refuses a document that names no object.
 func (d Document) CheckIdentity() error {
-	for _, field := range []string{"apiVersion", "kind", "metadata.name", "metadata.namespace"} {
-		found := value.At(d.Content, strings.Split(field, ".")...)
-		switch text, isText := found.(string); {
-		case !isText && found != nil:
-			return fmt.Errorf("%s: %s is %s, and must be a string", d.Place, field, value.TypeName(found))
-		case text == "" && field != "metadata.namespace":
-			return fmt.Errorf("%s has no %s", d.Place, field)
-		}
-	}
-	return nil
+	_, err := d.identified()
+	return err
 }
 
-// Check refuses a document that no server would take for an object.
-func (d Document) Check() error {
-	if err := d.CheckIdentity(); err != nil {
-		return err
+func (d Document) identified() (map[string]any, error) {
+	content, err := value.FromJSON(d.text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", d.Place, err)
+	}
+	for _, field := range []string{"apiVersion", "kind", "metadata.name", "metadata.namespace"} {
+		found := value.At(content, strings.Split(field, ".")...)
+		switch text, isText := found.(string); {
+		case !isText && found != nil:
+			return nil, fmt.Errorf("%s: %s is %s, and must be a string", d.Place, field, value.TypeName(found))
+		case text == "" && field != "metadata.namespace":
+			return nil, fmt.Errorf("%s has no %s", d.Place, field)
+		}
+	}
+	return value.Map(content), nil
+}
+
+// Object is Content, but refuses a document that no server would take for an object.
+func (d Document) Object() (map[string]any, error) {
+	content, err := d.identified()
+	if err != nil {
+		return nil, err
 	}
 	for _, field := range []string{"labels", "annotations"} {
-		found := value.At(d.Content, "metadata", field)
+		found := value.At(content, "metadata", field)
 		entries, isMap := found.(map[string]any)
 		if !isMap && found != nil {
-			return fmt.Errorf("%s: metadata.%s is %s, and must be a map", d.Place, field, value.TypeName(found))
+			return nil, fmt.Errorf("%s: metadata.%s is %s, and must be a map", d.Place, field, value.TypeName(found))
 		}
 		for _, name := range slices.Sorted(maps.Keys(entries)) {
 			if _, isText := entries[name].(string); !isText && entries[name] != nil {
-				return fmt.Errorf("%s: metadata.%s.%s is %s, and must be a string: put it in quotes",
+				return nil, fmt.Errorf("%s: metadata.%s.%s is %s, and must be a string: put it in quotes",
 					d.Place, field, name, value.TypeName(entries[name]))
 			}
 		}
 	}
-	return nil
+	return content, nil
 }
 
 // ReadCRDs reads the CustomResourceDefinitions in files and folders, and skips other documents.
@@ -173,18 +183,18 @@ func ReadCRDs(paths []string) ([]map[string]any, error) {
 			if err != nil || entry.IsDir() || path != root && !textfile.IsManifest(path) {
 				return err
 			}
-			data, err := bounded.ReadFile(path, bounded.ObjectBytes)
+			text, err := readText(path)
 			// What lies beside CRDs need not be YAML, such as a chart's templates.
-			if err != nil || !strings.Contains(textfile.Decode(data), "CustomResourceDefinition") {
+			if err != nil || !strings.Contains(text, "CustomResourceDefinition") {
 				return err
 			}
-			problems := &schema.Problems{}
-			file := schema.Parse(path, data, problems)
-			if file == nil {
-				return problems.Err()
+			documents, err := (&collector{file: path, lenient: true}).parse(text)
+			for _, d := range documents {
+				if d.IsCRD() {
+					crds = append(crds, d.Content())
+				}
 			}
-			crds = append(crds, file.CRDs...)
-			return nil
+			return err
 		})
 		if err != nil {
 			return nil, err

@@ -38,33 +38,38 @@ func Offline(files Files, now time.Time) (c *Cluster, dropped []string, err erro
 	c.live, c.salt = false, files.Cluster
 	var objects []objectfile.Document
 	for _, d := range slices.Concat(files.Objects, files.CRDs) {
-		if err := d.Check(); err != nil {
-			return nil, nil, err
-		}
-		if !IsCRD(d.Content) {
+		if !d.IsCRD() {
 			objects = append(objects, d)
 			continue
 		}
-		crd := kinds.ReadCRD(d.Content)
-		if kube.KindOf(d.Content) != kube.CRDs.GroupVersionKind || nameOf(d.Content).name != crd.Plural+"."+crd.Group {
+		content, err := d.Object()
+		if err != nil {
+			return nil, nil, err
+		}
+		crd := kinds.ReadCRD(content)
+		if kube.KindOf(content) != kube.CRDs.GroupVersionKind || nameOf(content).name != crd.Plural+"."+crd.Group {
 			return nil, nil, fmt.Errorf("%s: a CustomResourceDefinition needs apiVersion %s, and PLURAL.GROUP as its name",
 				d.Place, kube.CRDs.GroupVersion())
 		}
-		c.give(kube.CRDs, d.Content, "")
+		c.give(kube.CRDs, content, "")
 	}
 	places := map[kube.Key]string{}
 	for _, d := range objects {
-		resource, served := c.resourceOfGiven(d.Content)
+		content, err := d.Object()
+		if err != nil {
+			return nil, nil, err
+		}
+		resource, served := c.resourceOfGiven(content)
 		if !served {
 			return nil, nil, fmt.Errorf("%s: the CRD of %s does not serve %s", d.Place, resource.Kind, resource.GroupVersion())
 		}
-		content, found := structural.Conform(d.Content, c.schemaOf(groupResource(resource), resource.Version))
+		content, found := structural.Conform(content, c.schemaOf(groupResource(resource), resource.Version))
 		if len(found.Mistyped) > 0 {
 			return nil, nil, fmt.Errorf("%s: %s", d.Place, strings.Join(found.Mistyped, "; "))
 		}
 		key := resource.Key(cmp.Or(nameOf(content).namespace, files.Namespace), nameOf(content).name)
 		earlier := c.entries[groupResource(resource)][name{key.Namespace, key.Name}]
-		if given := c.give(resource, content, key.Namespace); earlier != nil && !value.Equal(earlier.after, given) {
+		if given := c.give(resource, content, key.Namespace); earlier != nil && earlier.packed != given.packed {
 			return nil, nil, fmt.Errorf("%s: %s differs from the one in %s", d.Place, key, places[key])
 		}
 		if places[key] = d.Place; len(found.Unknown) > 0 {
@@ -95,14 +100,29 @@ func (c *Cluster) resourceOfGiven(o map[string]any) (kube.Resource, bool) {
 	return resource, served
 }
 
-func (c *Cluster) give(resource kube.Resource, o map[string]any, namespace string) map[string]any {
+func (c *Cluster) give(resource kube.Resource, o map[string]any, namespace string) *entry {
 	o = withMetadata(withoutMetadata(o, "managedFields", "namespace"), "resourceVersion", givenVersion)
 	if namespace != "" {
 		o = withMetadata(o, "namespace", namespace)
 	}
 	o = c.withServerDefaults(o)
-	c.put(groupResource(resource), nameOf(o), &entry{before: o, after: o})
-	return o
+	e := &entry{before: o, after: o}
+	// A CRD is looked at for each request.
+	if !IsCRD(o) {
+		e = &entry{}
+		e.packed, _ = value.ToJSON(o) // Plain values always encode.
+	}
+	c.put(groupResource(resource), nameOf(o), e)
+	return e
+}
+
+// unpacked gives an entry, which may be nil, in the form that has before and after.
+func (e *entry) unpacked() *entry {
+	if e == nil || e.packed == "" {
+		return e
+	}
+	o, _ := value.FromJSON(e.packed) // It has been encoded here.
+	return &entry{before: value.Map(o), after: value.Map(o)}
 }
 
 // Guessed are the kinds in use that no CRD defines, each as it was taken to be, in no order.
@@ -118,7 +138,7 @@ func (c *Cluster) Find(kind schema.GroupVersionKind, namespace, objectName strin
 	defer c.mu.Unlock()
 	resource := c.guess(kind)
 	key := resource.Key(namespace, objectName)
-	if e := c.entries[groupResource(resource)][name{key.Namespace, key.Name}]; e != nil && e.after != nil {
+	if e := c.entries[groupResource(resource)][name{key.Namespace, key.Name}].unpacked(); e != nil && e.after != nil {
 		return kube.NewObject(e.after), resource
 	}
 	return nil, resource

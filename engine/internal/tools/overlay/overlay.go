@@ -41,6 +41,8 @@ type name struct{ namespace, name string }
 type entry struct {
 	// before and after are nil where there is no object.
 	before, after map[string]any
+	// packed is the JSON of an object from a file, which stands for both of those until the object is written.
+	packed string
 	// applies has the last apply of each manager. creator is the one that made the object, if an apply did.
 	applies map[string]apply
 	creator string

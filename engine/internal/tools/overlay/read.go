@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
@@ -71,7 +72,7 @@ func (r *request) get() (any, error) {
 // does not store it.
 func (r *request) entry() (*entry, error) {
 	if e := r.cluster.entries[r.resource][r.at]; e != nil {
-		return e, nil
+		return e.unpacked(), nil
 	}
 	if !r.cluster.live {
 		return &entry{}, nil
@@ -103,26 +104,44 @@ func (r *request) list() (any, error) {
 	if err != nil && (!apierrors.IsNotFound(err) || c.crdEntry(r.resource).after == nil) {
 		return nil, err
 	}
-	items := []map[string]any{}
+	all := map[name]*entry{}
 	for _, o := range live {
-		if c.entries[r.resource][nameOf(o)] == nil {
-			items = append(items, r.served(o))
-		}
+		all[nameOf(o)] = &entry{after: o}
 	}
 	for at, e := range c.entries[r.resource] {
-		if e.after != nil && (r.at.namespace == "" || r.at.namespace == at.namespace) &&
-			byFields.Matches(fields.Set{"metadata.name": at.name, "metadata.namespace": at.namespace}) &&
-			byLabels.Matches(kube.NewObject(e.after).Labels()) {
-			items = append(items, r.served(e.after))
+		if delete(all, at); (r.at.namespace == "" || r.at.namespace == at.namespace) &&
+			byFields.Matches(fields.Set{"metadata.name": at.name, "metadata.namespace": at.namespace}) {
+			all[at] = e
 		}
 	}
-	slices.SortFunc(items, func(a, b map[string]any) int { return kube.KeyOf(a).Compare(kube.KeyOf(b)) })
-	metadata := map[string]any{"resourceVersion": cmp.Or(version, givenVersion)}
+	items, next := r.page(all, byLabels, query.Get("continue"), query.Has("limit") && !c.live)
+	metadata := map[string]any{"resourceVersion": cmp.Or(version, givenVersion), "continue": next}
 	list := map[string]any{"apiVersion": "v1", "kind": "List", "metadata": metadata, "items": items}
 	if strings.Contains(r.original.Header.Get("Accept"), "as=PartialObjectMetadataList") {
 		list["apiVersion"], list["kind"] = "meta.k8s.io/v1", "PartialObjectMetadataList"
 	}
 	return list, nil
+}
+
+// pageBytes is about the most that one page of a list holds. A reply is copied several times on its way to the cache.
+const pageBytes = 2 << 20
+
+// page encodes the objects in order, from the one that a continue token names. If cut, it may give a token for the rest.
+func (r *request) page(all map[name]*entry, selector labels.Selector, token string, cut bool) (items []json.RawMessage, next string) {
+	namespace, first, _ := strings.Cut(token, "/")
+	order := func(a, b name) int { return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name)) }
+	maps.DeleteFunc(all, func(at name, _ *entry) bool { return order(at, name{namespace, first}) < 0 })
+	items, size := []json.RawMessage{}, 0
+	for _, at := range slices.SortedFunc(maps.Keys(all), order) {
+		if cut && size > pageBytes {
+			return items, at.namespace + "/" + at.name
+		}
+		if o := all[at].unpacked().after; o != nil && (selector.Empty() || selector.Matches(kube.NewObject(o).Labels())) {
+			text, _ := json.Marshal(r.served(o)) // Plain values always marshal.
+			items, size = append(items, text), size+len(text)
+		}
+	}
+	return items, ""
 }
 
 // listLive reads all the pages.

@@ -28,7 +28,7 @@ func Offline(ctx context.Context, options Options, files overlay.Files) (*Result
 	files.ImplyNamespaces = true
 	for _, p := range options.Programs {
 		for _, crd := range p.CRDs {
-			files.CRDs = append(files.CRDs, objectfile.Document{Content: crd, Place: "workflow " + p.Name})
+			files.CRDs = append(files.CRDs, objectfile.Of(crd, "workflow "+p.Name))
 		}
 		for _, watch := range p.Watches {
 			// An implied namespace has no labels, and must not become a subject.
@@ -40,9 +40,7 @@ func Offline(ctx context.Context, options Options, files overlay.Files) (*Result
 	if err != nil {
 		return nil, err
 	}
-	crds := slices.DeleteFunc(slices.Concat(files.Objects, files.CRDs), func(d objectfile.Document) bool {
-		return !overlay.IsCRD(d.Content)
-	})
+	crds := slices.DeleteFunc(slices.Concat(files.Objects, files.CRDs), func(d objectfile.Document) bool { return !d.IsCRD() })
 	p := &preview{Options: options, offline: true, home: &site{Cluster: home}, newRemote: func(host string) *overlay.Cluster {
 		remote, _, _ := overlay.Offline(overlay.Files{Cluster: host, CRDs: crds}, options.Now) // They have just been checked.
 		return remote
