@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,7 +34,6 @@ const (
 
 var (
 	accounts  = kind{schema.GroupVersionResource{Version: "v1", Resource: "serviceaccounts"}, "ServiceAccount"}
-	bindings  = kind{schema.GroupVersionResource{Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "clusterrolebindings"}, "ClusterRoleBinding"}
 	workflows = kind{schema.GroupVersionResource{Group: "flowd.dev", Version: "v1alpha1", Resource: "workflows"}, "Workflow"}
 )
 
@@ -63,13 +63,13 @@ func tenants(ctx context.Context) {
 	beforeExit = stop
 	defer stop()
 
-	c.applyFile(workflows, quiet, "files/tenant.yaml")
+	c.applyFile(quiet, "files/tenant.yaml")
 	c.editsTake(quiet, 1)
 	idle := c.neighbourEditsTake()
 
 	began, used := time.Now(), p.cpuSeconds()
 	for _, namespace := range hostile {
-		c.applyFile(workflows, namespace, "files/hostile.yaml")
+		c.applyFile(namespace, "files/hostile.yaml")
 	}
 	var busy sample
 	for time.Since(began) < *siege {
@@ -98,12 +98,13 @@ func tenants(ctx context.Context) {
 
 // admitTenants makes what the tenants need, and returns the hostile ones' namespaces.
 func (c *cluster) admitTenants() (hostile []string) {
-	c.applyFile(kind{GroupVersionResource: crds}, "", "../deploy/chart/crds/workflows.yaml")
+	c.applyFile("", "../deploy/chart/crds/workflows.yaml")
 	check(wait.PollUntilContextTimeout(c.ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		_, err := c.in(workflows, home).List(ctx, metav1.ListOptions{})
 		return err == nil, nil
 	}))
-	c.applyFile(bindings, "", "files/tenant-rights.yaml")
+	c.applyFile("", "../deploy/chart/files/policy.yaml")
+	c.applyFile("", "files/tenant-rights.yaml")
 	for i := range hostileTenants {
 		hostile = append(hostile, fmt.Sprint("hostile-", i))
 	}
@@ -119,7 +120,7 @@ func (c *cluster) admitTenants() (hostile []string) {
 	return hostile
 }
 
-func (c *cluster) applyFile(k kind, namespace, path string) {
+func (c *cluster) applyFile(namespace, path string) {
 	for documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(must(os.ReadFile(path)))); ; {
 		var o unstructured.Unstructured
 		err := documents.Decode(&o)
@@ -127,7 +128,8 @@ func (c *cluster) applyFile(k kind, namespace, path string) {
 			return
 		}
 		check(err)
-		must(c.in(k, namespace).Patch(c.ctx, o.GetName(), types.ApplyPatchType, must(json.Marshal(&o)), metav1.PatchOptions{FieldManager: userAgent}))
+		plural, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind())
+		must(c.in(kind{plural, o.GetKind()}, namespace).Patch(c.ctx, o.GetName(), types.ApplyPatchType, must(json.Marshal(&o)), metav1.PatchOptions{FieldManager: userAgent}))
 	}
 }
 

@@ -212,9 +212,9 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, patch, delete]
-  # To warn if the admission policy is missing.
+  # To make sure that the admission policy is there.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicybindings]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     verbs: [get]
   # To remove flowd's own finalizer where a workflow's account is gone, and to look for kept objects before a delete.
   - apiGroups: ["*"]

@@ -93,7 +93,7 @@ flowd has. An editor that uses yaml-language-server finds it by a comment at the
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if crd {
-				_, err := fmt.Fprint(cmd.OutOrStdout(), workflowcrd.CRD)
+				_, err := fmt.Fprint(cmd.OutOrStdout(), workflowcrd.Manifests())
 				return err
 			}
 			text, err := reference.JSONSchema(options.Steps)
@@ -103,7 +103,7 @@ flowd has. An editor that uses yaml-language-server finds it by a comment at the
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&crd, "crd", false, "print the CustomResourceDefinition of the Workflow resource instead")
+	cmd.Flags().BoolVar(&crd, "crd", false, "print the CustomResourceDefinition of the Workflow resource instead, and its admission policy")
 	return cmd
 }
 

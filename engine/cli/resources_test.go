@@ -35,7 +35,9 @@ spec:
 // newResources gives a cluster in which the Workflows of the default namespace may do anything.
 func newResources(t testing.TB) workload {
 	w := newWorkload(t, colours)
-	check(t, w.apply(workflowcrd.CRD))
+	for document := range strings.SplitSeq(workflowcrd.Manifests(), "\n---\n") {
+		check(t, w.apply(document))
+	}
 	check(t, w.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: workflows},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, namespace: default, name: default}]}`))
 	await(t, w.Done(), func() error {
@@ -184,7 +186,6 @@ func TestOneReplicaOfResources(t *testing.T) {
 	p := w.runResources()
 	p.await(p.serves("/healthz", "ok"))
 	p.await(p.serves("/readyz", "ok"))
-	p.awaitLog(`the admission policy is not installed`, 1)
 	w.paint(p, widgets, "blue")
 	p.await(w.reports("colours", "Running", widgets))
 	if writes := tally(w.requests())["patch workflows status"]; writes > widgets/5 {

@@ -42,7 +42,12 @@ type Share struct {
 	user user
 }
 
-// Share may be called on a nil pool. All workflows of one tenant together get what a single one would.
-func (p *Pool) Share(tenant, workflow string) Share { return Share{p, user{tenant, workflow}} }
+// Share gives the zero value for a nil pool. All workflows of one tenant together get what a single one would.
+func (p *Pool) Share(tenant, workflow string) Share {
+	if p == nil {
+		return Share{}
+	}
+	return Share{p, user{tenant, workflow}}
+}
 
 func mebibytes(bytes int64) string { return fmt.Sprintf("%d MiB", bytes>>20) }

@@ -148,6 +148,9 @@ func (c *compiler) decisions() func(*kinds.Catalog) *typecheck.Decisions {
 		defer compiling.Unlock()
 		again := newCompiler(options, workflow, &schema.Problems{})
 		again.checker, again.files.opened, again.files.frozen = typecheck.NewChecker(catalog), opened, true
+		claim := options.Claim.Again()
+		defer claim.End()
+		again.limits.env.Budget.Claim = claim
 		again.compile()
 		return again.checker.Decisions()
 	}

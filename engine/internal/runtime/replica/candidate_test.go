@@ -14,7 +14,6 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/runtime/controller"
 	"flowd.dev/flowd/engine/internal/runtime/replica"
-	"flowd.dev/flowd/engine/internal/store/workflowcrd"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
@@ -35,7 +34,7 @@ func (o schemaOutage) RoundTrip(request *http.Request) (*http.Response, error) {
 func TestAnOutageOfSchemasHoldsAnEditButNoStart(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	c.apply(workflowcrd.CRD)
+	c.installWorkflowKind()
 	c.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: reader, namespace: default},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, namespace: default, name: default}]}`)
 	var down atomic.Bool

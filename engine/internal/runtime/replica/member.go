@@ -73,6 +73,7 @@ type member struct {
 	candidate *candidate
 	passed    string
 	room      programRoom
+	reload    reload
 	// reader follows a file's state Secret.
 	reader      *cache.Reader
 	failures    int
@@ -98,7 +99,7 @@ type share struct {
 
 func (r *Replica) newMember(id mark.Workflow) *member {
 	m := &member{Replica: r, id: id, log: r.options.LogFor(id), metrics: r.options.Metrics.Of(id.String()), shares: map[int]*share{}, cancelRetry: func() {}}
-	m.room.holdings, m.room.cancel = map[*program.Program]*capacity.Holding{}, func() {}
+	m.room.holdings, m.reload.cancel = map[*program.Program]*capacity.Holding{}, func() {}
 	m.reader = r.cache().NewReader(m.publishSoon)
 	return m
 }
@@ -312,7 +313,7 @@ func (m *member) dismiss() {
 func (m *member) close() {
 	m.endShares(func(*share) bool { return true })
 	m.cancelRetry()
-	m.room.cancel()
+	m.reload.cancel()
 	m.dropCandidate()
 	m.reader.Close()
 	m.mu.Lock()

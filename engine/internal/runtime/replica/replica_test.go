@@ -3,6 +3,7 @@ package replica_test
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,7 +29,7 @@ func (c lateClock) At(t time.Time, do func()) func() { return c.SystemClock.At(t
 func TestEachShardFreesItsSubjectsInADyingNamespace(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	c.apply(workflowcrd.CRD)
+	c.installWorkflowKind()
 	c.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: guest}}`)
 	binding := c.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: visitor, namespace: guest},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, namespace: default, name: default}]}`)
@@ -87,6 +88,12 @@ func (c cluster) apply(text string) address {
 	_, err = c.client.Patch(c.t.Context(), kube.Patch{Resource: at.resource, Key: at.key, Manager: "test", Body: content, Apply: true})
 	c.check(err)
 	return at
+}
+
+func (c cluster) installWorkflowKind() {
+	for document := range strings.SplitSeq(workflowcrd.Manifests(), "\n---\n") {
+		c.apply(document)
+	}
 }
 
 func (c cluster) get(at address) *kube.Object {

@@ -3,16 +3,20 @@ package replica
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
+	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/lease"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/workflowcrd"
@@ -23,17 +27,13 @@ import (
 // dot.
 const ResourceGroup = "workflows"
 
-var policyBindings = kube.Resource{
-	GroupVersionKind: schema.GroupVersionKind{Group: "admissionregistration.k8s.io", Version: "v1", Kind: "ValidatingAdmissionPolicyBinding"},
-	Plural:           "validatingadmissionpolicybindings",
-}
-
 // resources is a replica's watch on the Workflows.
 type resources struct {
 	feed  *cache.Feed
 	group *lease.Group
 	// self is the user that flowd is.
-	self string
+	self   string
+	policy policyCheck
 	// health points to the watch's error, which is nil while it works.
 	health atomic.Pointer[error]
 }
@@ -48,9 +48,6 @@ func (r *Replica) RunResources(ctx context.Context) error {
 		return err
 	}
 	log := r.options.Log
-	if binding, err := r.options.Client.Get(ctx, policyBindings, policyBindings.Key("", workflowcrd.PolicyName)); binding == nil && err == nil {
-		log.Warn("the admission policy is not installed, so whoever may write a Workflow can act as any ServiceAccount of its namespace", "policy", workflowcrd.PolicyName)
-	}
 	w := &resources{self: self}
 	w.health.Store(new(error(outcome.ErrSyncing)))
 	if r.resources = w; r.elector != nil {
@@ -95,7 +92,7 @@ func (r *Replica) checkAlone(ctx context.Context, self string) error {
 // compile takes up a new generation of the resource. After a bad edit the last good version goes on.
 func (m *member) compile(o *kube.Object) {
 	m.mindEviction()
-	if again := m.room.due.Swap(false) && m.invalid.Reason == "NoRoom"; m.generation == o.Generation() && !again {
+	if again := m.reload.due.Swap(false); m.generation == o.Generation() && !again {
 		if m.candidate != nil {
 			m.consider(m.candidate.program)
 		}
@@ -105,15 +102,49 @@ func (m *member) compile(o *kube.Object) {
 		// Another replica may have run a version in between, whose objects the last good one here would prune.
 		m.program = nil
 	}
-	compiled, err := m.compileResource(o.Content())
+	m.reload.cancel()
+	var compiled *program.Program
+	err := m.resources.policy.now(m.ctx, m.options.Client)
+	if err == nil {
+		compiled, err = m.compileResource(o.Content())
+	}
 	if m.ctx.Err() != nil {
 		return
 	}
 	if m.generation, m.invalid = o.Generation(), (workflowstatus.Problem{}); err == nil {
+		m.reload.cause = ""
 		m.consider(compiled)
 		return
 	}
 	m.reject(err)
+}
+
+// A reload is the next attempt at a generation that was rejected for no fault of its own.
+type reload struct {
+	due    atomic.Bool
+	cancel func()
+	// cause has been logged.
+	cause string
+}
+
+// reject says why the present generation does not run, and has it tried again if that may pass.
+func (m *member) reject(err error) {
+	m.dropCandidate()
+	reason, message, pause := "Invalid", "invalid", time.Duration(0)
+	if errors.Is(err, capacity.ErrNoRoom) {
+		reason, message, pause = "NoRoom", "not loaded", wait.Jitter(crowdedPause/2, 1)
+	} else if errors.Is(err, errNoPolicy) {
+		reason, message, pause = "PolicyMissing", "not loaded", policyPause
+	}
+	if m.setInvalid(reason, err); pause == 0 || err.Error() != m.reload.cause {
+		m.log.Error(message, "error", m.invalid.Message)
+	}
+	if m.reload.cause = err.Error(); pause > 0 {
+		m.reload.cancel = m.options.Clock.Retry(pause, func() {
+			m.reload.due.Store(true)
+			m.ask(look)
+		})
+	}
 }
 
 // setFinalizer adds or removes the Workflow's own finalizer. It is added before anything runs, so that no subject is

@@ -2,11 +2,8 @@ package replica
 
 import (
 	"bytes"
-	"errors"
 	"sync/atomic"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/lang/compile"
@@ -23,10 +20,8 @@ const (
 // A programRoom keeps the compiled versions of one Workflow resource within its tenant's share of the memory.
 type programRoom struct {
 	holdings map[*program.Program]*capacity.Holding
-	// evicted is set when one of them has to make room, and due when it is time to try again.
+	// evicted is set when one of them has to make room.
 	evicted atomic.Pointer[error]
-	due     atomic.Bool
-	cancel  func()
 }
 
 // compileInRoom is given the spec as JSON too.
@@ -67,23 +62,6 @@ func (m *member) mindEviction() {
 		m.program = nil
 		m.reject(*cause)
 	}
-}
-
-// reject says why the present generation does not run. One that only lacks room is tried again.
-func (m *member) reject(err error) {
-	m.dropCandidate()
-	if !errors.Is(err, capacity.ErrNoRoom) {
-		m.setInvalid("Invalid", err)
-		m.log.Error("invalid", "error", m.invalid.Message)
-		return
-	}
-	m.setInvalid("NoRoom", err)
-	m.log.Error("not loaded", "error", m.invalid.Message)
-	m.room.cancel()
-	m.room.cancel = m.options.Clock.Retry(wait.Jitter(crowdedPause/2, 1), func() {
-		m.room.due.Store(true)
-		m.ask(look)
-	})
 }
 
 // freeUnused gives back the memory of each version that neither runs nor is being checked.

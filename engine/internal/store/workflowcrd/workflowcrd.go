@@ -17,3 +17,6 @@ var (
 	//go:embed policy.yaml
 	Policy string
 )
+
+// Manifests is all that a cluster needs before flowd runs Workflow resources.
+func Manifests() string { return CRD + "---\n" + Policy }

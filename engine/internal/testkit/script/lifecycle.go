@@ -94,7 +94,7 @@ func (c lifecycle) start() error {
 
 // installWorkflowKind does what the chart would.
 func (c lifecycle) installWorkflowKind() error {
-	objects, err := parseObjects("the Workflow CRD", workflowcrd.CRD+"---\n"+workflowcrd.Policy)
+	objects, err := parseObjects("the Workflow CRD", workflowcrd.Manifests())
 	if err != nil {
 		return err
 	}
