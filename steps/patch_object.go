@@ -137,11 +137,24 @@ func hasLanded(mergePatch string, o step.Object) bool {
 	return err == nil && jsonpatch.Equal(before, after)
 }
 
+// has reports whether a JSON pointer leads to a value.
+func has(document []byte, pointer any) bool {
+	probe, _ := json.Marshal([]map[string]any{{"op": "remove", "path": pointer}}) // Plain values always marshal.
+	patch, err := jsonpatch.DecodePatch(probe)
+	if err == nil {
+		_, err = patch.Apply(document)
+	}
+	return err == nil
+}
+
 // asMergePatch works the patch out here, which shows whether it changes anything.
 // The engine sends the result only to the version of the object that it was worked out on.
 func (s patchObject) asMergePatch(o step.Object, inFiring bool) (string, error) {
-	operations, _ := json.Marshal(s.JSONPatch) // Plain values always marshal.
-	before, _ := json.Marshal(o)
+	before, _ := json.Marshal(o) // Plain values always marshal.
+	operations, _ := json.Marshal(slices.DeleteFunc(slices.Clone(s.JSONPatch), func(operation map[string]any) bool {
+		// An earlier run has made this move.
+		return operation["op"] == "move" && !has(before, operation["from"]) && has(before, operation["path"])
+	}))
 	patch, err := jsonpatch.DecodePatch(operations)
 	if err != nil {
 		return "", err

@@ -34,8 +34,8 @@ func DNSName(parts ...string) string { return value.DNSName(parts...) }
 // FromJSON is the language's fromJSON, which keeps whole numbers exact.
 func FromJSON(text string) (any, error) { return value.FromJSON(text) }
 
-// ToJSON is the language's toJSON: compact, with sorted keys.
-func ToJSON(v any) (string, error) { return value.ToJSON(v) }
+// ToJSON is the language's toJSON: compact, with sorted keys. It refuses bytes that are no UTF-8.
+func ToJSON(v any) (string, error) { return value.ToExactJSON(v) }
 
 // ToYAML is the language's toYAML.
 func ToYAML(v any) (string, error) { return value.ToYAML(v) }

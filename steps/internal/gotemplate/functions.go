@@ -76,6 +76,9 @@ func observed(name string, function any, m *meter) any {
 			m.stopIf(m.reserve(bufferCopies * escapeGrowth * c.weight))
 		}
 		c.foresee(name)
+		if strings.HasPrefix(name, "to") && strings.HasSuffix(name, "Json") {
+			m.stopIf(step.CheckText(c.args[0]))
+		}
 		if merges {
 			args[1] = reflect.ValueOf(copies(c.args[1].([]map[string]any)))
 		}

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -14,7 +15,7 @@ func CheckText(v any) error {
 		return nil
 	}
 	return fmt.Errorf("%s holds bytes that are no UTF-8 text; keep them as base64, in a ConfigMap's binaryData or a Secret's data",
-		strings.TrimPrefix(path, "."))
+		cmp.Or(strings.TrimPrefix(path, "."), "the value"))
 }
 
 // firstBinary gives the least of the paths, so that the error is the same in each run.
@@ -40,4 +41,12 @@ func firstBinary(v any) (path string, found bool) {
 		}
 	}
 	return path, found
+}
+
+// ToExactJSON is ToJSON for text that users get. It refuses what would not be read back the same.
+func ToExactJSON(v any) (string, error) {
+	if err := CheckText(v); err != nil {
+		return "", err
+	}
+	return ToJSON(v)
 }

@@ -49,7 +49,9 @@ func (p Path) Put(around, live, v any) any {
 	at := indexOf(items, id)
 	if at < 0 {
 		later := value.List(live)[indexOf(value.List(live), id)+1:]
-		comesLater := func(item any) bool { return slices.ContainsFunc(later, func(other any) bool { return sameKey(item, other, id) }) }
+		comesLater := func(item any) bool {
+			return slices.ContainsFunc(later, func(other any) bool { return sameKey(item, other, id) })
+		}
 		if at = slices.IndexFunc(items, comesLater); at < 0 {
 			at = len(items)
 		}

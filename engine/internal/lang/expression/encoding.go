@@ -11,7 +11,7 @@ import (
 )
 
 var encodingFunctions = map[string]function{
-	"toJSON":     encoder(value.ToJSON, 20),
+	"toJSON":     encoder(value.ToExactJSON, 20),
 	"toYAML":     encoder(value.ToYAML, 100),
 	"fromJSON":   decoder(value.FromJSON, "JSON", 40, "{"),
 	"fromYAML":   decoder(value.FromYAML, "YAML", 200, "{:"),

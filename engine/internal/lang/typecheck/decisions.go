@@ -1,7 +1,6 @@
 package typecheck
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -48,7 +47,9 @@ func (c *Checker) Decisions() *Decisions {
 		t.follow(decision.path, decision.of...)
 	}
 	d := &Decisions{Kinds: t.kinds}
-	maps.Copy(d.Kinds, c.patched)
+	for id, needsSchema := range c.patched {
+		d.Kinds[id] = d.Kinds[id] || needsSchema
+	}
 	d.Misread.Include(&c.losses)
 	d.Others.Include(&c.problems)
 	for about, f := range c.found {

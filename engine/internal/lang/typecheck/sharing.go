@@ -1,44 +1,49 @@
 package typecheck
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/schema"
 )
 
-// CheckMergePatch refuses a list that is written out where the schema merges items by key. The author most likely means
-// those items alone, and a merge patch would drop all others. A computed list may well hold them, and an empty one is plain.
+// CheckMergePatch refuses a list where the schema merges items by key: the author most likely means those items alone,
+// and a merge patch would drop all others. A list that is made from the one that it replaces is meant, and so is an empty one.
 func (c *Checker) CheckMergePatch(patch, target *Type) {
-	eachWrittenList(patch, nil, func(path []string, at schema.Span) {
-		for _, choice := range target.choices() {
-			if choice.id.Kind == "" {
-				continue
-			}
-			c.patched[choice.id] = true
-			described, _ := c.Kinds.Schema(choice.id)
-			if _, byItem := described.ListKeys(path); byItem && !slices.Contains(c.replacing, at) {
-				c.replacing = append(c.replacing, at)
-				c.losses.Add(at, "a merge patch replaces all of %s, and so drops the items that others have put there", strings.Join(path, ".")).
-					Hint = "write fields instead, which merges the items; to replace them, use a jsonPatch"
-			}
+	for _, kind := range target.choices() {
+		if kind.id.Kind != "" {
+			c.checkLists(patch, kind, kind.id, nil, schema.Span{})
 		}
-	})
+	}
 }
 
-func eachWrittenList(t *Type, path []string, visit func(path []string, at schema.Span)) {
-	if t = t.Written(); t == nil || t.Literal == nil {
+func (c *Checker) checkLists(given, wanted *Type, id kinds.ID, path []string, at schema.Span) {
+	if given != nil && given.Literal != nil {
+		at = cmp.Or(at, given.Literal.At)
+	}
+	given = given.Written()
+	if given.IsWrittenMap() {
+		for name, field := range given.Fields {
+			inner, _ := wanted.Field(name)
+			c.checkLists(field, inner, id, append(slices.Clip(path), name), cmp.Or(given.Literal.Keys[name], at))
+		}
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(t.Fields)) {
-		inner, field := append(slices.Clip(path), name), t.Fields[name].Written()
-		if field != nil && field.Literal != nil && len(field.Literal.Items) > 0 && t.Literal.Keys[name] != (schema.Span{}) {
-			visit(inner, t.Literal.Keys[name])
-		}
-		eachWrittenList(field, inner, visit)
+	isEmpty := given != nil && (given.Sort == 0 || given.Literal != nil && len(given.Literal.Items) == 0)
+	keepsOthers := slices.ContainsFunc(given.Element().choices(), func(item *Type) bool { return item == wanted.Element() })
+	if len(path) == 0 || isEmpty || keepsOthers || given.Never(List) || wanted.Never(List) {
+		return
+	}
+	c.patched[id] = c.patched[id] || path[0] != "metadata"
+	described, _ := c.Kinds.Schema(id)
+	if _, byItem := described.ListKeys(path); byItem && !slices.Contains(c.replacing, at) {
+		c.replacing = append(c.replacing, at)
+		c.losses.Add(at, "a merge patch replaces all of %s, and so drops the items that others have put there", strings.Join(path, ".")).
+			Hint = "write fields instead, which merges the items; to replace them, use a jsonPatch"
 	}
 }
 

@@ -67,10 +67,8 @@ func (s *shares) enter(in *cluster, live *kube.Object, by plugin.Setter) (*progr
 	if known := s.listed()[share.Name()]; known != nil {
 		share = known
 	}
-	if put(&s.progress.Shares, share.Name(), share); share.UID != live.UID {
-		share.Former = nil
-	}
-	share.APIVersion, share.UID = live.APIVersion, live.UID
+	share.APIVersion = live.APIVersion
+	put(&s.progress.Shares, share.Name(), share)
 
 	setter := progress.Setter{
 		Manager: in.id.Setter(in.subject.key, by.Place), Place: stableHash(by.Place), Items: stableHash(by.Items),

@@ -11,7 +11,6 @@ type Share struct {
 	Cluster    plugin.Remote `json:"cluster,omitzero"`
 	APIVersion string        `json:"apiVersion"`
 	Object     kube.Key      `json:"object"`
-	UID        string        `json:"uid"`
 	// Setters are in the order in which they first set fields.
 	Setters []Setter `json:"setters"`
 	// Former are the values that the fields had before, which they get back.
