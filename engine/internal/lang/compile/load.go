@@ -41,7 +41,7 @@ func Load(from *source.Source, options Options) ([]*program.Program, error) {
 // Snapshot is [Load] for a source that has been read. The programs are in the order of its workflows.
 func Snapshot(snapshot *source.Snapshot, options Options) ([]*program.Program, error) {
 	problems := &schema.Problems{}
-	programs := compileAll(snapshot, options, problems, (*compiler).compile)
+	programs := compileAll(snapshot, options, problems, (*compiler).compileToRun)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func Resource(object map[string]any, options Options) (*program.Program, error) 
 	}
 	c := newCompiler(options, workflow, problems)
 	c.limits.env.Budget.Claim = options.Claim
-	p := c.compile()
+	p := c.compileToRun()
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}

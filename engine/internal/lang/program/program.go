@@ -24,6 +24,8 @@ type Program struct {
 	Namespace, Name string
 	// Digest changes whenever the workflow's documents, files or params do, but not with comments or layout.
 	Digest string
+	// Layout changes whenever a part of it moves to another line, column or file, which messages name.
+	Layout string
 	// Spec is that of a Workflow resource, as JSON. It is empty for a file.
 	Spec   []byte
 	Params map[string]any

@@ -44,6 +44,24 @@ func IsFailure(err error) bool {
 	return ok
 }
 
+// Heading is the beginning of an error from [Place.Errorf] that only repeats the workflow's text: the position, and for
+// an expression also its path and source. It is empty for other errors.
+func Heading(err error) string {
+	f, ok := errors.AsType[*failure](err)
+	if !ok {
+		return ""
+	}
+	cause := f.cause.Error()
+	if source, _, closed := strings.Cut(cause, " "+closing); closed && strings.HasPrefix(source, opening) {
+		return strings.TrimSuffix(f.Error(), cause) + source
+	}
+	if f.place.Span == (schema.Span{}) {
+		return ""
+	}
+	// The path of an input may hold a computed key.
+	return f.place.Span.Start().String() + ": "
+}
+
 // Report adds an error from [Place.Errorf], met while loading, as a problem. It ignores nil.
 func Report(problems *schema.Problems, err error) {
 	if f, ok := errors.AsType[*failure](err); ok {

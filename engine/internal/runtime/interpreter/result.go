@@ -58,6 +58,11 @@ func (e Ending) from(s *program.Step, scope *expression.Scope) Ending {
 		return e
 	}
 	e.Step, e.excused = cmp.Or(e.Step, s.Label), e.excused && !s.OutputRead
+	if secrets := scope.Env().Secrets; !secrets.Empty() {
+		// The workflow's own words are no secret, whatever they spell.
+		secrets.AddPhrase("step " + s.Label)
+		secrets.AddPhrase(template.Heading(e.Err))
+	}
 	if s.Reason != nil && (s.Plugin != nil || !e.ownReason) {
 		// A reason that cannot be computed must not hide the ending that it was meant to explain.
 		if reason, _ := s.Reason.Eval(scope); value.String(reason) != "" {

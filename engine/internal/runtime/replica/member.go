@@ -186,7 +186,8 @@ func (m *member) runResource(o *kube.Object) error {
 
 // adopt makes a version the one to run, unless it is the same as the running one.
 func (m *member) adopt(p *program.Program) {
-	if m.program != nil && m.program.Digest == p.Digest && slices.Equal(m.program.Approvals, p.Approvals) {
+	if m.program != nil && m.program.Digest == p.Digest && m.program.Layout == p.Layout &&
+		slices.Equal(m.program.Approvals, p.Approvals) {
 		return
 	}
 	if m.program != nil && len(m.shares) > 0 {
