@@ -57,7 +57,7 @@ func (e Ending) from(s *program.Step, scope *expression.Scope) Ending {
 	if e.Kind == outcome.Finished {
 		return e
 	}
-	e.Step, e.excused = cmp.Or(e.Step, s.Label), e.excused && !s.OutputRead
+	e.Step, e.excused = cmp.Or(e.Step, s.Label), e.excused && !s.OutputRead && !s.Decides
 	if secrets := scope.Env().Secrets; !secrets.Empty() {
 		// The workflow's own words are no secret, whatever they spell.
 		secrets.AddPhrase("step " + s.Label)
