@@ -9,8 +9,8 @@ import (
 // and tell whoever knows the name what the secret is.
 type public struct {
 	names map[name]bool
-	// concealed are the names that were made from a secret.
-	concealed map[string]bool
+	// concealed are the names, by kind, and the namespaces that were made from a secret.
+	concealed map[name]bool
 	// phrases show whatever lies inside them, and revealed texts also themselves.
 	phrases, revealed map[string]bool
 }
@@ -18,20 +18,34 @@ type public struct {
 // A name is that of an object.
 type name struct{ kind, namespace, name string }
 
-// AddName has an object's name and namespace shown as they are, unless ConcealName is told of them.
+// AddName has an object's name and namespace shown as they are, unless they are concealed.
 func (s *Set) AddName(kind, namespace, objectName string) {
 	if s != nil {
 		put(&s.names, name{kind, namespace, objectName})
 	}
 }
 
-// ConcealName says that a name or a namespace was made from a secret.
-func (s *Set) ConcealName(text string) { put(&s.concealed, text) }
+// ConcealName says that the name of an object of a kind may have been made from a secret. It is masked if it holds one
+// that no other name accounts for.
+func (s *Set) ConcealName(kind, text string) { s.conceal(name{kind: kind, name: text}, text) }
+
+// ConcealNamespace is ConcealName for a namespace.
+func (s *Set) ConcealNamespace(text string) { s.conceal(name{namespace: text}, text) }
+
+func (s *Set) conceal(n name, text string) {
+	if put(&s.concealed, n); !s.Exposes(text) {
+		delete(s.concealed, n)
+	}
+}
+
+func (p *public) showsName(n name) bool      { return !p.concealed[name{kind: n.kind, name: n.name}] }
+func (p *public) showsNamespace(n name) bool { return !p.concealed[name{namespace: n.namespace}] }
 
 // IsName reports whether text is a name or a namespace that is shown as it is.
 func (s *Set) IsName(text string) bool {
-	return s != nil && !s.concealed[text] &&
-		s.anyName(func(n name) bool { return n.name == text || n.namespace == text })
+	return s != nil && s.anyName(func(n name) bool {
+		return n.name == text && s.showsName(n) || n.namespace == text && s.showsNamespace(n)
+	})
 }
 
 // Exposes reports whether a scalar holds remembered text, other than as part of an object's name.
@@ -111,8 +125,8 @@ func (p *public) shows(text string, start, end int) bool {
 
 func (p *public) inName(found stretch) bool {
 	return p.anyName(func(n name) bool {
-		return !p.concealed[n.name] && found.within(n.name, n.isName) ||
-			!p.concealed[n.namespace] && found.within(n.namespace, n.isNamespace)
+		return found.within(n.name, n.isName) && p.showsName(n) ||
+			found.within(n.namespace, n.isNamespace) && p.showsNamespace(n)
 	})
 }
 

@@ -12,7 +12,8 @@ import (
 )
 
 // Origin says where the text and numbers of the result may come from. Unlike Trace, it leaves out what only chooses
-// among values. The scope's values are those of package influence.
+// among values. The scope's values are those of package influence. Their steps stand for pieces of text, and reach
+// the result only if that may begin with such a piece.
 func (x *Expression) Origin(scope *Scope) *influence.Value {
 	tree, _ := parser.Parse(x.source) // The source has compiled.
 	return originTracer{scope: scope}.trace(tree.Node)
@@ -79,7 +80,7 @@ func (t originTracer) of(node ast.Node) (origin *influence.Value) {
 		return t.call(n.Name, n.Arguments)
 	case *ast.CallNode:
 		if method, isMethod := n.Callee.(*ast.MemberNode); isMethod {
-			return influence.Computed(append(t.all(n.Arguments...), t.trace(method.Node))...)
+			return influence.Remade(append(t.all(n.Arguments...), t.trace(method.Node))...)
 		}
 		return t.call(n.Callee.String(), n.Arguments)
 	}
@@ -105,9 +106,15 @@ func (t originTracer) binary(n *ast.BinaryNode) *influence.Value {
 	case n.Operator == "??":
 		return either(t.all(n.Left, n.Right))
 	case n.Operator == "+":
-		return influence.Computed(t.all(n.Left, n.Right)...).With(influence.Having(influence.Composed))
+		left, right := t.trace(n.Left), t.trace(n.Right)
+		// The right side leads too if it goes straight on from a value, as a path does from a base.
+		switch n.Left.(type) {
+		case *ast.StringNode, *ast.BinaryNode:
+			right = influence.Remade(right)
+		}
+		return influence.Computed(left, right).With(influence.Having(influence.Composed))
 	case calculates:
-		return influence.Computed(t.all(n.Left, n.Right)...)
+		return influence.Remade(t.all(n.Left, n.Right)...)
 	}
 	return nil // A boolean.
 }
@@ -152,12 +159,16 @@ func (t originTracer) call(name string, nodes []ast.Node) *influence.Value {
 		return args[0].Field("status", "conditions").Element()
 	case "withConditions":
 		return either(args[:2])
+	case "join":
+		return influence.Remade(args...).With(influence.Having(influence.Composed))
+	case "string", "trim", "trimPrefix", "trimSuffix", "lower":
+		return influence.Computed(args[0], influence.Remade(args...))
 	case "replace":
-		return influence.Computed(args...).With(influence.Having(escapesIn(nodes[2])))
+		return influence.Computed(args[0], influence.Remade(args...)).With(influence.Having(escapesIn(nodes[2])))
 	case "fromJSON", "fromYAML", "fromBase64":
-		return influence.Of(args[0].All().Without(influence.Escaped | influence.Path | influence.Composed))
+		return influence.Of(influence.Having(args[0].All().Traits() & influence.Secret))
 	}
-	return influence.Computed(args...).With(influence.Having(givenTraits[name]))
+	return influence.Remade(args...).With(influence.Having(givenTraits[name]))
 }
 
 func (t originTracer) loop(name string, list *influence.Value, predicate ast.Node, rest []*influence.Value) *influence.Value {

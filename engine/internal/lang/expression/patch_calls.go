@@ -47,6 +47,9 @@ func (p *patcher) call(n ast.Node, name string, args []ast.Node) ast.Node {
 	if slices.Contains(loops, name) {
 		return p.loopCall(name, args)
 	}
+	if p.carried[n] && isPlainJoin(name, args) {
+		return p.joinInner(n)
+	}
 	fn, ok := functions[name]
 	if !ok {
 		return p.unknown(n, "function", name)

@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -8,7 +9,7 @@ import (
 	"github.com/expr-lang/expr/parser"
 	"github.com/samber/lo"
 
-	"flowd.dev/flowd/engine/internal/data/secret"
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/influence"
 	"flowd.dev/flowd/engine/internal/lang/syntax"
 )
@@ -17,8 +18,13 @@ import (
 type Pieces []syntax.Piece
 
 // Join puts the values into a syntax. What that makes of a secret is secret too.
-func (pieces Pieces) Join(in syntax.Syntax, secrets *secret.Set) (joined string, err error) {
-	texts := syntax.Texts(pieces)
+func (pieces Pieces) Join(in syntax.Syntax, env *Env) (joined string, err error) {
+	// Each value may be escaped to several times its size, and placing it reads all the text around it.
+	const placeSteps, escapedBytes = 50, 6
+	if err := cmp.Or(env.Budget.Spend(pieces.size()*len(pieces)*placeSteps), env.Budget.Keep(pieces.size()*escapedBytes)); err != nil {
+		return "", err
+	}
+	texts, secrets := syntax.Texts(pieces), env.Secrets
 	if len(pieces) > 1 {
 		if texts, err = in(pieces); err != nil {
 			return "", err
@@ -34,7 +40,7 @@ func (pieces Pieces) Join(in syntax.Syntax, secrets *secret.Set) (joined string,
 }
 
 // InPieces returns the same expression, but where that gives text, this gives Pieces: they tell the author's strings
-// from the values that + joins them with. Text that + joins on the way to the result, as for the items of a list, is put
+// from the values that + and join put between them. Text that those join on the way to the result, as for the items of a list, is put
 // into the syntax inner, unless that is nil. The scope is as for Origin.
 func (x *Expression) InPieces(inner syntax.Syntax, scope *Scope) *Expression {
 	tree, _ := parser.Parse(x.source) // The source has compiled, and so it does again below.
@@ -60,9 +66,9 @@ type cutter struct {
 	carried map[ast.Node]bool
 }
 
-// keepingText are the functions whose result may hold the text of their arguments, with no more than its ends changed.
+// keepingText are the functions whose result may hold the text of their arguments, and begin as that does.
 var keepingText = strings.Fields(`map filter find findLast sortBy first last take reverse sort uniq concat flatten
-	merge values fromPairs string trim trimPrefix trimSuffix reveal`)
+	merge values fromPairs string trim trimPrefix trimSuffix lower replace reveal`)
 
 func (c cutter) carry(nodes ...ast.Node) {
 	for _, node := range nodes {
@@ -83,9 +89,10 @@ func (c cutter) carry(nodes ...ast.Node) {
 		case *ast.PredicateNode:
 			c.carry(n.Node)
 		case *ast.BinaryNode:
-			if n.Operator == "??" {
+			switch n.Operator {
+			case "??":
 				c.carry(n.Left, n.Right)
-			} else if n.Operator == "+" {
+			case "+":
 				c.carry(n.Left)
 			}
 		}
@@ -109,11 +116,11 @@ func callOf(node ast.Node) (name string, args []ast.Node) {
 	return "", nil
 }
 
-// joinInner patches a + whose text goes into the inner syntax.
-func (p *patcher) joinInner(n *ast.BinaryNode) ast.Node {
+// joinInner patches a + or a join whose text goes into the inner syntax.
+func (p *patcher) joinInner(n ast.Node) ast.Node {
 	return p.hook(func(e *evaluation, args []any) (any, error) {
 		if pieces, isText := args[0].(Pieces); isText {
-			return pieces.Join(p.inner, e.env.Secrets)
+			return pieces.Join(p.inner, e.env)
 		}
 		return args[0], nil
 	}, p.pieces(n))
@@ -136,10 +143,58 @@ func (p *patcher) pieces(node ast.Node) ast.Node {
 			return p.joinPieces(p.pieces(n.Left), p.pieces(n.Right))
 		}
 	}
-	if name, _ := callOf(node); name == "verbatim" {
+	switch name, args := callOf(node); {
+	case name == "verbatim":
 		return p.piece(node, syntax.Piece{})
+	case isPlainJoin(name, args):
+		return p.joinItems(args[0], args[1].(*ast.StringNode).Value)
 	}
 	return p.piece(node, syntax.Piece{Source: node.String(), Traits: p.traits[node]})
+}
+
+// isPlainJoin reports whether a call is one of join, with a separator that is written out.
+func isPlainJoin(name string, args []ast.Node) (plain bool) {
+	if name == "join" && len(args) == 2 {
+		_, plain = args[1].(*ast.StringNode)
+	}
+	return plain
+}
+
+// joinItems patches a join, in which each item is a value unless it is written out.
+func (p *patcher) joinItems(list ast.Node, separator string) ast.Node {
+	like := syntax.Piece{Source: "an item of " + list.String(), Traits: p.traits[list]}
+	var items ast.Node
+	if written, isWritten := list.(*ast.ArrayNode); isWritten {
+		items = p.hook(buildList, &ast.ArrayNode{Nodes: lo.Map(written.Nodes, func(item ast.Node, _ int) ast.Node { return p.pieces(item) })})
+	} else {
+		items = p.patch(list)
+	}
+	return p.hook(func(e *evaluation, args []any) (any, error) {
+		items, isList := aList.convert(args[0])
+		if !isList {
+			return nil, named("join", wrongType("argument 1", aList.name, args[0]))
+		}
+		all := Pieces{}
+		for i, item := range items.([]any) {
+			pieces, isText := item.(Pieces)
+			if !isText {
+				text, err := value.Text(item)
+				if err != nil {
+					return nil, named("join", wrongType("each item", aScalar.name, item))
+				}
+				pieces = Pieces{{Text: text, Source: like.Source, Traits: like.Traits}}
+			}
+			if i > 0 {
+				all = append(all, syntax.Piece{Text: separator})
+			}
+			all = append(all, pieces...)
+		}
+		return all, e.allocate(all.size())
+	}, items)
+}
+
+func (pieces Pieces) size() int {
+	return lo.SumBy(pieces, func(p syntax.Piece) int { return entryBytes + len(p.Text) })
 }
 
 func (p *patcher) piece(node ast.Node, like syntax.Piece) ast.Node {
@@ -156,7 +211,7 @@ func (p *patcher) joinPieces(operands ...ast.Node) ast.Node {
 	return p.hook(func(e *evaluation, args []any) (any, error) {
 		if left, right, areText := both[Pieces](args[0], args[1]); areText {
 			all := slices.Concat(left, right)
-			return all, e.allocate(lo.SumBy(all, func(p syntax.Piece) int { return entryBytes + len(p.Text) }))
+			return all, e.allocate(all.size())
 		}
 		for i, arg := range args {
 			if pieces, isText := arg.(Pieces); isText {

@@ -46,3 +46,6 @@ func (c *Cause) Without(traits Traits) *Cause {
 	}
 	return &Cause{from: []*Cause{c}, unsteady: c.unsteady, readiness: c.readiness, traits: c.traits &^ traits}
 }
+
+// Remade is new text or numbers that are made from some values. It has their traits, and none of their steps.
+func Remade(from ...*Value) *Value { return Of(Having(Computed(from...).All().Traits())) }

@@ -52,9 +52,10 @@ func (x Exposure) CheckObjects(objects ...plugin.Object) error {
 		return nil
 	}
 	for _, o := range objects {
-		for _, field := range []string{"namespace", "name"} {
-			x.concealName(value.String(o, "metadata", field), x.in.writes.Field("metadata", field).All())
+		named := plugin.Query{
+			Kind: value.String(o, "kind"), Namespace: value.String(o, "metadata", "namespace"), Name: value.String(o, "metadata", "name"),
 		}
+		x.conceal(named, x.in.writes.Field("metadata"))
 		if err := x.CheckPatch(o, o); err != nil {
 			return err
 		}
@@ -84,17 +85,20 @@ func (x Exposure) NoteRead(q plugin.Query) {
 	if x.secrets.Empty() {
 		return
 	}
-	namespace, name := x.in.anything(), x.in.anything()
 	if x.in.shape.field("kind") != nil {
-		namespace, name = x.in.with.Field("namespace").All(), x.in.with.Field("name").All()
+		x.conceal(q, x.in.with)
+	} else {
+		x.conceal(q, influence.Of(x.in.anything()))
 	}
-	x.concealName(q.Namespace, namespace)
-	x.concealName(q.Name, name)
 }
 
-func (x Exposure) concealName(name string, origin *influence.Cause) {
-	if origin.Has(influence.Secret) && x.secrets.Exposes(name) {
-		x.secrets.ConcealName(name)
+// conceal takes the origin of a map that has the name and the namespace.
+func (x Exposure) conceal(q plugin.Query, origin *influence.Value) {
+	if origin.Field("namespace").All().Has(influence.Secret) {
+		x.secrets.ConcealNamespace(q.Namespace)
+	}
+	if origin.Field("name").All().Has(influence.Secret) {
+		x.secrets.ConcealName(q.Kind, q.Name)
 	}
 }
 

@@ -37,7 +37,7 @@ type Workflow struct {
 func (in *Input) TraceOrigins(scope *expression.Scope, workflow Workflow) *influence.Value {
 	in.with = in.template.Origin(scope, workflow.Seams)
 	giveSyntaxes(in.shape, in.with, workflow.Seams, nil)
-	all, shape := in.with.All(), in.Shape()
+	shape := in.Shape()
 	var object *influence.Value
 	in.readsSecrets = in.mayNeedSecret(func(a plugin.Action) bool { return a == plugin.Read })
 	if in.writes = in.written(); in.mayNeedSecret(func(plugin.Action) bool { return true }) {
@@ -56,13 +56,13 @@ func (in *Input) TraceOrigins(scope *expression.Scope, workflow Workflow) *influ
 		return fromSecret
 	case len(shape.Keys) > 0:
 		// A server may repeat what it was sent.
-		return influence.Of(influence.Having(influence.Join(all, object.All()).Traits() & influence.Secret))
+		return influence.Of(influence.Having(influence.Computed(in.with, object).All().Traits() & influence.Secret))
 	}
 	if name := in.PassedOn(); name != "" {
 		return in.with.Field(name)
 	}
 	// The step may compute anything from its input and from self, and so may have escaped it.
-	return influence.Of(influence.Join(all, object.All(), subject.All(), influence.Having(influence.Escaped)))
+	return influence.Remade(in.with, object, subject).With(influence.Having(influence.Escaped))
 }
 
 // PassedOn names the input that the step declares to be its output, if there is one.

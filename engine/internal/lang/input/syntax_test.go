@@ -92,6 +92,10 @@ func TestValuesStayValues(t *testing.T) {
 		{"url", `${{ base }}/${{ v ?? "a/b" }}`, map[any]string{nil: "https://h/api/a/b", "a/b": "https://h/api/a%2Fb"}},
 		{"url", `${{ base }}/${{ v + 1 }}`, map[any]string{int64(1): "https://h/api/2", "a": "! operator +"}},
 
+		{"url", `${{ join([base, "a/b", v, omit, 1], "/") }}`, map[any]string{"c/d": "https://h/api/a/b/c%2Fd/1", "..": noName}},
+		{"url", `${{ base }}/${{ join(split(v, " "), "/") }}`, map[any]string{"a b?": "https://h/api/a/b%3F", "a ..": noName}},
+		{"url", `${{ first([join([base, v], "/")]) }}`, map[any]string{"a/b": "https://h/api/a%2Fb"}},
+
 		// The author may say more.
 		{"url", "${{ base }}/${{ urlPath(v) }}/${{ v }}", map[any]string{"a/b#%41": "https://h/api/a/b%23%2541/a%2Fb%23%2541", "a/../b": "! has a segment", "": "! has a segment"}},
 		{"url", "${{ base }}/${{ verbatim(v) }}", map[any]string{"a/../b?c": "https://h/api/a/../b?c"}},
@@ -103,6 +107,9 @@ func TestValuesStayValues(t *testing.T) {
 		{"body", `{"a": ${{ toJSON(v) }}, "b": "${{ toJSON(v)[1:-1] }}"}`, map[any]string{`"`: `{"a": "\"", "b": "\""}`}},
 		{"body", `${{ '{"a": "' + v + '"}' }}`, map[any]string{`"`: `{"a": "\""}`}},
 		{"body", `user=${{ v }}&role=guest`, map[any]string{"a&role=admin": "user=a%26role%3Dadmin&role=guest"}},
+		{"body", `user=${{ v }}`, map[any]string{"a&role=admin": "user=a%26role%3Dadmin"}},
+		{"body", `{"a": 1, ${{ v }}}`, map[any]string{`"b": 2`: "! one JSON value"}},
+		{"body", "{\"a\": \"${{ v }}\"}\n{}\n", map[any]string{`"`: "{\"a\": \"\\\"\"}\n{}\n"}},
 		{"body", `[${{ v }}] is "${{ v }}"`, map[any]string{`a"`: `[a"] is "a""`}},
 
 		{"path", "/metadata/labels/${{ v }}", map[any]string{"a.io/b~1": "/metadata/labels/a.io~1b~01"}},
@@ -111,6 +118,7 @@ func TestValuesStayValues(t *testing.T) {
 		{"path", "/spec${{ v }}", map[any]string{"/a": "! write verbatim(…)"}},
 
 		{"selector", "team in (${{ v }})", map[any]string{"blue": " with team in (blue)", "blue,red": "! a label's key or value"}},
+		{"selector", `team in (${{ join(split(v, " "), ",") }})`, map[any]string{"a b": " with team in (a,b)", "a),b": "! a label's key or value"}},
 		{"selector", "team=${{ v }}", map[any]string{"": " with team=", "blue,tier": "! a label's key or value"}},
 		{"selector", "${{ v }}team", map[any]string{"a.io/": " with a.io/team", "!": "! a label's key or value"}},
 		{"selector", "app=web,${{ v }}", map[any]string{"tier in (a,b)": " with app=web,tier in (a,b)"}},

@@ -12,14 +12,17 @@ import (
 
 var (
 	jsonStart = regexp.MustCompile(`^\s*[{\[]`)
-	form      = regexp.MustCompile(`^[^\s=&]+=[^\s&]*(&[^\s=&]+=[^\s&]*)+\s*$`)
+	// surelyJSON holds even if a value stands where none can, or there are several lines of JSON.
+	surelyJSON = regexp.MustCompile(`^\s*([{\[]\s*)+"`)
+	// form takes one field only with no line end, since that may be a file of settings.
+	form = regexp.MustCompile(`^[^\s=&]+=[^\s&]*((&[^\s=&]+=[^\s&]*)+\s*)?$`)
 )
 
-// Body is the syntax of a request's body that is written as JSON, or as a form of several fields.
+// Body is the syntax of a request's body that is written as JSON, or as a form.
 func Body(pieces []Piece) ([]string, error) {
 	// A 1 is valid both inside a string and as a value.
 	switch written := skeleton(pieces, "1"); {
-	case jsonStart.MatchString(written) && json.Valid([]byte(written)):
+	case surelyJSON.MatchString(written), jsonStart.MatchString(written) && json.Valid([]byte(written)):
 		return inJSON(pieces)
 	case form.MatchString(written):
 		return eachValue(pieces, func(_ string, i int) (string, error) { return escape(pieces[i], EscapeURL), nil })

@@ -124,7 +124,7 @@ var errBroken = errors.New("the value did not compile")
 func (e *embedded) eval(scope *expression.Scope) (any, error) {
 	result, err := e.evalPieces(scope)
 	if pieces, isText := result.(expression.Pieces); isText {
-		result, err = pieces.Join(e.syntax, scope.Env().Secrets)
+		result, err = pieces.Join(e.syntax, scope.Env())
 		err = e.place.wrap(err)
 	}
 	return result, err

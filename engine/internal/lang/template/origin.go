@@ -1,7 +1,7 @@
 package template
 
 import (
-	"strings"
+	"regexp"
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/influence"
@@ -59,9 +59,12 @@ func (d originTracer) of(e *embedded) traced {
 
 func (originTracer) constant(constant) traced { return nil }
 
+// joining matches each expression that may put text together.
+var joining = regexp.MustCompile(`\+|\bjoin\b`)
+
 func (d originTracer) expression(w whole) traced {
 	origin := d.of(w.embedded)
-	if w.compiled == nil || !strings.Contains(w.compiled.Source(), "+") {
+	if w.compiled == nil || !joining.MatchString(w.compiled.Source()) {
 		return origin
 	}
 	return origin.With(d.seams.add(func(in syntax.Syntax) { w.follow(in, true, d.scope) }))

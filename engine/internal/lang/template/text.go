@@ -1,10 +1,7 @@
 package template
 
 import (
-	"cmp"
 	"strings"
-
-	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
@@ -114,17 +111,10 @@ func (j joined) compose(scope *expression.Scope) (any, error) {
 		}
 		all = append(append(all, pieces...), syntax.Piece{Text: j.literals[i+1]})
 	}
-	first, budget := j.expressions[0], scope.Env().Budget
-	// Each value may be escaped to several times its size, and placing it reads all the text before it.
-	size := lo.SumBy(all, func(p syntax.Piece) int { return len(p.Text) })
-	if err := cmp.Or(budget.Spend(size*len(all)*placeSteps), budget.Keep(size*escapedBytes)); err != nil {
-		return nil, first.place.wrap(err)
-	}
-	text, err := all.Join(first.syntax, scope.Env().Secrets)
+	first := j.expressions[0]
+	text, err := all.Join(first.syntax, scope.Env())
 	return text, Place{j.node.Span(), first.place.Path}.wrap(err)
 }
-
-const placeSteps, escapedBytes = 20, 6
 
 func (j joined) notScalar(e *embedded, result any) (any, error) {
 	around := strings.Join(j.literals, "")
