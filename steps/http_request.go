@@ -161,6 +161,11 @@ func (s httpRequest) Run(ctx context.Context, call *step.Call) (any, error) {
 	}
 	reply := answer.reply
 	pause := reply.RetryAfter(call.Now())
+	if body := strings.TrimLeft(reply.Body, "\ufeff \t\r\n"); strings.HasPrefix(body, "{") || strings.HasPrefix(body, "[") {
+		if err := affordParsing(call, body); err != nil {
+			return nil, err
+		}
+	}
 	response, err := reply.Output()
 	if !s.Expect.admit(reply.Status) {
 		err = errors.New(reply.Describe())

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strings"
-	"time"
 
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/steps/internal/gotemplate"
@@ -58,19 +56,6 @@ func (s renderTemplate) Run(ctx context.Context, call *step.Call) (any, error) {
 	return output, nil
 }
 
-// affordYAML counts reading a text as YAML, and writing it again. A value may begin at each line, comma or bracket.
-func affordYAML(call *step.Call, text string) error {
-	const valueBytes, byteWork, valueWork = 500, 50 * time.Nanosecond, 3 * time.Microsecond
-	values := 0
-	for _, mark := range []string{"\n", ",", "[", "{", "- "} {
-		values += strings.Count(text, mark)
-	}
-	if err := call.Spend(time.Duration(len(text))*byteWork + time.Duration(values)*valueWork); err != nil {
-		return err
-	}
-	return call.Reserve(3*len(text) + values*valueBytes)
-}
-
 func (s renderTemplate) render(ctx context.Context, call *step.Call) (any, error) {
 	result := s.Template
 	if result == nil {
@@ -84,7 +69,7 @@ func (s renderTemplate) render(ctx context.Context, call *step.Call) (any, error
 		if err != nil || s.As == "" {
 			return text, err
 		}
-		if err := affordYAML(call, text); err != nil {
+		if err := affordParsing(call, text); err != nil {
 			return nil, err
 		}
 		if result, err = step.FromYAML(text); err != nil {

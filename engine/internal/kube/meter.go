@@ -10,12 +10,12 @@ import (
 
 type receivedKey struct{}
 
-// OnReceived returns a context whose requests report each part of a reply's body as it arrives. An error ends the request.
-func OnReceived(ctx context.Context, report func(bytes int) error) context.Context {
+// onReceived returns a context whose requests report each part of a reply's body as it arrives. An error ends the request.
+func onReceived(ctx context.Context, report func(bytes int) error) context.Context {
 	return context.WithValue(ctx, receivedKey{}, report)
 }
 
-// A meteredTransport serves OnReceived, and frees the core of a run that is about to wait for the server.
+// A meteredTransport serves onReceived, and frees the core of a run that is about to wait for the server.
 type meteredTransport struct{ next http.RoundTripper }
 
 func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, error) {

@@ -68,7 +68,7 @@ func (r Request) Send(ctx context.Context, dial step.Dialer) (Reply, error) {
 		return Reply{}, Cause(err, r.Limit)
 	}
 	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(io.LimitReader(response.Body, BodyLimit+1))
+	body, err := io.ReadAll(keptReader{ctx, io.LimitReader(response.Body, BodyLimit+1)})
 	if err != nil {
 		return Reply{}, fmt.Errorf("read the reply: %w", Cause(err, r.Limit))
 	}
@@ -77,6 +77,20 @@ func (r Request) Send(ctx context.Context, dial step.Dialer) (Reply, error) {
 		reply.Body = string(body)
 	}
 	return reply, nil
+}
+
+// A keptReader counts what it reads twice, for the buffer and for the text that is made of it.
+type keptReader struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r keptReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if refusal := step.Keep(r.ctx, 2*n); refusal != nil {
+		return n, refusal
+	}
+	return n, err
 }
 
 // redirect is stricter than net/http, which keeps credentials for another port or a subdomain, and any other header for anyone.

@@ -26,7 +26,7 @@ type Pool struct {
 func NewPool(bytes int64, cores int) *Pool {
 	return &Pool{
 		workspace: workspace{size: min(bytes/100*runsPercent, mostForRuns), held: map[user]int64{}},
-		storage:   storage{size: bytes / 100 * holdingsPercent, tenants: map[string]*holder{}},
+		storage:   storage{size: bytes / 100 * holdingsPercent, tenants: map[string]*holder{}, spare: map[*Holding]struct{}{}},
 		turns:     turns{free: max(1, cores-1), recent: map[user]usage{}},
 	}
 }

@@ -213,3 +213,14 @@ func TestHoldings(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatIsSpareGivesWayEvenToItsOwnTenant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		share := newPool().Share("a", "one")
+		var evictions atomic.Int64
+		spare := share.HoldSpare(func(error) { evictions.Add(1) })
+		if err := errors.Join(spare.Resize(340*mebibyte), load(share, 349, &evictions)); err != nil || evictions.Load() != 1 {
+			t.Errorf("got %v after %d evictions", err, evictions.Load())
+		}
+	})
+}

@@ -71,7 +71,15 @@ func (c *Claim) Again() *Claim {
 	if c == nil {
 		return nil
 	}
-	return Share{c.pool, c.user}.Load(c.ctx, nil)
+	return c.Share().Load(c.ctx, nil)
+}
+
+// Share is the one that the claim was taken from.
+func (c *Claim) Share() Share {
+	if c == nil {
+		return Share{}
+	}
+	return Share{c.pool, c.user}
 }
 
 // Rewind gives back all that has been taken since Begin.

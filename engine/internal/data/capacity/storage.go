@@ -3,6 +3,7 @@ package capacity
 import (
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 )
@@ -24,6 +25,8 @@ type storage struct {
 	tenants map[string]*holder
 	// holding counts the tenants that hold something.
 	holding int
+	// spare are the holdings that give way to any other, and count for no tenant.
+	spare map[*Holding]struct{}
 }
 
 type holder struct {
@@ -40,6 +43,7 @@ type Holding struct {
 	storage *storage
 	tenant  string
 	evict   func(error)
+	spare   bool
 
 	// The storage's lock guards these.
 	bytes   int64
@@ -55,8 +59,22 @@ func (s Share) Hold(evict func(cause error)) *Holding {
 	return &Holding{storage: &s.pool.storage, tenant: s.user.tenant, evict: evict}
 }
 
-// Room is the most that all holdings may have together. The share must not be the zero value.
-func (s Share) Room() int64 { return s.pool.storage.size }
+// HoldSpare is like Hold, for what only saves time. It gets room that nobody needs, and is the first to be evicted.
+func (s Share) HoldSpare(evict func(cause error)) *Holding {
+	h := s.Hold(evict)
+	if h != nil {
+		h.spare = true
+	}
+	return h
+}
+
+// Room is the most that all holdings may have together.
+func (s Share) Room() int64 {
+	if s.pool == nil {
+		return math.MaxInt64
+	}
+	return s.pool.storage.size
+}
 
 // Resize changes how much is held, unless that is more and does not fit. Zero frees the holding.
 func (h *Holding) Resize(bytes int64) error {
@@ -68,6 +86,9 @@ func (h *Holding) Resize(bytes int64) error {
 	defer s.mu.Unlock()
 	if h.evicted != nil || bytes == h.bytes {
 		return h.evicted
+	}
+	if h.spare {
+		return s.resizeSpare(h, bytes)
 	}
 	if s.tenants[h.tenant] == nil {
 		s.forgetIdle()
@@ -81,9 +102,20 @@ func (h *Holding) Resize(bytes int64) error {
 	return nil
 }
 
+func (s *storage) resizeSpare(h *Holding, bytes int64) error {
+	if bytes > h.bytes && s.taken+bytes-h.bytes > s.size {
+		return ErrNoRoom
+	}
+	s.taken, h.bytes = s.taken+bytes-h.bytes, bytes
+	if s.spare[h] = struct{}{}; bytes == 0 {
+		delete(s.spare, h)
+	}
+	return nil
+}
+
 // noRoom has no figure that varies, so that a repeated refusal is not news.
 func (s *storage) noRoom(tenant string) error {
-	return fmt.Errorf("%w: all tenants share %s for what they watch and load, and %s needs more than is left for it",
+	return fmt.Errorf("%w: all tenants share %s for what they watch, load and are answered, and %s needs more than is left for it",
 		ErrNoRoom, mebibytes(s.size), tenant)
 }
 
@@ -123,6 +155,14 @@ func (s *storage) makeRoom(h *Holding, more int64) bool {
 	if owner.suspect() && !entitled {
 		// Its attempts to load must not leave the others without room to grow.
 		limit -= s.size / 8
+	}
+	for spare := range s.spare {
+		if s.taken+more <= limit {
+			break
+		}
+		_ = s.resizeSpare(spare, 0) // Less always fits.
+		spare.evicted = ErrNoRoom
+		go spare.evict(ErrNoRoom)
 	}
 	for s.taken+more > limit {
 		greediest := owner

@@ -19,8 +19,8 @@ const (
 	questionBytes = 300
 	// replyCopies is how many times a page of a list is in memory while it is parsed.
 	replyCopies = 3
-	// A page that takes more than one pagesInRoom of all tenants' room is asked for again with fewer objects.
-	firstPageSize, pagesInRoom = 500, 16
+	// pagesInRoom is how many of the largest pages would fill the room of all tenants.
+	pagesInRoom = 16
 	// crowdedPause is the time between the attempts of a watch that does not fit. Each may list much in vain.
 	crowdedPause = time.Minute
 )
@@ -33,7 +33,6 @@ type footprint struct {
 	questions               int64
 	// bytesEach is what all the feeds keep for one object.
 	bytesEach int64
-	pageSize  int64
 }
 
 func (f *footprint) total() int64 {
@@ -116,31 +115,10 @@ func (w *watch) overflow(cause error) {
 // and must be closed, with all that was built on them. It may be called from a callback.
 func (c *Cache) Drops() int64 { return c.drops.Load() }
 
-var errLargePage = errors.New("the page is too large")
-
 // page reads one page of a list. For a tenant it keeps that small, and tells arriving how much memory it has taken.
 func (w *watch) page(ctx context.Context, resource kube.Resource, s scope, options metav1.ListOptions, arriving func(bytes int64)) (kube.Page, error) {
-	client, share := w.cache.client, w.cache.tenancy.Share
-	if share == (capacity.Share{}) {
-		return client.List(ctx, resource, s.namespace, s.narrow(options))
+	if w.cache.tenancy.Share == (capacity.Share{}) {
+		return w.cache.client.List(ctx, resource, s.namespace, s.narrow(options))
 	}
-	for {
-		w.cache.mu.Lock()
-		options.Limit = w.size.pageSize
-		w.cache.mu.Unlock()
-		var received int64
-		page, err := client.List(kube.OnReceived(ctx, func(bytes int) error {
-			if received += replyCopies * int64(bytes); received > share.Room()/pagesInRoom && options.Limit > 1 {
-				return errLargePage
-			}
-			arriving(received)
-			return ctx.Err()
-		}), resource, s.namespace, s.narrow(options))
-		if !errors.Is(err, errLargePage) {
-			return page, err
-		}
-		w.cache.mu.Lock()
-		w.size.pageSize = max(1, options.Limit/8)
-		w.cache.mu.Unlock()
-	}
+	return w.pager.Page(ctx, w.cache.client, resource, s.namespace, s.narrow(options), func(bytes int64) { arriving(replyCopies * bytes) })
 }

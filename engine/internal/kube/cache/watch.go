@@ -35,6 +35,7 @@ type watch struct {
 	scope scope
 	store store
 	size  footprint
+	pager kube.Pager
 
 	resource kube.Resource
 	// link is the latest connection, and granted the last time at which the server is known to have allowed the watch.
@@ -72,7 +73,8 @@ func (c *Cache) open(kind schema.GroupVersionKind, s scope, selector labels.Sele
 		attempted: make(chan struct{}), retryNow: make(chan struct{}, 1),
 		readers: map[place]map[*subscription]struct{}{}, feeds: map[*Feed]struct{}{},
 	}
-	w.store, w.size.pageSize = store{selector: selector, changed: w.changed}, firstPageSize
+	w.store = store{selector: selector, changed: w.changed}
+	w.pager.MostBytes = c.tenancy.Share.Room() / pagesInRoom / replyCopies
 	w.hold()
 	c.kinds[kind].group(s)[s] = w
 	c.running.Go(func() { w.run(ctx) })

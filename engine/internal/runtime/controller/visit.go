@@ -40,6 +40,7 @@ type visitor struct {
 func (w *visitor) visit(s *subject, why workqueue.News) workqueue.Result {
 	v := &visit{runner: w.runner, subject: s, progress: w.progress}
 	v.progress.subject = s
+	defer func() { v.progress.store.Rest(v.progress.journal) }()
 	s.heard.Add(why)
 	ordinary := v.debts.beginVisit()
 	if ordinary {

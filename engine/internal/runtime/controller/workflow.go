@@ -49,6 +49,7 @@ type Running struct {
 	account     accountCheck
 	debouncer   debouncer
 	summaries   summaries
+	progress    *statesecret.ProgressStore
 	// drops is the cache's count at the start.
 	drops int64
 	// retirer is nil unless the assignment is Retiring.
@@ -105,6 +106,7 @@ func (c *Controller) startWorkflow(a Assignment, objects *cache.Cache) *Running 
 func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 	p, id, start, state := a.Program, mark.WorkflowOf(a.Program), &w.start, w.state
 	own, objects, queue := w.controller.own, w.wiring.cache, w.wiring.queue
+	w.progress = statesecret.NewProgressStore(state, func(key kube.Key) bool { return a.Shard.Has(id, key) }).Within(w.runner.share)
 	requests := &tickRequests{queue: queue, shard: a.Shard, own: own}
 	catchUp := func(ctx context.Context, c brake.Change) error {
 		if p.Preview != nil {
@@ -127,7 +129,7 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 		departures: departures{objects.Client(), state, start, leaver{start, own}},
 		progress: subjectProgress{
 			ctx: w.runner.ctx, program: p, start: start, log: log, finalizes: w.runner.objects.Finalizes,
-			store: statesecret.NewProgressStore(state, func(key kube.Key) bool { return a.Shard.Has(id, key) }),
+			store: w.progress,
 		},
 		housekeeper: &housekeeper{
 			start: start, state: state, shard: a.Shard, own: own, log: log, follow: w.followTriggers,
@@ -235,6 +237,7 @@ func (w *Running) close() {
 	w.wiring.calls.Wait()
 	w.start.triggers.Close()
 	w.runner.objects.Close()
+	w.progress.Close()
 
 	w.controller.mu.Lock()
 	defer w.controller.mu.Unlock()

@@ -216,6 +216,7 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	request, calls, path := string(sum[:]), h.caller.calls, h.at.path
 	owed := work.Changes && h.firing.active()
 	if result, known, err := calls.Result(path, request, h.Now()); known {
+		result, err = resultOf(result, err)
 		h.acted = h.acted || owed
 		h.changedOutside = h.changedOutside || work.Changes
 		h.requests += request
@@ -224,7 +225,9 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 		}
 		return result, err
 	}
+	expected, err := expectAnswer(h.vars.env.Budget.Claim, len(text), owed)
 	switch {
+	case err != nil:
 	case owed:
 		err = h.beforeAsking(ctx)
 	case work.Changes:
@@ -236,7 +239,7 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 		return nil, err
 	}
 	calls.Start(path, request, h.inputTime, !h.firing.active(), func(ctx context.Context) (any, error) {
-		return Guard(func() (any, error) { return work.Do(ctx) })
+		return expected.await(ctx, work)
 	})
 	if work.Changes {
 		calls.Changes(path)

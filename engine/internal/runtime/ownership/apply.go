@@ -63,6 +63,9 @@ func (s *appliedSet) carryOver(uid string) {
 	}
 }
 
+// largeResult is the size from which an applied object is counted by itself. Up to that its input is taken to cover it.
+const largeResult = 16 << 10
+
 // An applier makes objects exist as a step describes them, marked as the subject's. It sends nothing for an object
 // that is right already, and before a write it has the other parts make sure that the object cannot leak.
 type applier struct {
@@ -90,7 +93,14 @@ func (p *applier) apply(
 			continue
 		}
 		a := application{applier: p, in: in, subject: &in.subject, firing: in.firing, options: options}
-		if live, err := a.run(ctx, content); err != nil {
+		live, err := a.run(ctx, content)
+		if err == nil && live.ContentBytes() > largeResult {
+			if err := in.decoded.afford(live); err != nil {
+				// The objects after this one have not been named, so this is no mere refusal.
+				return results, err
+			}
+		}
+		if err != nil {
 			kind, _ := outcome.Of(err)
 			problems = append(problems, err)
 			onlyRefusals = onlyRefusals && kind != outcome.Waiting && !errors.Is(err, errNoNamespace)

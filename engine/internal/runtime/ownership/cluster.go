@@ -20,7 +20,6 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/runtime/ownership/loopguard"
-	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
 // A cluster is one run's connection to one cluster. It sends what it is told to, and decides nothing.
@@ -46,6 +45,7 @@ type cluster struct {
 	// writes counts the run's writes that were accepted, in all clusters.
 	writes  *int
 	applied appliedSet
+	decoded decoded
 	kept    keptFinder
 }
 
@@ -90,29 +90,34 @@ func (c *cluster) read(q plugin.Query, inputs *inputTracker) ([]plugin.Object, e
 	}
 	c.secrets.AddName(q.Kind, query.Namespace, q.Name)
 	found, err := c.reader.Read(query)
-	if err == nil {
-		asked := brake.Change{APIVersion: q.APIVersion, Kind: q.Kind, Namespace: query.Namespace, Name: q.Name}
-		inputs.noteRead(c.name, asked, query.Selector, found...)
+	if err != nil {
+		return nil, err
 	}
-	return c.show(found), err
+	asked := brake.Change{APIVersion: q.APIVersion, Kind: q.Kind, Namespace: query.Namespace, Name: q.Name}
+	inputs.noteRead(c.name, asked, query.Selector, found...)
+	return c.show(found)
 }
 
 // show gives objects as a step is to see them.
-func (c *cluster) show(found []*kube.Object) []plugin.Object {
+func (c *cluster) show(found []*kube.Object) (_ []plugin.Object, err error) {
 	contents := make([]plugin.Object, len(found))
 	for i, o := range found {
 		switch earlier := c.seen[o.Key]; {
 		case earlier == nil || earlier.APIVersion != o.APIVersion:
-			c.secrets.AddObject(o.Content())
-			put(&c.seen, o.Key, o)
-			contents[i] = mark.Unstamped(o)
+			if contents[i], err = c.decoded.content(o); err == nil {
+				c.secrets.AddObject(contents[i])
+				put(&c.seen, o.Key, o)
+			}
 		case earlier == c.subject.object:
 			contents[i] = c.status.self()
 		default:
-			contents[i] = mark.Unstamped(earlier)
+			contents[i], err = c.decoded.content(earlier)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	return contents
+	return contents, nil
 }
 
 // namespaceGoing reports whether a namespace is being deleted. It is false where that cannot be told.

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/object"
@@ -119,19 +118,18 @@ func (e *Elsewhere) noteApplied(ctx context.Context, r remoteObject, live *kube.
 		return nil
 	}
 	// The release that made the promise kept no list, and may have applied others that no step names any more.
-	others, err := r.siblings(ctx)
-	if err != nil && !apierrors.IsForbidden(err) {
-		return err
-	}
-	for _, other := range others {
+	err := r.eachSibling(ctx, func(other *kube.Object) {
 		if o, ours := r.in.ofSubject(other); ours && isPromised(o) {
 			e.add(progress.Remote{
 				Cluster: r.entry.Cluster, APIVersion: o.APIVersion, Object: o.Key,
 				Order: o.mark.Order, Fired: o.mark.Scope != "", Promised: true,
 			})
 		}
+	})
+	if apierrors.IsForbidden(err) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 func (c *cluster) ofSubject(live *kube.Object) (owned, bool) {
@@ -139,22 +137,16 @@ func (c *cluster) ofSubject(live *kube.Object) (owned, bool) {
 	return o, ours && o.mark.Subject.Key() == c.subject.key
 }
 
-// siblings lists the workflow's objects of the same kind and namespace.
-func (r remoteObject) siblings(ctx context.Context) ([]*kube.Object, error) {
-	options := metav1.ListOptions{LabelSelector: r.in.id.Selector()}
-	list, err := r.in.client().List(ctx, r.resource, r.entry.Object.Namespace, options)
-	return list.Objects, err
+// eachSibling visits the workflow's objects of the same kind and namespace.
+func (r remoteObject) eachSibling(ctx context.Context, visit func(*kube.Object)) error {
+	return r.in.client().Each(ctx, r.resource, r.entry.Object.Namespace, r.in.id.Selector(), visit)
 }
 
 // forgetVanished keeps the list from growing with each tick that makes something short-lived, such as a Job.
 func (e *Elsewhere) forgetVanished(ctx context.Context, r remoteObject) {
-	others, err := r.siblings(ctx)
-	if err != nil {
-		return // The next sweep may have better luck.
-	}
 	present := map[string]bool{r.entry.Object.Name: true}
-	for _, o := range others {
-		present[o.Key.Name] = true
+	if err := r.eachSibling(ctx, func(o *kube.Object) { present[o.Key.Name] = true }); err != nil {
+		return // The next sweep may have better luck.
 	}
 	for name, listed := range e.listed() {
 		key := listed.Object

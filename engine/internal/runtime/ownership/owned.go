@@ -43,7 +43,7 @@ func (c *cluster) readOwned(q plugin.Query, inputs *inputTracker) (_ []plugin.Ob
 	if q.Kind != "" {
 		inputs.noteRead(c.name, brake.Change{APIVersion: q.APIVersion, Kind: q.Kind, Namespace: q.Namespace, Name: q.Name}, selector, found...)
 	}
-	return c.show(found), nil
+	return c.show(found)
 }
 
 // mayOwn gives the objects among which the subject's are. In flowd's own cluster they are watched already, and any

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/data/kinds"
@@ -115,7 +114,12 @@ func (r Restorer) searchKind(ctx context.Context, resource kube.Resource, err er
 	}
 	apiVersion := resource.GroupVersion().String()
 	for _, namespace := range append([]string{""}, r.inventory.config.Home...) {
-		list, err := r.home.client().List(ctx, resource, namespace, metav1.ListOptions{LabelSelector: r.home.id.Selector()})
+		var found []statesecret.Kind
+		err := r.home.client().Each(ctx, resource, namespace, r.home.id.Selector(), func(listed *kube.Object) {
+			if _, ours := r.home.id.Owns(listed); ours {
+				statesecret.Add(&found, r.inventory.kindOf(apiVersion, listed.Key))
+			}
+		})
 		switch {
 		case apierrors.IsForbidden(err), kube.IsNotServed(err):
 			// The workflow could not have applied it either.
@@ -125,14 +129,11 @@ func (r Restorer) searchKind(ctx context.Context, resource kube.Resource, err er
 		case err != nil:
 			return err
 		}
-		for _, listed := range list.Objects {
-			if _, ours := r.home.id.Owns(listed); ours {
-				kind := r.inventory.kindOf(apiVersion, listed.Key)
-				if err := r.inventory.record(ctx, kind, true); err != nil {
-					return err
-				}
-				r.inventory.follow(kind, false)
+		for _, kind := range found {
+			if err := r.inventory.record(ctx, kind, true); err != nil {
+				return err
 			}
+			r.inventory.follow(kind, false)
 		}
 	}
 	return nil

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
 	"flowd.dev/flowd/engine/internal/kube"
@@ -99,12 +98,13 @@ func (r Retirement) inKind(
 }
 
 func (r Retirement) releaseObjects(ctx context.Context, resource kube.Resource, namespace string) error {
-	list, err := r.Client.List(ctx, resource, namespace, metav1.ListOptions{LabelSelector: r.ID.Selector()})
+	var keys []kube.Key
+	err := r.Client.Each(ctx, resource, namespace, r.ID.Selector(), func(o *kube.Object) { keys = append(keys, o.Key) })
 	if err != nil {
 		return err
 	}
-	for _, listed := range list.Objects {
-		err := r.edit(ctx, resource, listed.Key, "is no longer owned", func(live *kube.Object) *kube.Patch {
+	for _, key := range keys {
+		err := r.edit(ctx, resource, key, "is no longer owned", func(live *kube.Object) *kube.Patch {
 			o, ok := ownedBy(r.ID, live)
 			if !ok || !r.isMine(o.mark.Subject.Key()) {
 				return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -84,12 +85,14 @@ func (c *stepCluster) BeforeEffect(ctx context.Context) error { return c.beforeE
 func (c *stepCluster) Kept(o plugin.Object) bool              { return mark.Kept(kube.NewObject(o)) }
 func (c *stepCluster) Made(o plugin.Object) bool              { return c.made(c.in, o) }
 
-func (c *stepCluster) Read(_ context.Context, q plugin.Query) ([]plugin.Object, error) {
+func (c *stepCluster) Read(ctx context.Context, q plugin.Query) ([]plugin.Object, error) {
+	c.in.decoded.claim = capacity.Of(ctx)
 	found, err := c.in.read(q, c.inputs)
 	return found, c.withClusterName(err)
 }
 
 func (c *stepCluster) Apply(ctx context.Context, objects []plugin.Object, how plugin.ApplyOptions) ([]plugin.Object, error) {
+	c.in.decoded.claim = capacity.Of(ctx)
 	return route(c, nil, func(in *cluster) ([]plugin.Object, error) { return c.applier.apply(ctx, in, objects, how) })
 }
 

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
 	"flowd.dev/flowd/engine/internal/store/mark"
@@ -17,7 +18,7 @@ import (
 )
 
 func (m *member) retiree() retiree {
-	return retiree{m.id, m.uid, m.log, m.options.Client, m.options.StateNamespace}
+	return retiree{m.id, m.uid, m.log, m.options.Client, m.options.StateNamespace, m.options.Pool.Share(m.id.Namespace, m.id.Name)}
 }
 
 // retire handles a Workflow that is being deleted. Each shard runs what it owes and releases its own subjects, since only it knows that it
@@ -124,6 +125,7 @@ type retiree struct {
 	// client is flowd's own.
 	client         *kube.Client
 	stateNamespace string
+	share          capacity.Share
 }
 
 // loadState returns nil if the resource never ran, or another of the same name has run since.
@@ -182,7 +184,8 @@ func (r retiree) forget(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	record, progressStore := state.Record(), statesecret.NewProgressStore(state, nil)
+	record, progressStore := state.Record(), statesecret.NewProgressStore(state, nil).Within(r.share)
+	defer progressStore.Close()
 	warnings, err := progressStore.Unfinished(ctx)
 	if err != nil {
 		return err

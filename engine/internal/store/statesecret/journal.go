@@ -28,6 +28,7 @@ type Journal struct {
 // Open decodes a subject's progress. Progress that is damaged, or from a later release, is an error.
 func (s *ProgressStore) Open(ctx context.Context, subject kube.Key) (*Journal, error) {
 	j := &Journal{store: s, key: s.Key(subject)}
+	s.wake(j.key)
 	if held := s.get(j.key.Name); held.err != nil || held.unsure {
 		if err := s.refresh(ctx, j.key); err != nil {
 			return nil, err

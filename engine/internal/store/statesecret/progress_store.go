@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
@@ -17,17 +15,17 @@ const (
 	// progressLabel holds the workflow, and subjectAnnotation the subject, so that even damaged progress has an owner.
 	progressLabel     = "flowd.dev/progress-of"
 	subjectAnnotation = "flowd.dev/subject"
-	pageSize          = 500
 )
 
 // A ProgressStore holds the progress of a workflow's subjects, a Secret each. It reads them once and is then their only
 // writer, so an idle subject costs no request. It is safe for concurrent use, one goroutine to a subject.
 type ProgressStore struct {
-	state *State
-	mine  func(kube.Key) bool
-	mu    sync.Mutex
-	held  map[string]storedProgress // by the Secret's name
-	found bool
+	state   *State
+	mine    func(kube.Key) bool
+	mu      sync.Mutex
+	held    map[string]storedProgress // by the Secret's name
+	found   bool
+	resting resting
 }
 
 // storedProgress is a progress Secret as last seen. It stays encoded, to save memory.
@@ -36,7 +34,7 @@ type storedProgress struct {
 	content content
 	// err says why it cannot be used.
 	err error
-	// unsure means that a write since then had no clear answer.
+	// unsure means that it must be read again: a write since then had no clear answer, or there was no room for it.
 	unsure bool
 	// restored means that it came from a backup, and no subject has taken it up.
 	restored bool
@@ -51,29 +49,26 @@ func NewProgressStore(state *State, mine func(kube.Key) bool) *ProgressStore {
 
 // Load reads all progress, and returns the subjects that have some.
 func (s *ProgressStore) Load(ctx context.Context) ([]mark.Subject, error) {
+	s.Close()
 	s.mu.Lock()
 	clear(s.held)
 	s.found = false
 	s.mu.Unlock()
 	var subjects []mark.Subject
-	options := metav1.ListOptions{LabelSelector: s.selector(), Limit: pageSize}
-	for more := true; more; more = options.Continue != "" {
-		page, err := s.state.client.List(ctx, kube.Secrets, s.state.key.Namespace, options)
-		if err != nil {
-			return nil, fmt.Errorf("read the progress of ticks: %w", err)
-		}
-		for _, secret := range page.Objects {
-			s.found = true
-			var subject mark.Subject
-			if json.Unmarshal([]byte(secret.Annotation(subjectAnnotation)), &subject) == nil && s.Key(subject.Key()) == secret.Key {
-				if s.mine != nil && !s.mine(subject.Key()) {
-					continue
-				}
-				subjects = append(subjects, subject)
+	err := s.state.client.Each(ctx, kube.Secrets, s.state.key.Namespace, s.selector(), func(secret *kube.Object) {
+		s.found = true
+		var subject mark.Subject
+		if json.Unmarshal([]byte(secret.Annotation(subjectAnnotation)), &subject) == nil && s.Key(subject.Key()) == secret.Key {
+			if s.mine != nil && !s.mine(subject.Key()) {
+				return
 			}
-			s.put(secret.Key.Name, storedProgressOf(secret))
+			subjects = append(subjects, subject)
 		}
-		options.Continue = page.GetContinue()
+		s.put(secret.Key.Name, storedProgressOf(secret))
+		s.rest(secret.Key)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the progress of ticks: %w", err)
 	}
 	return subjects, nil
 }
@@ -93,6 +88,7 @@ func (s *ProgressStore) Unfinished(ctx context.Context) (warnings []string, err 
 			for _, owed := range journal.Progress().Describe() {
 				warnings = append(warnings, name+" has a tick or once in progress: "+owed+"; it goes on if the workflow runs again")
 			}
+			s.Rest(journal)
 		}
 	}
 	return warnings, err
