@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -139,8 +140,13 @@ func (w *fieldWriter) settledAt(live *kube.Object) settledFields {
 // isSettled needs no request. Whoever edits one of the fields takes it out of what the setter holds.
 func (w *fieldWriter) isSettled(live *kube.Object) bool {
 	last, now := (*w.settled)[w.name()], w.settledAt(live)
-	return last == now || last.given == now.given && last.held == now.held &&
-		compare.Drift(w.fields.content, live.Content(), live.AppliedBy(w.manager)) == compare.Intact
+	if last == now || last.given != now.given || last.held != now.held {
+		return last == now
+	}
+	// Nobody holds the name, so the metadata would seem to have drifted.
+	held := fieldset.Parse(live.AppliedBy(w.manager)).With(fieldset.Path{fieldset.Field("metadata"), fieldset.Field("name")}, nil)
+	text, _ := json.Marshal(held) // Plain values always marshal.
+	return compare.Drift(w.fields.content, live.Content(), text) == compare.Intact
 }
 
 // heldBy is what some of the field managers that set fields hold.
@@ -175,7 +181,7 @@ func (w *fieldWriter) apply(ctx context.Context, live *kube.Object, returned []p
 	// An apply that names a UID cannot create the object.
 	patch := w.fields.with(body).patch(w.manager, live.UID, "")
 	trial, err := w.in.dryRun(ctx, patch)
-	if err != nil || !differs(live, trial) && slices.Equal(live.AppliedBy(w.manager), trial.AppliedBy(w.manager)) {
+	if err != nil || w.holdsTheSame(live, trial) {
 		return live, err
 	}
 	if err := w.checkRivals(live, trial, returned); err != nil {
@@ -197,6 +203,16 @@ func (w *fieldWriter) apply(ctx context.Context, live *kube.Object, returned []p
 		did = "gave up fields of"
 	}
 	return w.send(ctx, live, patch, did)
+}
+
+// holdsTheSame compares only the setter's own fields, since others may have written since live was read.
+func (w *fieldWriter) holdsTheSame(live, trial *kube.Object) bool {
+	held := fieldset.Parse(live.AppliedBy(w.manager))
+	if len(held) == 0 {
+		return !differs(live, trial) && len(trial.AppliedBy(w.manager)) == 0
+	}
+	return slices.Equal(live.AppliedBy(w.manager), trial.AppliedBy(w.manager)) &&
+		value.Equal(held.Extract(live.Content()), held.Extract(trial.Content()))
 }
 
 // checkRivals refuses to take a field from another subject or step, which would only take it back.

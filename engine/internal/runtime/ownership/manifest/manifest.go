@@ -31,9 +31,10 @@ func New(content map[string]any, initial []object.Path) (Manifest, error) {
 	var way [16]object.Segment
 	site(way[:0]).eachMap(content, func(at site, fields map[string]any) {
 		for key, v := range fields {
-			if v == nil {
+			switch v {
+			case nil:
 				m.nils = append(m.nils, at.under(object.Field(key)))
-			} else if v == value.Null {
+			case value.Null:
 				m.removed = append(m.removed, at.under(object.Field(key)))
 			}
 		}
