@@ -1,9 +1,14 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+
+	"github.com/samber/lo"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"flowd.dev/flowd/engine/step"
 )
@@ -53,6 +58,8 @@ type resize struct {
 	reference
 	Previous int64 `json:"previous"`
 	Replicas int64 `json:"replicas"`
+	// Refused means that the plan is known not to have been carried out, so a new one may take its place.
+	Refused bool `json:"refused,omitempty"`
 }
 
 func (scale) Shape() step.Shape { return step.Shape{} }
@@ -78,30 +85,57 @@ func (s scale) Run(ctx context.Context, call *step.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	output, planned := make([]any, len(resizes)), make([]reference, len(resizes))
-	for i, r := range resizes {
-		planned[i] = r.reference
-		output[i] = map[string]any{"name": r.Name, "namespace": r.Namespace, "previous": r.Previous, "replicas": r.Replicas}
-	}
-	call.Foresee(output)
+	recallRevisions(call, resizes)
+	call.Foresee(outputOf(resizes))
 
 	matches, err := call.List(ctx, s.Address)
 	if err != nil {
 		return nil, err
 	}
-	live, err := recall(ctx, call, s.Address, matches, planned)
+	live, err := recall(ctx, call, s.Address, matches, lo.Map(resizes, func(r resize, _ int) reference { return r.reference }))
 	if err != nil {
 		return nil, err
 	}
 	errs := make([]error, len(resizes))
 	for i, r := range resizes {
 		if target := live[r.UID]; target != nil {
-			errs[i] = s.carryOut(ctx, call, r, target, redo)
+			errs[i] = s.carryOut(ctx, call, resizes, i, target, redo)
 		} else if isNamed(s.Address) {
 			errs[i] = step.Terminal("NotFound", fmt.Errorf("%s was deleted while it was being scaled", s.Address))
 		}
 	}
-	return output, step.Combine(errs)
+	return outputOf(resizes), step.Combine(errs)
+}
+
+func outputOf(resizes []resize) []any {
+	return lo.Map(resizes, func(r resize, _ int) any {
+		return map[string]any{"name": r.Name, "namespace": r.Namespace, "previous": r.Previous, "replicas": r.Replicas}
+	})
+}
+
+// A revision replaces the plan for one target. Earlier plans are kept, as a step can only add to what it remembers.
+type revision struct {
+	Index int    `json:"index"`
+	To    resize `json:"to"`
+}
+
+func revise(call *step.Call, resizes []resize, index int, to resize) error {
+	_, err := step.Remember(call, func() (revision, error) { return revision{index, to}, nil })
+	if err == nil {
+		resizes[index] = to
+		call.Foresee(outputOf(resizes))
+	}
+	return err
+}
+
+func recallRevisions(call *step.Call, resizes []resize) {
+	for {
+		r, err := step.Remember(call, func() (revision, error) { return revision{}, errors.New("there are no more") })
+		if err != nil || r.Index >= len(resizes) {
+			return
+		}
+		resizes[r.Index] = r.To
+	}
 }
 
 func (s scale) plan(ctx context.Context, call *step.Call) ([]resize, error) {
@@ -115,7 +149,7 @@ func (s scale) plan(ctx context.Context, call *step.Call) ([]resize, error) {
 		if err != nil {
 			return nil, err
 		}
-		resizes[i] = resize{referenceTo(target), previous, s.wanted(previous)}
+		resizes[i] = resize{reference: referenceTo(target), Previous: previous, Replicas: s.wanted(previous)}
 	}
 	return resizes, nil
 }
@@ -127,14 +161,28 @@ func (s scale) wanted(previous int64) int64 {
 	return int64(*s.Replicas)
 }
 
-func (s scale) carryOut(ctx context.Context, call *step.Call, r resize, target step.Object, redo bool) (err error) {
+func (s scale) carryOut(ctx context.Context, call *step.Call, resizes []resize, index int, target step.Object, redo bool) (err error) {
+	r := &resizes[index]
 	present := r.Previous
 	if redo {
 		present, err = call.Replicas(ctx, target)
+	}
+	if err == nil && r.Refused {
+		err = revise(call, resizes, index, resize{reference: r.reference, Previous: present, Replicas: s.wanted(present)})
 	}
 	// A count that was computed from an older one would undo whatever has scaled the target since.
 	if err != nil || present == r.Replicas || s.By != nil && present != r.Previous {
 		return err
 	}
-	return call.SetReplicas(ctx, target, r.Replicas)
+	err = call.SetReplicas(ctx, target, r.Replicas)
+	if s.By != nil && wasRefused(err) {
+		return cmp.Or(revise(call, resizes, index, resize{r.reference, r.Previous, r.Replicas, true}), err)
+	}
+	return err
+}
+
+// wasRefused is false for an error after which the write may yet have landed.
+func wasRefused(err error) bool {
+	var refusal apierrors.APIStatus
+	return errors.As(err, &refusal) && refusal.Status().Code < http.StatusInternalServerError
 }

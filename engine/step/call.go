@@ -185,6 +185,7 @@ func (c *Call) Replicas(ctx context.Context, target Object) (int64, error) {
 }
 
 // SetReplicas writes the scale subresource of an object that this run has read, and never a namesake's.
+// If the run has read the count with [Call.Replicas] and someone has changed it since, the error has the run repeated.
 func (c *Call) SetReplicas(ctx context.Context, target Object, replicas int64) error {
 	return c.host().SetReplicas(ctx, target, replicas)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strconv"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -125,10 +126,12 @@ func (c *Client) Scale(ctx context.Context, resource Resource, key Key) (map[str
 	return scale.Object, nil
 }
 
-// SetScale writes the scale subresource. It fails with a conflict if another object has taken the name.
-func (c *Client) SetScale(ctx context.Context, resource Resource, target *Object, manager string, replicas int64) error {
+// SetScale writes the scale subresource. It fails with a conflict if another object has taken the name, or if a
+// version is given and the object has another.
+func (c *Client) SetScale(ctx context.Context, resource Resource, target *Object, version, manager string, replicas int64) error {
+	metadata := metav1.Preconditions{UID: new(types.UID(target.UID)), ResourceVersion: lo.EmptyableToPtr(version)}
 	// Plain values always marshal.
-	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"uid": target.UID}, "spec": map[string]any{"replicas": replicas}})
+	patch, _ := json.Marshal(map[string]any{"metadata": metadata, "spec": map[string]any{"replicas": replicas}})
 	request := at(c.rest.Patch(types.MergePatchType), resource, target.Key.Namespace).Name(target.Key.Name)
 	_, err := send(ctx, request.SubResource("scale").Param("fieldManager", manager).Body(patch))
 	return c.checkServed(err, resource)

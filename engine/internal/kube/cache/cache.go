@@ -96,8 +96,8 @@ func (c *Cache) Delete(ctx context.Context, resource kube.Resource, target *kube
 
 // Scale sets an object's replicas, and shows the result to every reader before it returns. The server replies with only
 // a Scale, so the object is read again. Otherwise a step that waits for readiness could see the old object.
-func (c *Cache) Scale(ctx context.Context, resource kube.Resource, target *kube.Object, manager string, replicas int64) (*kube.Object, error) {
-	if err := c.client.SetScale(ctx, resource, target, manager, replicas); err != nil {
+func (c *Cache) Scale(ctx context.Context, resource kube.Resource, target *kube.Object, version, manager string, replicas int64) (*kube.Object, error) {
+	if err := c.client.SetScale(ctx, resource, target, version, manager, replicas); err != nil {
 		return nil, err
 	}
 	return c.Refresh(ctx, resource, target.Key)

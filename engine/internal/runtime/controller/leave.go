@@ -57,17 +57,10 @@ func (l leaver) leave(v *visit, self *kube.Object, resource kube.Resource, doubt
 	if len(v.program.Teardown) > 0 && !v.subject.tornDown && v.objects.Finalizes(self) {
 		part = interpreter.Teardown
 	}
-	if part == interpreter.Teardown && v.progress.hasUnnoted() && v.progress.belongsTo(self) {
-		r := l.lastReconcile(v, self, resource)
+	if part == interpreter.Teardown && wasInterrupted(v, self) {
+		r := lastReconcile(v, self, resource)
 		if self = r.session.Subject(); !r.finished() {
-			if !r.pending() {
-				l.giveUpIfOverdue(r, d)
-			}
-			if !r.finished() {
-				return l.remain(r, resource)
-			}
-			l.unmark(r)
-			return l.depart(r, resource, false)
+			return l.conclude(r, d, false)
 		}
 	}
 	r := l.windDown(v, self, resource, part, self != nil && !self.Terminating() && v.progress.belongsTo(self))
@@ -82,19 +75,25 @@ func (l leaver) leave(v *visit, self *kube.Object, resource kube.Resource, doubt
 		held, err = r.session.Cleaner().Clear(r.ctx, d)
 		r.add(err, r.session.Elsewhere.Store(r.ctx))
 	}
-	if !r.finished() && !r.pending() && v.objects.Finalizes(self) {
+	return l.conclude(r, d, held)
+}
+
+// conclude lets a subject go if its run has finished, or must be given up. held is as for depart.
+func (l leaver) conclude(r *run, d ownership.Departure, held bool) workqueue.Standing {
+	self := r.session.Subject()
+	if !r.finished() && !r.pending() && r.objects.Finalizes(self) {
 		l.giveUpIfOverdue(r, d)
 	}
 	if r.finished() {
 		l.unmark(r)
-	} else if v.objects.Finalizes(self) {
+	} else if r.objects.Finalizes(self) {
 		r.writeStatus()
 	}
 	if held && d.UID == "" && self == nil {
 		// Its progress is as much a stray as its objects are, so it is kept too.
-		return l.remain(r, resource)
+		return l.remain(r, r.resource)
 	}
-	return l.depart(r, resource, held)
+	return l.depart(r, r.resource, held)
 }
 
 // departure returns what is known of how the subject left, and remembers which object that was.
@@ -124,24 +123,6 @@ func (leaver) strayRequests(v *visit, self *kube.Object, doubted bool) (requests
 		ask(uid, v.progress.store.Key(key), "the stored progress of ")
 	}
 	return requests
-}
-
-// lastReconcile ends the reconcile that a subject's leaving has interrupted, so that the teardown learns what a once's
-// request has made. A step that waits or fails only ends it sooner.
-func (leaver) lastReconcile(v *visit, self *kube.Object, resource kube.Resource) *run {
-	v.subject.closeTimers()
-	r, part := v.beginLeaving(self, resource), interpreter.Last
-	if v.program.Suspend || IsPaused(self) {
-		part = interpreter.LastPaused
-	}
-	r.steps(part)
-	r.reporter().noticed(&r.result)
-	if !r.pending() {
-		r.result = interpreter.Result{}
-	}
-	r.save()
-	r.then(r.session.Status.FlushUnlessRefused, func(context.Context) error { return v.progress.markNoted() })
-	return r
 }
 
 // windDown runs the finally steps of unfinished ticks and onces, and then the teardown if that is the part.

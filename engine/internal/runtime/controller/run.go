@@ -104,7 +104,7 @@ func (r *run) setting() interpreter.Setting {
 }
 
 func (r *run) steps(part interpreter.Part) {
-	r.part = part
+	r.part, r.subject.part = part, part
 	r.result = interpreter.Steps(r.ctx, r.setting(), part)
 }
 

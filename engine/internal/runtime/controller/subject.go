@@ -86,6 +86,8 @@ type subject struct {
 	// owed are the calls whose answers must be stored, and asker is set while there are any.
 	owed  slowcall.Owed
 	asker *asker
+	// part is what its main task last ran.
+	part interpreter.Part
 }
 
 func (w *wiring) newSubject(key kube.Key) *subject {

@@ -228,6 +228,9 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	expected, err := expectAnswer(h.vars.env.Budget.Claim, len(text), owed)
 	switch {
 	case err != nil:
+	case (owed || h.restraint.leaving) && calls.ChangingAt(path):
+		// The service may act on the earlier request even if that is cancelled.
+		err = outcome.ErrCalling
 	case owed:
 		err = h.beforeAsking(ctx)
 	case work.Changes:

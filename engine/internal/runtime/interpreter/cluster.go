@@ -171,10 +171,10 @@ func (c *stepCluster) Delete(ctx context.Context, target plugin.Object) (bool, e
 	if c.isGoneSelf(target) {
 		return false, nil
 	}
+	if c.restraint.leaving && !c.vars.firing.inFinally {
+		return false, errLeaving
+	}
 	if f := c.vars.firing; f.active() {
-		if c.restraint.leaving && !f.inFinally {
-			return false, errLeaving
-		}
 		delete(f.Applied, c.nameOf(queryFor(target)))
 	}
 	return c.Session.Delete(ctx, target)

@@ -70,7 +70,7 @@ const (
 	Teardown
 	// Gone runs only the finally of each firing that has begun.
 	Gone
-	// Last is a Reconcile of a subject that began to leave while a once awaited an answer. It lets the steps note that
+	// Last is a Reconcile of a subject that began to leave while a request awaited its answer. It lets the steps note that
 	// answer for the teardown, and ends at the first that would begin something new. LastPaused is the same for Paused.
 	Last
 	LastPaused
@@ -79,7 +79,8 @@ const (
 // Leaves reports whether the part is for a subject that is leaving or gone.
 func (p Part) Leaves() bool { return p != Reconcile && p != Paused }
 
-func (p Part) isLast() bool { return p == Last || p == LastPaused }
+// IsLast reports whether the part is a last reconcile.
+func (p Part) IsLast() bool { return p == Last || p == LastPaused }
 
 func newWalker(ctx context.Context, s Setting, part Part) *walker {
 	w, now := &walker{ctx: ctx}, s.Env.Now
@@ -92,7 +93,7 @@ func newWalker(ctx context.Context, s Setting, part Part) *walker {
 	}
 	w.meter = meter{env: env, tally: tally}
 	w.timeouts = timeouts{journal: s.Journal, calls: s.Calls, now: now, tally: tally, firing: firing, part: part}
-	w.restraint = restraint{tally: tally, stopping: s.Stopping, leaving: part.isLast(), asksAgain: part.isLast()}
+	w.restraint = restraint{tally: tally, stopping: s.Stopping, leaving: part.IsLast(), asksAgain: part.IsLast()}
 	w.caller = caller{s.Session, s.Calls, s.Dial, s.TimeStep, vars, records, &w.timeouts, &w.meter, tally, &w.restraint}
 	w.finallies = finallies{w.list, vars, records, &w.meter, tally}
 	w.onces = onces{

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,7 +28,9 @@ const (
 	shardsAnnotation = "flowd.dev/shards"
 	// replicaAnnotation marks a Lease that holds no shard, and only says that its holder is there to take some.
 	replicaAnnotation = "flowd.dev/replica"
-	manager           = kube.ManagerPrefix + "lease"
+	// heartbeatAnnotation is NAME/UID of the heartbeat that keeps a Lease alive. A restore would drop an owner reference.
+	heartbeatAnnotation = "flowd.dev/heartbeat"
+	manager             = kube.ManagerPrefix + "lease"
 )
 
 // A sighting is a version of a Lease, and when this process first saw it. Other machines' clocks are never used.
@@ -51,9 +54,7 @@ func sightingOf(o *kube.Object) sighting {
 		isReplica: o.Annotation(replicaAnnotation) != "", duration: max(time.Duration(seconds)*time.Second, duration),
 	}
 	s.shards, _ = strconv.Atoi(o.Annotation(shardsAnnotation))
-	if owners := value.List(content, "metadata", "ownerReferences"); len(owners) > 0 {
-		s.heartbeat, s.heartbeatUID = value.String(owners[0], "name"), value.String(owners[0], "uid")
-	}
+	s.heartbeat, s.heartbeatUID, _ = strings.Cut(o.Annotation(heartbeatAnnotation), "/")
 	return s
 }
 
@@ -150,7 +151,7 @@ func (b *board) allRenewed() []sighting {
 // claim creates a Lease that lasts for as long as a heartbeat does. A release that knows no heartbeats never finds it
 // expired. It does remove an expired heartbeat, and the garbage collector then removes this.
 func (b *board) claim(name string, g *Group, isReplica bool, heartbeat *kube.Object) error {
-	annotations := map[string]any{shardsAnnotation: strconv.Itoa(g.shards)}
+	annotations := map[string]any{shardsAnnotation: strconv.Itoa(g.shards), heartbeatAnnotation: heartbeat.Key.Name + "/" + heartbeat.UID}
 	if isReplica {
 		annotations[replicaAnnotation] = "true"
 	}

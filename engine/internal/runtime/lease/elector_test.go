@@ -62,6 +62,24 @@ func TestElectors(t *testing.T) {
 		await(t, "the newcomer holds both", func() bool { return newcomer.Held() == 2 })
 	})
 
+	t.Run("a Lease that comes back from a backup is not waited for", func(t *testing.T) {
+		t.Parallel()
+		first := start(t, &faultyLine{})
+		group := first.Join("restored", 1)
+		await(t, "it leads", func() bool { return first.Held() == 1 })
+		lease := first.board.of("restored")[group.shardLease(0)]
+		group.Leave()
+		await(t, "it has left", func() bool { return len(first.board.of("restored")) == 0 })
+		// The heartbeat has a new UID, and a restore brings no owner references.
+		annotations := map[string]any{shardsAnnotation: "1", heartbeatAnnotation: lease.heartbeat + "/earlier"}
+		if _, err := first.board.write(lease.Key.Name, "restored", int(lease.duration.Seconds()), map[string]any{"annotations": annotations}, nil); err != nil {
+			t.Fatal(err)
+		}
+		second := start(t, &faultyLine{})
+		second.Join("restored", 1)
+		await(t, "another leads", func() bool { return second.Held() == 1 })
+	})
+
 	t.Run("it is not healthy while it can watch but not write", func(t *testing.T) {
 		t.Parallel()
 		line := &faultyLine{}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 
@@ -13,7 +12,6 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
-	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/compare"
 	"flowd.dev/flowd/engine/internal/store/mark"
@@ -116,49 +114,6 @@ func (e *editor) setStatus(ctx context.Context, in *cluster, target plugin.Objec
 	}
 	status, _ := e.status.merger.merge(statusOf(live.Content()), change, live, resource)
 	return statusWriter{in}.write(ctx, resource, live, status, e.beforeEffect)
-}
-
-func replicasOf(ctx context.Context, in *cluster, target plugin.Object) (int64, error) {
-	live, resource, err := in.target(target)
-	if err != nil {
-		return 0, err
-	}
-	if !resource.HasScale {
-		return 0, outcome.Terminalf("%s cannot be scaled: its kind has no scale subresource", live.Key)
-	}
-	scale, err := in.client().Scale(ctx, resource, live.Key)
-	if err == nil && value.String(scale, "metadata", "uid") != live.UID {
-		err = outcome.Stale(fmt.Errorf("%s has been replaced", live.Key))
-	}
-	if err != nil {
-		return 0, failed("read the scale of", resource, live.Key, err)
-	}
-	// At zero the field is left out.
-	replicas, _ := value.At(scale, "spec", "replicas").(int64)
-	return replicas, nil
-}
-
-func (e *editor) scale(ctx context.Context, in *cluster, target plugin.Object, replicas int64) error {
-	live, resource, err := in.target(target)
-	if err == nil {
-		err = e.beforeEffect(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	var written *kube.Object
-	_, err = in.watchWrite(ctx, resource, live.Key, live, func() (_ *kube.Object, err error) {
-		written, err = in.cache.Scale(ctx, resource, live, in.id.manager, replicas)
-		return cmp.Or(written, live), err
-	})
-	if err != nil {
-		return failed("scale", resource, live.Key, err)
-	}
-	if *in.writes++; written != nil {
-		in.see(written)
-	}
-	in.log(slog.LevelInfo, "scaled", "object", live.Key.String(), "replicas", fmt.Sprint(replicas))
-	return nil
 }
 
 // create makes an object that is released from the start: it has a mark, which says who made it, and no label.

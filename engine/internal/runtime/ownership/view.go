@@ -80,6 +80,7 @@ type view struct {
 	reader  *cache.Reader
 	secrets *secret.Set
 	seen    map[kube.Key]*kube.Object
+	counts  map[kube.Key]replicaCount
 }
 
 func viewOf(run Run) view {

@@ -3,6 +3,7 @@ package slowcall
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -70,6 +71,8 @@ type call struct {
 func (c *call) spent(now time.Time) bool { return !c.heldUntil.IsZero() && !now.Before(c.heldUntil) }
 
 func (c *call) answered() bool { return c.done.Load() }
+
+func (c *call) changing() bool { return c != nil && c.changes && !c.answered() }
 
 // Calls are those of one task, such as a subject's reconciles. Only the run in progress uses them.
 type Calls struct {
@@ -141,6 +144,14 @@ func (c *Calls) Changes(place string) {
 		c.Owed.add(place, started)
 	}
 }
+
+// Changing reports whether a call that changes something is in flight.
+func (c *Calls) Changing() bool {
+	return slices.ContainsFunc(slices.AppendSeq(slices.Clone(c.abandoned), maps.Values(c.calls)), (*call).changing)
+}
+
+// ChangingAt is Changing for one place.
+func (c *Calls) ChangingAt(place string) bool { return c.find(place).changing() }
 
 // IsForFiring reports whether a context is that of a call from a tick or once. Crash tests hold those to exactly once.
 func IsForFiring(ctx context.Context) bool {
@@ -237,7 +248,7 @@ func (c *Calls) EndRun() {
 	for place, earlier := range c.calls {
 		switch {
 		case c.isOwed(place):
-		case earlier.changes && !earlier.answered():
+		case earlier.changing():
 			c.abandoned = append(c.abandoned, earlier)
 			delete(c.calls, place)
 		case !earlier.wanted || earlier.heldUntil.IsZero():
