@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -145,6 +147,18 @@ func (c *Client) ManagersOf(ctx context.Context, resource Resource, key Key, pat
 		}
 	}
 	return managers, nil
+}
+
+// AddedFinalizer reports whether the managedFields of an object from GetWhole give a finalizer to this manager.
+func AddedFinalizer(whole *unstructured.Unstructured, manager, finalizer string) bool {
+	return slices.ContainsFunc(whole.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		var fields any
+		if entry.Manager != manager || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) != nil {
+			return false
+		}
+		_, added := value.Field(fields, "f:metadata", "f:finalizers", "v:"+strconv.Quote(finalizer))
+		return added
+	})
 }
 
 // holds reports whether a set of fields has a path, or an atomic map that the path leads into.

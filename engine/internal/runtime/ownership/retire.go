@@ -23,6 +23,9 @@ type Retirement struct {
 	// Subjects and Finalizers add to those in the state, in case that was lost.
 	Subjects   []statesecret.Kind
 	Finalizers []string
+	// Borrowed means that Client has more rights than the workflow's author, who may have named anyone's finalizer on any
+	// kind. Such a one is then taken off only where the server says that the workflow put it.
+	Borrowed bool
 	// Mine, if set, picks the subjects to free.
 	Mine func(kube.Key) bool
 	// Done is told of each object that is changed, and Skipped of each kind that the server no longer has.
@@ -127,11 +130,39 @@ func (r Retirement) releaseSubjects(ctx context.Context, resource kube.Resource,
 		}
 	})
 	for _, key := range finalized {
+		others, unknown := r.othersFinalizers(ctx, resource, key)
+		if err = errors.Join(err, unknown); unknown != nil {
+			continue
+		}
+		own := func(name string) bool { return own(name) && !slices.Contains(others, name) }
 		err = errors.Join(err, r.edit(ctx, resource, key, "is free of the workflow's finalizers", func(live *kube.Object) *kube.Patch {
+			if !slices.ContainsFunc(live.Finalizers(), own) {
+				return nil
+			}
 			return new(finalizersPatch(r.ID.Manager(), resource, live, slices.DeleteFunc(live.Finalizers(), own)))
 		}))
 	}
 	return err
+}
+
+// othersFinalizers returns those on an object that the workflow names, but cannot be shown to have put there.
+func (r Retirement) othersFinalizers(ctx context.Context, resource kube.Resource, key kube.Key) (others []string, err error) {
+	if !r.Borrowed || len(r.Finalizers) == 1 {
+		return nil, nil
+	}
+	whole, err := r.Client.GetWhole(ctx, resource, key)
+	if kube.IsGone(err, resource, key) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("release %s: %w", key, err)
+	}
+	for _, name := range whole.GetFinalizers() {
+		if name != r.ID.Finalizer() && slices.Contains(r.Finalizers, name) && !kube.AddedFinalizer(whole, r.ID.Manager(), name) {
+			others = append(others, name)
+			r.Skipped(fmt.Errorf("the finalizer %s of %s, which this workflow is not known to have put there", name, key))
+		}
+	}
+	return others, nil
 }
 
 func (r Retirement) edit(

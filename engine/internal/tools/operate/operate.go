@@ -108,7 +108,7 @@ func Release(ctx context.Context, client *kube.Client, stateNamespace string, p 
 	}
 	changed := 0
 	retirement := ownership.Retirement{
-		ID: id, Client: client, State: state, Finalizers: p.Finalizers,
+		ID: id, Client: client, State: state, Finalizers: p.Finalizers, Borrowed: state.Record().Resource != "",
 		Done: func(key kube.Key, what string) {
 			changed++
 			fmt.Fprintln(out, key, what)
