@@ -29,7 +29,9 @@ func (s listObjects) Validate() error {
 func (listObjects) Shape() step.Shape { return step.Shape{Output: step.OutputList} }
 
 func (s listObjects) Needs(n *step.Needs) {
-	if !s.Owned {
+	if s.Owned {
+		n.ReadOwned(s.Address)
+	} else {
 		n.Read(s.Address)
 	}
 }

@@ -1,6 +1,8 @@
 package step
 
 import (
+	"cmp"
+
 	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 )
@@ -43,6 +45,13 @@ func queryFor(o Object) plugin.Query {
 
 // Read declares [Call.Read] or [Call.List].
 func (n *Needs) Read(a Address) { n.add(plugin.Need{Action: plugin.Read, Query: a.query()}) }
+
+// ReadOwned declares [Call.ListOwned]. That takes no right beyond those to apply the objects.
+func (n *Needs) ReadOwned(a Address) {
+	query := a.query()
+	query.Kind, query.Owned = cmp.Or(query.Kind, Unknown), true
+	n.add(plugin.Need{Action: plugin.Read, Query: query})
+}
 
 // Apply declares [Call.Apply] of one object. Its apiVersion, kind and metadata are enough.
 func (n *Needs) Apply(o Object, options ApplyOptions) {

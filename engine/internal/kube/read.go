@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube/fieldset"
 )
 
 func (c *Client) in(resource Resource, namespace string) dynamic.ResourceInterface {
@@ -134,19 +135,24 @@ func (c *Client) GetWhole(ctx context.Context, resource Resource, key Key) (*uns
 
 // ManagersOf asks the server who has set the field at a path of map keys. It lists, so it needs no right to get.
 func (c *Client) ManagersOf(ctx context.Context, resource Resource, key Key, path []string) (managers []string, err error) {
+	managed, err := c.ManagedFields(ctx, resource, key)
+	for _, entry := range managed {
+		if fields, has := value.Field(entry, "fieldsV1"); has && holds(fields, path) {
+			managers = append(managers, value.String(entry, "manager"))
+		}
+	}
+	return managers, err
+}
+
+// ManagedFields asks the server for everyone's. It lists too, and gives nil for an object that is gone.
+func (c *Client) ManagedFields(ctx context.Context, resource Resource, key Key) (fieldset.Managed, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	list, err := c.in(resource, key.Namespace).List(ctx, Named(key.Name))
 	if err != nil || len(list.Items) == 0 {
 		return nil, err
 	}
-	for _, entry := range list.Items[0].GetManagedFields() {
-		var fields any
-		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && holds(fields, path) {
-			managers = append(managers, entry.Manager)
-		}
-	}
-	return managers, nil
+	return fieldset.Of(list.Items[0].Object), nil
 }
 
 // AddedFinalizer reports whether the managedFields of an object from GetWhole give a finalizer to this manager.

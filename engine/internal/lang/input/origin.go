@@ -94,8 +94,9 @@ func (in *Input) written() (objects *influence.Value) {
 	switch {
 	case len(in.Manifests()) > 0:
 		return objects
-	case shape.Patch != "":
-		return in.with.Field(shape.Patch).With(in.besides(shape.Patch).All())
+	case shape.Patch != "" || shape.Fields != "":
+		patch := influence.Either(in.with.Field(shape.Patch), in.with.Field(shape.Fields))
+		return patch.With(in.besides(shape.Patch, shape.Fields).All())
 	case shape.Output != step.OutputOther && len(shape.Applies) == 0:
 		return nil // It only reads or deletes.
 	}
@@ -104,10 +105,10 @@ func (in *Input) written() (objects *influence.Value) {
 
 var addressInputs = []string{"apiVersion", "kind", "namespace", "name", "selector"}
 
-// besides unites the inputs other than one, and than the address.
-func (in *Input) besides(name string) (others *influence.Value) {
+// besides unites the inputs other than some, and than the address.
+func (in *Input) besides(names ...string) (others *influence.Value) {
 	for _, other := range in.Names() {
-		if other != name && !slices.Contains(addressInputs, other) {
+		if !slices.Contains(names, other) && !slices.Contains(addressInputs, other) {
 			others = influence.Either(others, in.with.Field(other))
 		}
 	}
@@ -124,7 +125,9 @@ func (in *Input) anything() *influence.Cause {
 
 // MayWriteSecret reports whether the step may apply, create or patch a Secret.
 func (in *Input) MayWriteSecret() bool {
-	return in.mayNeedSecret(func(a plugin.Action) bool { return a == plugin.Apply || a == plugin.Create || a == plugin.Patch })
+	return in.mayNeedSecret(func(a plugin.Action) bool {
+		return a == plugin.Apply || a == plugin.Create || a == plugin.Patch || a == plugin.SetFields
+	})
 }
 
 // mayNeedSecret is true for a step that does not say what it needs, or panics.

@@ -137,7 +137,11 @@ func (l leaver) windDown(v *visit, self *kube.Object, resource kube.Resource, pa
 	if err != nil {
 		return r.add(err)
 	}
-	r.steps(part)
+	if part == interpreter.Teardown {
+		tearDown(r)
+	} else {
+		r.steps(part)
+	}
 	if r.reporter().noticed(&r.result); r.result.ReachedEnd {
 		// In a teardown, onError: continue means that the step must not keep the subject from going.
 		if r.result.Failed() {
@@ -151,6 +155,25 @@ func (l leaver) windDown(v *visit, self *kube.Object, resource kube.Resource, pa
 		v.subject.tornDown = true
 	}
 	return r
+}
+
+// tearDown runs the teardown, unless that has stopped before and the loop guard is now slowing it down.
+func tearDown(r *run) {
+	s, loops := r.subject, &r.session.Loops
+	held, loop := loops.Check()
+	if !held || !s.teardownStopped || r.task.calls.InUse() {
+		if r.steps(interpreter.Teardown); r.result.ReachedEnd || r.pending() {
+			return
+		}
+	}
+	if !s.teardownStopped {
+		// A loop of its reconciles must not hold up the subject's leaving.
+		s.teardownStopped, s.guard = true, ownership.LoopGuard{}
+		return
+	}
+	r.slowed = loop != nil && !held && !r.result.Failed()
+	r.add(loop).wakeAt(loops.Judge(r.result.Kind, r.task.state.Prompted, r.session.Edited()))
+	r.task.state.Prompted = false
 }
 
 // unmark removes all that flowd has put on a subject. The finalizers go last, as they lead a restart back to it.

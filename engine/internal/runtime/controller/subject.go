@@ -68,6 +68,8 @@ type subject struct {
 	leaving string
 	// tornDown keeps a finished teardown from running again while the deletes after it are retried.
 	tornDown bool
+	// teardownStopped means that the teardown has waited or failed, and so may now be in a write loop of its own.
+	teardownStopped bool
 	// unstamped means that the subject seems to come from a backup without stamps, and no reconcile has finished since.
 	unstamped bool
 	paused    bool

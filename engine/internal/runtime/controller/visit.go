@@ -126,14 +126,18 @@ func (w *visitor) visitSubject(v *visit, events taskstate.Events) workqueue.Stan
 			s.wake()
 		}
 	case self != nil && self.Terminating():
-		if s.main.takeEvents(self, events).Run {
+		start := s.main.takeEvents(self, events)
+		if s.teardownStopped {
+			start.Run = w.debouncer.allows(s, start, 0)
+		}
+		if start.Run {
 			return w.departures.leaver.leave(v, self, found.Resource, false)
 		}
 	case found.Doubt == nil:
 		if s.uid == "" {
 			w.meet(v, self)
 		}
-		s.uid, s.tornDown = self.UID, false
+		s.uid, s.tornDown, s.teardownStopped = self.UID, false, false
 		w.runTasks(v, found, s.main.takeEvents(self, events))
 		return workqueue.Present
 	case self != nil && v.progress.exists():

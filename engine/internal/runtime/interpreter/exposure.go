@@ -36,6 +36,17 @@ func (h *host) Patch(ctx context.Context, target plugin.Object, mergePatch map[s
 	return h.stepCluster.Patch(ctx, target, mergePatch)
 }
 
+func (h *host) SetFields(
+	ctx context.Context, targets []plugin.Object, fields map[string]any, by plugin.Setter,
+) ([]plugin.Object, error) {
+	for _, target := range targets {
+		if err := h.exposure().CheckPatch(target, fields); err != nil {
+			return nil, err
+		}
+	}
+	return h.stepCluster.SetFields(ctx, targets, fields, by)
+}
+
 func (h *host) SetStatus(ctx context.Context, target plugin.Object, change plugin.StatusChange) error {
 	if err := h.exposure().CheckStatus(change); err != nil {
 		return err

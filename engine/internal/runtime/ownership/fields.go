@@ -282,7 +282,7 @@ func (w *fieldWriter) prepare(ctx context.Context) (err error) {
 
 // disown lets go of the values that have been put back, so that they stay.
 func (w *fieldWriter) disown(ctx context.Context, live *kube.Object, returned []progress.Former) (*kube.Object, error) {
-	managed, err := w.in.managedFields(ctx, w.resource, live)
+	managed, err := w.in.client().ManagedFields(ctx, w.resource, live.Key)
 	if err != nil {
 		return nil, err
 	}

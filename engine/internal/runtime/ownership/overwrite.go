@@ -53,7 +53,7 @@ func (o overwrite) hasUnwanted(ctx context.Context, live *kube.Object) (bool, er
 	if !unwanted.Any() {
 		return false, nil
 	}
-	managed, err := o.in.managedFields(ctx, o.resource, live)
+	managed, err := o.in.client().ManagedFields(ctx, o.resource, o.key)
 	all := managed.All()
 	return slices.ContainsFunc(unwanted.Paths(all), func(path fieldset.Path) bool { return all.At(path...) != nil }), err
 }
@@ -84,7 +84,7 @@ func (o overwrite) run(
 }
 
 func (o overwrite) take(ctx context.Context, live *kube.Object, fields manifest.Fields) (*kube.Object, error) {
-	managed, err := o.in.managedFields(ctx, o.resource, live)
+	managed, err := o.in.client().ManagedFields(ctx, o.resource, o.key)
 	if err != nil {
 		return nil, err
 	}
@@ -98,25 +98,16 @@ func (o overwrite) take(ctx context.Context, live *kube.Object, fields manifest.
 
 // foretell is for a preview, whose server never learns that a field has changed hands. It sends the outcome instead.
 func (o overwrite) foretell(ctx context.Context, live *kube.Object, nulled map[string]any) (*kube.Object, error) {
-	managed, err := o.in.managedFields(ctx, o.resource, live)
+	managed, err := o.in.client().ManagedFields(ctx, o.resource, o.key)
 	if err != nil {
 		return nil, err
 	}
-	last := value.Map(o.view(live).Held().Extract(live.Content()))
-	if len(o.view(live).Held()) == 0 {
-		last = nil
+	var last map[string]any
+	if held := o.view(live).Held(); len(held) > 0 {
+		last = value.Map(held.Extract(live.Content()))
 	}
 	outcome := compare.Applied(live.Content(), last, nulled, managed.All().ListKeys)
 	return o.send(ctx, live, guardedPatch(o.manager, o.resource, live, compare.Difference(live.Content(), outcome)), "updated")
-}
-
-// managedFields reads everyone's, which the cache does not keep.
-func (c *cluster) managedFields(ctx context.Context, resource kube.Resource, live *kube.Object) (fieldset.Managed, error) {
-	whole, err := c.client().GetWhole(ctx, resource, live.Key)
-	if err != nil {
-		return nil, err
-	}
-	return fieldset.Of(whole.Object), nil
 }
 
 var usualReplicas = object.Path{object.Field("spec"), object.Field("replicas")}

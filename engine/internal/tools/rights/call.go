@@ -26,6 +26,9 @@ type call struct {
 }
 
 func (c call) allowAll() {
+	if c.Owned {
+		return // The objects are watched already.
+	}
 	if c.Kind == "" {
 		if c.self.Kind != "" {
 			c.allowAt(c.self)

@@ -65,7 +65,7 @@ func (g *Guard) Heard(now time.Time, stopped bool) {
 	}
 	e := &g.suspicion.exchange
 	// A test cuts the wait short, and then it shows nothing of changes that come with the clock.
-	if !stopped || now.Sub(e.last) < 2*e.longest {
+	if !stopped || g.suspicion.loop == nil && now.Sub(e.last) < 2*e.longest {
 		*e = exchange{last: now, doublings: min(e.doublings+1, mostDoublings)}
 		return
 	}
