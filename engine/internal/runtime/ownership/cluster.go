@@ -66,8 +66,12 @@ func (c *cluster) log(level slog.Level, message string, details ...string) {
 		attrs = append(attrs, slog.String("timer", c.secrets.Mask(c.timer)))
 	}
 	for i := 0; i+1 < len(details); i += 2 {
-		if details[i+1] != "" {
-			attrs = append(attrs, slog.String(details[i], c.secrets.Mask(details[i+1])))
+		switch name, text := details[i], details[i+1]; {
+		case text == "":
+		case name == "step": // That is the workflow's own word.
+			attrs = append(attrs, slog.String(name, text))
+		default:
+			attrs = append(attrs, slog.String(name, c.secrets.Mask(text)))
 		}
 	}
 	c.logger.LogAttrs(ctx, level, message, attrs...)
