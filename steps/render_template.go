@@ -65,9 +65,12 @@ func (s renderTemplate) render(ctx context.Context, call *step.Call) (any, error
 		}
 		maps.Copy(data, s.Vars)
 		name, source := s.source()
-		text, err := gotemplate.Render(ctx, call, name, source, data)
-		if err != nil || s.As == "" {
-			return text, err
+		if s.As == "" {
+			return gotemplate.Render(ctx, call, name, source, data)
+		}
+		text, err := gotemplate.RenderDocument(ctx, call, name, source, data)
+		if err != nil {
+			return nil, err
 		}
 		if err := affordParsing(call, text); err != nil {
 			return nil, err

@@ -21,7 +21,7 @@ func metered(t *testing.T, source string, data map[string]any) (work float64, al
 	var before, after runtime.MemStats
 	m := &meter{ctx: t.Context(), run: &fakeRun{}, steps: maxSteps / shrink, bytes: maxBytes / shrink}
 	runtime.ReadMemStats(&before)
-	_, err = m.render("t", source, data)
+	_, err = m.render("t", source, data, nil)
 	runtime.ReadMemStats(&after)
 	return 1 - m.steps/(maxSteps/shrink), after.TotalAlloc - before.TotalAlloc, err
 }
@@ -115,7 +115,7 @@ func FuzzMeteringChangesNoText(f *testing.F) {
 	f.Fuzz(func(t *testing.T, source string) {
 		data := map[string]any{"list": []any{"a", "b"}, "name": "web"}
 		m := &meter{ctx: t.Context(), run: &fakeRun{}, steps: maxSteps / shrink, bytes: maxBytes / shrink}
-		got, err := m.render("t", source, data)
+		got, err := m.render("t", source, data, nil)
 		plain, parseErr := template.New("t").Parse(source)
 		// Numbers with a fraction or an exponent are printed differently on purpose.
 		if err != nil || parseErr != nil || fraction.MatchString(source) {

@@ -40,10 +40,11 @@ func Check(name, source string) error {
 
 // Render executes a template on a copy of data. Its work and its memory also count towards the run's.
 func Render(ctx context.Context, run Run, name, source string, data map[string]any) (string, error) {
-	return (&meter{ctx: ctx, run: run, steps: maxSteps, bytes: maxBytes}).render(name, source, data)
+	return (&meter{ctx: ctx, run: run, steps: maxSteps, bytes: maxBytes}).render(name, source, data, nil)
 }
 
-func (m *meter) render(name, source string, data map[string]any) (string, error) {
+// render takes a cursor only for a document.
+func (m *meter) render(name, source string, data map[string]any, at *cursor) (string, error) {
 	if err := m.prepare(source, data); err != nil {
 		return "", err
 	}
@@ -51,13 +52,21 @@ func (m *meter) render(name, source string, data map[string]any) (string, error)
 	if err != nil {
 		return "", err
 	}
+	printable := func(written string, v any) (any, error) {
+		if text, isText := v.(string); isText && at != nil {
+			if err := at.admit(written, text); err != nil {
+				return nil, err
+			}
+		}
+		return m.printable(written, v)
+	}
 	// They come after parsing, so that a template cannot call them.
-	parsed.Funcs(template.FuncMap{printFunction: m.printable, enterFunction: m.enter, comparedFunction: m.compared, rangedFunction: m.ranged})
+	parsed.Funcs(template.FuncMap{printFunction: printable, enterFunction: m.enter, comparedFunction: m.compared, rangedFunction: m.ranged})
 	variables := strings.Count(source, ":=")
 	for _, defined := range parsed.Templates() {
 		instrument(defined.Root, variables)
 	}
-	out := &limitedText{meter: m}
+	out := &limitedText{meter: m, at: at}
 	// Sprig's set and merge change their argument.
 	if err := parsed.Execute(out, step.Copy(data)); err != nil {
 		return "", cmp.Or(m.stopped, m.report(), m.ctx.Err(), errors.New(withoutInstruments.Replace(err.Error())))
@@ -79,6 +88,7 @@ func (m *meter) printable(written string, v any) (any, error) {
 
 type limitedText struct {
 	meter *meter
+	at    *cursor
 	text  strings.Builder
 }
 
@@ -90,5 +100,8 @@ func (l *limitedText) Write(p []byte) (int, error) {
 		return 0, l.meter.stopped
 	}
 	l.meter.unreported += float64(len(p))
+	if l.at != nil {
+		l.at.advance(p)
+	}
 	return l.text.Write(p)
 }

@@ -1,0 +1,63 @@
+package gotemplate
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// RenderDocument is Render for text that will be read as YAML or JSON. It refuses a value that would break out of its
+// place, since whoever wrote that value could then add fields to the document.
+func RenderDocument(ctx context.Context, run Run, name, source string, data map[string]any) (string, error) {
+	m := &meter{ctx: ctx, run: run, steps: maxSteps, bytes: maxBytes}
+	return m.render(name, source, data, &cursor{})
+}
+
+// A cursor follows the line of a document that is being written.
+type cursor struct {
+	// last is the line's last byte that is no space, or 0. quote is the one that is open, or 0.
+	last, quote    byte
+	begun, escaped bool
+}
+
+func (c *cursor) advance(text []byte) {
+	for _, b := range text {
+		switch {
+		case b == '\n':
+			*c = cursor{}
+			continue
+		case c.escaped:
+			c.escaped = false
+		case c.quote == '"' && b == '\\':
+			c.escaped = true
+		case b == c.quote:
+			c.quote = 0
+		// A quote opens only at the start of a scalar, or as the second of the two that stand for one.
+		case c.quote == 0 && (b == '"' || b == '\'') && strings.IndexByte("\x00:-,[{'", c.last) >= 0:
+			c.quote = b
+		}
+		if c.begun = true; b != ' ' {
+			c.last = b
+		}
+	}
+}
+
+// laysOutLines matches an action in which the author has seen to line breaks.
+var laysOutLines = regexp.MustCompile(`\b(n?indent|toYaml|\w+PrettyJson|println)\b|\\n`)
+
+// admit checks the text that an action is about to print.
+func (c *cursor) admit(action, text string) error {
+	var what string
+	switch {
+	case c.quote == '"' && strings.ContainsAny(text, `"\`) && !json.Valid([]byte(`"`+text+`"`)),
+		c.quote == '\'' && strings.Contains(strings.ReplaceAll(text, "''", ""), "'"):
+		what = "a quote or a backslash"
+	case c.begun && strings.ContainsAny(strings.TrimSuffix(text, "\n"), "\n\r\u0085\u2028\u2029") && !laysOutLines.MatchString(action):
+		what = "a line break"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%s holds %s, which would change the document around it; print it with toJson and no quotes, or with indent", action, what)
+}
