@@ -56,10 +56,15 @@ func text(object *unstructured.Unstructured, path ...string) string {
 }
 
 // editsTake edits Widgets one after another, and gives the milliseconds until each one's ConfigMap followed.
-func (c *cluster) editsTake(namespace string, edits int) (took sample) {
+func (c *cluster) editsTake(namespace string, edits int) sample {
+	return c.pacedEditsTake(namespace, edits, 0)
+}
+
+func (c *cluster) pacedEditsTake(namespace string, edits int, pause time.Duration) (took sample) {
 	effects := c.observe(configMaps, namespace)
 	defer effects.cancel()
 	for i := range edits {
+		<-time.After(pause)
 		began := time.Now()
 		colour := fmt.Sprint("shade ", began.UnixNano())
 		c.paint(namespace, widgetName(i), colour)

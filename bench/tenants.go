@@ -64,8 +64,10 @@ func tenants(ctx context.Context) {
 	defer stop()
 
 	c.applyFile(quiet, "files/tenant.yaml")
-	c.editsTake(quiet, 1)
-	idle := c.neighbourEditsTake()
+	// The Widgets take turns, so that no guard takes the edits for a loop. The first round makes them.
+	editsTake := func() sample { return c.pacedEditsTake(quiet, 30, 200*time.Millisecond) }
+	editsTake()
+	idle := editsTake()
 
 	began, used := time.Now(), p.cpuSeconds()
 	for _, namespace := range hostile {
@@ -73,7 +75,7 @@ func tenants(ctx context.Context) {
 	}
 	var busy sample
 	for time.Since(began) < *siege {
-		busy = append(busy, c.neighbourEditsTake()...)
+		busy = append(busy, editsTake()...)
 	}
 	cores := (p.cpuSeconds() - used) / time.Since(began).Seconds()
 
@@ -83,13 +85,8 @@ func tenants(ctx context.Context) {
 	fmt.Printf("\nflowd took at most %.0f of %d MiB, and %.2f cores.\n", p.peakMiB(), limit/mebibyte, cores)
 
 	logged := must(os.ReadFile(c.path("controller.log")))
-	for _, sign := range []string{"too many steps in one run", "flowd has no room for it"} {
-		if !bytes.Contains(logged, []byte(sign)) {
-			fmt.Printf("No tenant has yet been told %q.\n", sign)
-		}
-	}
-	if bytes.Contains(logged, []byte("invalid")) || cores < 0.3 {
-		check(errors.New("the hostile Workflows did not run"))
+	if bytes.Contains(logged, []byte("invalid")) || !bytes.Contains(logged, []byte("NoRoom")) || p.peakMiB() < float64(limit/mebibyte/4) {
+		check(errors.New("the hostile Workflows did not press flowd, so the figures prove nothing"))
 	}
 	if busy.median() > mostSlowdown*idle.median() {
 		check(fmt.Errorf("the neighbour's edits take more than %d times as long", mostSlowdown))
@@ -103,7 +100,7 @@ func (c *cluster) admitTenants() (hostile []string) {
 		_, err := c.in(workflows, home).List(ctx, metav1.ListOptions{})
 		return err == nil, nil
 	}))
-	c.applyFile("", "../deploy/chart/files/policy.yaml")
+	c.applyFile("", "../engine/internal/store/workflowcrd/policy.yaml")
 	c.applyFile("", "files/tenant-rights.yaml")
 	for i := range hostileTenants {
 		hostile = append(hostile, fmt.Sprint("hostile-", i))

@@ -14,10 +14,10 @@ type workspace struct {
 	size int64
 
 	mu sync.Mutex
-	// seats are in the order of their arrival.
-	seats    []*seat
-	arrivals uint64
-	held     map[user]int64
+	// seats are in the order of their arrival. entitled are those that wait for the memory of visits they have ousted.
+	seats, entitled []*seat
+	arrivals        uint64
+	held            map[user]int64
 	// taken is the sum of all that is granted, and leaving the part of it that ousted visits have yet to give back.
 	taken, leaving   int64
 	tenants, waiting int
@@ -43,10 +43,15 @@ func (w *workspace) isSmall(bytes int64) bool { return bytes <= w.size/64 }
 
 // lacks returns how much more than the workspace has a waiting visit needs, if this much is taken.
 func (w *workspace) lacks(s *seat, taken int64) int64 {
-	if taken += s.wanted - s.granted; w.isSmall(s.wanted) {
-		return taken - w.size
+	more := s.wanted - s.granted
+	switch {
+	case !w.isSmall(s.wanted):
+		return taken + more - w.largest()
+	case w.held[s.user.whole()]+more > w.size/256:
+		// The many small visits of busy tenants leave the last part to those who have next to nothing.
+		return taken + more - (w.size - w.size/32)
 	}
-	return taken - w.largest()
+	return taken + more - w.size
 }
 
 func (w *workspace) admit(s *seat, u user) {
@@ -67,7 +72,9 @@ func (w *workspace) grow(ctx context.Context, s *seat, total int64, pause func()
 	answered := make(chan struct{})
 	s.wanted, s.answered = total, answered
 	w.waiting++
-	if w.settle(); s.wanted > 0 {
+	if !w.answer(s) {
+		w.oustGreedier(s)
+		w.settle()
 		w.mu.Unlock()
 		pause()
 		select {
@@ -125,24 +132,28 @@ func (w *workspace) grant(s *seat, total int64) {
 	}
 }
 
-// settle answers those who wait, the oldest first, and makes room for those that have a right to it.
+// settle answers those who wait: first those for whom others were ousted, and then the oldest.
 func (w *workspace) settle() {
-	first := true
+	w.entitled = slices.DeleteFunc(w.entitled, w.answer)
+	var oldest *seat
 	for i := 0; i < len(w.seats) && w.waiting > 0; i++ {
-		s := w.seats[i]
-		switch {
-		case s.wanted == 0:
-		case w.lacks(s, w.taken) <= 0:
-			w.grant(s, s.wanted)
-			w.stopWaiting(s)
-			close(s.answered)
-		default:
-			if w.oustGreedier(s); first {
-				w.breakDeadlock(s)
-			}
-			first = false
+		if s := w.seats[i]; !w.answer(s) && oldest == nil {
+			oldest = s
 		}
 	}
+	if oldest != nil {
+		w.breakDeadlock(oldest)
+	}
+}
+
+// answer gives a seat what it wants if that fits, and reports whether it wants nothing more.
+func (w *workspace) answer(s *seat) bool {
+	if s.wanted > 0 && w.taken < w.size && w.lacks(s, w.taken) <= 0 {
+		w.grant(s, s.wanted)
+		w.stopWaiting(s)
+		close(s.answered)
+	}
+	return s.wanted == 0
 }
 
 // oustGreedier makes room for a tenant that is within an equal share, at the cost of those with more. Within a tenant
@@ -155,16 +166,22 @@ func (w *workspace) oustGreedier(s *seat) {
 	}
 	// The oldest large visit is left alone, or large ones could oust each other for ever.
 	spared := slices.IndexFunc(w.seats, func(other *seat) bool { return !w.isSmall(max(other.granted, other.wanted)) })
-	for w.lacks(s, w.taken-w.leaving) > 0 {
-		var victim *seat
-		for i, other := range w.seats {
-			greedier := modest && w.held[other.user.whole()] > w.held[tenant]+more ||
-				other.user.whole() == tenant && w.held[other.user] > w.held[s.user]+more
-			if greedier && i != spared && other.granted > 0 && !other.ousted.Load() && (victim == nil || other.granted >= victim.granted) {
-				victim = other
-			}
+	var victims []*seat
+	for i, other := range w.seats {
+		if other.granted > 0 && i != spared && !other.ousted.Load() && (modest && w.held[other.user.whole()] > w.held[tenant]+more ||
+			other.user.whole() == tenant && w.held[other.user] > w.held[s.user]+more) {
+			victims = append(victims, other)
 		}
-		if victim == nil {
+	}
+	if len(victims) > 0 {
+		w.entitled = append(w.entitled, s)
+	}
+	// One that waits gives its memory back at once. Of the others the largest go first, and of those the youngest.
+	slices.SortFunc(victims, func(a, b *seat) int {
+		return cmp.Or(cmp.Compare(min(b.wanted, 1), min(a.wanted, 1)), cmp.Compare(b.granted, a.granted), cmp.Compare(b.arrival, a.arrival))
+	})
+	for _, victim := range victims {
+		if w.lacks(s, w.taken-w.leaving) <= 0 {
 			return
 		}
 		w.oust(victim)
