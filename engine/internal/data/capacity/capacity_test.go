@@ -160,6 +160,26 @@ func TestTenantsGetEqualTurns(t *testing.T) {
 	})
 }
 
+func TestABriefVisitGoesBeforeALongOneOfItsWorkflow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		share := newPool().Share("a", "one")
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		var long sync.WaitGroup
+		long.Go(func() {
+			for claim := share.Begin(ctx, 0); claim.Err() == nil; claim.Work(quantum) {
+				<-time.After(quantum)
+			}
+		})
+		<-time.After(time.Second)
+		began := time.Now()
+		if share.Begin(ctx, 0).End(); time.Since(began) > 2*quantum {
+			t.Errorf("it waits for %v", time.Since(began))
+		}
+		cancel()
+		long.Wait()
+	})
+}
+
 func TestATurnPassesOnFromARunThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool, began := newPool(), time.Now()

@@ -15,6 +15,8 @@ const (
 	// A tenant whose recent use is below light needs no turn. Use is forgotten by half in each halfLife.
 	light    = 30 * time.Millisecond
 	halfLife = time.Second
+	// brief is the time within which most visits end.
+	brief = 10 * time.Millisecond
 	// patience is added to the time after which a turn passes on although it was not given up, as in a step that hangs.
 	patience = 100 * time.Millisecond
 )
@@ -32,7 +34,8 @@ type turns struct {
 // A turn is one claim's hold on a core, or its wait for one. The lock of the turns guards it.
 type turn struct {
 	user user
-	cost time.Duration
+	// cost is that of the next piece of work, and had the time of all its turns so far.
+	cost, had time.Duration
 	// began is zero unless it has a core. given is closed when it gets one.
 	began time.Time
 	given chan struct{}
@@ -98,19 +101,19 @@ func (t *turns) end(held *turn, now time.Time) {
 	if !held.began.IsZero() {
 		held.lapse.Stop()
 		t.charge(held.user, now.Sub(held.began), now)
-		held.began = time.Time{}
+		held.had, held.began = held.had+now.Sub(held.began), time.Time{}
 		t.free++
 	}
 }
 
 // handOut serves the tenant that has had least, then its workflow that has had least, and then that one's oldest visit.
-// So a workflow's visits end one after another, and do not all hold their memory until the last moment.
+// So long visits end one after another, and do not all hold their memory until the last moment. Brief ones go before them.
 func (t *turns) handOut(now time.Time) {
 	for ; t.free > 0 && len(t.line) > 0; t.free-- {
 		next := slices.MinFunc(t.line, func(a, b *Claim) int {
 			first, second := a.user, b.user
 			if first == second {
-				return cmp.Compare(a.seat.arrival, b.seat.arrival)
+				return cmp.Or(cmp.Compare(min(a.turn.had/brief, 1), min(b.turn.had/brief, 1)), cmp.Compare(a.seat.arrival, b.seat.arrival))
 			} else if first.tenant != second.tenant {
 				first, second = first.whole(), second.whole()
 			}

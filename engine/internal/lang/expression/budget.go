@@ -186,14 +186,24 @@ func (b *Budget) Release(to int64) {
 	b.trim()
 }
 
-// Loop charges for the items of a loop.
+// loopItemBytes is the memory of an item of a loop, with its key and its variables.
+const loopItemBytes = 250
+
+// Loop charges for the items of a loop, and waits for the memory to make them.
 func (b *Budget) Loop(items int) error {
 	if b != nil {
 		if b.items += int64(items); b.items > b.share(maxRunItems) {
 			return errRunItems
 		}
 	}
-	return nil
+	return b.cover(int64(items) * loopItemBytes)
+}
+
+// HoldItems keeps the memory that Loop has just waited for, until free is called.
+func (b *Budget) HoldItems(items int) (free func()) {
+	held := max(0, min(int64(items)*loopItemBytes, b.claimed-b.bytes-b.borrowed))
+	b.claimed -= held
+	return func() { b.Claim.Give(held) }
 }
 
 // Weigh returns about how many bytes v would take if nothing in it were shared. A value that holds another many times

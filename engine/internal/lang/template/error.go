@@ -41,7 +41,7 @@ func (p Place) Errorf(format string, args ...any) error {
 // IsFailure reports whether an error is from [Place.Errorf], and so means that a value could not be computed.
 func IsFailure(err error) bool {
 	_, ok := errors.AsType[*failure](err)
-	return ok
+	return ok && !outcome.IsPending(err)
 }
 
 // Heading is the beginning of an error from [Place.Errorf] that only repeats the workflow's text: the position, and for

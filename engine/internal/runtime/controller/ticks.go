@@ -46,8 +46,11 @@ func (k ticker) checkTimers(v *visit, found trigger.Match) bool {
 	if r.finished() {
 		failure = interpreter.LastFailure(journal.Progress())
 	}
+	unjudged := r.pending()
 	r.save()
-	r.conclude()
+	if r.conclude(); unjudged {
+		return false
+	}
 
 	describe := r.reporter().describe
 	before := describe(s.timerFailure)

@@ -39,8 +39,8 @@ func (m *meter) step(s *program.Step, run func() (any, Ending)) (any, Ending) {
 	}
 	kept, caught, reads := budget.Kept(), failures(), m.reads
 	_ = budget.Spend(itemSteps)
+	defer budget.Repay()
 	output, e := run()
-	budget.Repay()
 	if s.Let == nil && !s.OutputRead {
 		if output = nil; caught == failures() {
 			budget.Release(kept)

@@ -283,3 +283,20 @@ func TestOnceResumesAfterACrashAtAnyPoint(t *testing.T) {
 		}
 	}
 }
+
+func TestMakingRoomIsNoFailure(t *testing.T) {
+	const slow = `"${{ sha256(repeat('x', self.spec.v * 100000)) != '' }}"`
+	tell(t, []story{
+		{name: "onError does not catch it", workflow: `steps: [{do: a, if: ` + slow + `, onError: continue}]`, script: `
+			crowd, run: => pending (*made room for others)
+			calm, run: a => finished proven`},
+		{name: "a once goes on where it stood", workflow: `steps: [{id: o, once: true, steps: [{do: a}, {do: b}]}]`, script: `
+			wait b, run: a => waiting Waits (b waits)
+			mend b, crowd, run: => pending (*made room for others)
+			calm, run: b => finished proven`},
+		{name: "a timer misses no slot", workflow: `cron: {every: 1h}, if: ` + slow + `, steps: [{do: a}]`, script: `
+			tick: => finished wake 1h0m0s
+			1h, crowd, tick: => pending (*made room for others)
+			calm, tick: a => finished`},
+	})
+}

@@ -34,6 +34,7 @@ func (w *walker) loop(s *program.Step, at place) (output any, caught, stop Endin
 		}
 	}
 	items, e := w.items(s, at)
+	defer w.vars.env.Budget.HoldItems(len(items))()
 	// The after may be false for the loop as a whole, which may then have no item to find that out by.
 	early := s.After != nil && s.For.NoneMeets(s.After, at.scope)
 	if w.tally.doubt(s.Unsteady.For && (early || at.notYet)); early && e.premature() {

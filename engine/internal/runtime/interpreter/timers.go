@@ -31,6 +31,8 @@ func Timers(ctx context.Context, setting Setting) Result {
 		if e := EndingOf(err); e.Failed() {
 			e.Step, e.Reason = cron.Key, "InvalidSchedule"
 			endings = append(endings, e)
+		} else if e.Kind == outcome.Pending {
+			endings = append(endings, e)
 		}
 	}
 	// wanted holds the keys of the timers that should exist, and unknown the crons whose items cannot be computed.
@@ -70,6 +72,9 @@ func (c timerCheck) timer(cron *program.Cron, key string, at place) (err error) 
 	var spec *schedule.Timer
 	if on {
 		spec, err = specOf(cron, at.scope, t.Number+1)
+	}
+	if outcome.IsPending(err) {
+		return err
 	}
 	if spec == nil {
 		// The timer is off. Slots that pass now will not count as missed, so only the count of ticks is kept.

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/secret"
@@ -371,6 +372,12 @@ func (w *world) do(command, edited string) Result {
 		delete(w.objects, arg)
 	case "edit":
 		w.load(edited)
+	case "crowd":
+		ctx, interrupt := context.WithCancel(w.t.Context())
+		w.budget = &expression.Budget{Claim: capacity.NewPool(1<<30, 1).Share("tenant", "w").Begin(ctx, 0)}
+		interrupt()
+	case "calm":
+		w.budget = nil
 	case "shrink":
 		w.budget = &expression.Budget{Shrink: 10_000}
 	default:
