@@ -95,8 +95,12 @@ func TestLimitsOfFiles(t *testing.T) {
 		"steps":        {"  [" + strings.Repeat("{steps: []},", 10_001) + "]", "more than 10000 steps"},
 		"expression":   {"- let: {a: '${{ " + strings.Repeat("1+", 10_000) + "1 }}'}", "the expression is too long"},
 		"mistakes":     {"- let: {a: '" + strings.Repeat("${{ slef }}", 50_000) + "'}", `unknown variable "slef"`},
-		"circle":       {"- uses: ./a.yaml\n-- a.yaml --\n- uses: ./b.yaml\n-- b.yaml --\n- uses: ./a.yaml", "a.yaml uses b.yaml uses a.yaml"},
-		"chain":        {"- uses: ./0.yaml\n" + numbered(51, "-- @.yaml --\n- uses: ./^.yaml\n"), "more than 50 levels deep"},
+		"templates": {
+			"  [" + strings.Repeat("{uses: render-template, with: {file: t.txt}},", 1000) + "]\n-- t.txt --\n" + strings.Repeat("Q", 2_000_000),
+			"too many steps",
+		},
+		"circle": {"- uses: ./a.yaml\n-- a.yaml --\n- uses: ./b.yaml\n-- b.yaml --\n- uses: ./a.yaml", "a.yaml uses b.yaml uses a.yaml"},
+		"chain":  {"- uses: ./0.yaml\n" + numbered(51, "-- @.yaml --\n- uses: ./^.yaml\n"), "more than 50 levels deep"},
 		"fan": {
 			"- uses: ./0.yaml\n" + numbered(40, "-- @.yaml --\n[{uses: ./^.yaml}, {uses: ./^.yaml}]\n") + "-- 40.yaml --\n- let: {a: [" + strings.Repeat("1,", 1000) + "]}",
 			"more than 100000 values, counting each use of a file",

@@ -19,7 +19,7 @@ const (
 	// maxFileDepth bounds the nesting of files of steps.
 	maxFileDepth = 50
 	// Compiling takes this much for each value, and checking a file that an input names this many steps for each byte.
-	valueBytes, valueWork, fileSteps = 1000, 10 * time.Microsecond, 100
+	valueBytes, valueWork, fileSteps = 1000, 10 * time.Microsecond, 250
 )
 
 // limits counts what a workflow uses up while it is compiled.
