@@ -145,6 +145,26 @@ func shapeOf(node gjson.Result) (sum uint32) {
 	return sum
 }
 
+// Edition is a digest of what people edit: the labels, the annotations and, where no generation counts its edits, the spec.
+func (o *Object) Edition() uint32 {
+	sum := sumOf(gjson.Get(o.metadata, "labels")) + 31*sumOf(gjson.Get(o.metadata, "annotations"))
+	if o.Generation() == 0 {
+		sum += 37 * sumOf(gjson.Get(o.text, "spec"))
+	}
+	return sum
+}
+
+// sumOf does not depend on the order of a map's keys.
+func sumOf(node gjson.Result) (sum uint32) {
+	if node.Type != gjson.JSON {
+		return crc32.ChecksumIEEE([]byte(node.String()))
+	}
+	for key, inner := range node.ForEach {
+		sum += crc32.Update(sumOf(inner), crc32.IEEETable, []byte(key.String()))
+	}
+	return sum
+}
+
 // Mentions reports whether some text occurs anywhere in the object's metadata. It is a quick first test.
 func (o *Object) Mentions(text string) bool { return strings.Contains(o.metadata, text) }
 

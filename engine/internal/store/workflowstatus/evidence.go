@@ -17,14 +17,14 @@ const (
 	bucketSize  = 6
 )
 
-// A Fingerprint identifies a subject as a run has seen it. It changes when the subject is replaced or its spec is edited.
+// A Fingerprint identifies a subject as a run has seen it. It changes when the subject is replaced or edited.
 type Fingerprint struct {
 	Name uint16
 	Sum  uint32
 }
 
 func FingerprintOf(o *kube.Object) Fingerprint {
-	edition := fmt.Sprint(o.Generation(), o.Terminating())
+	edition := fmt.Sprint(o.Generation(), o.Terminating(), o.Edition())
 	if kind := o.Key.GroupKind(); kind == kube.Secrets.GroupKind() || kind.Group == "" && kind.Kind == "ConfigMap" {
 		// These have no generation, and no status to change their version.
 		edition = o.Version

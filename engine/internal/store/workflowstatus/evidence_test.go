@@ -14,6 +14,14 @@ func fingerprint(kind, name, uid, version string, generation int64) Fingerprint 
 	}}))
 }
 
+// service is of a kind that has no generation.
+func service(team, note string, port, ready int64) Fingerprint {
+	return FingerprintOf(kube.NewObject(map[string]any{
+		"apiVersion": "v1", "kind": "Service", "spec": map[string]any{"ports": []any{map[string]any{"port": port}}}, "status": map[string]any{"ready": ready},
+		"metadata": map[string]any{"name": "a", "uid": "1", "labels": map[string]any{"team": team}, "annotations": map[string]any{"note": note}},
+	}))
+}
+
 func TestEvidenceOfOneSubject(t *testing.T) {
 	for _, c := range []struct {
 		name       string
@@ -24,6 +32,10 @@ func TestEvidenceOfOneSubject(t *testing.T) {
 		{"an edit", fingerprint("Pod", "a", "1", "1", 1), fingerprint("Pod", "a", "1", "2", 2), false},
 		{"a namesake", fingerprint("Pod", "a", "1", "1", 1), fingerprint("Pod", "a", "2", "2", 1), false},
 		{"another", fingerprint("Pod", "a", "1", "1", 1), fingerprint("Pod", "b", "2", "2", 1), false},
+		{"a new label", service("red", "x", 80, 0), service("blue", "x", 80, 0), false},
+		{"a new annotation", service("red", "x", 80, 0), service("red", "y", 80, 0), false},
+		{"an edit that no generation counts", service("red", "x", 80, 0), service("red", "x", 81, 0), false},
+		{"a write to the status of such a kind", service("red", "x", 80, 0), service("red", "x", 80, 1), true},
 		{"an edit of a ConfigMap", fingerprint("ConfigMap", "a", "1", "1", 0), fingerprint("ConfigMap", "a", "1", "2", 0), false},
 	} {
 		if got := len(NewEvidence([]Fingerprint{c.ready}, 1).Proves([]Fingerprint{c.now})) == 1; got != c.want {

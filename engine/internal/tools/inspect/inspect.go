@@ -25,6 +25,8 @@ const unknown workflowstatus.State = "unknown"
 
 const fromResource = "resource"
 
+const notReportedReason = "NotReported"
+
 // missing is the state of a subject that is gone, and is known only from the marks on its objects.
 const missing workflowstatus.State = "missing"
 
@@ -112,10 +114,14 @@ func (i *Inspector) describe(ctx context.Context, id mark.Workflow, statusObject
 	stored := workflowstatus.On(statusObject)
 	w := Workflow{
 		Namespace: id.Namespace, Name: id.Name, From: fromResource, Tally: stored.Tally, Runs: []Subject{},
-		Ready: metav1.ConditionUnknown, Reason: "NotReported", Message: "no flowd has reported on it yet",
+		Ready: metav1.ConditionUnknown, Reason: notReportedReason, Message: "no flowd has reported on it yet",
 	}
 	if ready := meta.FindStatusCondition(stored.Conditions, workflowstatus.ConditionType); ready != nil {
 		w.Ready, w.Reason, w.Message = ready.Status, ready.Reason, ready.Message
+	}
+	if w.Ready == metav1.ConditionTrue && stored.ObservedGeneration < statusObject.Generation() {
+		w.Ready, w.Reason, w.Subjects.Ready = metav1.ConditionUnknown, notReportedReason, 0
+		w.Message = "no flowd has reported on its last edit yet"
 	}
 	if statesecret.StatusObjectResource(statusObject.Key) == kube.Secrets {
 		record, _ := statesecret.RecordOn(statusObject) // It was found by its record.
