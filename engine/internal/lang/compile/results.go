@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -24,6 +25,10 @@ type results struct {
 	types map[*program.Plugin]*typecheck.Type
 	// written holds what writtenOutput has given.
 	written map[*program.Step]*schema.Node
+	// read holds the steps whose outputs the step being compiled reads.
+	read []*program.Step
+	// finallies counts those around the step being compiled.
+	finallies int
 }
 
 func (r *results) variables() []template.Variable {
@@ -36,13 +41,32 @@ func (r *results) variables() []template.Variable {
 }
 
 // markRead marks the outputs of these steps, and all that are part of them.
-func markRead(steps ...*program.Step) {
+func markRead(steps ...*program.Step) (marked []*program.Step) {
 	for _, s := range steps {
 		if s.ID != "" {
 			s.OutputRead = true
 			inner, _ := s.Nested()
-			markRead(inner...)
+			marked = append(append(marked, s), markRead(inner...)...)
 		}
+	}
+	return marked
+}
+
+// beginReader is called before a step is compiled, and its result afterwards, with the ordinal of the last step in it.
+func (r *results) beginReader(reader *program.Step) (end func(last int)) {
+	outer := r.read
+	r.read = nil
+	return func(last int) {
+		if reader.Let != nil {
+			// Any later step may use the names that it binds.
+			last = math.MaxInt
+		}
+		for _, s := range r.read {
+			if r.finallies == 0 {
+				s.LastReader = max(s.LastReader, last)
+			}
+		}
+		r.read = outer
 	}
 }
 
@@ -57,14 +81,14 @@ func ids(steps []*program.Step) []string {
 // checkSteps resolves a use of `steps`, and marks every output that it may read. Pruning relies on those marks.
 func (r *results) checkSteps(use template.Use) bool {
 	if len(use.Path) == 0 {
-		markRead(r.frame.visible()...)
+		r.read = append(r.read, markRead(r.frame.visible()...)...)
 		return true
 	}
 	s := r.resolve(use)
 	for depth := 1; s != nil; depth++ {
 		inner, isGroup := s.Nested()
 		if !isGroup || s.For != nil || depth == len(use.Path) {
-			markRead(s)
+			r.read = append(r.read, markRead(s)...)
 			return true
 		}
 		s.OutputRead = true

@@ -73,6 +73,7 @@ func (c *stepCompiler) step(f *frame, written *schema.Step) *program.Step {
 		ID: written.ID, Ordinal: c.limits.nextOrdinal(written.Node.Span()),
 		Continue: written.OnError == "continue", Written: written,
 	}
+	endReader := c.results.beginReader(s)
 	checkID(c.problems, f, written)
 	inner := f.child()
 	inner.path = strings.TrimPrefix(path.Join(f.path, s.ID), "/")
@@ -85,7 +86,9 @@ func (c *stepCompiler) step(f *frame, written *schema.Step) *program.Step {
 		what, s.Let = "let", compileLet(f, inner.context, written, &c.results)
 	case "steps":
 		s.Group = &program.Group{Steps: c.list(inner, written.Steps)}
+		c.results.finallies++
 		s.Group.Leaves, s.Group.Finally = leaves(s.Group.Steps), c.finally(inner, written)
+		c.results.finallies--
 		readable = !inner.lostID
 	case "uses":
 		what = written.Uses
@@ -98,6 +101,7 @@ func (c *stepCompiler) step(f *frame, written *schema.Step) *program.Step {
 		readable = false
 		f.context.Lenient = f.context.Lenient || has(written.Origin, "let")
 	}
+	endReader(c.limits.steps)
 	c.results.unreadable[s] = !readable || unsure(written.Origin, "onError", "steps", "uses")
 	if s.Applies = c.results.unreadable[s] || applies(s); !s.Applies {
 		refuseApplyFields(c.problems, s)

@@ -19,7 +19,9 @@ type Step struct {
 	Ordinal int
 	// OutputRead is true if an expression may read the output, by itself or as part of a group's.
 	OutputRead bool
-	// ErrorRead is the same for errors.<id>.
+	// LastReader is the Ordinal of the last step that may use the output, outside any finally. It is zero if none does.
+	LastReader int
+	// ErrorRead is true if an expression may read errors.<id>.
 	ErrorRead bool
 	// Decides is true if what the step reads may bear on which objects a reconcile applies, beyond their content.
 	Decides bool

@@ -12,7 +12,7 @@ import (
 // reconcile that sent it. A teardown could then overtake the request, or not know what it has made.
 func wasInterrupted(v *visit, self *kube.Object) bool {
 	s := v.subject
-	return s.part.IsLast() || !s.part.Leaves() && s.main.calls.Changing() || v.progress.hasUnnoted() && v.progress.belongsTo(self)
+	return s.part.IsLast() || !s.part.Leaves() && s.main.calls.HasChanges() || v.progress.hasUnnoted() && v.progress.belongsTo(self)
 }
 
 // lastReconcile takes that reconcile to its end. A step that waits or fails only ends it sooner.
@@ -25,7 +25,11 @@ func lastReconcile(v *visit, self *kube.Object, resource kube.Resource) *run {
 	if err := v.progress.open(); err != nil {
 		return r.add(err)
 	}
-	r.steps(part)
+	if r.steps(part); part == interpreter.LastPaused && !r.pending() && r.result.Unread {
+		// A pause holds no teardown back, so nor does it hold back what the teardown needs.
+		r.reporter().noticed(&r.result)
+		r.steps(interpreter.Last)
+	}
 	if r.reporter().noticed(&r.result); !r.pending() {
 		r.result = interpreter.Result{}
 	}

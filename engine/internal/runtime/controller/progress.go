@@ -142,10 +142,14 @@ func (p *subjectProgress) hasUnnoted() bool { return p.journal != nil && p.journ
 
 // markNoted records that a reconcile has had its chance to put those answers on the subject.
 func (p *subjectProgress) markNoted() error {
-	if !p.hasUnnoted() {
+	if p.journal == nil {
 		return nil
 	}
-	p.journal.Progress().Unnoted = false
+	stored := p.journal.Progress()
+	if !stored.Unnoted && len(stored.Answered) == 0 {
+		return nil
+	}
+	stored.Unnoted, stored.Answered = false, nil
 	return p.journal.Save(kube.Bookkeeping(p.ctx))
 }
 

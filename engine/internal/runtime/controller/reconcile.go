@@ -67,7 +67,7 @@ func (c reconciler) runGuarded(r *run, resync time.Duration) {
 		}
 		r.slowed = loop != nil && !r.result.Failed()
 		r.add(loop).writeStatus()
-		if !r.pending() && !r.result.Retry {
+		if !r.pending() && !r.result.Retry && !r.result.Unread {
 			r.add(r.progress.markNoted())
 		}
 	}

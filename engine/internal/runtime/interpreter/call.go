@@ -9,6 +9,9 @@ import (
 	"runtime/debug"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
@@ -16,6 +19,7 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/internal/runtime/slowcall"
+	"flowd.dev/flowd/engine/internal/store/progress"
 	"flowd.dev/flowd/engine/step"
 )
 
@@ -78,8 +82,16 @@ func (c *caller) call(ctx context.Context, s *program.Step, at place) (output an
 	} else if s.Plugin.Definition.OnlyApplies {
 		_, e.excused = errors.AsType[*outcome.Refusal](err)
 	}
+	if e.Failed() && c.restraint.leaving && !f.active() && apierrors.HasStatusCause(e.Err, corev1.NamespaceTerminatingCause) {
+		// Its objects have gone with their namespace, and the steps after it may still have an answer to note.
+		e = Ending{}
+	}
 	if e = c.timeouts.enforce(e, at); e.Kind != outcome.Finished {
 		output = nil
+	} else if h.changedOutside && s.LastReader > 0 && !f.inFinally {
+		if c.restraint.noting.answered(s); h.teardownMayNeed() {
+			progress.Put(&c.recorder.Progress().Answered, s.Key, true)
+		}
 	}
 	if e.timedOut && f.active() {
 		c.calls.Drop(at.path)
@@ -252,7 +264,7 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 
 // beforeAsking stores that a firing's step is about to send a request that changes something.
 func (h *host) beforeAsking(ctx context.Context) error {
-	record, f := h.at.record, h.firing
+	record := h.at.record
 	if h.answered {
 		record.Asked, h.answered = false, false
 	}
@@ -263,7 +275,7 @@ func (h *host) beforeAsking(ctx context.Context) error {
 	if record.Asked = true; !h.at.lazy {
 		h.recorder.Touch()
 	}
-	if !f.isTick && !f.Teardown && len(h.vars.program.Teardown) > 0 && !h.restraint.leaving && !f.inFinally {
+	if h.teardownMayNeed() && !h.restraint.leaving {
 		h.recorder.Progress().Unnoted = true
 	}
 	err := h.caller.session.BeforeEffect(ctx)
@@ -271,6 +283,12 @@ func (h *host) beforeAsking(ctx context.Context) error {
 		record.Asked = asked
 	}
 	return err
+}
+
+// teardownMayNeed reports whether the step is in a once whose results the reconcile may note for a teardown.
+func (h *host) teardownMayNeed() bool {
+	f := h.firing
+	return f.active() && !f.isTick && !f.Teardown && !f.inFinally && len(h.vars.program.Teardown) > 0
 }
 
 func (h *host) HoldOutside(until time.Time) { h.tally.wake(h.caller.calls.Hold(h.at.path, until)) }

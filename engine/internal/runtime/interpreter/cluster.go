@@ -171,7 +171,7 @@ func (c *stepCluster) Delete(ctx context.Context, target plugin.Object) (bool, e
 	if c.isGoneSelf(target) {
 		return false, nil
 	}
-	if c.restraint.leaving && !c.vars.firing.inFinally {
+	if c.restraint.forbids(c.try.step) && !c.vars.firing.inFinally {
 		return false, errLeaving
 	}
 	if f := c.vars.firing; f.active() {

@@ -65,7 +65,7 @@ func (o *onces) run(ctx context.Context, s *program.Step, at place) (any, Ending
 		if o.tally.notice(last); at.notYet {
 			return nil, EndingOf(errNotYet)
 		}
-		if o.restraint.leaving {
+		if o.restraint.forbids(s) {
 			return nil, EndingOf(errLeaving)
 		}
 		progress.Put(&all.Onces, key, next)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/store/progress"
 )
 
@@ -28,13 +29,25 @@ type restraint struct {
 	leaving bool
 	// asksAgain means that a later step may need an answer that was lost, so its request gets one more try.
 	asksAgain bool
+	// tearsDown means that a teardown follows, so the steps that lead to the reading of an answer may still run.
+	tearsDown bool
+	noting    noting
 }
 
 func (r *restraint) isStopping() bool { return r.stopping != nil && r.stopping() }
 
 // holdsBack reports whether a step or item must not be run now. The record is nil outside a firing.
-func (r *restraint) holdsBack(record *progress.Record) bool {
-	return record != nil && !record.Ended && (r.answersOnly || r.isStopping()) && !record.Awaits(true)
+func (r *restraint) holdsBack(s *program.Step, record *progress.Record) bool {
+	if record == nil || record.Ended {
+		return false
+	}
+	notes := r.tearsDown && s.Ordinal <= r.noting.lastReader()
+	return (r.answersOnly && !notes || r.isStopping()) && !record.Awaits(true)
+}
+
+// forbids reports whether a step must not begin a once, send a firing's request or delete, as its subject is leaving.
+func (r *restraint) forbids(s *program.Step) bool {
+	return r.leaving && (r.answersOnly || s.Ordinal >= r.noting.lastReader())
 }
 
 // allowCall is asked before a firing's step sends a request that changes something.
@@ -42,7 +55,7 @@ func (r *restraint) allowCall(a *attempt) error {
 	switch record := a.at.record; {
 	case r.isStopping():
 		return errHeldBack
-	case !r.leaving || a.firing.inFinally || record.Asked && r.asksAgain:
+	case !r.forbids(a.step) || a.firing.inFinally || record.Asked && r.asksAgain:
 		return nil
 	case record.Asked:
 		r.giveUp(a, errAnswerLost)
@@ -74,8 +87,12 @@ func (r *restraint) answerFirst(f *progress.Firing, resume func() Ending) (e End
 	outer := *r
 	defer func() { *r = outer }()
 	r.answersOnly, r.leaving, r.asksAgain = true, true, f.Record.OwesFinally()
+	r.noting = noting{}
 	if e = resume(); e.ended() {
 		r.tally.notice(e)
+	}
+	if r.tearsDown && !f.Record.Awaits(false) {
+		r.tally.notice(r.noting.shortfall(e))
 	}
 	return e, errors.Is(e.Err, outcome.ErrCalling) || e.Kind == outcome.Pending && f.Record.Awaits(false)
 }

@@ -105,6 +105,8 @@ type Result struct {
 	ReachedEnd bool
 	// Proven means that the run named every object that should exist, so the rest may be pruned.
 	Proven bool
+	// Unread means that the run did not get to the last step that reads the answer to a once's request.
+	Unread bool
 	// Retry is true if any error on the way may pass.
 	Retry bool
 	// WakeAt is the earliest time that a step asked to run again at, or zero.

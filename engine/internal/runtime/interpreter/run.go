@@ -7,13 +7,14 @@
 //
 //   - The walker takes lists, loops and single steps in order, and has the caller run each plugin.
 //   - The onces, finallies, timeouts and timers each see to that feature of the language.
-//   - The restraint holds firings back while the workflow stops or the subject leaves.
+//   - The restraint holds firings back while the workflow stops or the subject leaves, and its noting lets answers be read first.
 //   - The variables are what expressions see, the recorder stores progress, and the meter charges the budget.
 //   - The tally gathers what goes into the Result.
 package interpreter
 
 import (
 	"context"
+	"errors"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
@@ -71,7 +72,7 @@ const (
 	// Gone runs only the finally of each firing that has begun.
 	Gone
 	// Last is a Reconcile of a subject that began to leave while a request awaited its answer. It lets the steps note that
-	// answer for the teardown, and ends at the first that would begin something new. LastPaused is the same for Paused.
+	// answer for the teardown, and then ends at the first that would begin something new. LastPaused is the same for Paused.
 	Last
 	LastPaused
 )
@@ -93,7 +94,10 @@ func newWalker(ctx context.Context, s Setting, part Part) *walker {
 	}
 	w.meter = meter{env: env, tally: tally}
 	w.timeouts = timeouts{journal: s.Journal, calls: s.Calls, now: now, tally: tally, firing: firing, part: part}
-	w.restraint = restraint{tally: tally, stopping: s.Stopping, leaving: part.IsLast(), asksAgain: part.IsLast()}
+	w.restraint = restraint{
+		tally: tally, stopping: s.Stopping, leaving: part.IsLast(), asksAgain: part.IsLast(),
+		tearsDown: part == Teardown, noting: notingOf(s),
+	}
 	w.caller = caller{s.Session, s.Calls, s.Dial, s.TimeStep, vars, records, &w.timeouts, &w.meter, tally, &w.restraint}
 	w.finallies = finallies{w.list, vars, records, &w.meter, tally}
 	w.onces = onces{
@@ -115,7 +119,13 @@ func Steps(ctx context.Context, setting Setting, part Part) Result {
 	if part == Reconcile && stop.Kind == outcome.Finished {
 		w.timeouts.forgetUnvisited()
 	}
-	return w.tally.result(stop, part)
+	// A last reconcile is refused nothing before an answer's last reader, so such a refusal loses no note.
+	if part == Last && stop.Kind != outcome.Pending && !errors.Is(stop.Err, errLeaving) {
+		w.tally.notice(w.restraint.noting.shortfall(stop))
+	}
+	result := w.tally.result(stop, part)
+	result.Unread = w.restraint.noting.incomplete() && (!result.ReachedEnd || part == LastPaused)
+	return result
 }
 
 // windUp ends the firings that cannot go on in this part.

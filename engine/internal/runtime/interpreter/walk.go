@@ -43,6 +43,9 @@ func (w *walker) list(steps []*program.Step, at place, visible results) (map[str
 			stop.excused = stop.excused && i == len(steps)-1
 			return nil, stop
 		}
+		if !w.firing.inFinally {
+			w.restraint.noting.finished = max(w.restraint.noting.finished, s.Ordinal)
+		}
 		if s.Let != nil {
 			at.scope = bind(at.scope, s.Let.Bindings, value.Map(output))
 		}
@@ -88,7 +91,7 @@ func (w *walker) followEdits(steps []*program.Step, at place) Ending {
 
 // step runs one step. It returns apart the failures that onError caught, and what stops the list that the step is in.
 func (w *walker) step(s *program.Step, at place) (output any, caught, stop Ending) {
-	if w.restraint.holdsBack(at.record) {
+	if w.restraint.holdsBack(s, at.record) {
 		return nil, Ending{}, EndingOf(errHeldBack)
 	}
 	at.oneTry = at.oneTry || s.Continue && at.record != nil
@@ -139,7 +142,7 @@ func (w *walker) item(s *program.Step, at place) (output any, ran bool, e Ending
 	if err := w.ctx.Err(); err != nil {
 		return nil, false, EndingOf(outcome.Stale(err))
 	}
-	if w.restraint.holdsBack(record) {
+	if w.restraint.holdsBack(s, record) {
 		return nil, false, EndingOf(errHeldBack)
 	}
 	if s.If != nil && (record == nil || record.Began.IsZero()) {

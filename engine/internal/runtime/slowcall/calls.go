@@ -150,6 +150,16 @@ func (c *Calls) Changing() bool {
 	return slices.ContainsFunc(slices.AppendSeq(slices.Clone(c.abandoned), maps.Values(c.calls)), (*call).changing)
 }
 
+// HasChanges is Changing, or reports that the run which has the answer to such a call has yet to end.
+func (c *Calls) HasChanges() bool {
+	for _, earlier := range c.calls {
+		if earlier.changes && earlier.heldUntil.IsZero() {
+			return true
+		}
+	}
+	return c.Changing()
+}
+
 // ChangingAt is Changing for one place.
 func (c *Calls) ChangingAt(place string) bool { return c.find(place).changing() }
 

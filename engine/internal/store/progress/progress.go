@@ -42,9 +42,11 @@ type Progress struct {
 	Left bool `json:"left,omitempty"`
 	// Released means that an edit of the triggers let the subject go. Its onces are kept, in case that is undone.
 	Released bool `json:"released,omitempty"`
-	// Unnoted means that a once has sent a request since the last reconcile came to rest. What the teardown needs of
+	// Unnoted means that a once has sent a request whose answer no reconcile has seen through. What the teardown needs of
 	// the answer, such as an id, may not be on the subject yet.
 	Unnoted bool `json:"unnoted,omitempty"`
+	// Answered holds the keys of the steps that have had such an answer, and whose output a later step reads.
+	Answered map[string]bool `json:"answered,omitempty"`
 }
 
 // A Kind is one kind in one namespace, or in all if Namespace is empty.
