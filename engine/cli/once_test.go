@@ -188,7 +188,7 @@ func TestAnotherContextNamespaceRepeatsNothing(t *testing.T) {
 	for _, flags := range [][]string{{"--kubeconfig", "moved"}, {"-n", "other"}} {
 		p = w.run(append(flags, "--param", "url="+service.url)...)
 		const named = `workflow announced with its state in namespace default \(Secret default/flowd.default.announced\).* --state-namespace default`
-		if code := p.exitCode(); code != 1 || p.logged(named) != 1 {
+		if code := p.exitCode(); code != 1 || p.logged(named) == 0 {
 			t.Errorf("with %v it exited with %d and said %q", flags, code, read(t, p.stderr))
 		}
 	}

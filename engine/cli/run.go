@@ -90,7 +90,8 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	if err := r.checkFlags(len(args) > 0); err != nil {
 		return err
 	}
-	ctx := cmd.Context()
+	ctx, refuse := context.WithCancelCause(cmd.Context())
+	defer refuse(nil)
 	conn, connectErr := r.cluster.connect()
 	files, err := loader.New(args, r.options.Workflows, r.compiling(conn.stateNamespace))
 	var programs []*program.Program
@@ -105,9 +106,6 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	fields := fieldcheck.New(conn.client)
 	if err = conn.client.Ping(ctx); err == nil {
 		err = fields.Admit(ctx, programs)
-	}
-	if err == nil {
-		err = checkStateNamespace(ctx, conn, programs)
 	}
 	if ctx.Err() != nil {
 		return nil
@@ -126,6 +124,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	log.Info("connected", "server", conn.client.Host(), "stateNamespace", conn.stateNamespace, "version", version())
 	options := r.replicaOptions(conn, len(args) > 0)
 	options.Log, options.Fields = log, fields
+	options.MayBeginAfresh = newStateSearch(ctx, conn, programs, refuse).mayBeginAfresh
 	if options.Pool, err = newPool(); err != nil {
 		return err
 	}
@@ -143,7 +142,9 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 		log.Info("stopping")
 	}
 	engine.Stop()
-	log.Info("stopped")
+	if log.Info("stopped"); cmd.Context().Err() == nil {
+		return cmp.Or(err, context.Cause(ctx))
+	}
 	return err
 }
 

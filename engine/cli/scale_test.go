@@ -203,7 +203,9 @@ func TestScaleWatchesFitTheReads(t *testing.T) {
 			asked[r.fieldSelector()] = true
 		}
 	}
-	if want := map[string]bool{"metadata.name=w0": true, "metadata.name=flowd.default.widgets": true}; !maps.Equal(asked, want) {
+	// A first start also looks for its state in other namespaces.
+	want := map[string]bool{"metadata.name=w0": true, "metadata.name=flowd.default.widgets": true, "type=flowd.dev/state": true}
+	if !maps.Equal(asked, want) {
 		t.Errorf("asked for Secrets by %v, want only that one and flowd's state", asked)
 	}
 

@@ -2,68 +2,64 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
+	"sync"
 
+	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
-// checkStateNamespace refuses to begin afresh what has its state in another namespace, unless the user has named this
-// one for the state. A context's namespace is changed for many reasons, and each once would fire again.
-// With no programs it checks the Workflow resources.
-func checkStateNamespace(ctx context.Context, conn connection, programs []*program.Program) error {
-	if len(conn.likelyNamespaces) == 0 {
-		return nil
-	}
-	here, err := statesecret.Survey(ctx, conn.client, conn.stateNamespace)
-	if err != nil {
-		return nil //nolint:nilerr // The engine reports it, and goes on trying.
-	}
-	sought := map[string]func(statesecret.Found) bool{}
-	if len(programs) == 0 {
-		sought["the Workflow resources"] = func(f statesecret.Found) bool { return f.IsResource }
-	}
-	for _, p := range programs {
-		sought["workflow "+p.Name] = func(f statesecret.Found) bool {
-			// One that names no namespace has taken that of its state.
-			followsState := p.Namespace == conn.stateNamespace && f.Workflow == mark.Workflow{Namespace: f.Key.Namespace, Name: p.Name}
-			return f.Workflow == mark.WorkflowOf(p) || followsState && !f.IsResource
-		}
-	}
-	maps.DeleteFunc(sought, func(_ string, is func(statesecret.Found) bool) bool { return slices.ContainsFunc(here, is) })
-	if len(sought) == 0 {
-		return nil
-	}
-	elsewhere := surveyOthers(ctx, conn)
-	var problems []string
-	for _, what := range slices.Sorted(maps.Keys(sought)) {
-		if at := slices.IndexFunc(elsewhere, sought[what]); at >= 0 {
-			key := elsewhere[at].Key
-			problems = append(problems, fmt.Sprintf("flowd has run %s with its state in namespace %s (%s), and would now begin afresh in %s; "+
-				"to go on as before give --state-namespace %[2]s, or to run it separately --state-namespace %[4]s",
-				what, key.Namespace, key, conn.stateNamespace))
-		}
-	}
-	if len(problems) == 0 {
-		return nil
-	}
-	return errors.New(strings.Join(problems, "\n"))
+// A stateSearch refuses to begin afresh what has its state in another namespace, unless the user has named this one
+// for the state. A context's namespace is changed for many reasons, and each once would fire again.
+type stateSearch struct {
+	conn connection
+	// first are the files that flowd was started with, and refuse ends flowd. A file that is added later only fails.
+	first  []*program.Program
+	refuse func(error)
+	// found asks the server the first time that it is called.
+	found func() []statesecret.Found
 }
 
-// surveyOthers returns the state in all namespaces or, for a user who may not list that, in the likely ones.
-func surveyOthers(ctx context.Context, conn connection) []statesecret.Found {
-	found, err := statesecret.Survey(ctx, conn.client, "")
+func newStateSearch(ctx context.Context, conn connection, first []*program.Program, refuse func(error)) *stateSearch {
+	s := &stateSearch{conn: conn, first: first, refuse: refuse}
+	s.found = sync.OnceValue(func() []statesecret.Found { return s.survey(ctx) })
+	return s
+}
+
+// survey returns the state in all namespaces or, for a user who may not list that, in the likely ones.
+func (s *stateSearch) survey(ctx context.Context) []statesecret.Found {
+	if len(s.conn.likelyNamespaces) == 0 {
+		return nil
+	}
+	found, err := statesecret.Survey(ctx, s.conn.client, "")
 	if err == nil {
 		return found
 	}
-	for _, namespace := range conn.likelyNamespaces {
-		its, _ := statesecret.Survey(ctx, conn.client, namespace) // What this user may not read, it has not written.
+	for _, namespace := range s.conn.likelyNamespaces {
+		its, _ := statesecret.Survey(ctx, s.conn.client, namespace) // What this user may not read, it has not written.
 		found = append(found, its...)
 	}
 	return found
+}
+
+// mayBeginAfresh is asked about a workflow that has no state here.
+func (s *stateSearch) mayBeginAfresh(p *program.Program) error {
+	id, here, runsFiles := mark.WorkflowOf(p), s.conn.stateNamespace, len(s.first) > 0
+	for _, f := range s.found() {
+		// A file that names no namespace takes that of its state.
+		renamed := runsFiles && !f.IsResource && id.Namespace == here && f.Workflow == mark.Workflow{Namespace: f.Key.Namespace, Name: id.Name}
+		if f.Key.Namespace == here || !renamed && (f.Workflow != id || !runsFiles && !f.IsResource) {
+			continue
+		}
+		err := fmt.Errorf("flowd has run workflow %s with its state in namespace %s (%s), and would now begin afresh in %s; "+
+			"to go on as before give --state-namespace %[2]s, or to run it separately --state-namespace %[4]s", id.Name, f.Key.Namespace, f.Key, here)
+		if !runsFiles || slices.ContainsFunc(s.first, func(first *program.Program) bool { return mark.WorkflowOf(first) == id }) {
+			s.refuse(err)
+		}
+		return &outcome.Error{Kind: outcome.Terminal, Reason: "StateElsewhere", Err: err}
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
+	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/taskstate"
 	"flowd.dev/flowd/engine/internal/runtime/trigger"
 	"flowd.dev/flowd/engine/internal/store/mark"
@@ -45,6 +46,8 @@ type housekeeper struct {
 	log          *slog.Logger
 	// follow starts the triggers' watches.
 	follow func()
+	// mayBeginAfresh is that of the Options.
+	mayBeginAfresh func(*program.Program) error
 
 	account    *accountCheck
 	sweeper    sweeper
@@ -86,6 +89,11 @@ func (h *housekeeper) run(v *visit) {
 
 func (h *housekeeper) startUp(r *run) error {
 	p, progress := r.program, r.progress.store
+	if h.mayBeginAfresh != nil && !h.state.Stored() {
+		if err := h.mayBeginAfresh(p); err != nil {
+			return err
+		}
+	}
 	// An edit of a CRD may have been approved before the restart.
 	h.brakes.start()
 	if err := h.installCRDs(r); err != nil {

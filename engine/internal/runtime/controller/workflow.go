@@ -133,8 +133,9 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 		},
 		housekeeper: &housekeeper{
 			start: start, state: state, shard: a.Shard, own: own, log: log, follow: w.followTriggers,
-			statusObject: statesecret.StatusObjectKey(state.Key().Namespace, id, a.Resource != ""),
-			account:      &w.account, requests: requests, namespaces: namespaceFreer{own: own, state: state, shard: a.Shard},
+			mayBeginAfresh: w.controller.options.MayBeginAfresh,
+			statusObject:   statesecret.StatusObjectKey(state.Key().Namespace, id, a.Resource != ""),
+			account:        &w.account, requests: requests, namespaces: namespaceFreer{own: own, state: state, shard: a.Shard},
 			sweeper: sweeper{start: start, state: state, shard: a.Shard, client: objects.Client(), queue: queue},
 			brakes: brakeKeeper{changed: a.Changed, counter: hold.Counter{
 				Keeper: w.keeper, State: state, Runs: queue, Vetting: &queue.Vetting,
