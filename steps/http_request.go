@@ -38,7 +38,7 @@ type httpRequest struct {
 	Query      map[string]string `json:"query" doc:"Parameters to escape and add to the URL."`
 	Headers    map[string]string `json:"headers" doc:"Headers. Like auth, they do not follow a redirect to another host, port or scheme."`
 	JSON       any               `json:"json" doc:"A value to send as JSON."`
-	Body       string            `json:"body" syntax:"body" doc:"Text to send. Values in it are escaped if it is written as JSON or as a form."`
+	Body       string            `json:"body" syntax:"body" doc:"Text to send. Values in it are escaped if it is written as JSON, as XML or as a form."`
 	Auth       *httpAuth         `json:"auth" doc:"Credentials, which are masked wherever flowd reports something."`
 	TLS        web.TLS           `json:"tls" doc:"Which servers to trust."`
 	Expect     statuses          `json:"expect" doc:"The status, or a list of those, that count as success. The default is any 2xx."`

@@ -65,6 +65,13 @@ func (s renderTemplate) render(ctx context.Context, call *step.Call) (any, error
 		}
 		maps.Copy(data, s.Vars)
 		name, source := s.source()
+		if join := call.Joiner(); s.As == "" && join != nil {
+			pieces, err := gotemplate.RenderPieces(ctx, call, name, source, data)
+			if err != nil {
+				return nil, err
+			}
+			return join(pieces)
+		}
 		if s.As == "" {
 			return gotemplate.Render(ctx, call, name, source, data)
 		}

@@ -162,6 +162,14 @@ func (c *Call) Variable(name string) any { return c.host().Variable(name) }
 // the text in result is masked from then on, wherever the engine reports something.
 func (c *Call) Conceal(result, source any) { c.host().Conceal(result, source) }
 
+// A Piece is a stretch of text: a value, which Source names in errors, or with no Source what the author wrote.
+// Own says that a value is one of the workflow's params.
+type Piece = plugin.Piece
+
+// Joiner is for a step whose output is text. If that may reach an input with a syntax, such as a URL, the result puts
+// its pieces together so that each value stays one value. Otherwise it is nil.
+func (c *Call) Joiner() func([]Piece) (string, error) { return c.host().Joiner() }
+
 // Now reads the engine's clock, which tests move.
 func (c *Call) Now() time.Time { return c.host().Now() }
 

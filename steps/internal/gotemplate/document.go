@@ -51,6 +51,8 @@ var laysOutLines = regexp.MustCompile(`\b(n?indent|toYaml|\w+PrettyJson|println)
 func (c *cursor) admit(action, text string) error {
 	var what string
 	switch {
+	case vouchesFor.MatchString(action):
+		return nil
 	case c.quote == '"' && strings.ContainsAny(text, `"\`) && !json.Valid([]byte(`"`+text+`"`)),
 		c.quote == '\'' && strings.Contains(strings.ReplaceAll(text, "''", ""), "'"):
 		what = "a quote or a backslash"

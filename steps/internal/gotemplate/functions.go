@@ -31,7 +31,7 @@ var functions = sync.OnceValue(func() template.FuncMap {
 		return slices.Contains(unrepeatable, name) || strings.HasPrefix(name, "gen")
 	})
 	maps.Copy(all, template.FuncMap{
-		"keys": sortedKeys, "values": sortedValues, "toYaml": toYAML,
+		"keys": sortedKeys, "values": sortedValues, "toYaml": toYAML, "verbatim": func(v any) any { return v },
 		"b64dec": decoder(base64.StdEncoding.DecodeString), "b32dec": decoder(base32.StdEncoding.DecodeString),
 		"fromJson": fromJSON, "mustFromJson": fromJSON, "int": toInt, "atoi": toInt, "int64": toInt64, "float64": toFloat64,
 		// These are the template package's own, named here so that their cost, and what they make of a secret, is seen.
@@ -91,6 +91,9 @@ func observed(name string, function any, m *meter) any {
 			m.allocate(entryBytes)
 		} else if merges {
 			m.weigh(result)
+		}
+		if name == "printf" {
+			m.formatted = c.args
 		}
 		if !picks {
 			m.allocate(size(result))

@@ -59,6 +59,8 @@ type meter struct {
 	unreported, reserved float64
 	// stopped is the run's error, which the template package would reduce to its text.
 	stopped error
+	// formatted are the arguments of the last printf.
+	formatted []any
 }
 
 // A Run is what a rendering is part of. *step.Call is one.

@@ -43,8 +43,15 @@ func Render(ctx context.Context, run Run, name, source string, data map[string]a
 	return (&meter{ctx: ctx, run: run, steps: maxSteps, bytes: maxBytes}).render(name, source, data, nil)
 }
 
-// render takes a cursor only for a document.
-func (m *meter) render(name, source string, data map[string]any, at *cursor) (string, error) {
+// A follower is shown a text as it is written.
+type follower interface {
+	// admit is told of each string that an action is about to print.
+	admit(action, text string) error
+	advance(text []byte)
+}
+
+// render may be given no follower.
+func (m *meter) render(name, source string, data map[string]any, at follower) (string, error) {
 	if err := m.prepare(source, data); err != nil {
 		return "", err
 	}
@@ -88,7 +95,7 @@ func (m *meter) printable(written string, v any) (any, error) {
 
 type limitedText struct {
 	meter *meter
-	at    *cursor
+	at    follower
 	text  strings.Builder
 }
 

@@ -90,6 +90,7 @@ type Host interface {
 	Cluster
 	Variable(name string) any
 	Conceal(result, source any)
+	Joiner() Joiner
 	Now() time.Time
 	WakeAt(time.Time)
 	Hide(any)

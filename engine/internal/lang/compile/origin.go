@@ -18,13 +18,15 @@ func traceOrigins(p *program.Program) {
 	if slices.ContainsFunc(p.Watches, func(w program.Watch) bool { return secret.IsKind(w.APIVersion, w.Kind) }) {
 		self = input.SecretObject
 	}
-	program.Walk(newOriginWalk(p, expression.NewScope(nil).With("self", self)), p)
+	program.Walk(newOriginWalk(p, self), p)
 }
+
+var foreign = influence.Having(influence.Foreign)
 
 // traceStoredOrigins does so for a stored finally. The steps before it are gone, so any variable may hold a secret.
 func traceStoredOrigins(p *program.Program, variables []string) {
-	unknown := influence.Of(influence.Having(influence.Secret | influence.Escaped))
-	w := newOriginWalk(p, expression.NewScope(nil).With("self", input.SecretObject))
+	unknown := influence.Of(influence.Having(influence.Secret | influence.Foreign | influence.Escaped))
+	w := newOriginWalk(p, input.SecretObject)
 	for _, name := range variables {
 		w.scope = w.scope.With(name, unknown)
 	}
@@ -43,11 +45,12 @@ type originWalk struct {
 	shown *influence.Value
 }
 
-func newOriginWalk(p *program.Program, root *expression.Scope) *originWalk {
+func newOriginWalk(p *program.Program, self *influence.Value) *originWalk {
 	writesSecret := func(s *program.Step) bool {
 		return s.Plugin != nil && s.Plugin.Input != nil && s.Plugin.Input.MayWriteSecret()
 	}
 	workflow := input.Workflow{Seams: &template.Seams{}, WritesSecrets: slices.ContainsFunc(program.AllSteps(p), writesSecret)}
+	root := expression.Origins().With("self", self.With(foreign))
 	return &originWalk{workflow: workflow, root: root, scope: root}
 }
 
@@ -84,7 +87,7 @@ func (w originWalk) step(s *program.Step, inside program.Inside[*influence.Value
 	w.scope = s.For.Origin(w.scope, w.workflow.Seams)
 	if s.Once != nil {
 		wanted := s.Once.Value.Origin(w.scope, w.workflow.Seams)
-		w.scope = w.scope.With("previous", influence.Either(lookUp(w.scope, "previous"), wanted))
+		w.scope = w.scope.With("previous", influence.Either(lookUp(w.scope, "previous"), wanted).With(foreign))
 	}
 	output := inside(&w)
 	if s.For != nil {
@@ -105,6 +108,7 @@ func (w *originWalk) record(s *program.Step, output *influence.Value) {
 		w.scope = withBindings(w.scope, s.Let.Bindings, output)
 	}
 	if s.ID != "" {
+		output = output.With(foreign)
 		w.steps, w.outputs = w.steps.Set(s.ID, output), w.outputs.Set(s.ID, output)
 	}
 }

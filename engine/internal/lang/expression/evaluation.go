@@ -44,8 +44,10 @@ type evaluation struct {
 	// mayRepeat is set once a value may hold another many times. That is cheap to build but not
 	// for whoever walks the result, so the result is weighed.
 	mayRepeat bool
-	patterns  map[string]*pattern
-	stack     [6]any
+	// hidesRandom is the Expression's.
+	hidesRandom bool
+	patterns    map[string]*pattern
+	stack       [6]any
 }
 
 func (e *evaluation) spend(steps int) error {

@@ -24,6 +24,8 @@ type Expression struct {
 	program    *vm.Program
 	references []Reference
 	changing   map[string]int
+	// hidesRandom means that what randomString gives is a secret.
+	hidesRandom bool
 }
 
 // Reference is one use of a variable.
@@ -46,6 +48,13 @@ var ChangingFunctions = []string{"now", "reached", "randomString", "withConditio
 // Changing returns the byte offset of the first call of each of the ChangingFunctions that is called.
 func (x *Expression) Changing() map[string]int { return x.changing }
 
+// HidingRandom returns the same expression, but what its randomString gives is a secret from the start.
+func (x *Expression) HidingRandom() *Expression {
+	hiding := *x
+	hiding.hidesRandom = true
+	return &hiding
+}
+
 // Eval returns a normal value, which may be value.Omit or value.Null and may share data with scope.
 // An error is one line that quotes no secret of the scope's Env.
 func (x *Expression) Eval(scope *Scope) (any, error) {
@@ -54,6 +63,7 @@ func (x *Expression) Eval(scope *Scope) (any, error) {
 		return nil, err
 	}
 	e := &evaluation{scope: scope, env: scope.Env(), maxSteps: budget.share(maxSteps), maxBytes: budget.share(maxBytes)}
+	e.hidesRandom = x.hidesRandom
 	result, err := x.run(e)
 	if spent := budget.charge(e, result); err == nil && spent != nil {
 		return nil, spent

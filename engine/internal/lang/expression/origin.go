@@ -13,14 +13,18 @@ import (
 
 // Origin says where the text and numbers of the result may come from. Unlike Trace, it leaves out what only chooses
 // among values. The scope's values are those of package influence. Their steps stand for pieces of text, and reach
-// the result only if that may begin with such a piece.
-func (x *Expression) Origin(scope *Scope) *influence.Value {
+// the result only if that may begin with such a piece. What randomString gives has the trait draw.
+func (x *Expression) Origin(scope *Scope, draw influence.Traits) *influence.Value {
 	tree, _ := parser.Parse(x.source) // The source has compiled.
-	return originTracer{scope: scope}.trace(tree.Node)
+	return originTracer{scope: scope, draw: draw}.trace(tree.Node)
 }
+
+// Origins is the scope that tracing begins with. A variable that it lacks is taken to be foreign.
+func Origins() *Scope { return NewScope(nil).With("params", nil).With("workflow", nil) }
 
 type originTracer struct {
 	scope *Scope
+	draw  influence.Traits
 	// item is the current one, in a predicate.
 	item *influence.Value
 	// traits, if set, gains those of each node.
@@ -38,8 +42,10 @@ func (t originTracer) trace(node ast.Node) *influence.Value {
 func (t originTracer) of(node ast.Node) (origin *influence.Value) {
 	switch n := node.(type) {
 	case *ast.IdentifierNode:
-		found, _ := t.scope.Lookup(n.Value)
-		origin, _ = found.(*influence.Value)
+		found, isKnown := t.scope.Lookup(n.Value)
+		if origin, _ = found.(*influence.Value); !isKnown && n.Value != "omit" && n.Value != "null" {
+			return influence.Of(influence.Having(influence.Foreign))
+		}
 	case *ast.PointerNode:
 		if n.Name != "index" {
 			origin = t.item
@@ -121,10 +127,9 @@ func (t originTracer) binary(n *ast.BinaryNode) *influence.Value {
 
 // givenTraits are those that a function gives to its result.
 var givenTraits = map[string]influence.Traits{
-	"randomString": influence.Secret,
-	"urlEscape":    influence.PercentEscaped,
-	"urlPath":      influence.PercentEscaped | influence.Path,
-	"toJSON":       influence.BackslashEscaped,
+	"urlEscape": influence.PercentEscaped,
+	"urlPath":   influence.PercentEscaped | influence.Path,
+	"toJSON":    influence.BackslashEscaped,
 }
 
 func (t originTracer) call(name string, nodes []ast.Node) *influence.Value {
@@ -135,6 +140,8 @@ func (t originTracer) call(name string, nodes []ast.Node) *influence.Value {
 	switch name {
 	case "len", "count", "type", "ready", "reached", "selects", "hasPrefix", "hasSuffix":
 		return nil
+	case "randomString":
+		return influence.Of(influence.Having(influence.Secret | t.draw))
 	case "reveal":
 		return influence.Of(args[0].All().Without(influence.Secret))
 	case "verbatim", "take", "reverse", "sort", "uniq", "knownFields":
@@ -166,7 +173,7 @@ func (t originTracer) call(name string, nodes []ast.Node) *influence.Value {
 	case "replace":
 		return influence.Computed(args[0], influence.Remade(args...)).With(influence.Having(escapesIn(nodes[2])))
 	case "fromJSON", "fromYAML", "fromBase64":
-		return influence.Of(influence.Having(args[0].All().Traits() & influence.Secret))
+		return influence.Of(influence.Having(args[0].All().Traits() & (influence.Secret | influence.Foreign | influence.Draws)))
 	}
 	return influence.Remade(args...).With(influence.Having(givenTraits[name]))
 }
@@ -202,6 +209,8 @@ func escapesIn(replacement ast.Node) influence.Traits {
 		return influence.TildeEscaped
 	case strings.HasPrefix(literal.Value, `\`):
 		return influence.BackslashEscaped
+	case strings.HasPrefix(literal.Value, "&") && strings.HasSuffix(literal.Value, ";"):
+		return influence.EntityEscaped
 	}
 	return 0
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/influence"
 )
 
 // loops are the functions that take a predicate. The parser checks how many arguments they have.
@@ -49,6 +50,9 @@ func (p *patcher) call(n ast.Node, name string, args []ast.Node) ast.Node {
 	}
 	if p.carried[n] && isPlainJoin(name, args) {
 		return p.joinInner(n)
+	}
+	if p.carried[n] && name == "replace" && functions[name].takes(len(args)) && p.traits[args[2]]&influence.Foreign != 0 {
+		return p.fillIn(args)
 	}
 	fn, ok := functions[name]
 	if !ok {

@@ -19,9 +19,9 @@ type Pieces []syntax.Piece
 
 // Join puts the values into a syntax. What that makes of a secret is secret too.
 func (pieces Pieces) Join(in syntax.Syntax, env *Env) (joined string, err error) {
-	// Each value may be escaped to several times its size, and placing it reads all the text around it.
-	const placeSteps, escapedBytes = 50, 6
-	if err := cmp.Or(env.Budget.Spend(pieces.size()*len(pieces)*placeSteps), env.Budget.Keep(pieces.size()*escapedBytes)); err != nil {
+	// Each value may be escaped to several times its size.
+	const readSteps, escapedBytes = 50, 6
+	if err := cmp.Or(env.Budget.Spend(pieces.size()*syntax.Passes(pieces)*readSteps), env.Budget.Keep(pieces.size()*escapedBytes)); err != nil {
 		return "", err
 	}
 	texts, secrets := syntax.Texts(pieces), env.Secrets
@@ -40,7 +40,7 @@ func (pieces Pieces) Join(in syntax.Syntax, env *Env) (joined string, err error)
 }
 
 // InPieces returns the same expression, but where that gives text, this gives Pieces: they tell the author's strings
-// from the values that + and join put between them. Text that those join on the way to the result, as for the items of a list, is put
+// from the values that +, join and replace put between them. Text that those join on the way to the result, as for the items of a list, is put
 // into the syntax inner, unless that is nil. The scope is as for Origin.
 func (x *Expression) InPieces(inner syntax.Syntax, scope *Scope) *Expression {
 	tree, _ := parser.Parse(x.source) // The source has compiled, and so it does again below.
@@ -126,6 +126,47 @@ func (p *patcher) joinInner(n ast.Node) ast.Node {
 	}, p.pieces(n))
 }
 
+// fillIn patches a replace that puts a value in the place of a word, as in https://host/teams/{team}.
+func (p *patcher) fillIn(nodes []ast.Node) ast.Node {
+	operands := slices.Concat(p.patchAll(nodes[:2]...), []ast.Node{p.pieces(nodes[2])}, p.patchAll(nodes[3:]...))
+	replacing := newSite("replace", functions["replace"], operands)
+	return p.hook(func(e *evaluation, args []any) (any, error) {
+		filling, isText := args[2].(Pieces)
+		if isText {
+			args[2] = strings.Join(syntax.Texts(filling), "")
+		}
+		// The plain call checks the arguments, and pays for the text.
+		if plain, err := replacing.call(e, args); err != nil || args[1] == "" {
+			return plain, err
+		}
+		text, parts := args[0].(string), -1
+		if limit := optionalArg[int64](args, 3, -1); limit >= 0 && limit < int64(len(text)) {
+			parts = int(limit) + 1
+		}
+		var all Pieces
+		for i, around := range strings.SplitN(text, args[1].(string), parts) {
+			if err := e.allocate(entryBytes * (1 + len(filling))); err != nil {
+				return nil, err
+			}
+			if i > 0 {
+				all = append(all, filling...)
+			}
+			all = append(all, syntax.Piece{Text: around})
+		}
+		filled, err := all.Join(p.inner, e.env)
+		if e.env.Secrets.In(text) {
+			e.env.Secrets.Add(filled) // Its pieces are no longer known for parts of a secret.
+		}
+		return filled, err
+	}, operands...)
+}
+
+// valueOf is the piece that a node gives, without its text.
+func (c cutter) valueOf(node ast.Node) syntax.Piece {
+	traits, traced := c.traits[node]
+	return syntax.Piece{Source: node.String(), Traits: traits, Own: traced && traits&influence.Foreign == 0}
+}
+
 // pieces patches a node so that it gives Pieces in place of a string.
 func (p *patcher) pieces(node ast.Node) ast.Node {
 	switch n := node.(type) {
@@ -149,7 +190,7 @@ func (p *patcher) pieces(node ast.Node) ast.Node {
 	case isPlainJoin(name, args):
 		return p.joinItems(args[0], args[1].(*ast.StringNode).Value)
 	}
-	return p.piece(node, syntax.Piece{Source: node.String(), Traits: p.traits[node]})
+	return p.piece(node, p.valueOf(node))
 }
 
 // isPlainJoin reports whether a call is one of join, with a separator that is written out.
@@ -162,7 +203,8 @@ func isPlainJoin(name string, args []ast.Node) (plain bool) {
 
 // joinItems patches a join, in which each item is a value unless it is written out.
 func (p *patcher) joinItems(list ast.Node, separator string) ast.Node {
-	like := syntax.Piece{Source: "an item of " + list.String(), Traits: p.traits[list]}
+	like := p.valueOf(list)
+	like.Source = "an item of " + like.Source
 	var items ast.Node
 	if written, isWritten := list.(*ast.ArrayNode); isWritten {
 		items = p.hook(buildList, &ast.ArrayNode{Nodes: lo.Map(written.Nodes, func(item ast.Node, _ int) ast.Node { return p.pieces(item) })})
@@ -182,7 +224,7 @@ func (p *patcher) joinItems(list ast.Node, separator string) ast.Node {
 				if err != nil {
 					return nil, named("join", wrongType("each item", aScalar.name, item))
 				}
-				pieces = Pieces{{Text: text, Source: like.Source, Traits: like.Traits}}
+				pieces = Pieces{like.WithText(text)}
 			}
 			if i > 0 {
 				all = append(all, syntax.Piece{Text: separator})
@@ -200,7 +242,7 @@ func (pieces Pieces) size() int {
 func (p *patcher) piece(node ast.Node, like syntax.Piece) ast.Node {
 	return p.hook(func(_ *evaluation, args []any) (any, error) {
 		if text, isText := args[0].(string); isText {
-			return Pieces{{Text: text, Source: like.Source, Traits: like.Traits}}, nil
+			return Pieces{like.WithText(text)}, nil
 		}
 		return args[0], nil
 	}, p.patch(node))

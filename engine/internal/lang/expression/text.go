@@ -166,5 +166,8 @@ func randomString(e *evaluation, args []any) (any, error) {
 	for i, b := range text {
 		text[i] = randomAlphabet[int(b)%len(randomAlphabet)]
 	}
+	if e.hidesRandom {
+		e.env.Secrets.Add(string(text))
+	}
 	return string(text), nil
 }

@@ -1,24 +1,34 @@
 package influence
 
 // Traits say where a value may have come from, and what may have been done to it on the way.
-type Traits uint8
+type Traits uint64
 
 const (
 	// Secret means that it may be a Secret's value, or be made from one.
 	Secret Traits = 1 << iota
+	// Foreign means that it may come from elsewhere than the workflow's text and params, such as from the subject.
+	Foreign
 	// Composed means that the workflow has put it together from pieces.
 	Composed
 	// Path means that the author has called it a URL's path of several segments.
 	Path
-	// PercentEscaped, TildeEscaped and BackslashEscaped mean that the author has escaped it for a URL, a JSON pointer and
-	// a JSON string.
+	// These mean that the author has escaped it for a URL, a JSON pointer, a JSON string and XML.
 	PercentEscaped
 	TildeEscaped
 	BackslashEscaped
+	EntityEscaped
 
-	// Escaped is any of those three.
-	Escaped = PercentEscaped | TildeEscaped | BackslashEscaped
+	// Escaped is any of those four.
+	Escaped = PercentEscaped | TildeEscaped | BackslashEscaped | EntityEscaped
 )
+
+// Draws are the traits that tell which calls of randomString a value may come from.
+const Draws = ^Traits(0) >> firstDraw << firstDraw
+
+const firstDraw = 16
+
+// Draw is the trait of the nth such call. If there are very many, some share one.
+func Draw(n int) Traits { return 1 << (firstDraw + n%(64-firstDraw)) }
 
 // Having is a cause that holds no step, and gives these traits to whatever it bears on.
 func Having(traits Traits) *Cause {

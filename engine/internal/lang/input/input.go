@@ -7,6 +7,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/influence"
+	"flowd.dev/flowd/engine/internal/lang/syntax"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/schema"
@@ -23,6 +24,8 @@ type Input struct {
 	with, writes *influence.Value
 	// readsSecrets means that the step may fetch some by itself.
 	readsSecrets bool
+	// outputSyntax is that of an input which the step's output may reach, if there is one.
+	outputSyntax syntax.Syntax
 }
 
 // A Use is one use of a plugin in a workflow.

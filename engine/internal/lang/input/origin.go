@@ -5,12 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/influence"
+	"flowd.dev/flowd/engine/internal/lang/syntax"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/step"
 )
@@ -43,6 +46,7 @@ func (in *Input) TraceOrigins(scope *expression.Scope, workflow Workflow) *influ
 	if in.writes = in.written(); in.mayNeedSecret(func(plugin.Action) bool { return true }) {
 		object = SecretObject
 	}
+	workflow.Seams.Draws.Hide(in.secretValues())
 	self, _ := scope.Lookup("self")
 	subject, _ := self.(*influence.Value)
 	switch {
@@ -62,7 +66,22 @@ func (in *Input) TraceOrigins(scope *expression.Scope, workflow Workflow) *influ
 		return in.with.Field(name)
 	}
 	// The step may compute anything from its input and from self, and so may have escaped it.
-	return influence.Remade(in.with, object, subject).With(influence.Having(influence.Escaped))
+	seam := workflow.Seams.Add(func(s syntax.Syntax) { in.outputSyntax = s })
+	return influence.Remade(in.with, object, subject).With(influence.Join(influence.Having(influence.Escaped), seam))
+}
+
+// Joiner returns what puts text together for the input that the step's output may reach, or nil if that has no syntax.
+func (in *Input) Joiner(env *expression.Env) plugin.Joiner {
+	if in.outputSyntax == nil {
+		return nil
+	}
+	return func(given []plugin.Piece) (string, error) {
+		pieces := make(expression.Pieces, len(given))
+		for i, p := range given {
+			pieces[i] = syntax.Piece{Text: p.Text, Source: p.Source, Own: p.Own, Traits: influence.Escaped}
+		}
+		return pieces.Join(in.outputSyntax, env)
+	}
 }
 
 // PassedOn names the input that the step declares to be its output, if there is one.
@@ -121,6 +140,19 @@ func (in *Input) anything() *influence.Cause {
 		return fromSecret.All()
 	}
 	return in.with.All()
+}
+
+// secretValues is the origin of what the step is known to put into Secrets.
+func (in *Input) secretValues() *influence.Cause {
+	defer func() { _ = recover() }() // A step that panics has declared nothing.
+	needs, _, _ := in.needs(in.Outline())
+	switch secrets := lo.CountBy(needs, func(need plugin.Need) bool { return need.Kind == "Secret" }); secrets {
+	case 0:
+		return nil
+	case len(needs):
+		return influence.Join(in.writes.Field("stringData").All(), in.writes.Field("data").All())
+	}
+	return in.writes.Field("stringData").All() // The data may be a ConfigMap's.
 }
 
 // MayWriteSecret reports whether the step may apply, create or patch a Secret.

@@ -23,10 +23,10 @@ type syntactic struct {
 
 func (syntactic) Run(context.Context, *step.Call) (any, error) { return nil, nil }
 
-// composed gives what a step gets for one input, in which v is a value and base a URL.
+// composed gives what a step gets for one input, in which v and params.v are a value and base is a URL.
 func composed(t *testing.T, name, text string, v any, secrets *secret.Set) string {
 	t.Helper()
-	c := template.Context{Problems: &schema.Problems{}, Fixed: expression.NewScope(nil)}.With("v", "base")
+	c := template.Context{Problems: &schema.Problems{}, Fixed: expression.NewScope(nil)}.With("v", "base", "params")
 	with := fmt.Sprintf("{%s: %q}", name, text)
 	if name == "path" {
 		with = fmt.Sprintf("{patch: [{path: %q, value: %[1]q}]}", text)
@@ -36,7 +36,7 @@ func composed(t *testing.T, name, text string, v any, secrets *secret.Set) strin
 	if err := c.Problems.Err(); err != nil {
 		t.Fatal(err)
 	}
-	built, err := in.Build(expression.NewScope(&expression.Env{Secrets: secrets}).With("v", v).With("base", "https://h/api"))
+	built, err := in.Build(expression.NewScope(&expression.Env{Secrets: secrets}).With("v", v).With("params", map[string]any{"v": v}).With("base", "https://h/api"))
 	if err != nil {
 		return "! " + err.Error()
 	}
@@ -96,6 +96,27 @@ func TestValuesStayValues(t *testing.T) {
 		{"url", `${{ base }}/${{ join(split(v, " "), "/") }}`, map[any]string{"a b?": "https://h/api/a/b%3F", "a ..": noName}},
 		{"url", `${{ first([join([base, v], "/")]) }}`, map[any]string{"a/b": "https://h/api/a%2Fb"}},
 
+		// Nor is replace.
+		{"url", `${{ replace("https://h/teams/{t}/cache?by={t}", "{t}", v) }}`, map[any]string{"a/b#": "https://h/teams/a%2Fb%23/cache?by=a%2Fb%23", "..": noName}},
+		{"url", `${{ base + "/{a}/{b}/{b}" | replace("{a}", v) | replace("{b}", v, 1) }}`, map[any]string{"a?": "https://h/api/a%3F/a%3F/{b}"}},
+		{"url", `${{ replace(base, "h/", v + ".example.com/") }}`, map[any]string{"a": "https://a.example.com/api"}},
+		{"url", `${{ replace(base, "api", verbatim(v)) }}`, map[any]string{"a/b?c": "https://h/a/b?c"}},
+		{"url", `${{ base }}/${{ replace("/a-b", "-", v)[1:] }}`, map[any]string{"#": "https://h/api/a%23b"}},
+		{"body", `${{ replace('{"a": "NAME"}', "NAME", v) }}`, map[any]string{`"`: `{"a": "\""}`}},
+
+		// No outsider chooses a param, so it may hold several parts.
+		{"url", "${{ base }}/${{ params.v }}/x", map[any]string{
+			"v1/teams": "https://h/api/v1/teams/x", "a%2Fb": "https://h/api/a%2Fb/x", "a#1": "https://h/api/a%231/x",
+			"": "! has a segment", "../a": "! has a segment",
+		}},
+		{"url", "${{ base }}${{ params.v }}/x", map[any]string{"": "https://h/api/x", "/v1": "https://h/api/v1/x"}},
+		{"url", "https://example.com${{ params.v }}", map[any]string{"": "https://example.com", "/a?b=c": "https://example.com/a?b=c"}},
+		{"url", "https://u:${{ params.v }}@${{ params.v }}/x", map[any]string{"h/v1": "https://u:h%2Fv1@h/v1/x"}},
+		{"url", "${{ base }}?${{ params.v }}&q=${{ params.v }}", map[any]string{"a=1&b=2": "https://h/api?a=1&b=2&q=a%3D1%26b%3D2"}},
+		{"url", "${{ base }}/${{ params.absent ?? v }}/${{ lower(params.v + v) }}/${{ fromYAML(v) }}", map[any]string{"a/": "https://h/api/a%2F/a%2Fa%2F/a%2F"}},
+		{"path", "/a/${{ params.v }}", map[any]string{"a.io/b": "/a/a.io~1b", "a.io~1b": "/a/a.io~1b"}},
+		{"selector", "team in (${{ params.v }})", map[any]string{"a,b": " with team in (a,b)"}},
+
 		// The author may say more.
 		{"url", "${{ base }}/${{ urlPath(v) }}/${{ v }}", map[any]string{"a/b#%41": "https://h/api/a/b%23%2541/a%2Fb%23%2541", "a/../b": "! has a segment", "": "! has a segment"}},
 		{"url", "${{ base }}/${{ verbatim(v) }}", map[any]string{"a/../b?c": "https://h/api/a/../b?c"}},
@@ -110,6 +131,12 @@ func TestValuesStayValues(t *testing.T) {
 		{"body", `user=${{ v }}`, map[any]string{"a&role=admin": "user=a%26role%3Dadmin"}},
 		{"body", `{"a": 1, ${{ v }}}`, map[any]string{`"b": 2`: "! one JSON value"}},
 		{"body", "{\"a\": \"${{ v }}\"}\n{}\n", map[any]string{`"`: "{\"a\": \"\\\"\"}\n{}\n"}},
+		{"body", `<?xml version="1.0"?><a b="${{ v }}">${{ v }}</a>`, map[any]string{
+			`"&</a>`: `<?xml version="1.0"?><a b="&quot;&amp;&lt;/a&gt;">&quot;&amp;&lt;/a&gt;</a>`, "<admin/>": "! is XML; to let it through",
+		}},
+		{"body", `<a>${{ replace(v, "&", "&amp;") }}${{ verbatim("<b/>") }}</a>`, map[any]string{"&<": "<a>&amp;&lt;<b/></a>"}},
+		{"body", `<a><![CDATA[${{ v }}]]>${{ v }}</a>`, map[any]string{"<]": "<a><![CDATA[<]]]><![CDATA[]]>&lt;]</a>"}},
+		{"body", `<https://h|here> is ${{ v }} <b>`, map[any]string{"&": "<https://h|here> is & <b>"}},
 		{"body", `[${{ v }}] is "${{ v }}"`, map[any]string{`a"`: `[a"] is "a""`}},
 
 		{"path", "/metadata/labels/${{ v }}", map[any]string{"a.io/b~1": "/metadata/labels/a.io~1b~01"}},

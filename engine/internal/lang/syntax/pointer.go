@@ -23,8 +23,11 @@ func Pointer(pieces []Piece) ([]string, error) {
 		case before == "":
 			return p.Text, nil
 		case strings.HasPrefix(p.Text, "/") && !strings.HasSuffix(before, "/"):
+			if p.Own {
+				return p.Text, nil
+			}
 			return "", fmt.Errorf(`%s is part of one key of a JSON pointer, and begins with "/"%s`, p.Source, orVerbatim)
-		case p.Traits&influence.TildeEscaped != 0:
+		case p.Own || p.Traits&influence.TildeEscaped != 0:
 			return finishKey.Replace(p.Text), nil
 		default:
 			return escapeKey.Replace(p.Text), nil

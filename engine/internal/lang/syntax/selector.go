@@ -20,7 +20,7 @@ func Selector(pieces []Piece) ([]string, error) {
 		p, after := pieces[i], strings.TrimSpace(skeleton(pieces[i+1:], "1"))
 		inSet := strings.LastIndex(before, "(") > strings.LastIndex(before, ")")
 		alone := !inSet && strings.HasSuffix(","+strings.TrimSpace(before), ",") && strings.HasPrefix(after+",", ",")
-		if !alone && !labelText.MatchString(strings.TrimSpace(p.Text)) {
+		if !alone && !p.Own && !labelText.MatchString(strings.TrimSpace(p.Text)) {
 			return "", fmt.Errorf("%s stands for a label's key or value, and holds what none does%s", p.Source, orVerbatim)
 		}
 		return p.Text, nil

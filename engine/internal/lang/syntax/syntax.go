@@ -19,6 +19,14 @@ type Piece struct {
 	Source string
 	// Traits say what may have been done to the value.
 	Traits influence.Traits
+	// Own means that a value comes only from the workflow's text and params, so that no outsider chooses it.
+	Own bool
+}
+
+// WithText gives the same piece with other text.
+func (p Piece) WithText(text string) Piece {
+	p.Text = text
+	return p
 }
 
 func (p Piece) isValue() bool { return p.Source != "" }
@@ -34,6 +42,15 @@ func Named(name string) Syntax { return syntaxes[name] }
 
 // Names lists what Named knows.
 func Names() []string { return slices.Sorted(maps.Keys(syntaxes)) }
+
+// Passes is about how often a syntax may read the text. Most do so once for each value, but none does for a document.
+func Passes(pieces []Piece) int {
+	const overADocument = 4
+	if len(pieces) > overADocument && documentStart.MatchString(pieces[0].Text) {
+		return overADocument
+	}
+	return len(pieces)
+}
 
 const orVerbatim = "; to let it through as it is, write verbatim(…)"
 

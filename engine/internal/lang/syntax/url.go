@@ -81,6 +81,7 @@ func (s urlSpot) inAuthority(authority string) (string, error) {
 	switch inPort := hostWithPort.MatchString(host); {
 	case stillUserinfo.MatchString(s.after):
 		return escape(s.Piece, EscapeURL), nil
+	case s.Own:
 	case strings.HasPrefix(s.Text, "/") && host != "" && endOfHost.MatchString(s.after):
 		return s.continuation()
 	case finished && !inPort && strings.HasPrefix(s.Text, ":") && portText.MatchString(s.Text[1:]):
@@ -97,6 +98,8 @@ func (s urlSpot) inAuthority(authority string) (string, error) {
 // continuation places a path that stands straight after a host or a base, where it can mean nothing else.
 func (s urlSpot) continuation() (string, error) {
 	switch {
+	case s.Own:
+		return s.Text, nil
 	case s.Traits&influence.Composed != 0:
 		return s.Text, nil // Its own values were placed when it was put together.
 	case strings.ContainsAny(s.Text, "?#"):
@@ -111,6 +114,11 @@ func (s urlSpot) inPath() (string, error) {
 	switch {
 	case glued && s.afterBase:
 		return s.continuation()
+	case s.Own && s.Text == "" && !strings.HasSuffix(s.before, "/"):
+		return "", nil
+	case s.Own:
+		s.Traits |= influence.PercentEscaped
+		return escapePath(s.Piece)
 	case s.Traits&influence.Path != 0:
 		return escapePath(s.Piece)
 	case glued:
@@ -127,6 +135,9 @@ func (s urlSpot) inPath() (string, error) {
 func (s urlSpot) inQuery() (string, error) {
 	parameter := s.before[strings.LastIndexAny(s.before, "?&")+1:]
 	if !strings.Contains(parameter, "=") && !strings.HasPrefix(s.after, "=") && strings.ContainsAny(s.Text, "=&") {
+		if s.Own {
+			return s.Text, nil
+		}
 		return "", errors.New("is not a parameter's name or value, but whole parameters; give those in a map" + orVerbatim)
 	}
 	return escape(s.Piece, EscapeURL), nil

@@ -38,6 +38,8 @@ type embedded struct {
 	result *typecheck.Type
 	// public means that it is known to give no secret.
 	public bool
+	// drawsSecret means that its randomString may end up in a Secret.
+	drawsSecret bool
 	// syntax is set if the text that it is part of has one. inPieces is then evaluated in place of compiled.
 	syntax   syntax.Syntax
 	inPieces *expression.Expression
@@ -146,7 +148,11 @@ func (e *embedded) evalPieces(scope *expression.Scope) (any, error) {
 	if e.compiled == nil {
 		return nil, errBroken
 	}
-	result, err := cmp.Or(e.inPieces, e.compiled).Eval(scope)
+	x := cmp.Or(e.inPieces, e.compiled)
+	if e.drawsSecret {
+		x = x.HidingRandom()
+	}
+	result, err := x.Eval(scope)
 	if err != nil {
 		return nil, e.place.Errorf("%s: %w", e, err)
 	}

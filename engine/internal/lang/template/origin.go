@@ -10,9 +10,14 @@ import (
 
 // Seams are the places in a workflow where text is put together. Origins name them as they name steps, by number, so
 // that text which turns out to reach an input with a syntax can be put together by that syntax's rules.
-type Seams struct{ all []func(syntax.Syntax) }
+type Seams struct {
+	all []func(syntax.Syntax)
+	// Draws are found on the same walk.
+	Draws Draws
+}
 
-func (s *Seams) add(give func(syntax.Syntax)) *influence.Cause {
+// Add returns the origin of a new seam, which is given a syntax if its text reaches one.
+func (s *Seams) Add(give func(syntax.Syntax)) *influence.Cause {
 	s.all = append(s.all, give)
 	return influence.Step(len(s.all))
 }
@@ -52,7 +57,7 @@ func (d originTracer) of(e *embedded) traced {
 	if e.compiled == nil {
 		return nil
 	}
-	origin := e.compiled.Origin(d.scope)
+	origin := e.compiled.Origin(d.scope, d.seams.Draws.add(e))
 	e.public = !origin.All().Has(influence.Secret)
 	return origin
 }
@@ -60,19 +65,19 @@ func (d originTracer) of(e *embedded) traced {
 func (originTracer) constant(constant) traced { return nil }
 
 // joining matches each expression that may put text together.
-var joining = regexp.MustCompile(`\+|\bjoin\b`)
+var joining = regexp.MustCompile(`\+|\b(join|replace)\b`)
 
 func (d originTracer) expression(w whole) traced {
 	origin := d.of(w.embedded)
 	if w.compiled == nil || !joining.MatchString(w.compiled.Source()) {
 		return origin
 	}
-	return origin.With(d.seams.add(func(in syntax.Syntax) { w.follow(in, true, d.scope) }))
+	return origin.With(d.seams.Add(func(in syntax.Syntax) { w.follow(in, true, d.scope) }))
 }
 
 // text passes on only the seams of the values that begin it. The others are values in it, whatever they are made of.
 func (d originTracer) text(j joined) traced {
-	cause := influence.Join(influence.Having(influence.Composed), d.seams.add(func(in syntax.Syntax) { j.follow(in, d.scope) }))
+	cause := influence.Join(influence.Having(influence.Composed), d.seams.Add(func(in syntax.Syntax) { j.follow(in, d.scope) }))
 	for i, e := range j.expressions {
 		part := d.of(e).All()
 		if !j.leads(i) {

@@ -151,7 +151,7 @@ func (c compiler) text(n *schema.Node, text, path string) part {
 	}
 	w := whole{embedded: c.embed(n, pieces[0], path), allowNil: c.binding || c.merging, plain: !c.binding, newline: newline}
 	if in := c.syntax(); in != nil {
-		w.follow(in, true, expression.NewScope(nil))
+		w.follow(in, true, expression.Origins())
 	}
 	return c.foldIf(w.fixed, w)
 }
@@ -183,7 +183,7 @@ func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) 
 		return constant{j.literals[0], n}
 	}
 	if in := c.syntax(); in != nil && !isKey {
-		j.follow(in, expression.NewScope(nil))
+		j.follow(in, expression.Origins())
 	}
 	// A message is evaluated in each run, to tell that run's mask which words are the author's.
 	return c.foldIf(fixed && (!j.isMessage || len(j.expressions) > 0), j)
