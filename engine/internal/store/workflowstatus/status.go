@@ -17,6 +17,8 @@ import (
 const (
 	// annotation holds the Status of a workflow that is run from a file, on its state Secret.
 	annotation = "flowd.dev/status"
+	// evidenceAnnotation holds its Evidence and LeaseNamespace, so that an upgrade leaves the other as it was stored.
+	evidenceAnnotation = "flowd.dev/evidence"
 	// Manager is the field manager of its writes.
 	Manager = kube.ManagerPrefix + "status"
 )
@@ -131,18 +133,30 @@ func On(o *kube.Object) Status {
 	if json.Unmarshal(text, &s) != nil {
 		return Status{}
 	}
+	var apart evidenceApart
+	if o.Key.Kind == kube.Secrets.Kind && json.Unmarshal([]byte(o.Annotation(evidenceAnnotation)), &apart) == nil {
+		s.Evidence, s.LeaseNamespace = apart.Evidence, apart.LeaseNamespace
+	}
 	return s
+}
+
+type evidenceApart struct {
+	Evidence       Evidence `json:"evidence,omitempty"`
+	LeaseNamespace string   `json:"leaseNamespace,omitempty"`
 }
 
 // Patch returns the patch that writes the status over this version of an object, and whether that would change it.
 func (s Status) Patch(o *kube.Object) (kube.Patch, bool) {
-	text, _ := json.Marshal(s) // Plain fields always marshal.
 	metadata := map[string]any{"resourceVersion": o.Version}
 	patch := kube.Patch{Resource: kube.Secrets, Key: o.Key, Manager: Manager, Body: map[string]any{"metadata": metadata}}
 	if o.Key.Kind == kube.Secrets.Kind {
-		metadata["annotations"] = map[string]any{annotation: string(text)}
-		return patch, o.Annotation(annotation) != string(text)
+		evidence, _ := json.Marshal(evidenceApart{s.Evidence, s.LeaseNamespace}) // Plain fields always marshal.
+		s.Evidence, s.LeaseNamespace = nil, ""
+		text, _ := json.Marshal(s)
+		metadata["annotations"] = map[string]any{annotation: string(text), evidenceAnnotation: string(evidence)}
+		return patch, o.Annotation(annotation) != string(text) || o.Annotation(evidenceAnnotation) != string(evidence)
 	}
+	text, _ := json.Marshal(s)
 	plain, _ := value.FromJSON(string(text))
 	change := compare.Difference(value.Map(o.Content(), "status"), value.Map(plain))
 	patch.Resource, patch.Status, patch.Body["status"] = kube.Workflows, true, change
