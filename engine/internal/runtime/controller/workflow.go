@@ -225,7 +225,10 @@ func (w *Running) stop() <-chan struct{} {
 	for _, key := range owed {
 		w.wiring.queue.Add(key, workqueue.News{})
 	}
-	go finish()
+	go func() {
+		finish()
+		w.account.changed(true)
+	}()
 	return done
 }
 

@@ -87,7 +87,11 @@ func (a *attempt) Key() string {
 	if !a.firing.active() {
 		return ""
 	}
-	sum := sha256.Sum256([]byte("key " + a.at.path))
+	return keyAt(a.at)
+}
+
+func keyAt(at place) string {
+	sum := sha256.Sum256([]byte("key " + at.path))
 	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:20]))
 }
 

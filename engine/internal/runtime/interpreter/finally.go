@@ -2,6 +2,7 @@ package interpreter
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"time"
 
@@ -165,6 +166,9 @@ func (f *finallies) windUp(at place) Ending {
 	}
 	e := f.runRemaining(at)
 	if e.ended() {
+		if at.record.Asked {
+			f.tally.notice(abandonedRequest(at, path.Base(at.path), errAnswerLost))
+		}
 		// A finally further out may yet need what this step got done.
 		at.record.Output, at.record.Skipped = progress.Encode(f.recorder.soFar(at.record), f.vars.env.Secrets), true
 		at.record.Close()

@@ -71,11 +71,13 @@ func (r *restraint) unanswered(a *attempt, cause error) {
 }
 
 func (r *restraint) giveUp(a *attempt, cause error) {
-	const message = "%w; the service may have acted on it, and the step is given up (its Idempotency-Key is %s)"
 	a.at.record.Asked = false
-	r.tally.notice(Ending{
-		Kind: outcome.Terminal, Err: fmt.Errorf(message, cause, a.Key()), Step: a.step.Label, Reason: "RequestAbandoned",
-	})
+	r.tally.notice(abandonedRequest(a.at, a.step.Label, cause))
+}
+
+func abandonedRequest(at place, label string, cause error) Ending {
+	const message = "%w; the service may have acted on it, and the step is given up (its Idempotency-Key is %s)"
+	return Ending{Kind: outcome.Terminal, Err: fmt.Errorf(message, cause, keyAt(at)), Step: label, Reason: "RequestAbandoned"}
 }
 
 // answerFirst lets a firing that is about to be wound up take the answers that it awaits, as its finally or the

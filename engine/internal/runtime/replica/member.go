@@ -267,7 +267,13 @@ func (m *member) stopRunning(pick func(*share) bool) {
 }
 
 func (s *share) stop() {
-	s.stopping = slices.DeleteFunc(append(s.stopping, s.running.Stop()), func(done <-chan struct{}) bool {
+	s.stopping, s.running = append(s.stopping, s.running.Stop()), nil
+	s.awaitsAnswers()
+}
+
+// awaitsAnswers forgets the earlier assignments that have ended, and reports whether any is left.
+func (s *share) awaitsAnswers() bool {
+	s.stopping = slices.DeleteFunc(s.stopping, func(done <-chan struct{}) bool {
 		select {
 		case <-done:
 			return true
@@ -275,7 +281,7 @@ func (s *share) stop() {
 			return false
 		}
 	})
-	s.running = nil
+	return len(s.stopping) > 0
 }
 
 // endShares stops the picked shares. It lets each term go once no answer is awaited under it, and does not wait for that.

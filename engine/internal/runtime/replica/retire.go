@@ -72,7 +72,8 @@ func (m *member) payWhatIsOwed() (done bool, err error) {
 			s.stop()
 			s.retired = true
 		}
-		done = done && s.retired
+		// An answer that is stored after the workflow has been forgotten would stay for ever.
+		done = done && s.retired && !s.awaitsAnswers()
 	}
 	return done, nil
 }
