@@ -92,7 +92,7 @@ func (w *Workflow) Begin(run Run) *Session {
 		writes: &s.writes, applied: appliedSet{earlier: memory.applied},
 	}
 	s.clusters = clusters{home: home, config: config}
-	s.Loops = loopguard.Begin(run.Guard, config.Now, run.Timer != "", &s.clusters)
+	s.Loops = loopguard.Begin(run.Guard, &w.echoes, config.Now, run.Timer != "", &s.clusters)
 	s.events = events{now: config.Now, home: home, earlier: memory.events}
 	s.Status = Status{view: &home.view, writer: statusWriter{home}, merger: statusMerger{config.Now, run.Secrets}}
 	s.Elsewhere = Elsewhere{status: status}

@@ -29,6 +29,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
+	"flowd.dev/flowd/engine/internal/runtime/ownership/loopguard"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 	"flowd.dev/flowd/schema"
@@ -77,6 +78,7 @@ type Workflow struct {
 	rights rights
 	// missingFields is that of flowd's own cluster, kept from run to run.
 	missingFields sync.Map
+	echoes        loopguard.Echoes
 }
 
 // Open starts no watch: Loaded and the first apply of each kind do.

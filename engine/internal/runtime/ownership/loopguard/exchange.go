@@ -11,7 +11,7 @@ const (
 	// It listens after firstRounds, and after furtherRounds if it has heard nothing. Each time that changes turn out to
 	// come by themselves it waits twice as long, up to mostDoublings.
 	firstRounds, furtherRounds, mostDoublings = 40, 8, 5
-	// editsToARound is how many edits of the subject count as one round: a script may well wait for each to take effect.
+	// editsToARound is how many edits of the subject or of an input count as one round: a script may well wait for each to take effect.
 	editsToARound = 4
 	// silencesToALoop is how many times in a row the changes must stop when the writes do.
 	silencesToALoop = 3
@@ -21,7 +21,7 @@ const (
 // from a busy input. But if the writes cause the changes, then the changes stop when the writes do. So now and then the
 // guard has a reconcile put off, and listens.
 type exchange struct {
-	// edits counts the rounds since it last listened, in edits of the subject.
+	// edits counts the rounds since it last listened, in edits.
 	edits int
 	// last is the time of the last round, and longest the longest gap between two.
 	last    time.Time

@@ -58,6 +58,8 @@ type suspicion struct {
 	// exchange counts the reconciles that write, the last of which wrote to lastWritten.
 	exchange    exchange
 	lastWritten kube.Key
+	// outside is as in Run.inputs, for the last of those. A change to it is an edit.
+	outside uint64
 	// loop is nil unless there is one.
 	loop *writeLoop
 }
@@ -87,6 +89,7 @@ type Reads interface {
 // A Run shows the writes of one run to its subject's Guard.
 type Run struct {
 	guard  *Guard
+	echoes *Echoes
 	now    func() time.Time
 	isTick bool
 	reads  Reads
@@ -97,8 +100,8 @@ type Run struct {
 	firstInputs uint64
 }
 
-func Begin(guard *Guard, now func() time.Time, isTick bool, reads Reads) Run {
-	return Run{guard: guard, now: now, isTick: isTick, reads: reads}
+func Begin(guard *Guard, echoes *Echoes, now func() time.Time, isTick bool, reads Reads) Run {
+	return Run{guard: guard, echoes: echoes, now: now, isTick: isTick, reads: reads}
 }
 
 // Check gives the failure to report while the subject is in a write loop, and whether to skip this reconcile.
@@ -131,7 +134,9 @@ func (r *Run) Judge(ending outcome.Kind, prompted, edited bool) time.Time {
 	}
 	now := r.now()
 	if r.wrote {
-		g.exchange.note(now, edited, g.loop != nil)
+		_, outside := r.inputs()
+		g.exchange.note(now, edited || outside != g.outside, g.loop != nil)
+		g.outside = outside
 	}
 	maps.DeleteFunc(g.objects, func(_ uint64, h *history) bool { return now.Sub(h.at) > calm })
 	switch {

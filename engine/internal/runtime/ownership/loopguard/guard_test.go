@@ -7,15 +7,21 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/store/mark"
 )
 
 type noReads struct{}
 
 func (noReads) EachSeen(func(string, *kube.Object)) {}
 
+// oneRead is a run's only input.
+type oneRead struct{ *kube.Object }
+
+func (r oneRead) EachSeen(visit func(string, *kube.Object)) { visit("", r.Object) }
+
 func TestGuardAllocatesOnlyForABusySubject(t *testing.T) {
 	now, written := time.Unix(1e9, 0), &kube.Object{}
-	s := Begin(&Guard{}, func() time.Time { return now }, false, noReads{})
+	s := Begin(&Guard{}, &Echoes{}, func() time.Time { return now }, false, noReads{})
 	reconciles := func(count int) {
 		for range count {
 			s.triedWrite = false
@@ -45,12 +51,16 @@ func TestExchange(t *testing.T) {
 		gap  time.Duration
 		// answers means that the changes stop when the writes do.
 		answers, edited bool
+		// input changes in each round, and has these annotations.
+		input map[string]any
 		// found is the round in which the loop is known, or zero.
 		found, listens int
 	}{
 		{name: "an exchange", gap: 10 * time.Millisecond, answers: true, found: 61, listens: 3},
 		{name: "a slow exchange", gap: 2 * time.Second, answers: true, found: 61, listens: 3},
 		{name: "an exchange by way of the subject", gap: time.Millisecond, answers: true, edited: true, found: 229, listens: 3},
+		{name: "edits of an input that each wait for their result", gap: time.Millisecond, answers: true, input: map[string]any{}, found: 229, listens: 3},
+		{name: "an exchange between workflows", gap: time.Millisecond, answers: true, input: map[string]any{mark.Annotation: "theirs"}, found: 61, listens: 3},
 		{name: "a busy input", gap: 10 * time.Millisecond, listens: 4},
 		{name: "an input that changes now and then", gap: 10 * time.Second},
 	} {
@@ -62,7 +72,12 @@ func TestExchange(t *testing.T) {
 					now, listens = now.Add(quiet), listens+1
 					guard.Heard(now, test.answers)
 				}
-				r := Begin(guard, func() time.Time { return now }, false, noReads{})
+				var reads Reads = noReads{}
+				if test.input != nil {
+					metadata := map[string]any{"name": "input", "resourceVersion": strconv.Itoa(round), "annotations": test.input}
+					reads = oneRead{kube.NewObject(map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})}
+				}
+				r := Begin(guard, &Echoes{}, func() time.Time { return now }, false, reads)
 				if _, loop := r.Check(); loop != nil {
 					found = round
 				}

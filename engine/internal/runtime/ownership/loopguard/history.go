@@ -70,7 +70,8 @@ func (r *Run) Watch(w Write, send func() (*kube.Object, error), rival func(path 
 	r.wrote, g.lastWritten = true, w.Key
 	changes := changesBetween(w.Before, written)
 	if r.firstTarget == "" && len(changes) > 0 {
-		r.firstTarget, r.firstInputs = describe(w.Key, changes[0]), r.inputs()
+		r.firstTarget = describe(w.Key, changes[0])
+		r.firstInputs, _ = r.inputs()
 	}
 	if h == nil {
 		h = &history{}
@@ -83,6 +84,7 @@ func (r *Run) Watch(w Write, send func() (*kube.Object, error), rival func(path 
 	// A tick's write is not noted as an own write, since to the reconcile it is a new input.
 	if h.at = r.now(); !r.isTick && written != nil {
 		h.origin, h.version = h.originOf(w.Before), written.Version
+		r.echoes.add(id, written)
 	}
 	for _, c := range changes {
 		switch undone := h.note(c, r.isTick || w.ByFiring); {
@@ -120,13 +122,17 @@ func (h *history) originOf(o *kube.Object) string {
 	return o.Version
 }
 
-// inputs is a digest of what the run has read, which own writes do not change.
-func (r *Run) inputs() (sum uint64) {
+// inputs gives digests, which own writes do not change, of all that the run has read and of the part that outsiders write.
+func (r *Run) inputs() (all, outside uint64) {
 	objects := r.guard.suspicion.objects
 	r.reads.EachSeen(func(cluster string, o *kube.Object) {
-		sum += digest(o.Key.String() + " " + objects[historyKey(cluster, o.Key)].originOf(o))
+		id := historyKey(cluster, o.Key)
+		one := digest(o.Key.String() + " " + objects[id].originOf(o))
+		if all += one; o.Annotation(mark.Annotation) == "" && (objects[id] != nil || !r.echoes.has(id, o)) {
+			outside += one
+		}
 	})
-	return sum
+	return all, outside
 }
 
 func describe(key kube.Key, c change) string {
