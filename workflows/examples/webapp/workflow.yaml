@@ -32,23 +32,27 @@ spec:
                     readinessProbe: {tcpSocket: {port: http}}
     - uses: apply-object
       with:
-        objects:
-          - apiVersion: v1
-            kind: Service
-            metadata: *metadata
-            spec:
-              selector: ${{ labels }}
-              ports: [{name: http, port: 80, targetPort: http}]
-          - $if: ${{ self.spec.host != nil }}
-            apiVersion: networking.k8s.io/v1
-            kind: Ingress
-            metadata: *metadata
-            spec:
-              rules:
-                - host: ${{ self.spec.host }}
-                  http:
-                    paths:
-                      - {path: /, pathType: Prefix, backend: {service: {name: "${{ name }}", port: {name: http}}}}
+        object:
+          apiVersion: v1
+          kind: Service
+          metadata: *metadata
+          spec:
+            selector: ${{ labels }}
+            ports: [{name: http, port: 80, targetPort: http}]
+    # This is a step of its own, so that it never publishes someone else's Service of the same name.
+    - if: ${{ self.spec.host != nil }}
+      uses: apply-object
+      with:
+        object:
+          apiVersion: networking.k8s.io/v1
+          kind: Ingress
+          metadata: *metadata
+          spec:
+            rules:
+              - host: ${{ lower(self.spec.host) }}
+                http:
+                  paths:
+                    - {path: /, pathType: Prefix, backend: {service: {name: "${{ name }}", port: {name: http}}}}
     # Not a wait-for-condition: a run that waits prunes nothing, so a broken app would keep its Ingress.
     - uses: set-status
       with:
