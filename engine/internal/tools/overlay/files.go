@@ -53,8 +53,8 @@ func Offline(files Files, now time.Time) (c *Cluster, dropped []string, err erro
 		}
 		c.give(kube.CRDs, content, "")
 	}
-	places := map[kube.Key]string{}
-	for _, d := range objects {
+	namespaces := map[string]bool{}
+	for i, d := range objects {
 		content, err := d.Object()
 		if err != nil {
 			return nil, nil, err
@@ -69,17 +69,18 @@ func Offline(files Files, now time.Time) (c *Cluster, dropped []string, err erro
 		}
 		key := resource.Key(cmp.Or(nameOf(content).namespace, files.Namespace), nameOf(content).name)
 		earlier := c.entries[groupResource(resource)][name{key.Namespace, key.Name}]
-		if given := c.give(resource, content, key.Namespace); earlier != nil && earlier.packed != given.packed {
-			return nil, nil, fmt.Errorf("%s: %s differs from the one in %s", d.Place, key, places[key])
+		given := c.give(resource, content, key.Namespace)
+		if given.document = int32(i); earlier != nil && earlier.packed != given.packed {
+			return nil, nil, fmt.Errorf("%s: %s differs from the one in %s", d.Place, key, objects[earlier.document].Place)
 		}
-		if places[key] = d.Place; len(found.Unknown) > 0 {
+		if namespaces[key.Namespace] = true; len(found.Unknown) > 0 {
 			dropped = append(dropped, fmt.Sprintf("%s: left out of %s, as its CRD says: %s",
 				d.Place, key, strings.Join(unknownFields(found), ", ")))
 		}
 	}
-	for key := range places {
-		if files.ImplyNamespaces && key.Namespace != "" && c.entries[groupResource(kube.Namespaces)][name{name: key.Namespace}] == nil {
-			metadata := map[string]any{"name": key.Namespace}
+	for namespace := range namespaces {
+		if files.ImplyNamespaces && namespace != "" && c.entries[groupResource(kube.Namespaces)][name{name: namespace}] == nil {
+			metadata := map[string]any{"name": namespace}
 			c.give(kube.Namespaces, map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, "")
 		}
 	}

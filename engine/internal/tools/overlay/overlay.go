@@ -52,6 +52,8 @@ type entry struct {
 	key kube.Key
 	// replaced means that before has been deleted, whatever has its name now.
 	replaced bool
+	// document is the position, among the objects from files, of the one that packed was made from.
+	document int32
 }
 
 // An apply is the body that a manager sent, and what the server or the overlay made of it.
