@@ -124,7 +124,8 @@ func TestValuesStayValues(t *testing.T) {
 		{"url", `${{ base }}/${{ replace(v, "/", "%2F") }}`, map[any]string{"a/b#": "https://h/api/a%2Fb%23", "%2e%2e": noName}},
 
 		{"body", `{"name": "a\"${{ v }}", "n": 1}`, map[any]string{"\", \"admin\": \"\\\n": `{"name": "a\"\", \"admin\": \"\\\n", "n": 1}`}},
-		{"body", `{"n": ${{ v }}}`, map[any]string{int64(1): `{"n": 1}`, `[1]`: `{"n": [1]}`, `1, "admin": true`: "! one JSON value"}},
+		{"body", `{"n": ${{ v }}}`, map[any]string{int64(1): `{"n": 1}`, `[1]`: `{"n": [1]}`, `1, "admin": true`: "! one JSON value", "": "! one JSON value"}},
+		{"body", `["a"${{ v }}"b"]`, map[any]string{", ": `["a", "b"]`, `,"c",`: "! one JSON value"}},
 		{"body", `{"a": ${{ toJSON(v) }}, "b": "${{ toJSON(v)[1:-1] }}"}`, map[any]string{`"`: `{"a": "\"", "b": "\""}`}},
 		{"body", `${{ '{"a": "' + v + '"}' }}`, map[any]string{`"`: `{"a": "\""}`}},
 		{"body", `user=${{ v }}&role=guest`, map[any]string{"a&role=admin": "user=a%26role%3Dadmin&role=guest"}},

@@ -40,6 +40,8 @@ func inJSON(pieces []Piece) ([]string, error) {
 		case !p.isValue():
 			unescaped := strings.NewReplacer(`\\`, "", `\"`, "").Replace(p.Text)
 			inString = inString != (strings.Count(unescaped, `"`)%2 == 1)
+		case !inString && strings.Trim(p.Text, ", \n") == "" && i > 0 && !strings.HasSuffix(strings.TrimSpace(texts[i-1]), ":"):
+			// A loop prints a comma, or nothing, before each item.
 		case !inString && !p.Own && !json.Valid([]byte(p.Text)):
 			return nil, fmt.Errorf("%s stands for one JSON value, and is none; use toJSON(…)%s", p.Source, orVerbatim)
 		case inString && (p.Traits&influence.BackslashEscaped == 0 || !json.Valid([]byte(`"`+p.Text+`"`))):

@@ -464,7 +464,7 @@ spec:
           message: spec.oci.region, or without it the region in the identity's Secret, must be the name of a region
 
       - let:
-          baseURL: '${{ len(around) == 1 ? around[0] : around[0] + inputs.region + verbatim(around[1]) }}'
+          baseURL: '${{ len(around) == 1 ? around[0] : around[0] + inputs.region + around[1] }}'
 
       - id: subnets
         for: id in ids
