@@ -80,6 +80,11 @@ func (k *kubelet) start(ts *testscript.TestScript) {
 func (k *kubelet) syncVolumes(ts *testscript.TestScript) {
 	for _, mount := range k.pod.Spec.Containers[0].VolumeMounts {
 		volume := k.pod.Spec.Volumes[slices.IndexFunc(k.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+		if volume.EmptyDir != nil {
+			k.mount(mount.MountPath, nil)
+			check(os.Chmod(filepath.Join(k.image.root, mount.MountPath), 0o777))
+			continue
+		}
 		if volume.ConfigMap == nil || mount.SubPath != "" {
 			ts.Fatalf("this kubelet cannot keep %s up to date", mount.Name)
 		}

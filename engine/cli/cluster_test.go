@@ -109,7 +109,10 @@ func (r request) String() string {
 	return strings.TrimSpace(r.Verb + " " + r.ObjectRef.Resource + " " + r.ObjectRef.Subresource)
 }
 
-func (r request) writes() bool { return !slices.Contains([]string{"get", "list", "watch"}, r.Verb) }
+// writes is false for a question about a right, which is sent as a create and stores nothing.
+func (r request) writes() bool {
+	return !slices.Contains([]string{"get", "list", "watch"}, r.Verb) && r.ObjectRef.Resource != "selfsubjectaccessreviews"
+}
 
 func (r request) fieldSelector() string {
 	_, query, _ := strings.Cut(r.RequestURI, "?")

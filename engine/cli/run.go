@@ -124,7 +124,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	log.Info("connected", "server", conn.client.Host(), "stateNamespace", conn.stateNamespace, "version", version())
 	options := r.replicaOptions(conn, len(args) > 0)
 	options.Log, options.Fields = log, fields
-	options.MayBeginAfresh = newStateSearch(ctx, conn, programs, refuse).mayBeginAfresh
+	options.MayBeginAfresh = (&stateSearch{conn: conn, first: programs, refuse: refuse}).mayBeginAfresh
 	if options.Pool, err = newPool(); err != nil {
 		return err
 	}

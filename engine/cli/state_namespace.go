@@ -6,7 +6,10 @@ import (
 	"slices"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
@@ -19,36 +22,46 @@ type stateSearch struct {
 	// first are the files that flowd was started with, and refuse ends flowd. A file that is added later only fails.
 	first  []*program.Program
 	refuse func(error)
-	// found asks the server the first time that it is called.
-	found func() []statesecret.Found
-}
 
-func newStateSearch(ctx context.Context, conn connection, first []*program.Program, refuse func(error)) *stateSearch {
-	s := &stateSearch{conn: conn, first: first, refuse: refuse}
-	s.found = sync.OnceValue(func() []statesecret.Found { return s.survey(ctx) })
-	return s
+	mu       sync.Mutex
+	surveyed bool
+	found    []statesecret.Found
 }
 
 // survey returns the state in all namespaces or, for a user who may not list that, in the likely ones.
-func (s *stateSearch) survey(ctx context.Context) []statesecret.Found {
+func (s *stateSearch) survey(ctx context.Context) (found []statesecret.Found, _ error) {
 	if len(s.conn.likelyNamespaces) == 0 {
-		return nil
+		return nil, nil
 	}
-	found, err := statesecret.Survey(ctx, s.conn.client, "")
-	if err == nil {
-		return found
+	for _, namespace := range append([]string{""}, s.conn.likelyNamespaces...) {
+		// What this user may not read, it has not written.
+		if allowed, err := s.conn.client.May(ctx, "list", kube.Secrets, namespace); !allowed && err == nil {
+			continue
+		}
+		its, err := statesecret.Survey(ctx, s.conn.client, namespace)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, fmt.Errorf("look for the workflow's state in other namespaces: %w", err)
+		}
+		if found = append(found, its...); namespace == "" && err == nil {
+			break
+		}
 	}
-	for _, namespace := range s.conn.likelyNamespaces {
-		its, _ := statesecret.Survey(ctx, s.conn.client, namespace) // What this user may not read, it has not written.
-		found = append(found, its...)
-	}
-	return found
+	return found, nil
 }
 
 // mayBeginAfresh is asked about a workflow that has no state here.
-func (s *stateSearch) mayBeginAfresh(p *program.Program) error {
+func (s *stateSearch) mayBeginAfresh(ctx context.Context, p *program.Program) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.surveyed {
+		found, err := s.survey(ctx)
+		if err != nil {
+			return err
+		}
+		s.found, s.surveyed = found, true
+	}
 	id, here, runsFiles := mark.WorkflowOf(p), s.conn.stateNamespace, len(s.first) > 0
-	for _, f := range s.found() {
+	for _, f := range s.found {
 		// A file that names no namespace takes that of its state.
 		renamed := runsFiles && !f.IsResource && id.Namespace == here && f.Workflow == mark.Workflow{Namespace: f.Key.Namespace, Name: id.Name}
 		if f.Key.Namespace == here || !renamed && (f.Workflow != id || !runsFiles && !f.IsResource) {

@@ -39,7 +39,7 @@ type Options struct {
 	// Pool, if set, is the memory and the cores that the workflows share.
 	Pool *capacity.Pool
 	// MayBeginAfresh, if set, is asked before a workflow that has no state does anything.
-	MayBeginAfresh func(*program.Program) error
+	MayBeginAfresh func(context.Context, *program.Program) error
 	// WrapRemote, if set, may change the configuration of each other cluster.
 	WrapRemote func(*rest.Config)
 	// WatchSilence, if set, is the cache's Silence. It is for tests.

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
@@ -47,7 +48,7 @@ type housekeeper struct {
 	// follow starts the triggers' watches.
 	follow func()
 	// mayBeginAfresh is that of the Options.
-	mayBeginAfresh func(*program.Program) error
+	mayBeginAfresh func(context.Context, *program.Program) error
 
 	account    *accountCheck
 	sweeper    sweeper
@@ -90,7 +91,7 @@ func (h *housekeeper) run(v *visit) {
 func (h *housekeeper) startUp(r *run) error {
 	p, progress := r.program, r.progress.store
 	if h.mayBeginAfresh != nil && !h.state.Stored() {
-		if err := h.mayBeginAfresh(p); err != nil {
+		if err := h.mayBeginAfresh(r.ctx, p); err != nil {
 			return err
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"flowd.dev/flowd/engine/internal/store/workflowcrd"
 )
 
-// chartMemory is the limit that the chart sets, in MiB.
-const chartMemory = 1024
+// ampleMemory, in MiB, lets a run reach its own limit, so that a script needs to think of memory only if it wants to.
+const ampleMemory = 4096
 
 // A launch is the arguments of start, or of another command that names workflows.
 type launch struct {
@@ -41,7 +41,7 @@ func parseLaunch(c call, options Options) (*launch, error) {
 		l.hosts.File = c.path(name)
 		return nil
 	})
-	flags.Int64Var(&l.memory, "memory", chartMemory, "")
+	flags.Int64Var(&l.memory, "memory", ampleMemory, "")
 	flags.StringVar(&l.id, "id", "", "")
 	flags.Func("param", "", func(text string) error {
 		param, err := compile.ParseParam(text)

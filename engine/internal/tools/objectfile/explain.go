@@ -1,7 +1,6 @@
 package objectfile
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -17,12 +16,22 @@ func (s section) explain(cause error) error {
 	if schema.Parse(s.file, []byte(s.text), problems) != nil {
 		return fmt.Errorf("%s:%d: %s", s.file, s.before+1, strings.TrimPrefix(cause.Error(), "yaml: "))
 	}
-	var snippets []string
-	for _, d := range problems.Sorted() {
+	mistakes := Mistakes(problems.Sorted())
+	for _, d := range mistakes {
 		d.Start.Line, d.End.Line = d.Start.Line+s.before, d.End.Line+s.before
+	}
+	return mistakes
+}
+
+// Mistakes are the places at which a file is no valid YAML.
+type Mistakes []*schema.Diagnostic
+
+func (m Mistakes) Error() string {
+	var snippets []string
+	for _, d := range m {
 		snippets = append(snippets, d.Snippet())
 	}
-	return errors.New(strings.Join(snippets, "\n"))
+	return strings.Join(snippets, "\n")
 }
 
 const noBreakSpace = "\u00a0"

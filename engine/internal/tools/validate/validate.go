@@ -34,7 +34,9 @@ func Run(request Request) *Report {
 	var crds []map[string]any
 	for _, path := range request.CRDs {
 		read, err := objectfile.ReadCRDs([]string{path})
-		if err != nil {
+		if mistakes, ok := errors.AsType[objectfile.Mistakes](err); ok {
+			report.add(Error, mistakes)
+		} else if err != nil {
 			report.addError(path, err)
 		}
 		crds = append(crds, read...)
