@@ -27,6 +27,8 @@ type Claim struct {
 	ahead time.Duration
 	// first is what it began with.
 	first int64
+	// secondChance turns a need that is too large into an interruption.
+	secondChance bool
 
 	// A claim for loading has no seat. The most that it has used is in its holding, if it has one.
 	loading bool
@@ -89,6 +91,17 @@ func (c *Claim) Rewind() {
 	}
 }
 
+// SecondChance is for work that can go on in a later visit, without the memory that this one has taken so far. Until done
+// is called, Take answers a need that is too large with outcome.ErrCrowded.
+func (c *Claim) SecondChance() (done func()) {
+	if c == nil {
+		return func() {}
+	}
+	before := c.secondChance
+	c.secondChance = true
+	return func() { c.secondChance = before }
+}
+
 // End gives everything back.
 func (c *Claim) End() {
 	if c.Pause(); c != nil && !c.loading {
@@ -118,10 +131,11 @@ func (c *Claim) Take(bytes int64) error {
 		}
 	} else if total > c.seat.granted {
 		workspace := &c.pool.workspace
-		if total+slack > workspace.largest() {
+		tooLarge := total+slack > workspace.largest()
+		if tooLarge && !c.secondChance {
 			return outcome.Terminalf("the run needs more than the %s of memory that this flowd has for one", mebibytes(workspace.largest()))
 		}
-		if !workspace.grow(c.ctx, &c.seat, total+slack, c.Pause) {
+		if tooLarge || !workspace.grow(c.ctx, &c.seat, total+slack, c.Pause) {
 			return outcome.ErrCrowded
 		}
 	}

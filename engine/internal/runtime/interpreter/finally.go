@@ -117,6 +117,8 @@ func (f *finallies) run(finally *program.Finally, at place, visible results) End
 	if at = at.under("finally", &stored.Record); stored.Record.Began.IsZero() {
 		stored.Record.Began = f.vars.now()
 		f.recorder.Touch()
+		// The group's steps may have taken all the memory of a run. A later run skips them, and comes straight here.
+		defer f.vars.env.Budget.Claim.SecondChance()()
 	}
 	at.oneTry, at.deadline = false, newDeadline("the finally", at.path, stored.Record.Began, finallyTimeout)
 	_, e := f.group(steps, nil, at, visible)

@@ -1,6 +1,7 @@
 package interpreter
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -298,5 +299,18 @@ func TestMakingRoomIsNoFailure(t *testing.T) {
 			tick: => finished wake 1h0m0s
 			1h, crowd, tick: => pending (*made room for others)
 			calm, tick: a => finished`},
+	})
+}
+
+func TestAFinallyGetsTheMemoryThatItsStepsTook(t *testing.T) {
+	const workflow = `steps: [{id: o, once: true, steps: [{do: a}, {let: {held: "${{ repeat('x', self.spec.v * 1500000)[:1] }}"}}],
+		finally: [{do: b}, {do: c, if: "${{ repeat('x', self.spec.v * %d) != '' }}"}]}]`
+	tell(t, []story{
+		{name: "it goes on in a run of its own", workflow: fmt.Sprintf(workflow, 1_500_000), script: `
+			cramp, run: a b => pending (*made room for others)
+			cramp, run: c => finished proven`},
+		{name: "it fails if it does not fit even then", workflow: fmt.Sprintf(workflow, 3_000_000), script: `
+			cramp, run: a b => pending (*made room for others)
+			cramp, run: => terminal (*more than the 2 MiB of memory*`},
 	})
 }

@@ -376,6 +376,9 @@ func (w *world) do(command, edited string) Result {
 		ctx, interrupt := context.WithCancel(w.t.Context())
 		w.budget = &expression.Budget{Claim: capacity.NewPool(1<<30, 1).Share("tenant", "w").Begin(ctx, 0)}
 		interrupt()
+	case "cramp":
+		// One run may have about 2.6 MiB.
+		w.budget = &expression.Budget{Claim: capacity.NewPool(10<<20, 1).Share("tenant", "w").Begin(w.t.Context(), 0)}
 	case "calm":
 		w.budget = nil
 	case "shrink":
