@@ -131,6 +131,10 @@ func (r *Reader) read(q Query) (found []*kube.Object, err error) {
 	if w.confirmRead(); w.err != nil {
 		return nil, w.err
 	}
+	if q.Name != "" && w.scope.selector != "" && w.store.get(q.Resource.Key(q.Namespace, q.Name)) == nil {
+		// It has left the selector while the right was being confirmed, and may well still exist.
+		return r.read(q)
+	}
 	collect := func(o *kube.Object) {
 		if o != nil && (q.Name == "" || o.Key.Name == q.Name) && q.Selector.Matches(o.Labels()) {
 			found = append(found, o)
