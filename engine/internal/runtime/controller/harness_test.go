@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/lang/compile"
@@ -57,6 +58,7 @@ type harness struct {
 	t       *testing.T
 	began   time.Time
 	cluster *overlay.Cluster
+	pool    *capacity.Pool
 	engine  *controller.Controller
 	running *controller.Running
 
@@ -71,7 +73,7 @@ type harness struct {
 func inVirtualTime(t *testing.T, name string, test func(*harness)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			h := &harness{t: t, began: time.Now(), notes: map[string][]time.Duration{}}
+			h := &harness{t: t, began: time.Now(), pool: capacity.NewPool(100<<20, 2), notes: map[string][]time.Duration{}}
 			documents, err := objectfile.Parse("objects", widgetCRD)
 			h.check(err)
 			h.cluster, _, err = overlay.Offline(overlay.Files{Objects: documents}, h.began)
@@ -80,6 +82,7 @@ func inVirtualTime(t *testing.T, name string, test func(*harness)) {
 			h.check(err)
 			h.engine = controller.New(controller.Options{
 				Client: client, StateNamespace: "default", Clock: controller.SystemClock{}, Log: slog.New(slog.NewTextHandler(h, nil)),
+				Pool: h.pool,
 				Dial: func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no network") },
 			})
 			defer h.engine.Stop()
@@ -122,13 +125,19 @@ func (h *harness) setRefusal(refuse func(*http.Request) int) {
 // start runs a workflow with this spec, in place of any earlier one.
 func (h *harness) start(spec string) {
 	h.t.Helper()
+	h.assign(spec, controller.Assignment{})
+}
+
+func (h *harness) assign(spec string, a controller.Assignment) {
+	h.t.Helper()
 	h.stop()
 	text := "apiVersion: flowd.dev/v1alpha1\nkind: Workflow\nmetadata: {name: w}\nspec:" + strings.ReplaceAll(spec, "\t", "  ")
 	from, err := source.Open("builtin:w", fstest.MapFS{"w/workflow.yaml": {Data: []byte(text)}})
 	h.check(err)
 	programs, err := compile.Load(from, compile.Options{Steps: h.steps(), Namespace: "default"})
 	h.check(err)
-	h.running, err = h.engine.Start(controller.Assignment{Program: programs[0]})
+	a.Program = programs[0]
+	h.running, err = h.engine.Start(a)
 	h.check(err)
 	synctest.Wait()
 }

@@ -73,8 +73,12 @@ func (t *retirer) startUp(r *run) error {
 
 func (t *retirer) visit(v *visit) workqueue.Standing {
 	v.subject.main.takeEvents(nil, taskstate.Events{Woken: true})
-	// Progress that cannot be read has been reported, and must not keep the workflow from going.
-	if err := v.progress.open(); err != nil || v.progress.journal == nil {
+	// Damaged progress has been reported, and must not keep the workflow from going.
+	if err := v.progress.open(); err != nil && !v.progress.store.Damaged(v.subject.key) {
+		v.beginLeaving(nil, kube.Resource{}).add(err).conclude()
+		return workqueue.Undecided
+	}
+	if v.progress.journal == nil {
 		return workqueue.Departed
 	}
 	if stored := v.progress.journal.Progress(); !stored.OwesFinally() && len(stored.Status) == 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
@@ -140,7 +141,7 @@ func (w *visitor) visitSubject(v *visit, events taskstate.Events) workqueue.Stan
 		s.uid, s.tornDown, s.teardownStopped = self.UID, false, false
 		w.runTasks(v, found, s.main.takeEvents(self, events))
 		return workqueue.Present
-	case self != nil && v.progress.exists():
+	case self != nil && v.progress.exists() && !outcome.IsPending(found.Doubt):
 		// Its `where` fails. What has begun goes on, so that a bad field does not keep a finally from running.
 		w.runTasks(v, found, s.main.takeEvents(self, events))
 	default:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
@@ -46,8 +47,15 @@ func (m *member) recallLastGood(o *kube.Object) error {
 	if err == nil {
 		_, err = interpreter.Guard(func() (any, error) { return nil, m.options.Fields.Check(m.ctx, p, nil).Refusal })
 	}
+	crowded := errors.Is(err, capacity.ErrNoRoom)
+	if crowded && m.invalid.Reason == noRoomReason {
+		// That has been logged, and both versions are tried again.
+		return nil
+	}
 	if err != nil {
-		m.log.Error("the last good version cannot go on", "error", err)
+		if m.log.Error("the last good version cannot go on", "error", err); crowded {
+			m.reloadAfter(crowdedPause())
+		}
 		return nil
 	}
 	m.log.Warn("the last good version goes on")

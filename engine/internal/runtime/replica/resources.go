@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/outcome"
@@ -92,7 +91,9 @@ func (r *Replica) checkAlone(ctx context.Context, self string) error {
 // compile takes up a new generation of the resource. After a bad edit the last good version goes on.
 func (m *member) compile(o *kube.Object) {
 	m.mindEviction()
-	if again := m.reload.due.Swap(false); m.generation == o.Generation() && !again {
+	if m.reload.due.Swap(false) {
+		m.recalled = 0
+	} else if m.generation == o.Generation() {
 		if m.candidate != nil {
 			m.consider(m.candidate.program)
 		}
@@ -119,7 +120,7 @@ func (m *member) compile(o *kube.Object) {
 	m.reject(err)
 }
 
-// A reload is the next attempt at a generation that was rejected for no fault of its own.
+// A reload is the next attempt at a generation, or at the last good version, that was rejected for no fault of its own.
 type reload struct {
 	due    atomic.Bool
 	cancel func()
@@ -132,7 +133,7 @@ func (m *member) reject(err error) {
 	m.dropCandidate()
 	reason, message, pause := "Invalid", "invalid", time.Duration(0)
 	if errors.Is(err, capacity.ErrNoRoom) {
-		reason, message, pause = "NoRoom", "not loaded", wait.Jitter(crowdedPause/2, 1)
+		reason, message, pause = noRoomReason, "not loaded", crowdedPause()
 	} else if errors.Is(err, errNoPolicy) {
 		reason, message, pause = "PolicyMissing", "not loaded", policyPause
 	}
@@ -140,11 +141,16 @@ func (m *member) reject(err error) {
 		m.log.Error(message, "error", m.invalid.Message)
 	}
 	if m.reload.cause = err.Error(); pause > 0 {
-		m.reload.cancel = m.options.Clock.Retry(pause, func() {
-			m.reload.due.Store(true)
-			m.ask(look)
-		})
+		m.reloadAfter(pause)
 	}
+}
+
+func (m *member) reloadAfter(pause time.Duration) {
+	m.reload.cancel()
+	m.reload.cancel = m.options.Clock.Retry(pause, func() {
+		m.reload.due.Store(true)
+		m.ask(look)
+	})
 }
 
 // setFinalizer adds or removes the Workflow's own finalizer. It is added before anything runs, so that no subject is

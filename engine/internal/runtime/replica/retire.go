@@ -78,10 +78,20 @@ func (m *member) payWhatIsOwed() (done bool, err error) {
 	return done, nil
 }
 
-// owesNothing spares a workflow that has stored no progress a start.
+// owesNothing spares a workflow that has stored no progress a start. It fails for one that owes a finally and is not loaded.
 func (m *member) owesNothing() (bool, error) {
 	state, err := m.retiree().loadState(m.ctx)
-	return err == nil && (m.program == nil || state == nil || !state.Record().Progress), err
+	if state == nil || !state.Record().Progress {
+		return err == nil, err
+	}
+	if m.program != nil {
+		return false, nil
+	}
+	owes, err := m.retiree().owesFinally(m.ctx, state)
+	if owes {
+		err = fmt.Errorf("it owes a finally, and is not loaded: %s", m.invalid.Message)
+	}
+	return err == nil, err
 }
 
 func (m *member) releaseShares() error {
@@ -136,6 +146,17 @@ func (r retiree) loadState(ctx context.Context) (*statesecret.State, error) {
 		return nil, err
 	}
 	return state, nil
+}
+
+// owesFinally is false once the account is gone, since nothing can run then.
+func (r retiree) owesFinally(ctx context.Context, state *statesecret.State) (bool, error) {
+	exists, err := r.client.Exists(ctx, kube.ServiceAccounts, kube.ServiceAccounts.Key(r.id.Namespace, state.Record().Account))
+	if !exists {
+		return false, err
+	}
+	progressStore := statesecret.NewProgressStore(state, nil).Within(r.share)
+	defer progressStore.Close()
+	return progressStore.OwesFinally(ctx)
 }
 
 // release lets go of one shard's subjects and their objects, and deletes nothing. It acts as the workflow did.

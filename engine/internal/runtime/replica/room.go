@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/program"
@@ -13,9 +15,12 @@ import (
 const (
 	// workflowBytes is what any running workflow takes, and markBytes what the parser takes for each value of its text.
 	workflowBytes, markBytes = 100 << 10, 500
-	// crowdedPause is the time between the attempts to load a Workflow that does not fit.
-	crowdedPause = time.Minute
+
+	noRoomReason = "NoRoom"
 )
+
+// crowdedPause is the time between the attempts to load a Workflow that does not fit.
+func crowdedPause() time.Duration { return wait.Jitter(30*time.Second, 1) }
 
 // A programRoom keeps the compiled versions of one Workflow resource within its tenant's share of the memory.
 type programRoom struct {

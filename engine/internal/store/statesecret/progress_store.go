@@ -94,6 +94,24 @@ func (s *ProgressStore) Unfinished(ctx context.Context) (warnings []string, err 
 	return warnings, err
 }
 
+// OwesFinally loads the store, and reports whether any progress that is not damaged has a finally to run.
+func (s *ProgressStore) OwesFinally(ctx context.Context) (bool, error) {
+	subjects, err := s.Load(ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, subject := range subjects {
+		journal, err := s.Open(ctx, subject.Key())
+		if s.Rest(journal); err != nil && !s.Damaged(subject.Key()) {
+			return false, err
+		}
+		if err == nil && journal.Progress().OwesFinally() {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 // RemoveAll deletes the progress that Load found, and then the state. Nothing else may be using either.
 func (s *ProgressStore) RemoveAll(ctx context.Context) error {
 	client, key := s.state.client, s.state.key
@@ -154,6 +172,9 @@ func (s *ProgressStore) Has(subject kube.Key) bool {
 	s.mu.Unlock()
 	return !empty && s.get(s.Key(subject).Name).exists()
 }
+
+// Damaged tells progress that cannot be used from progress that could not be fetched.
+func (s *ProgressStore) Damaged(subject kube.Key) bool { return s.get(s.Key(subject).Name).err != nil }
 
 // refresh reads a Secret again. If an undamaged one has been deleted, what it held is kept, so that nothing runs twice.
 func (s *ProgressStore) refresh(ctx context.Context, key kube.Key) error {
