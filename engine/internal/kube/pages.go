@@ -10,7 +10,7 @@ import (
 
 const (
 	firstPageSize = 500
-	// smallPage is the most bytes that Each reads at once.
+	// smallPage is the most bytes that Each and EachMetadata read at once.
 	smallPage = 4 << 20
 )
 
@@ -28,16 +28,25 @@ type Pager struct {
 func (p *Pager) Page(
 	ctx context.Context, c *Client, resource Resource, namespace string, options metav1.ListOptions, arriving func(bytes int64),
 ) (Page, error) {
+	return readPage(ctx, p, options, arriving, func(ctx context.Context, options metav1.ListOptions) (Page, error) {
+		return c.List(ctx, resource, namespace, options)
+	})
+}
+
+// readPage asks for fewer objects until the reply is small enough.
+func readPage[T any](
+	ctx context.Context, p *Pager, options metav1.ListOptions, arriving func(bytes int64), list func(context.Context, metav1.ListOptions) (T, error),
+) (T, error) {
 	for {
 		shrunk, received := p.shrunk.Load(), int64(0)
 		options.Limit = max(1, int64(firstPageSize)>>(3*shrunk))
-		page, err := c.List(onReceived(ctx, func(bytes int) error {
+		page, err := list(onReceived(ctx, func(bytes int) error {
 			if received += int64(bytes); received > p.MostBytes && options.Limit > 1 {
 				return errLargePage
 			}
 			arriving(received)
 			return ctx.Err()
-		}), resource, namespace, options)
+		}), options)
 		if !errors.Is(err, errLargePage) {
 			return page, err
 		}
@@ -55,6 +64,24 @@ func (c *Client) Each(ctx context.Context, resource Resource, namespace, selecto
 		}
 		if options.Continue = page.Continue; err != nil || page.Continue == "" {
 			return err
+		}
+	}
+}
+
+// EachMetadata reads only the metadata of objects, a small page at a time, and keeps none.
+func (c *Client) EachMetadata(ctx context.Context, resource Resource, namespace string, visit func(Key, *metav1.ObjectMeta)) error {
+	client := c.metadata.Resource(resource.GroupVersion().WithResource(resource.Plural)).Namespace(resource.Key(namespace, "").Namespace)
+	pager := Pager{MostBytes: smallPage}
+	for options := (metav1.ListOptions{}); ; {
+		page, err := readPage(ctx, &pager, options, func(int64) {}, client.List)
+		if err != nil {
+			return c.checkServed(err, resource)
+		}
+		for _, o := range page.Items {
+			visit(resource.Key(o.Namespace, o.Name), &o.ObjectMeta)
+		}
+		if options.Continue = page.Continue; page.Continue == "" {
+			return nil
 		}
 	}
 }

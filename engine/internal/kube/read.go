@@ -11,11 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube/fieldset"
@@ -108,21 +106,6 @@ func (c *Client) EachFinalized(ctx context.Context, resource Resource, namespace
 			visit(key, metadata.Finalizers)
 		}
 	})
-}
-
-// EachMetadata reads only the metadata of objects, a page at a time, and keeps none.
-func (c *Client) EachMetadata(ctx context.Context, resource Resource, namespace string, visit func(Key, *metav1.ObjectMeta)) error {
-	client := c.metadata.Resource(resource.GroupVersion().WithResource(resource.Plural)).Namespace(resource.Key(namespace, "").Namespace)
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return client.List(ctx, options)
-	})
-	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		if o, ok := item.(*metav1.PartialObjectMetadata); ok {
-			visit(resource.Key(o.Namespace, o.Name), &o.ObjectMeta)
-		}
-		return nil
-	})
-	return c.checkServed(err, resource)
 }
 
 // GetWhole reads the live object with everyone's managedFields. Unlike for Get, one that is gone is an error.
