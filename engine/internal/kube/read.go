@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -140,13 +139,9 @@ func (c *Client) ManagedFields(ctx context.Context, resource Resource, key Key) 
 
 // AddedFinalizer reports whether the managedFields of an object from GetWhole give a finalizer to this manager.
 func AddedFinalizer(whole *unstructured.Unstructured, manager, finalizer string) bool {
-	return slices.ContainsFunc(whole.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		var fields any
-		if entry.Manager != manager || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) != nil {
-			return false
-		}
-		_, added := value.Field(fields, "f:metadata", "f:finalizers", "v:"+strconv.Quote(finalizer))
-		return added
+	return slices.ContainsFunc(fieldset.Of(whole.Object), func(entry any) bool {
+		_, added := value.Field(entry, "fieldsV1", "f:metadata", "f:finalizers", "v:"+strconv.Quote(finalizer))
+		return added && value.String(entry, "manager") == manager
 	})
 }
 

@@ -29,9 +29,8 @@ const (
 // or removes a field takes it out of the applier's set. So a field has drifted only if it differs and has left
 // the set, which applied holds in FieldsV1 form.
 func Drift(desired, live map[string]any, applied []byte) Verdict {
-	fields, _ := value.FromJSON(string(applied))
 	c := comparison{builtIn: kinds.OfKubernetes(object.KindOf(desired).GroupKind())}
-	return c.fieldsDrift(desired, live, value.Map(fields))
+	return c.fieldsDrift(desired, live, fieldset.Parse(applied))
 }
 
 // A comparison is builtIn if the server keeps the object as a Go struct, which drops what is empty.

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -48,10 +47,6 @@ func drain(ctx context.Context, v *visit) {
 	}
 	inFlight, answered := s.owed.Count()
 	if answered == 0 {
-		return
-	}
-	if errors.Is(r.result.Err, outcome.ErrCrowded) {
-		t.cancels = append(t.cancels, r.clock.Retry(firstDrainPause, t.alarm))
 		return
 	}
 	if s.asker.tries == mostDrainTries {

@@ -2,12 +2,12 @@ package lease
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
-	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+
+	"flowd.dev/flowd/engine/internal/data/value"
 )
 
 // An identity is a process's name on Leases. For as long as it lives it locks a file, so that another process on the
@@ -46,10 +46,7 @@ func lockPath(holder string) string {
 	return filepath.Join(os.TempDir(), "flowd-"+shortHash(holder)+".lock")
 }
 
-func shortHash(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%x", sum[:6])
-}
+func shortHash(text string) string { return value.Hash(text)[:12] }
 
 // isDead reports whether a holder ran on this machine, and no longer does.
 func isDead(holder string) bool {

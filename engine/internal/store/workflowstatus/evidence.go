@@ -24,10 +24,12 @@ type Fingerprint struct {
 }
 
 func FingerprintOf(o *kube.Object) Fingerprint {
-	edition := fmt.Sprint(o.Generation(), o.Terminating(), o.Edition())
+	var edition string
 	if kind := o.Key.GroupKind(); kind == kube.Secrets.GroupKind() || kind.Group == "" && kind.Kind == "ConfigMap" {
 		// These have no generation, and no status to change their version.
 		edition = o.Version
+	} else {
+		edition = fmt.Sprint(o.Generation(), o.Terminating(), o.Edition())
 	}
 	name := hash(o.Key.String())
 	return Fingerprint{uint16(name ^ name>>16), hash(o.UID + " " + edition)} //nolint:gosec // It is folded on purpose.
