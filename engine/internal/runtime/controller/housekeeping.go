@@ -110,14 +110,18 @@ func (h *housekeeper) startUp(r *run) error {
 	if err := h.account.mayInherit(before, progress); err != nil {
 		return err
 	}
-	err := h.state.Update(r.ctx, func(record *statesecret.Record) {
+	spec, err := h.state.PrepareSpec(r.ctx, p.Spec)
+	if err != nil {
+		return err
+	}
+	err = h.state.Update(r.ctx, func(record *statesecret.Record) {
 		record.Brake.Start(h.shard.Total(), causeOfStart(record.Digest, p.Digest, !progress.Empty()))
 		if record.Digest != "" && record.Digest != p.Digest {
 			record.Edited = r.clock.Now().UTC()
 		}
 		record.StateLost = record.StateLost || record.Digest == "" && !h.shard.Whole()
 		if record.Digest != p.Digest || len(p.Spec) == 0 {
-			record.SetLastSpec(p.Spec)
+			record.SetLastSpec(spec)
 		}
 		record.Digest, record.Elsewhere = p.Digest, record.Elsewhere || p.Elsewhere
 		record.Resource, record.Account, record.Unreleased = h.account.resource, p.ServiceAccount, false
@@ -128,9 +132,12 @@ func (h *housekeeper) startUp(r *run) error {
 		// The release that last ran this version stored none.
 		err = h.state.Update(kube.Bookkeeping(r.ctx), func(record *statesecret.Record) {
 			if record.Digest == p.Digest {
-				record.SetLastSpec(p.Spec)
+				record.SetLastSpec(spec)
 			}
 		})
+	}
+	if err == nil {
+		err = h.state.TidySpec(r.ctx, spec)
 	}
 	if err != nil {
 		return err

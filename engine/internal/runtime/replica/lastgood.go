@@ -36,11 +36,13 @@ func (m *member) recallLastGood(o *kube.Object) error {
 	if err != nil {
 		return err
 	}
-	if m.recalled = o.Generation(); state == nil {
-		return nil
-	}
 	content := maps.Clone(o.Content())
-	if content["spec"] = state.Record().LastSpec(); content["spec"] == nil {
+	if content["spec"] = nil; state != nil {
+		if content["spec"], err = state.LastSpec(m.ctx); err != nil {
+			return err
+		}
+	}
+	if m.recalled = o.Generation(); content["spec"] == nil {
 		return nil
 	}
 	p, err := m.compileResource(content)

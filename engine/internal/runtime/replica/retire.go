@@ -223,5 +223,5 @@ func (r retiree) forget(ctx context.Context) error {
 	if doomed || progressStore.Empty() {
 		return progressStore.RemoveAll(ctx)
 	}
-	return state.Update(ctx, (*statesecret.Record).Retire)
+	return state.Retire(ctx)
 }

@@ -120,6 +120,9 @@ func (s *ProgressStore) RemoveAll(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := s.state.dropSpec(ctx); err != nil {
+		return err
+	}
 	return remove(ctx, client, key, s.state.version)
 }
 

@@ -1,15 +1,12 @@
 package statesecret
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
-	"flowd.dev/flowd/engine/internal/data/value"
-	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/progress"
 	"flowd.dev/flowd/engine/internal/store/shard"
 )
@@ -20,6 +17,9 @@ type Record struct {
 	Digest string `json:"digest,omitempty"`
 	// Spec is that program's, if it came from a Workflow resource, as compressed JSON. It goes on after a bad edit.
 	Spec []byte `json:"spec,omitempty"`
+	// SpecParts name the Secrets that hold it instead, in order, if it is large. SpecApart is set before any is stored.
+	SpecParts []string `json:"specParts,omitempty"`
+	SpecApart bool     `json:"specApart,omitempty"`
 	// Kinds are where to look for owned objects. Each is recorded before its first apply.
 	Kinds []Kind `json:"kinds,omitempty"`
 	// Finalizers are all that the workflow has ever added. Each is recorded before it is first added.
@@ -49,34 +49,6 @@ type Record struct {
 	Account  string `json:"account,omitempty"`
 	// Unreleased means that the resource was deleted when it could no longer act as that account.
 	Unreleased bool `json:"unreleased,omitempty"`
-}
-
-// Retire drops everything except what is needed to read the stored progress.
-func (r *Record) Retire() {
-	*r = Record{Progress: r.Progress, Resource: r.Resource, Account: r.Account}
-}
-
-// largestSpec leaves half of the Secret for the rest.
-const largestSpec = 512 << 10
-
-// SetLastSpec stores the JSON of a spec, which may be empty. One that is too large even when compressed is left out.
-func (r *Record) SetLastSpec(text []byte) {
-	if r.Spec = nil; len(text) == 0 {
-		return
-	}
-	if packed := compress(text); len(packed) <= largestSpec {
-		r.Spec = packed
-	}
-}
-
-// LastSpec returns that spec, or nil if there is none or it is damaged.
-func (r *Record) LastSpec() any {
-	text, err := content{r.Spec, true}.decode(kube.Key{}, new(json.RawMessage))
-	if err != nil {
-		return nil
-	}
-	spec, _ := value.FromJSON(string(text)) // It has just been decoded.
-	return spec
 }
 
 // Places returns every kind on which the workflow may have left something.

@@ -132,6 +132,14 @@ func (s *State) Update(ctx context.Context, change func(*Record)) error {
 	}
 }
 
+// Retire drops everything except what is needed to read the stored progress.
+func (s *State) Retire(ctx context.Context) error {
+	if err := s.dropSpec(ctx); err != nil {
+		return err
+	}
+	return s.Update(ctx, func(r *Record) { *r = Record{Progress: r.Progress, Resource: r.Resource, Account: r.Account} })
+}
+
 // Restore stores the Record again if its Secret has been deleted.
 func (s *State) Restore(ctx context.Context) error {
 	s.writing.Lock()

@@ -120,7 +120,7 @@ func Release(ctx context.Context, client *kube.Client, stateNamespace string, p 
 	}
 	err := retirement.Free(ctx)
 	if err == nil {
-		err = state.Update(ctx, (*statesecret.Record).Retire)
+		err = state.Retire(ctx)
 	}
 	if err == nil && !progressStore.Empty() {
 		// It stays so that no once fires again if the workflow returns.
