@@ -144,7 +144,7 @@ func (s httpRequest) Run(ctx context.Context, call *step.Call) (any, error) {
 	}
 	what, dial := s.describe(call), call.Dialer()
 	answer, err := step.Outside(ctx, call, step.Work[exchange]{
-		Request: []any{request, s.Auth}, Changes: s.changes(),
+		Request: []any{request, s.Auth}, Changes: s.changes(), MostKept: web.MostKept,
 		Do: func(ctx context.Context) (exchange, error) {
 			answer, err := s.Auth.send(ctx, request, dial)
 			if err != nil {

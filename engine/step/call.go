@@ -237,6 +237,9 @@ type Work[T any] struct {
 	Request any
 	// Changes is true unless the call only reads.
 	Changes bool
+	// MostKept is the most bytes that Do counts with [Keep]. A change from a tick or `once` waits until there is room
+	// for that many.
+	MostKept int
 	// Do runs on a goroutine of its own, so it must not use the Call. It must set itself a time limit.
 	Do func(context.Context) (T, error)
 }
@@ -246,7 +249,7 @@ type Work[T any] struct {
 // The result is dropped when the run comes to rest, so the next run or retry calls again.
 func Outside[T any](ctx context.Context, c *Call, work Work[T]) (T, error) {
 	result, err := c.host().Outside(ctx, plugin.Work{
-		Request: work.Request, Changes: work.Changes,
+		Request: work.Request, Changes: work.Changes, MostKept: work.MostKept,
 		Do: func(ctx context.Context) (any, error) { return work.Do(ctx) },
 	})
 	typed, _ := result.(T)

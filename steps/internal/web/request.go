@@ -23,6 +23,8 @@ const (
 	BodyLimit     = 8 << 20
 	headerLimit   = 1 << 20
 	redirectLimit = 10
+	// MostKept is the most memory that a reply is counted as.
+	MostKept = BodyLimit + headerLimit
 )
 
 // A Request is all that a call depends on.
@@ -68,7 +70,10 @@ func (r Request) Send(ctx context.Context, dial step.Dialer) (Reply, error) {
 		return Reply{}, Cause(err, r.Limit)
 	}
 	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(keptReader{ctx, io.LimitReader(response.Body, BodyLimit+1)})
+	var body []byte
+	if err = step.Keep(ctx, headerBytes(response.Header)); err == nil {
+		body, err = io.ReadAll(keptReader{ctx, io.LimitReader(response.Body, BodyLimit+1)})
+	}
 	if err != nil {
 		return Reply{}, fmt.Errorf("read the reply: %w", Cause(err, r.Limit))
 	}
@@ -79,7 +84,17 @@ func (r Request) Send(ctx context.Context, dial step.Dialer) (Reply, error) {
 	return reply, nil
 }
 
-// A keptReader counts what it reads twice, for the buffer and for the text that is made of it.
+func headerBytes(header http.Header) (bytes int) {
+	const lineBytes = 16
+	for name, values := range header {
+		for _, text := range values {
+			bytes += lineBytes + len(name) + len(text)
+		}
+	}
+	return bytes
+}
+
+// A keptReader counts what it reads.
 type keptReader struct {
 	ctx context.Context
 	io.Reader
@@ -87,7 +102,7 @@ type keptReader struct {
 
 func (r keptReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if refusal := step.Keep(r.ctx, 2*n); refusal != nil {
+	if refusal := step.Keep(r.ctx, n); refusal != nil {
 		return n, refusal
 	}
 	return n, err

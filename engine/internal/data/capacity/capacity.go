@@ -32,7 +32,10 @@ func NewPool(bytes int64, cores int) *Pool {
 }
 
 // A user is one workflow of a tenant or, with no workflow, the whole tenant.
-type user struct{ tenant, workflow string }
+type user struct {
+	tenant, workflow string
+	trusted          bool
+}
 
 func (u user) whole() user { return user{tenant: u.tenant} }
 
@@ -47,7 +50,7 @@ func (p *Pool) Share(tenant, workflow string) Share {
 	if p == nil {
 		return Share{}
 	}
-	return Share{p, user{tenant, workflow}}
+	return Share{p, user{tenant: tenant, workflow: workflow}}
 }
 
 func mebibytes(bytes int64) string { return fmt.Sprintf("%d MiB", bytes>>20) }

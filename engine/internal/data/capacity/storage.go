@@ -27,11 +27,17 @@ type storage struct {
 	holding int
 	// spare are the holdings that give way to any other, and count for no tenant.
 	spare map[*Holding]struct{}
+	// freed, if it is not nil, is closed when a tenant next gives something back.
+	freed chan struct{}
 }
 
 type holder struct {
-	taken    int64
-	holdings map[*Holding]struct{}
+	// reserved is the part of taken that cannot be evicted.
+	taken, reserved int64
+	holdings        map[*Holding]struct{}
+	// waiting counts those who wait for a reservation. The first of them has put a token in line.
+	waiting int
+	line    chan struct{}
 	// overflowed is when it was last refused or evicted.
 	overflowed time.Time
 }
@@ -40,10 +46,10 @@ func (h *holder) suspect() bool { return time.Since(h.overflowed) < suspicion }
 
 // A Holding is the memory of one lasting thing. It is safe for concurrent use. A nil one has no limits.
 type Holding struct {
-	storage *storage
-	tenant  string
-	evict   func(error)
-	spare   bool
+	storage         *storage
+	tenant          string
+	evict           func(error)
+	spare, reserved bool
 
 	// The storage's lock guards these.
 	bytes   int64
@@ -90,16 +96,20 @@ func (h *Holding) Resize(bytes int64) error {
 	if h.spare {
 		return s.resizeSpare(h, bytes)
 	}
-	if s.tenants[h.tenant] == nil {
-		s.forgetIdle()
-		s.tenants[h.tenant] = &holder{holdings: map[*Holding]struct{}{}}
-	}
-	if bytes > h.bytes && !s.makeRoom(h, bytes-h.bytes) {
-		s.tenants[h.tenant].overflowed = time.Now()
+	if owner := s.holderOf(h.tenant); bytes > h.bytes && !s.makeRoom(h, bytes-h.bytes) && !h.reserved {
+		owner.overflowed = time.Now()
 		return s.noRoom(h.tenant)
 	}
 	s.set(h, bytes)
 	return nil
+}
+
+func (s *storage) holderOf(tenant string) *holder {
+	if s.tenants[tenant] == nil {
+		s.forgetIdle()
+		s.tenants[tenant] = &holder{holdings: map[*Holding]struct{}{}, line: make(chan struct{}, 1)}
+	}
+	return s.tenants[tenant]
 }
 
 func (s *storage) resizeSpare(h *Holding, bytes int64) error {
@@ -124,6 +134,13 @@ func (s *storage) set(h *Holding, bytes int64) {
 	if len(owner.holdings) == 0 {
 		s.holding++
 	}
+	if h.reserved {
+		owner.reserved += bytes - h.bytes
+	}
+	if bytes < h.bytes && s.freed != nil {
+		close(s.freed)
+		s.freed = nil
+	}
 	s.taken, owner.taken, h.bytes = s.taken+bytes-h.bytes, owner.taken+bytes-h.bytes, bytes
 	if owner.holdings[h] = struct{}{}; bytes == 0 {
 		delete(owner.holdings, h)
@@ -135,7 +152,7 @@ func (s *storage) set(h *Holding, bytes int64) {
 
 func (s *storage) forgetIdle() {
 	for name, tenant := range s.tenants {
-		if tenant.taken == 0 && !tenant.suspect() {
+		if tenant.taken == 0 && tenant.waiting == 0 && !tenant.suspect() {
 			delete(s.tenants, name)
 		}
 	}
@@ -167,7 +184,7 @@ func (s *storage) makeRoom(h *Holding, more int64) bool {
 	for s.taken+more > limit {
 		greediest := owner
 		for _, other := range s.tenants {
-			if other.taken > greediest.taken {
+			if other.taken > max(greediest.taken, other.reserved, s.size/tenants) {
 				greediest = other
 			}
 		}
@@ -182,7 +199,7 @@ func (s *storage) makeRoom(h *Holding, more int64) bool {
 func (s *storage) evictLargest(of *holder) {
 	var largest *Holding
 	for h := range of.holdings {
-		if largest == nil || h.bytes > largest.bytes {
+		if !h.reserved && (largest == nil || h.bytes > largest.bytes) {
 			largest = h
 		}
 	}

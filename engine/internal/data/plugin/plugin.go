@@ -80,9 +80,10 @@ type Firing struct {
 
 // Work is step.Work.
 type Work struct {
-	Request any
-	Changes bool
-	Do      func(context.Context) (any, error)
+	Request  any
+	Changes  bool
+	MostKept int
+	Do       func(context.Context) (any, error)
 }
 
 // Host is all that a running step can reach.

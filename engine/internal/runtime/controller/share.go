@@ -12,7 +12,7 @@ import (
 // to hold up another, so each is a tenant by itself.
 func (c *Controller) shareOf(a Assignment) capacity.Share {
 	if a.Resource == "" {
-		return c.options.Pool.Share(a.Program.FullName(), a.Program.Name)
+		return c.options.Pool.Share(a.Program.FullName(), a.Program.Name).Trusted()
 	}
 	return c.options.Pool.Share(a.Program.Namespace, a.Program.Name)
 }

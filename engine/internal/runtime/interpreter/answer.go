@@ -18,31 +18,51 @@ const callBytes, requestCopies = 48 << 10, 3
 // An answer is the result of an outside call, which takes room in its tenant's share for as long as it is kept.
 type answer struct {
 	holding *capacity.Holding
-	// owed means that the call must not be repeated, so its result is neither refused nor dropped.
-	owed bool
-	// request and reply are in bytes.
-	request int64
-	reply   atomic.Int64
-	result  atomic.Pointer[any]
-	evicted atomic.Pointer[error]
+	// request, reply and reserved are in bytes. The last is for a call that must not be repeated, whose result is
+	// neither refused nor dropped.
+	request, reserved int64
+	reply             atomic.Int64
+	result            atomic.Pointer[any]
+	evicted           atomic.Pointer[error]
 }
 
-// expectAnswer finds room for a call. Without any the run is repeated, as other calls will have ended by then.
-func expectAnswer(claim *capacity.Claim, requestBytes int, owed bool) (*answer, error) {
-	a := &answer{owed: owed, request: int64(callBytes + requestCopies*requestBytes)}
-	kept := weak.Make(a)
-	a.holding = claim.Share().Hold(func(cause error) {
-		if a := kept.Value(); a != nil && !owed {
+func roomForCall(requestBytes int) int64 { return int64(callBytes + requestCopies*requestBytes) }
+
+func answerIn(holding *capacity.Holding) *answer {
+	a := &answer{holding: holding}
+	// Not every answer is freed: that of a call which was cancelled in flight is only collected.
+	runtime.AddCleanup(a, func(holding *capacity.Holding) { _ = holding.Resize(0) }, holding)
+	return a
+}
+
+func (a *answer) reservedFor(request, reserved int64) *answer {
+	a.request, a.reserved = request, reserved
+	_ = a.holding.Resize(reserved) // A reservation is never refused.
+	return a
+}
+
+// expectAnswer finds room for a call that may be repeated. Without any the run is repeated, as other calls will have
+// ended by then.
+func expectAnswer(share capacity.Share, requestBytes int) (*answer, error) {
+	var kept weak.Pointer[answer]
+	a := answerIn(share.Hold(func(cause error) {
+		if a := kept.Value(); a != nil {
 			a.evicted.Store(&cause)
 			a.result.Store(nil)
 		}
-	})
+	}))
+	kept, a.request = weak.Make(a), roomForCall(requestBytes)
 	if err := a.holding.Resize(a.request); err != nil {
 		return nil, outcome.Stale(fmt.Errorf("start a call: %w", err))
 	}
-	// An answer is dropped in many ways, and its memory is free only once it has been collected.
-	runtime.AddCleanup(a, func(holding *capacity.Holding) { _ = holding.Resize(0) }, a.holding)
 	return a, nil
+}
+
+// Free gives the room back. The answer may be nil.
+func (a *answer) Free() {
+	if a != nil {
+		_ = a.holding.Resize(0)
+	}
 }
 
 func (a *answer) await(ctx context.Context, work plugin.Work) (any, error) {
@@ -55,7 +75,7 @@ func (a *answer) await(ctx context.Context, work plugin.Work) (any, error) {
 }
 
 func (a *answer) keep(bytes int) error {
-	if err := a.holding.Resize(a.request + a.reply.Add(int64(bytes))); err != nil && !a.owed {
+	if err := a.holding.Resize(max(a.reserved, a.request+a.reply.Add(int64(bytes)))); err != nil {
 		a.reply.Store(0)
 		return err
 	}

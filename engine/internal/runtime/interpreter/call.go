@@ -95,6 +95,8 @@ func (c *caller) call(ctx context.Context, s *program.Step, at place) (output an
 	}
 	if e.timedOut && f.active() {
 		c.calls.Drop(at.path)
+	} else if h.answered && e.ended() {
+		c.calls.Ended(at.path)
 	}
 	return output, h.acted, e
 }
@@ -237,20 +239,28 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 		}
 		return result, err
 	}
-	expected, err := expectAnswer(h.vars.env.Budget.Claim, len(text), owed)
+	var expected *answer
+	share := h.vars.env.Budget.Claim.Share()
+	if !owed {
+		expected, err = expectAnswer(share, len(text))
+	}
 	switch {
 	case err != nil:
 	case (owed || h.restraint.leaving) && calls.ChangingAt(path):
 		// The service may act on the earlier request even if that is cancelled.
 		err = outcome.ErrCalling
 	case owed:
-		err = h.beforeAsking(ctx)
+		err = h.beforeAsking(ctx, func() (err error) {
+			expected, err = reserveAnswer(share, calls, len(text), work.MostKept, h.Now())
+			return err
+		})
 	case work.Changes:
 		err = h.caller.session.BeforeEffect(ctx)
 	case h.timeouts.overdue(h.at):
 		err = errOverdue
 	}
 	if err != nil {
+		expected.Free()
 		return nil, err
 	}
 	calls.Start(path, request, h.inputTime, !h.firing.active(), func(ctx context.Context) (any, error) {
@@ -263,12 +273,15 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 }
 
 // beforeAsking stores that a firing's step is about to send a request that changes something.
-func (h *host) beforeAsking(ctx context.Context) error {
+func (h *host) beforeAsking(ctx context.Context, reserve func() error) error {
 	record := h.at.record
 	if h.answered {
 		record.Asked, h.answered = false, false
 	}
 	if err := h.restraint.allowCall(&h.attempt); err != nil {
+		return err
+	}
+	if err := reserve(); err != nil {
 		return err
 	}
 	asked := record.Asked

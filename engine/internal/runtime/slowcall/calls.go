@@ -63,7 +63,9 @@ type call struct {
 	// task is the one that has it now.
 	task *Calls
 	// noticed is set once its answer has started a run, or a run has come across it.
-	noticed   bool
+	noticed bool
+	// ended is set once the firing's step that made it will not run again.
+	ended     bool
 	heldUntil time.Time
 	hangs     atomic.Pointer[func() bool]
 }
@@ -71,6 +73,17 @@ type call struct {
 func (c *call) spent(now time.Time) bool { return !c.heldUntil.IsZero() && !now.Before(c.heldUntil) }
 
 func (c *call) answered() bool { return c.done.Load() }
+
+// free lets go of an answer that nobody will ask for again. A result that has a method Free is told.
+func (c *call) free() {
+	if !c.answered() {
+		return
+	}
+	if result, ok := c.result.(interface{ Free() }); ok {
+		result.Free()
+	}
+	c.request, c.result = "", nil
+}
 
 func (c *call) changing() bool { return c != nil && c.changes && !c.answered() }
 
@@ -92,7 +105,12 @@ type Calls struct {
 // It reports false if the call has yet to be started.
 func (c *Calls) Result(place, request string, now time.Time) (result any, known bool, err error) {
 	earlier := c.find(place)
-	if earlier == nil || earlier.request != request || earlier.spent(now) {
+	if earlier != nil && earlier.spent(now) {
+		// The next call may need its room.
+		earlier.free()
+		return nil, false, nil
+	}
+	if earlier == nil || earlier.request != request {
 		return nil, false, nil
 	}
 	if earlier.wanted = true; !earlier.answered() {
@@ -205,11 +223,35 @@ func (c *Calls) Hold(place string, until time.Time) time.Time {
 func (c *Calls) Drop(place string) {
 	if earlier := c.find(place); earlier != nil {
 		earlier.cancel()
+		earlier.free()
 		delete(c.calls, place)
 	}
 	if c.isOwed(place) {
 		delete(c.Owed.calls, place)
 	}
+}
+
+// HandOver forgets the call at a place, whose result the caller goes on using.
+func (c *Calls) HandOver(place string) { delete(c.calls, place) }
+
+// Ended says that a firing's step is done with the answer at a place, which is then freed as soon as it is stored.
+func (c *Calls) Ended(place string) {
+	if used := c.calls[place]; used != nil {
+		used.ended = true
+	}
+}
+
+// KeepsFailures reports whether a change has an answer that goes only when the run comes to rest, as its step is to be
+// retried, while no change is in flight.
+func (c *Calls) KeepsFailures() bool {
+	found := false
+	for place, earlier := range c.calls {
+		if earlier.changing() {
+			return false
+		}
+		found = found || earlier.changes && !earlier.ended && earlier.heldUntil.IsZero() && !c.isOwed(place)
+	}
+	return found
 }
 
 // Began returns when the step at a place began. A run that is repeated for its calls gets the time of the first try.

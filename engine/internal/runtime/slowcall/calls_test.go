@@ -39,3 +39,30 @@ func TestAnAbandonedChangeIsNewsWhenItEnds(t *testing.T) {
 		t.Errorf("it must be left to end (%v), and then be news once", cancelled)
 	}
 }
+
+type freeable struct{ freed bool }
+
+func (f *freeable) Free() { f.freed = true }
+
+func TestAnAnswerIsFreedOnceNothingNeedsIt(t *testing.T) {
+	now := time.Now()
+	for name, c := range map[string]struct {
+		then         func(*Calls)
+		freed, keeps bool
+	}{
+		"its step has ended":      {then: func(c *Calls) { c.Ended("post") }},
+		"and that is stored":      {then: func(c *Calls) { c.Ended("post"); c.Owed.Stored(nil) }, freed: true},
+		"its step will try again": {then: func(c *Calls) { c.Owed.Stored(nil) }, keeps: true},
+		"and the run has rested":  {then: func(c *Calls) { c.Owed.Stored(nil); c.EndRun() }, freed: true},
+		"it is held":              {then: func(c *Calls) { c.Hold("post", now.Add(time.Minute)); c.Owed.Stored(nil); c.EndRun() }},
+		"it was held":             {then: func(c *Calls) { c.Hold("post", now); _, _, _ = c.Result("post", "request", now) }, freed: true},
+	} {
+		calls, result := &Calls{Pool: &Pool{}, Wake: func() {}, Owed: &Owed{}}, &freeable{}
+		calls.Start("post", "request", now, false, func(context.Context) (any, error) { return result, nil })
+		calls.Changes("post")
+		calls.Pool.Wait()
+		if c.then(calls); result.freed != c.freed || calls.KeepsFailures() != c.keeps {
+			t.Errorf("%s: freed is %t, and KeepsFailures %t", name, result.freed, calls.KeepsFailures())
+		}
+	}
+}

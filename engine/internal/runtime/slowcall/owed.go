@@ -1,7 +1,5 @@
 package slowcall
 
-import "maps"
-
 // Owed holds the calls by which one subject's ticks and onces change something. Such a call must not be made twice, so
 // it outlasts the run and the task that began it, until its answer has been stored. Any of the subject's tasks that
 // comes to its place takes it over. The zero value is empty.
@@ -22,7 +20,14 @@ func (o *Owed) Count() (inFlight, answered int) {
 
 // Stored is given the places at which the stored progress still awaits an answer. It forgets all other answers.
 func (o *Owed) Stored(awaited map[string]bool) {
-	maps.DeleteFunc(o.calls, func(place string, c *call) bool { return c.answered() && !awaited[place] })
+	for place, c := range o.calls {
+		if !c.answered() || awaited[place] {
+			continue
+		}
+		if delete(o.calls, place); c.ended {
+			c.free()
+		}
+	}
 }
 
 // Close cancels every call.
