@@ -11,7 +11,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/kinds"
 )
 
@@ -55,7 +57,7 @@ func (c *Client) ResolveAnew(ctx context.Context, kind schema.GroupVersionKind) 
 		return Resource{}, fmt.Errorf("look up %s: %w", kind.GroupVersion(), err)
 	}
 	for _, entry := range served {
-		if entry.Kind != kind.Kind || strings.Contains(entry.Name, "/") {
+		if entry.Kind != kind.Kind || strings.Contains(entry.Name, "/") || len(entry.Name) > validation.DNS1123SubdomainMaxLength {
 			continue
 		}
 		has := func(subresource string) bool {
@@ -124,6 +126,9 @@ func (c *Client) EachKind(ctx context.Context, visit func(Resource, error) error
 			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
 		}
 	}
+	if err := capacity.Note(ctx, int64(noteBytes*len(versions)+groups.Size())); err != nil {
+		return err
+	}
 	seen := map[schema.GroupKind]bool{}
 	for _, version := range versions {
 		served, err := c.discover(ctx, version)
@@ -132,6 +137,9 @@ func (c *Client) EachKind(ctx context.Context, visit func(Resource, error) error
 		}
 		for _, entry := range served {
 			kind := version.WithKind(entry.Kind)
+			if err == nil {
+				err = capacity.Note(ctx, int64(noteBytes+entry.Size()))
+			}
 			if err == nil && !seen[kind.GroupKind()] && slices.Contains(entry.Verbs, "list") {
 				seen[kind.GroupKind()] = true
 				err = visit(Resource{GroupVersionKind: kind, Plural: entry.Name, Namespaced: entry.Namespaced}, nil)

@@ -15,12 +15,15 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"flowd.dev/flowd/engine/internal/data/capacity"
 )
 
 const (
 	handshakeTimeout = 10 * time.Second
 	// silenceLimit is how long a connection may be quiet before it is pinged.
 	silenceLimit = 15 * time.Second
+	headerLimit  = 64 << 10
 )
 
 // InlineConfig takes the server and the inline credentials from a kubeconfig that flowd does not trust.
@@ -57,8 +60,10 @@ func InlineConfig(kubeconfig []byte) (*rest.Config, error) {
 	}, nil
 }
 
-// NewRemoteClient makes a client that connects only through dial, with no proxy.
-func NewRemoteClient(config *rest.Config, dial func(ctx context.Context, network, address string) (net.Conn, error)) (*Client, error) {
+// NewRemoteClient makes a client that connects only through dial, with no proxy. Its replies must fit in the share.
+func NewRemoteClient(
+	config *rest.Config, dial func(ctx context.Context, network, address string) (net.Conn, error), share capacity.Share,
+) (*Client, error) {
 	tlsConfig, err := rest.TLSConfigFor(config)
 	if err != nil {
 		return nil, err
@@ -71,8 +76,11 @@ func NewRemoteClient(config *rest.Config, dial func(ctx context.Context, network
 	config.Host, config.UserAgent, config.TLSClientConfig = server.String(), "flowd", rest.TLSClientConfig{}
 	config.Transport = remoteTransport{server.Host, &http.Transport{
 		DialContext: dial, TLSClientConfig: tlsConfig, TLSHandshakeTimeout: handshakeTimeout, IdleConnTimeout: time.Minute,
-		ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: silenceLimit},
+		ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: silenceLimit}, MaxResponseHeaderBytes: headerLimit,
 	}}
+	if share != (capacity.Share{}) {
+		config.Transport = weighingTransport{share, config.Transport}
+	}
 	return NewClient(config)
 }
 

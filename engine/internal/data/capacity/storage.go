@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -102,6 +103,20 @@ func (h *Holding) Resize(bytes int64) error {
 	}
 	s.set(h, bytes)
 	return nil
+}
+
+// End frees a holding from Hold for good, so that a Resize which is under way elsewhere cannot fill it again.
+func (h *Holding) End() {
+	if h == nil {
+		return
+	}
+	s := h.storage
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if h.bytes > 0 {
+		s.set(h, 0)
+	}
+	h.evicted = cmp.Or(h.evicted, ErrNoRoom)
 }
 
 func (s *storage) holderOf(tenant string) *holder {

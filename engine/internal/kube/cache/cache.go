@@ -63,6 +63,9 @@ func (c *Cache) For(client *kube.Client, tenancy Tenancy) *Cache {
 // Client returns the client, for live reads. Writes to anything that may be cached must go through the cache.
 func (c *Cache) Client() *kube.Client { return c.client }
 
+// Share is that of the cache's tenant. It is zero for any other cache.
+func (c *Cache) Share() capacity.Share { return c.tenancy.Share }
+
 // Wait returns once every watch has ended, which they do when all readers and feeds are closed.
 func (c *Cache) Wait() { c.running.Wait() }
 

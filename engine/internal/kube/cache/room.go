@@ -17,8 +17,6 @@ const (
 	// watchBytes is for a watch's goroutines and buffers, and questionBytes for one subscription.
 	watchBytes    = 64 << 10
 	questionBytes = 300
-	// replyCopies is how many times a page of a list is in memory while it is parsed.
-	replyCopies = 3
 	// pagesInRoom is how many of the largest pages would fill the room of all tenants.
 	pagesInRoom = 16
 	// crowdedPause is the time between the attempts of a watch that does not fit. Each may list much in vain.
@@ -120,5 +118,5 @@ func (w *watch) page(ctx context.Context, resource kube.Resource, s scope, optio
 	if w.cache.tenancy.Share == (capacity.Share{}) {
 		return w.cache.client.List(ctx, resource, s.namespace, s.narrow(options))
 	}
-	return w.pager.Page(ctx, w.cache.client, resource, s.namespace, s.narrow(options), func(bytes int64) { arriving(replyCopies * bytes) })
+	return w.pager.Page(ctx, w.cache.client, resource, s.namespace, s.narrow(options), func(bytes int64) { arriving(kube.ReplyCopies * bytes) })
 }

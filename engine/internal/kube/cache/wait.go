@@ -122,15 +122,11 @@ type versionList struct {
 
 func (w *watch) listVersions(ctx context.Context, resource kube.Resource, s scope) (versionList, error) {
 	list := versionList{objects: map[kube.Key]string{}}
-	for options := (metav1.ListOptions{}); ; {
-		page, err := w.page(ctx, resource, s, options, func(int64) {})
-		for _, o := range page.Objects {
-			list.objects[o.Key] = o.Version
-		}
-		if list.version, options.Continue = page.ResourceVersion, page.Continue; err != nil || page.Continue == "" {
-			return list, err
-		}
-	}
+	var err error
+	list.version, err = w.cache.client.EachListed(ctx, resource, s.namespace, s.narrow(metav1.ListOptions{}), func(o *kube.Object) {
+		list.objects[o.Key] = o.Version
+	})
+	return list, err
 }
 
 // Interrupted reports whether a watch has failed in a way that is likely to pass. One that is forbidden,

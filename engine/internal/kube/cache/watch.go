@@ -74,7 +74,7 @@ func (c *Cache) open(kind schema.GroupVersionKind, s scope, selector labels.Sele
 		readers: map[place]map[*subscription]struct{}{}, feeds: map[*Feed]struct{}{},
 	}
 	w.store = store{selector: selector, changed: w.changed}
-	w.pager.MostBytes = c.tenancy.Share.Room() / pagesInRoom / replyCopies
+	w.pager.MostBytes = c.tenancy.Share.Room() / pagesInRoom / kube.ReplyCopies
 	w.hold()
 	c.kinds[kind].group(s)[s] = w
 	c.running.Go(func() { w.run(ctx) })

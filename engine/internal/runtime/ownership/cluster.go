@@ -204,7 +204,7 @@ func (cs *clusters) connect(name, credentials string, kubeconfig []byte) (*clust
 		cs.config.WrapRemote(config)
 	}
 	reader, err := home.reader.Elsewhere(credentials, name, func() (*kube.Client, error) {
-		return kube.NewRemoteClient(config, cs.config.Dial)
+		return kube.NewRemoteClient(config, cs.config.Dial, home.reader.Cache().Share())
 	})
 	if err != nil {
 		return nil, err

@@ -124,7 +124,7 @@ func (r Restorer) searchKind(ctx context.Context, resource kube.Resource, err er
 		case apierrors.IsForbidden(err), kube.IsNotServed(err):
 			// The workflow could not have applied it either.
 			continue
-		case err != nil && !kinds.OfKubernetes(resource.GroupKind()):
+		case err != nil && !outcome.IsPending(err) && !kinds.OfKubernetes(resource.GroupKind()):
 			return skip(err)
 		case err != nil:
 			return err

@@ -50,6 +50,9 @@ type member struct {
 	id      mark.Workflow
 	log     *slog.Logger
 	metrics *metrics.Workflow
+	// ctx is the replica's, with the tenant's share for what the member reads. forgetErrands ends each sync.
+	ctx           context.Context
+	forgetErrands func()
 
 	// The replica's lock guards these.
 	defined definition
@@ -100,6 +103,7 @@ type share struct {
 func (r *Replica) newMember(id mark.Workflow) *member {
 	m := &member{Replica: r, id: id, log: r.options.LogFor(id), metrics: r.options.Metrics.Of(id.String()), shares: map[int]*share{}, cancelRetry: func() {}}
 	m.room.holdings, m.reload.cancel = map[*program.Program]*capacity.Holding{}, func() {}
+	m.ctx, m.forgetErrands = r.options.Pool.Share(id.Namespace, id.Name).ForErrands(r.ctx)
 	m.reader = r.cache().NewReader(m.publishSoon)
 	return m
 }
@@ -142,6 +146,7 @@ func (m *member) next() (definition, reason) {
 
 func (m *member) sync(d definition, why reason) error {
 	defer m.freeUnused()
+	defer m.forgetErrands()
 	if d == (definition{}) && m.uid == "" && m.program != nil {
 		m.followLeases(d)
 		if done, err := m.payWhatIsOwed(); !done {
