@@ -32,6 +32,9 @@ type Object struct {
 	labels         Labels
 	applied        []appliedFields
 	firsthand      bool
+	abridged       bool
+	// sentBytes is the length of the JSON that the server sent.
+	sentBytes int32
 
 	decoding sync.Mutex
 	// decoded lasts until the next collection, so that an object which many runs read is not decoded for each.

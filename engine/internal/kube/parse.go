@@ -3,6 +3,7 @@ package kube
 import (
 	"encoding/json"
 	"errors"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -39,7 +40,7 @@ func parseObject(reply []byte) (*Object, error) {
 // objectFrom copies an object out of root, which may be part of a large list. The items in a list of a built-in kind
 // have no apiVersion or kind, and take those that are given.
 func objectFrom(root gjson.Result, apiVersion, kind string) *Object {
-	o := &Object{}
+	o := &Object{sentBytes: int32(min(len(root.Raw), math.MaxInt32))}
 	members, metadata := make([]member, 0, 8), make([]member, 0, 16)
 	for key, part := range root.ForEach {
 		switch key.Str {

@@ -11,22 +11,24 @@ import "fmt"
 const (
 	runsPercent     = 30
 	holdingsPercent = 35
+	entriesPercent  = 4
 	// mostForRuns is enough for one run at its limit beside many small ones.
 	mostForRuns = 640 << 20
 )
 
 // A Pool is all that the process has. It is safe for concurrent use.
 type Pool struct {
-	workspace workspace
-	storage   storage
-	turns     turns
+	workspace        workspace
+	storage, entries storage
+	turns            turns
 }
 
 // NewPool leaves one core, if there are several, to the watches and to the tenants that have asked for little.
 func NewPool(bytes int64, cores int) *Pool {
 	return &Pool{
 		workspace: workspace{size: min(bytes/100*runsPercent, mostForRuns), held: map[user]int64{}},
-		storage:   storage{size: bytes / 100 * holdingsPercent, tenants: map[string]*holder{}, spare: map[*Holding]struct{}{}},
+		storage:   newStorage(bytes / 100 * holdingsPercent),
+		entries:   newStorage(bytes / 100 * entriesPercent),
 		turns:     turns{free: max(1, cores-1), recent: map[user]usage{}},
 	}
 }

@@ -25,11 +25,16 @@ type storage struct {
 	taken   int64
 	tenants map[string]*holder
 	// holding counts the tenants that hold something.
-	holding int
+	holding  int
+	arrivals uint64
 	// spare are the holdings that give way to any other, and count for no tenant.
 	spare map[*Holding]struct{}
 	// freed, if it is not nil, is closed when a tenant next gives something back.
 	freed chan struct{}
+}
+
+func newStorage(size int64) storage {
+	return storage{size: size, tenants: map[string]*holder{}, spare: map[*Holding]struct{}{}}
 }
 
 type holder struct {
@@ -55,6 +60,8 @@ type Holding struct {
 	// The storage's lock guards these.
 	bytes   int64
 	evicted error
+	// arrival orders the holdings by when they were first filled.
+	arrival uint64
 }
 
 // Hold begins an empty holding. If it has to make room for others, evict is called once, on a goroutine of its own, and
@@ -71,6 +78,16 @@ func (s Share) HoldSpare(evict func(cause error)) *Holding {
 	h := s.Hold(evict)
 	if h != nil {
 		h.spare = true
+	}
+	return h
+}
+
+// HoldEntry is like Hold, for knowing of a workflow at all. Entries have a part of their own, so that a tenant with no
+// other room can still be told so.
+func (s Share) HoldEntry(evict func(cause error)) *Holding {
+	h := s.Hold(evict)
+	if h != nil {
+		h.storage = &s.pool.entries
 	}
 	return h
 }
@@ -149,6 +166,10 @@ func (s *storage) set(h *Holding, bytes int64) {
 	if len(owner.holdings) == 0 {
 		s.holding++
 	}
+	if h.arrival == 0 {
+		s.arrivals++
+		h.arrival = s.arrivals
+	}
 	if h.reserved {
 		owner.reserved += bytes - h.bytes
 	}
@@ -211,10 +232,11 @@ func (s *storage) makeRoom(h *Holding, more int64) bool {
 	return true
 }
 
+// evictLargest takes the youngest among equals.
 func (s *storage) evictLargest(of *holder) {
 	var largest *Holding
 	for h := range of.holdings {
-		if !h.reserved && (largest == nil || h.bytes > largest.bytes) {
+		if !h.reserved && (largest == nil || cmp.Or(cmp.Compare(h.bytes, largest.bytes), cmp.Compare(h.arrival, largest.arrival)) > 0) {
 			largest = h
 		}
 	}

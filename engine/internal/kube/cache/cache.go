@@ -38,7 +38,8 @@ type Cache struct {
 	running     *sync.WaitGroup
 	remotes     map[string]*remote
 	// apart counts the feeds that were given a watch of their own.
-	apart int
+	apart    int
+	abridged map[schema.GroupVersionKind]func(*kube.Object) *kube.Object
 }
 
 // A Tenancy is what holds for an identity that is not flowd's own. The zero value sets no bounds.
@@ -50,7 +51,10 @@ type Tenancy struct {
 }
 
 func New(client *kube.Client, log *slog.Logger) *Cache {
-	return &Cache{client: client, log: log, kinds: map[schema.GroupVersionKind]*watches{}, running: &sync.WaitGroup{}, remotes: map[string]*remote{}}
+	return &Cache{
+		client: client, log: log, kinds: map[schema.GroupVersionKind]*watches{}, running: &sync.WaitGroup{}, remotes: map[string]*remote{},
+		abridged: map[schema.GroupVersionKind]func(*kube.Object) *kube.Object{},
+	}
 }
 
 // For makes a cache for another identity. Wait on this cache also waits for that one's watches.

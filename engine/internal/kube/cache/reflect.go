@@ -168,6 +168,9 @@ func (c *connection) list(ctx context.Context, options metav1.ListOptions) (runt
 	list := &metainternal.List{ListMeta: page.ListMeta}
 	w.update(c.ctx, func() {
 		for _, o := range page.Objects {
+			if o = w.store.kept(o); o == nil {
+				continue
+			}
 			// Keeping what has not changed spares a list after an outage from needing twice the room.
 			if held := w.store.get(o.Key); held == nil {
 				c.listed += o.Bytes() + w.size.bytesEach

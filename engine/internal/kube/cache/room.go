@@ -113,9 +113,9 @@ func (w *watch) overflow(cause error) {
 // and must be closed, with all that was built on them. It may be called from a callback.
 func (c *Cache) Drops() int64 { return c.drops.Load() }
 
-// page reads one page of a list. For a tenant it keeps that small, and tells arriving how much memory it has taken.
+// page reads one page of a list. For a tenant or an abridged kind it keeps that small, and tells arriving how much memory it has taken.
 func (w *watch) page(ctx context.Context, resource kube.Resource, s scope, options metav1.ListOptions, arriving func(bytes int64)) (kube.Page, error) {
-	if w.cache.tenancy.Share == (capacity.Share{}) {
+	if w.cache.tenancy.Share == (capacity.Share{}) && w.store.shorten == nil {
 		return w.cache.client.List(ctx, resource, s.namespace, s.narrow(options))
 	}
 	return w.pager.Page(ctx, w.cache.client, resource, s.namespace, s.narrow(options), func(bytes int64) { arriving(kube.ReplyCopies * bytes) })

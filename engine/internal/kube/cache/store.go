@@ -11,6 +11,10 @@ import (
 type store struct {
 	selector labels.Selector
 	changed  func(before, after *kube.Object)
+	// shorten is nil unless the kind is abridged.
+	shorten func(*kube.Object) *kube.Object
+	// awaited is the object that is being fetched. It is cleared when the watch may have reported that as gone.
+	awaited kube.Key
 
 	objects map[string]map[string]*kube.Object // by namespace and name
 	// reached is the version up to which the watch has reported everything.
@@ -47,6 +51,9 @@ func (s *store) each(namespace string, visit func(*kube.Object)) {
 }
 
 func (s *store) set(o *kube.Object) {
+	if o = s.kept(o); o == nil {
+		return
+	}
 	before := s.get(o.Key)
 	if s.objects == nil {
 		s.objects = map[string]map[string]*kube.Object{}
@@ -83,6 +90,9 @@ func (s *store) offer(o *kube.Object) {
 
 // removed handles the watch's report that an object is deleted or no longer matches.
 func (s *store) removed(o *kube.Object) {
+	if o.Key == s.awaited {
+		s.awaited = kube.Key{}
+	}
 	if g, ok := s.tombstones[o.Key]; ok && !kube.Newer(g.version, o.Version) {
 		delete(s.tombstones, o.Key)
 	}
@@ -161,7 +171,7 @@ func (s *store) replace(list []*kube.Object, version string) {
 			delete(s.tombstones, key)
 		}
 	}
-	s.reached = version
+	s.reached, s.awaited = version, kube.Key{}
 }
 
 // passed handles a bookmark. It drops the tombstones of objects that the watch will never mention, because they never

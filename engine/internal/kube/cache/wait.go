@@ -223,6 +223,7 @@ func (w *watch) caughtUp(ctx context.Context, revision string) bool {
 	mu.Lock()
 	defer mu.Unlock()
 	held := 0
+	list.Objects = slices.DeleteFunc(list.Objects, func(o *kube.Object) bool { return w.store.kept(o) == nil })
 	w.store.each("", func(*kube.Object) { held++ })
 	for _, listed := range list.Objects {
 		if o := w.store.get(listed.Key); o == nil || o.Version != listed.Version {

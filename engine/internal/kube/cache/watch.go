@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 )
@@ -73,8 +74,10 @@ func (c *Cache) open(kind schema.GroupVersionKind, s scope, selector labels.Sele
 		attempted: make(chan struct{}), retryNow: make(chan struct{}, 1),
 		readers: map[place]map[*subscription]struct{}{}, feeds: map[*Feed]struct{}{},
 	}
-	w.store = store{selector: selector, changed: w.changed}
-	w.pager.MostBytes = c.tenancy.Share.Room() / pagesInRoom / kube.ReplyCopies
+	w.store = store{selector: selector, changed: w.changed, shorten: c.abridged[kind]}
+	if w.pager.MostBytes = abridgedPage; c.tenancy.Share != (capacity.Share{}) {
+		w.pager.MostBytes = c.tenancy.Share.Room() / pagesInRoom / kube.ReplyCopies
+	}
 	w.hold()
 	c.kinds[kind].group(s)[s] = w
 	c.running.Go(func() { w.run(ctx) })

@@ -181,8 +181,10 @@ func (h *housekeeper) keepRunning(r *run) error {
 		return err
 	}
 	statusObject, _ := r.task.reader.In(h.own).Get(statesecret.StatusObjectResource(h.statusObject), h.statusObject)
-	braking := h.brakes.keep(r, statusObject, watched, watching)
-	return outcome.Combine([]error{err, braking, h.requests.handOut(r.ctx, statusObject)})
+	answering := h.own.Client().WithPart(r.ctx, kube.Workflows, statusObject, statesecret.AnnotationsPart, func(o *kube.Object) error {
+		return outcome.Combine([]error{h.brakes.keep(r, o, watched, watching), h.requests.handOut(r.ctx, o)})
+	})
+	return outcome.Combine([]error{err, answering})
 }
 
 // keepState brings back a state Secret that was deleted, and reads what other shards have written to it.

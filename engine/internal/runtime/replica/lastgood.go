@@ -3,7 +3,6 @@ package replica
 import (
 	"encoding/json"
 	"errors"
-	"maps"
 
 	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -12,11 +11,14 @@ import (
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
-const lastGoodGoesOn = "\nThe last good version goes on."
+const (
+	lastGoodGoesOn = "\nThe last good version goes on."
+	// recallBytes is for reading the largest spec that a server stores.
+	recallBytes = 8 << 20
+)
 
-func (m *member) compileResource(content map[string]any) (*program.Program, error) {
-	spec, _ := json.Marshal(content["spec"]) // Plain values always marshal.
-	compiled, err := interpreter.Guard(func() (*program.Program, error) { return m.compileInRoom(content, spec) })
+func (m *member) compileResource(o *kube.Object, spec json.RawMessage) (*program.Program, error) {
+	compiled, err := interpreter.Guard(func() (*program.Program, error) { return m.compileInRoom(o, spec) })
 	if err == nil && kube.AccountUser(m.id.Namespace, compiled.ServiceAccount) == m.resources.self {
 		return nil, errors.New("spec.serviceAccountName: this is flowd's own account, which no Workflow may act as")
 	}
@@ -32,20 +34,14 @@ func (m *member) recallLastGood(o *kube.Object) error {
 	if m.program != nil || m.invalid == (workflowstatus.Problem{}) || m.recalled == o.Generation() {
 		return nil
 	}
-	state, err := m.retiree().loadState(m.ctx)
+	spec, err := m.lastSpec()
 	if err != nil {
 		return err
 	}
-	content := maps.Clone(o.Content())
-	if content["spec"] = nil; state != nil {
-		if content["spec"], err = state.LastSpec(m.ctx); err != nil {
-			return err
-		}
-	}
-	if m.recalled = o.Generation(); content["spec"] == nil {
+	if m.recalled = o.Generation(); spec == nil {
 		return nil
 	}
-	p, err := m.compileResource(content)
+	p, err := m.compileResource(o, spec)
 	if err == nil {
 		_, err = interpreter.Guard(func() (any, error) { return nil, m.options.Fields.Check(m.ctx, p, nil).Refusal })
 	}
@@ -64,4 +60,15 @@ func (m *member) recallLastGood(o *kube.Object) error {
 	m.program = p
 	m.invalid.Message += lastGoodGoesOn
 	return nil
+}
+
+func (m *member) lastSpec() (spec json.RawMessage, err error) {
+	err = capacity.Borrow(m.ctx, recallBytes, func() error {
+		state, err := m.retiree().loadState(m.ctx)
+		if state != nil {
+			spec, err = state.LastSpec(m.ctx)
+		}
+		return err
+	})
+	return spec, err
 }

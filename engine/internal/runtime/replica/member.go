@@ -27,6 +27,7 @@ const (
 )
 
 // A definition is where a workflow comes from: a file or a Workflow resource. If both are nil, the workflow is gone.
+// The resource is abridged.
 type definition struct {
 	file   *program.Program
 	object *kube.Object
@@ -68,6 +69,8 @@ type member struct {
 	program    *program.Program
 	uid        string
 	generation int64
+	// last is that resource, abridged.
+	last *kube.Object
 	// recalled is the generation for which the state was last asked for the last good version.
 	recalled int64
 	// invalid says why that generation is refused, and halted why the workflow is not running at all.
@@ -153,6 +156,11 @@ func (m *member) sync(d definition, why reason) error {
 			return err
 		}
 	}
+	if d == (definition{}) {
+		if err := m.mindLeftOut(); err != nil {
+			return err
+		}
+	}
 	if d == (definition{}) || d.object != nil && d.object.UID != cmp.Or(m.uid, d.object.UID) {
 		if m.dismiss(); d == (definition{}) {
 			return nil
@@ -163,7 +171,7 @@ func (m *member) sync(d definition, why reason) error {
 	if d.file != nil {
 		m.consider(d.file)
 		err = m.runShares()
-	} else if m.uid = d.object.UID; len(m.shares) > 0 {
+	} else if m.uid, m.last = d.object.UID, d.object; len(m.shares) > 0 {
 		err = m.runResource(d.object)
 	}
 	if why&publish == 0 {

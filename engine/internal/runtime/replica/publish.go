@@ -59,12 +59,16 @@ func (m *member) publish(d definition, forced bool) error {
 		m.reader.Close()
 		return nil
 	}
-	statusObject := d.object
-	if statusObject == nil {
-		// Without the right to watch it, a file has no status.
-		statusObject, _ = m.reader.Get(kube.Secrets, statesecret.StatusObjectKey(m.options.StateNamespace, m.id, false))
-		m.reader.Commit()
+	if d.object != nil {
+		return m.withPart(d.object, statusPart, func(o *kube.Object) error { return m.publishOn(o, d, forced) })
 	}
+	// Without the right to watch it, a file has no status.
+	secret, _ := m.reader.Get(kube.Secrets, statesecret.StatusObjectKey(m.options.StateNamespace, m.id, false))
+	m.reader.Commit()
+	return m.publishOn(secret, d, forced)
+}
+
+func (m *member) publishOn(statusObject *kube.Object, d definition, forced bool) error {
 	var current workflowstatus.Status
 	if statusObject != nil {
 		current = workflowstatus.On(statusObject)

@@ -3,6 +3,7 @@ package replica
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,9 +53,22 @@ func (r *Replica) RunResources(ctx context.Context) error {
 	if r.resources = w; r.elector != nil {
 		w.group = r.elector.Join(ResourceGroup, r.options.Shards)
 	}
+	started := make(chan struct{})
+	defer close(started)
+	known := &roster{
+		pool: r.options.Pool, client: r.options.Client, log: log, later: r.later,
+		feed: func() *cache.Feed { <-started; return w.feed }, entries: map[kube.Key]*capacity.Holding{}, missed: map[string]int{},
+	}
+	// Tenants decide how large all of these are. The Secrets are their state and progress.
+	r.cache().Abridge(kube.Workflows.GroupVersionKind, known.keep)
+	r.cache().Abridge(kube.ServiceAccounts.GroupVersionKind, onlyIdentity)
+	r.cache().Abridge(kube.Secrets.GroupVersionKind, onlyIdentity)
 	w.feed = r.cache().Follow(kube.Workflows.GroupVersionKind, "", labels.Everything(), cache.Handler{
 		Changed: func(before, after *kube.Object) {
 			key := cmp.Or(after, before).Key
+			if after == nil {
+				known.leave(key)
+			}
 			r.define(mark.Workflow{Namespace: key.Namespace, Name: key.Name}, definition{object: after})
 		},
 		Health: func(err error) {
@@ -70,6 +84,17 @@ func (r *Replica) RunResources(ctx context.Context) error {
 		},
 	})
 	return nil
+}
+
+// later may be called from a cache's callback.
+func (r *Replica) later(work func(context.Context)) {
+	r.options.Clock.Retry(crowdedPause(), func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if !r.stopped {
+			r.working.Go(func() { work(r.ctx) })
+		}
+	})
 }
 
 // checkAlone stops a person's `flowd run` from working on the Workflows beside the installed flowd, whose Leases and
@@ -107,9 +132,13 @@ func (m *member) compile(o *kube.Object) {
 	var compiled *program.Program
 	err := m.resources.policy.now(m.ctx, m.options.Client)
 	if err == nil {
-		compiled, err = m.compileResource(o.Content())
+		compiled, err = m.compileLive(o)
 	}
 	if m.ctx.Err() != nil {
+		return
+	}
+	if errors.Is(err, errOvertaken) {
+		// The watch is about to say so, and that version is compiled instead.
 		return
 	}
 	if m.generation, m.invalid = o.Generation(), (workflowstatus.Problem{}); err == nil {
@@ -118,6 +147,31 @@ func (m *member) compile(o *kube.Object) {
 		return
 	}
 	m.reject(err)
+}
+
+var (
+	errUnread    = errors.New("cannot read its spec")
+	errOvertaken = errors.New("the Workflow has changed again")
+)
+
+// compileLive reads the spec, which the watch does not keep.
+func (m *member) compileLive(o *kube.Object) (*program.Program, error) {
+	var spec json.RawMessage
+	err := kube.WithRoomFor(m.ctx, o, func() error {
+		live, err := m.options.Client.Get(m.ctx, kube.Workflows, o.Key)
+		switch {
+		case err != nil:
+			return fmt.Errorf("%w: %w", errUnread, err)
+		case live == nil || live.UID != o.UID || live.Generation() != o.Generation():
+			return errOvertaken
+		}
+		spec = live.Field("spec")
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return m.compileResource(o, spec)
 }
 
 // A reload is the next attempt at a generation, or at the last good version, that was rejected for no fault of its own.
@@ -136,11 +190,16 @@ func (m *member) reject(err error) {
 		reason, message, pause = noRoomReason, "not loaded", crowdedPause()
 	} else if errors.Is(err, errNoPolicy) {
 		reason, message, pause = "PolicyMissing", "not loaded", policyPause
+	} else if errors.Is(err, errUnread) {
+		reason, message, pause = "NotStarted", "not loaded", policyPause
 	}
 	if m.setInvalid(reason, err); pause == 0 || err.Error() != m.reload.cause {
 		m.log.Error(message, "error", m.invalid.Message)
 	}
-	if m.reload.cause = err.Error(); pause > 0 {
+	// A Workflow that is not loaded has room for no more than its status shows.
+	m.invalid.Message = workflowstatus.ClipProblem(m.invalid.Message)
+	if m.reload.cause = ""; pause > 0 {
+		m.reload.cause = err.Error()
 		m.reloadAfter(pause)
 	}
 }
@@ -156,6 +215,13 @@ func (m *member) reloadAfter(pause time.Duration) {
 // setFinalizer adds or removes the Workflow's own finalizer. It is added before anything runs, so that no subject is
 // left with the finalizer of a Workflow that is gone.
 func (m *member) setFinalizer(ctx context.Context, o *kube.Object, present bool) error {
+	if slices.Contains(o.Finalizers(), workflowcrd.Finalizer) == present {
+		return nil
+	}
+	return m.withPart(o, finalizersPart, func(o *kube.Object) error { return m.patchFinalizers(ctx, o, present) })
+}
+
+func (m *member) patchFinalizers(ctx context.Context, o *kube.Object, present bool) error {
 	finalizers := o.Finalizers()
 	if slices.Contains(finalizers, workflowcrd.Finalizer) == present {
 		return nil
@@ -170,6 +236,14 @@ func (m *member) setFinalizer(ctx context.Context, o *kube.Object, present bool)
 		return fmt.Errorf("set the finalizers of %s: %w", o.Key, err)
 	}
 	return nil
+}
+
+// withPart is the client's, and also has room for the reply to a write, which holds the whole Workflow.
+func (m *member) withPart(o *kube.Object, part string, use func(*kube.Object) error) error {
+	if o.Omits(part) {
+		return m.options.Client.WithPart(m.ctx, kube.Workflows, o, part, use)
+	}
+	return kube.WithRoomFor(m.ctx, o, func() error { return use(o) })
 }
 
 // runFromFile returns a problem if another flowd runs a workflow of this name from a file. The file takes precedence.

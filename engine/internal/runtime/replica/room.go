@@ -2,12 +2,14 @@ package replica
 
 import (
 	"bytes"
+	"encoding/json"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"flowd.dev/flowd/engine/internal/data/capacity"
+	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/program"
 )
@@ -29,8 +31,8 @@ type programRoom struct {
 	evicted atomic.Pointer[error]
 }
 
-// compileInRoom is given the spec as JSON too.
-func (m *member) compileInRoom(content map[string]any, spec []byte) (p *program.Program, err error) {
+// compileInRoom compiles a resource with this spec, which it decodes only once there is room for that.
+func (m *member) compileInRoom(o *kube.Object, spec json.RawMessage) (p *program.Program, err error) {
 	share := m.options.Pool.Share(m.id.Namespace, m.id.Name)
 	holding := share.Hold(func(cause error) {
 		m.room.evicted.Store(&cause)
@@ -49,7 +51,7 @@ func (m *member) compileInRoom(content map[string]any, spec []byte) (p *program.
 	defer claim.End()
 	if err = claim.Take(int64(needed)); err == nil {
 		claim.Work(time.Duration(10 * needed))
-		p, err = compile.Resource(content, compile.Options{Steps: m.options.Steps, Claim: claim})
+		p, err = compile.Resource(o.Abridged(nil, map[string]any{"spec": spec}).Content(), compile.Options{Steps: m.options.Steps, Claim: claim})
 	}
 	// A check of its fields compiles it again, beside this copy.
 	if refusal := claim.Double(); refusal != nil {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/mark"
 )
@@ -97,8 +96,8 @@ func (s *State) dropSpec(ctx context.Context) error {
 	return s.removeParts(ctx, stored, nil)
 }
 
-// LastSpec returns the recorded spec, or nil if there is none or it is damaged.
-func (s *State) LastSpec(ctx context.Context) (any, error) {
+// LastSpec returns the JSON of the recorded spec, or nil if there is none or it is damaged.
+func (s *State) LastSpec(ctx context.Context) (json.RawMessage, error) {
 	record := s.Record()
 	packed := slices.Clone(record.Spec)
 	for _, name := range record.SpecParts {
@@ -110,10 +109,7 @@ func (s *State) LastSpec(ctx context.Context) (any, error) {
 		packed = append(packed, part.data...)
 	}
 	text, _ := content{packed, true}.decode(kube.Key{}, new(json.RawMessage))
-	if text == nil {
-		return nil, nil
-	}
-	return value.FromJSON(string(text))
+	return text, nil
 }
 
 func (s *State) partKey(name string) kube.Key { return kube.Secrets.Key(s.key.Namespace, name) }

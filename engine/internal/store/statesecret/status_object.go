@@ -19,6 +19,9 @@ import (
 // A workflow's status object is its Workflow resource or, for a file, its state Secret. flowd writes the workflow's
 // status there, and the command line leaves approvals and requests there.
 
+// AnnotationsPart is what a watch of Workflows omits if their approvals and requests are large.
+const AnnotationsPart = "annotations"
+
 func StatusObjectKey(stateNamespace string, id mark.Workflow, isResource bool) kube.Key {
 	if isResource {
 		return kube.Workflows.Key(id.Namespace, id.Name)

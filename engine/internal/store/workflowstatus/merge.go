@@ -138,6 +138,11 @@ func (s Status) readyCondition(parts []Part, shards int) metav1.Condition {
 	return condition
 }
 
+// ClipProblem drops the part of a message that no status would show.
+func ClipProblem(message string) string {
+	return strings.Clone(message[:min(len(message), longestProblem+1)])
+}
+
 func clip(text string, limit int) string {
 	if len(text) > limit {
 		text = text[:limit] + "…"
