@@ -44,7 +44,11 @@ func TestInstall(t *testing.T) {
 		"sync-volumes": func(ts *testscript.TestScript, _ []string) { node.syncVolumes(ts) },
 		"stop-pod":     func(ts *testscript.TestScript, _ []string) { ts.Check(node.stop()) },
 		"scrape": func(ts *testscript.TestScript, args []string) {
-			fmt.Fprintf(ts.Stdout(), "%s", node.get(ts, args[0], "/metrics"))
+			token := ""
+			if len(args) > 1 {
+				token = ts.ReadFile(args[1])
+			}
+			fmt.Fprintf(ts.Stdout(), "%s", node.get(ts, args[0], "/metrics", token))
 		},
 		"alerts-fit": alertsFit,
 	} {

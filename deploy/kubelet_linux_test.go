@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -73,7 +74,7 @@ func (k *kubelet) start(ts *testscript.TestScript) {
 	}
 	ts.Check(k.process.Start())
 	for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe} {
-		k.get(ts, probe.HTTPGet.Port.StrVal, probe.HTTPGet.Path)
+		k.get(ts, probe.HTTPGet.Port.StrVal, probe.HTTPGet.Path, "")
 	}
 }
 
@@ -83,6 +84,13 @@ func (k *kubelet) syncVolumes(ts *testscript.TestScript) {
 		if volume.EmptyDir != nil {
 			k.mount(mount.MountPath, nil)
 			check(os.Chmod(filepath.Join(k.image.root, mount.MountPath), 0o777))
+			continue
+		}
+		if volume.Secret != nil && mount.SubPath == "" {
+			var source corev1.Secret
+			optional := fmt.Sprint("--ignore-not-found=", volume.Secret.Optional != nil && *volume.Secret.Optional)
+			ts.Check(yaml.Unmarshal([]byte(kubectl(ts, "get", "secret", volume.Secret.SecretName, optional, "-o=yaml")), &source))
+			k.mount(mount.MountPath, lo.MapValues(source.Data, func(data []byte, _ string) string { return string(data) }))
 			continue
 		}
 		if volume.ConfigMap == nil || mount.SubPath != "" {
@@ -104,15 +112,19 @@ func (k *kubelet) mount(path string, files map[string]string) {
 	}
 }
 
-// get waits for a 200 from a named port.
-func (k *kubelet) get(ts *testscript.TestScript, portName, path string) (body []byte) {
+// get waits for a 200 from a named port. It sends the token, unless that is empty.
+func (k *kubelet) get(ts *testscript.TestScript, portName, path, token string) (body []byte) {
 	ports := k.pod.Spec.Containers[0].Ports
 	port := ports[slices.IndexFunc(ports, func(p corev1.ContainerPort) bool { return p.Name == portName })].ContainerPort
 	client := http.Client{Timeout: patience}
+	request := must(http.NewRequest(http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d%s", port, path), nil))
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
 	var last error
 	err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, patience, true, func(context.Context) (bool, error) {
 		var response *http.Response
-		if response, last = client.Get(fmt.Sprintf("http://127.0.0.1:%d%s", port, path)); last != nil {
+		if response, last = client.Do(request); last != nil {
 			return false, nil
 		}
 		defer response.Body.Close()

@@ -331,6 +331,7 @@ spec:
             - --log-format=json
             - --shards=1
             - --allow-hosts-file=/etc/flowd/allowed-hosts
+            - --metrics-token-file=/etc/flowd-metrics/token
           env:
             - name: GOMEMLIMIT
               valueFrom:
@@ -359,10 +360,13 @@ spec:
           volumeMounts:
             # With a subPath the kubelet would never update it.
             - {name: config, mountPath: /etc/flowd, readOnly: true}
+            - {name: metrics-token, mountPath: /etc/flowd-metrics, readOnly: true}
             - {name: run, mountPath: /run/flowd}
       volumes:
         - name: config
           configMap: {name: flowd}
+        - name: metrics-token
+          secret: {secretName: flowd-metrics, optional: true}
         - name: run
           emptyDir: {}
       affinity:

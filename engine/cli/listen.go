@@ -14,12 +14,12 @@ import (
 const probeTimeout = 10 * time.Second
 
 // serveProbes answers on the port of --listen until the listener is closed. Without that flag the listener is nil.
-func serveProbes(listener net.Listener, engine *replica.Replica, counted *metrics.Metrics, log *slog.Logger) {
+func serveProbes(listener net.Listener, engine *replica.Replica, counted *metrics.Metrics, access metricsAccess, log *slog.Logger) {
 	if listener == nil {
 		return
 	}
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", counted.Handler())
+	routes.Handle("GET /metrics", access.handler(counted, listener.Addr()))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := engine.Ready(); err != nil {

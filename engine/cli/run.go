@@ -33,6 +33,7 @@ type runCommand struct {
 	verbose   bool
 	hosts     dialer.Allowlist
 	listen    string
+	metrics   metricsAccess
 	elect     bool
 	shards    int
 }
@@ -58,6 +59,7 @@ Stopping deletes nothing and releases nothing; to retire a file's workflow, see 
 	flags.Func("allow-host", "a `HOST` that Workflow resources may reach: NAME, *.DOMAIN, an address or a range, with :PORT if you like; may be repeated", r.hosts.Add)
 	flags.StringVar(&r.hosts.File, "allow-hosts-file", "", "`FILE` with such a host on each line; an edit takes effect at once")
 	flags.StringVar(&r.listen, "listen", "", "`ADDRESS`, such as :8080, to serve /healthz, /readyz and /metrics on")
+	flags.StringVar(&r.metrics.tokenFile, "metrics-token-file", "", "`FILE` with the bearer token for which /metrics names each workflow; others get totals")
 	flags.BoolVar(&r.elect, "leader-elect", true, "work only while holding a Lease, so that several replicas can run")
 	flags.IntVar(&r.shards, "shards", 1, "divide the subjects into `N` parts, which the replicas share")
 	return cmd
@@ -80,6 +82,8 @@ func (r *runCommand) checkFlags(hasFiles bool) error {
 		return misuse{dialer.ErrOnlyResources}
 	case len(r.params) > 0 && !hasFiles:
 		return misuse{errors.New("--param needs a workflow's file; a Workflow resource takes the defaults of its params")}
+	case r.metrics.tokenFile != "" && r.listen == "":
+		return misuse{errors.New("--metrics-token-file needs --listen")}
 	case r.logFormat != "text" && r.logFormat != "json":
 		return misuse{fmt.Errorf("--log-format must be text or json, not %q", r.logFormat)}
 	}
@@ -129,12 +133,12 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	engine := replica.New(options)
-	if len(args) > 0 {
+	if r.metrics.hasTenants = len(args) == 0; len(args) > 0 {
 		engine.SetFiles(programs)
-		serveProbes(listener, engine, options.Metrics, log)
+		serveProbes(listener, engine, options.Metrics, r.metrics, log)
 		err = files.Watch(ctx, log, engine.SetFiles)
 	} else if err = engine.RunResources(ctx); err == nil || errors.Is(err, context.Canceled) {
-		serveProbes(listener, engine, options.Metrics, log)
+		serveProbes(listener, engine, options.Metrics, r.metrics, log)
 		<-ctx.Done()
 		err = nil
 	}

@@ -39,6 +39,7 @@ spec:
             - --log-format={{ .Values.logFormat }}
             - --shards={{ .Values.shards }}
             - --allow-hosts-file=/etc/flowd/allowed-hosts
+            - --metrics-token-file=/etc/flowd-metrics/token
             {{- range .Values.extraArgs }}
             - {{ toJson . }}
             {{- end }}
@@ -69,6 +70,7 @@ spec:
           volumeMounts:
             # With a subPath the kubelet would never update it.
             - {name: config, mountPath: /etc/flowd, readOnly: true}
+            - {name: metrics-token, mountPath: /etc/flowd-metrics, readOnly: true}
             - {name: run, mountPath: /run/flowd}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
@@ -76,6 +78,8 @@ spec:
       volumes:
         - name: config
           configMap: {name: flowd}
+        - name: metrics-token
+          secret: {secretName: flowd-metrics, optional: true}
         - name: run
           emptyDir: {}
         {{- with .Values.extraVolumes }}

@@ -15,6 +15,17 @@ spec:
 {{- if not $metrics.service.enabled }}
 {{- fail "metrics.serviceMonitor.enabled needs metrics.service.enabled" }}
 {{- end }}
+{{- /* An upgrade keeps the token, and a Secret that someone else has made is left to them. */}}
+{{- $secret := lookup "v1" "Secret" .Release.Namespace "flowd-metrics" }}
+{{- if or (not $secret) (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $secret) }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "flowd.metadata" . | fromYaml | merge (dict "name" "flowd-metrics") | toYaml | nindent 2 }}
+data:
+  token: {{ dig "data" "token" (randAlphaNum 40 | b64enc) $secret | quote }}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -25,7 +36,10 @@ spec:
     matchLabels:
       {{- include "flowd.labels" . | nindent 6 }}
   endpoints:
-    - {port: metrics, interval: {{ $metrics.serviceMonitor.interval | quote }}}
+    - port: metrics
+      interval: {{ $metrics.serviceMonitor.interval | quote }}
+      authorization:
+        credentials: {name: flowd-metrics, key: token}
 {{- end }}
 {{- if $metrics.prometheusRule.enabled }}
 ---

@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,24 +16,30 @@ import (
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
 
-const workflowLabel = "workflow"
+const workflowLabel, readyName = "workflow", "flowd_workflow_ready"
 
 // Metrics holds the series of one process.
 type Metrics struct {
-	registry                          *prometheus.Registry
-	runs, writes                      *prometheus.CounterVec
-	steps, lateness                   *prometheus.HistogramVec
+	process, gauges *prometheus.Registry
+	// total is counted beside named, as a sum of counters would fall when a workflow goes.
+	named, total                      counters
 	queueDepth, subjects, ready, held *prometheus.GaugeVec
 	shards                            prometheus.Gauge
 }
 
-// New registers flowd's series, and those of the Go runtime and the process.
-func New() *Metrics {
+// counters are the series that only grow.
+type counters struct {
+	registry        *prometheus.Registry
+	runs, writes    *prometheus.CounterVec
+	steps, lateness *prometheus.HistogramVec
+}
+
+// newCounters puts the first labels before those of each series.
+func newCounters(first ...string) counters {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	factory := promauto.With(registry)
-	by := func(labels ...string) []string { return append([]string{workflowLabel}, labels...) }
-	return &Metrics{
+	by := func(labels ...string) []string { return slices.Concat(first, labels) }
+	return counters{
 		registry: registry,
 		runs:     factory.NewCounterVec(prometheus.CounterOpts{Name: "flowd_runs_total", Help: "Runs that came to a stop, by how."}, by("kind", "outcome")),
 		writes:   factory.NewCounterVec(prometheus.CounterOpts{Name: "flowd_writes_total", Help: "Writes sent to API servers."}, by("verb")),
@@ -42,16 +49,33 @@ func New() *Metrics {
 		lateness: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "flowd_tick_lateness_seconds", Help: "Time from a slot to its tick's beginning, jitter included.", Buckets: []float64{.1, 1, 10, 60, 300, 3600},
 		}, by()),
+	}
+}
+
+// New registers flowd's series, and those of the Go runtime and the process.
+func New() *Metrics {
+	process, gauges := prometheus.NewRegistry(), prometheus.NewRegistry()
+	process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	factory := promauto.With(gauges)
+	by := func(labels ...string) []string { return append([]string{workflowLabel}, labels...) }
+	return &Metrics{
+		process: process, gauges: gauges, named: newCounters(workflowLabel), total: newCounters(),
 		queueDepth: factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_queue_depth", Help: "Subjects that wait for a worker."}, by()),
 		subjects:   factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_subjects", Help: "This replica's subjects, by state."}, by("state")),
-		ready:      factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_workflow_ready", Help: "0 if the workflow as a whole has a problem, else 1."}, by()),
+		ready:      factory.NewGaugeVec(prometheus.GaugeOpts{Name: readyName, Help: "0 if the workflow as a whole has a problem, else 1."}, by()),
 		held:       factory.NewGaugeVec(prometheus.GaugeOpts{Name: "flowd_deletes_held", Help: "Deletes that wait for an approval."}, by()),
 		shards:     factory.NewGauge(prometheus.GaugeOpts{Name: "flowd_shards_held", Help: "Shards whose Lease this replica holds."}),
 	}
 }
 
+// Handler serves the series of each workflow.
 func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+	return promhttp.HandlerFor(prometheus.Gatherers{m.process, m.named.registry, m.gauges}, promhttp.HandlerOpts{})
+}
+
+// Totals serves the same metrics for all workflows together, and names none.
+func (m *Metrics) Totals() http.Handler {
+	return promhttp.HandlerFor(prometheus.Gatherers{m.process, m.total.registry, foldedGauges{m.gauges}}, promhttp.HandlerOpts{})
 }
 
 func (m *Metrics) SetShards(held int) {
@@ -77,13 +101,16 @@ func (m *Metrics) Of(id string) *Workflow {
 // Ran counts a reconcile or a tick that finished, waits or failed.
 func (w *Workflow) Ran(kind, outcome string) {
 	if w != nil {
-		w.all.runs.WithLabelValues(w.id, kind, outcome).Inc()
+		w.all.named.runs.WithLabelValues(w.id, kind, outcome).Inc()
+		w.all.total.runs.WithLabelValues(kind, outcome).Inc()
 	}
 }
 
 func (w *Workflow) Wrote(method string) {
 	if w != nil {
-		w.all.writes.WithLabelValues(w.id, strings.ToLower(method)).Inc()
+		verb := strings.ToLower(method)
+		w.all.named.writes.WithLabelValues(w.id, verb).Inc()
+		w.all.total.writes.WithLabelValues(verb).Inc()
 	}
 }
 
@@ -93,13 +120,18 @@ func (w *Workflow) TimeStep(plugin string) (done func()) {
 		return func() {}
 	}
 	began := time.Now()
-	return func() { w.all.steps.WithLabelValues(w.id, plugin).Observe(time.Since(began).Seconds()) }
+	return func() {
+		seconds := time.Since(began).Seconds()
+		w.all.named.steps.WithLabelValues(w.id, plugin).Observe(seconds)
+		w.all.total.steps.WithLabelValues(plugin).Observe(seconds)
+	}
 }
 
 // Ticked records how long after its slot a tick began.
 func (w *Workflow) Ticked(late time.Duration) {
 	if w != nil {
-		w.all.lateness.WithLabelValues(w.id).Observe(late.Seconds())
+		w.all.named.lateness.WithLabelValues(w.id).Observe(late.Seconds())
+		w.all.total.lateness.WithLabelValues().Observe(late.Seconds())
 	}
 }
 
@@ -132,7 +164,7 @@ func (w *Workflow) Forget() {
 	}
 	m := w.all
 	for _, vector := range []interface{ DeletePartialMatch(prometheus.Labels) int }{
-		m.runs, m.writes, m.steps, m.lateness, m.queueDepth, m.subjects, m.ready, m.held,
+		m.named.runs, m.named.writes, m.named.steps, m.named.lateness, m.queueDepth, m.subjects, m.ready, m.held,
 	} {
 		vector.DeletePartialMatch(prometheus.Labels{workflowLabel: w.id})
 	}
