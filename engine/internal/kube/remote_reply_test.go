@@ -87,3 +87,22 @@ func TestEachEventOfAnotherClusterIsBounded(t *testing.T) {
 		t.Errorf("got %v", seen)
 	}
 }
+
+func TestAnotherClusterIsAskedForMetadataAsJSON(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if accepted := r.Header.Get("Accept"); !strings.HasPrefix(accepted, "application/json;as=PartialObjectMetadataList") {
+			t.Errorf("it accepts %s", accepted)
+		}
+		// YAML's aliases would get past the weighing.
+		w.Header().Set("Content-Type", "application/yaml")
+		_, _ = io.WriteString(w, "apiVersion: meta.k8s.io/v1\nkind: PartialObjectMetadataList\n")
+	}))
+	defer server.Close()
+	client, err := NewRemoteClient(&rest.Config{Host: server.URL}, (&net.Dialer{}).DialContext, smallShare())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if client.EachMetadata(t.Context(), Secrets, "", func(Key, *metav1.ObjectMeta) {}) == nil {
+		t.Error("a reply in YAML was decoded")
+	}
+}
