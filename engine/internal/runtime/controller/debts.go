@@ -9,7 +9,8 @@ import (
 )
 
 // debts are the subjects of one assignment that are owed the answer to a request which changes something. When the
-// assignment is stopped it keeps those subjects until the answers are stored, and its successor has the others at once.
+// assignment is stopped it keeps those subjects until the answers have come, and those of ticks and onces are stored.
+// So its successor, which has the other subjects at once, neither repeats nor overtakes a request.
 type debts struct {
 	mu sync.Mutex
 	// owed holds, for each such subject, the functions to call when it is free.

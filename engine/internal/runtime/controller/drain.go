@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
@@ -47,6 +48,11 @@ func drain(ctx context.Context, v *visit) {
 	}
 	inFlight, answered := s.owed.Count()
 	if answered == 0 {
+		return
+	}
+	if capacity.Of(r.ctx).Err() != nil {
+		// It had to make room for others, which says nothing about the server.
+		t.cancels = append(t.cancels, r.clock.Retry(firstDrainPause, t.alarm))
 		return
 	}
 	if s.asker.tries == mostDrainTries {

@@ -68,6 +68,22 @@ func TestARequestIsSentOnce(t *testing.T) {
 		}
 		h.expectLogged("could not store an answer", 1)
 	})
+	inVirtualTime(t, "making room for others does not count as an outage", func(h *harness) {
+		large := strings.Replace(asking, "changes: true", `changes: '${{ repeat("x", self.spec.size) != "" }}'`, 1)
+		h.start(large)
+		h.put(widgets, "a", "spec: {size: 1000000}")
+		stopped := h.running.Stop()
+		h.advance(second)
+		for range 20 {
+			h.crowdOut(func() { h.advance(minute) })
+		}
+		<-stopped
+		h.start(large)
+		h.advance(hour)
+		if calls := h.times("call"); len(calls) != 2 || len(h.times("answer 0s")) == 0 {
+			h.t.Errorf("the two steps called at %v", calls)
+		}
+	})
 	inVirtualTime(t, "a timeout still ends the wait", func(h *harness) {
 		h.start(strings.Replace(asking, "once: true", "once: true\n\t\t  timeout: 20s", 1))
 		h.put(widgets, "a", "spec: {}")
@@ -75,5 +91,45 @@ func TestARequestIsSentOnce(t *testing.T) {
 			h.t.Errorf("the stop ended after %s", time.Since(h.began))
 		}
 		h.expectLogged("reason=TimedOut", 1)
+	})
+}
+
+func TestNoRequestOfAReconcileIsOvertaken(t *testing.T) {
+	const putting = onWidgets + `
+	steps: [{uses: slow, with: {changes: true, body: '${{ self.spec.body }}'}}]
+	teardown: [{uses: note, with: {text: teardown}}]`
+	inFlight := func(h *harness) {
+		h.start(putting)
+		h.put(widgets, "a", "spec: {body: old}")
+		h.advance(second)
+	}
+	inVirtualTime(t, "by a teardown after a stop", func(h *harness) {
+		inFlight(h)
+		h.stop()
+		h.delete(widgets, "a")
+		h.start(putting)
+		h.advance(hour)
+		h.expectRuns("teardown", minute)
+	})
+	inVirtualTime(t, "by the request for a changed subject", func(h *harness) {
+		inFlight(h)
+		h.put(widgets, "a", "spec: {body: new}")
+		h.advance(90 * second)
+		h.expectRuns("call", 0, minute)
+	})
+	inVirtualTime(t, "by that for a subject which had no use for it meanwhile", func(h *harness) {
+		h.start(strings.Replace(putting, "{uses: slow", `{if: '${{ self.spec.body != "" }}', uses: slow`, 1))
+		h.put(widgets, "a", "spec: {body: old}")
+		h.put(widgets, "a", `spec: {body: ""}`)
+		h.put(widgets, "a", "spec: {body: new}")
+		h.advance(90 * second)
+		h.expectRuns("call", 0, minute)
+	})
+	inVirtualTime(t, "but a stop does not wait for one that only reads", func(h *harness) {
+		h.start(strings.Replace(putting, "changes: true", "changes: false", 1))
+		h.put(widgets, "a", "spec: {body: old}")
+		if h.stop(); time.Since(h.began) != 0 {
+			h.t.Errorf("the stop ended after %s", time.Since(h.began))
+		}
 	})
 }

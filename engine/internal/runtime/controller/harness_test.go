@@ -255,11 +255,12 @@ func (n note) Run(context.Context, *step.Call) (any, error) {
 // slow stands for a service that takes a minute, and answers with the time at which it was asked.
 type slow struct {
 	h       *harness
-	Changes bool `json:"changes,omitempty"`
+	Changes bool   `json:"changes,omitempty"`
+	Body    string `json:"body,omitempty"`
 }
 
 func (s slow) Run(ctx context.Context, call *step.Call) (any, error) {
-	return step.Outside(ctx, call, step.Work[any]{Changes: s.Changes, Do: func(ctx context.Context) (any, error) {
+	return step.Outside(ctx, call, step.Work[any]{Request: s.Body, Changes: s.Changes, Do: func(ctx context.Context) (any, error) {
 		asked := time.Since(s.h.began)
 		s.h.note("call")
 		select {

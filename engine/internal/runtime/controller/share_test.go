@@ -8,6 +8,16 @@ import (
 	"flowd.dev/flowd/engine/internal/runtime/controller"
 )
 
+// crowdOut has an older run leave too little for a visit that needs a megabyte, and then need even what that began with.
+func (h *harness) crowdOut(meanwhile func()) {
+	const mostForOneRun = 30 << 20 / 8 * 7
+	older := h.pool.Share("other", "w").Begin(h.t.Context(), mostForOneRun-400<<10)
+	older.Pause()
+	meanwhile()
+	h.check(older.Take(250 << 10))
+	older.End()
+}
+
 func TestLackOfRoom(t *testing.T) {
 	inVirtualTime(t, "a where that makes room for others costs no tick", func(h *harness) {
 		h.start(`
@@ -17,14 +27,10 @@ func TestLackOfRoom(t *testing.T) {
 					steps: [{uses: note, with: {text: tick}}]
 			steps: [{uses: note, with: {text: reconcile}}]`)
 		h.put(widgets, "a", "spec: {size: 1000000}")
-		// The older run leaves too little for the where, and then needs even what the visit began with.
-		const mostForOneRun = 30 << 20 / 8 * 7
-		older := h.pool.Share("other", "w").Begin(h.t.Context(), mostForOneRun-400<<10)
-		older.Pause()
-		h.advance(hour)
-		h.expectRuns("tick")
-		h.check(older.Take(250 << 10))
-		older.End()
+		h.crowdOut(func() {
+			h.advance(hour)
+			h.expectRuns("tick")
+		})
 		h.advance(minute)
 		if ticks := h.times("tick"); len(ticks) != 1 {
 			h.t.Errorf("the tick ran at %v", ticks)

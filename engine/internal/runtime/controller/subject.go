@@ -101,6 +101,9 @@ func (w *wiring) newSubject(key kube.Key) *subject {
 	return s
 }
 
+// awaitsStoring reports whether one of its ticks or onces has sent a request whose answer is not stored yet.
+func (s *subject) awaitsStoring() bool { return s.asker != nil && s.owed.Any() }
+
 // wake asks for a reconcile, and revisit only for a visit, in which each task looks at its own events.
 func (s *subject) wake()    { s.wiring.queue.Wake(s.key) }
 func (s *subject) revisit() { s.wiring.queue.Add(s.key, workqueue.News{}) }

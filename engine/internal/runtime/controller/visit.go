@@ -47,11 +47,11 @@ func (w *visitor) visit(s *subject, why workqueue.News) workqueue.Result {
 	if ordinary {
 		defer v.debts.visits.Done()
 	}
-	defer func() { v.debts.note(s.key, s.asker != nil && s.owed.Any()) }()
+	defer func() { v.debts.note(s.key, s.awaitsStoring() || s.main.calls.Changing()) }()
 	if ordinary {
 		return w.ordinaryVisit(v, why)
 	}
-	if s.asker != nil && s.owed.Any() {
+	if s.awaitsStoring() {
 		if _, err := interpreter.Guard(func() (any, error) { drain(w.drainCtx, v); return nil, nil }); err != nil {
 			w.progress.log.Error("panicked", "subject", s.key.String(), "error", err)
 			s.owed.Close()

@@ -199,8 +199,8 @@ func (w *Running) Outdated() bool { return w.account.lost.Load() || w.wiring.cac
 func (w *Running) Retired() bool { return w.retirer.done.Load() }
 
 // Stop lets the runs in progress end, within a few seconds, after which the workflow may be started again. It leaves
-// objects and finalizers as they are. A subject whose tick or once awaits the answer to a request is kept until that is
-// stored. The result is closed when none is left, and until then no other process may have the shard.
+// objects and finalizers as they are. A subject that awaits the answer to a request is kept, as one of the
+// debts. The result is closed when none is left, and until then no other process may have the shard.
 func (w *Running) Stop() (done <-chan struct{}) { return w.stopped() }
 
 func (w *Running) stop() <-chan struct{} {

@@ -91,6 +91,8 @@ func (c *caller) call(ctx context.Context, s *program.Step, at place) (output an
 	} else if h.changedOutside && s.LastReader > 0 && !f.inFinally {
 		if c.restraint.noting.answered(s); h.teardownMayNeed() {
 			progress.Put(&c.recorder.Progress().Answered, s.Key, true)
+		} else if f.isTick && len(c.vars.program.Teardown) > 0 {
+			progress.Put(&f.Answered, s.Key, true)
 		}
 	}
 	if e.timedOut && f.active() {
@@ -246,8 +248,8 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	}
 	switch {
 	case err != nil:
-	case (owed || h.restraint.leaving) && calls.ChangingAt(path):
-		// The service may act on the earlier request even if that is cancelled.
+	case (work.Changes || h.restraint.leaving) && calls.ChangingAt(path):
+		// The service may act on the earlier request even if that is cancelled, and after this one.
 		err = outcome.ErrCalling
 	case owed:
 		err = h.beforeAsking(ctx, func() (err error) {

@@ -18,15 +18,21 @@ type noting struct {
 }
 
 // notingOf begins with the answers that onces have had in earlier runs.
-func notingOf(s Setting) (n noting) {
-	if s.Journal == nil || len(s.Journal.Progress().Answered) == 0 {
+func notingOf(s Setting) noting {
+	if s.Journal == nil {
+		return noting{}
+	}
+	return notingAmong(s.Program.Steps, s.Journal.Progress().Answered)
+}
+
+// notingAmong begins with those of the steps whose keys are among the answered.
+func notingAmong(steps []*program.Step, answered map[string]bool) (n noting) {
+	if len(answered) == 0 {
 		return n
 	}
-	for _, top := range s.Program.Steps {
-		for _, step := range program.AllSteps(top) {
-			if s.Journal.Progress().Answered[step.Key] {
-				n.answered(step)
-			}
+	for _, step := range program.AllSteps(program.Steps(steps)) {
+		if answered[step.Key] {
+			n.answered(step)
 		}
 	}
 	return n

@@ -81,9 +81,11 @@ func abandonedRequest(at place, label string, cause error) Ending {
 }
 
 // answerFirst lets a firing that is about to be wound up take the answers that it awaits, as its finally or the
-// teardown may need them. It reports whether the run must be repeated for that.
+// teardown may need them. Before a teardown, a tick also goes on to those of its steps that read an earlier answer.
+// It reports whether the run must be repeated for that.
 func (r *restraint) answerFirst(f *progress.Firing, resume func() Ending) (e Ending, waits bool) {
-	if !f.Record.Awaits(false) {
+	notes := func() bool { return r.tearsDown && len(f.Answered) > 0 }
+	if !f.Record.Awaits(false) && !notes() {
 		return Ending{}, false
 	}
 	outer := *r
@@ -96,5 +98,9 @@ func (r *restraint) answerFirst(f *progress.Firing, resume func() Ending) (e End
 	if r.tearsDown && !f.Record.Awaits(false) {
 		r.tally.notice(r.noting.shortfall(e))
 	}
-	return e, errors.Is(e.Err, outcome.ErrCalling) || e.Kind == outcome.Pending && f.Record.Awaits(false)
+	interrupted := notes() && (r.isStopping() || !errors.Is(e.Err, errHeldBack))
+	if waits = errors.Is(e.Err, outcome.ErrCalling) || e.Kind == outcome.Pending && (f.Record.Awaits(false) || interrupted); !waits {
+		f.Answered = nil
+	}
+	return e, waits
 }

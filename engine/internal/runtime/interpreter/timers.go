@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
@@ -168,13 +170,13 @@ func Tick(ctx context.Context, setting Setting, key string) Result {
 }
 
 func (w *walker) tick(t *progress.Timer, crons []*program.Cron) Ending {
-	cron := slices.IndexFunc(crons, func(cron *program.Cron) bool { return cron.Key == t.Cron })
-	if cron < 0 {
+	cron := cronOf(t, crons)
+	if cron == nil {
 		return w.finallies.abandonTick(t)
 	}
 	e := w.vars.inFiring(tickFiring(t), w.vars.start(w.vars.program), func(at place, _ results) Ending {
 		at.deadline = newDeadline("the tick", "", at.record.Began, t.Firing.Timeout)
-		_, e := w.finallies.group(crons[cron].Steps, nil, at, noResults)
+		_, e := w.finallies.group(cron.Steps, nil, at, noResults)
 		return e
 	})
 	if e.ended() {
@@ -188,13 +190,23 @@ func (w *walker) windUpTicks(crons []*program.Cron) (endings []Ending) {
 	all := w.recorder.Progress()
 	for _, key := range all.Ticking() {
 		t := all.Timers[key]
-		e, waits := w.restraint.answerFirst(t.Firing, func() Ending { return w.tick(t, crons) })
+		e, waits := w.restraint.answerFirst(t.Firing, func() Ending {
+			if cron := cronOf(t, crons); cron != nil {
+				w.restraint.noting = notingAmong(cron.Steps, t.Firing.Answered)
+			}
+			return w.tick(t, crons)
+		})
 		if !waits {
 			e = w.finallies.abandonTick(t)
 		}
 		endings = append(endings, e)
 	}
 	return endings
+}
+
+// cronOf gives nil for a timer whose cron has been edited away.
+func cronOf(t *progress.Timer, crons []*program.Cron) *program.Cron {
+	return lo.FindOrElse(crons, nil, func(cron *program.Cron) bool { return cron.Key == t.Cron })
 }
 
 func tickFiring(t *progress.Timer) firing {

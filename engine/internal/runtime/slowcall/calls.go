@@ -47,7 +47,7 @@ func HangsWhile(ctx context.Context, hangs func() bool) {
 }
 
 type call struct {
-	request string
+	place, request string
 	// at is the time that the request was computed from: the run's, or in a firing the step's own.
 	at          time.Time
 	fromRunTime bool
@@ -179,7 +179,9 @@ func (c *Calls) HasChanges() bool {
 }
 
 // ChangingAt is Changing for one place.
-func (c *Calls) ChangingAt(place string) bool { return c.find(place).changing() }
+func (c *Calls) ChangingAt(place string) bool {
+	return c.find(place).changing() || slices.ContainsFunc(c.abandoned, func(left *call) bool { return left.place == place && left.changing() })
+}
 
 // IsForFiring reports whether a context is that of a call from a tick or once. Crash tests hold those to exactly once.
 func IsForFiring(ctx context.Context) bool {
@@ -191,7 +193,7 @@ func IsForFiring(ctx context.Context) bool {
 func (c *Calls) Start(place, request string, at time.Time, fromRunTime bool, do func(context.Context) (any, error)) {
 	c.Drop(place)
 	ctx, cancel := context.WithCancel(context.Background())
-	started := &call{request: request, at: at, fromRunTime: fromRunTime, cancel: cancel, wanted: true}
+	started := &call{place: place, request: request, at: at, fromRunTime: fromRunTime, cancel: cancel, wanted: true}
 	c.put(place, started)
 
 	pool := c.Pool

@@ -162,7 +162,9 @@ type Firing struct {
 	Seen  *Seen `json:"seen,omitempty"`
 	// Applied are the objects that it has applied and not deleted.
 	Applied map[string]bool `json:"applied,omitempty"`
-	Record  Record          `json:"record"`
+	// Answered is for a tick what that of the Progress is for onces.
+	Answered map[string]bool `json:"answered,omitempty"`
+	Record   Record          `json:"record"`
 }
 
 // Variables are what some steps need of the scope around them.
