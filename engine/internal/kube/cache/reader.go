@@ -167,6 +167,16 @@ func (r *Reader) subscribe(w *watch, at place, selector labels.Selector) {
 	w.reweigh()
 }
 
+// HasReadIn reports whether the reader has asked for anything in a namespace since the last Commit, apart from one object.
+func (r *Reader) HasReadIn(namespace string, except kube.Key) bool {
+	for q, sub := range r.subscriptions {
+		if sub.renewed && q.at.namespace == namespace && (q.at.name != except.Name || q.watch.kind.GroupKind() != except.GroupKind()) {
+			return true
+		}
+	}
+	return false
+}
+
 // Commit ends a run: the reader goes on depending only on what it read since the last Commit.
 func (r *Reader) Commit() {
 	r.commitOthers()

@@ -218,6 +218,14 @@ func (f *Feed) Get(key kube.Key) *kube.Object {
 	return f.watch.store.get(key)
 }
 
+// KeysIn returns the keys of the objects that the feed holds in a namespace.
+func (f *Feed) KeysIn(namespace string) (keys []kube.Key) {
+	f.watch.cache.mu.Lock()
+	defer f.watch.cache.mu.Unlock()
+	f.watch.store.each(namespace, func(o *kube.Object) { keys = append(keys, o.Key) })
+	return keys
+}
+
 // Close ends the feed. Its handler is not called again.
 func (f *Feed) Close() {
 	f.watch.cache.mu.Lock()

@@ -117,12 +117,15 @@ func deletedAt(o *kube.Object) time.Time {
 
 // A namespaceFreer lets a namespace finish being deleted when the workflow's ServiceAccount can no longer remove the
 // finalizers in it, as happens when its RoleBinding is deleted with the rest. flowd then removes its own as itself.
+// This is for the subjects that overdueTeardowns cannot take over, since flowd has restarted and the workflow has not seen them.
 // Each shard frees its own subjects, since another may not know that the finalizer is in use.
 type namespaceFreer struct {
 	// own is the cache of flowd's own identity.
 	own   *cache.Cache
 	state *statesecret.State
 	shard shard.Shard
+	// wake has each subject in a namespace visited, if the workflow may no longer watch it.
+	wake func(namespace string, reader *cache.Reader)
 	// freed holds the UIDs of the terminating namespaces that have been dealt with.
 	freed map[string]bool
 }
@@ -139,6 +142,7 @@ func (f *namespaceFreer) free(r *run) error {
 		if !namespace.Terminating() {
 			continue
 		}
+		f.wake(namespace.Key.Name, r.task.reader)
 		if deadline := deletedAt(namespace).Add(abandonAfter); r.clock.Now().Before(deadline) {
 			r.wakeAt(deadline)
 			continue

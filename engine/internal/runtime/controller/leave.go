@@ -3,13 +3,9 @@ package controller
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"log/slog"
 	"slices"
-	"time"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
-	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
@@ -17,9 +13,6 @@ import (
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
 	"flowd.dev/flowd/engine/internal/runtime/workqueue"
 )
-
-// namespacePatience is how long a subject may hold up the deletion of its namespace.
-const namespacePatience = 10 * time.Minute
 
 // A leaver tears down or releases a key that is no longer a subject. In its methods, self is nil if the object is gone.
 type leaver struct {
@@ -69,6 +62,11 @@ func (l leaver) leave(v *visit, self *kube.Object, resource kube.Resource, doubt
 		r.session.Brake.Ask(requests...)
 	}
 	r.then(func(context.Context) error { return v.progress.markLeft(self) })
+	return l.clear(r, d)
+}
+
+// clear deletes what a subject owns, if the run that winds it down has finished.
+func (l leaver) clear(r *run, d ownership.Departure) workqueue.Standing {
 	held := false
 	if r.finished() {
 		var err error
@@ -80,10 +78,10 @@ func (l leaver) leave(v *visit, self *kube.Object, resource kube.Resource, doubt
 
 // conclude lets a subject go if its run has finished, or must be given up. held is as for depart.
 func (l leaver) conclude(r *run, d ownership.Departure, held bool) workqueue.Standing {
-	self := r.session.Subject()
-	if !r.finished() && !r.pending() && r.objects.Finalizes(self) {
-		l.giveUpIfOverdue(r, d)
+	if !r.finished() && !r.pending() && r.objects.Finalizes(r.session.Subject()) {
+		overdueTeardowns{l}.check(r, d)
 	}
+	self := r.session.Subject()
 	if r.finished() {
 		l.unmark(r)
 	} else if r.objects.Finalizes(self) {
@@ -183,36 +181,6 @@ func (leaver) unmark(r *run) {
 		r.then(r.session.Stamps.Remove)
 	}
 	r.then(r.session.Finalizers.Release)
-}
-
-// giveUpIfOverdue keeps a stuck subject from blocking the deletion of its namespace for ever. The subject may be the
-// Namespace itself.
-func (l leaver) giveUpIfOverdue(r *run, d ownership.Departure) {
-	var namespace *kube.Object
-	switch self := r.session.Subject(); {
-	case self.Key.GroupKind() == kube.Namespaces.GroupKind():
-		namespace = self
-	case self.Key.Namespace != "" && self.Terminating():
-		namespace, _ = r.task.reader.In(l.own).Get(kube.Namespaces, kube.Namespaces.Key("", self.Key.Namespace))
-	}
-	if namespace == nil || !namespace.Terminating() {
-		return
-	}
-	if deadline := deletedAt(namespace).Add(namespacePatience); r.clock.Now().Before(deadline) {
-		r.wakeAt(deadline)
-		return
-	}
-	d.Hurry = true
-	if _, err := r.session.Cleaner().Clear(r.ctx, d); outcome.IsPending(err) {
-		r.result = resultOf(err)
-		return
-	}
-	message := fmt.Sprintf("gave up the teardown of %s after %.0f minutes, so that the namespace can be deleted: %v",
-		r.subject.key, namespacePatience.Minutes(), r.result.Err)
-	r.session.Log(slog.LevelError, "teardown given up", "error", message)
-	// The subject's namespace takes no more events, so this one goes on the workflow.
-	r.beginLeaving(nil, kube.Resource{}).session.Warn(r.ctx, "TeardownAbandoned", message, false)
-	r.result = interpreter.Result{}
 }
 
 // depart forgets a subject whose clean-up has finished. held means that some of its deletes wait for an approval.

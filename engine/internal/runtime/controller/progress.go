@@ -166,6 +166,30 @@ func (p *subjectProgress) markLeft(self *kube.Object) error {
 	return p.journal.Save(p.ctx)
 }
 
+// markOverdue stores the teardown that a subject is owed, also for a workflow that otherwise stores no progress.
+func (p *subjectProgress) markOverdue(self *kube.Object, overdue *progress.Overdue) (err error) {
+	if p.journal == nil {
+		if p.journal, err = p.store.Open(p.ctx, p.subject.key); err != nil {
+			return err
+		}
+	}
+	stored := p.journal.Progress()
+	stored.Subject, stored.Overdue = mark.SubjectOf(self), overdue
+	if err = p.journal.Save(p.ctx); err != nil {
+		stored.Overdue = nil
+	}
+	return err
+}
+
+// overdue returns what markOverdue has stored, once the subject has been let go. self may be nil, or a namesake.
+// An error gives nil, as whatever is done instead comes across it again.
+func (p *subjectProgress) overdue(self *kube.Object) *progress.Overdue {
+	if !p.exists() || p.open() != nil || p.finalizes(self) && p.belongsTo(self) {
+		return nil
+	}
+	return p.journal.Progress().Overdue
+}
+
 // markReleased cuts the progress of a subject that an edit lets go down to what its onces remember.
 func (p *subjectProgress) markReleased(self *kube.Object) error {
 	if self == nil || !p.hasOnces() {

@@ -118,6 +118,15 @@ func (w *visitor) ordinaryVisit(v *visit, why workqueue.News) workqueue.Result {
 func (w *visitor) visitSubject(v *visit, events taskstate.Events) workqueue.Standing {
 	s := v.subject
 	found := w.start.triggers.Find(s.key, s.main.reader, v.env)
+	overdue := overdueTeardowns{w.departures.leaver}
+	if stored := v.progress.overdue(found.Object); stored != nil {
+		standing := overdue.run(v, stored, found.Object)
+		if found.Object != nil && standing != workqueue.Undecided {
+			s.wake()
+			return workqueue.Undecided
+		}
+		return standing
+	}
 	switch self := found.Object; {
 	case self == nil && found.Doubt == nil:
 		return w.departures.confirm(v)
@@ -147,7 +156,9 @@ func (w *visitor) visitSubject(v *visit, events taskstate.Events) workqueue.Stan
 	default:
 		// It has been shown neither to match nor to have left, so the next visit must run it whatever happens.
 		s.main.due.Store(true)
-		v.begin(self, found.Resource).add(found.Doubt).conclude()
+		r := v.begin(self, found.Resource)
+		overdue.takeOver(r)
+		r.add(found.Doubt).conclude()
 	}
 	return workqueue.Undecided
 }

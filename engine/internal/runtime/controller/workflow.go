@@ -135,7 +135,7 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 			start: start, state: state, shard: a.Shard, own: own, log: log, follow: w.followTriggers,
 			mayBeginAfresh: w.controller.options.MayBeginAfresh,
 			statusObject:   statesecret.StatusObjectKey(state.Key().Namespace, id, a.Resource != ""),
-			account:        &w.account, requests: requests, namespaces: namespaceFreer{own: own, state: state, shard: a.Shard},
+			account:        &w.account, requests: requests, namespaces: namespaceFreer{own: own, state: state, shard: a.Shard, wake: w.wakeForbidden},
 			sweeper: sweeper{start: start, state: state, shard: a.Shard, client: objects.Client(), queue: queue},
 			brakes: brakeKeeper{changed: a.Changed, counter: hold.Counter{
 				Keeper: w.keeper, State: state, Runs: queue, Vetting: &queue.Vetting,
@@ -146,6 +146,13 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 }
 
 func (w *Running) wakeHousekeeping() { w.wiring.queue.Wake(workqueue.Housekeeping) }
+
+// wakeForbidden queues the subjects in a namespace that the workflow has lost the right to watch.
+func (w *Running) wakeForbidden(namespace string, reader *cache.Reader) {
+	for _, key := range w.start.triggers.ForbiddenIn(namespace, reader) {
+		w.wiring.queue.Add(key, workqueue.News{})
+	}
+}
 
 // healthChanged is called when one of the workflow's feeds starts or stops working.
 func (w *Running) healthChanged() {

@@ -70,9 +70,9 @@ type stepCluster struct {
 	applies int
 }
 
-// Self is the stored subject in the finally of a subject that is gone.
+// Self is the stored subject in the finally or teardown of a subject that is gone.
 func (c *stepCluster) Self() plugin.Object {
-	if self := c.Session.Self(); self != nil {
+	if self := c.vars.subject(); self != nil {
 		return self
 	}
 	return c.vars.firing.self
@@ -83,7 +83,7 @@ func (c *stepCluster) isSelf(o plugin.Object) bool {
 	return uid != "" && uid == value.String(c.Self(), "metadata", "uid")
 }
 
-// isGoneSelf lets a finally skip its writes to a subject that is gone, and get on to the steps that matter.
+// isGoneSelf lets a finally or teardown skip its writes to a subject that is gone, and get on to the steps that matter.
 func (c *stepCluster) isGoneSelf(o plugin.Object) bool { return c.Session.Self() == nil && c.isSelf(o) }
 
 func queryFor(o plugin.Object) plugin.Query {
@@ -182,6 +182,7 @@ func (c *stepCluster) Delete(ctx context.Context, target plugin.Object) (bool, e
 
 func (c *stepCluster) Patch(ctx context.Context, target plugin.Object, mergePatch map[string]any) (plugin.Object, error) {
 	if c.isGoneSelf(target) {
+		c.vars.changeGone(mergePatch)
 		return target, nil
 	}
 	patched, err := c.Session.Patch(ctx, target, mergePatch)
@@ -216,6 +217,9 @@ func (c *stepCluster) SetFields(
 
 func (c *stepCluster) SetStatus(ctx context.Context, target plugin.Object, change plugin.StatusChange) error {
 	if c.isGoneSelf(target) {
+		if len(change.Fields) > 0 {
+			c.vars.changeGone(map[string]any{"status": change.Fields})
+		}
 		return nil
 	}
 	err := c.Session.SetStatus(ctx, target, change)

@@ -44,6 +44,8 @@ type Setting struct {
 	MayBeginOnce func() error
 	// MayComeBack means that the subject is leaving, but could match again before its teardown has finished.
 	MayComeBack bool
+	// GoneSelf, if set, is the subject of a teardown that goes on without it. Writes to it are passed over.
+	GoneSelf plugin.Object
 	// Stopping, if set, reports whether the workflow is being stopped. No step of a firing begins then.
 	Stopping func() bool
 }
@@ -90,7 +92,7 @@ func newWalker(ctx context.Context, s Setting, part Part) *walker {
 	w.recorder = recorder{Journal: s.Journal, session: s.Session, env: env, firing: firing}
 	w.vars = variables{
 		program: s.Program, env: env, session: s.Session, recorder: records, tally: tally, firing: firing,
-		now: now, began: s.Calls.RunTime(now()), visible: noResults,
+		now: now, began: s.Calls.RunTime(now()), visible: noResults, gone: s.GoneSelf,
 	}
 	w.meter = meter{env: env, tally: tally}
 	w.timeouts = timeouts{journal: s.Journal, calls: s.Calls, now: now, tally: tally, firing: firing, part: part}

@@ -54,6 +54,8 @@ type variables struct {
 	visible results
 	// snapshot is set while an evaluation that must be repeatable is under way.
 	snapshot *snapshot
+	// gone is the Setting's GoneSelf.
+	gone plugin.Object
 }
 
 // start is the place where a program's steps begin.
@@ -65,9 +67,17 @@ func (v *variables) start(p *program.Program) place {
 	return place{scope: root, root: root}
 }
 
+// subject is the live object or, if that is gone, what has been kept of it. It may be nil.
+func (v *variables) subject() plugin.Object {
+	if self := v.session.Self(); self != nil {
+		return self
+	}
+	return v.gone
+}
+
 // self is the variable, which in a firing need not be the live object.
 func (v *variables) self() any {
-	self := v.session.Self()
+	self := v.subject()
 	switch s := v.snapshot; {
 	case v.firing.selfFixed:
 		self = v.firing.self
@@ -87,6 +97,14 @@ func (v *variables) changeSelf(mergePatch map[string]any) {
 		if _, stored := f.Variables.Root["self"]; stored {
 			f.Variables.Root["self"] = progress.Encode(f.self, v.env.Secrets)
 		}
+	}
+}
+
+// changeGone lets the later steps of a teardown see a write to its subject that had to be passed over.
+func (v *variables) changeGone(mergePatch map[string]any) {
+	if v.gone != nil {
+		v.gone = compare.Patched(v.gone, mergePatch)
+		v.changeSelf(mergePatch)
 	}
 }
 
@@ -140,7 +158,7 @@ type snapshot struct {
 
 // withSnapshot evaluates something from the snapshot that a record has stored, or else from the live self and now.
 func (v *variables) withSnapshot(record *progress.Record, now time.Time, evaluate func()) *snapshot {
-	s := &snapshot{now: now, self: v.session.Self()}
+	s := &snapshot{now: now, self: v.subject()}
 	if saw := record.Saw; saw != nil {
 		if s.now = saw.Now; saw.Self != nil {
 			s.self = value.Map(v.recorder.decode(saw.Self))

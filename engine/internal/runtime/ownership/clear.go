@@ -82,6 +82,13 @@ func (c Cleaner) Clear(ctx context.Context, d Departure) (held bool, err error) 
 	return len(allowed) < len(removals), unknown
 }
 
+// Weigh settles whether a subject's objects are meant to stay, while what shows that still exists.
+func (c Cleaner) Weigh(ctx context.Context, d Departure) (Departure, error) {
+	orphaning, known, err := c.isOrphaning(ctx, d, c.inventory.find(c.clusters.home.subject.key, anyObject))
+	d.Orphaning, d.Unwatched = orphaning, d.Unwatched && !known
+	return d, err
+}
+
 // Release gives up all that the subject owns, and deletes nothing.
 func (c Cleaner) Release(ctx context.Context) error {
 	key := c.clusters.home.subject.key

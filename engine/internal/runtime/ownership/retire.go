@@ -57,6 +57,11 @@ func (r Retirement) Abandon(ctx context.Context, namespace string) error {
 	return r.freeSubjects(ctx, namespace)
 }
 
+// AbandonSubject is Abandon for one subject.
+func (r Retirement) AbandonSubject(ctx context.Context, resource kube.Resource, key kube.Key) error {
+	return r.removeFinalizers(ctx, resource, key, func(name string) bool { return name == r.ID.Finalizer() })
+}
+
 func (r Retirement) freeSubjects(ctx context.Context, namespace string) error {
 	record := r.State.Record()
 	statesecret.Add(&r.Finalizers, r.ID.Finalizer())
@@ -134,15 +139,18 @@ func (r Retirement) releaseSubjects(ctx context.Context, resource kube.Resource,
 		if err = errors.Join(err, unknown); unknown != nil {
 			continue
 		}
-		own := func(name string) bool { return own(name) && !slices.Contains(others, name) }
-		err = errors.Join(err, r.edit(ctx, resource, key, "is free of the workflow's finalizers", func(live *kube.Object) *kube.Patch {
-			if !slices.ContainsFunc(live.Finalizers(), own) {
-				return nil
-			}
-			return new(finalizersPatch(r.ID.Manager(), resource, live, slices.DeleteFunc(live.Finalizers(), own)))
-		}))
+		err = errors.Join(err, r.removeFinalizers(ctx, resource, key, func(name string) bool { return own(name) && !slices.Contains(others, name) }))
 	}
 	return err
+}
+
+func (r Retirement) removeFinalizers(ctx context.Context, resource kube.Resource, key kube.Key, own func(name string) bool) error {
+	return r.edit(ctx, resource, key, "is free of the workflow's finalizers", func(live *kube.Object) *kube.Patch {
+		if !slices.ContainsFunc(live.Finalizers(), own) {
+			return nil
+		}
+		return new(finalizersPatch(r.ID.Manager(), resource, live, slices.DeleteFunc(live.Finalizers(), own)))
+	})
 }
 
 // othersFinalizers returns those on an object that the workflow names, but cannot be shown to have put there.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
@@ -167,6 +168,34 @@ func (s *Set) Covering(key kube.Key) *Trigger {
 		return s.All[at]
 	}
 	return nil
+}
+
+// isForbidden reports whether the workflow may not, or may no longer, make the trigger's watch.
+func (t *Trigger) isForbidden(reader *cache.Reader) (resource kube.Resource, forbidden bool) {
+	resource, err := t.Feed.Resource(reader)
+	return resource, apierrors.IsForbidden(err)
+}
+
+// Forbidden returns a subject as the workflow last saw it, if it has since lost the right to watch it, and else nil.
+func (s *Set) Forbidden(key kube.Key, reader *cache.Reader) (*kube.Object, kube.Resource) {
+	for _, t := range s.All {
+		if o := t.Feed.Get(key); o != nil && t.covers(key) {
+			if resource, forbidden := t.isForbidden(reader); forbidden {
+				return o, resource
+			}
+		}
+	}
+	return nil, kube.Resource{}
+}
+
+// ForbiddenIn returns the keys of all such objects in a namespace.
+func (s *Set) ForbiddenIn(namespace string, reader *cache.Reader) (keys []kube.Key) {
+	for _, t := range s.All {
+		if _, forbidden := t.isForbidden(reader); forbidden && !t.Coalesce {
+			keys = append(keys, t.Feed.KeysIn(namespace)...)
+		}
+	}
+	return keys
 }
 
 // Holds reports whether a trigger's watch has the object in its cache.

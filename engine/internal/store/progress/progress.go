@@ -42,11 +42,27 @@ type Progress struct {
 	Left bool `json:"left,omitempty"`
 	// Released means that an edit of the triggers let the subject go. Its onces are kept, in case that is undone.
 	Released bool `json:"released,omitempty"`
+	// Overdue is set while a teardown goes on without its subject.
+	Overdue *Overdue `json:"overdue,omitempty"`
 	// Unnoted means that a once has sent a request whose answer no reconcile has seen through. What the teardown needs of
 	// the answer, such as an id, may not be on the subject yet.
 	Unnoted bool `json:"unnoted,omitempty"`
 	// Answered holds the keys of the steps that have had such an answer, and whose output a later step reads.
 	Answered map[string]bool `json:"answered,omitempty"`
+}
+
+// Overdue is what is kept of a subject that was let go before its teardown had ended, so that its namespace could be deleted.
+type Overdue struct {
+	// Self is the subject as the workflow last saw it.
+	Self Value `json:"self"`
+	// NamespaceUID is that of the namespace, and Since is when its deletion began.
+	NamespaceUID string    `json:"namespaceUID"`
+	Since        time.Time `json:"since"`
+	// Orphaning means that the subject's objects are to stay, and Unwatched that nothing showed whether they are.
+	Orphaning bool `json:"orphaning,omitempty"`
+	Unwatched bool `json:"unwatched,omitempty"`
+	// Ended means that the teardown has finished or been given up, and only the objects are left.
+	Ended bool `json:"ended,omitempty"`
 }
 
 // A Kind is one kind in one namespace, or in all if Namespace is empty.

@@ -88,6 +88,9 @@ func (s *ProgressStore) Unfinished(ctx context.Context) (warnings []string, err 
 			for _, owed := range journal.Progress().Describe() {
 				warnings = append(warnings, name+" has a tick or once in progress: "+owed+"; it goes on if the workflow runs again")
 			}
+			if overdue := journal.Progress().Overdue; overdue != nil && !overdue.Ended {
+				warnings = append(warnings, name+" is gone, and its teardown has not ended; it goes on if the workflow runs again")
+			}
 			s.Rest(journal)
 		}
 	}
