@@ -37,6 +37,7 @@ func (l leaver) leave(v *visit, self *kube.Object, resource kube.Resource, doubt
 	d := v.subject.departure(self, v.objects.Finalizes(self))
 	d.Doubted = doubted
 	_ = v.progress.open() // windDown tries again, and reports the error.
+	d.Orphaning = d.Orphaning || v.progress.isOrphaning(d.UID)
 	requests := l.strayRequests(v, self, doubted)
 	if len(requests) > 0 {
 		if r := v.beginLeaving(self, resource); slices.Contains(r.session.Brake.Ask(requests...), false) {

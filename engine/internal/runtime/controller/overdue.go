@@ -49,11 +49,21 @@ func readNamespace(v *visit, own *cache.Cache) (*kube.Object, error) {
 
 // check is given a run that has failed to clean up after a subject, which still has its finalizer.
 func (o overdueTeardowns) check(r *run, d ownership.Departure) {
-	namespace := r.session.Subject()
-	if !namespace.Terminating() {
+	self := r.session.Subject()
+	if !self.Terminating() {
 		return
 	}
-	if namespace.Key.GroupKind() != kube.Namespaces.GroupKind() {
+	if d.Unwatched {
+		// If this fails, the delete of the objects asks again.
+		if weighed, err := r.session.Cleaner().Weigh(r.ctx, d); err == nil {
+			d = weighed
+		}
+	}
+	if d.Orphaning {
+		r.add(r.progress.markStuck(self, true, nil))
+	}
+	namespace := self
+	if self.Key.GroupKind() != kube.Namespaces.GroupKind() {
 		namespace, _ = readNamespace(r.visit, o.own)
 	}
 	if namespace == nil || !namespace.Terminating() {
@@ -66,7 +76,7 @@ func (o overdueTeardowns) check(r *run, d ownership.Departure) {
 	}
 	if r.part == interpreter.Teardown && !r.subject.tornDown && !needsNamespace(r) {
 		// A subject that cannot be stored for a minute is let go all the same.
-		err := o.store(r, r.session.Subject(), namespace, d)
+		err := o.store(r, self, namespace, d)
 		if err == nil || outcome.IsPending(err) || r.clock.Now().Before(deadline.Add(time.Minute)) {
 			o.letGo(r, err, r.session.Finalizers.Release)
 			return
@@ -102,9 +112,9 @@ func (overdueTeardowns) store(r *run, self, namespace *kube.Object, d ownership.
 		return err
 	}
 	r.env.Secrets.AddObject(self.Content())
-	return r.progress.markOverdue(self, &progress.Overdue{
+	return r.progress.markStuck(self, d.Orphaning || r.progress.isOrphaning(self.UID), &progress.Overdue{
 		Self: progress.Encode(self.Content(), r.env.Secrets), NamespaceUID: namespace.UID, Since: deletedAt(namespace),
-		Orphaning: d.Orphaning, Unwatched: d.Unwatched, Ended: r.subject.tornDown,
+		Unwatched: d.Unwatched, Ended: r.subject.tornDown,
 	})
 }
 
@@ -178,9 +188,8 @@ func (o overdueTeardowns) run(v *visit, overdue *progress.Overdue, live *kube.Ob
 	}
 	overdue.Ended = overdue.Ended || r.finished()
 	r.add(v.progress.journal.Save(r.ctx))
-	return o.clear(r, ownership.Departure{
-		UID: v.progress.journal.Progress().Subject.UID, Orphaning: overdue.Orphaning, Unwatched: overdue.Unwatched,
-	})
+	stored := v.progress.journal.Progress()
+	return o.clear(r, ownership.Departure{UID: stored.Subject.UID, Orphaning: stored.Orphaning, Unwatched: overdue.Unwatched})
 }
 
 func reportAbandoned(v *visit, cause error) {

@@ -166,22 +166,29 @@ func (p *subjectProgress) markLeft(self *kube.Object) error {
 	return p.journal.Save(p.ctx)
 }
 
-// markOverdue stores the teardown that a subject is owed, also for a workflow that otherwise stores no progress.
-func (p *subjectProgress) markOverdue(self *kube.Object, overdue *progress.Overdue) (err error) {
+// markStuck stores what may be lost while a subject is slow to go, also for a workflow that otherwise stores no progress.
+// overdue may be nil.
+func (p *subjectProgress) markStuck(self *kube.Object, orphaning bool, overdue *progress.Overdue) (err error) {
 	if p.journal == nil {
 		if p.journal, err = p.store.Open(p.ctx, p.subject.key); err != nil {
 			return err
 		}
 	}
 	stored := p.journal.Progress()
-	stored.Subject, stored.Overdue = mark.SubjectOf(self), overdue
-	if err = p.journal.Save(p.ctx); err != nil {
-		stored.Overdue = nil
+	before := stored.Overdue
+	stored.Subject, stored.Orphaning, stored.Overdue = mark.SubjectOf(self), orphaning, cmp.Or(before, overdue)
+	if err = p.journal.Save(kube.Bookkeeping(p.ctx)); err != nil {
+		stored.Overdue = before
 	}
 	return err
 }
 
-// overdue returns what markOverdue has stored, once the subject has been let go. self may be nil, or a namesake.
+// isOrphaning reports whether markStuck has stored that of the subject with this UID.
+func (p *subjectProgress) isOrphaning(uid string) bool {
+	return p.journal != nil && p.journal.Progress().Orphaning && p.journal.Progress().Subject.UID == uid
+}
+
+// overdue returns the teardown that markStuck has stored, once the subject has been let go. self may be nil, or a namesake.
 // An error gives nil, as whatever is done instead comes across it again.
 func (p *subjectProgress) overdue(self *kube.Object) *progress.Overdue {
 	if !p.exists() || p.open() != nil || p.finalizes(self) && p.belongsTo(self) {

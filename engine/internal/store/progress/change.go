@@ -17,7 +17,8 @@ const rememberedRequests = 8
 
 // Empty is true if there is nothing to store.
 func (p *Progress) Empty() bool {
-	return len(p.Timers)+len(p.Onces)+len(p.Clocks)+len(p.Status)+len(p.Elsewhere)+len(p.Shares) == 0 && p.Origin == "" && p.Overdue == nil
+	return len(p.Timers)+len(p.Onces)+len(p.Clocks)+len(p.Status)+len(p.Elsewhere)+len(p.Shares) == 0 && p.Origin == "" &&
+		!p.Orphaning && p.Overdue == nil
 }
 
 // Put sets a key of one of the maps, which may be nil. A zero value, such as nil, removes the key.

@@ -42,6 +42,8 @@ type Progress struct {
 	Left bool `json:"left,omitempty"`
 	// Released means that an edit of the triggers let the subject go. Its onces are kept, in case that is undone.
 	Released bool `json:"released,omitempty"`
+	// Orphaning means that the subject is being deleted with --cascade=orphan. Its probe would go with its namespace.
+	Orphaning bool `json:"orphaning,omitempty"`
 	// Overdue is set while a teardown goes on without its subject.
 	Overdue *Overdue `json:"overdue,omitempty"`
 	// Unnoted means that a once has sent a request whose answer no reconcile has seen through. What the teardown needs of
@@ -58,8 +60,7 @@ type Overdue struct {
 	// NamespaceUID is that of the namespace, and Since is when its deletion began.
 	NamespaceUID string    `json:"namespaceUID"`
 	Since        time.Time `json:"since"`
-	// Orphaning means that the subject's objects are to stay, and Unwatched that nothing showed whether they are.
-	Orphaning bool `json:"orphaning,omitempty"`
+	// Unwatched means that nothing showed whether the subject's objects are to stay.
 	Unwatched bool `json:"unwatched,omitempty"`
 	// Ended means that the teardown has finished or been given up, and only the objects are left.
 	Ended bool `json:"ended,omitempty"`
