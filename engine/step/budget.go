@@ -17,5 +17,5 @@ func (c *Call) Spend(work time.Duration) error { return c.host().Spend(work) }
 func (c *Call) Reserve(bytes int) error { return c.host().Reserve(bytes) }
 
 // Keep is for [Work.Do], with its context. It counts memory that the result will hold, and fails if the tenant has no
-// room for that. It never fails for a call that a tick or `once` must not repeat: see [Work.MostKept].
+// room for that. For a call that a tick or `once` must not repeat it waits instead, until ctx ends: see [Work.MostKept].
 func Keep(ctx context.Context, bytes int) error { return plugin.Keep(ctx, bytes) }

@@ -237,8 +237,8 @@ type Work[T any] struct {
 	Request any
 	// Changes is true unless the call only reads.
 	Changes bool
-	// MostKept is the most bytes that Do counts with [Keep]. A change from a tick or `once` waits until there is room
-	// for that many.
+	// MostKept is the most bytes that Do counts with [Keep]. In a change from a tick or `once`, Keep waits for room
+	// for that many once the result is over 64 KiB.
 	MostKept int
 	// Do runs on a goroutine of its own, so it must not use the Call. It must set itself a time limit.
 	Do func(context.Context) (T, error)

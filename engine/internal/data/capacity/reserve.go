@@ -17,7 +17,7 @@ func (s Share) Trusted() Share {
 	return s
 }
 
-// Reservation is how much to reserve for a request and its largest reply. It fails if that could never be granted.
+// Reservation is how much to reserve for a request and a reply. It fails if that could never be granted.
 func (s Share) Reservation(request, reply int64) (int64, error) {
 	if s.pool == nil || s.user.trusted {
 		return request, nil
@@ -66,16 +66,45 @@ func (s Share) Reserve(ctx context.Context, bytes int64) (*Holding, error) {
 		defer func() { <-owner.line }()
 	case <-ctx.Done():
 	}
-	for ctx.Err() == nil {
-		storage.mu.Lock()
-		h := storage.reserve(s.user.tenant, bytes)
-		if storage.freed == nil {
-			storage.freed = make(chan struct{})
+	var h *Holding
+	err := storage.await(ctx, func() bool {
+		h = storage.reserve(s.user.tenant, bytes)
+		return h != nil
+	})
+	return h, err
+}
+
+// Enlarge waits until a reservation has this much. A tenant's new reservations cannot keep it waiting, as they leave
+// room free, and one of its reservations at a time may use that. The error is that of ctx.
+func (h *Holding) Enlarge(ctx context.Context, bytes int64) error {
+	if h == nil {
+		return nil
+	}
+	s := h.storage
+	return s.await(ctx, func() bool {
+		owner, more := s.holderOf(h.tenant), bytes-h.bytes
+		if owner.enlarged > 0 && !s.isModest(owner, more) || !s.makeRoom(h, more) {
+			return false
 		}
-		freed := storage.freed
-		storage.mu.Unlock()
-		if h != nil {
-			return h, nil
+		s.set(h, bytes)
+		h.enlarged = true
+		owner.enlarged++
+		return true
+	})
+}
+
+// await calls granted, under the lock, whenever there may be more room.
+func (s *storage) await(ctx context.Context, granted func() bool) error {
+	for ctx.Err() == nil {
+		s.mu.Lock()
+		done := granted()
+		if s.freed == nil {
+			s.freed = make(chan struct{})
+		}
+		freed := s.freed
+		s.mu.Unlock()
+		if done {
+			return nil
 		}
 		select {
 		case <-freed:
@@ -83,23 +112,23 @@ func (s Share) Reserve(ctx context.Context, bytes int64) (*Holding, error) {
 		case <-ctx.Done():
 		}
 	}
-	return nil, ctx.Err()
+	return ctx.Err()
 }
 
-// reserve returns nil if there is no room. A tenant's first reservation may evict, like any holding. With further ones
-// it takes at most half of what is free, since nobody can take them back however long its requests hang.
+// isModest reports whether a tenant's reservations would take at most half of what is free. Nobody can take them back,
+// however long its requests hang.
+func (s *storage) isModest(owner *holder, more int64) bool {
+	free := s.size - s.taken - more
+	for spare := range s.spare {
+		free += spare.bytes
+	}
+	return owner.reserved+more <= free
+}
+
+// reserve returns nil if there is no room. A tenant's first reservation may evict, like any holding.
 func (s *storage) reserve(tenant string, bytes int64) *Holding {
 	h, owner := &Holding{storage: s, tenant: tenant, reserved: true}, s.holderOf(tenant)
-	if owner.reserved >= bytes {
-		free := s.size - s.taken - bytes
-		for spare := range s.spare {
-			free += spare.bytes
-		}
-		if owner.reserved+bytes > free {
-			return nil
-		}
-	}
-	if !s.makeRoom(h, bytes) {
+	if owner.reserved >= bytes && !s.isModest(owner, bytes) || !s.makeRoom(h, bytes) {
 		return nil
 	}
 	s.set(h, bytes)

@@ -88,3 +88,22 @@ func TestHowMuchIsReserved(t *testing.T) {
 		}
 	}
 }
+
+func TestOneReservationAtATimeGrowsWhenATenantHasAllThatItMayReserve(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		held, grown := reserveAll(newPool().Share("a", "w"), mebibyte), make(chan *Holding, 3)
+		for _, h := range held[:3] {
+			go func() {
+				if h.Enlarge(t.Context(), 10*mebibyte) == nil {
+					grown <- h
+				}
+			}()
+		}
+		for range 3 {
+			if synctest.Wait(); len(grown) != 1 {
+				t.Fatalf("%d have grown", len(grown))
+			}
+			_ = (<-grown).Resize(0)
+		}
+	})
+}

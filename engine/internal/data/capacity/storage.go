@@ -41,6 +41,8 @@ type holder struct {
 	// reserved is the part of taken that cannot be evicted.
 	taken, reserved int64
 	holdings        map[*Holding]struct{}
+	// enlarged counts its reservations that have been through Enlarge.
+	enlarged int
 	// waiting counts those who wait for a reservation. The first of them has put a token in line.
 	waiting int
 	line    chan struct{}
@@ -58,8 +60,9 @@ type Holding struct {
 	spare, reserved bool
 
 	// The storage's lock guards these.
-	bytes   int64
-	evicted error
+	enlarged bool
+	bytes    int64
+	evicted  error
 	// arrival orders the holdings by when they were first filled.
 	arrival uint64
 }
@@ -172,6 +175,10 @@ func (s *storage) set(h *Holding, bytes int64) {
 	}
 	if h.reserved {
 		owner.reserved += bytes - h.bytes
+	}
+	if bytes == 0 && h.enlarged {
+		h.enlarged = false
+		owner.enlarged--
 	}
 	if bytes < h.bytes && s.freed != nil {
 		close(s.freed)

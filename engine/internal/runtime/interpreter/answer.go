@@ -21,9 +21,11 @@ type answer struct {
 	// request, reply and reserved are in bytes. The last is for a call that must not be repeated, whose result is
 	// neither refused nor dropped.
 	request, reserved int64
-	reply             atomic.Int64
-	result            atomic.Pointer[any]
-	evicted           atomic.Pointer[error]
+	// largest is what such a call reserves once its reply has outgrown that.
+	largest int64
+	reply   atomic.Int64
+	result  atomic.Pointer[any]
+	evicted atomic.Pointer[error]
 }
 
 func roomForCall(requestBytes int) int64 { return int64(callBytes + requestCopies*requestBytes) }
@@ -35,8 +37,8 @@ func answerIn(holding *capacity.Holding) *answer {
 	return a
 }
 
-func (a *answer) reservedFor(request, reserved int64) *answer {
-	a.request, a.reserved = request, reserved
+func (a *answer) reservedFor(request, reserved, largest int64) *answer {
+	a.request, a.reserved, a.largest = request, reserved, largest
 	_ = a.holding.Resize(reserved) // A reservation is never refused.
 	return a
 }
@@ -74,8 +76,17 @@ func (a *answer) await(ctx context.Context, work plugin.Work) (any, error) {
 	return a, err
 }
 
-func (a *answer) keep(bytes int) error {
-	if err := a.holding.Resize(max(a.reserved, a.request+a.reply.Add(int64(bytes)))); err != nil {
+func (a *answer) keep(ctx context.Context, bytes int) error {
+	total := a.request + a.reply.Add(int64(bytes))
+	if total > a.reserved && a.reserved < a.largest {
+		// It asks for all that it may need, or several replies could each wait for the others' room.
+		if err := a.holding.Enlarge(ctx, a.largest); err != nil {
+			a.reply.Store(0)
+			return fmt.Errorf("%w: %w", capacity.ErrNoRoom, err)
+		}
+		a.reserved = a.largest
+	}
+	if err := a.holding.Resize(max(a.reserved, total)); err != nil {
 		a.reply.Store(0)
 		return err
 	}
