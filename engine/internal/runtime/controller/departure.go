@@ -13,6 +13,7 @@ import (
 	"flowd.dev/flowd/engine/internal/runtime/trigger"
 	"flowd.dev/flowd/engine/internal/runtime/workqueue"
 	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/shard"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
@@ -20,6 +21,7 @@ import (
 type departures struct {
 	client *kube.Client
 	state  *statesecret.State
+	shard  shard.Shard
 	start  *startup
 	leaver leaver
 }
@@ -123,7 +125,10 @@ func (d departures) wasEditedAway(v *visit, live *kube.Object) (bool, error) {
 		return true, nil
 	case v.subject.uid == live.UID:
 		return false, nil
-	case d.start.stateLost || d.start.triggers.Covering(live.Key) == nil:
+	case d.start.triggers.Covering(live.Key) == nil:
+		return true, nil
+	case d.start.stateLost || v.objects.PredatesState(live) || d.state.Record().LostTo(d.shard):
+		// The write that makes the second false makes the third true.
 		return true, nil
 	}
 	return trigger.MatchedBefore(mark.WorkflowOf(v.program), d.state.Record().Retired, live, v.env)

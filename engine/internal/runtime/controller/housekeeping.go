@@ -22,7 +22,7 @@ type startup struct {
 	done     chan struct{}
 	triggers trigger.Set
 	// stateLost means that no earlier state was found, so nothing is known of the triggers that ran before.
-	// This is also true of a first start.
+	// This is also true of a first start, though only for the assignment that makes it.
 	stateLost bool
 }
 
@@ -71,11 +71,12 @@ func (h *housekeeper) run(v *visit) {
 	if err = cmp.Or(err, h.account.exists(r.task.reader.In(h.own), h.started)); err == nil && !h.started {
 		err = h.startUp(r)
 	}
+	watched := h.state.Record()
 	if err == nil {
-		err = h.keepRunning(r)
+		err = h.keepRunning(r, watched)
 	}
 	if err == nil {
-		err = h.sweeper.finish(r)
+		err = h.sweeper.finish(r, watched)
 	}
 	if err == nil && !h.announced {
 		h.announced, r.task.reported = true, nil
@@ -114,12 +115,18 @@ func (h *housekeeper) startUp(r *run) error {
 	if err != nil {
 		return err
 	}
+	ranBefore, err := h.sweeper.findEarlierLife(r)
+	if err != nil {
+		return err
+	}
 	err = h.state.Update(r.ctx, func(record *statesecret.Record) {
 		record.Brake.Start(h.shard.Total(), causeOfStart(record.Digest, p.Digest, !progress.Empty()))
 		if record.Digest != "" && record.Digest != p.Digest {
 			record.Edited = r.clock.Now().UTC()
 		}
-		record.StateLost = record.StateLost || record.Digest == "" && !h.shard.Whole()
+		if record.Digest == "" && ranBefore {
+			record.NoteLoss()
+		}
 		if record.Digest != p.Digest || len(p.Spec) == 0 {
 			record.SetLastSpec(spec)
 		}
@@ -143,7 +150,7 @@ func (h *housekeeper) startUp(r *run) error {
 		return err
 	}
 	h.brakes.start()
-	h.start.stateLost = before.Digest == "" || h.state.Record().StateLost
+	h.start.stateLost = before.Digest == "" || h.state.Record().LostTo(h.shard)
 	h.sweeper.begin(before)
 	h.follow()
 	h.started = true
@@ -169,9 +176,8 @@ func (h *housekeeper) installCRDs(r *run) error {
 	return err
 }
 
-// keepRunning is the housekeeping of a workflow that has started.
-func (h *housekeeper) keepRunning(r *run) error {
-	watched := h.state.Record()
+// keepRunning is the housekeeping of a workflow that has started. watched is the record as it was before.
+func (h *housekeeper) keepRunning(r *run, watched *statesecret.Record) error {
 	watching := outcome.Combine([]error{h.sweeper.checkTriggers(r), r.objects.Loaded(r.task.reader)})
 	err := outcome.Combine([]error{watching, h.sweeper.findFinalized(r), h.keepState(r)})
 	if h.installing {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
@@ -33,11 +34,43 @@ type sweeper struct {
 	edited, scanned bool
 }
 
+// findEarlierLife tells a lost record from a first start, before a new one is stored. Afterwards it could not tell the
+// finalizers that it finds from those that another shard has just added. Owned objects are found with their kinds.
+func (s *sweeper) findEarlierLife(r *run) (found bool, err error) {
+	p := r.program
+	switch {
+	case s.state.Record().Digest != "" || p.Preview != nil:
+		return false, nil
+	case !r.progress.store.Empty():
+		return true, nil
+	case s.shard.Whole() && len(p.Teardown) == 0:
+		// Each finalizer is then for an object, and the first subject with one has all kinds searched.
+		return false, nil
+	}
+	var kinds []statesecret.Kind
+	for _, t := range trigger.Stored(p) {
+		statesecret.Add(&kinds, t.Kind)
+	}
+	own := append([]string{mark.WorkflowOf(p).Finalizer()}, p.Finalizers...)
+	for _, kind := range kinds {
+		resource, err := s.client.Resolve(r.ctx, kind.GroupVersionKind())
+		if err == nil {
+			err = s.client.EachFinalized(r.ctx, resource, kind.Namespace, func(_ kube.Key, finalizers []string) {
+				found = found || lo.Some(finalizers, own)
+			})
+		}
+		// The trigger's watch reports these two.
+		if err != nil && !kube.IsNotServed(err) && !apierrors.IsForbidden(err) {
+			return false, fmt.Errorf("look for %s objects with finalizers from an earlier start: %w", kind.Kind, err)
+		}
+	}
+	return found, nil
+}
+
 // begin is given the record as it was before this start.
 func (s *sweeper) begin(before *statesecret.Record) {
 	record := s.state.Record()
 	s.edited = before.Digest != "" && before.Digest != record.Digest
-	s.queue.Sweeping.Store((len(record.Retired) > 0 || record.StateLost) && !slices.Contains(record.Swept, s.shard))
 	for _, t := range record.Triggers {
 		if !before.Watches(t.Kind) {
 			statesecret.Add(&s.untried, t.Kind)
@@ -125,8 +158,9 @@ func hasNoSubjects(record *statesecret.Record, kind statesecret.Kind, err error)
 		!slices.ContainsFunc(record.Triggers, func(t statesecret.Trigger) bool { return t.Kind == kind })
 }
 
-// finish must be called only once every owned object and finalizer is known, so that all who have left are queued.
-func (s *sweeper) finish(r *run) error {
+// finish must be called only once every finalizer is known, and every object of the kinds in watched, so that all who
+// have left are queued.
+func (s *sweeper) finish(r *run, watched *statesecret.Record) error {
 	// With several shards, another may be about to apply a kind that this one sees no use for.
 	if s.edited && s.shard.Whole() {
 		if err := r.objects.ForgetUnusedKinds(r.ctx); err != nil {
@@ -134,15 +168,19 @@ func (s *sweeper) finish(r *run) error {
 		}
 		s.edited = false
 	}
-	if !s.queue.Sweeping.Load() || s.queue.AnyUndecided() {
+	due := s.state.Record().AwaitsSweep(s.shard)
+	if s.queue.Sweeping.Store(due); !due || s.queue.AnyUndecided() {
 		return nil
 	}
-	err := s.state.Update(r.ctx, func(record *statesecret.Record) {
-		// Another shard may have gone on to a later version, whose retired triggers this one has not dealt with.
-		if record.Digest == r.program.Digest {
+	return s.state.Update(r.ctx, func(record *statesecret.Record) {
+		switch {
+		case record.Digest != r.program.Digest:
+			// Another shard has gone on to a later version, whose retired triggers this one has not dealt with.
+		case lo.Every(watched.Kinds, record.Kinds):
 			record.Sweep(s.shard)
+		default:
+			// A kind that has been recorded since may lead to more subjects.
+			s.queue.Wake(workqueue.Housekeeping)
 		}
 	})
-	s.queue.Sweeping.Store(err != nil)
-	return err
 }

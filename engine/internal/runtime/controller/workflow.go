@@ -126,7 +126,7 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 		drainCtx: w.lasting, inheritance: w.controller.inheritanceOf(id),
 		requests: requests, debouncer: &w.debouncer, summaries: &w.summaries,
 		memory: memoryCheck{own}, reconciler: reconciler{start}, ticker: ticker{state},
-		departures: departures{objects.Client(), state, start, leaver{start, own}},
+		departures: departures{objects.Client(), state, a.Shard, start, leaver{start, own}},
 		progress: subjectProgress{
 			ctx: w.runner.ctx, program: p, start: start, log: log, finalizes: w.runner.objects.Finalizes,
 			store: w.progress,

@@ -99,21 +99,43 @@ func (i *inventory) follow(kind statesecret.Kind, toApply bool) *cache.Feed {
 }
 
 // record makes sure that a restart will look for objects of this kind. If some exist already, because found is
-// set or the watch shows them, then the state was lost. The brake is told, as an edit may have gone unnoticed.
+// set or the watch shows them, then the state was lost. That is stored, as an edit may have gone unnoticed.
 func (i *inventory) record(ctx context.Context, kind statesecret.Kind, found bool) error {
 	if i.config.State.Sure() && slices.Contains(i.config.State.Record().Kinds, kind) {
 		return nil
 	}
 	groupKind := kind.GroupVersionKind().GroupKind()
 	i.indexing.Lock()
-	found = found || i.census[groupKind] > 0
+	exist, older := found || i.census[groupKind] > 0, found || i.hasFirsthand(kind)
 	i.indexing.Unlock()
-	return i.config.State.Update(ctx, func(r *statesecret.Record) {
-		if found && !r.Owns(groupKind) {
+	err := i.config.State.Update(ctx, func(r *statesecret.Record) {
+		if exist && !r.Owns(groupKind) {
 			r.Brake.Doubt(i.config.Shards)
+		}
+		if older && !r.Covers(kube.Key{Group: groupKind.Group, Kind: kind.Kind, Namespace: kind.Namespace}) {
+			r.NoteLoss()
 		}
 		statesecret.Add(&r.Kinds, kind)
 	})
+	if older {
+		// Housekeeping has a sweep to make, and may lack the right to watch the record.
+		i.config.HealthChanged()
+	}
+	return err
+}
+
+// hasFirsthand leaves out restored objects, whose subjects are doubted anyway. It needs the indexing lock.
+func (i *inventory) hasFirsthand(kind statesecret.Kind) bool {
+	groupKind, record := kind.GroupVersionKind().GroupKind(), i.config.State.Record()
+	for _, list := range i.bySubject {
+		for _, o := range list.objectList {
+			if o.Key.GroupKind() == groupKind && o.Firsthand() && !record.Covers(o.Key) &&
+				cmp.Or(kind.Namespace, o.Key.Namespace) == o.Key.Namespace {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // recordRestored is record for a kind that may have no objects left, and need not even be served.

@@ -77,6 +77,14 @@ func (w *Workflow) HasRestored(subject *kube.Object) (others, own bool) {
 	return others, own
 }
 
+// PredatesState reports whether the subject has a finalizer or an object that the record would know of, had it been
+// there then.
+func (w *Workflow) PredatesState(subject *kube.Object) bool {
+	record := w.state.Record()
+	return w.isUnrecorded(subject.Finalizers()) ||
+		w.any(subject.Key, func(o *kube.Object) bool { return o.Firsthand() && !record.Covers(o.Key) })
+}
+
 // RecoverKinds finds again which kinds the workflow owns objects of, if the subject shows that the state was lost.
 // The engine's finalizer shows that if it is not recorded. With predatesState, any finalizer of the workflow's does.
 func (r Restorer) RecoverKinds(ctx context.Context, predatesState bool) error {

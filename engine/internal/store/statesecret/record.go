@@ -38,7 +38,7 @@ type Record struct {
 	// Brake says what is held or approved, and whether some subjects have not had a run since an edit.
 	Brake brake.Record `json:"brake,omitzero"`
 
-	// StateLost means that the record was started afresh, and some shard has not yet looked for what was there before.
+	// StateLost means that something older than the record was found, and some shard has yet to deal with its part.
 	StateLost bool `json:"amnesiac,omitempty"`
 	// Swept are the shards that have finished with the Retired triggers and with a lost state.
 	Swept []shard.Shard `json:"swept,omitempty"`
@@ -63,6 +63,17 @@ func (r *Record) Places() []Kind {
 // Watches reports whether a trigger, current or retired, is of this kind.
 func (r *Record) Watches(kind Kind) bool {
 	return slices.ContainsFunc(slices.Concat(r.Triggers, r.Retired), func(t Trigger) bool { return t.Kind == kind })
+}
+
+// NoteLoss is for when something is found that an earlier record must have known of. A first start finds nothing.
+func (r *Record) NoteLoss() { r.StateLost, r.Swept = true, nil }
+
+// LostTo reports whether a shard may yet meet subjects that ran under triggers which the record does not have.
+func (r *Record) LostTo(s shard.Shard) bool { return r.StateLost && r.AwaitsSweep(s) }
+
+// AwaitsSweep reports whether a shard has yet to call Sweep.
+func (r *Record) AwaitsSweep(s shard.Shard) bool {
+	return (len(r.Retired) > 0 || r.StateLost) && !slices.Contains(r.Swept, s)
 }
 
 // Sweep notes that a shard has handled every subject of earlier versions. Once all have, the retired triggers are
@@ -111,6 +122,13 @@ func (r *Record) SetTriggers(current []Trigger) {
 	Add(&r.Retired, r.Triggers...)
 	r.Retired = slices.DeleteFunc(r.Retired, func(t Trigger) bool { return slices.Contains(current, t) })
 	r.Triggers = current
+}
+
+// Covers reports whether a restart would look for this object.
+func (r *Record) Covers(object kube.Key) bool {
+	return slices.ContainsFunc(r.Kinds, func(k Kind) bool {
+		return k.GroupVersionKind().GroupKind() == object.GroupKind() && (k.Namespace == "" || k.Namespace == object.Namespace)
+	})
 }
 
 // Owns reports whether objects of a kind have been applied, in any version and namespace.

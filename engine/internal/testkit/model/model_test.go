@@ -51,12 +51,6 @@ func (w *scenario) play(grace time.Duration, rounds ...round) findings {
 	w.addBystanders()
 	w.faults.Set(heavyFaults)
 	w.flowd.start()
-	if w.flowd.shards > 1 {
-		// Until every shard has swept for what lost state may have left, one that restarts releases a subject that has
-		// stopped matching, and runs no teardown.
-		w.require(w.settle(collectorGrace))
-		w.faults.Set(heavyFaults)
-	}
 	for i := range slots {
 		w.createWidget(w.addSlot(i%2 == 0))
 	}
