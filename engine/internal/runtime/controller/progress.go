@@ -309,7 +309,9 @@ func (memoryCheck) claim(v *visit, found trigger.Match) interpreter.Result {
 		if r.reporter().noticed(&r.result); !r.finished() {
 			return r.result
 		}
-		err = p.drop("")
+		if err = r.session.Cleaner().ReleaseKept(v.ctx, stored.Subject); err == nil {
+			err = p.drop("")
+		}
 	}
 	if err == nil && stored.Left && found.Doubt == nil {
 		// It came back before its clean-up had ended. Its onces start afresh, as they would have a moment later.

@@ -102,6 +102,33 @@ func (c Cleaner) Release(ctx context.Context) error {
 	return c.release(ctx, c.inventory.find(key, anyObject))
 }
 
+// ReleaseKept comes before the progress of a namesake is dropped. It gives up the kept objects of that namesake if the
+// subject, having no stamp, cannot be its restored copy.
+func (c Cleaner) ReleaseKept(ctx context.Context, namesake mark.Subject) error {
+	home := c.clusters.home
+	if err := c.inventory.Loaded(home.reader); outcome.IsPending(err) {
+		return err
+	}
+	kept := c.inventory.find(home.subject.key, func(o *kube.Object) bool { return mark.Kept(o) && o.Firsthand() })
+	if kept = slices.DeleteFunc(kept, func(o owned) bool { return o.mark.Subject.UID != namesake.UID }); len(kept) == 0 {
+		return nil
+	}
+	if stamped, err := c.wasStamped(ctx, namesake); !stamped {
+		return err
+	}
+	return c.release(ctx, kept)
+}
+
+// wasStamped reports whether a subject that is gone had a memory stamp, which a copy of it from a backup has too.
+func (c Cleaner) wasStamped(ctx context.Context, gone mark.Subject) (bool, error) {
+	home, stored := c.clusters.home, c.elsewhere.progress
+	if stored == nil || stored.Origin == "" || stored.Subject.UID != gone.UID {
+		return false, nil
+	}
+	// A workflow that may not patch its subjects goes on without stamps.
+	return home.client().May(ctx, "patch", home.subject.resource, gone.Namespace)
+}
+
 func (c Cleaner) release(ctx context.Context, objects []owned) error {
 	for _, o := range objects {
 		if err := c.clusters.home.patchOwned(ctx, o.Object, released(o, false), "released"); err != nil {
@@ -187,7 +214,14 @@ func (c Cleaner) sortOut(ctx context.Context, d Departure, all []removal) (remov
 		case leaveAlone:
 			continue
 		case releaseIt, releaseUnseen:
-			if r.mark.Unseen = r.mark.Unseen || fate == releaseUnseen; r.lostReference() {
+			if fate == releaseUnseen {
+				stamped, err := c.wasStamped(ctx, r.mark.Subject)
+				if err != nil {
+					return nil, err
+				}
+				r.mark.Unseen = !stamped
+			}
+			if r.lostReference() {
 				orphaned = append(orphaned, r.owned)
 			} else {
 				spared = append(spared, r.owned)

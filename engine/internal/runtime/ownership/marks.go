@@ -80,9 +80,15 @@ func (a *application) mayClaim(m mark.Mark) bool {
 	if m.Workflow != a.id.String() || m.Subject.Key() != a.subject.key {
 		return false
 	}
+	return !m.Released || !m.Keep || m.Unseen || m.Subject == a.subject.owner || a.showsCopyOf(m.Subject.UID)
+}
+
+// showsCopyOf reports whether the subject shows that it comes from a backup, perhaps of the one with this UID.
+func (a *application) showsCopyOf(uid string) bool {
+	isForeign := func(origin string) bool { return origin != "" && origin != a.subject.owner.UID }
+	stamped, _ := mark.OriginOf(a.subject.object, a.id.StampName())
 	stored := a.elsewhere.progress
-	return !m.Released || !m.Keep || m.Unseen || m.Subject == a.subject.owner ||
-		stored != nil && stored.Former == m.Subject.UID
+	return isForeign(stamped) || stored != nil && (stored.Former == uid || isForeign(stored.Origin))
 }
 
 // markOver returns the mark that the object is to have, once it is sent over live, which may be nil.

@@ -83,8 +83,8 @@ type Mark struct {
 	Elsewhere bool `json:"elsewhere,omitempty"`
 	// Probed means that the object has no owner reference, and its subject was given an orphan probe if that was allowed.
 	Probed bool `json:"probed,omitempty"`
-	// Unseen means that the object was released while flowd had not seen its subject leave. A subject of the same name
-	// may then be a restored copy.
+	// Unseen means that the object was released while flowd had not seen its subject leave, and that had no stamp. Any
+	// subject of the same name may then be a restored copy.
 	Unseen bool `json:"unseen,omitempty"`
 }
 
