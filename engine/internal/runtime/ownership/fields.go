@@ -53,7 +53,8 @@ func (s *shares) set(
 		s.forgetVanished(ctx, in, writers[0].resource, writers[0].share, listed)
 	}
 	results, problems := make([]plugin.Object, len(targets)), make([]error, len(targets))
-	for i, w := range writers {
+	for i := range writers {
+		w := &writers[i]
 		key := w.share.Object
 		live, err := w.converge(ctx, in.seen[key])
 		switch problems[i] = failed("set fields of", w.resource, key, err); {
@@ -64,7 +65,7 @@ func (s *shares) set(
 			results[i] = mark.Unstamped(live)
 		}
 	}
-	return results, outcome.Combine(problems)
+	return results, outcome.Combine(append(problems, s.storeFootprints(ctx, writers)))
 }
 
 // fieldsFor makes an apply of some fields of an object.
@@ -98,9 +99,15 @@ type fieldWriter struct {
 	// fields is nil if all are to be given up. byStep is false then too.
 	fields *desired
 	byStep bool
+	// footprint is set once the server has shown what the setter holds, and wrote once it has taken a write.
+	footprint *progress.Footprint
+	wrote     bool
 }
 
 func (w *fieldWriter) converge(ctx context.Context, live *kube.Object) (_ *kube.Object, err error) {
+	if live, err = w.reclaim(ctx, live); err != nil {
+		return nil, err
+	}
 	held := fieldset.Parse(live.AppliedBy(w.manager))
 	if !w.byStep {
 		if len(held) == 0 {
@@ -173,16 +180,27 @@ func (w *fieldWriter) toReturn(live *kube.Object, held fieldset.Set) []progress.
 
 // apply asks by a dry run what the fields would change, and sends them unless that is nothing. Former values go back in
 // the same write, since the object may be invalid with only a part of the change.
-func (w *fieldWriter) apply(ctx context.Context, live *kube.Object, returned []progress.Former) (*kube.Object, error) {
+func (w *fieldWriter) apply(ctx context.Context, live *kube.Object, returned []progress.Former) (_ *kube.Object, err error) {
 	body := w.fields.content
 	for _, f := range returned {
 		body = value.Map(f.Path.Put(body, live.Content(), progress.Decode(f.Value, w.in.secrets)))
 	}
 	// An apply that names a UID cannot create the object.
 	patch := w.fields.with(body).patch(w.manager, live.UID, "")
-	trial, err := w.in.dryRun(ctx, patch)
-	if err != nil || w.holdsTheSame(live, trial) {
-		return live, err
+	dryRun := patch
+	dryRun.DryRun = true
+	whole, err := w.in.client().PatchWhole(ctx, dryRun)
+	if err != nil {
+		return nil, err
+	}
+	trial := kube.NewObject(whole)
+	defer func() {
+		if err == nil && w.byStep && len(returned) == 0 {
+			w.noteFootprint(trial, whole)
+		}
+	}()
+	if w.holdsTheSame(live, trial) {
+		return live, nil
 	}
 	if err := w.checkRivals(live, trial, returned); err != nil {
 		return nil, err
@@ -304,6 +322,7 @@ func (w *fieldWriter) send(ctx context.Context, live *kube.Object, patch kube.Pa
 	if err != nil {
 		return nil, err
 	}
+	w.wrote = true
 	w.in.see(written)
 	w.in.done(did, live.Key)
 	w.inputs.patchedSelf = w.inputs.patchedSelf || w.in.subject.is(live.Key)

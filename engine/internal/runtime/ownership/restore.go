@@ -22,11 +22,12 @@ type Restorer struct {
 	home       *cluster
 	inventory  *inventory
 	finalizers *Finalizers
+	shares     *shares
 	// progress is nil if the subject has none.
 	progress *progress.Progress
 }
 
-// Reclaim makes the subject the owner of the restored objects of its ticks and onces, which no run applies again.
+// Reclaim makes the subject the owner of the restored objects and fields of its ticks and onces, which no run applies again.
 func (r Restorer) Reclaim(ctx context.Context) error {
 	subject := &r.home.subject
 	if subject.object == nil {
@@ -37,6 +38,9 @@ func (r Restorer) Reclaim(ctx context.Context) error {
 			if err := r.inventory.recordRestored(ctx, statesecret.Kind(kind)); err != nil {
 				return err
 			}
+		}
+		if err := r.shares.reclaimFired(ctx); err != nil {
+			return err
 		}
 	}
 	uid := subject.owner.UID

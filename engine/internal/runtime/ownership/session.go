@@ -136,7 +136,7 @@ func (s *Session) Kept() Kept {
 }
 
 func (s *Session) Restorer() Restorer {
-	return Restorer{&s.home, &s.workflow.inventory, &s.Finalizers, s.Elsewhere.progress}
+	return Restorer{&s.home, &s.workflow.inventory, &s.Finalizers, &s.shares, s.Elsewhere.progress}
 }
 
 func (s *Session) remover() remover {

@@ -82,7 +82,7 @@ func (s *shares) enter(in *cluster, live *kube.Object, by plugin.Setter) (*progr
 		})
 	}
 	if at >= 0 {
-		setter.Manager = share.Setters[at].Manager
+		setter.Manager, setter.Footprint = share.Setters[at].Manager, share.Setters[at].Footprint
 		share.Setters[at] = setter
 	} else {
 		for slices.ContainsFunc(share.Setters, func(other progress.Setter) bool { return other.Manager == setter.Manager }) {

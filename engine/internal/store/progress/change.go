@@ -153,7 +153,8 @@ func (p *Progress) Sound() bool {
 		}
 	}
 	for _, share := range p.Shares {
-		if share == nil || slices.ContainsFunc(share.Former, func(f Former) bool { return !f.Path.Sound() }) {
+		if share == nil || slices.ContainsFunc(share.Setters, Setter.damaged) ||
+			slices.ContainsFunc(share.Former, func(f Former) bool { return !f.Path.Sound() }) {
 			return false
 		}
 	}

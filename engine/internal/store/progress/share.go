@@ -1,6 +1,8 @@
 package progress
 
 import (
+	"slices"
+
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/fieldset"
@@ -29,6 +31,27 @@ type Setter struct {
 	Step  string `json:"step"`
 	// Fired means that it is in a tick or once.
 	Fired bool `json:"fired,omitempty"`
+	// Footprint is zero until the fields have been set.
+	Footprint Footprint `json:"footprint,omitzero"`
+}
+
+// A Footprint is what a setter holds of an object. It stands in for the managedFields that a restore may drop.
+type Footprint struct {
+	// Subject and Target are the UIDs that they had then, and Given is a digest of the step's fields.
+	Subject string  `json:"subject,omitempty"`
+	Target  string  `json:"target"`
+	Given   string  `json:"given"`
+	Prints  []Print `json:"prints,omitempty"`
+}
+
+// A Print is the digest of one value.
+type Print struct {
+	Path   fieldset.Path `json:"path"`
+	Digest string        `json:"digest"`
+}
+
+func (s Setter) damaged() bool {
+	return slices.ContainsFunc(s.Footprint.Prints, func(p Print) bool { return !p.Path.Sound() })
 }
 
 // A Former is the value that one field had.
