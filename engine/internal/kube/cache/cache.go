@@ -27,6 +27,9 @@ type Cache struct {
 	log    *slog.Logger
 	// Silence, if set before the first use, replaces the time after which a watch that says nothing is opened anew.
 	Silence time.Duration
+	// Confirm, if set before the first use, is asked each time that a watch of a custom kind opens. It returns a tag that
+	// stays the same while the group's CRDs do, or "".
+	Confirm func(context.Context, schema.GroupVersion) string
 
 	tenancy  Tenancy
 	isRemote bool
@@ -60,7 +63,7 @@ func New(client *kube.Client, log *slog.Logger) *Cache {
 // For makes a cache for another identity. Wait on this cache also waits for that one's watches.
 func (c *Cache) For(client *kube.Client, tenancy Tenancy) *Cache {
 	other := New(client, c.log)
-	other.running, other.Silence, other.tenancy = c.running, c.Silence, tenancy
+	other.running, other.Silence, other.Confirm, other.tenancy = c.running, c.Silence, c.Confirm, tenancy
 	return other
 }
 

@@ -150,6 +150,8 @@ type connection struct {
 	// listed is the weight of the new objects in the pages so far.
 	listed   int64
 	resource kube.Resource
+	// tag is what Confirm gave when the resource was last found to be right.
+	tag string
 }
 
 // IsWatchListSemanticsUnSupported keeps to plain lists, which behave alike on every server and etcd version.
@@ -214,7 +216,16 @@ func (c *connection) redefined(ctx context.Context) bool {
 	if kinds.OfKubernetes(c.resource.GroupKind()) {
 		return false
 	}
-	now, err := c.watch.cache.client.ResolveAnew(ctx, c.resource.GroupVersionKind)
+	cache, tag := c.watch.cache, ""
+	if cache.Confirm != nil && !cache.isRemote {
+		if tag = cache.Confirm(ctx, c.resource.GroupVersion()); tag != "" && tag == c.tag {
+			return false
+		}
+	}
+	now, err := cache.client.ResolveAnew(ctx, c.resource.GroupVersionKind)
+	if err == nil {
+		c.tag = tag
+	}
 	return err == nil && now != c.resource
 }
 

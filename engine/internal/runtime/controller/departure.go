@@ -90,7 +90,9 @@ func (d departures) explain(v *visit, live *kube.Object, resource kube.Resource)
 		return editedAway, err
 	}
 	// It has the right labels, so it fails a `where`. That may read a field which the subject's CRD has lost.
-	if !live.Terminating() && d.start.triggers.Selects(live) && v.beginLeaving(live, resource).session.Causes.Misreads() {
+	record := d.state.Record()
+	lostMeanwhile := record.Misread && record.AwaitsSweep(d.shard) && v.subject.uid != live.UID
+	if !live.Terminating() && d.start.triggers.Selects(live) && (lostMeanwhile || v.beginLeaving(live, resource).session.Causes.Misreads()) {
 		return doubted, nil
 	}
 	return left, nil

@@ -7,8 +7,10 @@ import (
 	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/runtime/trigger"
 	"flowd.dev/flowd/engine/internal/runtime/workqueue"
 	"flowd.dev/flowd/engine/internal/store/mark"
@@ -25,6 +27,7 @@ type sweeper struct {
 	shard  shard.Shard
 	client *kube.Client
 	queue  *queue
+	keeper *hold.Keeper
 
 	// withProgress are the subjects with stored progress that have yet to be queued.
 	withProgress []mark.Subject
@@ -170,6 +173,10 @@ func (s *sweeper) finish(r *run, watched *statesecret.Record) error {
 	}
 	due := s.state.Record().AwaitsSweep(s.shard)
 	if s.queue.Sweeping.Store(due); !due || s.queue.AnyUndecided() {
+		return nil
+	}
+	if _, held := s.keeper.Holds(); held[brake.Stray] > 0 && s.state.Record().Misread {
+		// Nothing else would keep these held after a restart.
 		return nil
 	}
 	return s.state.Update(r.ctx, func(record *statesecret.Record) {

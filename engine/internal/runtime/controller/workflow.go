@@ -136,7 +136,7 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 			mayBeginAfresh: w.controller.options.MayBeginAfresh,
 			statusObject:   statesecret.StatusObjectKey(state.Key().Namespace, id, a.Resource != ""),
 			account:        &w.account, requests: requests, namespaces: namespaceFreer{own: own, state: state, shard: a.Shard, wake: w.wakeForbidden},
-			sweeper: sweeper{start: start, state: state, shard: a.Shard, client: objects.Client(), queue: queue},
+			sweeper: sweeper{start: start, state: state, shard: a.Shard, client: objects.Client(), queue: queue, keeper: w.keeper},
 			brakes: brakeKeeper{changed: a.Changed, counter: hold.Counter{
 				Keeper: w.keeper, State: state, Runs: queue, Vetting: &queue.Vetting,
 				Shard: a.Shard, Digest: p.Digest, CatchUp: catchUp,

@@ -44,7 +44,9 @@ type Checker struct {
 
 // New sends no request.
 func New(server Server) *Checker {
-	return &Checker{schemas: schemaCache{server: server, groups: map[string]*group{}}, pause: pause}
+	c := &Checker{schemas: schemaCache{server: server, groups: map[string]*group{}}, pause: pause}
+	c.schemas.latest.tags = map[string]string{}
+	return c
 }
 
 func pause(ctx context.Context, length time.Duration) {
@@ -126,7 +128,7 @@ func (c *Checker) lag(ctx context.Context, v Verdict) time.Duration {
 func (c *Checker) Recheck(ctx context.Context, p *program.Program, crds []map[string]any, last Verdict) Verdict {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	changed := last.Outage != nil
+	changed := last.Outage != nil || c.Outdated(last)
 	for apiVersion, tag := range last.tags {
 		if !changed {
 			now, err := c.schemas.server.Schemas(ctx, groupVersion(apiVersion), nil, tag)

@@ -20,6 +20,7 @@ const keepFor = 30 * time.Second
 // A schemaCache holds the schemas that were read lately. Each use asks the server whether they still stand.
 type schemaCache struct {
 	server Server
+	latest latestTags
 
 	mu     sync.Mutex
 	groups map[string]*group
@@ -64,7 +65,7 @@ func (s *schemaCache) read(ctx context.Context, apiVersion string, wanted []stri
 	if err != nil {
 		return kube.Schemas{}, err
 	}
-	if !schemas.Unchanged {
+	if s.latest.set(apiVersion, schemas.Tag); !schemas.Unchanged {
 		g.kinds, g.schemas = all, schemas
 	}
 	return g.schemas, nil

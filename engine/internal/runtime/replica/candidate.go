@@ -47,8 +47,7 @@ func (m *member) consider(p *program.Program) {
 	c := m.candidate
 	switch {
 	case m.program != nil && m.program.Digest == p.Digest && m.passed == p.Digest:
-		// This may undo a bad edit. A version that has passed once keeps running, even if the schemas have changed
-		// since.
+		// This may undo a bad edit.
 		m.dropCandidate()
 		m.invalid = workflowstatus.Problem{}
 		m.adopt(p)
@@ -104,6 +103,7 @@ func (m *member) follow(c *candidate) {
 		m.invalid = workflowstatus.Problem{}
 		m.setRefusal(refusal{})
 		m.adopt(p)
+		m.runsBy(v)
 		m.warn(c)
 		if v.Final() {
 			m.passed = p.Digest

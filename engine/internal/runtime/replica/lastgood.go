@@ -7,6 +7,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/runtime/fieldcheck"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 )
@@ -42,8 +43,9 @@ func (m *member) recallLastGood(o *kube.Object) error {
 		return nil
 	}
 	p, err := m.compileResource(o, spec)
+	var verdict fieldcheck.Verdict
 	if err == nil {
-		_, err = interpreter.Guard(func() (any, error) { return nil, m.options.Fields.Check(m.ctx, p, nil).Refusal })
+		_, err = interpreter.Guard(func() (any, error) { verdict = m.options.Fields.Check(m.ctx, p, nil); return nil, verdict.Refusal })
 	}
 	crowded := errors.Is(err, capacity.ErrNoRoom)
 	if crowded && m.invalid.Reason == noRoomReason {
@@ -58,6 +60,7 @@ func (m *member) recallLastGood(o *kube.Object) error {
 	}
 	m.log.Warn("the last good version goes on")
 	m.program = p
+	m.judge(m.current, func() fieldcheck.Verdict { return verdict })
 	m.invalid.Message += lastGoodGoesOn
 	return nil
 }

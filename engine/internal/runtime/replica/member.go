@@ -78,8 +78,11 @@ type member struct {
 	// candidate is the version under check, if any, and passed the digest of the last that passed in full.
 	candidate *candidate
 	passed    string
-	room      programRoom
-	reload    reload
+	// current has the verdict by which program runs. misread means that it became a refusal, and that is not yet stored.
+	current *candidate
+	misread bool
+	room    programRoom
+	reload  reload
 	// reader follows a file's state Secret.
 	reader      *cache.Reader
 	failures    int
@@ -107,6 +110,7 @@ func (r *Replica) newMember(id mark.Workflow) *member {
 	m := &member{Replica: r, id: id, log: r.options.LogFor(id), metrics: r.options.Metrics.Of(id.String()), shares: map[int]*share{}, cancelRetry: func() {}}
 	m.room.holdings, m.reload.cancel = map[*program.Program]*capacity.Holding{}, func() {}
 	m.ctx, m.forgetErrands = r.options.Pool.Share(id.Namespace, id.Name).ForErrands(r.ctx)
+	m.current = &candidate{cancel: func() {}}
 	m.reader = r.cache().NewReader(m.publishSoon)
 	return m
 }
@@ -169,6 +173,7 @@ func (m *member) sync(d definition, why reason) error {
 	m.followLeases(d)
 	var err error
 	if d.file != nil {
+		m.mindSchemas()
 		m.consider(d.file)
 		err = m.runShares()
 	} else if m.uid, m.last = d.object.UID, d.object; len(m.shares) > 0 {
@@ -186,6 +191,7 @@ func (m *member) runResource(o *kube.Object) error {
 		return m.retire(o)
 	}
 	err := m.setFinalizer(m.fenced(m.anyShare()), o, true)
+	m.mindSchemas()
 	m.compile(o)
 	err = cmp.Or(err, m.recallLastGood(o))
 	if m.halted = m.runFromFile(); err == nil {
@@ -241,6 +247,9 @@ func (m *member) anyShare() *share {
 func (m *member) runShares() error {
 	idle := m.program == nil || m.halted != (workflowstatus.Problem{})
 	m.stopRunning(func(s *share) bool { return idle || s.retiring || s.program != m.program || s.running.Outdated() })
+	if err := m.storeMisread(); err != nil {
+		return err
+	}
 	for _, s := range m.shares {
 		if s.retired = false; idle || s.running != nil {
 			continue
@@ -334,6 +343,7 @@ func (m *member) close() {
 	m.endShares(func(*share) bool { return true })
 	m.cancelRetry()
 	m.reload.cancel()
+	m.current.cancel()
 	m.dropCandidate()
 	m.reader.Close()
 	m.mu.Lock()

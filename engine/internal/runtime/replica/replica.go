@@ -66,15 +66,15 @@ func New(options Options) *Replica {
 	options.Fields = cmp.Or(options.Fields, fieldcheck.New(options.Client))
 	r := &Replica{options: options, controller: controller.New(options.Options), members: map[mark.Workflow]*member{}}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
+	r.cache().Confirm = options.Fields.Confirm
+	options.Fields.OnChange(r.lookAgain)
 	if options.Shards > 0 {
 		started := make(chan struct{})
 		defer close(started)
 		r.elector = lease.Start(r.cache(), options.StateNamespace, options.Log, func() {
 			<-started
 			options.Metrics.SetShards(r.elector.Held())
-			for _, m := range r.allMembers() {
-				m.ask(look)
-			}
+			r.lookAgain()
 		})
 	}
 	return r
@@ -86,6 +86,12 @@ func (r *Replica) allMembers() []*member {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Values(r.members))
+}
+
+func (r *Replica) lookAgain() {
+	for _, m := range r.allMembers() {
+		m.ask(look)
+	}
 }
 
 // SetFiles makes these the running workflows. One that has not changed is not disturbed.

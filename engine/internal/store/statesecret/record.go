@@ -40,7 +40,9 @@ type Record struct {
 
 	// StateLost means that something older than the record was found, and some shard has yet to deal with its part.
 	StateLost bool `json:"amnesiac,omitempty"`
-	// Swept are the shards that have finished with the Retired triggers and with a lost state.
+	// Misread means that the workflow was stopped because a CRD lost a field, which subjects may have lost with it.
+	Misread bool `json:"misread,omitempty"`
+	// Swept are the shards that have finished with the Retired triggers, a lost state and a lost field.
 	Swept []shard.Shard `json:"swept,omitempty"`
 
 	// Resource is the UID of the Workflow that ran last, and empty after a file. Account is the ServiceAccount
@@ -71,9 +73,15 @@ func (r *Record) NoteLoss() { r.StateLost, r.Swept = true, nil }
 // LostTo reports whether a shard may yet meet subjects that ran under triggers which the record does not have.
 func (r *Record) LostTo(s shard.Shard) bool { return r.StateLost && r.AwaitsSweep(s) }
 
+// NoteMisread has every shard doubt the deletes and the departures that it finds at its next start.
+func (r *Record) NoteMisread(shards int) {
+	r.Misread, r.Swept = true, nil
+	r.Brake.Doubt(shards)
+}
+
 // AwaitsSweep reports whether a shard has yet to call Sweep.
 func (r *Record) AwaitsSweep(s shard.Shard) bool {
-	return (len(r.Retired) > 0 || r.StateLost) && !slices.Contains(r.Swept, s)
+	return (len(r.Retired) > 0 || r.StateLost || r.Misread) && !slices.Contains(r.Swept, s)
 }
 
 // Sweep notes that a shard has handled every subject of earlier versions. Once all have, the retired triggers are
@@ -81,7 +89,7 @@ func (r *Record) AwaitsSweep(s shard.Shard) bool {
 func (r *Record) Sweep(done shard.Shard) {
 	r.Swept = slices.DeleteFunc(r.Swept, func(other shard.Shard) bool { return other.Count != done.Count })
 	if Add(&r.Swept, done); len(r.Swept) >= done.Count {
-		r.Retired, r.StateLost, r.Swept = nil, false, nil
+		r.Retired, r.StateLost, r.Misread, r.Swept = nil, false, false, nil
 		r.Refused = slices.DeleteFunc(r.Refused, func(kind Kind) bool { return !r.Watches(kind) })
 	}
 }
