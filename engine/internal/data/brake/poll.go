@@ -8,9 +8,11 @@ import "slices"
 type Poll struct {
 	Round int `json:"round,omitempty"`
 	// Shards is how many ballots the round needs.
-	Shards  int            `json:"shards,omitempty"`
-	Open    bool           `json:"open,omitempty"`
-	Changes []Change       `json:"changes,omitempty"`
+	Shards  int      `json:"shards,omitempty"`
+	Open    bool     `json:"open,omitempty"`
+	Changes []Change `json:"changes,omitempty"`
+	// IDs identify those changes. Each shard adds what they have already deleted there.
+	IDs     []uint64       `json:"ids,omitempty"`
 	Ballots map[int]Ballot `json:"ballots,omitempty"`
 	// Last is the result of the latest round to end. No other can end until every shard has seen it.
 	Last Result `json:"last,omitzero"`

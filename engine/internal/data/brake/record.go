@@ -73,7 +73,11 @@ type Part struct {
 	Holds []Hold `json:"holds,omitempty"`
 	// Approved holds digests of the UIDs of objects that may be deleted, until they have been.
 	Approved []string `json:"approved,omitempty"`
+	// Spent holds such digests of what an edit has been allowed to delete, for as long as it is Open in any shard.
+	Spent []string `json:"spent,omitempty"`
 }
+
+func (p Part) empty() bool { return p.Open == Meant && len(p.Holds)+len(p.Approved)+len(p.Spent) == 0 }
 
 // Inherited is the cause of a delete that a shard finds after it starts, or Meant if nothing was under way.
 func (p Part) Inherited() Cause {
@@ -105,8 +109,15 @@ func (r *Record) Set(index, shards int, part Part) {
 	if r.Parts == nil {
 		r.Parts = map[int]Part{}
 	}
-	if r.Shards, r.Parts[index] = shards, part; part.Open == Meant && len(part.Holds)+len(part.Approved) == 0 {
-		delete(r.Parts, index)
+	r.Shards, r.Parts[index] = shards, part
+	editing := r.isOpen(Edit)
+	for index, part := range r.Parts {
+		if !editing {
+			part.Spent = nil
+		}
+		if r.Parts[index] = part; part.empty() {
+			delete(r.Parts, index)
+		}
 	}
 	if len(r.Parts) == 0 {
 		r.Shards, r.Parts = 0, nil
@@ -123,8 +134,10 @@ func (r *Record) Doubt(shards int) {
 }
 
 // Doubted reports whether some shard still has the cause Unknown open.
-func (r Record) Doubted() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(r.Parts)), func(p Part) bool { return p.Open == Unknown })
+func (r Record) Doubted() bool { return r.isOpen(Unknown) }
+
+func (r Record) isOpen(cause Cause) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.Parts)), func(p Part) bool { return p.Open == cause })
 }
 
 // Holds are those of all shards.
@@ -148,6 +161,9 @@ func (r *Record) Start(shards int, cause Cause) {
 	all := Part{Open: cause}
 	for _, index := range slices.Sorted(maps.Keys(r.Parts)) {
 		part := r.Parts[index]
+		if cause != Edit {
+			all.Spent = append(all.Spent, part.Spent...)
+		}
 		if all.Approved = append(all.Approved, part.Approved...); all.Open != Edit && part.Open != Meant {
 			all.Open = part.Open
 		}
@@ -159,8 +175,8 @@ func (r *Record) Start(shards int, cause Cause) {
 	r.Parts = nil
 	for index := range shards {
 		r.Set(index, shards, all)
-		// An approval counts wherever it is stored.
-		all.Approved = nil
+		// These count wherever they are stored.
+		all.Approved, all.Spent = nil, nil
 	}
 }
 

@@ -91,6 +91,7 @@ func (k *Keeper) Part(stored brake.Part, settled bool, shards int) brake.Part {
 		}
 	}
 	part := stored
+	part.Spent = slices.Clone(k.edited[:min(len(k.edited), mostStored/shards)])
 	if settled {
 		k.inherited, part.Open, part.Holds = brake.Meant, brake.Meant, nil
 		if !approving {
@@ -105,14 +106,16 @@ func (k *Keeper) Part(stored brake.Part, settled bool, shards int) brake.Part {
 	return part
 }
 
-// Stored says that the approvals have been stored, and lets the approved requests go ahead.
+// Stored says that the Part has been stored, and lets the requests go ahead that waited for that.
 func (k *Keeper) Stored() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for e := range k.entries {
 		if e.state == approved {
-			e.state = cleared
 			k.approvals[e.storedDigest()] = true
+		}
+		if e.state == approved || e.state == passed {
+			e.state = cleared
 			e.asker.Wake()
 		}
 	}

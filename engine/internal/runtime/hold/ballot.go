@@ -79,14 +79,31 @@ func (k *Keeper) Uncounted() (changes []brake.Change, now Moment, found bool) {
 	return slices.Collect(maps.Keys(named)), k.clock, found
 }
 
-// Ballot adds up the requests that wait for a count.
-func (k *Keeper) Ballot() (brake.Ballot, Moment) {
+// UncountedIDs returns the ChangeIDs of the requests that wait for a count, as far as a round has room.
+func (k *Keeper) UncountedIDs() []uint64 {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	ids := map[uint64]bool{}
+	for e := range k.entries {
+		if e.state == counting && e.Cause != brake.Edit && e.ChangeID != 0 && len(ids) < mostSpent {
+			ids[e.ChangeID] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(ids))
+}
+
+// Ballot adds up the requests that wait for a count, and what their changes have deleted. So it does for the changes
+// with these IDs, whose late deletes are another shard's.
+func (k *Keeper) Ballot(ids ...uint64) (brake.Ballot, Moment) {
 	owned, _ := k.options.Owned()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	ballot := brake.Ballot{Tallies: map[brake.Cause]brake.Tally{}, Owned: censusOf(owned)}
 	// Another shard may be the one with late deletes of an edit.
 	changes := map[change]bool{{cause: brake.Edit}: true}
+	for _, id := range ids {
+		changes[change{brake.Input, id}] = true
+	}
 	for e := range k.entries {
 		if e.state == counting {
 			tally := ballot.Tallies[e.Cause.Group()]
@@ -123,14 +140,18 @@ func (k *Keeper) Decide(heldCauses []brake.Cause, began, cast Moment) {
 	k.join()
 	whole := map[change]bool{{cause: brake.Edit}: true}
 	for e := range k.entries {
-		if e.state == counting && e.asked <= began && e.ChangeID != 0 {
+		if e.state == counting && e.asked <= began && e.ChangeID != 0 && e.ChangeID != BeforeStart {
 			whole[e.change()] = true
 		}
 	}
 	for e := range k.entries {
 		if e.state == counting && (e.asked <= began || whole[e.change()] && e.asked <= cast) {
-			k.pass(e, owned)
-			e.asker.Wake()
+			if k.pass(e, owned); e.Cause == brake.Edit {
+				// A subject that has yet to run may add to these after a restart.
+				e.state, k.edited = passed, append(k.edited, e.storedDigest())
+			} else {
+				e.asker.Wake()
+			}
 		}
 	}
 }

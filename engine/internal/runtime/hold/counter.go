@@ -85,7 +85,7 @@ func (c *Counter) Count(ctx context.Context, watched *statesecret.Record, watchi
 	return c.countTogether(ctx)
 }
 
-// Store stores the holds and approvals, and then lets the approved deletes go ahead.
+// Store stores the holds, the approvals and an edit's sum, and then lets the deletes go ahead that waited for that.
 func (c *Counter) Store(ctx context.Context) error {
 	err := c.store(ctx, func(*brake.Record) {})
 	if err == nil && c.Current() {
@@ -165,10 +165,10 @@ func (c *Counter) openRound(ctx context.Context) (moved bool, err error) {
 	if !found {
 		return false, nil
 	}
-	round := 0
+	round, ids := 0, c.Keeper.UncountedIDs()
 	err = c.store(ctx, func(r *brake.Record) {
 		if round = 0; r.Poll.Begin(c.Shard.Total(), changes) {
-			round = r.Poll.Round
+			round, r.Poll.IDs = r.Poll.Round, ids
 		}
 	})
 	if err == nil {
@@ -195,7 +195,7 @@ func (c *Counter) vote(ctx context.Context, poll brake.Poll) (moved bool, err er
 	if c.called != poll.Round || !c.answered() {
 		return false, nil
 	}
-	ballot, cast := c.Keeper.Ballot()
+	ballot, cast := c.Keeper.Ballot(poll.IDs...)
 	err = c.store(ctx, func(r *brake.Record) { r.Cast(poll.Round, c.Shard.Index, ballot, c.Keeper.Bounds()) })
 	if err == nil {
 		c.voted, c.cast = poll.Round, cast

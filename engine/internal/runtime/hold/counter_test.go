@@ -72,6 +72,23 @@ func TestShardsAddUpTheirDeletes(t *testing.T) {
 	}
 }
 
+func TestLateDeletesAreAddedToThoseOfOtherShards(t *testing.T) {
+	for name, like := range map[string]Request{
+		"an edit": byEdit, "an input": byInput("plan", 1), "a change before the start": {Cause: brake.Unknown, ChangeID: BeforeStart},
+	} {
+		shards := newShards(t, 2)
+		for _, s := range shards {
+			s.options.Owned = func() (map[schema.GroupKind]int, bool) { return map[schema.GroupKind]int{{Kind: "Secret"}: 12}, false }
+		}
+		shards[0].ask(like, 0, 6)
+		housekeep(t, shards, nil)
+		shards[0].expect(name+", at first", like, 0, 6, 6)
+		shards[1].ask(like, 6, 12)
+		housekeep(t, shards, nil)
+		shards[1].expectHeld(name, 6)
+	}
+}
+
 func TestNothingIsClearedWhileSomeDeletesMayBeUnknown(t *testing.T) {
 	for _, count := range []int{1, 2} {
 		shards := newShards(t, count)

@@ -10,6 +10,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 
@@ -41,6 +42,9 @@ type Request struct {
 	ChangeID uint64
 }
 
+// BeforeStart is the ChangeID of whatever made an object unwanted before the start.
+const BeforeStart uint64 = math.MaxUint64
+
 // An Asker is the task that makes a request: a subject's reconcile, or one of its ticks.
 type Asker struct {
 	Subject kube.Key
@@ -55,8 +59,9 @@ type state int
 const (
 	counting state = iota
 	held
-	// approved becomes cleared once the approval is stored.
+	// approved becomes cleared once the approval is stored, and passed once the edit's sum is.
 	approved
+	passed
 	cleared
 )
 
@@ -93,7 +98,10 @@ type Keeper struct {
 	approvals map[string]bool
 	// spent is what each change has been allowed to delete so far.
 	spent map[change]spending
-	codes []code
+	// edited has the digests of those that an edit has been allowed in this shard, and passed those stored by any.
+	edited []string
+	passed map[string]bool
+	codes  []code
 }
 
 // A change is one cause of deletes.
@@ -117,10 +125,18 @@ func (k *Keeper) Start(record brake.Record, shard int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.inherited, k.standing, k.approvals = record.Parts[shard].Inherited(), record.Holds(), map[string]bool{}
+	k.edited, k.passed = slices.Clone(record.Parts[shard].Spent), map[string]bool{}
 	for _, part := range record.Parts {
 		for _, digest := range part.Approved {
 			k.approvals[digest] = true
 		}
+		for _, digest := range part.Spent {
+			k.passed[digest] = true
+		}
+	}
+	if len(k.edited) > 0 {
+		// An edit's bounds do not go by kind.
+		k.spent[change{cause: brake.Edit}] = spending{taken: brake.Tally{Kinds: brake.Census{"": len(k.edited)}}}
 	}
 }
 
@@ -182,6 +198,8 @@ func (k *Keeper) admit(asker Asker, request Request) *entry {
 		e.state = cleared
 	case k.approvals[e.storedDigest()]:
 		e.state, e.byApproval = cleared, true
+	case request.Cause == brake.Edit && !request.Always && k.passed[e.storedDigest()]:
+		e.state = cleared
 	case request.Always, !request.Cause.Counted(), k.covered(e):
 		k.hold(e)
 	}

@@ -69,6 +69,7 @@ func (b *bench) countAfter(runs func()) {
 	runs()
 	ballot, cast := b.Ballot()
 	b.Decide(brake.Default.Count(map[int]brake.Ballot{0: ballot}), began, cast)
+	b.Stored()
 }
 
 // submit asks, and has the requests counted.

@@ -133,7 +133,11 @@ func (c *Causes) explain(in *cluster, o owned, recreate bool) (request hold.Requ
 	if request.Cause == brake.Unknown {
 		// Anything that the run read may have changed, and another shard may have yet to hear of it.
 		request.Changes = c.inputs.queries
-		if !o.Firsthand() && c.home.applied.earlier[o.UID].run == 0 && !c.home.preview {
+		neverWanted := c.home.applied.earlier[o.UID].run == 0
+		if neverWanted {
+			request.ChangeID = hold.BeforeStart
+		}
+		if !o.Firsthand() && neverWanted && !c.home.preview {
 			// The object was restored, and the input that calls for it may have yet to be.
 			request.Always, request.Name = true, request.Name+", from a backup"
 		}

@@ -2,10 +2,12 @@ package ownership
 
 import (
 	"cmp"
-	"hash/maphash"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
+	"github.com/cespare/xxhash/v2"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
@@ -135,9 +137,16 @@ type inputTracker struct {
 	patchedSelf, stepped bool
 }
 
-var digestSeed = maphash.MakeSeed()
-
-func digest[T comparable](v T) uint64 { return maphash.Comparable(digestSeed, v) }
+// digest is the same in every replica, since shards add up the deletes of a change by its id.
+func digest(texts ...string) uint64 {
+	var sum xxhash.Digest
+	sum.Reset()
+	for _, text := range texts {
+		_, _ = sum.WriteString(text) // It takes every write.
+		_, _ = sum.WriteString("\x00")
+	}
+	return sum.Sum64()
+}
 
 // noteCall takes the output of a step that has called an outside service.
 func (t *inputTracker) noteCall(request string, output any) {
@@ -152,7 +161,7 @@ func (t *inputTracker) noteCall(request string, output any) {
 		text, _ := value.ToJSON(answer) // An output has been normalized, and so encodes.
 		t.noteAnswer(reading, digest(request), digest(text), false, describe)
 		// A request that holds the time or a token differs in each run, so it is also known by its place.
-		t.noteAnswer(reading, digest([2]int{reading.Step, nth}), digest(text), true, describe)
+		t.noteAnswer(reading, digest(strconv.Itoa(reading.Step), strconv.Itoa(nth)), digest(text), true, describe)
 	}
 	// The keys that decide are compared apart, since others may differ in each answer, as a Date header does.
 	if whole, isMap := output.(map[string]any); isMap && len(reading.DecidingKeys) > 0 {
@@ -179,14 +188,15 @@ func (t *inputTracker) noteRead(cluster string, query brake.Change, matching lab
 	own := len(found) > 0 && owner != ""
 	for _, o := range found {
 		if !isSelf(o.Key) {
-			result, own = result+digest([2]string{o.UID, o.Version}), own && o.Mentions(owner)
+			result, own = result+digest(o.UID, o.Version), own && o.Mentions(owner)
 		}
 	}
 	var where brake.Change
 	if cluster == "" {
 		t.queries, where = append(t.queries, query), query
 	}
-	t.noteAnswer(t.reading, digest(query)+digest([2]string{selector, cluster}), result, own, func() (string, brake.Change) {
+	question := digest(query.APIVersion, query.Kind, query.Namespace, query.Name, selector, cluster)
+	t.noteAnswer(t.reading, question, result, own, func() (string, brake.Change) {
 		return describeQuery(query, selector) + inCluster(cluster), where
 	})
 }
@@ -211,10 +221,10 @@ func (t *inputTracker) noteAnswer(
 	h := t.history
 	t.answers, t.decides = t.answers+1, t.decides || reading.Decides
 	// Each step compares for itself, since one that decides nothing may be the first to see a change.
-	key := question + digest(reading.Step) + digest(reading.Decides)
+	key := question + digest(strconv.Itoa(reading.Step), strconv.FormatBool(reading.Decides))
 	if last, known := h.answers[key]; known && last.digest != result {
 		what, where := describe()
-		id := digest([3]uint64{question, last.digest, result})
+		id := digest(fmt.Sprint(question, last.digest, result))
 		h.note(inputChange{Reading: reading, follows: follows, id: id, what: t.view.secrets.Mask(what), where: where})
 	}
 	put(&h.answers, key, answer{result, h.run})
