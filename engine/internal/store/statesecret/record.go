@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/progress"
 	"flowd.dev/flowd/engine/internal/store/shard"
 )
