@@ -153,8 +153,8 @@ func (r Restorer) searchKind(ctx context.Context, resource kube.Resource, err er
 
 // Stamps keeps two annotations on the subject, by which a copy that comes from a backup shows what it is missing.
 //
-// The memory stamp says that the subject has once memory. The data stamp is for a Namespace that owns data, and holds
-// its UID. A backup tool has to restore a Namespace before the claims in it. A run would then create them empty, and
+// The memory stamp says that the subject has once memory. The data stamp is for a subject that owns data, and holds
+// its UID. A backup tool may restore a subject before its claims. A run would then create them empty, and
 // the tool would skip the real ones. So a copy, which has another UID, waits for its data.
 type Stamps struct {
 	home       *cluster
@@ -162,6 +162,8 @@ type Stamps struct {
 	inventory  *inventory
 	brake      *Brake
 	patchRight patchRight
+	// progress is nil if nothing is stored for the subject.
+	progress *progress.Progress
 }
 
 // SetMemory shows on the subject that it has once memory of this origin.
@@ -169,10 +171,10 @@ func (s *Stamps) SetMemory(ctx context.Context, origin string) error {
 	return s.write(ctx, s.home.id.StampName(), origin, "it has once memory, which a restore from a backup would then lose")
 }
 
-// SetData keeps the data stamp of a Namespace true. With whole, the run has found all that it applies.
+// SetData keeps the data stamp true. With whole, the run has found all that it applies.
 func (s *Stamps) SetData(ctx context.Context, whole bool) error {
 	subject := &s.home.subject
-	if subject.object == nil || subject.key.GroupKind() != kube.Namespaces.GroupKind() {
+	if subject.object == nil {
 		return nil
 	}
 	ownsData := s.inventory.any(subject.key, func(o *kube.Object) bool { return s.brake.holdsData(o.Key) })
@@ -208,7 +210,9 @@ func (s *Stamps) awaitData(ctx context.Context, resource kube.Resource, key kube
 	if live, err := s.home.reader.Get(resource, key); live != nil || err != nil {
 		return live, err
 	}
-	if !s.brake.Ask(s.home.id.AfreshRequest(subject.object))[0] {
+	// One approval does for a subject that lacked its memory too.
+	approved := s.progress != nil && s.progress.StartedAfresh()
+	if !approved && !s.brake.Ask(s.home.id.AfreshRequest(subject.object))[0] {
 		return nil, outcome.Waitf("DataMissing", "the subject comes from a backup, and %s has not arrived; "+
 			"restore it, or have it made empty with flowd approve", key)
 	}

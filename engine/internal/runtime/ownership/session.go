@@ -111,7 +111,7 @@ func (w *Workflow) Begin(run Run) *Session {
 	needs := cleanupNeeds{hasTeardown: config.HasTeardown, home: home, inventory: inventory, elsewhere: &s.Elsewhere, shares: &s.shares}
 	patchRight := patchRight{&memory.unpatchable, &s.events}
 	s.Finalizers = Finalizers{needs, status, &s.Probe, patchRight}
-	s.Stamps = Stamps{home, status, inventory, &s.Brake, patchRight}
+	s.Stamps = Stamps{home, status, inventory, &s.Brake, patchRight, s.Elsewhere.progress}
 	effects := effects{&home.view, &s.Finalizers, status}
 	s.applier = applier{home.id, inventory, &s.inputs, effects, &s.Elsewhere, &s.Stamps, &s.Causes, &s.Brake}
 	s.shares = shares{

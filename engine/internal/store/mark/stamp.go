@@ -20,7 +20,7 @@ const AnyOrigin = "unknown"
 
 func (w Workflow) StampName() string { return stampPrefix + w.LabelValue() }
 
-// DataStampName is the name of a second stamp, on a Namespace that owns data. Its origin is the Namespace's UID.
+// DataStampName is the name of a second stamp, on a subject that owns data. Its origin is the subject's UID.
 func (w Workflow) DataStampName() string { return "data." + w.StampName() }
 
 // StampField is the part of a subject's metadata that holds stamps. An annotation would give a Deployment a new generation.

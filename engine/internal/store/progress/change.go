@@ -21,6 +21,9 @@ func (p *Progress) Empty() bool {
 		!p.Orphaning && p.Overdue == nil
 }
 
+// StartedAfresh reports whether someone has approved that this very subject goes on without its memory.
+func (p *Progress) StartedAfresh() bool { return strings.HasPrefix(p.Origin, p.Subject.UID+".") }
+
 // Put sets a key of one of the maps, which may be nil. A zero value, such as nil, removes the key.
 func Put[V comparable](m *map[string]V, key string, v V) {
 	var zero V

@@ -135,8 +135,8 @@ func (c call) allowApply(p place) {
 	c.allow(owned, "list", "watch")
 	// An apply names its object even when it creates it, so create can be limited to that name.
 	c.allow(p, "get", "create", "patch")
-	if c.self.GroupKind() == kube.Namespaces.GroupKind() && c.program.Brake.HoldsData(p.GroupKind()) {
-		// flowd annotates a Namespace subject that owns objects which hold data.
+	if c.self.Kind != "" && c.program.Brake.HoldsData(p.GroupKind()) {
+		// flowd annotates a subject that owns objects which hold data.
 		c.allow(c.self, "patch")
 	}
 	if input.Keeps(c.Need) {
