@@ -74,8 +74,9 @@ func (c *compiler) compile() *program.Program {
 	if !c.limits.exhausted() {
 		traceInfluence(p, c.problems)
 	}
-	teardown := surroundings{file: w.File, onces: p.TeardownOnces, teardown: true}
-	p.Teardown = steps.top(&frame{surroundings: teardown, context: base, main: p.Steps}, spec.Teardown)
+	teardown := surroundings{file: w.File, onces: p.TeardownOnces, teardown: true, memory: &memory{steps: p.Steps, onces: p.Onces}}
+	p.Teardown = steps.top(&frame{surroundings: teardown, context: base}, spec.Teardown)
+	p.Recalled = teardown.memory.recalled()
 	if len(spec.Teardown) > 0 {
 		needSubjects(base, steps.hasSubjects, keySpan(spec.Origin, "teardown"), "teardown")
 	}

@@ -86,7 +86,7 @@ func compileOnce(f *frame, s *program.Step) {
 		return
 	}
 	at := keySpan(written.Origin, "once")
-	s.Once = &program.Once{Path: f.path}
+	s.Once = &program.Once{Path: f.path, InLoop: f.looped}
 	switch {
 	case f.once:
 		c.Problems.Add(at, "once is for a reconcile, and this step is already in a tick or under once")

@@ -23,6 +23,8 @@ type storedFinally struct {
 	Params    json.RawMessage   `json:"params"`
 	Variables []string          `json:"variables,omitempty"`
 	Tick      bool              `json:"tick,omitempty"`
+	// Recalled are the ids by which it reads the reconcile's onces, in a teardown.
+	Recalled []string `json:"recalled,omitempty"`
 }
 
 // finally compiles the steps that follow a group, whose frame has ended.
@@ -68,7 +70,7 @@ func Finally(text string, workflow *program.Program) (*program.Program, error) {
 	steps := c.newStepCompiler(p)
 	steps.hasSubjects = true
 	file := source.Stored(stored.File, string(stored.Steps), stored.Files)
-	f := &frame{surroundings: surroundings{file: file, once: true, tick: stored.Tick}}
+	f := &frame{surroundings: surroundings{file: file, once: true, tick: stored.Tick, memory: &memory{stored: stored.Recalled}}}
 	// The steps before it are gone from the text, so any result may be read.
 	f.context = f.firing(steps.base).
 		Declare(template.Variable{Name: "steps", BuiltIn: true}, template.Variable{Name: "errors", BuiltIn: true}).
@@ -78,7 +80,7 @@ func Finally(text string, workflow *program.Program) (*program.Program, error) {
 	p.Steps = steps.list(f, written)
 	c.limits.closeBudget(node)
 	markRead(p.Steps...)
-	traceStoredOrigins(p, stored.Variables)
+	traceStoredOrigins(p, stored.Variables, stored.Recalled)
 	summarize(p, steps.finalizers)
 	return p, c.problems.Err()
 }

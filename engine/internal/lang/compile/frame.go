@@ -19,8 +19,6 @@ type frame struct {
 	parent *frame
 	// context grows with each let.
 	context template.Context
-	// main is the workflow's steps, in the top frame of its teardown.
-	main []*program.Step
 
 	// done are the steps that have been compiled, and rest begins with the step at hand.
 	done []*program.Step
@@ -40,6 +38,10 @@ type surroundings struct {
 	once, tick bool
 	// remote is true if the steps may act on another cluster.
 	teardown, remote bool
+	// looped is true under a for.
+	looped bool
+	// memory is nil outside a teardown.
+	memory *memory
 	// onces gathers the steps with once, by their path.
 	onces map[string]*program.Step
 	// storing holds each finally that the steps are in.
@@ -82,6 +84,9 @@ func (s surroundings) firing(context template.Context) template.Context {
 func observe(context template.Context) (template.Context, *program.Reads) {
 	reads := &program.Reads{Variables: map[string]bool{}, Results: map[string]bool{}}
 	return context.Observed(func(variable template.Variable, use template.Use) {
+		if variable.BuiltIn && variable.Name == "steps" {
+			reads.Outputs = append(reads.Outputs, use.Path)
+		}
 		switch {
 		case !variable.BuiltIn:
 			reads.Variables[variable.Name] = true

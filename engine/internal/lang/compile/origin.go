@@ -2,6 +2,7 @@ package compile
 
 import (
 	"slices"
+	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/lang/expression"
@@ -18,17 +19,36 @@ func traceOrigins(p *program.Program) {
 	if slices.ContainsFunc(p.Watches, func(w program.Watch) bool { return secret.IsKind(w.APIVersion, w.Kind) }) {
 		self = input.SecretObject
 	}
-	program.Walk(newOriginWalk(p, self), p)
+	w := newOriginWalk(p, self)
+	program.Walk(w, program.Steps(p.Steps))
+	for _, cron := range p.Crons {
+		program.Walk(w, cron)
+	}
+	for _, once := range slices.Backward(p.Recalled) {
+		w.recalled = withPath(w.recalled, strings.Split(once.Once.Path, "/"), w.remembered[once])
+	}
+	w.steps = w.recalled
+	program.Walk(w, program.Steps(p.Teardown))
+}
+
+func withPath(outputs *influence.Value, ids []string, output *influence.Value) *influence.Value {
+	if len(ids) > 1 {
+		output = withPath(outputs.Field(ids[0]), ids[1:], output)
+	}
+	return outputs.Set(ids[0], output.With(foreign))
 }
 
 var foreign = influence.Having(influence.Foreign)
 
 // traceStoredOrigins does so for a stored finally. The steps before it are gone, so any variable may hold a secret.
-func traceStoredOrigins(p *program.Program, variables []string) {
+func traceStoredOrigins(p *program.Program, variables, recalled []string) {
 	unknown := influence.Of(influence.Having(influence.Secret | influence.Foreign | influence.Escaped))
 	w := newOriginWalk(p, input.SecretObject)
 	for _, name := range variables {
 		w.scope = w.scope.With(name, unknown)
+	}
+	for _, id := range recalled {
+		w.recalled = w.recalled.Set(id, unknown)
 	}
 	w.steps = unknown
 	program.Walk(w, p)
@@ -43,6 +63,9 @@ type originWalk struct {
 	steps, outputs *influence.Value
 	// shown is what the scope was last given as steps.
 	shown *influence.Value
+	// remembered gathers the output of each once, and recalled is what of those a teardown's files begin with as steps.
+	remembered map[*program.Step]*influence.Value
+	recalled   *influence.Value
 }
 
 func newOriginWalk(p *program.Program, self *influence.Value) *originWalk {
@@ -51,7 +74,7 @@ func newOriginWalk(p *program.Program, self *influence.Value) *originWalk {
 	}
 	workflow := input.Workflow{Seams: &template.Seams{}, WritesSecrets: slices.ContainsFunc(program.AllSteps(p), writesSecret)}
 	root := expression.Origins().With("self", self.With(foreign))
-	return &originWalk{workflow: workflow, root: root, scope: root}
+	return &originWalk{workflow: workflow, root: root, scope: root, remembered: map[*program.Step]*influence.Value{}}
 }
 
 func (w *originWalk) Visit(node program.Node, inside program.Inside[*influence.Value]) *influence.Value {
@@ -72,7 +95,7 @@ func (w *originWalk) Visit(node program.Node, inside program.Inside[*influence.V
 	case *program.Cron:
 		inner.scope = node.For.Origin(w.scope, w.workflow.Seams)
 	case *program.File:
-		inner.scope, inner.steps, inner.shown = withBindings(w.root, node.With, w.bind(node.With, false)), nil, nil
+		inner.scope, inner.steps, inner.shown = withBindings(w.root, node.With, w.bind(node.With, false)), w.recalled, nil
 	}
 	inner.outputs = nil
 	inside(&inner)
@@ -90,6 +113,11 @@ func (w originWalk) step(s *program.Step, inside program.Inside[*influence.Value
 		w.scope = w.scope.With("previous", influence.Either(lookUp(w.scope, "previous"), wanted).With(foreign))
 	}
 	output := inside(&w)
+	if s.Once != nil {
+		if w.remembered[s] = output; s.Once.InLoop {
+			w.remembered[s] = influence.ListOf(output, nil)
+		}
+	}
 	if s.For != nil {
 		return influence.ListOf(output, nil)
 	}

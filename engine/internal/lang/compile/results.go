@@ -32,7 +32,7 @@ type results struct {
 }
 
 func (r *results) variables() []template.Variable {
-	visible := func() *typecheck.Type { return r.outputsOf(r.frame.visible()) }
+	visible := func() *typecheck.Type { return r.withRecalled(r.outputsOf(r.frame.visible())) }
 	written := func() []*schema.Node { return []*schema.Node{r.writtenOutputs(r.frame.visible())} }
 	return []template.Variable{
 		{Name: "steps", BuiltIn: true, Check: r.checkSteps, Type: visible, Current: written},
@@ -84,21 +84,32 @@ func (r *results) checkSteps(use template.Use) bool {
 		r.read = append(r.read, markRead(r.frame.visible()...)...)
 		return true
 	}
-	s := r.resolve(use)
-	for depth := 1; s != nil; depth++ {
+	if r.frame.recalls(use.Path[0]) {
+		return r.checkRecalled(use)
+	}
+	s := r.descend(r.resolve(use), use, 1, func(group *program.Step) { group.OutputRead = true })
+	if s != nil {
+		r.read = append(r.read, markRead(s)...)
+	}
+	return s != nil
+}
+
+// descend follows a use from a step, which its first fields name, to the one whose whole output it may read. It tells
+// through of each group on the way, and returns nil if there is no such step.
+func (r *results) descend(s *program.Step, use template.Use, depth int, through func(*program.Step)) *program.Step {
+	for ; s != nil; depth++ {
 		inner, isGroup := s.Nested()
 		if !isGroup || s.For != nil || depth == len(use.Path) {
-			r.read = append(r.read, markRead(s)...)
-			return true
+			break
 		}
-		s.OutputRead = true
+		through(s)
 		id, group := use.Path[depth], s
 		if s = withID(inner, id); s == nil && !r.unreadable[group] {
 			r.problems.Add(use.Span(depth+1), "%s has no step with the id %q", group.ID, id).Hint =
 				spelling.Suggest(id, ids(inner))
 		}
 	}
-	return false
+	return s
 }
 
 func (r *results) checkErrors(use template.Use) bool {
@@ -146,13 +157,17 @@ func (r *results) resolve(use template.Use) *program.Step {
 	case later:
 		r.problems.Add(use.Span(1), "step %q has not finished at this point", id).Hint =
 			"a step sees only the steps before it"
-	case pathTo(top.main, id) != nil:
-		r.problems.Add(use.Span(1), "teardown cannot see step %q", id).Hint =
-			"it runs without the workflow's steps; read what it needs again"
+	case top.memory != nil && pathTo(top.memory.steps, id) != nil:
+		r.problems.Add(use.Span(1), "teardown cannot see step %q", id).Hint = top.memory.hint(id)
 	case !lostID:
 		problem := r.problems.Add(use.Span(1), "no step has the id %q", id)
-		problem.Hint = spelling.Suggest(id, ids(visible))
-		if len(top.using) > 0 && spelling.Nearest(id, ids(visible)) == "" {
+		known := ids(visible)
+		for _, once := range top.memory.under("") {
+			first, _, _ := strings.Cut(once, "/")
+			known = append(known, first)
+		}
+		problem.Hint = spelling.Suggest(id, lo.Uniq(known))
+		if len(top.using) > 0 && spelling.Nearest(id, known) == "" {
 			problem.Hint = `a file sees only its own steps; pass the value in "with"`
 		}
 	}

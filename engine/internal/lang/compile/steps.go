@@ -78,6 +78,7 @@ func (c *stepCompiler) step(f *frame, written *schema.Step) *program.Step {
 	inner := f.child()
 	inner.path = strings.TrimPrefix(path.Join(f.path, s.ID), "/")
 	inner.remote = f.remote || has(written.Origin, "cluster")
+	inner.looped = f.looped || has(written.Origin, "for")
 	compileControl(inner, s, c.params.allKnown())
 
 	what, readable := "group", true

@@ -124,7 +124,13 @@ type Env struct {
 	Budget *Budget
 }
 
-// Scope is an immutable set of variables. Their values must be normal: see value.Normalize.
+// A Gapped is the value of a variable that may lack some parts, which it is an error to read.
+type Gapped interface {
+	// Reach follows some of the fields that are read from the variable. It returns a normal value and the other fields.
+	Reach(name string, path []string) (v any, rest []string, err error)
+}
+
+// Scope is an immutable set of variables. Their values must be Gapped or normal: see value.Normalize.
 type Scope struct {
 	env    *Env
 	parent *Scope

@@ -127,7 +127,15 @@ func (p *patcher) variable(n *ast.IdentifierNode, path []string) ast.Node {
 	p.references = append(p.references, Reference{Name: name, Path: path, Offset: byteOffset(p.source, n.Location().From)})
 	return p.hook(func(e *evaluation, _ []any) (any, error) {
 		v, _ := e.scope.Lookup(name)
-		return e.readPath(v, path)
+		gapped, hasGaps := v.(Gapped)
+		if !hasGaps {
+			return e.readPath(v, path)
+		}
+		v, rest, err := gapped.Reach(name, path)
+		if err != nil {
+			return nil, err
+		}
+		return e.readPath(v, rest)
 	})
 }
 

@@ -38,6 +38,12 @@ func (in *Input) needs(with any) (needs []plugin.Need, output any, says bool) {
 	return declared.Needs, declared.Outputs[0], true
 }
 
+// AlwaysGivesOutput reports whether the step's Shape rules out that it finishes in a tick or once with nil.
+func (in *Input) AlwaysGivesOutput() bool {
+	shape := in.Shape()
+	return len(shape.Keys) > 0 || shape.Output == step.OutputList || shape.Output == step.OutputAsNamed && len(shape.Applies) > 0
+}
+
 // Keeps reports whether the object of a declared apply is sure to be kept, and so is never pruned.
 func Keeps(apply plugin.Need) bool {
 	return apply.Options.Keep || partial.Text(apply.Body, "metadata", "annotations", object.KeepAnnotation) == "true"

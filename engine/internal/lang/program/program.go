@@ -38,6 +38,8 @@ type Program struct {
 	Steps, Teardown []*Step
 	// Onces and TeardownOnces are the steps with once, by their Path.
 	Onces, TeardownOnces map[string]*Step
+	// Recalled are those of Onces whose outputs the teardown reads, in the order of their paths.
+	Recalled []*Step
 	// Preview is nil unless the program is run only to see what it would do.
 	Preview Preview
 	// Durable is true if it has a cron, a once, a timeout or a step in another cluster, and so may store progress.
@@ -156,6 +158,8 @@ type Preview interface {
 	// Step is called in place of each plugin. It either calls run, with this host or a wrapper of it, or gives an
 	// output of its own.
 	Step(s *Step, host plugin.Host, cluster plugin.Remote, secrets *secret.Set, run func(plugin.Host) (any, error)) (any, error)
+	// Recall gives a teardown the output of a once of which there is no memory. It may be nil.
+	Recall(once *Step) any
 	// Ticks reports whether the timers of a cron have their first tick now. No other tick begins.
 	Ticks(*Cron) bool
 }

@@ -19,7 +19,11 @@ type Step struct {
 	Ordinal int
 	// OutputRead is true if an expression may read the output, by itself or as part of a group's.
 	OutputRead bool
-	// LastReader is the Ordinal of the last step that may use the output, outside any finally. It is zero if none does.
+	// TeardownReads is the same for a step at or under a reconcile's once, and the expressions of the teardown.
+	// OutputRead leaves those out.
+	TeardownReads bool
+	// LastReader is the Ordinal of the last step that may use the output, outside any finally. It is zero if none does,
+	// or if the teardown reads the output for itself.
 	LastReader int
 	// ErrorRead is true if an expression may read errors.<id>.
 	ErrorRead bool
@@ -55,6 +59,9 @@ type Step struct {
 	// Written is the step in its document, for tools that show it.
 	Written *schema.Step
 }
+
+// Needed reports whether a firing must store the step's output.
+func (s *Step) Needed() bool { return s.OutputRead || s.TeardownReads || s.Let != nil }
 
 // Nested returns the steps whose outputs make up this one's, and whether it is a group or a file, which have such.
 func (s *Step) Nested() ([]*Step, bool) {
@@ -111,6 +118,8 @@ type Binding struct {
 type Once struct {
 	// Path is the ids that lead to the step. With the items of the loops around it, it names the step's memory.
 	Path string
+	// InLoop means that there is such a loop, on the step itself or further out.
+	InLoop bool
 	// Value is nil for once: true.
 	Value *template.Template
 	Reads *Reads
@@ -131,4 +140,6 @@ type Reads struct {
 	// Results are ids, in steps or errors. AllResults means that any may be read.
 	Results    map[string]bool
 	AllResults bool
+	// Outputs has the fields that each use of the variable steps reads.
+	Outputs [][]string
 }

@@ -95,6 +95,7 @@ func (r *run) setting() interpreter.Setting {
 	}
 	if r.progress.journal != nil {
 		setting.Journal = r.progress.journal
+		setting.LacksMemory = r.part == interpreter.Teardown && r.progress.lacksMemory(r.session.Subject())
 		if r.subject.unstamped {
 			setting.MayBeginOnce = func() error { return r.progress.mayBeginOnce(r.session) }
 		}

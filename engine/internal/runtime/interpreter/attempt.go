@@ -119,10 +119,14 @@ func (a *attempt) Remember(plan func() ([]byte, error)) ([]byte, error) {
 }
 
 func (a *attempt) Foresee(output any) {
-	if a.at.record == nil || !a.step.OutputRead {
+	if a.at.record == nil || a.step.ID == "" {
 		return
 	}
-	if normal, err := value.Normalize(output); err == nil {
+	switch normal, err := value.Normalize(output); {
+	case err != nil:
+	case !a.step.Needed():
+		a.recorder.grown += a.recorder.reserve.keep(a.step, a.at, normal)
+	default:
 		a.at.record.Output = progress.Encode(normal, a.recorder.env.Secrets)
 		a.recorder.grown += len(a.at.record.Output)
 		a.recorder.Touch()

@@ -41,7 +41,7 @@ func (m *meter) step(s *program.Step, run func() (any, Ending)) (any, Ending) {
 	_ = budget.Spend(itemSteps)
 	defer budget.Repay()
 	output, e := run()
-	if s.Let == nil && !s.OutputRead {
+	if !s.Needed() {
 		if output = nil; caught == failures() {
 			budget.Release(kept)
 		}

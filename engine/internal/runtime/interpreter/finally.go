@@ -31,6 +31,10 @@ func (f *finallies) group(steps []*program.Step, finally *program.Finally, at pl
 	if record == nil {
 		return f.list(steps, at, visible)
 	}
+	if finally != nil && record.Finally != nil && record.Finally.Source != finally.Source && f.lacksOutputs(finally, steps, at, visible) {
+		// The edited steps would fail, and leave undone what the stored ones can still do.
+		finally = nil
+	}
 	e := restore(record.Failure)
 	if record.Finally == nil || record.Finally.Record.Began.IsZero() {
 		if err := f.store(finally, at, visible); err != nil {
@@ -54,6 +58,20 @@ func (f *finallies) group(steps []*program.Step, finally *program.Finally, at pl
 		e.replayed = false
 	}
 	return f.recorder.outputsOf(record), e
+}
+
+// lacksOutputs reports whether a group's finally reads an output that was not stored.
+func (f *finallies) lacksOutputs(finally *program.Finally, steps []*program.Step, at place, visible results) bool {
+	for _, s := range steps {
+		if record := at.record.Steps[s.ID]; record != nil {
+			f.recorder.reserve.markUnstored(s, at.under(s.ID, record))
+			visible.steps = with(visible.steps, s.ID, f.recorder.soFar(record))
+		}
+	}
+	return slices.ContainsFunc(finally.Reads.Outputs, func(path []string) bool {
+		_, _, err := stepsVariable{f.vars, visible}.Reach("steps", path)
+		return err != nil
+	})
 }
 
 func (f *finallies) store(finally *program.Finally, at place, visible results) error {

@@ -156,10 +156,6 @@ func TestOnce(t *testing.T) {
 			mend a, remove x, run: a => terminal (ConfigMap shop/x was applied by this run and has been deleted since*`},
 		{name: "it sees its own patch", script: `run: patch v5 => finished proven`, workflow: `steps: [{id: o, once: true, steps: [
 			{uses: patch-object, with: {mergePatch: {spec: {v: 5}}}}, {do: "v${{ self.spec.v }}"}]}]`},
-		{name: "an output that was not kept prunes nothing", workflow: `steps: [{id: o, once: true, do: a}]`,
-			edited: `steps: [{id: o, once: true, do: a}, {do: "${{ steps.o ?? 'none' }}"}]`, script: `
-			run: a => finished proven
-			edit, run: none => finished`},
 		{name: "an edit keeps the steps that have finished",
 			workflow: `steps: [{id: o, once: true, steps: [{steps: [{do: a}, {do: b}]}]}]`,
 			edited:   `steps: [{id: o, once: true, steps: [{steps: [{do: new}, {do: a}, {do: c}]}]}]`, script: `

@@ -9,6 +9,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/internal/store/progress"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 // loop runs a step for each item. An item that waits or fails does not hold up the others.
 func (w *walker) loop(s *program.Step, at place) (output any, caught, stop Ending) {
 	if record := at.record; record != nil && record.Ended {
-		output, stop = w.recorder.replay(s, record)
+		output, stop = w.recorder.replay(s, at)
 		return output, restore(record.Caught), stop
 	}
 	var catches, stops []Ending
@@ -44,7 +45,7 @@ func (w *walker) loop(s *program.Step, at place) (output any, caught, stop Endin
 	note(e, at)
 	outputs := make([]any, 0, len(items))
 	for i, item := range items {
-		here := at.item(item, i)
+		here := at.item(item, i, len(items))
 		here.lazy = s.Plugin != nil && i%(1+len(items)/mostSaves) != 0
 		itemOutput, ran, e := w.after(s, here)
 		if ran && e.Kind == outcome.Finished {
@@ -58,14 +59,14 @@ func (w *walker) loop(s *program.Step, at place) (output any, caught, stop Endin
 	}
 	if at.record == nil {
 		w.onces.forgetAbsentItems(at, items)
-		return outputs, combine(catches), combine(stops)
+		return progress.Gather(outputs), combine(catches), combine(stops)
 	}
 	// A firing ends for good, so a failure counts only when every item has ended.
 	if going := combine(slices.DeleteFunc(slices.Clone(stops), Ending.ended)); !going.ended() {
 		return nil, Ending{}, going
 	}
-	caught, stop, output = combine(catches), combine(stops), outputs
-	if stop.Failed() {
+	caught, stop, output = combine(catches), combine(stops), progress.Gather(outputs)
+	if stop.Failed() || at.record.Output != nil {
 		output = w.recorder.soFar(at.record)
 	}
 	at.record.Caught = w.recorder.failure(caught)

@@ -70,7 +70,7 @@ func (o *onces) run(ctx context.Context, s *program.Step, at place) (any, Ending
 		}
 		progress.Put(&all.Onces, key, next)
 		o.recorder.Touch()
-		if err := o.recorder.makeRoom(next.Firing.Variables.Size()); err != nil {
+		if err := o.recorder.makeRoom(next.Firing.Variables.Size() + len(next.Earlier)); err != nil {
 			progress.Put(&all.Onces, key, memory)
 			return nil, EndingOf(err)
 		}
@@ -79,10 +79,10 @@ func (o *onces) run(ctx context.Context, s *program.Step, at place) (any, Ending
 		}
 	}
 	if memory.Failure == nil {
-		// An edit may read an output that was not kept. It is nil then, which is no reason to delete anything.
-		read := outputs(s, true)
-		o.tally.doubt(slices.ContainsFunc(memory.Unread, func(id string) bool { return slices.Contains(read, id) }))
-		return o.recorder.decode(memory.Output), Ending{}
+		if !s.Needed() {
+			return nil, Ending{}
+		}
+		return o.recorder.outputOf(memory), Ending{}
 	}
 	if memory.Failure.Anew {
 		o.tally.wake(restartAt(memory))
@@ -104,7 +104,7 @@ func (o *onces) next(ctx context.Context, s *program.Step, at place, memory *pro
 		if err := o.mayBegin(); err != nil {
 			return nil, err
 		}
-	case memory == nil:
+	case memory == nil, memory.CutShort && memory.Value == nil:
 	case !value.Equal(progress.Decode(next.Value, nil), o.recorder.decode(memory.Value)):
 		if next.Previous = memory.Value; memory.Seen != nil {
 			// The last firing failed before it changed anything, so its value does not count as the previous one.
@@ -127,31 +127,12 @@ func (o *onces) next(ctx context.Context, s *program.Step, at place, memory *pro
 	if len(p.Params) > 0 {
 		captured.Root["params"] = progress.Encode(p.Params, nil)
 	}
+	next.Earlier = o.recorder.earlier(o.vars.program.Onces[s.Once.Path], memory)
 	next.Firing = &progress.Firing{
 		Seed: o.recorder.newSeed(p, at.path, next.Value, next.Restarts), Variables: captured,
 		Teardown: o.part == Teardown, Seen: &progress.Seen{Variables: fingerprints{o.vars}.ofVariables(s, at)},
 	}
 	return next, nil
-}
-
-// outputs returns the ids, at or under a step, of the outputs that are read, or of the outermost that are not.
-func outputs(s *program.Step, read bool) (ids []string) {
-	if s.ID == "" {
-		return nil
-	}
-	if s.OutputRead == read {
-		ids = append(ids, s.ID)
-	}
-	if !s.OutputRead {
-		return ids
-	}
-	inner, _ := s.Nested()
-	for _, child := range inner {
-		for _, id := range outputs(child, read) {
-			ids = append(ids, s.ID+"/"+id)
-		}
-	}
-	return ids
 }
 
 func restartAt(memory *progress.Once) time.Time {
@@ -174,6 +155,7 @@ func (o *onces) resume(s *program.Step, memory *progress.Once, at place) Ending 
 		if _, hidden := f.Variables.Named["previous"]; !hidden {
 			at.scope = at.scope.With("previous", o.recorder.decode(memory.Previous))
 		}
+		at, visible = withUncaptured(s.Once.Reads, at), v.withUncapturedOutputs(s, visible)
 		if v.visible, at.oneTry = visible, s.Continue; f.Record.Ended {
 			e = restore(f.Record.Failure)
 		} else {
@@ -188,10 +170,7 @@ func (o *onces) resume(s *program.Step, memory *progress.Once, at place) Ending 
 	memory.Firing, memory.Ended, memory.Output, memory.Failure = nil, v.now(), f.Record.Output, f.Record.Failure
 	switch {
 	case !e.Failed():
-		memory.Previous, memory.Restarts, memory.Unread = nil, 0, nil
-		if s.Let == nil {
-			memory.Unread = outputs(s, false)
-		}
+		memory.Previous, memory.Restarts, memory.Earlier = nil, 0, nil
 	case e.anew:
 		memory.Restarts++
 	}
@@ -276,11 +255,24 @@ func (o *onces) abandonStranded(finallies *finallies) (endings []Ending) {
 			continue
 		}
 		// The memory goes back to what it was before this value came.
-		if all[key] = (&progress.Once{Path: memory.Path, Value: memory.Previous, Ended: o.vars.now()}); memory.Previous == nil {
-			delete(all, key)
-		}
+		progress.Put(&all, key, o.cutShort(memory))
 	}
 	return endings
+}
+
+// cutShort is what is left of a memory whose firing has been wound up, or nil.
+func (o *onces) cutShort(memory *progress.Once) *progress.Once {
+	s := o.vars.program.Onces[memory.Path]
+	left := &progress.Once{
+		Path: memory.Path, Value: memory.Previous, Ended: o.vars.now(), CutShort: true, Earlier: o.recorder.earlier(s, memory),
+	}
+	switch {
+	case left.Value == nil && left.Earlier == nil:
+		return nil
+	case s == nil || !s.TeardownReads:
+		left.Earlier = progress.Encode(progress.Unread{Lost: progress.CutShort}, nil)
+	}
+	return left
 }
 
 // answerFirst is the restraint's, for a once of any part whose step is still there.
@@ -293,7 +285,7 @@ func (o *onces) answerFirst(memory *progress.Once) (_ Ending, waits bool) {
 	if s == nil {
 		return Ending{}, false
 	}
-	return o.restraint.answerFirst(memory.Firing, func() Ending { return o.resume(s, memory, o.vars.start(p)) })
+	return o.restraint.answerFirst(memory.Firing, s.TeardownReads, func() Ending { return o.resume(s, memory, o.vars.start(p)) })
 }
 
 // forgetAbsentItems keeps the memory of onces under a loop from growing for ever as items come and go.

@@ -2,6 +2,7 @@ package interpreter
 
 import (
 	"cmp"
+	"math"
 
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/lang/expression"
@@ -27,6 +28,10 @@ type place struct {
 	notYet bool
 	// lazy means that the end of this item need not be stored before the next item's effect.
 	lazy bool
+	// loop is the record of the loop, if the place is an item of one in a firing.
+	loop *progress.Record
+	// repeats is how many items the loops around the place have, multiplied. It is zero if there are no loops.
+	repeats int
 }
 
 // step is the place of one of the steps of the list at this place.
@@ -46,9 +51,9 @@ func (at place) step(s *program.Step, order int) place {
 }
 
 // item is the place of one item of the loop at this place.
-func (at place) item(item template.Item, order int) place {
+func (at place) item(item template.Item, order, count int) place {
 	key := "[" + item.Key + "]"
-	at.scope, at.items = item.Scope, at.items+key
+	at.scope, at.items, at.repeats = item.Scope, at.items+key, min(max(1, at.repeats)*count, math.MaxInt32)
 	if at.record == nil {
 		at.path += "/" + key
 		return at
@@ -57,8 +62,13 @@ func (at place) item(item template.Item, order int) place {
 	if !record.Ended {
 		record.Order = order
 	}
-	return at.under(key, record)
+	inner := at.under(key, record)
+	inner.loop = at.record
+	return inner
 }
+
+// isLoop reports whether the record at the place of a step is that of its loop, and not of an item.
+func (at place) isLoop(s *program.Step) bool { return s.For != nil && s.Once == nil && at.loop == nil }
 
 // Awaited returns the paths of the steps that await the answer to a request.
 func Awaited(p *progress.Progress) map[string]bool {
@@ -84,6 +94,6 @@ func Awaited(p *progress.Progress) map[string]bool {
 
 // under keeps the path that a record began with, so that keys and random strings outlast an edit.
 func (at place) under(key string, record *progress.Record) place {
-	at.path, at.record, at.lazy = at.path+"/"+cmp.Or(record.Was, key), record, false
+	at.path, at.record, at.lazy, at.loop = at.path+"/"+cmp.Or(record.Was, key), record, false, nil
 	return at
 }

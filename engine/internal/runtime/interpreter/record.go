@@ -36,6 +36,7 @@ type recorder struct {
 	session plugin.Session
 	env     *expression.Env
 	firing  *firing
+	reserve reserve
 	// grown is at least how much the progress has grown since its size was last known.
 	grown int
 	// retagged is how many secrets there were when the progress was last searched for them.
@@ -44,7 +45,7 @@ type recorder struct {
 
 // encode refuses a value that is too large to walk. Outputs may share parts, and so be far larger than their memory.
 func (r *recorder) encode(v any) (progress.Value, error) {
-	if _, err := r.env.Budget.Weigh(v); err != nil {
+	if _, err := r.env.Budget.Weigh(progress.Kept(v)); err != nil {
 		return nil, outcome.Terminalf("a tick or once cannot store what it needs: %w", err)
 	}
 	return progress.Encode(v, r.env.Secrets), nil
@@ -70,8 +71,14 @@ func (r *recorder) checkpoint(ctx context.Context) error {
 // end records a step or item that has finished or failed for good, and drops all but its result.
 func (r *recorder) end(s *program.Step, at place, output any, e Ending) Ending {
 	record := at.record
-	// A step that failed keeps the output that it foresaw.
-	if (s.OutputRead || s.Let != nil) && (output != nil || !e.Failed()) {
+	switch {
+	case output == nil && e.Failed():
+		// It keeps the output that it foresaw.
+	case !s.Needed():
+		if s.ID != "" && !record.Skipped {
+			r.grown += r.reserve.keep(s, at, output)
+		}
+	default:
 		encoded, err := r.encode(output)
 		if err == nil {
 			err = r.keep(&record.Output, encoded)
@@ -84,6 +91,7 @@ func (r *recorder) end(s *program.Step, at place, output any, e Ending) Ending {
 	if record.Failure = r.failure(e); record.Output == nil {
 		record.Order = 0
 	}
+	r.reserve.stale = r.reserve.stale || len(record.Steps)+len(record.Items) > 0
 	record.Close()
 	if r.grown += recordSize; !at.lazy {
 		r.Touch()
@@ -92,8 +100,9 @@ func (r *recorder) end(s *program.Step, at place, output any, e Ending) Ending {
 }
 
 // replay gives the result of a step or item that has ended.
-func (r *recorder) replay(s *program.Step, record *progress.Record) (any, Ending) {
-	if record.Failure != nil && s.Let == nil {
+func (r *recorder) replay(s *program.Step, at place) (any, Ending) {
+	record := at.record
+	if r.reserve.markUnstored(s, at); record.Failure != nil && s.Let == nil {
 		return nil, restore(record.Failure)
 	}
 	return r.decode(record.Output), restore(record.Failure)
@@ -102,16 +111,16 @@ func (r *recorder) replay(s *program.Step, record *progress.Record) (any, Ending
 // soFar is the output of a step that may not have ended.
 func (r *recorder) soFar(record *progress.Record) any {
 	switch {
-	case len(record.Items) > 0:
+	case len(record.Items) > 0 && record.Output == nil:
 		outputs := []any{}
 		for _, key := range inOrder(record.Items) {
 			if output := r.soFar(record.Items[key]); output != nil {
 				outputs = append(outputs, output)
 			}
 		}
-		return outputs
+		return progress.Gather(outputs)
 	case len(record.Steps) > 0:
-		return r.outputsOf(record)
+		return progress.Gather(r.outputsOf(record))
 	}
 	return r.decode(record.Output)
 }
@@ -172,7 +181,13 @@ func (r *recorder) makeRoom(added int) error {
 	const tooLarge = "the progress to store would be %d %s %s compression, and the limit is %d %[2]s: " +
 		"a tick or once stores each let, and each output that a later step reads"
 	size, expanded := r.Size()
-	switch r.grown = size - r.StoredSize(); {
+	r.grown = size - r.StoredSize()
+	if size > room || expanded > roomExpanded {
+		// What is kept only in case takes no room from what is needed.
+		unread := min(r.Progress().UnreadSize(), roomForUnread)
+		size, expanded = size-unread, expanded-unread
+	}
+	switch {
 	case size > room:
 		return outcome.Terminalf(tooLarge, size>>10, "KiB", "after", room>>10)
 	case expanded > roomExpanded:

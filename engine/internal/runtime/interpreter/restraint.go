@@ -83,14 +83,14 @@ func abandonedRequest(at place, label string, cause error) Ending {
 // answerFirst lets a firing that is about to be wound up take the answers that it awaits, as its finally or the
 // teardown may need them. Before a teardown, a tick also goes on to those of its steps that read an earlier answer.
 // It reports whether the run must be repeated for that.
-func (r *restraint) answerFirst(f *progress.Firing, resume func() Ending) (e Ending, waits bool) {
+func (r *restraint) answerFirst(f *progress.Firing, teardownReads bool, resume func() Ending) (e Ending, waits bool) {
 	notes := func() bool { return r.tearsDown && len(f.Answered) > 0 }
 	if !f.Record.Awaits(false) && !notes() {
 		return Ending{}, false
 	}
 	outer := *r
 	defer func() { *r = outer }()
-	r.answersOnly, r.leaving, r.asksAgain = true, true, f.Record.OwesFinally()
+	r.answersOnly, r.leaving, r.asksAgain = true, true, f.Record.OwesFinally() || r.tearsDown && teardownReads
 	r.noting = noting{}
 	if e = resume(); e.ended() {
 		r.tally.notice(e)

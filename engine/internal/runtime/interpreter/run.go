@@ -9,6 +9,7 @@
 //   - The onces, finallies, timeouts and timers each see to that feature of the language.
 //   - The restraint holds firings back while the workflow stops or the subject leaves, and its noting lets answers be read first.
 //   - The variables are what expressions see, the recorder stores progress, and the meter charges the budget.
+//   - The reserve keeps outputs that nothing reads yet, and the recall shows those of the onces to the teardown.
 //   - The tally gathers what goes into the Result.
 package interpreter
 
@@ -42,6 +43,8 @@ type Setting struct {
 	Journal Journal
 	// MayBeginOnce, if set, is asked before a once that has no memory begins.
 	MayBeginOnce func() error
+	// LacksMemory means that the subject has had onces, and the Journal does not hold them.
+	LacksMemory bool
 	// MayComeBack means that the subject is leaving, but could match again before its teardown has finished.
 	MayComeBack bool
 	// GoneSelf, if set, is the subject of a teardown that goes on without it. Writes to it are passed over.
@@ -89,10 +92,15 @@ func newWalker(ctx context.Context, s Setting, part Part) *walker {
 	w, now := &walker{ctx: ctx}, s.Env.Now
 	tally, vars, records, firing := &w.tally, &w.vars, &w.recorder, &w.firing
 	env := &expression.Env{Now: vars.shownTime, Secrets: s.Env.Secrets, Reached: vars.reached, Budget: s.Env.Budget.Fresh()}
-	w.recorder = recorder{Journal: s.Journal, session: s.Session, env: env, firing: firing}
+	w.recorder = recorder{
+		Journal: s.Journal, session: s.Session, env: env, firing: firing, reserve: reserve{journal: s.Journal, secrets: env.Secrets},
+	}
 	w.vars = variables{
 		program: s.Program, env: env, session: s.Session, recorder: records, tally: tally, firing: firing,
 		now: now, began: s.Calls.RunTime(now()), visible: noResults, gone: s.GoneSelf,
+	}
+	if part == Teardown {
+		w.vars.recall = recall{onces: s.Program.Recalled, recorder: records, preview: s.Program.Preview, missing: s.LacksMemory}
 	}
 	w.meter = meter{env: env, tally: tally}
 	w.timeouts = timeouts{journal: s.Journal, calls: s.Calls, now: now, tally: tally, firing: firing, part: part}

@@ -176,7 +176,7 @@ func (w *walker) tick(t *progress.Timer, crons []*program.Cron) Ending {
 	}
 	e := w.vars.inFiring(tickFiring(t), w.vars.start(w.vars.program), func(at place, _ results) Ending {
 		at.deadline = newDeadline("the tick", "", at.record.Began, t.Firing.Timeout)
-		_, e := w.finallies.group(cron.Steps, nil, at, noResults)
+		_, e := w.finallies.group(cron.Steps, nil, withUncaptured(cron.Reads, at), noResults)
 		return e
 	})
 	if e.ended() {
@@ -190,7 +190,7 @@ func (w *walker) windUpTicks(crons []*program.Cron) (endings []Ending) {
 	all := w.recorder.Progress()
 	for _, key := range all.Ticking() {
 		t := all.Timers[key]
-		e, waits := w.restraint.answerFirst(t.Firing, func() Ending {
+		e, waits := w.restraint.answerFirst(t.Firing, false, func() Ending {
 			if cron := cronOf(t, crons); cron != nil {
 				w.restraint.noting = notingAmong(cron.Steps, t.Firing.Answered)
 			}

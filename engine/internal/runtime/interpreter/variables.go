@@ -52,6 +52,7 @@ type variables struct {
 	now     func() time.Time
 	began   time.Time
 	visible results
+	recall  recall
 	// snapshot is set while an evaluation that must be repeatable is under way.
 	snapshot *snapshot
 	// gone is the Setting's GoneSelf.
@@ -62,7 +63,7 @@ type variables struct {
 func (v *variables) start(p *program.Program) place {
 	root := p.Scope(v.env).
 		WithFunc("self", v.self).
-		WithFunc("steps", func() any { return v.visible.steps }).
+		WithFunc("steps", func() any { return stepsVariable{v, v.visible} }).
 		WithFunc("errors", func() any { return v.visible.errors })
 	return place{scope: root, root: root}
 }
@@ -73,6 +74,32 @@ func (v *variables) subject() plugin.Object {
 		return self
 	}
 	return v.gone
+}
+
+// output is the value of steps.<id> among some results, or else among the onces that a teardown reads.
+func (v *variables) output(visible results, id string) (output any, found bool) {
+	if output, found = visible.steps[id]; found || v.firing.active() && !v.firing.Teardown {
+		return output, found
+	}
+	return v.recall.output(id)
+}
+
+// A stepsVariable is an expression.Gapped. It has an error for an output that was not stored.
+type stepsVariable struct {
+	vars    *variables
+	visible results
+}
+
+func (s stepsVariable) Reach(name string, path []string) (any, []string, error) {
+	if len(path) == 0 {
+		return progress.Reach(progress.Gather(s.visible.steps), name, nil)
+	}
+	switch output, _ := s.vars.output(s.visible, path[0]); output.(type) {
+	case progress.Unread, progress.Mixed:
+		return progress.Reach(output, name+"."+path[0], path[1:])
+	default:
+		return output, path[1:], nil
+	}
 }
 
 // self is the variable, which in a firing need not be the live object.
@@ -223,6 +250,13 @@ func (v *variables) capture(reads *program.Reads, at place, visible results, wit
 		}
 	}
 	putResults(&captured.Steps, visible.steps)
+	for id := range reads.Results {
+		if _, own := visible.steps[id]; !own {
+			if recalled, found := v.output(visible, id); found {
+				put(&captured.Steps, id, recalled)
+			}
+		}
+	}
 	putResults(&captured.Errors, visible.errors)
 	return captured, err
 }
@@ -249,7 +283,11 @@ func (v *variables) reinstate(captured progress.Variables, at place, visible res
 		at.scope = at.scope.With(name, v.recorder.decode(stored))
 	}
 	for id, stored := range captured.Steps {
-		visible.steps = with(visible.steps, id, v.recorder.decode(stored))
+		output := v.recorder.decode(stored)
+		if present, found := v.output(visible, id); found {
+			output = filled(output, present)
+		}
+		visible.steps = with(visible.steps, id, output)
 	}
 	for id, stored := range captured.Errors {
 		visible.errors = with(visible.errors, id, v.recorder.decode(stored))

@@ -9,6 +9,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/store/progress"
 )
 
 // A walker takes steps in order, and decides for each whether and where it runs. Each stage calls the next:
@@ -52,6 +53,7 @@ func (w *walker) list(steps []*program.Step, at place, visible results) (map[str
 		if s.ID == "" {
 			continue
 		}
+		output = onlyNeeded(s, output)
 		outputs[s.ID] = output
 		w.meter.copied(len(v.visible.steps))
 		v.visible.steps = with(v.visible.steps, s.ID, output)
@@ -136,7 +138,7 @@ func skipped(s *program.Step, at place) bool {
 func (w *walker) item(s *program.Step, at place) (output any, ran bool, e Ending) {
 	record := at.record
 	if record != nil && record.Ended {
-		output, e = w.recorder.replay(s, record)
+		output, e = w.recorder.replay(s, at)
 		return output, !record.Skipped, e
 	}
 	if err := w.ctx.Err(); err != nil {
@@ -161,6 +163,11 @@ func (w *walker) item(s *program.Step, at place) (output any, ran bool, e Ending
 		}
 		return w.perform(s, at)
 	})
+	if s.ID != "" && !s.Needed() && e.Kind == outcome.Finished {
+		if output = notCaptured; at.loop != nil {
+			output = w.recorder.decode(record.Output)
+		}
+	}
 	return output, true, e
 }
 
@@ -218,7 +225,10 @@ func (w *walker) compound(s *program.Step, at place) (any, Ending) {
 	if outputs == nil {
 		return nil, e
 	}
-	return outputs, e
+	if s.Let != nil {
+		return outputs, e
+	}
+	return progress.Gather(outputs), e
 }
 
 // end records a firing's step that will not be tried again, once each finally inside it has run.

@@ -372,6 +372,10 @@ func (w *world) do(command, edited string) Result {
 		delete(w.objects, arg)
 	case "edit":
 		w.load(edited)
+	case "restart":
+		w.calls = &slowcall.Calls{Pool: &slowcall.Pool{}, Wake: func() {}}
+	case "downgrade":
+		w.stored = asReleased(w.t, w.stored)
 	case "crowd":
 		ctx, interrupt := context.WithCancel(w.t.Context())
 		w.budget = &expression.Budget{Claim: capacity.NewPool(1<<30, 1).Share("tenant", "w").Begin(ctx, 0)}

@@ -178,15 +178,18 @@ func (r *Record) sound() bool {
 // Retag marks the stored text that has turned out to be secret. A random password is stored before it goes into a
 // Secret, and the step that shows it to be secret is not run again after a restart.
 func (p *Progress) Retag(secrets *secret.Set) {
-	retag := func(v *Value) { *v = Encode(Decode(*v, secrets), secrets) }
+	p.eachValue(func(v *Value) { *v = Encode(Decode(*v, secrets), secrets) })
+}
+
+func (p *Progress) eachValue(visit func(*Value)) {
 	for _, timer := range p.Timers {
-		timer.Firing.eachValue(retag)
+		timer.Firing.eachValue(visit)
 	}
 	for _, once := range p.Onces {
-		for _, v := range []*Value{&once.Value, &once.Previous, &once.Output} {
-			retag(v)
+		for _, v := range []*Value{&once.Value, &once.Previous, &once.Output, &once.Earlier} {
+			visit(v)
 		}
-		once.Firing.eachValue(retag)
+		once.Firing.eachValue(visit)
 	}
 }
 

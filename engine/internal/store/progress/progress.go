@@ -129,12 +129,16 @@ type Once struct {
 	Value    Value   `json:"value,omitempty"`
 	Previous Value   `json:"previous,omitempty"`
 	Firing   *Firing `json:"firing,omitempty"`
+	// Earlier is the output of the firings before, if the teardown reads it, until another firing finishes.
+	Earlier Value `json:"earlier,omitempty"`
+	// CutShort means that the last firing was wound up. Value is that of the one before, and empty if there was none.
+	CutShort bool `json:"cutShort,omitempty"`
 
 	// Ended is when the last firing ended, or zero while one is in progress. The fields below describe that firing.
 	Ended   time.Time `json:"ended,omitzero"`
 	Output  Value     `json:"output,omitempty"`
 	Failure *Failure  `json:"failure,omitempty"`
-	// Unread are the ids of the steps in it whose outputs nothing read, and so were not kept.
+	// Unread are the ids of the steps in it whose outputs the first release did not keep. Output now says so itself.
 	Unread []string `json:"unread,omitempty"`
 	// Seen is what a firing that failed before changing anything had read. It begins anew if that changes.
 	Seen *Seen `json:"seen,omitempty"`
@@ -223,7 +227,8 @@ type Record struct {
 
 	Ended   bool `json:"ended,omitempty"`
 	Skipped bool `json:"skipped,omitempty"`
-	// Output is there only if something reads it. Before the end it is what the step foresaw.
+	// Output is an Unread if nothing reads it. Before the end it is what the step foresaw, or for a loop that the output
+	// of an item was lost.
 	Output Value `json:"output,omitempty"`
 	// Failure stopped the step, and Caught is one that onError went on from.
 	Failure *Failure `json:"failure,omitempty"`

@@ -14,7 +14,7 @@ import (
 )
 
 // A Value is a user's value as JSON. An empty Value is nil. What JSON cannot say is written as a map whose one key is
-// a tag: times, durations, bytes, omit, null, and that text is secret, so that it is still masked after a restart.
+// a tag: times, durations, bytes, omit, null, an Unread, and that text is secret, so that it is still masked after a restart.
 type Value = json.RawMessage
 
 const (
@@ -23,6 +23,8 @@ const (
 	sentinelTag = "$sentinel"
 	bytesTag    = "$bytes"
 	secretTag   = "$secret"
+	// unreadTag holds a list of the one output, or else the Loss.
+	unreadTag = "$unread"
 	// mapTag wraps a user's map that could pass for a tag.
 	mapTag = "$map"
 )
@@ -46,6 +48,13 @@ func tagged(v any, secrets *secret.Set) any {
 		return fields
 	case []any:
 		return lo.Map(v, func(item any, _ int) any { return tagged(item, secrets) })
+	case Mixed:
+		return tagged(v.Parts, secrets)
+	case Unread:
+		if v.Lost != "" {
+			return map[string]any{unreadTag: v.Lost}
+		}
+		return map[string]any{unreadTag: []any{tagged(v.Output, secrets)}}
 	case time.Time:
 		return map[string]any{timeTag: []any{v.Format(time.RFC3339Nano), v.Location().String()}}
 	case time.Duration:
@@ -87,6 +96,7 @@ func untagged(v any, secrets *secret.Set) any {
 		for i, item := range v {
 			v[i] = untagged(item, secrets)
 		}
+		return Gather(v)
 	case map[string]any:
 		tag, content, isTag := tagOf(v)
 		if isTag && tag != mapTag {
@@ -99,7 +109,7 @@ func untagged(v any, secrets *secret.Set) any {
 			v[key] = untagged(item, secrets)
 		}
 		secrets.AddObject(v)
-		return v
+		return Gather(v)
 	}
 	return v
 }
@@ -112,6 +122,10 @@ func fromTag(tag string, content any, secrets *secret.Set) any {
 			return t.In(zone)
 		}
 		return t.UTC()
+	case tag == unreadTag && len(parts) == 1:
+		return Unread{Output: untagged(parts[0], secrets)}
+	case tag == unreadTag:
+		return Unread{Lost: Loss(value.String(content))}
 	case tag == bytesTag:
 		decoded, _ := base64.StdEncoding.DecodeString(value.String(content))
 		return string(decoded)

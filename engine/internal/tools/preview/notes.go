@@ -90,9 +90,12 @@ func (r *Result) Notes() []string {
 	lines := slices.Concat(r.remarks, events)
 	for _, c := range r.calls {
 		what := "would call outside, and is taken to succeed"
-		if c.early != (kube.Key{}) {
+		switch {
+		case c.early != (kube.Key{}):
 			what = "would not make " + c.early.String() + " until after is true"
-		} else if c.needed {
+		case c.forgotten:
+			what = "is taken not to have run; to give the teardown its output, use --assume " + c.id + "=FILE"
+		case c.needed:
 			what = "would call outside; to go on, give its output with --assume " + c.id + "=FILE"
 		}
 		lines = append(lines, r.whose(c.workflow, c.subject)+": step "+c.label+" "+what)

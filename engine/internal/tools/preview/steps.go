@@ -22,7 +22,8 @@ type interceptor struct {
 	workflow string
 }
 
-// A call is an outside call that the preview did not make, or an object that `after` kept from being made.
+// A call is an outside call that the preview did not make, an object that `after` kept from being made, or an output
+// that a teardown lacked.
 type call struct {
 	workflow string
 	subject  kube.Key
@@ -33,6 +34,8 @@ type call struct {
 	needed bool
 	// early is the object, if after kept it from being made.
 	early kube.Key
+	// forgotten means that a teardown reads the step's output, and the files hold no memory of it.
+	forgotten bool
 }
 
 func (c call) compare(other call) int {
@@ -41,6 +44,32 @@ func (c call) compare(other call) int {
 }
 
 func (i interceptor) Ticks(*program.Cron) bool { return i.Options.Ticks }
+
+func (i interceptor) Recall(s *program.Step) any {
+	inner, isGroup := s.Nested()
+	if !isGroup {
+		output, assumed := i.Assumed[s.ID]
+		if !assumed && i.offline && s.Plugin != nil {
+			i.calls[call{workflow: i.workflow, ordinal: s.Ordinal, id: s.ID, label: s.Label, forgotten: true}] = true
+		}
+		return output
+	}
+	outputs := map[string]any{}
+	for _, child := range inner {
+		if !child.TeardownReads {
+			continue
+		}
+		if output := i.Recall(child); output != nil && child.For != nil {
+			outputs[child.ID] = []any{output}
+		} else if output != nil {
+			outputs[child.ID] = output
+		}
+	}
+	if len(outputs) == 0 {
+		return nil
+	}
+	return outputs
+}
 
 func (i interceptor) Step(
 	s *program.Step, host plugin.Host, cluster plugin.Remote, secrets *secret.Set, run func(plugin.Host) (any, error),
@@ -60,7 +89,7 @@ func (i interceptor) Step(
 	if !w.called {
 		return output, err
 	}
-	i.calls[call{i.workflow, kube.KeyOf(host.Self()), s.Ordinal, s.ID, s.Label, s.OutputRead, kube.Key{}}] = true
+	i.calls[call{i.workflow, kube.KeyOf(host.Self()), s.Ordinal, s.ID, s.Label, s.OutputRead, kube.Key{}, false}] = true
 	if s.OutputRead {
 		// Unlike a wait or a failure, this leaves the subject's status as it is.
 		return nil, outcome.ErrCalling
