@@ -75,7 +75,7 @@ func (s renderTemplate) render(ctx context.Context, call *step.Call) (any, error
 		if s.As == "" {
 			return gotemplate.Render(ctx, call, name, source, data)
 		}
-		text, err := gotemplate.RenderDocument(ctx, call, name, source, data)
+		text, embedded, err := gotemplate.RenderDocument(ctx, call, name, source, data)
 		if err != nil {
 			return nil, err
 		}
@@ -84,6 +84,9 @@ func (s renderTemplate) render(ctx context.Context, call *step.Call) (any, error
 		}
 		if result, err = step.FromYAML(text); err != nil {
 			return nil, fmt.Errorf("what %s renders is not YAML: %w", name, err)
+		}
+		if err := concealEmbedded(call, embedded, data, result); err != nil {
+			return nil, err
 		}
 	}
 	encode := map[string]func(any) (string, error){"json": step.ToJSON, "yaml": step.ToYAML}[s.As]

@@ -162,6 +162,14 @@ func (c *Call) Variable(name string) any { return c.host().Variable(name) }
 // the text in result is masked from then on, wherever the engine reports something.
 func (c *Call) Conceal(result, source any) { c.host().Conceal(result, source) }
 
+// ConcealKeys tells the engine that the keys of a map are about to be used as values. Those that were parsed from a
+// secret are masked from then on.
+func (c *Call) ConcealKeys(fields map[string]any) { c.host().ConcealKeys(fields) }
+
+// ConcealSeams tells the engine that text was put together from pieces, which meet at these rising byte offsets.
+// A very short secret is then masked even where it has run into its neighbour.
+func (c *Call) ConcealSeams(text string, seams []int) { c.host().ConcealSeams(text, seams) }
+
 // A Piece is a stretch of text: a value, which Source names in errors, or with no Source what the author wrote.
 // Own says that a value is one of the workflow's params.
 type Piece = plugin.Piece

@@ -9,10 +9,14 @@ import (
 )
 
 // RenderDocument is Render for text that will be read as YAML or JSON. It refuses a value that would break out of its
-// place, since whoever wrote that value could then add fields to the document.
-func RenderDocument(ctx context.Context, run Run, name, source string, data map[string]any) (string, error) {
-	m := &meter{ctx: ctx, run: run, steps: maxSteps, bytes: maxBytes}
-	return m.render(name, source, data, &cursor{})
+// place, since whoever wrote that value could then add fields to the document. It also returns the strings that it
+// printed which may be documents themselves.
+func RenderDocument(
+	ctx context.Context, run Run, name, source string, data map[string]any,
+) (text string, embedded []string, err error) {
+	m, at := &meter{ctx: ctx, run: run, steps: maxSteps, bytes: maxBytes}, &cursor{}
+	text, err = m.render(name, source, data, at)
+	return text, at.embedded, err
 }
 
 // A cursor follows the line of a document that is being written.
@@ -20,13 +24,14 @@ type cursor struct {
 	// last is the line's last byte that is no space, or 0. quote is the one that is open, or 0.
 	last, quote    byte
 	begun, escaped bool
+	embedded       []string
 }
 
 func (c *cursor) advance(text []byte) {
 	for _, b := range text {
 		switch {
 		case b == '\n':
-			*c = cursor{}
+			*c = cursor{embedded: c.embedded}
 			continue
 		case c.escaped:
 			c.escaped = false
@@ -47,8 +52,18 @@ func (c *cursor) advance(text []byte) {
 // laysOutLines matches an action in which the author has seen to line breaks.
 var laysOutLines = regexp.MustCompile(`\b(n?indent|toYaml|\w+PrettyJson|println)\b|\\n`)
 
+var (
+	// encodes matches an action that writes a value out, so that reading it back finds nothing new.
+	encodes = regexp.MustCompile(`\b(toYaml|(to|mustTo)\w*Json|quote)\b`)
+	// structured matches text that may be a map or a list.
+	structured = regexp.MustCompile(`^\s*([\[{]|-\s)|:\s`)
+)
+
 // admit checks the text that an action is about to print.
 func (c *cursor) admit(action, text string) error {
+	if c.quote == 0 && structured.MatchString(text) && !encodes.MatchString(action) {
+		c.embedded = append(c.embedded, text)
+	}
 	var what string
 	switch {
 	case vouchesFor.MatchString(action):

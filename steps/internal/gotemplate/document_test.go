@@ -22,7 +22,7 @@ func TestAValueCannotAddToADocument(t *testing.T) {
 		`name: "{{ .double | replace "\"" "\\\"" }}"`:   "",
 		`name: '{{ .single | replace "'" "''" }}, too'`: "",
 	} {
-		_, err := RenderDocument(t.Context(), &fakeRun{}, "t", source, data)
+		_, _, err := RenderDocument(t.Context(), &fakeRun{}, "t", source, data)
 		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %s", source, err, want)
 		}

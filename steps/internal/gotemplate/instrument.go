@@ -14,12 +14,13 @@ const (
 	enterFunction    = "_enter"
 	comparedFunction = "_compared"
 	rangedFunction   = "_ranged"
+	keyedFunction    = "_keyed"
 )
 
 // withoutInstruments keeps what the author did not write out of an error.
 var withoutInstruments = func() *strings.Replacer {
 	var pairs []string
-	for _, name := range []string{printFunction, enterFunction, comparedFunction, rangedFunction} {
+	for _, name := range []string{printFunction, enterFunction, comparedFunction, rangedFunction, keyedFunction} {
 		pairs = append(pairs, "error calling "+name+": ", "", " at <"+name+" >", "", " at <"+name+">", "", " at <"+name+"  >", "", " | "+name, "")
 	}
 	return strings.NewReplacer(pairs...)
@@ -61,6 +62,9 @@ func (in *instrumenter) visit(node parse.Node, depth int) {
 	case *parse.RangeNode:
 		in.visitAll([]parse.Node{node.Pipe, node.ElseList}, depth+1)
 		node.Pipe.Cmds = append(node.Pipe.Cmds, command(node.Pos, rangedFunction))
+		if len(node.Pipe.Decl) == 2 {
+			node.Pipe.Cmds = append(node.Pipe.Cmds, command(node.Pos, keyedFunction))
+		}
 		outer := in.steps
 		in.steps = 0
 		in.visit(node.List, depth+1)

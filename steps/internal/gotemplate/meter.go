@@ -26,6 +26,7 @@ const (
 	// sourceSteps is for each byte of a template, which is searched for the name of every function.
 	sourceSteps = 30
 	itemBytes   = 16
+	seamBytes   = 8
 	// entryBytes is for an entry of a map, and mapBytes for the map itself.
 	entryBytes = 48
 	mapBytes   = 300
@@ -69,6 +70,9 @@ type Run interface {
 	Reserve(bytes int) error
 	// Conceal is told of what each function made from what.
 	Conceal(result, source any)
+	// ConcealKeys is told of each map whose keys a range takes, and ConcealSeams of how the text was put together.
+	ConcealKeys(fields map[string]any)
+	ConcealSeams(text string, seams []int)
 }
 
 func (m *meter) stopIf(err error) {
@@ -219,6 +223,14 @@ func (m *meter) ranged(v any) any {
 		for key := range entries.Seq() {
 			m.spend(callSteps + float64(key.Len()))
 		}
+	}
+	return v
+}
+
+// keyed sees what a range goes over, if that binds the keys too.
+func (m *meter) keyed(v any) any {
+	if fields, isMap := v.(map[string]any); isMap {
+		m.run.ConcealKeys(fields)
 	}
 	return v
 }

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"strings"
 	"text/template"
+	"unicode"
+	"unicode/utf8"
 
 	"flowd.dev/flowd/engine/step"
 )
@@ -68,7 +70,9 @@ func (m *meter) render(name, source string, data map[string]any, at follower) (s
 		return m.printable(written, v)
 	}
 	// They come after parsing, so that a template cannot call them.
-	parsed.Funcs(template.FuncMap{printFunction: printable, enterFunction: m.enter, comparedFunction: m.compared, rangedFunction: m.ranged})
+	parsed.Funcs(template.FuncMap{
+		printFunction: printable, enterFunction: m.enter, comparedFunction: m.compared, rangedFunction: m.ranged, keyedFunction: m.keyed,
+	})
 	variables := strings.Count(source, ":=")
 	for _, defined := range parsed.Templates() {
 		instrument(defined.Root, variables)
@@ -78,6 +82,7 @@ func (m *meter) render(name, source string, data map[string]any, at follower) (s
 	if err := parsed.Execute(out, step.Copy(data)); err != nil {
 		return "", cmp.Or(m.stopped, m.report(), m.ctx.Err(), errors.New(withoutInstruments.Replace(err.Error())))
 	}
+	m.run.ConcealSeams(out.text.String(), out.seams)
 	return out.text.String(), m.report()
 }
 
@@ -90,20 +95,43 @@ func (m *meter) printable(written string, v any) (any, error) {
 	}
 	m.spend(callSteps / 2)
 	m.afford(m.weigh(v))
+	if keys := appendKeys(nil, v); keys != nil {
+		m.run.Conceal(keys, v) // A map is printed with its keys.
+	}
 	return v, nil
+}
+
+func appendKeys(keys []any, v any) []any {
+	switch v := v.(type) {
+	case map[string]any:
+		for key, item := range v {
+			keys = appendKeys(append(keys, key), item)
+		}
+	case []any:
+		for _, item := range v {
+			keys = appendKeys(keys, item)
+		}
+	}
+	return keys
 }
 
 type limitedText struct {
 	meter *meter
 	at    follower
 	text  strings.Builder
+	// seams are where one write runs into the next, with a word on either side.
+	seams []int
 }
 
 func (l *limitedText) Write(p []byte) (int, error) {
 	if l.text.Len()+len(p) > maxOutput {
 		return 0, errOutput
 	}
-	if l.meter.stopped = l.meter.run.Reserve(bufferCopies * len(p)); l.meter.stopped != nil {
+	bytes := len(p)
+	if before := l.text.String(); before != "" && len(p) > 0 && (mayBeWord(before[len(before)-1]) || mayBeWord(p[0])) {
+		l.seams, bytes = append(l.seams, len(before)), bytes+seamBytes
+	}
+	if l.meter.stopped = l.meter.run.Reserve(bufferCopies * bytes); l.meter.stopped != nil {
 		return 0, l.meter.stopped
 	}
 	l.meter.unreported += float64(len(p))
@@ -111,4 +139,9 @@ func (l *limitedText) Write(p []byte) (int, error) {
 		l.at.advance(p)
 	}
 	return l.text.Write(p)
+}
+
+// mayBeWord reports whether a byte may belong to a letter or a digit.
+func mayBeWord(b byte) bool {
+	return b >= utf8.RuneSelf || unicode.IsLetter(rune(b)) || unicode.IsDigit(rune(b))
 }

@@ -46,6 +46,9 @@ func (r *fakeRun) Conceal(result, source any) {
 	r.concealed = append(r.concealed, []any{result, source})
 }
 
+func (*fakeRun) ConcealKeys(map[string]any) {}
+func (*fakeRun) ConcealSeams(string, []int) {}
+
 func render(source string, data map[string]any) (string, error) {
 	return Render(context.Background(), &fakeRun{}, "t", source, data)
 }

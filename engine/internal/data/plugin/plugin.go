@@ -91,6 +91,8 @@ type Host interface {
 	Cluster
 	Variable(name string) any
 	Conceal(result, source any)
+	ConcealKeys(fields map[string]any)
+	ConcealSeams(text string, seams []int)
 	Joiner() Joiner
 	Now() time.Time
 	WakeAt(time.Time)

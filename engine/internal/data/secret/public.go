@@ -69,8 +69,13 @@ func (s *Set) AddPhrase(text string) {
 	}
 }
 
-// Reveal stops the masking of the text of every scalar in v. It is still In the set.
+// Reveal stops the masking of the text of every scalar and parsed key in v. It is still In the set.
 func (s *Set) Reveal(v any) {
+	eachEntry(v, func(key string, item any) {
+		if s.IsKey(key, item) {
+			put(&s.revealed, key)
+		}
+	})
 	eachText(v, func(text string) {
 		if s.In(text) {
 			put(&s.revealed, text)

@@ -26,6 +26,7 @@ type Set struct {
 	pending []string
 	index   trie
 	public
+	keys
 }
 
 // Len grows whenever the set does.
@@ -33,7 +34,7 @@ func (s *Set) Len() int {
 	if s == nil {
 		return 0
 	}
-	return len(s.seen)
+	return len(s.seen) + len(s.parsed)
 }
 
 func (s *Set) Empty() bool { return s.Len() == 0 }
@@ -67,7 +68,7 @@ func (s *Set) AddObject(obj map[string]any) {
 }
 
 // Add remembers the text of every scalar in v. Booleans and map keys are left out, since masking such common words
-// would make messages unreadable.
+// would make messages unreadable. See AddDocument.
 func (s *Set) Add(v any) {
 	if s != nil {
 		eachText(v, s.remember)
@@ -92,7 +93,7 @@ func eachText(v any, visit func(string)) {
 	}
 }
 
-// In reports whether any scalar or map key in v holds remembered text.
+// In reports whether any scalar or map key in v holds remembered text, or a key was parsed from some.
 func (s *Set) In(v any) bool {
 	if s.Empty() {
 		return false
@@ -103,7 +104,7 @@ func (s *Set) In(v any) bool {
 		return slices.ContainsFunc(v, s.In)
 	case map[string]any:
 		for key, item := range v {
-			if s.holds(key) || s.In(item) {
+			if s.holds(key) || s.In(item) || s.isLeafKey(key, item) {
 				return true
 			}
 		}
@@ -189,6 +190,8 @@ func (s *Set) Include(other *Set) {
 		s.remember(text)
 	}
 	s.include(&other.public)
+	putAll(&s.parsed, other.parsed)
+	putAll(&s.given, other.given)
 }
 
 // Placeholder stands for secret text.
@@ -240,6 +243,32 @@ func (s *Set) Join(left, right string) string {
 		s.remember(joined[len(strings.TrimRightFunc(left, isWordRune)) : seam+n])
 	}
 	return joined
+}
+
+// AddSeams does what Join does, for a finished text whose pieces meet at these rising offsets.
+func (s *Set) AddSeams(text string, seams []int) {
+	if s.Empty() || len(seams) == 0 {
+		return
+	}
+	s.updateIndex()
+	from, covered := 0, 0
+	for _, to := range append(slices.Clip(seams), len(text)) {
+		if to <= from || to > len(text) {
+			continue
+		}
+		piece := text[from:to]
+		// Only a secret at either end of a piece has new neighbours.
+		for i := 0; i < len(piece); i = max(i+1, len(piece)-maxShort) {
+			start, end := from+i, from+s.matchEnd(piece, i)
+			if end > max(start, covered) && s.matchEnd(text, start) < end {
+				// The word begins no earlier than the last one ended, so that no text is searched twice.
+				start = min(start, covered+len(strings.TrimRightFunc(text[covered:max(start, covered)], isWordRune)))
+				covered = len(text) - len(strings.TrimLeftFunc(text[end:], isWordRune))
+				s.remember(text[start:covered])
+			}
+		}
+		from = to
+	}
 }
 
 func (s *Set) holds(text string) bool {

@@ -179,11 +179,21 @@ func groupBy(e *evaluation, args []any) (any, error) {
 }
 
 var mapFunctions = map[string]function{
-	"keys":      inKeyOrder(func(key string, _ any) any { return key }),
+	"keys":      takingKeys(inKeyOrder(func(key string, _ any) any { return key })),
 	"values":    inKeyOrder(func(_ string, item any) any { return item }),
-	"toPairs":   inKeyOrder(func(key string, item any) any { return []any{key, item} }),
+	"toPairs":   takingKeys(inKeyOrder(func(key string, item any) any { return []any{key, item} })),
 	"fromPairs": {params: []param{aList}, effort: 4, run: fromPairs},
 	"merge":     {params: []param{aMap}, variadic: true, reach: few, run: merge},
+}
+
+// takingKeys is for a function that makes values of a map's keys.
+func takingKeys(f function) function {
+	run := f.run
+	f.run = func(e *evaluation, args []any) (any, error) {
+		e.env.Secrets.TakeKeys(args[0].(map[string]any))
+		return run(e, args)
+	}
+	return f
 }
 
 func inKeyOrder(pick func(key string, item any) any) function {

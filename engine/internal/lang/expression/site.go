@@ -152,7 +152,7 @@ func (e *evaluation) rememberSecret(v any) error {
 		err = e.allocate(weight * secretCopies)
 	}
 	if err == nil {
-		e.env.Secrets.Add(v)
+		e.env.Secrets.AddDocument(v)
 	}
 	return err
 }

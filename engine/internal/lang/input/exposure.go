@@ -114,7 +114,8 @@ func (x Exposure) find(v any, origin *influence.Value, path string, butMessages 
 		}
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			if _, isText := v[key].(string); origin.Members().Has(influence.Secret) && x.secrets.Exposes(key) {
+			_, isText := v[key].(string)
+			if origin.Members().Has(influence.Secret) && (x.secrets.Exposes(key) || x.secrets.IsKey(key, v[key])) {
 				paths = append(paths, "a key of "+path)
 			} else if !butMessages || !isText || key != "message" {
 				paths = append(paths, x.find(v[key], origin.Field(key), template.Child(path, key), butMessages)...)

@@ -95,15 +95,9 @@ func handle(fixed *expression.Scope, sketch any) error {
 
 // Build makes the step for one run. It shares values with the scope. The error is Terminal.
 func (in *Input) Build(scope *expression.Scope) (step.Step, error) {
-	var with any
-	if in.template != nil {
-		var err error
-		if with, err = in.template.Eval(scope); err != nil {
-			return nil, err
-		}
-		if err := scope.Env().Budget.Handle(with); err != nil {
-			return nil, in.root.place.Errorf("%w", err)
-		}
+	with, err := in.evaluate(scope)
+	if in.giveKeys(with, scope.Env().Secrets); err != nil {
+		return nil, err
 	}
 	d := &decoder{env: scope.Env()}
 	filled, _ := in.fill(d, with)
@@ -114,6 +108,20 @@ func (in *Input) Build(scope *expression.Scope) (step.Step, error) {
 		return nil, err
 	}
 	return filled, nil
+}
+
+func (in *Input) evaluate(scope *expression.Scope) (any, error) {
+	if in.template == nil {
+		return nil, nil
+	}
+	with, err := in.template.Eval(scope)
+	if err != nil {
+		return nil, err
+	}
+	if err := scope.Env().Budget.Handle(with); err != nil {
+		return nil, in.root.place.Errorf("%w", err)
+	}
+	return with, nil
 }
 
 func (in *Input) fill(d *decoder, with any) (filled step.Step, known bool) {

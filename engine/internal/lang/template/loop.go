@@ -136,6 +136,8 @@ func (l *Loop) each(scope *expression.Scope, visit func(position, element any, i
 			return err
 		}
 	}
+	// Even with one variable, a key names its item in messages.
+	scope.Env().Secrets.TakeKeys(entries)
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		if err := visit(key, entries[key], l.bind(scope, key, entries[key])); err != nil {
 			return err

@@ -187,41 +187,6 @@ func (h *host) Hide(v any) {
 	h.vars.env.Secrets.Add(v)
 }
 
-// Conceal leaves alone what was only moved from the source, such as the name beside a password.
-func (h *host) Conceal(result, source any) {
-	secrets := h.vars.env.Secrets
-	if secrets.Empty() {
-		return
-	}
-	if source, _ = value.Normalize(source); !secrets.In(source) {
-		return
-	}
-	moved := map[any]bool{}
-	eachScalar(source, func(v any) { moved[v] = true })
-	result, _ = value.Normalize(result)
-	eachScalar(result, func(v any) {
-		if !moved[v] {
-			secrets.Add(v)
-		}
-	})
-}
-
-func eachScalar(v any, visit func(any)) {
-	switch v := v.(type) {
-	case map[string]any:
-		for key, item := range v {
-			visit(key)
-			eachScalar(item, visit)
-		}
-	case []any:
-		for _, item := range v {
-			eachScalar(item, visit)
-		}
-	default:
-		visit(v)
-	}
-}
-
 // Outside makes a slow call off the worker. The run that starts it ends as pending, and a later run finds the answer.
 func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	text, err := json.Marshal(work.Request)

@@ -189,7 +189,9 @@ func (w *walker) perform(s *program.Step, at place) (output any, e Ending) {
 	}
 	acted := false
 	if s.Plugin != nil {
-		output, acted, e = w.caller.call(w.ctx, s, at)
+		if output, acted, e = w.caller.call(w.ctx, s, at); e.Err != nil {
+			w.vars.env.Secrets.TakeQuotedKeys(e.Err.Error())
+		}
 	} else {
 		output, e = w.compound(s, at)
 	}

@@ -3,6 +3,7 @@ package progress
 import (
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -14,7 +15,8 @@ import (
 )
 
 // A Value is a user's value as JSON. An empty Value is nil. What JSON cannot say is written as a map whose one key is
-// a tag: times, durations, bytes, omit, null, an Unread, and that text is secret, so that it is still masked after a restart.
+// a tag: times, durations, bytes, omit, null, an Unread, and that text or keys are secret, so that they are still
+// masked after a restart.
 type Value = json.RawMessage
 
 const (
@@ -23,6 +25,8 @@ const (
 	sentinelTag = "$sentinel"
 	bytesTag    = "$bytes"
 	secretTag   = "$secret"
+	// keysTag holds a list of a map whose keys are from a secret, and then those of its keys that are not.
+	keysTag = "$keys"
 	// unreadTag holds a list of the one output, or else the Loss.
 	unreadTag = "$unread"
 	// mapTag wraps a user's map that could pass for a tag.
@@ -43,7 +47,10 @@ func tagged(v any, secrets *secret.Set) any {
 	case map[string]any:
 		fields := lo.MapValues(v, func(item any, _ string) any { return tagged(item, secrets) })
 		if _, _, isTag := tagOf(fields); isTag {
-			return map[string]any{mapTag: fields}
+			fields = map[string]any{mapTag: fields}
+		}
+		if plain, some := plainKeys(v, secrets); some {
+			return map[string]any{keysTag: append([]any{fields}, lo.ToAnySlice(plain)...)}
 		}
 		return fields
 	case []any:
@@ -70,6 +77,20 @@ func tagged(v any, secrets *secret.Set) any {
 		return map[string]any{secretTag: stored}
 	}
 	return stored
+}
+
+// plainKeys returns the keys of a map that are not from a secret, in order, if some are.
+func plainKeys(fields map[string]any, secrets *secret.Set) (plain []string, some bool) {
+	if secrets.Empty() {
+		return nil, false
+	}
+	for key, item := range fields {
+		if !secrets.IsKey(key, item) && !secrets.In(key) {
+			plain = append(plain, key)
+		}
+	}
+	slices.Sort(plain)
+	return plain, len(plain) < len(fields)
 }
 
 func tagOf(fields map[string]any) (tag string, content any, ok bool) {
@@ -122,6 +143,15 @@ func fromTag(tag string, content any, secrets *secret.Set) any {
 			return t.In(zone)
 		}
 		return t.UTC()
+	case tag == keysTag && len(parts) > 0:
+		fields := untagged(parts[0], secrets)
+		plain := lo.Keyify(lo.Map(parts[1:], func(key any, _ int) string { return value.String(key) }))
+		for key, item := range Fields(fields) {
+			if _, isPlain := plain[key]; !isPlain {
+				secrets.AddKey(key, item)
+			}
+		}
+		return fields
 	case tag == unreadTag && len(parts) == 1:
 		return Unread{Output: untagged(parts[0], secrets)}
 	case tag == unreadTag:

@@ -25,7 +25,7 @@ func (m masker) known(v any) any {
 	case nil, bool:
 		return v
 	case map[string]any:
-		return m.fields(v, func(_ string, item any) any { return m.known(item) })
+		return m.fields(v, func(key string, item any) (string, any) { return m.secrets.MaskKey(key, item), m.known(item) })
 	case []any:
 		return lo.Map(v, func(item any, _ int) any { return m.known(item) })
 	}
@@ -35,14 +35,14 @@ func (m masker) known(v any) any {
 	return v
 }
 
-func (m masker) fields(fields map[string]any, mask func(key string, item any) any) map[string]any {
+func (m masker) fields(fields map[string]any, mask func(key string, item any) (string, any)) map[string]any {
 	masked := make(map[string]any, len(fields))
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		shown := m.secrets.Mask(key)
+		shown, item := mask(key, fields[key])
 		for _, taken := masked[shown]; taken; _, taken = masked[shown] {
 			shown += "'"
 		}
-		masked[shown] = mask(key, fields[key])
+		masked[shown] = item
 	}
 	return masked
 }
@@ -58,7 +58,7 @@ func (m masker) earlier(old, next any) any {
 	case nil, bool:
 		return old
 	case map[string]any:
-		return m.fields(old, func(key string, item any) any { return m.earlier(item, value.At(next, key)) })
+		return m.earlierFields(old, value.Map(next))
 	case []any:
 		return lo.Map(old, func(item any, i int) any { return m.earlier(item, m.successor(old, i, next)) })
 	}
@@ -73,6 +73,18 @@ func (m masker) earlier(old, next any) any {
 		return hidden
 	}
 	return old
+}
+
+// earlierFields takes a key that goes for a former secret, if a key of what is left is one.
+func (m masker) earlierFields(old, next map[string]any) map[string]any {
+	secretKeys := lo.SomeBy(lo.Keys(next), func(key string) bool { return m.secrets.MaskKey(key, next[key]) != key })
+	return m.fields(old, func(key string, item any) (string, any) {
+		successor, stays := next[key]
+		if !stays && secretKeys {
+			return earlierSecret, hidden
+		}
+		return m.secrets.MaskKey(key, lo.Ternary(stays, successor, item)), m.earlier(item, successor)
+	})
 }
 
 // successor finds what becomes of a list's item: an equal item, else one with the same name, else the one at its index.

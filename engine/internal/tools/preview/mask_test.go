@@ -14,6 +14,7 @@ func TestOldValuesThatMayHaveBeenSecretAreHidden(t *testing.T) {
 		{"a plain change", `{image: v1, size: 1}`, `{image: v2, size: 2}`, `{image: v1, size: 1}`},
 		{"a rotation", `{url: "db://hunter2", port: 5431}`, `{url: "db://swordfish", port: 5432}`, `{url: "[earlier secret]", port: "[earlier secret]"}`},
 		{"a secret that stays", `{url: "db://swordfish", swordfish: 1}`, `{url: "db://swordfish", swordfish: 2}`, `{url: "db://[secret]", "[secret]": 1}`},
+		{"a secret key that is replaced", `{hunter2: bob}`, `{swordfish: bob}`, `{"[earlier secret]": "[hidden]"}`},
 		{"a dropped field", `{auth: {password: hunter2, tries: 3}}`, `{}`, `{auth: {password: "[hidden]", tries: 3}}`},
 		{"text that becomes a map", `{auth: hunter2}`, `{auth: {file: login}}`, `{auth: "[hidden]"}`},
 		{
