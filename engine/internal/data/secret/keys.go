@@ -78,6 +78,11 @@ func (s *Set) HasKeys() bool { return s != nil && len(s.parsed) > 0 }
 // IsKey reports whether the key of an entry may have been parsed from a secret.
 func (s *Set) IsKey(key string, item any) bool { return s.HasKeys() && s.parsed[entryOf(key, item)] }
 
+// ExposesKey is IsKey for an entry that would be published. If its value is nested, that must hold a secret too.
+func (s *Set) ExposesKey(key string, item any) bool {
+	return s.isLeafKey(key, item) || s.IsKey(key, item) && s.In(item)
+}
+
 // isLeafKey leaves out what only the key makes alike. Anything else of a nested value shows inside it.
 func (s *Set) isLeafKey(key string, item any) bool {
 	return s.IsKey(key, item) && entryOf(key, item).sketch != nested

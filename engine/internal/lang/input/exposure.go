@@ -115,7 +115,7 @@ func (x Exposure) find(v any, origin *influence.Value, path string, butMessages 
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(v)) {
 			_, isText := v[key].(string)
-			if origin.Members().Has(influence.Secret) && (x.secrets.Exposes(key) || x.secrets.IsKey(key, v[key])) {
+			if origin.Members().Has(influence.Secret) && (x.secrets.Exposes(key) || x.secrets.ExposesKey(key, v[key])) {
 				paths = append(paths, "a key of "+path)
 			} else if !butMessages || !isText || key != "message" {
 				paths = append(paths, x.find(v[key], origin.Field(key), template.Child(path, key), butMessages)...)

@@ -73,10 +73,11 @@ func TestKeysAreSecretOnceTheyAreTakenOut(t *testing.T) {
 
 func TestAnErrorQuotesNoParsedKey(t *testing.T) {
 	for steps, want := range map[string]string{
-		`{uses: http-request, with: {url: "http://a/", headers: "${{ doc.flags }}"}}`:                "headers.[secret]",
-		`{uses: set-status, with: {fields: {flags: "${{ doc.flags }}"}}}`:                            "a key of status.flags would show",
-		`{uses: render-template, with: {text: "{{ eq .d .d }}", vars: {d: "${{ doc.flags }}"}}}`:     "type map[[secret]:",
-		`{uses: render-template, with: {text: "{{ .d.password.length }}", vars: {d: "${{ doc }}"}}}`: "<.d.password.length>",
+		`{uses: http-request, with: {url: "http://a/", headers: "${{ doc.flags }}"}}`:                                               "headers.[secret]",
+		`{uses: set-status, with: {fields: {flags: "${{ doc.flags }}"}}}`:                                                           "a key of status.flags would show",
+		`{uses: set-status, with: {fields: {a: "${{ doc.none ?? {tokens: {b: 1} } }}"}}}, {uses: fail, with: {message: published}}`: "published",
+		`{uses: render-template, with: {text: "{{ eq .d .d }}", vars: {d: "${{ doc.flags }}"}}}`:                                    "type map[[secret]:",
+		`{uses: render-template, with: {text: "{{ .d.password.length }}", vars: {d: "${{ doc }}"}}}`:                                "<.d.password.length>",
 	} {
 		if got := maskedFailure(t, steps); !strings.Contains(got, want) || strings.Contains(got, "tok-") {
 			t.Errorf("%s:\n got %s\nwant %s", steps, got, want)
