@@ -74,7 +74,7 @@ func (o overdueTeardowns) check(r *run, d ownership.Departure) {
 		r.wakeAt(deadline)
 		return
 	}
-	if r.part == interpreter.Teardown && !r.subject.tornDown && !needsNamespace(r) {
+	if r.part == interpreter.Teardown && !r.subject.tornDown && !needsNamespace(r) && !r.progress.lacksMemory(self) {
 		// A subject that cannot be stored for a minute is let go all the same.
 		err := o.store(r, self, namespace, d)
 		if err == nil || outcome.IsPending(err) || r.clock.Now().Before(deadline.Add(time.Minute)) {
