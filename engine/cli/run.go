@@ -109,7 +109,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	fmt.Fprint(cmd.ErrOrStderr(), loader.Warnings(programs))
 	fields := fieldcheck.New(conn.client)
 	if err = conn.client.Ping(ctx); err == nil {
-		err = fields.Admit(ctx, programs)
+		err = admit(ctx, conn, fields, programs, r.shards)
 	}
 	if ctx.Err() != nil {
 		return nil

@@ -44,6 +44,10 @@ func (d departures) confirm(v *visit) workqueue.Standing {
 	// If a reply was lost and the watch had a gap, a finalizer may have been added without flowd seeing it.
 	mayHaveFinalizer := s.heard.Finalized || s.uid != "" && len(d.state.Record().Finalizers) > 0
 	if !mayHaveFinalizer && !v.objects.Owns(s.key) && !v.progress.exists() {
+		if s.main.calls.Changing() {
+			// A new subject of its name must not overtake the request, whose end causes another visit.
+			return workqueue.Undecided
+		}
 		return workqueue.Departed
 	}
 	s.main.takeEvents(nil, taskstate.Events{Woken: true})

@@ -125,6 +125,26 @@ func TestNoRequestOfAReconcileIsOvertaken(t *testing.T) {
 		h.advance(90 * second)
 		h.expectRuns("call", 0, minute)
 	})
+	noTeardown, _, _ := strings.Cut(putting, "\n\tteardown:")
+	for name, pause := range map[string]time.Duration{"at once": 0, "after the old one has gone": second} {
+		inVirtualTime(t, "by that for a namesake which comes "+name, func(h *harness) {
+			h.start(noTeardown)
+			h.put(widgets, "a", "spec: {body: old}")
+			h.delete(widgets, "a")
+			h.advance(pause)
+			h.put(widgets, "a", "spec: {body: new}")
+			h.advance(90 * second)
+			h.expectRuns("call", 0, minute)
+		})
+	}
+	inVirtualTime(t, "and nothing is owed to a subject that has gone", func(h *harness) {
+		h.start(noTeardown)
+		h.put(widgets, "a", "spec: {body: old}")
+		h.delete(widgets, "a")
+		h.advance(hour)
+		h.stop()
+		h.expectLogged("waiting for the answers", 0)
+	})
 	inVirtualTime(t, "but a stop does not wait for one that only reads", func(h *harness) {
 		h.start(strings.Replace(putting, "changes: true", "changes: false", 1))
 		h.put(widgets, "a", "spec: {body: old}")

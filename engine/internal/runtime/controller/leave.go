@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
+	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
@@ -186,6 +187,10 @@ func (leaver) unmark(r *run) {
 
 // depart forgets a subject whose clean-up has finished. held means that some of its deletes wait for an approval.
 func (l leaver) depart(r *run, resource kube.Resource, held bool) workqueue.Standing {
+	if r.finished() && r.task.calls.Changing() {
+		// A new subject of its name must not overtake the request.
+		r.add(outcome.ErrCalling)
+	}
 	// The progress goes last. While a finalizer is left the teardown may run again, and then needs its memory.
 	if r.finished() && !r.progress.isReleased(r.session.Subject()) {
 		r.add(r.progress.drop(""))

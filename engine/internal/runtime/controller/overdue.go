@@ -151,6 +151,15 @@ func (o overdueTeardowns) takeOver(r *run) {
 	if live == nil || live.UID != seen.UID || !slices.Contains(live.Finalizers(), id.Finalizer()) {
 		return
 	}
+	// The teardown must not overtake a request, whose answer causes another visit. Nor can it run without its memory.
+	if r.task.calls.Changing() || r.progress.open() != nil || r.progress.journal != nil && r.progress.lacksMemory(live) {
+		return
+	}
+	if r.progress.hasUnnoted() && r.progress.journal.Progress().Overdue == nil {
+		message := fmt.Sprintf("%s can no longer be reconciled, so its teardown may miss what the request of a once has made", key)
+		r.session.Log(slog.LevelError, "answer unread", "error", message)
+		warnWorkflow(r.visit, "AnswerUnread", message)
+	}
 	// This run has no steps, so the live subject does not reach the workflow.
 	leaving := r.beginLeaving(live, resource)
 	o.letGo(r, o.store(leaving, seen, namespace, ownership.Departure{UID: live.UID}), func(ctx context.Context) error {
@@ -189,7 +198,11 @@ func (o overdueTeardowns) run(v *visit, overdue *progress.Overdue, live *kube.Ob
 	overdue.Ended = overdue.Ended || r.finished()
 	r.add(v.progress.journal.Save(r.ctx))
 	stored := v.progress.journal.Progress()
-	return o.clear(r, ownership.Departure{UID: stored.Subject.UID, Orphaning: stored.Orphaning, Unwatched: overdue.Unwatched})
+	d := ownership.Departure{UID: stored.Subject.UID, Orphaning: stored.Orphaning, Unwatched: overdue.Unwatched}
+	if isBack || namespace == nil && err == nil {
+		d.Vanished = namespaceOf(v.subject.key)
+	}
+	return o.clear(r, d)
 }
 
 func reportAbandoned(v *visit, cause error) {

@@ -134,7 +134,7 @@ func (k *Keeper) Start(record brake.Record, shard int) {
 			k.passed[digest] = true
 		}
 	}
-	if len(k.edited) > 0 {
+	if delete(k.spent, change{cause: brake.Edit}); len(k.edited) > 0 {
 		// An edit's bounds do not go by kind.
 		k.spent[change{cause: brake.Edit}] = spending{taken: brake.Tally{Kinds: brake.Census{"": len(k.edited)}}}
 	}

@@ -170,7 +170,11 @@ func (o *onces) resume(s *program.Step, memory *progress.Once, at place) Ending 
 	memory.Firing, memory.Ended, memory.Output, memory.Failure = nil, v.now(), f.Record.Output, f.Record.Failure
 	switch {
 	case !e.Failed():
-		memory.Previous, memory.Restarts, memory.Earlier = nil, 0, nil
+		memory.Previous, memory.Restarts = nil, 0
+		// A group may have skipped a step that an earlier firing ran.
+		if _, isGroup := s.Nested(); !isGroup && memory.Output != nil {
+			memory.Earlier = nil
+		}
 	case e.anew:
 		memory.Restarts++
 	}

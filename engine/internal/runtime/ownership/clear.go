@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
@@ -30,6 +32,9 @@ type Departure struct {
 	HomeOnly bool
 	// OnlyFired deletes only the objects of ticks and onces.
 	OnlyFired bool
+	// Vanished is the subject's namespace, if that has been deleted with all that was in it. The workflow may have lost the
+	// right to see so.
+	Vanished string
 	// Hurry does not wait for one step's objects to go before it deletes those of the step before.
 	Hurry bool
 }
@@ -49,7 +54,12 @@ func (c Cleaner) Clear(ctx context.Context, d Departure) (held bool, err error) 
 		return false, unknown
 	}
 	unknown = cmp.Or(unknown, c.inventory.confirm(ctx, home.subject.key))
-	objects := c.inventory.find(home.subject.key, func(o *kube.Object) bool { return !d.OnlyFired || wasFired(o) })
+	if d.Vanished != "" && apierrors.IsForbidden(unknown) {
+		unknown = nil
+	}
+	objects := c.inventory.find(home.subject.key, func(o *kube.Object) bool {
+		return (!d.OnlyFired || wasFired(o)) && (d.Vanished == "" || o.Key.Namespace != d.Vanished)
+	})
 	orphaning, known, err := c.isOrphaning(ctx, d, objects)
 	if err != nil {
 		return false, err

@@ -32,13 +32,15 @@ func (m *member) compileResource(o *kube.Object, spec json.RawMessage) (*program
 // recallLastGood takes up the version that last ran, if the present one is refused and this process knows no other.
 // That version must pass the same checks as any.
 func (m *member) recallLastGood(o *kube.Object) error {
-	if m.program != nil || m.invalid == (workflowstatus.Problem{}) || m.recalled == o.Generation() {
+	again := m.recalled == o.Generation()
+	if m.program != nil || m.invalid == (workflowstatus.Problem{}) || again && !m.current.due.Load() {
 		return nil
 	}
 	spec, err := m.lastSpec()
 	if err != nil {
 		return err
 	}
+	m.current.due.Store(false)
 	if m.recalled = o.Generation(); spec == nil {
 		return nil
 	}
@@ -46,6 +48,13 @@ func (m *member) recallLastGood(o *kube.Object) error {
 	var verdict fieldcheck.Verdict
 	if err == nil {
 		_, err = interpreter.Guard(func() (any, error) { verdict = m.options.Fields.Check(m.ctx, p, nil); return nil, verdict.Refusal })
+	}
+	if verdict.Refusal != nil {
+		// It has run, so a CRD has lost the field since. That may come back.
+		if m.judge(m.current, func() fieldcheck.Verdict { return verdict }); again {
+			return nil
+		}
+		m.misread = true
 	}
 	crowded := errors.Is(err, capacity.ErrNoRoom)
 	if crowded && m.invalid.Reason == noRoomReason {

@@ -129,7 +129,7 @@ type Once struct {
 	Value    Value   `json:"value,omitempty"`
 	Previous Value   `json:"previous,omitempty"`
 	Firing   *Firing `json:"firing,omitempty"`
-	// Earlier is the output of the firings before, if the teardown reads it, until another firing finishes.
+	// Earlier is the output of the firings before, if the teardown reads it, for the steps that have given none since.
 	Earlier Value `json:"earlier,omitempty"`
 	// CutShort means that the last firing was wound up. Value is that of the one before, and empty if there was none.
 	CutShort bool `json:"cutShort,omitempty"`
