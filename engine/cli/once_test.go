@@ -158,13 +158,14 @@ func TestRollingRestartSendsNoRequestTwice(t *testing.T) {
 
 	// Each is replaced as a Deployment would do it: the new one starts before the old one is told to stop.
 	for i, old := range replicas {
+		drainedBefore := old.logged(draining)
 		release = inFlight(fmt.Sprint("round", i))
 		replicas[i] = replica()
 		check(t, old.cmd.Process.Signal(syscall.SIGTERM))
-		old.awaitLog(`INF stopping`, 1)
+		old.awaitLog(draining, drainedBefore+1)
 		release()
-		if code := old.exitCode(); code != 0 || old.logged(draining) == 0 {
-			t.Errorf("replica %d exited with %d, and awaited answers %d times", i, code, old.logged(draining))
+		if code := old.exitCode(); code != 0 {
+			t.Errorf("replica %d exited with %d", i, code)
 		}
 	}
 	stopChurn()

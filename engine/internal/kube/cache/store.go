@@ -103,6 +103,10 @@ func (s *store) removed(o *kube.Object) {
 
 // written handles the reply to one of flowd's own writes.
 func (s *store) written(o *kube.Object) {
+	if held := s.get(o.Key); held != nil && held.Version == o.Version && isFinalized(held, o) {
+		s.hide(o.Key, tombstone{version: o.Version, deletedUID: o.UID})
+		return
+	}
 	if !kube.Newer(o.Version, s.reached) {
 		return
 	}
@@ -113,6 +117,12 @@ func (s *store) written(o *kube.Object) {
 	if held := s.get(o.Key); held == nil || kube.Newer(o.Version, held.Version) {
 		s.hide(o.Key, tombstone{version: o.Version})
 	}
+}
+
+// isFinalized reports whether a write has removed an object's last finalizer. If that has deleted the object, the reply
+// has the version from before.
+func isFinalized(before, after *kube.Object) bool {
+	return after.Terminating() && len(after.Finalizers()) == 0 && len(before.Finalizers()) > 0
 }
 
 // deleted handles one of flowd's own deletes, after which the object is gone.

@@ -250,3 +250,33 @@ func TestARelistOfTheSameObjectsIsNoChange(t *testing.T) {
 		t.Errorf("got %d changes, want only the first listing", changes)
 	}
 }
+
+func TestAWriteThatRemovesTheLastFinalizer(t *testing.T) {
+	terminating := func(version string, finalizers ...any) *kube.Object {
+		return kube.NewObject(map[string]any{"metadata": map[string]any{
+			"name": "a", "uid": "1", "resourceVersion": version, "deletionTimestamp": "2030-01-01T00:00:00Z", "finalizers": finalizers,
+		}})
+	}
+	for name, c := range map[string]struct {
+		// reached is how far the watch has got.
+		reached string
+		reply   *kube.Object
+		stays   bool
+	}{
+		"deletes the object, and the reply has the old version": {"5", terminating("5"), false},
+		"also if the watch has yet to report that version":      {"4", terminating("5"), false},
+		"leaves a Pod that has a grace period":                  {"5", terminating("6"), true},
+	} {
+		before := terminating("5", "example.com/hold")
+		s := store{selector: labels.Everything(), changed: func(_, _ *kube.Object) {}, reached: c.reached}
+		s.offer(before)
+		s.written(c.reply)
+		s.offer(before)
+		if held := s.get(before.Key); (held != nil) != c.stays || held == before {
+			t.Errorf("%s: the store holds %v", name, held)
+		}
+		if s.removed(terminating("7")); len(s.tombstones) > 0 {
+			t.Errorf("%s: a tombstone outlasts the watch's report", name)
+		}
+	}
+}

@@ -19,7 +19,7 @@ func TestOnlyALargeReplyWaitsForRoom(t *testing.T) {
 		defer cancel()
 		var answers []*answer
 		for range 100 {
-			a, err := reserveAnswer(share, &slowcall.Calls{Pool: &slowcall.Pool{}}, 100, 9<<20, time.Now())
+			a, err := reserveAnswer(share, &slowcall.Calls{Pool: &slowcall.Pool{}}, 100, 9<<20, time.Time{})
 			if err != nil || a.keep(ctx, usualReply) != nil {
 				t.Fatalf("request %d has to wait: %v", len(answers), err)
 			}
@@ -28,9 +28,13 @@ func TestOnlyALargeReplyWaitsForRoom(t *testing.T) {
 		if err := answers[0].keep(ctx, 1); err != nil {
 			t.Fatal(err)
 		}
-		time.AfterFunc(time.Second, answers[0].Free)
-		if began := time.Now(); answers[1].keep(ctx, 1) != nil || time.Since(began) != time.Second {
-			t.Errorf("the second large reply went on after %s", time.Since(began))
+		second := make(chan error, 1)
+		go func() { second <- answers[1].keep(ctx, 1) }()
+		if synctest.Wait(); len(second) > 0 {
+			t.Fatal("the second large reply did not wait")
+		}
+		if answers[0].Free(); <-second != nil {
+			t.Error("it did not get the first one's room")
 		}
 		if err := answers[2].keep(ctx, 1); !errors.Is(err, capacity.ErrNoRoom) {
 			t.Errorf("the third got %v", err)
