@@ -104,7 +104,7 @@ func (s *store) removed(o *kube.Object) {
 // written handles the reply to one of flowd's own writes.
 func (s *store) written(o *kube.Object) {
 	if held := s.get(o.Key); held != nil && held.Version == o.Version && isFinalized(held, o) {
-		s.hide(o.Key, tombstone{version: o.Version, deletedUID: o.UID})
+		s.deleted(held)
 		return
 	}
 	if !kube.Newer(o.Version, s.reached) {

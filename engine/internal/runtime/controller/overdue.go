@@ -129,17 +129,19 @@ func (overdueTeardowns) letGo(r *run, stored error, release func(context.Context
 	r.subject.wake()
 	if !r.subject.tornDown {
 		message := fmt.Sprintf("let %s go so that the namespace can be deleted; its teardown goes on", r.subject.key)
-		r.session.Log(slog.LevelWarn, "teardown overdue", "error", message)
-		warnWorkflow(r.visit, "TeardownOverdue", message)
+		warnWorkflow(r.visit, slog.LevelWarn, "teardown overdue", "TeardownOverdue", message)
 	}
 }
 
 // takeOver sees to a subject that the workflow may no longer watch, as its RoleBinding has gone with the namespace.
 // The teardown gets the last version that the workflow was allowed to see, and flowd removes the finalizer as itself.
 func (o overdueTeardowns) takeOver(r *run) {
+	if len(r.program.Teardown) == 0 {
+		return
+	}
 	key, id := r.subject.key, mark.WorkflowOf(r.program)
 	seen, resource := o.start.triggers.Forbidden(key, r.task.reader)
-	if seen == nil || len(r.program.Teardown) == 0 {
+	if seen == nil {
 		return
 	}
 	namespace, _ := readNamespace(r.visit, o.own)
@@ -157,8 +159,7 @@ func (o overdueTeardowns) takeOver(r *run) {
 	}
 	if r.progress.hasUnnoted() && r.progress.journal.Progress().Overdue == nil {
 		message := fmt.Sprintf("%s can no longer be reconciled, so its teardown may miss what the request of a once has made", key)
-		r.session.Log(slog.LevelError, "answer unread", "error", message)
-		warnWorkflow(r.visit, "AnswerUnread", message)
+		warnWorkflow(r.visit, slog.LevelError, "answer unread", "AnswerUnread", message)
 	}
 	// This run has no steps, so the live subject does not reach the workflow.
 	leaving := r.beginLeaving(live, resource)
@@ -207,14 +208,15 @@ func (o overdueTeardowns) run(v *visit, overdue *progress.Overdue, live *kube.Ob
 
 func reportAbandoned(v *visit, cause error) {
 	message := fmt.Sprintf("gave up the teardown of %s, as %v", v.subject.key, cause)
-	v.beginLeaving(nil, kube.Resource{}).session.Log(slog.LevelError, "teardown given up", "error", message)
-	warnWorkflow(v, "TeardownAbandoned", message)
+	warnWorkflow(v, slog.LevelError, "teardown given up", "TeardownAbandoned", message)
 }
 
-// warnWorkflow is for a subject whose namespace takes no more events.
-func warnWorkflow(v *visit, reason, message string) {
+// warnWorkflow logs a message, and records it on the workflow, since the subject's namespace takes no more events.
+func warnWorkflow(v *visit, level slog.Level, logged, reason, message string) {
 	// With the progress, the event would be about the subject that it names.
 	bare := *v
 	bare.progress.journal = nil
-	bare.beginLeaving(nil, kube.Resource{}).session.Warn(v.ctx, reason, message, false)
+	session := bare.beginLeaving(nil, kube.Resource{}).session
+	session.Log(level, logged, "error", message)
+	session.Warn(v.ctx, reason, message, false)
 }

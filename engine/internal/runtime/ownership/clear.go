@@ -60,11 +60,9 @@ func (c Cleaner) Clear(ctx context.Context, d Departure) (held bool, err error) 
 	objects := c.inventory.find(home.subject.key, func(o *kube.Object) bool {
 		return (!d.OnlyFired || wasFired(o)) && (d.Vanished == "" || o.Key.Namespace != d.Vanished)
 	})
-	orphaning, known, err := c.isOrphaning(ctx, d, objects)
-	if err != nil {
+	if d, err = c.weigh(ctx, d, objects); err != nil {
 		return false, err
 	}
-	d.Orphaning, d.Unwatched = orphaning, d.Unwatched && !known
 	var all []removal
 	if !d.HomeOnly {
 		// Fields may refer to the objects, so they go first.
@@ -94,7 +92,11 @@ func (c Cleaner) Clear(ctx context.Context, d Departure) (held bool, err error) 
 
 // Weigh settles whether a subject's objects are meant to stay, while what shows that still exists.
 func (c Cleaner) Weigh(ctx context.Context, d Departure) (Departure, error) {
-	orphaning, known, err := c.isOrphaning(ctx, d, c.inventory.find(c.clusters.home.subject.key, anyObject))
+	return c.weigh(ctx, d, c.inventory.find(c.clusters.home.subject.key, anyObject))
+}
+
+func (c Cleaner) weigh(ctx context.Context, d Departure, objects []owned) (Departure, error) {
+	orphaning, known, err := c.isOrphaning(ctx, d, objects)
 	d.Orphaning, d.Unwatched = orphaning, d.Unwatched && !known
 	return d, err
 }
