@@ -101,7 +101,7 @@ type Step struct {
 	Finally []Step `json:"finally" doc:"Steps that run when the group ends, in a tick or under once."`
 	Let     *Node  `json:"let" doc:"Names values for the later steps of this group."`
 	If      *Node  `json:"if" doc:"The step is skipped unless this holds. With for, it is tested for each item."`
-	For     *Node  `json:"for" doc:"Runs the step for each item: x in EXPR, or k, v in EXPR."`
+	For     *Node  `json:"for" doc:"Runs the step for each item: x in EXPR, k, v in EXPR, or a list of such heads."`
 	After   *Node  `json:"after" doc:"The step makes no object until this holds. What exists is kept and repaired, and later steps go on. With for, it is tested for each item."`
 	Prune   *Node  `json:"prune" doc:"True says that the step's objects are meant to be deleted when a ready() that they depend on changes. It may use params."`
 	Once    *Node  `json:"once" doc:"Runs the step once for each subject, or each time this value changes."`

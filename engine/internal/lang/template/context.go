@@ -106,9 +106,12 @@ func (c Context) Under(condition *Condition) Context {
 
 // Within gives the context of a loop's body.
 func (c Context) Within(loop *Loop) Context {
-	c.Guarded = c.Guarded || !loop.over.subjectOnly
-	c.Lenient = c.Lenient || len(loop.names) == 0
-	return c.withItem(loop, loop.over.result)
+	for head := range loop.heads {
+		c.Guarded = c.Guarded || !head.over.subjectOnly
+		c.Lenient = c.Lenient || len(head.names) == 0
+		c = c.withItem(head, head.over.result)
+	}
+	return c
 }
 
 // withItem declares a loop's variables, for a list or map of a type.

@@ -54,12 +54,25 @@ func (l *Loop) Estimate(scope *expression.Scope) (items []*expression.Scope, exa
 	if len(items) > maxEstimated || scope.Env().Budget.Loop(len(items)) != nil {
 		return l.EstimateAny(scope), false
 	}
-	return items, exact
+	if l.inner == nil {
+		return items, exact
+	}
+	var flat []*expression.Scope
+	for _, item := range items {
+		further, known := l.inner.Estimate(item)
+		if flat, exact = append(flat, further...), exact && known; len(flat) > maxEstimated {
+			return l.EstimateAny(scope), false
+		}
+	}
+	return flat, exact
 }
 
 // EstimateAny gives one scope that stands for any item, without looking at the list.
 func (l *Loop) EstimateAny(scope *expression.Scope) []*expression.Scope {
-	return []*expression.Scope{l.bind(scope, partial.Unknown, partial.Unknown)}
+	for head := range l.heads {
+		scope = head.bind(scope, partial.Unknown, partial.Unknown)
+	}
+	return []*expression.Scope{scope}
 }
 
 // plainPath matches an expression that only reads a field of a variable.

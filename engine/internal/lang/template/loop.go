@@ -13,10 +13,18 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
-// A Loop is `x in EXPR` or `k, v in EXPR`.
+// A Loop is one or more heads, each `x in EXPR` or `k, v in EXPR`.
 type Loop struct {
 	names []string
 	over  *embedded
+	// inner holds the further heads, which are gone through for each item of this one.
+	inner *Loop
+}
+
+// heads gives each head, the outermost first. The loop may be nil.
+func (l *Loop) heads(yield func(*Loop) bool) {
+	for ; l != nil && yield(l); l = l.inner {
+	}
 }
 
 // An Item is one repeat of a loop.
@@ -49,9 +57,49 @@ func parseLoop(text string) (names []piece, source piece, ok bool) {
 	return names, source, true
 }
 
-// Loop compiles the field called path.
+// maxHeads bounds the work of compiling a loop, and the length of its items' keys.
+const maxHeads = 8
+
+// Loop compiles the field called path, which is one head or a list of them.
 func (c Context) Loop(n *schema.Node, path string) *Loop {
 	c.Checker.Decides(n)
+	if !slices.ContainsFunc(n.Items, func(item *schema.Node) bool { return loopHead.MatchString(item.Written()) }) {
+		return c.head(n, path)
+	}
+	if !c.checkHeads(n, path) {
+		return &Loop{over: &embedded{}}
+	}
+	var first *Loop
+	next := &first
+	for i, item := range n.Items {
+		head := c.head(item, fmt.Sprintf("%s[%d]", path, i))
+		c, *next, next = c.Within(head), head, &head.inner
+	}
+	return first
+}
+
+// checkHeads reports a list that is too long, or that has a head which YAML has cut at a comma.
+func (c Context) checkHeads(n *schema.Node, path string) bool {
+	for i, item := range n.Items[1:] {
+		before := n.Items[i]
+		_, source, isHead := parseLoop(before.Written())
+		names, _, nextIsHead := parseLoop(item.Written())
+		// A bracket or quote that is still open hides the closing braces.
+		_, closed := expression.End(source.text + "\n" + closing)
+		cutNames := !isHead && nextIsHead && len(names) == 1 && expression.CheckName(before.Written()) == nil
+		if (cutNames || isHead && !closed) && before.Span().Start().Line == item.Span().Start().Line {
+			c.Problems.Add(before.Span(), "YAML ends this head of %s at the comma", path).Hint =
+				`quote the whole head, or give each head a line that begins with "- "`
+			return false
+		}
+	}
+	if len(n.Items) > maxHeads {
+		c.Problems.Add(n.Items[maxHeads].Span(), "%s has %d heads, and a loop may have %d", path, len(n.Items), maxHeads)
+	}
+	return len(n.Items) <= maxHeads
+}
+
+func (c Context) head(n *schema.Node, path string) *Loop {
 	text, _ := n.Text()
 	names, source, ok := parseLoop(text)
 	if !ok {
@@ -87,10 +135,9 @@ func (c Context) Loop(n *schema.Node, path string) *Loop {
 func (l *Loop) Items(scope *expression.Scope) ([]Item, error) {
 	var items []Item
 	keys := uniqueKeys{}
-	err := l.each(scope, func(position, element any, inner *expression.Scope) error {
-		key, err := identity(position, element, scope.Env().Budget)
+	err := l.walk(scope, new(int), new(""), func(key string, inner *expression.Scope) error {
 		items = append(items, Item{Key: keys.take(key), Scope: inner})
-		return l.over.place.wrap(err)
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -98,23 +145,72 @@ func (l *Loop) Items(scope *expression.Scope) ([]Item, error) {
 	return items, nil
 }
 
+// each visits the items in order, unless there are too many.
+func (l *Loop) each(scope *expression.Scope, visit func(_, _ any, inner *expression.Scope) error) error {
+	if l.inner == nil {
+		return l.ownItems(scope, visit)
+	}
+	return l.walk(scope, new(int), nil, func(_ string, inner *expression.Scope) error { return visit(nil, nil, inner) })
+}
+
+// walk visits the items of the last head, and counts them. Their keys begin with prefix, and are left out if it is nil.
+func (l *Loop) walk(scope *expression.Scope, count *int, prefix *string, visit func(string, *expression.Scope) error) error {
+	budget := scope.Env().Budget
+	return l.ownItems(scope, func(position, element any, inner *expression.Scope) error {
+		key := ""
+		if prefix != nil {
+			own, err := identity(position, element, l.innerPath(), budget)
+			if key = *prefix + own; err == nil && *prefix != "" {
+				err = budget.Keep(len(key))
+			}
+			if err != nil {
+				return l.over.place.wrap(err)
+			}
+		}
+		switch {
+		case l.inner != nil && prefix != nil:
+			return l.inner.walk(inner, count, new(key+","), visit)
+		case l.inner != nil:
+			return l.inner.walk(inner, count, nil, visit)
+		case *count == maxItems:
+			return l.over.place.Errorf("the heads give more than %d items together, which is all that a loop may have", maxItems)
+		}
+		*count++
+		return visit(key, inner)
+	})
+}
+
+// innerPath returns the field of this head's item that the next head goes over, if it reads nothing else.
+func (l *Loop) innerPath() []string {
+	if l.inner == nil || l.inner.over.compiled == nil {
+		return nil
+	}
+	over := l.inner.over.compiled
+	if uses := over.References(); len(uses) == 1 && uses[0].Name == l.names[len(l.names)-1] {
+		return uses[0].Path
+	}
+	return nil
+}
+
 // NoneMeets reports whether a condition in the loop's body is false for every possible item, which is so if it is found
 // false before any of the loop's variables is read.
 func (l *Loop) NoneMeets(condition *Condition, scope *expression.Scope) bool {
 	reached := false
-	for _, name := range l.names {
-		scope = scope.WithFunc(name, func() any {
-			reached = true
-			return nil
-		})
+	for head := range l.heads {
+		for _, name := range head.names {
+			scope = scope.WithFunc(name, func() any {
+				reached = true
+				return nil
+			})
+		}
 	}
 	// A condition that fails is not true either.
 	truth, _ := condition.Eval(scope)
 	return !truth && !reached
 }
 
-// each visits the items in order, unless there are too many. A position is a list's index or a map's key.
-func (l *Loop) each(scope *expression.Scope, visit func(position, element any, inner *expression.Scope) error) error {
+// ownItems visits the items of one head. A position is a list's index or a map's key.
+func (l *Loop) ownItems(scope *expression.Scope, visit func(position, element any, inner *expression.Scope) error) error {
 	over, err := l.over.eval(scope)
 	if err != nil {
 		return err
@@ -164,8 +260,9 @@ const (
 )
 
 // identity gives an item a name that does not depend on its position: its map key, else its kind, namespace and name if
-// it is an object, else its field "name", else its value.
-func identity(position, element any, budget *expression.Budget) (string, error) {
+// it is an object, else its field "name", else its value. The list or map at the path inner is no part of that value,
+// so that what is added to it gives the rest no new names.
+func identity(position, element any, inner []string, budget *expression.Budget) (string, error) {
 	if key, inMap := position.(string); inMap {
 		return readable(key, longestValue), budget.Spend(len(key))
 	}
@@ -182,8 +279,26 @@ func identity(position, element any, budget *expression.Budget) (string, error) 
 	if _, err := budget.Weigh(element); err != nil {
 		return "", err
 	}
-	encoded, _ := value.ToJSON(element) // What an expression gives always encodes.
+	encoded, _ := value.ToJSON(hollow(element, inner)) // What an expression gives always encodes.
 	return value.Hash(encoded)[:hashDigits], budget.Spend(encodeSteps * len(encoded))
+}
+
+// hollow returns a copy of a map without the list or map at a path.
+func hollow(v any, path []string) any {
+	fields, isMap := v.(map[string]any)
+	if !isMap || len(path) == 0 {
+		return v
+	}
+	fields = maps.Clone(fields)
+	switch inside := fields[path[0]].(type) {
+	case []any:
+		delete(fields, path[0])
+	case map[string]any:
+		if fields[path[0]] = hollow(inside, path[1:]); len(path) == 1 {
+			delete(fields, path[0])
+		}
+	}
+	return fields
 }
 
 // readable gives the text, or its hash if it is too long or cannot be printed. It never cuts the text, since a part of

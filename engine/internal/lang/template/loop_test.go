@@ -30,6 +30,65 @@ func TestItemKeys(t *testing.T) {
 	}
 }
 
+func keysOf(t *testing.T, heads, self string) (keys []string) {
+	t.Helper()
+	c, node := written(t, heads)
+	found, err := c.Loop(node, "for").Items(scopeOf(t, self))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, item := range found {
+		keys = append(keys, item.Key)
+	}
+	return keys
+}
+
+func TestKeysOfSeveralHeads(t *testing.T) {
+	const teams = `[{name: blue, members: [ann, bob, ann]}, {name: none}, {name: red, members: [ann]}]`
+	for heads, want := range map[string]string{
+		`[t in self]`:                            "blue none red",
+		`[t in self, m in t.members]`:            "blue,ann blue,bob blue,ann#2 red,ann",
+		`[t in self, m in t.members, i in 1..1]`: "blue,ann,1 blue,bob,1 blue,ann,1#2 red,ann,1",
+	} {
+		if got := strings.Join(keysOf(t, heads, teams), " "); got != want {
+			t.Errorf("%s: got %s, want %s", heads, got, want)
+		}
+	}
+}
+
+func TestANewInnerItemRenamesNoOther(t *testing.T) {
+	const heads = `[t in self, m in t.spec.members]`
+	before := keysOf(t, heads, `[{spec: {zone: a, members: [ann]}}, {spec: {zone: b, members: [ann]}}]`)
+	after := keysOf(t, heads, `[{spec: {zone: b, members: [ann, bob]}}]`)
+	if before[0] == before[1] || after[0] != before[1] {
+		t.Errorf("the keys were %q, and are %q", before, after)
+	}
+}
+
+func TestAConditionThatReadsAnyHeadMayBeMet(t *testing.T) {
+	for source, want := range map[string]bool{"self && b": true, "a": false, "b": false, "!self": false} {
+		c, node := written(t, "[a in self, b in a]")
+		condition, err := ParseCondition(source, []string{"self", "a", "b"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := c.Loop(node, "for").NoneMeets(condition, scopeOf(t, "false")); got != want {
+			t.Errorf("%s: got %v", source, got)
+		}
+	}
+}
+
+func TestHeadsShareTheLimitOfItems(t *testing.T) {
+	c, node := written(t, "[a in 1..self, b in 1..1000]")
+	loop := c.Loop(node, "for")
+	if items, err := loop.Items(scopeOf(t, "100")); err != nil || len(items) != maxItems {
+		t.Errorf("got %d items, %v", len(items), err)
+	}
+	if _, err := loop.Items(scopeOf(t, "101")); err == nil || !strings.Contains(err.Error(), "more than 100000 items together") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestEachItemHasItsOwnScope(t *testing.T) {
 	c, node := written(t, "i,x in self")
 	items, err := c.Loop(node, "for").Items(scopeOf(t, "[a, b]"))

@@ -44,7 +44,7 @@ func (l *Loop) Origin(scope *expression.Scope, seams *Seams) *expression.Scope {
 		return scope
 	}
 	over := originTracer{tracer{scope}, seams}.expression(whole{embedded: l.over})
-	return l.bind(scope, influence.Of(over.Members()), over.Element())
+	return l.inner.Origin(l.bind(scope, influence.Of(over.Members()), over.Element()), seams)
 }
 
 // An originTracer is a tracer that follows values, and not what chooses among them.
@@ -65,7 +65,7 @@ func (d originTracer) of(e *embedded) traced {
 func (originTracer) constant(constant) traced { return nil }
 
 // joining matches each expression that may put text together.
-var joining = regexp.MustCompile(`\+|\b(join|replace)\b`)
+var joining = regexp.MustCompile(`\+|\b(join|replace|replacePattern)\b`)
 
 func (d originTracer) expression(w whole) traced {
 	origin := d.of(w.embedded)

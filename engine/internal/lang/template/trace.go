@@ -30,7 +30,8 @@ func (l *Loop) Trace(scope *expression.Scope) (*influence.Cause, *expression.Sco
 	}
 	over := l.over.trace(scope)
 	members := over.Members().TestedAt(l.over.place.Span)
-	return members, l.bind(scope, influence.Of(members.Steady()), over.LoopItem())
+	further, scope := l.inner.Trace(l.bind(scope, influence.Of(members.Steady()), over.LoopItem()))
+	return influence.Join(members, further), scope
 }
 
 func (e *embedded) trace(scope *expression.Scope) *influence.Value {

@@ -67,8 +67,10 @@ func (typer) captured(captured) typed   { return nil }
 func (d typer) guarded(g guarded) typed { return analyse(d, g.body) } // Every type allows nil.
 
 func (d typer) repeat(l *Loop) ([]domain[typed], typed) {
-	if len(l.names) > 0 {
-		d.Context = d.withItem(l, d.infer(l.over))
+	for head := range l.heads {
+		if len(head.names) > 0 {
+			d.Context = d.withItem(head, d.infer(head.over))
+		}
 	}
 	return []domain[typed]{d}, nil
 }

@@ -37,8 +37,10 @@ func valueOf(f input.Field) *rule {
 		return &rule{Type: []string{"string"}, Pattern: `^[-+]?(0|([0-9.]+[a-zµμ]+)+)$|` + opening,
 			PatternError: "Write a duration such as 30s, 5m or 1d, or a ${{ }}."}
 	case "loop":
-		return &rule{Type: []string{"string"}, Pattern: `^\s*[^\s,]+(\s*,\s*[^\s,]+)?\s+in\s`,
-			PatternError: "Write x in EXPR, or k, v in EXPR."}
+		const head = `^\s*[^\s,]+(\s*,\s*[^\s,]+)?\s+in\s`
+		return &rule{Type: []string{"string", "array"}, Pattern: head, PatternError: "Write x in EXPR, or k, v in EXPR.",
+			Items: &rule{Type: []string{"string"}, Pattern: head,
+				PatternError: "Write x in EXPR, or k, v in EXPR. Inside [ ], quote a head that holds a comma."}}
 	case "selector":
 		return ref("selector")
 	case "list":
@@ -68,7 +70,7 @@ func computedKeys() map[string]*rule {
 func directives() *rule {
 	return &rule{Properties: map[string]*rule{
 		"$if":    valueOf(input.Field{Type: "condition"}).described("Unless this is true, the map is left out."),
-		"$for":   valueOf(input.Field{Type: "loop"}).described("Repeats this list item: x in EXPR, or k, v in EXPR."),
+		"$for":   valueOf(input.Field{Type: "loop"}).described("Repeats this list item: x in EXPR, k, v in EXPR, or a list of such heads."),
 		"$merge": {Description: "Adds the keys of a map, or of a list of maps. Keys written beside it override them."},
 	}}
 }
