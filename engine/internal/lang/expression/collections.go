@@ -14,6 +14,7 @@ import (
 
 var listFunctions = map[string]function{
 	"len":     {params: []param{anything}, reach: few, run: length},
+	"isEmpty": {params: []param{anything}, reach: few, run: isEmpty},
 	"get":     index,
 	"first":   itemAt(0),
 	"last":    itemAt(-1),
@@ -68,6 +69,14 @@ func length(_ *evaluation, args []any) (any, error) {
 		return len(v), nil
 	}
 	return nil, wrongType("the argument", "a list, a map or a string", args[0])
+}
+
+func isEmpty(e *evaluation, args []any) (any, error) {
+	if text, isText := args[0].(string); isText {
+		return text == "", nil
+	}
+	count, err := length(e, args)
+	return count == 0, err
 }
 
 func itemAt(i int64) function {
@@ -184,6 +193,7 @@ var mapFunctions = map[string]function{
 	"toPairs":   takingKeys(inKeyOrder(func(key string, item any) any { return []any{key, item} })),
 	"fromPairs": {params: []param{aList}, effort: 4, run: fromPairs},
 	"merge":     {params: []param{aMap}, variadic: true, reach: few, run: merge},
+	"dropKeys":  {params: []param{aMap, anything}, variadic: true, effort: 4, run: dropKeys},
 }
 
 // takingKeys is for a function that makes values of a map's keys.
@@ -222,6 +232,26 @@ func fromPairs(e *evaluation, args []any) (any, error) {
 		}
 	}
 	return fields, nil
+}
+
+// dropKeys takes keys and lists of keys. Nil names none.
+func dropKeys(e *evaluation, args []any) (any, error) {
+	kept := maps.Clone(args[0].(map[string]any))
+	for _, arg := range args[1:] {
+		keys, isList := arg.([]any)
+		if !isList && arg != nil {
+			keys = []any{arg}
+		}
+		for _, key := range keys {
+			name, err := keyText(key)
+			if err = cmp.Or(err, e.spend(itemSteps+len(name))); err != nil {
+				return nil, err
+			}
+			delete(kept, name)
+		}
+	}
+	// The copy is as large as the map was.
+	return kept, e.allocate(size(args[0]) - size(kept))
 }
 
 func merge(e *evaluation, args []any) (any, error) {

@@ -227,10 +227,10 @@ func TestNames(t *testing.T) {
 }
 
 func TestFunctionsAreAClosedList(t *testing.T) {
-	want := strings.Fields(`abs all any ceil concat condition count date dnsName duration filter find findIndex findLast
-		findLastIndex first flatten float floor fromBase64 fromJSON fromPairs fromYAML get groupBy hasPrefix hasSuffix indexOf
-		int join keys knownFields last lastIndexOf len lower map max mean median merge min none now one quantity randomString reached ready reduce repeat
-		replace reveal reverse round selects semver sha256 shorten sort sortBy split splitAfter string sum take timezone toBase64 toJSON
+	want := strings.Fields(`abs all any ceil concat condition count date dnsName dropKeys duration filter find findIndex findLast
+		findLastIndex first flatten float floor formatNumber fromBase64 fromJSON fromPairs fromYAML get groupBy hasPrefix hasSuffix indexOf
+		int isEmpty join keys knownFields last lastIndexOf len lower map max mean median merge min none now one quantity randomString reached ready reduce repeat
+		replace replacePattern reveal reverse round selects semver sha256 shorten sort sortBy split splitAfter string sum take timezone toBase64 toJSON
 		toPairs toYAML trim trimPrefix trimSuffix type uniq upper urlEscape urlPath values verbatim withConditions`)
 	if got := Functions(); !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
@@ -315,4 +315,33 @@ func BenchmarkEval(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestIsEmpty(t *testing.T) {
+	check(t, [][2]string{
+		{`map(["", [], {}, nothing, nulled], isEmpty(#))`, `[true,true,true,true,true]`},
+		{`map([" ", [nil], {a: 1}], isEmpty(#))`, `[false,false,false]`},
+		{`isEmpty(0)`, `! isEmpty: the argument must be a list, a map or a string, not a number`},
+	})
+}
+
+func TestDropKeys(t *testing.T) {
+	check(t, [][2]string{
+		{`[dropKeys(values, "a"), values]`, `[{"b":2},{"a":1,"b":2}]`},
+		{`dropKeys({"80": 1, a: 2, b: 3}, [80, "z"], nothing, "b")`, `{"a":2}`},
+		{`dropKeys(nothing, "a")`, `{}`},
+		{`dropKeys(values, values)`, `! dropKeys: a map's key must be`},
+		{`dropKeys([], "a")`, `! dropKeys: argument 1 must be a map`},
+		{`dropKeys(values)`, `! dropKeys takes at least 2`},
+	})
+}
+
+func TestFormatNumber(t *testing.T) {
+	check(t, [][2]string{
+		{`map([0, 7, -7, 1234, 0.5, -0.5, -0.4], formatNumber(#, "000"))`, `["000","007","-007","1234","001","-001","000"]`},
+		{`map([2, 2.675, 9.999, -0.001, 1e-9], formatNumber(#, "0.00"))`, `["2.00","2.68","10.00","0.00","0.00"]`},
+		{`[formatNumber(big, "0.0"), formatNumber(least, "0"), formatNumber(1e21, "0")]`, `["9007199254740993.0","-9223372036854775808","1000000000000000000000"]`},
+		{`formatNumber(1, "%d")`, `! formatNumber: the layout must be like`},
+		{`formatNumber("1", "0")`, `! formatNumber: argument 1 must be a number`},
+	})
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -29,6 +31,8 @@ var numberFunctions = map[string]function{
 	"min":    extreme(-1),
 	"mean":   {params: []param{aList}, effort: 4, derives: true, run: ofFirst(mean)},
 	"median": {params: []param{aList}, derives: true, run: median},
+
+	"formatNumber": {params: []param{aNumber, aString}, effort: parseEffort, derives: true, run: formatNumber},
 }
 
 var sum = function{params: []param{aList}, effort: 4, derives: true, run: ofFirst(total)}
@@ -57,6 +61,25 @@ func parseFloat(_ *evaluation, args []any) (any, error) {
 		return nil, unreadable{text: text, want: aNumber.name}
 	}
 	return f, nil
+}
+
+var numberLayout = regexp.MustCompile(`^(0{1,40})(?:\.(0{1,40}))?$`)
+
+// formatNumber rounds the number as it prints, so 2.675 gives 2.68 although the nearest float is just below that.
+func formatNumber(e *evaluation, args []any) (any, error) {
+	layout := numberLayout.FindStringSubmatch(args[1].(string))
+	if layout == nil {
+		return nil, mistake(`the layout must be like "000" or "0.00", with up to 40 zeros on each side of the point`)
+	}
+	text, _ := value.Text(args[0]) // It is a number.
+	exact, _ := new(big.Rat).SetString(text)
+	digits, negative := strings.CutPrefix(exact.FloatString(len(layout[2])), "-")
+	whole, _, _ := strings.Cut(digits, ".")
+	digits = layout[1][min(len(whole), len(layout[1])):] + digits
+	if negative && strings.Trim(digits, "0.") != "" {
+		digits = "-" + digits
+	}
+	return digits, e.spend(10*callSteps + itemSteps*len(text))
 }
 
 func absolute(e *evaluation, args []any) (any, error) {

@@ -138,13 +138,13 @@ func (t originTracer) call(name string, nodes []ast.Node) *influence.Value {
 	}
 	args := t.all(nodes...)
 	switch name {
-	case "len", "count", "type", "ready", "reached", "selects", "hasPrefix", "hasSuffix":
+	case "len", "isEmpty", "count", "type", "ready", "reached", "selects", "hasPrefix", "hasSuffix":
 		return nil
 	case "randomString":
 		return influence.Of(influence.Having(influence.Secret | t.draw))
 	case "reveal":
 		return influence.Of(args[0].All().Without(influence.Secret))
-	case "verbatim", "take", "reverse", "sort", "uniq", "knownFields":
+	case "verbatim", "take", "reverse", "sort", "uniq", "knownFields", "dropKeys":
 		return args[0]
 	case "merge", "concat":
 		return either(args)
@@ -170,7 +170,7 @@ func (t originTracer) call(name string, nodes []ast.Node) *influence.Value {
 		return influence.Remade(args...).With(influence.Having(influence.Composed))
 	case "string", "trim", "trimPrefix", "trimSuffix", "lower":
 		return influence.Computed(args[0], influence.Remade(args...))
-	case "replace":
+	case "replace", "replacePattern":
 		return influence.Computed(args[0], influence.Remade(args...)).With(influence.Having(escapesIn(nodes[2])))
 	case "fromJSON", "fromYAML", "fromBase64":
 		return influence.Of(influence.Having(args[0].All().Traits() & (influence.Secret | influence.Foreign | influence.Draws)))

@@ -61,6 +61,12 @@ func (p *patcher) call(n ast.Node, name string, args []ast.Node) ast.Node {
 	if !fn.takes(len(args)) {
 		return p.fail(n, "%s takes %s", name, fn.arity(0))
 	}
+	if name == "replacePattern" {
+		if p.carried[n] && p.traits[args[2]]&influence.Foreign != 0 {
+			return p.replacePattern(p.inner, args)
+		}
+		return p.replacePattern(nil, args)
+	}
 	if slices.Contains(ChangingFunctions, name) {
 		offset := byteOffset(p.source, n.Location().From)
 		if first, called := p.changing[name]; !called || offset < first {

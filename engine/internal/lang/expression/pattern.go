@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"regexp/syntax"
+	"sync"
 )
 
 // What one instruction of a regular expression costs: to match against a byte, and to compile.
@@ -16,11 +17,16 @@ const (
 type pattern struct {
 	regexp       *regexp.Regexp
 	instructions int
+	// afterOne matches any one character, and then the pattern as its first group. It lets a search begin in the middle
+	// of a text, where ^ and \b must see what came before.
+	afterOne func() (*regexp.Regexp, error)
 }
+
+const errLongPattern = mistake("the regular expression is too long")
 
 func compilePattern(source string) (*pattern, error) {
 	if len(source) > maxPatternLength {
-		return nil, mistake("the regular expression is too long")
+		return nil, errLongPattern
 	}
 	parsed, err := syntax.Parse(source, syntax.Perl)
 	if err != nil {
@@ -29,10 +35,16 @@ func compilePattern(source string) (*pattern, error) {
 	}
 	instructions := countInstructions(parsed)
 	if instructions > maxPatternLength {
-		return nil, mistake("the regular expression is too long")
+		return nil, errLongPattern
 	}
 	compiled, err := regexp.Compile(source)
-	return &pattern{compiled, instructions}, err
+	afterOne := sync.OnceValues(func() (*regexp.Regexp, error) {
+		if wrapped, err := regexp.Compile(`(?s:.)(` + source + `)`); err == nil {
+			return wrapped, nil
+		}
+		return regexp.Compile(`(?s:.)(` + source + `\E)`) // The source may end inside a \Q.
+	})
+	return &pattern{compiled, instructions, afterOne}, err
 }
 
 func countInstructions(node *syntax.Regexp) int {
@@ -54,19 +66,25 @@ func (p *pattern) match(e *evaluation, text string) (bool, error) {
 }
 
 func (e *evaluation) matches(text, source string) (bool, error) {
-	compiled, known := e.patterns[source]
-	if !known {
-		var err error
-		if compiled, err = compilePattern(source); err != nil {
-			return false, err
-		}
-		if err := e.allocate((len(source) + compiled.instructions) * instructionBytes); err != nil {
-			return false, err
-		}
-		if e.patterns == nil {
-			e.patterns = map[string]*pattern{}
-		}
-		e.patterns[source] = compiled
+	compiled, err := e.pattern(source)
+	if err != nil {
+		return false, err
 	}
 	return compiled.match(e, text)
+}
+
+// pattern compiles one that is computed, once for each evaluation.
+func (e *evaluation) pattern(source string) (*pattern, error) {
+	if compiled, known := e.patterns[source]; known {
+		return compiled, nil
+	}
+	compiled, err := compilePattern(source)
+	if err != nil {
+		return nil, err
+	}
+	if e.patterns == nil {
+		e.patterns = map[string]*pattern{}
+	}
+	e.patterns[source] = compiled
+	return compiled, e.allocate((len(source) + compiled.instructions) * instructionBytes)
 }

@@ -68,7 +68,7 @@ type cutter struct {
 
 // keepingText are the functions whose result may hold the text of their arguments, and begin as that does.
 var keepingText = strings.Fields(`map filter find findLast sortBy first last take reverse sort uniq concat flatten
-	merge values fromPairs string trim trimPrefix trimSuffix lower replace reveal`)
+	merge dropKeys values fromPairs string trim trimPrefix trimSuffix lower replace replacePattern reveal`)
 
 func (c cutter) carry(nodes ...ast.Node) {
 	for _, node := range nodes {

@@ -36,6 +36,8 @@ func TestWhatIsMadeFromASecretIsMasked(t *testing.T) {
 		`password[0:4]`, `password[0]`, `get(password, 1)`, `password[0] + password[1] + password[2]`, `trimPrefix(password, "h")`,
 		`int(pin) + 1`, `-int(pin)`, `float(pin) / 2`, `sum([int(pin), 1])`, `quantity(pin + "Ki")`, `dnsName(password)`, `semver(pin)`,
 		`duration(pin + "s")`, `date(pin + "-01-01").Unix()`, `join(reverse(split(password, "")))`, `indexOf(password, "X")`,
+		`replacePattern(password, "[a-z]", "x")`, `replacePattern(password, "^(.{4}).*", "$1")`, `replacePattern("a", "a", "<" + password)`,
+		`formatNumber(int(pin) / 7, "0.0")`, `upper(dropKeys(s.data, "pin").password)`,
 		`first(map([s], upper(.data.password)))`, `let p = password[2:]; upper(p)`,
 	} {
 		if got := maskedResult(source); got != secret.Placeholder {
@@ -63,19 +65,20 @@ func TestTheRestStaysReadable(t *testing.T) {
 
 func TestErrorsQuoteNoSecret(t *testing.T) {
 	for source, want := range map[string]string{
-		`int(password)`:                   `int: [secret] is not a whole number`,
-		`float(password[:4])`:             `float: [secret] is not a number`,
-		`fromJSON(password)`:              `fromJSON: [secret] is not JSON`,
-		`fromYAML("*" + password)`:        `fromYAML: [secret] is not YAML`,
-		`fromBase64(password)`:            `fromBase64: [secret] is not base64`,
-		`date(password)`:                  `date: [secret] is not a time such as 2026-01-31T12:00:00Z`,
-		`duration(password)`:              `duration: [secret] is not a duration such as 30s, 5m or 1d12h`,
-		`now().In(password)`:              `In: [secret] is not a time zone such as Europe/Berlin`,
-		`"a" matches "(" + password`:      `matches: [secret] is not a regular expression`,
-		`selects("a in " + password, {})`: `selects: an argument, which holds a secret, is not valid`,
-		`selects({(password): 1}, {})`:    `selects: an argument, which holds a secret, is not valid`,
-		`[1][password]`:                   `operator []: the index must be a whole number, not a string`,
-		`int("plain")`:                    `int: "plain" is not a whole number`,
+		`int(password)`:                           `int: [secret] is not a whole number`,
+		`float(password[:4])`:                     `float: [secret] is not a number`,
+		`fromJSON(password)`:                      `fromJSON: [secret] is not JSON`,
+		`fromYAML("*" + password)`:                `fromYAML: [secret] is not YAML`,
+		`fromBase64(password)`:                    `fromBase64: [secret] is not base64`,
+		`date(password)`:                          `date: [secret] is not a time such as 2026-01-31T12:00:00Z`,
+		`duration(password)`:                      `duration: [secret] is not a duration such as 30s, 5m or 1d12h`,
+		`now().In(password)`:                      `In: [secret] is not a time zone such as Europe/Berlin`,
+		`"a" matches "(" + password`:              `matches: [secret] is not a regular expression`,
+		`selects("a in " + password, {})`:         `selects: an argument, which holds a secret, is not valid`,
+		`selects({(password): 1}, {})`:            `selects: an argument, which holds a secret, is not valid`,
+		`replacePattern("a", "(" + password, "")`: `replacePattern: [secret] is not a regular expression`,
+		`[1][password]`:                           `operator []: the index must be a whole number, not a string`,
+		`int("plain")`:                            `int: "plain" is not a whole number`,
 	} {
 		if got := maskedResult(source); got != "! "+want {
 			t.Errorf("%s: got %s, want %s", source, got, want)

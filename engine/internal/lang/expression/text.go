@@ -35,7 +35,8 @@ var textFunctions = map[string]function{
 	"shorten":     {params: []param{aString, aWhole, aString}, optional: 1, effort: 4, derives: true, run: shorten},
 	"join":        {params: []param{aList, aString}, optional: 1, effort: 4, derives: true, run: join},
 
-	"randomString": {params: []param{aWhole}, run: randomString},
+	"replacePattern": replacingPattern,
+	"randomString":   {params: []param{aWhole}, run: randomString},
 }
 
 // typeNames are expr's words, which its own documentation uses.

@@ -112,6 +112,8 @@ func (t tracer) call(name string, nodes []ast.Node) *influence.Value {
 	switch name {
 	case "ready":
 		return influence.Of(influence.Computed(args...).All().WithReadiness(t.at))
+	case "dropKeys":
+		return args[0].With(influence.Computed(args[1:]...).All())
 	case "merge", "concat":
 		var all *influence.Value
 		for _, arg := range args {

@@ -104,6 +104,11 @@ func TestValuesStayValues(t *testing.T) {
 		{"url", `${{ base }}/${{ replace("/a-b", "-", v)[1:] }}`, map[any]string{"#": "https://h/api/a%23b"}},
 		{"body", `${{ replace('{"a": "NAME"}', "NAME", v) }}`, map[any]string{`"`: `{"a": "\""}`}},
 
+		{"url", `${{ replacePattern("https://h/teams/{t}?by={u}", "[{].[}]", v) }}`, map[any]string{"a/$1#": "https://h/teams/a%2F$1%23?by=a%2F%241%23", "..": noName}},
+		{"url", `${{ replacePattern(base, "/(api)$", "/" + v + "/$1") }}`, map[any]string{"a/b": "https://h/a%2Fb/api"}},
+		{"url", `${{ dropKeys({a: base + "/" + v}, "b").a }}`, map[any]string{"a/b": "https://h/api/a%2Fb"}},
+		{"body", `${{ replacePattern('{"a": "NAME"}', "[A-Z]+", v) }}`, map[any]string{`"`: `{"a": "\""}`}},
+
 		// No outsider chooses a param, so it may hold several parts.
 		{"url", "${{ base }}/${{ params.v }}/x", map[any]string{
 			"v1/teams": "https://h/api/v1/teams/x", "a%2Fb": "https://h/api/a%2Fb/x", "a#1": "https://h/api/a%231/x",

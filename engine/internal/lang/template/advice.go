@@ -29,6 +29,10 @@ var (
 	otherFunctions = expand(map[string]string{
 		"has hasKey isset":                     "compare with nil, as in x.y != nil",
 		"size length lenght":                   "write len(x)",
+		"empty is_empty":                       "write isEmpty(x)",
+		"regexReplaceAll regex_replace_all":    "write replacePattern(s, pattern, new)",
+		"omit unset without":                   "write dropKeys(map, key)",
+		"toFixed padLeft":                      `write formatNumber(x, "0.00") or formatNumber(x, "000")`,
 		"default orValue coalesce":             "write x ?? default",
 		"contains startsWith endsWith matches": `it is an operator: x %s "text"`,
 		"includes":                             "write item in list",

@@ -9,11 +9,11 @@ import (
 
 // results are the functions that always give one sort. What this file does not name gives an unknown type.
 var results = map[Sort][]string{
-	Boolean: strings.Fields("all any one none hasPrefix hasSuffix selects ready reached"),
+	Boolean: strings.Fields("all any one none isEmpty hasPrefix hasSuffix selects ready reached"),
 	Whole:   strings.Fields("len count findIndex findLastIndex indexOf lastIndexOf int"),
 	Number:  strings.Fields("float quantity"),
 	String: strings.Fields(`string type upper lower trim trimPrefix trimSuffix join replace repeat randomString
-		toJSON toYAML toBase64 fromBase64 sha256 shorten semver dnsName urlEscape urlPath verbatim`),
+		toJSON toYAML toBase64 fromBase64 sha256 shorten semver dnsName urlEscape urlPath verbatim replacePattern formatNumber`),
 }
 
 func (w *walker) call(name string, nodes []ast.Node) *Type {
@@ -38,6 +38,8 @@ func (w *walker) call(name string, nodes []ast.Node) *Type {
 		return ListOf(&Type{Sort: List, pairOf: args[0]})
 	case "fromPairs":
 		return args[0].fromPairs()
+	case "dropKeys":
+		return &Type{Sort: Map, Open: true}
 	case "groupBy":
 		return &Type{Sort: Map, Open: true, Item: rearranged(args[0])}
 	case "keys", "split", "splitAfter":
