@@ -53,6 +53,9 @@ func (f *File) add(document *Node, problems *Problems) {
 	case document.Kind == List:
 		f.Others++
 		problems.Add(document.Span(), "this document is a list, not a Workflow").Hint = "for a file of steps, name the workflow that uses it"
+	case document.Get("steps") != nil || document.Get("functions") != nil:
+		f.Others++
+		problems.Add(document.Span(), "this document is not a Workflow").Hint = "for a file of steps or functions, name the workflow that uses it"
 	default:
 		f.Others++
 		problems.Add(document.Span(), "this document is not a Workflow").Hint = "a workflow begins with apiVersion: " + APIVersion + " and kind: Workflow"
@@ -69,42 +72,6 @@ func (f *File) addCRD(document *Node, apiVersion string, problems *Problems) {
 	}
 	crd, _ := document.Plain().(map[string]any)
 	f.CRDs = append(f.CRDs, crd)
-}
-
-// ParseSteps reads a file that holds a list of steps. It returns that list's node too, or nil if there is none.
-func ParseSteps(name string, data []byte, problems *Problems) ([]Step, *Node) {
-	return parseSteps(newSourceFile(name, yamlText(data)), problems)
-}
-
-// ParseSteps is the function of that name for a file that is inlined in this string. Positions are in the outer file.
-func (n *Node) ParseSteps(problems *Problems) ([]Step, *Node) {
-	file := newSourceFile(n.file.name, yamlText([]byte(n.written)))
-	if n.file.paths == nil {
-		file.inlinedIn = n
-		for i := range file.text + " " {
-			file.indexes = append(file.indexes, i)
-		}
-	} else {
-		file.name = n.Span().Start().File
-	}
-	return parseSteps(file, problems)
-}
-
-func parseSteps(file *sourceFile, problems *Problems) ([]Step, *Node) {
-	documents, ok := readDocuments(file, problems)
-	switch {
-	case !ok:
-	case len(documents) == 0:
-		problems.Add(Span{file: file}, "the file is empty, and must be a list of steps")
-	case len(documents) > 1:
-		problems.Add(documents[1].Span(), "a file of steps holds one document")
-	default:
-		var steps []Step
-		if (decoder{problems}).decode(documents[0], reflect.ValueOf(&steps).Elem(), "a file of steps") {
-			return steps, documents[0]
-		}
-	}
-	return nil, nil
 }
 
 // ParseResource reads a Workflow that has no file, as JSON with each key and item on a line of its own.

@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/samber/lo"
+import (
+	"strings"
+
+	"github.com/samber/lo"
+)
 
 // A Kind is the shape of a [Node].
 type Kind int
@@ -56,8 +60,11 @@ func (n *Node) Text() (string, bool) {
 // Written returns a scalar's text before it was given a type, such as 1.10 for the number 1.1.
 func (n *Node) Written() string { return n.written }
 
-// IsBlock reports whether the node is a string that is written under | or >.
-func (n *Node) IsBlock() bool { return n.style == block }
+// IsBlock reports whether the node is a string that is written under | or >. JSON has no blocks, and is what
+// becomes of them in a resource or in stored progress, so there any string that ends a line counts.
+func (n *Node) IsBlock() bool {
+	return n.style == block || n.style == doubleQuoted && n.file.isJSON && strings.HasSuffix(n.written, "\n")
+}
 
 // Get returns the value of a map's key, or nil. The node may be nil.
 func (n *Node) Get(key string) *Node {

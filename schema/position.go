@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"encoding/json"
 	"sort"
 )
 
@@ -37,6 +38,7 @@ func (s Span) onDisk() Span {
 type sourceFile struct {
 	name, text string
 	runes      []rune
+	isJSON     bool
 	// inlinedIn is the string that holds the text, if it is no file of its own.
 	inlinedIn *Node
 	// indexes then holds the byte index of each offset.
@@ -49,6 +51,7 @@ type sourceFile struct {
 
 func newSourceFile(name, text string) *sourceFile {
 	f := &sourceFile{name: name, text: text, runes: []rune(text), lines: []int{0}, yamlLines: []int{0}}
+	f.isJSON = json.Valid([]byte(text))
 	for i, r := range f.runes {
 		switch r {
 		case '\n', '\r':

@@ -17,6 +17,8 @@ var (
 	triggerType  = reflect.TypeFor[Trigger]()
 	watchType    = reflect.TypeFor[Watch]()
 	cronType     = reflect.TypeFor[Cron]()
+	inputType    = reflect.TypeFor[Input]()
+	fileType     = reflect.TypeFor[StepFile]()
 	stepType     = reflect.TypeFor[Step]()
 )
 
@@ -32,6 +34,7 @@ var serverFields = map[reflect.Type][]string{
 // shapeHints say how to write a part that was not written as a map.
 var shapeHints = map[reflect.Type]string{
 	paramType:   "write {default: VALUE}, or {} for a required param",
+	inputType:   "write {default: VALUE}, or {} for a required input",
 	triggerType: "write watch: {apiVersion: …, kind: …}",
 	watchType:   "write {apiVersion: …, kind: …}",
 	stepType:    "write uses: NAME",
@@ -42,6 +45,8 @@ var shapeHints = map[reflect.Type]string{
 var synonyms = map[reflect.Type]map[string]string{
 	specType:  {"on": "triggers", "parameters": "params", "inputs": "params"},
 	paramType: {"value": "default"},
+	inputType: {"value": "default"},
+	fileType:  {"params": "inputs", "parameters": "inputs", "with": "inputs", "returns": "outputs"},
 	watchType: {"labelSelector": "selector", "if": "where"},
 	stepType:  {"name": "id", "when": "if", "forEach": "for", "foreach": "for", "loop": "for", "inputs": "with", "args": "with"},
 }
@@ -56,6 +61,7 @@ var advice = map[reflect.Type]map[string]string{
 		"env vars values":            `settings are "params"`,
 	},
 	paramType:   {"required": "a param with no default is required"},
+	inputType:   {"required": "an input is required unless it has a default, or optional: true"},
 	triggerType: {"schedule every": `indent it under "cron"`},
 	watchType:   {"kinds resources": `a watch has one "kind"; add a trigger for each`, "labels matchLabels": `it goes under "selector"`},
 	stepType: {

@@ -30,6 +30,8 @@ type Spec struct {
 	Origin
 	Description        string            `json:"description" doc:"What the workflow does, in one sentence."`
 	Params             map[string]Param  `json:"params" doc:"Settings by name, which --param overrides."`
+	Imports            []string          `json:"imports" doc:"Files whose functions the workflow may call, each by a relative path."`
+	Functions          *Node             `json:"functions" doc:"Values with parameters, each under a key such as name(a, b), for expressions to call."`
 	Triggers           []Trigger         `json:"triggers" doc:"What starts a run."`
 	Steps              []Step            `json:"steps" doc:"What a run does, in order."`
 	Teardown           []Step            `json:"teardown" doc:"Steps to run when a subject is deleted or stops matching."`
@@ -95,8 +97,8 @@ type Watch struct {
 type Step struct {
 	Origin
 	ID      string `json:"id" doc:"Makes the output steps.<id>."`
-	Uses    string `json:"uses" doc:"A plugin, or ./file.yaml, a list of steps."`
-	With    *Node  `json:"with" doc:"The plugin's input, or the file's variables."`
+	Uses    string `json:"uses" doc:"A plugin, or ./file.yaml, a file of steps."`
+	With    *Node  `json:"with" doc:"The plugin's input, or the file's."`
 	Steps   []Step `json:"steps" doc:"Makes this step a group of steps."`
 	Finally []Step `json:"finally" doc:"Steps that run when the group ends, in a tick or under once."`
 	Let     *Node  `json:"let" doc:"Names values for the later steps of this group."`

@@ -2,7 +2,7 @@
 // It knows no particular step.
 //
 // The parts of a document that are computed at load (triggers, settings, a step's control fields) are compiled by
-// plain functions of a template.Context. What has to be remembered has a type of its own: params, files, limits,
+// plain functions of a template.Context. What has to be remembered has a type of its own: params, files, limits, library,
 // results (which step an id means) and objectChecker. A stepCompiler uses those to compile lists of steps, and
 // traceInfluence and traceOrigins then analyse the finished steps.
 package compile
@@ -61,9 +61,15 @@ func (c *compiler) compile() *program.Program {
 		return p
 	}
 	steps := c.newStepCompiler(p)
+	steps.params.compile(steps.base)
+	steps.base.Functions = steps.library.ofWorkflow(steps.base, surroundings{file: w.File}, spec)
 	base := steps.base
-	steps.params.compile(base)
+	called := steps.library.storing(base.Functions)
 	p.Watches, steps.hasSubjects = compileWatches(base, w.Workflow, steps.params.allKnown())
+	if functions := called(); functions != nil {
+		text, _ := json.Marshal(functions) // Plain values always encode.
+		p.WatchFunctions = string(text)
+	}
 	compileSettings(base, spec, p, steps.hasSubjects)
 	p.Crons = compileCrons(base, w, steps)
 
@@ -100,9 +106,10 @@ func (c *compiler) newStepCompiler(p *program.Program) *stepCompiler {
 	objects := newObjectChecker(c.checker, c.files.frozen, c.workflow.Spec.Triggers)
 	return &stepCompiler{
 		problems: c.problems, definitions: c.options.Steps, base: baseContext(p, c.limits.env, params, objects),
-		params: params, limits: c.limits, files: c.files, objects: objects,
+		params: params, limits: c.limits, files: c.files, library: newLibrary(c), objects: objects,
 		results: results{
 			problems: c.problems, unreadable: map[*program.Step]bool{}, types: map[*program.Plugin]*typecheck.Type{},
+			declared: map[*program.File]*typecheck.Type{},
 		},
 	}
 }

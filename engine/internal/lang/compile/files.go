@@ -30,9 +30,9 @@ type mention struct{ route, name string }
 
 // A stepFile is parsed once, and compiled for each use since the variables differ.
 type stepFile struct {
-	file  source.File
-	steps []schema.Step
-	sound bool
+	file source.File
+	// StepFile is nil if the file is not one, which has been reported.
+	*schema.StepFile
 	// values is what each use adds to the workflow.
 	values int
 }
@@ -65,13 +65,12 @@ func (fs *files) readSteps(from surroundings, name string) (stepFile, error) {
 	}
 	parsed, known := fs.parsed[file.ID()]
 	if !known {
-		steps, node := file.Steps(fs.problems)
-		if node != nil {
-			node.Warn(fs.warnings)
-			encoded, _ := value.ToJSON(node.Plain()) // Plain values always encode.
+		if parsed.StepFile = file.Parse(fs.problems); parsed.StepFile != nil {
+			parsed.Node.Warn(fs.warnings)
+			encoded, _ := value.ToJSON(parsed.Node.Plain()) // Plain values always encode.
 			fs.contents[name+"\x00"+encoded] = true
+			parsed.values = valuesIn(parsed.Node) - valuesIn(parsed.Functions)
 		}
-		parsed = stepFile{steps: steps, sound: node != nil, values: valuesIn(node)}
 		fs.parsed[file.ID()] = parsed
 	}
 	// Links can lead to one file by several routes, and each use keeps its own.
@@ -89,6 +88,12 @@ func checkRecursion(using []string, id string) error {
 	}
 	circle := lo.Map(using[i:], func(file string, _ int) string { return path.Base(file) })
 	return fmt.Errorf("a file cannot use itself: %s uses %s", strings.Join(circle, " uses "), circle[0])
+}
+
+// enter gives the surroundings of what is written in a file.
+func (s surroundings) enter(file source.File) surroundings {
+	s.file, s.using = file, append(slices.Clip(s.using), file.ID())
+	return s
 }
 
 // readText reads a file that an input names.

@@ -24,7 +24,8 @@ type storedFinally struct {
 	Variables []string          `json:"variables,omitempty"`
 	Tick      bool              `json:"tick,omitempty"`
 	// Recalled are the ids by which it reads the reconcile's onces, in a teardown.
-	Recalled []string `json:"recalled,omitempty"`
+	Recalled  []string         `json:"recalled,omitempty"`
+	Functions *storedFunctions `json:"functions,omitempty"`
 }
 
 // finally compiles the steps that follow a group, whose frame has ended.
@@ -42,7 +43,9 @@ func (c *stepCompiler) finally(group *frame, written *schema.Step) *program.Fina
 	f.context, finally.Reads = observe(f.context)
 	stored := &storedFinally{File: f.file.Route(), Files: map[string]string{}, Tick: f.tick}
 	f.storing = append(slices.Clip(f.storing), stored)
+	called := c.library.storing(f.context.Functions)
 	finally.Steps = c.list(f, written.Finally)
+	stored.Functions = called()
 
 	// Plain values always encode.
 	stored.Steps, _ = json.Marshal(entry.Value.Plain())
@@ -69,16 +72,24 @@ func Finally(text string, workflow *program.Program) (*program.Program, error) {
 	p.Params, _ = params.(map[string]any)
 	steps := c.newStepCompiler(p)
 	steps.hasSubjects = true
+	functions, err := steps.library.restore(steps.base, stored.Functions)
+	if err != nil {
+		return nil, fmt.Errorf("a stored finally is damaged: %w", err)
+	}
+	steps.base.Functions = steps.library.workflow
 	file := source.Stored(stored.File, string(stored.Steps), stored.Files)
 	f := &frame{surroundings: surroundings{file: file, once: true, tick: stored.Tick, memory: &memory{stored: stored.Recalled}}}
 	// The steps before it are gone from the text, so any result may be read.
 	f.context = f.firing(steps.base).
 		Declare(template.Variable{Name: "steps", BuiltIn: true}, template.Variable{Name: "errors", BuiltIn: true}).
 		With(stored.Variables...)
-	f.context.Guarded = true
-	written, node := file.Steps(c.problems)
-	p.Steps = steps.list(f, written)
-	c.limits.closeBudget(node)
+	f.context.Guarded, f.context.Functions = true, functions
+	written := file.Parse(c.problems)
+	if written == nil {
+		return nil, c.problems.Err()
+	}
+	p.Steps = steps.list(f, written.Steps)
+	c.limits.closeBudget(written.Node)
 	markRead(p.Steps...)
 	traceStoredOrigins(p, stored.Variables, stored.Recalled)
 	summarize(p, steps.finalizers)

@@ -183,6 +183,9 @@ func (w influenceWalk) file(file *program.File, inside program.Inside[effect]) e
 	w.scope, w.steps, w.errors = scope, nil, nil
 	e := w.list(inside)
 	w.steps, w.errors = steps, errors
+	if file.Declared {
+		e.output = e.output.Field(program.OutputsKey)
+	}
 	return effect{e.output, influence.Join(e.failing, with)}
 }
 

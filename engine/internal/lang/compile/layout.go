@@ -25,9 +25,7 @@ func (c *compiler) layout() string {
 	hash := sha256.New()
 	writePositions(hash, c.workflow.Spec.Node)
 	for _, id := range slices.Sorted(maps.Keys(c.files.parsed)) {
-		for _, s := range c.files.parsed[id].steps {
-			writePositions(hash, s.Node)
-		}
+		writePositions(hash, c.files.parsed[id].Node)
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
 }

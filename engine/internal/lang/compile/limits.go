@@ -12,10 +12,9 @@ import (
 
 const (
 	// maxSteps and maxValues bound a workflow whose files use one another many times over.
-	maxSteps  = 10_000
-	maxValues = 100_000
-	// maxNames bounds the variables in scope at one place, since each slows the compiling of an expression there.
-	maxNames = 1000
+	maxSteps      = 10_000
+	maxValues     = 100_000
+	maxParameters = 100
 	// maxFileDepth bounds the nesting of files of steps.
 	maxFileDepth = 50
 	// Compiling takes this much for each value, and checking a file that an input names this many steps for each byte.
@@ -55,7 +54,7 @@ func valuesIn(n *schema.Node) int {
 // grow counts values that are about to be compiled, and reports whether there is room for them.
 func (l *limits) grow(values int, at schema.Span) bool {
 	if l.values <= maxValues && l.values+values > maxValues {
-		l.problems.Add(at, "the workflow has more than %d values, counting each use of a file", maxValues)
+		l.problems.Add(at, "the workflow has more than %d values, counting each use of a file or a function", maxValues)
 	}
 	if l.values += values; l.values > maxValues {
 		return false

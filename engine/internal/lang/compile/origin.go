@@ -99,6 +99,9 @@ func (w *originWalk) Visit(node program.Node, inside program.Inside[*influence.V
 	}
 	inner.outputs = nil
 	inside(&inner)
+	if file, isFile := node.(*program.File); isFile && file.Declared {
+		return inner.outputs.Field(program.OutputsKey)
+	}
 	return inner.outputs
 }
 

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ type results struct {
 	unreadable map[*program.Step]bool
 	// types holds the type of each plugin's output.
 	types map[*program.Plugin]*typecheck.Type
+	// declared holds that of each declared file's, unless a problem hides some of it.
+	declared map[*program.File]*typecheck.Type
 	// written holds what writtenOutput has given.
 	written map[*program.Step]*schema.Node
 	// read holds the steps whose outputs the step being compiled reads.
@@ -99,7 +102,15 @@ func (r *results) checkSteps(use template.Use) bool {
 func (r *results) descend(s *program.Step, use template.Use, depth int, through func(*program.Step)) *program.Step {
 	for ; s != nil; depth++ {
 		inner, isGroup := s.Nested()
-		if !isGroup || s.For != nil || depth == len(use.Path) {
+		if s.For != nil || depth == len(use.Path) {
+			break
+		}
+		if outputs := r.declared[s.File]; outputs != nil && !slices.Contains(outputs.FieldNames(), use.Path[depth]) {
+			r.problems.Add(use.Span(depth+1), "%s has no output %q", s.Written.Uses, use.Path[depth]).Hint =
+				cmp.Or(spelling.Suggest(use.Path[depth], outputs.FieldNames()), `add it to the file's "outputs"`)
+			return nil
+		}
+		if !isGroup {
 			break
 		}
 		through(s)
@@ -216,6 +227,9 @@ func (r *results) writtenOutput(s *program.Step) *schema.Node {
 	if inner, isGroup := s.Nested(); isGroup {
 		return r.writtenOutputs(inner)
 	}
+	if outputs := s.File.Outputs(); outputs != nil {
+		return outputs.Written.Let
+	}
 	if s.Plugin != nil && s.Plugin.Input != nil {
 		return s.Written.With.Get(s.Plugin.Input.PassedOn())
 	}
@@ -237,6 +251,8 @@ func (r *results) outputOf(s *program.Step) *typecheck.Type {
 	output := r.types[s.Plugin]
 	if inner, isGroup := s.Nested(); isGroup {
 		output = r.outputsOf(inner)
+	} else if s.File != nil {
+		output = r.declared[s.File]
 	}
 	if s.For != nil {
 		return typecheck.ListOf(output)

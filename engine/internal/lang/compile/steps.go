@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -31,6 +30,7 @@ type stepCompiler struct {
 	params  *params
 	limits  *limits
 	files   *files
+	library *library
 	objects objectChecker
 	results results
 
@@ -84,7 +84,7 @@ func (c *stepCompiler) step(f *frame, written *schema.Step) *program.Step {
 	what, readable := "group", true
 	switch kindOf(c.problems, written) {
 	case "let":
-		what, s.Let = "let", compileLet(f, inner.context, written, &c.results)
+		what, s.Let = "let", compileLet(f, inner.context, written, "let", &c.results)
 	case "steps":
 		s.Group = &program.Group{Steps: c.list(inner, written.Steps)}
 		c.results.finallies++
@@ -163,36 +163,6 @@ func (c *stepCompiler) unknownStep(f *frame, written *schema.Step, uses *schema.
 	}
 }
 
-// file compiles a step that uses a file of steps. It reports false if a problem hides some of those.
-func (c *stepCompiler) file(f *frame, written *schema.Step) (_ *program.File, readable bool) {
-	compiled := &program.File{}
-	var entries map[string]*schema.Node
-	complete := !unsure(written.Origin, "with")
-	if written.With != nil {
-		entries, complete = namedValues(c.problems, written.With, "with", 0)
-	}
-	var variables []template.Variable
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		n := entries[name]
-		variables = append(variables, template.Typed(name, bindingType(f.context, n), n))
-		compiled.With = append(compiled.With, program.Binding{Name: name, Value: f.context.Binding(n, "with."+name)})
-	}
-	uses, _ := given(written.Origin, "uses")
-	parsed, err := c.files.readSteps(f.surroundings, written.Uses)
-	if err != nil {
-		c.problems.Add(uses.Span(), "%v", err)
-	}
-	if err != nil || !c.limits.grow(parsed.values, uses.Span()) {
-		return compiled, false
-	}
-	inner := &frame{surroundings: f.surroundings, context: f.firing(c.base)}
-	inner.file, inner.using = parsed.file, append(slices.Clone(f.using), parsed.file.ID())
-	inner.context.Guarded, inner.context.Lenient, inner.context.Shared = f.context.Guarded, !complete, true
-	inner.context.UnknownHint = `a file sees self, params, workflow and what is passed in "with"`
-	compiled.Steps = c.top(inner, parsed.steps, variables...)
-	return compiled, parsed.sound && !inner.lostID
-}
-
 // keys counts the uses of each key that progress is stored under, so that repeats are numbered.
 type keys map[string]int
 
@@ -265,12 +235,16 @@ func applies(s *program.Step) bool {
 	if s.Plugin != nil && s.Plugin.Input != nil {
 		return s.Plugin.Input.Applying().May
 	}
-	steps, isGroup := s.Nested()
-	if !isGroup {
+	var steps []*program.Step
+	switch {
+	case s.File != nil:
+		steps = s.File.Steps
+	case s.Group == nil:
 		return s.Let == nil
-	}
-	if s.Group != nil && s.Group.Finally != nil {
-		steps = slices.Concat(steps, s.Group.Finally.Steps)
+	case s.Group.Finally != nil:
+		steps = slices.Concat(s.Group.Steps, s.Group.Finally.Steps)
+	default:
+		steps = s.Group.Steps
 	}
 	return slices.ContainsFunc(steps, func(inner *program.Step) bool { return inner.Applies })
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
+	"github.com/samber/lo"
+
+	"flowd.dev/flowd/engine/internal/lang/syntax"
 )
 
 // Error is a mistake in the source of an expression.
@@ -30,6 +33,11 @@ const tooLong = "the expression is too long; split it up with let steps"
 
 // Compile prepares source, which may use the variables in names. Its error is an *Error.
 func Compile(source string, names []string) (*Expression, error) {
+	return Vocabulary{Variables: names}.Compile(source)
+}
+
+// Compile is the function of that name, for an expression that may also call the workflow's functions.
+func (v Vocabulary) Compile(source string) (*Expression, error) {
 	if strings.TrimSpace(source) == "" {
 		return nil, &Error{Length: len(source), Message: "the expression is empty"}
 	}
@@ -38,7 +46,10 @@ func Compile(source string, names []string) (*Expression, error) {
 	if err != nil {
 		return nil, syntaxError(source, err)
 	}
-	p := newPatcher(source, names)
+	p := newPatcher(source, v.Variables)
+	if p.parameters = v.Parameters; v.Parameters != nil {
+		p.calls = map[int]*Call{}
+	}
 	tree.Node = p.patch(tree.Node)
 	return p.finish(tree)
 }
@@ -48,6 +59,13 @@ func newPatcher(source string, names []string) *patcher {
 		Expression: &Expression{source: source, changing: map[string]int{}}, names: names, tests: map[ast.Node]bool{},
 		config: &conf.Config{ShortCircuit: true, Functions: conf.FunctionsTable{}},
 	}
+}
+
+// repatcher compiles the source again, with the same calls.
+func (x *Expression) repatcher() *patcher {
+	p := newPatcher(x.source, lo.Map(x.references, func(r Reference, _ int) string { return r.Name }))
+	p.calls, p.carried = x.calls, map[ast.Node]syntax.Syntax{}
+	return p
 }
 
 // finish compiles a tree that has been patched.

@@ -11,6 +11,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/vm"
 
@@ -24,6 +25,10 @@ type Expression struct {
 	program    *vm.Program
 	references []Reference
 	changing   map[string]int
+	// calls are by their position in characters, which is how the parser counts.
+	calls map[int]*Call
+	// part is the node of the source that it stands for, unless that is the whole.
+	part ast.Node
 	// hidesRandom means that what randomString gives is a secret.
 	hidesRandom bool
 }
@@ -37,7 +42,12 @@ type Reference struct {
 	Offset int
 }
 
-func (x *Expression) Source() string { return x.source }
+func (x *Expression) Source() string {
+	if x.part != nil {
+		return x.part.String()
+	}
+	return x.source
+}
 
 // References returns each use of a variable, in the order of the source. The caller must not change it.
 func (x *Expression) References() []Reference { return x.references }

@@ -7,24 +7,31 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
+	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/lang/influence"
 )
 
 // Origin says where the text and numbers of the result may come from. Unlike Trace, it leaves out what only chooses
 // among values. The scope's values are those of package influence. Their steps stand for pieces of text, and reach
-// the result only if that may begin with such a piece. What randomString gives has the trait draw.
-func (x *Expression) Origin(scope *Scope, draw influence.Traits) *influence.Value {
+// the result only if that may begin with such a piece. What randomString gives has the trait draw. If calling is set,
+// it stands in for each Callee, and is also given the source of the arguments.
+func (x *Expression) Origin(scope *Scope, draw influence.Traits, calling Calling) *influence.Value {
 	tree, _ := parser.Parse(x.source) // The source has compiled.
-	return originTracer{scope: scope, draw: draw}.trace(tree.Node)
+	return originTracer{Expression: x, scope: scope, draw: draw, calling: calling}.trace(tree.Node)
 }
 
 // Origins is the scope that tracing begins with. A variable that it lacks is taken to be foreign.
 func Origins() *Scope { return NewScope(nil).With("params", nil).With("workflow", nil) }
 
+// A Calling gives the origin of a call's result.
+type Calling func(call *Call, arguments []*influence.Value, sources []string) *influence.Value
+
 type originTracer struct {
-	scope *Scope
-	draw  influence.Traits
+	*Expression
+	calling Calling
+	scope   *Scope
+	draw    influence.Traits
 	// item is the current one, in a predicate.
 	item *influence.Value
 	// traits, if set, gains those of each node.
@@ -40,6 +47,13 @@ func (t originTracer) trace(node ast.Node) *influence.Value {
 }
 
 func (t originTracer) of(node ast.Node) (origin *influence.Value) {
+	if call := t.callAt(node); call != nil {
+		_, args := callOf(node)
+		if t.calling == nil {
+			return call.Callee.Origin(t.all(args...))
+		}
+		return t.calling(call, t.all(args...), lo.Map(args, func(arg ast.Node, _ int) string { return arg.String() }))
+	}
 	switch n := node.(type) {
 	case *ast.IdentifierNode:
 		found, isKnown := t.scope.Lookup(n.Value)

@@ -19,8 +19,10 @@ const maxPatched = 50_000
 // Nothing that the author wrote reaches expr's reflection, environment or built-in functions.
 type patcher struct {
 	*Expression
-	names  []string
-	config *conf.Config
+	names []string
+	// parameters is the Vocabulary's. It is nil when a source is compiled again, since its calls are known by then.
+	parameters func(string) ([]string, bool)
+	config     *conf.Config
 	cutter
 
 	locals  []string // Declared by the enclosing lets.
@@ -202,7 +204,7 @@ func (p *patcher) unary(n *ast.UnaryNode) ast.Node {
 }
 
 func (p *patcher) binary(n *ast.BinaryNode) ast.Node {
-	if n.Operator == "+" && p.carried[n] {
+	if n.Operator == "+" && p.carried[n] != nil {
 		return p.joinInner(n)
 	}
 	left, right := p.patch(n.Left), p.patch(n.Right)

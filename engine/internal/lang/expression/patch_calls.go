@@ -45,14 +45,17 @@ func (p *patcher) callOrMethod(n *ast.CallNode) ast.Node {
 }
 
 func (p *patcher) call(n ast.Node, name string, args []ast.Node) ast.Node {
+	if patched, defined := p.definedCall(n, name, args); defined {
+		return patched
+	}
 	if slices.Contains(loops, name) {
 		return p.loopCall(name, args)
 	}
-	if p.carried[n] && isPlainJoin(name, args) {
+	if p.carried[n] != nil && isPlainJoin(name, args) {
 		return p.joinInner(n)
 	}
-	if p.carried[n] && name == "replace" && functions[name].takes(len(args)) && p.traits[args[2]]&influence.Foreign != 0 {
-		return p.fillIn(args)
+	if p.carried[n] != nil && name == "replace" && functions[name].takes(len(args)) && p.traits[args[2]]&influence.Foreign != 0 {
+		return p.fillIn(p.carried[n], args)
 	}
 	fn, ok := functions[name]
 	if !ok {
@@ -62,8 +65,8 @@ func (p *patcher) call(n ast.Node, name string, args []ast.Node) ast.Node {
 		return p.fail(n, "%s takes %s", name, fn.arity(0))
 	}
 	if name == "replacePattern" {
-		if p.carried[n] && p.traits[args[2]]&influence.Foreign != 0 {
-			return p.replacePattern(p.inner, args)
+		if p.carried[n] != nil && p.traits[args[2]]&influence.Foreign != 0 {
+			return p.replacePattern(p.carried[n], args)
 		}
 		return p.replacePattern(nil, args)
 	}

@@ -39,19 +39,31 @@ func (pieces Pieces) Join(in syntax.Syntax, env *Env) (joined string, err error)
 	return joined, nil
 }
 
-// InPieces returns the same expression, but where that gives text, this gives Pieces: they tell the author's strings
-// from the values that +, join and replace put between them. Text that those join on the way to the result, as for the items of a list, is put
-// into the syntax inner, unless that is nil. The scope is as for Origin.
-func (x *Expression) InPieces(inner syntax.Syntax, scope *Scope) *Expression {
+// A Joining says which of an expression's text has a syntax.
+type Joining struct {
+	// Result means that where the expression gives text, it is to give Pieces: they tell the author's strings from the
+	// values that +, join and replace put between them.
+	Result bool
+	// Inner, unless it is nil, is for text that those join on the way to the result, as for the items of a list.
+	Inner syntax.Syntax
+	// Arguments has the same for the arguments of the workflow's functions.
+	Arguments map[Argument]syntax.Syntax
+}
+
+// InPieces returns the same expression, but it puts text together as it is told. The scope is as for Origin.
+func (x *Expression) InPieces(how Joining, scope *Scope) *Expression {
 	tree, _ := parser.Parse(x.source) // The source has compiled, and so it does again below.
-	traits := map[ast.Node]influence.Traits{}
-	originTracer{scope: scope, traits: traits}.trace(tree.Node)
-	p := newPatcher(x.source, lo.Map(x.references, func(r Reference, _ int) string { return r.Name }))
-	p.cutter = cutter{inner: inner, traits: traits, carried: map[ast.Node]bool{}}
-	if inner != nil {
-		p.carry(tree.Node)
+	p := x.repatcher()
+	p.traits, p.arguments = map[ast.Node]influence.Traits{}, how.Arguments
+	originTracer{Expression: x, scope: scope, traits: p.traits}.trace(tree.Node)
+	if how.Inner != nil {
+		p.carry(how.Inner, tree.Node)
 	}
-	tree.Node = p.pieces(tree.Node)
+	if how.Result {
+		tree.Node = p.pieces(tree.Node)
+	} else {
+		tree.Node = p.patch(tree.Node)
+	}
 	if compiled, err := p.finish(tree); err == nil {
 		return compiled
 	}
@@ -60,47 +72,47 @@ func (x *Expression) InPieces(inner syntax.Syntax, scope *Scope) *Expression {
 
 // A cutter is what a patcher needs to compile text as Pieces. It is zero for an ordinary expression.
 type cutter struct {
-	inner  syntax.Syntax
-	traits map[ast.Node]influence.Traits
-	// carried are the nodes whose text may end up in the result as it is.
-	carried map[ast.Node]bool
+	traits    map[ast.Node]influence.Traits
+	arguments map[Argument]syntax.Syntax
+	// carried has the syntax of each node whose text may end up, as it is, where there is one.
+	carried map[ast.Node]syntax.Syntax
 }
 
 // keepingText are the functions whose result may hold the text of their arguments, and begin as that does.
 var keepingText = strings.Fields(`map filter find findLast sortBy first last take reverse sort uniq concat flatten
 	merge dropKeys values fromPairs string trim trimPrefix trimSuffix lower replace replacePattern reveal`)
 
-func (c cutter) carry(nodes ...ast.Node) {
+func (c cutter) carry(in syntax.Syntax, nodes ...ast.Node) {
 	for _, node := range nodes {
-		c.carried[node] = true
+		c.carried[node] = in
 		switch n := node.(type) {
 		case *ast.ArrayNode:
-			c.carry(n.Nodes...)
+			c.carry(in, n.Nodes...)
 		case *ast.MapNode:
-			c.carry(n.Pairs...)
+			c.carry(in, n.Pairs...)
 		case *ast.PairNode:
-			c.carry(n.Value)
+			c.carry(in, n.Value)
 		case *ast.MemberNode:
-			c.carry(n.Node)
+			c.carry(in, n.Node)
 		case *ast.ConditionalNode:
-			c.carry(n.Exp1, n.Exp2)
+			c.carry(in, n.Exp1, n.Exp2)
 		case *ast.VariableDeclaratorNode:
-			c.carry(n.Value, n.Expr)
+			c.carry(in, n.Value, n.Expr)
 		case *ast.PredicateNode:
-			c.carry(n.Node)
+			c.carry(in, n.Node)
 		case *ast.BinaryNode:
 			switch n.Operator {
 			case "??":
-				c.carry(n.Left, n.Right)
+				c.carry(in, n.Left, n.Right)
 			case "+":
-				c.carry(n.Left)
+				c.carry(in, n.Left)
 			}
 		}
 		switch name, args := callOf(node); {
 		case name == "map" || name == "concat" || name == "merge":
-			c.carry(args...)
+			c.carry(in, args...)
 		case slices.Contains(keepingText, name) && len(args) > 0:
-			c.carry(args[0])
+			c.carry(in, args[0])
 		}
 	}
 }
@@ -116,18 +128,19 @@ func callOf(node ast.Node) (name string, args []ast.Node) {
 	return "", nil
 }
 
-// joinInner patches a + or a join whose text goes into the inner syntax.
+// joinInner patches a + or a join whose text goes into a syntax.
 func (p *patcher) joinInner(n ast.Node) ast.Node {
+	in := p.carried[n]
 	return p.hook(func(e *evaluation, args []any) (any, error) {
 		if pieces, isText := args[0].(Pieces); isText {
-			return pieces.Join(p.inner, e.env)
+			return pieces.Join(in, e.env)
 		}
 		return args[0], nil
 	}, p.pieces(n))
 }
 
 // fillIn patches a replace that puts a value in the place of a word, as in https://host/teams/{team}.
-func (p *patcher) fillIn(nodes []ast.Node) ast.Node {
+func (p *patcher) fillIn(in syntax.Syntax, nodes []ast.Node) ast.Node {
 	operands := slices.Concat(p.patchAll(nodes[:2]...), []ast.Node{p.pieces(nodes[2])}, p.patchAll(nodes[3:]...))
 	replacing := newSite("replace", functions["replace"], operands)
 	return p.hook(func(e *evaluation, args []any) (any, error) {
@@ -153,7 +166,7 @@ func (p *patcher) fillIn(nodes []ast.Node) ast.Node {
 			}
 			all = append(all, syntax.Piece{Text: around})
 		}
-		filled, err := all.Join(p.inner, e.env)
+		filled, err := all.Join(in, e.env)
 		if e.env.Secrets.In(text) {
 			e.env.Secrets.Add(filled) // Its pieces are no longer known for parts of a secret.
 		}

@@ -13,10 +13,11 @@ import (
 // where the expression is written.
 func (x *Expression) Trace(scope *Scope, at schema.Span) *influence.Value {
 	tree, _ := parser.Parse(x.source) // The source has compiled.
-	return tracer{scope: scope, at: at}.trace(tree.Node)
+	return tracer{Expression: x, scope: scope, at: at}.trace(tree.Node)
 }
 
 type tracer struct {
+	*Expression
 	scope *Scope
 	at    schema.Span
 	// item is the current one, in a predicate.
@@ -24,6 +25,10 @@ type tracer struct {
 }
 
 func (t tracer) trace(node ast.Node) *influence.Value {
+	if call := t.callAt(node); call != nil {
+		_, args := callOf(node)
+		return call.Callee.Trace(t.traceAll(args...))
+	}
 	switch n := node.(type) {
 	case *ast.IdentifierNode:
 		if n.Value == "omit" {

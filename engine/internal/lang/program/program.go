@@ -32,8 +32,10 @@ type Program struct {
 	// ServiceAccount is the name of the one in its namespace that it acts as, if it names one.
 	ServiceAccount string
 	// CRDs are the CustomResourceDefinitions that came in the workflow's file.
-	CRDs            []map[string]any
-	Watches         []Watch
+	CRDs    []map[string]any
+	Watches []Watch
+	// WatchFunctions is the stored form of the functions that the watches call. It is empty if they call none.
+	WatchFunctions  string
 	Crons           []*Cron
 	Steps, Teardown []*Step
 	// Onces and TeardownOnces are the steps with once, by their Path.

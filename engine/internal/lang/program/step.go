@@ -63,12 +63,13 @@ type Step struct {
 // Needed reports whether a firing must store the step's output.
 func (s *Step) Needed() bool { return s.OutputRead || s.TeardownReads || s.Let != nil }
 
-// Nested returns the steps whose outputs make up this one's, and whether it is a group or a file, which have such.
+// Nested returns the steps whose outputs make up this one's, and whether it has such: a group does, and a file that
+// is a bare list.
 func (s *Step) Nested() ([]*Step, bool) {
 	switch {
 	case s.Group != nil:
 		return s.Group.Steps, true
-	case s.File != nil:
+	case s.File != nil && !s.File.Declared:
 		return s.File.Steps, true
 	}
 	return nil, false
@@ -101,18 +102,26 @@ type Group struct {
 type File struct {
 	With  []Binding
 	Steps []*Step
+	// Declared means that its output is that of the step with OutputsKey, or an empty map if there is none.
+	Declared bool
+}
+
+// OutputsKey is the ID and Key of the let that computes a file's outputs, after its other steps. No author can write it.
+const OutputsKey = "#outputs"
+
+// Outputs returns that step, or nil. The file may be nil.
+func (f *File) Outputs() *Step {
+	if f == nil || len(f.Steps) == 0 || f.Steps[len(f.Steps)-1].ID != OutputsKey {
+		return nil
+	}
+	return f.Steps[len(f.Steps)-1]
 }
 
 // A Let names values. Each binding comes after those that it uses.
 type Let struct{ Bindings []Binding }
 
-// A Binding gives a name to a value, which may be nil.
-type Binding struct {
-	Name  string
-	Value *template.Template
-	// Uses are the earlier bindings of the same Let that Value reads.
-	Uses []string
-}
+// A Binding gives a name to a value.
+type Binding = template.Binding
 
 // A Once makes a step run like a tick.
 type Once struct {

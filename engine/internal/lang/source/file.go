@@ -108,14 +108,14 @@ func (f File) Text() (string, error) {
 	return text, nil
 }
 
-// Steps reads the file as a list of steps. The node is nil if it is none, which has then been reported.
-func (f File) Steps(problems *schema.Problems) ([]schema.Step, *schema.Node) {
+// Parse reads the file as one of steps or functions. The result is nil if it is none, which has then been reported.
+func (f File) Parse(problems *schema.Problems) *schema.StepFile {
 	if f.inlined == nil {
-		return schema.ParseSteps(f.path, f.data, problems)
+		return schema.ParseStepFile(f.path, f.data, problems)
 	}
 	node := f.inlined[f.ID()]
 	if _, isText := node.Text(); !isText {
-		return nil, nil
+		return nil
 	}
-	return node.ParseSteps(problems)
+	return node.ParseStepFile(problems)
 }

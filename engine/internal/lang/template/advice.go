@@ -74,7 +74,7 @@ func (c Context) advise(source string, mistake *expression.Error) (hint string) 
 	before, word := source[:mistake.Offset], source[mistake.Offset:][:mistake.Length]
 	switch {
 	case strings.HasPrefix(mistake.Message, "unknown function"):
-		return cmp.Or(otherFunctions[mistake.Unknown], spelling.Suggest(mistake.Unknown, expression.Functions()))
+		return cmp.Or(otherFunctions[mistake.Unknown], c.Functions.advise(mistake.Unknown))
 	case mistake.Unknown != "":
 		return c.adviseOnVariable(before, mistake.Unknown)
 	case strings.Contains(source, opening):

@@ -13,6 +13,8 @@ type domain[V any] interface {
 
 	// guarded gives a value that is left out unless its condition holds.
 	guarded(guarded) V
+	// named gives a domain that has one more variable.
+	named(Binding) domain[V]
 	// repeat gives a domain for each item of a loop that is to be looked at, and what it knows of the number of items.
 	// That is the zero V if a run has each of them exactly once.
 	repeat(*Loop) (bodies []domain[V], count V)
@@ -43,6 +45,11 @@ func analyse[V any](d domain[V], p part) V {
 		return d.captured(p)
 	case guarded:
 		return d.guarded(p)
+	case scoped:
+		for _, b := range p.bindings {
+			d = d.named(b)
+		}
+		return analyse(d, p.body)
 	case list:
 		return d.list(p, analyseItems(d, p))
 	case mapping:

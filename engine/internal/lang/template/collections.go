@@ -159,14 +159,14 @@ func (c compiler) listItem(n *schema.Node, path string) listItem {
 	if head == nil {
 		return listItem{body: c.value(n, path)}
 	}
-	if len(n.Entries) == 1 || len(n.Entries) == 2 && n.Get(ifDirective) != nil {
+	if !slices.ContainsFunc(n.Entries, isContent) {
 		c.Problems.Add(keyOf(n, forDirective).Span(), "$for has nothing to repeat").Hint =
-			"put the item's keys or $merge beside it; for a list of scalars, write ${{ map(list, …) }}"
+			"put the item's keys, $merge or $value beside it"
 	}
 	loop := c.Loop(head, Child(path, forDirective))
 	c.Context = c.Within(loop)
 	c = c.weighing()
-	body := c.conditional(n, path)
+	body := c.directed(n, path)
 	return listItem{loop, body, valueBytes + *c.weight}
 }
 
@@ -208,6 +208,8 @@ func without(p part, path []string, drop func([]string) bool) part {
 	switch p := p.(type) {
 	case guarded:
 		return guarded{p.condition, without(p.body, path, drop)}
+	case scoped:
+		return scoped{p.bindings, without(p.body, path, drop)}
 	case list:
 		p.items = slices.Clone(p.items)
 		for i, item := range p.items {

@@ -60,15 +60,6 @@ func (c Context) conditionSource(n *schema.Node, path string) (piece, bool) {
 	return piece{}, false
 }
 
-// ParseCondition is the inverse of [Condition.Source]. The source may use the variables in names.
-func ParseCondition(source string, names []string) (*Condition, error) {
-	compiled, err := expression.Compile(source, names)
-	if err != nil {
-		return nil, err
-	}
-	return &Condition{expression: &embedded{compiled: compiled, place: Place{Path: "stored condition"}}}, nil
-}
-
 // Source returns the condition as an expression, without ${{ }}.
 func (c *Condition) Source() string { return strings.TrimSpace(c.expression.compiled.Source()) }
 

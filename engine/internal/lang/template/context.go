@@ -14,7 +14,8 @@ import (
 type Context struct {
 	Problems *schema.Problems
 	// Fixed holds the values of the Fixed variables.
-	Fixed *expression.Scope
+	Fixed     *expression.Scope
+	Functions Functions
 	// Absent gives the message for a variable or function that is unknown here for a reason.
 	Absent map[string]string
 	// Refused gives the message for a function that may not be called here.
@@ -40,6 +41,8 @@ type Context struct {
 	outer     int
 	// asWritten is true if nothing is to be computed at load, and no part dropped for a mistake. Types need that.
 	asWritten bool
+	// callers are the functions whose bodies lead here, and repeats how many times the parser has repeated their calls.
+	callers, repeats int
 	// gathered, if set, gains each expression that is compiled.
 	gathered *[]*embedded
 }

@@ -40,8 +40,10 @@ type embedded struct {
 	public bool
 	// drawsSecret means that its randomString may end up in a Secret.
 	drawsSecret bool
-	// syntax is set if the text that it is part of has one. inPieces is then evaluated in place of compiled.
+	// syntax is set if the text that it is part of has one. inPieces is compiled as joining says, and is then evaluated
+	// in place of compiled.
 	syntax   syntax.Syntax
+	joining  expression.Joining
 	inPieces *expression.Expression
 }
 
@@ -49,7 +51,7 @@ type embedded struct {
 func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 	start := source.offset + len(source.text) - len(strings.TrimLeft(source.text, " \t\n"))
 	e := &embedded{place: Place{n.Within(start, source.offset+len(source.text)), path}, node: n, source: source}
-	compiled, err := expression.Compile(source.text, c.names())
+	compiled, err := expression.Vocabulary{Variables: c.names(), Parameters: c.Functions.parameters}.Compile(source.text)
 	if err != nil {
 		c.reportCompile(n, source, err)
 		return e
@@ -87,6 +89,9 @@ func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 			sound = false
 		}
 	}
+	if len(compiled.Calls()) > 0 {
+		e.present, sound = false, c.expandCalls(e, compiled) && sound
+	}
 	if e.result = c.infer(e); sound {
 		e.compiled = compiled
 	}
@@ -109,7 +114,7 @@ func (u Use) Span(fields int) schema.Span {
 func (c Context) reportCompile(n *schema.Node, source piece, err error) {
 	mistake, _ := errors.AsType[*expression.Error](err) // Compile gives no other error.
 	isFunction := strings.HasPrefix(mistake.Message, "unknown function")
-	if c.Lenient && mistake.Unknown != "" && !isFunction {
+	if mistake.Unknown != "" && (c.Lenient && !isFunction || c.Functions.Incomplete && isFunction) {
 		return
 	}
 	hint := ""
@@ -138,9 +143,18 @@ func (e *embedded) follow(in syntax.Syntax, leads bool, origins *expression.Scop
 	if e.syntax = in; !leads {
 		in = nil
 	}
-	if e.compiled != nil {
-		e.inPieces = e.compiled.InPieces(in, origins)
+	if e.joining.Result, e.joining.Inner = true, in; e.compiled != nil {
+		e.inPieces = e.compiled.InPieces(e.joining, origins)
 	}
+}
+
+// followArgument is follow for the text that the expression passes to a function.
+func (e *embedded) followArgument(argument expression.Argument, in syntax.Syntax, origins *expression.Scope) {
+	if e.joining.Arguments == nil {
+		e.joining.Arguments = map[expression.Argument]syntax.Syntax{}
+	}
+	e.joining.Arguments[argument] = in
+	e.inPieces = e.compiled.InPieces(e.joining, origins)
 }
 
 // evalPieces is eval, but gives text that has a syntax as expression.Pieces.
@@ -153,10 +167,13 @@ func (e *embedded) evalPieces(scope *expression.Scope) (any, error) {
 		x = x.HidingRandom()
 	}
 	result, err := x.Eval(scope)
-	if err != nil {
-		return nil, e.place.Errorf("%s: %w", e, err)
+	if err == nil || errors.Is(err, errBroken) {
+		return result, err
 	}
-	return result, nil
+	if inFunction, is := errors.AsType[*failure](err); is {
+		return nil, inFunction.place.Errorf("%w; called from %s", inFunction.cause, e.place.Span.Start())
+	}
+	return nil, e.place.Errorf("%s: %w", e, err)
 }
 
 // shownSource is how many characters of an expression a message repeats.

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
@@ -15,7 +17,17 @@ const maxEstimated = 1000
 
 // Estimate says what is known of the value before a run. The scope's values and the result are those of package
 // partial. A part that would fail is unknown.
-func (t *Template) Estimate(scope *expression.Scope) any { return analyse(estimator{scope}, t.root) }
+func (t *Template) Estimate(scope *expression.Scope) any {
+	estimate := analyse(estimator{scope}, t.root)
+	switch _, mayBeNil := estimate.(partial.Maybe); {
+	case t.fallback == nil:
+	case mayBeNil:
+		return partial.Unknown
+	case estimate == nil || estimate == value.Omit:
+		return t.fallback
+	}
+	return estimate
+}
 
 // Estimate says whether the condition may hold, and whether it must. A nil condition must.
 func (c *Condition) Estimate(scope *expression.Scope) (may, must bool) {
@@ -83,11 +95,15 @@ func (e *embedded) estimate(scope *expression.Scope) any {
 	if e.compiled == nil || len(e.compiled.Changing()) > 0 {
 		return partial.Unknown
 	}
+	return estimate(e.compiled, scope)
+}
+
+func estimate(x *expression.Expression, scope *expression.Scope) any {
 	watched, reached := scope, false
-	for _, reference := range e.compiled.References() {
+	for _, reference := range x.References() {
 		variable, _ := scope.Lookup(reference.Name)
 		switch read := partial.Field(variable, reference.Path...); {
-		case plainPath.MatchString(e.compiled.Source()):
+		case plainPath.MatchString(x.Source()):
 			return read
 		case !partial.Known(read):
 			watched = watched.WithFunc(reference.Name, func() any {
@@ -96,11 +112,15 @@ func (e *embedded) estimate(scope *expression.Scope) any {
 			})
 		}
 	}
-	result, err := e.compiled.Eval(watched)
-	if err != nil || reached {
+	if result, err := x.Eval(watched); err == nil && !reached {
+		return result
+	}
+	whole, isCall := x.AsCall()
+	if !isCall {
 		return partial.Unknown
 	}
-	return result
+	arguments := lo.Map(whole.Arguments, func(argument *expression.Expression, _ int) any { return estimate(argument, scope) })
+	return partial.Field(whole.Call.Callee.(*callee).estimate(scope.Env(), arguments), whole.Path...)
 }
 
 // An estimator is the domain of the values of package partial.
@@ -139,6 +159,10 @@ func (d estimator) text(j joined) any {
 		out += text + j.literals[i+1]
 	}
 	return out
+}
+
+func (d estimator) named(b Binding) domain[any] {
+	return estimator{d.scope.With(b.Name, b.Value.Estimate(d.scope))}
 }
 
 func (d estimator) repeat(l *Loop) (bodies []domain[any], count any) {
@@ -271,6 +295,7 @@ func (s sketcher) captured(c captured) any {
 }
 
 func (s sketcher) guarded(g guarded) any             { return partial.Perhaps(analyse(s, g.body)) }
+func (s sketcher) named(Binding) domain[any]         { return s }
 func (s sketcher) repeat(*Loop) ([]domain[any], any) { return []domain[any]{s}, partial.Unknown }
 
 // mapping looks into the operand of $merge only if all of it is known.

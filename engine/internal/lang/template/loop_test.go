@@ -68,10 +68,8 @@ func TestANewInnerItemRenamesNoOther(t *testing.T) {
 func TestAConditionThatReadsAnyHeadMayBeMet(t *testing.T) {
 	for source, want := range map[string]bool{"self && b": true, "a": false, "b": false, "!self": false} {
 		c, node := written(t, "[a in self, b in a]")
-		condition, err := ParseCondition(source, []string{"self", "a", "b"})
-		if err != nil {
-			t.Fatal(err)
-		}
+		_, test := written(t, "${{ "+source+" }}")
+		condition := c.With("a", "b").Condition(test, "if")
 		if got := c.Loop(node, "for").NoneMeets(condition, scopeOf(t, "false")); got != want {
 			t.Errorf("%s: got %v", source, got)
 		}

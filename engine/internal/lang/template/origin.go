@@ -16,8 +16,11 @@ type Seams struct {
 	Draws Draws
 }
 
-// Add returns the origin of a new seam, which is given a syntax if its text reaches one.
+// Add returns the origin of a new seam, which is given a syntax if its text reaches one. Nil Seams add none.
 func (s *Seams) Add(give func(syntax.Syntax)) *influence.Cause {
+	if s == nil {
+		return nil
+	}
 	s.all = append(s.all, give)
 	return influence.Step(len(s.all))
 }
@@ -50,6 +53,7 @@ func (l *Loop) Origin(scope *expression.Scope, seams *Seams) *expression.Scope {
 // An originTracer is a tracer that follows values, and not what chooses among them.
 type originTracer struct {
 	tracer
+	// seams is nil if nothing is to be noted or changed.
 	seams *Seams
 }
 
@@ -57,7 +61,20 @@ func (d originTracer) of(e *embedded) traced {
 	if e.compiled == nil {
 		return nil
 	}
-	origin := e.compiled.Origin(d.scope, d.seams.Draws.add(e))
+	if d.seams == nil {
+		return e.compiled.Origin(d.scope, 0, nil)
+	}
+	// Text that is put together as an argument has a seam of its own, since each may reach another syntax.
+	calling := func(call *expression.Call, arguments []traced, sources []string) traced {
+		for i, source := range sources {
+			if joining.MatchString(source) {
+				argument := expression.Argument{Call: call, Index: i}
+				arguments[i] = arguments[i].With(d.seams.Add(func(in syntax.Syntax) { e.followArgument(argument, in, d.scope) }))
+			}
+		}
+		return call.Callee.(*callee).origin(arguments, d.seams)
+	}
+	origin := e.compiled.Origin(d.scope, d.seams.Draws.add(e), calling)
 	e.public = !origin.All().Has(influence.Secret)
 	return origin
 }
@@ -92,6 +109,10 @@ func (d originTracer) text(j joined) traced {
 func (originTracer) captured(captured) traced { return nil }
 
 func (d originTracer) guarded(g guarded) traced { return analyse(d, g.body) }
+
+func (d originTracer) named(b Binding) domain[traced] {
+	return originTracer{tracer{d.scope.With(b.Name, b.Value.Origin(d.scope, d.seams))}, d.seams}
+}
 
 func (d originTracer) repeat(l *Loop) ([]domain[traced], traced) {
 	return []domain[traced]{originTracer{tracer{l.Origin(d.scope, d.seams)}, d.seams}}, nil

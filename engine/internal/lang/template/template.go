@@ -1,4 +1,4 @@
-// Package template compiles a workflow's values, conditions and loops: YAML with ${{ }} and the three directives.
+// Package template compiles a workflow's values, conditions and loops: YAML with ${{ }} and directives.
 // It knows no step, and no variable by name.
 //
 // Compiling reports problems and goes on. What it returns after one must not be run.
@@ -19,6 +19,15 @@ type Template struct {
 	path    string
 	// weight is what each evaluation is charged for the parts that are written out.
 	weight int
+	// fallback, unless it is nil, stands in for a result that is nil or omit.
+	fallback any
+}
+
+// OrElse returns a binding that gives a fixed value where this one gives nil or omit.
+func (t *Template) OrElse(fallback any) *Template {
+	defaulted := *t
+	defaulted.fallback = fallback
+	return &defaulted
 }
 
 // A part of a template gives a value, or value.Omit to have its key or item left out.
@@ -50,6 +59,11 @@ func (c Context) Binding(n *schema.Node, path string) *Template {
 	return compiler{Context: c, binding: true}.template(n, path)
 }
 
+// Fixed is a binding that always gives one value, which was computed from a node.
+func Fixed(v any, n *schema.Node) *Template {
+	return &Template{root: constant{value: v}, binding: true, node: n}
+}
+
 // Span is where the value was written.
 func (t *Template) Span() schema.Span { return t.node.Span() }
 
@@ -79,6 +93,9 @@ func (t *Template) Eval(scope *expression.Scope) (any, error) {
 	result, err := t.root.eval(scope)
 	if err != nil || !t.binding && value.IsNil(result) {
 		return nil, err
+	}
+	if t.fallback != nil && (result == nil || result == value.Omit) {
+		return t.fallback, nil
 	}
 	return result, nil
 }
@@ -150,7 +167,7 @@ func (c compiler) value(n *schema.Node, path string) part {
 				`begin the item with "- $for:"; to build a map, put such a list under $merge`
 			return broken
 		}
-		return c.conditional(n, path)
+		return c.directed(n, path)
 	case schema.Null, schema.Invalid:
 	}
 	return broken

@@ -171,25 +171,3 @@ func TestShortSecretStaysMaskedInAString(t *testing.T) {
 		t.Errorf("got %v, %v, masked as %s", got, err, secrets.Mask("pinq7x"))
 	}
 }
-
-func TestConditionSurvivesBeingStored(t *testing.T) {
-	for text, want := range map[string]bool{
-		"true": true, "false": false, "${{ self.none }}": false, `${{ self.name == "web" }}`: true,
-		"|\n  ${{ self.big > 1 // large\n    && true }}\n": true,
-	} {
-		c, node := written(t, text)
-		condition := c.Condition(node, "if")
-		stored, err := ParseCondition(condition.Source(), []string{"self"})
-		if err != nil || stored.Source() != condition.Source() {
-			t.Fatalf("%s: %v", text, err)
-		}
-		for _, each := range []*Condition{condition, stored} {
-			if got, err := each.Eval(scopeOf(t, self)); got != want || err != nil {
-				t.Errorf("%s: got %t, %v", text, got, err)
-			}
-		}
-	}
-	if _, err := ParseCondition("other", []string{"self"}); err == nil {
-		t.Error("an unknown variable was accepted")
-	}
-}

@@ -73,6 +73,10 @@ func (d tracer) guarded(g guarded) traced {
 	return influence.Either(analyse(d, g.body), influence.Omit).With(g.condition.Trace(d.scope))
 }
 
+func (d tracer) named(b Binding) domain[traced] {
+	return tracer{d.scope.With(b.Name, b.Value.Trace(d.scope))}
+}
+
 func (d tracer) repeat(l *Loop) ([]domain[traced], traced) {
 	members, inner := l.Trace(d.scope)
 	return []domain[traced]{tracer{inner}}, influence.Of(members)

@@ -29,7 +29,7 @@ func (c Context) TypeOf(n *schema.Node) *typecheck.Type {
 		return nil
 	}
 	// The value's problems are dropped here, since they are reported where it is compiled to be run.
-	quiet := Context{Problems: &schema.Problems{}, asWritten: true}.With(c.names()...)
+	quiet := Context{Problems: &schema.Problems{}, Functions: c.Functions, asWritten: true}.With(c.names()...)
 	return analyse(typer{c}, compiler{Context: quiet}.weighing().value(n, ""))
 }
 
@@ -65,6 +65,10 @@ func (d typer) text(j joined) typed {
 
 func (typer) captured(captured) typed   { return nil }
 func (d typer) guarded(g guarded) typed { return analyse(d, g.body) } // Every type allows nil.
+
+func (d typer) named(b Binding) domain[typed] {
+	return typer{d.Declare(Typed(b.Name, d.BindingType(b.Value.node), b.Value.node))}
+}
 
 func (d typer) repeat(l *Loop) ([]domain[typed], typed) {
 	for head := range l.heads {

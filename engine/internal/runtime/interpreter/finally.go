@@ -1,7 +1,6 @@
 package interpreter
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"time"
@@ -117,20 +116,7 @@ func (f *finallies) run(finally *program.Finally, at place, visible results) End
 		at.scope, at.root, steps = start.scope, start.root, compiled.Steps
 		at, visible = f.vars.reinstate(stored.Variables, at, noResults)
 	}
-	// The finally sees what the group's steps have given so far.
-	for _, key := range inOrder(group.Steps) {
-		child := group.Steps[key]
-		output := f.recorder.soFar(child)
-		if values, _ := output.(map[string]any); child.Let {
-			for name, v := range values {
-				at.scope = at.scope.With(name, v)
-			}
-		}
-		visible.steps = with(visible.steps, key, output)
-		if failure := cmp.Or(child.Caught, child.Failure); failure != nil {
-			visible.errors = with(visible.errors, key, failure.Message)
-		}
-	}
+	at.scope, visible = f.recorder.resultsSoFar(group, at.scope, visible)
 
 	if at = at.under("finally", &stored.Record); stored.Record.Began.IsZero() {
 		stored.Record.Began = f.vars.now()

@@ -172,7 +172,7 @@ func (o *onces) resume(s *program.Step, memory *progress.Once, at place) Ending 
 	case !e.Failed():
 		memory.Previous, memory.Restarts = nil, 0
 		// A group may have skipped a step that an earlier firing ran.
-		if _, isGroup := s.Nested(); !isGroup && memory.Output != nil {
+		if s.Group == nil && s.File == nil && memory.Output != nil {
 			memory.Earlier = nil
 		}
 	case e.anew:

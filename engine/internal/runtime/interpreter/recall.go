@@ -103,10 +103,16 @@ func latest(s *program.Step, later, earlier any) any {
 	switch {
 	case later == nil:
 		return earlier
-	case !isGroup || progress.Fields(later) == nil || progress.Fields(earlier) == nil:
+	case s.Group == nil && s.File == nil || progress.Fields(later) == nil || progress.Fields(earlier) == nil:
 		return later
 	}
 	parts := maps.Clone(progress.Fields(later))
+	for name, output := range progress.Fields(earlier) {
+		// These are the outputs of a declared file.
+		if !isGroup && parts[name] == nil {
+			parts[name] = output
+		}
+	}
 	for _, child := range inner {
 		if child.ID != "" {
 			parts[child.ID] = latest(child, parts[child.ID], progress.Fields(earlier)[child.ID])

@@ -41,6 +41,8 @@ type recorder struct {
 	grown int
 	// retagged is how many secrets there were when the progress was last searched for them.
 	retagged int
+	// beforeSaving bring the progress up to date, the last one first.
+	beforeSaving []func()
 }
 
 // encode refuses a value that is too large to walk. Outputs may share parts, and so be far larger than their memory.
@@ -63,6 +65,9 @@ func (r *recorder) retag() {
 
 // checkpoint stores the progress, with the status changes that finished steps have made and that are not yet written.
 func (r *recorder) checkpoint(ctx context.Context) error {
+	for _, update := range slices.Backward(r.beforeSaving) {
+		update()
+	}
 	r.retag()
 	r.session.StageStatus()
 	return r.Checkpoint(ctx)
@@ -119,10 +124,33 @@ func (r *recorder) soFar(record *progress.Record) any {
 			}
 		}
 		return progress.Gather(outputs)
+	case record.Steps[program.OutputsKey] != nil:
+		return r.declaredOutputs(record)
 	case len(record.Steps) > 0:
 		return progress.Gather(r.outputsOf(record))
 	}
 	return r.decode(record.Output)
+}
+
+// resultsSoFar adds the variables, outputs and errors that the steps of a group or a file have given by now.
+func (r *recorder) resultsSoFar(group *progress.Record, scope *expression.Scope, visible results) (*expression.Scope, results) {
+	for _, key := range inOrder(group.Steps) {
+		if key == program.OutputsKey {
+			continue
+		}
+		child := group.Steps[key]
+		output := r.soFar(child)
+		if values, _ := output.(map[string]any); child.Let {
+			for name, v := range values {
+				scope = scope.With(name, v)
+			}
+		}
+		visible.steps = with(visible.steps, key, output)
+		if failure := cmp.Or(child.Caught, child.Failure); failure != nil {
+			visible.errors = with(visible.errors, key, failure.Message)
+		}
+	}
+	return scope, visible
 }
 
 // outputsOf leaves out the steps with no id, whose keys begin with #.

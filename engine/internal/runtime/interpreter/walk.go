@@ -217,12 +217,7 @@ func (w *walker) compound(s *program.Step, at place) (any, Ending) {
 	case s.Group != nil:
 		outputs, e = w.finallies.group(s.Group.Steps, s.Group.Finally, at, w.vars.visible)
 	default:
-		var with map[string]any
-		err := w.vars.repeatably(at.record, func() { with, e = evaluate(s.File.With, at.scope, false) })
-		if e = e.And(EndingOf(err)); e.Kind == outcome.Finished {
-			at.scope = bind(at.root, s.File.With, with)
-			outputs, e = w.finallies.group(s.File.Steps, nil, at, noResults)
-		}
+		outputs, e = w.file(s, at)
 	}
 	if outputs == nil {
 		return nil, e

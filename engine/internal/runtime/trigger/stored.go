@@ -12,9 +12,9 @@ import (
 	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
-	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
@@ -27,7 +27,7 @@ func Stored(p *program.Program) (stored []statesecret.Trigger) {
 		}
 		t := statesecret.Trigger{Kind: KindOf(watch), Selector: watch.Selector.String()}
 		if watch.Where != nil {
-			t.Where = watch.Where.Source()
+			t.Where, t.Functions = watch.Where.Source(), p.WatchFunctions
 			t.Params, _ = value.ToJSON(p.Params) // Params are plain values.
 		}
 		statesecret.Add(&stored, t)
@@ -46,7 +46,7 @@ func restore(id mark.Workflow, stored statesecret.Trigger) (t *Trigger, err erro
 	if t.Selector, err = labels.Parse(stored.Selector); err == nil && stored.Where != "" {
 		params, _ := value.FromJSON(stored.Params)
 		t.program.Params, _ = params.(map[string]any)
-		t.Where, err = template.ParseCondition(stored.Where, []string{"self", "params", "workflow"})
+		t.Where, err = compile.Where(stored.Where, stored.Functions)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("a stored trigger of workflow %s: %w", id, err)

@@ -105,6 +105,8 @@ type Trigger struct {
 	// Where is the condition's text, and Params the JSON of the params that it ran with.
 	Where  string `json:"where,omitempty"`
 	Params string `json:"params,omitempty"`
+	// Functions holds those of the workflow's that it may call.
+	Functions string `json:"functions,omitempty"`
 }
 
 func (r Record) clone() Record {

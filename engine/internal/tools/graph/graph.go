@@ -65,14 +65,15 @@ type row struct {
 	// gate is the node with the conditions of the group, and first and last are the ends of the row. Each may be "".
 	gate, first, last string
 	// step is the one being drawn.
-	step *schema.Step
+	step      *schema.Step
+	isOutputs bool
 }
 
 // Visit returns the id of the chart's node that an arrow to this part should point at.
 func (r *row) Visit(node program.Node, inside program.Inside[string]) string {
 	switch node := node.(type) {
 	case *program.Step:
-		r.step = node.Written
+		r.step, r.isOutputs = node.Written, node.ID == program.OutputsKey
 		id := inside(r)
 		r.edge(r.last, "-->", id)
 		r.first, r.last = cmp.Or(r.first, id), id
@@ -81,7 +82,7 @@ func (r *row) Visit(node program.Node, inside program.Inside[string]) string {
 		return r.node(square, strings.TrimSpace(r.title(r.step.Uses)+" "+kindIn(r.step.With)), r.conditions()...)
 	case *program.Let:
 		names := lo.Map(r.step.Let.Entries, func(entry schema.Entry, _ int) string { return entry.Key.Written() })
-		return r.node(slanted, r.title("let "+strings.Join(names, ", ")), r.conditions()...)
+		return r.node(slanted, r.title(lo.Ternary(r.isOutputs, "outputs ", "let ")+strings.Join(names, ", ")), r.conditions()...)
 	case *program.Group:
 		return r.group(cmp.Or(r.step.ID, "group"), inside)
 	case *program.File:

@@ -49,7 +49,7 @@ func (i interceptor) Recall(s *program.Step) any {
 	inner, isGroup := s.Nested()
 	if !isGroup {
 		output, assumed := i.Assumed[s.ID]
-		if !assumed && i.offline && s.Plugin != nil {
+		if !assumed && i.offline && s.Let == nil {
 			i.calls[call{workflow: i.workflow, ordinal: s.Ordinal, id: s.ID, label: s.Label, forgotten: true}] = true
 		}
 		return output

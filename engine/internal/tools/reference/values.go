@@ -1,6 +1,7 @@
 package reference
 
 import (
+	"slices"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/lang/input"
@@ -41,12 +42,14 @@ func valueOf(f input.Field) *rule {
 		return &rule{Type: []string{"string", "array"}, Pattern: head, PatternError: "Write x in EXPR, or k, v in EXPR.",
 			Items: &rule{Type: []string{"string"}, Pattern: head,
 				PatternError: "Write x in EXPR, or k, v in EXPR. Inside [ ], quote a head that holds a comma."}}
+	case "names":
+		return ofType("object")
 	case "selector":
 		return ref("selector")
 	case "list":
 		list := orExpression("array", "a list")
 		if element != "" {
-			list.Items = valueOf(inner)
+			list.Items = orDirected(inner)
 		}
 		return list
 	case "map":
@@ -55,22 +58,33 @@ func valueOf(f input.Field) *rule {
 		}
 		entries := orExpression("object", "a map")
 		if element != "" {
-			entries.PatternProperties, entries.Others = computedKeys(), valueOf(inner)
+			entries.PatternProperties, entries.Others = computedKeys(), orDirected(inner)
 		}
 		return entries
 	}
 	return &rule{}
 }
 
+// orDirected describes a value inside an input, which a map with $value may stand for.
+func orDirected(f input.Field) *rule {
+	r := valueOf(f)
+	if r.Ref == "" && r.AnyOf == nil && (r.Type == nil || slices.Contains(r.Type, "object")) {
+		return r
+	}
+	return &rule{If: ref("directed"), Else: r}
+}
+
 // computedKeys lets a map have directives, and keys that are expressions.
 func computedKeys() map[string]*rule {
-	return map[string]*rule{`^\$(if|for|merge)$|` + opening: {}}
+	return map[string]*rule{`^\$(if|for|merge|let|value)$|` + opening: {}}
 }
 
 func directives() *rule {
 	return &rule{Properties: map[string]*rule{
 		"$if":    valueOf(input.Field{Type: "condition"}).described("Unless this is true, the map is left out."),
 		"$for":   valueOf(input.Field{Type: "loop"}).described("Repeats this list item: x in EXPR, k, v in EXPR, or a list of such heads."),
+		"$let":   {Type: []string{"object"}, Description: "Names values for the rest of this map."},
+		"$value": {Description: "Beside $for, $if or $let, a value that stands in the map's place."},
 		"$merge": {Description: "Adds the keys of a map, or of a list of maps. Keys written beside it override them."},
 	}}
 }
@@ -80,12 +94,12 @@ func record(fields []input.Field) *rule {
 	r := orExpression("object", "a map")
 	r.Properties, r.PatternProperties, r.Others, r.AllOf = map[string]*rule{}, computedKeys(), false, []*rule{ref("directives")}
 	for _, f := range fields {
-		r.Properties[f.Name] = valueOf(f).described(strings.ReplaceAll(meaning(f), "`", ""))
+		r.Properties[f.Name] = orDirected(f).described(strings.ReplaceAll(meaning(f), "`", ""))
 		r.Properties[f.Name].Default = f.Default
 	}
 	// A $merge or a computed key may supply what is needed.
 	if needed := needs(fields); needed != nil {
-		r.If, r.Then = &rule{PropertyNames: &rule{Not: &rule{Pattern: `^\$merge$|` + opening}}}, needed
+		r.If, r.Then = &rule{PropertyNames: &rule{Not: &rule{Pattern: `^\$(merge|value)$|` + opening}}}, needed
 	}
 	return r
 }

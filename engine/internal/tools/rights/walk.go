@@ -84,6 +84,9 @@ func (w *walk) Visit(node program.Node, inside program.Inside[any]) any {
 		for _, binding := range node.With {
 			inner.scope = inner.scope.With(binding.Name, binding.Value.Estimate(w.scope))
 		}
+		if node.Declared {
+			return partial.Field(inner.list(inside), program.OutputsKey)
+		}
 		return inner.list(inside)
 	case *program.Finally:
 		w.scope, *w.visible = w.finallyScope, w.finallyVisible
