@@ -166,9 +166,17 @@ func wrongType(what, want string, got any) error {
 	return mistake(fmt.Sprintf("%s must be %s, not %s%s", what, want, value.TypeName(got), nilHint(got)))
 }
 
+const defaultHint = "; give a default with ??"
+
+// IsNilOperand reports whether an error of Eval is that a function or an operator was given nil.
+func IsNilOperand(err error) bool {
+	m, ok := errors.AsType[mistake](err)
+	return ok && strings.HasSuffix(string(m), defaultHint)
+}
+
 func nilHint(operands ...any) string {
 	if slices.Contains(operands, nil) {
-		return "; give a default with ??"
+		return defaultHint
 	}
 	return ""
 }

@@ -49,8 +49,11 @@ type embedded struct {
 
 // embed compiles a piece of the node's string.
 func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
-	start := source.offset + len(source.text) - len(strings.TrimLeft(source.text, " \t\n"))
+	start := source.offset + codeStart(source.text)
 	e := &embedded{place: Place{n.Within(start, source.offset+len(source.text)), path}, node: n, source: source}
+	if !c.checkComments(n, source) {
+		return e
+	}
 	compiled, err := expression.Vocabulary{Variables: c.names(), Parameters: c.Functions.parameters}.Compile(source.text)
 	if err != nil {
 		c.reportCompile(n, source, err)
@@ -181,7 +184,7 @@ const shownSource = 80
 
 // String gives the expression on one line.
 func (e *embedded) String() string {
-	source := []rune(strings.Join(strings.Fields(e.compiled.Source()), " "))
+	source := []rune(strings.Join(strings.Fields(withoutComments(e.compiled.Source())), " "))
 	if len(source) > shownSource {
 		source = append(source[:shownSource], '…')
 	}

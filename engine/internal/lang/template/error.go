@@ -20,9 +20,13 @@ type Place struct {
 type failure struct {
 	place Place
 	cause error
+	// others are the further nils of the same input.
+	others []*failure
 }
 
-func (f *failure) Error() string {
+func (f *failure) Error() string { return f.own() + f.othersText() }
+
+func (f *failure) own() string {
 	if f.place.Span == (schema.Span{}) {
 		return fmt.Sprintf("%s: %v", f.place.Path, f.cause)
 	}
@@ -35,7 +39,7 @@ func (f *failure) Unwrap() error { return f.cause }
 func (p Place) Errorf(format string, args ...any) error {
 	cause := fmt.Errorf(format, args...)
 	_, reason := outcome.Of(cause)
-	return &outcome.Error{Kind: outcome.Terminal, Reason: reason, Err: &failure{p, cause}}
+	return &outcome.Error{Kind: outcome.Terminal, Reason: reason, Err: &failure{place: p, cause: cause}}
 }
 
 // IsFailure reports whether an error is from [Place.Errorf], and so means that a value could not be computed.
@@ -44,16 +48,21 @@ func IsFailure(err error) bool {
 	return ok && !outcome.IsPending(err)
 }
 
-// Heading is the beginning of an error from [Place.Errorf] that only repeats the workflow's text: the position, and for
-// an expression also its path and source. It is empty for other errors.
-func Heading(err error) string {
-	f, ok := errors.AsType[*failure](err)
-	if !ok {
-		return ""
+// Headings are the parts of an error from [Place.Errorf] that only repeat the workflow's text: each position, and for
+// an expression also its path and source. Other errors have none.
+func Headings(err error) (headings []string) {
+	if f, ok := errors.AsType[*failure](err); ok {
+		for _, part := range append([]*failure{f}, f.shownOthers()...) {
+			headings = append(headings, part.heading())
+		}
 	}
+	return headings
+}
+
+func (f *failure) heading() string {
 	cause := f.cause.Error()
 	if source, _, closed := strings.Cut(cause, " "+closing); closed && strings.HasPrefix(source, opening) {
-		return strings.TrimSuffix(f.Error(), cause) + source
+		return strings.TrimSuffix(f.own(), cause) + source
 	}
 	if f.place.Span == (schema.Span{}) {
 		return ""

@@ -91,6 +91,9 @@ func (t *Template) Eval(scope *expression.Scope) (any, error) {
 		return nil, Place{t.Span(), t.path}.wrap(err)
 	}
 	result, err := t.root.eval(scope)
+	if err != nil && !t.binding {
+		err = t.withOtherNils(err, scope)
+	}
 	if err != nil || !t.binding && value.IsNil(result) {
 		return nil, err
 	}

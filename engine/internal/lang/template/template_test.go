@@ -114,17 +114,18 @@ func TestEveryExpressionInAStringIsFilledIn(t *testing.T) {
 
 func TestInputErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		"a:\n  b.c:\n    - ${{ self.none }}":    `f:4:15: with.a["b.c"][0]: ${{ self.none }} is nil; write ?? default, ?? omit or ?? null`,
-		"a: x-${{ self.none }}":                 `f:2:14: with.a: ${{ self.none }} is nil; write ?? default`,
-		"a: x-${{ self.none ?? omit }}":         `f:2:14: with.a: ${{ self.none ?? omit }} is omit, which cannot be part of a string; write ?? ""`,
-		"${{ self.labels }}: 1":                 `f:2:9: with: ${{ self.labels }} is a map, which cannot be part of a string; use toJSON or join`,
-		"a: ' ${{ self.ports }}'":               `f:2:14: with.a: ${{ self.ports }} is a list, and the white space around it makes the value a string; remove it`,
-		"${{ self.name }}: 1\nweb: 2":           `f:3:5: with: two keys are both "web"`,
-		"$merge: ${{ self.name }}":              `f:2:13: with.$merge: only maps can be merged, and this gives a string`,
-		"- {$for: x in self.name, a: 1}":        `f:2:19: with[0].$for: ${{ self.name }} is a string, and a loop needs a list or a map`,
-		"$if: ${{ self.big }}":                  `f:2:14: with.$if: ${{ self.big }}: a condition must be true or false, not a number`,
-		"a: ${{ fromJSON(\n  self.name) }}":     `f:2:12: with.a: ${{ fromJSON( self.name) }}: fromJSON`,
-		"b: ${{ self.b }}\na: ${{ self.none }}": `f:3:12: with.a: `,
+		"a:\n  b.c:\n    - ${{ self.none }}":                        `f:4:15: with.a["b.c"][0]: ${{ self.none }} is nil; write ?? default, ?? omit or ?? null`,
+		"a: x-${{ self.none }}":                                     `f:2:14: with.a: ${{ self.none }} is nil; write ?? default`,
+		"a: x-${{ self.none ?? omit }}":                             `f:2:14: with.a: ${{ self.none ?? omit }} is omit, which cannot be part of a string; write ?? ""`,
+		"${{ self.labels }}: 1":                                     `f:2:9: with: ${{ self.labels }} is a map, which cannot be part of a string; use toJSON or join`,
+		"a: ' ${{ self.ports }}'":                                   `f:2:14: with.a: ${{ self.ports }} is a list, and the white space around it makes the value a string; remove it`,
+		"${{ self.name }}: 1\nweb: 2":                               `f:3:5: with: two keys are both "web"`,
+		"$merge: ${{ self.name }}":                                  `f:2:13: with.$merge: only maps can be merged, and this gives a string`,
+		"- {$for: x in self.name, a: 1}":                            `f:2:19: with[0].$for: ${{ self.name }} is a string, and a loop needs a list or a map`,
+		"$if: ${{ self.big }}":                                      `f:2:14: with.$if: ${{ self.big }}: a condition must be true or false, not a number`,
+		"a: ${{ fromJSON(\n  self.name) }}":                         `f:2:12: with.a: ${{ fromJSON( self.name) }}: fromJSON`,
+		"a: |-\n  ${{\n    // }} it's\n    self.none /* } */\n  }}": `f:5:9: with.a: ${{ self.none }} is nil`,
+		"b: ${{ self.b }}\na: ${{ self.none }}":                     `f:3:12: with.a: `,
 	} {
 		t.Run(text, func(t *testing.T) {
 			c, node := written(t, text)

@@ -33,7 +33,7 @@ func (w whole) eval(scope *expression.Scope) (any, error) {
 	case isText && w.newline != "":
 		return text + w.newline, nil
 	case result == nil && !w.allowNil:
-		return nil, w.place.Errorf("%s is nil; write ?? default, ?? omit or ?? null", w.embedded)
+		return nil, w.place.Errorf("%s %w%s, ?? omit or ?? null", w.embedded, errNil, nilAdvice)
 	case w.plain && !value.IsNil(result):
 		return value.Plain(result), nil
 	}
@@ -123,7 +123,7 @@ func (j joined) notScalar(e *embedded, result any) (any, error) {
 	case j.isKey && alone && result == value.Omit:
 		return value.Omit, nil
 	case result == nil:
-		return nil, e.place.Errorf("%s is nil; write ?? default", e)
+		return nil, e.place.Errorf("%s %w%s", e, errNil, nilAdvice)
 	case value.IsNil(result):
 		return nil, e.place.Errorf(`%s is %s, which cannot be part of a string; write ?? ""`, e, result)
 	case alone && !j.isKey:

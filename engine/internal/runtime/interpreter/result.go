@@ -61,7 +61,9 @@ func (e Ending) from(s *program.Step, scope *expression.Scope) Ending {
 	if secrets := scope.Env().Secrets; !secrets.Empty() {
 		// The workflow's own words are no secret, whatever they spell.
 		secrets.AddPhrase("step " + s.Label)
-		secrets.AddPhrase(template.Heading(e.Err))
+		for _, heading := range template.Headings(e.Err) {
+			secrets.AddPhrase(heading)
+		}
 	}
 	if s.Reason != nil && (s.Plugin != nil || !e.ownReason) {
 		// A reason that cannot be computed must not hide the ending that it was meant to explain.
