@@ -36,9 +36,10 @@ func TestCrashes(t *testing.T) {
 }
 
 func scriptsToCrash(t *testing.T) (scripts []string) {
-	// Each replay takes a control plane, so an ordinary run has one plain reconcile, and one with once and outside
-	// calls.
+	// Each replay takes a control plane, so an ordinary run has one plain reconcile, one with once and outside calls,
+	// and the manual's generated password.
 	shipped := []string{"sriov-network", "quick-create"}
+	scripts = []string{"ticks/password-comes-back.txtar"}
 	var err error
 	switch {
 	case *crashScripts != "":
@@ -46,7 +47,7 @@ func scriptsToCrash(t *testing.T) (scripts []string) {
 		scripts, err = filepath.Glob(*crashScripts)
 	case *crashAll:
 		shipped, err = fs.Glob(flowd.Workflows, "*")
-		scripts = exampleScripts(t)
+		scripts = append(scripts, exampleScripts(t)...)
 	}
 	for _, name := range shipped {
 		scripts = append(scripts, filepath.Join("workflows", name, cmp.Or(mainScripts[name], "main")+".txtar"))

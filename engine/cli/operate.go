@@ -109,17 +109,22 @@ func newTriggerCommand(options Options) *cobra.Command {
 	var patience time.Duration
 	cmd := &cobra.Command{
 		Use:   "trigger WORKFLOW [SUBJECT]",
-		Short: "Fire a tick now",
+		Short: "Fire a tick now, or a once again",
 		Long: `Have a running workflow's timers tick now, and each once that has failed begin anew.
 The schedule does not move. A timer whose tick is still running ticks again after it.
+With --again, the once of that --id fires again although it has finished, and no timer ticks.
 
 A WORKFLOW is a file, a folder, builtin:NAME, or the workflow's NAME or NAMESPACE/NAME.
 A SUBJECT is NAME or NAMESPACE/NAME; without one, every subject is meant.
 The command returns when flowd has taken the request, not when the ticks have ended.`,
 		Example: `  flowd trigger nightly-backup.yaml
-  flowd trigger nightly-backup shop/orders --id snapshot`,
+  flowd trigger nightly-backup shop/orders --id snapshot
+  flowd trigger db-password shop/orders --id password --again`,
 		Args: cobra.MatchAll(needWorkflow, cobra.MaximumNArgs(2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if request.Again && request.ID == "" {
+				return misuse{operate.ErrAgainNeedsID}
+			}
 			request.Subject = strings.Join(args[1:], "")
 			conn, workflow, err := t.reach(cmd.Context(), "", args[0])
 			if err != nil {
@@ -135,6 +140,8 @@ The command returns when flowd has taken the request, not when the ticks have en
 		},
 	}
 	cmd.Flags().StringVar(&request.ID, "id", "", "only the cron or the once with this `ID`")
+	cmd.Flags().StringArrayVar(&request.Items, "item", nil, "only for the loop's item with this `KEY`; repeat it for a loop inside that")
+	cmd.Flags().BoolVar(&request.Again, "again", false, "fire a once that has finished, too; needs --id")
 	cmd.Flags().DurationVar(&patience, "timeout", 30*time.Second, "how long to wait for flowd to take the request")
 	return t.addTo(cmd)
 }

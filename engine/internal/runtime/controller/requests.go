@@ -9,6 +9,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/runtime/workqueue"
+	"flowd.dev/flowd/engine/internal/store/progress"
 	"flowd.dev/flowd/engine/internal/store/shard"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
@@ -25,7 +26,8 @@ type tickRequests struct {
 }
 
 type tickRequest struct {
-	name, id string
+	name   string
+	choice progress.Choice
 	// waiting are the subjects that have yet to take it, and fired counts the timers and onces that it has started.
 	waiting map[kube.Key]bool
 	fired   int
@@ -67,7 +69,7 @@ func (t *tickRequests) update(posted statesecret.Requests, keys []kube.Key) (wak
 		}
 		r := before[name]
 		if r == nil {
-			r = &tickRequest{name: name, id: request.ID, waiting: map[kube.Key]bool{}}
+			r = &tickRequest{name: name, choice: request.Choice, waiting: map[kube.Key]bool{}}
 			for _, key := range keys {
 				if key != workqueue.Housekeeping && request.Means(key) {
 					r.waiting[key], wake = true, append(wake, key)
@@ -83,7 +85,7 @@ func (t *tickRequests) update(posted statesecret.Requests, keys []kube.Key) (wak
 	return wake, answers
 }
 
-// take is a subject's part. It reports whether the reconcile must run, to begin a failed once again.
+// take is a subject's part. It reports whether the reconcile must run, to begin a once again.
 func (t *tickRequests) take(ctx context.Context, key kube.Key, journal *statesecret.Journal, paused bool) bool {
 	waiting := t.waitingFor(key)
 	if len(waiting) == 0 || journal == nil || paused {
@@ -91,19 +93,14 @@ func (t *tickRequests) take(ctx context.Context, key kube.Key, journal *statesec
 		return false
 	}
 	for r := range waiting {
-		waiting[r] = journal.Progress().Request(r.name, r.id)
+		waiting[r] = journal.Progress().Request(r.name, r.choice)
 	}
 	// If this fails, so does the reconcile's own save, which is retried.
 	if journal.Save(ctx) != nil {
 		return true
 	}
 	t.answer(key, waiting)
-	for _, once := range journal.Progress().Onces {
-		if once.Failure != nil && once.Failure.Anew {
-			return true
-		}
-	}
-	return false
+	return journal.Progress().HasOnceDue()
 }
 
 // decline answers, for a key that cannot run now, that nothing has fired.

@@ -110,6 +110,8 @@ func (o *onces) next(ctx context.Context, s *program.Step, at place, memory *pro
 			// The last firing failed before it changed anything, so its value does not count as the previous one.
 			next.Previous = memory.Previous
 		}
+	case memory.Again && o.part == Reconcile:
+		next.Previous = memory.Value
 	case memory.Failure == nil:
 		return nil, nil
 	default:
@@ -230,6 +232,20 @@ func (o *onces) resumeUnvisited(stop Ending) Ending {
 		}
 	}
 	return stop
+}
+
+// forgetUnvisitedRequests is for a reconcile that has finished. A once that it did not come to would otherwise fire
+// unbidden, whenever its item or its if came back.
+func (o *onces) forgetUnvisitedRequests() {
+	if o.recorder.Journal == nil {
+		return
+	}
+	for key, memory := range o.recorder.Progress().Onces {
+		if memory.Again && !o.visited[key] {
+			memory.Again = false
+			o.recorder.Touch()
+		}
+	}
 }
 
 // awaitsSubject reports whether a firing is left as it is while its subject leaves, so that it repeats no step if the

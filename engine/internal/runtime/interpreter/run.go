@@ -128,6 +128,7 @@ func Steps(ctx context.Context, setting Setting, part Part) Result {
 	}
 	if part == Reconcile && stop.Kind == outcome.Finished {
 		w.timeouts.forgetUnvisited()
+		w.onces.forgetUnvisitedRequests()
 	}
 	// A last reconcile is refused nothing before an answer's last reader, so such a refusal loses no note.
 	if part == Last && stop.Kind != outcome.Pending && !errors.Is(stop.Err, errLeaving) {

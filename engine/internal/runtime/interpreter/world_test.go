@@ -359,7 +359,7 @@ func (w *world) do(command, edited string) Result {
 	case "last-failure":
 		return Result{Ending: LastFailure(w.progress)}
 	case "trigger":
-		w.run(func(Setting) Result { w.progress.Request(arg, ""); return Result{} })
+		w.run(func(Setting) Result { w.progress.Request(arg, progress.Choice{}); return Result{} })
 	case "wait", "retry", "fail", "panic", "refuse":
 		w.trouble[arg] = verb
 	case "mend":

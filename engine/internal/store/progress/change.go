@@ -12,9 +12,6 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
-// rememberedRequests is enough to recognise any `flowd trigger` that may still be delivered again.
-const rememberedRequests = 8
-
 // Empty is true if there is nothing to store.
 func (p *Progress) Empty() bool {
 	return len(p.Timers)+len(p.Onces)+len(p.Clocks)+len(p.Status)+len(p.Elsewhere)+len(p.Shares) == 0 && p.Origin == "" &&
@@ -117,30 +114,6 @@ func (p *Progress) FormerKeys(key string) []string {
 // Ticking returns the keys of the timers whose tick has begun.
 func (p *Progress) Ticking() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.Timers)), func(key string) bool { return p.Timers[key].Firing == nil })
-}
-
-// Request acts on one `flowd trigger`, unless it has before: running timers are to tick, and failed onces to begin
-// anew. An id that is not empty picks among them. It returns how many there were.
-func (p *Progress) Request(request, id string) (count int) {
-	if at := slices.IndexFunc(p.Requests, func(r Request) bool { return r.Name == request }); at >= 0 {
-		return p.Requests[at].Count
-	}
-	for _, timer := range p.Timers {
-		if timer.Slots != "" && (id == "" || id == timer.Cron) {
-			timer.Requested = true
-			count++
-		}
-	}
-	for _, once := range p.Onces {
-		if once.Failure != nil && (id == "" || id == once.Path || strings.HasSuffix(once.Path, "/"+id)) {
-			once.Failure.Anew, once.Restarts = true, 0
-			count++
-		}
-	}
-	if count > 0 {
-		p.Requests = append(p.Requests[max(0, len(p.Requests)+1-rememberedRequests):], Request{request, count})
-	}
-	return count
 }
 
 // Sound reports whether progress that has been decoded has no null where a timer, once or record should be.

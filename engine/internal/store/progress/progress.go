@@ -133,6 +133,8 @@ type Once struct {
 	Earlier Value `json:"earlier,omitempty"`
 	// CutShort means that the last firing was wound up. Value is that of the one before, and empty if there was none.
 	CutShort bool `json:"cutShort,omitempty"`
+	// Again means that `flowd trigger --again` has asked for another firing.
+	Again bool `json:"again,omitempty"`
 
 	// Ended is when the last firing ended, or zero while one is in progress. The fields below describe that firing.
 	Ended   time.Time `json:"ended,omitzero"`

@@ -84,12 +84,12 @@ func TestARequestIsTakenOnce(t *testing.T) {
 		request, id string
 		want        int
 	}{{"1", "", 2}, {"2", "b", 1}, {"3", "off", 0}, {"4", "done", 0}} {
-		if got := p.Request(c.request, c.id); got != c.want {
+		if got := p.Request(c.request, Choice{ID: c.id}); got != c.want {
 			t.Errorf("request %s for %q took %d, want %d", c.request, c.id, got, c.want)
 		}
 	}
 	p.Timers["a"].Requested = false
-	if got := p.Request("1", ""); got != 2 || p.Timers["a"].Requested {
+	if got := p.Request("1", Choice{}); got != 2 || p.Timers["a"].Requested {
 		t.Errorf("a repeated request counts %d, and has set the timer to %t", got, p.Timers["a"].Requested)
 	}
 }

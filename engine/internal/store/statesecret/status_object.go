@@ -14,6 +14,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/progress"
 )
 
 // A workflow's status object is its Workflow resource or, for a file, its state Secret. flowd writes the workflow's
@@ -99,9 +100,9 @@ const requestPrefix = "trigger.flowd.dev/"
 
 // A Request asks for ticks now.
 type Request struct {
-	// Subject is NAME or NAMESPACE/NAME, and ID that of a cron or a once. Either may be empty for all.
+	// Subject is NAME or NAMESPACE/NAME, or empty for all.
 	Subject string `json:"subject,omitempty"`
-	ID      string `json:"id,omitempty"`
+	progress.Choice
 	// Fired holds each shard's answer, by its index: how many timers and onces took the request.
 	Fired  map[int]int `json:"fired,omitempty"`
 	Shards int         `json:"shards,omitempty"`

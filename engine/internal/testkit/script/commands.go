@@ -58,7 +58,7 @@ var engineCommands = []command{
 	{"restart", in(lifecycle.restart), acts, 0, many, "", "Stops flowd if it is running, and starts it again as before, on the files as they are now."},
 	{"reload", in(lifecycle.reload), acts, 0, many, "", "Has the running flowd read its files again, as it does when one is saved."},
 	{"release", in(operator.release), acts, 0, many, "WORKFLOW... [--param NAME=VALUE]...", "Does what `flowd release` does, and prints the same."},
-	{"trigger", in(operator.trigger), acts, 0, many, "WORKFLOW [SUBJECT] [--id ID]", "Does what `flowd trigger` does, and prints the same."},
+	{"trigger", in(operator.trigger), acts, 0, many, "WORKFLOW [SUBJECT] [--id ID] [--item KEY]... [--again]", "Does what `flowd trigger` does, and prints the same."},
 	{"approve", in(operator.approve), acts, 0, many, "WORKFLOW", "Does what `flowd approve --yes` does, and prints the same. It fails if nothing is held."},
 	{"advance", in(lifecycle.advance), acts, 1, 1, "DURATION | TIME", "Moves the engine's clock forward, stopping at each timer on the way, and cuts every back-off short. Before the first `start`, a TIME may lie in the past."},
 }

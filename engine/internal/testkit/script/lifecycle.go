@@ -11,6 +11,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/store/progress"
 	"flowd.dev/flowd/engine/internal/store/workflowcrd"
 )
 
@@ -21,10 +22,10 @@ const ampleMemory = 4096
 type launch struct {
 	workflows []string
 	options   compile.Options
-	// id is the --id of trigger.
-	id    string
-	user  string
-	hosts dialer.Allowlist
+	// choice holds the flags of trigger.
+	choice progress.Choice
+	user   string
+	hosts  dialer.Allowlist
 	// memory is in MiB.
 	memory int64
 	// crashedAfter is nil without --crashing. With it, it holds the writes that flowd has been killed after.
@@ -42,7 +43,9 @@ func parseLaunch(c call, options Options) (*launch, error) {
 		return nil
 	})
 	flags.Int64Var(&l.memory, "memory", ampleMemory, "")
-	flags.StringVar(&l.id, "id", "", "")
+	flags.StringVar(&l.choice.ID, "id", "", "")
+	flags.StringArrayVar(&l.choice.Items, "item", nil, "")
+	flags.BoolVar(&l.choice.Again, "again", false, "")
 	flags.Func("param", "", func(text string) error {
 		param, err := compile.ParseParam(text)
 		l.options.Params = append(l.options.Params, param)

@@ -48,10 +48,13 @@ func (c operator) trigger() error {
 	if err != nil {
 		return err
 	}
+	if l.choice.Again && l.choice.ID == "" {
+		return operate.ErrAgainNeedsID
+	}
 	if c.flowd.running == nil {
 		return errNotRunning
 	}
-	request := statesecret.Request{ID: l.id, Subject: strings.Join(l.workflows[1:], "")}
+	request := statesecret.Request{Choice: l.choice, Subject: strings.Join(l.workflows[1:], "")}
 	answered := make(chan error, 1)
 	var fired int
 	go func() {

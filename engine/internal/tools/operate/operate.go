@@ -55,7 +55,10 @@ func AwaitApproval(ctx context.Context, client *kube.Client, statusObject kube.K
 	return left, err
 }
 
-// Trigger asks the flowd that runs a workflow for ticks now, and returns how many timers and failed onces took that.
+// ErrAgainNeedsID keeps one slip from repeating all that a workflow has done once.
+var ErrAgainNeedsID = errors.New("--again needs the --id of a once")
+
+// Trigger asks the flowd that runs a workflow for ticks now, and returns how many timers and onces took that.
 // If ctx ends first the request is withdrawn, so that it does not fire at some later start.
 func Trigger(ctx context.Context, client *kube.Client, stateNamespace string, p *program.Program, request statesecret.Request) (int, error) {
 	id := mark.WorkflowOf(p)
@@ -79,8 +82,11 @@ func Trigger(ctx context.Context, client *kube.Client, stateNamespace string, p 
 		return 0, errors.Join(fmt.Errorf("no flowd answered for workflow %s; is it running?", id), withdrawal)
 	case err != nil:
 		return 0, errors.Join(err, withdrawal)
+	case fired == 0 && request.Again:
+		const message = "workflow %s has no once that matches and has ended; it may be in progress, or the workflow or subject paused"
+		return 0, errors.Join(fmt.Errorf(message, id), withdrawal)
 	case fired == 0:
-		return 0, errors.Join(fmt.Errorf("workflow %s has no running timer or failed once that matches; it or the subject may be paused, or a timer's if false", id), withdrawal)
+		return 0, errors.Join(fmt.Errorf("workflow %s has no running timer or failed once that matches; it or the subject may be paused, or a timer's if false. A once that has finished takes --again", id), withdrawal)
 	}
 	return fired, withdrawal
 }
