@@ -48,6 +48,15 @@ type Entry struct {
 	read string
 }
 
+// NewText makes a string node of text that is no YAML, such as an argument of a command. Its places are in a file of
+// that name.
+func NewText(name, text string) *Node {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
+	n := &Node{Kind: Scalar, Value: text, written: text, file: newSourceFile(name, text)}
+	n.placeMilestones()
+	return n
+}
+
 // Text returns the string that the node holds, and whether it holds one. The node may be nil.
 func (n *Node) Text() (string, bool) {
 	if n == nil || n.Kind != Scalar {

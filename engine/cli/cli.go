@@ -58,7 +58,7 @@ func execute(ctx context.Context, options Options, args []string, stdout, stderr
 	}
 	root.AddCommand(
 		newInitCommand(options), newValidateCommand(options), newRenderCommand(options), newDiffCommand(options), newTestCommand(options),
-		newExplainCommand(options), newSchemaCommand(options), newGraphCommand(options), newSandboxCommand(),
+		newExplainCommand(options), newSchemaCommand(options), newGraphCommand(options), newEvalCommand(options), newSandboxCommand(),
 		newRunCommand(options), newStatusCommand(options), newApproveCommand(options), newTriggerCommand(options), newReleaseCommand(options),
 		newRBACCommand(options), newBundleCommand(options),
 		newVersionCommand(),

@@ -95,13 +95,21 @@ func (r *renderCommand) check(args []string) (now time.Time, err error) {
 			return now, fmt.Errorf("%q is not a valid namespace", namespace)
 		}
 	}
-	switch now, err = time.Parse(time.RFC3339, r.now); {
+	switch now, err = parseNow(r.now); {
 	case err != nil:
-		return now, fmt.Errorf("--now: %q is not a time such as 2030-01-31T12:00:00Z", r.now)
+		return now, err
 	case r.output != "yaml" && r.output != "json":
 		return now, fmt.Errorf("-o: %q is neither yaml nor json", r.output)
 	case len(args) > 1 && len(r.objects) == 0:
 		return now, errors.New("name one workflow, and the objects after --objects")
 	}
 	return now.UTC(), nil
+}
+
+func parseNow(text string) (time.Time, error) {
+	now, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return now, fmt.Errorf("--now: %q is not a time such as 2030-01-31T12:00:00Z", text)
+	}
+	return now, nil
 }

@@ -22,5 +22,6 @@
 // The rest need no workflow:
 //
 //	reference   flowd schema and explain, and the manual's tables, from the Go types
+//	eval        flowd eval: one expression, on a subject from a file or the cluster
 //	scaffold    flowd init
 package tools

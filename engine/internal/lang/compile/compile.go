@@ -19,6 +19,7 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/source"
+	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
@@ -32,6 +33,8 @@ type compiler struct {
 	files              *files
 	// checker is nil except in a [Check], and when a program is checked against a cluster's schemas.
 	checker *typecheck.Checker
+	// base is the context that the workflow's triggers and steps begin with.
+	base template.Context
 }
 
 func newCompiler(options Options, workflow source.Workflow, problems *schema.Problems) *compiler {
@@ -64,6 +67,7 @@ func (c *compiler) compile() *program.Program {
 	steps.params.compile(steps.base)
 	steps.base.Functions = steps.library.ofWorkflow(steps.base, surroundings{file: w.File}, spec)
 	base := steps.base
+	c.base = base
 	called := steps.library.storing(base.Functions)
 	p.Watches, steps.hasSubjects = compileWatches(base, w.Workflow, steps.params.allKnown())
 	if functions := called(); functions != nil {
@@ -93,7 +97,8 @@ func (c *compiler) compile() *program.Program {
 
 	summarize(p, steps.finalizers)
 	spec.Node.Warn(c.warnings)
-	p.Warnings, p.Digest, p.Decisions = c.warnings.Sorted(), c.digest(p), c.decisions()
+	p.Warnings, p.Digest = c.warnings.Sorted(), c.digest(p)
+	c.offerRecompiling(p)
 	return p
 }
 
@@ -145,22 +150,32 @@ func (c *compiler) digest(p *program.Program) string {
 	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
 }
 
-// decisions makes the program's Decisions, which compiles the workflow again with types. It uses the files as they were
-// read the first time.
-func (c *compiler) decisions() func(*kinds.Catalog) *typecheck.Decisions {
+// offerRecompiling sets the program's Decisions and Context. Each compiles the workflow again, so that a program need not
+// keep its compiler. They use the files as they were read the first time.
+func (c *compiler) offerRecompiling(p *program.Program) {
 	options, workflow, opened := c.options, c.workflow, c.files.opened
 	// Compiling writes to the document, and several shards may ask at once.
 	var compiling sync.Mutex
-	return func(catalog *kinds.Catalog) *typecheck.Decisions {
-		compiling.Lock()
-		defer compiling.Unlock()
+	recompile := func(checker *typecheck.Checker) *compiler {
 		again := newCompiler(options, workflow, &schema.Problems{})
-		again.checker, again.files.opened, again.files.frozen = typecheck.NewChecker(catalog), opened, true
+		again.checker, again.files.opened, again.files.frozen = checker, opened, true
 		claim := options.Claim.Again()
 		defer claim.End()
 		again.limits.env.Budget.Claim = claim
 		again.compile()
-		return again.checker.Decisions()
+		return again
+	}
+	p.Decisions = func(catalog *kinds.Catalog) *typecheck.Decisions {
+		compiling.Lock()
+		defer compiling.Unlock()
+		return recompile(typecheck.NewChecker(catalog)).checker.Decisions()
+	}
+	p.Context = func() template.Context {
+		compiling.Lock()
+		defer compiling.Unlock()
+		again := recompile(nil)
+		again.limits.env.Budget = &expression.Budget{}
+		return again.base
 	}
 }
 

@@ -64,6 +64,8 @@ type Program struct {
 	// Decisions checks the fields that its conditions, loops and object names read against some schemas. Each call
 	// compiles the workflow again.
 	Decisions func(*kinds.Catalog) *typecheck.Decisions
+	// Context gives that of a further value, which sees self, params, workflow and the functions. It too compiles again.
+	Context func() template.Context
 }
 
 // A Feedback says whether a workflow chooses its objects by something that it wrote to the subject earlier. If so, a

@@ -74,7 +74,7 @@ func (f *failure) heading() string {
 // Report adds an error from [Place.Errorf], met while loading, as a problem. It ignores nil.
 func Report(problems *schema.Problems, err error) {
 	if f, ok := errors.AsType[*failure](err); ok {
-		problems.Add(f.place.Span, "%s: %v", f.place.Path, f.cause)
+		problems.Add(f.place.Span, "%s", strings.TrimPrefix(f.place.Path+": "+f.cause.Error(), ": "))
 	}
 }
 

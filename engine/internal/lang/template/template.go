@@ -5,6 +5,8 @@
 package template
 
 import (
+	"strings"
+
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/syntax"
@@ -62,6 +64,20 @@ func (c Context) Binding(n *schema.Node, path string) *Template {
 // Fixed is a binding that always gives one value, which was computed from a node.
 func Fixed(v any, n *schema.Node) *Template {
 	return &Template{root: constant{value: v}, binding: true, node: n}
+}
+
+// Expression is Binding for a string that is one expression, with or without ${{ }}, or text that begins with one.
+func (c Context) Expression(n *schema.Node) *Template {
+	text, _ := n.Text()
+	source, isWhole := piece{text: text, isExpression: true}, true
+	if strings.HasPrefix(strings.TrimSpace(text), opening) {
+		pieces, _ := split(text)
+		source, isWhole = only(pieces)
+	}
+	if !isWhole {
+		return c.Binding(n, "")
+	}
+	return &Template{root: whole{embedded: c.embed(n, source, ""), allowNil: true, alias: true}, binding: true, node: n}
 }
 
 // Span is where the value was written.

@@ -19,6 +19,9 @@ const (
 // A masker hides secret text in values before they are written out, as quoting and folding would disguise it.
 type masker struct{ secrets *secret.Set }
 
+// Mask returns a plain value without the secret text in it.
+func Mask(secrets *secret.Set, v any) any { return masker{secrets}.known(v) }
+
 // known masks the text that the runs have seen in Secrets, or made from it.
 func (m masker) known(v any) any {
 	switch v := v.(type) {
