@@ -168,6 +168,7 @@ var (
 	syntaxPrefix  = regexp.MustCompile(`^yaml: (line \d+: )?`)
 	goAction      = regexp.MustCompile(`^\s*\{\{.*\}\}\s*$`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
+	headsInFlow   = regexp.MustCompile(`\bfor: +\[`)
 	syntaxHints   = map[string]string{
 		"did not find expected key":                      "check the indentation and the quotes",
 		"did not find expected '-' indicator":            "check the indentation",
@@ -201,6 +202,8 @@ func reportPlainSyntax(file *sourceFile, offset int, err error, problems *Proble
 		// The parser may stumble only on the next line.
 		at := before + slices.Index(file.runes[before:end], '\u00a0')
 		span, message, hint = Span{file, at, at + 1}, "this is a no-break space", "replace it with a plain one"
+	} else if strings.HasSuffix(message, "']'") && headsInFlow.MatchString(string(file.runes[before:end])) {
+		hint = `check the closing "]", and quote a loop's head that holds any of , [ ] { } ? # :`
 	} else if file.at(offset) == '*' {
 		message, hint = `a value that begins with "*" is taken for an alias`, "quote the value"
 	}
