@@ -167,6 +167,7 @@ func reportExpression(expressions []Span, problems *Problems) {
 var (
 	syntaxPrefix  = regexp.MustCompile(`^yaml: (line \d+: )?`)
 	goAction      = regexp.MustCompile(`^\s*\{\{.*\}\}\s*$`)
+	listType      = regexp.MustCompile(`: +\[\][\w[]`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
 	headsInFlow   = regexp.MustCompile(`\bfor: +\[`)
 	syntaxHints   = map[string]string{
@@ -196,6 +197,8 @@ func reportPlainSyntax(file *sourceFile, offset int, err error, problems *Proble
 		}
 		problems.Add(Span{file, start, end}, "a workflow is YAML, not a Go template").Hint = "shape a map or a list with $if, $for and $merge"
 		return
+	} else if listType.MatchString(string(file.runes[start:end])) {
+		hint = `quote a type that begins with "[]"`
 	} else if strings.HasPrefix(string(file.runes[start:end]), "```") {
 		hint = "remove the lines of a Markdown fence"
 	} else if before, _ := file.lineAround(max(start-1, 0)); slices.Contains(file.runes[before:end], '\u00a0') {

@@ -32,6 +32,7 @@ type Spec struct {
 	Params             map[string]Param  `json:"params" doc:"Settings by name, which --param overrides."`
 	Imports            []string          `json:"imports" doc:"Files whose functions the workflow may call, each by a relative path."`
 	Functions          *Node             `json:"functions" doc:"Values with parameters, each under a key such as name(a, b), for expressions to call."`
+	API                *API              `json:"api" doc:"A kind of the workflow's own. It makes the CRD, and is the watch if there is no other."`
 	Triggers           []Trigger         `json:"triggers" doc:"What starts a run."`
 	Steps              []Step            `json:"steps" doc:"What a run does, in order."`
 	Teardown           []Step            `json:"teardown" doc:"Steps to run when a subject is deleted or stops matching."`

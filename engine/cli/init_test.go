@@ -23,6 +23,15 @@ func TestInitPassesItsTestUntilTheWorkflowChanges(t *testing.T) {
 		`- +pods: "50"\n +\+ +pods: "20"$`, `^flowd: 1 of 1 failed$`)
 }
 
+func TestInitWithAnAPIPassesItsTestThroughCrashes(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.flowd(0, "init", "sites", "--api")
+	d.shows(d.flowd(0, "validate", "sites", "--warnings-as-errors"), `is valid`)
+	d.shows(d.flowd(0, "render", "sites", "--objects", "sites/samples"), `^  replicas: 2$`)
+	d.shows(d.flowd(0, "test", "sites", "--crash", "--crash-sample", "1"), `\Aok    sites/workflow.txtar`)
+}
+
 func TestInitPointsEditorsAtASchemaThatItsWorkflowPasses(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/tools/bundle"
 	"flowd.dev/flowd/engine/internal/tools/objectfile"
 	"flowd.dev/flowd/engine/internal/tools/overlay"
 	"flowd.dev/flowd/engine/internal/tools/preview"
@@ -21,7 +23,7 @@ type renderCommand struct {
 	preview                                previewFlags
 	objects, crds                          []string
 	namespace, stateNamespace, now, output string
-	tick                                   bool
+	tick, crd                              bool
 }
 
 func newRenderCommand(options Options) *cobra.Command {
@@ -36,7 +38,8 @@ Where a run would wait or fail, and all else that it would do, goes to stderr.
 It exits with 1 if a run would fail, or needs the output of a step that calls outside.`,
 		Example: `  flowd render team-quota.yaml --objects namespaces.yaml
   kubectl get widgets -A -o yaml | flowd render widgets.yaml --objects - --crds crds/
-  flowd render dns.yaml --objects zone.yaml --assume lookup=reply.yaml -o json`,
+  flowd render dns.yaml --objects zone.yaml --assume lookup=reply.yaml -o json
+  flowd render --crd webapp.yaml`,
 		Args: needWorkflow,
 		RunE: r.run,
 	}
@@ -46,6 +49,7 @@ It exits with 1 if a run would fail, or needs the output of a step that calls ou
 	flags.StringVarP(&r.namespace, "namespace", "n", "default", "`NAME` of the namespace for objects that have none")
 	flags.StringVar(&r.stateNamespace, "state-namespace", "", "`NAME` of the namespace that flowd would keep its state in (default: --namespace)")
 	flags.StringVar(&r.now, "now", "2000-01-01T00:00:00Z", "`TIME` at which the clock stands")
+	flags.BoolVar(&r.crd, "crd", false, "print the CustomResourceDefinitions of the workflow and of its api, and run nothing")
 	flags.BoolVar(&r.tick, "tick", false, "also run one tick of each timer")
 	flags.StringVarP(&r.output, "output", "o", "yaml", "`FORMAT`: yaml, or json for one List")
 	r.preview.addTo(cmd)
@@ -60,6 +64,9 @@ func (r *renderCommand) run(cmd *cobra.Command, args []string) error {
 	options, err := r.preview.load(cmd, r.options, args[:1], cmp.Or(r.stateNamespace, r.namespace))
 	if err != nil {
 		return err
+	}
+	if r.crd {
+		return r.printCRDs(cmd.OutOrStdout(), options.Programs)
 	}
 	if len(r.objects) == 0 && slices.ContainsFunc(options.Programs, (*program.Program).HasSubjects) {
 		return misuse{errors.New("give the workflow's subjects with --objects")}
@@ -89,6 +96,17 @@ func (r *renderCommand) run(cmd *cobra.Command, args []string) error {
 	return cmp.Or(err, result.Err())
 }
 
+func (r *renderCommand) printCRDs(out io.Writer, programs []*program.Program) error {
+	crds, err := bundle.CRDs(programs)
+	switch {
+	case err != nil:
+		return err
+	case r.output == "json":
+		return crds.WriteJSON(out)
+	}
+	return crds.WriteYAML(out)
+}
+
 func (r *renderCommand) check(args []string) (now time.Time, err error) {
 	for _, namespace := range []string{r.namespace, cmp.Or(r.stateNamespace, r.namespace)} {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {
@@ -100,6 +118,8 @@ func (r *renderCommand) check(args []string) (now time.Time, err error) {
 		return now, err
 	case r.output != "yaml" && r.output != "json":
 		return now, fmt.Errorf("-o: %q is neither yaml nor json", r.output)
+	case r.crd && (len(args) > 1 || len(r.objects) > 0 || r.tick):
+		return now, errors.New("--crd takes one workflow, and neither --objects nor --tick")
 	case len(args) > 1 && len(r.objects) == 0:
 		return now, errors.New("name one workflow, and the objects after --objects")
 	}

@@ -9,6 +9,7 @@
 //	template    YAML values with ${{ }} and directives, conditions and loops
 //	expression  what is inside one ${{ }}
 //	syntax      how a value is put into a URL, a body, a JSON pointer or a selector
+//	ownkind     the api: its CRD, with the types that simpleschema reads, and where its status has values
 //	schedule    a cron's fields, and when its timer is due
 //
 // A run evaluates templates. Before any run, one evaluator (template/analyse.go) says what can be known of them, in

@@ -8,6 +8,9 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
+// APIOf is the annotation on a CRD that is made from a workflow's api. It holds that workflow's NAMESPACE/NAME.
+const APIOf = "flowd.dev/api-of"
+
 // A CRD is what flowd reads of a CustomResourceDefinition.
 type CRD struct {
 	schema.GroupKind

@@ -17,6 +17,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/ownkind"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/source"
 	"flowd.dev/flowd/engine/internal/lang/template"
@@ -35,6 +36,9 @@ type compiler struct {
 	checker *typecheck.Checker
 	// base is the context that the workflow's triggers and steps begin with.
 	base template.Context
+	// kind is nil unless the workflow has an api. statusTypes are those of its status values, if there is a checker.
+	kind        *ownkind.Kind
+	statusTypes map[*schema.Node]*typecheck.Type
 }
 
 func newCompiler(options Options, workflow source.Workflow, problems *schema.Problems) *compiler {
@@ -75,11 +79,14 @@ func (c *compiler) compile() *program.Program {
 		p.WatchFunctions = string(text)
 	}
 	compileSettings(base, spec, p, steps.hasSubjects)
+	c.addKind(p)
 	p.Crons = compileCrons(base, w, steps)
 
 	p.Onces, p.TeardownOnces = map[string]*program.Step{}, map[string]*program.Step{}
 	if !runWorkflowSteps(p.Crons) {
-		p.Steps = steps.top(&frame{surroundings: surroundings{file: w.File, onces: p.Onces}, context: base}, spec.Steps)
+		reconcile := &frame{surroundings: surroundings{file: w.File, onces: p.Onces}, context: base}
+		p.Steps = steps.top(reconcile, spec.Steps)
+		c.compileStatus(p, steps, reconcile)
 	}
 	if !c.limits.exhausted() {
 		traceInfluence(p, c.problems)
@@ -109,6 +116,9 @@ func (c *compiler) newStepCompiler(p *program.Program) *stepCompiler {
 		mayBeUnset: c.checker != nil, values: p.Params, valueless: map[string]bool{},
 	}
 	objects := newObjectChecker(c.checker, c.files.frozen, c.workflow.Spec.Triggers)
+	if c.checker != nil && c.kind.CRDs() != nil && watchesItsAPI(c.workflow.Spec) {
+		objects.self = c.checker.Object(c.kind.ID)
+	}
 	return &stepCompiler{
 		problems: c.problems, definitions: c.options.Steps, base: baseContext(p, c.limits.env, params, objects),
 		params: params, limits: c.limits, files: c.files, library: newLibrary(c), objects: objects,
@@ -122,7 +132,7 @@ func (c *compiler) newStepCompiler(p *program.Program) *stepCompiler {
 func (c *compiler) needSteps() {
 	spec := c.workflow.Spec
 	mayHaveSteps := func(t schema.Trigger) bool { return has(t.Origin, "cron") || has(t.Origin, "steps") }
-	if len(spec.Steps)+len(spec.Teardown) == 0 && !slices.ContainsFunc(spec.Triggers, mayHaveSteps) &&
+	if len(spec.Steps)+len(spec.Teardown)+len(c.kind.Values()) == 0 && !slices.ContainsFunc(spec.Triggers, mayHaveSteps) &&
 		!unsure(spec.Origin, "steps", "teardown") {
 		c.problems.Add(keySpan(c.workflow.Origin, "spec"), "a workflow needs steps or teardown")
 	}
@@ -153,12 +163,12 @@ func (c *compiler) digest(p *program.Program) string {
 // offerRecompiling sets the program's Decisions and Context. Each compiles the workflow again, so that a program need not
 // keep its compiler. They use the files as they were read the first time.
 func (c *compiler) offerRecompiling(p *program.Program) {
-	options, workflow, opened := c.options, c.workflow, c.files.opened
+	options, workflow, kind, opened := c.options, c.workflow, c.kind, c.files.opened
 	// Compiling writes to the document, and several shards may ask at once.
 	var compiling sync.Mutex
 	recompile := func(checker *typecheck.Checker) *compiler {
 		again := newCompiler(options, workflow, &schema.Problems{})
-		again.checker, again.files.opened, again.files.frozen = checker, opened, true
+		again.kind, again.checker, again.files.opened, again.files.frozen = kind, checker, opened, true
 		claim := options.Claim.Again()
 		defer claim.End()
 		again.limits.env.Budget.Claim = claim

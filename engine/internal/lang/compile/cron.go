@@ -13,7 +13,7 @@ import (
 
 func compileCrons(c template.Context, workflow source.Workflow, steps *stepCompiler) (crons []*program.Cron) {
 	spec := workflow.Spec
-	hasWatch := slices.ContainsFunc(spec.Triggers, func(t schema.Trigger) bool { return has(t.Origin, "watch") })
+	hasWatch := has(spec.Origin, "api") || slices.ContainsFunc(spec.Triggers, func(t schema.Trigger) bool { return has(t.Origin, "watch") })
 	for _, trigger := range spec.Triggers {
 		if trigger.Cron == nil {
 			continue
@@ -25,6 +25,8 @@ func compileCrons(c template.Context, workflow source.Workflow, steps *stepCompi
 		written := trigger.Steps
 		switch at := keySpan(trigger.Origin, "cron"); {
 		case len(written) > 0 || unsure(trigger.Origin, "steps"):
+		case watchesItsAPI(spec):
+			c.Problems.Add(at, "a cron beside an api needs steps of its own").Hint = "they tick for each subject, and spec.steps reconcile it"
 		case hasWatch:
 			c.Problems.Add(at, "a cron beside a watch needs steps of its own").Hint =
 				"to reconcile again after a while, give the watch a resync; to share steps, put them in a file"

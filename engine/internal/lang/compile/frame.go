@@ -87,6 +87,7 @@ func observe(context template.Context) (template.Context, *program.Reads) {
 		if variable.BuiltIn && variable.Name == "steps" {
 			reads.Outputs = append(reads.Outputs, use.Path)
 		}
+		reads.Errors = reads.Errors || variable.BuiltIn && variable.Name == "errors"
 		switch {
 		case !variable.BuiltIn:
 			reads.Variables[variable.Name] = true

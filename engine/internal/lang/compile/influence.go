@@ -50,7 +50,7 @@ func traceInfluence(p *program.Program, problems *schema.Problems) {
 		WithFunc("self", func() any { return t.self }).
 		WithFunc("steps", func() any { return t.steps }).
 		WithFunc("errors", func() any { return t.errors })
-	t.trace(program.Steps(p.Steps), false)
+	t.trace(program.Reconcile{Program: p}, false)
 	p.Feedback = t.traceFeedback(p)
 	deciding := t.deciding.Steps()
 	for _, s := range t.plugins {
@@ -97,6 +97,9 @@ func (w *influenceWalk) Visit(node program.Node, inside program.Inside[effect]) 
 		return w.let(node)
 	case *program.File:
 		return w.file(node, inside)
+	case program.Status:
+		w.status(node)
+		return effect{}
 	case *program.Finally:
 		// Its steps count as the last of the group's.
 		return inside(w)
@@ -189,6 +192,17 @@ func (w influenceWalk) file(file *program.File, inside program.Inside[effect]) e
 	return effect{e.output, influence.Join(e.failing, with)}
 }
 
+// status notes what the api's status values write to the subject, for a later run to find.
+func (w influenceWalk) status(status program.Status) {
+	for _, field := range status {
+		change := influence.Of(influence.Join(field.Value.Trace(w.scope).All(), influence.Step(w.writer)).WithoutReadiness())
+		for _, name := range slices.Backward(append([]string{"status"}, field.Path...)) {
+			change = (*influence.Value)(nil).Set(name, change)
+		}
+		w.written = influence.Either(w.written, change)
+	}
+}
+
 // maxHops is through how many runs a value is followed, as each copies it from one field of the subject to another.
 const maxHops = 3
 
@@ -209,7 +223,7 @@ func (t *influenceAnalysis) traceFeedback(p *program.Program) program.Feedback {
 	all := t.deciding
 	for hop := 1; ; hop++ {
 		t.self, t.written, t.deciding, t.writer = influence.Either(byRun, byTicks), nil, nil, t.token()
-		t.trace(program.Steps(p.Steps), false)
+		t.trace(program.Reconcile{Program: p}, false)
 		if byRun, all = t.written, influence.Join(all, t.deciding); !t.deciding.Steps()[firstRun] {
 			break
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"flowd.dev/flowd/engine/internal/data/capacity"
@@ -41,19 +42,22 @@ func Load(from *source.Source, options Options) ([]*program.Program, error) {
 // Snapshot is [Load] for a source that has been read. The programs are in the order of its workflows.
 func Snapshot(snapshot *source.Snapshot, options Options) ([]*program.Program, error) {
 	problems := &schema.Problems{}
-	programs := compileAll(snapshot, options, problems, (*compiler).compileToRun)
+	programs := compileAll(snapshot, options, problems, func(c *compiler, _ []map[string]any) *program.Program { return c.compileToRun() })
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
 	return programs, nil
 }
 
+// compileAll gives compile the CRDs of all the workflows' apis, since one workflow may use another's kind.
 func compileAll(
-	snapshot *source.Snapshot, options Options, problems *schema.Problems, compile func(*compiler) *program.Program,
+	snapshot *source.Snapshot, options Options, problems *schema.Problems, compile func(c *compiler, apis []map[string]any) *program.Program,
 ) (programs []*program.Program) {
 	seen := map[string]schema.Span{}
-	for _, workflow := range snapshot.Workflows {
-		p := compile(newCompiler(options, workflow, problems))
+	compilers := lo.Map(snapshot.Workflows, func(w source.Workflow, _ int) *compiler { return newCompiler(options, w, problems) })
+	apis := declareKinds(compilers)
+	for i, workflow := range snapshot.Workflows {
+		p := compile(compilers[i], apis)
 		programs = append(programs, p)
 		if name, ok := given(workflow.Metadata.Origin, "name"); ok {
 			if first, taken := seen[p.FullName()]; taken {
@@ -75,6 +79,7 @@ func Resource(object map[string]any, options Options) (*program.Program, error) 
 	}
 	c := newCompiler(options, workflow, problems)
 	c.limits.env.Budget.Claim = options.Claim
+	c.declareKind()
 	p := c.compileToRun()
 	if err := problems.Err(); err != nil {
 		return nil, err
@@ -86,6 +91,7 @@ func Resource(object map[string]any, options Options) (*program.Program, error) 
 // Files returns the text of each file that a workflow reads with these params, as spec.files would hold it.
 func Files(workflow source.Workflow, options Options) (map[string]string, error) {
 	c, texts := newCompiler(options, workflow, &schema.Problems{}), map[string]string{}
+	c.declareKind()
 	c.compile()
 	for _, file := range c.files.opened {
 		texts[file.Route()] = file.Content()
@@ -132,8 +138,8 @@ func Check(from *source.Source, options Options, crds []map[string]any) (Finding
 	}
 	var found Findings
 	var problems, warnings, typeProblems, typeWarnings schema.Problems
-	found.Programs = compileAll(snapshot, options, &problems, func(c *compiler) *program.Program {
-		c.checker = typecheck.NewChecker(kinds.NewCatalog(slices.Concat(crds, c.workflow.CRDs)))
+	found.Programs = compileAll(snapshot, options, &problems, func(c *compiler, apis []map[string]any) *program.Program {
+		c.checker = typecheck.NewChecker(kinds.NewCatalog(slices.Concat(crds, c.workflow.CRDs, apis)))
 		p := c.compile()
 		c.checker.Report(&typeProblems, &typeWarnings)
 		warnings.Include(c.warnings)

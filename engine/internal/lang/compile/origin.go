@@ -20,7 +20,7 @@ func traceOrigins(p *program.Program) {
 		self = input.SecretObject
 	}
 	w := newOriginWalk(p, self)
-	program.Walk(w, program.Steps(p.Steps))
+	program.Walk(w, program.Reconcile{Program: p})
 	for _, cron := range p.Crons {
 		program.Walk(w, cron)
 	}
@@ -90,6 +90,12 @@ func (w *originWalk) Visit(node program.Node, inside program.Inside[*influence.V
 		return node.Input.TraceOrigins(w.scope, w.workflow)
 	case *program.Let:
 		return w.bind(node.Bindings, true)
+	case program.Status:
+		inner.showSteps()
+		for _, field := range node {
+			field.Origin = field.Value.Origin(inner.scope, w.workflow.Seams)
+		}
+		return nil
 	case *program.Finally:
 		return inside(w)
 	case *program.Cron:
@@ -105,11 +111,15 @@ func (w *originWalk) Visit(node program.Node, inside program.Inside[*influence.V
 	return inner.outputs
 }
 
-func (w originWalk) step(s *program.Step, inside program.Inside[*influence.Value]) *influence.Value {
-	// A variable of the author's may have the same name.
+// showSteps brings the variable steps up to date, unless one of the author's has the same name.
+func (w *originWalk) showSteps() {
 	if found := lookUp(w.scope, "steps"); found == w.shown {
 		w.scope, w.shown = w.scope.With("steps", w.steps), w.steps
 	}
+}
+
+func (w originWalk) step(s *program.Step, inside program.Inside[*influence.Value]) *influence.Value {
+	w.showSteps()
 	w.scope = s.For.Origin(w.scope, w.workflow.Seams)
 	if s.Once != nil {
 		wanted := s.Once.Value.Origin(w.scope, w.workflow.Seams)

@@ -20,6 +20,8 @@ import (
 	"flowd.dev/flowd/schema"
 )
 
+const defaultReadyReason = "Reconciled"
+
 // compileSettings compiles the fields of spec that are neither params, triggers nor steps.
 func compileSettings(c template.Context, spec schema.Spec, p *program.Program, hasSubjects bool) {
 	p.ServiceAccount = spec.ServiceAccountName
@@ -38,7 +40,7 @@ func compileSettings(c template.Context, spec schema.Spec, p *program.Program, h
 	if !ok {
 		return
 	}
-	p.Ready = &program.ReadyCondition{Type: conditionType, Reason: "Reconciled"}
+	p.Ready = &program.ReadyCondition{Type: conditionType, Reason: defaultReadyReason}
 	if len(validation.IsQualifiedName(conditionType)) > 0 {
 		c.Problems.Add(spec.ReadyCondition.Type.Span(), "%q is not a valid condition type", conditionType).Hint =
 			"write it like Ready or example.com/Synced"

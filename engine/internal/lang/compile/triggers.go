@@ -24,7 +24,7 @@ func compileWatches(
 	c template.Context, workflow *schema.Workflow, paramsKnown bool,
 ) (watches []program.Watch, hasSubjects bool) {
 	spec := workflow.Spec
-	if len(spec.Triggers) == 0 && !unsure(spec.Origin, "triggers") {
+	if len(spec.Triggers) == 0 && !has(spec.Origin, "api") && !unsure(spec.Origin, "triggers") {
 		c.Problems.Add(keySpan(workflow.Origin, "spec"), "a workflow needs at least one trigger").Hint =
 			"add triggers: [{watch: {apiVersion: …, kind: …}}]"
 	}
@@ -47,7 +47,7 @@ func compileWatches(
 			c.Problems.Add(trigger.Node.Span(), "a trigger needs watch or cron")
 		}
 	}
-	return watches, subjectless == 0 || subjectless < len(spec.Triggers)
+	return watches, watchesItsAPI(spec) || subjectless == 0 || subjectless < len(spec.Triggers)
 }
 
 func refuseCronFields(c template.Context, trigger schema.Trigger) {

@@ -3,6 +3,7 @@ package input
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/secret"
@@ -38,6 +39,14 @@ func (x Exposure) CheckStatus(change plugin.StatusChange) error {
 		found = append(found, x.find(condition, conditions, "status.conditions[]", true)...)
 	}
 	return x.refuse(found)
+}
+
+// CheckStatusField is CheckStatus for a value that no step sets. Its path begins below status.
+func CheckStatusField(path []string, v any, origin *influence.Value, secrets *secret.Set, at template.Place) error {
+	if _, isText := v.(string); secrets.Empty() || isText && path[len(path)-1] == "message" {
+		return nil
+	}
+	return refuseAt(at, Exposure{secrets: secrets}.find(v, origin, "status."+strings.Join(path, "."), true))
 }
 
 // CheckObjects is CheckPatch for whole objects. One may be named after a secret, and its name is then masked too.
@@ -129,10 +138,12 @@ func (x Exposure) find(v any, origin *influence.Value, path string, butMessages 
 	return paths
 }
 
-func (x Exposure) refuse(paths []string) error {
+func (x Exposure) refuse(paths []string) error { return refuseAt(x.in.root.place, paths) }
+
+func refuseAt(at template.Place, paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	return x.in.root.place.Errorf("%s would show a Secret's value, or one made from it, to all who can read the object; "+
+	return at.Errorf("%s would show a Secret's value, or one made from it, to all who can read the object; "+
 		"if it may be shown, write reveal(…) around it", paths[0])
 }

@@ -31,8 +31,10 @@ type Program struct {
 	Params map[string]any
 	// ServiceAccount is the name of the one in its namespace that it acts as, if it names one.
 	ServiceAccount string
-	// CRDs are the CustomResourceDefinitions that came in the workflow's file.
-	CRDs    []map[string]any
+	// CRDs are the CustomResourceDefinitions that came in the workflow's file, and that of its API.
+	CRDs []map[string]any
+	// API is nil unless it has a kind of its own.
+	API     *API
 	Watches []Watch
 	// WatchFunctions is the stored form of the functions that the watches call. It is empty if they call none.
 	WatchFunctions  string
@@ -110,7 +112,19 @@ func (p *Program) Scope(env *expression.Env) *expression.Scope {
 }
 
 // ReadyCondition is the condition's type, and its reason when True.
-type ReadyCondition struct{ Type, Reason string }
+type ReadyCondition struct {
+	Type, Reason string
+	// Implied means that it comes with the API, and is only for subjects of that kind. A run that finishes may set it itself.
+	Implied bool
+}
+
+// ReadyOf returns the condition that the engine keeps on subjects of a kind, or nil.
+func (p *Program) ReadyOf(apiVersion, kind string) *ReadyCondition {
+	if p.Ready != nil && p.Ready.Implied && !p.API.Is(apiVersion, kind) {
+		return nil
+	}
+	return p.Ready
+}
 
 type Watch struct {
 	APIVersion, Kind string

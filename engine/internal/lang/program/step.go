@@ -149,6 +149,8 @@ type Reads struct {
 	// Results are ids, in steps or errors. AllResults means that any may be read.
 	Results    map[string]bool
 	AllResults bool
+	// Errors means that the variable errors is used.
+	Errors bool
 	// Outputs has the fields that each use of the variable steps reads.
 	Outputs [][]string
 }

@@ -175,7 +175,8 @@ func (r *run) writeStatus() {
 		return
 	}
 	r.add(r.session.Status.Finish(r.ctx, func(refusal error) map[string]any {
-		ready, ending := r.program.Ready, r.result.And(interpreter.EndingOf(refusal))
+		self := r.session.Subject()
+		ready, ending := r.program.ReadyOf(self.APIVersion, self.Key.Kind), r.result.And(interpreter.EndingOf(refusal))
 		if ready == nil {
 			return nil
 		}
@@ -184,6 +185,9 @@ func (r *run) writeStatus() {
 		}
 		if report := r.reporter().describe(ending); report.kind != outcome.Finished {
 			return map[string]any{"type": ready.Type, "status": "False", "reason": report.reason, "message": report.message}
+		}
+		if ready.Implied && r.session.Status.HasSet(ready.Type) {
+			return nil
 		}
 		return map[string]any{"type": ready.Type, "status": "True", "reason": ready.Reason}
 	}))

@@ -123,7 +123,11 @@ func Steps(ctx context.Context, setting Setting, part Part) Result {
 	stop := w.windUp(setting, part)
 	if stop.Kind == outcome.Finished {
 		steps := map[Part][]*program.Step{Reconcile: p.Steps, Last: p.Steps, Teardown: p.Teardown}[part]
-		_, stop = w.list(steps, w.vars.start(p), noResults)
+		status := statusOf(setting, part)
+		w.keepsStatus = len(status) > 0
+		if _, stop = w.list(steps, w.vars.start(p), noResults); stop.Kind != outcome.Pending {
+			w.setStatus(status)
+		}
 		stop = w.onces.resumeUnvisited(stop)
 	}
 	if part == Reconcile && stop.Kind == outcome.Finished {

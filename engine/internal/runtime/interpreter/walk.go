@@ -26,6 +26,9 @@ type walker struct {
 	onces     onces
 	finallies finallies
 	restraint restraint
+	// keepsStatus means that the subject has status values, for which reach notes how far the steps got.
+	keepsStatus bool
+	reach       *reach
 }
 
 // list runs steps in order, with these results visible, and returns their outputs by id.
@@ -42,6 +45,7 @@ func (w *walker) list(steps []*program.Step, at place, visible results) (map[str
 		if stop.Kind != outcome.Finished {
 			// The steps that are skipped might have applied something.
 			stop.excused = stop.excused && i == len(steps)-1
+			w.noteReach(s, at, outputs)
 			return nil, stop
 		}
 		if !w.firing.inFinally {
@@ -61,6 +65,7 @@ func (w *walker) list(steps []*program.Step, at place, visible results) (map[str
 			v.visible.errors = with(v.visible.errors, s.ID, v.env.Secrets.Mask(caught.Err.Error()))
 		}
 	}
+	w.noteReach(nil, at, outputs)
 	return outputs, Ending{}
 }
 

@@ -69,11 +69,19 @@ func (c CRDs) install(ctx context.Context, crd map[string]any, leads bool) error
 	current := live != nil && live.Annotation(crdHash) == value.String(d.metadata, "annotations", crdHash) &&
 		compare.Drift(d.content, live.Content(), live.AppliedBy(crdManager)) != compare.Drifted
 	if !current {
+		if err := c.checkOwner(live, d); err != nil {
+			return err
+		}
 		if err := c.checkEdit(live, d, leads); err != nil {
 			return err
 		}
-		apply := func(*kube.Object) (*kube.Object, error) {
-			return c.send(ctx, nil, d.patch(crdManager, "", ""), "installed")
+		apply := func(over *kube.Object) (*kube.Object, error) {
+			// Another workflow may have made or claimed it since it was read.
+			version := kube.CreateOnly
+			if over != nil {
+				version = over.Version
+			}
+			return c.send(ctx, nil, d.patch(crdManager, "", version), "installed")
 		}
 		if live == nil {
 			live, err = apply(nil)
@@ -102,6 +110,23 @@ func (c CRDs) send(ctx context.Context, _ *kube.Object, patch kube.Patch, did st
 		c.home.done(did, patch.Key)
 	}
 	return written, err
+}
+
+// checkOwner keeps a workflow from changing the CRD of another's api, and an api from changing a CRD that it did not make.
+func (c CRDs) checkOwner(live *kube.Object, next *desired) error {
+	if live == nil {
+		return nil
+	}
+	self, owner := c.home.id.Namespace+"/"+c.home.id.Name, live.Annotation(kinds.APIOf)
+	whose := "is the api of workflow " + owner
+	switch {
+	case owner == self, owner == "" && value.String(next.metadata, "annotations", kinds.APIOf) != self:
+		return nil
+	case owner == "":
+		whose = "exists and is not this workflow's"
+	}
+	return &outcome.Error{Kind: outcome.Terminal, Reason: "CRDNotOwned", Err: fmt.Errorf(
+		"%s %s; to hand it over: kubectl annotate --overwrite crd %s %s=%s", live.Key, whose, live.Key.Name, kinds.APIOf, self)}
 }
 
 // checkEdit asks the brake if a CRD's edit would harm stored objects. The read is tracked, so mending them ends a hold.

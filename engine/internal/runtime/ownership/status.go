@@ -50,6 +50,8 @@ type Status struct {
 	draftOf int
 	// durable are the changes up to the last one by a firing, and recent those since.
 	durable, recent []plugin.StatusChange
+	// conditions are the types of those that the run has set.
+	conditions []string
 	// touched means that there has been a change, and discarded that the draft was dropped after a refusal.
 	touched, discarded bool
 	// dropped is the refusal for which durable changes were given up, if nobody has been told of it.
@@ -105,6 +107,9 @@ func (s *Status) merge(change plugin.StatusChange) plugin.StatusChange {
 func (s *Status) set(change plugin.StatusChange) {
 	change = s.merge(change)
 	s.touched, s.recent = true, append(s.recent, change)
+	for _, condition := range change.Conditions {
+		s.conditions = append(s.conditions, value.String(condition, "type"))
+	}
 	if s.view.firing != nil {
 		// The reconcile's earlier changes become durable too: a run that sees the firing's may not make them again.
 		s.durable, s.recent = slices.Concat(s.durable, s.recent), nil
@@ -125,6 +130,11 @@ func (s *Status) discard() { s.draft, s.recent, s.discarded = nil, nil, true }
 // changedBySteps reports whether steps have left the status other than the run found it.
 func (s *Status) changedBySteps() bool {
 	return s.touched && len(compare.Difference(statusOf(s.view.subject.first.Content()), statusOf(s.self()))) > 0
+}
+
+// HasSet reports whether the run has set a condition.
+func (s *Status) HasSet(conditionType string) bool {
+	return slices.Contains(s.conditions, conditionType)
 }
 
 // Unwritten reports whether there are durable changes that have not been written.

@@ -3,6 +3,7 @@ package bundle
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"io/fs"
 	"maps"
@@ -42,7 +43,8 @@ func Objects(arg string, options Options) (Result, error) {
 		if err != nil {
 			return err
 		}
-		result.add(w.program.CRDs...)
+		// The Workflow makes the CRD of its api, so that an edit of it is held against what is stored.
+		result.add(w.source.CRDs...)
 		metadata := map[string]any{"namespace": account.Namespace, "name": account.Name}
 		result.add(map[string]any{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})
 		result.add(append(w.rights.Objects(&account), resource)...)
@@ -61,6 +63,17 @@ func Roles(arg string, options Options) (Result, error) {
 		result.add(w.rights.Objects(account)...)
 		return nil
 	})
+}
+
+// CRDs returns those that some workflows bring, or make of their api.
+func CRDs(programs []*program.Program) (result Result, err error) {
+	for _, p := range programs {
+		result.add(p.CRDs...)
+	}
+	if len(result.Objects) == 0 {
+		err = errors.New("the workflow has no api, and its file has no CustomResourceDefinition")
+	}
+	return result, err
 }
 
 type workflow struct {
@@ -84,6 +97,12 @@ func each(arg string, options Options, add func(workflow, *Result) error) (resul
 	}
 	if err := compile.CheckParams(programs, options.Compile.Params); err != nil {
 		return result, err
+	}
+	// One workflow may use the kind of another's api.
+	for _, p := range programs {
+		if p.API != nil {
+			options.Rights.CRDs = append(slices.Clone(options.Rights.CRDs), p.API.CRD)
+		}
 	}
 	for i, p := range programs {
 		w := workflow{source: snapshot.Workflows[i], program: p}

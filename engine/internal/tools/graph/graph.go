@@ -34,7 +34,11 @@ func drawProgram(c *chart, p *program.Program) {
 	var watches []string
 	for _, w := range p.Watches {
 		lines := details(w.Written.Origin, "namespace", "selector", "where", "coalesce", "events", "resync", "debounce")
-		watches = append(watches, c.node(rounded, "watch "+text(w.Written.APIVersion)+" "+text(w.Written.Kind), lines...))
+		title := "watch " + text(w.Written.APIVersion) + " " + text(w.Written.Kind)
+		if p.API.IsWatchedBy(w) {
+			title, lines = "api "+p.API.String(), append(lines, statusLines(p.API.Status)...)
+		}
+		watches = append(watches, c.node(rounded, title, lines...))
 	}
 	// Each cron that runs the workflow's steps has a copy of them, and they are drawn once.
 	steps := p.Steps
@@ -57,6 +61,14 @@ func drawProgram(c *chart, p *program.Program) {
 	if len(p.Teardown) > 0 {
 		c.edge(c.node(rounded, "teardown"), "-->", draw(p.Teardown))
 	}
+}
+
+func statusLines(status program.Status) []string {
+	if len(status) == 0 {
+		return nil
+	}
+	names := lo.Map(status, func(field *program.StatusField, _ int) string { return strings.Join(field.Path, ".") })
+	return []string{"status: " + strings.Join(names, ", ")}
 }
 
 // A row draws one list of steps, with an arrow from each to the next.

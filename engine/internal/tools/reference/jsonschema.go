@@ -111,6 +111,11 @@ var valueFields = map[string]input.Field{
 	"Spec.suspend":          {Type: "boolean"},
 	"ReadyCondition.type":   {Type: "string"},
 	"ReadyCondition.reason": {Type: "string"},
+	"API.name":              {Type: "string"},
+	"API.types":             {Type: "map"},
+	"API.spec":              {Type: "map"},
+	"API.status":            {Type: "map"},
+	"Column.priority":       {Type: "integer"},
 	"Trigger.if":            {Type: "condition"},
 	"Trigger.for":           {Type: "loop"},
 	"Cron.schedule":         {Type: "string"},
@@ -215,7 +220,7 @@ func addConstraints(part *rule, t reflect.Type) {
 			}
 		}
 	case reflect.TypeFor[schema.Spec]():
-		part.Required = append(part.Required, "triggers")
+		part.AllOf = []*rule{atLeastOne("triggers", "api")}
 		bounds := part.Properties["brake"]
 		bounds.Type, bounds.PatternError = append(bounds.Type, "boolean"), "Write true, false, a map, or a ${{ }}."
 	case reflect.TypeFor[schema.Trigger]():

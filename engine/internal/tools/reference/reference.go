@@ -11,6 +11,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/input"
+	"flowd.dev/flowd/engine/internal/lang/simpleschema"
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/schema"
 )
@@ -194,6 +195,13 @@ func Topics() map[string]string {
 	}
 	add("spec", reflect.TypeFor[schema.Spec]())
 	add("step", reflect.TypeFor[schema.Step]())
+	// The names of its fields are too common to be topics.
+	for field := range reflect.TypeFor[schema.API]().Fields() {
+		if name := field.Tag.Get("json"); name != "" {
+			topics["api"] += Entry("spec.api."+name, field.Tag.Get("doc"))
+		}
+	}
+	topics["api"] += Entry("types", simpleschema.Types()) + Entry("markers", simpleschema.Markers())
 	return topics
 }
 

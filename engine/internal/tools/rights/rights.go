@@ -83,8 +83,8 @@ func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights
 	if len(subjects) == 0 || slices.ContainsFunc(p.Watches, func(w program.Watch) bool { return w.Coalesce }) {
 		a.runsOf(place{}, len(subjects) == 0)
 	}
-	if options.InstallsCRDs {
-		for _, crd := range p.CRDs {
+	for _, crd := range p.CRDs {
+		if options.InstallsCRDs || p.API.Makes(crd) {
 			a.allow(place{kube.CRDs, "", partial.Text(crd, "metadata", "name")}, "list", "watch", "create", "patch")
 			// flowd checks an edit of the CRD against the stored objects.
 			a.allow(place{Resource: kinds.ReadCRD(crd).Resource("")}, "list", "watch")
@@ -116,7 +116,7 @@ func (a *analysis) watches() (subjects []place) {
 		if len(a.program.Teardown)+len(a.program.Finalizers)+len(a.program.Onces) > 0 {
 			a.allow(self, "patch")
 		}
-		if a.program.Ready != nil {
+		if a.program.ReadyOf(watch.APIVersion, watch.Kind) != nil {
 			a.allow(self.status(), "patch")
 		}
 		events := place{kube.Events, self.namespace, ""}

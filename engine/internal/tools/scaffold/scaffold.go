@@ -19,8 +19,17 @@ var embedded embed.FS
 // SchemaFile is hidden, and in a folder of its own, so that neither flowd nor kubectl reads it as a manifest.
 const SchemaFile = ".flowd/workflow.schema.json"
 
+// A Sample is a workflow to start from.
+type Sample string
+
+const (
+	// Watch acts on a kind that exists, and API has a kind of its own.
+	Watch Sample = "watch"
+	API   Sample = "api"
+)
+
 // Write fills a folder that is new or empty. The workflow is named after it.
-func Write(folder string, jsonSchema []byte) error {
+func Write(folder string, sample Sample, jsonSchema []byte) error {
 	full, err := filepath.Abs(folder)
 	if err != nil {
 		return err
@@ -39,12 +48,13 @@ func Write(folder string, jsonSchema []byte) error {
 	if err != nil {
 		return err
 	}
-	err = fs.WalkDir(embedded, "files", func(path string, entry fs.DirEntry, err error) error {
+	root := "files/" + string(sample)
+	err = fs.WalkDir(embedded, root, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		text, _ := embedded.ReadFile(path) // It has just been listed.
-		return create(filepath.Join(folder, strings.TrimPrefix(path, "files/")), strings.Replace(string(text), "NAME\n", name, 1))
+		return create(filepath.Join(folder, strings.TrimPrefix(path, root)), strings.Replace(string(text), "NAME\n", name, 1))
 	})
 	if err != nil {
 		return err

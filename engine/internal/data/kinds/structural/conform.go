@@ -28,6 +28,14 @@ func Conform(o, schema map[string]any) (_ map[string]any, found Misfits) {
 	return o, found
 }
 
+// ConformValue is [Conform] for a field, which messages call by its path.
+func ConformValue(v any, schema map[string]any, path string) (_ any, found Misfits) {
+	v = conformValue(v, schema, path, &found)
+	slices.Sort(found.Unknown)
+	slices.Sort(found.Mistyped)
+	return v, found
+}
+
 func conformValue(v any, schema map[string]any, path string, found *Misfits) any {
 	if v == nil && schema["nullable"] != true {
 		v = schema["default"]

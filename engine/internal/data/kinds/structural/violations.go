@@ -29,6 +29,11 @@ func (c Validator) Violations(o, schema map[string]any) []Violation {
 	return c.check(o, schema, "")
 }
 
+// ValueViolations is [Validator.Violations] for a field at a path.
+func (c Validator) ValueViolations(v any, schema map[string]any, path string) []Violation {
+	return c.check(v, schema, path)
+}
+
 func (c Validator) check(v any, schema map[string]any, path string) (found []Violation) {
 	if schema == nil || v == nil && schema["nullable"] == true {
 		return nil
