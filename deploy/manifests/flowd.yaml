@@ -51,6 +51,10 @@ spec:
                   description: Settings by name. Each has the value of its default.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                api:
+                  description: A kind of the workflow's own. Its ServiceAccount makes the CRD.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 triggers:
                   description: What starts a run.
                   type: array
