@@ -19,8 +19,8 @@ var rewriteTutorial = flag.Bool("tutorial", false, "rewrite the output that docs
 
 var (
 	tutorialBlock = regexp.MustCompile("(?ms)^```(console|diff)\n(.*?)^```$")
-	// varying matches what differs between two runs: times taken, ages, ports and UIDs.
-	varying = regexp.MustCompile(`\b\d+\.\d+ ?s\b|127\.0\.0\.1:\d+|uid: \S+| \d+s\b`)
+	// varying matches what differs between two runs: times, ages, ports and UIDs.
+	varying = regexp.MustCompile(`\b\d+\.\d+ ?s\b|127\.0\.0\.1:\d+|uid: \S+| \d+s\b|since: .*`)
 	// reportedLog matches flowd's log in a test's report, where a line may come before or after the next command.
 	reportedLog = regexp.MustCompile(`(?m)^( +level=INFO .*\n)+\n?`)
 )

@@ -40,6 +40,7 @@ type runner struct {
 	sandbox  *sandbox.Sandbox
 	clock    *clock
 	requests recorder
+	installs installs
 	calls    outsideCalls
 	log      logBuffer
 	// fieldChecks is shared by the scripts of one [Params].
@@ -98,6 +99,7 @@ func (r *runner) run(ctx context.Context, l *launch, files *loader.Loader, progr
 	config := r.sandbox.Config()
 	config.Impersonate.UserName = l.user
 	config.Wrap(r.requests.wrap)
+	config.Wrap(r.installs.wrap)
 	if r.crashRun != nil {
 		config.Wrap(r.crashRun.wrap(next))
 	}
@@ -177,7 +179,7 @@ func (r *runner) settle(ctx context.Context) error {
 	}
 	return r.poll(ctx, func() error {
 		settled := r.running.replica.Settled(cache.AtRevision(unrecorded(ctx), r.sandbox.Revision))
-		if settled && !r.running.killed.Load() && !r.clock.endBackOffs(briefPause) {
+		if settled && r.installs.ended(ctx, r.sandbox.Config) && !r.running.killed.Load() && !r.clock.endBackOffs(briefPause) {
 			return nil
 		}
 		return errors.New("flowd does not come to rest; its last requests were:\n" + r.requests.last())
