@@ -7,6 +7,14 @@ spec:
   description: Gives each Deployment of two or more replicas a disruption budget, unless it has one.
   params:
     maxUnavailable: {default: 25%, description: "The share of Pods that may be evicted at once, rounded up."}
+  functions:
+    # A selector's rule that keeps out a neighbour, such as a canary, by one label in which it differs.
+    exclusion(theirs, ours):
+      $let:
+        key: ${{ concat(sort(keys(theirs)), sort(keys(ours))) | find({theirs[#] != ours[#]}) }}
+      key: ${{ key }}
+      operator: '${{ key in theirs ? "NotIn" : "Exists" }}'
+      values: '${{ key in theirs ? [theirs[key]] : omit }}'
   triggers:
     - watch:
         apiVersion: apps/v1
@@ -43,20 +51,7 @@ spec:
           ${{ filter(steps.deployments, .spec.template.metadata.labels == labels && .spec.replicas >= 2 &&
             .metadata.labels["example.com/disruption-budget"] != "false" && .metadata.deletionTimestamp == nil) }}
         neighbours: ${{ concat(steps.deployments, steps.sets) | map(.spec.template.metadata.labels) | filter({# != labels}) | uniq() }}
-    # Each neighbour, such as a canary, is kept out by one label in which it differs.
-    - id: exclusions
-      for: theirs in neighbours
-      steps:
-        - let:
-            key: ${{ concat(sort(keys(theirs)), sort(keys(labels))) | find({theirs[#] != labels[#]}) }}
-        - id: rule
-          uses: render-template
-          with:
-            template:
-              key: ${{ key }}
-              operator: '${{ key in theirs ? "NotIn" : "Exists" }}'
-              values: '${{ key in theirs ? [theirs[key]] : omit }}'
-    - if: ${{ len(steps.budgets) == 0 && first(twins).metadata.name == self.metadata.name }}
+    - if: ${{ isEmpty(steps.budgets) && first(twins).metadata.name == self.metadata.name }}
       uses: apply-object
       with:
         object:
@@ -68,6 +63,6 @@ spec:
           spec:
             selector:
               matchLabels: ${{ self.spec.selector.matchLabels ?? omit }}
-              matchExpressions: ${{ concat(self.spec.selector.matchExpressions, map(steps.exclusions, .rule)) | uniq() }}
+              matchExpressions: ${{ concat(self.spec.selector.matchExpressions, map(neighbours, exclusion(#, labels))) | uniq() }}
             maxUnavailable: ${{ params.maxUnavailable }}
             unhealthyPodEvictionPolicy: AlwaysAllow # A broken app must not block a node's drain.

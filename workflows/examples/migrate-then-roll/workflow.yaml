@@ -28,7 +28,7 @@ spec:
     - id: migrated
       uses: list-objects
       with: {apiVersion: v1, kind: ConfigMap, owned: true}
-    - after: ${{ len(steps.migrated) > 0 }}
+    - after: ${{ !isEmpty(steps.migrated) }}
       uses: apply-object
       with:
         object:

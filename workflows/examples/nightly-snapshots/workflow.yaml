@@ -11,6 +11,13 @@ spec:
     keep: {default: 7, description: How many snapshots of each volume to keep.}
     className: {default: "", description: The VolumeSnapshotClass. Empty means the cluster's default.}
     downtime: {default: 15m, description: The longest that the database may be stopped.}
+  functions:
+    # Labels serve only where there are no templates: another StatefulSet's claims may have the same.
+    isClaimOf(set, claim): >-
+      ${{ let templates = set.spec.volumeClaimTemplates;
+        any(set.spec.template.spec.volumes, .persistentVolumeClaim.claimName == claim.metadata.name) ||
+        any(templates, claim.metadata.name matches "^" + .metadata.name + "-" + set.metadata.name + "-[0-9]+$") ||
+        isEmpty(templates) && selects(set.spec.selector, claim.metadata.labels) }}
   triggers:
     - watch: {apiVersion: apps/v1, kind: StatefulSet, selector: example.com/snapshots=nightly}
     - id: nightly
@@ -22,19 +29,10 @@ spec:
         - if: ${{ self.spec.persistentVolumeClaimRetentionPolicy.whenScaled == "Delete" }}
           uses: fail
           with: {reason: WouldLoseData, message: Scaling this StatefulSet down would delete its volumes.}
-        - let:
-            templates: ${{ self.spec.volumeClaimTemplates }}
         - id: volumes
           uses: list-objects
-          with:
-            apiVersion: v1
-            kind: PersistentVolumeClaim
-            # Labels serve only where there are no templates: another StatefulSet's claims may have the same.
-            where: >-
-              ${{ any(self.spec.template.spec.volumes, .persistentVolumeClaim.claimName == object.metadata.name) ||
-                any(templates, object.metadata.name matches "^" + .metadata.name + "-" + self.metadata.name + "-[0-9]+$") ||
-                len(templates) == 0 && selects(self.spec.selector, object.metadata.labels) }}
-        - if: ${{ len(steps.volumes) == 0 }}
+          with: {apiVersion: v1, kind: PersistentVolumeClaim, where: "${{ isClaimOf(self, object) }}"}
+        - if: ${{ isEmpty(steps.volumes) }}
           uses: fail
           with: {reason: NoVolumes, message: The StatefulSet has no PersistentVolumeClaim.}
         - id: quiesced

@@ -10,6 +10,8 @@ spec:
     opens: {default: "08:00", description: When the day begins.}
     closes: {default: "19:00", description: "When it ends. If this is no later than opens, it is on the next day."}
     days: {default: [Monday, Tuesday, Wednesday, Thursday, Friday], description: The working days.}
+  functions:
+    at(day, clock, zone): ${{ date(day + " " + clock, "2006-01-02 15:04", zone) }}
   triggers:
     - watch: {apiVersion: apps/v1, kind: Deployment, selector: example.com/office-hours=true}
     - watch: {apiVersion: apps/v1, kind: StatefulSet, selector: example.com/office-hours=true}
@@ -17,9 +19,9 @@ spec:
     - let:
         zone: ${{ params.timeZone }}
         today: ${{ now().In(zone).Format("2006-01-02") }}
-        opens: ${{ date(today + " " + params.opens, "2006-01-02 15:04", zone) }}
-        closes: ${{ date(today + " " + params.closes, "2006-01-02 15:04", zone) }}
-        midnight: ${{ date(date(today).Add("1d").Format("2006-01-02"), "2006-01-02", zone) }}
+        opens: ${{ at(today, params.opens, zone) }}
+        closes: ${{ at(today, params.closes, zone) }}
+        midnight: ${{ at(date(today).Add("1d").Format("2006-01-02"), "00:00", zone) }}
         # Each reached() that is still false wakes the run at its time.
         begun: ${{ !reached(midnight) && date(today).Weekday() in params.days && reached(opens) }}
         overnight: ${{ closes <= opens && date(today).Add("-1d").Weekday() in params.days && !reached(closes) }}
