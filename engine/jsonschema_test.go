@@ -131,6 +131,9 @@ func TestTheJSONSchemaAgreesWithTheCompiler(t *testing.T) {
 		step("uses: list-objects, with: {apiVersion: v1, kind: Pod, selector: {matchLabels: {$if: true, $merge: " + computed + ", a: b}}}"),
 		step("uses: list-objects, with: {apiVersion: v1, kind: Pod, selector: {matchExpressions: [{$for: k in self.a, key: '${{ k }}', operator: Exists}]}}"),
 		step("uses: ./steps.yaml, with: {anything: 1}"),
+		step("uses: fail, with: {$let: {a: b}, message: {$if: true, $value: '${{ a }}'}}"),
+		step("uses: fail, with: {$let: {a: b}, $value: {message: a}}"),
+		spec(watch + `, steps: [{uses: get-object}], imports: [], functions: {"f(a, b)": [1]}`),
 		step("steps: [{let: {a: 1}}], id: a, once: true, finally: [], timeout: 5m"),
 	}
 	// Each has a part of the validator's message.
@@ -140,6 +143,7 @@ func TestTheJSONSchemaAgreesWithTheCompiler(t *testing.T) {
 		good + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n": "/kind",
 		spec("steps: []"):                                                          "triggers",
 		spec(watch + ", brake: {object: 1}"):                                       "/brake",
+		spec(watch + ", functions: [f]"):                                           "/functions",
 		spec(watch + ", step: []"):                                                 "'step'",
 		spec(watch + ", steps: {uses: fail}"):                                      "want null or array",
 		spec(watch + ", params: {a: 1}"):                                           "/params/a",
@@ -192,5 +196,9 @@ func TestTheJSONSchemaAgreesWithTheCompiler(t *testing.T) {
 	}
 	if check("- uses: get-object\n") != nil || check("- uses: get-objekt\n") == nil {
 		t.Error("a file of steps is not checked as one")
+	}
+	const declared = "inputs: {a: {default: 1}}\nsteps: [{uses: get-object}]\noutputs: {b: 1}\n"
+	if check(declared) != nil || check("functions: {f(): 1}") != nil || check(strings.Replace(declared, "default", "defualt", 1)) == nil {
+		t.Error("a file that is a map is not checked as one")
 	}
 }

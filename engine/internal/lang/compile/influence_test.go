@@ -32,11 +32,14 @@ var shorthand = strings.NewReplacer(
 // afterReads compiles steps, one to a line, that follow two reads with the ids a and b.
 func afterReads(t *testing.T, lines string) (*program.Program, error) {
 	t.Helper()
-	text := watching + "  steps:\n"
+	text := watching + "  imports: [./functions.yaml]\n  steps:\n"
 	for line := range strings.Lines("id: a, READ\nid: b, READ\n" + lines) {
 		text += "    - {" + strings.TrimSpace(line) + "}\n"
 	}
 	text += "-- gated.yaml --\n- {if: <wanted>, OBJECT metadata: {name: s}, data: {x: <content>}}}}\n"
+	text += "-- functions.yaml --\nfunctions:\n  up(o): <ready(o)>\n"
+	text += "  secret(name, content): {$let: {called: <name>}, KIND, metadata: {name: <called>}, data: <content>}\n"
+	text += "-- declared.yaml --\nsteps: [{id: c, READ}]\ninputs: {given: {default: 1}}\noutputs: {own: <steps.c>, passed: <given>}\n"
 	text += "-- reads.yaml --\n- {id: a, READ}\n"
 	t.Chdir(t.TempDir())
 	if err := txtar.Write(txtar.Parse([]byte(shorthand.Replace(text))), "."); err != nil {
@@ -78,6 +81,10 @@ func TestDecides(t *testing.T) {
 		"kind":                {"uses: apply-object, with: {object: {apiVersion: <steps.a.x>, kind: <steps.b.x>, metadata: {name: s}}}", "a b"},
 		"whole metadata":      {"OBJECT metadata: <steps.a.metadata>}}", "a"},
 		"computed key":        {"OBJECT metadata: {name: s, <steps.a.key>: x}}}", "a"},
+		"function":            {"uses: apply-object, with: {object: <secret(steps.a.x, steps.b.data)>}", "a"},
+		"$value":              {"OBJECT metadata: {name: {$let: {p: <steps.a.x>, q: <steps.b.x>}, $value: <p>}}}}", "a"},
+		"declared output":     {"id: f, uses: ./declared.yaml, with: {given: <steps.a>}\nif: <steps.f.own.x>, APPLY", "c"},
+		"declared input":      {"id: f, uses: ./declared.yaml, with: {given: <steps.a>}\nif: <steps.f.passed.x>, APPLY", "a"},
 		"whole object":        {"uses: apply-object, with: {object: <steps.a>}", "a"},
 		"whole input":         {"uses: apply-object, with: <steps.a>", "a"},
 		"$merge in metadata":  {"OBJECT metadata: {name: s, $merge: <steps.a.metadata>}}}", "a"},
@@ -182,6 +189,8 @@ func TestReadinessMayNotChooseObjects(t *testing.T) {
 		"if: <ready(steps.a)>, uses: apply-object, with: {object: <self.x>, keep: true}":                                           false,
 		`if: <ready(steps.a)>, OBJECT metadata: {name: s, annotations: {flowd.dev/keep: "true"}}}}`:                                false,
 		"if: <ready(steps.a)>, id: c, once: true, APPLY":                                                                           false,
+		"if: <up(steps.a)>, APPLY":                                                                                                 true,
+		"uses: apply-object, with: {object: <secret(self.x, {up: up(steps.a)})>}":                                                  false,
 		"if: <ready(steps.a)>, READ":                                                                                               false,
 		"if: <ready(steps.a)>, uses: scale, with: {KIND, name: s, replicas: 1}":                                                    false,
 		"if: <ready(steps.a)>, uses: example.com/silent":                                                                           false,

@@ -41,10 +41,11 @@ func (fs Functions) parameters(name string) ([]string, bool) {
 }
 
 func (fs Functions) advise(unknown string) string {
-	if own := slices.Sorted(maps.Keys(fs.ByName)); spelling.Nearest(unknown, own) != "" {
-		return spelling.Suggest(unknown, own)
+	all := slices.Concat(slices.Sorted(maps.Keys(fs.ByName)), expression.Functions())
+	if len(fs.ByName) > 0 && spelling.Nearest(unknown, all) == "" {
+		return `define it under "functions", or list its file under "imports" here`
 	}
-	return spelling.Suggest(unknown, expression.Functions())
+	return spelling.Suggest(unknown, all)
 }
 
 // Inside gives the context of a function's body, with a variable for each parameter. It has no Checker.
