@@ -14,6 +14,7 @@ spec:
     owner: {default: flowd, description: The label of this installation's tenants. No other tenant is changed.}
     resync: {default: 5m, description: How often to compare with the devices.}
     debounce: {default: 1s, description: How long changes must pause before they are deployed.}
+  imports: [./keys.yaml]
   triggers:
     # Gateways, routes and the rest need no watch: a class runs again when what it read changes.
     - watch:
@@ -37,5 +38,5 @@ spec:
         - uses: wait-for-condition
           reason: InUse
           with:
-            until: ${{ steps.sync.class.removed }}
+            until: ${{ steps.sync.removed }}
             message: the class still has Gateways, or its tenant is still on a device

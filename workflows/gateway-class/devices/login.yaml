@@ -1,39 +1,39 @@
-# Gives the devices' `urls`, and the `connection` inputs that every request has.
-- let:
-    urls: ${{ params.bigips | map(string(#) | trim() | trimSuffix("/")) | uniq() }}
-    secret: ${{ split(params.passwordSecret, "/") }}
+description: Checks the settings, and reads the password.
+steps:
+  - let:
+      urls: ${{ params.bigips | map(string(#) | trim() | trimSuffix("/")) | uniq() }}
+      secret: ${{ split(params.passwordSecret, "/") }}
 
-# Declarations hold private keys, so plain HTTP will not do.
-- if: '${{ len(urls) == 0 || !all(urls, # matches `^https://[^@?#\s]+$`) }}'
-  uses: fail
-  with: {reason: InvalidSettings, message: "the param bigips must list one or more URLs like https://HOST:PORT, with no user or query"}
+  # Declarations hold private keys, so plain HTTP will not do.
+  - if: '${{ isEmpty(urls) || !all(urls, # matches `^https://[^@?#\s]+$`) }}'
+    uses: fail
+    with: {reason: InvalidSettings, message: "the param bigips must list one or more URLs like https://HOST:PORT, with no user or query"}
 
-- if: ${{ len(secret) != 2 || "" in secret }}
-  uses: fail
-  with: {reason: InvalidSettings, message: the param passwordSecret must be NAMESPACE/NAME}
+  - if: ${{ len(secret) != 2 || "" in secret }}
+    uses: fail
+    with: {reason: InvalidSettings, message: the param passwordSecret must be NAMESPACE/NAME}
 
-- id: secret
-  uses: get-object
-  with:
-    apiVersion: v1
-    kind: Secret
-    namespace: ${{ secret[0] }}
-    name: ${{ secret[1] }}
-    optional: true
+  - id: secret
+    uses: get-object
+    with:
+      apiVersion: v1
+      kind: Secret
+      namespace: ${{ secret[0] }}
+      name: ${{ secret[1] }}
+      optional: true
 
-- let:
-    password: ${{ trim(fromBase64(steps.secret.data.password ?? "")) }}
+  - let:
+      password: ${{ trim(fromBase64(steps.secret.data.password ?? "")) }}
 
-- if: ${{ password == "" }}
-  uses: fail
-  with:
-    reason: InvalidSettings
-    message: Secret ${{ params.passwordSecret }} does not exist, or has no password
-
-- id: out
-  let:
-    urls: ${{ urls }}
-    connection:
-      auth:
-        basic: {username: "${{ params.username }}", password: "${{ password }}"}
-      tls: {ca: "${{ params.ca }}", insecure: "${{ params.insecure }}"}
+  - if: ${{ password == "" }}
+    uses: fail
+    with:
+      reason: InvalidSettings
+      message: Secret ${{ params.passwordSecret }} does not exist, or has no password
+outputs:
+  urls: ${{ urls }}
+  # The inputs that every request has.
+  connection:
+    auth:
+      basic: {username: "${{ params.username }}", password: "${{ password }}"}
+    tls: {ca: "${{ params.ca }}", insecure: "${{ params.insecure }}"}

@@ -1,65 +1,97 @@
-# Judges one `listener` of a `gateway`. `rival` is an older Gateway that has its address and port, if there is one.
-- id: certificates
-  for: ref in listener.tls.certificateRefs
-  if: ${{ listener.protocol == "HTTPS" }}
-  uses: ./certificate.yaml
-  with:
-    ref: ${{ ref }}
-    from: ${{ gateway.metadata.namespace }}
-    granted: ${{ granted }}
+description: Reads a listener's certificates, and judges it. A refusal denies it Accepted, and a fault ResolvedRefs.
+imports: [./references.yaml]
+inputs:
+  gateway: {description: The Gateway.}
+  listener: {description: One of its spec.listeners.}
+  rival: {description: "The key of an older Gateway that has its address and port, or nil."}
+  granted: {description: The Secrets that Gateways may use in other namespaces.}
+functions:
+  certificate(ref, target, secret):
+    $let:
+      crt: ${{ fromBase64(secret.data["tls.crt"] ?? "") }}
+      key: ${{ fromBase64(secret.data["tls.key"] ?? "") }}
+      faults:
+        - $if: ${{ !target.rightKind }}
+          reason: InvalidCertificateRef
+          message: ${{ ref.kind }} ${{ target.key }} is not a Secret.
+        - $if: ${{ !target.permitted }}
+          reason: RefNotPermitted
+          message: No ReferenceGrant permits the use of Secret ${{ target.key }}.
+        - $if: ${{ secret == nil }}
+          reason: InvalidCertificateRef
+          message: Secret ${{ target.key }} does not exist.
+        - $if: ${{ !(crt contains "-----BEGIN CERTIFICATE-----" && key contains "PRIVATE KEY-----") }}
+          reason: InvalidCertificateRef
+          message: Secret ${{ target.key }} needs PEM text in tls.crt and tls.key.
+    name: ${{ shorten("scrt." + target.namespace + "." + ref.name, 100, ".") }}
+    certificate: ${{ crt }}
+    privateKey: ${{ key }}
+    fault: ${{ first(faults) }}
+steps:
+  - id: refs
+    for: ref in listener.tls.certificateRefs
+    if: ${{ listener.protocol == "HTTPS" }}
+    steps:
+      - let:
+          target: ${{ follow(ref, gateway.metadata.namespace, "Secret", granted) }}
+      - id: secret
+        if: ${{ target.rightKind && target.permitted }}
+        uses: get-object
+        with: {apiVersion: v1, kind: Secret, namespace: "${{ target.namespace }}", name: "${{ ref.name }}", optional: true}
+      - id: judged
+        let:
+          certificate: ${{ certificate(ref, target, steps.secret) }}
 
-# A selector that does not parse must not stop the other listeners.
-- id: selector
-  if: ${{ listener.allowedRoutes.namespaces.from == "Selector" }}
-  onError: continue
-  reason: InvalidSelector
-  let:
-    tried: ${{ selects(listener.allowedRoutes.namespaces.selector, {}) }}
-
-- if: ${{ errors.selector != nil }}
-  uses: fail
-  onError: continue
-  with:
+  # A selector that does not parse must not stop the other listeners.
+  - id: selector
+    if: ${{ listener.allowedRoutes.namespaces.from == "Selector" }}
+    onError: continue
     reason: InvalidSelector
-    message: so listener ${{ listener.name }} of Gateway ${{ gateway.metadata.namespace }}/${{ gateway.metadata.name }} admits no route
+    let:
+      parses: ${{ selects(listener.allowedRoutes.namespaces.selector, {}) != nil }}
 
-- let:
-    protocols: [HTTP, HTTPS]
-    supported: ${{ listener.protocol in protocols }}
-    kinds: ${{ listener.allowedRoutes.kinds }}
-    mixed: >-
-      ${{ supported
-      && any(gateway.spec.listeners, .port == listener.port && .protocol in protocols && .protocol != listener.protocol) }}
-    refusals:
-      - $if: ${{ !supported }}
-        reason: UnsupportedProtocol
-        message: Only HTTP and HTTPS are supported.
-      - $if: ${{ mixed }}
-        reason: PortUnavailable
-        message: Port ${{ listener.port }} has both HTTP and HTTPS listeners.
-      - $if: ${{ rival != nil }}
-        reason: PortUnavailable
-        message: The older Gateway ${{ rival }} has port ${{ listener.port }} on this address.
-    faults:
-      - $if: ${{ listener.protocol == "HTTPS" && len(steps.certificates) == 0 }}
-        reason: InvalidCertificateRef
-        message: An HTTPS listener needs a certificateRef.
-      - $for: certificate in steps.certificates
-        $if: ${{ certificate.out.fault != nil }}
-        $merge: ${{ certificate.out.fault }}
+  - if: ${{ errors.selector != nil }}
+    uses: fail
+    onError: continue
+    with:
+      reason: InvalidSelector
+      message: so listener ${{ listener.name }} of Gateway ${{ keyOf(gateway) }} admits no route
 
-- id: out
-  let:
-    id: ${{ gateway.metadata.namespace }}/${{ gateway.metadata.name }}/${{ listener.name }}
-    name: ${{ listener.name }}
-    port: ${{ listener.port }}
-    scheme: ${{ lower(listener.protocol) }}
-    hostname: ${{ listener.hostname ?? "*" }}
-    certificates: ${{ map(steps.certificates, .out) }}
-    takesRoutes: ${{ supported && (len(kinds) == 0 || any(kinds, .group == "gateway.networking.k8s.io" && .kind == "HTTPRoute")) }}
-    from: ${{ listener.allowedRoutes.namespaces.from ?? "Same" }}
-    selector: '${{ tried != nil ? listener.allowedRoutes.namespaces.selector : nil }}'
-    conflicted: ${{ mixed }}
-    refusal: ${{ refusals[0] }}
-    fault: ${{ faults[0] }}
-    usable: ${{ refusal == nil && fault == nil }}
+  - let:
+      certificates: ${{ map(steps.refs, .judged.certificate) }}
+      protocols: [HTTP, HTTPS]
+      supported: ${{ listener.protocol in protocols }}
+      kinds: ${{ listener.allowedRoutes.kinds }}
+      mixed: |-
+        ${{ supported && any(gateway.spec.listeners, .port == listener.port && .protocol in protocols && .protocol != listener.protocol) }}
+      refusals:
+        - $if: ${{ !supported }}
+          reason: UnsupportedProtocol
+          message: Only HTTP and HTTPS are supported.
+        - $if: ${{ mixed }}
+          reason: PortUnavailable
+          message: Port ${{ listener.port }} has both HTTP and HTTPS listeners.
+        - $if: ${{ rival != nil }}
+          reason: PortUnavailable
+          message: The older Gateway ${{ rival }} has port ${{ listener.port }} on this address.
+      faults:
+        - $if: ${{ listener.protocol == "HTTPS" && isEmpty(certificates) }}
+          reason: InvalidCertificateRef
+          message: An HTTPS listener needs a certificateRef.
+        - $for: certificate in certificates
+          $value: ${{ certificate.fault ?? omit }}
+outputs:
+  gatewayKey: ${{ keyOf(gateway) }}
+  id: ${{ gatewayKey }}/${{ listener.name }}
+  name: ${{ listener.name }}
+  port: ${{ listener.port }}
+  scheme: ${{ lower(listener.protocol) }}
+  hostname: ${{ listener.hostname ?? "*" }}
+  certificates: ${{ certificates }}
+  takesRoutes: ${{ supported && (isEmpty(kinds) || any(kinds, .group == "gateway.networking.k8s.io" && .kind == "HTTPRoute")) }}
+  from: ${{ listener.allowedRoutes.namespaces.from ?? "Same" }}
+  selector: '${{ parses ? listener.allowedRoutes.namespaces.selector : nil }}'
+  conflicted: ${{ mixed }}
+  refusal: ${{ first(refusals) }}
+  fault: ${{ first(faults) }}
+  usable: ${{ isEmpty(refusals) && isEmpty(faults) }}

@@ -1,78 +1,66 @@
-# Works out, from `gateways` and all `routes`, what to serve and what to report. It only reads.
-# A key is NAMESPACE/NAME. Lists are joined through maps by key, so that the work stays in step with their length.
-- id: secretGrants
-  uses: ./grants.yaml
-  with: {from: Gateway, to: Secret}
+description: Works out what to serve and what to report. It only reads.
+imports: [./references.yaml, ./gateways.yaml, ./routes.yaml]
+inputs:
+  gateways: {description: The Gateways of this class.}
+  allRoutes: {description: Every HTTPRoute.}
+steps:
+  - id: grants
+    uses: list-objects
+    with: {apiVersion: gateway.networking.k8s.io/v1beta1, kind: ReferenceGrant, allNamespaces: true}
 
-- let:
-    claims:
-      - $for: gateway in sortBy(gateways, .metadata.creationTimestamp)
-        $if: ${{ all(gateway.spec.addresses, .type == "IPAddress") }}
-        sockets:
-          - $for: address in gateway.spec.addresses
-            $merge:
-              - $for: listener in gateway.spec.listeners
-                $if: ${{ listener.protocol in ["HTTP", "HTTPS"] }}
-                ${{ lower(address.value) }} ${{ listener.port }}: ${{ gateway.metadata.namespace }}/${{ gateway.metadata.name }}
-    # The key of the oldest Gateway that asks for each "ADDRESS PORT".
-    holders:
-      $merge: ${{ claims | map(.sockets) | flatten() | reverse() }}
+  - let:
+      secretGrants: ${{ grantedBy(steps.grants, "Gateway", "Secret") }}
+      serviceGrants: ${{ grantedBy(steps.grants, "HTTPRoute", "Service") }}
+      holders: ${{ socketHolders(gateways) }}
 
-- id: gateways
-  for: gateway in gateways
-  uses: ./gateway.yaml
-  with:
-    gateway: ${{ gateway }}
-    holders: ${{ holders }}
-    granted: ${{ steps.secretGrants.out.granted }}
+  - id: listeners
+    for: [gateway in gateways, listener in gateway.spec.listeners]
+    uses: ./listener.yaml
+    with:
+      gateway: ${{ gateway }}
+      listener: ${{ listener }}
+      rival: ${{ rivalFor(gateway, listener.port, holders) }}
+      granted: ${{ secretGrants }}
 
-- let:
-    gateways: ${{ steps.gateways | map([.out.key, .out]) | fromPairs() }}
-    routes: >-
-      ${{ filter(routes, let namespace = .metadata.namespace;
-      any(.spec.parentRefs, (.namespace ?? namespace) + "/" + .name in gateways)) }}
+  - let:
+      listenersOf: ${{ groupBy(steps.listeners, .gatewayKey) }}
+      gatewayPlans:
+        $merge:
+          - $for: gateway in gateways
+            ${{ keyOf(gateway) }}: ${{ planGateway(gateway, listenersOf[keyOf(gateway)]) }}
+      routes: |-
+        ${{ filter(allRoutes, let namespace = .metadata.namespace; any(.spec.parentRefs, keyOfRef(#, namespace) in gatewayPlans)) }}
 
-- id: namespaces
-  if: ${{ any(values(gateways), any(.listeners, .from == "Selector")) }}
-  uses: list-objects
-  with: {apiVersion: v1, kind: Namespace}
+  - id: namespaces
+    if: ${{ any(steps.listeners, .from == "Selector") }}
+    uses: list-objects
+    with: {apiVersion: v1, kind: Namespace}
 
-- id: serviceGrants
-  uses: ./grants.yaml
-  with: {from: HTTPRoute, to: Service}
+  - id: services
+    uses: ./services.yaml
+    with:
+      routes: ${{ routes }}
 
-- id: services
-  uses: ./services.yaml
-  with:
-    routes: ${{ routes }}
+  - let:
+      labels: ${{ steps.namespaces | map([.metadata.name, .metadata.labels]) | fromPairs() }}
+      routePlans:
+        - $for: route in routes
+          $value: ${{ planRoute(route, labels[route.metadata.namespace], gatewayPlans, steps.services.backends, serviceGrants) }}
+      placed: ${{ routePlans | map(.places) | flatten() | groupBy(.listener) }}
 
-- let:
-    labels: ${{ steps.namespaces | map([.metadata.name, .metadata.labels]) | fromPairs() }}
-
-- id: routes
-  for: route in routes
-  uses: ./route.yaml
-  with:
-    route: ${{ route }}
-    gateways: ${{ gateways }}
-    labels: ${{ labels[route.metadata.namespace] }}
-    granted: ${{ steps.serviceGrants.out.granted }}
-    backends: ${{ steps.services.out.backends }}
-
-- let:
-    # What the routes put on each listener, by the listener's id.
-    placed: ${{ steps.routes | map(.out.places) | flatten() | groupBy(.listener) }}
-
-- id: application
-  uses: ./application.yaml
-  with:
-    gateways: ${{ values(gateways) }}
-    placed: ${{ placed }}
-    pools: ${{ steps.services.out.pools }}
-
-- id: out
-  let:
-    application: ${{ steps.application.out.application }}
-    gateways: ${{ gateways }}
-    routes: ${{ steps.routes | map([.out.key, .out.parents]) | fromPairs() }}
-    attached: ${{ toPairs(placed) | map([#[0], len(groupBy(#[1], .route))]) | fromPairs() }}
+  - id: as3
+    uses: ./application.yaml
+    with:
+      gateways: ${{ values(gatewayPlans) | filter(.served) }}
+      placed: ${{ placed }}
+      pools: ${{ steps.services.pools }}
+outputs:
+  application: ${{ steps.as3.application }}
+  gateways: ${{ gatewayPlans }}
+  # Each route's entries for status.parents, by its key.
+  parents: ${{ routePlans | map([.key, .parents]) | fromPairs() }}
+  # How many routes each listener has, by its id.
+  attached:
+    $merge:
+      - $for: id, places in placed
+        ${{ id }}: ${{ len(groupBy(places, .route)) }}

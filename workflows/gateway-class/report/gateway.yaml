@@ -1,46 +1,72 @@
-# Writes the status of a `gateway`, from its `plan`, the routes `attached` to each listener and the devices' `troubles`.
-- let:
-    refusal: ${{ find(troubles, .reason in ["Refused", "ForeignTenant"]) }}
-    before: ${{ condition(gateway, "Programmed") }}
-    holdUps:
-      - $if: ${{ len(gateway.spec.addresses) == 0 }}
-        reason: AddressNotAssigned
-        message: Nothing allocates addresses, so spec.addresses must give one.
-      - $if: ${{ plan.refusal != nil }}
-        reason: Invalid
-        message: ${{ plan.refusal.message }}
-      - $if: ${{ refusal != nil }}
-        reason: Invalid
-        message: ${{ refusal.message }}
-      # A refusal stands while a device works on the next try.
-      - $if: ${{ any(troubles, .reason == "Deploying") && before.reason == "Invalid" && before.observedGeneration == gateway.metadata.generation }}
-        reason: Invalid
-        message: ${{ before.message }}
-      - $if: ${{ len(troubles) > 0 }}
-        reason: Pending
-        message: '${{ reduce(map(troubles, .message), #acc + "; " + #) }}'
-    holdUp: ${{ holdUps[0] }}
+description: Writes the status of a Gateway.
+inputs:
+  gateway: {description: The Gateway.}
+  plan: {description: What planGateway gave for it.}
+  attached: {description: "How many routes each listener has, by its id."}
+  troubles: {description: What keeps the devices from being done.}
+functions:
+  # Conflicted is shown only while it holds.
+  storedConditions(gateway, listener): |-
+    ${{ find(gateway.status.listeners, .name == listener.name).conditions | filter(.type != "Conflicted" || listener.conflicted) }}
 
-- id: listeners
-  for: listener in plan.listeners
-  uses: ./listener.yaml
-  with:
-    gateway: ${{ gateway }}
-    listener: ${{ listener }}
-    attached: ${{ attached[listener.id] ?? 0 }}
-    holdUp: ${{ holdUp }}
+  # The `holdUp` says why the Gateway is not programmed, or is nil.
+  wantedConditions(listener, holdUp):
+    - {type: Accepted, status: "${{ listener.refusal == nil }}", $merge: "${{ listener.refusal }}"}
+    - {type: ResolvedRefs, status: "${{ listener.fault == nil }}", $merge: "${{ listener.fault }}"}
+    - type: Programmed
+      status: ${{ listener.usable && holdUp == nil }}
+      $merge:
+        - $if: ${{ holdUp != nil }}
+          reason: '${{ holdUp.reason == "Pending" ? "Pending" : "Invalid" }}'
+          message: The Gateway is not programmed.
+        - $if: ${{ !listener.usable }}
+          reason: Invalid
+          message: ${{ listener.refusal.message ?? listener.fault.message }}
+    - $if: ${{ listener.conflicted }}
+      type: Conflicted
+      status: true
+      reason: ProtocolConflict
+      message: ${{ listener.refusal.message }}
+steps:
+  - let:
+      refusal: ${{ find(troubles, .reason in ["Refused", "ForeignTenant"]) }}
+      before: ${{ condition(gateway, "Programmed") }}
+      holdUps:
+        - $if: ${{ isEmpty(gateway.spec.addresses) }}
+          reason: AddressNotAssigned
+          message: Nothing allocates addresses, so spec.addresses must give one.
+        - $if: ${{ plan.refusal != nil }}
+          reason: Invalid
+          message: ${{ plan.refusal.message }}
+        - $if: ${{ refusal != nil }}
+          reason: Invalid
+          message: ${{ refusal.message }}
+        # A refusal stands while a device works on the next try.
+        - $if: ${{ any(troubles, .reason == "Deploying") && before.reason == "Invalid" && before.observedGeneration == gateway.metadata.generation }}
+          reason: Invalid
+          message: ${{ before.message }}
+        - $if: ${{ !isEmpty(troubles) }}
+          reason: Pending
+          message: '${{ reduce(map(troubles, .message), #acc + "; " + #) }}'
+      holdUp: ${{ first(holdUps) }}
 
-- uses: set-status
-  with:
-    apiVersion: gateway.networking.k8s.io/v1
-    kind: Gateway
-    namespace: ${{ gateway.metadata.namespace }}
-    # With where, a Gateway that has just been deleted is not waited for.
-    name: ${{ gateway.metadata.name }}
-    where: ${{ object.metadata.uid == gateway.metadata.uid }}
-    conditions:
-      - {type: Accepted, status: "${{ plan.refusal == nil }}", $merge: "${{ plan.refusal }}"}
-      - {type: Programmed, status: "${{ holdUp == nil }}", $merge: "${{ holdUp }}"}
-    fields:
-      addresses: '${{ plan.served ? map(plan.addresses, ({type: "IPAddress", value: #})) : null }}'
-      listeners: ${{ map(steps.listeners, .out.status) }}
+  - uses: set-status
+    with:
+      apiVersion: gateway.networking.k8s.io/v1
+      kind: Gateway
+      namespace: ${{ gateway.metadata.namespace }}
+      # With where, a Gateway that has just been deleted is not waited for.
+      name: ${{ gateway.metadata.name }}
+      where: ${{ object.metadata.uid == gateway.metadata.uid }}
+      conditions:
+        - {type: Accepted, status: "${{ plan.refusal == nil }}", $merge: "${{ plan.refusal }}"}
+        - {type: Programmed, status: "${{ holdUp == nil }}", $merge: "${{ holdUp }}"}
+      fields:
+        addresses: '${{ plan.served ? map(plan.addresses, ({type: "IPAddress", value: #})) : null }}'
+        listeners:
+          - $for: listener in plan.listeners
+            name: ${{ listener.name }}
+            attachedRoutes: ${{ attached[listener.id] ?? 0 }}
+            supportedKinds:
+              - {$if: "${{ listener.takesRoutes }}", group: gateway.networking.k8s.io, kind: HTTPRoute}
+            conditions: ${{ withConditions(storedConditions(gateway, listener), wantedConditions(listener, holdUp), gateway.metadata.generation) }}

@@ -1,37 +1,40 @@
-# Writes this class's entries in each route's status.parents. `routes` has them by key.
-# The list is shared, so those of other controllers, and of this controller's other classes, stay.
-- id: classes
-  uses: list-objects
-  with:
-    apiVersion: gateway.networking.k8s.io/v1
-    kind: GatewayClass
-    where: ${{ object.spec.controllerName == params.controllerName && object.metadata.name != self.metadata.name }}
+# The list is shared, so the entries of other controllers, and of this controller's other classes, stay.
+description: Writes this class's entries in each route's status.parents.
+inputs:
+  allGateways: {description: Every Gateway.}
+  allRoutes: {description: Every HTTPRoute.}
+  parents: {description: "This class's entries, by the route's key."}
+steps:
+  - id: classes
+    uses: list-objects
+    with:
+      apiVersion: gateway.networking.k8s.io/v1
+      kind: GatewayClass
+      where: ${{ object.spec.controllerName == params.controllerName && object.metadata.name != self.metadata.name }}
 
-- let:
-    siblings: ${{ groupBy(steps.classes, .metadata.name) }}
-    theirs: ${{ allGateways | filter(.spec.gatewayClassName in siblings) | groupBy(.metadata.namespace + "/" + .metadata.name) }}
+  - let:
+      siblings: ${{ groupBy(steps.classes, .metadata.name) }}
+      theirs: ${{ allGateways | filter(.spec.gatewayClassName in siblings) | groupBy(keyOf(#)) }}
 
-- for: route in allRoutes
-  steps:
-    - let:
-        namespace: ${{ route.metadata.namespace }}
-        stored: >-
-          ${{ filter(route.status.parents, .controllerName == params.controllerName
-          && (.parentRef.namespace ?? namespace) + "/" + .parentRef.name not in theirs) }}
-        wanted:
-          - $for: parent in routes[namespace + "/" + route.metadata.name]
-            parentRef: ${{ parent.ref }}
-            controllerName: ${{ params.controllerName }}
-            conditions: ${{ withConditions(find(stored, .parentRef == parent.ref).conditions, parent.conditions, route.metadata.generation) }}
+  - for: route in allRoutes
+    steps:
+      - let:
+          namespace: ${{ route.metadata.namespace }}
+          stored: ${{ filter(route.status.parents, .controllerName == params.controllerName && keyOfRef(.parentRef, namespace) not in theirs) }}
+          wanted:
+            - $for: parent in parents[keyOf(route)]
+              parentRef: ${{ parent.ref }}
+              controllerName: ${{ params.controllerName }}
+              conditions: ${{ withConditions(find(stored, .parentRef == parent.ref).conditions, parent.conditions, route.metadata.generation) }}
 
-    - if: ${{ wanted != stored }}
-      uses: set-status
-      with:
-        apiVersion: gateway.networking.k8s.io/v1
-        kind: HTTPRoute
-        namespace: ${{ namespace }}
-        # With where, a route that has just been deleted is not waited for.
-        name: ${{ route.metadata.name }}
-        where: ${{ object.metadata.uid == route.metadata.uid }}
-        fields:
-          parents: '${{ concat(filter(route.status.parents, # not in stored), wanted) }}'
+      - if: ${{ wanted != stored }}
+        uses: set-status
+        with:
+          apiVersion: gateway.networking.k8s.io/v1
+          kind: HTTPRoute
+          namespace: ${{ namespace }}
+          # With where, a route that has just been deleted is not waited for.
+          name: ${{ route.metadata.name }}
+          where: ${{ object.metadata.uid == route.metadata.uid }}
+          fields:
+            parents: '${{ concat(filter(route.status.parents, # not in stored), wanted) }}'
