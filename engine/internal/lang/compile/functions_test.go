@@ -2,6 +2,7 @@ package compile_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -72,6 +73,35 @@ functions: {prefix(): team}
 		got, err := evaluated(t, functions, source, files, nil)
 		if got != want || err != nil {
 			t.Errorf("%s: got %s, %v; want %s", source, got, err, want)
+		}
+	}
+}
+
+func TestANilIsAnErrorInWhatAFunctionGivesToAStep(t *testing.T) {
+	const functions = `
+  functions:
+    pod(o): {$let: {unused: "${{ o.none }}"}, name: "${{ o.name }}", spec: "${{ spec(o) }}"}
+    spec(o): {image: "${{ o.image }}", zone: "${{ o.zone ?? omit }}"}
+    labels(o): ${{ o.labels }}
+    maybe(o): {$if: "${{ o.name != nil }}", a: 1}
+`
+	const both = `^w.yaml:8:\S+ pod.name: \S+ o.name \S+ is nil; write .*; also w.yaml:9:\S+ spec.image: \S+ o.image \S+ is nil$`
+	for input, want := range map[string]string{
+		`"${{ pod(self) }}"`: both,
+		`"${{ self.x == nil ? concat([pod(self)]) : 1 }}"`:            both,
+		`"${{ map([self], pod(#)) }}"`:                                both,
+		`{$merge: "${{ pod(self) }}"}`:                                both,
+		`["${{ spec(self) }}", "${{ self.other }}"]`:                  `o.image .*; also .* self.other \S+ is nil$`,
+		`"${{ concat(labels(self), [1]) }}"`:                          `^<nil>$`,
+		`"${{ labels(self) }}"`:                                       `labels\(self\) \S+ is nil`,
+		`{$merge: "${{ labels(self) }}"}`:                             `^<nil>$`,
+		`{a: "${{ labels(self) ?? omit }}", b: "${{ maybe(self) }}"}`: `^<nil>$`,
+		`"${{ len(pod(self)) }}"`:                                     `^<nil>$`,
+	} {
+		p := compiled(t, watching+functions+"  steps: [{uses: echo, with: {value: "+input+"}}]\n")
+		_, err := p.Steps[0].Plugin.Input.Build(p.Scope(nil).With("self", map[string]any{}))
+		if !regexp.MustCompile(want).MatchString(fmt.Sprint(err)) {
+			t.Errorf("%s: got %v", input, err)
 		}
 	}
 }

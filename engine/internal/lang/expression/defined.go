@@ -119,6 +119,48 @@ func (b *Budget) within(e *evaluation, run func() (any, error)) (any, error) {
 	return result, err
 }
 
+// Results returns the calls whose results become the expression's, or parts of it, with nothing that tests them between.
+func (x *Expression) Results() map[*Call]bool {
+	tree, _ := parser.Parse(x.source) // The source has compiled.
+	results := map[*Call]bool{}
+	x.addResults(results, tree.Node)
+	return results
+}
+
+func (x *Expression) addResults(results map[*Call]bool, nodes ...ast.Node) {
+	for _, node := range nodes {
+		switch n := node.(type) {
+		case *ast.ConditionalNode:
+			if n.Exp1 != n.Cond {
+				x.addResults(results, n.Exp1)
+			}
+			x.addResults(results, n.Exp2)
+		case *ast.ArrayNode:
+			x.addResults(results, n.Nodes...)
+		case *ast.MapNode:
+			x.addResults(results, n.Pairs...)
+		case *ast.PairNode:
+			x.addResults(results, n.Value)
+		case *ast.VariableDeclaratorNode:
+			x.addResults(results, n.Expr)
+		case *ast.PredicateNode:
+			x.addResults(results, n.Node)
+		case *ast.BinaryNode:
+			if n.Operator == "??" {
+				x.addResults(results, n.Right)
+			}
+		}
+		switch name, args := callOf(node); {
+		case x.callAt(node) != nil:
+			results[x.callAt(node)] = true
+		case name == "concat" || name == "merge" || name == "flatten":
+			x.addResults(results, args...)
+		case name == "map":
+			x.addResults(results, args[1])
+		}
+	}
+}
+
 // A WholeCall is an expression that is one call of a function that the workflow defines, and maybe a path into its result.
 type WholeCall struct {
 	Call *Call

@@ -43,6 +43,8 @@ type Context struct {
 	asWritten bool
 	// callers are the functions whose bodies lead here, and repeats how many times the parser has repeated their calls.
 	callers, repeats int
+	// inInput is true while an expression is compiled that is a whole value of a step's input.
+	inInput bool
 	// gathered, if set, gains each expression that is compiled.
 	gathered *[]*embedded
 }

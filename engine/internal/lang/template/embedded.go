@@ -174,7 +174,9 @@ func (e *embedded) evalPieces(scope *expression.Scope) (any, error) {
 		return result, err
 	}
 	if inFunction, is := errors.AsType[*failure](err); is {
-		return nil, inFunction.place.Errorf("%w; called from %s", inFunction.cause, e.place.Span.Start())
+		// It was made in this evaluation, so nothing else has it.
+		inFunction.cause = fmt.Errorf("%w; called from %s", inFunction.cause, e.place.Span.Start())
+		return nil, err
 	}
 	return nil, e.place.Errorf("%s: %w", e, err)
 }

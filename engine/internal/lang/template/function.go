@@ -66,7 +66,7 @@ func (c Context) expandCalls(e *embedded, compiled *expression.Expression) (soun
 		e.fixed = false
 		return true
 	}
-	before, sound := c.Problems.Len(), true
+	before, sound, results := c.Problems.Len(), true, compiled.Results()
 	for _, call := range compiled.Calls() {
 		f, start := c.Functions.ByName[call.Name], e.source.offset+call.Offset
 		inner, at := c.Inside(f), e.node.Within(start, start+len(call.Name))
@@ -75,7 +75,7 @@ func (c Context) expandCalls(e *embedded, compiled *expression.Expression) (soun
 		case inner.callers > maxCallers:
 			c.Problems.Add(at, "functions call one another more than %d levels deep", maxCallers)
 		case c.Functions.Admit(f, inner.repeats, at):
-			call.Callee = &callee{f.Parameters, inner.Binding(f.Body, f.Name)}
+			call.Callee = inner.callee(f, c.inInput && results[call])
 		default:
 			sound = false
 		}
@@ -89,6 +89,20 @@ type callee struct {
 	body       *Template
 }
 
+// callee compiles a body. If its result goes straight into a step's input, it takes no more nils than that does.
+func (c Context) callee(f *Function, inInput bool) *callee {
+	if !inInput {
+		return &callee{f.Parameters, c.Binding(f.Body, f.Name)}
+	}
+	body := compiler{Context: c}.template(f.Body, f.Name)
+	if w, isWhole := body.root.(whole); isWhole {
+		// Whether the result as a whole may be nil is for the caller to say.
+		w.allowNil = true
+		body.root = w
+	}
+	return &callee{f.Parameters, body}
+}
+
 func withArguments[V any](c *callee, env *expression.Env, arguments []V) *expression.Scope {
 	scope := expression.NewScope(env)
 	for i, name := range c.parameters {
@@ -98,7 +112,7 @@ func withArguments[V any](c *callee, env *expression.Env, arguments []V) *expres
 }
 
 func (c *callee) Eval(env *expression.Env, arguments []any) (any, error) {
-	return c.body.Eval(withArguments(c, env, arguments))
+	return c.body.eval(withArguments(c, env, arguments))
 }
 
 func (c *callee) Trace(arguments []*influence.Value) *influence.Value {

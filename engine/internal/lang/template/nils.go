@@ -3,6 +3,7 @@ package template
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
@@ -30,7 +31,10 @@ func (t *Template) withOtherNils(first error, scope *expression.Scope) error {
 	}
 	var pending error
 	seen := map[string]bool{f.own(): true}
-	for _, other := range analyse(nilFinder{scope, &pending}, t.root) {
+	// The body of a function may have found some already.
+	found := slices.Concat(f.others, analyse(nilFinder{scope, &pending}, t.root))
+	f.others = nil
+	for _, other := range found {
 		// A loop meets the same one many times.
 		if text := other.own(); !seen[text] {
 			seen[text], f.others = true, append(f.others, other)
@@ -76,7 +80,7 @@ func (d nilFinder) note(err error) failures {
 		*d.pending = err
 	}
 	if f, ok := errors.AsType[*failure](err); ok && isNilFailure(err) {
-		return failures{f}
+		return append(failures{f}, f.others...)
 	}
 	return nil
 }

@@ -103,6 +103,17 @@ func (c Context) Constant(n *schema.Node, path string) (result any, ok bool) {
 // Eval computes the value, which shares data with the template and the scope. Its error is Terminal.
 // An input that is left out as a whole is nil.
 func (t *Template) Eval(scope *expression.Scope) (any, error) {
+	result, err := t.eval(scope)
+	switch {
+	case err != nil || !t.binding && value.IsNil(result):
+		return nil, err
+	case t.fallback != nil && (result == nil || result == value.Omit):
+		return t.fallback, nil
+	}
+	return result, nil
+}
+
+func (t *Template) eval(scope *expression.Scope) (any, error) {
 	if err := scope.Env().Budget.Keep(t.weight); err != nil {
 		return nil, Place{t.Span(), t.path}.wrap(err)
 	}
@@ -110,13 +121,7 @@ func (t *Template) Eval(scope *expression.Scope) (any, error) {
 	if err != nil && !t.binding {
 		err = t.withOtherNils(err, scope)
 	}
-	if err != nil || !t.binding && value.IsNil(result) {
-		return nil, err
-	}
-	if t.fallback != nil && (result == nil || result == value.Omit) {
-		return t.fallback, nil
-	}
-	return result, nil
+	return result, err
 }
 
 func nullAsNil(v any) any {

@@ -149,7 +149,9 @@ func (c compiler) text(n *schema.Node, text, path string) part {
 	if len(pieces) != 1 || !pieces[0].isExpression {
 		return c.join(n, pieces, path, false)
 	}
-	w := whole{embedded: c.embed(n, pieces[0], path), allowNil: c.binding || c.merging, plain: !c.binding, newline: newline}
+	context := c.Context
+	context.inInput = !c.binding
+	w := whole{embedded: context.embed(n, pieces[0], path), allowNil: c.binding || c.merging, plain: !c.binding, newline: newline}
 	if in := c.syntax(); in != nil {
 		w.follow(in, true, expression.Origins())
 	}

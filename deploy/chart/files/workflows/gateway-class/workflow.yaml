@@ -8,408 +8,319 @@ spec:
     describe.
   files:
     accept.yaml: |
-      # Sets the class's Accepted condition. Gives `class.accepted` and `class.canBeTenant`.
-      - let:
-          name: ${{ self.metadata.name }}
-          reserved: [class, id, label, remark, target, constants, controls, scratch]
-          refusals:
-            - $if: ${{ self.spec.parametersRef != nil }}
-              reason: InvalidParameters
-              message: No kind of parametersRef is supported.
-            - $if: ${{ !(name matches "^[a-z]") || len(name) > 64 || name in reserved }}
-              reason: Unsupported
-              message: >-
-                The class names an AS3 tenant, so its name must begin with a letter, have at most 64 characters
-                and be none of ${{ join(reserved, ", ") }}.
+      description: Sets the class's Accepted condition.
+      steps:
+        - let:
+            name: ${{ self.metadata.name }}
+            reserved: [class, id, label, remark, target, constants, controls, scratch]
+            refusals:
+              - $if: ${{ self.spec.parametersRef != nil }}
+                reason: InvalidParameters
+                message: No kind of parametersRef is supported.
+              - $if: ${{ !(name matches "^[a-z]") || len(name) > 64 || name in reserved }}
+                reason: Unsupported
+                message: >-
+                  The class names an AS3 tenant, so its name must begin with a letter, have at most 64 characters
+                  and be none of ${{ join(reserved, ", ") }}.
 
-      - id: class
-        let:
-          accepted: ${{ len(refusals) == 0 }}
-          canBeTenant: ${{ none(refusals, .reason == "Unsupported") }}
-
-      - uses: set-status
-        with:
-          conditions:
-            - {type: Accepted, status: "${{ accepted }}", $merge: "${{ refusals[0] }}"}
+        - uses: set-status
+          with:
+            conditions:
+              - {type: Accepted, status: "${{ isEmpty(refusals) }}", $merge: "${{ first(refusals) }}"}
+      outputs:
+        accepted: ${{ isEmpty(refusals) }}
+        canBeTenant: ${{ none(refusals, .reason == "Unsupported") }}
     devices/deploy.yaml: |
-      # Puts the `application` on every device, or, if it is nil, takes the class's tenant off them.
-      # Gives `troubles`, each with a reason and a message. With none, every device is done.
-      - let:
-          tenant:
-            class: Tenant
-            $merge:
-              $if: ${{ application != nil }}
-              label: ${{ params.owner }}
-              remark: ${{ sha256(application) }}
-              serviceMain: ${{ application }}
-          # An annotation holds the id of each device's unfinished task, so that a later run can follow it.
-          noted: ${{ self.metadata.annotations["flowd.dev/as3-tasks"] }}
-          tasks: '${{ noted == nil ? {} : fromJSON(noted) }}'
+      description: Makes every device hold the class's tenant, or takes it off them.
+      inputs:
+        application: {description: "The AS3 Application, or nil to remove the tenant."}
+      steps:
+        - let:
+            tenant:
+              class: Tenant
+              $merge:
+                $if: ${{ application != nil }}
+                label: ${{ params.owner }}
+                remark: ${{ sha256(application) }}
+                serviceMain: ${{ application }}
+            # An annotation holds the id of each device's unfinished task, so that a later run can follow it.
+            noted: ${{ self.metadata.annotations["flowd.dev/as3-tasks"] }}
+            tasks: '${{ noted == nil ? {} : fromJSON(noted) }}'
 
-      - id: login
-        uses: ./login.yaml
-        onError: continue
+        - id: login
+          uses: ./login.yaml
+          onError: continue
 
-      - id: devices
-        for: url in steps.login.out.urls
-        uses: ./device.yaml
-        onError: continue
-        reason: RequestFailed
-        with:
-          url: ${{ url }}
-          connection: ${{ steps.login.out.connection }}
-          tenant: ${{ tenant }}
-          # The id becomes part of a URL, and must not lead the administrator's request elsewhere.
-          task: '${{ string(tasks[url] ?? "") matches `^[\w-]+$` ? tasks[url] : nil }}'
+        - id: devices
+          for: url in steps.login.urls
+          uses: ./device.yaml
+          onError: continue
+          reason: RequestFailed
+          with:
+            url: ${{ url }}
+            connection: ${{ steps.login.connection }}
+            tenant: ${{ tenant }}
+            # The id becomes part of a URL, and must not lead the administrator's request elsewhere.
+            task: '${{ string(tasks[url] ?? "") matches `^[\w-]+$` ? tasks[url] : nil }}'
 
-      # A device that did not answer keeps its task.
-      - let:
-          answered: ${{ steps.devices | map([.out.url, .out.task]) | fromPairs() }}
-          unfinished: '${{ merge(tasks, answered) | toPairs() | filter(#[0] in steps.login.out.urls && #[1] != nil) | fromPairs() }}'
+        # A device that did not answer keeps its task.
+        - let:
+            answered: ${{ steps.devices | map([.url, .task]) | fromPairs() }}
+            unfinished: '${{ merge(tasks, answered) | toPairs() | filter(#[0] in steps.login.urls && #[1] != nil) | fromPairs() }}'
 
-      - if: ${{ unfinished != tasks }}
-        uses: patch-object
-        with:
-          mergePatch:
-            metadata:
-              annotations:
-                flowd.dev/as3-tasks: '${{ len(unfinished) > 0 ? reveal(toJSON(unfinished)) : null }}'
-
-      - id: out
-        let:
-          troubles:
-            - $for: device in steps.devices
-              $if: ${{ device.out.trouble != nil }}
-              $merge: ${{ device.out.trouble }}
-            - $if: ${{ (errors.login ?? errors.devices) != nil }}
-              reason: RequestFailed
-              message: ${{ errors.login ?? errors.devices }}
+        - if: ${{ unfinished != tasks }}
+          uses: patch-object
+          with:
+            mergePatch:
+              metadata:
+                annotations:
+                  flowd.dev/as3-tasks: '${{ isEmpty(unfinished) ? null : reveal(toJSON(unfinished)) }}'
+      outputs:
+        # With none, every device is done.
+        troubles:
+          - $for: device in steps.devices
+            $value: ${{ device.trouble ?? omit }}
+          - $if: ${{ (errors.login ?? errors.devices) != nil }}
+            reason: RequestFailed
+            message: ${{ errors.login ?? errors.devices }}
     devices/device.yaml: |
-      # Makes the device at `url` hold the `tenant`. `task` is the id of one that an earlier run left unfinished, or nil.
-      # Gives the `task` that is unfinished now, and the `trouble`, which is nil once the device is done.
-      - let:
-          api: ${{ url }}/mgmt/shared/appsvcs
+      description: Makes one device hold a tenant.
+      imports: [./replies.yaml]
+      inputs:
+        url: {description: The device.}
+        connection: {description: The inputs that every request has.}
+        tenant: {description: The AS3 Tenant.}
+        task: {description: "The id of a task that an earlier run left unfinished, or nil."}
+      steps:
+        - let:
+            api: ${{ url }}/mgmt/shared/appsvcs
 
-      - id: polled
-        if: ${{ task != nil }}
-        uses: http-request
-        with:
-          $merge: ${{ connection }}
-          url: ${{ api }}/task/${{ task }}
-          expect: [200, 202, 404]
+        - id: polled
+          if: ${{ task != nil }}
+          uses: http-request
+          with:
+            $merge: ${{ connection }}
+            url: ${{ api }}/task/${{ task }}
+            expect: [200, 202, 404]
 
-      - id: earlier
-        if: ${{ task != nil }}
-        uses: ./result.yaml
-        with: {url: "${{ url }}", reply: "${{ steps.polled }}", task: "${{ task }}"}
+        - if: ${{ task != nil }}
+          let:
+            earlier: ${{ resultOf(steps.polled, task, url, self.metadata.name) }}
 
-      - id: stored
-        if: ${{ steps.earlier.out.trouble == nil }}
-        uses: http-request
-        with:
-          $merge: ${{ connection }}
-          url: ${{ api }}/declare/${{ self.metadata.name }}
-          # While another device keeps the run waiting, an equal request is not sent again. This makes it differ with the tenant.
-          headers: {X-Wanted-Remark: "${{ tenant.remark ?? omit }}"}
-          expect: [200, 204, 404]
+        - id: stored
+          if: ${{ earlier.trouble == nil }}
+          uses: http-request
+          with:
+            $merge: ${{ connection }}
+            url: ${{ api }}/declare/${{ self.metadata.name }}
+            # While another device keeps the run waiting, an equal request is not sent again. This makes it differ with the tenant.
+            headers: {X-Wanted-Remark: "${{ tenant.remark ?? omit }}"}
+            expect: [200, 204, 404]
 
-      - let:
-          reply: ${{ steps.stored }}
-          held: ${{ reply.json[self.metadata.name] }}
-          foreign: ${{ held != nil && held.label != params.owner }}
-          # While its services restart, a device answers 404 for every path.
-          understood: >-
-            ${{ reply.status == 204 || reply.status == 200 && reply.json.class == "ADC"
-            || reply.json.code == 404 && !(reply.json.message contains "not registered") }}
+        - let:
+            reply: ${{ steps.stored }}
+            held: ${{ reply.json[self.metadata.name] }}
+            foreign: ${{ held != nil && held.label != params.owner }}
+            # While its services restart, a device answers 404 for every path.
+            understood: >-
+              ${{ reply.status == 204 || reply.status == 200 && reply.json.class == "ADC"
+              || reply.json.code == 404 && !(reply.json.message contains "not registered") }}
 
-      - if: ${{ reply != nil && !understood }}
-        uses: fail
-        with:
-          message: 'GET ${{ api }}/declare/${{ self.metadata.name }}: ${{ reply.status }}, but not from AS3: ${{ reply.json.message ?? "no message" }}'
-          retry: true
+        - if: ${{ reply != nil && !understood }}
+          uses: fail
+          with:
+            message: 'GET ${{ api }}/declare/${{ self.metadata.name }}: ${{ reply.status }}, but not from AS3: ${{ reply.json.message ?? "no message" }}'
+            retry: true
 
-      # A tenant with nothing but its class is removed. DELETE would erase the whole device if it ever lost its name.
-      - id: posted
-        if: '${{ reply != nil && !foreign && (tenant.remark == nil ? held != nil : held.remark != tenant.remark) }}'
-        uses: http-request
-        with:
-          $merge: ${{ connection }}
-          method: POST
-          url: ${{ api }}/declare
-          idempotent: true
-          # After 45 seconds AS3 answers 202, and goes on in a task.
-          timeLimit: 1m
-          expect: [200, 202, 207, 422]
-          json:
-            class: AS3
-            action: deploy
-            persist: true
-            declaration:
-              class: ADC
-              schemaVersion: 3.19.0
-              ${{ self.metadata.name }}: ${{ tenant }}
+        # A tenant with nothing but its class is removed. DELETE would erase the whole device if it ever lost its name.
+        - id: posted
+          if: '${{ reply != nil && !foreign && (tenant.remark == nil ? held != nil : held.remark != tenant.remark) }}'
+          uses: http-request
+          with:
+            $merge: ${{ connection }}
+            method: POST
+            url: ${{ api }}/declare
+            idempotent: true
+            # After 45 seconds AS3 answers 202, and goes on in a task.
+            timeLimit: 1m
+            expect: [200, 202, 207, 422]
+            json:
+              class: AS3
+              action: deploy
+              persist: true
+              declaration:
+                class: ADC
+                schemaVersion: 3.19.0
+                ${{ self.metadata.name }}: ${{ tenant }}
 
-      - id: latest
-        if: ${{ steps.posted != nil }}
-        uses: ./result.yaml
-        with: {url: "${{ url }}", reply: "${{ steps.posted }}", task: "${{ steps.posted.json.id }}"}
-
-      - let:
-          result: ${{ steps.latest.out ?? steps.earlier.out }}
-          notOurs:
-            $if: ${{ foreign }}
-            reason: ForeignTenant
-            message: '${{ url }}: the tenant ${{ self.metadata.name }} does not have the label ${{ params.owner }}, so it is left alone'
-
-      - id: out
-        let:
-          url: ${{ url }}
-          task: ${{ result.task }}
-          trouble: ${{ result.trouble ?? notOurs ?? nil }}
+        - let:
+            result: '${{ steps.posted == nil ? earlier : resultOf(steps.posted, steps.posted.json.id, url, self.metadata.name) }}'
+            notOurs:
+              $if: ${{ foreign }}
+              reason: ForeignTenant
+              message: '${{ url }}: the tenant ${{ self.metadata.name }} does not have the label ${{ params.owner }}, so it is left alone'
+      outputs:
+        url: ${{ url }}
+        # The one that is unfinished now.
+        task: ${{ result.task }}
+        # Nil once the device is done.
+        trouble: ${{ result.trouble ?? notOurs ?? nil }}
     devices/login.yaml: |
-      # Gives the devices' `urls`, and the `connection` inputs that every request has.
-      - let:
-          urls: ${{ params.bigips | map(string(#) | trim() | trimSuffix("/")) | uniq() }}
-          secret: ${{ split(params.passwordSecret, "/") }}
+      description: Checks the settings, and reads the password.
+      steps:
+        - let:
+            urls: ${{ params.bigips | map(string(#) | trim() | trimSuffix("/")) | uniq() }}
+            secret: ${{ split(params.passwordSecret, "/") }}
 
-      # Declarations hold private keys, so plain HTTP will not do.
-      - if: '${{ len(urls) == 0 || !all(urls, # matches `^https://[^@?#\s]+$`) }}'
-        uses: fail
-        with: {reason: InvalidSettings, message: "the param bigips must list one or more URLs like https://HOST:PORT, with no user or query"}
+        # Declarations hold private keys, so plain HTTP will not do.
+        - if: '${{ isEmpty(urls) || !all(urls, # matches `^https://[^@?#\s]+$`) }}'
+          uses: fail
+          with: {reason: InvalidSettings, message: "the param bigips must list one or more URLs like https://HOST:PORT, with no user or query"}
 
-      - if: ${{ len(secret) != 2 || "" in secret }}
-        uses: fail
-        with: {reason: InvalidSettings, message: the param passwordSecret must be NAMESPACE/NAME}
+        - if: ${{ len(secret) != 2 || "" in secret }}
+          uses: fail
+          with: {reason: InvalidSettings, message: the param passwordSecret must be NAMESPACE/NAME}
 
-      - id: secret
-        uses: get-object
-        with:
-          apiVersion: v1
-          kind: Secret
-          namespace: ${{ secret[0] }}
-          name: ${{ secret[1] }}
-          optional: true
+        - id: secret
+          uses: get-object
+          with:
+            apiVersion: v1
+            kind: Secret
+            namespace: ${{ secret[0] }}
+            name: ${{ secret[1] }}
+            optional: true
 
-      - let:
-          password: ${{ trim(fromBase64(steps.secret.data.password ?? "")) }}
+        - let:
+            password: ${{ trim(fromBase64(steps.secret.data.password ?? "")) }}
 
-      - if: ${{ password == "" }}
-        uses: fail
-        with:
-          reason: InvalidSettings
-          message: Secret ${{ params.passwordSecret }} does not exist, or has no password
-
-      - id: out
-        let:
-          urls: ${{ urls }}
-          connection:
-            auth:
-              basic: {username: "${{ params.username }}", password: "${{ password }}"}
-            tls: {ca: "${{ params.ca }}", insecure: "${{ params.insecure }}"}
-    devices/result.yaml: |
-      # Reads the `reply` to a POST, or to a question about its `task`. Success is code 200 for our tenant, and nothing less.
-      - let:
-          body: ${{ reply.json }}
-          result: ${{ find(body.results, .tenant == self.metadata.name) ?? body.results[0] ?? body }}
-          succeeded: ${{ result.tenant == self.metadata.name && result.code == 200 }}
-          running: >-
-            ${{ task != nil && result.message != "task cancelled"
-            && (reply.status == 202 || reply.status == 200 && result.code == 0) }}
-          # Added up with +, since join() would have a secret in one part hide them all.
-          said: >-
-            ${{ reduce(flatten([result.message ?? omit, result.response ?? omit, result.errors ?? omit]),
-            #acc + ": " + string(#), string(result.code ?? reply.status)) }}
-          troubles:
-            - $if: ${{ running }}
-              reason: Deploying
-              message: ${{ url }} is still applying the declaration
-            - $if: ${{ result.code == 422 }}
-              reason: Refused
-              message: '${{ url }} refused the declaration: ${{ said }}'
-            - reason: NotApplied
-              message: '${{ url }} did not apply the declaration: ${{ said }}'
-
-      - id: out
-        let:
+        - if: ${{ password == "" }}
+          uses: fail
+          with:
+            reason: InvalidSettings
+            message: Secret ${{ params.passwordSecret }} does not exist, or has no password
+      outputs:
+        urls: ${{ urls }}
+        # The inputs that every request has.
+        connection:
+          auth:
+            basic: {username: "${{ params.username }}", password: "${{ password }}"}
+          tls: {ca: "${{ params.ca }}", insecure: "${{ params.insecure }}"}
+    devices/replies.yaml: |
+      description: What a device's reply means.
+      functions:
+        # The reply is to a POST, or to a question about its task. Success is code 200 for our tenant, and nothing less.
+        resultOf(reply, task, url, tenantName):
+          $let:
+            body: ${{ reply.json }}
+            result: ${{ find(body.results, .tenant == tenantName) ?? body.results[0] ?? body }}
+            succeeded: ${{ result.tenant == tenantName && result.code == 200 }}
+            running: ${{ task != nil && result.message != "task cancelled" && (reply.status == 202 || reply.status == 200 && result.code == 0) }}
+            # Added up with +, since join() would have a secret in one part hide them all.
+            said: |-
+              ${{ let parts = flatten([result.message ?? omit, result.response ?? omit, result.errors ?? omit]);
+                  reduce(parts, #acc + ": " + string(#), string(result.code ?? reply.status)) }}
+            troubles:
+              - $if: ${{ running }}
+                reason: Deploying
+                message: ${{ url }} is still applying the declaration
+              - $if: ${{ result.code == 422 }}
+                reason: Refused
+                message: '${{ url }} refused the declaration: ${{ said }}'
+              - reason: NotApplied
+                message: '${{ url }} did not apply the declaration: ${{ said }}'
           task: '${{ running && !succeeded ? task : nil }}'
-          trouble: '${{ succeeded ? nil : troubles[0] }}'
+          trouble: '${{ succeeded ? nil : first(troubles) }}'
+    keys.yaml: |
+      description: A key is NAMESPACE/NAME. Lists are joined through maps by key, so that the work stays in step with their length.
+      functions:
+        keyOf(object): ${{ object.metadata.namespace }}/${{ object.metadata.name }}
+
+        # The key of what a reference names, if it is written in the namespace `from`.
+        keyOfRef(ref, from): ${{ ref.namespace ?? from }}/${{ ref.name }}
     plan/application.yaml: |
-      # The AS3 Application: what each port of the served `gateways` needs.
-      - id: gateways
-        for: gateway in filter(gateways, .served)
-        steps:
-          - id: ports
-            for: port, listeners in gateway.listeners | filter(.usable) | groupBy(.port)
-            uses: ./port.yaml
-            with:
-              gateway: ${{ gateway }}
-              listeners: ${{ listeners }}
-              placed: ${{ placed }}
-              pools: ${{ pools }}
+      description: Renders an iRule for each port of each Gateway, and puts the AS3 Application together.
+      imports: [./virtual-servers.yaml]
+      inputs:
+        gateways: {description: The plans of the Gateways that are served.}
+        placed: {description: "What the routes put on each listener, by its id."}
+        pools: {description: The AS3 Pools by name.}
+      functions:
+        # Exact hostnames come first, and then longer ones.
+        narrowness(hostname): ['${{ hostname startsWith "*" }}', '${{ -len(hostname) }}']
+      steps:
+        - let:
+            ports:
+              - $for:
+                  - gateway in gateways
+                  - listeners in gateway.listeners | filter(.usable) | groupBy(.port)
+                name: ${{ gateway.name }}.${{ listeners[0].port }}
+                number: ${{ listeners[0].port }}
+                scheme: ${{ listeners[0].scheme }}
+                addresses: ${{ gateway.addresses }}
+                listeners: ${{ listeners }}
 
-      - id: out
-        let:
-          application:
-            class: Application
-            template: generic
-            $merge: ${{ steps.gateways | map(.ports) | flatten() | map(.out.objects) }}
-    plan/attachment.yaml: |
-      # Finds the listeners of a `gateway` that one `ref` of a `route` attaches to, and the hostnames that they share.
-      # Having no hostname is written "*", which covers all.
-      - let:
-          named: ${{ filter(gateway.listeners, ref.sectionName in [nil, .name] && ref.port in [nil, .port]) }}
-          admitting: >-
-            ${{ filter(named, .takesRoutes && (.from == "All"
-            || .from == "Same" && ref.namespace in [nil, route.metadata.namespace]
-            || .from == "Selector" && selects(.selector, labels))) }}
-          hostnames: '${{ len(route.spec.hostnames) > 0 ? route.spec.hostnames : ["*"] }}'
-          # Where one hostname covers the other, the narrower is served.
-          shared:
-            - $for: listener in admitting
-              places:
-                - $for: hostname in hostnames
-                  $if: ${{ hostname == listener.hostname || listener.hostname startsWith "*" && hostname endsWith listener.hostname[1:] }}
-                  listener: ${{ listener.id }}
-                  hostname: ${{ hostname }}
-                - $if: '${{ any(hostnames, # startsWith "*" && listener.hostname endsWith #[1:]) }}'
-                  listener: ${{ listener.id }}
+        - id: irules
+          for: port in ports
+          uses: render-template
+          with:
+            file: ./irule.tcl
+            vars:
+              scheme: ${{ port.scheme }}
+              port: ${{ port.number }}
+              listeners:
+                - $for: listener in sortBy(port.listeners, narrowness(.hostname))
                   hostname: ${{ listener.hostname }}
-          places: ${{ shared | map(.places) | flatten() }}
-          refusals:
-            - $if: ${{ len(named) == 0 }}
-              reason: NoMatchingParent
-              message: Gateway ${{ gateway.key }} has no listener with this sectionName and port.
-            - $if: ${{ len(admitting) == 0 }}
-              reason: NotAllowedByListeners
-              message: No such listener of Gateway ${{ gateway.key }} admits HTTPRoutes from namespace ${{ route.metadata.namespace }}.
-            - $if: ${{ len(places) == 0 }}
-              reason: NoMatchingListenerHostname
-              message: No such listener of Gateway ${{ gateway.key }} shares a hostname with the route.
+                  hosts:
+                    - $for: places in placed[listener.id] | groupBy(.hostname) | values() | sortBy(narrowness(first(#).hostname))
+                      hostname: ${{ first(places).hostname }}
+                      candidates: ${{ places | map(.candidates) | flatten() | sortBy(.order) }}
+      outputs:
+        application:
+          class: Application
+          template: generic
+          $merge:
+            - $for: i, port in ports
+              $merge:
+                - ${{ objectsOf(port, steps.irules[i]) }}
+                - $for: name in poolsUsedBy(port, placed)
+                  ${{ name }}: ${{ pools[name] }}
+    plan/gateways.yaml: |
+      description: Which Gateway gets an address and port, and whether it is served.
+      imports: [../keys.yaml]
+      functions:
+        addressesOf(gateway): ${{ gateway.spec.addresses | filter(.type == "IPAddress") | map(lower(.value)) | uniq() }}
 
-      - id: out
-        let:
-          ref: ${{ ref }}
-          places: ${{ places }}
-          refusal: ${{ refusals[0] }}
-    plan/backend.yaml: |
-      # Says where the share of one backend `ref` goes: to its `pool`, or, if there is a `status`, to that answer.
-      - id: target
-        uses: ./reference.yaml
-        with: {ref: "${{ ref }}", from: "${{ from }}", kind: Service, granted: "${{ granted }}"}
+        # The key of the oldest Gateway that asks for each "ADDRESS PORT". The oldest is merged last, and so wins.
+        socketHolders(gateways):
+          $merge:
+            - $for:
+                - gateway in gateways | sortBy(.metadata.creationTimestamp) | reverse()
+                - address in addressesOf(gateway)
+                - listener in gateway.spec.listeners
+              $if: ${{ listener.protocol in ["HTTP", "HTTPS"] && all(gateway.spec.addresses, .type == "IPAddress") }}
+              ${{ address }} ${{ listener.port }}: ${{ keyOf(gateway) }}
 
-      - let:
-          target: ${{ steps.target.out }}
-          backend: ${{ backends[target.key + ":" + string(ref.port ?? 0)] }}
-          faults:
-            - $if: ${{ !target.rightKind }}
-              reason: InvalidKind
-              message: ${{ ref.kind }} ${{ target.key }} is not a Service.
-            - $if: ${{ !target.permitted }}
-              reason: RefNotPermitted
-              message: No ReferenceGrant permits the use of Service ${{ target.key }}.
-            - $if: ${{ backend == nil }}
-              reason: BackendNotFound
-              message: Service ${{ target.key }} does not exist.
+        # The key of an older Gateway that holds this port on one of the Gateway's addresses, or nil.
+        rivalFor(gateway, port, holders): |-
+          ${{ addressesOf(gateway) | map(holders[# + " " + string(port)]) | find(# not in [nil, keyOf(gateway)]) }}
 
-      - id: out
-        let:
-          weight: ${{ ref.weight ?? 1 }}
-          fault: ${{ faults[0] ?? backend.fault }}
-          pool: '${{ fault == nil ? backend.pool : nil }}'
-          status: '${{ fault != nil ? 500 : backend.ready ? nil : 503 }}'
-    plan/certificate.yaml: |
-      # Reads the Secret that `ref` names, unless it is another namespace's and there is no grant.
-      - id: target
-        uses: ./reference.yaml
-        with: {ref: "${{ ref }}", from: "${{ from }}", kind: Secret, granted: "${{ granted }}"}
-
-      - let:
-          target: ${{ steps.target.out }}
-
-      - id: secret
-        if: ${{ target.rightKind && target.permitted }}
-        uses: get-object
-        with:
-          apiVersion: v1
-          kind: Secret
-          namespace: ${{ target.namespace }}
-          name: ${{ ref.name }}
-          optional: true
-
-      - let:
-          crt: ${{ fromBase64(steps.secret.data["tls.crt"] ?? "") }}
-          key: ${{ fromBase64(steps.secret.data["tls.key"] ?? "") }}
-          faults:
-            - $if: ${{ !target.rightKind }}
-              reason: InvalidCertificateRef
-              message: ${{ ref.kind }} ${{ target.key }} is not a Secret.
-            - $if: ${{ !target.permitted }}
-              reason: RefNotPermitted
-              message: No ReferenceGrant permits the use of Secret ${{ target.key }}.
-            - $if: ${{ steps.secret == nil }}
-              reason: InvalidCertificateRef
-              message: Secret ${{ target.key }} does not exist.
-            - $if: ${{ !(crt contains "-----BEGIN CERTIFICATE-----" && key contains "PRIVATE KEY-----") }}
-              reason: InvalidCertificateRef
-              message: Secret ${{ target.key }} needs PEM text in tls.crt and tls.key.
-
-      - id: out
-        let:
-          name: ${{ shorten("scrt." + target.namespace + "." + ref.name, 100, ".") }}
-          certificate: ${{ crt }}
-          privateKey: ${{ key }}
-          fault: ${{ faults[0] }}
-    plan/gateway.yaml: |
-      # Judges one `gateway`. It is `served` if it is accepted and has an address.
-      - let:
-          key: ${{ gateway.metadata.namespace }}/${{ gateway.metadata.name }}
-          addresses: ${{ gateway.spec.addresses | filter(.type == "IPAddress") | map(lower(.value)) | uniq() }}
-
-      - id: listeners
-        for: listener in gateway.spec.listeners
-        uses: ./listener.yaml
-        with:
-          gateway: ${{ gateway }}
-          listener: ${{ listener }}
-          rival: '${{ addresses | map(holders[# + " " + string(listener.port)]) | find(# not in [nil, key]) }}'
-          granted: ${{ granted }}
-
-      - let:
-          refusals:
-            - $if: ${{ any(gateway.spec.addresses, .type != "IPAddress") }}
-              reason: UnsupportedAddress
-              message: Only addresses of type IPAddress are supported.
-            - $if: ${{ none(steps.listeners, .out.usable) }}
-              reason: ListenersNotValid
-              message: No listener is usable.
-
-      - id: out
-        let:
-          key: ${{ key }}
+        # The `listeners` are the outputs of listener.yaml.
+        planGateway(gateway, listeners):
+          $let:
+            addresses: ${{ addressesOf(gateway) }}
+            refusals:
+              - $if: ${{ any(gateway.spec.addresses, .type != "IPAddress") }}
+                reason: UnsupportedAddress
+                message: Only addresses of type IPAddress are supported.
+              - $if: ${{ none(listeners, .usable) }}
+                reason: ListenersNotValid
+                message: No listener is usable.
+          key: ${{ keyOf(gateway) }}
           name: ${{ gateway.metadata.namespace }}.${{ gateway.metadata.name }}
           addresses: ${{ addresses }}
-          listeners: ${{ map(steps.listeners, .out) }}
-          refusal: ${{ refusals[0] }}
-          served: ${{ refusal == nil && len(addresses) > 0 }}
-    plan/grants.yaml: |
-      # What ReferenceGrants let the kind `from` use of the kind `to`.
-      # Gives `granted`, a set of "FROM_NAMESPACE NAMESPACE/NAME", where the name is empty for all.
-      - id: grants
-        uses: list-objects
-        with: {apiVersion: gateway.networking.k8s.io/v1beta1, kind: ReferenceGrant, allNamespaces: true}
-
-      - id: out
-        let:
-          granted:
-            $merge:
-              - $for: grant in steps.grants
-                $merge:
-                  - $for: source in grant.spec.from
-                    $if: ${{ source.group == "gateway.networking.k8s.io" && source.kind == from }}
-                    $merge:
-                      - $for: target in grant.spec.to
-                        $if: ${{ target.group == "" && target.kind == to }}
-                        ${{ source.namespace }} ${{ grant.metadata.namespace }}/${{ target.name ?? "" }}: true
+          listeners: ${{ listeners }}
+          refusal: ${{ first(refusals) }}
+          served: ${{ isEmpty(refusals) && !isEmpty(addresses) }}
     plan/irule.tcl: |
       {{- /* The iRule of one port, as a Go template. Text from a Gateway or route must go through "text", and nowhere else. */}}
 
@@ -501,175 +412,192 @@ spec:
         foreach {name value} $inserted { HTTP::header insert $name $value }
       }
     plan/listener.yaml: |
-      # Judges one `listener` of a `gateway`. `rival` is an older Gateway that has its address and port, if there is one.
-      - id: certificates
-        for: ref in listener.tls.certificateRefs
-        if: ${{ listener.protocol == "HTTPS" }}
-        uses: ./certificate.yaml
-        with:
-          ref: ${{ ref }}
-          from: ${{ gateway.metadata.namespace }}
-          granted: ${{ granted }}
+      description: Reads a listener's certificates, and judges it. A refusal denies it Accepted, and a fault ResolvedRefs.
+      imports: [./references.yaml]
+      inputs:
+        gateway: {description: The Gateway.}
+        listener: {description: One of its spec.listeners.}
+        rival: {description: "The key of an older Gateway that has its address and port, or nil."}
+        granted: {description: The Secrets that Gateways may use in other namespaces.}
+      functions:
+        certificate(ref, target, secret):
+          $let:
+            crt: ${{ fromBase64(secret.data["tls.crt"] ?? "") }}
+            key: ${{ fromBase64(secret.data["tls.key"] ?? "") }}
+            faults:
+              - $if: ${{ !target.rightKind }}
+                reason: InvalidCertificateRef
+                message: ${{ ref.kind }} ${{ target.key }} is not a Secret.
+              - $if: ${{ !target.permitted }}
+                reason: RefNotPermitted
+                message: No ReferenceGrant permits the use of Secret ${{ target.key }}.
+              - $if: ${{ secret == nil }}
+                reason: InvalidCertificateRef
+                message: Secret ${{ target.key }} does not exist.
+              - $if: ${{ !(crt contains "-----BEGIN CERTIFICATE-----" && key contains "PRIVATE KEY-----") }}
+                reason: InvalidCertificateRef
+                message: Secret ${{ target.key }} needs PEM text in tls.crt and tls.key.
+          name: ${{ shorten("scrt." + target.namespace + "." + ref.name, 100, ".") }}
+          certificate: ${{ crt }}
+          privateKey: ${{ key }}
+          fault: ${{ first(faults) }}
+      steps:
+        - id: refs
+          for: ref in listener.tls.certificateRefs
+          if: ${{ listener.protocol == "HTTPS" }}
+          steps:
+            - let:
+                target: ${{ follow(ref, gateway.metadata.namespace, "Secret", granted) }}
+            - id: secret
+              if: ${{ target.rightKind && target.permitted }}
+              uses: get-object
+              with: {apiVersion: v1, kind: Secret, namespace: "${{ target.namespace }}", name: "${{ ref.name }}", optional: true}
+            - id: judged
+              let:
+                certificate: ${{ certificate(ref, target, steps.secret) }}
 
-      # A selector that does not parse must not stop the other listeners.
-      - id: selector
-        if: ${{ listener.allowedRoutes.namespaces.from == "Selector" }}
-        onError: continue
-        reason: InvalidSelector
-        let:
-          tried: ${{ selects(listener.allowedRoutes.namespaces.selector, {}) }}
-
-      - if: ${{ errors.selector != nil }}
-        uses: fail
-        onError: continue
-        with:
+        # A selector that does not parse must not stop the other listeners.
+        - id: selector
+          if: ${{ listener.allowedRoutes.namespaces.from == "Selector" }}
+          onError: continue
           reason: InvalidSelector
-          message: so listener ${{ listener.name }} of Gateway ${{ gateway.metadata.namespace }}/${{ gateway.metadata.name }} admits no route
+          let:
+            parses: ${{ selects(listener.allowedRoutes.namespaces.selector, {}) != nil }}
 
-      - let:
-          protocols: [HTTP, HTTPS]
-          supported: ${{ listener.protocol in protocols }}
-          kinds: ${{ listener.allowedRoutes.kinds }}
-          mixed: >-
-            ${{ supported
-            && any(gateway.spec.listeners, .port == listener.port && .protocol in protocols && .protocol != listener.protocol) }}
-          refusals:
-            - $if: ${{ !supported }}
-              reason: UnsupportedProtocol
-              message: Only HTTP and HTTPS are supported.
-            - $if: ${{ mixed }}
-              reason: PortUnavailable
-              message: Port ${{ listener.port }} has both HTTP and HTTPS listeners.
-            - $if: ${{ rival != nil }}
-              reason: PortUnavailable
-              message: The older Gateway ${{ rival }} has port ${{ listener.port }} on this address.
-          faults:
-            - $if: ${{ listener.protocol == "HTTPS" && len(steps.certificates) == 0 }}
-              reason: InvalidCertificateRef
-              message: An HTTPS listener needs a certificateRef.
-            - $for: certificate in steps.certificates
-              $if: ${{ certificate.out.fault != nil }}
-              $merge: ${{ certificate.out.fault }}
+        - if: ${{ errors.selector != nil }}
+          uses: fail
+          onError: continue
+          with:
+            reason: InvalidSelector
+            message: so listener ${{ listener.name }} of Gateway ${{ keyOf(gateway) }} admits no route
 
-      - id: out
-        let:
-          id: ${{ gateway.metadata.namespace }}/${{ gateway.metadata.name }}/${{ listener.name }}
-          name: ${{ listener.name }}
-          port: ${{ listener.port }}
-          scheme: ${{ lower(listener.protocol) }}
-          hostname: ${{ listener.hostname ?? "*" }}
-          certificates: ${{ map(steps.certificates, .out) }}
-          takesRoutes: ${{ supported && (len(kinds) == 0 || any(kinds, .group == "gateway.networking.k8s.io" && .kind == "HTTPRoute")) }}
-          from: ${{ listener.allowedRoutes.namespaces.from ?? "Same" }}
-          selector: '${{ tried != nil ? listener.allowedRoutes.namespaces.selector : nil }}'
-          conflicted: ${{ mixed }}
-          refusal: ${{ refusals[0] }}
-          fault: ${{ faults[0] }}
-          usable: ${{ refusal == nil && fault == nil }}
+        - let:
+            certificates: ${{ map(steps.refs, .judged.certificate) }}
+            protocols: [HTTP, HTTPS]
+            supported: ${{ listener.protocol in protocols }}
+            kinds: ${{ listener.allowedRoutes.kinds }}
+            mixed: |-
+              ${{ supported && any(gateway.spec.listeners, .port == listener.port && .protocol in protocols && .protocol != listener.protocol) }}
+            refusals:
+              - $if: ${{ !supported }}
+                reason: UnsupportedProtocol
+                message: Only HTTP and HTTPS are supported.
+              - $if: ${{ mixed }}
+                reason: PortUnavailable
+                message: Port ${{ listener.port }} has both HTTP and HTTPS listeners.
+              - $if: ${{ rival != nil }}
+                reason: PortUnavailable
+                message: The older Gateway ${{ rival }} has port ${{ listener.port }} on this address.
+            faults:
+              - $if: ${{ listener.protocol == "HTTPS" && isEmpty(certificates) }}
+                reason: InvalidCertificateRef
+                message: An HTTPS listener needs a certificateRef.
+              - $for: certificate in certificates
+                $value: ${{ certificate.fault ?? omit }}
+      outputs:
+        gatewayKey: ${{ keyOf(gateway) }}
+        id: ${{ gatewayKey }}/${{ listener.name }}
+        name: ${{ listener.name }}
+        port: ${{ listener.port }}
+        scheme: ${{ lower(listener.protocol) }}
+        hostname: ${{ listener.hostname ?? "*" }}
+        certificates: ${{ certificates }}
+        takesRoutes: ${{ supported && (isEmpty(kinds) || any(kinds, .group == "gateway.networking.k8s.io" && .kind == "HTTPRoute")) }}
+        from: ${{ listener.allowedRoutes.namespaces.from ?? "Same" }}
+        selector: '${{ parses ? listener.allowedRoutes.namespaces.selector : nil }}'
+        conflicted: ${{ mixed }}
+        refusal: ${{ first(refusals) }}
+        fault: ${{ first(faults) }}
+        usable: ${{ isEmpty(refusals) && isEmpty(faults) }}
     plan/plan.yaml: |
-      # Works out, from `gateways` and all `routes`, what to serve and what to report. It only reads.
-      # A key is NAMESPACE/NAME. Lists are joined through maps by key, so that the work stays in step with their length.
-      - id: secretGrants
-        uses: ./grants.yaml
-        with: {from: Gateway, to: Secret}
+      description: Works out what to serve and what to report. It only reads.
+      imports: [./references.yaml, ./gateways.yaml, ./routes.yaml]
+      inputs:
+        gateways: {description: The Gateways of this class.}
+        allRoutes: {description: Every HTTPRoute.}
+      steps:
+        - id: grants
+          uses: list-objects
+          with: {apiVersion: gateway.networking.k8s.io/v1beta1, kind: ReferenceGrant, allNamespaces: true}
 
-      - let:
-          claims:
-            - $for: gateway in sortBy(gateways, .metadata.creationTimestamp)
-              $if: ${{ all(gateway.spec.addresses, .type == "IPAddress") }}
-              sockets:
-                - $for: address in gateway.spec.addresses
-                  $merge:
-                    - $for: listener in gateway.spec.listeners
-                      $if: ${{ listener.protocol in ["HTTP", "HTTPS"] }}
-                      ${{ lower(address.value) }} ${{ listener.port }}: ${{ gateway.metadata.namespace }}/${{ gateway.metadata.name }}
-          # The key of the oldest Gateway that asks for each "ADDRESS PORT".
-          holders:
-            $merge: ${{ claims | map(.sockets) | flatten() | reverse() }}
+        - let:
+            secretGrants: ${{ grantedBy(steps.grants, "Gateway", "Secret") }}
+            serviceGrants: ${{ grantedBy(steps.grants, "HTTPRoute", "Service") }}
+            holders: ${{ socketHolders(gateways) }}
 
-      - id: gateways
-        for: gateway in gateways
-        uses: ./gateway.yaml
-        with:
-          gateway: ${{ gateway }}
-          holders: ${{ holders }}
-          granted: ${{ steps.secretGrants.out.granted }}
+        - id: listeners
+          for: [gateway in gateways, listener in gateway.spec.listeners]
+          uses: ./listener.yaml
+          with:
+            gateway: ${{ gateway }}
+            listener: ${{ listener }}
+            rival: ${{ rivalFor(gateway, listener.port, holders) }}
+            granted: ${{ secretGrants }}
 
-      - let:
-          gateways: ${{ steps.gateways | map([.out.key, .out]) | fromPairs() }}
-          routes: >-
-            ${{ filter(routes, let namespace = .metadata.namespace;
-            any(.spec.parentRefs, (.namespace ?? namespace) + "/" + .name in gateways)) }}
+        - let:
+            listenersOf: ${{ groupBy(steps.listeners, .gatewayKey) }}
+            gatewayPlans:
+              $merge:
+                - $for: gateway in gateways
+                  ${{ keyOf(gateway) }}: ${{ planGateway(gateway, listenersOf[keyOf(gateway)]) }}
+            routes: |-
+              ${{ filter(allRoutes, let namespace = .metadata.namespace; any(.spec.parentRefs, keyOfRef(#, namespace) in gatewayPlans)) }}
 
-      - id: namespaces
-        if: ${{ any(values(gateways), any(.listeners, .from == "Selector")) }}
-        uses: list-objects
-        with: {apiVersion: v1, kind: Namespace}
+        - id: namespaces
+          if: ${{ any(steps.listeners, .from == "Selector") }}
+          uses: list-objects
+          with: {apiVersion: v1, kind: Namespace}
 
-      - id: serviceGrants
-        uses: ./grants.yaml
-        with: {from: HTTPRoute, to: Service}
+        - id: services
+          uses: ./services.yaml
+          with:
+            routes: ${{ routes }}
 
-      - id: services
-        uses: ./services.yaml
-        with:
-          routes: ${{ routes }}
+        - let:
+            labels: ${{ steps.namespaces | map([.metadata.name, .metadata.labels]) | fromPairs() }}
+            routePlans:
+              - $for: route in routes
+                $value: ${{ planRoute(route, labels[route.metadata.namespace], gatewayPlans, steps.services.backends, serviceGrants) }}
+            placed: ${{ routePlans | map(.places) | flatten() | groupBy(.listener) }}
 
-      - let:
-          labels: ${{ steps.namespaces | map([.metadata.name, .metadata.labels]) | fromPairs() }}
-
-      - id: routes
-        for: route in routes
-        uses: ./route.yaml
-        with:
-          route: ${{ route }}
-          gateways: ${{ gateways }}
-          labels: ${{ labels[route.metadata.namespace] }}
-          granted: ${{ steps.serviceGrants.out.granted }}
-          backends: ${{ steps.services.out.backends }}
-
-      - let:
-          # What the routes put on each listener, by the listener's id.
-          placed: ${{ steps.routes | map(.out.places) | flatten() | groupBy(.listener) }}
-
-      - id: application
-        uses: ./application.yaml
-        with:
-          gateways: ${{ values(gateways) }}
-          placed: ${{ placed }}
-          pools: ${{ steps.services.out.pools }}
-
-      - id: out
-        let:
-          application: ${{ steps.application.out.application }}
-          gateways: ${{ gateways }}
-          routes: ${{ steps.routes | map([.out.key, .out.parents]) | fromPairs() }}
-          attached: ${{ toPairs(placed) | map([#[0], len(groupBy(#[1], .route))]) | fromPairs() }}
-    plan/pool.yaml: |
-      # The Pool for port `number` of a `service`, from its `slices`, or for a NodePort from the addresses of the `nodes`.
-      - let:
-          key: ${{ service.metadata.namespace }}/${{ service.metadata.name }}
-          port: ${{ find(service.spec.ports, .port == number && .protocol == "TCP") }}
-          # Pairs of address and port. An endpoint that does not say is ready.
-          endpoints: >-
-            ${{ reduce(slices, let target = find(.ports, (.name ?? "") == (port.name ?? "")).port;
-            target == nil ? #acc : concat(#acc, .endpoints | filter(.conditions.ready != false) | map([.addresses[0], target])), []) }}
-          members: '${{ service.spec.type == "NodePort" ? map(nodes, [#, port.nodePort]) : endpoints }}'
-          faults:
-            - $if: ${{ service.spec.type == "ExternalName" }}
-              reason: InvalidKind
-              message: Service ${{ key }} is of type ExternalName, which is not supported.
-            - $if: ${{ port == nil }}
-              reason: BackendNotFound
-              message: Service ${{ key }} has no TCP port ${{ number }}.
-
-      - id: out
-        let:
+        - id: as3
+          uses: ./application.yaml
+          with:
+            gateways: ${{ values(gatewayPlans) | filter(.served) }}
+            placed: ${{ placed }}
+            pools: ${{ steps.services.pools }}
+      outputs:
+        application: ${{ steps.as3.application }}
+        gateways: ${{ gatewayPlans }}
+        # Each route's entries for status.parents, by its key.
+        parents: ${{ routePlans | map([.key, .parents]) | fromPairs() }}
+        # How many routes each listener has, by its id.
+        attached:
+          $merge:
+            - $for: id, places in placed
+              ${{ id }}: ${{ len(groupBy(places, .route)) }}
+    plan/pools.yaml: |
+      description: The AS3 Pool for a port of a Service.
+      imports: [../keys.yaml]
+      functions:
+        planPort(service, number, slices, nodeAddresses):
+          $let:
+            key: ${{ keyOf(service) }}
+            port: ${{ find(service.spec.ports, .port == number && .protocol == "TCP") }}
+            endpoints: ${{ readyEndpoints(slices, port.name) }}
+            members: '${{ service.spec.type == "NodePort" ? map(nodeAddresses, [#, port.nodePort]) : endpoints }}'
+            faults:
+              - $if: ${{ service.spec.type == "ExternalName" }}
+                reason: InvalidKind
+                message: Service ${{ key }} is of type ExternalName, which is not supported.
+              - $if: ${{ port == nil }}
+                reason: BackendNotFound
+                message: Service ${{ key }} has no TCP port ${{ number }}.
           key: ${{ key }}:${{ number }}
           backend:
             pool: ${{ shorten("svc." + service.metadata.namespace + "." + service.metadata.name + "." + string(number), 100, ".") }}
-            ready: ${{ len(endpoints) > 0 && len(members) > 0 }}
-            fault: ${{ faults[0] }}
+            ready: ${{ !isEmpty(endpoints) && !isEmpty(members) }}
+            fault: ${{ first(faults) }}
           pool:
             class: Pool
             monitors: [tcp]
@@ -678,170 +606,129 @@ spec:
                 serverAddresses: ["${{ member[0] }}"]
                 servicePort: ${{ member[1] }}
                 shareNodes: true
-    plan/port.yaml: |
-      # The AS3 objects for the `listeners` on one port of a `gateway`.
-      - let:
-          port: ${{ listeners[0].port }}
-          secure: ${{ listeners[0].scheme == "https" }}
-          suffix: ${{ gateway.name }}.${{ port }}
-          rule: ${{ shorten("rule." + suffix, 100, ".") }}
-          tls: ${{ shorten("tls." + suffix, 100, ".") }}
-          certificates: ${{ listeners | map(.certificates) | flatten() }}
-          places: ${{ listeners | map(placed[.id] ?? []) | flatten() }}
-          used: ${{ places | map(map(.candidates, map(.action.backends, .pool ?? omit))) | flatten() }}
 
-      # Exact hostnames come first, and then longer ones.
-      - id: irule
-        uses: render-template
-        with:
-          file: ./irule.tcl
-          vars:
-            scheme: ${{ listeners[0].scheme }}
-            port: ${{ port }}
-            listeners:
-              - $for: listener in sortBy(listeners, [.hostname startsWith "*", -len(.hostname)])
-                hostname: ${{ listener.hostname }}
-                hosts:
-                  - $for: group in placed[listener.id] | groupBy(.hostname) | values() | sortBy([#[0].hostname startsWith "*", -len(#[0].hostname)])
-                    hostname: ${{ group[0].hostname }}
-                    candidates: ${{ group | map(.candidates) | flatten() | sortBy(.order) }}
+        # Pairs of address and port. An endpoint that does not say is ready.
+        readyEndpoints(slices, portName):
+          - $for: [slice in slices, endpoint in slice.endpoints]
+            $let:
+              target: ${{ find(slice.ports, (.name ?? "") == (portName ?? "")).port }}
+            $if: ${{ target != nil && endpoint.conditions.ready != false }}
+            $value: ["${{ endpoint.addresses[0] }}", "${{ target }}"]
+    plan/references.yaml: |
+      description: Whether a Gateway or a route may use an object in another namespace.
+      imports: [../keys.yaml]
+      functions:
+        # What ReferenceGrants let one kind use of another, as a set of "FROM_NAMESPACE NAMESPACE/NAME". An empty name is any.
+        grantedBy(grants, fromKind, toKind):
+          $merge:
+            - $for: [grant in grants, from in grant.spec.from, to in grant.spec.to]
+              $if: ${{ from.group == "gateway.networking.k8s.io" && from.kind == fromKind && to.group == "" && to.kind == toKind }}
+              ${{ from.namespace }} ${{ grant.metadata.namespace }}/${{ to.name ?? "" }}: true
 
-      - id: out
-        let:
-          objects:
-            $merge:
-              - $for: i, address in gateway.addresses
-                ${{ shorten("gw." + suffix + "." + string(i), 100, ".") }}:
-                  class: '${{ secure ? "Service_HTTPS" : "Service_HTTP" }}'
-                  virtualAddresses: ["${{ address }}"]
-                  virtualPort: ${{ port }}
-                  profileHTTP: basic
-                  snat: auto
-                  persistenceMethods: []
-                  iRules: ["${{ rule }}"]
-                  $merge:
-                    $if: ${{ secure }}
-                    serverTLS: ${{ tls }}
-                    redirect80: false
-              - $for: certificate in certificates
-                ${{ certificate.name }}:
-                  class: Certificate
-                  certificate: ${{ certificate.certificate }}
-                  privateKey: ${{ certificate.privateKey }}
-              - $for: name in used
-                ${{ name }}: ${{ pools[name] }}
-            ${{ tls }}:
-              $if: ${{ secure }}
-              class: TLS_Server
-              certificates:
-                - $for: name in certificates | map(.name) | uniq()
-                  certificate: ${{ name }}
-            ${{ rule }}:
-              class: iRule
-              expand: false
-              iRule: ${{ steps.irule }}
-    plan/reference.yaml: |
-      # Follows `ref`, which is written in the namespace `from` and should name a core object of this `kind`.
-      - id: out
-        let:
-          namespace: ${{ ref.namespace ?? from }}
-          key: ${{ namespace }}/${{ ref.name }}
+        # Follows a reference that is written in the namespace `from`, and should name a core object of this kind.
+        follow(ref, from, kind, granted):
+          $let:
+            namespace: ${{ ref.namespace ?? from }}
+            key: ${{ namespace }}/${{ ref.name }}
+          namespace: ${{ namespace }}
+          key: ${{ key }}
           rightKind: ${{ ref.group == "" && ref.kind == kind }}
           permitted: ${{ namespace == from || from + " " + key in granted || from + " " + namespace + "/" in granted }}
-    plan/route.yaml: |
-      # Judges one `route`. Gives the conditions for its `parents` in this class, and the `places` where it is served.
-      - let:
-          key: ${{ route.metadata.namespace }}/${{ route.metadata.name }}
-
-      - id: rules
-        for: index, rule in route.spec.rules
-        uses: ./rule.yaml
-        with:
-          route: ${{ route }}
-          index: ${{ index }}
-          rule: ${{ rule }}
-          granted: ${{ granted }}
-          backends: ${{ backends }}
-
-      - id: parents
-        for: ref in route.spec.parentRefs
-        if: >-
-          ${{ ref.group == "gateway.networking.k8s.io" && ref.kind == "Gateway"
-          && (ref.namespace ?? route.metadata.namespace) + "/" + ref.name in gateways }}
-        uses: ./attachment.yaml
-        with:
-          route: ${{ route }}
-          ref: ${{ ref }}
-          gateway: ${{ gateways[(ref.namespace ?? route.metadata.namespace) + "/" + ref.name] }}
-          labels: ${{ labels }}
-
-      - let:
-          unsupported: ${{ find(steps.rules, .out.unsupported != nil).out.unsupported }}
-          fault: ${{ find(steps.rules, .out.fault != nil).out.fault }}
-          candidates: ${{ steps.rules | map(.out.candidates) | flatten() }}
-
-      - id: out
-        let:
+    plan/routes.yaml: |
+      description: Where a route attaches, and what it is told.
+      imports: [../keys.yaml, ./rules.yaml]
+      functions:
+        # The `labels` are those of the route's namespace. Gives the conditions for its `parents` in this class, and the `places`
+        # where it is served.
+        planRoute(route, labels, gatewayPlans, backends, granted):
+          $let:
+            key: ${{ keyOf(route) }}
+            rules: '${{ map(route.spec.rules, planRule(route, #, #index, backends, granted)) }}'
+            unsupported: ${{ find(rules, .unsupported != nil).unsupported }}
+            fault: ${{ find(rules, .fault != nil).fault }}
+            attachments:
+              - $for: ref in route.spec.parentRefs
+                $let:
+                  gateway: ${{ gatewayPlans[keyOfRef(ref, route.metadata.namespace)] }}
+                $if: ${{ ref.group == "gateway.networking.k8s.io" && ref.kind == "Gateway" && gateway != nil }}
+                $value: ${{ attach(route, labels, ref, gateway) }}
           key: ${{ key }}
           parents:
-            - $for: parent in steps.parents
-              ref: ${{ parent.out.ref }}
+            - $for: attachment in attachments
+              $let:
+                refusal: ${{ attachment.refusal ?? unsupported }}
+              ref: ${{ attachment.ref }}
               conditions:
-                - type: Accepted
-                  status: ${{ (parent.out.refusal ?? unsupported) == nil }}
-                  $merge: ${{ parent.out.refusal ?? unsupported }}
-                - type: ResolvedRefs
-                  status: ${{ fault == nil }}
-                  $merge: ${{ fault }}
+                - {type: Accepted, status: "${{ refusal == nil }}", $merge: "${{ refusal }}"}
+                - {type: ResolvedRefs, status: "${{ fault == nil }}", $merge: "${{ fault }}"}
           places:
-            - $for: place in steps.parents | map(.out.places) | flatten() | uniq()
+            - $for: place in attachments | map(.places) | flatten() | uniq()
               $if: ${{ unsupported == nil }}
               listener: ${{ place.listener }}
               hostname: ${{ place.hostname }}
               route: ${{ key }}
-              candidates: ${{ candidates }}
-    plan/rule.yaml: |
-      # Turns the `rule` at `index` of a `route` into `candidates`: one for each match, with its order and what it does.
-      - id: backends
-        for: ref in rule.backendRefs
-        uses: ./backend.yaml
-        with:
+              candidates: ${{ rules | map(.candidates) | flatten() }}
+
+        # The listeners of a Gateway that one parentRef attaches to, each with the hostnames that it shares with the route.
+        attach(route, labels, ref, gateway):
+          $let:
+            named: ${{ filter(gateway.listeners, ref.sectionName in [nil, .name] && ref.port in [nil, .port]) }}
+            admitting: |-
+              ${{ filter(named, .takesRoutes && (
+                    .from == "All" ||
+                    .from == "Same" && ref.namespace in [nil, route.metadata.namespace] ||
+                    .from == "Selector" && selects(.selector, labels))) }}
+            # Having no hostname is written "*". Where one hostname covers the other, the narrower is served.
+            hostnames: '${{ isEmpty(route.spec.hostnames) ? ["*"] : route.spec.hostnames }}'
+            places:
+              - $for: [listener in admitting, hostname in hostnames]
+                $let:
+                  narrower: |-
+                    ${{ if covers(listener.hostname, hostname) { hostname }
+                        else if covers(hostname, listener.hostname) { listener.hostname }
+                        else { nil } }}
+                $if: ${{ narrower != nil }}
+                listener: ${{ listener.id }}
+                hostname: ${{ narrower }}
+            refusals:
+              - $if: ${{ isEmpty(named) }}
+                reason: NoMatchingParent
+                message: Gateway ${{ gateway.key }} has no listener with this sectionName and port.
+              - $if: ${{ isEmpty(admitting) }}
+                reason: NotAllowedByListeners
+                message: No such listener of Gateway ${{ gateway.key }} admits HTTPRoutes from namespace ${{ route.metadata.namespace }}.
+              - $if: ${{ isEmpty(places) }}
+                reason: NoMatchingListenerHostname
+                message: No such listener of Gateway ${{ gateway.key }} shares a hostname with the route.
           ref: ${{ ref }}
-          from: ${{ route.metadata.namespace }}
-          granted: ${{ granted }}
-          backends: ${{ backends }}
+          places: ${{ places }}
+          refusal: ${{ first(refusals) }}
 
-      - id: support
-        uses: ./unsupported.yaml
-        with:
-          rule: ${{ rule }}
-
-      - let:
-          action:
-            source: ${{ route.metadata.namespace }}/${{ route.metadata.name }}, rule ${{ index }}
-            request: ${{ find(rule.filters, .type == "RequestHeaderModifier").requestHeaderModifier }}
-            response: ${{ find(rule.filters, .type == "ResponseHeaderModifier").responseHeaderModifier }}
-            redirect: ${{ find(rule.filters, .type == "RequestRedirect").requestRedirect }}
-            backends: ${{ map(steps.backends, .out) }}
-            weight: ${{ sum(steps.backends, .out.weight) }}
-          # Of two conditions on one header, only the first counts.
-          conditions:
-            - $for: 'match in len(rule.matches) > 0 ? rule.matches : [{path: {type: "PathPrefix", value: "/"}}]'
-              exact: ${{ match.path.type == "Exact" }}
-              path: '${{ match.path.type == "Exact" ? match.path.value : trimSuffix(match.path.value, "/") }}'
-              method: ${{ match.method }}
-              headers: ${{ match.headers | groupBy(lower(.name)) | values() | map(#[0]) }}
-              query: ${{ match.queryParams }}
-
-      - id: out
-        let:
+        covers(pattern, hostname): ${{ pattern == hostname || pattern startsWith "*" && hostname endsWith pattern[1:] }}
+    plan/rules.yaml: |
+      description: What one rule of a route matches, and what it then does.
+      imports: [../keys.yaml, ./references.yaml]
+      functions:
+        # Gives a candidate for each match of the rule, which is the route's at `index`.
+        planRule(route, rule, index, backends, granted):
+          $let:
+            key: ${{ keyOf(route) }}
+            shares: ${{ map(rule.backendRefs, shareOf(#, route.metadata.namespace, backends, granted)) }}
+            lacking: ${{ unsupportedIn(rule) }}
+            action:
+              source: ${{ key }}, rule ${{ index }}
+              request: ${{ find(rule.filters, .type == "RequestHeaderModifier").requestHeaderModifier }}
+              response: ${{ find(rule.filters, .type == "ResponseHeaderModifier").responseHeaderModifier }}
+              redirect: ${{ find(rule.filters, .type == "RequestRedirect").requestRedirect }}
+              backends: ${{ shares }}
+              weight: ${{ sum(shares, .weight) }}
           unsupported:
-            $if: ${{ steps.support.out.what != nil }}
+            $if: ${{ !isEmpty(lacking) }}
             reason: UnsupportedValue
-            message: Rule ${{ index }} has ${{ steps.support.out.what }}, which is not supported.
-          fault: ${{ find(steps.backends, .out.fault != nil).out.fault }}
+            message: Rule ${{ index }} has ${{ first(lacking) }}, which is not supported.
+          fault: ${{ find(shares, .fault != nil).fault }}
           candidates:
-            - $for: match in conditions
+            - $for: match in matchesOf(rule)
               match: ${{ match }}
               action: ${{ action }}
               # Gateway API's precedence within one hostname. The least wins.
@@ -852,291 +739,348 @@ spec:
                 - ${{ -len(match.headers) }}
                 - ${{ -len(match.query) }}
                 - ${{ route.metadata.creationTimestamp }}
-                - ${{ route.metadata.namespace }}/${{ route.metadata.name }}
+                - ${{ key }}
                 - ${{ index }}
-    plan/services.yaml: |
-      # Reads the Services that `routes` name. Gives `backends`, by "NAMESPACE/NAME:PORT", and the `pools` by name.
-      - let:
-          refs:
-            - $for: route in routes
-              wanted:
-                - $for: ref in route.spec.rules | map(.backendRefs ?? []) | flatten()
-                  namespace: ${{ ref.namespace ?? route.metadata.namespace }}
-                  name: ${{ ref.name }}
-                  port: ${{ ref.port ?? 0 }}
-          wanted: ${{ refs | map(.wanted) | flatten() | groupBy(.namespace + "/" + .name) }}
 
-      # Reading only these namespaces keeps the rest of the cluster from starting runs.
-      - id: namespaces
-        for: namespace in values(wanted) | groupBy(#[0].namespace) | keys()
-        steps:
-          - id: services
-            uses: list-objects
-            with: {apiVersion: v1, kind: Service, namespace: "${{ namespace }}"}
-          - id: slices
-            uses: list-objects
-            with: {apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, namespace: "${{ namespace }}", selector: kubernetes.io/service-name}
+        matchesOf(rule):
+          - $for: 'match in isEmpty(rule.matches) ? [{path: {type: "PathPrefix", value: "/"}}] : rule.matches'
+            exact: ${{ match.path.type == "Exact" }}
+            path: '${{ match.path.type == "Exact" ? match.path.value : trimSuffix(match.path.value, "/") }}'
+            method: ${{ match.method }}
+            # Of two conditions on one header, only the first counts.
+            headers: ${{ match.headers | groupBy(lower(.name)) | values() | map(first(#)) }}
+            query: ${{ match.queryParams }}
 
-      - let:
-          services: >-
-            ${{ steps.namespaces | map(.services) | flatten()
-            | filter(.metadata.namespace + "/" + .metadata.name in wanted) }}
-          slices: >-
-            ${{ steps.namespaces | map(.slices) | flatten() | filter(.addressType != "FQDN")
-            | groupBy(.metadata.namespace + "/" + .metadata.labels["kubernetes.io/service-name"]) }}
+        # Where the share of one backendRef goes: to its `pool` or, if there is a `status`, to that answer.
+        shareOf(ref, from, backends, granted):
+          $let:
+            target: ${{ follow(ref, from, "Service", granted) }}
+            backend: ${{ backends[target.key + ":" + string(ref.port ?? 0)] }}
+            faults:
+              - $if: ${{ !target.rightKind }}
+                reason: InvalidKind
+                message: ${{ ref.kind }} ${{ target.key }} is not a Service.
+              - $if: ${{ !target.permitted }}
+                reason: RefNotPermitted
+                message: No ReferenceGrant permits the use of Service ${{ target.key }}.
+              - $if: ${{ backend == nil }}
+                reason: BackendNotFound
+                message: Service ${{ target.key }} does not exist.
+            fault: ${{ first(faults) ?? backend.fault }}
+          weight: ${{ ref.weight ?? 1 }}
+          fault: ${{ fault }}
+          pool: '${{ fault == nil ? backend.pool : nil }}'
+          status: ${{ if fault != nil { 500 } else if !backend.ready { 503 } else { nil } }}
 
-      - id: nodes
-        if: ${{ any(services, .spec.type == "NodePort") }}
-        uses: list-objects
-        with:
-          apiVersion: v1
-          kind: Node
-          where: ${{ none(object.spec.taints, .key == "node.kubernetes.io/unreachable") }}
-
-      - let:
-          nodes: ${{ map(steps.nodes, find(.status.addresses, .type == "InternalIP").address ?? omit) }}
-
-      - id: services
-        for: service in services
-        steps:
-          - let:
-              key: ${{ service.metadata.namespace }}/${{ service.metadata.name }}
-          - id: ports
-            for: number in wanted[key] | map(.port) | uniq()
-            uses: ./pool.yaml
-            with:
-              service: ${{ service }}
-              number: ${{ number }}
-              slices: ${{ slices[key] }}
-              nodes: ${{ nodes }}
-
-      - let:
-          ports: ${{ steps.services | map(.ports) | flatten() }}
-
-      - id: out
-        let:
-          backends: ${{ ports | map([.out.key, .out.backend]) | fromPairs() }}
-          pools: ${{ ports | map([.out.backend.pool, .out.pool]) | fromPairs() }}
-    plan/unsupported.yaml: |
-      # Gives `what` a `rule` has that the iRule cannot do, or nil.
-      - let:
-          supported: [RequestHeaderModifier, ResponseHeaderModifier, RequestRedirect]
-          filter: ${{ find(rule.filters, .type not in supported) }}
-          tests: ${{ rule.matches | map([.path, .headers, .queryParams]) | flatten() }}
-          edits: ${{ rule.filters | map([.requestHeaderModifier, .responseHeaderModifier]) | flatten() }}
-          texts:
-            - ${{ map(tests, [.name, .value]) }}
-            - ${{ map(edits, [.remove, map(concat(.set, .add), [.name, .value])]) }}
-            - ${{ map(rule.filters, [.requestRedirect.hostname, .requestRedirect.path.replaceFullPath]) }}
-          found:
+        # What the rule has that the iRule cannot do.
+        unsupportedIn(rule):
+          $let:
+            filter: ${{ find(rule.filters, .type not in ["RequestHeaderModifier", "ResponseHeaderModifier", "RequestRedirect"]) }}
+            tests: ${{ rule.matches | map([.path, .headers, .queryParams]) | flatten() }}
+            edits: ${{ rule.filters | map([.requestHeaderModifier, .responseHeaderModifier]) | flatten() }}
+            texts:
+              - ${{ map(tests, [.name, .value]) }}
+              - ${{ map(edits, [.remove, map(concat(.set, .add), [.name, .value])]) }}
+              - ${{ map(rule.filters, [.requestRedirect.hostname, .requestRedirect.path.replaceFullPath]) }}
+          $value:
             - $if: ${{ filter != nil }}
-              what: a filter of type ${{ filter.type }}
+              $value: a filter of type ${{ filter.type }}
             - $if: ${{ len(rule.filters) > 1 && len(groupBy(rule.filters, .type)) < len(rule.filters) }}
-              what: two filters of one type
-            - $if: ${{ any(rule.backendRefs, len(.filters) > 0) }}
-              what: a filter on a backend
+              $value: two filters of one type
+            - $if: ${{ any(rule.backendRefs, !isEmpty(.filters)) }}
+              $value: a filter on a backend
             - $if: ${{ any(rule.filters, .requestRedirect.path.type == "ReplacePrefixMatch") }}
-              what: a redirect with ReplacePrefixMatch
+              $value: a redirect with ReplacePrefixMatch
             - $if: ${{ any(tests, .type == "RegularExpression") }}
-              what: a match of type RegularExpression
-            - $if: ${{ len(rule.timeouts) > 0 }}
-              what: a timeout
+              $value: a match of type RegularExpression
+            - $if: ${{ !isEmpty(rule.timeouts) }}
+              $value: a timeout
             - $if: '${{ any(flatten(texts), # matches `\p{Cc}`) }}'
-              what: a control character in a value
+              $value: a control character in a value
+    plan/services.yaml: |
+      description: Reads the Services that routes name, and their endpoints.
+      imports: [./pools.yaml]
+      inputs:
+        routes: {description: The HTTPRoutes of this class.}
+      steps:
+        - let:
+            refs:
+              - $for: [route in routes, rule in route.spec.rules, ref in rule.backendRefs]
+                key: ${{ keyOfRef(ref, route.metadata.namespace) }}
+                namespace: ${{ ref.namespace ?? route.metadata.namespace }}
+                port: ${{ ref.port ?? 0 }}
+            refsTo: ${{ groupBy(refs, .key) }}
 
-      - id: out
-        let:
-          what: ${{ found[0].what }}
+        # Reading only these namespaces keeps the rest of the cluster from starting runs.
+        - id: namespaces
+          for: namespace in refs | groupBy(.namespace) | keys()
+          steps:
+            - id: services
+              uses: list-objects
+              with: {apiVersion: v1, kind: Service, namespace: "${{ namespace }}"}
+            - id: slices
+              uses: list-objects
+              with: {apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, namespace: "${{ namespace }}", selector: kubernetes.io/service-name}
+
+        - let:
+            services: ${{ steps.namespaces | map(.services) | flatten() | filter(keyOf(#) in refsTo) }}
+            slicesOf: |-
+              ${{ steps.namespaces | map(.slices) | flatten() | filter(.addressType != "FQDN")
+                  | groupBy(.metadata.namespace + "/" + .metadata.labels["kubernetes.io/service-name"]) }}
+
+        - id: nodes
+          if: ${{ any(services, .spec.type == "NodePort") }}
+          uses: list-objects
+          with:
+            apiVersion: v1
+            kind: Node
+            where: ${{ none(object.spec.taints, .key == "node.kubernetes.io/unreachable") }}
+
+        - let:
+            nodeAddresses: ${{ map(steps.nodes, find(.status.addresses, .type == "InternalIP").address ?? omit) }}
+            ports:
+              - $for:
+                  - service in services
+                  - number in refsTo[keyOf(service)] | map(.port) | uniq()
+                $value: ${{ planPort(service, number, slicesOf[keyOf(service)], nodeAddresses) }}
+      outputs:
+        # By "NAMESPACE/NAME:PORT".
+        backends: ${{ ports | map([.key, .backend]) | fromPairs() }}
+        # The AS3 Pools, by name.
+        pools: ${{ ports | map([.backend.pool, .pool]) | fromPairs() }}
+    plan/virtual-servers.yaml: |
+      description: The AS3 objects for one port of a Gateway.
+      functions:
+        objectsOf(port, irule):
+          $let:
+            secure: ${{ port.scheme == "https" }}
+            ruleName: ${{ shorten("rule." + port.name, 100, ".") }}
+            tlsName: ${{ shorten("tls." + port.name, 100, ".") }}
+            certificates: ${{ port.listeners | map(.certificates) | flatten() }}
+          $merge:
+            - $for: i, address in port.addresses
+              ${{ shorten("gw." + port.name + "." + string(i), 100, ".") }}:
+                class: '${{ secure ? "Service_HTTPS" : "Service_HTTP" }}'
+                virtualAddresses: ["${{ address }}"]
+                virtualPort: ${{ port.number }}
+                profileHTTP: basic
+                snat: auto
+                persistenceMethods: []
+                iRules: ["${{ ruleName }}"]
+                $merge:
+                  $if: ${{ secure }}
+                  serverTLS: ${{ tlsName }}
+                  redirect80: false
+            - $for: certificate in certificates
+              ${{ certificate.name }}:
+                class: Certificate
+                certificate: ${{ certificate.certificate }}
+                privateKey: ${{ certificate.privateKey }}
+          ${{ tlsName }}:
+            $if: ${{ secure }}
+            class: TLS_Server
+            certificates:
+              - $for: name in certificates | map(.name) | uniq()
+                certificate: ${{ name }}
+          ${{ ruleName }}:
+            class: iRule
+            expand: false
+            iRule: ${{ irule }}
+
+        poolsUsedBy(port, placed): |-
+          ${{ let places = port.listeners | map(placed[.id] ?? []) | flatten();
+              places | map(map(.candidates, map(.action.backends, .pool ?? omit))) | flatten() }}
     report/gateway.yaml: |
-      # Writes the status of a `gateway`, from its `plan`, the routes `attached` to each listener and the devices' `troubles`.
-      - let:
-          refusal: ${{ find(troubles, .reason in ["Refused", "ForeignTenant"]) }}
-          before: ${{ condition(gateway, "Programmed") }}
-          holdUps:
-            - $if: ${{ len(gateway.spec.addresses) == 0 }}
-              reason: AddressNotAssigned
-              message: Nothing allocates addresses, so spec.addresses must give one.
-            - $if: ${{ plan.refusal != nil }}
-              reason: Invalid
-              message: ${{ plan.refusal.message }}
-            - $if: ${{ refusal != nil }}
-              reason: Invalid
-              message: ${{ refusal.message }}
-            # A refusal stands while a device works on the next try.
-            - $if: ${{ any(troubles, .reason == "Deploying") && before.reason == "Invalid" && before.observedGeneration == gateway.metadata.generation }}
-              reason: Invalid
-              message: ${{ before.message }}
-            - $if: ${{ len(troubles) > 0 }}
-              reason: Pending
-              message: '${{ reduce(map(troubles, .message), #acc + "; " + #) }}'
-          holdUp: ${{ holdUps[0] }}
+      description: Writes the status of a Gateway.
+      inputs:
+        gateway: {description: The Gateway.}
+        plan: {description: What planGateway gave for it.}
+        attached: {description: "How many routes each listener has, by its id."}
+        troubles: {description: What keeps the devices from being done.}
+      functions:
+        # Conflicted is shown only while it holds.
+        storedConditions(gateway, listener): |-
+          ${{ find(gateway.status.listeners, .name == listener.name).conditions | filter(.type != "Conflicted" || listener.conflicted) }}
 
-      - id: listeners
-        for: listener in plan.listeners
-        uses: ./listener.yaml
-        with:
-          gateway: ${{ gateway }}
-          listener: ${{ listener }}
-          attached: ${{ attached[listener.id] ?? 0 }}
-          holdUp: ${{ holdUp }}
+        # The `holdUp` says why the Gateway is not programmed, or is nil.
+        wantedConditions(listener, holdUp):
+          - {type: Accepted, status: "${{ listener.refusal == nil }}", $merge: "${{ listener.refusal }}"}
+          - {type: ResolvedRefs, status: "${{ listener.fault == nil }}", $merge: "${{ listener.fault }}"}
+          - type: Programmed
+            status: ${{ listener.usable && holdUp == nil }}
+            $merge:
+              - $if: ${{ holdUp != nil }}
+                reason: '${{ holdUp.reason == "Pending" ? "Pending" : "Invalid" }}'
+                message: The Gateway is not programmed.
+              - $if: ${{ !listener.usable }}
+                reason: Invalid
+                message: ${{ listener.refusal.message ?? listener.fault.message }}
+          - $if: ${{ listener.conflicted }}
+            type: Conflicted
+            status: true
+            reason: ProtocolConflict
+            message: ${{ listener.refusal.message }}
+      steps:
+        - let:
+            refusal: ${{ find(troubles, .reason in ["Refused", "ForeignTenant"]) }}
+            before: ${{ condition(gateway, "Programmed") }}
+            holdUps:
+              - $if: ${{ isEmpty(gateway.spec.addresses) }}
+                reason: AddressNotAssigned
+                message: Nothing allocates addresses, so spec.addresses must give one.
+              - $if: ${{ plan.refusal != nil }}
+                reason: Invalid
+                message: ${{ plan.refusal.message }}
+              - $if: ${{ refusal != nil }}
+                reason: Invalid
+                message: ${{ refusal.message }}
+              # A refusal stands while a device works on the next try.
+              - $if: ${{ any(troubles, .reason == "Deploying") && before.reason == "Invalid" && before.observedGeneration == gateway.metadata.generation }}
+                reason: Invalid
+                message: ${{ before.message }}
+              - $if: ${{ !isEmpty(troubles) }}
+                reason: Pending
+                message: '${{ reduce(map(troubles, .message), #acc + "; " + #) }}'
+            holdUp: ${{ first(holdUps) }}
 
-      - uses: set-status
-        with:
-          apiVersion: gateway.networking.k8s.io/v1
-          kind: Gateway
-          namespace: ${{ gateway.metadata.namespace }}
-          # With where, a Gateway that has just been deleted is not waited for.
-          name: ${{ gateway.metadata.name }}
-          where: ${{ object.metadata.uid == gateway.metadata.uid }}
-          conditions:
-            - {type: Accepted, status: "${{ plan.refusal == nil }}", $merge: "${{ plan.refusal }}"}
-            - {type: Programmed, status: "${{ holdUp == nil }}", $merge: "${{ holdUp }}"}
-          fields:
-            addresses: '${{ plan.served ? map(plan.addresses, ({type: "IPAddress", value: #})) : null }}'
-            listeners: ${{ map(steps.listeners, .out.status) }}
-    report/listener.yaml: |
-      # The entry of one `listener` in its `gateway`'s status. `holdUp` says why the Gateway is not programmed, or is nil.
-      - let:
-          problem: ${{ listener.refusal ?? listener.fault }}
-          stored: ${{ find(gateway.status.listeners, .name == listener.name).conditions | filter(.type != "Conflicted" || listener.conflicted) }}
-          wanted:
-            - {type: Accepted, status: "${{ listener.refusal == nil }}", $merge: "${{ listener.refusal }}"}
-            - {type: ResolvedRefs, status: "${{ listener.fault == nil }}", $merge: "${{ listener.fault }}"}
-            - type: Programmed
-              status: ${{ problem == nil && holdUp == nil }}
-              $merge:
-                - $if: ${{ holdUp != nil }}
-                  reason: '${{ holdUp.reason == "Pending" ? "Pending" : "Invalid" }}'
-                  message: The Gateway is not programmed.
-                - $if: ${{ problem != nil }}
-                  reason: Invalid
-                  message: ${{ problem.message }}
-            - $if: ${{ listener.conflicted }}
-              type: Conflicted
-              status: true
-              reason: ProtocolConflict
-              message: ${{ listener.refusal.message }}
-
-      - id: out
-        let:
-          status:
-            name: ${{ listener.name }}
-            attachedRoutes: ${{ attached }}
-            supportedKinds:
-              - {$if: "${{ listener.takesRoutes }}", group: gateway.networking.k8s.io, kind: HTTPRoute}
-            conditions: ${{ withConditions(stored, wanted, gateway.metadata.generation) }}
+        - uses: set-status
+          with:
+            apiVersion: gateway.networking.k8s.io/v1
+            kind: Gateway
+            namespace: ${{ gateway.metadata.namespace }}
+            # With where, a Gateway that has just been deleted is not waited for.
+            name: ${{ gateway.metadata.name }}
+            where: ${{ object.metadata.uid == gateway.metadata.uid }}
+            conditions:
+              - {type: Accepted, status: "${{ plan.refusal == nil }}", $merge: "${{ plan.refusal }}"}
+              - {type: Programmed, status: "${{ holdUp == nil }}", $merge: "${{ holdUp }}"}
+            fields:
+              addresses: '${{ plan.served ? map(plan.addresses, ({type: "IPAddress", value: #})) : null }}'
+              listeners:
+                - $for: listener in plan.listeners
+                  name: ${{ listener.name }}
+                  attachedRoutes: ${{ attached[listener.id] ?? 0 }}
+                  supportedKinds:
+                    - {$if: "${{ listener.takesRoutes }}", group: gateway.networking.k8s.io, kind: HTTPRoute}
+                  conditions: ${{ withConditions(storedConditions(gateway, listener), wantedConditions(listener, holdUp), gateway.metadata.generation) }}
     report/routes.yaml: |
-      # Writes this class's entries in each route's status.parents. `routes` has them by key.
-      # The list is shared, so those of other controllers, and of this controller's other classes, stay.
-      - id: classes
-        uses: list-objects
-        with:
-          apiVersion: gateway.networking.k8s.io/v1
-          kind: GatewayClass
-          where: ${{ object.spec.controllerName == params.controllerName && object.metadata.name != self.metadata.name }}
+      # The list is shared, so the entries of other controllers, and of this controller's other classes, stay.
+      description: Writes this class's entries in each route's status.parents.
+      inputs:
+        allGateways: {description: Every Gateway.}
+        allRoutes: {description: Every HTTPRoute.}
+        parents: {description: "This class's entries, by the route's key."}
+      steps:
+        - id: classes
+          uses: list-objects
+          with:
+            apiVersion: gateway.networking.k8s.io/v1
+            kind: GatewayClass
+            where: ${{ object.spec.controllerName == params.controllerName && object.metadata.name != self.metadata.name }}
 
-      - let:
-          siblings: ${{ groupBy(steps.classes, .metadata.name) }}
-          theirs: ${{ allGateways | filter(.spec.gatewayClassName in siblings) | groupBy(.metadata.namespace + "/" + .metadata.name) }}
+        - let:
+            siblings: ${{ groupBy(steps.classes, .metadata.name) }}
+            theirs: ${{ allGateways | filter(.spec.gatewayClassName in siblings) | groupBy(keyOf(#)) }}
 
-      - for: route in allRoutes
-        steps:
-          - let:
-              namespace: ${{ route.metadata.namespace }}
-              stored: >-
-                ${{ filter(route.status.parents, .controllerName == params.controllerName
-                && (.parentRef.namespace ?? namespace) + "/" + .parentRef.name not in theirs) }}
-              wanted:
-                - $for: parent in routes[namespace + "/" + route.metadata.name]
-                  parentRef: ${{ parent.ref }}
-                  controllerName: ${{ params.controllerName }}
-                  conditions: ${{ withConditions(find(stored, .parentRef == parent.ref).conditions, parent.conditions, route.metadata.generation) }}
+        - for: route in allRoutes
+          steps:
+            - let:
+                namespace: ${{ route.metadata.namespace }}
+                stored: ${{ filter(route.status.parents, .controllerName == params.controllerName && keyOfRef(.parentRef, namespace) not in theirs) }}
+                wanted:
+                  - $for: parent in parents[keyOf(route)]
+                    parentRef: ${{ parent.ref }}
+                    controllerName: ${{ params.controllerName }}
+                    conditions: ${{ withConditions(find(stored, .parentRef == parent.ref).conditions, parent.conditions, route.metadata.generation) }}
 
-          - if: ${{ wanted != stored }}
-            uses: set-status
-            with:
-              apiVersion: gateway.networking.k8s.io/v1
-              kind: HTTPRoute
-              namespace: ${{ namespace }}
-              # With where, a route that has just been deleted is not waited for.
-              name: ${{ route.metadata.name }}
-              where: ${{ object.metadata.uid == route.metadata.uid }}
-              fields:
-                parents: '${{ concat(filter(route.status.parents, # not in stored), wanted) }}'
+            - if: ${{ wanted != stored }}
+              uses: set-status
+              with:
+                apiVersion: gateway.networking.k8s.io/v1
+                kind: HTTPRoute
+                namespace: ${{ namespace }}
+                # With where, a route that has just been deleted is not waited for.
+                name: ${{ route.metadata.name }}
+                where: ${{ object.metadata.uid == route.metadata.uid }}
+                fields:
+                  parents: '${{ concat(filter(route.status.parents, # not in stored), wanted) }}'
     sync.yaml: |
-      # Brings the devices and all status in line with one class. Gives `class.removed` once it has no Gateway and no tenant.
-      - id: accept
-        uses: ./accept.yaml
+      description: Brings the devices and all status in line with one class.
+      steps:
+        - id: accept
+          uses: ./accept.yaml
 
-      - id: gateways
-        uses: list-objects
-        with: {apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, allNamespaces: true}
+        - id: gateways
+          uses: list-objects
+          with: {apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, allNamespaces: true}
 
-      - let:
-          gateways: ${{ filter(steps.gateways, .spec.gatewayClassName == self.metadata.name) }}
-          inUse: ${{ len(gateways) > 0 }}
+        - let:
+            gateways: ${{ filter(steps.gateways, .spec.gatewayClassName == self.metadata.name) }}
+            inUse: ${{ !isEmpty(gateways) }}
 
-      - if: ${{ inUse }}
-        uses: set-finalizer
-        with: {finalizer: gateway-exists-finalizer.gateway.networking.k8s.io}
+        - if: ${{ inUse }}
+          uses: set-finalizer
+          with: {finalizer: gateway-exists-finalizer.gateway.networking.k8s.io}
 
-      # A refused class deploys nothing, but its tenant is still removed with its last Gateway.
-      - id: served
-        if: ${{ steps.accept.class.accepted || !inUse }}
-        steps:
-          - id: routes
-            uses: list-objects
-            with: {apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, allNamespaces: true}
+        # A refused class deploys nothing, but its tenant is still removed with its last Gateway.
+        - id: served
+          if: ${{ steps.accept.accepted || !inUse }}
+          steps:
+            - id: routes
+              uses: list-objects
+              with: {apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, allNamespaces: true}
 
-          - id: plan
-            uses: ./plan/plan.yaml
-            with:
-              gateways: ${{ gateways }}
-              routes: ${{ steps.routes }}
+            - id: plan
+              uses: ./plan/plan.yaml
+              with:
+                gateways: ${{ gateways }}
+                allRoutes: ${{ steps.routes }}
 
-          # What a route is told does not depend on the devices, so it does not wait for them.
-          - uses: ./report/routes.yaml
-            onError: continue
-            with:
-              allGateways: ${{ steps.gateways }}
-              allRoutes: ${{ steps.routes }}
-              routes: ${{ steps.plan.out.routes }}
+            # What a route is told does not depend on the devices, so it does not wait for them.
+            - uses: ./report/routes.yaml
+              onError: continue
+              with:
+                allGateways: ${{ steps.gateways }}
+                allRoutes: ${{ steps.routes }}
+                parents: ${{ steps.plan.parents }}
 
-          - id: devices
-            if: ${{ steps.accept.class.canBeTenant }}
-            uses: ./devices/deploy.yaml
-            with:
-              application: '${{ inUse ? steps.plan.out.application : nil }}'
+            - id: devices
+              if: ${{ steps.accept.canBeTenant }}
+              uses: ./devices/deploy.yaml
+              with:
+                application: '${{ inUse ? steps.plan.application : nil }}'
 
-          - for: gateway in gateways
-            uses: ./report/gateway.yaml
-            onError: continue
-            with:
-              gateway: ${{ gateway }}
-              plan: ${{ steps.plan.out.gateways[gateway.metadata.namespace + "/" + gateway.metadata.name] }}
-              attached: ${{ steps.plan.out.attached }}
-              troubles: ${{ steps.devices.out.troubles }}
+            - for: gateway in gateways
+              uses: ./report/gateway.yaml
+              onError: continue
+              with:
+                gateway: ${{ gateway }}
+                plan: ${{ steps.plan.gateways[keyOf(gateway)] }}
+                attached: ${{ steps.plan.attached }}
+                troubles: ${{ steps.devices.troubles }}
 
-      - let:
-          troubles: ${{ steps.served.devices.out.troubles }}
+        - let:
+            troubles: ${{ steps.served.devices.troubles }}
+            # Another's tenant is not ours to remove, so it does not hold the class.
+            removed: ${{ !inUse && all(troubles, .reason == "ForeignTenant") }}
 
-      # Another's tenant is not ours to remove, so it does not hold the class.
-      - id: class
-        let:
-          removed: ${{ !inUse && all(troubles, .reason == "ForeignTenant") }}
+        - if: ${{ removed }}
+          uses: set-finalizer
+          with: {finalizer: gateway-exists-finalizer.gateway.networking.k8s.io, present: false}
 
-      - if: ${{ removed }}
-        uses: set-finalizer
-        with: {finalizer: gateway-exists-finalizer.gateway.networking.k8s.io, present: false}
-
-      # A request that failed has been reported already, and will be retried.
-      - for: trouble in troubles
-        if: ${{ !removed && trouble.reason != "RequestFailed" }}
-        uses: fail
-        with:
-          reason: ${{ trouble.reason }}
-          message: ${{ trouble.message }}
-          retry: true
+        # A request that failed has been reported already, and will be retried.
+        - for: trouble in troubles
+          if: ${{ !removed && trouble.reason != "RequestFailed" }}
+          uses: fail
+          with:
+            reason: ${{ trouble.reason }}
+            message: ${{ trouble.message }}
+            retry: true
+      outputs:
+        # True once the class has no Gateway and no tenant.
+        removed: ${{ removed }}
+  imports:
+  - ./keys.yaml
   params:
     bigips:
       description: The devices, as in [https://192.0.2.1:8443]. Each gets the same
@@ -1181,7 +1125,7 @@ spec:
       uses: wait-for-condition
       with:
         message: the class still has Gateways, or its tenant is still on a device
-        until: ${{ steps.sync.class.removed }}
+        until: ${{ steps.sync.removed }}
   triggers:
   - watch:
       apiVersion: gateway.networking.k8s.io/v1
