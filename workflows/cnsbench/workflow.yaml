@@ -16,6 +16,8 @@ spec:
     utilityImage: {default: "cnsbench/utility:latest", description: Image of the sync and output containers.}
     scaleImage: {default: cnsbench/kubectl-container, description: Image that runs scale scripts.}
 
+  imports: [./spec.yaml, ./objects/objects.yaml]
+
   triggers:
     - watch: {apiVersion: cnsbench.example.com/v1alpha1, kind: Benchmark}
 
@@ -34,12 +36,8 @@ spec:
             value: ${{ tick.number }}
             shortestInterval: ${{ rate.constantRateSpec.interval }}
 
-    # The value climbs from min to max, one for each tick, falls back to min, and so on.
     - id: wave
-      for: >-
-        rate in self.spec.rates
-        | filter(.constantRateSpec == nil && .constantIncreaseDecreaseRateSpec != nil)
-        | map(merge(.constantIncreaseDecreaseRateSpec, {name: .name, height: .constantIncreaseDecreaseRateSpec.max - .constantIncreaseDecreaseRateSpec.min}))
+      for: rate in wavesOf(self.spec.rates)
       if: *running
       cron:
         every: "${{ (tick.number - 1) % (2 * rate.height) < rate.height ? rate.incInterval : rate.decInterval }}s"
@@ -81,27 +79,25 @@ spec:
           if: ${{ self.status.state == "" }}
           uses: ./lifecycle/start.yaml
 
-        - id: observe
+        - id: seen
           uses: ./lifecycle/observe.yaml
-        - let:
-            seen: ${{ steps.observe.result }}
 
         - if: ${{ self.status.state == "Initializing" }}
           uses: ./lifecycle/initialize.yaml
-          with: {starting: "${{ seen.starting }}"}
+          with: {starting: "${{ steps.seen.starting }}"}
 
         - let:
             timed: ${{ self.status.targetCompletionTime != nil }}
             finished: >-
-              ${{ self.status.state == "Running" && (timed ? reached(self.status.targetCompletionTime) : len(seen.unfinished) == 0) }}
+              ${{ self.status.state == "Running" && (timed ? reached(self.status.targetCompletionTime) : isEmpty(steps.seen.unfinished)) }}
 
         - id: complete
           if: ${{ finished }}
           once: true
           uses: ./lifecycle/complete.yaml
-          with: {instances: "${{ sum(values(seen.completions)) }}"}
+          with: {instances: "${{ sum(values(steps.seen.completions)) }}"}
 
         - id: run
           if: ${{ !finished }}
           uses: ./lifecycle/run.yaml
-          with: {seen: "${{ seen }}", timed: "${{ timed }}"}
+          with: {seen: "${{ steps.seen }}", timed: "${{ timed }}"}

@@ -1,29 +1,33 @@
-# Scale: starts a Pod whose script, named by the scaleSpec `spec` of the operation `name`, scales to `replicas`.
-# Gives clone.result.metrics.
-- if: ${{ (spec.scaleScripts ?? "") == "" }}
-  uses: fail
-  with:
-    reason: ScaleFailed
-    message: spec.controlOperations[${{ name }}] needs scaleScripts
+description: Starts a Pod that runs the scaleSpec's script.
+inputs:
+  operation: {description: An entry of spec.controlOperations.}
+  replicas: {description: What to scale to.}
+steps:
+  - if: ${{ isEmpty(operation.scaleSpec.scaleScripts) }}
+    uses: fail
+    with:
+      reason: ScaleFailed
+      message: spec.controlOperations[${{ operation.name }}] needs scaleScripts
 
-- id: source
-  uses: ../objects/library.yaml
-  with: {what: scale scripts, name: "${{ spec.scaleScripts }}"}
+  - id: library
+    uses: ../objects/library.yaml
+    with: {what: scale scripts, name: "${{ operation.scaleSpec.scaleScripts }}"}
 
-- id: copy
-  uses: ../objects/clone.yaml
-  with: {source: "${{ steps.source.found }}"}
+  - let:
+      scripts: ${{ copyOf(self, steps.library.configMap) }}
 
-- id: clone
-  uses: ../objects/create.yaml
-  with: {object: "${{ steps.copy.result.object }}"}
+  - id: create
+    uses: ../objects/create.yaml
+    with: {object: "${{ scripts }}"}
 
-- reason: ScaleFailed
-  uses: scale
-  with:
-    name: ${{ spec.objName }}
-    replicas: ${{ replicas }}
-    script:
-      configMap: ${{ steps.copy.result.object.metadata.name }}
-      image: ${{ params.scaleImage }}
-      serviceAccountName: ${{ spec.serviceAccountName }}
+  - reason: ScaleFailed
+    uses: scale
+    with:
+      name: ${{ operation.scaleSpec.objName }}
+      replicas: ${{ replicas }}
+      script:
+        configMap: ${{ scripts.metadata.name }}
+        image: ${{ params.scaleImage }}
+        serviceAccountName: ${{ operation.scaleSpec.serviceAccountName }}
+outputs:
+  metrics: ${{ steps.create.metrics }}

@@ -1,25 +1,25 @@
-# Snapshot: takes one of each PVC that the snapshotSpec `spec` of the operation `name` picks. Gives result.metrics.
-- let:
-    workloadName: ${{ spec.workloadName ?? "" }}
-    volumeName: ${{ spec.volumeName ?? "" }}
+description: Takes a snapshot of each PVC that the snapshotSpec picks.
+inputs:
+  operation: {description: An entry of spec.controlOperations.}
+steps:
+  - let:
+      spec: ${{ operation.snapshotSpec }}
 
-- if: ${{ workloadName == "" && volumeName == "" }}
-  uses: fail
-  with:
+  - if: ${{ isEmpty(spec.workloadName) && isEmpty(spec.volumeName) }}
+    uses: fail
+    with:
+      reason: SnapshotFailed
+      message: spec.controlOperations[${{ operation.name }}] needs a workloadName or a volumeName
+
+  - id: snapshots
     reason: SnapshotFailed
-    message: spec.controlOperations[${{ name }}] needs a workloadName or a volumeName
-
-- id: snapshots
-  reason: SnapshotFailed
-  uses: snapshot-pvcs
-  with:
-    selector:
-      matchLabels: '${{ workloadName != "" ? {workloadname: workloadName} : {volumename: volumeName} }}'
-    className: ${{ spec.snapshotClass }}
-    prefix: ${{ self.metadata.name }}-snapshot
-    labels: {workloadname: "${{ name }}"}
-
-- id: result
-  let:
-    metrics:
-      - {$for: snapshot in steps.snapshots, type: createObj, kind: VolumeSnapshot, name: "${{ snapshot.metadata.name }}"}
+    uses: snapshot-pvcs
+    with:
+      selector:
+        matchLabels: '${{ isEmpty(spec.workloadName) ? {volumename: spec.volumeName} : {workloadname: spec.workloadName} }}'
+      className: ${{ spec.snapshotClass }}
+      prefix: ${{ self.metadata.name }}-snapshot
+      labels: {workloadname: "${{ operation.name }}"}
+outputs:
+  metrics:
+    - {$for: snapshot in steps.snapshots, type: createObj, kind: VolumeSnapshot, name: "${{ snapshot.metadata.name }}"}

@@ -1,18 +1,22 @@
-# Top up instances: starts one more instance of an entry `workload` for each of its `completions`.
-- let:
-    count: ${{ workload.count ?? 1 }}
-    timeLeft: ${{ max(date(self.status.targetCompletionTime) - now(), duration("1s")) }}
+description: Starts one more instance of a workload for each that has completed.
+inputs:
+  workload: {description: An entry of spec.workloads.}
+  completions: {description: How many of its instances are complete.}
+steps:
+  - let:
+      count: ${{ countOf(workload) }}
+      timeLeft: ${{ max(date(self.status.targetCompletionTime) - now(), duration("1s")) }}
 
-- id: instance
-  for: number in count..(count + completions - 1)
-  once: true
-  timeout: ${{ timeLeft }}
-  steps:
-    - id: render
-      uses: ./workload.yaml
-      with: {workload: "${{ workload }}", numbers: ["${{ number }}"], onlyDuplicates: true}
-    - id: create
-      uses: ../objects/create-all.yaml
-      with: {objects: "${{ steps.render.result.objects }}"}
-    - uses: ../lifecycle/report.yaml
-      with: {to: metrics, bodies: "${{ steps.create.result.metrics }}", seconds: "${{ params.reportSeconds }}"}
+  - id: instance
+    for: number in count..(count + completions - 1)
+    once: true
+    timeout: ${{ timeLeft }}
+    steps:
+      - id: rendered
+        uses: ./workload.yaml
+        with: {workload: "${{ workload }}", numbers: ["${{ number }}"], onlyDuplicates: true}
+      - id: create
+        uses: ../objects/create-all.yaml
+        with: {objects: "${{ steps.rendered.objects }}"}
+      - uses: ../lifecycle/report.yaml
+        with: {bodies: "${{ steps.create.metrics }}"}

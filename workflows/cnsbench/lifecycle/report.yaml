@@ -1,17 +1,22 @@
-# POSTs each of `bodies`, side by side, `to` the output for metrics or metadata. Each gets one try, of so many `seconds`.
-- let:
-    default: '${{ to == "metrics" ? "defaultMetricsOutput" : "defaultMetadataOutput" }}'
-    name: '${{ (self.spec[to + "Output"] ?? "") == "" ? default : self.spec[to + "Output"] }}'
-    output: ${{ find(self.spec.outputs, .name == name) }}
-    url: '${{ output == nil && name == default ? trimSuffix(params.collector, "/") + "/" + to : output.httpPostSpec.url ?? "" }}'
+description: POSTs reports side by side. Each gets one try.
+inputs:
+  bodies: {description: The reports.}
+  to: {default: metrics, description: "Which output: metrics or metadata."}
+  atMostSeconds: {optional: true, description: A time limit below that of the param reportSeconds.}
+steps:
+  - let:
+      default: '${{ to == "metrics" ? "defaultMetricsOutput" : "defaultMetadataOutput" }}'
+      name: ${{ orElse(self.spec[to + "Output"], default) }}
+      output: ${{ find(self.spec.outputs, .name == name) }}
+      url: '${{ output == nil && name == default ? trimSuffix(params.collector, "/") + "/" + to : output.httpPostSpec.url }}'
 
-- for: body in bodies
-  if: ${{ url != "" }}
-  timeout: ${{ seconds }}s
-  onError: continue
-  reason: ReportNotSent
-  uses: http-request
-  with:
-    method: POST
-    url: ${{ url }}/${{ self.metadata.name }}
-    json: ${{ body }}
+  - for: body in bodies
+    if: ${{ !isEmpty(url) }}
+    timeout: ${{ min(params.reportSeconds, atMostSeconds) }}s
+    onError: continue
+    reason: ReportNotSent
+    uses: http-request
+    with:
+      method: POST
+      url: ${{ url }}/${{ self.metadata.name }}
+      json: ${{ body }}

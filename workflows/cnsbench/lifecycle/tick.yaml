@@ -1,65 +1,59 @@
-# One tick of the rate `rateName`, with its `value`. An action that fails is reported as an event, and the rest go on.
-- id: volumes
-  for: volume in self.spec.volumes
-  if: ${{ volume.rateName == rateName }}
-  onError: continue
-  timeout: 1m
-  steps:
-    - id: render
-      uses: ../actions/volumes.yaml
-      with: {volume: "${{ volume }}", first: "${{ (tick.number - 1) * (volume.count ?? 1) }}"}
-    - id: create
-      uses: ../objects/create-all.yaml
-      with: {objects: "${{ steps.render.result.objects }}"}
+description: One tick of a rate. An action that fails is reported as an event, and the rest go on.
+inputs:
+  rateName: {description: The rate.}
+  value: {description: Its value at this tick.}
+  shortestInterval: {description: The fewest seconds between two of its ticks.}
+steps:
+  - id: volumes
+    for: volume in self.spec.volumes
+    if: ${{ volume.rateName == rateName }}
+    onError: continue
+    timeout: 1m
+    uses: ../objects/create-all.yaml
+    with:
+      objects: ${{ claimsOf(self, volume, (tick.number - 1) * countOf(volume)) }}
 
-- id: workloads
-  for: workload in self.spec.workloads
-  if: ${{ workload.rateName == rateName }}
-  onError: continue
-  timeout: 1m
-  steps:
-    - id: render
-      uses: ../actions/workload.yaml
-      with:
-        workload: ${{ workload }}
-        numbers: ${{ let count = workload.count ?? 1; ((tick.number - 1) * count)..(tick.number * count - 1) }}
-        onlyDuplicates: false
-    - id: create
-      uses: ../objects/create-all.yaml
-      with: {objects: "${{ steps.render.result.objects }}"}
+  - id: workloads
+    for: workload in self.spec.workloads
+    if: ${{ workload.rateName == rateName }}
+    onError: continue
+    timeout: 1m
+    steps:
+      - id: rendered
+        uses: ../actions/workload.yaml
+        with:
+          workload: ${{ workload }}
+          numbers: ${{ ((tick.number - 1) * countOf(workload))..(tick.number * countOf(workload) - 1) }}
+      - id: create
+        uses: ../objects/create-all.yaml
+        with: {objects: "${{ steps.rendered.objects }}"}
 
-- id: operations
-  for: operation in self.spec.controlOperations
-  if: ${{ operation.rateName == rateName }}
-  onError: continue
-  timeout: 1m
-  steps:
-    - let:
-        selector: ${{ operation.deleteSpec.selector }}
-        action: >-
-          ${{ (operation.snapshotSpec.snapshotClass ?? "") != "" ? "snapshot"
-            : len(selector.matchLabels) + len(selector.matchExpressions) > 0 ? "delete"
-            : (operation.scaleSpec.objName ?? "") != "" ? "scale" : "none" }}
-    - id: snapshot
-      if: ${{ action == "snapshot" }}
-      uses: ../actions/snapshot.yaml
-      with: {name: "${{ operation.name }}", spec: "${{ operation.snapshotSpec }}"}
-    - if: ${{ action == "delete" }}
-      uses: ../actions/delete.yaml
-      with: {spec: "${{ operation.deleteSpec }}"}
-    - id: scale
-      if: ${{ action == "scale" }}
-      uses: ../actions/scale.yaml
-      with: {name: "${{ operation.name }}", spec: "${{ operation.scaleSpec }}", replicas: "${{ value }}"}
+  - id: operations
+    for: operation in self.spec.controlOperations
+    if: ${{ operation.rateName == rateName }}
+    onError: continue
+    timeout: 1m
+    steps:
+      - id: snapshot
+        if: ${{ actionOf(operation) == "snapshot" }}
+        uses: ../actions/snapshot.yaml
+        with: {operation: "${{ operation }}"}
+      - if: ${{ actionOf(operation) == "delete" }}
+        uses: ../actions/delete.yaml
+        with: {operation: "${{ operation }}"}
+      - id: scale
+        if: ${{ actionOf(operation) == "scale" }}
+        uses: ../actions/scale.yaml
+        with: {operation: "${{ operation }}", replicas: "${{ value }}"}
 
-# Reports come last and end by the next tick, so an output that hangs delays nothing.
-- let:
-    fired: {type: rateFired, rateName: "${{ rateName }}", "n": "${{ string(value) }}"}
-    created:
-      - ${{ map(concat(steps.volumes, steps.workloads), .create.result.metrics) }}
-      - ${{ map(steps.operations, .snapshot.result.metrics ?? .scale.clone.result.metrics ?? []) }}
-- uses: ./report.yaml
-  with:
-    to: metrics
-    bodies: ${{ flatten([fired, created]) }}
-    seconds: ${{ min(params.reportSeconds, shortestInterval) }}
+  # Reports come last and end by the next tick, so an output that hangs delays nothing.
+  - let:
+      metrics:
+        - {type: rateFired, rateName: "${{ rateName }}", "n": "${{ string(value) }}"}
+        - ${{ map(steps.volumes, .metrics ?? []) }}
+        - ${{ map(steps.workloads, .create.metrics ?? []) }}
+        - ${{ map(steps.operations, .snapshot.metrics ?? .scale.metrics ?? []) }}
+  - uses: ./report.yaml
+    with:
+      bodies: ${{ flatten(metrics) }}
+      atMostSeconds: ${{ shortestInterval }}

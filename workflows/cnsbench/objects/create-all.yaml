@@ -1,13 +1,14 @@
-# Checks and creates `objects`, in a tick or under once. Gives result.metrics.
-- id: plan
-  uses: ./plan.yaml
-  with: {objects: "${{ objects }}"}
+description: Checks and creates objects, in a tick or under once.
+inputs:
+  objects: {description: "What to create, in order."}
+steps:
+  - id: checked
+    uses: ./check-names.yaml
+    with: {objects: "${{ objects }}"}
 
-- id: each
-  for: object in steps.plan.result.objects
-  uses: ./create.yaml
-  with: {object: "${{ object }}"}
-
-- id: result
-  let:
-    metrics: ${{ flatten(map(steps.each, .result.metrics)) }}
+  - id: each
+    for: object in steps.checked.distinct
+    uses: ./create.yaml
+    with: {object: "${{ object }}"}
+outputs:
+  metrics: ${{ flatten(map(steps.each, .metrics ?? [])) }}

@@ -11,806 +11,877 @@ spec:
     and scaling on timers.
   files:
     actions/delete.yaml: |
-      # Delete: removes the oldest object that the deleteSpec `spec` matches, whoever made it.
-      - reason: DeleteFailed
-        uses: delete-object
-        with:
-          apiVersion: ${{ spec.apiVersion }}
-          kind: ${{ spec.kind }}
-          selector: ${{ spec.selector }}
-          # flowd can delete more than a Benchmark's author may, so nothing outside the Benchmark's namespace counts.
-          where: ${{ object.metadata.namespace == self.metadata.namespace }}
-          oldest: 1
+      description: Deletes the oldest object that the deleteSpec matches, whoever made it.
+      inputs:
+        operation: {description: An entry of spec.controlOperations.}
+      steps:
+        - reason: DeleteFailed
+          uses: delete-object
+          with:
+            apiVersion: ${{ operation.deleteSpec.apiVersion }}
+            kind: ${{ operation.deleteSpec.kind }}
+            selector: ${{ operation.deleteSpec.selector }}
+            # flowd can delete more than a Benchmark's author may, so nothing outside the Benchmark's namespace counts.
+            where: ${{ object.metadata.namespace == self.metadata.namespace }}
+            oldest: 1
     actions/scale.yaml: |
-      # Scale: starts a Pod whose script, named by the scaleSpec `spec` of the operation `name`, scales to `replicas`.
-      # Gives clone.result.metrics.
-      - if: ${{ (spec.scaleScripts ?? "") == "" }}
-        uses: fail
-        with:
-          reason: ScaleFailed
-          message: spec.controlOperations[${{ name }}] needs scaleScripts
+      description: Starts a Pod that runs the scaleSpec's script.
+      inputs:
+        operation: {description: An entry of spec.controlOperations.}
+        replicas: {description: What to scale to.}
+      steps:
+        - if: ${{ isEmpty(operation.scaleSpec.scaleScripts) }}
+          uses: fail
+          with:
+            reason: ScaleFailed
+            message: spec.controlOperations[${{ operation.name }}] needs scaleScripts
 
-      - id: source
-        uses: ../objects/library.yaml
-        with: {what: scale scripts, name: "${{ spec.scaleScripts }}"}
+        - id: library
+          uses: ../objects/library.yaml
+          with: {what: scale scripts, name: "${{ operation.scaleSpec.scaleScripts }}"}
 
-      - id: copy
-        uses: ../objects/clone.yaml
-        with: {source: "${{ steps.source.found }}"}
+        - let:
+            scripts: ${{ copyOf(self, steps.library.configMap) }}
 
-      - id: clone
-        uses: ../objects/create.yaml
-        with: {object: "${{ steps.copy.result.object }}"}
+        - id: create
+          uses: ../objects/create.yaml
+          with: {object: "${{ scripts }}"}
 
-      - reason: ScaleFailed
-        uses: scale
-        with:
-          name: ${{ spec.objName }}
-          replicas: ${{ replicas }}
-          script:
-            configMap: ${{ steps.copy.result.object.metadata.name }}
-            image: ${{ params.scaleImage }}
-            serviceAccountName: ${{ spec.serviceAccountName }}
+        - reason: ScaleFailed
+          uses: scale
+          with:
+            name: ${{ operation.scaleSpec.objName }}
+            replicas: ${{ replicas }}
+            script:
+              configMap: ${{ scripts.metadata.name }}
+              image: ${{ params.scaleImage }}
+              serviceAccountName: ${{ operation.scaleSpec.serviceAccountName }}
+      outputs:
+        metrics: ${{ steps.create.metrics }}
     actions/snapshot.yaml: |
-      # Snapshot: takes one of each PVC that the snapshotSpec `spec` of the operation `name` picks. Gives result.metrics.
-      - let:
-          workloadName: ${{ spec.workloadName ?? "" }}
-          volumeName: ${{ spec.volumeName ?? "" }}
+      description: Takes a snapshot of each PVC that the snapshotSpec picks.
+      inputs:
+        operation: {description: An entry of spec.controlOperations.}
+      steps:
+        - let:
+            spec: ${{ operation.snapshotSpec }}
 
-      - if: ${{ workloadName == "" && volumeName == "" }}
-        uses: fail
-        with:
+        - if: ${{ isEmpty(spec.workloadName) && isEmpty(spec.volumeName) }}
+          uses: fail
+          with:
+            reason: SnapshotFailed
+            message: spec.controlOperations[${{ operation.name }}] needs a workloadName or a volumeName
+
+        - id: snapshots
           reason: SnapshotFailed
-          message: spec.controlOperations[${{ name }}] needs a workloadName or a volumeName
-
-      - id: snapshots
-        reason: SnapshotFailed
-        uses: snapshot-pvcs
-        with:
-          selector:
-            matchLabels: '${{ workloadName != "" ? {workloadname: workloadName} : {volumename: volumeName} }}'
-          className: ${{ spec.snapshotClass }}
-          prefix: ${{ self.metadata.name }}-snapshot
-          labels: {workloadname: "${{ name }}"}
-
-      - id: result
-        let:
-          metrics:
-            - {$for: snapshot in steps.snapshots, type: createObj, kind: VolumeSnapshot, name: "${{ snapshot.metadata.name }}"}
+          uses: snapshot-pvcs
+          with:
+            selector:
+              matchLabels: '${{ isEmpty(spec.workloadName) ? {volumename: spec.volumeName} : {workloadname: spec.workloadName} }}'
+            className: ${{ spec.snapshotClass }}
+            prefix: ${{ self.metadata.name }}-snapshot
+            labels: {workloadname: "${{ operation.name }}"}
+      outputs:
+        metrics:
+          - {$for: snapshot in steps.snapshots, type: createObj, kind: VolumeSnapshot, name: "${{ snapshot.metadata.name }}"}
     actions/top-up.yaml: |
-      # Top up instances: starts one more instance of an entry `workload` for each of its `completions`.
-      - let:
-          count: ${{ workload.count ?? 1 }}
-          timeLeft: ${{ max(date(self.status.targetCompletionTime) - now(), duration("1s")) }}
+      description: Starts one more instance of a workload for each that has completed.
+      inputs:
+        workload: {description: An entry of spec.workloads.}
+        completions: {description: How many of its instances are complete.}
+      steps:
+        - let:
+            count: ${{ countOf(workload) }}
+            timeLeft: ${{ max(date(self.status.targetCompletionTime) - now(), duration("1s")) }}
 
-      - id: instance
-        for: number in count..(count + completions - 1)
-        once: true
-        timeout: ${{ timeLeft }}
-        steps:
-          - id: render
-            uses: ./workload.yaml
-            with: {workload: "${{ workload }}", numbers: ["${{ number }}"], onlyDuplicates: true}
-          - id: create
-            uses: ../objects/create-all.yaml
-            with: {objects: "${{ steps.render.result.objects }}"}
-          - uses: ../lifecycle/report.yaml
-            with: {to: metrics, bodies: "${{ steps.create.result.metrics }}", seconds: "${{ params.reportSeconds }}"}
-    actions/volumes.yaml: |
-      # Create volumes: gives result.objects, the PVCs of an entry `volume`, numbered from `first`.
-      - let:
-          count: ${{ volume.count ?? 1 }}
-          numbered: ${{ count > 1 || (volume.rateName ?? "") != "" }}
-
-      - id: result
-        let:
-          objects:
-            - $for: number in first..(first + count - 1)
-              apiVersion: v1
-              kind: PersistentVolumeClaim
-              metadata:
-                name: '${{ numbered ? volume.name + "-" + string(number) : volume.name }}'
-                namespace: ${{ self.metadata.namespace }}
-                labels: {volumename: "${{ volume.name }}"}
-              spec: ${{ volume.spec }}
+        - id: instance
+          for: number in count..(count + completions - 1)
+          once: true
+          timeout: ${{ timeLeft }}
+          steps:
+            - id: rendered
+              uses: ./workload.yaml
+              with: {workload: "${{ workload }}", numbers: ["${{ number }}"], onlyDuplicates: true}
+            - id: create
+              uses: ../objects/create-all.yaml
+              with: {objects: "${{ steps.rendered.objects }}"}
+            - uses: ../lifecycle/report.yaml
+              with: {bodies: "${{ steps.create.metrics }}"}
     actions/workload.yaml: |
-      # Run a workload: gives result.objects, all that the instances `numbers` of an entry `workload` need, in order.
-      # With `onlyDuplicates`, manifests that are not annotated duplicate: "true" are left out.
-      - id: source
-        uses: ../objects/library.yaml
-        with: {what: workload, name: "${{ workload.workload }}"}
+      description: Renders instances of a workload from the library.
+      inputs:
+        workload: {description: An entry of spec.workloads.}
+        numbers: {description: The instances.}
+        onlyDuplicates: {default: false, description: 'Leaves out the manifests that are not annotated duplicate: "true".'}
+      steps:
+        - id: library
+          uses: ../objects/library.yaml
+          with: {what: workload, name: "${{ workload.workload }}"}
 
-      - let:
-          source: ${{ steps.source.found }}
-          parserKeys: '${{ filter(keys(source.data), # contains "parse") }}'
-          otherKeys: '${{ filter(keys(source.data), # not in parserKeys) }}'
-          wanted: >-
-            ${{ concat(map(parserKeys, ({key: #, number: 0})),
-                       flatten(map(numbers, let number = #; map(otherKeys, ({key: #, number: number}))))) }}
+        # A parser is rendered once, and the rest for each instance.
+        - let:
+            source: ${{ steps.library.configMap }}
+            wanted:
+              - $for: key in keys(source.data)
+                $if: ${{ key contains "parse" }}
+                key: ${{ key }}
+                number: 0
+              - $for: [number in numbers, key in keys(source.data)]
+                $if: ${{ !(key contains "parse") }}
+                key: ${{ key }}
+                number: ${{ number }}
 
-      - id: manifests
-        for: item in wanted
-        reason: InvalidWorkload
-        uses: ../objects/render.yaml
-        with: {workload: "${{ workload }}", source: "${{ source }}", key: "${{ item.key }}", number: "${{ item.number }}"}
+        - id: manifests
+          for: item in wanted
+          reason: InvalidWorkload
+          uses: ../objects/render.yaml
+          with: {workload: "${{ workload }}", source: "${{ source }}", key: "${{ item.key }}", number: "${{ item.number }}"}
 
-      - let:
-          manifests: ${{ steps.manifests | map(.result) | filter(!.skipped) }}
-          bundled: ${{ manifests | map(.object) | filter(.kind == "ConfigMap" && .metadata.namespace == params.libraryNamespace) }}
+        - let:
+            manifests: ${{ filter(steps.manifests, !.skipped) }}
+            bundled: ${{ manifests | map(.object) | filter(.kind == "ConfigMap" && .metadata.namespace == params.libraryNamespace) }}
 
-      - id: scripts
-        uses: ../objects/scripts.yaml
+        - id: scripts
+          uses: ../objects/scripts.yaml
 
-      - id: prepared
-        for: manifest in manifests
-        if: ${{ !onlyDuplicates || manifest.object.metadata.annotations.duplicate == "true" }}
-        uses: ../objects/prepare.yaml
-        with:
-          workload: ${{ workload }}
-          object: ${{ manifest.object }}
-          number: ${{ manifest.number }}
-          bundled: ${{ bundled }}
-          scripts: ${{ steps.scripts.result }}
-
-      - id: result
-        let:
-          objects: ${{ flatten(map(steps.prepared, .result.objects)) }}
+        - id: prepared
+          for: manifest in manifests
+          if: ${{ !onlyDuplicates || manifest.object.metadata.annotations.duplicate == "true" }}
+          uses: ../objects/prepare.yaml
+          with:
+            workload: ${{ workload }}
+            object: ${{ manifest.object }}
+            number: ${{ manifest.number }}
+            bundled: ${{ bundled }}
+            scripts: ${{ steps.scripts }}
+      outputs:
+        # All that the instances need, in order.
+        objects: ${{ flatten(map(steps.prepared, .objects)) }}
     lifecycle/check-spec.yaml: |
-      # Fails with every mistake in the spec that the CRD lets through.
-      - id: runtime
-        onError: continue
-        let:
-          runtime: '${{ (self.spec.runtime ?? "") == "" ? nil : duration(self.spec.runtime) }}'
+      description: Fails with every mistake in the spec that the CRD lets through.
+      functions:
+        entryProblems(spec):
+          $let:
+            entries:
+              - $for: ['list in ["volumes", "workloads", "rates", "controlOperations"]', 'entry in spec[list]']
+                title: spec.${{ list }}[${{ entry.name }}]
+                count: ${{ entry.count }}
+                rateName: ${{ entry.rateName }}
+          $value:
+            - $for: title, namesakes in groupBy(entries, .title)
+              $if: ${{ len(namesakes) > 1 }}
+              $value: ${{ title }} is there ${{ len(namesakes) }} times
+            - $for: entry in entries
+              $if: ${{ entry.count < 0 }}
+              $value: ${{ entry.title }} has a negative count
+            - $for: entry in entries
+              $if: ${{ !isEmpty(entry.rateName) && entry.rateName not in map(spec.rates, .name) }}
+              $value: ${{ entry.title }} names the rate ${{ entry.rateName }}, which is not in spec.rates
 
-      - let:
-          rateNames: ${{ map(self.spec.rates, .name) }}
-          entries:
-            - $for: list in ["volumes", "workloads", "rates", "controlOperations"]
-              each:
-                - $for: entry in self.spec[list]
-                  $merge: ${{ entry }}
-                  list: ${{ list }}
-                  title: spec.${{ list }}[${{ entry.name }}]
-          checks:
-            - - $if: ${{ errors.runtime != nil || runtime < duration("0s") }}
-                problem: spec.runtime is "${{ self.spec.runtime }}", and must be a duration such as 90s
-            - - $for: title, namesakes in groupBy(flatten(map(entries, .each)), .title)
-                $if: ${{ len(namesakes) > 1 }}
-                problem: ${{ title }} is there ${{ len(namesakes) }} times
-            - - $for: entry in flatten(map(entries, .each))
-                $if: ${{ entry.count < 0 }}
-                problem: ${{ entry.title }} has a negative count
-            - - $for: entry in flatten(map(entries, .each))
-                $if: ${{ (entry.rateName ?? "") != "" && entry.rateName not in rateNames }}
-                problem: ${{ entry.title }} names the rate ${{ entry.rateName }}, which is not in spec.rates
-            - - $for: rate in self.spec.rates
-                $if: ${{ rate.constantRateSpec == nil && rate.constantIncreaseDecreaseRateSpec == nil }}
-                problem: spec.rates[${{ rate.name }}] needs constantRateSpec or constantIncreaseDecreaseRateSpec
-            - - $for: rate in self.spec.rates
-                $if: >-
-                  ${{ let spec = rate.constantRateSpec ?? rate.constantIncreaseDecreaseRateSpec;
-                      spec.interval < 1 || spec.incInterval < 1 || spec.decInterval < 1 }}
-                problem: spec.rates[${{ rate.name }}] needs intervals of at least 1
-            - - $for: rate in self.spec.rates
-                $if: ${{ let spec = rate.constantRateSpec ?? rate.constantIncreaseDecreaseRateSpec; spec.max <= spec.min }}
-                problem: spec.rates[${{ rate.name }}] needs a max above its min
-            - - $for: operation in self.spec.controlOperations
-                $if: >-
-                  ${{ (operation.snapshotSpec.snapshotClass ?? "") == "" &&
-                      len(operation.deleteSpec.selector.matchLabels) + len(operation.deleteSpec.selector.matchExpressions) == 0 &&
-                      (operation.scaleSpec.objName ?? "") == "" }}
-                problem: spec.controlOperations[${{ operation.name }}] needs a snapshotClass, a selector that is not empty, or an objName
-          problems: ${{ map(flatten(checks), .problem) }}
+        timingOf(rate): ${{ rate.constantRateSpec ?? rate.constantIncreaseDecreaseRateSpec }}
 
-      - if: ${{ len(problems) > 0 }}
-        uses: fail
-        with:
-          reason: InvalidSpec
-          message: ${{ join(problems, "; ") }}
+        rateProblems(rates):
+          - $for: rate in rates
+            $if: ${{ timingOf(rate) == nil }}
+            $value: spec.rates[${{ rate.name }}] needs constantRateSpec or constantIncreaseDecreaseRateSpec
+          - $for: rate in rates
+            $if: ${{ let timing = timingOf(rate); min(timing.interval, timing.incInterval, timing.decInterval) < 1 }}
+            $value: spec.rates[${{ rate.name }}] needs intervals of at least 1
+          - $for: rate in rates
+            $if: ${{ timingOf(rate).max <= timingOf(rate).min }}
+            $value: spec.rates[${{ rate.name }}] needs a max above its min
+      steps:
+        - id: runtime
+          onError: continue
+          let:
+            runtime: '${{ isEmpty(self.spec.runtime) ? nil : duration(self.spec.runtime) }}'
+
+        - let:
+            problems:
+              - $if: ${{ errors.runtime != nil || runtime < duration("0s") }}
+                $value: spec.runtime is "${{ self.spec.runtime }}", and must be a duration such as 90s
+              - $for: problem in concat(entryProblems(self.spec), rateProblems(self.spec.rates))
+                $value: ${{ problem }}
+              - $for: operation in self.spec.controlOperations
+                $if: ${{ actionOf(operation) == nil }}
+                $value: spec.controlOperations[${{ operation.name }}] needs a snapshotClass, a selector that is not empty, or an objName
+
+        - if: ${{ !isEmpty(problems) }}
+          uses: fail
+          with:
+            reason: InvalidSpec
+            message: ${{ join(problems, "; ") }}
     lifecycle/complete.yaml: |
-      # Ends the Benchmark, with so many `instances` complete. The status is written before the report goes out.
-      - let:
-          ended: ${{ now() }}
+      description: Ends the Benchmark. The status is written before the report goes out.
+      inputs:
+        instances: {description: How many are complete.}
+      steps:
+        - let:
+            ended: ${{ now() }}
 
-      - uses: set-status
-        with:
-          fields:
-            state: Complete
-            completionTime: ${{ string(ended) }}
-            completionTimeUnix: ${{ ended.Unix() }}
-            numCompletedObjs: ${{ instances }}
-          conditions: [{type: Complete, status: true}]
+        - uses: set-status
+          with:
+            fields:
+              state: Complete
+              completionTime: ${{ string(ended) }}
+              completionTimeUnix: ${{ ended.Unix() }}
+              numCompletedObjs: ${{ instances }}
+            conditions: [{type: Complete, status: true}]
 
-      - uses: ./report.yaml
-        with:
-          to: metadata
-          seconds: ${{ params.reportSeconds }}
-          bodies:
-            - name: ${{ self.metadata.name }}
-              spec: ${{ self.spec ?? {} }}
-              startTime: ${{ date(self.metadata.creationTimestamp).Unix() }}
-              initCompletionTime: ${{ self.status.initCompletionTimeUnix }}
-              completionTime: ${{ ended.Unix() }}
+        - uses: ./report.yaml
+          with:
+            to: metadata
+            bodies:
+              - name: ${{ self.metadata.name }}
+                spec: ${{ self.spec ?? {} }}
+                startTime: ${{ date(self.metadata.creationTimestamp).Unix() }}
+                initCompletionTime: ${{ self.status.initCompletionTimeUnix }}
+                completionTime: ${{ ended.Unix() }}
     lifecycle/initialize.yaml: |
-      # Waits until nothing is `starting`, and then starts the clock. The rates follow the state.
-      - reason: Initializing
-        uses: wait-for-condition
-        with:
-          until: ${{ len(starting) == 0 }}
-          message: waiting for ${{ join(starting, ", ") }} to run
+      description: Waits until the workloads run, and then starts the clock. The rates follow the state.
+      inputs:
+        starting: {description: The objects that do not run yet.}
+      steps:
+        - reason: Initializing
+          uses: wait-for-condition
+          with:
+            until: ${{ isEmpty(starting) }}
+            message: waiting for ${{ join(starting, ", ") }} to run
 
-      # Under once, now() is the clock itself. In a run that is waiting for reports it is the time when that run began.
-      - id: running
-        once: true
-        steps:
-          - let:
-              began: ${{ now() }}
+        # Under once, now() is the clock itself. In a run that is waiting for reports it is the time when that run began.
+        - id: running
+          once: true
+          steps:
+            - let:
+                began: ${{ now() }}
 
-          - uses: set-status
-            with:
-              fields:
-                state: Running
-                initCompletionTime: ${{ string(began) }}
-                initCompletionTimeUnix: ${{ began.Unix() }}
-                runningRates: ${{ len(self.spec.rates) }}
-                targetCompletionTime: '${{ (self.spec.runtime ?? "") == "" ? omit : string(began + duration(self.spec.runtime)) }}'
+            - uses: set-status
+              with:
+                fields:
+                  state: Running
+                  initCompletionTime: ${{ string(began) }}
+                  initCompletionTimeUnix: ${{ began.Unix() }}
+                  runningRates: ${{ len(self.spec.rates) }}
+                  targetCompletionTime: '${{ isEmpty(self.spec.runtime) ? omit : string(began + duration(self.spec.runtime)) }}'
 
-          # This also writes the status now, even if a report is still waiting for its answer.
-          - uses: emit-event
-            with: {reason: Running, message: The workloads have started.}
+            # This also writes the status now, even if a report is still waiting for its answer.
+            - uses: emit-event
+              with: {reason: Running, message: The workloads have started.}
     lifecycle/observe.yaml: |
-      # Finds out how far the workloads are.
-      # Gives result.starting and result.failed (objects, as text), result.completions (instances, by workload)
-      # and result.unfinished (workloads).
-      - id: lists
-        for: 'kind, apiVersion in {Job: "batch/v1", PersistentVolumeClaim: "v1", Pod: "v1", StatefulSet: "apps/v1"}'
-        uses: list-objects
-        with: {apiVersion: "${{ apiVersion }}", kind: "${{ kind }}", selector: workloadname}
+      description: Finds out how far the workloads are, and notes the instances that are complete.
+      functions:
+        podsOf(set, pods): ${{ filter(pods, selects(set.spec.selector, .metadata.labels)) }}
 
-      - let:
-          labelled: ${{ flatten(steps.lists) }}
-          names: ${{ map(self.spec.workloads, .name) }}
-          pods: ${{ filter(labelled, .kind == "Pod" && .metadata.labels.workloadname in names) }}
-          livePodsByJob: >-
-            ${{ pods | filter(.status.phase != "Failed")
-                | groupBy(.metadata.labels["job-name"] ?? .metadata.ownerReferences[0].name ?? "") }}
+        hasPods(object, pods, livePodsByJob): |-
+          ${{ if object.kind == "Job" { object.metadata.name in livePodsByJob }
+              else if object.kind == "StatefulSet" { object.spec.replicas == 0 || !isEmpty(podsOf(object, pods)) }
+              else { true } }}
 
-          # A Job's Pods are not among these, so nothing counts twice.
-          objects:
-            - $for: object in labelled
-              $if: ${{ any(object.metadata.ownerReferences, .uid == self.metadata.uid) }}
-              title: ${{ object.kind }} ${{ object.metadata.name }}
-              instance: ${{ object.metadata.annotations["cnsbench.example.com/instance"] }}
-              isWorkload: ${{ object.metadata.annotations.role == "workload" }}
-              hasPods: >-
-                ${{ object.kind == "Job" ? object.metadata.name in livePodsByJob
-                  : object.kind == "StatefulSet" ? object.spec.replicas == 0 || any(pods, selects(object.spec.selector, .metadata.labels))
-                  : true }}
-              complete: >-
-                ${{ object.kind == "Job" ? (object.status.succeeded ?? 0) >= (object.spec.completions ?? 1)
-                  : object.kind == "StatefulSet" ? (
-                      let own = filter(pods, selects(object.spec.selector, .metadata.labels));
-                      len(own) > 0 && all(own, len(.status.containerStatuses) > 0 && all(.status.containerStatuses, .restartCount > 0)))
-                  : object.status.phase in ["Succeeded", "Bound"] }}
-              failed: ${{ object.status.phase == "Failed" || condition(object, "Failed").status == "True" }}
+        # A StatefulSet restarts a container that has ended, so that is how its end shows.
+        hasRestarted(pod): ${{ !isEmpty(pod.status.containerStatuses) && all(pod.status.containerStatuses, .restartCount > 0) }}
 
-          # An instance stays complete when its Job is cleaned up. A copy of the Benchmark has another UID, and starts at none.
-          annotation: completed.cnsbench.example.com/${{ self.metadata.uid }}
-          recorded: '${{ split(self.metadata.annotations[annotation] ?? "", ",") | filter(# != "") }}'
-          completed: >-
-            ${{ objects | filter(.isWorkload && .instance != nil) | groupBy(.instance) | values()
-                | filter(all(#, .complete)) | map(#[0].instance) | concat(recorded) | uniq() | sort() }}
+        isComplete(object, pods): |-
+          ${{ if object.kind == "Job" { (object.status.succeeded ?? 0) >= (object.spec.completions ?? 1) }
+              else if object.kind == "StatefulSet" { let own = podsOf(object, pods); !isEmpty(own) && all(own, hasRestarted(#)) }
+              else { object.status.phase in ["Succeeded", "Bound"] } }}
 
-      - if: ${{ completed != recorded }}
-        uses: patch-object
-        with:
-          mergePatch:
-            metadata:
-              annotations:
-                ${{ annotation }}: ${{ join(completed, ",") }}
+        hasFailed(object): ${{ object.status.phase == "Failed" || condition(object, "Failed").status == "True" }}
 
-      - id: result
-        let:
-          completions: '${{ fromPairs(map(names, let name = #; [name, count(completed, # startsWith name + "/")])) }}'
-          unfinished: ${{ self.spec.workloads | filter(completions[#.name] < (.count ?? 1)) | map(.name) }}
-          failed: ${{ objects | filter(.failed) | map(.title) }}
-          # What has failed will never start, and is reported once the Benchmark runs.
-          starting: >-
-            ${{ concat(objects | filter(.isWorkload && !.hasPods && !.complete && !.failed) | map(.title),
-                       pods | filter(.status.phase not in ["Running", "Succeeded", "Failed"]) | map("Pod " + .metadata.name)) }}
+        titleOf(object): ${{ object.kind }} ${{ object.metadata.name }}
+
+        # The instances, each as WORKLOAD/NUMBER, of which every object is complete.
+        completeInstances(objects, pods):
+          - $for: instance, parts in groupBy(objects, .metadata.annotations["cnsbench.example.com/instance"] ?? "")
+            $if: '${{ instance != "" && all(parts, isComplete(#, pods)) }}'
+            $value: ${{ instance }}
+      steps:
+        - id: lists
+          for: 'kind, apiVersion in {Job: "batch/v1", PersistentVolumeClaim: "v1", Pod: "v1", StatefulSet: "apps/v1"}'
+          uses: list-objects
+          with: {apiVersion: "${{ apiVersion }}", kind: "${{ kind }}", selector: workloadname}
+
+        - let:
+            labelled: ${{ flatten(steps.lists) }}
+            names: ${{ map(self.spec.workloads, .name) }}
+            pods: ${{ filter(labelled, .kind == "Pod" && .metadata.labels.workloadname in names) }}
+            livePodsByJob: |-
+              ${{ pods | filter(.status.phase != "Failed")
+                  | groupBy(.metadata.labels["job-name"] ?? .metadata.ownerReferences[0].name ?? "") }}
+            # A Job's Pods are not among these, so nothing counts twice.
+            owned: '${{ filter(labelled, ownedBy(self, #)) }}'
+            workloads: ${{ filter(owned, .metadata.annotations.role == "workload") }}
+
+            # An instance stays complete when its Job is cleaned up. A copy of the Benchmark has another UID, and starts at none.
+            annotation: completed.cnsbench.example.com/${{ self.metadata.uid }}
+            recorded: '${{ split(self.metadata.annotations[annotation] ?? "", ",") | filter(# != "") }}'
+            completed: ${{ concat(completeInstances(workloads, pods), recorded) | uniq() | sort() }}
+
+        - if: ${{ completed != recorded }}
+          uses: patch-object
+          with:
+            mergePatch:
+              metadata:
+                annotations:
+                  ${{ annotation }}: ${{ join(completed, ",") }}
+      outputs:
+        # How many instances are complete, by workload.
+        completions:
+          $merge:
+            - $for: name in names
+              ${{ name }}: ${{ count(completed, hasPrefix(#, name + "/")) }}
+        unfinished: ${{ self.spec.workloads | filter(completions[.name] < countOf(#)) | map(.name) }}
+        failed: ${{ owned | filter(hasFailed(#)) | map(titleOf(#)) }}
+        # What has failed will never start, and is reported once the Benchmark runs.
+        starting:
+          - $for: object in workloads
+            $if: ${{ !hasPods(object, pods, livePodsByJob) && !isComplete(object, pods) && !hasFailed(object) }}
+            $value: ${{ titleOf(object) }}
+          - $for: pod in pods
+            $if: ${{ pod.status.phase not in ["Running", "Succeeded", "Failed"] }}
+            $value: ${{ titleOf(pod) }}
     lifecycle/report.yaml: |
-      # POSTs each of `bodies`, side by side, `to` the output for metrics or metadata. Each gets one try, of so many `seconds`.
-      - let:
-          default: '${{ to == "metrics" ? "defaultMetricsOutput" : "defaultMetadataOutput" }}'
-          name: '${{ (self.spec[to + "Output"] ?? "") == "" ? default : self.spec[to + "Output"] }}'
-          output: ${{ find(self.spec.outputs, .name == name) }}
-          url: '${{ output == nil && name == default ? trimSuffix(params.collector, "/") + "/" + to : output.httpPostSpec.url ?? "" }}'
+      description: POSTs reports side by side. Each gets one try.
+      inputs:
+        bodies: {description: The reports.}
+        to: {default: metrics, description: "Which output: metrics or metadata."}
+        atMostSeconds: {optional: true, description: A time limit below that of the param reportSeconds.}
+      steps:
+        - let:
+            default: '${{ to == "metrics" ? "defaultMetricsOutput" : "defaultMetadataOutput" }}'
+            name: ${{ orElse(self.spec[to + "Output"], default) }}
+            output: ${{ find(self.spec.outputs, .name == name) }}
+            url: '${{ output == nil && name == default ? trimSuffix(params.collector, "/") + "/" + to : output.httpPostSpec.url }}'
 
-      - for: body in bodies
-        if: ${{ url != "" }}
-        timeout: ${{ seconds }}s
-        onError: continue
-        reason: ReportNotSent
-        uses: http-request
-        with:
-          method: POST
-          url: ${{ url }}/${{ self.metadata.name }}
-          json: ${{ body }}
+        - for: body in bodies
+          if: ${{ !isEmpty(url) }}
+          timeout: ${{ min(params.reportSeconds, atMostSeconds) }}s
+          onError: continue
+          reason: ReportNotSent
+          uses: http-request
+          with:
+            method: POST
+            url: ${{ url }}/${{ self.metadata.name }}
+            json: ${{ body }}
     lifecycle/run.yaml: |
-      # Keeps a running Benchmark going, and says what it waits for. `seen` is the result of observe.yaml.
-      - id: scalePods
-        uses: list-objects
-        with:
-          apiVersion: v1
-          kind: Pod
-          selector: app=scale-pod
-          where: ${{ any(object.metadata.ownerReferences, .uid == self.metadata.uid) }}
-
-      - for: pod in steps.scalePods
-        if: ${{ pod.status.phase == "Succeeded" }}
-        uses: delete-object
-        with: {apiVersion: v1, kind: Pod, name: "${{ pod.metadata.name }}"}
-
-      - for: pod in steps.scalePods
-        if: ${{ pod.status.phase == "Failed" }}
-        uses: emit-event
-        with:
-          type: Warning
-          reason: ScaleFailed
-          message: Pod ${{ pod.metadata.name }} failed, and is kept for its log
-
-      - id: topUp
-        for: workload in self.spec.workloads
-        if: ${{ timed && (workload.rateName ?? "") == "" }}
-        uses: ../actions/top-up.yaml
-        with: {workload: "${{ workload }}", completions: "${{ seen.completions[workload.name] }}"}
-
-      - if: ${{ len(seen.failed) > 0 }}
-        uses: fail
-        with:
-          reason: WorkloadFailed
-          message: ${{ join(seen.failed, ", ") }} failed, and will not be replaced
-
-      - reason: '${{ any(steps.scalePods, .status.phase == "Failed") ? "ScaleFailed" : "Running" }}'
-        uses: wait-for-condition
-        with:
-          until: ${{ self.status.state == "Complete" }}
-          message: '${{ timed ? "running until " + self.status.targetCompletionTime : "running until the end of " + join(seen.unfinished, ", ") }}'
-    lifecycle/start.yaml: |
-      # Creates the volumes and workloads that have no rate. Nothing is created until all of it has been rendered and checked.
-      - id: volumes
-        for: volume in self.spec.volumes
-        if: ${{ (volume.rateName ?? "") == "" }}
-        uses: ../actions/volumes.yaml
-        with: {volume: "${{ volume }}", first: 0}
-
-      # Those with a rate are rendered too, so that a mistake shows now and not at the first tick.
-      - id: workloads
-        for: workload in self.spec.workloads
-        uses: ../actions/workload.yaml
-        with:
-          workload: ${{ workload }}
-          numbers: ${{ 0..((workload.count ?? 1) - 1) }}
-          onlyDuplicates: false
-
-      - id: plan
-        uses: ../objects/plan.yaml
-        with:
-          objects: >-
-            ${{ concat(steps.volumes, filter(steps.workloads, (self.spec.workloads[#index].rateName ?? "") == ""))
-                | map(.result.objects) | flatten() }}
-
-      # With a once for each object, one that the server refuses is tried again when it is mended, and the others stay.
-      - id: create
-        for: object in steps.plan.result.objects
-        once: true
-        uses: ../objects/create.yaml
-        with: {object: "${{ object }}"}
-
-      - let:
-          metrics: ${{ flatten(map(steps.create, .result.metrics)) }}
-
-      # The state is written before the first report goes out. Later runs then skip this file, and do not wait for the answers.
-      - id: started
-        once: true
-        steps:
-          - uses: set-status
-            with:
-              fields: {state: Initializing}
-          - uses: ./report.yaml
-            with: {to: metrics, bodies: "${{ metrics }}", seconds: "${{ params.reportSeconds }}"}
-    lifecycle/tick.yaml: |
-      # One tick of the rate `rateName`, with its `value`. An action that fails is reported as an event, and the rest go on.
-      - id: volumes
-        for: volume in self.spec.volumes
-        if: ${{ volume.rateName == rateName }}
-        onError: continue
-        timeout: 1m
-        steps:
-          - id: render
-            uses: ../actions/volumes.yaml
-            with: {volume: "${{ volume }}", first: "${{ (tick.number - 1) * (volume.count ?? 1) }}"}
-          - id: create
-            uses: ../objects/create-all.yaml
-            with: {objects: "${{ steps.render.result.objects }}"}
-
-      - id: workloads
-        for: workload in self.spec.workloads
-        if: ${{ workload.rateName == rateName }}
-        onError: continue
-        timeout: 1m
-        steps:
-          - id: render
-            uses: ../actions/workload.yaml
-            with:
-              workload: ${{ workload }}
-              numbers: ${{ let count = workload.count ?? 1; ((tick.number - 1) * count)..(tick.number * count - 1) }}
-              onlyDuplicates: false
-          - id: create
-            uses: ../objects/create-all.yaml
-            with: {objects: "${{ steps.render.result.objects }}"}
-
-      - id: operations
-        for: operation in self.spec.controlOperations
-        if: ${{ operation.rateName == rateName }}
-        onError: continue
-        timeout: 1m
-        steps:
-          - let:
-              selector: ${{ operation.deleteSpec.selector }}
-              action: >-
-                ${{ (operation.snapshotSpec.snapshotClass ?? "") != "" ? "snapshot"
-                  : len(selector.matchLabels) + len(selector.matchExpressions) > 0 ? "delete"
-                  : (operation.scaleSpec.objName ?? "") != "" ? "scale" : "none" }}
-          - id: snapshot
-            if: ${{ action == "snapshot" }}
-            uses: ../actions/snapshot.yaml
-            with: {name: "${{ operation.name }}", spec: "${{ operation.snapshotSpec }}"}
-          - if: ${{ action == "delete" }}
-            uses: ../actions/delete.yaml
-            with: {spec: "${{ operation.deleteSpec }}"}
-          - id: scale
-            if: ${{ action == "scale" }}
-            uses: ../actions/scale.yaml
-            with: {name: "${{ operation.name }}", spec: "${{ operation.scaleSpec }}", replicas: "${{ value }}"}
-
-      # Reports come last and end by the next tick, so an output that hangs delays nothing.
-      - let:
-          fired: {type: rateFired, rateName: "${{ rateName }}", "n": "${{ string(value) }}"}
-          created:
-            - ${{ map(concat(steps.volumes, steps.workloads), .create.result.metrics) }}
-            - ${{ map(steps.operations, .snapshot.result.metrics ?? .scale.clone.result.metrics ?? []) }}
-      - uses: ./report.yaml
-        with:
-          to: metrics
-          bodies: ${{ flatten([fired, created]) }}
-          seconds: ${{ min(params.reportSeconds, shortestInterval) }}
-    objects/clone.yaml: |
-      # Gives result.object, this Benchmark's one copy of the library's ConfigMap `source`. A Pod mounts only from its own namespace.
-      - id: result
-        let:
-          object:
+      description: Keeps a running Benchmark going, and says what it waits for.
+      inputs:
+        seen: {description: The outputs of observe.yaml.}
+        timed: {description: Whether it ends at a time.}
+      steps:
+        - id: scalePods
+          uses: list-objects
+          with:
             apiVersion: v1
-            kind: ConfigMap
-            metadata:
-              name: ${{ dnsName(source.metadata.name, sha256(self.metadata.uid)[:8]) }}
-              namespace: ${{ self.metadata.namespace }}
-            data: ${{ source.data ?? {} }}
-    objects/create-all.yaml: |
-      # Checks and creates `objects`, in a tick or under once. Gives result.metrics.
-      - id: plan
-        uses: ./plan.yaml
-        with: {objects: "${{ objects }}"}
+            kind: Pod
+            selector: app=scale-pod
+            where: ${{ ownedBy(self, object) }}
 
-      - id: each
-        for: object in steps.plan.result.objects
-        uses: ./create.yaml
-        with: {object: "${{ object }}"}
+        - for: pod in steps.scalePods
+          if: ${{ pod.status.phase == "Succeeded" }}
+          uses: delete-object
+          with: {apiVersion: v1, kind: Pod, name: "${{ pod.metadata.name }}"}
 
-      - id: result
-        let:
-          metrics: ${{ flatten(map(steps.each, .result.metrics)) }}
-    objects/create.yaml: |
-      # Creates `object` unless it exists. Outside the Benchmark's namespace it is not owned, and stays.
-      # Gives result.metrics, which is empty if nothing was created.
-      - id: existing
-        reason: CreateFailed
-        uses: get-object
-        with:
-          apiVersion: ${{ object.apiVersion }}
-          kind: ${{ object.kind }}
-          namespace: ${{ object.metadata.namespace }}
-          name: ${{ object.metadata.name }}
-          optional: true
+        - for: pod in steps.scalePods
+          if: ${{ pod.status.phase == "Failed" }}
+          uses: emit-event
+          with:
+            type: Warning
+            reason: ScaleFailed
+            message: Pod ${{ pod.metadata.name }} failed, and is kept for its log
 
-      - id: applied
-        if: ${{ steps.existing == nil || steps.existing.metadata.deletionTimestamp != nil }}
-        reason: CreateFailed
-        uses: apply-object
-        with:
-          object: ${{ object }}
-          update: never
-          keep: ${{ object.metadata.namespace != self.metadata.namespace }}
+        - id: topUp
+          for: workload in self.spec.workloads
+          if: ${{ timed && isEmpty(workload.rateName) }}
+          uses: ../actions/top-up.yaml
+          with: {workload: "${{ workload }}", completions: "${{ seen.completions[workload.name] }}"}
 
-      # Another Benchmark may have created it in between.
-      - id: result
-        let:
-          metrics:
-            - $if: ${{ steps.applied.metadata.annotations["flowd.dev/owner"] contains self.metadata.uid }}
-              type: createObj
-              kind: ${{ object.kind }}
-              name: ${{ object.metadata.name }}
-    objects/library.yaml: |
-      # Gives `found`, the library's ConfigMap `name`, or fails and says `what` is missing.
-      - id: found
-        uses: get-object
-        with: {apiVersion: v1, kind: ConfigMap, namespace: "${{ params.libraryNamespace }}", name: "${{ name }}", optional: true}
+        - if: ${{ !isEmpty(seen.failed) }}
+          uses: fail
+          with:
+            reason: WorkloadFailed
+            message: ${{ join(seen.failed, ", ") }} failed, and will not be replaced
 
-      - if: ${{ steps.found == nil }}
-        uses: fail
-        with:
-          reason: NotInLibrary
-          message: namespace ${{ params.libraryNamespace }} has no ConfigMap for the ${{ what }} ${{ name }}
-    objects/output-containers.yaml: |
-      # The two containers that parse and send `files[index]`, in a Pod with so many `ownContainers`.
-      # Gives result.containers, and the ConfigMap result.parser that they mount as result.volume.
-      - let:
-          file: ${{ files[index] }}
-          parserName: '${{ (file.parser ?? "") == "" ? "null-parser" : file.parser }}'
-          sinkName: '${{ (file.sink ?? "") == "" ? "defaultWorkloadsOutput" : file.sink }}'
+        - reason: '${{ any(steps.scalePods, .status.phase == "Failed") ? "ScaleFailed" : "Running" }}'
+          uses: wait-for-condition
+          with:
+            until: ${{ self.status.state == "Complete" }}
+            message: '${{ timed ? "running until " + self.status.targetCompletionTime : "running until the end of " + join(seen.unfinished, ", ") }}'
+    lifecycle/start.yaml: |
+      description: Creates the volumes and workloads that have no rate. Nothing is created until all of it has been rendered and checked.
+      steps:
+        # Those with a rate are rendered too, so that a mistake shows now and not at the first tick.
+        - id: workloads
+          for: workload in self.spec.workloads
+          uses: ../actions/workload.yaml
+          with:
+            workload: ${{ workload }}
+            numbers: ${{ 0..(countOf(workload) - 1) }}
 
-      - id: installed
-        uses: get-object
-        with: {apiVersion: v1, kind: ConfigMap, namespace: "${{ params.libraryNamespace }}", name: "${{ parserName }}", optional: true}
+        - let:
+            wanted:
+              - $for: volume in self.spec.volumes
+                $if: ${{ isEmpty(volume.rateName) }}
+                $value: ${{ claimsOf(self, volume, 0) }}
+              - $for: i, workload in self.spec.workloads
+                $if: ${{ isEmpty(workload.rateName) }}
+                $value: ${{ steps.workloads[i].objects }}
 
-      # A parser that the workload has `bundled` may not be in the library yet.
-      - let:
-          source: ${{ steps.installed ?? find(bundled, .metadata.name == parserName) }}
+        - id: checked
+          uses: ../objects/check-names.yaml
+          with: {objects: "${{ flatten(wanted) }}"}
 
-      - if: ${{ len(source.data) == 0 }}
-        uses: fail
-        with:
-          reason: NotInLibrary
-          message: namespace ${{ params.libraryNamespace }} has no ConfigMap with a script for the parser ${{ parserName }}
+        # With a once for each object, one that the server refuses is tried again when it is mended, and the others stay.
+        - id: create
+          for: object in steps.checked.distinct
+          once: true
+          uses: ../objects/create.yaml
+          with: {object: "${{ object }}"}
 
-      - id: copy
-        uses: ./clone.yaml
-        with: {source: "${{ source }}"}
+        - let:
+            metrics: ${{ flatten(map(steps.create, .metrics ?? [])) }}
 
-      - let:
-          suffix: '${{ index == 0 ? "" : "-" + string(index + 1) }}'
-          # One file may go through two parsers.
-          parsed: '${{ file.filename }}.parsed${{ any(files[:index], .filename == file.filename) ? suffix : "" }}'
-          url: >-
-            ${{ find(self.spec.outputs, .name == sinkName).httpPostSpec.url ??
-                (trimSuffix(params.collector, "/") + (sinkName == "defaultWorkloadsOutput" ? "/workloads" : "/" + self.metadata.name + "/")) }}
-          env:
-            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-          commonMounts:
-            - {name: helper, mountPath: /scripts/countdone.sh, subPath: countdone.sh}
-            - {name: pod-watcher-token, mountPath: /var/run/secrets/kubernetes.io/podwatcher}
-            - {name: output-vol, mountPath: /output}
+        # The state is written before the first report goes out. Later runs then skip this file, and do not wait for the answers.
+        - id: started
+          once: true
+          steps:
+            - uses: set-status
+              with:
+                fields: {state: Initializing}
+            - uses: ./report.yaml
+              with: {bodies: "${{ metrics }}"}
+    lifecycle/tick.yaml: |
+      description: One tick of a rate. An action that fails is reported as an event, and the rest go on.
+      inputs:
+        rateName: {description: The rate.}
+        value: {description: Its value at this tick.}
+        shortestInterval: {description: The fewest seconds between two of its ticks.}
+      steps:
+        - id: volumes
+          for: volume in self.spec.volumes
+          if: ${{ volume.rateName == rateName }}
+          onError: continue
+          timeout: 1m
+          uses: ../objects/create-all.yaml
+          with:
+            objects: ${{ claimsOf(self, volume, (tick.number - 1) * countOf(volume)) }}
 
-      # Names and URLs are arguments of the shell, so that it does not interpret them.
-      - id: result
-        let:
-          parser: ${{ steps.copy.result.object }}
-          volume: parser${{ suffix }}
+        - id: workloads
+          for: workload in self.spec.workloads
+          if: ${{ workload.rateName == rateName }}
+          onError: continue
+          timeout: 1m
+          steps:
+            - id: rendered
+              uses: ../actions/workload.yaml
+              with:
+                workload: ${{ workload }}
+                numbers: ${{ ((tick.number - 1) * countOf(workload))..(tick.number * countOf(workload) - 1) }}
+            - id: create
+              uses: ../objects/create-all.yaml
+              with: {objects: "${{ steps.rendered.objects }}"}
+
+        - id: operations
+          for: operation in self.spec.controlOperations
+          if: ${{ operation.rateName == rateName }}
+          onError: continue
+          timeout: 1m
+          steps:
+            - id: snapshot
+              if: ${{ actionOf(operation) == "snapshot" }}
+              uses: ../actions/snapshot.yaml
+              with: {operation: "${{ operation }}"}
+            - if: ${{ actionOf(operation) == "delete" }}
+              uses: ../actions/delete.yaml
+              with: {operation: "${{ operation }}"}
+            - id: scale
+              if: ${{ actionOf(operation) == "scale" }}
+              uses: ../actions/scale.yaml
+              with: {operation: "${{ operation }}", replicas: "${{ value }}"}
+
+        # Reports come last and end by the next tick, so an output that hangs delays nothing.
+        - let:
+            metrics:
+              - {type: rateFired, rateName: "${{ rateName }}", "n": "${{ string(value) }}"}
+              - ${{ map(steps.volumes, .metrics ?? []) }}
+              - ${{ map(steps.workloads, .create.metrics ?? []) }}
+              - ${{ map(steps.operations, .snapshot.metrics ?? .scale.metrics ?? []) }}
+        - uses: ./report.yaml
+          with:
+            bodies: ${{ flatten(metrics) }}
+            atMostSeconds: ${{ shortestInterval }}
+    objects/check-names.yaml: |
+      description: Fails if a PVC, workload or volume of someone else's is in the way.
+      inputs:
+        objects: {description: What is to be created.}
+      functions:
+        idOf(object): ${{ object.kind }}/${{ object.metadata.namespace }}/${{ object.metadata.name }}
+
+        # The first object of each name.
+        distinct(objects): ${{ let namesakes = groupBy(objects, idOf(#)); objects | map(idOf(#)) | uniq() | map(first(namesakes[#])) }}
+      steps:
+        - for: wanted in distinct(objects)
+          if: ${{ wanted.kind == "PersistentVolumeClaim" || wanted.metadata.annotations.role in ["workload", "volume"] }}
+          steps:
+            - id: foreign
+              uses: list-objects
+              with:
+                apiVersion: ${{ wanted.apiVersion }}
+                kind: ${{ wanted.kind }}
+                namespace: ${{ wanted.metadata.namespace }}
+                name: ${{ wanted.metadata.name }}
+                where: ${{ !madeFor(self, object) }}
+            - if: ${{ !isEmpty(steps.foreign) }}
+              uses: fail
+              with:
+                reason: NameTaken
+                message: ${{ wanted.kind }} ${{ wanted.metadata.namespace }}/${{ wanted.metadata.name }} exists and is not this Benchmark's
+      outputs:
+        distinct: ${{ distinct(objects) }}
+    objects/collectors.yaml: |
+      description: The containers that parse a workload's output files, and send them on.
+      imports: [../spec.yaml, ./objects.yaml, ./pods.yaml]
+      functions:
+        # Those that the entry of spec.workloads names for the object's role, or else the one in the object's annotations.
+        outputFilesOf(benchmark, workload, object):
+          - $for: file in workload.outputFiles
+            $if: ${{ hasPod(object) && orElse(file.target, "workload") == roleOf(object) }}
+            $merge: ${{ file }}
+          - $if: ${{ hasPod(object) && isEmpty(workload.outputFiles) && !isEmpty(object.metadata.annotations.outputFile) }}
+            filename: ${{ object.metadata.annotations.outputFile }}
+            parser: ${{ object.metadata.annotations.parser }}
+            sink: ${{ benchmark.spec.workloadsOutput }}
+
+        sinkURL(benchmark, params, sink): |-
+          ${{ let path = sink == "defaultWorkloadsOutput" ? "/workloads" : "/" + benchmark.metadata.name + "/";
+              find(benchmark.spec.outputs, .name == sink).httpPostSpec.url ?? (trimSuffix(params.collector, "/") + path) }}
+
+        # The two containers for the file at `index`, and the copy of its `parser` that they mount.
+        collector(benchmark, params, pod, files, index, parser):
+          $let:
+            file: ${{ files[index] }}
+            suffix: '${{ index == 0 ? "" : "-" + string(index + 1) }}'
+            # One file may go through two parsers.
+            parsed: '${{ file.filename }}.parsed${{ any(files[:index], .filename == file.filename) ? suffix : "" }}'
+            env:
+              - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            commonMounts:
+              - {name: helper, mountPath: /scripts/countdone.sh, subPath: countdone.sh}
+              - {name: pod-watcher-token, mountPath: /var/run/secrets/kubernetes.io/podwatcher}
+              - {name: output-vol, mountPath: /output}
+          mount:
+            volume: parser${{ suffix }}
+            configMap: ${{ copyOf(benchmark, parser) }}
+          # Names and URLs are arguments of the shell, so that it does not interpret them.
           containers:
             - name: parser-container${{ suffix }}
-              image: '${{ (source.metadata.annotations.container ?? "") == "" ? "busybox" : source.metadata.annotations.container }}'
+              image: ${{ orElse(parser.metadata.annotations.container, "busybox") }}
               command:
                 - sh
                 - -c
-                - /scripts/countdone.sh ${{ ownContainers }} && "$0" "$1" > "$2"
-                - /scripts/parser/${{ keys(source.data)[0] }}
+                - /scripts/countdone.sh ${{ len(pod.containers) }} && "$0" "$1" > "$2"
+                - /scripts/parser/${{ first(keys(parser.data)) }}
                 - ${{ file.filename }}
                 - ${{ parsed }}
               env: ${{ env }}
-              volumeMounts: '${{ concat(commonMounts, [{name: volume, mountPath: "/scripts/parser"}]) }}'
+              volumeMounts: '${{ concat(commonMounts, [{name: "parser" + suffix, mountPath: "/scripts/parser"}]) }}'
             - name: output-container${{ suffix }}
               image: ${{ params.utilityImage }}
               command:
                 - sh
                 - -c
-                - /scripts/countdone.sh ${{ ownContainers + len(files) }} && "$0" "$1" "$2"
+                - /scripts/countdone.sh ${{ len(pod.containers) + len(files) }} && "$0" "$1" "$2"
                 - /scripts/http-output.sh
                 - ${{ parsed }}
-                - ${{ url }}
+                - ${{ sinkURL(benchmark, params, orElse(file.sink, "defaultWorkloadsOutput")) }}
               env: ${{ env }}
               volumeMounts: '${{ concat(commonMounts, [{name: "output", mountPath: "/scripts/http-output.sh", subPath: "http-output.sh"}]) }}'
-    objects/plan.yaml: |
-      # Gives result.objects: `objects` with only the first of each name. Fails if a PVC, workload or volume of someone else's is in the way.
-      - id: result
-        uses: render-template
-        with:
-          template:
-            objects: >-
-              ${{ let ids = map(objects, join([.kind, .metadata.namespace, .metadata.name], "/"));
-                  let namesakes = groupBy(objects, ids[#index]);
-                  map(uniq(ids), namesakes[#][0]) }}
+    objects/create-all.yaml: |
+      description: Checks and creates objects, in a tick or under once.
+      inputs:
+        objects: {description: "What to create, in order."}
+      steps:
+        - id: checked
+          uses: ./check-names.yaml
+          with: {objects: "${{ objects }}"}
 
-      - for: wanted in steps.result.objects
-        if: ${{ wanted.kind == "PersistentVolumeClaim" || wanted.metadata.annotations.role in ["workload", "volume"] }}
-        steps:
-          - id: foreign
-            uses: list-objects
-            with:
-              apiVersion: ${{ wanted.apiVersion }}
-              kind: ${{ wanted.kind }}
-              namespace: ${{ wanted.metadata.namespace }}
-              name: ${{ wanted.metadata.name }}
-              where: ${{ !(object.metadata.annotations["flowd.dev/owner"] contains self.metadata.uid) }}
-          - if: ${{ len(steps.foreign) > 0 }}
-            uses: fail
-            with:
-              reason: NameTaken
-              message: ${{ wanted.kind }} ${{ wanted.metadata.namespace }}/${{ wanted.metadata.name }} exists and is not this Benchmark's
-    objects/prepare.yaml: |
-      # Adds labels, containers and variables to an `object` of instance `number` of the entry `workload`.
-      # Gives result.objects: the ConfigMaps that it mounts, and then the object.
-      - let:
-          annotations: ${{ object.metadata.annotations }}
-          role: '${{ (annotations.role ?? "") == "" ? "helper" : annotations.role }}'
-          count: ${{ workload.count ?? 1 }}
-          syncGroup: ${{ workload.syncGroup ?? "" }}
-          labels:
-            $merge: ${{ object.metadata.labels }}
-            workloadname: ${{ workload.name }}
-            role: ${{ role }}
-            syncgroup: '${{ syncGroup == "" ? object.metadata.labels.syncgroup ?? omit : syncGroup }}'
-          templateLabels: ${{ merge(labels, object.spec.template.metadata.labels) }}
-          hasPod: ${{ object.kind in ["Pod", "Job", "StatefulSet"] }}
-          pod: '${{ !hasPod ? nil : object.kind == "Pod" ? object.spec : object.spec.template.spec }}'
+        - id: each
+          for: object in steps.checked.distinct
+          uses: ./create.yaml
+          with: {object: "${{ object }}"}
+      outputs:
+        metrics: ${{ flatten(map(steps.each, .metrics ?? [])) }}
+    objects/create.yaml: |
+      description: Creates an object unless it exists. Outside the Benchmark's namespace it is not owned, and stays.
+      inputs:
+        object: {description: The manifest.}
+      steps:
+        - id: existing
+          reason: CreateFailed
+          uses: get-object
+          with:
+            apiVersion: ${{ object.apiVersion }}
+            kind: ${{ object.kind }}
+            namespace: ${{ object.metadata.namespace }}
+            name: ${{ object.metadata.name }}
+            optional: true
 
-          annotatedFile:
-            - $if: ${{ (annotations.outputFile ?? "") != "" }}
-              filename: ${{ annotations.outputFile }}
-              parser: ${{ annotations.parser }}
-              sink: ${{ self.spec.workloadsOutput }}
-          files: >-
-            ${{ !hasPod ? [] : len(workload.outputFiles) == 0 ? annotatedFile
-              : filter(workload.outputFiles, ((.target ?? "") == "" ? "workload" : .target) == role) }}
+        - id: applied
+          if: ${{ steps.existing == nil || steps.existing.metadata.deletionTimestamp != nil }}
+          reason: CreateFailed
+          uses: apply-object
+          with:
+            object: ${{ object }}
+            update: never
+            keep: ${{ object.metadata.namespace != self.metadata.namespace }}
+      outputs:
+        # Empty if nothing was created. Another Benchmark may have done so in between.
+        metrics:
+          - $if: ${{ madeFor(self, steps.applied) }}
+            type: createObj
+            kind: ${{ object.kind }}
+            name: ${{ object.metadata.name }}
+    objects/library.yaml: |
+      description: Reads a ConfigMap of the library, or fails.
+      inputs:
+        name: {description: The ConfigMap.}
+        what: {description: "What it holds, for the message."}
+      steps:
+        - id: found
+          uses: get-object
+          with: {apiVersion: v1, kind: ConfigMap, namespace: "${{ params.libraryNamespace }}", name: "${{ name }}", optional: true}
 
-      - id: outputs
-        for: index, file in files
-        uses: ./output-containers.yaml
-        with:
-          files: ${{ files }}
-          index: ${{ index }}
-          ownContainers: ${{ len(pod.containers) }}
-          bundled: ${{ bundled }}
+        - if: ${{ steps.found == nil }}
+          uses: fail
+          with:
+            reason: NotInLibrary
+            message: namespace ${{ params.libraryNamespace }} has no ConfigMap for the ${{ what }} ${{ name }}
+      outputs:
+        configMap: ${{ steps.found }}
+    objects/objects.yaml: |
+      description: The objects that flowd makes itself, and whose they are.
+      imports: [../spec.yaml]
+      functions:
+        # The PVCs of an entry of spec.volumes, numbered from `start`.
+        claimsOf(benchmark, volume, start):
+          - $for: number in start..(start + countOf(volume) - 1)
+            apiVersion: v1
+            kind: PersistentVolumeClaim
+            metadata:
+              name: '${{ countOf(volume) > 1 || !isEmpty(volume.rateName) ? volume.name + "-" + string(number) : volume.name }}'
+              namespace: ${{ benchmark.metadata.namespace }}
+              labels: {volumename: "${{ volume.name }}"}
+            spec: ${{ volume.spec }}
 
-      - let:
-          outputs: ${{ map(steps.outputs, .result) }}
-          collects: ${{ len(outputs) > 0 }}
-          syncs: ${{ hasPod && "sync" in annotations }}
-          env:
-            - {$if: '${{ object.kind != "StatefulSet" }}', name: INSTANCE_NUM, value: "${{ string(number) }}"}
-            - {$if: '${{ object.kind != "StatefulSet" }}', name: NUM_INSTANCES, value: "${{ string(count) }}"}
-          envNames: ${{ map(env, .name) }}
+        # A Benchmark's one copy of a ConfigMap of the library. A Pod mounts only from its own namespace.
+        copyOf(benchmark, source):
+          apiVersion: v1
+          kind: ConfigMap
+          metadata:
+            name: ${{ dnsName(source.metadata.name, sha256(benchmark.metadata.uid)[:8]) }}
+            namespace: ${{ benchmark.metadata.namespace }}
+          data: ${{ source.data ?? {} }}
 
-          ownContainers:
+        madeFor(benchmark, object): ${{ object.metadata.annotations["flowd.dev/owner"] contains benchmark.metadata.uid }}
+
+        ownedBy(benchmark, object): ${{ any(object.metadata.ownerReferences, .uid == benchmark.metadata.uid) }}
+    objects/pods.yaml: |
+      description: What is added to a workload's object, and to its Pod.
+      imports: [../spec.yaml]
+      functions:
+        hasPod(object): ${{ object.kind in ["Pod", "Job", "StatefulSet"] }}
+
+        podOf(object): '${{ object.kind == "Pod" ? object.spec : object.spec.template.spec }}'
+
+        roleOf(object): ${{ orElse(object.metadata.annotations.role, "helper") }}
+
+        # Whether its Pod waits for the others' init containers.
+        syncs(object): ${{ hasPod(object) && "sync" in object.metadata.annotations }}
+
+        # The ConfigMaps that the added containers need, each with the name of its volume.
+        mountsOf(object, collectors, scripts):
+          - {$if: "${{ !isEmpty(collectors) }}", volume: helper, configMap: "${{ scripts.countdone }}"}
+          - {$if: "${{ !isEmpty(collectors) }}", volume: output, configMap: "${{ scripts.output }}"}
+          - {$if: "${{ syncs(object) }}", volume: ready-script, configMap: "${{ scripts.ready }}"}
+          - {$for: collector in collectors, $value: "${{ collector.mount }}"}
+
+        # A patch for the object of instance `number` of the entry `workload`.
+        additionsTo(object, workload, number, collectors, mounts, syncImage):
+          $let:
+            labels:
+              $merge: ${{ object.metadata.labels }}
+              workloadname: ${{ workload.name }}
+              role: ${{ roleOf(object) }}
+              syncgroup: ${{ orElse(workload.syncGroup, object.metadata.labels.syncgroup) ?? omit }}
+            templateLabels: ${{ merge(labels, object.spec.template.metadata.labels) }}
+          metadata:
+            labels: '${{ object.kind == "Job" ? templateLabels : labels }}'
+            annotations:
+              cnsbench.example.com/instance: ${{ workload.name }}/${{ number }}
+          spec:
+            $if: ${{ hasPod(object) }}
+            $value:
+              $let:
+                pod: ${{ podAdditions(object, workload, number, collectors, mounts, syncImage) }}
+              $value: '${{ object.kind == "Pod" ? pod : {template: {metadata: {labels: templateLabels}, spec: pod}} }}'
+
+        podAdditions(object, workload, number, collectors, mounts, syncImage):
+          $let:
+            pod: ${{ podOf(object) }}
+            collects: ${{ !isEmpty(collectors) }}
+            env:
+              - {$if: '${{ object.kind != "StatefulSet" }}', name: INSTANCE_NUM, value: "${{ string(number) }}"}
+              - {$if: '${{ object.kind != "StatefulSet" }}', name: NUM_INSTANCES, value: "${{ string(countOf(workload)) }}"}
+          containers:
             - $for: container in pod.containers
-              $merge: ${{ container }}
+              $merge: ${{ withEnv(container, env) }}
               volumeMounts: '${{ concat(container.volumeMounts, collects ? [{name: "output-vol", mountPath: "/output"}] : []) }}'
-          syncContainer:
-            - $if: ${{ syncs }}
+            - $for: [collector in collectors, container in collector.containers]
+              $value: ${{ withEnv(container, env) }}
+          initContainers:
+            - $for: container in pod.initContainers
+              $value: ${{ withEnv(container, env) }}
+            - $if: ${{ syncs(object) }}
               name: sync-container
-              image: ${{ params.utilityImage }}
+              image: ${{ syncImage }}
               command:
                 - /scripts/ready.sh
                 - workloadname%3D${{ workload.name }}
-                - ${{ string(count * len(pod.initContainers)) }}
-                - '${{ syncGroup == "" ? omit : "syncgroup%3D" + syncGroup }}'
+                - ${{ string(countOf(workload) * len(pod.initContainers)) }}
+                - $if: ${{ !isEmpty(workload.syncGroup) }}
+                  $value: syncgroup%3D${{ workload.syncGroup }}
               volumeMounts:
                 - {name: ready-script, mountPath: /scripts/}
                 - {name: pod-watcher-token, mountPath: /var/run/secrets/kubernetes.io/podwatcher}
           volumes:
+            - {$for: volume in pod.volumes, $value: "${{ volume }}"}
             - {$if: "${{ collects }}", name: output-vol, emptyDir: {}}
-            - {$if: "${{ collects || syncs }}", name: pod-watcher-token, secret: {secretName: pod-watcher-token}}
-            - {$for: mount in mounts, name: "${{ mount.volume }}", configMap: {name: "${{ mount.configMap.metadata.name }}", defaultMode: 511}} # 0777
-          mounts:
-            - {$if: "${{ collects }}", volume: helper, configMap: "${{ scripts.countdone }}"}
-            - {$if: "${{ collects }}", volume: output, configMap: "${{ scripts.output }}"}
-            - {$if: "${{ syncs }}", volume: ready-script, configMap: "${{ scripts.ready }}"}
-            - {$for: output in outputs, volume: "${{ output.volume }}", configMap: "${{ output.parser }}"}
+            - {$if: "${{ collects || syncs(object) }}", name: pod-watcher-token, secret: {secretName: pod-watcher-token}}
+            - $for: mount in mounts
+              name: ${{ mount.volume }}
+              configMap: {name: "${{ mount.configMap.metadata.name }}", defaultMode: 511} # 0777
 
-          containers:
-            - $for: container in concat(ownContainers, flatten(map(outputs, .containers)))
-              $merge: ${{ container }}
-              env: ${{ concat(filter(container.env, .name not in envNames), env) }}
-          initContainers:
-            - $for: container in pod.initContainers
-              $merge: ${{ container }}
-              env: ${{ concat(filter(container.env, .name not in envNames), env) }}
-          podSpec:
-            containers: ${{ containers }}
-            initContainers: ${{ concat(initContainers, syncContainer) }}
-            volumes: ${{ concat(pod.volumes, volumes) }}
+        withEnv(container, env):
+          $merge: ${{ container }}
+          env: ${{ let names = map(env, .name); concat(filter(container.env, .name not in names), env) }}
+    objects/prepare.yaml: |
+      description: Finds the parsers for a workload's object, and adds labels, containers and variables to it.
+      imports: [./collectors.yaml, ./pods.yaml]
+      inputs:
+        workload: {description: An entry of spec.workloads.}
+        object: {description: One of its manifests.}
+        number: {description: The instance.}
+        bundled: {description: "The ConfigMaps that the workload brings for the library, which may not be there yet."}
+        scripts: {description: The outputs of scripts.yaml.}
+      steps:
+        - let:
+            files: ${{ outputFilesOf(self, workload, object) }}
 
-          additions:
-            metadata:
-              labels: '${{ object.kind == "Job" ? templateLabels : labels }}'
-              annotations:
-                cnsbench.example.com/instance: ${{ workload.name }}/${{ number }}
-            spec: '${{ !hasPod ? omit : object.kind == "Pod" ? podSpec : {template: {metadata: {labels: templateLabels}, spec: podSpec}} }}'
+        - id: files
+          for: file in files
+          steps:
+            - let:
+                name: ${{ orElse(file.parser, "null-parser") }}
+            - id: installed
+              uses: get-object
+              with: {apiVersion: v1, kind: ConfigMap, namespace: "${{ params.libraryNamespace }}", name: "${{ name }}", optional: true}
+            - id: found
+              let:
+                parser: ${{ steps.installed ?? find(bundled, .metadata.name == name) }}
+            - if: ${{ isEmpty(parser.data) }}
+              uses: fail
+              with:
+                reason: NotInLibrary
+                message: namespace ${{ params.libraryNamespace }} has no ConfigMap with a script for the parser ${{ name }}
 
-      - id: result
-        let:
-          objects: ${{ concat(map(mounts, .configMap), [merge(object, additions)]) }}
+        - let:
+            collectors:
+              - $for: i, each in steps.files
+                $value: ${{ collector(self, params, podOf(object), files, i, each.found.parser) }}
+            mounts: ${{ mountsOf(object, collectors, scripts) }}
+      outputs:
+        # The ConfigMaps that it mounts, and then the object.
+        objects:
+          - $for: mount in mounts
+            $value: ${{ mount.configMap }}
+          - ${{ merge(object, additionsTo(object, workload, number, collectors, mounts, params.utilityImage)) }}
     objects/render.yaml: |
-      # Fills in and parses the manifest under `key` in the library's ConfigMap `source`, for instance `number` of the entry `workload`.
-      # Gives result.object, result.number and result.skipped.
-      - let:
-          title: ${{ key }} of the workload ${{ source.metadata.name }}, for spec.workloads[${{ workload.name }}]
-          vars: '${{ filter(toPairs(workload.vars), # != ["volname", ""]) }}'
-          defaults: >-
-            ${{ toPairs(source.metadata.annotations) | filter(#[0] startsWith "cnsbench.default.")
-                | map([trimPrefix(#[0], "cnsbench.default."), #[1]]) }}
-          builtIn:
-            - [ACTION_NAME, "${{ workload.name }}"]
-            - [ACTION_NAME_CAPS, "${{ upper(workload.name) }}"]
-            - [INSTANCE_NUM, "${{ string(number) }}"]
-            - [NUM_INSTANCES, "${{ string(workload.count ?? 1) }}"]
-          # A value may hold placeholders that come later in this order.
-          text: '${{ reduce(concat(vars, defaults, builtIn), replace(#acc, "{{" + #[0] + "}}", #[1]), source.data[key]) }}'
-          unfilled: '${{ split(text, "{{")[1:] | filter(# matches `^\{?\w[\w-]*\}\}`) | map(trimPrefix(split(#, "}}")[0], "{")) | uniq() }}'
+      description: Fills in and parses one manifest of the library, or fails and says why it cannot.
+      inputs:
+        workload: {description: An entry of spec.workloads.}
+        source: {description: Its ConfigMap in the library.}
+        key: {description: The manifest's key there.}
+        number: {description: The instance.}
+      functions:
+        # Pairs of a placeholder and its value. A value may hold placeholders that come later in this order.
+        valuesFor(workload, source, number):
+          - $for: name, value in workload.vars
+            $if: ${{ name != "volname" || value != "" }}
+            $value: ["${{ name }}", "${{ value }}"]
+          - $for: name, value in source.metadata.annotations
+            $if: ${{ name startsWith "cnsbench.default." }}
+            $value: ['${{ trimPrefix(name, "cnsbench.default.") }}', "${{ value }}"]
+          - [ACTION_NAME, "${{ workload.name }}"]
+          - [ACTION_NAME_CAPS, "${{ upper(workload.name) }}"]
+          - [INSTANCE_NUM, "${{ string(number) }}"]
+          - [NUM_INSTANCES, "${{ string(countOf(workload)) }}"]
 
-      # A manifest that is skipped may have placeholders left, and has to parse to tell.
-      - id: parse
-        onError: continue
-        let:
-          parsed: '${{ fromYAML(reduce(unfilled, replace(#acc, "{{" + # + "}}", #), text)) }}'
-          skipped: ${{ parsed.metadata.annotations.role == "volume" && (workload.vars.volname ?? "") != "" }}
-          known: "${{ skipped ? parsed : knownFields(parsed) }}"
+        filledIn(text, pairs): '${{ reduce(pairs, replace(#acc, "{{" + #[0] + "}}", #[1]), text) }}'
 
-      - if: ${{ len(unfilled) > 0 && !skipped }}
-        uses: fail
-        with:
-          reason: InvalidWorkload
-          message: "${{ title }}: vars needs ${{ join(unfilled, ', ') }}"
+        placeholdersIn(text): |-
+          ${{ split(text, "{{")[1:] | filter(# matches `^\{?\w[\w-]*\}\}`) | map(trimPrefix(split(#, "}}")[0], "{")) | uniq() }}
+      steps:
+        - let:
+            title: ${{ key }} of the workload ${{ source.metadata.name }}, for spec.workloads[${{ workload.name }}]
+            text: ${{ filledIn(source.data[key], valuesFor(workload, source, number)) }}
+            unfilled: ${{ placeholdersIn(text) }}
 
-      - if: ${{ errors.parse != nil || known.apiVersion == nil || known.kind == nil || known.metadata.name == nil }}
-        uses: fail
-        with:
-          reason: InvalidWorkload
-          message: "${{ title }}: ${{ errors.parse ?? 'it needs apiVersion, kind and metadata.name' }}"
+        # A manifest that is skipped may have placeholders left, and has to parse to tell.
+        - id: parse
+          onError: continue
+          let:
+            parsed: '${{ fromYAML(filledIn(text, map(unfilled, [#, #]))) }}'
+            skipped: ${{ parsed.metadata.annotations.role == "volume" && !isEmpty(workload.vars.volname) }}
+            known: "${{ skipped ? parsed : knownFields(parsed) }}"
 
-      - let:
-          # Libraries are written for these two namespaces.
-          moved: {"": "${{ self.metadata.namespace }}", default: "${{ self.metadata.namespace }}", cnsbench-library: "${{ params.libraryNamespace }}"}
-          namespace: ${{ moved[known.metadata.namespace ?? ""] ?? known.metadata.namespace }}
+        - if: ${{ !isEmpty(unfilled) && !skipped }}
+          uses: fail
+          with:
+            reason: InvalidWorkload
+            message: "${{ title }}: vars needs ${{ join(unfilled, ', ') }}"
 
-      - id: result
-        uses: render-template
-        with:
-          template:
-            object: "${{ merge(known, {metadata: {namespace: namespace}}) }}"
-            number: ${{ number }}
-            skipped: ${{ skipped }}
+        - if: ${{ errors.parse != nil || known.apiVersion == nil || known.kind == nil || known.metadata.name == nil }}
+          uses: fail
+          with:
+            reason: InvalidWorkload
+            message: "${{ title }}: ${{ errors.parse ?? 'it needs apiVersion, kind and metadata.name' }}"
+
+        - let:
+            # Libraries are written for these two namespaces.
+            moved: {"": "${{ self.metadata.namespace }}", default: "${{ self.metadata.namespace }}", cnsbench-library: "${{ params.libraryNamespace }}"}
+            namespace: ${{ moved[known.metadata.namespace ?? ""] ?? known.metadata.namespace }}
+      outputs:
+        object: "${{ merge(known, {metadata: {namespace: namespace}}) }}"
+        number: ${{ number }}
+        skipped: ${{ skipped }}
     objects/scripts.yaml: |
-      # Gives the ConfigMaps of the helper scripts: result.countdone, result.output and result.ready.
-      - {id: countdone, uses: render-template, with: {file: ../scripts/countdone.sh}}
-      - {id: output, uses: render-template, with: {file: ../scripts/http-output.sh}}
-      - {id: ready, uses: render-template, with: {file: ../scripts/ready.sh}}
-
-      - let:
-          configMaps:
-            - $for: 'file, text in {"countdone.sh": steps.countdone, "http-output.sh": steps.output, "ready.sh": steps.ready}'
-              apiVersion: v1
-              kind: ConfigMap
-              metadata:
-                name: helper-${{ sha256(self.metadata.uid + file)[:8] }}
-                namespace: ${{ self.metadata.namespace }}
-              data:
-                ${{ file }}: ${{ text }}
-
-      - id: result
-        let:
-          countdone: ${{ find(configMaps, "countdone.sh" in .data) }}
-          output: ${{ find(configMaps, "http-output.sh" in .data) }}
-          ready: ${{ find(configMaps, "ready.sh" in .data) }}
+      description: Reads the helper scripts, and gives a ConfigMap for each.
+      functions:
+        holding(benchmark, file, text):
+          apiVersion: v1
+          kind: ConfigMap
+          metadata:
+            name: helper-${{ sha256(benchmark.metadata.uid + file)[:8] }}
+            namespace: ${{ benchmark.metadata.namespace }}
+          data:
+            ${{ file }}: ${{ text }}
+      steps:
+        - {id: countdone, uses: render-template, with: {file: ../scripts/countdone.sh}}
+        - {id: output, uses: render-template, with: {file: ../scripts/http-output.sh}}
+        - {id: ready, uses: render-template, with: {file: ../scripts/ready.sh}}
+      outputs:
+        countdone: ${{ holding(self, "countdone.sh", steps.countdone) }}
+        output: ${{ holding(self, "http-output.sh", steps.output) }}
+        ready: ${{ holding(self, "ready.sh", steps.ready) }}
     scripts/countdone.sh: |
       #!/bin/sh
       # usage: countdone.sh K
@@ -921,6 +992,33 @@ spec:
       until [ -z "$group" ] || [ "$(tally "$group" outstanding)" -eq 0 ]; do
         sleep "${POLL_SECONDS:-5}"
       done
+    spec.yaml: |
+      description: What a Benchmark's spec means. Its CRD has no defaults, and an empty string counts as absent.
+      functions:
+        orElse(text, fallback): '${{ isEmpty(text) ? fallback : text }}'
+
+        countOf(entry): ${{ entry.count ?? 1 }}
+
+        # What one of spec.controlOperations does: snapshot, delete, scale, or nil.
+        actionOf(operation): |-
+          ${{ let selector = operation.deleteSpec.selector;
+              if !isEmpty(operation.snapshotSpec.snapshotClass) { "snapshot" }
+              else if !isEmpty(selector.matchLabels) || !isEmpty(selector.matchExpressions) { "delete" }
+              else if !isEmpty(operation.scaleSpec.objName) { "scale" }
+              else { nil } }}
+
+        # The rates that climb from min to max, one for each tick, fall back to min, and so on.
+        wavesOf(rates):
+          - $for: rate in rates
+            $let:
+              wave: ${{ rate.constantIncreaseDecreaseRateSpec }}
+            $if: ${{ rate.constantRateSpec == nil && wave != nil }}
+            $merge: ${{ wave }}
+            name: ${{ rate.name }}
+            height: ${{ wave.max - wave.min }}
+  imports:
+  - ./spec.yaml
+  - ./objects/objects.yaml
   params:
     collector:
       default: http://cnsbench-output-collector.cnsbench-system.svc.cluster.local:8888
@@ -967,29 +1065,27 @@ spec:
     - id: start
       if: ${{ self.status.state == "" }}
       uses: ./lifecycle/start.yaml
-    - id: observe
+    - id: seen
       uses: ./lifecycle/observe.yaml
-    - let:
-        seen: ${{ steps.observe.result }}
     - if: ${{ self.status.state == "Initializing" }}
       uses: ./lifecycle/initialize.yaml
       with:
-        starting: ${{ seen.starting }}
+        starting: ${{ steps.seen.starting }}
     - let:
         finished: '${{ self.status.state == "Running" && (timed ? reached(self.status.targetCompletionTime)
-          : len(seen.unfinished) == 0) }}'
+          : isEmpty(steps.seen.unfinished)) }}'
         timed: ${{ self.status.targetCompletionTime != nil }}
     - id: complete
       if: ${{ finished }}
       once: true
       uses: ./lifecycle/complete.yaml
       with:
-        instances: ${{ sum(values(seen.completions)) }}
+        instances: ${{ sum(values(steps.seen.completions)) }}
     - id: run
       if: ${{ !finished }}
       uses: ./lifecycle/run.yaml
       with:
-        seen: ${{ seen }}
+        seen: ${{ steps.seen }}
         timed: ${{ timed }}
   triggers:
   - watch:
@@ -1013,9 +1109,7 @@ spec:
       every: '${{ (tick.number - 1) % (2 * rate.height) < rate.height ? rate.incInterval
         : rate.decInterval }}s'
       missed: skip
-    for: 'rate in self.spec.rates | filter(.constantRateSpec == nil && .constantIncreaseDecreaseRateSpec
-      != nil) | map(merge(.constantIncreaseDecreaseRateSpec, {name: .name, height:
-      .constantIncreaseDecreaseRateSpec.max - .constantIncreaseDecreaseRateSpec.min}))'
+    for: rate in wavesOf(self.spec.rates)
     id: wave
     if: |-
       ${{ self.status.state == "Running" &&
