@@ -125,7 +125,9 @@ type tally struct {
 	continued, noticed []Ending
 	// unproven means that the run may have missed an object, so it must not prune.
 	unproven bool
-	wakeAt   time.Time
+	// passedOver are the steps that did not get to their end while an after was false.
+	passedOver []*program.Step
+	wakeAt     time.Time
 }
 
 func (t *tally) result(stop Ending, part Part) Result {
@@ -153,6 +155,9 @@ func (t *tally) doubt(mayHaveMissed bool) { t.unproven = t.unproven || mayHaveMi
 
 // cutShort notes that a step whose after is false did not get to its end.
 func (t *tally) cutShort(s *program.Step) {
+	if !slices.Contains(t.passedOver, s) {
+		t.passedOver = append(t.passedOver, s)
+	}
 	t.doubt(s.Applies && s.Once == nil || s.OutputRead || s.ErrorRead)
 }
 

@@ -70,10 +70,12 @@ func (r *reach) withUnfinished(outputs map[string]any) map[string]any {
 	return with(outputs, r.stopped.ID, r.inner.withUnfinished(r.inner.outputs))
 }
 
-// knows reports whether the run has the results that a field reads. A step that failed and was passed over has none.
-func (r *reach) knows(field *program.StatusField) bool {
+// knows reports whether the run has the results that a field reads. A step that the run went on from, though it had not
+// finished, has none.
+func (r *reach) knows(field *program.StatusField, passedOver []*program.Step) bool {
 	return !slices.ContainsFunc(field.Sources, func(s *program.Step) bool {
-		return !r.finished(s) || !field.ReadsErrors && s.Continue && r.visible.errors[s.ID] != nil && r.visible.steps[s.ID] == nil
+		failed := s.Continue && r.visible.errors[s.ID] != nil && r.visible.steps[s.ID] == nil
+		return !r.finished(s) || slices.Contains(passedOver, s) || failed && !field.ReadsErrors
 	})
 }
 
@@ -90,8 +92,9 @@ func (w *walker) setStatus(status program.Status) {
 	self := v.session.Self()
 	before := value.Map(self, "status")
 	after, errs := before, []error(nil)
+	passedOver := program.AllSteps(program.Steps(w.tally.passedOver))
 	for _, field := range status {
-		if !r.knows(field) {
+		if !r.knows(field, passedOver) {
 			continue
 		}
 		if wanted, err := statusValue(field, r.scope); err != nil {
