@@ -33,11 +33,11 @@ func keepImmutable(s *Schema, path []string, mayBeAbsent bool) (rules []Rule) {
 	if s.immutable && mayBeAbsent {
 		return []Rule{{
 			Rule:    fmt.Sprintf("!(%s) || %s", has("oldSelf", path), has("self", path)),
-			Message: immutableMessage, FieldPath: "." + strings.Join(path, "."),
+			Message: immutableMessage, FieldPath: fieldPath(path),
 		}}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-		if field := s.Properties[name]; field.compares && !s.immutable && plainName.MatchString(name) {
+		if field := s.Properties[name]; field.compares && !s.immutable && reachableName.MatchString(name) {
 			optional := field.Default == nil && !slices.Contains(s.Required, name)
 			rules = append(rules, keepImmutable(field, append(slices.Clone(path), name), mayBeAbsent || optional)...)
 		}
@@ -46,7 +46,8 @@ func keepImmutable(s *Schema, path []string, mayBeAbsent bool) (rules []Rule) {
 }
 
 var (
-	plainName     = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
+	// reachableName matches the fields that a rule can name.
+	reachableName = regexp.MustCompile(`^[A-Za-z_./-][A-Za-z0-9_./-]*$`)
 	escapeName    = strings.NewReplacer("__", "__underscores__", "-", "__dash__", ".", "__dot__", "/", "__slash__")
 	reservedWords = strings.Fields(`true false null in as break const continue else for function if import let loop
 		package namespace return var void while`)
@@ -58,6 +59,12 @@ func celName(field string) string {
 		return "__" + field + "__"
 	}
 	return escapeName.Replace(field)
+}
+
+func fieldPath(path []string) string {
+	return strings.Join(lo.Map(path, func(name string, _ int) string {
+		return lo.Ternary(strings.Contains(name, "."), "['"+name+"']", "."+name)
+	}), "")
 }
 
 func has(variable string, path []string) string {

@@ -28,6 +28,7 @@ var (
 
 // wrongOnPurpose are the workflows of scripts that show what a run does with a mistake, each with what validate says of it.
 var wrongOnPurpose = map[string]string{
+	"tools.txtar/slips.yaml":               `Thing spec has no field "sise"`,
 	"merge-patch-lists.txtar/refused.yaml": "a merge patch replaces all",
 	"merge-patch-lists.txtar/custom.yaml":  "a merge patch replaces all",
 	"misspelt-field.txtar/good.yaml":       `has no field "tire"`,

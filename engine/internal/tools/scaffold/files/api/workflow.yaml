@@ -54,5 +54,8 @@ spec:
         object:
           apiVersion: v1
           kind: ConfigMap
-          metadata: {name: "${{ dnsName(self.metadata.name, 'archive') }}"}
+          metadata:
+            # The UID tells it from the archive of an earlier Site of this name.
+            name: ${{ dnsName(self.metadata.name, self.metadata.uid) }}
+            labels: {example.com/archive: "true"}
           data: {index.html: "${{ self.spec.text }}"}
