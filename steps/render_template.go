@@ -42,6 +42,13 @@ func (s renderTemplate) Validate() error {
 	return nil
 }
 
+// templateVariables are those that a Go template sees beside its vars.
+var templateVariables = []string{"self", "params", "workflow"}
+
+func (renderTemplate) Shape() step.Shape {
+	return step.Shape{Template: step.Template{Text: "text", File: "file", Data: "vars", Variables: templateVariables}}
+}
+
 func (s renderTemplate) Needs(n *step.Needs) {
 	if s.Template != nil && (s.As == "" || s.As == "value") {
 		n.Output(s.Template)
@@ -60,7 +67,7 @@ func (s renderTemplate) render(ctx context.Context, call *step.Call) (any, error
 	result := s.Template
 	if result == nil {
 		data := map[string]any{}
-		for _, name := range []string{"self", "params", "workflow"} {
+		for _, name := range templateVariables {
 			data[name] = call.Variable(name)
 		}
 		maps.Copy(data, s.Vars)

@@ -106,8 +106,8 @@ type File struct{ Name, Text string }
 // when the subject goes. The name may use only params.
 type Finalizer string
 
-// A Shaped step says where Kubernetes objects are in its input and output, so that `flowd validate` can hold them
-// against their schemas. Its objects are those that it applies, or else those at its [Address]. In its [Lazy] inputs
+// A Shaped step says where Kubernetes objects and Go templates are in its input and output, so that `flowd validate` can
+// check them. Its objects are those that it applies, or else those at its [Address]. In its [Lazy] inputs
 // the variable object must be one of them, and objects the list.
 type Shaped interface {
 	// Shape is called on the step as New returns it.
@@ -125,6 +125,17 @@ type Shape struct {
 	Output        Output
 	// Keys are all those of an output that is a map of the step's own making.
 	Keys []string
+	// Template is for a step that renders a Go template.
+	Template Template
+}
+
+// A Template says where a step's Go template and its data come from, so that the fields which it reads are checked.
+type Template struct {
+	// Text names an input that holds the template, and File one that is a [File].
+	Text, File string
+	// The keys of the data are those of the map in the input named Data, and these Variables of the workflow.
+	Data      string
+	Variables []string
 }
 
 // An Output says which of its objects a step gives.

@@ -39,19 +39,63 @@ func beginAlike(a, b string) bool {
 // Nearest returns the choice of which word is likely a misspelling, or "".
 func Nearest(word string, choices []string) string {
 	written := []rune(strings.ToLower(word))
-	best, least := "", min((len(written)+1)/3, 3)+1
 	if len(written) <= 2 {
-		least = 1
+		// So short a word is near many others, and says nothing unless just one of them is a choice.
+		near := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(choices))), func(choice string) bool {
+			found, _ := OneEdit(word, choice)
+			return !found && choice != word
+		})
+		if i := slices.IndexFunc(near, func(choice string) bool { return strings.EqualFold(choice, word) }); i >= 0 || len(near) == 1 {
+			return near[max(i, 0)]
+		}
+		return ""
 	}
+	best, least := "", min((len(written)+1)/3, 3)+1
 	for _, choice := range slices.Sorted(slices.Values(choices)) {
 		candidate := []rune(strings.ToLower(choice))
-		if max(len(written)-len(candidate), len(candidate)-len(written)) >= least {
+		if max(len(written)-len(candidate), len(candidate)-len(written)) > least {
 			continue
 		}
 		// This distance counts a swap of neighbours as one mistake.
-		if d := edlib.OSADamerauLevenshteinDistance(string(written), string(candidate)); d < least {
+		d := edlib.OSADamerauLevenshteinDistance(string(written), string(candidate))
+		// Of two that are as near, the one with the same letters is likelier: objecst is objects, and not object.
+		if d < least || d == least && best != "" && sameLetters(written, candidate) {
 			best, least = choice, d
 		}
 	}
 	return best
+}
+
+func sameLetters(a, b []rune) bool {
+	return slices.Equal(slices.Compact(slices.Sorted(slices.Values(a))), slices.Compact(slices.Sorted(slices.Values(b))))
+}
+
+// OneEdit reports whether two names differ only in case, or by one letter that is dropped, added, changed or swapped with
+// the next. mayBeMeant is true if real names often differ so: by an ending as port and ports do, by a digit, or when short.
+func OneEdit(a, b string) (found, mayBeMeant bool) {
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	if a == b || len(b)-len(a) > 1 {
+		return false, false
+	}
+	if strings.EqualFold(a, b) {
+		return true, false
+	}
+	shorter := len(a)
+	for a != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	inflected := a == "" && (b == "s" || b == "d")
+	for a != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	numbered := strings.Trim(a+b, "0123456789") == ""
+	switch {
+	case len(a) == 0:
+		return shorter > 0, inflected || numbered || shorter <= 2
+	case len(b) == 1:
+		return shorter > 1, numbered || shorter <= 3
+	}
+	return len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0], numbered
 }

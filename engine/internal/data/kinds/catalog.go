@@ -126,7 +126,7 @@ func (c *Catalog) Misnamed(id ID) *Misnaming {
 	// No CRD can be in a group that has no dot. If such a group exists, it may have alpha and beta versions, though.
 	reserved := !strings.Contains(kind.Group, ".")
 	groupExists := kind.Group != "" && GoTypes()[kind.Group+"/v1"] != nil
-	if homes := c.apiVersionsOf(id.Kind); len(homes) > 0 && (isBuiltin || reserved && !groupExists) {
+	if homes := c.APIVersionsOf(id.Kind); len(homes) > 0 && (isBuiltin || reserved && !groupExists) {
 		message := fmt.Sprintf("%s is not in %s", id.Kind, id.APIVersion)
 		return &Misnaming{"apiVersion", message, "write " + strings.Join(homes, " or ")}
 	}
@@ -150,8 +150,8 @@ func (c *Catalog) Misnamed(id ID) *Misnaming {
 	return nil
 }
 
-// apiVersionsOf returns each apiVersion that has a kind, sorted.
-func (c *Catalog) apiVersionsOf(kind string) (found []string) {
+// APIVersionsOf returns each apiVersion that has a kind, sorted.
+func (c *Catalog) APIVersionsOf(kind string) (found []string) {
 	for apiVersion, kinds := range GoTypes() {
 		if kinds[kind] != nil {
 			found = append(found, apiVersion)

@@ -102,6 +102,7 @@ func (c *compiler) compileStatus(p *program.Program, steps *stepCompiler, f *fra
 // fitStatus checks a value against the type that was given for it.
 func (c *compiler) fitStatus(written ownkind.Value) {
 	if written.Type == nil {
+		c.checker.Escape(c.statusTypes[written.Node])
 		return
 	}
 	wanted, _ := c.checker.Object(c.kind.ID).Field("status")

@@ -49,6 +49,7 @@ func newCompiler(options Options, workflow source.Workflow, problems *schema.Pro
 		files: &files{
 			problems: problems, warnings: warnings,
 			opened: map[mention]source.File{}, parsed: map[string]stepFile{}, contents: map[string]bool{},
+			texts: map[string]*schema.Node{},
 		},
 	}
 }
@@ -80,6 +81,7 @@ func (c *compiler) compile() *program.Program {
 	}
 	compileSettings(base, spec, p, steps.hasSubjects)
 	c.addKind(p)
+	steps.objects.checkReady(spec, p)
 	p.Crons = compileCrons(base, w, steps)
 
 	p.Onces, p.TeardownOnces = map[string]*program.Step{}, map[string]*program.Step{}
@@ -97,12 +99,16 @@ func (c *compiler) compile() *program.Program {
 	if len(spec.Teardown) > 0 {
 		needSubjects(base, steps.hasSubjects, keySpan(spec.Origin, "teardown"), "teardown")
 	}
+	steps.library.checkUncalled()
 	c.needSteps()
 	if !c.limits.exhausted() {
 		traceOrigins(p)
 	}
 
 	summarize(p, steps.finalizers)
+	if c.checker != nil {
+		c.checker.WarnIfCutShort(keySpan(w.Origin, "spec"))
+	}
 	spec.Node.Warn(c.warnings)
 	p.Warnings, p.Digest = c.warnings.Sorted(), c.digest(p)
 	c.offerRecompiling(p)
@@ -124,7 +130,8 @@ func (c *compiler) newStepCompiler(p *program.Program) *stepCompiler {
 		params: params, limits: c.limits, files: c.files, library: newLibrary(c), objects: objects,
 		results: results{
 			problems: c.problems, unreadable: map[*program.Step]bool{}, types: map[*program.Plugin]*typecheck.Type{},
-			declared: map[*program.File]*typecheck.Type{},
+			declared: map[*program.File]*typecheck.Type{}, lets: map[*program.Let]*typecheck.Type{},
+			groups: map[*program.Step]*typecheck.Type{},
 		},
 	}
 }
@@ -173,6 +180,7 @@ func (c *compiler) offerRecompiling(p *program.Program) {
 		defer claim.End()
 		again.limits.env.Budget.Claim = claim
 		again.compile()
+		claim.Work(again.checker.Cost())
 		return again
 	}
 	p.Decisions = func(catalog *kinds.Catalog) *typecheck.Decisions {

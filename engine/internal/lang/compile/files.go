@@ -21,6 +21,8 @@ type files struct {
 	opened map[mention]source.File
 	frozen bool
 	parsed map[string]stepFile
+	// texts holds what textNode has given.
+	texts map[string]*schema.Node
 	// contents holds what the files say, for the digest.
 	contents map[string]bool
 }
@@ -109,4 +111,13 @@ func (fs *files) readText(from surroundings, name string) (string, error) {
 	text, err := file.Text()
 	fs.contents[name+"\x00"+text] = true
 	return text, err
+}
+
+// textNode returns a file that readText has read, as a string with a place. Each use gets the same one.
+func (fs *files) textNode(from surroundings, name string) *schema.Node {
+	file := fs.opened[mention{from.file.Route(), name}]
+	if fs.texts[file.ID()] == nil {
+		fs.texts[file.ID()] = file.Node()
+	}
+	return fs.texts[file.ID()]
 }

@@ -28,6 +28,8 @@ type library struct {
 	followed map[visit]bool
 
 	checked map[*template.Function]*checked
+	// inOrder has each of those after the ones that it calls.
+	inOrder []*template.Function
 	// trail is the functions that are being checked, each of which calls the next.
 	trail []*template.Function
 	// called gains a function for each call that is compiled.
@@ -195,6 +197,7 @@ func parseSignature(problems *schema.Problems, entry schema.Entry) *template.Fun
 			problems.Add(at, "%s has more than %d parameters", f.Name, maxParameters).Hint = "pass a map"
 			return nil
 		}
+		f.Places = append(f.Places, at)
 		f.Parameters, offset = append(f.Parameters, name), offset+len(written)+1
 	}
 	return f
@@ -222,7 +225,17 @@ func (l *library) check(f *template.Function) *checked {
 		c.Inside(f).Binding(f.Body, f.Name)
 	}
 	known.done, known.sound, l.trail = true, known.sound && l.problems.Len() == before, l.trail[:len(l.trail)-1]
+	l.inOrder = append(l.inOrder, f)
 	return known
+}
+
+// checkUncalled checks the types in each function that no call has given the types of its arguments. Callers come first.
+func (l *library) checkUncalled() {
+	for _, f := range slices.Backward(l.inOrder) {
+		if !l.limits.exhausted() {
+			l.base.CheckUncalled(f)
+		}
+	}
 }
 
 // admit counts the values that a call adds to the workflow.

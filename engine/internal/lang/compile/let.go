@@ -19,7 +19,7 @@ func compileLet(f *frame, context template.Context, written *schema.Step, field 
 	}
 	entries, complete := template.NamedValues(problems, written.Let, field, context.Declared())
 	context.Lenient = context.Lenient || !complete
-	bindings, typeOf := context.Let(entries, field)
+	bindings, typeOf := context.Let(written.Let, entries, field)
 
 	// If the let is skipped or fails, each name keeps its outer meaning.
 	mayBeSkipped := written.If != nil || written.OnError == "continue"
@@ -30,13 +30,19 @@ func compileLet(f *frame, context template.Context, written *schema.Step, field 
 		readsAll := func(template.Use) bool { return results.checkSteps(template.Use{}) }
 		f.context = f.context.Declare(template.Variable{Name: "steps", Check: readsAll})
 	}
+	let, output := &program.Let{Bindings: bindings}, typecheck.WrittenMap(written.Node.Span())
 	for _, name := range names {
 		t, values := typeOf(name), []*schema.Node{entries[name]}
 		if mayBeSkipped {
 			t, values = typecheck.Union(t, context.TypeOfVariable(name)), append(values, context.ValuesOf(name)...)
 		}
-		f.context = f.context.Declare(template.Typed(name, t, values...))
+		variable := template.Typed(name, t, values...).NamedIn(written.Let)
+		f.context = f.context.Declare(variable)
+		output.Put(name, variable.At, t)
+	}
+	if context.Checker != nil && complete && len(names) == len(entries) {
+		output.Declared, results.lets[let] = true, context.Checker.Finish(output, nil)
 	}
 	f.context.Lenient = f.context.Lenient || !complete
-	return &program.Let{Bindings: bindings}
+	return let
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/engine/step"
@@ -34,7 +35,7 @@ func newObjectChecker(checker *typecheck.Checker, forCluster bool, triggers []sc
 			watched = append(watched, c.objectType(c.literal(trigger.Watch.APIVersion), c.literal(trigger.Watch.Kind)))
 		}
 	}
-	c.self = cmp.Or(typecheck.Union(watched...), typecheck.AnyObject())
+	c.self = cmp.Or(typecheck.Union(watched...), c.checker.AnyObject())
 	return c
 }
 
@@ -82,6 +83,16 @@ func (c objectChecker) check(
 	return output, map[string]*typecheck.Type{"object": object, "objects": list}
 }
 
+// checkReady checks that each kind of subject has room for the readyCondition.
+func (c objectChecker) checkReady(spec schema.Spec, p *program.Program) {
+	for _, watch := range p.Watches {
+		if c.checker != nil && spec.ReadyCondition != nil && p.Ready != nil && !watch.Coalesce && watch.APIVersion != "" && watch.Kind != "" {
+			id := kinds.ID{APIVersion: watch.APIVersion, Kind: watch.Kind}
+			c.checker.CheckConditions(id, "readyCondition", keySpan(spec.Origin, "readyCondition"))
+		}
+	}
+}
+
 // fitMap checks an input that may be absent. It skips one that is no map, since package input reports that.
 func (c objectChecker) fitMap(context template.Context, n *schema.Node, wanted *typecheck.Type) {
 	if given := context.TypeOf(n); given != nil && !given.Never(typecheck.Map) {
@@ -94,9 +105,9 @@ func (c objectChecker) addressed(with *schema.Node) (*typecheck.Type, typecheck.
 	computesKeys := func(entry schema.Entry) bool { return strings.Contains(entry.Key.Written(), "$") }
 	switch {
 	case with != nil && (with.Kind != schema.Map || slices.ContainsFunc(with.Entries, computesKeys)):
-		return typecheck.AnyObject(), typecheck.Map | typecheck.List
+		return c.checker.AnyObject(), typecheck.Map | typecheck.List
 	case with.Get("kind") == nil && with.Get("owned") != nil:
-		return typecheck.AnyObject(), typecheck.List
+		return c.checker.AnyObject(), typecheck.List
 	case with.Get("kind") == nil && with.Get("apiVersion") == nil:
 		return c.self, typecheck.Map
 	}
@@ -119,9 +130,10 @@ func (c objectChecker) applied(
 			continue
 		}
 		given := context.TypeOf(n).Written()
+		c.checker.OfferObjects(given, !c.forCluster || !c.remote)
 		switch {
 		case given == nil || given.Literal == nil:
-			objects, sort = append(objects, typecheck.AnyObject()), typecheck.Map|typecheck.List
+			objects, sort = append(objects, c.checker.AnyObject()), typecheck.Map|typecheck.List
 		case given.Sort == typecheck.List:
 			for _, item := range given.Literal.Items {
 				objects = append(objects, c.manifest(item.Written(), n.Span()))
@@ -134,13 +146,13 @@ func (c objectChecker) applied(
 	if object := typecheck.Union(objects...); object != nil && len(objects) > 0 && with.Get("$merge") == nil {
 		return object, sort
 	}
-	return typecheck.AnyObject(), typecheck.Map | typecheck.List
+	return c.checker.AnyObject(), typecheck.Map | typecheck.List
 }
 
 // manifest checks an object to apply, and returns the type of its kind.
 func (c objectChecker) manifest(given *typecheck.Type, at schema.Span) *typecheck.Type {
 	if !given.IsWrittenMap() {
-		return typecheck.AnyObject()
+		return c.checker.AnyObject()
 	}
 	object := c.objectType(given.Fields["apiVersion"], given.Fields["kind"])
 	c.checker.CheckManifest(given, object, cmp.Or(given.Literal.At, at))
@@ -161,7 +173,7 @@ func (c objectChecker) objectType(apiVersion, kind *typecheck.Type) *typecheck.T
 	version, versionAt, versionKnown := apiVersion.PlainText()
 	name, nameAt, nameKnown := kind.PlainText()
 	if !versionKnown || !nameKnown || c.forCluster && c.remote {
-		return typecheck.AnyObject()
+		return c.checker.AnyObject()
 	}
 	id := kinds.ID{APIVersion: version, Kind: name}
 	// Only the cluster can say whether it has a kind.

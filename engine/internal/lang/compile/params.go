@@ -178,16 +178,21 @@ func (p *params) checkUse(use template.Use) bool {
 
 // typeOfAll is the type of the variable params. It holds for any values that they may be given.
 func (p *params) typeOfAll() *typecheck.Type {
-	params := &typecheck.Type{Sort: typecheck.Map, Open: true, Fields: map[string]*typecheck.Type{}}
-	for name, declared := range p.spec.Params {
+	params := typecheck.WrittenMap(schema.Span{})
+	all, _ := given(p.spec.Origin, "params")
+	params.Open, params.Declared = unsure(p.spec.Origin, "params"), true
+	for _, entry := range lo.FromPtr(all).Entries {
+		name := entry.Key.Written()
+		declared := p.spec.Params[name]
 		written := cmp.Or(declared.Type, typeOf(p.values[name]))
 		if declared.Default == nil {
 			written = cmp.Or(written, "string")
 		}
-		params.Fields[name] = nil
+		params.Put(name, entry.Key.Span(), nil)
 		if t, known := paramTypes[written]; known && (declared.Default == nil || !p.valueless[name]) {
-			params.Fields[name] = &typecheck.Type{Sort: t.sort, Open: true}
+			params.Fields[name] = typecheck.Of(t.sort)
 		}
+		params.Open = params.Open || entry.Key.Kind == schema.Invalid
 	}
 	return params
 }

@@ -22,8 +22,10 @@ type results struct {
 	frame *frame
 	// unreadable holds the steps whose content a problem hides, so that a use of it is not reported too.
 	unreadable map[*program.Step]bool
-	// types holds the type of each plugin's output.
-	types map[*program.Plugin]*typecheck.Type
+	// types and lets hold the type of each plugin's and each let's output, and groups those of groups once worked out.
+	types  map[*program.Plugin]*typecheck.Type
+	lets   map[*program.Let]*typecheck.Type
+	groups map[*program.Step]*typecheck.Type
 	// declared holds that of each declared file's, unless a problem hides some of it.
 	declared map[*program.File]*typecheck.Type
 	// written holds what writtenOutput has given.
@@ -39,7 +41,7 @@ func (r *results) variables() []template.Variable {
 	written := func() []*schema.Node { return []*schema.Node{r.writtenOutputs(r.frame.visible())} }
 	return []template.Variable{
 		{Name: "steps", BuiltIn: true, Check: r.checkSteps, Type: visible, Current: written},
-		{Name: "errors", BuiltIn: true, Check: r.checkErrors},
+		{Name: "errors", BuiltIn: true, Check: r.checkErrors, Type: r.errorsType},
 	}
 }
 
@@ -237,22 +239,29 @@ func (r *results) writtenOutput(s *program.Step) *schema.Node {
 }
 
 // outputsOf is the type of some steps' outputs by id. It is open, since checkSteps reports an unknown id.
-func (r *results) outputsOf(steps []*program.Step) *typecheck.Type {
-	outputs := &typecheck.Type{Sort: typecheck.Map, Open: true, Fields: map[string]*typecheck.Type{}}
+func (r *results) outputsOf(steps []*program.Step) *typecheck.Type { return byID(steps, r.outputOf) }
+
+func (r *results) errorsType() *typecheck.Type {
+	return byID(r.frame.visible(), func(*program.Step) *typecheck.Type { return typecheck.Of(typecheck.String) })
+}
+
+func byID(steps []*program.Step, typeOf func(*program.Step) *typecheck.Type) *typecheck.Type {
+	t := typecheck.WrittenMap(schema.Span{})
 	for _, s := range steps {
-		if _, taken := outputs.Fields[s.ID]; s.ID != "" && !taken {
-			outputs.Fields[s.ID] = r.outputOf(s)
+		if _, taken := t.Fields[s.ID]; s.ID != "" && !taken {
+			id, _ := s.Written.Field("id")
+			t.Put(s.ID, id.Value.Span(), typeOf(s))
 		}
 	}
-	return outputs
+	t.Open = true
+	return t
 }
 
 func (r *results) outputOf(s *program.Step) *typecheck.Type {
-	output := r.types[s.Plugin]
-	if inner, isGroup := s.Nested(); isGroup {
+	output := cmp.Or(r.types[s.Plugin], r.lets[s.Let], r.declared[s.File], r.groups[s])
+	if inner, isGroup := s.Nested(); isGroup && output == nil {
 		output = r.outputsOf(inner)
-	} else if s.File != nil {
-		output = r.declared[s.File]
+		output.Open, output.Declared, r.groups[s] = r.unreadable[s], true, output
 	}
 	if s.For != nil {
 		return typecheck.ListOf(output)

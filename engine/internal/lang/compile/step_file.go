@@ -2,7 +2,6 @@ package compile
 
 import (
 	"maps"
-	"path"
 	"slices"
 
 	"flowd.dev/flowd/engine/internal/data/value"
@@ -69,16 +68,17 @@ func (c *stepCompiler) hasSteps(parsed stepFile, uses *schema.Node) bool {
 	return true
 }
 
-func (h *handover) pass(name string, compiled *template.Template, t *typecheck.Type, values ...*schema.Node) {
+// pass makes a variable, whose name is a key of a map.
+func (h *handover) pass(name string, in *schema.Node, compiled *template.Template, t *typecheck.Type, values ...*schema.Node) {
 	h.bindings = append(h.bindings, program.Binding{Name: name, Value: compiled})
-	h.variables = append(h.variables, template.Typed(name, t, values...))
+	h.variables = append(h.variables, template.Typed(name, t, values...).NamedIn(in))
 }
 
 // passAll makes a variable of each entry, for a file that declares no inputs.
 func (h *handover) passAll() {
 	for _, name := range slices.Sorted(maps.Keys(h.entries)) {
 		n := h.entries[name]
-		h.pass(name, h.caller.Binding(n, "with."+name), h.caller.BindingType(n), n)
+		h.pass(name, h.written.With, h.caller.Binding(n, "with."+name), h.caller.BindingType(n), n)
 	}
 }
 
@@ -112,11 +112,12 @@ func (h *handover) passInputs(file *schema.StepFile) (complete bool) {
 		switch {
 		case n != nil:
 			t := typecheck.Union(h.caller.BindingType(n), fallbackType)
-			h.pass(name, h.caller.Binding(n, "with."+name).OrElse(fallback), t, n)
+			h.caller.Checker.NoteSpelling(name, keyIn(h.written.With, name))
+			h.pass(name, inputs, h.caller.Binding(n, "with."+name).OrElse(fallback), t, n)
 		case input.Default != nil:
-			h.pass(name, template.Fixed(fallback, input.Default), fallbackType)
+			h.pass(name, inputs, template.Fixed(fallback, input.Default), fallbackType)
 		default:
-			h.pass(name, template.Fixed(nil, declared[name]), nil)
+			h.pass(name, inputs, template.Fixed(nil, declared[name]), typecheck.Nil)
 		}
 		if n == nil && required && h.complete && !misspelt[name] {
 			uses, _ := given(h.written.Origin, "uses")
@@ -145,7 +146,8 @@ func keyIn(n *schema.Node, name string) schema.Span {
 // outputs compiles those of a declared file, whose frame has ended, as a let after its steps. It reports false if a
 // problem hides some of them.
 func (c *stepCompiler) outputs(f *frame, file *program.File, written *schema.StepFile) (readable bool) {
-	t := &typecheck.Type{Sort: typecheck.Map, Name: path.Base(f.file.ID()), Fields: map[string]*typecheck.Type{}}
+	t := typecheck.WrittenMap(written.Node.Span())
+	t.Declared = true
 	n, ok := given(written.Origin, "outputs")
 	if readable = !unsure(written.Origin, "outputs"); ok {
 		outer := c.results.frame
@@ -160,7 +162,7 @@ func (c *stepCompiler) outputs(f *frame, file *program.File, written *schema.Ste
 		endReader(c.limits.steps)
 		file.Steps, readable = append(file.Steps, s), readable && n.Kind == schema.Map && len(s.Let.Bindings) == len(n.Entries)
 		for _, output := range s.Let.Bindings {
-			t.Fields[output.Name] = f.context.TypeOfVariable(output.Name)
+			t.Put(output.Name, keyIn(n, output.Name), f.context.TypeOfVariable(output.Name))
 		}
 	}
 	if readable {

@@ -135,14 +135,22 @@ func (c *stepCompiler) plugin(f *frame, written *schema.Step) *program.Plugin {
 	plugin, objects := &program.Plugin{Definition: c.definitions[i]}, c.objects
 	objects.remote = f.remote
 	c.results.types[plugin], f.context.Supplied = objects.check(f.context, plugin.Definition, written.With)
+	var files []*schema.Node
 	plugin.Input = input.Compile(f.context, input.Use{
 		Definition: plugin.Definition, With: written.With, At: uses.Span(), Once: f.once,
-		ReadFile: func(name string) (string, error) { return c.limits.read(c.files.readText(f.surroundings, name)) },
+		ReadFile: func(name string) (string, error) {
+			text, err := c.limits.read(c.files.readText(f.surroundings, name))
+			if err == nil && f.context.Checker != nil {
+				files = append(files, c.files.textNode(f.surroundings, name))
+			}
+			return text, err
+		},
 		OwnFinalizer: func(name string, at schema.Span) {
 			c.finalizers = append(c.finalizers, name)
 			needSubjects(f.context, c.hasSubjects, at, "a finalizer")
 		},
 	})
+	c.results.types[plugin] = cmp.Or(followInput(f.context, plugin.Input, written.With, files), c.results.types[plugin])
 	return plugin
 }
 

@@ -108,6 +108,14 @@ func (f File) Text() (string, error) {
 	return text, nil
 }
 
+// Node returns the file's text as a string whose parts have places.
+func (f File) Node() *schema.Node {
+	if node := f.inlined[f.ID()]; node != nil {
+		return node
+	}
+	return schema.NewText(f.path, f.Content())
+}
+
 // Parse reads the file as one of steps or functions. The result is nil if it is none, which has then been reported.
 func (f File) Parse(problems *schema.Problems) *schema.StepFile {
 	if f.inlined == nil {

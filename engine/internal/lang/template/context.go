@@ -45,6 +45,8 @@ type Context struct {
 	callers, repeats int
 	// inInput is true while an expression is compiled that is a whole value of a step's input.
 	inInput bool
+	// onlooker is the workflow's Checker where types are not followed. It is still told of names, and keeps results.
+	onlooker *typecheck.Checker
 	// gathered, if set, gains each expression that is compiled.
 	gathered *[]*embedded
 }
@@ -64,6 +66,9 @@ type Variable struct {
 	Unset func(Use) bool
 	// Type, if set, gives what is known of the value.
 	Type func() *typecheck.Type
+	// At is where the author named the variable, and In the node that names it and its siblings. That may be nil.
+	At schema.Span
+	In *schema.Node
 	// Values are the values, as written, that the variable may be bound to.
 	Values []*schema.Node
 	// Current, if set, gives the Values of a variable that changes from step to step.
@@ -122,6 +127,7 @@ func (c Context) Within(loop *Loop) Context {
 // withItem declares a loop's variables, for a list or map of a type.
 func (c Context) withItem(loop *Loop, over *typecheck.Type) Context {
 	c = c.With(loop.names...)
+	c.Checker.ListKeys(over)
 	if len(loop.names) > 0 && !over.Never(typecheck.List|typecheck.Map) {
 		c.variables[len(c.variables)-1].Type = over.Element
 	}
@@ -152,6 +158,12 @@ func (c Context) Observed(see func(Variable, Use)) Context {
 // Typed makes a variable whose type is settled, though it may be unknown.
 func Typed(name string, t *typecheck.Type, values ...*schema.Node) Variable {
 	return Variable{Name: name, Type: func() *typecheck.Type { return t }, Values: values}
+}
+
+// NamedIn returns the variable with the place of its name, which is a key of a map.
+func (v Variable) NamedIn(n *schema.Node) Variable {
+	v.At, v.In = keyOf(n, v.Name).Span(), n
+	return v
 }
 
 // TypeOfVariable returns what is known of the variable that a name means here. One that is not in scope is nil.

@@ -77,9 +77,9 @@ func (c compiler) directed(n *schema.Node, path string) part {
 	}
 	entries, complete := NamedValues(c.Problems, written, letDirective, c.Declared())
 	c.Lenient = c.Lenient || !complete
-	bindings, typeOf := c.Let(entries, Child(path, letDirective))
+	bindings, typeOf := c.Let(written, entries, Child(path, letDirective))
 	for _, b := range bindings {
-		c.Context = c.Declare(Typed(b.Name, typeOf(b.Name), entries[b.Name]))
+		c.Context = c.Declare(Typed(b.Name, typeOf(b.Name), entries[b.Name]).NamedIn(written))
 	}
 	return scoped{bindings, c.conditional(n, path)}
 }

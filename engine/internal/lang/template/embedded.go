@@ -54,7 +54,13 @@ func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 	if !c.checkComments(n, source) {
 		return e
 	}
-	compiled, err := expression.Vocabulary{Variables: c.names(), Parameters: c.Functions.parameters}.Compile(source.text)
+	compile := func() (*expression.Expression, error) {
+		return expression.Vocabulary{Variables: c.names(), Parameters: c.Functions.parameters}.Compile(source.text)
+	}
+	if c.asWritten {
+		return c.embedAsWritten(e, compile)
+	}
+	compiled, err := compile()
 	if err != nil {
 		c.reportCompile(n, source, err)
 		return e
@@ -63,12 +69,13 @@ func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 		*c.gathered = append(*c.gathered, e)
 	}
 	sound := true
-	e.fixed, e.subjectOnly = !c.asWritten, len(compiled.References()) > 0
+	e.fixed, e.subjectOnly = true, len(compiled.References()) > 0
 	e.present = !strings.Contains(source.text, "omit") && !strings.Contains(source.text, "null")
 	for _, reference := range compiled.References() {
 		i := c.index(reference.Name)
 		variable := c.variables[i]
 		use := Use{Path: reference.Path, Text: source.text[reference.Offset:], node: n, offset: source.offset + reference.Offset}
+		c.noteVariable(i, use)
 		e.fixed = e.fixed && variable.Fixed && !c.Guarded
 		e.subjectOnly = e.subjectOnly && variable.Subject
 		e.present = e.present && (variable.Subject || variable.Fixed)
@@ -125,6 +132,9 @@ func (c Context) reportCompile(n *schema.Node, source piece, err error) {
 		hint = c.advise(source.text, mistake)
 	}
 	start := source.offset + mistake.Offset
+	if mistake.Unknown != "" && !isFunction {
+		c.noteUnknown(mistake.Unknown, n.Within(start, start+mistake.Length))
+	}
 	c.Problems.Add(n.Within(start, start+mistake.Length), "%s", cmp.Or(c.Absent[mistake.Unknown], mistake.Message)).Hint = hint
 }
 

@@ -17,6 +17,8 @@ const maxCallers = 50
 type Function struct {
 	Name       string
 	Parameters []string
+	// Places are those of the parameters.
+	Places []schema.Span
 	// Signature is the key that it is written under.
 	Signature, Body *schema.Node
 	// Sees are the functions that its body may call.
@@ -53,16 +55,21 @@ func (c Context) Inside(f *Function) Context {
 	const impure = "a function is pure, and cannot use %s(); call that outside, and pass the result"
 	inner := Context{
 		Problems: c.Problems, Fixed: c.Fixed, Functions: f.Sees, Shared: true, callers: c.callers + 1, repeats: c.repeats,
+		onlooker:    c.anyChecker(),
 		UnknownHint: "a function sees only its parameters; add one, and pass the value",
 	}
 	inner.Functions.Admit = c.Functions.Admit
-	return inner.WithoutClock(impure).With(f.Parameters...)
+	inner = inner.WithoutClock(impure).With(f.Parameters...)
+	for i, at := range f.Places {
+		inner.variables[i].At, inner.variables[i].In = at, f.Signature
+	}
+	return inner
 }
 
 // expandCalls compiles a function's body anew for each call, as a file of steps is for each use. What is learnt of
 // where its text goes, and of which of it is secret, then holds for that call alone.
 func (c Context) expandCalls(e *embedded, compiled *expression.Expression) (sound bool) {
-	if c.Functions.Admit == nil || c.asWritten {
+	if c.Functions.Admit == nil {
 		e.fixed = false
 		return true
 	}

@@ -53,8 +53,8 @@ func NamedValues(
 }
 
 // Let compiles values by name, each of which sees the others, and puts them in the order to compute them.
-// It also returns what gives the type of each.
-func (c Context) Let(entries map[string]*schema.Node, path string) ([]Binding, func(name string) *typecheck.Type) {
+// The entries are those of the written map. It also returns what gives the type of each.
+func (c Context) Let(written *schema.Node, entries map[string]*schema.Node, path string) ([]Binding, func(name string) *typecheck.Type) {
 	types := letTypes{outer: c, entries: entries, known: map[string]*typecheck.Type{}}
 	names := slices.Sorted(maps.Keys(entries))
 	order := letOrder{
@@ -63,7 +63,7 @@ func (c Context) Let(entries map[string]*schema.Node, path string) ([]Binding, f
 	var uses map[string]schema.Span
 	siblings := make([]Variable, len(names))
 	for i, name := range names {
-		siblings[i] = types.variable(name)
+		siblings[i] = types.variable(name).NamedIn(written)
 		siblings[i].Values = []*schema.Node{entries[name]}
 		siblings[i].Check = func(use Use) bool {
 			uses[name] = use.Span(0)
@@ -122,10 +122,14 @@ func (o *letOrder) visit(name string) {
 // BindingType is the type of a variable's value. For "" and false it is unknown: authors use them for "none", and test
 // for that before they use the value as another type.
 func (c Context) BindingType(n *schema.Node) *typecheck.Type {
-	if n.Kind == schema.Scalar && (n.Value == "" || n.Value == false) {
+	if meansNone(n) {
 		return nil
 	}
 	return c.TypeOf(n)
+}
+
+func meansNone(n *schema.Node) bool {
+	return n.Kind == schema.Scalar && (n.Value == "" || n.Value == false)
 }
 
 // letTypes works out the types of a let's names, which may use one another.

@@ -9,7 +9,6 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
-	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
 
@@ -112,8 +111,7 @@ func (c Context) head(n *schema.Node, path string) *Loop {
 		return &Loop{over: &embedded{}}
 	}
 	loop := &Loop{over: c.embed(n, source, path)}
-	c.need(loop.over, typecheck.List|typecheck.Map, "a loop needs a list or a map, not %s",
-		"to count, write 1..n; to cut a string, use split")
+	c.needItems(loop.over)
 	for _, name := range names {
 		at := n.Within(name.offset, name.offset+len(name.text))
 		if err := expression.CheckName(name.text); err != nil {

@@ -6,7 +6,6 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/syntax"
-	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/schema"
 )
 
@@ -177,8 +176,7 @@ func (c compiler) join(n *schema.Node, pieces []piece, path string, isKey bool) 
 			return broken
 		}
 		e := c.embed(n, p, path)
-		c.need(e, typecheck.Scalar, "%s cannot be part of a string",
-			"use toJSON or join; as the whole value, with no space around it, it keeps its type")
+		c.needScalar(e)
 		j.expressions, j.literals, fixed = append(j.expressions, e), append(j.literals, ""), fixed && e.fixed
 	}
 	if fixed && c.asWritten {

@@ -54,13 +54,14 @@ func (c *Checker) Decisions() *Decisions {
 	d.Others.Include(&c.problems)
 	for about, f := range c.found {
 		switch {
-		case f == nil || c.mayBeMeant(f):
-		case t.fields[about]:
-			d.Misread.Add(about.at, "%s", f.message).Hint = f.hint
+		case c.weigh(f) != wrong:
+		case t.fields[about] && !c.mayBeOptional(f):
+			d.Misread.Add(about.at, "%s", f.message).Hint = c.hint(f)
 		default:
-			d.Others.Add(about.at, "%s", f.message).Hint = f.hint
+			d.Others.Add(about.at, "%s", f.message).Hint = c.hint(f)
 		}
 	}
+	c.reportKeys(&d.Others, &schema.Problems{})
 	return d
 }
 
@@ -94,7 +95,7 @@ func (t *sourceFinder) visit(n *schema.Node, path []string) {
 	t.follow(path, n.Items...)
 	for _, entry := range n.Entries {
 		switch key := entry.Key.Written(); {
-		case len(path) == 0 || key == "$merge":
+		case len(path) == 0 || key == "$merge" || key == "$value":
 			t.follow(path, entry.Key, entry.Value)
 		case key == path[0]:
 			t.follow(path[1:], entry.Value)

@@ -1,6 +1,8 @@
 package typecheck
 
 import (
+	"strings"
+
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
 	"github.com/samber/lo"
@@ -18,6 +20,8 @@ type Expression struct {
 	// Variable gives the type of a name, and Values what the author may have bound it to.
 	Variable func(name string) *Type
 	Values   func(name string) []*schema.Node
+	// Call gives the type of a call of a function, and its body, which is nil unless the workflow defines it.
+	Call func(function string, arguments []*Type) (*Type, *schema.Node)
 	// Shared means that it is in a file of steps, which other workflows may use on other kinds.
 	Shared bool
 	// Within gives the place of a part of the source, by byte offsets.
@@ -26,12 +30,18 @@ type Expression struct {
 
 // Check returns the type of an expression's result, and records what is wrong in it.
 func (c *Checker) Check(e Expression) *Type {
-	tree, _ := parser.Parse(e.Source) // The source has compiled.
+	if c.trees[e.Source] == nil {
+		c.trees[e.Source], _ = parser.Parse(e.Source) // The source has compiled.
+	}
+	tree := c.trees[e.Source]
 	if c.readings[e.In] == nil {
 		c.readings[e.In] = &reading{kinds: map[kinds.ID]bool{}}
 	}
 	w := &walker{Checker: c, Expression: e, types: map[ast.Node]*Type{}, absent: map[ast.Node]string{}}
 	w.locals, w.reading, w.parts = expression.NewScope(nil), c.readings[e.In], map[ast.Node]*part{}
+	for offset := range e.Source + " " {
+		w.offsets = append(w.offsets, offset)
+	}
 	t := w.typeOf(tree.Node)
 	if p := w.parts[tree.Node]; p != nil {
 		p.whole = true
@@ -42,10 +52,12 @@ func (c *Checker) Check(e Expression) *Type {
 type walker struct {
 	*Checker
 	Expression
+	// offsets holds that of each character of the source, and of its end.
+	offsets []int
 	// locals holds the type of each name that a let around the node at hand declares.
 	locals *expression.Scope
-	// item is the type of # in the predicate at hand.
-	item *Type
+	// item and accumulated are the types of # and #acc in the predicate at hand.
+	item, accumulated *Type
 	// types holds those worked out, since the parser shares the operands of a ?: b and a < b < c.
 	types map[ast.Node]*Type
 	// absent names the missing field that a node reads, or reads through.
@@ -60,6 +72,9 @@ func (w *walker) typeOf(node ast.Node) *Type {
 	t, done := w.types[node]
 	if !done && node != nil {
 		t = w.visit(node)
+		if w.spendOn(t); w.exhausted() {
+			t = nil
+		}
 		w.types[node] = t
 	}
 	return t
@@ -76,18 +91,19 @@ func (w *walker) visit(node ast.Node) *Type {
 	case *ast.FloatNode:
 		return Of(Number)
 	case *ast.StringNode:
-		return Of(String)
+		w.NoteText(n.Value)
+		return &Type{Sort: String, Literal: &Literal{Text: n.Value, At: w.span(n)}}
 	case *ast.ArrayNode:
-		items := w.all(n.Nodes...)
-		return &Type{Sort: List, Item: Union(items...), Literal: &Literal{Items: items}}
+		list := Tuple(w.all(n.Nodes...)...)
+		list.Literal.Steady = !strings.Contains(w.Source, "omit")
+		w.CompareItems(list)
+		return list
 	case *ast.MapNode:
 		return w.mapping(n)
 	case *ast.IdentifierNode:
 		return w.variable(n)
 	case *ast.PointerNode:
-		if n.Name == "" {
-			return w.item
-		}
+		return map[string]*Type{"": w.item, "acc": w.accumulated}[n.Name]
 	case *ast.ChainNode:
 		t := w.typeOf(n.Node)
 		w.absent[n], w.parts[n] = w.absent[n.Node], w.parts[n.Node]
@@ -96,19 +112,19 @@ func (w *walker) visit(node ast.Node) *Type {
 		return w.member(n)
 	case *ast.SliceNode:
 		w.all(n.From, n.To)
-		return rearranged(w.typeOf(n.Node))
+		return w.typeOf(n.Node).sliced()
 	case *ast.UnaryNode:
 		return w.unary(n)
 	case *ast.BinaryNode:
 		return w.binary(n)
 	case *ast.BuiltinNode:
-		return w.call(n.Name, n.Arguments)
+		return w.call(n, n.Name, n.Arguments)
 	case *ast.CallNode:
 		if method, isMethod := n.Callee.(*ast.MemberNode); isMethod {
 			w.all(append([]ast.Node{method.Node}, n.Arguments...)...)
 			return nil
 		}
-		return w.call(n.Callee.String(), n.Arguments)
+		return w.call(n, n.Callee.String(), n.Arguments)
 	case *ast.ConditionalNode:
 		w.condition(n.Cond)
 		return Union(w.all(n.Exp1, n.Exp2)...)
@@ -142,18 +158,19 @@ func (w *walker) variable(n *ast.IdentifierNode) *Type {
 }
 
 func (w *walker) mapping(n *ast.MapNode) *Type {
-	t := &Type{Sort: Map, Fields: map[string]*Type{}, Literal: &Literal{Keys: map[string]schema.Span{}}}
+	t := WrittenMap(schema.Span{})
+	var computed []*Type
 	for _, node := range n.Pairs {
 		pair := node.(*ast.PairNode)
 		w.typeOf(pair.Key)
 		field := w.typeOf(pair.Value)
 		if key, isText := pair.Key.(*ast.StringNode); isText {
-			t.Fields[key.Value], t.Literal.Keys[key.Value] = field, w.span(key)
+			t.Put(key.Value, w.span(key), field)
 		} else {
-			t.Open = true
+			computed = append(computed, field)
 		}
 	}
-	return t
+	return w.Finish(t, computed)
 }
 
 // span returns the place of a node's own token: a name, a literal, an operator, or the last field of a path.
@@ -166,7 +183,6 @@ func (w *walker) span(node ast.Node) schema.Span {
 	case *ast.CallNode:
 		return w.span(n.Callee)
 	}
-	runes := []rune(w.Source)
-	offset := func(characters int) int { return len(string(runes[:min(max(characters, 0), len(runes))])) }
+	offset := func(characters int) int { return w.offsets[min(max(characters, 0), len(w.offsets)-1)] }
 	return w.Within(offset(node.Location().From), offset(node.Location().To))
 }

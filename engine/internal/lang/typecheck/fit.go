@@ -18,9 +18,15 @@ import (
 )
 
 // Fit checks a value that will be written against the type of where it goes. Fields may be missing, as they may in an
-// apply or a patch. around are the types that enclose the wanted one, for hints.
-func (c *Checker) Fit(given, wanted *Type, at schema.Span, around ...*Type) {
-	if given == nil || wanted == nil || wanted.Sort == 0 {
+// apply or a patch.
+func (c *Checker) Fit(given, wanted *Type, at schema.Span) {
+	c.fit(given, wanted, at)
+	c.Offer(given, wanted)
+}
+
+// fit follows the parts that are sure to be written. around are the types that enclose the wanted one, for hints.
+func (c *Checker) fit(given, wanted *Type, at schema.Span, around ...*Type) {
+	if given == nil || wanted == nil || wanted.Sort == 0 || !c.spend(fitWork) {
 		return
 	}
 	if given.Literal != nil {
@@ -47,16 +53,25 @@ func (c *Checker) Fit(given, wanted *Type, at schema.Span, around ...*Type) {
 		return
 	}
 	for _, item := range written.Literal.Items {
-		c.Fit(item, wanted.Element(), at, around...)
+		c.fit(item, wanted.items(), at, around...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(written.Fields)) {
 		if field, possible := wanted.Field(name); possible {
-			c.Fit(written.Fields[name], field, at, append(around, wanted)...)
+			c.fit(written.Fields[name], field, at, append(around, wanted)...)
 		} else {
-			c.problems.Add(cmp.Or(written.Literal.Keys[name], at), "%s", absence(wanted, name)).Hint =
-				wanted.fieldHint(name, around...)
+			c.refuseKey(cmp.Or(written.Literal.Keys[name], at), name, "%s", absence(wanted, name)).Hint = c.fieldHint(wanted, name, around...)
 		}
 	}
+}
+
+// fitWork is the work of fitting one value.
+const fitWork = 32
+
+// refuseKey reports a key of a written map, of which nothing more is then said.
+func (c *Checker) refuseKey(at schema.Span, name, format string, args ...any) *schema.Recorded {
+	c.key(name, at).refused = true
+	c.spend(hintWork)
+	return c.problems.Add(at, format, args...)
 }
 
 func conversion(given *Type, wanted Sort, computed bool) string {
@@ -101,16 +116,19 @@ func checkText(text string, wanted *Type) (message, hint string) {
 	return "", ""
 }
 
-// hintDepth is how many levels down a hint looks for a field that was written too high up.
-const hintDepth = 3
+// A hint looks so many levels down for a field that was written too high up, and costs about so much work.
+const hintDepth, hintWork = 3, 2000
 
 // fieldHint says what was likely meant by a field that the type lacks. around encloses it, outermost first.
-func (t *Type) fieldHint(name string, around ...*Type) string {
+func (c *Checker) fieldHint(t *Type, name string, around ...*Type) string {
 	names := t.FieldNames()
-	if meant := spelling.Nearest(name, names); meant != "" {
+	if meant, like := c.nearest(name, names); like != unlike {
 		return fmt.Sprintf("did you mean %q?", meant)
 	}
-	if path := t.pathTo(name); path != "" {
+	if len(name) > longestName || c.exhausted() {
+		return ""
+	}
+	if path := c.pathTo(t, name); path != "" {
 		return "it is under " + path
 	}
 	for _, outer := range slices.Backward(around) {
@@ -122,7 +140,7 @@ func (t *Type) fieldHint(name string, around ...*Type) string {
 }
 
 // pathTo returns the path to the nearest map below that has a field, or "".
-func (t *Type) pathTo(name string) string {
+func (c *Checker) pathTo(t *Type, name string) string {
 	type place struct {
 		path string
 		t    *Type
@@ -133,11 +151,11 @@ func (t *Type) pathTo(name string) string {
 		for _, p := range level {
 			for _, field := range p.t.FieldNames() {
 				inner, _ := p.t.Field(field)
-				if inner == nil {
-					continue
+				if c.spendOn(inner); !c.spend(fitWork) {
+					return ""
 				}
 				path := strings.TrimPrefix(p.path+"."+field, ".")
-				if slices.Contains(inner.FieldNames(), name) {
+				if inner.declares(name) {
 					return path
 				}
 				next = append(next, place{path, inner})
@@ -171,14 +189,18 @@ func (c *Checker) CheckManifest(given, object *Type, at schema.Span) {
 // needKeys reports the first key that a map lacks, unless its misspelling has been reported.
 func (c *Checker) needKeys(given, wanted *Type, at schema.Span, what string, names ...string) {
 	for _, name := range names {
-		if _, written := given.Fields[name]; written || given.Open {
+		if _, written := given.Fields[name]; written || given.Open || given.merged != nil {
 			continue
 		}
 		near := spelling.Nearest(name, given.FieldNames())
 		if _, possible := wanted.Field(near); near != "" && !possible {
 			continue
 		}
-		problem := c.problems.Add(cmp.Or(given.Literal.Keys[near], at), "%s needs %s", what, name)
+		if near != "" {
+			c.refuseKey(given.Literal.Keys[near], near, "%s needs %s", what, name).Hint = fmt.Sprintf("did you mean %q?", name)
+			return
+		}
+		problem := c.problems.Add(at, "%s needs %s", what, name)
 		if _, generated := given.Fields["generateName"]; generated {
 			problem.Hint = "an apply cannot use generateName; in a tick, put tick.id in the name"
 		}

@@ -1,10 +1,15 @@
 package typecheck
 
 import (
+	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/expr-lang/expr/ast"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/schema"
 )
 
 // results are the functions that always give one sort. What this file does not name gives an unknown type.
@@ -16,43 +21,61 @@ var results = map[Sort][]string{
 		toJSON toYAML toBase64 fromBase64 sha256 shorten semver dnsName urlEscape urlPath verbatim replacePattern formatNumber`),
 }
 
-func (w *walker) call(name string, nodes []ast.Node) *Type {
-	if len(nodes) == 0 {
-		return nil
+// LabelSelector is the type of a selector, as a string or a map.
+var LabelSelector = sync.OnceValue(func() *Type {
+	return Union(Of(String), fromGo(reflect.TypeFor[metav1.LabelSelector](), "a selector", nil))
+})
+
+// usualCondition is open, since a kind may give its conditions more fields.
+var usualCondition = sync.OnceValue(func() *Type {
+	condition := fromGo(reflect.TypeFor[metav1.Condition](), "a condition", nil)
+	condition.Open = true
+	return condition
+})
+
+func (w *walker) call(node ast.Node, name string, nodes []ast.Node) *Type {
+	if name == "reduce" && len(nodes) > 1 {
+		return w.reduce(nodes)
 	}
 	args := w.arguments(name, nodes)
+	if t, body := w.Expression.Call(name, args); body != nil {
+		w.parts[node] = &part{of: []*schema.Node{body}}
+		w.reading.parts = append(w.reading.parts, w.parts[node])
+		return t
+	}
+	if len(args) == 0 {
+		return nil
+	}
+	if t, isFollowed := w.reshaped(name, args); isFollowed {
+		return t
+	}
 	switch name {
-	case "filter", "sort", "sortBy", "reverse", "take", "uniq":
-		return rearranged(args[0])
-	case "reveal":
-		return args[0]
-	case "find", "findLast", "first", "last":
-		return args[0].Element()
-	case "map":
-		return ListOf(args[len(args)-1])
-	case "concat":
-		return ListOf(Union(args...).Element())
-	case "values":
-		return ListOf(args[0].Element())
-	case "toPairs":
-		return ListOf(&Type{Sort: List, pairOf: args[0]})
-	case "fromPairs":
-		return args[0].fromPairs()
 	case "dropKeys":
-		return &Type{Sort: Map, Open: true}
-	case "groupBy":
-		return &Type{Sort: Map, Open: true, Item: rearranged(args[0])}
-	case "keys", "split", "splitAfter":
-		return ListOf(Of(String))
-	case "condition":
-		w.noteRead(args[0], "status")
-		status, _ := args[0].Field("status")
-		if conditions, possible := status.Field("conditions"); possible {
-			return conditions.Element()
+		for _, dropped := range Union(args[1:]...).flattened().choices() {
+			if key, _, isPlain := dropped.PlainText(); isPlain {
+				w.use(args[0], key)
+			}
 		}
+		return (&Type{Sort: Map}).Merging(args[0])
+	case "condition":
+		return w.conditionOf(args[0])
+	case "withConditions":
+		w.Offer(args[min(1, len(args)-1)], ListOf(usualCondition()))
+		return ListOf(Union(args[0].items(), args[min(1, len(args)-1)].items(), nil))
+	case "knownFields":
+		w.OfferObjects(args[0], true)
+		return w.AnyObject()
+	case "selects":
+		w.Offer(args[0], LabelSelector())
+		w.Escape(args[len(args)-1])
 	case "type":
 		for _, t := range args[0].choices() {
 			w.typeAsked[t] = true
+		}
+	case "all", "any", "one", "none", "count", "findIndex", "findLastIndex", "sum", "len", "isEmpty":
+	default:
+		for _, arg := range args {
+			w.Escape(arg)
 		}
 	}
 	for sort, names := range results {
@@ -63,30 +86,100 @@ func (w *walker) call(name string, nodes []ast.Node) *Type {
 	return nil
 }
 
+// reshaped returns the result of a function that only picks, joins or rearranges the parts of its arguments.
+func (w *walker) reshaped(function string, args []*Type) (_ *Type, isOne bool) {
+	switch function {
+	case "filter", "sort", "sortBy", "reverse", "take", "uniq":
+		return ListOf(args[0].items()), true
+	case "reveal":
+		return args[0], true
+	case "find", "findLast", "first", "last":
+		return args[0].items(), true
+	case "map":
+		return ListOf(args[len(args)-1]), true
+	case "concat":
+		return ListOf(Union(args...).items()), true
+	case "flatten":
+		return ListOf(args[0].items().flattened()), true
+	case "groupBy":
+		return &Type{Sort: Map, Open: true, Item: ListOf(args[0].items())}, true
+	case "merge":
+		// The values of a key are a union, which for a read is as good as their deep merge.
+		return (&Type{Sort: Map}).Merging(args...), true
+	case "fromPairs":
+		return args[0].fromPairs(), true
+	case "split", "splitAfter":
+		return ListOf(Of(String)), true
+	case "keys":
+		w.ListKeys(args[0])
+		return ListOf(Of(String)), true
+	case "values":
+		w.ListKeys(args[0])
+		return ListOf(args[0].Element()), true
+	case "toPairs":
+		w.ListKeys(args[0])
+		pair := Tuple(Of(String), args[0].Element())
+		pair.pairOf = args[0]
+		return ListOf(pair), true
+	}
+	return nil, false
+}
+
+func (w *walker) conditionOf(object *Type) *Type {
+	w.noteRead(object, "status")
+	w.Escape(object)
+	status, _ := object.Field("status")
+	conditions, _ := status.Field("conditions")
+	if entry := conditions.items(); len(entry.FieldNames()) > 0 {
+		return entry
+	}
+	return Union(usualCondition(), nil)
+}
+
 // arguments returns the types of a call's arguments. That of a predicate is its result for an item of the first.
 func (w *walker) arguments(function string, nodes []ast.Node) []*Type {
 	args := make([]*Type, len(nodes))
 	for i, node := range nodes {
-		predicate, isPredicate := node.(*ast.PredicateNode)
-		if !isPredicate {
+		if predicate, isPredicate := node.(*ast.PredicateNode); isPredicate {
+			args[i] = w.overItems(function, nodes[0]).typeOf(predicate.Node)
+		} else {
 			args[i] = w.typeOf(node)
-			continue
 		}
-		w.Need(w.span(nodes[0]), args[0], List, function+" takes a list, not %s", "for a map, use keys(), values() or toPairs()")
-		inner := *w
-		inner.item = args[0].Element()
-		if args[0].Never(List) {
-			inner.item = nil
-		}
-		args[i] = inner.typeOf(predicate.Node)
 	}
 	return args
 }
 
-// rearranged is the type of some of a list's items, in any order.
-func rearranged(list *Type) *Type {
-	if !list.Never(^List) {
+// overItems returns the walker for a predicate on a list's items.
+func (w *walker) overItems(function string, list ast.Node) *walker {
+	t := w.typeOf(list)
+	w.Need(w.span(list), t, List, function+" takes a list, not %s", "for a map, use keys(), values() or toPairs()")
+	inner := *w
+	if inner.item = t.items(); t.Never(List) {
+		inner.item = nil
+	}
+	return &inner
+}
+
+// rounds is how often a reduce is followed. The later ones see the keys that the earlier have added.
+const rounds = 3
+
+// nodeWork is the work of visiting a node of an expression again, apart from its shapes.
+const nodeWork = 100
+
+func (w *walker) reduce(nodes []ast.Node) *Type {
+	inner := w.overItems("reduce", nodes[0])
+	predicate, isPredicate := nodes[1].(*ast.PredicateNode)
+	if !isPredicate {
 		return nil
 	}
-	return ListOf(list.Element())
+	if inner.accumulated = inner.item; len(nodes) > 2 {
+		inner.accumulated = w.typeOf(nodes[2])
+	}
+	for range rounds {
+		inner.types = map[ast.Node]*Type{}
+		if inner.accumulated = Union(inner.accumulated, inner.typeOf(predicate.Node)); !w.spend(nodeWork * len(inner.types)) {
+			return nil
+		}
+	}
+	return inner.accumulated
 }

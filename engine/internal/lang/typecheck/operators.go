@@ -46,7 +46,10 @@ func (w *walker) binary(n *ast.BinaryNode) *Type {
 	case "in", "contains", "startsWith", "endsWith", "matches":
 		w.noteChoice(n.Left)
 		if key, isText := n.Left.(*ast.StringNode); isText && n.Operator == "in" && right != nil {
-			w.tested[absence(right, key.Value)] = true
+			w.tested[absence(right, key.Value)], w.tested[keyTest(key.Value)] = true, true
+			w.use(right, key.Value)
+		} else if n.Operator == "in" {
+			w.ListKeys(right)
 		}
 	case "<", "<=", ">", ">=":
 		w.mixed(n, left, right, "convert the string with int(…) or quantity(…)")
@@ -95,6 +98,8 @@ func (w *walker) equality(field, other ast.Node) {
 	default:
 		if w.typeOf(other) == Nil {
 			w.noteTest(field)
+		} else {
+			w.Escape(t)
 		}
 		return
 	}

@@ -16,19 +16,24 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 )
 
-// AnyObject returns the type of an object whose kind is not known.
-func AnyObject() *Type { return objectOf(kinds.Schema{}, "an object") }
-
-// Object returns the type of a kind's objects. Without a schema, that is [AnyObject].
+// Object returns the type of a kind's objects. Without a schema, only their metadata is known.
 func (c *Checker) Object(id kinds.ID) *Type {
 	if c.objects[id] == nil {
-		c.objects[id] = AnyObject()
+		c.objects[id] = objectOf(kinds.Schema{}, "an object")
 		if described, found := c.Kinds.Schema(id); found {
 			c.objects[id] = objectOf(described, id.Kind)
 		}
 		c.objects[id].id = id
 	}
 	return c.objects[id]
+}
+
+// knownObject is Object for a kind that has a schema, and else nil.
+func (c *Checker) knownObject(id kinds.ID) *Type {
+	if _, found := c.Kinds.Schema(id); !found {
+		return nil
+	}
+	return c.Object(id)
 }
 
 // Unchecked lists the kinds that were met and have no schema, each as "apiVersion kind".

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/schema"
@@ -26,6 +28,9 @@ func (c *Checker) checkLists(given, wanted *Type, id kinds.ID, path []string, at
 		at = cmp.Or(at, given.Literal.At)
 	}
 	given = given.Written()
+	if !c.spend(fitWork) {
+		return
+	}
 	if given.IsWrittenMap() {
 		for name, field := range given.Fields {
 			inner, _ := wanted.Field(name)
@@ -34,7 +39,7 @@ func (c *Checker) checkLists(given, wanted *Type, id kinds.ID, path []string, at
 		return
 	}
 	isEmpty := given != nil && (given.Sort == 0 || given.Literal != nil && len(given.Literal.Items) == 0)
-	keepsOthers := slices.ContainsFunc(given.Element().choices(), func(item *Type) bool { return item == wanted.Element() })
+	keepsOthers := slices.ContainsFunc(given.items().layers(), func(item *Type) bool { return item == wanted.items() })
 	if len(path) == 0 || isEmpty || keepsOthers || given.Never(List) || wanted.Never(List) {
 		return
 	}
@@ -47,6 +52,15 @@ func (c *Checker) checkLists(given, wanted *Type, id kinds.ID, path []string, at
 	}
 }
 
+// CheckConditions refuses a field, which asks for a condition on each object of a kind, if the kind has none.
+func (c *Checker) CheckConditions(id kinds.ID, field string, at schema.Span) {
+	status, hasStatus := c.Object(id).Field("status")
+	if _, hasConditions := status.Field("conditions"); !hasStatus || !hasConditions {
+		c.problems.Add(at, "%s needs status.conditions, which %s does not have", field, id.Kind).Hint = lo.Ternary(
+			kinds.BuiltIn(id), "leave it out; events and flowd status show how each run ended", "add it to the CRD, or leave "+field+" out")
+	}
+}
+
 // CheckPaths refuses those of a list of paths that no object of a type can have.
 func (c *Checker) CheckPaths(paths, objects *Type) {
 	if paths = paths.Written(); paths == nil || paths.Literal == nil {
@@ -56,7 +70,7 @@ func (c *Checker) CheckPaths(paths, objects *Type) {
 		text, at, isPlain := item.PlainText()
 		// The step reports one that cannot be read.
 		if path, err := object.ParsePath(text); isPlain && err == nil {
-			if message, hint := objects.follow(path); message != "" {
+			if message, hint := c.follow(objects, path); message != "" {
 				c.problems.Add(at, "%s", message).Hint = hint
 			}
 		}
@@ -64,7 +78,7 @@ func (c *Checker) CheckPaths(paths, objects *Type) {
 }
 
 // follow says why a value of the type cannot have a path. The message is empty if it can.
-func (t *Type) follow(path object.Path) (message, hint string) {
+func (c *Checker) follow(t *Type, path object.Path) (message, hint string) {
 	for i, segment := range path {
 		switch field, possible := t.Field(segment.Key); {
 		case segment.Pick != object.ByKey && t.Never(List):
@@ -72,7 +86,7 @@ func (t *Type) follow(path object.Path) (message, hint string) {
 		case segment.Pick != object.ByKey:
 			if t = t.Element(); segment.Pick == object.ByField {
 				if _, possible = t.Field(segment.Key); !possible {
-					return absence(t, segment.Key), t.fieldHint(segment.Key)
+					return absence(t, segment.Key), c.fieldHint(t, segment.Key)
 				}
 			}
 		case !t.Never(List) && t.Never(Map):
@@ -80,7 +94,7 @@ func (t *Type) follow(path object.Path) (message, hint string) {
 		case t.Never(Map):
 			return fmt.Sprintf("%s is %s, and has no fields", path[:i], t.Sort), `write a key with dots as in labels["example.com/tier"]`
 		case !possible:
-			return absence(t, segment.Key), t.fieldHint(segment.Key)
+			return absence(t, segment.Key), c.fieldHint(t, segment.Key)
 		default:
 			t = field
 		}

@@ -1,9 +1,7 @@
 package typecheck
 
 import (
-	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -60,6 +58,8 @@ type Type struct {
 	Enum []string
 	// Literal is nil unless the author wrote the value out.
 	Literal *Literal
+	// Declared means that the map's keys are names which steps give, so none of them is optional.
+	Declared bool
 
 	// isQuantity and isBase64 are rules for a string's text.
 	isQuantity, isBase64 bool
@@ -69,8 +69,12 @@ type Type struct {
 	id kinds.ID
 	// pairOf is the map of which this list is a key and its value.
 	pairOf *Type
+	// guess is set for an object whose kind is not known, and for its parts.
+	guess *guess
 	// either holds the types that a union stands for.
 	either []*Type
+	// merged holds the maps whose keys this one has too, with all that is merged into those.
+	merged []*Type
 }
 
 // A Literal is a value as it was written. Its places are zero if it is part of an expression.
@@ -79,6 +83,8 @@ type Literal struct {
 	// Keys are the places of a map's keys, and Items a list's items.
 	Keys  map[string]schema.Span
 	Items []*Type
+	// Steady means that no item is left out or repeated, so each has its position.
+	Steady bool
 	// Text is that of a scalar. If an expression stands at this place, Computed is its type instead.
 	Text     string
 	Computed *Type
@@ -92,49 +98,34 @@ func Of(sort Sort) *Type { return &Type{Sort: sort, Open: true} }
 
 func ListOf(item *Type) *Type { return &Type{Sort: List, Item: item} }
 
+// Tuple returns the type of a list that has just these items.
+func Tuple(items ...*Type) *Type {
+	return &Type{Sort: List, Item: Union(items...), Literal: &Literal{Items: items, Steady: true}}
+}
+
+// WrittenMap returns the type of a map of the author's, for the caller to Put its keys in.
+func WrittenMap(at schema.Span) *Type {
+	return &Type{Sort: Map, Fields: map[string]*Type{}, Literal: &Literal{At: at, Keys: map[string]schema.Span{}}}
+}
+
+// Put adds a key, which is written at a place, to a WrittenMap that is being made.
+func (t *Type) Put(name string, at schema.Span, field *Type) {
+	t.Fields[name], t.Literal.Keys[name] = field, at
+}
+
+func (t *Type) writtenKeys() map[string]schema.Span {
+	if t.Literal == nil {
+		return nil
+	}
+	return t.Literal.Keys
+}
+
 // Placed returns the type of an expression at a place in a literal.
 func Placed(t *Type, at schema.Span) *Type {
 	if t == nil {
 		return nil
 	}
 	return &Type{Sort: t.Sort, either: t.choices(), Literal: &Literal{At: at, Computed: t}}
-}
-
-// maxChoices keeps the work in bounds. A wider union is unknown.
-const maxChoices = 32
-
-// Union returns the type of a value that may be of any of these.
-func Union(types ...*Type) *Type {
-	union := &Type{}
-	for _, t := range types {
-		if t == nil {
-			return nil
-		}
-		union.Sort |= t.Sort
-		for _, choice := range t.choices() {
-			if !slices.Contains(union.either, choice) {
-				union.either = append(union.either, choice)
-			}
-		}
-		if len(union.either) > maxChoices {
-			return nil
-		}
-	}
-	if len(union.either) == 1 {
-		return union.either[0]
-	}
-	return union
-}
-
-// choices returns the types that a union stands for, or else the type itself. An unknown one has none.
-func (t *Type) choices() []*Type {
-	if t == nil {
-		return nil
-	}
-	if t.either != nil || t.Sort == 0 {
-		return t.either
-	}
-	return []*Type{t}
 }
 
 // Never reports whether the value is known to be of none of these sorts, unless it is nil.
@@ -146,70 +137,9 @@ func (t *Type) owner() string {
 	return kind
 }
 
-// fromPairs returns the type of a map that is made from a list of pairs. If those came unchanged from a map of a
-// schema, it has that map's type.
-func (t *Type) fromPairs() *Type {
-	pair := t.Element()
-	unnamed := func(choice *Type) bool { return choice.Name == "" }
-	if pair == nil || pair.pairOf == nil || slices.ContainsFunc(pair.pairOf.choices(), unnamed) {
-		return nil
-	}
-	return pair.pairOf
-}
-
-// Field returns the type of a map's value. It reports false if the value cannot have that key.
-func (t *Type) Field(name string) (_ *Type, possible bool) {
-	if t == nil || t.Sort == 0 {
-		return t, true
-	}
-	var found []*Type
-	for _, choice := range t.choices() {
-		switch field, known := choice.Fields[name]; {
-		case choice.Sort&Map == 0:
-		case choice.Open && choice.Literal != nil:
-			// $merge or a computed key may supply it.
-			found = append(found, nil)
-		case known:
-			found = append(found, field)
-		case choice.Open:
-			found = append(found, choice.Item)
-		}
-	}
-	return Union(found...), len(found) > 0
-}
-
-// Element returns the type of a list's items or a map's values.
-func (t *Type) Element() *Type {
-	if t == nil {
-		return nil
-	}
-	var found []*Type
-	for _, choice := range t.choices() {
-		switch {
-		case len(choice.Fields) > 0:
-			// Which of them is meant is not known.
-			return nil
-		case choice.Sort == List || choice.Open:
-			found = append(found, choice.Item)
-		case choice.Sort != Map:
-			return nil
-		}
-	}
-	return Union(found...)
-}
-
-// FieldNames returns the keys that the value is known to take, sorted.
-func (t *Type) FieldNames() (names []string) {
-	for _, choice := range t.choices() {
-		names = slices.AppendSeq(names, maps.Keys(choice.Fields))
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
 // title names the schemas that the type comes from. It is empty for a value that the author built.
 func (t *Type) title() string {
-	names := lo.Map(t.choices(), func(choice *Type, _ int) string { return choice.Name })
+	names := lo.Map(t.layers(), func(choice *Type, _ int) string { return choice.Name })
 	return strings.Join(lo.Without(lo.Uniq(names), ""), " or ")
 }
 

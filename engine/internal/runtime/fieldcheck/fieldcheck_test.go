@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -73,6 +74,9 @@ func load(t *testing.T, watch, written string) *program.Program {
 	object.(map[string]any)["spec"].(map[string]any)["files"] = map[string]any{
 		"gate.yaml": "- if: ${{ open != nil }}\n  let: {x: 1}\n- let:\n    z: ${{ note }}\n",
 	}
+	object.(map[string]any)["spec"].(map[string]any)["functions"] = map[string]any{
+		"level(shop)": "${{ shop.spec.itmes }}", "both(x)": map[string]any{"given": "${{ x }}", "fixed": "a"},
+	}
 	p, err := compile.Resource(object.(map[string]any), compile.Options{Steps: steps.Builtin()})
 	if err != nil {
 		t.Fatal(err)
@@ -117,6 +121,15 @@ func TestWhatIsRefused(t *testing.T) {
 		{"another key of an output", shop, "{id: t, uses: render-template, with: {template: {a: " + typo + ", b: true}}}, {if: <steps.t.b>, " + nothing + "}", "", ""},
 		{"another name in with", shop, "{uses: ./gate.yaml, with: {open: 1, note: " + typo + "}}", "", ""},
 
+		{"a kind that an output holds", shop, "{id: out, let: {shop: <self>}}, {if: <steps.out.shop.spec.teir == 1>, " + nothing + "}", "teir", "example.com/v1"},
+		{"in a function", shop, "{if: <level(self) == 1>, " + nothing + "}", "itmes", "example.com/v1"},
+		{"through a function", shop, "{if: <both(" + strings.Trim(typo, "<>") + ").given == 1>, " + nothing + "}", "teir", "example.com/v1"},
+		{"a function that decides nothing", shop, "{let: {a: <level(self)>}}", "", ""},
+		{"a key of the author's", shop, "{let: {a: {open: true}}}, {if: <a.opne>, " + nothing + "}", "opne", ""},
+		{"where it is defined", shop, "{let: {a: {opne: true}}}, {if: <a.open != nil>, " + nothing + "}", "open", ""},
+		{"an optional key", shop, "{let: {a: {mode: 1}}}, {if: <(a.node ?? a.mode) == 1>, " + nothing + "}", "", ""},
+		{"a name that a let lacks", shop, "{id: out, let: {a: 1}}, {if: <steps.out.quiet>, " + nothing + "}", "", ""},
+
 		{"a name", shop, apply("metadata: {name: " + typo + "}"), "teir", "example.com/v1"},
 		{"the objects", shop, "{uses: apply-object, with: {objects: \"${{ self.spec.itmes ?? [] }}\"}}", "itmes", "example.com/v1"},
 		{"an address", shop, "{uses: get-object, with: {" + manifest + ", name: " + typo + "}}", "teir", "example.com/v1"},
@@ -132,7 +145,7 @@ func TestWhatIsRefused(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s := &server{fields: map[string]string{"Shop": "tier items", "Till": "open", "Deployment": "paused hovering"}}
 			v := newChecker(s, func() {}).Check(t.Context(), load(t, c.watch, c.steps), nil)
-			if c.refused == "" && !v.Final() || c.refused != "" && !strings.Contains(fmt.Sprint(v.Refusal), fmt.Sprintf("has no field %q", c.refused)) {
+			if c.refused == "" && !v.Final() || c.refused != "" && !regexp.MustCompile(`has no (field|key) "`+c.refused+`"`).MatchString(fmt.Sprint(v.Refusal)) {
 				t.Errorf("got %+v, want a refusal of %q", v, c.refused)
 			}
 			if got := strings.Join(s.downloads, " "); got != c.downloads {

@@ -31,6 +31,7 @@ var wrongOnPurpose = map[string]string{
 	"tools.txtar/slips.yaml":               `Thing spec has no field "sise"`,
 	"merge-patch-lists.txtar/refused.yaml": "a merge patch replaces all",
 	"merge-patch-lists.txtar/custom.yaml":  "a merge patch replaces all",
+	"ready-condition.txtar/workflow.yaml":  "readyCondition needs status.conditions",
 	"misspelt-field.txtar/good.yaml":       `has no field "tire"`,
 	"misspelt-field.txtar/misspelt.yaml":   `has no field "teir"`,
 	"misspelt-field.txtar/pods.yaml":       `has no field "imgae"`,

@@ -94,7 +94,7 @@ func (s sample) check(t *testing.T, crds string) (report *validate.Report, marke
 	return run([]string{crds}, "w.yaml"), marked
 }
 
-// Each sample has one mistake, which is marked in its text. The finding must underline just that, and read as in NAME.want.
+// Each sample has one mistake, which is marked in its text. The findings must underline just that, and read as in NAME.want.
 func TestMistakes(t *testing.T) {
 	crds := absolute(t, "testdata/crds.yaml")
 	messages := map[string]bool{}
@@ -111,7 +111,8 @@ func TestMistakes(t *testing.T) {
 					}
 				}
 				got := printed(report)
-				if len(marked) != 1 || !slices.Equal(places, marked) {
+				slices.Sort(places)
+				if slices.Sort(marked); len(marked) == 0 || !slices.Equal(places, marked) {
 					t.Errorf("the findings are at %v, and the mistake is at %v:\n%s", places, marked, got)
 				}
 				if want := wanted(archive, s, got); got != want {
