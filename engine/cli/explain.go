@@ -26,7 +26,8 @@ func newExplainCommand(options Options) *cobra.Command {
 		Use:   "explain [STEP]",
 		Short: "Describe a step's inputs and output, or list the steps",
 		Long: `Describe a step's inputs and output. With no STEP, list the steps that this flowd has.
-With "spec" or "step", list the fields of a workflow or of any step; with a field's name, describe it.
+With "spec", "step" or "file", list the fields of a workflow, of any step, or of a file of steps or functions.
+With the name of a field or a directive, describe it.
 With "` + scriptsTopic + `", list the commands of a golden test.`,
 		Example: `  flowd explain
   flowd explain STEP
@@ -85,7 +86,7 @@ func newSchemaCommand(options Options) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of workflow files, for editors",
-		Long: `Print a JSON Schema of workflows and files of steps, with the inputs of each step that this
+		Long: `Print a JSON Schema of workflows and their files, with the inputs of each step that this
 flowd has. An editor that uses yaml-language-server finds it by a comment at the top of a file:
 
   # yaml-language-server: $schema=` + scaffold.SchemaFile,

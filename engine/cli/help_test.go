@@ -90,6 +90,8 @@ func TestExplain(t *testing.T) {
 	d.shows(d.flowd(0, "explain", "http-request"), `^  auth.basic.username \(string, required\)\n      The user's name\.$`)
 	d.shows(d.flowd(0, "explain", "scripts"), `^expect-no-writes\n    Checks`)
 	d.shows(d.flowd(0, "explain", "brake"), `^spec.brake$`, `^  percent \(integer\)$`)
+	d.shows(d.flowd(0, "explain", "file"), `^functions$`, `^outputs$`)
+	d.shows(d.flowd(0, "explain", "$let"), `^    Names values`)
 	d.shows(d.flowd(1, "explain", "patch"), `did you mean "patch-object"`)
 	d.shows(d.flowd(1, "explain", "aply-object"), `^flowd: unknown step "aply-object"; did you mean "apply-object"\?$`)
 }

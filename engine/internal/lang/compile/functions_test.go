@@ -126,7 +126,7 @@ func TestFunctionsCountTowardsTheLimits(t *testing.T) {
 		"work":                  {spinning, "sum(1..100, spin(self.count * 500))", "too many steps in one run"},
 		"results":               {spinning, "len(map(1..30, make(self.count * 5000)))", "the values of one run need more"},
 		"what the callers hold": {holding, "f5(self.count * 60000)", "the values of one run need more"},
-		"not what has gone":     {spinning, "sum(1..20, spin(self.count * 700))", ""},
+		"not what has gone":     {spinning + "    size(n): ${{ len(make(n)) }}", "sum(1..30, size(self.count * 5000))", ""},
 	} {
 		budget := &expression.Budget{Shrink: 1000}
 		_, err := evaluated(t, c.functions, c.source, "", budget)

@@ -182,7 +182,7 @@ func wrapped(indent, markdown string) string {
 }
 
 // Topics describes the language's own fields for a terminal: those of a workflow's spec under "spec",
-// those of any step under "step", and each under its name.
+// those of any step under "step", those of a file that it uses under "file", and each of those and each directive under its name.
 func Topics() map[string]string {
 	topics := map[string]string{}
 	add := func(topic string, part reflect.Type) {
@@ -195,6 +195,15 @@ func Topics() map[string]string {
 	}
 	add("spec", reflect.TypeFor[schema.Spec]())
 	add("step", reflect.TypeFor[schema.Step]())
+	add("file", reflect.TypeFor[schema.StepFile]())
+	for field := range reflect.TypeFor[schema.Input]().Fields() {
+		if name := field.Tag.Get("json"); name != "" {
+			topics["inputs"] += Entry("file.inputs.NAME."+name, field.Tag.Get("doc"))
+		}
+	}
+	for name, directive := range directives().Properties {
+		topics[name] = Entry(name, directive.Description)
+	}
 	// The names of its fields are too common to be topics.
 	for field := range reflect.TypeFor[schema.API]().Fields() {
 		if name := field.Tag.Get("json"); name != "" {
