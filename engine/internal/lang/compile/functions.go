@@ -27,6 +27,8 @@ type library struct {
 	// followed holds the files whose imports have been opened.
 	followed map[visit]bool
 
+	// count is how many functions have been declared.
+	count   int
 	checked map[*template.Function]*checked
 	// inOrder has each of those after the ones that it calls.
 	inOrder []*template.Function
@@ -80,7 +82,8 @@ func (l *library) read(outer template.Functions, inside surroundings, file *sche
 	}
 	l.followed[here] = true
 	imported := l.importAll(inside, file.Origin)
-	if _, known := l.seen[id]; !known && l.limits.grow(valuesIn(file.Functions), file.Node.Span()) {
+	values := valuesIn(file.Functions) + len(outer.ByName)/namesInValue
+	if _, known := l.seen[id]; !known && l.limits.grow(values, file.Node.Span()) {
 		l.defined[id], l.seen[id] = l.declare(outer, imported, file.Origin)
 	}
 }
@@ -91,6 +94,9 @@ func (l *library) importAll(from surroundings, part schema.Origin) template.Func
 	imports, _ := given(part, "imports")
 	for _, n := range lo.FromPtr(imports).Items {
 		defined, ok := l.importOne(from, n)
+		if !l.limits.grow(len(defined.ByName)/namesInValue, n.Span()) {
+			break
+		}
 		all.Incomplete = all.Incomplete || !ok || defined.Incomplete
 		for _, name := range slices.Sorted(maps.Keys(defined.ByName)) {
 			if other := all.ByName[name]; other != nil && other != defined.ByName[name] {
@@ -134,6 +140,12 @@ func (l *library) declare(outer, imported template.Functions, part schema.Origin
 	}
 	var inOrder []*template.Function
 	for _, entry := range lo.FromPtr(written).Entries {
+		if l.count++; l.count > maxFunctions {
+			if defined.Incomplete = true; l.count == maxFunctions+1 {
+				l.problems.Add(entry.Key.Span(), "the workflow has more than %d functions", maxFunctions)
+			}
+			break
+		}
 		f := parseSignature(l.problems, entry)
 		if f == nil {
 			defined.Incomplete = true

@@ -11,6 +11,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/schema"
 )
 
 // evaluated gives, as JSON, the value of an expression in a workflow that has some functions and further files.
@@ -149,6 +150,17 @@ func TestFunctionsThatMultiplyAreRefused(t *testing.T) {
 		if _, err := load(t, txtar.Parse([]byte(text)), "w.yaml"); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %.300v, want %q", body, err, want)
 		}
+	}
+}
+
+func TestTooManyFunctionsAreRefused(t *testing.T) {
+	text := watching + "  steps: [{uses: echo}]\n  functions:\n"
+	for i := range 5000 {
+		text += fmt.Sprintf("    f%d(x): ${{ f%d(x) }}\n", i, i+1)
+	}
+	_, err := load(t, txtar.Parse([]byte(text)), "w.yaml")
+	if found := schema.Diagnostics(err); len(found) != 1 || !strings.Contains(found[0].Message, "more than 1000 functions") {
+		t.Errorf("got %.300v", err)
 	}
 }
 

@@ -27,6 +27,9 @@ func FuzzLoad(f *testing.F) {
 	}
 	f.Add(watching + "  steps: [{id: a, for: x in self.spec.x, uses: ./a.yaml, with: {v: '${{ x }}'}}]\n-- a.yaml --\n- {uses: echo, with: {value: '${{ v }}'}}")
 	f.Add(watching + "  files: {é.yaml: '- {let: {é: \"${{ 1 + }}\"}}'}\n  steps: [{id: a, once: true, steps: [{uses: ./é.yaml}], finally: [{let: {b: 1}}]}]")
+	f.Add(watching + "  imports: [./f.yaml]\n  steps: [{id: a, once: true, steps: [{id: b, uses: ./a.yaml}], finally: [{let: {c: '${{ g(steps.b.o) }}'}}]}]\n" +
+		"-- a.yaml --\ninputs: {i: {default: 1}}\nsteps: [{uses: echo, with: {value: '${{ g(i + 1).k }}'}}]\noutputs: {o: '${{ [g(i)] }}'}\n" +
+		"-- f.yaml --\nfunctions:\n  g(x): {$let: {z: '${{ h(x, 2) }}'}, k: [{$for: [a in z, b in z], $value: '${{ a }}'}]}\n  h(a, b): ${{ [a ?: b] }}")
 	f.Fuzz(func(t *testing.T, archive string) {
 		if strings.Contains(archive, "-- --") {
 			t.Skip("txtar panics on this line")

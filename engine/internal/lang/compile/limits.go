@@ -12,9 +12,12 @@ import (
 
 const (
 	// maxSteps and maxValues bound a workflow whose files use one another many times over.
-	maxSteps      = 10_000
-	maxValues     = 100_000
-	maxParameters = 100
+	maxSteps  = 10_000
+	maxValues = 100_000
+	// maxFunctions bounds those of a workflow with its files, since each slows the hint for an unknown one.
+	maxFunctions, maxParameters = 1000, 100
+	// namesInValue is how many entries of a table of functions take the memory of one value.
+	namesInValue = 16
 	// maxFileDepth bounds the nesting of files of steps.
 	maxFileDepth = 50
 	// Compiling takes this much for each value, and checking a file that an input names this many steps for each byte.
