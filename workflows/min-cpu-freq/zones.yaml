@@ -1,21 +1,22 @@
-# Gives `clusters`, the IDs that the availability zones name.
-- id: all
-  uses: list-objects
-  with: {apiVersion: topology.tanzu.vmware.com/v1alpha1, kind: AvailabilityZone}
+description: Reads which vSphere clusters the availability zones name.
+functions:
+  # The older single field counts only where the list is empty.
+  clustersOf(zone): |-
+    ${{ isEmpty(zone.spec.clusterComputeResourceMoIDs) ? [zone.spec.clusterComputeResourceMoId] : zone.spec.clusterComputeResourceMoIDs }}
+steps:
+  - id: all
+    uses: list-objects
+    with: {apiVersion: topology.tanzu.vmware.com/v1alpha1, kind: AvailabilityZone}
 
-- if: ${{ len(steps.all) == 0 }}
-  uses: fail
-  with: {reason: NoZones, message: no availability zones}
+  - if: ${{ isEmpty(steps.all) }}
+    uses: fail
+    with: {reason: NoZones, message: no availability zones}
 
-# The older single field counts only where the list is empty.
-- id: clusters
-  uses: render-template
-  with:
-    template: >-
-      ${{ steps.all
-      | map(len(.spec.clusterComputeResourceMoIDs) > 0 ? .spec.clusterComputeResourceMoIDs : .spec.clusterComputeResourceMoId)
-      | flatten() | filter(# not in [nil, ""]) }}
+  - let:
+      ids: ${{ steps.all | map(clustersOf(#)) | flatten() | filter(!isEmpty(#)) }}
 
-- if: ${{ len(steps.clusters) == 0 }}
-  uses: fail
-  with: {reason: NoClusters, message: no availability zone names a cluster}
+  - if: ${{ isEmpty(ids) }}
+    uses: fail
+    with: {reason: NoClusters, message: no availability zone names a cluster}
+outputs:
+  clusters: ${{ ids }}

@@ -1,44 +1,45 @@
-# Wraps each add-on in a Secret, and has Cluster API install those in the workload cluster.
-- if: ${{ none(vcn.subnets, .role == "service-lb") }}
-  uses: fail
-  with: {reason: MissingInput, message: The VCN has no subnet with the role service-lb}
+description: Wraps each add-on in a Secret, and has Cluster API install those in the workload cluster.
+imports: [./objects/addons.yaml]
+inputs:
+  settings: {description: "The principal, region, release, registry and CIDRs."}
+  vcn: {description: "The VCN's id, and its subnets' roles and ids."}
+steps:
+  - if: ${{ none(vcn.subnets, .role == "service-lb") }}
+    uses: fail
+    with: {reason: MissingInput, message: The VCN has no subnet with the role service-lb}
 
-- id: addons
-  uses: ./objects/addons.yaml
-  with: {inputs: "${{ inputs }}", vcn: "${{ vcn }}"}
+  - id: secrets
+    reason: CreateFailed
+    uses: apply-object
+    with:
+      keep: true
+      objects:
+        - $for: addon in addons(self, settings, vcn)
+          apiVersion: v1
+          kind: Secret
+          metadata:
+            name: ${{ self.metadata.name }}-${{ addon.name }}
+          type: addons.cluster.x-k8s.io/resource-set
+          stringData:
+            ${{ addon.key }}: ${{ toYAML(addon.object) }}
 
-- id: secrets
-  reason: CreateFailed
-  uses: apply-object
-  with:
-    keep: true
-    objects:
-      - $for: addon in steps.addons.list
-        apiVersion: v1
-        kind: Secret
+  # This comes last, so that it never names a Secret that turned out to be someone else's.
+  - id: set
+    reason: CreateFailed
+    uses: apply-object
+    with:
+      keep: true
+      object:
+        apiVersion: addons.cluster.x-k8s.io/v1beta1
+        kind: ClusterResourceSet
         metadata:
-          name: ${{ self.metadata.name }}-${{ addon.name }}
-        type: addons.cluster.x-k8s.io/resource-set
-        stringData:
-          ${{ addon.key }}: ${{ toYAML(addon.object) }}
-
-# This comes last, so that it never names a Secret that turned out to be someone else's.
-- id: set
-  reason: CreateFailed
-  uses: apply-object
-  with:
-    keep: true
-    object:
-      apiVersion: addons.cluster.x-k8s.io/v1beta1
-      kind: ClusterResourceSet
-      metadata:
-        name: ${{ self.metadata.name }}-resource-set
-      spec:
-        clusterSelector:
-          matchLabels:
-            cluster.x-k8s.io/cluster-name: ${{ self.metadata.name }}
-        strategy: Reconcile
-        resources:
-          - $for: secret in steps.secrets
-            kind: Secret
-            name: ${{ secret.metadata.name }}
+          name: ${{ self.metadata.name }}-resource-set
+        spec:
+          clusterSelector:
+            matchLabels:
+              cluster.x-k8s.io/cluster-name: ${{ self.metadata.name }}
+          strategy: Reconcile
+          resources:
+            - $for: secret in steps.secrets
+              kind: Secret
+              name: ${{ secret.metadata.name }}

@@ -20,6 +20,7 @@ spec:
     federationURL:
       default: ""
       description: The server that gives an instance principal its token. The default is that of the instance's region.
+  imports: [./inputs/mistakes.yaml]
   triggers:
     - watch: {apiVersion: clusters.verrazzano.io/v1alpha1, kind: OCNEOCIQuickCreate}
   steps:
@@ -30,11 +31,15 @@ spec:
     - if: ${{ self.status.phase != "Complete" }}
       steps:
         - let:
-            isNew: ${{ (self.status.phase ?? "") == "" }}
+            isNew: ${{ isEmpty(self.status.phase) }}
+            mistakes: "${{ isNew ? mistakesIn(self) : [] }}"
 
         - id: check
-          if: ${{ isNew }}
-          uses: ./inputs/check.yaml
+          if: ${{ !isEmpty(mistakes) }}
+          uses: fail
+          with:
+            reason: InvalidSpec
+            message: ${{ join(mistakes, "; ") }}
 
         - id: identity
           uses: ./inputs/identity.yaml
@@ -46,19 +51,23 @@ spec:
           uses: ./inputs/registry.yaml
 
         - let:
-            inputs:
+            settings:
               principal: ${{ steps.identity.principal }}
-              region: '${{ (self.spec.oci.region ?? "") != "" ? self.spec.oci.region : steps.identity.principal.region }}'
-              release: ${{ steps.release.chosen }}
-              registry: ${{ steps.registry.settings }}
+              region: "${{ isEmpty(self.spec.oci.region) ? steps.identity.region : self.spec.oci.region }}"
+              release: ${{ steps.release }}
+              registry: ${{ steps.registry }}
               podCIDR: ${{ self.spec.kubernetes.clusterNetwork.podCIDR ?? "10.244.0.0/16" }}
               serviceCIDR: ${{ self.spec.kubernetes.clusterNetwork.serviceCIDR ?? "10.96.0.0/16" }}
 
         - if: ${{ isNew }}
           steps:
+            - id: existingVCN
+              if: ${{ !self.spec.oci.network.createVCN }}
+              uses: ./inputs/subnets.yaml
+              with: {principal: "${{ settings.principal }}", region: "${{ settings.region }}"}
             - id: cluster
               uses: ./create-cluster.yaml
-              with: {inputs: "${{ inputs }}"}
+              with: {settings: "${{ settings }}", ociSubnets: "${{ steps.existingVCN.subnets }}"}
             - uses: set-status
               with: {fields: {phase: Provisioning}}
 
@@ -67,10 +76,10 @@ spec:
 
         - id: addons
           uses: ./create-addons.yaml
-          with: {inputs: "${{ inputs }}", vcn: "${{ steps.network.vcn }}"}
+          with: {settings: "${{ settings }}", vcn: "${{ steps.network.vcn }}"}
 
         - id: nodes
-          if: ${{ len(self.spec.oci.workers) == 0 }}
+          if: ${{ isEmpty(self.spec.oci.workers) }}
           uses: ./open-nodes.yaml
 
         - uses: set-status

@@ -10,6 +10,10 @@ spec:
     resourcePrefix: {default: openshift.io, description: Prefix of the device plugin's resource names.}
     operatorNamespace: {default: sriov-network-operator, description: The one namespace whose networks may set networkNamespace.}
     cniVersion: {default: "1.0.0", description: Version of the CNI specification to name in each config.}
+  imports: [./config.yaml]
+  functions:
+    # An empty string counts as absent.
+    specOf(network): ${{ toPairs(network.spec) | filter(#[1] != "") | fromPairs() }}
   triggers:
     - watch: {apiVersion: sriovnetwork.openshift.io/v1, kind: SriovNetwork}
   readyCondition: {type: Ready, reason: NetworkReady}
@@ -17,8 +21,7 @@ spec:
     - reason: NetworkAttachmentDefinitionInvalid
       steps:
         - let:
-            # An empty string counts as absent.
-            spec: '${{ fromPairs(filter(toPairs(self.spec), #[1] != "")) }}'
+            spec: ${{ specOf(self) }}
             target: ${{ spec.networkNamespace ?? self.metadata.namespace }}
             trusted: ${{ self.metadata.namespace == params.operatorNamespace }}
             owner: SriovNetwork.sriovnetwork.openshift.io/${{ self.metadata.namespace }}/${{ self.metadata.name }}
@@ -35,10 +38,17 @@ spec:
           uses: set-finalizer
           with: {finalizer: netattdef.finalizers.sriovnetwork.openshift.io}
 
-        - id: render
-          uses: ./config.yaml
+        - let:
+            parsed:
+              ipam: ${{ fromJSON(spec.ipam ?? "{}") }}
+              capabilities: ${{ fromJSON(spec.capabilities ?? "{}") }}
+              metaPlugins: ${{ fromJSON("[" + (spec.metaPlugins ?? "") + "]") }}
+
+        - for: "field, items in {ipam: [parsed.ipam], capabilities: [parsed.capabilities], metaPlugins: parsed.metaPlugins}"
+          if: ${{ any(items, type(#) != "map") }}
+          uses: fail
           with:
-            spec: ${{ spec }}
+            message: spec.${{ field }} holds JSON that is not an object
 
         - id: namespace
           reason: NamespaceNotFound
@@ -63,7 +73,7 @@ spec:
                   k8s.v1.cni.cncf.io/resourceName: ${{ params.resourcePrefix }}/${{ spec.resourceName }}
                   sriovnetwork.openshift.io/owner-ref: ${{ owner }}
               spec:
-                config: ${{ steps.render.config }}
+                config: ${{ toJSON(cniConfig(self.metadata.name, params.cniVersion, spec, parsed)) }}
 
         # flowd prunes its own old attachments. This is for a move that the operator left undone.
         - if: ${{ trusted && lastTarget not in ["", target] }}

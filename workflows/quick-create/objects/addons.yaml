@@ -1,30 +1,11 @@
-# Gives `list`: each object for the workload cluster, with the end of its Secret's name and its key there.
-- let:
-    registry: ${{ inputs.registry }}
-    principal: ${{ inputs.principal }}
-    cloudConfig:
-      useInstancePrincipals: ${{ principal.isInstance }}
-      auth:
-        $if: ${{ !principal.isInstance }}
-        region: ${{ inputs.region }}
-        compartment: ${{ self.spec.oci.compartment }}
-        tenancy: ${{ principal.tenancy }}
-        user: ${{ principal.user }}
-        fingerprint: ${{ principal.fingerprint }}
-        key: ${{ principal.key }}
-        key_passphrase: ${{ principal.passphrase }}
-      compartment: ${{ self.spec.oci.compartment }}
-      vcn: ${{ vcn.id }}
-      loadBalancer:
-        subnet1: ${{ find(vcn.subnets, .role == "service-lb").id }}
-        securityListManagementMode: All
-        disableSecurityListManagement: false
-      rateLimiter: {rateLimitQPSRead: 20, rateLimitQPSWrite: 20, rateLimitBucketRead: 5, rateLimitBucketWrite: 5}
-
-- id: list
-  uses: render-template
-  with:
-    template:
+description: What the workload cluster gets.
+functions:
+  # Each object, with the end of the name of the Secret that carries it, and its key there.
+  addons(self, settings, vcn):
+    $let:
+      registry: ${{ settings.registry }}
+      config: ${{ toYAML(cloudConfig(self, settings, vcn)) }}
+    $value:
       - name: calico-module
         key: calico-module.yaml
         object:
@@ -36,7 +17,7 @@
             targetNamespace: default
             values:
               tigeraOperator:
-                version: ${{ inputs.release.tigeraOperator }}
+                version: ${{ settings.release.imageTags.tigeraOperator }}
                 registry: "${{ registry.isPrivate ? registry.images : omit }}"
               calicoctl:
                 $if: ${{ registry.isPrivate }}
@@ -45,7 +26,7 @@
                 cni: {type: Calico}
                 calicoNetwork:
                   bgp: Disabled
-                  ipPools: [{cidr: "${{ inputs.podCIDR }}", encapsulation: VXLAN}]
+                  ipPools: [{cidr: "${{ settings.podCIDR }}", encapsulation: VXLAN}]
                 registry: ${{ registry.url }}
                 imagePath: olcne
 
@@ -71,7 +52,7 @@
           kind: Secret
           metadata: {name: oci-cloud-controller-manager, namespace: kube-system}
           stringData:
-            cloud-provider.yaml: ${{ toYAML(cloudConfig) }}
+            cloud-provider.yaml: ${{ config }}
 
       - name: csi
         key: csi.yaml
@@ -80,7 +61,7 @@
           kind: Secret
           metadata: {name: oci-volume-provisioner, namespace: kube-system}
           stringData:
-            config.yaml: ${{ toYAML(cloudConfig) }}
+            config.yaml: ${{ config }}
 
       - $if: ${{ registry.loginBase64 != nil }}
         name: image-pull-secret
@@ -92,3 +73,25 @@
           type: kubernetes.io/dockerconfigjson
           data:
             .dockerconfigjson: ${{ registry.loginBase64 }}
+
+  # The settings of OCI's cloud controller and of its CSI driver.
+  cloudConfig(self, settings, vcn):
+    $let:
+      principal: ${{ settings.principal }}
+    useInstancePrincipals: ${{ principal.isInstance }}
+    auth:
+      $if: ${{ !principal.isInstance }}
+      region: ${{ settings.region }}
+      compartment: ${{ self.spec.oci.compartment }}
+      tenancy: ${{ principal.tenancy }}
+      user: ${{ principal.user }}
+      fingerprint: ${{ principal.fingerprint }}
+      key: ${{ principal.key }}
+      key_passphrase: ${{ principal.passphrase }}
+    compartment: ${{ self.spec.oci.compartment }}
+    vcn: ${{ vcn.id }}
+    loadBalancer:
+      subnet1: ${{ find(vcn.subnets, .role == "service-lb").id }}
+      securityListManagementMode: All
+      disableSecurityListManagement: false
+    rateLimiter: {rateLimitQPSRead: 20, rateLimitQPSWrite: 20, rateLimitBucketRead: 5, rateLimitBucketWrite: 5}

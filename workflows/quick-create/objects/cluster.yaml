@@ -1,44 +1,43 @@
-# Gives `objects`: the Cluster, and the OCICluster with this networkSpec.
-- let:
-    name: ${{ self.metadata.name }}
-    namespace: ${{ self.metadata.namespace }}
-    metadata:
-      name: ${{ name }}
-      labels:
-        cluster.x-k8s.io/cluster-name: ${{ name }}
-
-- id: objects
-  uses: render-template
-  with:
-    template:
-      - apiVersion: cluster.x-k8s.io/v1beta1
-        kind: Cluster
-        metadata: ${{ metadata }}
-        spec:
-          clusterNetwork:
-            pods: {cidrBlocks: ["${{ inputs.podCIDR }}"]}
-            services: {cidrBlocks: ["${{ inputs.serviceCIDR }}"]}
-            serviceDomain: cluster.local
-          controlPlaneRef:
-            apiVersion: controlplane.cluster.x-k8s.io/v1alpha1
-            kind: OCNEControlPlane
-            name: ${{ name }}-control-plane
-            namespace: ${{ namespace }}
-          infrastructureRef:
-            apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-            kind: OCICluster
-            name: ${{ name }}
-            namespace: ${{ namespace }}
-
-      - apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+description: The Cluster, and the OCICluster that is its infrastructure.
+imports: [./new-vcn.yaml, ./existing-vcn.yaml]
+functions:
+  cluster(self, settings):
+    apiVersion: cluster.x-k8s.io/v1beta1
+    kind: Cluster
+    metadata: ${{ clusterMetadata(self) }}
+    spec:
+      clusterNetwork:
+        pods: {cidrBlocks: ["${{ settings.podCIDR }}"]}
+        services: {cidrBlocks: ["${{ settings.serviceCIDR }}"]}
+        serviceDomain: cluster.local
+      controlPlaneRef:
+        apiVersion: controlplane.cluster.x-k8s.io/v1alpha1
+        kind: OCNEControlPlane
+        name: ${{ self.metadata.name }}-control-plane
+        namespace: ${{ self.metadata.namespace }}
+      infrastructureRef:
+        apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
         kind: OCICluster
-        metadata: ${{ metadata }}
-        spec:
-          identityRef:
-            apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-            kind: OCIClusterIdentity
-            name: ${{ self.spec.identityRef.name }}
-            namespace: ${{ self.spec.identityRef.namespace }}
-          compartmentId: ${{ self.spec.oci.compartment }}
-          region: '${{ (self.spec.oci.region ?? "") != "" ? self.spec.oci.region : omit }}'
-          networkSpec: ${{ networkSpec }}
+        name: ${{ self.metadata.name }}
+        namespace: ${{ self.metadata.namespace }}
+
+  ociCluster(self, ociSubnets):
+    $let:
+      oci: ${{ self.spec.oci }}
+    apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+    kind: OCICluster
+    metadata: ${{ clusterMetadata(self) }}
+    spec:
+      identityRef:
+        apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+        kind: OCIClusterIdentity
+        name: ${{ self.spec.identityRef.name }}
+        namespace: ${{ self.spec.identityRef.namespace }}
+      compartmentId: ${{ oci.compartment }}
+      region: "${{ isEmpty(oci.region) ? omit : oci.region }}"
+      networkSpec: "${{ oci.network.createVCN ? newVCN(self.metadata.name) : existingVCN(oci.network, ociSubnets) }}"
+
+  clusterMetadata(self):
+    name: ${{ self.metadata.name }}
+    labels:
+      cluster.x-k8s.io/cluster-name: ${{ self.metadata.name }}

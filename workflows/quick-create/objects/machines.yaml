@@ -1,60 +1,54 @@
-# Gives `objects`: an OCIMachineTemplate for the control plane and for each pool, and a MachineDeployment for each pool.
-- let:
-    oci: ${{ self.spec.oci }}
-    nodes:
-      - $merge: ${{ oci.controlPlane }}
-        name: ${{ self.metadata.name }}-control-plane
-      - $for: pool in oci.workers
-        $merge: ${{ pool }}
-        labels:
-          verrazzano.io/node-pool: ${{ pool.name }}
+description: The shape of the machines, and how many each pool has.
+functions:
+  # One for the control plane, and one for each pool.
+  machineTemplates(self):
+    - '${{ machineTemplate({name: self.metadata.name + "-control-plane"}, self.spec.oci.controlPlane, self.spec.oci) }}'
+    - $for: pool in self.spec.oci.workers
+      $value: ${{ machineTemplate(poolMetadata(pool), pool, self.spec.oci) }}
 
-- id: objects
-  uses: render-template
-  with:
-    template:
-      - $for: node in nodes
-        apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-        kind: OCIMachineTemplate
-        metadata:
-          name: ${{ node.name }}
-          labels: ${{ node.labels ?? omit }}
+  # `machines` is the spec's controlPlane, or one of its workers.
+  machineTemplate(metadata, machines, oci):
+    apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+    kind: OCIMachineTemplate
+    metadata: ${{ metadata }}
+    spec:
+      template:
         spec:
-          template:
-            spec:
-              compartmentId: ${{ oci.compartment }}
-              imageId: ${{ oci.imageId }}
-              shape: ${{ node.shape }}
-              bootVolumeSizeInGBs: "${{ node.bootVolumeGbs != nil ? string(node.bootVolumeGbs) : omit }}"
-              metadata:
-                $if: ${{ (oci.sshPublicKey ?? "") != "" }}
-                ssh_authorized_keys: ${{ oci.sshPublicKey }}
-              shapeConfig:
-                $if: ${{ node.shape contains "Flex" && (node.ocpus != nil || node.memoryGbs != nil) }}
-                ocpus: "${{ node.ocpus != nil ? string(node.ocpus) : omit }}"
-                memoryInGBs: "${{ node.memoryGbs != nil ? string(node.memoryGbs) : omit }}"
+          compartmentId: ${{ oci.compartment }}
+          imageId: ${{ oci.imageId }}
+          shape: ${{ machines.shape }}
+          bootVolumeSizeInGBs: "${{ machines.bootVolumeGbs != nil ? string(machines.bootVolumeGbs) : omit }}"
+          metadata:
+            $if: ${{ !isEmpty(oci.sshPublicKey) }}
+            ssh_authorized_keys: ${{ oci.sshPublicKey }}
+          shapeConfig:
+            $if: ${{ machines.shape contains "Flex" && (machines.ocpus != nil || machines.memoryGbs != nil) }}
+            ocpus: "${{ machines.ocpus != nil ? string(machines.ocpus) : omit }}"
+            memoryInGBs: "${{ machines.memoryGbs != nil ? string(machines.memoryGbs) : omit }}"
 
-      - $for: pool in oci.workers
-        apiVersion: cluster.x-k8s.io/v1beta1
-        kind: MachineDeployment
-        metadata:
-          name: ${{ pool.name }}
-          labels:
-            verrazzano.io/node-pool: ${{ pool.name }}
+  machineDeployment(self, pool, settings):
+    apiVersion: cluster.x-k8s.io/v1beta1
+    kind: MachineDeployment
+    metadata: ${{ poolMetadata(pool) }}
+    spec:
+      clusterName: ${{ self.metadata.name }}
+      replicas: ${{ pool.replicas }}
+      selector: {}
+      template:
         spec:
           clusterName: ${{ self.metadata.name }}
-          replicas: ${{ pool.replicas }}
-          selector: {}
-          template:
-            spec:
-              clusterName: ${{ self.metadata.name }}
-              version: ${{ inputs.release.kubernetes }}
-              bootstrap:
-                configRef:
-                  apiVersion: bootstrap.cluster.x-k8s.io/v1alpha1
-                  kind: OCNEConfigTemplate
-                  name: ${{ self.metadata.name }}
-              infrastructureRef:
-                apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-                kind: OCIMachineTemplate
-                name: ${{ pool.name }}
+          version: ${{ settings.release.kubernetes }}
+          bootstrap:
+            configRef:
+              apiVersion: bootstrap.cluster.x-k8s.io/v1alpha1
+              kind: OCNEConfigTemplate
+              name: ${{ self.metadata.name }}
+          infrastructureRef:
+            apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+            kind: OCIMachineTemplate
+            name: ${{ pool.name }}
+
+  poolMetadata(pool):
+    name: ${{ pool.name }}
+    labels:
+      verrazzano.io/node-pool: ${{ pool.name }}

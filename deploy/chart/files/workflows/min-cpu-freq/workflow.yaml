@@ -8,119 +8,121 @@ spec:
     zones.
   files:
     publish.yaml: |
-      # Asks vCenter for the slowest host, and publishes the answer.
-      - id: zones
-        if: ${{ len(params.clusters) == 0 }}
-        uses: ./zones.yaml
+      description: Asks vCenter for the slowest host, and publishes the answer.
+      steps:
+        - id: zones
+          if: ${{ isEmpty(params.clusters) }}
+          uses: ./zones.yaml
 
-      - id: vcenter
-        uses: ./vcenter.yaml
+        - id: vcenter
+          uses: ./vcenter.yaml
 
-      - id: minimum
-        uses: compute-min-freq
-        with:
-          vsphere:
-            $merge: ${{ steps.vcenter.connection }}
-            clusters: ${{ steps.zones.clusters ?? params.clusters }}
+        - id: minimum
+          uses: compute-min-freq
+          with:
+            vsphere:
+              $merge: ${{ steps.vcenter.connection }}
+              clusters: ${{ steps.zones.clusters ?? params.clusters }}
 
-      - uses: apply-object
-        with:
-          object:
+        - uses: apply-object
+          with:
+            object:
+              apiVersion: v1
+              kind: ConfigMap
+              metadata:
+                name: ${{ params.name }}
+                namespace: '${{ params.publishNamespace != "" ? params.publishNamespace : params.namespace }}'
+              data:
+                mhz: ${{ string(steps.minimum.mhz) }}
+                slowest: ${{ steps.minimum.slowest }}
+                hosts: ${{ string(steps.minimum.hosts) }}
+    vcenter.yaml: |
+      description: Reads vCenter's address, login and trust from VM Operator's own settings.
+      functions:
+        # An empty value counts as absent.
+        settingsIn(configMap): ${{ toPairs(configMap.data) | map([#[0], trim(#[1])]) | filter(#[1] != "") | fromPairs() }}
+      steps:
+        - id: provider
+          uses: get-object
+          with:
             apiVersion: v1
             kind: ConfigMap
-            metadata:
-              name: ${{ params.name }}
-              namespace: '${{ params.publishNamespace != "" ? params.publishNamespace : params.namespace }}'
-            data:
-              mhz: ${{ string(steps.minimum.mhz) }}
-              slowest: ${{ steps.minimum.slowest }}
-              hosts: ${{ string(steps.minimum.hosts) }}
-    vcenter.yaml: |
-      # Gives `connection`, the address, login and trust that VM Operator's own settings describe.
-      - id: provider
-        uses: get-object
-        with:
-          apiVersion: v1
-          kind: ConfigMap
-          namespace: ${{ params.namespace }}
-          name: vsphere.provider.config.vmoperator.vmware.com
+            namespace: ${{ params.namespace }}
+            name: vsphere.provider.config.vmoperator.vmware.com
 
-      # An empty value counts as absent.
-      - let:
-          settings: ${{ toPairs(steps.provider.data) | map([#[0], trim(#[1])]) | filter(#[1] != "") | fromPairs() }}
+        - let:
+            settings: ${{ settingsIn(steps.provider) }}
 
-      - for: key in ["VcPNID", "VcCredsSecretName"]
-        if: ${{ settings[key] == nil }}
-        uses: fail
-        with:
-          reason: InvalidSettings
-          message: ConfigMap ${{ params.namespace }}/${{ steps.provider.metadata.name }} has no ${{ key }}
+        - for: key in ["VcPNID", "VcCredsSecretName"]
+          if: ${{ settings[key] == nil }}
+          uses: fail
+          with:
+            reason: InvalidSettings
+            message: ConfigMap ${{ params.namespace }}/${{ steps.provider.metadata.name }} has no ${{ key }}
 
-      - id: login
-        uses: get-object
-        with:
-          apiVersion: v1
-          kind: Secret
-          namespace: ${{ params.namespace }}
-          name: ${{ settings.VcCredsSecretName }}
+        - id: login
+          uses: get-object
+          with:
+            apiVersion: v1
+            kind: Secret
+            namespace: ${{ params.namespace }}
+            name: ${{ settings.VcCredsSecretName }}
 
-      - for: key in ["username", "password"]
-        if: ${{ steps.login.data[key] in [nil, ""] }}
-        uses: fail
-        with:
-          reason: InvalidSettings
-          message: Secret ${{ params.namespace }}/${{ settings.VcCredsSecretName }} has no ${{ key }}
+        - for: key in ["username", "password"]
+          if: ${{ isEmpty(steps.login.data[key]) }}
+          uses: fail
+          with:
+            reason: InvalidSettings
+            message: Secret ${{ params.namespace }}/${{ settings.VcCredsSecretName }} has no ${{ key }}
 
-      - id: ca
-        if: ${{ params.caName != "" }}
-        uses: get-object
-        with:
-          apiVersion: v1
-          kind: ${{ params.caKind }}
-          namespace: ${{ params.namespace }}
-          name: ${{ params.caName }}
+        - id: ca
+          if: ${{ params.caName != "" }}
+          uses: get-object
+          with:
+            apiVersion: v1
+            kind: ${{ params.caKind }}
+            namespace: ${{ params.namespace }}
+            name: ${{ params.caName }}
 
-      - let:
-          ca: ${{ steps.ca.data[params.caKey] ?? "" }}
+        - let:
+            ca: ${{ steps.ca.data[params.caKey] ?? "" }}
 
-      - if: ${{ params.caName != "" && ca == "" }}
-        uses: fail
-        with:
-          reason: InvalidSettings
-          message: ${{ params.caKind }} ${{ params.namespace }}/${{ params.caName }} has no ${{ params.caKey }}
-
-      - id: connection
-        uses: render-template
-        with:
-          template:
-            url: https://${{ settings.VcPNID }}:${{ settings.VcPort ?? 443 }}/sdk
-            username: ${{ fromBase64(steps.login.data.username) }}
-            password: ${{ fromBase64(steps.login.data.password) }}
-            tls:
-              ca: '${{ params.caKind == "Secret" ? fromBase64(ca) : ca }}'
-              insecure: ${{ lower(settings.InsecureSkipTLSVerify ?? "") in ["true", "t", "1"] }}
+        - if: ${{ params.caName != "" && ca == "" }}
+          uses: fail
+          with:
+            reason: InvalidSettings
+            message: ${{ params.caKind }} ${{ params.namespace }}/${{ params.caName }} has no ${{ params.caKey }}
+      outputs:
+        connection:
+          url: https://${{ settings.VcPNID }}:${{ settings.VcPort ?? 443 }}/sdk
+          username: ${{ fromBase64(steps.login.data.username) }}
+          password: ${{ fromBase64(steps.login.data.password) }}
+          tls:
+            ca: '${{ params.caKind == "Secret" ? fromBase64(ca) : ca }}'
+            insecure: ${{ lower(settings.InsecureSkipTLSVerify ?? "") in ["true", "t", "1"] }}
     zones.yaml: |
-      # Gives `clusters`, the IDs that the availability zones name.
-      - id: all
-        uses: list-objects
-        with: {apiVersion: topology.tanzu.vmware.com/v1alpha1, kind: AvailabilityZone}
+      description: Reads which vSphere clusters the availability zones name.
+      functions:
+        # The older single field counts only where the list is empty.
+        clustersOf(zone): |-
+          ${{ isEmpty(zone.spec.clusterComputeResourceMoIDs) ? [zone.spec.clusterComputeResourceMoId] : zone.spec.clusterComputeResourceMoIDs }}
+      steps:
+        - id: all
+          uses: list-objects
+          with: {apiVersion: topology.tanzu.vmware.com/v1alpha1, kind: AvailabilityZone}
 
-      - if: ${{ len(steps.all) == 0 }}
-        uses: fail
-        with: {reason: NoZones, message: no availability zones}
+        - if: ${{ isEmpty(steps.all) }}
+          uses: fail
+          with: {reason: NoZones, message: no availability zones}
 
-      # The older single field counts only where the list is empty.
-      - id: clusters
-        uses: render-template
-        with:
-          template: >-
-            ${{ steps.all
-            | map(len(.spec.clusterComputeResourceMoIDs) > 0 ? .spec.clusterComputeResourceMoIDs : .spec.clusterComputeResourceMoId)
-            | flatten() | filter(# not in [nil, ""]) }}
+        - let:
+            ids: ${{ steps.all | map(clustersOf(#)) | flatten() | filter(!isEmpty(#)) }}
 
-      - if: ${{ len(steps.clusters) == 0 }}
-        uses: fail
-        with: {reason: NoClusters, message: no availability zone names a cluster}
+        - if: ${{ isEmpty(ids) }}
+          uses: fail
+          with: {reason: NoClusters, message: no availability zone names a cluster}
+      outputs:
+        clusters: ${{ ids }}
   params:
     caKey:
       default: ca.crt

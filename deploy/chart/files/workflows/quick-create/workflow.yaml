@@ -12,329 +12,347 @@ spec:
     on Oracle Cloud, and then deletes it.
   files:
     await-network.yaml: |
-      # Gives `vcn`, with its id and its subnets' roles and ids, once they are known.
-      - id: made
-        if: ${{ self.spec.oci.network.createVCN }}
-        steps:
-          - let:
-              title: OCICluster ${{ self.metadata.namespace }}/${{ self.metadata.name }}
+      description: Waits until the ids of the VCN and its subnets are known.
+      functions:
+        hasIDs(vcn): ${{ !isEmpty(vcn.id) && !isEmpty(vcn.subnets) && none(vcn.subnets, isEmpty(.role) || isEmpty(.id)) }}
+      steps:
+        - id: made
+          if: ${{ self.spec.oci.network.createVCN }}
+          steps:
+            - let:
+                title: OCICluster ${{ self.metadata.namespace }}/${{ self.metadata.name }}
 
-          - id: cluster
-            uses: get-object
-            with: {apiVersion: infrastructure.cluster.x-k8s.io/v1beta2, kind: OCICluster, name: "${{ self.metadata.name }}", optional: true}
+            - id: cluster
+              uses: get-object
+              with: {apiVersion: infrastructure.cluster.x-k8s.io/v1beta2, kind: OCICluster, name: "${{ self.metadata.name }}", optional: true}
 
-          - if: ${{ steps.cluster == nil }}
-            uses: fail
-            with: {reason: MissingInput, message: "${{ title }} does not exist, so its network cannot be known"}
+            - if: ${{ steps.cluster == nil }}
+              uses: fail
+              with: {reason: MissingInput, message: "${{ title }} does not exist, so its network cannot be known"}
 
-          # The provider writes the ids into the spec.
-          - id: ready
-            reason: WaitingForNetwork
-            uses: wait-for-condition
-            with:
-              apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-              kind: OCICluster
-              name: ${{ self.metadata.name }}
-              until: >-
-                ${{ let vcn = object.spec.networkSpec.vcn;
-                    len(vcn.id) > 0 && len(vcn.subnets) > 0 && all(vcn.subnets, len(.role) > 0 && len(.id) > 0) }}
-              message: ${{ title }} does not have the ids of its VCN and subnets yet
-
-      - id: vcn
-        uses: render-template
-        with:
-          template: "${{ steps.made.ready.spec.networkSpec.vcn ?? {id: self.spec.oci.network.vcn, subnets: self.spec.oci.network.subnets} }}"
+            # The provider writes the ids into the spec.
+            - id: ready
+              reason: WaitingForNetwork
+              uses: wait-for-condition
+              with:
+                apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+                kind: OCICluster
+                name: ${{ self.metadata.name }}
+                until: ${{ hasIDs(object.spec.networkSpec.vcn) }}
+                message: ${{ title }} does not have the ids of its VCN and subnets yet
+      outputs:
+        vcn: "${{ steps.made.ready.spec.networkSpec.vcn ?? {id: self.spec.oci.network.vcn, subnets: self.spec.oci.network.subnets} }}"
     create-addons.yaml: |
-      # Wraps each add-on in a Secret, and has Cluster API install those in the workload cluster.
-      - if: ${{ none(vcn.subnets, .role == "service-lb") }}
-        uses: fail
-        with: {reason: MissingInput, message: The VCN has no subnet with the role service-lb}
+      description: Wraps each add-on in a Secret, and has Cluster API install those in the workload cluster.
+      imports: [./objects/addons.yaml]
+      inputs:
+        settings: {description: "The principal, region, release, registry and CIDRs."}
+        vcn: {description: "The VCN's id, and its subnets' roles and ids."}
+      steps:
+        - if: ${{ none(vcn.subnets, .role == "service-lb") }}
+          uses: fail
+          with: {reason: MissingInput, message: The VCN has no subnet with the role service-lb}
 
-      - id: addons
-        uses: ./objects/addons.yaml
-        with: {inputs: "${{ inputs }}", vcn: "${{ vcn }}"}
+        - id: secrets
+          reason: CreateFailed
+          uses: apply-object
+          with:
+            keep: true
+            objects:
+              - $for: addon in addons(self, settings, vcn)
+                apiVersion: v1
+                kind: Secret
+                metadata:
+                  name: ${{ self.metadata.name }}-${{ addon.name }}
+                type: addons.cluster.x-k8s.io/resource-set
+                stringData:
+                  ${{ addon.key }}: ${{ toYAML(addon.object) }}
 
-      - id: secrets
-        reason: CreateFailed
-        uses: apply-object
-        with:
-          keep: true
-          objects:
-            - $for: addon in steps.addons.list
-              apiVersion: v1
-              kind: Secret
+        # This comes last, so that it never names a Secret that turned out to be someone else's.
+        - id: set
+          reason: CreateFailed
+          uses: apply-object
+          with:
+            keep: true
+            object:
+              apiVersion: addons.cluster.x-k8s.io/v1beta1
+              kind: ClusterResourceSet
               metadata:
-                name: ${{ self.metadata.name }}-${{ addon.name }}
-              type: addons.cluster.x-k8s.io/resource-set
-              stringData:
-                ${{ addon.key }}: ${{ toYAML(addon.object) }}
-
-      # This comes last, so that it never names a Secret that turned out to be someone else's.
-      - id: set
-        reason: CreateFailed
-        uses: apply-object
-        with:
-          keep: true
-          object:
-            apiVersion: addons.cluster.x-k8s.io/v1beta1
-            kind: ClusterResourceSet
-            metadata:
-              name: ${{ self.metadata.name }}-resource-set
-            spec:
-              clusterSelector:
-                matchLabels:
-                  cluster.x-k8s.io/cluster-name: ${{ self.metadata.name }}
-              strategy: Reconcile
-              resources:
-                - $for: secret in steps.secrets
-                  kind: Secret
-                  name: ${{ secret.metadata.name }}
+                name: ${{ self.metadata.name }}-resource-set
+              spec:
+                clusterSelector:
+                  matchLabels:
+                    cluster.x-k8s.io/cluster-name: ${{ self.metadata.name }}
+                strategy: Reconcile
+                resources:
+                  - $for: secret in steps.secrets
+                    kind: Secret
+                    name: ${{ secret.metadata.name }}
     create-cluster.yaml: |
-      # Creates the Cluster API objects, if all their names are free.
-      - id: newVCN
-        if: ${{ self.spec.oci.network.createVCN }}
-        uses: ./objects/new-vcn.yaml
+      description: Creates the Cluster API objects, if all their names are free.
+      imports: [./objects/cluster.yaml, ./objects/machines.yaml, ./objects/ocne.yaml]
+      inputs:
+        settings: {description: "The principal, region, release, registry and CIDRs."}
+        ociSubnets: {description: "What OCI says of an existing VCN's subnets, by id. Nil for a new VCN."}
+      functions:
+        creatorOf(object): ${{ fromJSON(object.metadata.annotations["flowd.dev/owner"] ?? "{}").subject.uid }}
+      steps:
+        # Where a let would pass over a field that the spec lacks, this step fails and names it.
+        - id: objects
+          uses: render-template
+          with:
+            template: |-
+              ${{ concat(
+                [cluster(self, settings), ociCluster(self, ociSubnets)],
+                machineTemplates(self),
+                map(self.spec.oci.workers, machineDeployment(self, #, settings)),
+                [controlPlane(self, settings), workerConfig(self, settings)]
+              ) }}
 
-      - id: existingVCN
-        if: ${{ !self.spec.oci.network.createVCN }}
-        uses: ./objects/existing-vcn.yaml
-        with: {inputs: "${{ inputs }}"}
+        - id: live
+          for: object in steps.objects
+          uses: get-object
+          with: {apiVersion: "${{ object.apiVersion }}", kind: "${{ object.kind }}", name: "${{ object.metadata.name }}", optional: true}
 
-      - id: cluster
-        uses: ./objects/cluster.yaml
-        with: {inputs: "${{ inputs }}", networkSpec: "${{ steps.newVCN.spec ?? steps.existingVCN.spec }}"}
+        # Half a cluster would already cost money, so every name is checked before anything is made.
+        - let:
+            taken: "${{ filter(steps.live, # != nil && creatorOf(#) != self.metadata.uid) }}"
 
-      - id: machines
-        uses: ./objects/machines.yaml
-        with: {inputs: "${{ inputs }}"}
+        - if: ${{ !isEmpty(taken) }}
+          uses: fail
+          with:
+            reason: NameTaken
+            message: 'These exist already in namespace ${{ self.metadata.namespace }}: ${{ join(map(taken, .kind + " " + .metadata.name), ", ") }}'
 
-      - id: ocne
-        uses: ./objects/ocne.yaml
-        with: {inputs: "${{ inputs }}"}
+        # What an interrupted run made is not applied again: the provider may have written its ids there since.
+        - id: create
+          reason: CreateFailed
+          uses: apply-object
+          with:
+            objects: ${{ filter(steps.objects, steps.live[#index] == nil) }}
+            keep: true
+    inputs/identity.yaml: |
+      description: Reads the credentials of the subject's identity, if the subject's namespace may use them.
+      functions:
+        text(secret, key): ${{ fromBase64(secret.data[key] ?? "") }}
 
-      - let:
-          objects: ${{ concat(steps.cluster.objects, steps.machines.objects, steps.ocne.objects) }}
+        # A value that was read from a file often ends in a line break.
+        line(secret, key): ${{ trim(text(secret, key)) }}
+      steps:
+        - let:
+            ref: ${{ self.spec.identityRef }}
+            title: OCIClusterIdentity ${{ ref.namespace }}/${{ ref.name }}
 
-      - id: live
-        for: object in objects
-        uses: get-object
-        with: {apiVersion: "${{ object.apiVersion }}", kind: "${{ object.kind }}", name: "${{ object.metadata.name }}", optional: true}
+        - id: identity
+          uses: get-object
+          with:
+            apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+            kind: OCIClusterIdentity
+            namespace: ${{ ref.namespace }}
+            name: ${{ ref.name }}
+            optional: true
 
-      # Half a cluster would already cost money, so every name is checked before anything is made.
-      - let:
-          taken: >-
-            ${{ filter(steps.live, # != nil &&
-                  fromJSON(.metadata.annotations["flowd.dev/owner"] ?? "{}").subject.uid != self.metadata.uid) }}
+        # A wait would make no event, and the subject's status has no room for a cause.
+        - if: ${{ steps.identity == nil }}
+          uses: fail
+          with: {reason: MissingInput, message: "${{ title }} does not exist"}
 
-      - if: ${{ len(taken) > 0 }}
-        uses: fail
-        with:
-          reason: NameTaken
-          message: 'These exist already in namespace ${{ self.metadata.namespace }}: ${{ join(map(taken, .kind + " " + .metadata.name), ", ") }}'
+        - let:
+            allowed: ${{ steps.identity.spec.allowedNamespaces }}
+            forEverybody: ${{ allowed != nil && allowed.list == nil && allowed.selector == nil }}
+            hasTerms: ${{ !isEmpty(allowed.selector.matchLabels) || !isEmpty(allowed.selector.matchExpressions) }}
+            secretRef: ${{ steps.identity.spec.principalSecret }}
+            secretNamespace: ${{ secretRef.namespace ?? ref.namespace }}
 
-      # What an interrupted run made is not applied again: the provider may have written its ids there since.
-      - id: create
-        reason: CreateFailed
-        uses: apply-object
-        with:
-          objects: ${{ filter(objects, steps.live[#index] == nil) }}
-          keep: true
-    inputs/check.yaml: |
-      # Fails, naming each field, if the subject's spec cannot give a cluster.
-      - let:
-          oci: ${{ self.spec.oci }}
-          network: ${{ oci.network }}
-          roles: [control-plane, control-plane-endpoint, service-lb, worker]
-          pools: ${{ map(oci.workers, .name) }}
-          mistakes:
+        - if: ${{ !forEverybody && self.metadata.namespace not in allowed.list }}
+          steps:
+            - id: namespace
+              uses: get-object
+              with: {apiVersion: v1, kind: Namespace, name: "${{ self.metadata.namespace }}"}
+            - id: selector
+              onError: continue
+              let:
+                selected: ${{ hasTerms && selects(allowed.selector, steps.namespace.metadata.labels) }}
+            - if: ${{ !selected }}
+              uses: fail
+              with:
+                reason: IdentityNotAllowed
+                message: >-
+                  spec.allowedNamespaces of ${{ title }} does not allow namespace
+                  ${{ self.metadata.namespace + (errors.selector != nil ? ", as its selector is invalid" : "") }}
+
+        - if: ${{ isEmpty(secretRef.name) }}
+          uses: fail
+          with: {reason: MissingInput, message: "${{ title }} has no spec.principalSecret.name"}
+
+        - id: secret
+          uses: get-object
+          with: {apiVersion: v1, kind: Secret, namespace: "${{ secretNamespace }}", name: "${{ secretRef.name }}", optional: true}
+
+        - if: ${{ steps.secret == nil }}
+          uses: fail
+          with:
+            reason: MissingInput
+            message: Secret ${{ secretNamespace }}/${{ secretRef.name }}, which ${{ title }} names, does not exist
+      outputs:
+        region: ${{ line(steps.secret, "region") }}
+        principal:
+          tenancy: ${{ line(steps.secret, "tenancy") }}
+          user: ${{ line(steps.secret, "user") }}
+          fingerprint: ${{ line(steps.secret, "fingerprint") }}
+          key: ${{ text(steps.secret, "key") }}
+          passphrase: ${{ text(steps.secret, "passphrase") }}
+          isInstance: ${{ text(steps.secret, "useInstancePrincipal") == "true" }}
+    inputs/mistakes.yaml: |
+      description: What keeps a subject's spec from giving a cluster.
+      functions:
+        # A list of messages, each of which names its field.
+        mistakesIn(self):
+          $let:
+            oci: ${{ self.spec.oci }}
+            network: ${{ oci.network }}
+            roles: [control-plane, control-plane-endpoint, service-lb, worker]
+            pools: ${{ map(oci.workers, .name) }}
+          $value:
             - $for: field in ["compartment", "imageId"]
-              $if: ${{ (oci[field] ?? "") == "" }}
-              text: spec.oci.${{ field }} is required
-            - $if: ${{ network.createVCN && (network.vcn ?? "") != "" }}
-              text: spec.oci.network.vcn cannot go with createVCN
-            - $if: ${{ network.createVCN && len(network.subnets) > 0 }}
-              text: spec.oci.network.subnets cannot go with createVCN
-            - $if: ${{ !network.createVCN && (network.vcn ?? "") == "" }}
-              text: spec.oci.network.vcn is required without createVCN
+              $if: ${{ isEmpty(oci[field]) }}
+              $value: spec.oci.${{ field }} is required
+            - $if: ${{ network.createVCN && !isEmpty(network.vcn) }}
+              $value: spec.oci.network.vcn cannot go with createVCN
+            - $if: ${{ network.createVCN && !isEmpty(network.subnets) }}
+              $value: spec.oci.network.subnets cannot go with createVCN
+            - $if: ${{ !network.createVCN && isEmpty(network.vcn) }}
+              $value: spec.oci.network.vcn is required without createVCN
             - $if: ${{ !network.createVCN && sort(map(network.subnets, .role)) != roles }}
-              text: spec.oci.network.subnets must have one subnet for each of the roles ${{ join(roles, ", ") }}
+              $value: spec.oci.network.subnets must have one subnet for each of the roles ${{ join(roles, ", ") }}
             - $for: name in uniq(pools)
               $if: "${{ count(pools, # == name) > 1 }}"
-              text: spec.oci.workers has more than one pool named ${{ name }}
+              $value: spec.oci.workers has more than one pool named ${{ name }}
             - $if: ${{ self.metadata.name + "-control-plane" in pools }}
-              text: spec.oci.workers has a pool named ${{ self.metadata.name }}-control-plane, which is the control plane's name
+              $value: spec.oci.workers has a pool named ${{ self.metadata.name }}-control-plane, which is the control plane's name
             # An id becomes part of a URL, and must not lead a signed request elsewhere.
             - $for: i, subnet in network.subnets
               $if: ${{ !(subnet.id matches `^\w[\w.:-]*$`) }}
-              text: spec.oci.network.subnets[${{ i }}].id is not an OCID
-
-      - if: ${{ len(mistakes) > 0 }}
-        uses: fail
-        with:
-          reason: InvalidSpec
-          message: ${{ join(map(mistakes, .text), "; ") }}
-    inputs/identity.yaml: |
-      # Gives `principal`: the credentials of the subject's identity, if the subject's namespace may use them.
-      - let:
-          ref: ${{ self.spec.identityRef }}
-          title: OCIClusterIdentity ${{ ref.namespace }}/${{ ref.name }}
-
-      - id: identity
-        uses: get-object
-        with:
-          apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-          kind: OCIClusterIdentity
-          namespace: ${{ ref.namespace }}
-          name: ${{ ref.name }}
-          optional: true
-
-      # A wait would make no event, and the subject's status has no room for a cause.
-      - if: ${{ steps.identity == nil }}
-        uses: fail
-        with: {reason: MissingInput, message: "${{ title }} does not exist"}
-
-      - let:
-          allowed: ${{ steps.identity.spec.allowedNamespaces }}
-          forEverybody: ${{ allowed != nil && allowed.list == nil && allowed.selector == nil }}
-          hasTerms: ${{ len(allowed.selector.matchLabels) + len(allowed.selector.matchExpressions) > 0 }}
-          secretRef: ${{ steps.identity.spec.principalSecret }}
-          secretNamespace: ${{ secretRef.namespace ?? ref.namespace }}
-
-      - if: ${{ !forEverybody && self.metadata.namespace not in allowed.list }}
-        steps:
-          - id: namespace
-            uses: get-object
-            with: {apiVersion: v1, kind: Namespace, name: "${{ self.metadata.namespace }}"}
-          - id: selector
-            onError: continue
-            let:
-              selected: ${{ hasTerms && selects(allowed.selector, steps.namespace.metadata.labels) }}
-          - if: ${{ !selected }}
-            uses: fail
-            with:
-              reason: IdentityNotAllowed
-              message: >-
-                spec.allowedNamespaces of ${{ title }} does not allow namespace
-                ${{ self.metadata.namespace + (errors.selector != nil ? ", as its selector is invalid" : "") }}
-
-      - if: ${{ (secretRef.name ?? "") == "" }}
-        uses: fail
-        with: {reason: MissingInput, message: "${{ title }} has no spec.principalSecret.name"}
-
-      - id: secret
-        uses: get-object
-        with: {apiVersion: v1, kind: Secret, namespace: "${{ secretNamespace }}", name: "${{ secretRef.name }}", optional: true}
-
-      - if: ${{ steps.secret == nil }}
-        uses: fail
-        with:
-          reason: MissingInput
-          message: Secret ${{ secretNamespace }}/${{ secretRef.name }}, which ${{ title }} names, does not exist
-
-      - let:
-          data: ${{ steps.secret.data }}
-
-      - id: principal
-        uses: render-template
-        with:
-          template:
-            # A value that was read from a file often ends in a line break.
-            tenancy: ${{ trim(fromBase64(data.tenancy ?? "")) }}
-            user: ${{ trim(fromBase64(data.user ?? "")) }}
-            fingerprint: ${{ trim(fromBase64(data.fingerprint ?? "")) }}
-            region: ${{ trim(fromBase64(data.region ?? "")) }}
-            key: ${{ fromBase64(data.key ?? "") }}
-            passphrase: ${{ fromBase64(data.passphrase ?? "") }}
-            isInstance: ${{ fromBase64(data.useInstancePrincipal ?? "") == "true" }}
+              $value: spec.oci.network.subnets[${{ i }}].id is not an OCID
     inputs/registry.yaml: |
-      # Gives `settings`: where images come from, and the login for that if there is one.
-      - let:
-          ref: ${{ self.spec.privateRegistry.credentialSecret }}
-          url: ${{ self.spec.privateRegistry.url ?? "container-registry.oracle.com" }}
+      description: Finds where images come from, and reads the login for that if there is one.
+      steps:
+        - let:
+            ref: ${{ self.spec.privateRegistry.credentialSecret }}
 
-      - id: secret
-        if: ${{ ref != nil }}
-        uses: get-object
-        with: {apiVersion: v1, kind: Secret, namespace: "${{ ref.namespace }}", name: "${{ ref.name }}", optional: true}
+        - id: secret
+          if: ${{ ref != nil }}
+          uses: get-object
+          with: {apiVersion: v1, kind: Secret, namespace: "${{ ref.namespace }}", name: "${{ ref.name }}", optional: true}
 
-      - if: ${{ ref != nil && steps.secret.data[".dockerconfigjson"] == nil }}
-        uses: fail
-        with:
-          reason: MissingInput
-          message: >-
-            Secret ${{ ref.namespace }}/${{ ref.name }}, which spec.privateRegistry.credentialSecret names,
-            ${{ steps.secret == nil ? "does not exist" : "has no key .dockerconfigjson" }}
-
-      - id: settings
-        uses: render-template
-        with:
-          template:
-            isPrivate: ${{ self.spec.privateRegistry != nil }}
-            url: ${{ url }}
-            images: ${{ url }}/olcne
-            loginBase64: ${{ steps.secret.data[".dockerconfigjson"] ?? omit }}
+        - if: ${{ ref != nil && steps.secret.data[".dockerconfigjson"] == nil }}
+          uses: fail
+          with:
+            reason: MissingInput
+            message: >-
+              Secret ${{ ref.namespace }}/${{ ref.name }}, which spec.privateRegistry.credentialSecret names,
+              ${{ steps.secret == nil ? "does not exist" : "has no key .dockerconfigjson" }}
+      outputs:
+        isPrivate: ${{ self.spec.privateRegistry != nil }}
+        url: ${{ self.spec.privateRegistry.url ?? "container-registry.oracle.com" }}
+        images: ${{ url }}/olcne
+        # Nil if there is no login.
+        loginBase64: ${{ steps.secret.data[".dockerconfigjson"] }}
     inputs/release.yaml: |
-      # Gives `chosen`: the Kubernetes version and the image tags of the subject's OCNE release.
-      - id: metadata
-        uses: get-object
-        with: {apiVersion: v1, kind: ConfigMap, namespace: verrazzano-capi, name: ocne-metadata, optional: true}
+      description: Reads the Kubernetes version and the image tags of the subject's OCNE release.
+      steps:
+        - id: metadata
+          uses: get-object
+          with: {apiVersion: v1, kind: ConfigMap, namespace: verrazzano-capi, name: ocne-metadata, optional: true}
 
-      - if: ${{ steps.metadata.data.mapping == nil }}
-        uses: fail
-        with:
-          reason: MissingInput
-          message: 'ConfigMap verrazzano-capi/ocne-metadata ${{ steps.metadata == nil ? "does not exist" : "has no key mapping" }}'
+        - if: ${{ steps.metadata.data.mapping == nil }}
+          uses: fail
+          with:
+            reason: MissingInput
+            message: 'ConfigMap verrazzano-capi/ocne-metadata ${{ steps.metadata == nil ? "does not exist" : "has no key mapping" }}'
 
-      - id: mapping
-        reason: InvalidMetadata
-        let:
-          mapping: ${{ fromYAML(steps.metadata.data.mapping) }}
-          versions: ${{ filter(keys(mapping), string(mapping[#].Release ?? "") == self.spec.ocne.version) }}
-          version: ${{ last(sortBy(versions, semver(#))) }}
+        - id: mapping
+          reason: InvalidMetadata
+          let:
+            mapping: ${{ fromYAML(steps.metadata.data.mapping) }}
+            versions: ${{ filter(keys(mapping), string(mapping[#].Release ?? "") == self.spec.ocne.version) }}
+            version: ${{ last(sortBy(versions, semver(#))) }}
 
-      - if: ${{ version == nil }}
-        uses: fail
-        with:
-          reason: MissingInput
-          message: ConfigMap verrazzano-capi/ocne-metadata has no release ${{ self.spec.ocne.version }}, which spec.ocne.version asks for
+        - if: ${{ version == nil }}
+          uses: fail
+          with:
+            reason: MissingInput
+            message: ConfigMap verrazzano-capi/ocne-metadata has no release ${{ self.spec.ocne.version }}, which spec.ocne.version asks for
 
-      - id: chosen
-        reason: InvalidMetadata
-        uses: render-template
-        with:
-          template:
-            kubernetes: ${{ version }}
-            coredns: ${{ string(mapping[version]["container-images"].coredns) }}
-            etcd: ${{ string(mapping[version]["container-images"].etcd) }}
-            tigeraOperator: ${{ string(mapping[version]["container-images"]["tigera-operator"]) }}
-    objects/addons.yaml: |
-      # Gives `list`: each object for the workload cluster, with the end of its Secret's name and its key there.
-      - let:
-          registry: ${{ inputs.registry }}
-          principal: ${{ inputs.principal }}
-          cloudConfig:
-            useInstancePrincipals: ${{ principal.isInstance }}
+        # A tag that is missing fails here.
+        - id: chosen
+          reason: InvalidMetadata
+          let:
+            tags:
+              coredns: ${{ string(mapping[version]["container-images"].coredns) }}
+              etcd: ${{ string(mapping[version]["container-images"].etcd) }}
+              tigeraOperator: ${{ string(mapping[version]["container-images"]["tigera-operator"]) }}
+      outputs:
+        kubernetes: ${{ version }}
+        imageTags: ${{ tags }}
+    inputs/subnets.yaml: |
+      description: Asks OCI about the subnets of a VCN that exists.
+      inputs:
+        principal: {description: "Who signs the requests, from identity.yaml."}
+        region: {description: The cluster's region.}
+      steps:
+        - let:
+            ids: ${{ uniq(map(self.spec.oci.network.subnets, .id)) }}
+            # Put together from parts, since all that replace() makes of a Secret's region would be masked in messages.
+            around: ${{ split(trimSuffix(params.ociURL, "/"), "{region}", 2) }}
+
+        # The region becomes part of the host's name, and must not lead a signed request elsewhere.
+        - if: ${{ len(around) > 1 && !(region matches "^[A-Za-z0-9-]+$") }}
+          uses: fail
+          with:
+            reason: InvalidSpec
+            message: spec.oci.region, or without it the region in the identity's Secret, must be the name of a region
+
+        - let:
+            baseURL: '${{ len(around) == 1 ? around[0] : around[0] + region + around[1] }}'
+
+        - id: subnets
+          for: id in ids
+          reason: SubnetLookupFailed
+          uses: http-request
+          with:
+            url: ${{ baseURL }}/20160918/subnets/${{ id }}
+            timeLimit: 60s
             auth:
-              $if: ${{ !principal.isInstance }}
-              region: ${{ inputs.region }}
-              compartment: ${{ self.spec.oci.compartment }}
-              tenancy: ${{ principal.tenancy }}
-              user: ${{ principal.user }}
-              fingerprint: ${{ principal.fingerprint }}
-              key: ${{ principal.key }}
-              key_passphrase: ${{ principal.passphrase }}
-            compartment: ${{ self.spec.oci.compartment }}
-            vcn: ${{ vcn.id }}
-            loadBalancer:
-              subnet1: ${{ find(vcn.subnets, .role == "service-lb").id }}
-              securityListManagementMode: All
-              disableSecurityListManagement: false
-            rateLimiter: {rateLimitQPSRead: 20, rateLimitQPSWrite: 20, rateLimitBucketRead: 5, rateLimitBucketWrite: 5}
+              oci:
+                tenancy: ${{ principal.tenancy }}
+                user: ${{ principal.user }}
+                fingerprint: ${{ principal.fingerprint }}
+                key: ${{ principal.key }}
+                passphrase: ${{ principal.passphrase }}
+                instancePrincipal: ${{ principal.isInstance }}
+                metadataURL: ${{ params.metadataURL }}
+                federationURL: ${{ params.federationURL }}
 
-      - id: list
-        uses: render-template
-        with:
-          template:
+        - let:
+            answers: ${{ fromPairs(map(ids, [#, steps.subnets[#index].json])) }}
+
+        - for: id in ids
+          if: ${{ type(answers[id]) != "map" || answers[id].cidrBlock == nil }}
+          uses: fail
+          with: {reason: SubnetLookupFailed, message: "OCI's answer for subnet ${{ id }} has no cidrBlock", retry: true}
+      outputs:
+        # OCI's answers, by the subnet's id.
+        subnets: ${{ answers }}
+    objects/addons.yaml: |
+      description: What the workload cluster gets.
+      functions:
+        # Each object, with the end of the name of the Secret that carries it, and its key there.
+        addons(self, settings, vcn):
+          $let:
+            registry: ${{ settings.registry }}
+            config: ${{ toYAML(cloudConfig(self, settings, vcn)) }}
+          $value:
             - name: calico-module
               key: calico-module.yaml
               object:
@@ -346,7 +364,7 @@ spec:
                   targetNamespace: default
                   values:
                     tigeraOperator:
-                      version: ${{ inputs.release.tigeraOperator }}
+                      version: ${{ settings.release.imageTags.tigeraOperator }}
                       registry: "${{ registry.isPrivate ? registry.images : omit }}"
                     calicoctl:
                       $if: ${{ registry.isPrivate }}
@@ -355,7 +373,7 @@ spec:
                       cni: {type: Calico}
                       calicoNetwork:
                         bgp: Disabled
-                        ipPools: [{cidr: "${{ inputs.podCIDR }}", encapsulation: VXLAN}]
+                        ipPools: [{cidr: "${{ settings.podCIDR }}", encapsulation: VXLAN}]
                       registry: ${{ registry.url }}
                       imagePath: olcne
 
@@ -381,7 +399,7 @@ spec:
                 kind: Secret
                 metadata: {name: oci-cloud-controller-manager, namespace: kube-system}
                 stringData:
-                  cloud-provider.yaml: ${{ toYAML(cloudConfig) }}
+                  cloud-provider.yaml: ${{ config }}
 
             - name: csi
               key: csi.yaml
@@ -390,7 +408,7 @@ spec:
                 kind: Secret
                 metadata: {name: oci-volume-provisioner, namespace: kube-system}
                 stringData:
-                  config.yaml: ${{ toYAML(cloudConfig) }}
+                  config.yaml: ${{ config }}
 
             - $if: ${{ registry.loginBase64 != nil }}
               name: image-pull-secret
@@ -402,408 +420,388 @@ spec:
                 type: kubernetes.io/dockerconfigjson
                 data:
                   .dockerconfigjson: ${{ registry.loginBase64 }}
-    objects/cluster.yaml: |
-      # Gives `objects`: the Cluster, and the OCICluster with this networkSpec.
-      - let:
-          name: ${{ self.metadata.name }}
-          namespace: ${{ self.metadata.namespace }}
-          metadata:
-            name: ${{ name }}
-            labels:
-              cluster.x-k8s.io/cluster-name: ${{ name }}
 
-      - id: objects
-        uses: render-template
-        with:
-          template:
-            - apiVersion: cluster.x-k8s.io/v1beta1
-              kind: Cluster
-              metadata: ${{ metadata }}
-              spec:
-                clusterNetwork:
-                  pods: {cidrBlocks: ["${{ inputs.podCIDR }}"]}
-                  services: {cidrBlocks: ["${{ inputs.serviceCIDR }}"]}
-                  serviceDomain: cluster.local
-                controlPlaneRef:
-                  apiVersion: controlplane.cluster.x-k8s.io/v1alpha1
-                  kind: OCNEControlPlane
-                  name: ${{ name }}-control-plane
-                  namespace: ${{ namespace }}
-                infrastructureRef:
-                  apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-                  kind: OCICluster
-                  name: ${{ name }}
-                  namespace: ${{ namespace }}
-
-            - apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-              kind: OCICluster
-              metadata: ${{ metadata }}
-              spec:
-                identityRef:
-                  apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-                  kind: OCIClusterIdentity
-                  name: ${{ self.spec.identityRef.name }}
-                  namespace: ${{ self.spec.identityRef.namespace }}
-                compartmentId: ${{ self.spec.oci.compartment }}
-                region: '${{ (self.spec.oci.region ?? "") != "" ? self.spec.oci.region : omit }}'
-                networkSpec: ${{ networkSpec }}
-    objects/existing-vcn.yaml: |
-      # Gives `spec`: the networkSpec for a VCN that exists, with what OCI says of its subnets.
-      - let:
-          network: ${{ self.spec.oci.network }}
-          principal: ${{ inputs.principal }}
-          ids: ${{ uniq(map(network.subnets, .id)) }}
-          # Put together from parts, since all that replace() makes of a Secret's region would be masked in messages.
-          around: ${{ split(trimSuffix(params.ociURL, "/"), "{region}", 2) }}
-
-      # The region becomes part of the host's name, and must not lead a signed request elsewhere.
-      - if: ${{ len(around) > 1 && !(inputs.region matches "^[A-Za-z0-9-]+$") }}
-        uses: fail
-        with:
-          reason: InvalidSpec
-          message: spec.oci.region, or without it the region in the identity's Secret, must be the name of a region
-
-      - let:
-          baseURL: '${{ len(around) == 1 ? around[0] : around[0] + inputs.region + around[1] }}'
-
-      - id: subnets
-        for: id in ids
-        reason: SubnetLookupFailed
-        uses: http-request
-        with:
-          url: ${{ baseURL }}/20160918/subnets/${{ id }}
-          timeLimit: 60s
+        # The settings of OCI's cloud controller and of its CSI driver.
+        cloudConfig(self, settings, vcn):
+          $let:
+            principal: ${{ settings.principal }}
+          useInstancePrincipals: ${{ principal.isInstance }}
           auth:
-            oci:
-              tenancy: ${{ principal.tenancy }}
-              user: ${{ principal.user }}
-              fingerprint: ${{ principal.fingerprint }}
-              key: ${{ principal.key }}
-              passphrase: ${{ principal.passphrase }}
-              instancePrincipal: ${{ principal.isInstance }}
-              metadataURL: ${{ params.metadataURL }}
-              federationURL: ${{ params.federationURL }}
-
-      - let:
-          answers: ${{ fromPairs(map(ids, [#, steps.subnets[#index].json])) }}
-
-      - for: id in ids
-        if: ${{ type(answers[id]) != "map" || answers[id].cidrBlock == nil }}
-        uses: fail
-        with: {reason: SubnetLookupFailed, message: "OCI's answer for subnet ${{ id }} has no cidrBlock", retry: true}
-
-      - id: spec
-        uses: render-template
-        with:
-          template:
-            skipNetworkManagement: true
-            vcn:
-              id: ${{ network.vcn }}
-              subnets:
-                - $for: subnet in network.subnets
-                  id: ${{ subnet.id }}
-                  role: ${{ subnet.role }}
-                  name: ${{ subnet.role }}
-                  cidr: ${{ answers[subnet.id].cidrBlock }}
-                  type: >-
-                    ${{ let answer = answers[subnet.id];
-                        answer.prohibitPublicIpOnVnic == false && answer.prohibitInternetIngress == false ? "public" : "private" }}
-    objects/machines.yaml: |
-      # Gives `objects`: an OCIMachineTemplate for the control plane and for each pool, and a MachineDeployment for each pool.
-      - let:
-          oci: ${{ self.spec.oci }}
-          nodes:
-            - $merge: ${{ oci.controlPlane }}
+            $if: ${{ !principal.isInstance }}
+            region: ${{ settings.region }}
+            compartment: ${{ self.spec.oci.compartment }}
+            tenancy: ${{ principal.tenancy }}
+            user: ${{ principal.user }}
+            fingerprint: ${{ principal.fingerprint }}
+            key: ${{ principal.key }}
+            key_passphrase: ${{ principal.passphrase }}
+          compartment: ${{ self.spec.oci.compartment }}
+          vcn: ${{ vcn.id }}
+          loadBalancer:
+            subnet1: ${{ find(vcn.subnets, .role == "service-lb").id }}
+            securityListManagementMode: All
+            disableSecurityListManagement: false
+          rateLimiter: {rateLimitQPSRead: 20, rateLimitQPSWrite: 20, rateLimitBucketRead: 5, rateLimitBucketWrite: 5}
+    objects/cluster.yaml: |
+      description: The Cluster, and the OCICluster that is its infrastructure.
+      imports: [./new-vcn.yaml, ./existing-vcn.yaml]
+      functions:
+        cluster(self, settings):
+          apiVersion: cluster.x-k8s.io/v1beta1
+          kind: Cluster
+          metadata: ${{ clusterMetadata(self) }}
+          spec:
+            clusterNetwork:
+              pods: {cidrBlocks: ["${{ settings.podCIDR }}"]}
+              services: {cidrBlocks: ["${{ settings.serviceCIDR }}"]}
+              serviceDomain: cluster.local
+            controlPlaneRef:
+              apiVersion: controlplane.cluster.x-k8s.io/v1alpha1
+              kind: OCNEControlPlane
               name: ${{ self.metadata.name }}-control-plane
-            - $for: pool in oci.workers
-              $merge: ${{ pool }}
-              labels:
-                verrazzano.io/node-pool: ${{ pool.name }}
-
-      - id: objects
-        uses: render-template
-        with:
-          template:
-            - $for: node in nodes
+              namespace: ${{ self.metadata.namespace }}
+            infrastructureRef:
               apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-              kind: OCIMachineTemplate
-              metadata:
-                name: ${{ node.name }}
-                labels: ${{ node.labels ?? omit }}
-              spec:
-                template:
-                  spec:
-                    compartmentId: ${{ oci.compartment }}
-                    imageId: ${{ oci.imageId }}
-                    shape: ${{ node.shape }}
-                    bootVolumeSizeInGBs: "${{ node.bootVolumeGbs != nil ? string(node.bootVolumeGbs) : omit }}"
-                    metadata:
-                      $if: ${{ (oci.sshPublicKey ?? "") != "" }}
-                      ssh_authorized_keys: ${{ oci.sshPublicKey }}
-                    shapeConfig:
-                      $if: ${{ node.shape contains "Flex" && (node.ocpus != nil || node.memoryGbs != nil) }}
-                      ocpus: "${{ node.ocpus != nil ? string(node.ocpus) : omit }}"
-                      memoryInGBs: "${{ node.memoryGbs != nil ? string(node.memoryGbs) : omit }}"
+              kind: OCICluster
+              name: ${{ self.metadata.name }}
+              namespace: ${{ self.metadata.namespace }}
 
-            - $for: pool in oci.workers
-              apiVersion: cluster.x-k8s.io/v1beta1
-              kind: MachineDeployment
-              metadata:
-                name: ${{ pool.name }}
-                labels:
-                  verrazzano.io/node-pool: ${{ pool.name }}
+        ociCluster(self, ociSubnets):
+          $let:
+            oci: ${{ self.spec.oci }}
+          apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+          kind: OCICluster
+          metadata: ${{ clusterMetadata(self) }}
+          spec:
+            identityRef:
+              apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+              kind: OCIClusterIdentity
+              name: ${{ self.spec.identityRef.name }}
+              namespace: ${{ self.spec.identityRef.namespace }}
+            compartmentId: ${{ oci.compartment }}
+            region: "${{ isEmpty(oci.region) ? omit : oci.region }}"
+            networkSpec: "${{ oci.network.createVCN ? newVCN(self.metadata.name) : existingVCN(oci.network, ociSubnets) }}"
+
+        clusterMetadata(self):
+          name: ${{ self.metadata.name }}
+          labels:
+            cluster.x-k8s.io/cluster-name: ${{ self.metadata.name }}
+    objects/existing-vcn.yaml: |
+      description: The networkSpec for a VCN that exists.
+      functions:
+        # `ociSubnets` has what OCI says of each subnet, by its id.
+        existingVCN(network, ociSubnets):
+          skipNetworkManagement: true
+          vcn:
+            id: ${{ network.vcn }}
+            subnets:
+              - $for: subnet in network.subnets
+                id: ${{ subnet.id }}
+                role: ${{ subnet.role }}
+                name: ${{ subnet.role }}
+                cidr: ${{ ociSubnets[subnet.id].cidrBlock }}
+                type: '${{ isPublic(ociSubnets[subnet.id]) ? "public" : "private" }}'
+
+        # A subnet that lacks either flag is private.
+        isPublic(ociSubnet): ${{ ociSubnet.prohibitPublicIpOnVnic == false && ociSubnet.prohibitInternetIngress == false }}
+    objects/machines.yaml: |
+      description: The shape of the machines, and how many each pool has.
+      functions:
+        # One for the control plane, and one for each pool.
+        machineTemplates(self):
+          - '${{ machineTemplate({name: self.metadata.name + "-control-plane"}, self.spec.oci.controlPlane, self.spec.oci) }}'
+          - $for: pool in self.spec.oci.workers
+            $value: ${{ machineTemplate(poolMetadata(pool), pool, self.spec.oci) }}
+
+        # `machines` is the spec's controlPlane, or one of its workers.
+        machineTemplate(metadata, machines, oci):
+          apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+          kind: OCIMachineTemplate
+          metadata: ${{ metadata }}
+          spec:
+            template:
+              spec:
+                compartmentId: ${{ oci.compartment }}
+                imageId: ${{ oci.imageId }}
+                shape: ${{ machines.shape }}
+                bootVolumeSizeInGBs: "${{ machines.bootVolumeGbs != nil ? string(machines.bootVolumeGbs) : omit }}"
+                metadata:
+                  $if: ${{ !isEmpty(oci.sshPublicKey) }}
+                  ssh_authorized_keys: ${{ oci.sshPublicKey }}
+                shapeConfig:
+                  $if: ${{ machines.shape contains "Flex" && (machines.ocpus != nil || machines.memoryGbs != nil) }}
+                  ocpus: "${{ machines.ocpus != nil ? string(machines.ocpus) : omit }}"
+                  memoryInGBs: "${{ machines.memoryGbs != nil ? string(machines.memoryGbs) : omit }}"
+
+        machineDeployment(self, pool, settings):
+          apiVersion: cluster.x-k8s.io/v1beta1
+          kind: MachineDeployment
+          metadata: ${{ poolMetadata(pool) }}
+          spec:
+            clusterName: ${{ self.metadata.name }}
+            replicas: ${{ pool.replicas }}
+            selector: {}
+            template:
               spec:
                 clusterName: ${{ self.metadata.name }}
-                replicas: ${{ pool.replicas }}
-                selector: {}
-                template:
-                  spec:
-                    clusterName: ${{ self.metadata.name }}
-                    version: ${{ inputs.release.kubernetes }}
-                    bootstrap:
-                      configRef:
-                        apiVersion: bootstrap.cluster.x-k8s.io/v1alpha1
-                        kind: OCNEConfigTemplate
-                        name: ${{ self.metadata.name }}
-                    infrastructureRef:
-                      apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-                      kind: OCIMachineTemplate
-                      name: ${{ pool.name }}
+                version: ${{ settings.release.kubernetes }}
+                bootstrap:
+                  configRef:
+                    apiVersion: bootstrap.cluster.x-k8s.io/v1alpha1
+                    kind: OCNEConfigTemplate
+                    name: ${{ self.metadata.name }}
+                infrastructureRef:
+                  apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+                  kind: OCIMachineTemplate
+                  name: ${{ pool.name }}
+
+        poolMetadata(pool):
+          name: ${{ pool.name }}
+          labels:
+            verrazzano.io/node-pool: ${{ pool.name }}
     objects/new-vcn.yaml: |
-      # Gives `spec`: the networkSpec from which the provider builds a VCN.
-      - let:
-          anywhere: 0.0.0.0/0
-          vcn: 10.0.0.0/16
-          endpoint: 10.0.0.8/29
-          controlPlane: 10.0.0.0/29
-          loadBalancers: 10.0.0.32/27
-          workers: 10.0.64.0/20
+      description: The networkSpec from which the provider builds a VCN.
+      functions:
+        newVCN(name):
+          $let:
+            anywhere: 0.0.0.0/0
+            vcn: 10.0.0.0/16
+            endpoint: 10.0.0.8/29
+            controlPlane: 10.0.0.0/29
+            loadBalancers: 10.0.0.32/27
+            workers: 10.0.64.0/20
 
-          subnets:
-            - {role: control-plane-endpoint, cidr: "${{ endpoint }}", type: public}
-            - {role: control-plane, cidr: "${{ controlPlane }}", type: private}
-            - {role: service-lb, cidr: "${{ loadBalancers }}", type: public}
-            - {role: worker, cidr: "${{ workers }}", type: private}
+            subnets:
+              - {role: control-plane-endpoint, cidr: "${{ endpoint }}", type: public}
+              - {role: control-plane, cidr: "${{ controlPlane }}", type: private}
+              - {role: service-lb, cidr: "${{ loadBalancers }}", type: public}
+              - {role: worker, cidr: "${{ workers }}", type: private}
 
-          traffic:
-            all: {description: All traffic, protocol: all}
-            ipip: {description: Calico IP-in-IP, protocol: "4"}
-            icmp: {description: Path MTU discovery, protocol: "1", icmpOptions: {type: 3, code: 4}}
-            ssh: {description: SSH, protocol: "6", tcpOptions: {destinationPortRange: {min: 22, max: 22}}}
-            http: {description: HTTP, protocol: "6", tcpOptions: {destinationPortRange: {min: 80, max: 80}}}
-            bgp: {description: Calico BGP, protocol: "6", tcpOptions: {destinationPortRange: {min: 179, max: 179}}}
-            https: {description: HTTPS, protocol: "6", tcpOptions: {destinationPortRange: {min: 443, max: 443}}}
-            etcd: {description: etcd clients, protocol: "6", tcpOptions: {destinationPortRange: {min: 2379, max: 2379}}}
-            etcdPeers: {description: etcd peers, protocol: "6", tcpOptions: {destinationPortRange: {min: 2380, max: 2380}}}
-            api: {description: Kubernetes API, protocol: "6", tcpOptions: {destinationPortRange: {min: 6443, max: 6443}}}
-            kubelet: {description: Kubelet API, protocol: "6", tcpOptions: {destinationPortRange: {min: 10250, max: 10250}}}
-            nodePorts: {description: Node ports, protocol: "6", tcpOptions: {destinationPortRange: {min: 30000, max: 32767}}}
+            traffic:
+              all: {description: All traffic, protocol: all}
+              ipip: {description: Calico IP-in-IP, protocol: "4"}
+              icmp: {description: Path MTU discovery, protocol: "1", icmpOptions: {type: 3, code: 4}}
+              ssh: ${{ tcp("SSH", 22, 22) }}
+              http: ${{ tcp("HTTP", 80, 80) }}
+              bgp: ${{ tcp("Calico BGP", 179, 179) }}
+              https: ${{ tcp("HTTPS", 443, 443) }}
+              etcd: ${{ tcp("etcd clients", 2379, 2379) }}
+              etcdPeers: ${{ tcp("etcd peers", 2380, 2380) }}
+              api: ${{ tcp("Kubernetes API", 6443, 6443) }}
+              kubelet: ${{ tcp("Kubelet API", 10250, 10250) }}
+              nodePorts: ${{ tcp("Node ports", 30000, 32767) }}
 
-          securityGroups:
-            - role: control-plane-endpoint
-              egress:
-                - {allow: api, to: "${{ controlPlane }}"}
-              ingress:
-                - {allow: api, from: "${{ anywhere }}"}
-                - {allow: icmp, from: "${{ vcn }}"}
-            - role: control-plane
-              egress:
-                - {allow: all, to: "${{ anywhere }}"}
-              ingress:
-                - {allow: all, from: "${{ vcn }}"}
-                - {allow: api, from: "${{ endpoint }}"}
-                - {allow: api, from: "${{ controlPlane }}"}
-                - {allow: api, from: "${{ workers }}"}
-                - {allow: etcd, from: "${{ controlPlane }}"}
-                - {allow: etcdPeers, from: "${{ controlPlane }}"}
-                - {allow: bgp, from: "${{ controlPlane }}"}
-                - {allow: bgp, from: "${{ workers }}"}
-                - {allow: ipip, from: "${{ controlPlane }}"}
-                - {allow: ipip, from: "${{ workers }}"}
-                - {allow: icmp, from: "${{ vcn }}"}
-                - {allow: ssh, from: "${{ anywhere }}"}
-                - {allow: kubelet, from: "${{ controlPlane }}"}
-            - role: worker
-              egress:
-                - {allow: all, to: "${{ anywhere }}"}
-              ingress:
-                - {allow: all, from: "${{ vcn }}"}
-                - {allow: ssh, from: "${{ anywhere }}"}
-                - {allow: icmp, from: "${{ vcn }}"}
-                - {allow: kubelet, from: "${{ controlPlane }}"}
-                - {allow: kubelet, from: "${{ workers }}"}
-                - {allow: bgp, from: "${{ controlPlane }}"}
-                - {allow: bgp, from: "${{ workers }}"}
-                - {allow: ipip, from: "${{ controlPlane }}"}
-                - {allow: ipip, from: "${{ workers }}"}
-                - {allow: nodePorts, from: "${{ workers }}"}
-            - role: service-lb
-              egress:
-                - {allow: nodePorts, to: "${{ workers }}"}
-              ingress:
-                - {allow: icmp, from: "${{ vcn }}"}
-                - {allow: http, from: "${{ anywhere }}"}
-                - {allow: https, from: "${{ anywhere }}"}
+            securityGroups:
+              - role: control-plane-endpoint
+                egress:
+                  - {allow: api, to: "${{ controlPlane }}"}
+                ingress:
+                  - {allow: api, from: "${{ anywhere }}"}
+                  - {allow: icmp, from: "${{ vcn }}"}
+              - role: control-plane
+                egress:
+                  - {allow: all, to: "${{ anywhere }}"}
+                ingress:
+                  - {allow: all, from: "${{ vcn }}"}
+                  - {allow: api, from: "${{ endpoint }}"}
+                  - {allow: api, from: "${{ controlPlane }}"}
+                  - {allow: api, from: "${{ workers }}"}
+                  - {allow: etcd, from: "${{ controlPlane }}"}
+                  - {allow: etcdPeers, from: "${{ controlPlane }}"}
+                  - {allow: bgp, from: "${{ controlPlane }}"}
+                  - {allow: bgp, from: "${{ workers }}"}
+                  - {allow: ipip, from: "${{ controlPlane }}"}
+                  - {allow: ipip, from: "${{ workers }}"}
+                  - {allow: icmp, from: "${{ vcn }}"}
+                  - {allow: ssh, from: "${{ anywhere }}"}
+                  - {allow: kubelet, from: "${{ controlPlane }}"}
+              - role: worker
+                egress:
+                  - {allow: all, to: "${{ anywhere }}"}
+                ingress:
+                  - {allow: all, from: "${{ vcn }}"}
+                  - {allow: ssh, from: "${{ anywhere }}"}
+                  - {allow: icmp, from: "${{ vcn }}"}
+                  - {allow: kubelet, from: "${{ controlPlane }}"}
+                  - {allow: kubelet, from: "${{ workers }}"}
+                  - {allow: bgp, from: "${{ controlPlane }}"}
+                  - {allow: bgp, from: "${{ workers }}"}
+                  - {allow: ipip, from: "${{ controlPlane }}"}
+                  - {allow: ipip, from: "${{ workers }}"}
+                  - {allow: nodePorts, from: "${{ workers }}"}
+              - role: service-lb
+                egress:
+                  - {allow: nodePorts, to: "${{ workers }}"}
+                ingress:
+                  - {allow: icmp, from: "${{ vcn }}"}
+                  - {allow: http, from: "${{ anywhere }}"}
+                  - {allow: https, from: "${{ anywhere }}"}
 
-      - id: spec
-        uses: render-template
-        with:
-          template:
-            vcn:
-              name: ${{ self.metadata.name }}
-              cidr: ${{ vcn }}
-              subnets:
-                - $for: subnet in subnets
-                  $merge: ${{ subnet }}
-                  name: ocne-${{ subnet.role }}
-              networkSecurityGroup:
-                list:
-                  - $for: group in securityGroups
-                    name: ocne-${{ group.role }}
-                    role: ${{ group.role }}
-                    egressRules:
-                      - $for: rule in group.egress
-                        egressRule:
-                          $merge: ${{ traffic[rule.allow] }}
-                          destination: ${{ rule.to }}
-                          destinationType: CIDR_BLOCK
-                          isStateless: false
-                    ingressRules:
-                      - $for: rule in group.ingress
-                        ingressRule:
-                          $merge: ${{ traffic[rule.allow] }}
-                          source: ${{ rule.from }}
-                          sourceType: CIDR_BLOCK
-                          isStateless: false
+          vcn:
+            name: ${{ name }}
+            cidr: ${{ vcn }}
+            subnets:
+              - $for: subnet in subnets
+                $merge: ${{ subnet }}
+                name: ocne-${{ subnet.role }}
+            networkSecurityGroup:
+              list:
+                - $for: group in securityGroups
+                  name: ocne-${{ group.role }}
+                  role: ${{ group.role }}
+                  egressRules:
+                    - $for: rule in group.egress
+                      egressRule:
+                        $merge: ${{ traffic[rule.allow] }}
+                        destination: ${{ rule.to }}
+                        destinationType: CIDR_BLOCK
+                        isStateless: false
+                  ingressRules:
+                    - $for: rule in group.ingress
+                      ingressRule:
+                        $merge: ${{ traffic[rule.allow] }}
+                        source: ${{ rule.from }}
+                        sourceType: CIDR_BLOCK
+                        isStateless: false
+
+        tcp(description, firstPort, lastPort):
+          description: ${{ description }}
+          protocol: "6"
+          tcpOptions:
+            destinationPortRange: {min: "${{ firstPort }}", max: "${{ lastPort }}"}
     objects/ocne.yaml: |
-      # Gives `objects`: the OCNEControlPlane, and the OCNEConfigTemplate for workers.
-      - let:
-          registry: ${{ inputs.registry }}
-          proxy: ${{ self.spec.proxy }}
-          kubeletExtraArgs:
-            cloud-provider: external
-            provider-id: oci://{{ ds["id"] }} # cloud-init fills this in.
-          controlPlaneNode:
-            criSocket: /var/run/crio/crio.sock
-            kubeletExtraArgs: ${{ kubeletExtraArgs }}
-          everyNode:
-            imageConfiguration:
-              dependencies:
-                skipInstall: ${{ self.spec.ocne.dependencies.skipInstall ?? false }}
-              proxy:
-                $if: ${{ proxy != nil }}
-                httpProxy: ${{ proxy.httpProxy }}
-                httpsProxy: ${{ proxy.httpsProxy }}
-                noProxy: '${{ [inputs.serviceCIDR, inputs.podCIDR, proxy.noProxy ?? ""] | filter(# != "") | join(",") }}'
-            preOCNECommands: "${{ len(self.spec.oci.cloudInitScript) > 0 ? self.spec.oci.cloudInitScript : omit }}"
-
-      - id: objects
-        uses: render-template
-        with:
-          template:
-            - apiVersion: controlplane.cluster.x-k8s.io/v1alpha1
-              kind: OCNEControlPlane
-              metadata:
+      description: How OCNE sets up the nodes.
+      functions:
+        controlPlane(self, settings):
+          $let:
+            registry: ${{ settings.registry }}
+            registration:
+              criSocket: /var/run/crio/crio.sock
+              kubeletExtraArgs: ${{ kubeletArgs() }}
+          apiVersion: controlplane.cluster.x-k8s.io/v1alpha1
+          kind: OCNEControlPlane
+          metadata:
+            name: ${{ self.metadata.name }}-control-plane
+          spec:
+            replicas: ${{ self.spec.oci.controlPlane.replicas }}
+            version: ${{ settings.release.kubernetes }}
+            machineTemplate:
+              infrastructureRef:
+                apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+                kind: OCIMachineTemplate
                 name: ${{ self.metadata.name }}-control-plane
-              spec:
-                replicas: ${{ self.spec.oci.controlPlane.replicas }}
-                version: ${{ inputs.release.kubernetes }}
-                machineTemplate:
-                  infrastructureRef:
-                    apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-                    kind: OCIMachineTemplate
-                    name: ${{ self.metadata.name }}-control-plane
-                    namespace: ${{ self.metadata.namespace }}
-                verrazzanoPlatformOperator: {enabled: false}
-                moduleOperator:
-                  enabled: true
-                  image:
-                    $if: ${{ registry.isPrivate }}
-                    repository: ${{ registry.url }}/verrazzano/module-operator
-                  imagePullSecrets: '${{ registry.loginBase64 != nil ? [{name: "verrazzano-container-registry"}] : omit }}'
-                controlPlaneConfig:
-                  $merge: ${{ everyNode }}
-                  clusterConfiguration:
+                namespace: ${{ self.metadata.namespace }}
+            verrazzanoPlatformOperator: {enabled: false}
+            moduleOperator:
+              enabled: true
+              image:
+                $if: ${{ registry.isPrivate }}
+                repository: ${{ registry.url }}/verrazzano/module-operator
+              imagePullSecrets: '${{ registry.loginBase64 != nil ? [{name: "verrazzano-container-registry"}] : omit }}'
+            controlPlaneConfig:
+              $merge: ${{ everyNode(self, settings) }}
+              clusterConfiguration:
+                imageRepository: ${{ registry.images }}
+                dns:
+                  imageRepository: ${{ registry.images }}
+                  imageTag: ${{ settings.release.imageTags.coredns }}
+                etcd:
+                  local:
                     imageRepository: ${{ registry.images }}
-                    dns:
-                      imageRepository: ${{ registry.images }}
-                      imageTag: ${{ inputs.release.coredns }}
-                    etcd:
-                      local:
-                        imageRepository: ${{ registry.images }}
-                        imageTag: ${{ inputs.release.etcd }}
-                    apiServer: {certSANs: [localhost, 127.0.0.1]}
-                    networking: {}
-                    scheduler: {}
-                  initConfiguration:
-                    nodeRegistration: ${{ controlPlaneNode }}
-                  joinConfiguration:
-                    nodeRegistration: ${{ controlPlaneNode }}
-                    discovery: {}
+                    imageTag: ${{ settings.release.imageTags.etcd }}
+                apiServer: {certSANs: [localhost, 127.0.0.1]}
+                networking: {}
+                scheduler: {}
+              initConfiguration:
+                nodeRegistration: ${{ registration }}
+              joinConfiguration:
+                nodeRegistration: ${{ registration }}
+                discovery: {}
 
-            - apiVersion: bootstrap.cluster.x-k8s.io/v1alpha1
-              kind: OCNEConfigTemplate
-              metadata:
-                name: ${{ self.metadata.name }}
+        workerConfig(self, settings):
+          apiVersion: bootstrap.cluster.x-k8s.io/v1alpha1
+          kind: OCNEConfigTemplate
+          metadata:
+            name: ${{ self.metadata.name }}
+          spec:
+            template:
               spec:
-                template:
-                  spec:
-                    $merge: ${{ everyNode }}
-                    clusterConfiguration:
-                      $if: ${{ registry.isPrivate }}
-                      imageRepository: ${{ registry.images }}
-                    joinConfiguration:
-                      nodeRegistration:
-                        kubeletExtraArgs: ${{ kubeletExtraArgs }}
+                $merge: ${{ everyNode(self, settings) }}
+                clusterConfiguration:
+                  $if: ${{ settings.registry.isPrivate }}
+                  imageRepository: ${{ settings.registry.images }}
+                joinConfiguration:
+                  nodeRegistration:
+                    kubeletExtraArgs: ${{ kubeletArgs() }}
+
+        everyNode(self, settings):
+          $let:
+            proxy: ${{ self.spec.proxy }}
+          imageConfiguration:
+            dependencies:
+              skipInstall: ${{ self.spec.ocne.dependencies.skipInstall ?? false }}
+            proxy:
+              $if: ${{ proxy != nil }}
+              httpProxy: ${{ proxy.httpProxy ?? omit }}
+              httpsProxy: ${{ proxy.httpsProxy ?? omit }}
+              noProxy: '${{ [settings.serviceCIDR, settings.podCIDR, proxy.noProxy ?? ""] | filter(# != "") | join(",") }}'
+          preOCNECommands: "${{ isEmpty(self.spec.oci.cloudInitScript) ? omit : self.spec.oci.cloudInitScript }}"
+
+        kubeletArgs():
+          cloud-provider: external
+          provider-id: oci://{{ ds["id"] }} # cloud-init fills this in.
     open-nodes.yaml: |
-      # Lets ordinary Pods and load balancers use the control plane's Nodes, for a cluster that has no others.
-      - let:
-          kubeconfig: ${{ self.metadata.name }}-kubeconfig
-          replicas: ${{ self.spec.oci.controlPlane.replicas }}
-          taints: [node-role.kubernetes.io/control-plane, node-role.kubernetes.io/master]
-          label: node.kubernetes.io/exclude-from-external-load-balancers
+      description: Lets ordinary Pods and load balancers use the control plane's Nodes, for a cluster that has no others.
+      steps:
+        - let:
+            kubeconfig: ${{ self.metadata.name }}-kubeconfig
+            replicas: ${{ self.spec.oci.controlPlane.replicas }}
+            taints: [node-role.kubernetes.io/control-plane, node-role.kubernetes.io/master]
+            label: node.kubernetes.io/exclude-from-external-load-balancers
 
-      - uses: emit-event
-        with:
-          reason: WaitingForNodes
-          message: Waiting for the kubeconfig in Secret ${{ kubeconfig }}, and for ${{ replicas }} of that cluster's Nodes
-
-      - reason: OpenNodesFailed
-        cluster:
-          secret: {name: "${{ kubeconfig }}", key: value}
-        steps:
-          - id: nodes
-            uses: list-objects
-            with: {apiVersion: v1, kind: Node}
-
-          - id: open
-            for: node in steps.nodes
-            uses: patch-object
-            with:
-              apiVersion: v1
-              kind: Node
-              name: ${{ node.metadata.name }}
-              # The patch replaces the whole list, so it is only for the taints that it was worked out from.
-              where: ${{ object.spec.taints == node.spec.taints }}
-              mergePatch:
-                metadata:
-                  $if: ${{ label in node.metadata.labels }}
-                  labels:
-                    ${{ label }}: ${{ null }}
-                spec:
-                  $if: ${{ any(node.spec.taints, .key in taints) }}
-                  taints: ${{ filter(node.spec.taints, .key not in taints) }}
-
-          - id: opened
+        - uses: emit-event
+          with:
             reason: WaitingForNodes
-            uses: wait-for-condition
-            with:
-              apiVersion: v1
-              kind: Node
-              until: >-
-                ${{ len(objects) >= replicas &&
-                    all(objects, label not in .metadata.labels && none(.spec.taints, .key in taints)) }}
-              message: the workload cluster has ${{ len(objects) }} of its ${{ replicas }} Nodes
+            message: Waiting for the kubeconfig in Secret ${{ kubeconfig }}, and for ${{ replicas }} of that cluster's Nodes
+
+        - reason: OpenNodesFailed
+          cluster:
+            secret: {name: "${{ kubeconfig }}", key: value}
+          steps:
+            - id: nodes
+              uses: list-objects
+              with: {apiVersion: v1, kind: Node}
+
+            - id: open
+              for: node in steps.nodes
+              uses: patch-object
+              with:
+                apiVersion: v1
+                kind: Node
+                name: ${{ node.metadata.name }}
+                # The patch replaces the whole list, so it is only for the taints that it was worked out from.
+                where: ${{ object.spec.taints == node.spec.taints }}
+                mergePatch:
+                  metadata:
+                    $if: ${{ label in node.metadata.labels }}
+                    labels:
+                      ${{ label }}: ${{ null }}
+                  spec:
+                    $if: ${{ any(node.spec.taints, .key in taints) }}
+                    taints: ${{ filter(node.spec.taints, .key not in taints) }}
+
+            - id: opened
+              reason: WaitingForNodes
+              uses: wait-for-condition
+              with:
+                apiVersion: v1
+                kind: Node
+                until: >-
+                  ${{ len(objects) >= replicas &&
+                      all(objects, label not in .metadata.labels && none(.spec.taints, .key in taints)) }}
+                message: the workload cluster has ${{ len(objects) }} of its ${{ replicas }} Nodes
+  imports:
+  - ./inputs/mistakes.yaml
   params:
     federationURL:
       default: ""
@@ -825,10 +823,14 @@ spec:
   - if: ${{ self.status.phase != "Complete" }}
     steps:
     - let:
-        isNew: ${{ (self.status.phase ?? "") == "" }}
+        isNew: ${{ isEmpty(self.status.phase) }}
+        mistakes: '${{ isNew ? mistakesIn(self) : [] }}'
     - id: check
-      if: ${{ isNew }}
-      uses: ./inputs/check.yaml
+      if: ${{ !isEmpty(mistakes) }}
+      uses: fail
+      with:
+        message: ${{ join(mistakes, "; ") }}
+        reason: InvalidSpec
     - id: identity
       uses: ./inputs/identity.yaml
     - id: release
@@ -836,22 +838,29 @@ spec:
     - id: registry
       uses: ./inputs/registry.yaml
     - let:
-        inputs:
+        settings:
           podCIDR: ${{ self.spec.kubernetes.clusterNetwork.podCIDR ?? "10.244.0.0/16"
             }}
           principal: ${{ steps.identity.principal }}
-          region: '${{ (self.spec.oci.region ?? "") != "" ? self.spec.oci.region :
-            steps.identity.principal.region }}'
-          registry: ${{ steps.registry.settings }}
-          release: ${{ steps.release.chosen }}
+          region: '${{ isEmpty(self.spec.oci.region) ? steps.identity.region : self.spec.oci.region
+            }}'
+          registry: ${{ steps.registry }}
+          release: ${{ steps.release }}
           serviceCIDR: ${{ self.spec.kubernetes.clusterNetwork.serviceCIDR ?? "10.96.0.0/16"
             }}
     - if: ${{ isNew }}
       steps:
+      - id: existingVCN
+        if: ${{ !self.spec.oci.network.createVCN }}
+        uses: ./inputs/subnets.yaml
+        with:
+          principal: ${{ settings.principal }}
+          region: ${{ settings.region }}
       - id: cluster
         uses: ./create-cluster.yaml
         with:
-          inputs: ${{ inputs }}
+          ociSubnets: ${{ steps.existingVCN.subnets }}
+          settings: ${{ settings }}
       - uses: set-status
         with:
           fields:
@@ -861,10 +870,10 @@ spec:
     - id: addons
       uses: ./create-addons.yaml
       with:
-        inputs: ${{ inputs }}
+        settings: ${{ settings }}
         vcn: ${{ steps.network.vcn }}
     - id: nodes
-      if: ${{ len(self.spec.oci.workers) == 0 }}
+      if: ${{ isEmpty(self.spec.oci.workers) }}
       uses: ./open-nodes.yaml
     - uses: set-status
       with:

@@ -9,40 +9,35 @@ spec:
   description: Keeps a NetworkAttachmentDefinition for each SriovNetwork.
   files:
     config.yaml: |
-      # Renders the CNI config of the network whose spec is given, as the JSON text `config`.
-      - let:
-          ipam: ${{ fromJSON(spec.ipam ?? "{}") }}
-          capabilities: ${{ fromJSON(spec.capabilities ?? "{}") }}
-          metaPlugins: ${{ fromJSON("[" + (spec.metaPlugins ?? "") + "]") }}
-          sriov:
-            type: sriov
-            vlan: ${{ spec.vlan ?? 0 }}
-            vlanQoS: ${{ spec.vlanQoS ?? 0 }}
-            vlanProto: ${{ spec.vlanProto ?? omit }}
-            spoofchk: ${{ spec.spoofChk ?? omit }}
-            trust: ${{ spec.trust ?? omit }}
-            link_state: ${{ spec.linkState ?? omit }}
-            min_tx_rate: ${{ spec.minTxRate ?? omit }}
-            max_tx_rate: ${{ spec.maxTxRate ?? omit }}
-            logLevel: ${{ spec.logLevel ?? omit }}
-            logFile: ${{ spec.logFile ?? omit }}
-            capabilities: "${{ spec.capabilities == nil ? omit : capabilities }}"
-            ipam: ${{ ipam }}
+      description: The CNI config of a network. `parsed` has those fields of its `spec` that hold JSON, as values.
+      functions:
+        # With metaPlugins it is a chain, which the SR-IOV plugin leads.
+        cniConfig(name, version, spec, parsed):
+          $let:
+            sriov: ${{ sriovPlugin(spec, parsed) }}
+          cniVersion: ${{ version }}
+          name: ${{ name }}
+          $merge: "${{ isEmpty(parsed.metaPlugins) ? sriov : {plugins: concat([sriov], parsed.metaPlugins)} }}"
 
-      - for: "field, items in {ipam: [ipam], capabilities: [capabilities], metaPlugins: metaPlugins}"
-        if: '${{ any(items, type(#) != "map") }}'
-        uses: fail
-        with:
-          message: spec.${{ field }} holds JSON that is not an object
-
-      - id: config
-        uses: render-template
-        with:
-          as: json
-          template:
-            cniVersion: ${{ params.cniVersion }}
-            name: ${{ self.metadata.name }}
-            $merge: "${{ len(metaPlugins) == 0 ? sriov : {plugins: concat([sriov], metaPlugins)} }}"
+        sriovPlugin(spec, parsed):
+          type: sriov
+          vlan: ${{ spec.vlan ?? 0 }}
+          vlanQoS: ${{ spec.vlanQoS ?? 0 }}
+          vlanProto: ${{ spec.vlanProto ?? omit }}
+          spoofchk: ${{ spec.spoofChk ?? omit }}
+          trust: ${{ spec.trust ?? omit }}
+          link_state: ${{ spec.linkState ?? omit }}
+          min_tx_rate: ${{ spec.minTxRate ?? omit }}
+          max_tx_rate: ${{ spec.maxTxRate ?? omit }}
+          logLevel: ${{ spec.logLevel ?? omit }}
+          logFile: ${{ spec.logFile ?? omit }}
+          capabilities: "${{ spec.capabilities == nil ? omit : parsed.capabilities }}"
+          ipam: ${{ parsed.ipam }}
+  functions:
+    specOf(network): ${{ toPairs(network.spec) | filter(#[1] != "") | fromPairs()
+      }}
+  imports:
+  - ./config.yaml
   params:
     cniVersion:
       default: 1.0.0
@@ -65,7 +60,7 @@ spec:
           ?? "" }}
         owner: SriovNetwork.sriovnetwork.openshift.io/${{ self.metadata.namespace
           }}/${{ self.metadata.name }}
-        spec: '${{ fromPairs(filter(toPairs(self.spec), #[1] != "")) }}'
+        spec: ${{ specOf(self) }}
         target: ${{ spec.networkNamespace ?? self.metadata.namespace }}
         trusted: ${{ self.metadata.namespace == params.operatorNamespace }}
     - if: ${{ spec.networkNamespace != nil && !trusted }}
@@ -77,10 +72,17 @@ spec:
       uses: set-finalizer
       with:
         finalizer: netattdef.finalizers.sriovnetwork.openshift.io
-    - id: render
-      uses: ./config.yaml
+    - let:
+        parsed:
+          capabilities: ${{ fromJSON(spec.capabilities ?? "{}") }}
+          ipam: ${{ fromJSON(spec.ipam ?? "{}") }}
+          metaPlugins: ${{ fromJSON("[" + (spec.metaPlugins ?? "") + "]") }}
+    - for: 'field, items in {ipam: [parsed.ipam], capabilities: [parsed.capabilities],
+        metaPlugins: parsed.metaPlugins}'
+      if: ${{ any(items, type(#) != "map") }}
+      uses: fail
       with:
-        spec: ${{ spec }}
+        message: spec.${{ field }} holds JSON that is not an object
     - id: namespace
       reason: NamespaceNotFound
       uses: wait-for-condition
@@ -105,7 +107,8 @@ spec:
             name: ${{ self.metadata.name }}
             namespace: ${{ target }}
           spec:
-            config: ${{ steps.render.config }}
+            config: ${{ toJSON(cniConfig(self.metadata.name, params.cniVersion, spec,
+              parsed)) }}
     - if: ${{ trusted && lastTarget not in ["", target] }}
       uses: delete-object
       with:
