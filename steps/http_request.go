@@ -134,7 +134,7 @@ func (s httpRequest) Unrepeatable() string {
 func (httpRequest) Needs(*step.Needs) {}
 
 func (httpRequest) Shape() step.Shape {
-	return step.Shape{Keys: []string{"status", "headers", "body", "json"}}
+	return step.Shape{Keys: []string{"status", "headers", "body", "json"}, OutputVariable: "response"}
 }
 
 func (s httpRequest) Run(ctx context.Context, call *step.Call) (any, error) {

@@ -62,7 +62,9 @@ type resize struct {
 	Refused bool `json:"refused,omitempty"`
 }
 
-func (scale) Shape() step.Shape { return step.Shape{} }
+func (scale) Shape() step.Shape {
+	return step.Shape{ItemKeys: []string{"name", "namespace", "previous", "replicas"}}
+}
 
 func (s scale) Needs(n *step.Needs) {
 	if s.Script == nil {

@@ -60,6 +60,10 @@ type snapshotPlan struct {
 	Expired []string `json:"expired,omitempty"`
 }
 
+func (snapshotPVCs) Shape() step.Shape {
+	return step.Shape{ItemKind: step.Address{APIVersion: snapshotAPIVersion, Kind: "VolumeSnapshot"}}
+}
+
 func (s snapshotPVCs) Needs(n *step.Needs) {
 	n.Read(s.claims())
 	n.Read(s.snapshots())

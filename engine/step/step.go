@@ -125,6 +125,12 @@ type Shape struct {
 	Output        Output
 	// Keys are all those of an output that is a map of the step's own making.
 	Keys []string
+	// If the output is a list of such maps, ItemKeys are all those of each. If it is a list of objects of one kind that
+	// the input does not name, ItemKind has their APIVersion and Kind.
+	ItemKeys []string
+	ItemKind Address
+	// OutputVariable names a variable of its [Lazy] inputs that has the shape of the output.
+	OutputVariable string
 	// Template is for a step that renders a Go template.
 	Template Template
 }

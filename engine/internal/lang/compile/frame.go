@@ -2,6 +2,7 @@ package compile
 
 import (
 	"slices"
+	"sync"
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
@@ -113,14 +114,16 @@ func baseContext(p *program.Program, env *expression.Env, params *params, object
 		Refused: map[string]string{"randomString": "randomString is allowed only in a tick or under once"},
 	}
 	self := func() *typecheck.Type { return objects.self }
-	checkWorkflow := checkFields(c, "workflow", "name", "namespace")
+	fields := []string{"name", "namespace"}
+	checkWorkflow := checkFields(c, "workflow", fields...)
+	workflow := sync.OnceValue(func() *typecheck.Type { return withKeys("workflow", fields) })
 	return c.Declare(
 		template.Variable{Name: "self", BuiltIn: true, Subject: true, Type: self},
 		template.Variable{
 			Name: "params", BuiltIn: true, Fixed: true,
 			Check: params.checkUse, Unset: params.readsUnset, Type: params.typeOfAll,
 		},
-		template.Variable{Name: "workflow", BuiltIn: true, Fixed: true, Check: checkWorkflow},
+		template.Variable{Name: "workflow", BuiltIn: true, Fixed: true, Check: checkWorkflow, Type: workflow},
 	)
 }
 

@@ -74,13 +74,22 @@ func (c objectChecker) check(
 	case named:
 		output = typecheck.Union(object, list)
 	case len(shape.Keys) > 0:
-		output = &typecheck.Type{Sort: typecheck.Map, Name: "the output of " + definition.Name}
-		output.Fields = map[string]*typecheck.Type{}
-		for _, key := range shape.Keys {
-			output.Fields[key] = nil
-		}
+		output = withKeys("the output of "+definition.Name, shape.Keys)
+	case len(shape.ItemKeys) > 0:
+		output = typecheck.ListOf(withKeys("an item of the output of "+definition.Name, shape.ItemKeys))
+	case shape.ItemKind.Kind != "" && (!c.forCluster || !c.remote):
+		output = typecheck.ListOf(c.checker.Object(kinds.ID{APIVersion: shape.ItemKind.APIVersion, Kind: shape.ItemKind.Kind}))
 	}
-	return output, map[string]*typecheck.Type{"object": object, "objects": list}
+	return output, map[string]*typecheck.Type{"object": object, "objects": list, shape.OutputVariable: output}
+}
+
+// withKeys is the type of a map that has just these keys.
+func withKeys(name string, keys []string) *typecheck.Type {
+	t := &typecheck.Type{Sort: typecheck.Map, Name: name, Fields: map[string]*typecheck.Type{}}
+	for _, key := range keys {
+		t.Fields[key] = nil
+	}
+	return t
 }
 
 // checkReady checks that each kind of subject has room for the readyCondition.

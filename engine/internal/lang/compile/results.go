@@ -242,7 +242,8 @@ func (r *results) writtenOutput(s *program.Step) *schema.Node {
 func (r *results) outputsOf(steps []*program.Step) *typecheck.Type { return byID(steps, r.outputOf) }
 
 func (r *results) errorsType() *typecheck.Type {
-	return byID(r.frame.visible(), func(*program.Step) *typecheck.Type { return typecheck.Of(typecheck.String) })
+	caught := lo.Filter(r.frame.visible(), func(s *program.Step, _ int) bool { return s.Continue })
+	return byID(caught, func(*program.Step) *typecheck.Type { return typecheck.Of(typecheck.String) })
 }
 
 func byID(steps []*program.Step, typeOf func(*program.Step) *typecheck.Type) *typecheck.Type {

@@ -118,7 +118,7 @@ func (c Context) adviseOnVariable(before, name string) string {
 		return `"-" subtracts; read a key that holds one as x["a-b"]`
 	}
 	for _, variable := range slices.Backward(c.variables) {
-		if variable.BuiltIn && !variable.Subject && variable.Name != "errors" && variable.Type != nil && slices.Contains(variable.Type().FieldNames(), name) {
+		if variable.BuiltIn && (variable.Name == "steps" || variable.Name == "params") && variable.Type != nil && slices.Contains(variable.Type().FieldNames(), name) {
 			return fmt.Sprintf("write %s.%s", variable.Name, name)
 		}
 	}

@@ -4,11 +4,6 @@ package typecheck
 
 import (
 	"fmt"
-	"slices"
-	"time"
-
-	"github.com/expr-lang/expr/parser"
-	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/schema"
@@ -31,29 +26,9 @@ type Checker struct {
 	kindAsked map[string]bool
 	typeAsked map[*Type]bool
 
-	// keys holds the author's keys by their places, and spelt the places where each name is defined or read.
-	keys  map[schema.Span]*key
-	spelt map[string]map[schema.Span]bool
-	// readBlindly holds the names that are read from values of unknown shape, and fieldWords those that schemas have.
-	readBlindly, fieldWords map[string]bool
-	// escaped and offered hold what has been followed already.
-	escaped map[*Type]bool
-	offered map[[2]*Type]bool
-	// openReads, unplaced and texts are what checkGuesses goes by: the reads of open maps, the objects to apply whose
-	// kinds are not known, and the strings that may name kinds.
-	openReads map[schema.Span]*openRead
-	unplaced  []*Type
-	texts     map[string]bool
-	anyObject *Type
-
-	// calls holds the results of each function's body by its arguments, which numbers and likeTypes identify.
-	calls     map[*schema.Node]map[string]*Type
-	calling   map[*schema.Node]bool
-	numbers   map[*Type]int
-	likeTypes map[likeType]int
-	// trees and kept save parsing an expression again.
-	trees map[string]*parser.Tree
-	kept  map[schema.Span]any
+	keyLog
+	guessLog
+	memo
 	// work is what following shapes has cost.
 	work int
 
@@ -96,41 +71,7 @@ func NewChecker(catalog *kinds.Catalog) *Checker {
 		Kinds: catalog, objects: map[kinds.ID]*Type{}, patched: map[kinds.ID]bool{},
 		found: map[query]*finding{}, readings: map[*schema.Node]*reading{},
 		tested: map[string]bool{}, kindAsked: map[string]bool{}, typeAsked: map[*Type]bool{},
-		keys: map[schema.Span]*key{}, spelt: map[string]map[schema.Span]bool{}, readBlindly: map[string]bool{},
-		escaped: map[*Type]bool{}, offered: map[[2]*Type]bool{}, openReads: map[schema.Span]*openRead{}, texts: map[string]bool{},
-		calls: map[*schema.Node]map[string]*Type{}, calling: map[*schema.Node]bool{}, numbers: map[*Type]int{},
-		likeTypes: map[likeType]int{}, trees: map[string]*parser.Tree{}, kept: map[schema.Span]any{},
-	}
-}
-
-// maxWork bounds the following of shapes to about a second. Past it, what has not been worked out is unknown.
-const maxWork = 30_000_000
-
-// spend charges for work, and reports whether it may be done.
-func (c *Checker) spend(work int) bool {
-	c.work += work
-	return !c.exhausted()
-}
-
-// spendOn charges for a look at each part of each of a value's shapes.
-func (c *Checker) spendOn(t *Type) {
-	layers := t.layers()
-	for _, layer := range layers {
-		c.spend(len(layers) + len(layer.writtenKeys()) + len(layer.Item.choices()))
-	}
-}
-
-func (c *Checker) exhausted() bool { return c.work > maxWork }
-
-// Cost is about how long the following of shapes has taken.
-func (c *Checker) Cost() time.Duration {
-	return time.Duration(min(c.work, maxWork)) * time.Second / maxWork
-}
-
-// WarnIfCutShort says, at the place of the whole workflow, if there was too much to follow.
-func (c *Checker) WarnIfCutShort(at schema.Span) {
-	if c.exhausted() {
-		c.Warn(at, "the values of this workflow have too many shapes to follow, so not all keys are checked")
+		keyLog: newKeyLog(), guessLog: newGuessLog(), memo: newMemo(),
 	}
 }
 
@@ -188,55 +129,4 @@ func (c *Checker) Report(problems, warnings *schema.Problems) {
 	}
 	c.checkGuesses(warnings)
 	c.reportKeys(problems, warnings)
-}
-
-func (c *Checker) reportKeys(problems, warnings *schema.Problems) {
-	for at, k := range c.keys {
-		if s, how := c.misspelt(k); how != harmless {
-			message, hint := c.describe(k, s)
-			lo.Ternary(how == wrong, problems, warnings).Add(at, "%s", message).Hint = hint
-		}
-	}
-}
-
-// hint does not offer a key that is itself the misspelling.
-func (c *Checker) hint(f *finding) string {
-	if k := lo.FirstOrEmpty(f.near); k != nil && !c.isUsed(k) && c.isOddOne(k.name, f.name) {
-		return fmt.Sprintf("it is spelt %q at %s", k.name, k.at.Start())
-	}
-	return f.hint
-}
-
-// weigh says how sure it is that a finding, which may be nil, is a mistake.
-func (c *Checker) weigh(f *finding) severity {
-	asked := func(t *Type) bool { return c.typeAsked[t] || c.kindAsked[t.owner()] }
-	switch {
-	case f == nil:
-		return harmless
-	case f.authors:
-		return c.weighKey(f)
-	case f.doubtful || c.tested[f.absent] || slices.ContainsFunc(f.of, asked):
-		return doubtful
-	}
-	return wrong
-}
-
-// weighKey is weigh for a map of the author's, which may leave out what is optional. Such a key may well be like
-// another, but that one is then of use too.
-func (c *Checker) weighKey(f *finding) severity {
-	tested, used := c.tested[f.absent], slices.ContainsFunc(f.near, c.isUsed)
-	switch {
-	case f.like == slip, f.declared && (!tested || f.like == variant):
-		return wrong
-	case f.like == unlike, used && (tested || f.like == akin):
-		return harmless
-	case used || tested:
-		return doubtful
-	}
-	return wrong
-}
-
-// mayBeOptional reports whether a read that is an error could still be of a key that the author leaves out on purpose.
-func (c *Checker) mayBeOptional(f *finding) bool {
-	return f.authors && (f.like == unlike || c.tested[f.absent] && slices.ContainsFunc(f.near, c.isUsed))
 }

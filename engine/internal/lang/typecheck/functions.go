@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/expr-lang/expr/ast"
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"flowd.dev/flowd/schema"
@@ -38,7 +39,7 @@ func (w *walker) call(node ast.Node, name string, nodes []ast.Node) *Type {
 		return w.reduce(nodes)
 	}
 	args := w.arguments(name, nodes)
-	if t, body := w.Expression.Call(name, args); body != nil {
+	if t, body := w.Expression.Call(name, withoutNones(nodes, args)); body != nil {
 		w.parts[node] = &part{of: []*schema.Node{body}}
 		w.reading.parts = append(w.reading.parts, w.parts[node])
 		return t
@@ -84,6 +85,15 @@ func (w *walker) call(node ast.Node, name string, nodes []ast.Node) *Type {
 		}
 	}
 	return nil
+}
+
+// withoutNones makes "" and false unknown among the types of some arguments, as they are for a variable.
+func withoutNones(nodes []ast.Node, args []*Type) []*Type {
+	return lo.Map(args, func(t *Type, i int) *Type {
+		text, isText := nodes[i].(*ast.StringNode)
+		truth, isBoolean := nodes[i].(*ast.BoolNode)
+		return lo.Ternary(isText && text.Value == "" || isBoolean && !truth.Value, nil, t)
+	})
 }
 
 // reshaped returns the result of a function that only picks, joins or rearranges the parts of its arguments.

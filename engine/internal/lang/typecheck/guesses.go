@@ -13,6 +13,19 @@ import (
 // Where a value may have any key, nothing can be proved. This file finds the keys that are one slip from a known one
 // all the same, which get warnings.
 
+// A guessLog is what checkGuesses goes by.
+type guessLog struct {
+	openReads map[schema.Span]*openRead
+	// unplaced are the objects to apply whose kinds are not known, and texts the strings that may name kinds.
+	unplaced  []*Type
+	texts     map[string]bool
+	anyObject *Type
+}
+
+func newGuessLog() guessLog {
+	return guessLog{openReads: map[schema.Span]*openRead{}, texts: map[string]bool{}}
+}
+
 // A guess stands for a part of an object whose kind only a run can tell. That is likely one of the kinds that the
 // workflow names somewhere, and which those are is known only at the end.
 type guess struct {

@@ -2,14 +2,31 @@ package typecheck
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/samber/lo"
 
-	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
+
+// A keyLog is what has been seen of the author's keys.
+type keyLog struct {
+	keys map[schema.Span]*key
+	// spelt holds the places where each name is defined or read.
+	spelt map[string]map[schema.Span]bool
+	// readBlindly holds the names that are read from values of unknown shape, and fieldWords those that schemas have.
+	readBlindly, fieldWords map[string]bool
+	// escaped and offered hold what has been followed already.
+	escaped map[*Type]bool
+	offered map[[2]*Type]bool
+}
+
+func newKeyLog() keyLog {
+	return keyLog{
+		keys: map[schema.Span]*key{}, spelt: map[string]map[schema.Span]bool{}, readBlindly: map[string]bool{},
+		escaped: map[*Type]bool{}, offered: map[[2]*Type]bool{},
+	}
+}
 
 // A key is one that the author wrote: of a map, or the name of a variable or a step.
 //
@@ -46,51 +63,6 @@ const (
 	// needed means that only the name will do.
 	needed
 )
-
-type severity int
-
-const (
-	harmless severity = iota
-	doubtful
-	wrong
-)
-
-// A likeness says how two names differ.
-type likeness int
-
-const (
-	unlike likeness = iota
-	// akin names are some edits apart, as minReplicas and maxReplicas are.
-	akin
-	// variants are one edit apart, of a kind that real names often are: port and ports, ipv4 and ipv6, uid and gid.
-	variant
-	// slip is any other single edit.
-	slip
-)
-
-func compare(a, b string) likeness {
-	switch found, mayBeMeant := spelling.OneEdit(a, b); {
-	case !found:
-		return unlike
-	case mayBeMeant:
-		return variant
-	}
-	return slip
-}
-
-// longestName bounds the names that are compared, since that takes time by the square of their length.
-const longestName = 100
-
-// nearest returns the one of some names that was likely meant, and how the two differ.
-func (c *Checker) nearest(name string, names []string) (string, likeness) {
-	if len(name) > longestName || !c.spend(len(name)*len(name)*len(names)/8) {
-		return "", unlike
-	}
-	if near := spelling.Nearest(name, names); near != "" {
-		return near, max(akin, compare(name, near))
-	}
-	return "", unlike
-}
 
 func (c *Checker) key(name string, at schema.Span) *key {
 	if c.keys[at] == nil {
@@ -134,6 +106,8 @@ func (c *Checker) use(t *Type, name string) {
 }
 
 func (c *Checker) isUsed(k *key) bool { return k.used || c.readBlindly[k.name] }
+
+func (c *Checker) mayBeOfUse(k *key) bool { return c.isUsed(k) || k.escapes }
 
 // maxSuspicions bounds those that are kept for one key.
 const maxSuspicions = 32
@@ -249,71 +223,4 @@ func (c *Checker) NoteSpelling(name string, at schema.Span) {
 		c.spelt[name] = map[schema.Span]bool{}
 	}
 	c.spelt[name][at] = true
-}
-
-// misspelt returns what is wrong with a key, if anything is.
-func (c *Checker) misspelt(k *key) (worst suspicion, how severity) {
-	if c.isUsed(k) || k.refused || c.exhausted() {
-		return worst, harmless
-	}
-	// The order in which they were noted depends on that of Go's maps.
-	slices.SortStableFunc(k.suspicions, func(a, b suspicion) int { return slices.Compare([]byte(a.name), []byte(b.name)) })
-	for _, s := range k.suspicions {
-		if its := c.weighSuspicion(k, s); its > how {
-			worst, how = s, its
-		}
-	}
-	return worst, how
-}
-
-func (c *Checker) weighSuspicion(k *key, s suspicion) severity {
-	miss := c.found[query{s.read, "field"}]
-	isMiss := miss != nil && slices.Contains(miss.near, k)
-	like := compare(k.name, s.name)
-	switch {
-	case s.read != schema.Span{} && c.isOddOne(s.name, k.name):
-		// The read is the one that is misspelt.
-		return harmless
-	case isMiss:
-		return c.weigh(miss)
-	case s.evidence == resemblance:
-		return doubtful
-	case s.evidence == needed && (like == slip || !k.escapes), like == slip && !k.escapes:
-		return wrong
-	case like == slip, s.evidence == needed, like == variant && !k.escapes:
-		return doubtful
-	}
-	return harmless
-}
-
-// isOddOne reports whether the first of two names that are alike is the one to look misspelt.
-func (c *Checker) isOddOne(name, other string) bool { return !c.isWord(name) && c.isWord(other) }
-
-// isWord reports whether a name is known from more than one place: from two in the workflow, or from a schema.
-func (c *Checker) isWord(name string) bool {
-	if c.fieldWords == nil {
-		c.fieldWords = map[string]bool{}
-		seen := map[*Type]bool{nil: true}
-		for rest := append(slices.Collect(maps.Values(c.objects)), objectMeta()); len(rest) > 0; rest = rest[1:] {
-			if t := rest[0]; !seen[t] {
-				seen[t], rest = true, append(rest, t.Item)
-				for field, inner := range t.Fields {
-					c.fieldWords[field], rest = true, append(rest, inner)
-				}
-			}
-		}
-	}
-	return len(c.spelt[name]) > 1 || c.fieldWords[name]
-}
-
-// describe words a suspicion of a key.
-func (c *Checker) describe(k *key, s suspicion) (message, hint string) {
-	if s.message != "" {
-		return s.message, fmt.Sprintf("did you mean %q?", s.name)
-	}
-	hint = "either this or %q at %s is misspelt"
-	if c.isOddOne(k.name, s.name) {
-		hint = "did you mean %q, which is read at %s?"
-	}
-	return fmt.Sprintf("nothing reads %q", k.name), fmt.Sprintf(hint, s.name, s.read.Start())
 }

@@ -128,6 +128,7 @@ func TestWhatIsRefused(t *testing.T) {
 		{"a key of the author's", shop, "{let: {a: {open: true}}}, {if: <a.opne>, " + nothing + "}", "opne", ""},
 		{"where it is defined", shop, "{let: {a: {opne: true}}}, {if: <a.open != nil>, " + nothing + "}", "open", ""},
 		{"an optional key", shop, "{let: {a: {mode: 1}}}, {if: <(a.node ?? a.mode) == 1>, " + nothing + "}", "", ""},
+		{"one like a key that is sent away", shop, "{let: {a: {mode: 1}, b: <toJSON(a)>}}, {if: <a.node>, " + nothing + "}", "", ""},
 		{"a name that a let lacks", shop, "{id: out, let: {a: 1}}, {if: <steps.out.quiet>, " + nothing + "}", "", ""},
 
 		{"a name", shop, apply("metadata: {name: " + typo + "}"), "teir", "example.com/v1"},

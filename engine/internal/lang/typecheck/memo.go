@@ -6,8 +6,29 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/expr-lang/expr/parser"
+
 	"flowd.dev/flowd/schema"
 )
+
+// A memo holds what would otherwise be worked out many times.
+type memo struct {
+	// calls holds the results of each function's body by its arguments, which numbers and likeTypes identify.
+	calls     map[*schema.Node]map[string]*Type
+	calling   map[*schema.Node]bool
+	numbers   map[*Type]int
+	likeTypes map[likeType]int
+	// trees holds the parsed form of each expression's source.
+	trees map[string]*parser.Tree
+	kept  map[schema.Span]any
+}
+
+func newMemo() memo {
+	return memo{
+		calls: map[*schema.Node]map[string]*Type{}, calling: map[*schema.Node]bool{}, numbers: map[*Type]int{},
+		likeTypes: map[likeType]int{}, trees: map[string]*parser.Tree{}, kept: map[schema.Span]any{},
+	}
+}
 
 // callWork is the work of following a function's body, apart from its expressions, for each of its nodes.
 const callWork = 200
