@@ -59,15 +59,16 @@ func Nearest(word string, choices []string) string {
 		// This distance counts a swap of neighbours as one mistake.
 		d := edlib.OSADamerauLevenshteinDistance(string(written), string(candidate))
 		// Of two that are as near, the one with the same letters is likelier: objecst is objects, and not object.
-		if d < least || d == least && best != "" && sameLetters(written, candidate) {
+		if d < least || d == least && best != "" && SameLetters(word, choice) {
 			best, least = choice, d
 		}
 	}
 	return best
 }
 
-func sameLetters(a, b []rune) bool {
-	return slices.Equal(slices.Compact(slices.Sorted(slices.Values(a))), slices.Compact(slices.Sorted(slices.Values(b))))
+// SameLetters reports whether two words are made of the same letters, in any order and number.
+func SameLetters(a, b string) bool {
+	return strings.Trim(a, b) == "" && strings.Trim(b, a) == ""
 }
 
 // OneEdit reports whether two names differ only in case, or by one letter that is dropped, added, changed or swapped with
@@ -82,11 +83,11 @@ func OneEdit(a, b string) (found, mayBeMeant bool) {
 	if strings.EqualFold(a, b) {
 		return true, false
 	}
-	shorter := len(a)
+	word, shorter := a, len(a)
 	for a != "" && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}
-	inflected := a == "" && (b == "s" || b == "d")
+	inflected := a == "" && (b == "s" && !strings.HasSuffix(word, "s") || b == "d" && strings.HasSuffix(word, "e"))
 	for a != "" && a[len(a)-1] == b[len(b)-1] {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}

@@ -30,7 +30,7 @@ func TestSuggest(t *testing.T) {
 func TestOneEdit(t *testing.T) {
 	type result struct{ found, mayBeMeant bool }
 	for want, pairs := range map[result]string{
-		{true, false}:  "fault/fualt fault/faut fault/faultt fault/faukt fault/ault dryRun/dryrun id/di",
+		{true, false}:  "fault/fualt fault/faut fault/faultt fault/faukt fault/ault kind/kin status/statuss dryRun/dryrun id/di",
 		{true, true}:   "port/ports pause/paused ipv4/ipv6 subnet/subnet2 uid/gid id/ip id/uid",
 		{false, false}: "port/port x/y minReplicas/maxReplicas egress/ingress fault/tluaf fault/fat /a",
 	} {

@@ -224,6 +224,9 @@ func (d typer) mapping(m mapping, merged typed, entries []entryOf[typed]) typed 
 	for _, e := range entries {
 		if name, isKnown := e.written.name(); isKnown {
 			t.Put(name, e.written.place.Span, e.value)
+			if w, isWhole := e.written.value.(whole); isWhole {
+				d.Checker.CompareWithValue(name, e.written.place.Span, w.source.text)
+			}
 		} else {
 			computed = append(computed, e.value)
 		}

@@ -3,10 +3,13 @@ package typecheck
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
 
@@ -73,7 +76,7 @@ func (c *Checker) noteOpenRead(from *Type, name string, at schema.Span) {
 	switch read, noted := c.openReads[at]; {
 	case from.declares(name):
 		c.openReads[at] = nil
-	case from == nil || noted && read == nil:
+	case noted && read == nil:
 	case !noted:
 		c.openReads[at] = &openRead{name, []*Type{from}}
 	case len(read.from) < maxLayers:
@@ -103,11 +106,61 @@ func (c *Checker) checkGuesses(warnings *schema.Problems) {
 		}
 		from := Union(shapes...)
 		c.spendOn(from)
-		if meant, _ := c.nearest(read.name, from.FieldNames()); c.isStraySlip(read.name, meant) && !from.declares(read.name) {
+		meant, _ := c.nearest(read.name, from.FieldNames())
+		if !c.isStraySlip(read.name, meant) {
+			meant = c.unstumbled(read.name)
+		}
+		if meant != "" && !from.declares(read.name) {
 			warnings.Add(at, "no field %q is known here", read.name).Hint = fmt.Sprintf("did you mean %q?", meant)
 		}
 	}
+	for _, k := range c.keys {
+		if meant := c.unstumbled(k.name); meant != "" {
+			k.suspect(suspicion{name: meant, message: fmt.Sprintf("nothing else is called %q", k.name)})
+		}
+	}
 }
+
+// shortestStumble is the length of a name from which a swapped or doubled letter hardly ever makes another word.
+const shortestStumble = 5
+
+// unstumbled returns the word of the workflow that a name which is met nowhere else makes, once two of its letters
+// are swapped back or a doubled one is dropped. It is empty if there is none.
+func (c *Checker) unstumbled(name string) string {
+	if len(name) < shortestStumble || len(name) > longestName || !c.spend(len(name)*len(name)) {
+		return ""
+	}
+	for i := range len(name) - 1 {
+		word := name[:i] + name[i+1:i+2] + name[i:i+1] + name[i+2:]
+		if word == name {
+			word = name[:i] + name[i+1:]
+		}
+		if len(word) >= shortestStumble && len(c.spelt[word]) > 1 && compare(name, word) == slip && !c.isWord(name) {
+			return word
+		}
+	}
+	return ""
+}
+
+// pathEnd matches the last name of each path in an expression.
+var pathEnd = regexp.MustCompile(`([A-Za-z]\w*)(?:[^\w.("'\[]|$)`)
+
+// CompareWithValue suspects a key that is nearly the name of what its value, an expression, reads. In a short name, a
+// changed letter does not count.
+func (c *Checker) CompareWithValue(name string, at schema.Span, source string) {
+	if strings.Contains(source, name) && slices.Contains(strings.FieldsFunc(source, isNoLetter), name) {
+		return
+	}
+	for _, match := range pathEnd.FindAllStringSubmatch(source, maxLayers) {
+		read := match[1]
+		isChanged := len(read) == len(name) && len(name) <= shortestStumble && !spelling.SameLetters(name, read)
+		if compare(name, read) == slip && !isChanged && !strings.EqualFold(name, read) && !strings.ContainsFunc(name+read, isNoLetter) {
+			c.key(name, at).suspect(suspicion{name: read, message: fmt.Sprintf("%q is nearly the name of its value", name)})
+		}
+	}
+}
+
+func isNoLetter(r rune) bool { return !unicode.IsLetter(r) }
 
 // isStraySlip reports whether a name is a slip from another, and is met nowhere else. Outside schemas, names that
 // differ in case are often both right, as hostname and hostName are.

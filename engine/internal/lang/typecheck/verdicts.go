@@ -46,7 +46,7 @@ func (c *Checker) weighSuspicion(k *key, s suspicion) severity {
 	case isMiss:
 		return c.weigh(miss)
 	case s.evidence == resemblance:
-		return doubtful
+		return lo.Ternary(c.isWord(k.name), harmless, doubtful)
 	case s.evidence == needed && (like == slip || !k.escapes), like == slip && !k.escapes:
 		return wrong
 	case like == slip, s.evidence == needed, like == variant && !k.escapes:

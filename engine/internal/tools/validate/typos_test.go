@@ -2,6 +2,7 @@ package validate_test
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"flag"
 	"fmt"
 	"maps"
@@ -53,12 +54,10 @@ func TestMisspeltKeysAreCaught(t *testing.T) {
 	if len(all) < 1000 {
 		t.Fatalf("found only %d keys", len(all))
 	}
-	random := rand.New(rand.NewPCG(*typoSeed, 0))
-	random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	trials := draw(all)
 	if t.Logf("the workflows have %d keys", len(all)); !*everyKey {
-		all = all[:sampledTypos]
+		trials = trials[:sampledTypos]
 	}
-	trials := lo.Map(all, func(m mention, _ int) *trial { return &trial{mention: m, typo: misspell(m.name, random)} })
 	var workers sync.WaitGroup
 	for _, share := range lo.Chunk(trials, len(trials)/runtime.GOMAXPROCS(0)+1) {
 		workers.Go(func() {
@@ -93,6 +92,19 @@ type trial struct {
 	mention
 	typo            string
 	caught, isError bool
+}
+
+// draw gives each key a typo, and shuffles them. A key's luck depends only on the seed, its file and its name, so that
+// an edit of one workflow leaves the rest of the sample as it is.
+func draw(all []mention) []*trial {
+	seen, ranks := map[string]int{}, map[*trial]uint64{}
+	for _, m := range all {
+		label := fmt.Sprintln(*typoSeed, m.in.name, m.file, m.name)
+		seen[label]++
+		random := rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, label, seen[label]))))
+		ranks[&trial{mention: m, typo: misspell(m.name, random)}] = random.Uint64()
+	}
+	return slices.SortedFunc(maps.Keys(ranks), func(a, b *trial) int { return cmp.Compare(ranks[a], ranks[b]) })
 }
 
 func (one *trial) run(t *testing.T) {
