@@ -56,14 +56,31 @@ func Nearest(word string, choices []string) string {
 		if max(len(written)-len(candidate), len(candidate)-len(written)) > least {
 			continue
 		}
-		// This distance counts a swap of neighbours as one mistake.
-		d := edlib.OSADamerauLevenshteinDistance(string(written), string(candidate))
+		d := distance(written, candidate)
 		// Of two that are as near, the one with the same letters is likelier: objecst is objects, and not object.
 		if d < least || d == least && best != "" && SameLetters(word, choice) {
 			best, least = choice, d
 		}
 	}
 	return best
+}
+
+// widestGap is the longest stretch of a word, from its first mistake to its last, that is compared.
+const widestGap = 20
+
+// distance counts the mistakes between two words, of which a swap of neighbours is one. The work is by the square of the
+// length, so it is only done for the part that differs.
+func distance(a, b []rune) int {
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	if longer := max(len(a), len(b)); longer > widestGap {
+		return longer
+	}
+	return edlib.OSADamerauLevenshteinDistance(string(a), string(b))
 }
 
 // SameLetters reports whether two words are made of the same letters, in any order and number.

@@ -37,11 +37,24 @@ type results struct {
 }
 
 func (r *results) variables() []template.Variable {
-	visible := func() *typecheck.Type { return r.withRecalled(r.outputsOf(r.frame.visible())) }
-	written := func() []*schema.Node { return []*schema.Node{r.writtenOutputs(r.frame.visible())} }
+	visible := perStep(r, func() *typecheck.Type { return r.withRecalled(r.outputsOf(r.frame.visible())) })
+	written := perStep(r, func() []*schema.Node { return []*schema.Node{r.writtenOutputs(r.frame.visible())} })
 	return []template.Variable{
 		{Name: "steps", BuiltIn: true, Check: r.checkSteps, Type: visible, Current: written},
-		{Name: "errors", BuiltIn: true, Check: r.checkErrors, Type: r.errorsType},
+		{Name: "errors", BuiltIn: true, Check: r.checkErrors, Type: perStep(r, r.errorsType)},
+	}
+}
+
+// perStep returns a function that computes anew only when other steps are visible.
+func perStep[T any](r *results, compute func() T) func() T {
+	var last T
+	var in *frame
+	var done int
+	return func() T {
+		if count := len(lo.FromPtr(r.frame).done); in == nil || in != r.frame || done != count {
+			last, in, done = compute(), r.frame, count
+		}
+		return last
 	}
 }
 

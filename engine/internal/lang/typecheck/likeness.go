@@ -25,12 +25,12 @@ func compare(a, b string) likeness {
 	return slip
 }
 
-// longestName bounds the names that are compared, since that takes time by the square of their length.
+// longestName bounds the names that are compared.
 const longestName = 100
 
 // nearest returns the one of some names that was likely meant, and how the two differ.
 func (c *Checker) nearest(name string, names []string) (string, likeness) {
-	if len(name) > longestName || !c.spend(len(name)*len(name)*len(names)/8) {
+	if len(name) > longestName || !c.spend(2*len(name)*len(names)) {
 		return "", unlike
 	}
 	if near := spelling.Nearest(name, names); near != "" {

@@ -25,6 +25,7 @@ func TestShapesThatMultiplyAreBounded(t *testing.T) {
 		"reductions": start + "    all: '${{ " + strings.Repeat("reduce(self.spec.ports, ({a: #acc, b: ", 30) + "1" + strings.Repeat("}), v0)", 30) + " }}'\n",
 		"alternatives": "- let:\n    all:\n" + lines(250, "      - {name%[1]s: [{a: 1}, {b: 2}], "+lines(8, "key%[1]s: 1, ")+"}\n") +
 			"    read: ${{ [" + lines(1000, "all[0].other%[1]s, ") + "] }}\n",
+		"keys": "- let:\n    all: {" + lines(5000, "key%[1]s: 1, ") + "}\n    read: ${{ [" + lines(2000, "all.other%[1]sname, ") + "] }}\n",
 		"functions": "functions:\n  f0(x): {a: \"${{ x }}\"}\n" + lines(9, "  f%[2]s(x): '${{ f%[1]s({a: f%[1]s({b: x})}) }}'\n") +
 			"steps: [{let: {all: \"${{ f9(self) }}\"}}]\n",
 		"templates": "- uses: render-template\n  with:\n    vars: {a: [{a: 1}, {b: 2}]}\n    text: |\n" +
