@@ -165,8 +165,7 @@ func isNoLetter(r rune) bool { return !unicode.IsLetter(r) }
 // isStraySlip reports whether a name is a slip from another, and is met nowhere else. Outside schemas, names that
 // differ in case are often both right, as hostname and hostName are.
 func (c *Checker) isStraySlip(name, meant string) bool {
-	return compare(name, meant) >= variant && !c.isWord(name) && (compare(name, meant) == slip || len(meant) <= 3) &&
-		!strings.EqualFold(name, meant)
+	return compare(name, meant) == slip && !c.isWord(name) && !strings.EqualFold(name, meant)
 }
 
 func (c *Checker) likelyObject() *Type {
