@@ -254,5 +254,5 @@ func (l *library) checkUncalled() {
 func (l *library) admit(f *template.Function, copies int, at schema.Span) bool {
 	l.called = append(l.called, f)
 	known := l.check(f)
-	return known.sound && l.limits.grow(copies*(known.values+len(f.Parameters)), at)
+	return known.sound && !l.limits.exhausted() && l.limits.grow(copies*(known.values+len(f.Parameters)), at)
 }

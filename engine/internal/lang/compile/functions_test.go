@@ -12,6 +12,7 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/schema"
+	"flowd.dev/flowd/steps"
 )
 
 // evaluated gives, as JSON, the value of an expression in a workflow that has some functions and further files.
@@ -199,5 +200,38 @@ functions: {least(): 2}
 		if _, err := compile.Where("big(self)", functions); err == nil {
 			t.Errorf("%q was accepted", functions)
 		}
+	}
+}
+
+func TestLookingForOtherNilsTakesLittleWork(t *testing.T) {
+	deep := "  functions:\n    f0(x): {a: '${{ x.a }}', b: '${{ x.b }}'}\n"
+	for i := range 40 {
+		deep += fmt.Sprintf("    f%d(x): {in: '${{ f%d(x) }}'}\n", i+1, i)
+	}
+	wide := "[{$for: i in 1..self.count, $value: [" + strings.Repeat("'${{ self.a }}', ", 500) + "]}]"
+	for input, want := range map[string]string{`"${{ f40(self) }}"`: "; also w.yaml:7:", wide: "and 490 more nil"} {
+		p := compiled(t, watching+deep+"  steps: [{uses: echo, with: {value: "+input+"}}]\n")
+		budget := &expression.Budget{Shrink: 10}
+		_, err := p.Steps[0].Plugin.Input.Build(p.Scope(&expression.Env{Budget: budget}).With("self", map[string]any{"count": int64(5000)}))
+		if !strings.Contains(fmt.Sprint(err), want) || budget.Keep(0) != nil {
+			t.Errorf("%.50s: got %.300v, and %v", input, err, budget.Keep(0))
+		}
+	}
+}
+
+// Each argument that holds a + is a place where text is put together.
+func TestTextThatReachesASyntaxIsCompiledOnce(t *testing.T) {
+	allocations := func(depth int) float64 {
+		url := strings.Repeat("same(", depth) + "self.base" + strings.Repeat(` + "/a")`, depth)
+		text := watching + "  functions: {same(x): '${{ x }}'}\n  steps: [{uses: http-request, with: {url: '${{ " + url + " }}'}}]\n"
+		document, _ := value.FromYAML(strings.TrimPrefix(text, "-- w.yaml --\n"))
+		return testing.AllocsPerRun(1, func() {
+			if _, err := compile.Resource(value.Map(document), compile.Options{Steps: steps.Builtin()}); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+	if short, long := allocations(50), allocations(400); long > 16*short {
+		t.Errorf("eight times the length takes %.0f times the allocations", long/short)
 	}
 }

@@ -29,6 +29,7 @@ func traceOrigins(p *program.Program) {
 	}
 	w.steps = w.recalled
 	program.Walk(w, program.Steps(p.Teardown))
+	w.workflow.Seams.Finish()
 }
 
 func withPath(outputs *influence.Value, ids []string, output *influence.Value) *influence.Value {
@@ -52,6 +53,7 @@ func traceStoredOrigins(p *program.Program, variables, recalled []string) {
 	}
 	w.steps = unknown
 	program.Walk(w, p)
+	w.workflow.Seams.Finish()
 }
 
 // An originWalk holds what a step gets from the steps around it and before it. Each step and list gets a copy.

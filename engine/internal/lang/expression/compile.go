@@ -77,6 +77,7 @@ func (p *patcher) finish(tree *parser.Tree) (_ *Expression, err error) {
 		firstLine, _, _ := strings.Cut(err.Error(), "\n")
 		return nil, &Error{Length: len(p.source), Message: firstLine}
 	}
+	p.nodes = p.patched
 	// The parser repeats the middle of a < b < c.
 	slices.SortFunc(p.references, func(a, b Reference) int { return cmp.Compare(a.Offset, b.Offset) })
 	p.references = slices.CompactFunc(p.references, func(a, b Reference) bool { return a.Offset == b.Offset })

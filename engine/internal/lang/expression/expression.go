@@ -29,6 +29,8 @@ type Expression struct {
 	calls map[int]*Call
 	// part is the node of the source that it stands for, unless that is the whole.
 	part ast.Node
+	// nodes is how many the compiled tree has.
+	nodes int
 	// hidesRandom means that what randomString gives is a secret.
 	hidesRandom bool
 }
@@ -47,6 +49,14 @@ func (x *Expression) Source() string {
 		return x.part.String()
 	}
 	return x.source
+}
+
+// Compiling takes about this much memory and work for each node.
+const compileBytes, compileSteps = 400, 10_000
+
+// Charge has a budget pay for the compiling. Its owner sees whether it has run out.
+func (x *Expression) Charge(budget *Budget) {
+	_, _ = budget.Spend(x.nodes*compileSteps), budget.Keep(x.nodes*compileBytes)
 }
 
 // References returns each use of a variable, in the order of the source. The caller must not change it.
@@ -132,6 +142,8 @@ type Env struct {
 	Secrets *secret.Set
 	// Budget is charged for each evaluation. It may be nil, and is no safer to share than Secrets.
 	Budget *Budget
+	// NilSearch is set while an input that has failed is searched for its other nils. It is how much more may be looked at.
+	NilSearch *int
 }
 
 // A Gapped is the value of a variable that may lack some parts, which it is an error to read.
@@ -166,6 +178,9 @@ func (s *Scope) With(name string, v any) *Scope {
 func (s *Scope) WithFunc(name string, get func() any) *Scope {
 	return &Scope{env: s.env, parent: s, name: name, get: get}
 }
+
+// In returns a scope with the same variables and another Env.
+func (s *Scope) In(env *Env) *Scope { return &Scope{env: env, parent: s} }
 
 func (s *Scope) Env() *Env { return s.env }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
-	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/lang/influence"
 )
@@ -15,7 +14,7 @@ import (
 // Origin says where the text and numbers of the result may come from. Unlike Trace, it leaves out what only chooses
 // among values. The scope's values are those of package influence. Their steps stand for pieces of text, and reach
 // the result only if that may begin with such a piece. What randomString gives has the trait draw. If calling is set,
-// it stands in for each Callee, and is also given the source of the arguments.
+// it stands in for each Callee.
 func (x *Expression) Origin(scope *Scope, draw influence.Traits, calling Calling) *influence.Value {
 	tree, _ := parser.Parse(x.source) // The source has compiled.
 	return originTracer{Expression: x, scope: scope, draw: draw, calling: calling}.trace(tree.Node)
@@ -25,7 +24,7 @@ func (x *Expression) Origin(scope *Scope, draw influence.Traits, calling Calling
 func Origins() *Scope { return NewScope(nil).With("params", nil).With("workflow", nil) }
 
 // A Calling gives the origin of a call's result.
-type Calling func(call *Call, arguments []*influence.Value, sources []string) *influence.Value
+type Calling func(call *Call, arguments []*influence.Value) *influence.Value
 
 type originTracer struct {
 	*Expression
@@ -52,7 +51,7 @@ func (t originTracer) of(node ast.Node) (origin *influence.Value) {
 		if t.calling == nil {
 			return call.Callee.Origin(t.all(args...))
 		}
-		return t.calling(call, t.all(args...), lo.Map(args, func(arg ast.Node, _ int) string { return arg.String() }))
+		return t.calling(call, t.all(args...))
 	}
 	switch n := node.(type) {
 	case *ast.IdentifierNode:

@@ -65,10 +65,7 @@ func (p *patcher) call(n ast.Node, name string, args []ast.Node) ast.Node {
 		return p.fail(n, "%s takes %s", name, fn.arity(0))
 	}
 	if name == "replacePattern" {
-		if p.carried[n] != nil && p.traits[args[2]]&influence.Foreign != 0 {
-			return p.replacePattern(p.carried[n], args)
-		}
-		return p.replacePattern(nil, args)
+		return p.replacePattern(p.carried[n], args)
 	}
 	if slices.Contains(ChangingFunctions, name) {
 		offset := byteOffset(p.source, n.Location().From)

@@ -111,6 +111,8 @@ func (c cutter) carry(in syntax.Syntax, nodes ...ast.Node) {
 		switch name, args := callOf(node); {
 		case name == "map" || name == "concat" || name == "merge":
 			c.carry(in, args...)
+		case name == "reduce":
+			c.carry(in, args[1:]...)
 		case slices.Contains(keepingText, name) && len(args) > 0:
 			c.carry(in, args[0])
 		}
@@ -177,8 +179,21 @@ func (p *patcher) fillIn(in syntax.Syntax, nodes []ast.Node) ast.Node {
 // valueOf is the piece that a node gives, without its text.
 func (c cutter) valueOf(node ast.Node) syntax.Piece {
 	traits, traced := c.traits[node]
-	return syntax.Piece{Source: node.String(), Traits: traits, Own: traced && traits&influence.Foreign == 0}
+	return syntax.Piece{Source: sourceOf(node), Traits: traits, Own: traced && traits&influence.Foreign == 0}
 }
+
+// sourceOf names a value in messages. Spelling out each of many that lie inside one another would take cubic time.
+func sourceOf(node ast.Node) string {
+	var size nodeCounter
+	if ast.Walk(&node, &size); size > 100 {
+		return "a value"
+	}
+	return node.String()
+}
+
+type nodeCounter int
+
+func (c *nodeCounter) Visit(*ast.Node) { *c++ }
 
 // pieces patches a node so that it gives Pieces in place of a string.
 func (p *patcher) pieces(node ast.Node) ast.Node {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
+	"flowd.dev/flowd/engine/internal/lang/influence"
 	"flowd.dev/flowd/engine/internal/lang/syntax"
 )
 
@@ -32,6 +33,14 @@ func (p *patcher) replacePattern(in syntax.Syntax, nodes []ast.Node) ast.Node {
 			}
 		}
 	}
+	// What a group takes from an outsider's text is a value, unless that text has had its own values placed.
+	var group syntax.Piece
+	if name, _ := callOf(nodes[0]); name != "verbatim" && p.traits[nodes[0]]&(influence.Foreign|influence.Composed) == influence.Foreign {
+		group = p.valueOf(nodes[0])
+		group.Source = "a group of " + group.Source
+	} else if p.traits[nodes[2]]&influence.Foreign == 0 {
+		in = nil
+	}
 	operands := append(p.patchAll(nodes[:2]...), p.pieces(nodes[2]))
 	shared := newSite("replacePattern", replacingPattern, operands)
 	_, shared.literal[2] = nodes[2].(*ast.StringNode)
@@ -48,7 +57,7 @@ func (p *patcher) replacePattern(in syntax.Syntax, nodes []ast.Node) ast.Node {
 					return nil, err
 				}
 			}
-			switch all, err := compiled.replace(e, args[0].(string), replacement); {
+			switch all, err := compiled.replace(e, args[0].(string), replacement, group); {
 			case err != nil:
 				return nil, err
 			case in != nil:
@@ -96,8 +105,8 @@ func (p *pattern) parseReplacement(replacement Pieces) (inserts []insert, _ erro
 	return slices.DeleteFunc(inserts, func(i insert) bool { return i.group < 0 && i.piece == syntax.Piece{} }), nil
 }
 
-// replace finds the matches that regexp's ReplaceAllString would.
-func (p *pattern) replace(e *evaluation, text string, replacement Pieces) (all Pieces, _ error) {
+// replace finds the matches that regexp's ReplaceAllString would. Each group that it inserts is a piece like the last argument.
+func (p *pattern) replace(e *evaluation, text string, replacement Pieces, group syntax.Piece) (all Pieces, _ error) {
 	inserts, err := p.parseReplacement(replacement)
 	if err != nil {
 		return nil, err
@@ -117,12 +126,15 @@ func (p *pattern) replace(e *evaluation, text string, replacement Pieces) (all P
 		// An empty match straight after another does not count.
 		if match[1] > done || match[0] == 0 {
 			before := len(all)
+			if before == 0 && (match[0] > 0 || len(inserts) == 0 || inserts[0].group >= 0) {
+				group = syntax.Piece{} // The result begins with the text, which is then the syntax, as a base is.
+			}
 			all, done = append(all, syntax.Piece{Text: text[done:match[0]]}), match[1]
 			for _, insert := range inserts {
 				if insert.group < 0 {
 					all = append(all, insert.piece)
 				} else if start := match[2*insert.group]; start >= 0 {
-					all = append(all, syntax.Piece{Text: text[start:match[2*insert.group+1]]})
+					all = append(all, group.WithText(text[start:match[2*insert.group+1]]))
 				}
 			}
 			// A growing list takes up to twice its length.

@@ -106,6 +106,16 @@ func TestValuesStayValues(t *testing.T) {
 
 		{"url", `${{ replacePattern("https://h/teams/{t}?by={u}", "[{].[}]", v) }}`, map[any]string{"a/$1#": "https://h/teams/a%2F$1%23?by=a%2F%241%23", "..": noName}},
 		{"url", `${{ replacePattern(base, "/(api)$", "/" + v + "/$1") }}`, map[any]string{"a/b": "https://h/a%2Fb/api"}},
+		{"url", `${{ replacePattern(v, "^(.*):(.*)$", "https://h/$1/tags/$2") }}`, map[any]string{"a/b:c#": "https://h/a%2Fb/tags/c%23", "..:a": noName}},
+		{"url", `${{ replacePattern(verbatim(v), "^(.*):(.*)$", "https://h/$1/tags/$2") }}`, map[any]string{"a/b:c": "https://h/a/b/tags/c"}},
+		{"url", `${{ replacePattern(params.v, "^(.*):(.*)$", "https://h/$1/tags/$2") }}`, map[any]string{"a/b:c": "https://h/a/b/tags/c"}},
+		{"url", `${{ replacePattern(base + "/" + v, "/api/(.*)", "/v2/$1") }}`, map[any]string{"a/b": "https://h/v2/a%2Fb"}},
+		{"url", `${{ replacePattern(base, "^(https://[^/]+).*", "$1/health") }}`, map[any]string{"": "https://h/health"}},
+		{"url", `${{ replacePattern(v, "/v1/(.*)", "/v2/$1") }}`, map[any]string{"https://h/v1/a/b?c": "https://h/v2/a/b?c"}},
+		{"url", `${{ replacePattern(v, "(.*)/v1/(.*)", "$1/v2/$2") }}`, map[any]string{"https://h/v1/a/b?c": "https://h/v2/a/b?c"}},
+		{"url", `${{ replacePattern(base, "^https:", "http:") }}`, map[any]string{"": "http://h/api"}},
+		{"body", `${{ replacePattern(v, "^x(.*)$", '{"a": "$1"}') }}`, map[any]string{`x"`: `{"a": "\""}`}},
+		{"url", `${{ reduce([v, v], #acc + "/" + #, base) }}`, map[any]string{"a/b#": "https://h/api/a%2Fb%23/a%2Fb%23", "..": noName}},
 		{"url", `${{ dropKeys({a: base + "/" + v}, "b").a }}`, map[any]string{"a/b": "https://h/api/a%2Fb"}},
 		{"body", `${{ replacePattern('{"a": "NAME"}', "[A-Z]+", v) }}`, map[any]string{`"`: `{"a": "\""}`}},
 

@@ -65,6 +65,9 @@ func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 		c.reportCompile(n, source, err)
 		return e
 	}
+	if c.Fixed != nil {
+		compiled.Charge(c.Fixed.Env().Budget)
+	}
 	if c.gathered != nil {
 		*c.gathered = append(*c.gathered, e)
 	}
@@ -156,18 +159,24 @@ func (e *embedded) follow(in syntax.Syntax, leads bool, origins *expression.Scop
 	if e.syntax = in; !leads {
 		in = nil
 	}
-	if e.joining.Result, e.joining.Inner = true, in; e.compiled != nil {
+	e.joining.Result, e.joining.Inner = true, in
+	e.cut(origins)
+}
+
+// cut compiles the expression anew, as its joining says.
+func (e *embedded) cut(origins *expression.Scope) {
+	if e.compiled != nil {
 		e.inPieces = e.compiled.InPieces(e.joining, origins)
 	}
 }
 
 // followArgument is follow for the text that the expression passes to a function.
-func (e *embedded) followArgument(argument expression.Argument, in syntax.Syntax, origins *expression.Scope) {
+// It takes effect when the expression is next cut.
+func (e *embedded) followArgument(argument expression.Argument, in syntax.Syntax) {
 	if e.joining.Arguments == nil {
 		e.joining.Arguments = map[expression.Argument]syntax.Syntax{}
 	}
 	e.joining.Arguments[argument] = in
-	e.inPieces = e.compiled.InPieces(e.joining, origins)
 }
 
 // evalPieces is eval, but gives text that has a syntax as expression.Pieces.

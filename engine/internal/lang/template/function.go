@@ -118,8 +118,19 @@ func withArguments[V any](c *callee, env *expression.Env, arguments []V) *expres
 	return scope
 }
 
+// Eval looks for the body's other nils only when its caller is doing so. If each failure began a search, the work would
+// double with each level of calls.
 func (c *callee) Eval(env *expression.Env, arguments []any) (any, error) {
-	return c.body.eval(withArguments(c, env, arguments))
+	if env.NilSearch == nil {
+		return c.body.eval(withArguments(c, env, arguments))
+	}
+	plain := *env
+	plain.NilSearch = nil
+	result, err := c.body.eval(withArguments(c, &plain, arguments))
+	if err != nil && !c.body.binding && goesOn(env, c.body.values) {
+		err = c.body.withOtherNils(err, withArguments(c, env, arguments))
+	}
+	return result, err
 }
 
 func (c *callee) Trace(arguments []*influence.Value) *influence.Value {

@@ -3,7 +3,6 @@ package template
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
@@ -22,6 +21,9 @@ const nilAdvice = "; write ?? default"
 
 func isNilFailure(err error) bool { return errors.Is(err, errNil) || expression.IsNilOperand(err) }
 
+// searchedValues bounds the search for other nils. No failure ends it, so it may meet far more than a run could.
+const searchedValues = 50_000
+
 // withOtherNils adds to the failure of a nil all the others in the template, so that they can be mended together. It
 // goes over the template a second time, which costs a run that succeeds nothing.
 func (t *Template) withOtherNils(first error, scope *expression.Scope) error {
@@ -29,12 +31,14 @@ func (t *Template) withOtherNils(first error, scope *expression.Scope) error {
 	if !ok || !isNilFailure(first) {
 		return first
 	}
+	if scope.Env().NilSearch == nil {
+		env := *scope.Env()
+		env.NilSearch = new(searchedValues)
+		scope = scope.In(&env)
+	}
 	var pending error
 	seen := map[string]bool{f.own(): true}
-	// The body of a function may have found some already.
-	found := slices.Concat(f.others, analyse(nilFinder{scope, &pending}, t.root))
-	f.others = nil
-	for _, other := range found {
+	for _, other := range analyse(nilFinder{scope, &pending, max(1, t.values)}, t.root) {
 		// A loop meets the same one many times.
 		if text := other.own(); !seen[text] {
 			seen[text], f.others = true, append(f.others, other)
@@ -71,7 +75,20 @@ type nilFinder struct {
 	scope *expression.Scope
 	// pending is set if the run must be repeated, and so the failures may not be all.
 	pending *error
+	// values is the size of the template, and so the most that one item of a loop can add to the search.
+	values int
 }
+
+// goesOn takes one more pass over a template from what is left of a search for nils, if there is one and it has room.
+func goesOn(env *expression.Env, values int) bool {
+	if env.NilSearch == nil || *env.NilSearch < values {
+		return false
+	}
+	*env.NilSearch -= values
+	return true
+}
+
+var errSearchedEnough = errors.New("the search for nils has ended")
 
 type failures = []*failure
 
@@ -116,12 +133,16 @@ func (d nilFinder) named(b Binding) domain[failures] {
 	if err != nil {
 		return passedOver(d.note(err))
 	}
-	return nilFinder{d.scope.With(b.Name, bound), d.pending}
+	d.scope = d.scope.With(b.Name, bound)
+	return d
 }
 
 func (d nilFinder) repeat(l *Loop) (bodies []domain[failures], _ failures) {
 	d.note(l.each(d.scope, func(_, _ any, inner *expression.Scope) error {
-		bodies = append(bodies, nilFinder{inner, d.pending})
+		if !goesOn(inner.Env(), d.values) {
+			return errSearchedEnough
+		}
+		bodies = append(bodies, nilFinder{inner, d.pending, d.values})
 		return nil
 	}))
 	return bodies, nil

@@ -12,6 +12,8 @@ import (
 // that text which turns out to reach an input with a syntax can be put together by that syntax's rules.
 type Seams struct {
 	all []func(syntax.Syntax)
+	// uncut are the expressions whose arguments have been given a syntax, with the origins of their variables.
+	uncut map[*embedded]*expression.Scope
 	// Draws are found on the same walk.
 	Draws Draws
 }
@@ -30,6 +32,22 @@ func (s *Seams) Give(origin *influence.Cause, in syntax.Syntax) {
 	for number := range origin.Steps() {
 		s.all[number-1](in)
 	}
+}
+
+// Finish follows the last Give. An expression may have very many arguments, and is compiled once for all of them.
+func (s *Seams) Finish() {
+	for e, origins := range s.uncut {
+		e.cut(origins)
+	}
+}
+
+func (s *Seams) addArgument(e *embedded, argument expression.Argument, origins *expression.Scope) *influence.Cause {
+	return s.Add(func(in syntax.Syntax) {
+		if e.followArgument(argument, in); s.uncut == nil {
+			s.uncut = map[*embedded]*expression.Scope{}
+		}
+		s.uncut[e] = origins
+	})
 }
 
 // Origin says where each part of the value may come from, and adds its seams. The scope's values are those of package
@@ -65,11 +83,11 @@ func (d originTracer) of(e *embedded) traced {
 		return e.compiled.Origin(d.scope, 0, nil)
 	}
 	// Text that is put together as an argument has a seam of its own, since each may reach another syntax.
-	calling := func(call *expression.Call, arguments []traced, sources []string) traced {
-		for i, source := range sources {
-			if joining.MatchString(source) {
-				argument := expression.Argument{Call: call, Index: i}
-				arguments[i] = arguments[i].With(d.seams.Add(func(in syntax.Syntax) { e.followArgument(argument, in, d.scope) }))
+	joins := len(e.compiled.Calls()) > 0 && joining.MatchString(e.compiled.Source())
+	calling := func(call *expression.Call, arguments []traced) traced {
+		for i := range arguments {
+			if joins {
+				arguments[i] = arguments[i].With(d.seams.addArgument(e, expression.Argument{Call: call, Index: i}, d.scope))
 			}
 		}
 		return call.Callee.(*callee).origin(arguments, d.seams)

@@ -21,6 +21,8 @@ type Template struct {
 	path    string
 	// weight is what each evaluation is charged for the parts that are written out.
 	weight int
+	// values is how many keys, items and values are written in it.
+	values int
 	// fallback, unless it is nil, stands in for a result that is nil or omit.
 	fallback any
 }
@@ -105,6 +107,8 @@ func (c Context) Constant(n *schema.Node, path string) (result any, ok bool) {
 func (t *Template) Eval(scope *expression.Scope) (any, error) {
 	result, err := t.eval(scope)
 	switch {
+	case err != nil && !t.binding:
+		return nil, t.withOtherNils(err, scope)
 	case err != nil || !t.binding && value.IsNil(result):
 		return nil, err
 	case t.fallback != nil && (result == nil || result == value.Omit):
@@ -117,11 +121,7 @@ func (t *Template) eval(scope *expression.Scope) (any, error) {
 	if err := scope.Env().Budget.Keep(t.weight); err != nil {
 		return nil, Place{t.Span(), t.path}.wrap(err)
 	}
-	result, err := t.root.eval(scope)
-	if err != nil && !t.binding {
-		err = t.withOtherNils(err, scope)
-	}
-	return result, err
+	return t.root.eval(scope)
 }
 
 func nullAsNil(v any) any {
@@ -240,9 +240,20 @@ func (c compiler) weighing() compiler {
 	return c
 }
 
+func valuesIn(n *schema.Node) int {
+	values := 1
+	for _, item := range n.Items {
+		values += valuesIn(item)
+	}
+	for _, entry := range n.Entries {
+		values += 1 + valuesIn(entry.Value)
+	}
+	return values
+}
+
 func (c compiler) template(n *schema.Node, path string) *Template {
 	c = c.weighing()
-	t := &Template{root: c.value(n, path), binding: c.binding, node: n, path: path}
+	t := &Template{root: c.value(n, path), binding: c.binding, node: n, path: path, values: valuesIn(n)}
 	if alias, isWhole := t.root.(whole); isWhole && t.binding {
 		// Another name for a value costs nothing.
 		alias.alias = true

@@ -176,3 +176,13 @@ func TestShortSecretStaysMaskedInAString(t *testing.T) {
 		t.Errorf("got %v, %v, masked as %s", got, err, secrets.Mask("pinq7x"))
 	}
 }
+
+// A function or a file has a long expression compiled many times over, and its text is small beside that.
+func TestCompilingAnExpressionIsCharged(t *testing.T) {
+	c, node := written(t, "'${{ ["+strings.Repeat("self,", 1000)+"] }}'")
+	budget := &expression.Budget{}
+	c.Fixed = expression.NewScope(&expression.Env{Budget: budget})
+	if c.Binding(node, "x"); budget.Kept() < 1000*300 {
+		t.Errorf("1000 nodes are charged %d bytes", budget.Kept())
+	}
+}
