@@ -79,25 +79,27 @@ spec:
           if: ${{ self.status.state == "" }}
           uses: ./lifecycle/start.yaml
 
-        - id: seen
+        - id: observe
           uses: ./lifecycle/observe.yaml
+        - let:
+            seen: ${{ steps.observe }}
 
         - if: ${{ self.status.state == "Initializing" }}
           uses: ./lifecycle/initialize.yaml
-          with: {starting: "${{ steps.seen.starting }}"}
+          with: {starting: "${{ seen.starting }}"}
 
         - let:
             timed: ${{ self.status.targetCompletionTime != nil }}
             finished: >-
-              ${{ self.status.state == "Running" && (timed ? reached(self.status.targetCompletionTime) : isEmpty(steps.seen.unfinished)) }}
+              ${{ self.status.state == "Running" && (timed ? reached(self.status.targetCompletionTime) : isEmpty(seen.unfinished)) }}
 
         - id: complete
           if: ${{ finished }}
           once: true
           uses: ./lifecycle/complete.yaml
-          with: {instances: "${{ sum(values(steps.seen.completions)) }}"}
+          with: {instances: "${{ sum(values(seen.completions)) }}"}
 
         - id: run
           if: ${{ !finished }}
           uses: ./lifecycle/run.yaml
-          with: {seen: "${{ steps.seen }}", timed: "${{ timed }}"}
+          with: {seen: "${{ seen }}", timed: "${{ timed }}"}

@@ -34,15 +34,17 @@ steps:
     onError: continue
     timeout: 1m
     steps:
+      - let:
+          action: ${{ actionOf(operation) }}
       - id: snapshot
-        if: ${{ actionOf(operation) == "snapshot" }}
+        if: ${{ action == "snapshot" }}
         uses: ../actions/snapshot.yaml
         with: {operation: "${{ operation }}"}
-      - if: ${{ actionOf(operation) == "delete" }}
+      - if: ${{ action == "delete" }}
         uses: ../actions/delete.yaml
-        with: {operation: "${{ operation }}"}
+        with: {spec: "${{ operation.deleteSpec }}"}
       - id: scale
-        if: ${{ actionOf(operation) == "scale" }}
+        if: ${{ action == "scale" }}
         uses: ../actions/scale.yaml
         with: {operation: "${{ operation }}", replicas: "${{ value }}"}
 

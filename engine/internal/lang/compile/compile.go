@@ -180,7 +180,9 @@ func (c *compiler) offerRecompiling(p *program.Program) {
 		defer claim.End()
 		again.limits.env.Budget.Claim = claim
 		again.compile()
-		claim.Work(again.checker.Cost())
+		if checker != nil {
+			claim.Work(checker.Cost())
+		}
 		return again
 	}
 	p.Decisions = func(catalog *kinds.Catalog) *typecheck.Decisions {

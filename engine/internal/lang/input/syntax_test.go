@@ -116,6 +116,9 @@ func TestValuesStayValues(t *testing.T) {
 		{"url", `${{ replacePattern(base, "^https:", "http:") }}`, map[any]string{"": "http://h/api"}},
 		{"body", `${{ replacePattern(v, "^x(.*)$", '{"a": "$1"}') }}`, map[any]string{`x"`: `{"a": "\""}`}},
 		{"url", `${{ reduce([v, v], #acc + "/" + #, base) }}`, map[any]string{"a/b#": "https://h/api/a%2Fb%23/a%2Fb%23", "..": noName}},
+		{"url", `${{ base }}${{ reduce([v, v], #acc + "/" + #, "") }}`, map[any]string{"a/b": "https://h/api/a%2Fb/a%2Fb"}},
+		{"selector", `${{ reduce([v, v], #acc + ",k=" + #, "a=b") }}`, map[any]string{"c": " with a=b,k=c,k=c", "c,d": "! label"}},
+		{"body", `${{ reduce([v, v], #acc + "\n" + #, "text") }}`, map[any]string{`"a"`: "text\n\"a\"\n\"a\""}},
 		{"url", `${{ dropKeys({a: base + "/" + v}, "b").a }}`, map[any]string{"a/b": "https://h/api/a%2Fb"}},
 		{"body", `${{ replacePattern('{"a": "NAME"}', "[A-Z]+", v) }}`, map[any]string{`"`: `{"a": "\""}`}},
 
