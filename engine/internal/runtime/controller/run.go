@@ -43,8 +43,8 @@ type visit struct {
 	progress subjectProgress
 	// seen is the subject as the main task's run has left it. It is nil unless such a run has come to rest.
 	seen *sighting
-	// goneSelf is as in interpreter.Setting.
-	goneSelf map[string]any
+	// goneSelf and servedStatus are as in interpreter.Setting.
+	goneSelf, servedStatus map[string]any
 }
 
 // A run is one run of one task, and how it has gone so far.
@@ -92,6 +92,7 @@ func (r *run) setting() interpreter.Setting {
 	setting := interpreter.Setting{
 		Program: r.program, Session: r.session.ForSteps(), Env: r.env, Calls: &r.task.calls, Dial: r.dial,
 		TimeStep: r.metrics.TimeStep, MayComeBack: r.mayComeBack, Stopping: r.debts.isStopping, GoneSelf: r.goneSelf,
+		ServedStatus: r.servedStatus,
 	}
 	if r.progress.journal != nil {
 		setting.Journal = r.progress.journal

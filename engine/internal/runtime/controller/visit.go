@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
@@ -197,6 +198,9 @@ func (w *visitor) runTasks(v *visit, found trigger.Match, reconcile taskstate.St
 		w.requests.decline(s.key)
 		return
 	}
+	var held error
+	v.servedStatus, held = v.objects.CheckHeldEdit(found.Object, s.main.reader)
+	found.Doubt = cmp.Or(found.Doubt, held)
 	s.paused = found.Doubt != nil || v.program.Suspend || found.Object != nil && IsPaused(found.Object)
 	routine := w.ticker.routineTimers(v.progress.journal)
 	requested := w.requests.take(v.ctx, s.key, v.progress.journal, s.paused)

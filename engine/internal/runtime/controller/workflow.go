@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -92,7 +93,7 @@ func (c *Controller) startWorkflow(a Assignment, objects *cache.Cache) *Running 
 	w.runner.objects = ownership.Open(ownership.Config{
 		ID: id, Resource: a.Resource, Cache: objects, Own: c.own, State: w.state, Log: log, Now: options.Clock.Now,
 		Keeper: w.keeper, Shards: a.Shard.Total(), Preview: p.Preview != nil, HasTeardown: len(p.Teardown) > 0,
-		Home: p.Home(), Feedback: p.Feedback.Present, Misreads: a.Misreads, HealthChanged: w.healthChanged,
+		API: lo.FromPtr(p.API).CRD, Home: p.Home(), Feedback: p.Feedback.Present, Misreads: a.Misreads, HealthChanged: w.healthChanged,
 		Dial: options.Dial, WrapRemote: options.WrapRemote, Blocking: queue.StandAside,
 		OwnedChanged: func(owner mark.Subject, arrived bool) {
 			queue.Add(owner.Key(), workqueue.News{Woken: true, Arrived: arrived, APIVersion: owner.APIVersion})

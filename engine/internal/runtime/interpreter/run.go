@@ -49,6 +49,8 @@ type Setting struct {
 	MayComeBack bool
 	// GoneSelf, if set, is the subject of a teardown that goes on without it. Writes to it are passed over.
 	GoneSelf plugin.Object
+	// ServedStatus is the schema that the server has for the subject's status, if that may lack an edit of the api.
+	ServedStatus map[string]any
 	// Stopping, if set, reports whether the workflow is being stopped. No step of a firing begins then.
 	Stopping func() bool
 }
@@ -126,7 +128,7 @@ func Steps(ctx context.Context, setting Setting, part Part) Result {
 		status := statusOf(setting, part)
 		w.keepsStatus = len(status) > 0
 		if _, stop = w.list(steps, w.vars.start(p), noResults); stop.Kind != outcome.Pending {
-			w.setStatus(status)
+			w.setStatus(status, setting.ServedStatus)
 		}
 		stop = w.onces.resumeUnvisited(stop)
 	}

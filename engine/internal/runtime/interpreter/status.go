@@ -81,7 +81,7 @@ func (r *reach) knows(field *program.StatusField, passedOver []*program.Step) bo
 
 // setStatus sets the status fields of the workflow's api. They are written with the ready condition.
 // A field that fails is left as it is, and fails the run without keeping it from pruning.
-func (w *walker) setStatus(status program.Status) {
+func (w *walker) setStatus(status program.Status, served map[string]any) {
 	r, v := w.reach, &w.vars
 	if r == nil {
 		return
@@ -99,7 +99,7 @@ func (w *walker) setStatus(status program.Status) {
 		}
 		if wanted, err := statusValue(field, r.scope); err != nil {
 			errs = append(errs, err)
-		} else {
+		} else if served == nil || wanted == nil || takes(served, field.Path, wanted) {
 			after = withField(after, field.Path, wanted)
 		}
 	}
@@ -110,6 +110,13 @@ func (w *walker) setStatus(status program.Status) {
 		e.Step, e.excused = "status", true
 		w.tally.continued = append(w.tally.continued, e)
 	}
+}
+
+// takes reports whether a status schema allows a value. A server that refused it would refuse the other fields too.
+func takes(schema map[string]any, path []string, v any) bool {
+	status, misfits := structural.ConformValue(withField(nil, path, v), schema, "status")
+	broken := structural.Validator{}.ValueViolations(status, schema, "status")
+	return len(misfits.Unknown) == 0 && !slices.ContainsFunc(broken, func(v structural.Violation) bool { return !v.Unchecked })
 }
 
 // statusValue gives a field's value as the server would store it.

@@ -30,6 +30,7 @@ const (
 type CRDs struct {
 	home  *cluster
 	brake *Brake
+	api   *ownAPI
 }
 
 // Install applies them, and waits until their kinds are served. It reports whether the brake holds an edit of one.
@@ -45,6 +46,7 @@ func (c CRDs) Install(ctx context.Context, crds []map[string]any, leads bool) (h
 	}
 	err = outcome.Combine(problems)
 	c.brake.complete = err == nil
+	c.api.behind.Store(held || err != nil)
 	return held, err
 }
 
@@ -72,6 +74,9 @@ func (c CRDs) install(ctx context.Context, crd map[string]any, leads bool) error
 		if err := c.checkOwner(live, d); err != nil {
 			return err
 		}
+		if err := c.checkPlural(ctx, live, d); err != nil {
+			return err
+		}
 		if err := c.checkEdit(live, d, leads); err != nil {
 			return err
 		}
@@ -93,6 +98,11 @@ func (c CRDs) install(ctx context.Context, crd map[string]any, leads bool) error
 		}
 	}
 	if ok, why := readiness.Of(live.Content()); !ok {
+		for _, condition := range value.List(live.Content(), "status", "conditions") {
+			if value.String(condition, "type") == "NamesAccepted" && value.String(condition, "status") == "False" {
+				why = "the name " + value.String(condition, "message")
+			}
+		}
 		return outcome.Waitf("CRDNotEstablished", "%s: %s", key, why)
 	}
 	// A kind is listed a moment after its CRD is established.
@@ -127,6 +137,22 @@ func (c CRDs) checkOwner(live *kube.Object, next *desired) error {
 	}
 	return &outcome.Error{Kind: outcome.Terminal, Reason: "CRDNotOwned", Err: fmt.Errorf(
 		"%s %s; to hand it over: kubectl annotate --overwrite crd %s %s=%s", live.Key, whose, live.Key.Name, kinds.APIOf, self)}
+}
+
+// checkPlural refuses a second CRD for a kind. A server would store it unserved, and give it the kind, without any of
+// its objects, if the first were ever deleted.
+func (c CRDs) checkPlural(ctx context.Context, live *kube.Object, next *desired) error {
+	if live != nil {
+		return nil
+	}
+	crd := kinds.ReadCRD(next.content)
+	for _, kind := range crd.Served() {
+		if served, err := c.home.client().ResolveAnew(ctx, kind); err == nil && served.Plural != crd.Plural {
+			return &outcome.Error{Kind: outcome.Retry, Reason: "KindExists", Err: fmt.Errorf(
+				"%s is served as %s.%s already, and a kind's plural cannot change to %s", crd.Kind, served.Plural, crd.Group, crd.Plural)}
+		}
+	}
+	return nil
 }
 
 // checkEdit asks the brake if a CRD's edit would harm stored objects. The read is tracked, so mending them ends a hold.

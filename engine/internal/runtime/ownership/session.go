@@ -87,7 +87,7 @@ func (w *Workflow) Begin(run Run) *Session {
 	memory.history.begin(run.Subject)
 	home, inventory, status := &s.home, &w.inventory, &s.Status
 	s.home = cluster{
-		view: viewOf(run), id: &w.identity, cache: config.Cache, own: config.Own, preview: config.Preview,
+		view: viewOf(run, &w.api), id: &w.identity, cache: config.Cache, own: config.Own, preview: config.Preview,
 		logger: config.Log, timer: run.Timer, loops: &s.Loops, status: status, inventory: inventory, missingFields: &w.missingFields,
 		writes: &s.writes, applied: appliedSet{earlier: memory.applied},
 	}
@@ -127,7 +127,7 @@ func (s *Session) ForSteps() plugin.Session { return &s.steps }
 
 // These give the parts that keep no state. Each is described at its type.
 
-func (s *Session) CRDs() CRDs       { return CRDs{&s.home, &s.Brake} }
+func (s *Session) CRDs() CRDs       { return CRDs{&s.home, &s.Brake, &s.workflow.api} }
 func (s *Session) Pruner() Pruner   { return Pruner{s.remover(), &s.Causes, &s.memory.history} }
 func (s *Session) Cleaner() Cleaner { return Cleaner{s.remover(), &s.Probe} }
 

@@ -75,6 +75,8 @@ func (s *subject) confirmStays(ctx context.Context, client *kube.Client) error {
 // so that a write is conditional on the version that the run first acted on.
 type view struct {
 	subject subject
+	// api is nil unless the subject is of the workflow's own kind.
+	api *ownAPI
 	// firing is nil unless the calling step is in a tick or once.
 	firing  *plugin.Firing
 	reader  *cache.Reader
@@ -83,9 +85,12 @@ type view struct {
 	counts  map[kube.Key]replicaCount
 }
 
-func viewOf(run Run) view {
+func viewOf(run Run, api *ownAPI) view {
 	s := subject{key: run.Key, resource: run.Resource, leaving: run.Leaving, object: run.Subject, first: run.Subject}
 	v := view{subject: s, reader: run.Reader, secrets: run.Secrets}
+	if api.has(run.Subject) {
+		v.api = api
+	}
 	if run.Subject != nil {
 		v.subject.owner = mark.SubjectOf(run.Subject)
 		v.see(run.Subject)
@@ -101,6 +106,9 @@ func (v *view) see(o *kube.Object) {
 	put(&v.seen, o.Key, o)
 	if s := &v.subject; s.is(o.Key) && o.APIVersion == s.object.APIVersion {
 		s.object, s.content, s.revision = o, mark.Unstamped(o), s.revision+1
+		if v.api != nil {
+			s.content = v.api.defaulted(s.content)
+		}
 	}
 }
 

@@ -54,6 +54,8 @@ type Config struct {
 	Feedback bool
 	// Misreads, if set, reports whether runs choose their objects by a field that a CRD has lost since the start.
 	Misreads func() bool
+	// API is the CRD of the workflow's api, if it has one.
+	API map[string]any
 	// HasTeardown means that every subject needs a finalizer.
 	HasTeardown bool
 	// Home are the namespaces that the triggers are confined to. Objects there are watched there alone,
@@ -76,6 +78,7 @@ type Workflow struct {
 	inventory
 	config Config
 	rights rights
+	api    ownAPI
 	// missingFields is that of flowd's own cluster, kept from run to run.
 	missingFields sync.Map
 	echoes        loopguard.Echoes
@@ -89,6 +92,7 @@ func Open(config Config) *Workflow {
 	self.UID = config.Resource
 	w.identity = identity{id, id.Manager(), id.Finalizer(), self, config.State}
 	w.open(&w.config)
+	w.api.open(config.API)
 	return w
 }
 

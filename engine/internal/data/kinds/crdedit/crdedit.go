@@ -43,6 +43,8 @@ type Loss struct {
 	Field string
 	// Problem follows the field in a sentence, as in "would be dropped". It never quotes a value.
 	Problem string
+	// Unchecked means that only a server could tell whether it is a loss.
+	Unchecked bool
 }
 
 // Losses checks the objects, read in the version of [ReadIn], against the next CRD. It gives at most one loss for each
@@ -72,7 +74,7 @@ func (e *edit) lossesIn(c conversion, held map[string]any) (losses []Loss) {
 	if c.from.Name != readIn {
 		if e.live.HasWebhook {
 			problem := "cannot be checked against the new schema of " + c.to.Name + ", as a webhook converts it"
-			return []Loss{{Object: key, Problem: problem}}
+			return []Loss{{Object: key, Problem: problem, Unchecked: true}}
 		}
 		if e.live.Prunes {
 			held, _ = structural.Conform(held, c.from.Schema)
@@ -81,7 +83,7 @@ func (e *edit) lossesIn(c conversion, held map[string]any) (losses []Loss) {
 	if e.next.Prunes {
 		_, misfits := structural.Conform(held, c.to.Schema)
 		for _, field := range misfits.Unknown {
-			losses = append(losses, Loss{key, field, "would be dropped" + where})
+			losses = append(losses, Loss{Object: key, Field: field, Problem: "would be dropped" + where})
 		}
 	}
 	already, invalid := map[structural.Violation]bool{}, map[string]bool{}
@@ -93,9 +95,9 @@ func (e *edit) lossesIn(c conversion, held map[string]any) (losses []Loss) {
 		case already[v] || invalid[v.Field]:
 		case v.Unchecked:
 			problem := "cannot be checked, and may be invalid" + where + ": it must " + v.Rule
-			losses = append(losses, Loss{key, v.Field, problem})
+			losses = append(losses, Loss{Object: key, Field: v.Field, Problem: problem, Unchecked: true})
 		default:
-			losses = append(losses, Loss{key, v.Field, "would be invalid" + where + ": it must " + v.Rule})
+			losses = append(losses, Loss{Object: key, Field: v.Field, Problem: "would be invalid" + where + ": it must " + v.Rule})
 		}
 	}
 	return losses
