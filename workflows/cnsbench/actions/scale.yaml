@@ -3,7 +3,10 @@ inputs:
   operation: {description: An entry of spec.controlOperations.}
   replicas: {description: What to scale to.}
 steps:
-  - if: ${{ isEmpty(operation.scaleSpec.scaleScripts) }}
+  - let:
+      spec: ${{ operation.scaleSpec }}
+
+  - if: ${{ isEmpty(spec.scaleScripts) }}
     uses: fail
     with:
       reason: ScaleFailed
@@ -11,23 +14,25 @@ steps:
 
   - id: library
     uses: ../objects/library.yaml
-    with: {what: scale scripts, name: "${{ operation.scaleSpec.scaleScripts }}"}
+    with: {what: scale scripts, name: "${{ spec.scaleScripts }}"}
 
-  - let:
-      scripts: ${{ copyOf(self, steps.library.configMap) }}
+  - id: copy
+    let:
+      result: {object: "${{ copyOf(self, steps.library.configMap) }}"}
 
-  - id: create
+  - id: clone
     uses: ../objects/create.yaml
-    with: {object: "${{ scripts }}"}
+    with: {object: "${{ steps.copy.result.object }}"}
 
+  # The Pod's name comes from this step's text. A tick that is in progress when that changes starts a second Pod.
   - reason: ScaleFailed
     uses: scale
     with:
-      name: ${{ operation.scaleSpec.objName }}
+      name: ${{ spec.objName }}
       replicas: ${{ replicas }}
       script:
-        configMap: ${{ scripts.metadata.name }}
+        configMap: ${{ steps.copy.result.object.metadata.name }}
         image: ${{ params.scaleImage }}
-        serviceAccountName: ${{ operation.scaleSpec.serviceAccountName }}
+        serviceAccountName: ${{ spec.serviceAccountName }}
 outputs:
-  metrics: ${{ steps.create.metrics }}
+  metrics: ${{ steps.clone.metrics }}

@@ -18,5 +18,6 @@ steps:
       - id: create
         uses: ../objects/create-all.yaml
         with: {objects: "${{ steps.rendered.objects }}"}
-      - uses: ../lifecycle/report.yaml
-        with: {bodies: "${{ steps.create.metrics }}"}
+      - id: report
+        uses: ../lifecycle/report.yaml
+        with: {to: metrics, bodies: "${{ steps.create.metrics }}", seconds: "${{ params.reportSeconds }}"}

@@ -17,6 +17,7 @@ steps:
   - uses: ./report.yaml
     with:
       to: metadata
+      seconds: ${{ params.reportSeconds }}
       bodies:
         - name: ${{ self.metadata.name }}
           spec: ${{ self.spec ?? {} }}

@@ -22,7 +22,7 @@ steps:
             initCompletionTime: ${{ string(began) }}
             initCompletionTimeUnix: ${{ began.Unix() }}
             runningRates: ${{ len(self.spec.rates) }}
-            targetCompletionTime: '${{ isEmpty(self.spec.runtime) ? omit : string(began + duration(self.spec.runtime)) }}'
+            targetCompletionTime: '${{ (self.spec.runtime ?? "") == "" ? omit : string(began + duration(self.spec.runtime)) }}'
 
       # This also writes the status now, even if a report is still waiting for its answer.
       - uses: emit-event

@@ -39,4 +39,4 @@ steps:
         with:
           fields: {state: Initializing}
       - uses: ./report.yaml
-        with: {bodies: "${{ metrics }}"}
+        with: {to: metrics, bodies: "${{ metrics }}", seconds: "${{ params.reportSeconds }}"}

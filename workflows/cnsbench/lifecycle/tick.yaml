@@ -9,9 +9,12 @@ steps:
     if: ${{ volume.rateName == rateName }}
     onError: continue
     timeout: 1m
-    uses: ../objects/create-all.yaml
-    with:
-      objects: ${{ claimsOf(self, volume, (tick.number - 1) * countOf(volume)) }}
+    steps:
+      - let:
+          claims: ${{ claimsOf(self, volume, (tick.number - 1) * countOf(volume)) }}
+      - id: create
+        uses: ../objects/create-all.yaml
+        with: {objects: "${{ claims }}"}
 
   - id: workloads
     for: workload in self.spec.workloads
@@ -50,12 +53,12 @@ steps:
 
   # Reports come last and end by the next tick, so an output that hangs delays nothing.
   - let:
-      metrics:
-        - {type: rateFired, rateName: "${{ rateName }}", "n": "${{ string(value) }}"}
-        - ${{ map(steps.volumes, .metrics ?? []) }}
-        - ${{ map(steps.workloads, .create.metrics ?? []) }}
+      fired: {type: rateFired, rateName: "${{ rateName }}", "n": "${{ string(value) }}"}
+      created:
+        - ${{ map(concat(steps.volumes, steps.workloads), .create.metrics ?? []) }}
         - ${{ map(steps.operations, .snapshot.metrics ?? .scale.metrics ?? []) }}
   - uses: ./report.yaml
     with:
-      bodies: ${{ flatten(metrics) }}
-      atMostSeconds: ${{ shortestInterval }}
+      to: metrics
+      bodies: ${{ flatten([fired, created]) }}
+      seconds: ${{ min(params.reportSeconds, shortestInterval) }}

@@ -13,14 +13,14 @@ spec:
     actions/delete.yaml: |
       description: Deletes the oldest object that the deleteSpec matches, whoever made it.
       inputs:
-        operation: {description: An entry of spec.controlOperations.}
+        spec: {description: The deleteSpec of an entry of spec.controlOperations.}
       steps:
         - reason: DeleteFailed
           uses: delete-object
           with:
-            apiVersion: ${{ operation.deleteSpec.apiVersion }}
-            kind: ${{ operation.deleteSpec.kind }}
-            selector: ${{ operation.deleteSpec.selector }}
+            apiVersion: ${{ spec.apiVersion }}
+            kind: ${{ spec.kind }}
+            selector: ${{ spec.selector }}
             # flowd can delete more than a Benchmark's author may, so nothing outside the Benchmark's namespace counts.
             where: ${{ object.metadata.namespace == self.metadata.namespace }}
             oldest: 1
@@ -30,7 +30,10 @@ spec:
         operation: {description: An entry of spec.controlOperations.}
         replicas: {description: What to scale to.}
       steps:
-        - if: ${{ isEmpty(operation.scaleSpec.scaleScripts) }}
+        - let:
+            spec: ${{ operation.scaleSpec }}
+
+        - if: ${{ isEmpty(spec.scaleScripts) }}
           uses: fail
           with:
             reason: ScaleFailed
@@ -38,26 +41,28 @@ spec:
 
         - id: library
           uses: ../objects/library.yaml
-          with: {what: scale scripts, name: "${{ operation.scaleSpec.scaleScripts }}"}
+          with: {what: scale scripts, name: "${{ spec.scaleScripts }}"}
 
-        - let:
-            scripts: ${{ copyOf(self, steps.library.configMap) }}
+        - id: copy
+          let:
+            result: {object: "${{ copyOf(self, steps.library.configMap) }}"}
 
-        - id: create
+        - id: clone
           uses: ../objects/create.yaml
-          with: {object: "${{ scripts }}"}
+          with: {object: "${{ steps.copy.result.object }}"}
 
+        # The Pod's name comes from this step's text. A tick that is in progress when that changes starts a second Pod.
         - reason: ScaleFailed
           uses: scale
           with:
-            name: ${{ operation.scaleSpec.objName }}
+            name: ${{ spec.objName }}
             replicas: ${{ replicas }}
             script:
-              configMap: ${{ scripts.metadata.name }}
+              configMap: ${{ steps.copy.result.object.metadata.name }}
               image: ${{ params.scaleImage }}
-              serviceAccountName: ${{ operation.scaleSpec.serviceAccountName }}
+              serviceAccountName: ${{ spec.serviceAccountName }}
       outputs:
-        metrics: ${{ steps.create.metrics }}
+        metrics: ${{ steps.clone.metrics }}
     actions/snapshot.yaml: |
       description: Takes a snapshot of each PVC that the snapshotSpec picks.
       inputs:
@@ -105,8 +110,9 @@ spec:
             - id: create
               uses: ../objects/create-all.yaml
               with: {objects: "${{ steps.rendered.objects }}"}
-            - uses: ../lifecycle/report.yaml
-              with: {bodies: "${{ steps.create.metrics }}"}
+            - id: report
+              uses: ../lifecycle/report.yaml
+              with: {to: metrics, bodies: "${{ steps.create.metrics }}", seconds: "${{ params.reportSeconds }}"}
     actions/workload.yaml: |
       description: Renders instances of a workload from the library.
       inputs:
@@ -231,6 +237,7 @@ spec:
         - uses: ./report.yaml
           with:
             to: metadata
+            seconds: ${{ params.reportSeconds }}
             bodies:
               - name: ${{ self.metadata.name }}
                 spec: ${{ self.spec ?? {} }}
@@ -262,7 +269,7 @@ spec:
                   initCompletionTime: ${{ string(began) }}
                   initCompletionTimeUnix: ${{ began.Unix() }}
                   runningRates: ${{ len(self.spec.rates) }}
-                  targetCompletionTime: '${{ isEmpty(self.spec.runtime) ? omit : string(began + duration(self.spec.runtime)) }}'
+                  targetCompletionTime: '${{ (self.spec.runtime ?? "") == "" ? omit : string(began + duration(self.spec.runtime)) }}'
 
             # This also writes the status now, even if a report is still waiting for its answer.
             - uses: emit-event
@@ -343,18 +350,18 @@ spec:
       description: POSTs reports side by side. Each gets one try.
       inputs:
         bodies: {description: The reports.}
-        to: {default: metrics, description: "Which output: metrics or metadata."}
-        atMostSeconds: {optional: true, description: A time limit below that of the param reportSeconds.}
+        to: {description: "Which output: metrics or metadata."}
+        seconds: {description: How long each may take.}
       steps:
         - let:
             default: '${{ to == "metrics" ? "defaultMetricsOutput" : "defaultMetadataOutput" }}'
             name: ${{ orElse(self.spec[to + "Output"], default) }}
             output: ${{ find(self.spec.outputs, .name == name) }}
-            url: '${{ output == nil && name == default ? trimSuffix(params.collector, "/") + "/" + to : output.httpPostSpec.url }}'
+            url: '${{ output == nil && name == default ? trimSuffix(params.collector, "/") + "/" + to : output.httpPostSpec.url ?? "" }}'
 
         - for: body in bodies
-          if: ${{ !isEmpty(url) }}
-          timeout: ${{ min(params.reportSeconds, atMostSeconds) }}s
+          if: ${{ url != "" }}
+          timeout: ${{ seconds }}s
           onError: continue
           reason: ReportNotSent
           uses: http-request
@@ -448,7 +455,7 @@ spec:
               with:
                 fields: {state: Initializing}
             - uses: ./report.yaml
-              with: {bodies: "${{ metrics }}"}
+              with: {to: metrics, bodies: "${{ metrics }}", seconds: "${{ params.reportSeconds }}"}
     lifecycle/tick.yaml: |
       description: One tick of a rate. An action that fails is reported as an event, and the rest go on.
       inputs:
@@ -461,9 +468,12 @@ spec:
           if: ${{ volume.rateName == rateName }}
           onError: continue
           timeout: 1m
-          uses: ../objects/create-all.yaml
-          with:
-            objects: ${{ claimsOf(self, volume, (tick.number - 1) * countOf(volume)) }}
+          steps:
+            - let:
+                claims: ${{ claimsOf(self, volume, (tick.number - 1) * countOf(volume)) }}
+            - id: create
+              uses: ../objects/create-all.yaml
+              with: {objects: "${{ claims }}"}
 
         - id: workloads
           for: workload in self.spec.workloads
@@ -486,29 +496,31 @@ spec:
           onError: continue
           timeout: 1m
           steps:
+            - let:
+                action: ${{ actionOf(operation) }}
             - id: snapshot
-              if: ${{ actionOf(operation) == "snapshot" }}
+              if: ${{ action == "snapshot" }}
               uses: ../actions/snapshot.yaml
               with: {operation: "${{ operation }}"}
-            - if: ${{ actionOf(operation) == "delete" }}
+            - if: ${{ action == "delete" }}
               uses: ../actions/delete.yaml
-              with: {operation: "${{ operation }}"}
+              with: {spec: "${{ operation.deleteSpec }}"}
             - id: scale
-              if: ${{ actionOf(operation) == "scale" }}
+              if: ${{ action == "scale" }}
               uses: ../actions/scale.yaml
               with: {operation: "${{ operation }}", replicas: "${{ value }}"}
 
         # Reports come last and end by the next tick, so an output that hangs delays nothing.
         - let:
-            metrics:
-              - {type: rateFired, rateName: "${{ rateName }}", "n": "${{ string(value) }}"}
-              - ${{ map(steps.volumes, .metrics ?? []) }}
-              - ${{ map(steps.workloads, .create.metrics ?? []) }}
+            fired: {type: rateFired, rateName: "${{ rateName }}", "n": "${{ string(value) }}"}
+            created:
+              - ${{ map(concat(steps.volumes, steps.workloads), .create.metrics ?? []) }}
               - ${{ map(steps.operations, .snapshot.metrics ?? .scale.metrics ?? []) }}
         - uses: ./report.yaml
           with:
-            bodies: ${{ flatten(metrics) }}
-            atMostSeconds: ${{ shortestInterval }}
+            to: metrics
+            bodies: ${{ flatten([fired, created]) }}
+            seconds: ${{ min(params.reportSeconds, shortestInterval) }}
     objects/check-names.yaml: |
       description: Fails if a PVC, workload or volume of someone else's is in the way.
       inputs:
@@ -1065,27 +1077,29 @@ spec:
     - id: start
       if: ${{ self.status.state == "" }}
       uses: ./lifecycle/start.yaml
-    - id: seen
+    - id: observe
       uses: ./lifecycle/observe.yaml
+    - let:
+        seen: ${{ steps.observe }}
     - if: ${{ self.status.state == "Initializing" }}
       uses: ./lifecycle/initialize.yaml
       with:
-        starting: ${{ steps.seen.starting }}
+        starting: ${{ seen.starting }}
     - let:
         finished: '${{ self.status.state == "Running" && (timed ? reached(self.status.targetCompletionTime)
-          : isEmpty(steps.seen.unfinished)) }}'
+          : isEmpty(seen.unfinished)) }}'
         timed: ${{ self.status.targetCompletionTime != nil }}
     - id: complete
       if: ${{ finished }}
       once: true
       uses: ./lifecycle/complete.yaml
       with:
-        instances: ${{ sum(values(steps.seen.completions)) }}
+        instances: ${{ sum(values(seen.completions)) }}
     - id: run
       if: ${{ !finished }}
       uses: ./lifecycle/run.yaml
       with:
-        seen: ${{ steps.seen }}
+        seen: ${{ seen }}
         timed: ${{ timed }}
   triggers:
   - watch:
