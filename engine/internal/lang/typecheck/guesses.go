@@ -107,39 +107,21 @@ func (c *Checker) checkGuesses(warnings *schema.Problems) {
 		from := Union(shapes...)
 		c.spendOn(from)
 		meant, _ := c.nearest(read.name, from.FieldNames())
-		if !c.isStraySlip(read.name, meant) {
-			meant = c.unstumbled(read.name)
+		hint := ""
+		if c.isStraySlip(read.name, meant) {
+			hint = fmt.Sprintf("did you mean %q?", meant)
+		} else if meant = c.strayedFrom(read.name); meant != "" {
+			hint = c.strayHint(meant)
 		}
-		if meant != "" && !from.declares(read.name) {
-			warnings.Add(at, "no field %q is known here", read.name).Hint = fmt.Sprintf("did you mean %q?", meant)
+		if hint != "" && !from.declares(read.name) {
+			warnings.Add(at, "no field %q is known here", read.name).Hint = hint
 		}
 	}
 	for _, k := range c.keys {
-		if meant := c.unstumbled(k.name); meant != "" {
-			k.suspect(suspicion{name: meant, message: fmt.Sprintf("nothing else is called %q", k.name)})
+		if meant := c.strayedFrom(k.name); meant != "" {
+			k.suspect(suspicion{name: meant, message: fmt.Sprintf("nothing else is called %q", k.name), hint: c.strayHint(meant)})
 		}
 	}
-}
-
-// shortestStumble is the length of a name from which a swapped or doubled letter hardly ever makes another word.
-const shortestStumble = 5
-
-// unstumbled returns the word of the workflow that a name which is met nowhere else makes, once two of its letters
-// are swapped back or a doubled one is dropped. It is empty if there is none.
-func (c *Checker) unstumbled(name string) string {
-	if len(name) < shortestStumble || len(name) > longestName || !c.spend(len(name)*len(name)) {
-		return ""
-	}
-	for i := range len(name) - 1 {
-		word := name[:i] + name[i+1:i+2] + name[i:i+1] + name[i+2:]
-		if word == name {
-			word = name[:i] + name[i+1:]
-		}
-		if len(word) >= shortestStumble && len(c.spelt[word]) > 1 && compare(name, word) == slip && !c.isWord(name) {
-			return word
-		}
-	}
-	return ""
 }
 
 // pathEnd matches the last name of each path in an expression.

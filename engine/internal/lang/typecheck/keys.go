@@ -49,8 +49,8 @@ type suspicion struct {
 	evidence evidence
 	// read is the place that looks for the name. It is zero if a schema or another map has the name instead.
 	read schema.Span
-	// message replaces the usual one.
-	message string
+	// message and hint replace the usual ones.
+	message, hint string
 }
 
 type evidence int

@@ -1,6 +1,7 @@
 package typecheck
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -78,7 +79,7 @@ func (c *Checker) isWord(name string) bool {
 // describe words a suspicion of a key.
 func (c *Checker) describe(k *key, s suspicion) (message, hint string) {
 	if s.message != "" {
-		return s.message, fmt.Sprintf("did you mean %q?", s.name)
+		return s.message, cmp.Or(s.hint, fmt.Sprintf("did you mean %q?", s.name))
 	}
 	hint = "either this or %q at %s is misspelt"
 	if c.isOddOne(k.name, s.name) {
