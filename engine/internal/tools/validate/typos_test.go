@@ -80,7 +80,9 @@ func TestMisspeltKeysAreCaught(t *testing.T) {
 	}
 	t.Logf("all keys: %s", rate(trials))
 	t.Logf("keys that a checker can know: %s", rate(knowable))
-	if caught := lo.CountBy(knowable, func(one *trial) bool { return one.caught }); 100*caught < 95*len(knowable) {
+	// In a sample, the share of all keys would mostly tell how many excused ones were drawn.
+	counted := lo.Ternary(*everyKey, trials, knowable)
+	if caught := lo.CountBy(counted, func(one *trial) bool { return one.caught }); 100*caught < 95*len(counted) {
 		t.Error("fewer than 95% are caught")
 	}
 	if 4*len(knowable) < 3*len(trials) {
