@@ -66,6 +66,11 @@ func flag(ifTrue func(*Schema, marker) *mistake) func(*Schema, marker) *mistake 
 	}
 }
 
+func isFalse(text string) bool {
+	set, err := strconv.ParseBool(text)
+	return err == nil && !set
+}
+
 var meanings = map[string]meaning{
 	"required":    {apply: flag(func(s *Schema, _ marker) *mistake { s.required = true; return nil })},
 	"description": {apply: func(s *Schema, m marker) *mistake { s.Description = m.value.text; return nil }},
@@ -99,16 +104,19 @@ func mustBe(m marker, what string) *mistake {
 // mark applies a field's markers, and then checks that they agree.
 func (r *Reader) mark(s *Schema, d declaration) (mistakes []*mistake) {
 	places := map[string]word{}
+	brought := map[string]bool{"required": s.required, "immutable": s.immutable, "uniqueItems": s.ListType == "set"}
 	for _, m := range d.markers {
 		var err *mistake
 		_, repeated := places[m.key.text]
 		switch means, known := meanings[m.key.text]; {
 		case !known && m.key.text == "message":
-			err = wrong(m.key, `write validation="…",message="…" with no space`, "a message belongs to a validation")
+			err = wrong(m.key, messageHint, "a message belongs to a validation")
 		case !known:
 			err = wrong(m.key, spelling.Suggest(m.key.text, slices.Collect(maps.Keys(meanings))), "unknown marker %q", m.key.text)
 		case repeated && !means.repeats:
 			err = wrong(m.key, "", "%s is given twice", m.key.text)
+		case brought[m.key.text] && isFalse(m.value.text):
+			err = wrong(m.key, "move that marker from the type to the fields that need it", "%s=false cannot undo a marker of %s", m.key.text, d.name.text)
 		case means.types != nil && !slices.Contains(means.types, s.Type):
 			err = wrong(m.key, "", "%s goes on %s, and this is %s", m.key.text, means.goesOn, cmp.Or(typeWords[s.Type], "of several types"))
 			if s.Items != nil && slices.Contains(means.types, s.Items.Type) {

@@ -39,6 +39,7 @@ func wrong(at word, hint, format string, args ...any) *mistake {
 const (
 	listPrefix, mapPrefix = "[]", "map[string]"
 	messagePrefix         = ",message="
+	messageHint           = `write validation="…",message="…" with no space`
 )
 
 // A scanner reads the text of a field from left to right.
@@ -112,7 +113,11 @@ func (s *scanner) marker() (m marker, err *mistake) {
 	case !s.take("="):
 		return m, wrong(m.key, "write markers as in required=true, and quote a value that has spaces", "%q has no value", m.key.text)
 	}
-	if m.value, err = s.value(); err == nil && m.key.text == "validation" && s.take(messagePrefix) {
+	m.value, err = s.value()
+	if err == nil {
+		err = s.slip(m)
+	}
+	if err == nil && m.key.text == "validation" && s.take(messagePrefix) {
 		var message word
 		message, err = s.value()
 		m.message = message.text
@@ -121,6 +126,27 @@ func (s *scanner) marker() (m marker, err *mistake) {
 		err = wrong(extra, `separate markers by spaces, and write \" for a quote in a value`, "the value of %s ends before this", m.key.text)
 	}
 	return m, err
+}
+
+// slip finds what was not meant as a part of the value that has just been read.
+func (s *scanner) slip(m marker) *mistake {
+	ahead := *s
+	ahead.skipSpace()
+	next, written := ahead.until(unicode.IsSpace).text, s.text[m.value.from:m.value.to]
+	switch isRule := m.key.text == "validation"; {
+	case isRule && next == ",":
+		return wrong(ahead.since(ahead.at-1), messageHint, "no message follows this comma")
+	case strings.HasPrefix(written, `"`):
+	case written == "" && next != "" && !strings.Contains(next, "="):
+		return wrong(ahead.since(m.key.from), "leave it out", "there is a space before the value of %s", m.key.text)
+	case isRule && strings.Contains(written, messagePrefix):
+		return wrong(m.value, messageHint, "a rule that has a message needs quotes")
+	case m.key.text == "enum" && strings.HasPrefix(written, "["):
+		return wrong(m.value, `write it as in enum="a,b"`, "an enum has no brackets")
+	case len(written) > 1 && strings.HasSuffix(written, ",") && strings.Contains(next, "="):
+		return wrong(s.since(s.at-1), "quote the value if the comma is a part of it", "markers are separated by spaces, not commas")
+	}
+	return nil
 }
 
 var unescape = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
@@ -133,6 +159,11 @@ func (s *scanner) value() (word, *mistake) {
 			return word{}, err
 		}
 		return word{unescape.Replace(s.text[from+1 : s.at-1]), from, s.at}, nil
+	}
+	for _, quote := range []string{"'", "‘", "“"} {
+		if s.take(quote) {
+			return word{}, wrong(s.since(from), "", `a value is quoted with ", not %s`, quote)
+		}
 	}
 	for open := 0; ; {
 		s.until(func(r rune) bool { return strings.ContainsRune(`"[]{}`, r) || open == 0 && unicode.IsSpace(r) })

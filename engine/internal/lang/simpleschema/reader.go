@@ -173,6 +173,9 @@ func (r *Reader) named(name word) (*Schema, *mistake) {
 	case otherNames[name.text] != "":
 		return nil, wrong(name, "write "+otherNames[name.text], "unknown type %q", name.text)
 	}
+	if item := strings.Trim(name.text, "[]"); item != "" && strings.HasSuffix(name.text, "]") && !strings.ContainsAny(item, "[]") {
+		return nil, wrong(name, `write "[]`+item+`"`, "unknown type %q", name.text)
+	}
 	known := slices.AppendSeq(slices.Collect(maps.Keys(basicTypes)), maps.Keys(r.written))
 	return nil, wrong(name, spelling.Suggest(name.text, known), "unknown type %q", name.text)
 }

@@ -36,6 +36,9 @@ var fields = map[string]string{
 	` map[string] [] string `:                 `{"additionalProperties":{"items":{"type":"string"},"type":"array"},"type":"object"}`,
 	`string | default=""`:                     `{"default":"","type":"string"}`,
 	`string | default=5`:                      `{"default":"5","type":"string"}`,
+	`string | default=, minLength=1`:          `{"default":",","minLength":1,"type":"string"}`,
+	`string | default= minLength=0`:           `{"default":"","minLength":0,"type":"string"}`,
+	`string | default="'a'" enum="[b],'a'"`:   `{"default":"'a'","enum":["[b]","'a'"],"type":"string"}`,
 	`string | default=a=b`:                    `{"default":"a=b","type":"string"}`,
 	`string | default={"a": "}"}`:             `{"default":"{\"a\": \"}\"}","type":"string"}`,
 	`string | description="a\\b \d \"c\""`:    `{"description":"a\\b \\d \"c\"","type":"string"}`,
@@ -61,6 +64,31 @@ func TestFields(t *testing.T) {
 			t.Errorf("%s: %v", text, mistakes)
 		} else if got, _ := value.ToJSON(s.Plain()); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", text, got, want)
+		}
+	}
+}
+
+func TestSlips(t *testing.T) {
+	const types = `types: {ID: "string | required=true immutable=true", Tags: "[]string | uniqueItems=true"}`
+	for text, want := range map[string]string{
+		`string | enum='a,b'`:                           `a value is quoted with ", not '`,
+		`string | pattern='^a$'`:                        `a value is quoted with ", not '`,
+		`string | default=“a b”`:                        `a value is quoted with ", not “`,
+		`string | enum=[a,b]`:                           `an enum has no brackets: write it as in enum="a,b"`,
+		`string | enum=["a","b"]`:                       `an enum has no brackets`,
+		`string | default=a, required=true`:             `markers are separated by spaces, not commas`,
+		`integer | default = 3`:                         `there is a space before the value of default`,
+		`string | validation="self != ''", message="a"`: `write validation="…",message="…" with no space`,
+		`string | validation=self!='',message="a"`:      `a rule that has a message needs quotes`,
+		`string[]`:                 `write "[]string"`,
+		`[string]`:                 `write "[]string"`,
+		`ID | required=false`:      `required=false cannot undo a marker of ID`,
+		`ID | immutable=false`:     `immutable=false cannot undo a marker of ID`,
+		`Tags | uniqueItems=false`: `uniqueItems=false cannot undo a marker of Tags`,
+	} {
+		_, mistakes, _ := read(types + ", spec: " + quoted(text))
+		if len(mistakes) != 1 || !strings.Contains(mistakes[0].Message+": "+mistakes[0].Hint, want) {
+			t.Errorf("%s: got %v, want one mistake: %s", text, mistakes, want)
 		}
 	}
 }
