@@ -31,6 +31,9 @@ func onNumbers(field func(*Schema) **float64) meaning {
 			return mustBe(m, "a number")
 		case s.Type == "integer" && limit != math.Trunc(limit):
 			return mustBe(m, "a whole number")
+		case s.Type == "integer" && (limit >= math.MaxInt64 || limit < math.MinInt64):
+			// A server holds a bound as a float, and would then refuse every value.
+			return wrong(m.value, "leave it out", "this %s is too large for an API server", m.key.text)
 		}
 		return nil
 	}}
@@ -117,6 +120,8 @@ func (r *Reader) mark(s *Schema, d declaration) (mistakes []*mistake) {
 			err = wrong(m.key, "", "%s is given twice", m.key.text)
 		case brought[m.key.text] && isFalse(m.value.text):
 			err = wrong(m.key, "move that marker from the type to the fields that need it", "%s=false cannot undo a marker of %s", m.key.text, d.name.text)
+		case s.Type == "" && !s.IntOrString && (m.key.text == "validation" || m.key.text == "immutable" && !isFalse(m.value.text)):
+			err = wrong(m.key, "use object", "%s needs a type, and %s takes any value", m.key.text, d.name.text)
 		case means.types != nil && !slices.Contains(means.types, s.Type):
 			err = wrong(m.key, "", "%s goes on %s, and this is %s", m.key.text, means.goesOn, cmp.Or(typeWords[s.Type], "of several types"))
 			if s.Items != nil && slices.Contains(means.types, s.Items.Type) {

@@ -80,6 +80,8 @@ func TestSlips(t *testing.T) {
 		`integer | default = 3`:                         `there is a space before the value of default`,
 		`string | validation="self != ''", message="a"`: `write validation="…",message="…" with no space`,
 		`string | validation=self!='',message="a"`:      `a rule that has a message needs quotes`,
+		`integer | maximum=9223372036854775807`:         `this maximum is too large for an API server`,
+		`k8s:pkg/runtime.RawExtension | immutable=true`: `immutable needs a type`,
 		`string[]`:                 `write "[]string"`,
 		`[string]`:                 `write "[]string"`,
 		`ID | required=false`:      `required=false cannot undo a marker of ID`,
