@@ -106,7 +106,7 @@ func TestStatus(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			const text = "{apiVersion: example.com/v1, kind: Widget, metadata: {name: w, uid: u}}"
 			object, r, ctx := objectFrom(t, text), &c.rig, t.Context()
-			view := viewOf(Run{Key: object.Key, Subject: object})
+			view := viewOf(Run{Key: object.Key, Subject: object}, &ownAPI{})
 			r.Status = &Status{view: &view, writer: r, merger: statusMerger{now: time.Now}}
 			r.staged = r.stored
 			r.resume(r)
