@@ -25,6 +25,8 @@ type Checker struct {
 	// meant for another kind or type, so their findings are only warnings.
 	kindAsked map[string]bool
 	typeAsked map[*Type]bool
+	// ruledOut holds the author's scalars that the workflow tests for, as it does for false in a place where a map may be.
+	ruledOut map[*Type]bool
 
 	keyLog
 	guessLog
@@ -70,7 +72,7 @@ func NewChecker(catalog *kinds.Catalog) *Checker {
 	return &Checker{
 		Kinds: catalog, objects: map[kinds.ID]*Type{}, patched: map[kinds.ID]bool{},
 		found: map[query]*finding{}, readings: map[*schema.Node]*reading{},
-		tested: map[string]bool{}, kindAsked: map[string]bool{}, typeAsked: map[*Type]bool{},
+		tested: map[string]bool{}, kindAsked: map[string]bool{}, typeAsked: map[*Type]bool{}, ruledOut: map[*Type]bool{},
 		keyLog: newKeyLog(), guessLog: newGuessLog(), memo: newMemo(),
 	}
 }

@@ -72,8 +72,11 @@ func (w *walker) call(node ast.Node, name string, nodes []ast.Node) *Type {
 	case "type":
 		for _, t := range args[0].choices() {
 			w.typeAsked[t] = true
+			w.ruledOut[t] = w.ruledOut[t] || t.isAuthorsScalar()
 		}
-	case "all", "any", "one", "none", "count", "findIndex", "findLastIndex", "sum", "len", "isEmpty":
+	case "isEmpty":
+		w.ruleOut(args[0], String, "")
+	case "all", "any", "one", "none", "count", "findIndex", "findLastIndex", "sum", "len":
 	default:
 		for _, arg := range args {
 			w.Escape(arg)

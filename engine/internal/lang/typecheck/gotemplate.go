@@ -31,7 +31,7 @@ func (c *Checker) CheckGoTemplate(source *schema.Node, data *Type) {
 		c.Escape(data)
 		return
 	}
-	g := &goTemplate{Checker: c, source: source, text: text, trees: trees, called: map[string][]*Type{}}
+	g := &goTemplate{Checker: c, source: source, text: text, trees: trees, called: map[string][]*Type{}, grown: map[*Type]bool{}}
 	g.call("", data)
 }
 
@@ -43,6 +43,9 @@ type goTemplate struct {
 	// called holds the types that each template has been followed with.
 	called map[string][]*Type
 	depth  int
+	// absent lists the missing fields that have been read, and grown holds the maps that were given unknown keys.
+	absent []string
+	grown  map[*Type]bool
 }
 
 // A goScope is the dot and the variables at a place. A block has a copy.
@@ -90,7 +93,11 @@ func (g *goTemplate) list(list *parse.ListNode, s goScope) {
 func (g *goTemplate) block(n *parse.BranchNode, s goScope) {
 	g.spend(len(s.variables))
 	s.variables = maps.Clone(s.variables)
+	before := len(g.absent)
 	t, body := g.pipeline(n.Pipe, s), s
+	if n.NodeType != parse.NodeRange {
+		g.noteTests(before)
+	}
 	body.variables = maps.Clone(s.variables)
 	switch n.NodeType {
 	case parse.NodeWith:
@@ -128,6 +135,7 @@ func (g *goTemplate) pipeline(pipe *parse.PipeNode, s goScope) (t *Type) {
 	if pipe == nil {
 		return Nil
 	}
+	before := len(g.absent)
 	for i, command := range pipe.Cmds {
 		var args []*Type
 		for _, arg := range command.Args {
@@ -136,12 +144,39 @@ func (g *goTemplate) pipeline(pipe *parse.PipeNode, s goScope) (t *Type) {
 		if i > 0 {
 			args = append(args, t)
 		}
+		if calls(command, "default", "coalesce", "or", "empty") {
+			g.noteTests(before)
+		}
+		g.noteGrowth(command, args)
 		t = g.command(command, args)
 	}
 	for _, variable := range pipe.Decl {
 		g.declare(s, variable, t)
 	}
 	return t
+}
+
+func calls(command *parse.CommandNode, functions ...string) bool {
+	function, isCall := command.Args[0].(*parse.IdentifierNode)
+	return isCall && slices.Contains(functions, function.Ident)
+}
+
+// noteTests notes that the missing fields from a position on are tested or have a default.
+func (g *goTemplate) noteTests(from int) {
+	for _, name := range g.absent[from:] {
+		g.tested[name] = true
+	}
+	g.absent = g.absent[:from]
+}
+
+// noteGrowth notes the map to which a command adds keys that the template does not spell out.
+func (g *goTemplate) noteGrowth(command *parse.CommandNode, args []*Type) {
+	computesKey := calls(command, "set") && len(command.Args) > 2 && command.Args[2].Type() != parse.NodeString
+	if len(args) > 1 && (computesKey || calls(command, "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite")) {
+		for _, layer := range args[1].layers() {
+			g.grown[layer] = layer != anything
+		}
+	}
 }
 
 // command follows Go's own functions. What any other gives is unknown.
@@ -198,13 +233,15 @@ func (g *goTemplate) path(t *Type, fields []string, offset, before int) *Type {
 	for _, name := range fields {
 		at := g.source.Within(offset+len("."), offset+len(".")+len(name))
 		offset += len(".") + len(name)
-		if g.spendOn(t); g.exhausted() {
+		if g.spendOn(t); g.exhausted() || slices.ContainsFunc(t.layers(), func(layer *Type) bool { return g.grown[layer] }) {
 			t = nil
 		}
 		var miss *finding
 		// A function may have added keys to a map, and a value that is no map may have methods.
 		if t, miss = g.read(t, name, at); miss != nil && (miss.like == unlike || g.isQuoted(name)) {
 			g.judge(at, "field", nil)
+		} else if miss != nil && miss.authors {
+			g.absent = append(g.absent, miss.absent)
 		}
 	}
 	return t

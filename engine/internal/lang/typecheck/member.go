@@ -33,6 +33,10 @@ func (w *walker) member(n *ast.MemberNode) *Type {
 		miss.declared = false
 	}
 	miss.doubtful = miss.doubtful || w.Shared && miss.absent != "" && !miss.authors
+	if w.Shared && miss.like == akin && !miss.authors {
+		// With a default, it may be a field of another kind, as jobTemplate is beside template.
+		miss.absent, w.absent[n] = miss.message, miss.message
+	}
 	return nil
 }
 

@@ -105,6 +105,11 @@ func (w *walker) equality(field, other ast.Node) {
 	}
 	var answer *finding
 	text, isText := other.(*ast.StringNode)
+	if isText {
+		w.ruleOut(t, sort, text.Value)
+	} else {
+		w.ruleOut(t, sort, other.String())
+	}
 	switch values := t.Values(); {
 	case t == nil || t.title() == "":
 	case t.Never(sort):
@@ -117,4 +122,14 @@ func (w *walker) equality(field, other ast.Node) {
 		answer.hint = spelling.Suggest(text.Value, values)
 	}
 	w.judge(w.span(other), "equality", answer)
+}
+
+// ruleOut notes that a value is tested for being a certain scalar. A boolean of an expression has no text to go by.
+func (c *Checker) ruleOut(t *Type, sort Sort, text string) {
+	for _, choice := range t.choices() {
+		isSame := choice.Literal != nil && choice.Literal.Text == text || choice.Literal == nil && sort == Boolean
+		if isSame && choice.isAuthorsScalar() && !choice.Never(sort) {
+			c.ruledOut[choice] = true
+		}
+	}
 }

@@ -170,6 +170,9 @@ func (t *Type) PlainText() (text string, at schema.Span, ok bool) {
 	return t.Literal.Text, t.Literal.At, true
 }
 
+// isAuthorsScalar reports whether the value is a scalar that comes from no schema.
+func (t *Type) isAuthorsScalar() bool { return t.Name == "" && t.Never(List|Map) }
+
 // IsWrittenMap reports whether the value is a map that the author wrote out.
 func (t *Type) IsWrittenMap() bool { return t != nil && t.Literal != nil && t.Sort == Map }
 

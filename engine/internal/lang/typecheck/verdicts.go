@@ -113,6 +113,8 @@ func (c *Checker) weigh(f *finding) severity {
 		return harmless
 	case f.authors:
 		return c.weighKey(f)
+	case slices.ContainsFunc(f.of, func(t *Type) bool { return c.ruledOut[t] }):
+		return harmless
 	case f.doubtful || c.tested[f.absent] || slices.ContainsFunc(f.of, asked):
 		return doubtful
 	}
@@ -124,6 +126,9 @@ func (c *Checker) weigh(f *finding) severity {
 func (c *Checker) weighKey(f *finding) severity {
 	tested, used := c.tested[f.absent], slices.ContainsFunc(f.near, c.mayBeOfUse)
 	switch {
+	case f.like == slip && !f.declared && tested && used && c.isWord(f.name):
+		// Both may be real words, as role and rule are.
+		return doubtful
 	case f.like == slip, f.declared && (!tested || f.like == variant):
 		return wrong
 	case f.like == unlike, used && (tested || f.like == akin):
