@@ -117,6 +117,18 @@ func (r *Reader) Peek(resource kube.Resource, key kube.Key) *kube.Object {
 	return w.store.get(key)
 }
 
+// WakeIfOvertaken is for an object that the subject has just written. A watch may have gone from an earlier version
+// straight to a later one, by a list or by another write's reply. If neither concerns the subject, as when the object
+// is gone again, nothing else would wake it.
+func (r *Reader) WakeIfOvertaken(resource kube.Resource, written *kube.Object) {
+	r.cache.eachStore(resource, written.Key, func(s *store) {
+		held := s.get(written.Key)
+		if (held == nil || held.Version != written.Version) && s.selector.Matches(written.Labels()) && s.kept(written) != nil {
+			r.wake()
+		}
+	})
+}
+
 func (r *Reader) read(q Query) (found []*kube.Object, err error) {
 	w, err := r.cache.watchFor(q)
 	if err != nil {

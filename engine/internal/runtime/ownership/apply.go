@@ -293,6 +293,7 @@ func (a *application) send(ctx context.Context, live *kube.Object, patch kube.Pa
 	written, err := a.in.patch(ctx, live, patch)
 	if err == nil {
 		a.in.done(did, a.key)
+		a.in.reader.WakeIfOvertaken(patch.Resource, written)
 	} else if !a.in.isRemote() && kube.MayHaveLanded(err) {
 		a.inventory.doubt(a.subject.key, a.resource, a.key)
 	}

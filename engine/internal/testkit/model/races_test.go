@@ -82,6 +82,46 @@ func TestChildThatFlowdNeverSawGoesBeforeTheFinalizer(t *testing.T) {
 	w.require(w.settle(collectorGrace))
 }
 
+func TestChildThatGoesBeforeFlowdSeesItIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	var (
+		w             *scenario
+		child         kube.Key
+		relist        sync.Mutex
+		armed, struck atomic.Bool
+		watches       atomic.Int64
+	)
+	w, _ = calmScenario(t, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		switch {
+		case r.URL.Path == "/api/v1/secrets" && r.URL.Query().Has("watch"):
+			watches.Add(1)
+		case r.URL.Path == "/api/v1/secrets":
+			relist.Lock()
+			defer relist.Unlock()
+		case sends(r, http.MethodPatch, "/secrets/w0-export") && armed.Swap(false):
+			// The watch ends in place of the create, and the reply comes only after a list that lacks the child.
+			defer struck.Store(true)
+			relist.Lock()
+			before := watches.Load()
+			w.faults.Set(fault.Rates{fault.Expiry: 1})
+			reply, err := next.RoundTrip(r)
+			eventually(func() bool { return w.faults.Fired()[fault.Expiry] > 0 })
+			w.remove(kube.Secrets, child)
+			w.faults.Set(nil)
+			relist.Unlock()
+			eventually(func() bool { return watches.Load() > before })
+			return reply, err
+		}
+		return next.RoundTrip(r)
+	})
+	child = kube.Secrets.Key(w.homes[1], "w0-export")
+	armed.Store(true)
+	w.remove(kube.Secrets, child)
+	w.await("the second delete", struck.Load)
+	w.await("the child", func() bool { return w.get(kube.Secrets, child) != nil })
+	w.require(w.settle(collectorGrace))
+}
+
 func TestProgressThatFlowdNeverSawIsDeleted(t *testing.T) {
 	t.Parallel()
 	w := newScenario(t, 1)
