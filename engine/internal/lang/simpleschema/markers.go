@@ -221,10 +221,8 @@ func (r *Reader) checkDefault(s *Schema, at word) *mistake {
 		text, _ = value.ToJSON(filled)
 		s.size += len(text)
 	}
-	for _, v := range (structural.Validator{}).ValueViolations(filled, plain, "default") {
-		if !v.Unchecked {
-			return wrong(at, "", "%s must %s", v.Field, v.Rule)
-		}
+	if err := structural.CheckValue(filled, plain, "default"); err != nil {
+		return wrong(at, "", "%v", err)
 	}
 	return nil
 }

@@ -115,8 +115,7 @@ func (w *walker) setStatus(status program.Status, served map[string]any) {
 // takes reports whether a status schema allows a value. A server that refused it would refuse the other fields too.
 func takes(schema map[string]any, path []string, v any) bool {
 	status, misfits := structural.ConformValue(withField(nil, path, v), schema, "status")
-	broken := structural.Validator{}.ValueViolations(status, schema, "status")
-	return len(misfits.Unknown) == 0 && !slices.ContainsFunc(broken, func(v structural.Violation) bool { return !v.Unchecked })
+	return len(misfits.Unknown) == 0 && structural.CheckValue(status, schema, "status") == nil
 }
 
 // statusValue gives a field's value as the server would store it.
@@ -153,10 +152,8 @@ func conformed(field *program.StatusField, v any) (any, error) {
 	case len(misfits.Unknown) > 0 && !field.Borrows:
 		return nil, errors.New("its type has no field for " + misfits.Unknown[0])
 	}
-	for _, broken := range (structural.Validator{}).ValueViolations(v, field.Schema, field.Name()) {
-		if !broken.Unchecked {
-			return nil, errors.New(broken.Field + " must " + broken.Rule)
-		}
+	if err := structural.CheckValue(v, field.Schema, field.Name()); err != nil {
+		return nil, err
 	}
 	return v, nil
 }

@@ -11,6 +11,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/kinds/crdedit"
 	"flowd.dev/flowd/engine/internal/data/kinds/readiness"
+	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
@@ -98,10 +99,8 @@ func (c CRDs) install(ctx context.Context, crd map[string]any, leads bool) error
 		}
 	}
 	if ok, why := readiness.Of(live.Content()); !ok {
-		for _, condition := range value.List(live.Content(), "status", "conditions") {
-			if value.String(condition, "type") == "NamesAccepted" && value.String(condition, "status") == "False" {
-				why = "the name " + value.String(condition, "message")
-			}
+		if names := object.Condition(live.Content(), "NamesAccepted"); names["status"] == "False" {
+			why = "the name " + value.String(names, "message")
 		}
 		return outcome.Waitf("CRDNotEstablished", "%s: %s", key, why)
 	}

@@ -34,6 +34,16 @@ func (c Validator) ValueViolations(v any, schema map[string]any, path string) []
 	return c.check(v, schema, path)
 }
 
+// CheckValue names the first rule that a field at a path breaks. It passes over those that only a server can check.
+func CheckValue(v any, schema map[string]any, path string) error {
+	for _, broken := range (Validator{}).ValueViolations(v, schema, path) {
+		if !broken.Unchecked {
+			return fmt.Errorf("%s must %s", broken.Field, broken.Rule)
+		}
+	}
+	return nil
+}
+
 func (c Validator) check(v any, schema map[string]any, path string) (found []Violation) {
 	if schema == nil || v == nil && schema["nullable"] == true {
 		return nil
