@@ -29,7 +29,10 @@ The first run downloads or builds the binaries. Your own kubeconfig is not touch
 
   # Run one command, or a shell, against a new sandbox
   flowd sandbox -- kubectl get namespaces
-  flowd sandbox -- bash`,
+  flowd sandbox -- bash
+
+  # Have Deployments make Pods, and Services get endpoints
+  flowd sandbox --controllers deployment,replicaset,endpointslice`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
 				return fmt.Errorf("unexpected argument %q: a command to run goes after --", args[0])
@@ -50,6 +53,7 @@ The first run downloads or builds the binaries. Your own kubeconfig is not touch
 	}
 	cmd.Flags().StringVar(&bin, "bin", "", "take etcd, kube-apiserver and kube-controller-manager from `DIR` (default $FLOWD_SANDBOX_BIN, else flowd's cache)")
 	cmd.Flags().BoolVar(&options.AuditLog, "audit", false, "record every request in audit.log, beside the kubeconfig")
+	cmd.Flags().StringSliceVar(&options.Controllers, "controllers", nil, "also run these controllers of kube-controller-manager, by `NAME`, with commas between them")
 	cobra.CheckErr(cmd.MarkFlagDirname("bin"))
 	return cmd
 }

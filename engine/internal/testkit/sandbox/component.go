@@ -88,12 +88,14 @@ const busyMetrics = `apiserver_request_filter_duration_seconds apiserver_request
 	apiserver_admission_step_admission_duration_seconds apiserver_admission_step_admission_duration_seconds_summary
 	authentication_duration_seconds authorization_duration_seconds etcd_request_duration_seconds`
 
-func controllerManagerArgs() []string {
+const usualControllers = "garbagecollector,namespace,serviceaccount,pvc-protection,pv-protection,clusterrole-aggregation"
+
+func controllerManagerArgs(options Options) []string {
 	return []string{
 		"--kubeconfig=" + controllerKubeconfig,
 		"--secure-port=0",
 		"--leader-elect=false",
-		"--controllers=garbagecollector,namespace,serviceaccount,pvc-protection,pv-protection,clusterrole-aggregation",
+		"--controllers=" + strings.Join(append([]string{usualControllers}, options.Controllers...), ","),
 		"--kube-api-qps=1000",
 		"--kube-api-burst=1000",
 	}

@@ -60,7 +60,7 @@ func (s *Sandbox) AuditLog() string { return s.path(auditLogFile) }
 // one to be ready. Its garbage collector then sees every established CRD at once,
 // where it would otherwise take up to a minute.
 func (s *Sandbox) RestartControllers() error {
-	return s.replace(&s.controllers, controllerManager, s.binaries.ControllerManager, controllerManagerArgs())
+	return s.replace(&s.controllers, controllerManager, s.binaries.ControllerManager, controllerManagerArgs(s.options))
 }
 
 // AwaitControllers returns once the first namespaces have their ServiceAccounts, and the aggregated roles their rules.

@@ -127,6 +127,20 @@ kubectl delete --timeout=1m --cascade=foreground owner/a pv/a`)
 	})
 }
 
+func TestMoreControllers(t *testing.T) {
+	binaries := realBinaries(t)
+	_, err := Start(t.Context(), binaries, Options{Controllers: []string{"deployment", "replicasets"}})
+	wantError(t, err, "start the controllers deployment, replicasets", `replicasets\" is not in the list of known controllers`)
+
+	s := must(Start(t.Context(), binaries, Options{Controllers: []string{"deployment", "replicaset", "endpointslice"}}))(t)
+	defer s.Stop()
+	shell(t, s, `kubectl get serviceaccount default; kubectl create deployment web --image=none; kubectl expose deployment web --port=80`)
+	eventually(t, func() error {
+		made := shell(t, s, `kubectl get pods,endpointslices --selector=app=web --output=name`)
+		return unless(strings.Contains(made, "pod/web-") && strings.Contains(made, "endpointslice"), "the controllers made %q", made)
+	})
+}
+
 func TestStartReportsAComponentThatDies(t *testing.T) {
 	const dying = `echo starting; echo "unknown flag" >&2; exit 3`
 	const listening = `: > ` + etcdSocket + `; exec /bin/sleep 600`

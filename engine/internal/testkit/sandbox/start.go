@@ -33,14 +33,16 @@ const (
 type Options struct {
 	// AuditLog records each completed request as a line of JSON, at the Metadata level.
 	AuditLog bool
+	// Controllers names controllers of kube-controller-manager to run beside the usual ones.
+	Controllers []string
 	// Frugal suits tests that run side by side. It keeps each component to one core, so that the Go scheduler wakes no
 	// idle threads, and turns off the API server's priority and fairness, its limits on requests in flight and its timings.
 	Frugal bool
 }
 
 // Start returns once the API server is ready and the default namespace exists;
-// the controllers follow within seconds. ctx limits only the start: the sandbox
-// runs until Stop is called or this process ends.
+// the controllers follow within seconds, unless Options.Controllers has it wait for them.
+// ctx limits only the start: the sandbox runs until Stop is called or this process ends.
 func Start(ctx context.Context, binaries Binaries, options Options) (*Sandbox, error) {
 	return startOnFreePort(ctx, binaries, options, freePort)
 }
@@ -104,7 +106,14 @@ func (s *Sandbox) boot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.RestartAPIServer(ctx)
+	if err := s.RestartAPIServer(ctx); err != nil || len(s.options.Controllers) == 0 {
+		return err
+	}
+	// Only kube-controller-manager knows its controllers' names, and it refuses a wrong one by stopping.
+	if err := s.AwaitControllers(ctx); err != nil {
+		return fmt.Errorf("start the controllers %s: %w", strings.Join(s.options.Controllers, ", "), err)
+	}
+	return nil
 }
 
 // configure makes the sandbox's credentials, its own client and the components' files.
