@@ -47,7 +47,7 @@ GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist bench check-api image generate generate-deploy demo test precompile test-short test-crash test-model soak test-upstream test-tenants fuzz upstream-path linter lint vet verify
+.PHONY: help build dist bench check-api image generate generate-deploy demo test precompile test-short test-crash test-model soak test-upstream test-tenants test-node fuzz upstream-path linter lint vet verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -109,6 +109,9 @@ bench: build ## Measure flowd against an operator written by hand; BENCHFLAGS=-h
 
 test-tenants: ## Run ten hostile tenants beside a neighbour, under the chart's limit on memory
 	$(MAKE) bench BENCHFLAGS='-run tenants $(BENCHFLAGS)'
+
+test-node: ## Run the image and the chart on a real kubelet, in kind or a virtual machine
+	go test ./deploy/node -count 1 -timeout 0 -v $(GOTESTFLAGS) -node
 
 check-api: ## Check that Go programs written against the git revision RELEASE still compile
 	rm -rf bin/release && mkdir -p bin/release && git archive $(RELEASE) | tar -x -C bin/release
