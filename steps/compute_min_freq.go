@@ -12,7 +12,6 @@ import (
 
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/steps/internal/vsphere"
-	"flowd.dev/flowd/steps/internal/web"
 )
 
 var computeMinFreqStep = step.Definition{
@@ -33,7 +32,7 @@ type vsphereSpeeds struct {
 	URL      string   `json:"url" required:"true" nonempty:"true" syntax:"url" doc:"The vCenter's host or URL. The scheme defaults to https and the path to /sdk."`
 	Username string   `json:"username" required:"true" nonempty:"true" doc:"The user to log in as."`
 	Password string   `json:"password" required:"true" nonempty:"true" doc:"The user's password."`
-	TLS      web.TLS  `json:"tls" doc:"Which servers to trust."`
+	TLS      tlsInput `json:"tls" doc:"Which servers to trust."`
 	Clusters []string `json:"clusters" required:"true" doc:"IDs such as domain-c10, or inventory paths such as /dc/host/name. Repeats and empty ones are passed over."`
 }
 
@@ -45,10 +44,11 @@ type nodeSpeeds struct {
 func (s computeMinFreq) Validate() error {
 	switch {
 	case s.VSphere != nil:
-		if _, err := vsphere.ParseURL(s.VSphere.URL); err != nil {
+		server, err := vsphere.ParseURL(s.VSphere.URL)
+		if err != nil {
 			return fmt.Errorf("vsphere.%w", err)
 		}
-		return s.VSphere.TLS.Validate()
+		return s.VSphere.TLS.validate(server)
 	case s.Nodes == nil:
 		return errors.New("give vsphere or nodes")
 	case len(s.Nodes.Labels) == 0:
@@ -98,7 +98,10 @@ func (s vsphereSpeeds) minimum(ctx context.Context, call *step.Call) (lowest min
 	if len(clusters) == 0 {
 		return lowest, step.Terminal("NoClusters", errors.New("vsphere.clusters names no cluster"))
 	}
-	query := vsphere.Query{URL: s.URL, Username: s.Username, Password: s.Password, TLS: s.TLS, Clusters: clusters, Limit: vsphereTimeLimit}
+	query := vsphere.Query{
+		URL: s.URL, Username: s.Username, Password: s.Password, TLS: s.TLS.TLS, Identity: s.TLS.Identity,
+		Clusters: clusters, Limit: vsphereTimeLimit,
+	}
 	dial := call.Dialer()
 	hosts, err := step.Outside(ctx, call, step.Work[[]vsphere.Host]{
 		Request: query,

@@ -40,7 +40,7 @@ type httpRequest struct {
 	JSON       any               `json:"json" doc:"A value to send as JSON."`
 	Body       string            `json:"body" syntax:"body" doc:"Text to send. Values in it are escaped if it is written as JSON, as XML or as a form."`
 	Auth       *httpAuth         `json:"auth" doc:"Credentials, which are masked wherever flowd reports something."`
-	TLS        web.TLS           `json:"tls" doc:"Which servers to trust."`
+	TLS        tlsInput          `json:"tls" doc:"Which servers to trust."`
 	Expect     statuses          `json:"expect" doc:"The status, or a list of those, that count as success. The default is any 2xx."`
 	TimeLimit  time.Duration     `json:"timeLimit" doc:"Longest that one request may take, to the end of its reply. The default is 30s."`
 	Idempotent bool              `json:"idempotent" doc:"Sending it again does no harm, so a reconcile may."`
@@ -66,7 +66,8 @@ func (s statuses) admit(status int) bool {
 }
 
 func (s httpRequest) Validate() error {
-	if _, err := s.parseURL(); err != nil {
+	target, err := s.parseURL()
+	if err != nil {
 		return err
 	}
 	seen := http.Header{}
@@ -101,9 +102,9 @@ func (s httpRequest) Validate() error {
 	case s.Auth != nil && s.Auth.OCI != nil && seen.Get("Host") != "":
 		return errors.New("auth.oci signs the host in url, so it cannot go with a Host header")
 	case s.Auth != nil && s.Auth.OCI != nil:
-		return cmp.Or(s.Auth.OCI.Validate(), s.TLS.Validate())
+		return cmp.Or(s.Auth.OCI.Validate(), s.TLS.validate(target))
 	}
-	return s.TLS.Validate()
+	return s.TLS.validate(target)
 }
 
 // parseURL does not quote a bad URL, which may hold credentials.
@@ -225,7 +226,7 @@ func (s httpRequest) request(call *step.Call) (web.Request, error) {
 	hideCredentials(call, header)
 	return web.Request{
 		Method: s.method(), URL: target.String(), Header: header, Body: body,
-		TLS: s.TLS, Expect: s.Expect, Limit: cmp.Or(s.TimeLimit, defaultTimeLimit),
+		TLS: s.TLS.TLS, Identity: s.TLS.Identity, Expect: s.Expect, Limit: cmp.Or(s.TimeLimit, defaultTimeLimit),
 	}, nil
 }
 

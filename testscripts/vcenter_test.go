@@ -1,7 +1,9 @@
 package testscripts
 
 import (
+	"crypto/sha256"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -56,6 +58,7 @@ func addVCenter(params *testscript.Params) {
 
 // start is `vcenter [CLUSTER=MHZ,MHZ...]...`. It starts a vCenter at $VCENTER, or $VCENTER_HOST and $VCENTER_PORT,
 // for the user reader with the password hunter2. Its certificate is in $VCENTER_CA, and quoted in $VCENTER_CA_YAML.
+// $VCENTER_FINGERPRINT has its SHA-256 fingerprint.
 // The clusters /DC0/host/DC0_C0 to DC0_C2 have their IDs in $DC0_C0 and so on. With no argument each has the
 // simulator's three hosts, and else one for each speed given.
 func (v *vCenter) start(ts *testscript.TestScript, args []string) {
@@ -98,6 +101,7 @@ func (v *vCenter) start(ts *testscript.TestScript, args []string) {
 	ts.Setenv("VCENTER_PORT", strconv.Itoa(address.Port))
 	ts.Setenv("VCENTER_CA", ca)
 	ts.Setenv("VCENTER_CA_YAML", strconv.Quote(ca))
+	ts.Setenv("VCENTER_FINGERPRINT", strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(server.Certificate().Raw)), " ", ":"))
 }
 
 func (v *vCenter) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -39,6 +39,7 @@ type refusal struct{ error }
 type Query struct {
 	URL, Username, Password string
 	TLS                     web.TLS
+	Identity                web.Identity `json:",omitzero"`
 	// Clusters are managed object IDs or, if they hold a slash, inventory paths.
 	Clusters []string
 	Limit    time.Duration
@@ -71,8 +72,12 @@ func (q Query) Hosts(ctx context.Context, dial step.Dialer) ([]Host, error) {
 	ctx, cancel := context.WithTimeout(ctx, q.Limit)
 	defer cancel()
 	// govmomi's own transport would go round dial for TLS.
-	transport, connection := q.TLS.Transport(dial), soap.NewClient(endpoint, false)
+	transport, err := web.NewTransport(dial, q.TLS, endpoint, q.Identity)
+	if err != nil {
+		return nil, err
+	}
 	defer transport.CloseIdleConnections()
+	connection := soap.NewClient(endpoint, false)
 	connection.Transport, connection.UserAgent = limitedReplies{transport, replyLimit}, web.UserAgent
 	connection.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	client, err := vim25.NewClient(ctx, connection)

@@ -3,7 +3,6 @@ package web
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -33,6 +32,8 @@ type Request struct {
 	Header      http.Header
 	Body        string
 	TLS         TLS
+	// Identity holds for the server in URL, and for none that it redirects to.
+	Identity Identity `json:",omitzero"`
 	// Expect lists statuses that are the answer even if they are redirects.
 	Expect []int
 	// Limit covers redirects and reading the body.
@@ -62,8 +63,11 @@ func (r Request) Send(ctx context.Context, dial step.Dialer) (Reply, error) {
 	if err := r.sign(request); err != nil {
 		return Reply{}, err
 	}
-	transport := r.TLS.Transport(dial)
-	transport.DisableKeepAlives = true
+	transport, err := NewTransport(dial, r.TLS, request.URL, r.Identity)
+	if err != nil {
+		return Reply{}, err
+	}
+	transport.own.DisableKeepAlives, transport.others.DisableKeepAlives = true, true
 	defer transport.CloseIdleConnections() // Also ends a dial or handshake that outlasts the request.
 	response, err := (&http.Client{Transport: transport, CheckRedirect: r.redirect}).Do(request)
 	if err != nil {
@@ -150,31 +154,6 @@ func origin(u *url.URL) [3]string {
 	return [3]string{u.Scheme, strings.ToLower(u.Hostname()), port}
 }
 
-// TLS is the input that says which servers to trust.
-type TLS struct {
-	CA       string `json:"ca" doc:"PEM certificates to trust in place of the system's."`
-	Insecure bool   `json:"insecure" doc:"Do not check the server's certificate."`
-}
-
-// Validate refuses a CA that is none.
-func (t TLS) Validate() error {
-	if t.CA != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(t.CA)) {
-		return errors.New("tls.ca holds no PEM certificate; give the text itself, not a path or base64")
-	}
-	return nil
-}
-
-// Transport connects only through dial. It has no proxy, which would hide the real host from dial.
-// The caller closes its idle connections.
-func (t TLS) Transport(dial step.Dialer) *http.Transport {
-	config := &tls.Config{InsecureSkipVerify: t.Insecure}
-	if t.CA != "" {
-		config.RootCAs = x509.NewCertPool()
-		config.RootCAs.AppendCertsFromPEM([]byte(t.CA))
-	}
-	return &http.Transport{DialContext: dial, TLSClientConfig: config, MaxResponseHeaderBytes: headerLimit}
-}
-
 // Cause strips a client's error of the URL, which may hold credentials, and of the local port,
 // which would make each retry look like a new failure.
 func Cause(err error, limit time.Duration) error {
@@ -183,6 +162,9 @@ func Cause(err error, limit time.Duration) error {
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
+	}
+	if name, ok := errors.AsType[x509.HostnameError](err); ok && len(name.Certificate.DNSNames)+len(name.Certificate.IPAddresses) == 0 {
+		return fmt.Errorf("%w; a certificate with no subject alternative name can be trusted only by its fingerprint", err)
 	}
 	if operation, ok := errors.AsType[*net.OpError](err); ok && operation.Source != nil {
 		return &net.OpError{Op: operation.Op, Net: operation.Net, Addr: operation.Addr, Err: operation.Err}
