@@ -66,7 +66,8 @@ func Find(ctx context.Context, source Source) (Binaries, error) {
 
 func obtain(ctx context.Context, cache string, progress io.Writer) (Binaries, error) {
 	var condaErr error
-	if conda, ok := condaOnPath(); ok {
+	_, packaged := condaEtcd[platform]
+	if conda, ok := condaOnPath(); ok && packaged {
 		binaries, err := install(ctx, versionDir(cache, condaVersion), func(w *workspace) error {
 			return download(ctx, w, conda, progress)
 		})
@@ -77,9 +78,13 @@ func obtain(ctx context.Context, cache string, progress io.Writer) (Binaries, er
 		fmt.Fprintf(progress, "%v\nTrying a build from source instead.\n", condaErr)
 	}
 	if _, err := exec.LookPath("go"); err != nil {
+		tools := "micromamba, mamba, conda or go"
+		if !packaged {
+			tools = "go"
+		}
 		return Binaries{}, errors.Join(condaErr, fmt.Errorf(
-			"cannot obtain %s, %s and %s: put micromamba, mamba, conda or go on PATH, or set FLOWD_SANDBOX_BIN to a folder that holds them",
-			etcd, apiServer, controllerManager))
+			"cannot obtain %s, %s and %s for %s: put %s on PATH, or set FLOWD_SANDBOX_BIN to a folder that holds them",
+			etcd, apiServer, controllerManager, platform, tools))
 	}
 	binaries, err := install(ctx, versionDir(cache, buildVersion), func(w *workspace) error {
 		return build(ctx, w, progress)

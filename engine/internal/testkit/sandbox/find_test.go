@@ -17,7 +17,7 @@ import (
 // Stand-ins for the tools. Each of their binaries prints the way that it came by.
 const (
 	workingConda = `
-case "$*" in *"--override-channels --channel conda-forge kubernetes-server=1.34.3 kubernetes-client etcd") ;; *) exit 2 ;; esac
+case "$*" in *"--override-channels --channel conda-forge kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3."?.*) ;; *) exit 2 ;; esac
 while [ "$1" != --prefix ]; do shift; done
 mkdir -p "$2/bin"
 for name in etcd kube-apiserver kube-controller-manager kubectl kubelet; do
@@ -52,6 +52,9 @@ func newMachine(t *testing.T, tools map[string]string) machine {
 	for name, body := range tools {
 		m.install(t, name, body)
 	}
+	host := platform
+	t.Cleanup(func() { platform = host })
+	platform = "linux/amd64"
 	t.Setenv("PATH", m.path)
 	t.Setenv("CALLS", m.callLog)
 	t.Setenv("FLOWD_CACHE", m.cache)
@@ -110,6 +113,25 @@ func TestFindChoosesAWay(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestFindAsksCondaOnlyForWhatItHas(t *testing.T) {
+	const built = "go list, go build"
+	for on, want := range map[string]string{
+		"linux/amd64": "conda create", "darwin/arm64": "conda create", "darwin/amd64": built, "linux/arm64": built,
+	} {
+		t.Run(on, func(t *testing.T) {
+			m := newMachine(t, map[string]string{"conda": workingConda, "go": workingGo})
+			platform = on
+			if must(Find(t.Context(), Source{}))(t); m.calls() != want {
+				t.Errorf("calls are %q, want %q", m.calls(), want)
+			}
+		})
+	}
+	newMachine(t, map[string]string{"conda": workingConda})
+	platform = "linux/arm64"
+	_, err := Find(t.Context(), Source{})
+	wantError(t, err, "for linux/arm64: put go on PATH")
 }
 
 func TestFindExplainsFailure(t *testing.T) {

@@ -23,6 +23,13 @@ const (
 	progressInterval = 5 * time.Second
 )
 
+// condaEtcd has the release of etcd to take on each platform for which conda-forge has Kubernetes of condaVersion.
+// It has no build of the older one for Apple silicon.
+var condaEtcd = map[string]string{"linux/amd64": "3.4.16", "darwin/arm64": "3.7.3"}
+
+// platform is a variable for the tests' sake.
+var platform = runtime.GOOS + "/" + runtime.GOARCH
+
 // install calls fill to put the binaries in a workspace's bin folder, and renames that to dir.
 // So the cache never holds half a set.
 func install(ctx context.Context, dir string, fill func(*workspace) error) (Binaries, error) {
@@ -115,7 +122,7 @@ func download(ctx context.Context, w *workspace, conda string, progress io.Write
 	// --copy rules out symbolic links into the packages, which go with the workspace.
 	cmd := exec.Command(conda, "create", "--yes", "--copy", "--prefix", prefix,
 		"--override-channels", "--channel", "conda-forge",
-		"kubernetes-server="+condaVersion, "kubernetes-client", "etcd")
+		"kubernetes-server="+condaVersion, "kubernetes-client="+condaVersion, "etcd="+condaEtcd[platform])
 	cmd.Env = append(os.Environ(), "CONDA_PKGS_DIRS="+packages, "CONDA_REGISTER_ENVS=false")
 	err := runTool(ctx, w, cmd, func(string) {
 		report(fmt.Sprintf("%d MB downloaded or unpacked", folderSize(packages)/1e6))

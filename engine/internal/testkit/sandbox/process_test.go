@@ -34,6 +34,9 @@ func TestMain(m *testing.M) {
 func playFlowd(role string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
+	if role == "find" {
+		platform = "linux/amd64" // As in newMachine.
+	}
 	binaries, err := Find(ctx, Source{})
 	if err != nil || role == "find" {
 		return err
