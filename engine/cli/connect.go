@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // It registers the values of auth-provider that kubectl knows.
 	"k8s.io/client-go/tools/clientcmd"
 
 	"flowd.dev/flowd/engine/internal/kube"
