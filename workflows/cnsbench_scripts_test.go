@@ -1,6 +1,7 @@
 package workflows_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"encoding/pem"
@@ -44,16 +45,16 @@ func TestCountdoneWaitsForContainersToEnd(t *testing.T) {
 	restartedAfter := func(last corev1.ContainerState) []corev1.ContainerStatus {
 		return append(statuses(failed), corev1.ContainerStatus{Name: "again", State: running, LastTerminationState: last})
 	}
-	for _, client := range []string{"curl", "wget"} {
-		for name, last := range map[string]corev1.Pod{"ended": pod(statuses(succeeded, running, failed)), "restarted": pod(restartedAfter(succeeded))} {
-			t.Run(client+"/"+name, func(t *testing.T) {
+	for name, last := range map[string]corev1.Pod{"ended": pod(statuses(succeeded, running, failed)), "restarted": pod(restartedAfter(succeeded))} {
+		t.Run(name, func(t *testing.T) {
+			inEachImage(t, func(t *testing.T, path string) {
 				api := serve(t, httptest.NewTLSServer,
 					pod(nil), pod(statuses(waiting, waiting, running)), http.StatusInternalServerError,
 					pod(statuses(succeeded, running, running)), pod(restartedAfter(failed)), last)
-				mustRun(t, append(api.account(t), "POD_NAME=fio-0", tools(t, client)), "countdone.sh", "2")
+				mustRun(t, append(api.account(t), "POD_NAME=fio-0", path), "countdone.sh", "2")
 				api.expect(t, slices.Repeat([]string{"GET /api/v1/namespaces/bench/pods/fio-0?pretty=false Bearer secret"}, 6))
 			})
-		}
+		})
 	}
 }
 
@@ -64,27 +65,51 @@ func TestReadyWaitsForTheWorkloadAndThenItsGroup(t *testing.T) {
 			ContainerStatuses:     statuses(succeeded, waiting),
 		}}
 	}
-	list := func(pods ...corev1.Pod) corev1.PodList { return corev1.PodList{Items: pods} }
 	done := pod(running, succeeded)
 	unscheduled := corev1.Pod{Spec: done.Spec}
 	workload := []any{list(), list(pod(succeeded, succeeded), pod(waiting, running)), list(done, pod(waiting, failed)), list(done, done)}
 	group := []any{list(done, unscheduled), http.StatusForbidden, list(done, pod(waiting, succeeded, running)), list(done, corev1.Pod{}, done)}
-	polls := func(selector string) []string {
-		return slices.Repeat([]string{"GET /api/v1/namespaces/bench/pods?pretty=false&labelSelector=" + selector + " Bearer secret"}, 4)
+	inEachImage(t, func(t *testing.T, path string) {
+		alone := serve(t, httptest.NewTLSServer, workload...)
+		mustRun(t, append(alone.account(t), path), "ready.sh", "workloadname%3Dw", "2")
+		alone.expect(t, polls("workloadname%3Dw", 4))
+
+		grouped := serve(t, httptest.NewTLSServer, slices.Concat(workload, group)...)
+		mustRun(t, append(grouped.account(t), path), "ready.sh", "workloadname%3Dw", "2", "syncgroup%3Dg")
+		grouped.expect(t, slices.Concat(polls("workloadname%3Dw", 4), polls("syncgroup%3Dg", 4)))
+	})
+}
+
+func TestReadyPassesOverNativeSidecars(t *testing.T) {
+	// The Pod has the init containers a and b, of which one is a sidecar.
+	pod := func(sidecar int, a, b corev1.ContainerState) corev1.Pod {
+		spec := corev1.PodSpec{
+			InitContainers: []corev1.Container{{Name: "a", Image: "i", Env: []corev1.EnvVar{{Name: "b"}}}, {Name: "b", Image: "i"}},
+			Containers:     []corev1.Container{{Name: "main", Image: "i"}},
+			RestartPolicy:  corev1.RestartPolicyAlways,
+		}
+		spec.InitContainers[sidecar].RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+		return corev1.Pod{Spec: spec, Status: corev1.PodStatus{InitContainerStatuses: []corev1.ContainerStatus{{Name: "a", State: a}, {Name: "b", State: b}}}}
 	}
+	done := pod(0, running, succeeded)
+	inEachImage(t, func(t *testing.T, path string) {
+		api := serve(t, httptest.NewTLSServer,
+			list(pod(0, succeeded, running)), list(done),
+			list(done, pod(1, running, waiting)), list(pod(1, succeeded, running), pod(0, running, running)), list(done, pod(1, succeeded, running)))
+		mustRun(t, append(api.account(t), path), "ready.sh", "workloadname%3Dw", "1", "syncgroup%3Dg")
+		api.expect(t, slices.Concat(polls("workloadname%3Dw", 2), polls("syncgroup%3Dg", 3)))
+	})
+}
 
-	alone := serve(t, httptest.NewTLSServer, workload...)
-	mustRun(t, append(alone.account(t), tools(t, "curl")), "ready.sh", "workloadname%3Dw", "2")
-	alone.expect(t, polls("workloadname%3Dw"))
+func list(pods ...corev1.Pod) corev1.PodList { return corev1.PodList{Items: pods} }
 
-	grouped := serve(t, httptest.NewTLSServer, slices.Concat(workload, group)...)
-	mustRun(t, append(grouped.account(t), tools(t, "curl")), "ready.sh", "workloadname%3Dw", "2", "syncgroup%3Dg")
-	grouped.expect(t, slices.Concat(polls("workloadname%3Dw"), polls("syncgroup%3Dg")))
+func polls(selector string, count int) []string {
+	return slices.Repeat([]string{"GET /api/v1/namespaces/bench/pods?pretty=false&labelSelector=" + selector + " Bearer secret"}, count)
 }
 
 func TestHTTPOutputSendsTheBytesOrPrintsThem(t *testing.T) {
 	const result = "line one\r\n@two\x00\n"
-	file, path := filepath.Join(t.TempDir(), "the result"), []string{tools(t, "curl")}
+	file, path := filepath.Join(t.TempDir(), "the result"), []string{tools(t, "", "curl")}
 	write(t, file, result)
 	post := []string{"POST /ex1?a=[1] " + result}
 
@@ -105,7 +130,7 @@ func TestHTTPOutputSendsTheBytesOrPrintsThem(t *testing.T) {
 }
 
 func TestScriptsNameAMissingClient(t *testing.T) {
-	env := append(serve(t, httptest.NewTLSServer, http.StatusOK).account(t), "POD_NAME=fio-0", tools(t))
+	env := append(serve(t, httptest.NewTLSServer, http.StatusOK).account(t), "POD_NAME=fio-0", tools(t, ""))
 	for _, script := range []string{"countdone.sh", "ready.sh"} {
 		if output, err := run(t, env, script, "1", "1"); err == nil || !strings.Contains(output, "curl") {
 			t.Errorf("%s gives %v: %q", script, err, output)
@@ -157,13 +182,19 @@ func (s *standIn) account(t *testing.T) []string {
 	return []string{"POD_WATCHER_DIR=" + dir, "KUBERNETES_SERVICE_HOST=" + host, "KUBERNETES_SERVICE_PORT=" + port}
 }
 
-// tools returns a PATH with these clients and what any image has, and nothing else.
-func tools(t *testing.T, clients ...string) string {
+// inEachImage runs a test with this machine's tools, and with BusyBox's, as in an image built on Alpine.
+func inEachImage(t *testing.T, test func(t *testing.T, path string)) {
+	t.Run("system", func(t *testing.T) { test(t, tools(t, "", "curl")) })
+	t.Run("busybox", func(t *testing.T) { test(t, tools(t, "busybox", "curl")) })
+}
+
+// tools returns a PATH with these clients and what any image has, and nothing else. The latter come from suite, if it is given.
+func tools(t *testing.T, suite string, clients ...string) string {
 	dir := t.TempDir()
-	for _, name := range append(clients, "awk", "cat", "grep", "sleep") {
-		path, err := exec.LookPath(name)
-		if err != nil && os.Getenv("CI") != "true" {
-			t.Skipf("install %s to test the helper scripts", name)
+	link := func(name, program string) {
+		path, err := exec.LookPath(program)
+		if err != nil && os.Getenv("FLOWD_CI") == "" {
+			t.Skipf("install %s to test the helper scripts", program)
 		}
 		if err == nil {
 			err = os.Symlink(path, filepath.Join(dir, name))
@@ -171,6 +202,12 @@ func tools(t *testing.T, clients ...string) string {
 		if err != nil {
 			t.Fatal(err)
 		}
+	}
+	for _, name := range clients {
+		link(name, name)
+	}
+	for _, name := range []string{"awk", "cat", "sh", "sleep"} {
+		link(name, cmp.Or(suite, name))
 	}
 	return "PATH=" + dir
 }
@@ -184,7 +221,8 @@ func write(t *testing.T, path, text string) {
 func run(t *testing.T, env []string, script string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	command := exec.CommandContext(ctx, "sh", append([]string{filepath.Join("cnsbench", "scripts", script)}, args...)...)
+	// env finds the shell on the script's own PATH.
+	command := exec.CommandContext(ctx, "env", append([]string{"sh", filepath.Join("cnsbench", "scripts", script)}, args...)...)
 	command.Env = slices.Concat(env, []string{"POLL_SECONDS=0"})
 	output, err := command.CombinedOutput()
 	return string(output), err

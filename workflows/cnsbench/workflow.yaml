@@ -13,7 +13,8 @@ spec:
       default: http://cnsbench-output-collector.cnsbench-system.svc.cluster.local:8888
       description: Base URL of the three default outputs.
     reportSeconds: {default: 5, description: Longest time that an output may take to answer a report.}
-    utilityImage: {default: "cnsbench/utility:latest", description: Image of the sync and output containers.}
+    utilityImage: {default: "cnsbench/utility:latest", description: "Image of the sync and output containers, and of parsers that name none."}
+    helperUser: {default: 65532, description: "User ID of those containers beside a workload that is not root and names no user. 0 names none."}
     scaleImage: {default: cnsbench/kubectl-container, description: Image that runs scale scripts.}
 
   imports: [./spec.yaml, ./objects/objects.yaml]

@@ -15,6 +15,9 @@ metadata:
     cnsbench.default.blocksize: 4k
     cnsbench.default.iodepth: "16"
     cnsbench.default.seconds: "60"
+    # Root can write to any volume, so it is the default.
+    cnsbench.default.podSecurity: "{}"
+    cnsbench.default.containerSecurity: "{}"
 data:
   claim.yaml: |
     apiVersion: v1
@@ -37,14 +40,17 @@ data:
       template:
         spec:
           restartPolicy: Never
+          securityContext: {{podSecurity}}
           initContainers:
             - name: lay-out
               image: "{{image}}"
+              securityContext: {{containerSecurity}}
               command: [fio, --name=lay-out, "--filename=/volume/{{ACTION_NAME}}-{{INSTANCE_NUM}}", "--size={{fiosize}}", --rw=write, --bs=1m, --end_fsync=1]
               volumeMounts: [{name: volume, mountPath: /volume}]
           containers:
             - name: fio
               image: "{{image}}"
+              securityContext: {{containerSecurity}}
               command:
                 - fio
                 - --name={{ACTION_NAME}}

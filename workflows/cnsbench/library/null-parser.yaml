@@ -5,7 +5,6 @@ metadata:
   name: null-parser
   namespace: cnsbench-library
   labels: {type: parser}
-  annotations: {container: curlimages/curl}
 data:
   print.sh: |
     #!/bin/sh

@@ -24,34 +24,44 @@ functions:
       parsed: '${{ file.filename }}.parsed${{ any(files[:index], .filename == file.filename) ? suffix : "" }}'
       env:
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-      commonMounts:
-        - {name: helper, mountPath: /scripts/countdone.sh, subPath: countdone.sh}
-        - {name: pod-watcher-token, mountPath: /var/run/secrets/kubernetes.io/podwatcher}
-        - {name: output-vol, mountPath: /output}
+      # The output container makes this file when the workload has ended, so a parser's image needs no HTTP client and no token.
+      ended: /output/.ended
     mount:
       volume: parser${{ suffix }}
       configMap: ${{ copyOf(benchmark, parser) }}
     # Names and URLs are arguments of the shell, so that it does not interpret them.
     containers:
       - name: parser-container${{ suffix }}
-        image: ${{ orElse(parser.metadata.annotations.container, "busybox") }}
+        image: ${{ orElse(parser.metadata.annotations.container, params.utilityImage) }}
+        $merge: ${{ securityOf(pod, params) }}
         command:
           - sh
           - -c
-          - /scripts/countdone.sh ${{ len(pod.containers) }} && "$0" "$1" > "$2"
+          - until [ -e "$3" ]; do sleep 1; done; "$0" "$1" > "$2"
           - /scripts/parser/${{ first(keys(parser.data)) }}
           - ${{ file.filename }}
           - ${{ parsed }}
+          - ${{ ended }}
         env: ${{ env }}
-        volumeMounts: '${{ concat(commonMounts, [{name: "parser" + suffix, mountPath: "/scripts/parser"}]) }}'
+        volumeMounts:
+          - {name: output-vol, mountPath: /output}
+          - {name: "parser${{ suffix }}", mountPath: /scripts/parser}
       - name: output-container${{ suffix }}
         image: ${{ params.utilityImage }}
+        $merge: ${{ securityOf(pod, params) }}
         command:
           - sh
           - -c
-          - /scripts/countdone.sh ${{ len(pod.containers) + len(files) }} && "$0" "$1" "$2"
+          # If the script cannot run, the file is still made: the parser then ends, and the Pod fails instead of hanging.
+          - >-
+            /scripts/countdone.sh ${{ len(pod.containers) }}; : > ${{ ended }};
+            /scripts/countdone.sh ${{ len(pod.containers) + len(files) }} && "$0" "$1" "$2"
           - /scripts/http-output.sh
           - ${{ parsed }}
           - ${{ sinkURL(benchmark, params, orElse(file.sink, "defaultWorkloadsOutput")) }}
         env: ${{ env }}
-        volumeMounts: '${{ concat(commonMounts, [{name: "output", mountPath: "/scripts/http-output.sh", subPath: "http-output.sh"}]) }}'
+        volumeMounts:
+          - {name: helper, mountPath: /scripts/countdone.sh, subPath: countdone.sh}
+          - {name: pod-watcher-token, mountPath: /var/run/secrets/kubernetes.io/podwatcher}
+          - {name: output-vol, mountPath: /output}
+          - {name: output, mountPath: /scripts/http-output.sh, subPath: http-output.sh}

@@ -19,6 +19,9 @@ functions:
     metadata:
       name: ${{ dnsName(source.metadata.name, sha256(benchmark.metadata.uid)[:8]) }}
       namespace: ${{ benchmark.metadata.namespace }}
+      annotations:
+        $if: ${{ "flowd.dev/run-as" in source.metadata.annotations }}
+        flowd.dev/run-as: ${{ source.metadata.annotations["flowd.dev/run-as"] }}
     data: ${{ source.data ?? {} }}
 
   madeFor(benchmark, object): ${{ object.metadata.annotations["flowd.dev/owner"] contains benchmark.metadata.uid }}

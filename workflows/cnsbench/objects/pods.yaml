@@ -10,6 +10,21 @@ functions:
   # Whether its Pod waits for the others' init containers.
   syncs(object): ${{ hasPod(object) && "sync" in object.metadata.annotations }}
 
+  # An added container shares files with the workload, so it follows the first container. Where that may be root, it asks for
+  # nothing. Otherwise it runs as the same user, within the restricted level of Pod Security.
+  securityOf(pod, params):
+    $let:
+      workload: ${{ merge(pod.securityContext, pod.containers[0].securityContext) }}
+      user: ${{ workload.runAsUser ?? params.helperUser }}
+    securityContext:
+      $if: ${{ workload.runAsNonRoot == true }}
+      runAsNonRoot: true
+      runAsUser: '${{ user == 0 ? omit : user }}'
+      runAsGroup: ${{ workload.runAsGroup ?? omit }}
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+      seccompProfile: '${{ workload.seccompProfile ?? {type: "RuntimeDefault"} }}'
+
   # The ConfigMaps that the added containers need, each with the name of its volume.
   mountsOf(object, collectors, scripts):
     - {$if: "${{ !isEmpty(collectors) }}", volume: helper, configMap: "${{ scripts.countdone }}"}
@@ -18,7 +33,7 @@ functions:
     - {$for: collector in collectors, $value: "${{ collector.mount }}"}
 
   # A patch for the object of instance `number` of the entry `workload`.
-  additionsTo(object, workload, number, collectors, mounts, syncImage):
+  additionsTo(object, workload, number, collectors, mounts, params):
     $let:
       labels:
         $merge: ${{ object.metadata.labels }}
@@ -34,10 +49,10 @@ functions:
       $if: ${{ hasPod(object) }}
       $value:
         $let:
-          pod: ${{ podAdditions(object, workload, number, collectors, mounts, syncImage) }}
+          pod: ${{ podAdditions(object, workload, number, collectors, mounts, params) }}
         $value: '${{ object.kind == "Pod" ? pod : {template: {metadata: {labels: templateLabels}, spec: pod}} }}'
 
-  podAdditions(object, workload, number, collectors, mounts, syncImage):
+  podAdditions(object, workload, number, collectors, mounts, params):
     $let:
       pod: ${{ podOf(object) }}
       collects: ${{ !isEmpty(collectors) }}
@@ -55,11 +70,13 @@ functions:
         $value: ${{ withEnv(container, env) }}
       - $if: ${{ syncs(object) }}
         name: sync-container
-        image: ${{ syncImage }}
+        image: ${{ params.utilityImage }}
+        $merge: ${{ securityOf(pod, params) }}
         command:
           - /scripts/ready.sh
           - workloadname%3D${{ workload.name }}
-          - ${{ string(countOf(workload) * len(pod.initContainers)) }}
+          # A native sidecar never completes.
+          - ${{ string(countOf(workload) * count(pod.initContainers, .restartPolicy != "Always")) }}
           - $if: ${{ !isEmpty(workload.syncGroup) }}
             $value: syncgroup%3D${{ workload.syncGroup }}
         volumeMounts:

@@ -37,4 +37,4 @@ outputs:
   objects:
     - $for: mount in mounts
       $value: ${{ mount.configMap }}
-    - ${{ merge(object, additionsTo(object, workload, number, collectors, mounts, params.utilityImage)) }}
+    - ${{ merge(object, additionsTo(object, workload, number, collectors, mounts, params)) }}

@@ -1,7 +1,6 @@
 #!/bin/sh
 # usage: countdone.sh K
-# Waits until at least K containers of the Pod $POD_NAME have ended. It runs in a parser's image,
-# so it needs no more than awk, and curl or wget.
+# Waits until at least K containers of the Pod $POD_NAME have ended.
 set -eu
 
 wanted=${1:?usage: countdone.sh K}
@@ -11,15 +10,7 @@ case $host in *:*) host="[$host]" ;; esac
 url="https://$host:$KUBERNETES_SERVICE_PORT/api/v1/namespaces/$(cat "$account/namespace")/pods/$POD_NAME?pretty=false"
 
 fetch() {
-  header="Authorization: Bearer $(cat "$account/token")"
-  if command -v curl >/dev/null; then
-    curl -fsS --max-time 30 --cacert "$account/ca.crt" -H "$header" "$url"
-  elif wget --help 2>&1 | grep -q -e --ca-certificate; then
-    wget -q -T 30 -O - --ca-certificate "$account/ca.crt" --header "$header" "$url"
-  else
-    # BusyBox's wget cannot check a certificate, and some builds of it crash on -T.
-    wget -q -O - --header "$header" "$url"
-  fi
+  curl -fsS --max-time 30 --cacert "$account/ca.crt" -H "Authorization: Bearer $(cat "$account/token")" "$url"
 }
 
 # A container that has yet to start has not ended. One that succeeded and was restarted, as in a StatefulSet, has.
@@ -33,8 +24,8 @@ ended() {
   } END { print count + 0 }'
 }
 
-if ! command -v curl >/dev/null && ! command -v wget >/dev/null; then
-  echo "countdone.sh: this image has neither curl nor wget" >&2
+if ! command -v curl >/dev/null; then
+  echo "countdone.sh: this image has no curl" >&2
   exit 1
 fi
 until [ "$(fetch | ended)" -ge "$wanted" ]; do

@@ -576,37 +576,47 @@ spec:
             parsed: '${{ file.filename }}.parsed${{ any(files[:index], .filename == file.filename) ? suffix : "" }}'
             env:
               - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-            commonMounts:
-              - {name: helper, mountPath: /scripts/countdone.sh, subPath: countdone.sh}
-              - {name: pod-watcher-token, mountPath: /var/run/secrets/kubernetes.io/podwatcher}
-              - {name: output-vol, mountPath: /output}
+            # The output container makes this file when the workload has ended, so a parser's image needs no HTTP client and no token.
+            ended: /output/.ended
           mount:
             volume: parser${{ suffix }}
             configMap: ${{ copyOf(benchmark, parser) }}
           # Names and URLs are arguments of the shell, so that it does not interpret them.
           containers:
             - name: parser-container${{ suffix }}
-              image: ${{ orElse(parser.metadata.annotations.container, "busybox") }}
+              image: ${{ orElse(parser.metadata.annotations.container, params.utilityImage) }}
+              $merge: ${{ securityOf(pod, params) }}
               command:
                 - sh
                 - -c
-                - /scripts/countdone.sh ${{ len(pod.containers) }} && "$0" "$1" > "$2"
+                - until [ -e "$3" ]; do sleep 1; done; "$0" "$1" > "$2"
                 - /scripts/parser/${{ first(keys(parser.data)) }}
                 - ${{ file.filename }}
                 - ${{ parsed }}
+                - ${{ ended }}
               env: ${{ env }}
-              volumeMounts: '${{ concat(commonMounts, [{name: "parser" + suffix, mountPath: "/scripts/parser"}]) }}'
+              volumeMounts:
+                - {name: output-vol, mountPath: /output}
+                - {name: "parser${{ suffix }}", mountPath: /scripts/parser}
             - name: output-container${{ suffix }}
               image: ${{ params.utilityImage }}
+              $merge: ${{ securityOf(pod, params) }}
               command:
                 - sh
                 - -c
-                - /scripts/countdone.sh ${{ len(pod.containers) + len(files) }} && "$0" "$1" "$2"
+                # If the script cannot run, the file is still made: the parser then ends, and the Pod fails instead of hanging.
+                - >-
+                  /scripts/countdone.sh ${{ len(pod.containers) }}; : > ${{ ended }};
+                  /scripts/countdone.sh ${{ len(pod.containers) + len(files) }} && "$0" "$1" "$2"
                 - /scripts/http-output.sh
                 - ${{ parsed }}
                 - ${{ sinkURL(benchmark, params, orElse(file.sink, "defaultWorkloadsOutput")) }}
               env: ${{ env }}
-              volumeMounts: '${{ concat(commonMounts, [{name: "output", mountPath: "/scripts/http-output.sh", subPath: "http-output.sh"}]) }}'
+              volumeMounts:
+                - {name: helper, mountPath: /scripts/countdone.sh, subPath: countdone.sh}
+                - {name: pod-watcher-token, mountPath: /var/run/secrets/kubernetes.io/podwatcher}
+                - {name: output-vol, mountPath: /output}
+                - {name: output, mountPath: /scripts/http-output.sh, subPath: http-output.sh}
     objects/create-all.yaml: |
       description: Checks and creates objects, in a tick or under once.
       inputs:
@@ -691,6 +701,9 @@ spec:
           metadata:
             name: ${{ dnsName(source.metadata.name, sha256(benchmark.metadata.uid)[:8]) }}
             namespace: ${{ benchmark.metadata.namespace }}
+            annotations:
+              $if: ${{ "flowd.dev/run-as" in source.metadata.annotations }}
+              flowd.dev/run-as: ${{ source.metadata.annotations["flowd.dev/run-as"] }}
           data: ${{ source.data ?? {} }}
 
         madeFor(benchmark, object): ${{ object.metadata.annotations["flowd.dev/owner"] contains benchmark.metadata.uid }}
@@ -709,6 +722,21 @@ spec:
         # Whether its Pod waits for the others' init containers.
         syncs(object): ${{ hasPod(object) && "sync" in object.metadata.annotations }}
 
+        # An added container shares files with the workload, so it follows the first container. Where that may be root, it asks for
+        # nothing. Otherwise it runs as the same user, within the restricted level of Pod Security.
+        securityOf(pod, params):
+          $let:
+            workload: ${{ merge(pod.securityContext, pod.containers[0].securityContext) }}
+            user: ${{ workload.runAsUser ?? params.helperUser }}
+          securityContext:
+            $if: ${{ workload.runAsNonRoot == true }}
+            runAsNonRoot: true
+            runAsUser: '${{ user == 0 ? omit : user }}'
+            runAsGroup: ${{ workload.runAsGroup ?? omit }}
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: '${{ workload.seccompProfile ?? {type: "RuntimeDefault"} }}'
+
         # The ConfigMaps that the added containers need, each with the name of its volume.
         mountsOf(object, collectors, scripts):
           - {$if: "${{ !isEmpty(collectors) }}", volume: helper, configMap: "${{ scripts.countdone }}"}
@@ -717,7 +745,7 @@ spec:
           - {$for: collector in collectors, $value: "${{ collector.mount }}"}
 
         # A patch for the object of instance `number` of the entry `workload`.
-        additionsTo(object, workload, number, collectors, mounts, syncImage):
+        additionsTo(object, workload, number, collectors, mounts, params):
           $let:
             labels:
               $merge: ${{ object.metadata.labels }}
@@ -733,10 +761,10 @@ spec:
             $if: ${{ hasPod(object) }}
             $value:
               $let:
-                pod: ${{ podAdditions(object, workload, number, collectors, mounts, syncImage) }}
+                pod: ${{ podAdditions(object, workload, number, collectors, mounts, params) }}
               $value: '${{ object.kind == "Pod" ? pod : {template: {metadata: {labels: templateLabels}, spec: pod}} }}'
 
-        podAdditions(object, workload, number, collectors, mounts, syncImage):
+        podAdditions(object, workload, number, collectors, mounts, params):
           $let:
             pod: ${{ podOf(object) }}
             collects: ${{ !isEmpty(collectors) }}
@@ -754,11 +782,13 @@ spec:
               $value: ${{ withEnv(container, env) }}
             - $if: ${{ syncs(object) }}
               name: sync-container
-              image: ${{ syncImage }}
+              image: ${{ params.utilityImage }}
+              $merge: ${{ securityOf(pod, params) }}
               command:
                 - /scripts/ready.sh
                 - workloadname%3D${{ workload.name }}
-                - ${{ string(countOf(workload) * len(pod.initContainers)) }}
+                # A native sidecar never completes.
+                - ${{ string(countOf(workload) * count(pod.initContainers, .restartPolicy != "Always")) }}
                 - $if: ${{ !isEmpty(workload.syncGroup) }}
                   $value: syncgroup%3D${{ workload.syncGroup }}
               volumeMounts:
@@ -815,7 +845,7 @@ spec:
         objects:
           - $for: mount in mounts
             $value: ${{ mount.configMap }}
-          - ${{ merge(object, additionsTo(object, workload, number, collectors, mounts, params.utilityImage)) }}
+          - ${{ merge(object, additionsTo(object, workload, number, collectors, mounts, params)) }}
     objects/render.yaml: |
       description: Fills in and parses one manifest of the library, or fails and says why it cannot.
       inputs:
@@ -897,8 +927,7 @@ spec:
     scripts/countdone.sh: |
       #!/bin/sh
       # usage: countdone.sh K
-      # Waits until at least K containers of the Pod $POD_NAME have ended. It runs in a parser's image,
-      # so it needs no more than awk, and curl or wget.
+      # Waits until at least K containers of the Pod $POD_NAME have ended.
       set -eu
 
       wanted=${1:?usage: countdone.sh K}
@@ -908,15 +937,7 @@ spec:
       url="https://$host:$KUBERNETES_SERVICE_PORT/api/v1/namespaces/$(cat "$account/namespace")/pods/$POD_NAME?pretty=false"
 
       fetch() {
-        header="Authorization: Bearer $(cat "$account/token")"
-        if command -v curl >/dev/null; then
-          curl -fsS --max-time 30 --cacert "$account/ca.crt" -H "$header" "$url"
-        elif wget --help 2>&1 | grep -q -e --ca-certificate; then
-          wget -q -T 30 -O - --ca-certificate "$account/ca.crt" --header "$header" "$url"
-        else
-          # BusyBox's wget cannot check a certificate, and some builds of it crash on -T.
-          wget -q -O - --header "$header" "$url"
-        fi
+        curl -fsS --max-time 30 --cacert "$account/ca.crt" -H "Authorization: Bearer $(cat "$account/token")" "$url"
       }
 
       # A container that has yet to start has not ended. One that succeeded and was restarted, as in a StatefulSet, has.
@@ -930,8 +951,8 @@ spec:
         } END { print count + 0 }'
       }
 
-      if ! command -v curl >/dev/null && ! command -v wget >/dev/null; then
-        echo "countdone.sh: this image has neither curl nor wget" >&2
+      if ! command -v curl >/dev/null; then
+        echo "countdone.sh: this image has no curl" >&2
         exit 1
       fi
       until [ "$(fetch | ended)" -ge "$wanted" ]; do
@@ -963,7 +984,8 @@ spec:
       #!/bin/sh
       # usage: ready.sh SELECTOR N [GROUP]
       # Waits until N init containers have completed among the Pods of SELECTOR, and then until all those of
-      # the Pods of GROUP have. The selectors are URL-encoded. Containers named sync-container do not count.
+      # the Pods of GROUP have. The selectors are URL-encoded. Native sidecars, which never complete, and
+      # containers named sync-container do not count.
       set -eu
 
       selector=${1:?usage: ready.sh SELECTOR N [GROUP]}
@@ -978,14 +1000,32 @@ spec:
       # A Pod that has no statuses yet is outstanding, and so is a request that failed.
       tally() {
         curl -fsS --max-time 30 --cacert "$account/ca.crt" -H "Authorization: Bearer $(cat "$account/token")" "$url&labelSelector=$1" |
-          awk -v what="$2" '{
+          awk -v what="$2" '
+          # Only the spec shows which init containers are sidecars. It is the last one in the text before their statuses.
+          function findIgnored(text,    n, parts, i) {
+            split("", ignored)
+            ignored["sync-container"] = 1
+            n = split(text, parts, /"initContainers":/)
+            text = parts[n]
+            sub(/,"containers":.*/, "", text)
+            n = split(text, parts, /,"image":/)
+            for (i = 2; i <= n; i++)
+              if (parts[i] ~ /"restartPolicy":"Always"/) ignored[lastName(parts[i - 1])] = 1
+          }
+          function lastName(text,    n, words) {
+            n = split(text, words, /"/)
+            return words[n - 1]
+          }
+          {
             pods = split($0, lists, /"initContainerStatuses":/)
             total["outstanding"] += split($0, unused, /"initContainers":/) - pods
             for (p = 2; p <= pods; p++) {
-              sub(/"containerStatuses":.*/, "", lists[p])
-              n = split(lists[p], states, /,"state":/)
+              findIgnored(lists[p - 1])
+              statuses = lists[p]
+              sub(/"containerStatuses":.*/, "", statuses)
+              n = split(statuses, states, /,"state":/)
               for (i = 2; i <= n; i++)
-                if (states[i - 1] !~ /"name":"sync-container"$/)
+                if (!(lastName(states[i - 1]) in ignored))
                   total[states[i] ~ /^[{]"terminated":[{]"exitCode":0[,}]/ ? "completed" : "outstanding"]++
             }
           } END {
@@ -1035,6 +1075,10 @@ spec:
     collector:
       default: http://cnsbench-output-collector.cnsbench-system.svc.cluster.local:8888
       description: Base URL of the three default outputs.
+    helperUser:
+      default: 65532
+      description: User ID of those containers beside a workload that is not root
+        and names no user. 0 names none.
     libraryNamespace:
       default: cnsbench-library
       description: Namespace of the workloads, parsers and scale scripts.
@@ -1046,7 +1090,8 @@ spec:
       description: Image that runs scale scripts.
     utilityImage:
       default: cnsbench/utility:latest
-      description: Image of the sync and output containers.
+      description: Image of the sync and output containers, and of parsers that name
+        none.
   readyCondition:
     reason: Complete
     type: Complete
