@@ -43,6 +43,11 @@ func TestInstall(t *testing.T) {
 		"start-pod":    func(ts *testscript.TestScript, _ []string) { node.start(ts) },
 		"sync-volumes": func(ts *testscript.TestScript, _ []string) { node.syncVolumes(ts) },
 		"stop-pod":     func(ts *testscript.TestScript, _ []string) { ts.Check(node.stop()) },
+		"restart-with": func(ts *testscript.TestScript, flags []string) {
+			ts.Check(node.stop())
+			documented(ts, append([]string{"Changing values"}, flags...))
+			node.start(ts)
+		},
 		"scrape": func(ts *testscript.TestScript, args []string) {
 			token := ""
 			if len(args) > 1 {

@@ -31,7 +31,11 @@ type kubelet struct {
 	log     string
 }
 
-const patience = time.Minute
+const (
+	patience = time.Minute
+	// A kubelet gives this for a limit that is not set.
+	allocatableMemory = 4_000_000_000
+)
 
 // start has the API server admit the Pod, runs it as the server returned it, and waits for its probes.
 func (k *kubelet) start(ts *testscript.TestScript) {
@@ -40,6 +44,7 @@ func (k *kubelet) start(ts *testscript.TestScript) {
 	pod := corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
 	pod.APIVersion, pod.Kind, pod.GenerateName = "v1", "Pod", "flowd-"
 	ts.Check(os.WriteFile(ts.MkAbs("pod.yaml"), must(yaml.Marshal(pod)), 0o600))
+	k.pod = corev1.Pod{} // Decoding would keep what only the last Pod had.
 	ts.Check(yaml.Unmarshal([]byte(kubectl(ts, "create", "-f=pod.yaml", "-o=yaml")), &k.pod))
 	container := k.pod.Spec.Containers[0]
 
@@ -54,7 +59,7 @@ func (k *kubelet) start(ts *testscript.TestScript) {
 	env := append(slices.Clone(k.image.Config.Env), "HOSTNAME="+k.pod.Name, "KUBERNETES_SERVICE_HOST="+server.Hostname(), "KUBERNETES_SERVICE_PORT="+server.Port())
 	for _, variable := range container.Env {
 		if from := variable.ValueFrom; from != nil && from.ResourceFieldRef != nil && from.ResourceFieldRef.Resource == "limits.memory" {
-			variable.Value = fmt.Sprint(container.Resources.Limits.Memory().Value() / from.ResourceFieldRef.Divisor.Value())
+			variable.Value = fmt.Sprint(cmp.Or(container.Resources.Limits.Memory().Value(), allocatableMemory) / from.ResourceFieldRef.Divisor.Value())
 		} else if from != nil {
 			ts.Fatalf("this kubelet cannot work out $%s", variable.Name)
 		}
@@ -65,7 +70,7 @@ func (k *kubelet) start(ts *testscript.TestScript) {
 	if _, err := fmt.Sscanf(k.image.Config.User, "%d:%d", &user.Uid, &user.Gid); err != nil || user.Uid == 0 {
 		ts.Fatalf("runAsNonRoot does not allow the image's user %q", k.image.Config.User)
 	}
-	log := must(os.Create(k.log))
+	log := must(os.OpenFile(k.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
 	defer log.Close()
 	argv := slices.Concat(k.image.Config.Entrypoint, container.Args)
 	k.process = &exec.Cmd{

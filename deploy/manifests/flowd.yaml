@@ -337,6 +337,8 @@ spec:
             - --allow-hosts-file=/etc/flowd/allowed-hosts
             - --metrics-token-file=/etc/flowd-metrics/token
           env:
+            # flowd reads this as all that it has, and keeps Go's collector to three quarters of it.
+            # With no limit, the kubelet gives the node's allocatable memory.
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory, divisor: "1"}

@@ -44,9 +44,13 @@ spec:
             - {{ toJson . }}
             {{- end }}
           env:
+            {{- if not (.Values.extraEnv | default list | toJson | contains `"name":"GOMEMLIMIT"`) }}
+            # flowd reads this as all that it has, and keeps Go's collector to three quarters of it.
+            # With no limit, the kubelet gives the node's allocatable memory.
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory, divisor: "1"}
+            {{- end }}
             # A container that is started again finds here that the last one is dead, and need not wait for its Lease.
             - {name: TMPDIR, value: /run/flowd}
             {{- with .Values.extraEnv }}
