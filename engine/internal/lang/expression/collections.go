@@ -194,6 +194,8 @@ var mapFunctions = map[string]function{
 	"fromPairs": {params: []param{aList}, effort: 4, run: fromPairs},
 	"merge":     {params: []param{aMap}, variadic: true, reach: few, run: merge},
 	"dropKeys":  {params: []param{aMap, anything}, variadic: true, effort: 4, run: dropKeys},
+
+	"unlistedFields": {params: []param{anything, aMap}, reach: few, run: unlistedFields},
 }
 
 // takingKeys is for a function that makes values of a map's keys.

@@ -227,11 +227,11 @@ func TestNames(t *testing.T) {
 }
 
 func TestFunctionsAreAClosedList(t *testing.T) {
-	want := strings.Fields(`abs all any ceil concat condition count date dnsName dropKeys duration filter find findIndex findLast
-		findLastIndex first flatten float floor formatNumber fromBase64 fromJSON fromPairs fromYAML get groupBy hasPrefix hasSuffix indexOf
-		int isEmpty join keys knownFields last lastIndexOf len lower map max mean median merge min none now one quantity randomString reached ready reduce repeat
+	want := strings.Fields(`abs addressesIn all any ceil concat condition count date dnsName dropKeys duration filter find findIndex findLast
+		findLastIndex first flatten float floor formatNumber fromBase64 fromJSON fromPairs fromYAML get groupBy hasPrefix hasSuffix inNetwork indexOf
+		int isEmpty isKeyPair join keys knownFields last lastIndexOf len lower map max mean median merge min none now one parseIP quantity randomString reached ready reduce repeat
 		replace replacePattern reveal reverse round selects semver sha256 shorten sort sortBy split splitAfter string sum take timezone toBase64 toJSON
-		toPairs toYAML trim trimPrefix trimSuffix type uniq upper urlEscape urlPath values verbatim withConditions`)
+		toPairs toYAML trim trimPrefix trimSuffix type uniq unlistedFields upper urlEscape urlPath values verbatim withConditions`)
 	if got := Functions(); !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}

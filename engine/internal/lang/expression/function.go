@@ -11,7 +11,7 @@ import (
 
 // functions is the closed list of what an author may call, apart from loops.
 var functions = union(listFunctions, mapFunctions, textFunctions, numberFunctions, encodingFunctions,
-	timeFunctions, objectFunctions)
+	timeFunctions, objectFunctions, networkFunctions)
 
 // Functions returns the name of every function, sorted.
 func Functions() []string {

@@ -39,6 +39,8 @@ func TestLimits(t *testing.T) {
 		{doubled("[x, x]") + `toJSON(x)`, errMemory},
 		{doubled("[x, x]") + `len(flatten(x))`, errMemory},
 		{doubled("{a: x, b: x}") + `len(merge(x, x))`, errMemory},
+		{`addressesIn("::/0", most)`, errMemory},
+		{doubled("[x, x]") + `unlistedFields({a: x}, {a: [1]})`, errSteps},
 		{`1..1000000000`, errMemory},
 		{`least..most`, errMemory},
 		{`0..most`, errMemory},

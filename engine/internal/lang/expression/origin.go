@@ -151,7 +151,7 @@ func (t originTracer) call(name string, nodes []ast.Node) *influence.Value {
 	}
 	args := t.all(nodes...)
 	switch name {
-	case "len", "isEmpty", "count", "type", "ready", "reached", "selects", "hasPrefix", "hasSuffix":
+	case "len", "isEmpty", "count", "type", "ready", "reached", "selects", "hasPrefix", "hasSuffix", "inNetwork", "isKeyPair":
 		return nil
 	case "randomString":
 		return influence.Of(influence.Having(influence.Secret | t.draw))

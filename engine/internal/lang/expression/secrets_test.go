@@ -37,7 +37,7 @@ func TestWhatIsMadeFromASecretIsMasked(t *testing.T) {
 		`int(pin) + 1`, `-int(pin)`, `float(pin) / 2`, `sum([int(pin), 1])`, `quantity(pin + "Ki")`, `dnsName(password)`, `semver(pin)`,
 		`duration(pin + "s")`, `date(pin + "-01-01").Unix()`, `join(reverse(split(password, "")))`, `indexOf(password, "X")`,
 		`replacePattern(password, "[a-z]", "x")`, `replacePattern(password, "^(.{4}).*", "$1")`, `replacePattern("a", "a", "<" + password)`,
-		`formatNumber(int(pin) / 7, "0.0")`, `upper(dropKeys(s.data, "pin").password)`,
+		`formatNumber(int(pin) / 7, "0.0")`, `upper(dropKeys(s.data, "pin").password)`, `unlistedFields({a: password}, {a: []})[0]`,
 		`first(map([s], upper(.data.password)))`, `let p = password[2:]; upper(p)`,
 	} {
 		if got := maskedResult(source); got != secret.Placeholder {

@@ -15,7 +15,7 @@ import (
 
 // results are the functions that always give one sort. What this file does not name gives an unknown type.
 var results = map[Sort][]string{
-	Boolean: strings.Fields("all any one none isEmpty hasPrefix hasSuffix selects ready reached"),
+	Boolean: strings.Fields("all any one none isEmpty hasPrefix hasSuffix selects ready reached inNetwork isKeyPair"),
 	Whole:   strings.Fields("len count findIndex findLastIndex indexOf lastIndexOf int"),
 	Number:  strings.Fields("float quantity"),
 	String: strings.Fields(`string type upper lower trim trimPrefix trimSuffix join replace repeat randomString
@@ -121,7 +121,7 @@ func (w *walker) reshaped(function string, args []*Type) (_ *Type, isOne bool) {
 		return (&Type{Sort: Map}).Merging(args...), true
 	case "fromPairs":
 		return args[0].fromPairs(), true
-	case "split", "splitAfter":
+	case "split", "splitAfter", "addressesIn":
 		return ListOf(Of(String)), true
 	case "keys":
 		w.ListKeys(args[0])
