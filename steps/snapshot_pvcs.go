@@ -1,7 +1,6 @@
 package steps
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -31,7 +30,7 @@ type snapshotPVCs struct {
 	ClassName string            `json:"className" doc:"The VolumeSnapshotClass. The default is the cluster's."`
 	Prefix    string            `json:"prefix" doc:"Start of each snapshot's name. The PVC's name and a suffix follow."`
 	Labels    map[string]string `json:"labels" doc:"Labels for the snapshots."`
-	KeepLast  *int              `json:"keepLast" doc:"Of each PVC's ready snapshots that this timer took before, or outside ticks that any once of this workflow did, delete all but this many of the newest."`
+	KeepLast  *int              `json:"keepLast" doc:"Of each PVC's ready snapshots that this timer took before, or outside ticks that any once of this workflow did, delete all but this many of the newest. Those that do not become ready are bounded apart."`
 }
 
 func (s snapshotPVCs) Validate() error {
@@ -56,8 +55,7 @@ func (s snapshotPVCs) snapshots() step.Address {
 
 type snapshotPlan struct {
 	Claims []reference `json:"claims,omitempty"`
-	// Expired holds the UIDs of the snapshots to delete.
-	Expired []string `json:"expired,omitempty"`
+	surplus
 }
 
 func (snapshotPVCs) Shape() step.Shape {
@@ -80,8 +78,8 @@ func (s snapshotPVCs) Run(ctx context.Context, call *step.Call) (any, error) {
 	}
 	plan, err := step.Remember(call, func() (snapshotPlan, error) {
 		claims := referencesTo(slices.DeleteFunc(slices.Clone(matches), isTerminating))
-		expired, err := s.expired(ctx, call, claims)
-		return snapshotPlan{claims, expired}, err
+		surplus, err := s.surplus(ctx, call, claims)
+		return snapshotPlan{claims, surplus}, err
 	})
 	if err != nil {
 		return nil, err
@@ -98,7 +96,7 @@ func (s snapshotPVCs) Run(ctx context.Context, call *step.Call) (any, error) {
 			taken = append(taken, snapshot)
 		}
 	}
-	return asList(taken), step.Combine(append(errs, s.trim(ctx, call, plan.Expired)))
+	return asList(taken), step.Combine(append(errs, s.trim(ctx, call, plan.surplus)))
 }
 
 // take returns nil for a claim that has gone before its snapshot was made.
@@ -115,49 +113,4 @@ func (s snapshotPVCs) take(ctx context.Context, call *step.Call, claim reference
 		spec["volumeSnapshotClassName"] = s.ClassName
 	}
 	return call.Create(ctx, step.Object{"apiVersion": address.APIVersion, "kind": address.Kind, "metadata": identity, "spec": spec})
-}
-
-func (s snapshotPVCs) expired(ctx context.Context, call *step.Call, claims []reference) ([]string, error) {
-	if s.KeepLast == nil || len(claims) == 0 {
-		return nil, nil
-	}
-	snapshots, err := call.List(ctx, s.snapshots())
-	if err != nil {
-		return nil, err
-	}
-	byClaim := map[string][]step.Object{}
-	for _, o := range snapshots {
-		if ready, _ := step.Field(o, "status", "readyToUse"); ready == true && !isTerminating(o) && call.Made(o) {
-			claim := textAt(o, "spec", "source", "persistentVolumeClaimName")
-			byClaim[claim] = append(byClaim[claim], o)
-		}
-	}
-	var expired []string
-	for _, claim := range claims {
-		ready := byClaim[claim.Name]
-		slices.SortStableFunc(ready, func(a, b step.Object) int {
-			return cmp.Or(compareAt(a, b, "metadata", "creationTimestamp"), compareAt(a, b, "metadata", "annotations", takenAtAnnotation))
-		})
-		for _, o := range ready[:max(0, len(ready)-*s.KeepLast)] {
-			expired = append(expired, uidOf(o))
-		}
-	}
-	return expired, nil
-}
-
-func (s snapshotPVCs) trim(ctx context.Context, call *step.Call, expired []string) error {
-	if len(expired) == 0 {
-		return nil
-	}
-	snapshots, err := call.List(ctx, s.snapshots())
-	if err != nil {
-		return err
-	}
-	live, errs := byUID(snapshots), make([]error, len(expired))
-	for i, uid := range expired {
-		if live[uid] != nil {
-			_, errs[i] = call.Delete(ctx, live[uid])
-		}
-	}
-	return step.Combine(errs)
 }
