@@ -58,6 +58,8 @@ type resize struct {
 	reference
 	Previous int64 `json:"previous"`
 	Replicas int64 `json:"replicas"`
+	// Unset means that the target had no count, so it is written even if Replicas equals Previous.
+	Unset bool `json:"unset,omitempty"`
 	// Refused means that the plan is known not to have been carried out, so a new one may take its place.
 	Refused bool `json:"refused,omitempty"`
 }
@@ -147,38 +149,48 @@ func (s scale) plan(ctx context.Context, call *step.Call) ([]resize, error) {
 	}
 	resizes := make([]resize, len(targets))
 	for i, target := range targets {
-		previous, err := call.Replicas(ctx, target)
-		if err != nil {
+		if resizes[i], err = s.planFor(ctx, call, target); err != nil {
 			return nil, err
 		}
-		resizes[i] = resize{reference: referenceTo(target), Previous: previous, Replicas: s.wanted(previous)}
 	}
 	return resizes, nil
 }
 
-func (s scale) wanted(previous int64) int64 {
-	if s.By != nil {
-		return max(0, previous+int64(*s.By))
+func (s scale) planFor(ctx context.Context, call *step.Call, target step.Object) (r resize, err error) {
+	r.reference = referenceTo(target)
+	r.Previous, err = call.Replicas(ctx, target)
+	if r.Unset = errors.Is(err, step.ErrReplicasUnset); r.Unset {
+		// Its controller then runs a default number. Taking that for 0 would have by, or a return to previous, shrink it.
+		running, _ := step.Field(target, "status", "replicas")
+		r.Previous, _ = running.(int64)
+		err = nil
 	}
-	return int64(*s.Replicas)
+	if s.By != nil {
+		r.Replicas = max(0, r.Previous+int64(*s.By))
+	} else {
+		r.Replicas = int64(*s.Replicas)
+	}
+	return r, err
 }
 
 func (s scale) carryOut(ctx context.Context, call *step.Call, resizes []resize, index int, target step.Object, redo bool) (err error) {
 	r := &resizes[index]
-	present := r.Previous
+	fresh := *r
 	if redo {
-		present, err = call.Replicas(ctx, target)
+		fresh, err = s.planFor(ctx, call, target)
 	}
 	if err == nil && r.Refused {
-		err = revise(call, resizes, index, resize{reference: r.reference, Previous: present, Replicas: s.wanted(present)})
+		err = revise(call, resizes, index, fresh)
 	}
 	// A count that was computed from an older one would undo whatever has scaled the target since.
-	if err != nil || present == r.Replicas || s.By != nil && present != r.Previous {
+	if present := fresh.Previous; err != nil || !fresh.Unset && (present == r.Replicas || s.By != nil && present != r.Previous) {
 		return err
 	}
 	err = call.SetReplicas(ctx, target, r.Replicas)
 	if s.By != nil && wasRefused(err) {
-		return cmp.Or(revise(call, resizes, index, resize{r.reference, r.Previous, r.Replicas, true}), err)
+		refused := *r
+		refused.Refused = true
+		return cmp.Or(revise(call, resizes, index, refused), err)
 	}
 	return err
 }

@@ -195,6 +195,10 @@ func (c *Call) Made(o Object) bool { return c.host().Made(o) }
 // Kept reports whether flowd must never delete an object.
 func (c *Call) Kept(o Object) bool { return c.host().Kept(o) }
 
+// ErrReplicasUnset is wrapped by the error of [Call.Replicas] for a custom resource that leaves its count unset.
+// [Call.SetReplicas] can still set it.
+var ErrReplicasUnset = plugin.ErrReplicasUnset
+
 // Replicas reads the scale subresource of an object that this run has read.
 func (c *Call) Replicas(ctx context.Context, target Object) (int64, error) {
 	return c.host().Replicas(ctx, target)

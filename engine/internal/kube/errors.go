@@ -144,3 +144,10 @@ func RefusalOf(err error) Refusal {
 	}
 	return Denied
 }
+
+var replicasUnset = regexp.MustCompile(`the spec replicas field ".*" does not exist`)
+
+// IsReplicasUnset reports whether a scale could not be read because a custom resource has no count. The server says so only in text.
+func IsReplicasUnset(err error) bool {
+	return apierrors.IsInternalError(err) && replicasUnset.MatchString(err.Error())
+}

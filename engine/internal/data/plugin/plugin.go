@@ -5,6 +5,7 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"net"
 	"time"
 
@@ -36,6 +37,9 @@ type Cluster interface {
 	Replicas(ctx context.Context, target Object) (int64, error)
 	SetReplicas(ctx context.Context, target Object, replicas int64) error
 }
+
+// ErrReplicasUnset says that a custom resource has no value at the path that its scale subresource shows.
+var ErrReplicasUnset = errors.New("its count of replicas is unset")
 
 // A Session is the Cluster as the interpreter sees it.
 type Session interface {

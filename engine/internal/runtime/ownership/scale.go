@@ -20,6 +20,7 @@ const scaleTries = 5
 // A replicaCount is a scale subresource as it was read.
 type replicaCount struct {
 	replicas int64
+	unset    bool
 	version  string
 }
 
@@ -32,14 +33,16 @@ func replicasOf(ctx context.Context, in *cluster, target plugin.Object) (int64, 
 		return 0, outcome.Terminalf("%s cannot be scaled: its kind has no scale subresource", live.Key)
 	}
 	count, err := readCount(ctx, in, resource, live)
-	if err != nil {
-		return 0, failed("read the scale of", resource, live.Key, err)
+	unset := kube.IsReplicasUnset(err)
+	if unset {
+		// The run's copy is no newer than this answer, so a write at its version cannot undo a count that was set since.
+		count, err = replicaCount{unset: true, version: live.Version}, plugin.ErrReplicasUnset
 	}
 	// A preview's versions are not the server's.
-	if !in.preview {
+	if (err == nil || unset) && !in.preview {
 		put(&in.counts, live.Key, count)
 	}
-	return count.replicas, nil
+	return count.replicas, failed("read the scale of", resource, live.Key, err)
 }
 
 func readCount(ctx context.Context, in *cluster, resource kube.Resource, live *kube.Object) (replicaCount, error) {
@@ -49,7 +52,7 @@ func readCount(ctx context.Context, in *cluster, resource kube.Resource, live *k
 	}
 	// At zero the field is left out.
 	replicas, _ := value.At(scale, "spec", "replicas").(int64)
-	return replicaCount{replicas, value.String(scale, "metadata", "resourceVersion")}, err
+	return replicaCount{replicas: replicas, version: value.String(scale, "metadata", "resourceVersion")}, err
 }
 
 func (e *editor) scale(ctx context.Context, in *cluster, target plugin.Object, replicas int64) error {
@@ -81,7 +84,7 @@ func replaceCount(ctx context.Context, in *cluster, resource kube.Resource, live
 	delete(in.counts, live.Key)
 	for try := 1; ; try++ {
 		written, refusal := in.cache.Scale(ctx, resource, live, read.version, in.id.manager, replicas)
-		if !wasRead || !apierrors.IsConflict(refusal) || try == scaleTries {
+		if !wasRead || read.unset || !apierrors.IsConflict(refusal) || try == scaleTries {
 			return written, refusal
 		}
 		now, err := readCount(ctx, in, resource, live)

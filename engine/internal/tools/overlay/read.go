@@ -3,6 +3,7 @@ package overlay
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -63,7 +64,7 @@ func (r *request) get() (any, error) {
 	case e.after == nil:
 		return nil, apierrors.NewNotFound(r.resource, r.at.name)
 	case r.subresource == "scale":
-		return r.scaleOf(e.after), nil
+		return r.scaleOf(e.after)
 	}
 	return r.served(e.after), nil
 }
@@ -183,7 +184,12 @@ func (r *request) replicasPath() []string {
 	return strings.Split(cmp.Or(path, ".spec.replicas"), ".")[1:]
 }
 
-func (r *request) scaleOf(o map[string]any) any {
-	spec := map[string]any{"replicas": value.At(o, r.replicasPath()...)}
-	return map[string]any{"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": o["metadata"], "spec": spec}
+// scaleOf fails as a server does for a custom resource with no count.
+func (r *request) scaleOf(o map[string]any) (any, error) {
+	path := r.replicasPath()
+	spec := map[string]any{"replicas": value.At(o, path...)}
+	if spec["replicas"] == nil {
+		return nil, apierrors.NewInternalError(fmt.Errorf("the spec replicas field %q does not exist", "."+strings.Join(path, ".")))
+	}
+	return map[string]any{"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": o["metadata"], "spec": spec}, nil
 }
