@@ -2,6 +2,8 @@ description: Reads vCenter's address, login and trust from VM Operator's own set
 functions:
   # An empty value counts as absent.
   settingsIn(configMap): ${{ toPairs(configMap.data) | map([#[0], trim(#[1])]) | filter(#[1] != "") | fromPairs() }}
+  # A URL has an IPv6 address in brackets.
+  hostOf(name): '${{ name contains ":" && name not startsWith "[" ? "[" + name + "]" : name }}'
 steps:
   - id: provider
     uses: get-object
@@ -13,13 +15,14 @@ steps:
 
   - let:
       settings: ${{ settingsIn(steps.provider) }}
+      # Newer operators have no such key.
+      secretName: ${{ settings.VcCredsSecretName ?? params.secretName }}
 
-  - for: key in ["VcPNID", "VcCredsSecretName"]
-    if: ${{ settings[key] == nil }}
+  - if: ${{ settings.VcPNID == nil }}
     uses: fail
     with:
       reason: InvalidSettings
-      message: ConfigMap ${{ params.namespace }}/${{ steps.provider.metadata.name }} has no ${{ key }}
+      message: ConfigMap ${{ params.namespace }}/${{ steps.provider.metadata.name }} has no VcPNID
 
   - id: login
     uses: get-object
@@ -27,14 +30,14 @@ steps:
       apiVersion: v1
       kind: Secret
       namespace: ${{ params.namespace }}
-      name: ${{ settings.VcCredsSecretName }}
+      name: ${{ secretName }}
 
   - for: key in ["username", "password"]
     if: ${{ isEmpty(steps.login.data[key]) }}
     uses: fail
     with:
       reason: InvalidSettings
-      message: Secret ${{ params.namespace }}/${{ settings.VcCredsSecretName }} has no ${{ key }}
+      message: Secret ${{ params.namespace }}/${{ secretName }} has no ${{ key }}
 
   - id: ca
     if: ${{ params.caName != "" }}
@@ -55,7 +58,7 @@ steps:
       message: ${{ params.caKind }} ${{ params.namespace }}/${{ params.caName }} has no ${{ params.caKey }}
 outputs:
   connection:
-    url: https://${{ settings.VcPNID }}:${{ settings.VcPort ?? 443 }}/sdk
+    url: https://${{ hostOf(settings.VcPNID) }}:${{ settings.VcPort ?? 443 }}/sdk
     username: ${{ fromBase64(steps.login.data.username) }}
     password: ${{ fromBase64(steps.login.data.password) }}
     tls:

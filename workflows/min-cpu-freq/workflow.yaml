@@ -10,6 +10,7 @@ spec:
     publishNamespace: {default: "", description: "Where to publish it, if not in VM Operator's namespace."}
     schedule: {default: "*/10 * * * *", description: "When to look for changes of hosts, as a cron schedule in UTC."}
     clusters: {default: [], description: IDs or inventory paths of vSphere clusters to use in place of the zones'.}
+    secretName: {default: wcp-vmop-sa-vc-auth, description: "The Secret with vCenter's login, if the provider ConfigMap names none."}
     caName: {default: "", description: "An object in VM Operator's namespace with the certificates to trust, if not the system's."}
     caKind: {default: ConfigMap, description: "That object's kind, ConfigMap or Secret."}
     caKey: {default: ca.crt, description: Its key that holds the PEM text.}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -53,7 +54,11 @@ type Host struct {
 
 // ParseURL takes a URL or just a host. Its error does not quote the text, which may hold a password.
 func ParseURL(text string) (*url.URL, error) {
-	parsed, err := soap.ParseURL(strings.TrimSpace(text))
+	text = strings.TrimSpace(text)
+	if address, err := netip.ParseAddr(text); err == nil && address.Is6() {
+		text = "[" + text + "]"
+	}
+	parsed, err := soap.ParseURL(text)
 	if err != nil || parsed == nil || parsed.Hostname() == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
 		return nil, errors.New("url must be a host, or a URL such as https://vcenter.example.com/sdk")
 	}

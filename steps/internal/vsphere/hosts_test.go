@@ -153,3 +153,16 @@ func TestAlwaysLogsOut(t *testing.T) {
 		t.Errorf("got %d sessions and %v, want only the test's own", len(manager.SessionList), err)
 	}
 }
+
+func TestParseURL(t *testing.T) {
+	for text, want := range map[string]string{
+		"vcenter.example:8443":  "vcenter.example:8443",
+		"2001:db8::1":           "[2001:db8::1]",
+		"[2001:db8::1]:8443":    "[2001:db8::1]:8443",
+		"https://[2001:db8::1]": "[2001:db8::1]",
+	} {
+		if got, err := ParseURL(text); err != nil || got.Scheme != "https" || got.Host != want || got.Path != "/sdk" {
+			t.Errorf("%s gives %v and %v", text, got, err)
+		}
+	}
+}

@@ -41,6 +41,8 @@ spec:
       functions:
         # An empty value counts as absent.
         settingsIn(configMap): ${{ toPairs(configMap.data) | map([#[0], trim(#[1])]) | filter(#[1] != "") | fromPairs() }}
+        # A URL has an IPv6 address in brackets.
+        hostOf(name): '${{ name contains ":" && name not startsWith "[" ? "[" + name + "]" : name }}'
       steps:
         - id: provider
           uses: get-object
@@ -52,13 +54,14 @@ spec:
 
         - let:
             settings: ${{ settingsIn(steps.provider) }}
+            # Newer operators have no such key.
+            secretName: ${{ settings.VcCredsSecretName ?? params.secretName }}
 
-        - for: key in ["VcPNID", "VcCredsSecretName"]
-          if: ${{ settings[key] == nil }}
+        - if: ${{ settings.VcPNID == nil }}
           uses: fail
           with:
             reason: InvalidSettings
-            message: ConfigMap ${{ params.namespace }}/${{ steps.provider.metadata.name }} has no ${{ key }}
+            message: ConfigMap ${{ params.namespace }}/${{ steps.provider.metadata.name }} has no VcPNID
 
         - id: login
           uses: get-object
@@ -66,14 +69,14 @@ spec:
             apiVersion: v1
             kind: Secret
             namespace: ${{ params.namespace }}
-            name: ${{ settings.VcCredsSecretName }}
+            name: ${{ secretName }}
 
         - for: key in ["username", "password"]
           if: ${{ isEmpty(steps.login.data[key]) }}
           uses: fail
           with:
             reason: InvalidSettings
-            message: Secret ${{ params.namespace }}/${{ settings.VcCredsSecretName }} has no ${{ key }}
+            message: Secret ${{ params.namespace }}/${{ secretName }} has no ${{ key }}
 
         - id: ca
           if: ${{ params.caName != "" }}
@@ -94,7 +97,7 @@ spec:
             message: ${{ params.caKind }} ${{ params.namespace }}/${{ params.caName }} has no ${{ params.caKey }}
       outputs:
         connection:
-          url: https://${{ settings.VcPNID }}:${{ settings.VcPort ?? 443 }}/sdk
+          url: https://${{ hostOf(settings.VcPNID) }}:${{ settings.VcPort ?? 443 }}/sdk
           username: ${{ fromBase64(steps.login.data.username) }}
           password: ${{ fromBase64(steps.login.data.password) }}
           tls:
@@ -151,6 +154,10 @@ spec:
     schedule:
       default: '*/10 * * * *'
       description: When to look for changes of hosts, as a cron schedule in UTC.
+    secretName:
+      default: wcp-vmop-sa-vc-auth
+      description: The Secret with vCenter's login, if the provider ConfigMap names
+        none.
   serviceAccountName: workflow-min-cpu-freq
   steps:
   - uses: ./publish.yaml
