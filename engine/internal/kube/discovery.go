@@ -35,6 +35,14 @@ func IsNotServed(err error) bool {
 	return notServed
 }
 
+// UnwatchableError means that a kind is used in a way that needs a watch, and its server offers none.
+type UnwatchableError struct{ Kind schema.GroupVersionKind }
+
+func (e *UnwatchableError) Error() string {
+	const message = "%s of %s cannot be watched, so steps can read it, but it can be neither a trigger nor owned"
+	return fmt.Sprintf(message, e.Kind.Kind, e.Kind.GroupVersion())
+}
+
 // Known returns a kind's resource if an earlier Resolve found it.
 func (c *Client) Known(kind schema.GroupVersionKind) (Resource, bool) {
 	found, _ := c.resources.Load(kind)
@@ -64,6 +72,7 @@ func (c *Client) ResolveAnew(ctx context.Context, kind schema.GroupVersionKind) 
 			return slices.ContainsFunc(served, func(r metav1.APIResource) bool { return r.Name == entry.Name+"/"+subresource })
 		}
 		resource := Resource{GroupVersionKind: kind, Plural: entry.Name, Namespaced: entry.Namespaced, HasStatus: has("status"), HasScale: has("scale")}
+		resource.Unwatchable = len(entry.Verbs) > 0 && !slices.Contains(entry.Verbs, "watch")
 		c.resources.Store(kind, resource)
 		return resource, nil
 	}

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -46,6 +47,30 @@ func (c *Client) EachListed(
 	// A visit may read the same list many times, and soon has done with each.
 	capacity.Of(ctx).Give(noted)
 	return version, err
+}
+
+// ListAll reads a whole list for the visit that the context carries, which has to make room for each reply as it comes.
+// It asks for no smaller pages, since the servers that compute their objects give none.
+func (c *Client) ListAll(ctx context.Context, resource Resource, namespace string, options metav1.ListOptions) (all []*Object, _ error) {
+	claim := capacity.Of(ctx)
+	for {
+		var received int64
+		var refusal error
+		page, err := c.List(onReceived(ctx, func(bytes int) error {
+			if refusal = claim.Take(ReplyCopies * int64(bytes)); refusal == nil {
+				received += int64(bytes)
+			}
+			return refusal
+		}), resource, namespace, options)
+		// One copy stays, in the objects.
+		claim.Give((ReplyCopies - 1) * received)
+		if err := cmp.Or(refusal, err, claim.Take(objectBytes*int64(len(page.Objects)))); err != nil {
+			return nil, err
+		}
+		if all, options.Continue = append(all, page.Objects...), page.Continue; page.Continue == "" {
+			return all, nil
+		}
+	}
 }
 
 // EachMetadata reads only the metadata of objects, a small page at a time. It has room for a note of each object that

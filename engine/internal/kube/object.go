@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"hash/crc32"
 	"slices"
 	"strings"
@@ -134,6 +135,9 @@ func (o *Object) Firsthand() bool { return o.firsthand }
 
 // Generation is zero for a kind that has none.
 func (o *Object) Generation() int64 { return gjson.Get(o.metadata, "generation").Int() }
+
+// Revision changes whenever the object does. That is its version, or its whole text if its server gives none.
+func (o *Object) Revision() string { return cmp.Or(o.Version, o.text) }
 
 // SpecShape is a digest of the names of the fields in spec, and of none of their values.
 func (o *Object) SpecShape() uint32 { return shapeOf(gjson.Get(o.text, "spec")) }

@@ -98,8 +98,11 @@ func (c *Client) Watch(ctx context.Context, resource Resource, namespace string,
 	return stream, c.checkServed(err, resource)
 }
 
-// EachFinalized visits the objects that have finalizers.
+// EachFinalized visits the objects that have finalizers, in the search for former subjects.
 func (c *Client) EachFinalized(ctx context.Context, resource Resource, namespace string, visit func(key Key, finalizers []string)) error {
+	if resource.Unwatchable {
+		return nil // It has never had a subject.
+	}
 	return c.EachMetadata(ctx, resource, namespace, func(key Key, metadata *metav1.ObjectMeta) {
 		if len(metadata.Finalizers) > 0 {
 			visit(key, metadata.Finalizers)

@@ -18,6 +18,8 @@ type Resource struct {
 	// HasStatus is true if status is written through a subresource.
 	HasStatus bool
 	HasScale  bool
+	// Unwatchable is true if the server offers no watch, as for a kind that it computes for each request.
+	Unwatchable bool
 }
 
 // The resources that the engine uses itself. Every server has them, except that Workflows needs its CRD.
@@ -67,10 +69,21 @@ var builtinResources = func() map[schema.GroupKind]Resource {
 	return resources
 }()
 
+// computedResources are the well-known kinds that cannot be watched.
+var computedResources = map[schema.GroupKind]Resource{
+	{Kind: "ComponentStatus"}:                      {Plural: "componentstatuses"},
+	{Group: "metrics.k8s.io", Kind: "NodeMetrics"}: {Plural: "nodes"},
+	{Group: "metrics.k8s.io", Kind: "PodMetrics"}:  {Plural: "pods", Namespaced: true},
+}
+
 // Guess says how a kind is served if there is no CRD to tell. It knows the built-in kinds. Any other is taken to have
 // the usual plural and both subresources, and to be namespaced.
 func Guess(kind schema.GroupKind) (resource Resource, known bool) {
 	if resource, known = builtinResources[kind]; known {
+		return resource, true
+	}
+	if resource, known = computedResources[kind]; known {
+		resource.GroupVersionKind, resource.Unwatchable = kind.WithVersion(""), true
 		return resource, true
 	}
 	return Resource{

@@ -94,6 +94,12 @@ func (w *watch) update(ctx context.Context, change func()) {
 
 func (w *watch) connect(ctx context.Context) error {
 	resource, err := w.cache.client.Resolve(ctx, w.kind)
+	if err == nil && resource.Unwatchable && !w.scope.kindOnly {
+		// Its server may have been replaced by one that can.
+		if resource, err = w.cache.client.ResolveAnew(ctx, w.kind); resource.Unwatchable {
+			err = &kube.UnwatchableError{Kind: w.kind}
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -130,9 +130,10 @@ func (w *watch) listVersions(ctx context.Context, resource kube.Resource, s scop
 }
 
 // Interrupted reports whether a watch has failed in a way that is likely to pass. One that is forbidden,
-// or whose kind is not served, may never load.
+// or whose kind is not served or has no watch, may never load.
 func Interrupted(err error) bool {
-	return err != nil && !outcome.IsPending(err) && !kube.IsNotServed(err) && !apierrors.IsForbidden(err)
+	_, unwatchable := errors.AsType[*kube.UnwatchableError](err)
+	return err != nil && !unwatchable && !outcome.IsPending(err) && !kube.IsNotServed(err) && !apierrors.IsForbidden(err)
 }
 
 // shows reports whether the watch is at least as recent as a list of one place. A watch with no readers always is.

@@ -194,11 +194,19 @@ func (r *run) writeStatus() {
 	}))
 }
 
+// pollInterval is the pause of a run that has stopped for what no watch can report.
+const pollInterval = 30 * time.Second
+
 // conclude ends the run. It reports the result, asks the task's state what follows, and sets the alarms for that.
 func (r *run) conclude() {
 	defer capacity.Of(r.ctx).Rewind()
 	if r.ctx.Err() != nil {
 		return
+	}
+	// A tick that has failed is over.
+	rests := r.result.Kind == outcome.Waiting || r.result.Kind == outcome.Terminal && r.task.state.Kind != taskstate.Tick
+	if rests && r.session.ReadUnwatched() {
+		r.wakeAt(r.clock.Now().Add(pollInterval))
 	}
 	t, result, session, reporter := r.task, r.result, r.session, r.reporter()
 	reporter.noticed(&r.result)

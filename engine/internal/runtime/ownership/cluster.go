@@ -42,6 +42,11 @@ type cluster struct {
 	// missingFields holds a conditionField for each field of conditions that a kind's schema turned out to lack.
 	missingFields *sync.Map
 
+	// blocking is the Config's.
+	blocking func() (done func())
+	// readUnwatched means that the run has read something here whose changes cannot wake it.
+	readUnwatched bool
+
 	// writes counts the run's writes that were accepted, in all clusters.
 	writes  *int
 	applied appliedSet
@@ -78,7 +83,7 @@ func (c *cluster) log(level slog.Level, message string, details ...string) {
 }
 
 // read answers the query of a step, and notes it as an input of the run.
-func (c *cluster) read(q plugin.Query, inputs *inputTracker) ([]plugin.Object, error) {
+func (c *cluster) read(ctx context.Context, q plugin.Query, inputs *inputTracker) ([]plugin.Object, error) {
 	if q.Owned {
 		return c.readOwned(q, inputs)
 	}
@@ -93,7 +98,12 @@ func (c *cluster) read(q plugin.Query, inputs *inputTracker) ([]plugin.Object, e
 		}
 	}
 	c.secrets.AddName(q.Kind, query.Namespace, q.Name)
-	found, err := c.reader.Read(query)
+	var found []*kube.Object
+	if resource.Unwatchable {
+		found, err = c.readDirectly(ctx, query)
+	} else {
+		found, err = c.reader.Read(query)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -172,7 +182,8 @@ func (cs *clusters) kubeconfig(remote plugin.Remote) ([]byte, error) {
 	secret := remote.Namespace + "/" + remote.Name
 	query := plugin.Query{APIVersion: "v1", Kind: "Secret", Namespace: remote.Namespace, Name: remote.Name}
 	// The read goes to an idle tracker, since new credentials never explain why an object is to go.
-	found, err := cs.home.read(query, &inputTracker{})
+	// Secrets come from a watch, so it makes no request.
+	found, err := cs.home.read(context.Background(), query, &inputTracker{})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", remote, err)
 	}
@@ -213,7 +224,7 @@ func (cs *clusters) connect(name, credentials string, kubeconfig []byte) (*clust
 		view: view{subject: subject{key: home.subject.key, owner: home.subject.owner}, reader: reader, secrets: home.secrets},
 		id:   home.id, name: name, cache: reader.Cache(), own: reader.Cache(), preview: home.preview,
 		logger: home.logger.With("cluster", name), timer: home.timer, loops: home.loops, missingFields: &sync.Map{},
-		writes: home.writes, applied: appliedSet{earlier: home.applied.earlier},
+		blocking: home.blocking, writes: home.writes, applied: appliedSet{earlier: home.applied.earlier},
 	}, nil
 }
 

@@ -42,6 +42,9 @@ func (s *shares) set(
 		if err != nil {
 			return nil, err
 		}
+		if resource.Unwatchable {
+			return nil, outcome.Terminalf("%s cannot be watched, so fields could not be kept; write mergePatch", live.Key)
+		}
 		w := fieldWriter{shares: s, in: in, resource: resource, byStep: true}
 		if w.fields, err = fieldsFor(live, resource, fields); err != nil {
 			return nil, err

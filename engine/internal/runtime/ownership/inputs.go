@@ -188,7 +188,7 @@ func (t *inputTracker) noteRead(cluster string, query brake.Change, matching lab
 	own := len(found) > 0 && owner != ""
 	for _, o := range found {
 		if !isSelf(o.Key) {
-			result, own = result+digest(o.UID, o.Version), own && o.Mentions(owner)
+			result, own = result+digest(o.UID, o.Revision()), own && o.Mentions(owner)
 		}
 	}
 	var where brake.Change

@@ -89,7 +89,7 @@ func (w *Workflow) Begin(run Run) *Session {
 	s.home = cluster{
 		view: viewOf(run, &w.api), id: &w.identity, cache: config.Cache, own: config.Own, preview: config.Preview,
 		logger: config.Log, timer: run.Timer, loops: &s.Loops, status: status, inventory: inventory, missingFields: &w.missingFields,
-		writes: &s.writes, applied: appliedSet{earlier: memory.applied},
+		blocking: config.Blocking, writes: &s.writes, applied: appliedSet{earlier: memory.applied},
 	}
 	s.clusters = clusters{home: home, config: config}
 	s.Loops = loopguard.Begin(run.Guard, &w.echoes, config.Now, run.Timer != "", &s.clusters)
@@ -167,6 +167,16 @@ func (s *Session) Edited() bool { return s.memory.history.subjectChanged == s.me
 
 // Writes counts the writes that servers have accepted.
 func (s *Session) Writes() int { return s.writes }
+
+// ReadUnwatched reports whether the run has read something whose changes cannot wake it.
+func (s *Session) ReadUnwatched() bool {
+	for _, c := range s.clusters.remote {
+		if c.readUnwatched {
+			return true
+		}
+	}
+	return s.home.readUnwatched
+}
 
 // StepsEnded is to be called between a reconcile's steps and the engine's own writes.
 func (s *Session) StepsEnded() { s.inputs.stepsEnded(s.Status.changedBySteps()) }

@@ -87,7 +87,7 @@ func (c *stepCluster) Made(o plugin.Object) bool              { return c.made(c.
 
 func (c *stepCluster) Read(ctx context.Context, q plugin.Query) ([]plugin.Object, error) {
 	c.in.decoded.claim = capacity.Of(ctx)
-	found, err := c.in.read(q, c.inputs)
+	found, err := c.in.read(ctx, q, c.inputs)
 	return found, c.withClusterName(err)
 }
 

@@ -35,8 +35,11 @@ func (r *request) discover() (any, error) {
 	var list metav1.APIResourceList
 	for suffix, served := range map[string]bool{"": true, "/status": resource.HasStatus, "/scale": resource.HasScale} {
 		if found && served {
-			list.APIResources = append(list.APIResources,
-				metav1.APIResource{Name: resource.Plural + suffix, Kind: kind.Kind, Namespaced: resource.Namespaced})
+			entry := metav1.APIResource{Name: resource.Plural + suffix, Kind: kind.Kind, Namespaced: resource.Namespaced}
+			if resource.Unwatchable {
+				entry.Verbs = metav1.Verbs{"get", "list"}
+			}
+			list.APIResources = append(list.APIResources, entry)
 		}
 	}
 	return list, nil

@@ -90,7 +90,9 @@ func (c call) kinds(apiVersion, kind string) (kinds []kubeschema.GroupVersionKin
 }
 
 func (c call) allowAt(p place) {
-	if c.Action != plugin.Apply && c.Action != plugin.Create {
+	if p.Unwatchable {
+		c.allow(p, "list")
+	} else if c.Action != plugin.Apply && c.Action != plugin.Create {
 		// A read by name is a watch of that name, which resourceNames can allow.
 		c.allow(p, "list", "watch")
 	}

@@ -1,0 +1,38 @@
+package ownership
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/cache"
+)
+
+// readDirectly answers a query for a kind that cannot be watched. It lists even one name, as a watch would, so that the
+// rights to read any other kind are enough.
+func (c *cluster) readDirectly(ctx context.Context, q cache.Query) ([]*kube.Object, error) {
+	if _, selectable := q.Selector.Requirements(); !selectable {
+		return nil, nil
+	}
+	// Such a kind usually has a server of its own, which may hang.
+	defer c.blocking()()
+	c.readUnwatched = true
+	var options metav1.ListOptions
+	if q.Name != "" {
+		options = kube.Named(q.Name)
+	}
+	options.LabelSelector = q.Selector.String()
+	found, err := c.client().ListAll(ctx, q.Resource, q.Namespace, options)
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", q.Resource.Kind, err)
+	}
+	// Not every server heeds selectors.
+	found = slices.DeleteFunc(found, func(o *kube.Object) bool {
+		return q.Name != "" && o.Key.Name != q.Name || !q.Selector.Matches(o.Labels())
+	})
+	slices.SortFunc(found, func(a, b *kube.Object) int { return a.Key.Compare(b.Key) })
+	return found, nil
+}
