@@ -15,6 +15,7 @@ func Builtin() []step.Definition {
 		setFinalizerStep,
 		getObjectStep,
 		listObjectsStep,
+		findVersionStep,
 		patchObjectStep,
 		deleteObjectStep,
 		setStatusStep,
@@ -31,7 +32,7 @@ var (
 		patchObject{}, scale{}, setStatus{}, waitForCondition{},
 	}
 	_ = []step.Validator{
-		computeMinFreq{}, deleteObject{}, httpRequest{}, renderTemplate{}, scale{}, setStatus{},
+		computeMinFreq{}, deleteObject{}, findVersion{}, httpRequest{}, renderTemplate{}, scale{}, setStatus{},
 		snapshotPVCs{}, waitForCondition{},
 	}
 	_ = []step.Unrepeatable{deleteObject{}, httpRequest{}, patchObject{}, scale{}, snapshotPVCs{}}

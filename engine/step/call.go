@@ -77,6 +77,13 @@ func (c *Call) Read(ctx context.Context, address Address) (Object, error) {
 	return found[0], nil
 }
 
+// FirstServed returns the first of the apiVersions in which the server has a kind, or "" if it has it in none. It asks
+// the server. The run starts again if the kind was in none and now is, or if a watch finds that the answer has ceased
+// to be served. It takes no rights.
+func (c *Call) FirstServed(ctx context.Context, kind string, apiVersions []string) (string, error) {
+	return c.host().FirstServed(ctx, kind, apiVersions)
+}
+
 // ApplyOptions say how to treat the objects of one [Call.Apply].
 type ApplyOptions struct {
 	// Keep means that flowd never deletes them.

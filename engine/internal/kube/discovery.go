@@ -24,15 +24,30 @@ var (
 )
 
 // NotServedError means that the server does not know a kind. It never proves that an object is gone.
-type NotServedError struct{ Kind schema.GroupVersionKind }
+type NotServedError struct {
+	Kind schema.GroupVersionKind
+	// Instead is the kind in a version that is served. It is zero if none is known to be.
+	Instead schema.GroupVersionKind
+}
 
 func (e *NotServedError) Error() string {
+	if !e.Instead.Empty() {
+		return fmt.Sprintf("the server has no kind %s in %s; it has it in %s", e.Kind.Kind, e.Kind.GroupVersion(), e.Instead.GroupVersion())
+	}
 	return fmt.Sprintf("the server has no kind %s in %s; is its CRD installed?", e.Kind.Kind, e.Kind.GroupVersion())
 }
 
 func IsNotServed(err error) bool {
 	_, notServed := errors.AsType[*NotServedError](err)
 	return notServed
+}
+
+// ServedInstead returns the kind in another version, if the error says that only its version is not served.
+func ServedInstead(err error) (_ schema.GroupVersionKind, found bool) {
+	if notServed, ok := errors.AsType[*NotServedError](err); ok {
+		return notServed.Instead, !notServed.Instead.Empty()
+	}
+	return schema.GroupVersionKind{}, false
 }
 
 // UnwatchableError means that a kind is used in a way that needs a watch, and its server offers none.
@@ -60,6 +75,47 @@ func (c *Client) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Res
 
 // ResolveAnew is Resolve without the remembered answer, since an edit of a CRD may add or remove a subresource.
 func (c *Client) ResolveAnew(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
+	resource, err := c.lookUp(ctx, kind)
+	if !IsNotServed(err) || kind.Group == "" {
+		return resource, err
+	}
+	var group metav1.APIGroup
+	_ = c.getJSON(ctx, "/apis/"+kind.Group, &group) // Whatever this says, the version is not served.
+	for _, version := range group.Versions[:min(len(group.Versions), mostVersions)] {
+		other := kind.GroupKind().WithVersion(version.Version)
+		if other == kind {
+			continue
+		}
+		if _, err := c.lookUp(ctx, other); err == nil {
+			return Resource{}, &NotServedError{Kind: kind, Instead: other}
+		}
+	}
+	return Resource{}, err
+}
+
+// mostVersions bounds the requests that another cluster can cause by listing versions of one group.
+const mostVersions = 10
+
+// ResolveInAnyVersion is Resolve for work that needs only metadata, which is the same in every version.
+func (c *Client) ResolveInAnyVersion(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
+	resource, err := c.Resolve(ctx, kind)
+	if other, found := ServedInstead(err); found {
+		return c.Resolve(ctx, other)
+	}
+	return resource, err
+}
+
+// Serves asks the server whether it has a kind in this very version.
+func (c *Client) Serves(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
+	_, err := c.lookUp(ctx, kind)
+	if IsNotServed(err) {
+		c.Forget(kind)
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (c *Client) lookUp(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
 	served, err := c.discover(context.WithValue(ctx, wantedKind{}, kind), kind.GroupVersion())
 	if err != nil && !apierrors.IsNotFound(err) {
 		return Resource{}, fmt.Errorf("look up %s: %w", kind.GroupVersion(), err)
@@ -76,7 +132,7 @@ func (c *Client) ResolveAnew(ctx context.Context, kind schema.GroupVersionKind) 
 		c.resources.Store(kind, resource)
 		return resource, nil
 	}
-	return Resource{}, &NotServedError{kind}
+	return Resource{}, &NotServedError{Kind: kind}
 }
 
 // Forget makes the next Resolve ask again, for a kind whose CRD may have changed.
@@ -97,7 +153,7 @@ func (c *Client) getJSON(ctx context.Context, path string, into any) error {
 }
 
 // FindKind looks a kind up as people name it: by kind, plural or short name in any case, with ".group" after it
-// if several groups have one. It gives the group's preferred version.
+// if several groups have one. It gives the best version that has it.
 func (c *Client) FindKind(ctx context.Context, name string) (Resource, error) {
 	var groups metav1.APIGroupList
 	if err := c.getJSON(ctx, "/apis", &groups); err != nil {
@@ -106,7 +162,9 @@ func (c *Client) FindKind(ctx context.Context, name string) (Resource, error) {
 	word, group, qualified := strings.Cut(strings.ToLower(name), ".")
 	versions := []schema.GroupVersion{{Version: "v1"}}
 	for _, g := range groups.Groups {
-		versions = append(versions, schema.GroupVersion{Group: g.Name, Version: g.PreferredVersion.Version})
+		for _, version := range g.Versions {
+			versions = append(versions, schema.GroupVersion{Group: g.Name, Version: version.Version})
+		}
 	}
 	for _, version := range versions {
 		if qualified && version.Group != group {

@@ -99,7 +99,7 @@ func withoutQuotedPatch(err error) error {
 func (c *Client) checkServed(err error, resource Resource) error {
 	if _, name := notFound(err); name == "" && apierrors.IsNotFound(err) {
 		c.Forget(resource.GroupVersionKind)
-		return &NotServedError{resource.GroupVersionKind}
+		return &NotServedError{Kind: resource.GroupVersionKind}
 	}
 	return err
 }

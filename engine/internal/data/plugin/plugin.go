@@ -21,6 +21,8 @@ type Cluster interface {
 	Self() Object
 	// Read returns the matches by namespace and name, and makes the run depend on them.
 	Read(context.Context, Query) ([]Object, error)
+	// FirstServed returns the first of the apiVersions in which the server has a kind, or "".
+	FirstServed(ctx context.Context, kind string, apiVersions []string) (string, error)
 	// Apply gives a result for each object, which is nil for one that failed.
 	Apply(context.Context, []Object, ApplyOptions) ([]Object, error)
 	Patch(ctx context.Context, target Object, mergePatch map[string]any) (Object, error)

@@ -77,6 +77,27 @@ func (r *Reader) Resource(kind schema.GroupVersionKind) (kube.Resource, error) {
 	return kube.Resource{}, w.err
 }
 
+// ResourceInAnyVersion is Resource for work that needs only metadata, which is the same in every version.
+func (r *Reader) ResourceInAnyVersion(kind schema.GroupVersionKind) (kube.Resource, error) {
+	resource, err := r.Resource(kind)
+	if other, found := kube.ServedInstead(err); found {
+		return r.Resource(other)
+	}
+	return resource, err
+}
+
+// FollowKind has the reader woken when a kind begins to be served, or is found to have ceased to be. While it is
+// served this costs no request.
+func (r *Reader) FollowKind(kind schema.GroupVersionKind) error {
+	r.cache.mu.Lock()
+	defer r.cache.mu.Unlock()
+	w, err := r.cache.openIfRoom(kind, scope{kindOnly: true}, labels.Nothing())
+	if err == nil {
+		r.subscribe(w, healthOnly, labels.Nothing())
+	}
+	return err
+}
+
 // Read returns the matches by namespace and name.
 func (r *Reader) Read(q Query) ([]*kube.Object, error) {
 	if _, selectable := q.Selector.Requirements(); !selectable {

@@ -46,6 +46,9 @@ func (w *watch) run(ctx context.Context) {
 					err = w.err
 				}
 				w.report(err)
+				if kube.IsNotServed(err) {
+					w.tellFollowersOfKind(err)
+				}
 				if network, ok := errors.AsType[*net.OpError](err); ok {
 					w.cache.noteConnection(network)
 				}
@@ -66,6 +69,14 @@ func (w *watch) run(ctx context.Context) {
 		case <-w.retryNow:
 		case <-time.After(pause):
 		}
+	}
+}
+
+// tellFollowersOfKind passes on that the kind is no longer served. Its own watch asks nothing while it thinks that it is.
+func (w *watch) tellFollowersOfKind(err error) {
+	if ofKind := w.cache.kinds[w.kind].get(scope{kindOnly: true}); ofKind != nil && ofKind.err == nil {
+		ofKind.report(err)
+		ofKind.hurry()
 	}
 }
 

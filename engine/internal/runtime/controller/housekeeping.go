@@ -179,7 +179,9 @@ func (h *housekeeper) installCRDs(r *run) error {
 // keepRunning is the housekeeping of a workflow that has started. watched is the record as it was before.
 func (h *housekeeper) keepRunning(r *run, watched *statesecret.Record) error {
 	watching := outcome.Combine([]error{h.sweeper.checkTriggers(r), r.objects.Loaded(r.task.reader)})
-	err := outcome.Combine([]error{watching, h.sweeper.findFinalized(r), h.keepState(r)})
+	err := outcome.Combine([]error{
+		watching, r.objects.ForgetUnservedVersions(r.ctx, r.task.reader), h.sweeper.findFinalized(r), h.keepState(r),
+	})
 	if h.installing {
 		err = outcome.Combine([]error{err, h.installCRDs(r)})
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
@@ -35,4 +36,24 @@ func (c *cluster) readDirectly(ctx context.Context, q cache.Query) ([]*kube.Obje
 	})
 	slices.SortFunc(found, func(a, b *kube.Object) int { return a.Key.Compare(b.Key) })
 	return found, nil
+}
+
+// firstServed implements plugin.Cluster. Once it has an answer it does not follow the better versions, as that would
+// poll for as long as the workflow runs.
+func (c *cluster) firstServed(ctx context.Context, kind string, apiVersions []string) (string, error) {
+	defer c.blocking()()
+	for _, apiVersion := range apiVersions {
+		id := schema.FromAPIVersionAndKind(apiVersion, kind)
+		if served, err := c.client().Serves(ctx, id); err != nil {
+			return "", err
+		} else if served {
+			return apiVersion, c.reader.FollowKind(id)
+		}
+	}
+	for _, apiVersion := range apiVersions {
+		if err := c.reader.FollowKind(schema.FromAPIVersionAndKind(apiVersion, kind)); err != nil {
+			return "", err
+		}
+	}
+	return "", nil
 }

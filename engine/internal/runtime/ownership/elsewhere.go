@@ -195,7 +195,7 @@ func (e *Elsewhere) find(clusters *clusters, pick func(progress.Remote, *cluster
 }
 
 func readListed(reader *cache.Reader, listed progress.Remote) (*kube.Object, error) {
-	resource, err := reader.Resource(schema.FromAPIVersionAndKind(listed.APIVersion, listed.Object.Kind))
+	resource, err := reader.ResourceInAnyVersion(schema.FromAPIVersionAndKind(listed.APIVersion, listed.Object.Kind))
 	if err != nil {
 		return nil, err
 	}

@@ -201,6 +201,15 @@ func (t *inputTracker) noteRead(cluster string, query brake.Change, matching lab
 	})
 }
 
+// noteServed takes the answer to which version of a kind a cluster serves.
+func (t *inputTracker) noteServed(cluster, kind string, apiVersions []string, served string) {
+	if t.reading.Used {
+		t.noteAnswer(t.reading, digest(cluster, kind)+digest(apiVersions...), digest(served), false, func() (string, brake.Change) {
+			return "the served versions of " + kind + inCluster(cluster), brake.Change{}
+		})
+	}
+}
+
 func describeQuery(query brake.Change, selector string) string {
 	if query.Name != "" {
 		return kube.Key{Kind: query.Kind, Namespace: query.Namespace, Name: query.Name}.String()

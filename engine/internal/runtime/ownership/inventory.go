@@ -90,12 +90,16 @@ func (i *inventory) follow(kind statesecret.Kind, toApply bool) *cache.Feed {
 		i.applied[kind] = true
 	}
 	if i.feeds[kind] == nil {
-		i.feeds[kind] = i.config.Cache.Follow(kind.GroupVersionKind(), kind.Namespace, anyWorkflow, cache.Handler{
-			Changed: i.changed,
-			Health:  func(error) { i.config.HealthChanged() },
-		})
+		i.feeds[kind] = i.newFeed(kind)
 	}
 	return i.feeds[kind]
+}
+
+func (i *inventory) newFeed(kind statesecret.Kind) *cache.Feed {
+	return i.config.Cache.Follow(kind.GroupVersionKind(), kind.Namespace, anyWorkflow, cache.Handler{
+		Changed: i.changed,
+		Health:  func(error) { i.config.HealthChanged() },
+	})
 }
 
 // record makes sure that a restart will look for objects of this kind. If some exist already, because found is
@@ -143,8 +147,11 @@ func (i *inventory) recordRestored(ctx context.Context, kind statesecret.Kind) e
 	if slices.Contains(i.config.State.Record().Kinds, kind) {
 		return nil
 	}
-	if _, err := i.config.Cache.Client().Resolve(ctx, kind.GroupVersionKind()); kube.IsNotServed(err) {
+	switch resource, err := i.config.Cache.Client().ResolveInAnyVersion(ctx, kind.GroupVersionKind()); {
+	case kube.IsNotServed(err):
 		return nil
+	case err == nil:
+		kind.APIVersion = resource.GroupVersion().String()
 	}
 	i.follow(kind, true)
 	return i.record(ctx, kind, false)
@@ -328,7 +335,7 @@ func (i *inventory) Loaded(reader *cache.Reader) error {
 	}
 	watched, causes := map[kube.Key]bool{}, make([]error, len(kinds))
 	for n, kind := range kinds {
-		if _, causes[n] = i.follow(kind, false).Resource(reader); causes[n] == nil {
+		if _, causes[n] = i.watching(kind, reader); causes[n] == nil {
 			watched[versionless(kind)] = true
 		}
 	}

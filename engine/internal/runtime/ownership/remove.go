@@ -89,7 +89,7 @@ func sortForRemoval(removals []removal, applied map[string]appliedObject) {
 
 // removeOne returns the object if it is still there, and has the run woken when it goes.
 func (m remover) removeOne(ctx context.Context, r removal, did string) (left *kube.Object, err error) {
-	resource, err := r.in.reader.Resource(r.Kind())
+	resource, err := r.in.reader.ResourceInAnyVersion(r.Kind())
 	if err != nil {
 		return nil, failed("delete", resource, r.Key, err)
 	}

@@ -95,7 +95,7 @@ func (r Retirement) isMine(subject kube.Key) bool { return r.Mine == nil || r.Mi
 func (r Retirement) inKind(
 	ctx context.Context, kind statesecret.Kind, release func(context.Context, kube.Resource, string) error,
 ) error {
-	resource, err := r.Client.Resolve(ctx, kind.GroupVersionKind())
+	resource, err := r.Client.ResolveInAnyVersion(ctx, kind.GroupVersionKind())
 	if kube.IsNotServed(err) {
 		r.Skipped(err)
 		return nil

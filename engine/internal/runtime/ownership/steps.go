@@ -91,6 +91,14 @@ func (c *stepCluster) Read(ctx context.Context, q plugin.Query) ([]plugin.Object
 	return found, c.withClusterName(err)
 }
 
+func (c *stepCluster) FirstServed(ctx context.Context, kind string, apiVersions []string) (string, error) {
+	served, err := c.in.firstServed(ctx, kind, apiVersions)
+	if err == nil {
+		c.inputs.noteServed(c.in.name, kind, apiVersions, served)
+	}
+	return served, c.withClusterName(err)
+}
+
 func (c *stepCluster) Apply(ctx context.Context, objects []plugin.Object, how plugin.ApplyOptions) ([]plugin.Object, error) {
 	c.in.decoded.claim = capacity.Of(ctx)
 	return route(c, nil, func(in *cluster) ([]plugin.Object, error) { return c.applier.apply(ctx, in, objects, how) })

@@ -134,7 +134,7 @@ func isRefusedForGood(err error) bool {
 
 // patchOwned changes the metadata that shows who owns an object.
 func (c *cluster) patchOwned(ctx context.Context, o *kube.Object, metadata map[string]any, did string) error {
-	resource, err := c.reader.Resource(o.Kind())
+	resource, err := c.reader.ResourceInAnyVersion(o.Kind())
 	if err == nil {
 		_, err = c.patch(ctx, o, metadataPatch(c.id.manager, resource, o, metadata))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/kinds/readiness"
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
@@ -53,10 +54,14 @@ func (c changes) applyOne(m target) error {
 	if err != nil || m.resource != kube.CRDs {
 		return err
 	}
+	return c.awaitServed(m)
+}
+
+func (c changes) awaitServed(crd target) error {
 	if c.negated {
-		return c.served(m)
+		return c.served(crd)
 	}
-	return c.waiter.poll(c.ctx, func() error { return c.served(m) })
+	return c.waiter.poll(c.ctx, func() error { return c.served(crd) })
 }
 
 // send writes the status in a second request, if the kind has it as a subresource.
@@ -92,10 +97,12 @@ func (c changes) served(crd target) error {
 	if ok, why := readiness.Of(live.Content()); !ok {
 		return errors.New(why)
 	}
-	for _, kind := range kinds.ReadCRD(live.Content()).Served() {
-		c.client.Forget(kind)
-		if _, err := c.client.Resolve(c.ctx, kind); err != nil {
+	defined := kinds.ReadCRD(live.Content())
+	for _, version := range defined.Versions {
+		if served, err := c.client.Serves(c.ctx, defined.WithVersion(version.Name)); err != nil {
 			return err
+		} else if served != version.Served {
+			return fmt.Errorf("the server has yet to take up the change to version %s of %s", version.Name, defined.Kind)
 		}
 	}
 	clear(c.kinds)
@@ -108,7 +115,11 @@ func (c changes) patch() error {
 		if m.content == nil {
 			return errUsage
 		}
-		if err := c.send(m, false); err != nil {
+		err := c.send(m, false)
+		if err == nil && m.resource == kube.CRDs && value.At(m.content, "spec", "versions") != nil {
+			err = c.awaitServed(m)
+		}
+		if err != nil {
 			return fmt.Errorf("patch %s: %w", m.key, err)
 		}
 	}

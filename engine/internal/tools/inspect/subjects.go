@@ -102,7 +102,7 @@ func provenReady(id mark.Workflow, stored workflowstatus.Status, candidates []*k
 }
 
 func (i *Inspector) eachOwned(ctx context.Context, id mark.Workflow, kind statesecret.Kind, visit func(owned, subject kube.Key)) error {
-	resource, err := i.Client.Resolve(ctx, kind.GroupVersionKind())
+	resource, err := i.Client.ResolveInAnyVersion(ctx, kind.GroupVersionKind())
 	if err != nil {
 		return err
 	}

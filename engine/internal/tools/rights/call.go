@@ -3,6 +3,7 @@ package rights
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
@@ -70,11 +71,13 @@ func describeNamespace(namespace string) string {
 // has listed, and never all kinds.
 func (c call) kinds(apiVersion, kind string) (kinds []kubeschema.GroupVersionKind) {
 	written := kubeschema.FromAPIVersionAndKind(apiVersion, kind)
-	if !partial.IsUnknown(apiVersion + kind) {
+	// Rights are the same in every version.
+	group, _, _ := strings.Cut(apiVersion, "/")
+	if !partial.IsUnknown(group + kind) {
 		return append(kinds, written)
 	}
 	for _, listed := range c.listedKinds {
-		if (partial.IsUnknown(apiVersion) || listed.Group == written.Group) && (partial.IsUnknown(kind) || listed.Kind == kind) {
+		if (partial.IsUnknown(group) || listed.Group == written.Group) && (partial.IsUnknown(kind) || listed.Kind == kind) {
 			kinds = append(kinds, listed.WithVersion(""))
 		}
 	}

@@ -184,7 +184,7 @@ func (k *Search) leadsTo(ctx context.Context, refs []metav1.OwnerReference, name
 		return false, nil
 	}
 	for _, ref := range refs {
-		resource, err := k.clients[0].Resolve(ctx, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
+		resource, err := k.clients[0].ResolveInAnyVersion(ctx, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
 		var owner *kube.Object
 		if err == nil {
 			owner, err = k.get(ctx, resource, resource.Key(namespace, ref.Name))
