@@ -29,7 +29,7 @@ type device struct {
 func startDevice(t *testing.T, template x509.Certificate, chain ...[]byte) device {
 	public, private, _ := ed25519.GenerateKey(rand.Reader)
 	if template.Subject = (pkix.Name{CommonName: "localhost.localdomain"}); template.NotAfter.IsZero() {
-		template.NotAfter = time.Now().Add(time.Hour)
+		template.NotAfter = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 	}
 	der, err := x509.CreateCertificate(rand.Reader, &template, &template, public, private)
 	if err != nil {
@@ -56,7 +56,7 @@ func (d device) asOpenSSLPrints() string {
 
 func TestIdentity(t *testing.T) {
 	factory := startDevice(t, x509.Certificate{})
-	expired := startDevice(t, x509.Certificate{NotAfter: time.Now().Add(-time.Hour)})
+	expired := startDevice(t, x509.Certificate{NotAfter: time.Unix(0, 0)})
 	named := startDevice(t, x509.Certificate{DNSNames: []string{"device.example"}})
 	namesake := startDevice(t, x509.Certificate{DNSNames: []string{"device.example"}})
 	addressed := startDevice(t, x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}})
