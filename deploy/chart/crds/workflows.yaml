@@ -131,6 +131,14 @@ spec:
                       nextTry: {type: string, format: date-time}
                       backoff: {description: "The pause before the next try, if that is a retry.", type: string}
                       leaving: {description: "Why the subject is being torn down: deleted or unmatched.", type: string}
+                warnings:
+                  description: Up to 20 of the warnings that API servers have given the workflow.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      message: {type: string}
+                      about: {description: An object that it was given for., type: string}
                 evidence: {description: "A digest of the subjects that are ready, for flowd status.", type: string}
                 leaseNamespace: {description: Where the flowd that last reported has its Leases., type: string}
                 held:

@@ -45,8 +45,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	})
 	// The number of workers bounds the load, and the server's flow control sets the pace.
 	config.QPS = -1
-	// Warnings quote what was sent, and would bypass the masking of secrets.
-	config.WarningHandlerWithContext = rest.NoWarnings{}
+	config.WarningHandlerWithContext = warningCollector{}
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,7 @@
 //     to workers. taskstate decides when each of their tasks runs, and what follows from its end.
 //   - interpreter takes one run through its steps. slowcall does their calls to outside services, off the workers.
 //   - ownership is the cluster as that run sees it. Every read and write goes through it, and it applies, prunes, and
-//     writes finalizers and status. hold keeps the deletes that wait for the brake.
+//     writes finalizers and status. hold keeps the deletes that wait for the brake, and warning what servers have warned of.
 //
 // A run never blocks on a watch or an outside service. It ends as pending, and is repeated from the top when the answer
 // has come. So waiting, retrying and restarting are all the same code. Package metrics counts what happens.

@@ -34,12 +34,15 @@ type Cache struct {
 	tenancy  Tenancy
 	isRemote bool
 	drops    atomic.Int64
+	// warningChanges counts the changes of warnings.
+	warningChanges atomic.Int64
 
 	mu          sync.Mutex
 	kinds       map[schema.GroupVersionKind]*watches
 	unreachable bool
 	running     *sync.WaitGroup
 	remotes     map[string]*remote
+	warnings    map[schema.GroupVersionKind][]string
 	// apart counts the feeds that were given a watch of their own.
 	apart    int
 	abridged map[schema.GroupVersionKind]func(*kube.Object) *kube.Object
@@ -56,7 +59,7 @@ type Tenancy struct {
 func New(client *kube.Client, log *slog.Logger) *Cache {
 	return &Cache{
 		client: client, log: log, kinds: map[schema.GroupVersionKind]*watches{}, running: &sync.WaitGroup{}, remotes: map[string]*remote{},
-		abridged: map[schema.GroupVersionKind]func(*kube.Object) *kube.Object{},
+		abridged: map[schema.GroupVersionKind]func(*kube.Object) *kube.Object{}, warnings: map[schema.GroupVersionKind][]string{},
 	}
 }
 

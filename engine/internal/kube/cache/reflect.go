@@ -207,7 +207,8 @@ func (c *connection) list(ctx context.Context, options metav1.ListOptions) (runt
 
 func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
 	w, asked := c.watch, c.watch.cache.now()
-	stream, err := untilSilent(ctx, cmp.Or(w.cache.Silence, silenceLimit), func(ctx context.Context) (apiwatch.Interface, error) {
+	heeding, warnings := kube.CollectWarnings(ctx)
+	stream, err := untilSilent(heeding, cmp.Or(w.cache.Silence, silenceLimit), func(ctx context.Context) (apiwatch.Interface, error) {
 		return w.cache.client.Watch(ctx, c.resource, w.scope.namespace, w.scope.narrow(options))
 	})
 	if err == nil && c.redefined(ctx) {
@@ -217,6 +218,7 @@ func (c *connection) open(ctx context.Context, options metav1.ListOptions) (apiw
 	w.update(ctx, func() {
 		if err == nil {
 			w.throttledSince, w.granted = time.Time{}, asked
+			w.noteWarnings(*warnings)
 			// Only now is it known that the identity may watch as well as list.
 			w.report(nil)
 			w.cache.noteConnection(nil)

@@ -47,6 +47,8 @@ type watch struct {
 	retired    bool
 	// err is nil while the store can be trusted.
 	err error
+	// warnings are those of the last time that it opened.
+	warnings []string
 	// throttledSince is the time of the first 429 since the watch last opened.
 	throttledSince time.Time
 	// attempted is closed and replaced each time the watch connects or fails to.
@@ -165,7 +167,7 @@ func (w *watch) wakeReaders() {
 type Handler struct {
 	// Changed gets nil for an object that was not there before, or is not after.
 	Changed func(before, after *kube.Object)
-	// Health gets nil once the feed has loaded, and the cause whenever it stops working.
+	// Health gets nil once the feed has loaded or its warnings have changed, and the cause whenever it stops working.
 	Health func(error)
 	// BytesEach is how much memory the handler keeps for each object.
 	BytesEach int64

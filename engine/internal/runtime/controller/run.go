@@ -17,19 +17,21 @@ import (
 	"flowd.dev/flowd/engine/internal/runtime/metrics"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
 	"flowd.dev/flowd/engine/internal/runtime/taskstate"
+	"flowd.dev/flowd/engine/internal/runtime/warning"
 	"flowd.dev/flowd/engine/internal/runtime/workqueue"
 )
 
 // A runner is what every run of one workflow needs.
 type runner struct {
 	// ctx ends when the workflow stops or loses its Lease.
-	ctx     context.Context
-	program *program.Program
-	objects *ownership.Workflow
-	clock   Clock
-	dial    dialer.Dialer
-	metrics *metrics.Workflow
-	debts   *debts
+	ctx      context.Context
+	program  *program.Program
+	objects  *ownership.Workflow
+	clock    Clock
+	dial     dialer.Dialer
+	metrics  *metrics.Workflow
+	debts    *debts
+	warnings *warning.Ledger
 	// retiring is the Assignment's.
 	retiring bool
 	share    capacity.Share
@@ -217,6 +219,9 @@ func (r *run) conclude() {
 	ending := taskstate.Ending{Kind: result.Kind, Err: result.Err, Retry: result.Retry, Slowed: r.slowed}
 	if result.Kind = t.state.Report(result.Kind, result.Err); result.Kind != outcome.Pending {
 		reporter.result(result)
+	}
+	if result.Kind == outcome.Finished && t.state.Kind != taskstate.Timers {
+		session.ReviewWarnings()
 	}
 	session.End(result.Kind)
 	ending.Wrote, ending.WroteSubject = session.Writes() > 0, session.ChangedSubject()

@@ -126,7 +126,7 @@ func (w *Running) Report() (report workflowstatus.Report, complete bool) {
 	_, complete = w.wiring.queue.Progress()
 	record := w.state.Record()
 	report.Suspended, report.Watches, report.Owns = w.runner.program.Suspend, record.Triggers, record.Kinds
-	report.Held = w.keeper.Report()
+	report.Held, report.Warnings = w.keeper.Report(), w.runner.warnings.Current()
 
 	w.summaries.mu.Lock()
 	defer w.summaries.mu.Unlock()

@@ -103,13 +103,16 @@ func (w *visitor) ordinaryVisit(v *visit, why workqueue.News) workqueue.Result {
 		w.keeper.Forget(s.key)
 		v.objects.Forget(s.key)
 	}
+	if standing == workqueue.Departed || standing == workqueue.Stray {
+		v.warnings.Forget(s.key)
+	}
 	result := workqueue.Result{Standing: standing, Finality: s.main.state.Finality}
 	if s.main.state.Debouncing {
 		result.Finality = taskstate.Unfinished
 	}
 	result.Vetted = s.key == workqueue.Housekeeping || standing == workqueue.Stray ||
 		result.Finality != taskstate.Unfinished && v.objects.Vetted(s.key, &s.main.memory)
-	if w.summaries.update(v, standing) {
+	if warned := v.warnings.Refresh(); w.summaries.update(v, standing) || warned {
 		w.changed(false)
 	}
 	return result

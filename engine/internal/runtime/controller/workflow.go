@@ -17,10 +17,12 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
+	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/runtime/lease"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
 	"flowd.dev/flowd/engine/internal/runtime/trigger"
+	"flowd.dev/flowd/engine/internal/runtime/warning"
 	"flowd.dev/flowd/engine/internal/runtime/workqueue"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
@@ -90,11 +92,14 @@ func (c *Controller) startWorkflow(a Assignment, objects *cache.Cache) *Running 
 			return w.runner.objects.Census(), a.Shard.Whole() && !w.state.Record().Elsewhere
 		},
 	})
+	w.runner.warnings = warning.NewLedger(objects, log, lo.Map(p.Watches, func(watch program.Watch, _ int) schema.GroupVersionKind {
+		return schema.FromAPIVersionAndKind(watch.APIVersion, watch.Kind)
+	}))
 	w.runner.objects = ownership.Open(ownership.Config{
 		ID: id, Resource: a.Resource, Cache: objects, Own: c.own, State: w.state, Log: log, Now: options.Clock.Now,
 		Keeper: w.keeper, Shards: a.Shard.Total(), Preview: p.Preview != nil, HasTeardown: len(p.Teardown) > 0,
 		API: lo.FromPtr(p.API).CRD, Home: p.Home(), Feedback: p.Feedback.Present, Misreads: a.Misreads, HealthChanged: w.healthChanged,
-		Dial: options.Dial, WrapRemote: options.WrapRemote, Blocking: queue.StandAside,
+		Dial: options.Dial, WrapRemote: options.WrapRemote, Blocking: queue.StandAside, Warnings: w.runner.warnings,
 		OwnedChanged: func(owner mark.Subject, arrived bool) {
 			queue.Add(owner.Key(), workqueue.News{Woken: true, Arrived: arrived, APIVersion: owner.APIVersion})
 		},

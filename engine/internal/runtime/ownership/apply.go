@@ -153,6 +153,7 @@ func (a *application) run(ctx context.Context, content plugin.Object) (*kube.Obj
 		}
 		return nil, fmt.Errorf("apply %s: %w", key, err)
 	}
+	a.in.noteUse(a.options.Step, resource)
 	switch key = resource.Key(key.Namespace, key.Name); {
 	case resource.Namespaced && key.Namespace == "":
 		return nil, outcome.Terminalf("%s %w", key, errNoNamespace)

@@ -36,6 +36,7 @@ type cluster struct {
 	logger     *slog.Logger
 	timer      string
 	loops      *loopguard.Run
+	listener   listener
 	// status and inventory are nil in another cluster.
 	status    *Status
 	inventory *inventory
@@ -107,6 +108,7 @@ func (c *cluster) read(ctx context.Context, q plugin.Query, inputs *inputTracker
 	if err != nil {
 		return nil, err
 	}
+	c.noteUse(inputs.reading.Step, resource)
 	asked := brake.Change{APIVersion: q.APIVersion, Kind: q.Kind, Namespace: query.Namespace, Name: q.Name}
 	inputs.noteRead(c.name, asked, query.Selector, found...)
 	return c.show(found)
@@ -224,7 +226,7 @@ func (cs *clusters) connect(name, credentials string, kubeconfig []byte) (*clust
 		view: view{subject: subject{key: home.subject.key, owner: home.subject.owner}, reader: reader, secrets: home.secrets},
 		id:   home.id, name: name, cache: reader.Cache(), own: reader.Cache(), preview: home.preview,
 		logger: home.logger.With("cluster", name), timer: home.timer, loops: home.loops, missingFields: &sync.Map{},
-		blocking: home.blocking, writes: home.writes, applied: appliedSet{earlier: home.applied.earlier},
+		listener: home.listener, blocking: home.blocking, writes: home.writes, applied: appliedSet{earlier: home.applied.earlier},
 	}, nil
 }
 

@@ -26,7 +26,11 @@ func (c *cluster) readDirectly(ctx context.Context, q cache.Query) ([]*kube.Obje
 		options = kube.Named(q.Name)
 	}
 	options.LabelSelector = q.Selector.String()
-	found, err := c.client().ListAll(ctx, q.Resource, q.Namespace, options)
+	var found []*kube.Object
+	err := c.heeding(ctx, "list", q.Resource, q.Resource.Key("", ""), func(ctx context.Context) (err error) {
+		found, err = c.client().ListAll(ctx, q.Resource, q.Namespace, options)
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("list %s: %w", q.Resource.Kind, err)
 	}

@@ -156,7 +156,7 @@ func (e *editor) createOrGet(ctx context.Context, in *cluster, d *desired) (*kub
 	if err := e.beforeEffect(ctx); err != nil {
 		return nil, err
 	}
-	created, refusal := in.cache.Patch(ctx, d.patch(in.id.manager, "", kube.CreateOnly))
+	created, refusal := in.send(ctx, d.patch(in.id.manager, "", kube.CreateOnly))
 	if refusal == nil {
 		in.done("created", d.key)
 	}

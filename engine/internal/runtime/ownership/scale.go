@@ -65,7 +65,10 @@ func (e *editor) scale(ctx context.Context, in *cluster, target plugin.Object, r
 	}
 	var written *kube.Object
 	_, err = in.watchWrite(ctx, resource, live.Key, live, func() (_ *kube.Object, err error) {
-		written, err = replaceCount(ctx, in, resource, live, replicas)
+		err = in.heeding(ctx, "scale", resource, live.Key, func(ctx context.Context) (err error) {
+			written, err = replaceCount(ctx, in, resource, live, replicas)
+			return err
+		})
 		return cmp.Or(written, live), err
 	})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/runtime/ownership/loopguard"
+	"flowd.dev/flowd/engine/internal/runtime/warning"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
@@ -90,6 +91,7 @@ func (w *Workflow) Begin(run Run) *Session {
 		view: viewOf(run, &w.api), id: &w.identity, cache: config.Cache, own: config.Own, preview: config.Preview,
 		logger: config.Log, timer: run.Timer, loops: &s.Loops, status: status, inventory: inventory, missingFields: &w.missingFields,
 		blocking: config.Blocking, writes: &s.writes, applied: appliedSet{earlier: memory.applied},
+		listener: listener{config.Warnings, warning.Task{Subject: run.Asker.Subject, Timer: run.Timer}},
 	}
 	s.clusters = clusters{home: home, config: config}
 	s.Loops = loopguard.Begin(run.Guard, &w.echoes, config.Now, run.Timer != "", &s.clusters)

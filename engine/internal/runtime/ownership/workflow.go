@@ -30,6 +30,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/runtime/ownership/loopguard"
+	"flowd.dev/flowd/engine/internal/runtime/warning"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 	"flowd.dev/flowd/schema"
@@ -44,6 +45,7 @@ type Config struct {
 	Cache, Own *cache.Cache
 	State      *statesecret.State
 	Keeper     *hold.Keeper
+	Warnings   *warning.Ledger
 	Log        *slog.Logger
 	Now        func() time.Time
 	// Shards is how many shards share the state Secret.

@@ -27,16 +27,26 @@ func (c *cluster) watchWrite(
 }
 
 func (c *cluster) patch(ctx context.Context, live *kube.Object, patch kube.Patch) (*kube.Object, error) {
-	send := func() (*kube.Object, error) { return c.cache.Patch(ctx, patch) }
+	send := func() (*kube.Object, error) { return c.send(ctx, patch) }
 	return c.watchWrite(ctx, patch.Resource, patch.Key, live, send)
+}
+
+// send is patch without the loop guard.
+func (c *cluster) send(ctx context.Context, patch kube.Patch) (written *kube.Object, _ error) {
+	err := c.heeding(ctx, verbOf(patch), patch.Resource, patch.Key, func(ctx context.Context) (err error) {
+		written, err = c.cache.Patch(ctx, patch)
+		return err
+	})
+	return written, err
 }
 
 // delete logs a success as did.
 func (c *cluster) delete(ctx context.Context, resource kube.Resource, live *kube.Object, did string) error {
 	_, err := c.watchWrite(ctx, resource, live.Key, live, func() (*kube.Object, error) {
-		return nil, c.cache.Delete(ctx, resource, live)
+		return nil, c.heeding(ctx, "delete", resource, live.Key, func(ctx context.Context) error { return c.cache.Delete(ctx, resource, live) })
 	})
 	if err == nil {
+		c.listener.ledger.Deleted(c.name, live.Key)
 		c.done(did, live.Key)
 	}
 	return err

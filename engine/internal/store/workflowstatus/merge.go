@@ -61,6 +61,7 @@ func (t *Tally) Add(other Tally) {
 // after a restart, so that nothing is written.
 func (s Status) With(id mark.Workflow, from shard.Shard, report Report, now time.Time) Status {
 	report.Shard, report.Of, report.Problem.Message = from.Index, from.Count, clip(report.Problem.Message, longestProblem)
+	report.Warnings = report.Warnings[:min(len(report.Warnings), max(mostWarnings/from.Total(), 2))]
 	parts := []Part{report.Part}
 	for _, part := range s.Shards {
 		if part.Shard != from.Index && part.Of == from.Count {
@@ -82,6 +83,7 @@ func (s Status) With(id mark.Workflow, from shard.Shard, report Report, now time
 	for _, part := range parts {
 		next.Add(part.Tally)
 		next.ObservedGeneration = min(next.ObservedGeneration, part.Generation)
+		next.Warnings = Distinct(slices.Concat(next.Warnings, part.Warnings))
 	}
 	condition := next.readyCondition(parts, from.Total())
 	condition.Type, condition.ObservedGeneration, condition.LastTransitionTime = ConditionType, next.ObservedGeneration, metav1.NewTime(now)

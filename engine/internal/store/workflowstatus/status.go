@@ -42,6 +42,8 @@ type Status struct {
 	Tally
 	Stuck []Stuck `json:"stuck,omitempty"`
 	Held  []Held  `json:"held,omitempty"`
+	// Warnings are those of all the parts.
+	Warnings []Warning `json:"warnings,omitempty"`
 	// Watches and Owns repeat what the state Secret has, for those who may not read it.
 	Watches []statesecret.Trigger `json:"watches,omitempty"`
 	Owns    []statesecret.Kind    `json:"owns,omitempty"`
@@ -102,8 +104,9 @@ type Part struct {
 	Problem   Problem `json:"problem,omitzero"`
 	Suspended bool    `json:"suspended,omitempty"`
 	// Released means that the shard has let go of its subjects, for a Workflow that is being deleted.
-	Released bool     `json:"released,omitempty"`
-	Evidence Evidence `json:"evidence,omitempty"`
+	Released bool      `json:"released,omitempty"`
+	Evidence Evidence  `json:"evidence,omitempty"`
+	Warnings []Warning `json:"warnings,omitempty"`
 	Tally
 }
 

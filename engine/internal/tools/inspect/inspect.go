@@ -43,7 +43,9 @@ type Workflow struct {
 	workflowstatus.Tally
 	// Held has an entry for each cause.
 	Held []workflowstatus.Held `json:"held,omitempty"`
-	Runs []Subject             `json:"runs"`
+	// Warnings are those that API servers have given it.
+	Warnings []workflowstatus.Warning `json:"warnings,omitempty"`
+	Runs     []Subject                `json:"runs"`
 }
 
 // A Subject is a subject with its runs that wait or fail. Its key is zero for the workflow's own runs.
@@ -131,7 +133,7 @@ func (i *Inspector) describe(ctx context.Context, id mark.Workflow, statusObject
 			return w
 		}
 	}
-	w.Held = workflowstatus.ByCause(stored.Held)
+	w.Held, w.Warnings = workflowstatus.ByCause(stored.Held), stored.Warnings
 	w.NextTick = notBefore(w.NextTick, i.Now)
 	known := i.checkRunning(ctx, id, stored.LeaseNamespace, &w)
 	subjects := i.subjects(ctx, id, stored, w)

@@ -40,6 +40,13 @@ func Print(out io.Writer, workflows []Workflow, now time.Time) {
 		p.time(1, "last tick", w.LastTick)
 		p.time(1, "next tick", w.NextTick)
 		p.held(1, w.Held)
+		for _, warning := range w.Warnings {
+			if warning.About == "" {
+				p.line(1, "the API server warns: %s", warning.Message)
+			} else {
+				p.line(1, "the API server warns about %s: %s", warning.About, warning.Message)
+			}
+		}
 		for _, s := range w.Runs {
 			p.subject(s, w.Reason != notRunningReason)
 		}
