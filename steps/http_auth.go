@@ -14,7 +14,7 @@ import (
 type httpAuth struct {
 	Basic  *basicAuth `json:"basic" oneof:"scheme" doc:"A user name and a password."`
 	Bearer string     `json:"bearer" oneof:"scheme" nonempty:"true" doc:"A token. Space around it is dropped."`
-	OCI    *oci.Auth  `json:"oci" oneof:"scheme" doc:"Sign the request for Oracle Cloud, with a user's API key or as an instance principal."`
+	OCI    *oci.Auth  `json:"oci" oneof:"scheme" doc:"Sign the request for Oracle Cloud, with a user's API key, as an instance principal or as a workload."`
 }
 
 type basicAuth struct {

@@ -3,7 +3,6 @@ package testscripts
 import (
 	"context"
 	"crypto/rand"
-	"crypto/rsa"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
@@ -54,19 +53,22 @@ func addOCI(params *testscript.Params) {
 	}
 }
 
-// start is `oci [FILE...]`. It starts the stand-in at $OCI, and does `oci-key pkcs1`. A file maps IDs to subnets, in
-// JSON.
+// start is `oci [FILE...]`. It starts the stand-in at $OCI and with TLS at $OCI_WORKLOAD, and does `oci-key pkcs1`.
+// A file maps IDs to subnets, in JSON.
 func (c *ociCloud) start(ts *testscript.TestScript, files []string) {
-	c.hooks, c.sessions, c.changed = scripthook.Of(ts), map[string]*rsa.PublicKey{}, make(chan struct{})
+	c.hooks, c.sessions, c.changed = scripthook.Of(ts), map[string]ociSession{}, make(chan struct{})
 	for _, file := range files {
 		ts.Check(json.Unmarshal([]byte(ts.ReadFile(file)), &c.subnets))
 	}
-	server := httptest.NewServer(c)
+	server, workload := httptest.NewServer(c), httptest.NewTLSServer(c)
 	ts.Defer(func() {
 		c.setFault("", nil)
 		server.Close()
+		workload.Close()
 	})
 	ts.Setenv("OCI", server.URL)
+	ts.Setenv("OCI_WORKLOAD", workload.URL)
+	ts.Setenv("OCI_WORKLOAD_CA_BASE64", base64.StdEncoding.EncodeToString([]byte(asPEM("CERTIFICATE", workload.Certificate().Raw))))
 	c.exportKey(ts, []string{"pkcs1"})
 }
 

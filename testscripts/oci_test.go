@@ -24,7 +24,7 @@ import (
 	"flowd.dev/flowd/internal/scripthook"
 )
 
-// An ociCloud stands in for OCI's API, an instance's metadata service and the server that gives instances tokens.
+// An ociCloud stands in for OCI's API, an instance's metadata service and the servers that give instances and workloads tokens.
 // It checks signatures with no help from the SDK that makes them.
 type ociCloud struct {
 	hooks scripthook.Hooks
@@ -36,8 +36,14 @@ type ociCloud struct {
 	faulty *regexp.Regexp
 	// changed is closed and replaced whenever fault is set.
 	changed  chan struct{}
-	sessions map[string]*rsa.PublicKey
+	sessions map[string]ociSession
 	requests []string
+}
+
+// An ociSession is who was given a token, and the key that it stands for.
+type ociSession struct {
+	signer string
+	key    *rsa.PublicKey
 }
 
 func orPanic[T any](v T, err error) T {
@@ -79,6 +85,8 @@ func (c *ociCloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case strings.HasPrefix(r.URL.Path, "/opc/v2/"):
 		serveMetadata(w, r)
+	case r.URL.Path == "/resourcePrincipalSessionTokens":
+		c.admitWorkload(w, r, body)
 	case err != nil:
 		ociRefuse(w, r, http.StatusUnauthorized, err.Error())
 	case r.URL.Path == "/v1/x509":
@@ -114,22 +122,43 @@ func serveMetadata(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, text)
 }
 
-// federate gives a token that stands for the public key in the request. Each token ends in .sealed.
+// federate gives an instance a token that stands for the public key in the request.
 func (c *ociCloud) federate(w http.ResponseWriter, r *http.Request, body []byte) {
 	var details struct{ Certificate, PublicKey []byte }
 	if err := json.Unmarshal(body, &details); err != nil || !slices.Equal(details.Certificate, ociCertificate()) {
 		ociRefuse(w, r, http.StatusBadRequest, "not the instance's certificate")
 		return
 	}
+	fmt.Fprintf(w, `{"token":%q}`, c.newSession("instance", details.PublicKey))
+}
+
+// admitWorkload does the same for the ServiceAccount whose token is account.sealed. OKE's answer is JSON, in base64, in
+// a JSON string, and its token has the prefix of a key ID already.
+func (c *ociCloud) admitWorkload(w http.ResponseWriter, r *http.Request, body []byte) {
+	var details struct{ PodKey string }
+	_ = json.Unmarshal(body, &details) // The key is then missing.
+	switch key, _ := pem.Decode([]byte(details.PodKey)); {
+	case r.TLS == nil || r.Header.Get("Authorization") != "Bearer account.sealed":
+		ociRefuse(w, r, http.StatusUnauthorized, "no such account")
+	case r.Method != http.MethodPost || key == nil || key.Type != "PUBLIC KEY":
+		ociRefuse(w, r, http.StatusBadRequest, "no podKey")
+	default:
+		answer := fmt.Appendf(nil, `{"token":%q}`, "ST$"+c.newSession("workload", key.Bytes))
+		fmt.Fprintf(w, "%q", base64.StdEncoding.EncodeToString(answer))
+	}
+}
+
+// newSession returns a token, which ends in .sealed.
+func (c *ociCloud) newSession(signer string, publicKey []byte) string {
 	claims := fmt.Appendf(nil, `{"exp":%d,"jti":%d}`, time.Now().Add(time.Hour).Unix(), len(c.sessions))
 	token := "e30." + base64.RawURLEncoding.EncodeToString(claims) + ".sealed"
-	c.sessions["ST$"+token] = orPanic(x509.ParsePKIXPublicKey(details.PublicKey)).(*rsa.PublicKey)
-	fmt.Fprintf(w, `{"token":%q}`, token)
+	c.sessions["ST$"+token] = ociSession{signer, orPanic(x509.ParsePKIXPublicKey(publicKey)).(*rsa.PublicKey)}
+	return token
 }
 
 var ociAuthorization = regexp.MustCompile(`^Signature version="1",headers="([^"]*)",keyId="([^"]*)",algorithm="rsa-sha256",signature="([^"]*)"$`)
 
-// verify gives the signer: certificate, instance, or a user's key ID.
+// verify gives the signer: certificate, instance, workload, or a user's key ID.
 func (c *ociCloud) verify(r *http.Request, body []byte) (signer string, err error) {
 	parts := ociAuthorization.FindStringSubmatch(r.Header.Get("Authorization"))
 	if parts == nil {
@@ -138,8 +167,8 @@ func (c *ociCloud) verify(r *http.Request, body []byte) (signer string, err erro
 	covered, signer, key := "date (request-target) host", parts[2], &ociUserKey().PublicKey
 	if strings.HasPrefix(signer, "ocid1.tenancy.oc1..host/fed-x509") {
 		covered, signer, key = "date (request-target)", "certificate", &ociInstanceKey().PublicKey
-	} else if session := c.sessions[signer]; session != nil {
-		signer, key = "instance", session
+	} else if session, known := c.sessions[signer]; known {
+		signer, key = session.signer, session.key
 	}
 	if r.Method == http.MethodPost || r.Method == http.MethodPut || r.Method == http.MethodPatch {
 		covered += " content-length content-type x-content-sha256"

@@ -1,7 +1,7 @@
 description: Wraps each add-on in a Secret, and has Cluster API install those in the workload cluster.
 imports: [./objects/addons.yaml]
 inputs:
-  settings: {description: "The principal, region, release, registry and CIDRs."}
+  settings: {description: "The principal, region, release, registry, CIDRs and apiVersions."}
   vcn: {description: "The VCN's id, and its subnets' roles and ids."}
 steps:
   - if: ${{ none(vcn.subnets, .role == "service-lb") }}
@@ -30,7 +30,7 @@ steps:
     with:
       keep: true
       object:
-        apiVersion: addons.cluster.x-k8s.io/v1beta1
+        apiVersion: ${{ settings.apiVersions.resourceSet }}
         kind: ClusterResourceSet
         metadata:
           name: ${{ self.metadata.name }}-resource-set

@@ -1,7 +1,7 @@
 description: Creates the Cluster API objects, if all their names are free.
 imports: [./objects/cluster.yaml, ./objects/machines.yaml, ./objects/ocne.yaml]
 inputs:
-  settings: {description: "The principal, region, release, registry and CIDRs."}
+  settings: {description: "The principal, region, release, registry, CIDRs and apiVersions."}
   ociSubnets: {description: "What OCI says of an existing VCN's subnets, by id. Nil for a new VCN."}
 functions:
   creatorOf(object): ${{ fromJSON(object.metadata.annotations["flowd.dev/owner"] ?? "{}").subject.uid }}

@@ -4,6 +4,7 @@ steps:
       kubeconfig: ${{ self.metadata.name }}-kubeconfig
       replicas: ${{ self.spec.oci.controlPlane.replicas }}
       taints: [node-role.kubernetes.io/control-plane, node-role.kubernetes.io/master]
+      role: node-role.kubernetes.io/control-plane
       label: node.kubernetes.io/exclude-from-external-load-balancers
 
   - uses: emit-event
@@ -37,6 +38,7 @@ steps:
               $if: ${{ any(node.spec.taints, .key in taints) }}
               taints: ${{ filter(node.spec.taints, .key not in taints) }}
 
+      # kubeadm registers a Node first. Later, in one write, it gives it its role and all that is removed here.
       - id: opened
         reason: WaitingForNodes
         uses: wait-for-condition
@@ -44,6 +46,6 @@ steps:
           apiVersion: v1
           kind: Node
           until: >-
-            ${{ len(objects) >= replicas &&
+            ${{ count(objects, role in .metadata.labels) >= replicas &&
                 all(objects, label not in .metadata.labels && none(.spec.taints, .key in taints)) }}
-          message: the workload cluster has ${{ len(objects) }} of its ${{ replicas }} Nodes
+          message: the workload cluster has ${{ count(objects, role in .metadata.labels) }} of its ${{ replicas }} Nodes

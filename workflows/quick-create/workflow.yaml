@@ -3,9 +3,9 @@ kind: Workflow
 metadata:
   name: quick-create
   annotations:
-    # What create-cluster.yaml looks for and creates, for flowd rbac.
+    # The kinds that steps name only at run time, for flowd rbac.
     flowd.dev/kinds: >-
-      Cluster.cluster.x-k8s.io, MachineDeployment.cluster.x-k8s.io,
+      Cluster.cluster.x-k8s.io, MachineDeployment.cluster.x-k8s.io, ClusterResourceSet.addons.cluster.x-k8s.io,
       OCICluster.infrastructure.cluster.x-k8s.io, OCIMachineTemplate.infrastructure.cluster.x-k8s.io,
       OCNEControlPlane.controlplane.cluster.x-k8s.io, OCNEConfigTemplate.bootstrap.cluster.x-k8s.io
 spec:
@@ -20,6 +20,12 @@ spec:
     federationURL:
       default: ""
       description: The server that gives an instance principal its token. The default is that of the instance's region.
+    workloadURL:
+      default: ""
+      description: OKE's token service, for identities of type Workload with an existing VCN.
+    workloadSecret:
+      default: ""
+      description: NAMESPACE/NAME of the Secret with the token and ca.crt of the ServiceAccount that asks OCI for such identities.
   imports: [./inputs/mistakes.yaml]
   triggers:
     - watch: {apiVersion: clusters.verrazzano.io/v1alpha1, kind: OCNEOCIQuickCreate}
@@ -50,8 +56,12 @@ spec:
         - id: registry
           uses: ./inputs/registry.yaml
 
+        - id: versions
+          uses: ./inputs/versions.yaml
+
         - let:
             settings:
+              apiVersions: ${{ steps.versions }}
               principal: ${{ steps.identity.principal }}
               region: "${{ isEmpty(self.spec.oci.region) ? steps.identity.region : self.spec.oci.region }}"
               release: ${{ steps.release }}

@@ -98,12 +98,5 @@ func (d *dispatcher) answer(r *http.Request) (string, error) {
 
 func (d *dispatcher) send(request web.Request) (body string, err error) {
 	request.TLS, request.Limit = d.like.TLS, d.like.Limit
-	reply, err := request.Send(d.ctx, d.dial)
-	if err == nil && reply.Status != http.StatusOK {
-		err = errors.New(reply.Describe())
-	}
-	if err != nil {
-		return "", fmt.Errorf("%s %s: %w", request.Method, request.URL, err)
-	}
-	return reply.Body, nil
+	return fetch(d.ctx, d.dial, request)
 }

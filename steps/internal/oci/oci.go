@@ -20,6 +20,9 @@ import (
 
 const pemStart = "-----BEGIN"
 
+// tokenPrefix starts the ID of a key that a token stands for.
+const tokenPrefix = "ST$"
+
 // Auth is the input that says as whom to sign.
 type Auth struct {
 	Tenancy           string `json:"tenancy" doc:"The tenancy's OCID."`
@@ -30,17 +33,24 @@ type Auth struct {
 	InstancePrincipal bool   `json:"instancePrincipal" doc:"Sign as the OCI instance that flowd runs on. The user and key are then not needed, and are ignored."`
 	MetadataURL       string `json:"metadataURL" syntax:"url" doc:"The instance's metadata service. The default is http://169.254.169.254/opc/v2."`
 	FederationURL     string `json:"federationURL" syntax:"url" doc:"The server that gives an instance its token. The default is that of the instance's region."`
+
+	Workload *Workload `json:"workload" doc:"Sign as a ServiceAccount of an OKE cluster. The user and key are then not needed, and are ignored."`
 }
 
 // Validate quotes no value: a key may have been put in the wrong field.
 func (a Auth) Validate() error {
-	if a.InstancePrincipal {
+	switch {
+	case a.InstancePrincipal && a.Workload != nil:
+		return errors.New("auth.oci takes instancePrincipal or workload, not both")
+	case a.InstancePrincipal:
 		return cmp.Or(checkURL("metadataURL", a.MetadataURL), checkURL("federationURL", a.FederationURL))
+	case a.Workload != nil:
+		return a.Workload.validate()
 	}
 	for _, field := range [][2]string{{"tenancy", a.Tenancy}, {"user", a.User}, {"fingerprint", a.Fingerprint}} {
 		switch name, text := field[0], strings.TrimSpace(field[1]); {
 		case text == "":
-			return fmt.Errorf("auth.oci needs %s, or else instancePrincipal", name)
+			return fmt.Errorf("auth.oci needs %s, or else instancePrincipal or workload", name)
 		case strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"\/,`, r) }):
 			return fmt.Errorf("auth.oci.%s holds a space, a quote or another character that it cannot have", name)
 		}
@@ -64,16 +74,9 @@ func checkURL(name, text string) error {
 func (a Auth) Send(ctx context.Context, request web.Request, dial step.Dialer) (_ web.Reply, credentials []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, request.Limit)
 	defer cancel()
-	var key signingKey
-	if a.InstancePrincipal {
-		d := &dispatcher{ctx: ctx, dial: dial, like: request, auth: a, metadata: map[string]string{}}
-		key, err = d.instanceKey()
-		if credentials = d.signatures; err != nil {
-			return web.Reply{}, credentials, fmt.Errorf("instance principal: %w", err)
-		}
-		credentials = append(credentials, strings.TrimPrefix(key.id, "ST$"))
-	} else if key, err = a.userKey(); err != nil {
-		return web.Reply{}, nil, err
+	key, credentials, err := a.key(ctx, request, dial)
+	if err != nil {
+		return web.Reply{}, credentials, err
 	}
 	request.Sign = func(r *http.Request) error {
 		err := key.sign(r)
@@ -82,6 +85,39 @@ func (a Auth) Send(ctx context.Context, request web.Request, dial step.Dialer) (
 	}
 	reply, err := request.Send(ctx, dial)
 	return reply, credentials, err
+}
+
+// key gets the key for one request. It also returns the credentials that it came by.
+func (a Auth) key(ctx context.Context, request web.Request, dial step.Dialer) (key signingKey, credentials []string, err error) {
+	switch {
+	case a.InstancePrincipal:
+		d := &dispatcher{ctx: ctx, dial: dial, like: request, auth: a, metadata: map[string]string{}}
+		key, err = d.instanceKey()
+		if credentials = d.signatures; err != nil {
+			return key, credentials, fmt.Errorf("instance principal: %w", err)
+		}
+	case a.Workload != nil:
+		key, err = a.Workload.key(ctx, request, dial)
+		if credentials = []string{strings.TrimSpace(a.Workload.Token)}; err != nil {
+			return key, credentials, fmt.Errorf("workload identity: %w", err)
+		}
+	default:
+		key, err = a.userKey()
+		return key, nil, err
+	}
+	return key, append(credentials, strings.TrimPrefix(key.id, tokenPrefix)), nil
+}
+
+// fetch returns the body of a reply that is 200.
+func fetch(ctx context.Context, dial step.Dialer, request web.Request) (body string, err error) {
+	reply, err := request.Send(ctx, dial)
+	if err == nil && reply.Status != http.StatusOK {
+		err = errors.New(reply.Describe())
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s %s: %w", request.Method, request.URL, err)
+	}
+	return reply.Body, nil
 }
 
 func signatureOf(r *http.Request) string {

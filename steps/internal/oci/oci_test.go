@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -62,6 +63,34 @@ func TestEveryServerIsReachedThroughTheDialer(t *testing.T) {
 	}
 }
 
+func TestAWorkloadsTokenGoesOnlyToAServerThatIsAllowedAndTrusted(t *testing.T) {
+	var asked atomic.Int32
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		asked.Add(1)
+		_, _ = io.WriteString(w, `"e30="`)
+	}))
+	defer server.Close()
+	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	for _, test := range []struct {
+		allowed  bool
+		ca, want string
+		asked    int32
+	}{{false, ca, "not allowed", 0}, {true, "", "unknown authority", 0}, {true, ca, "holds no token", 1}} {
+		// The request's own trust is for OCI, and not for the token service.
+		request := web.Request{Method: http.MethodGet, URL: server.URL, Header: http.Header{}, TLS: web.TLS{Insecure: true}, Limit: time.Minute}
+		auth := Auth{Workload: &Workload{URL: server.URL, Token: "account\n", CA: test.ca}}
+		_, credentials, err := auth.Send(t.Context(), request, func(ctx context.Context, network, address string) (net.Conn, error) {
+			if !test.allowed {
+				return nil, errors.New("not allowed")
+			}
+			return (&net.Dialer{}).DialContext(ctx, network, address)
+		})
+		if err == nil || !strings.Contains(err.Error(), test.want) || asked.Load() != test.asked || !slices.Contains(credentials, "account") {
+			t.Errorf("want %s after %d requests, got %v after %d, hiding %q", test.want, test.asked, err, asked.Load(), credentials)
+		}
+	}
+}
+
 func TestKeyAsPeopleSaveIt(t *testing.T) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {
@@ -83,11 +112,15 @@ func TestKeyAsPeopleSaveIt(t *testing.T) {
 
 func TestValidate(t *testing.T) {
 	for want, auth := range map[string]Auth{
-		"auth.oci needs tenancy":         {},
-		"auth.oci.fingerprint holds":     {Tenancy: "t", User: "u", Fingerprint: "a\nb"},
-		"auth.oci.key holds no PEM key":  {Tenancy: "t", User: "u", Fingerprint: "f", Key: "LS0tLS1CRUdJTg=="},
-		"auth.oci.metadataURL must be":   {InstancePrincipal: true, MetadataURL: "metadata.invalid"},
-		"auth.oci.federationURL must be": {InstancePrincipal: true, FederationURL: "https://me:password@federation.invalid"},
+		"auth.oci needs tenancy":              {},
+		"auth.oci takes instancePrincipal or": {InstancePrincipal: true, Workload: &Workload{}},
+		"auth.oci.workload.url must be":       {Workload: &Workload{URL: "http://tokens.invalid", Token: "t"}},
+		"auth.oci.workload.token is empty":    {Workload: &Workload{URL: "https://tokens.invalid", Token: "\n"}},
+		"auth.oci.workload.ca holds no PEM":   {Workload: &Workload{URL: "https://tokens.invalid", Token: "t", CA: "ca.crt"}},
+		"auth.oci.fingerprint holds":          {Tenancy: "t", User: "u", Fingerprint: "a\nb"},
+		"auth.oci.key holds no PEM key":       {Tenancy: "t", User: "u", Fingerprint: "f", Key: "LS0tLS1CRUdJTg=="},
+		"auth.oci.metadataURL must be":        {InstancePrincipal: true, MetadataURL: "metadata.invalid"},
+		"auth.oci.federationURL must be":      {InstancePrincipal: true, FederationURL: "https://me:password@federation.invalid"},
 	} {
 		if err := auth.Validate(); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

@@ -24,6 +24,7 @@ steps:
     with: {reason: MissingInput, message: "${{ title }} does not exist"}
 
   - let:
+      kind: ${{ steps.identity.spec.type }}
       allowed: ${{ steps.identity.spec.allowedNamespaces }}
       forEverybody: ${{ allowed != nil && allowed.list == nil && allowed.selector == nil }}
       hasTerms: ${{ !isEmpty(allowed.selector.matchLabels) || !isEmpty(allowed.selector.matchExpressions) }}
@@ -47,19 +48,29 @@ steps:
             spec.allowedNamespaces of ${{ title }} does not allow namespace
             ${{ self.metadata.namespace + (errors.selector != nil ? ", as its selector is invalid" : "") }}
 
-  - if: ${{ isEmpty(secretRef.name) }}
+  - if: ${{ kind not in ["UserPrincipal", "InstancePrincipal", "Workload"] }}
+    uses: fail
+    with: {reason: InvalidIdentity, message: "spec.type of ${{ title }} must be UserPrincipal, InstancePrincipal or Workload"}
+
+  - if: ${{ kind == "UserPrincipal" && isEmpty(secretRef.name) }}
     uses: fail
     with: {reason: MissingInput, message: "${{ title }} has no spec.principalSecret.name"}
 
   - id: secret
+    if: ${{ !isEmpty(secretRef.name) }}
     uses: get-object
     with: {apiVersion: v1, kind: Secret, namespace: "${{ secretNamespace }}", name: "${{ secretRef.name }}", optional: true}
 
-  - if: ${{ steps.secret == nil }}
+  - if: ${{ kind == "UserPrincipal" && steps.secret == nil }}
     uses: fail
     with:
       reason: MissingInput
       message: Secret ${{ secretNamespace }}/${{ secretRef.name }}, which ${{ title }} names, does not exist
+
+  # What the Secret says comes first, since it is also for the add-ons.
+  - let:
+      wantsInstance: ${{ text(steps.secret, "useInstancePrincipal") == "true" }}
+      isUser: ${{ !wantsInstance && (kind == "UserPrincipal" || text(steps.secret, "key") != "") }}
 outputs:
   region: ${{ line(steps.secret, "region") }}
   principal:
@@ -68,4 +79,5 @@ outputs:
     fingerprint: ${{ line(steps.secret, "fingerprint") }}
     key: ${{ text(steps.secret, "key") }}
     passphrase: ${{ text(steps.secret, "passphrase") }}
-    isInstance: ${{ text(steps.secret, "useInstancePrincipal") == "true" }}
+    isUser: ${{ isUser }}
+    isWorkload: ${{ !isUser && !wantsInstance && kind == "Workload" }}

@@ -8,6 +8,10 @@ steps:
       # Put together from parts, since all that replace() makes of a Secret's region would be masked in messages.
       around: ${{ split(trimSuffix(params.ociURL, "/"), "{region}", 2) }}
 
+  - if: ${{ len(around) > 1 && region == "" }}
+    uses: fail
+    with: {reason: InvalidSpec, message: "spec.oci.region is required for an existing VCN, unless the identity's Secret has a region"}
+
   # The region becomes part of the host's name, and must not lead a signed request elsewhere.
   - if: ${{ len(around) > 1 && !(region matches "^[A-Za-z0-9-]+$") }}
     uses: fail
@@ -17,6 +21,10 @@ steps:
 
   - let:
       baseURL: '${{ len(around) == 1 ? around[0] : around[0] + region + around[1] }}'
+
+  - id: account
+    if: ${{ principal.isWorkload }}
+    uses: ./workload.yaml
 
   - id: subnets
     for: id in ids
@@ -32,9 +40,14 @@ steps:
           fingerprint: ${{ principal.fingerprint }}
           key: ${{ principal.key }}
           passphrase: ${{ principal.passphrase }}
-          instancePrincipal: ${{ principal.isInstance }}
+          instancePrincipal: ${{ !principal.isUser && !principal.isWorkload }}
           metadataURL: ${{ params.metadataURL }}
           federationURL: ${{ params.federationURL }}
+          workload:
+            $if: ${{ principal.isWorkload }}
+            url: ${{ params.workloadURL }}
+            token: ${{ steps.account.token }}
+            ca: ${{ steps.account.ca }}
 
   - let:
       answers: ${{ fromPairs(map(ids, [#, steps.subnets[#index].json])) }}

@@ -78,9 +78,10 @@ functions:
   cloudConfig(self, settings, vcn):
     $let:
       principal: ${{ settings.principal }}
-    useInstancePrincipals: ${{ principal.isInstance }}
+    # The new cluster is not OKE's, and so has no workload identity.
+    useInstancePrincipals: ${{ !principal.isUser }}
     auth:
-      $if: ${{ !principal.isInstance }}
+      $if: ${{ principal.isUser }}
       region: ${{ settings.region }}
       compartment: ${{ self.spec.oci.compartment }}
       tenancy: ${{ principal.tenancy }}

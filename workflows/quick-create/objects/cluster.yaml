@@ -1,8 +1,20 @@
 description: The Cluster, and the OCICluster that is its infrastructure.
-imports: [./new-vcn.yaml, ./existing-vcn.yaml]
+imports: [./new-vcn.yaml, ./existing-vcn.yaml, ./references.yaml]
 functions:
   cluster(self, settings):
-    apiVersion: cluster.x-k8s.io/v1beta1
+    $let:
+      version: ${{ settings.apiVersions.cluster }}
+      controlPlane:
+        apiVersion: controlplane.cluster.x-k8s.io/v1alpha1
+        kind: OCNEControlPlane
+        name: ${{ self.metadata.name }}-control-plane
+        namespace: ${{ self.metadata.namespace }}
+      infrastructure:
+        apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+        kind: OCICluster
+        name: ${{ self.metadata.name }}
+        namespace: ${{ self.metadata.namespace }}
+    apiVersion: ${{ version }}
     kind: Cluster
     metadata: ${{ clusterMetadata(self) }}
     spec:
@@ -10,16 +22,8 @@ functions:
         pods: {cidrBlocks: ["${{ settings.podCIDR }}"]}
         services: {cidrBlocks: ["${{ settings.serviceCIDR }}"]}
         serviceDomain: cluster.local
-      controlPlaneRef:
-        apiVersion: controlplane.cluster.x-k8s.io/v1alpha1
-        kind: OCNEControlPlane
-        name: ${{ self.metadata.name }}-control-plane
-        namespace: ${{ self.metadata.namespace }}
-      infrastructureRef:
-        apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-        kind: OCICluster
-        name: ${{ self.metadata.name }}
-        namespace: ${{ self.metadata.namespace }}
+      controlPlaneRef: ${{ reference(version, controlPlane) }}
+      infrastructureRef: ${{ reference(version, infrastructure) }}
 
   ociCluster(self, ociSubnets):
     $let:

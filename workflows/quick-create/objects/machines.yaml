@@ -1,4 +1,5 @@
 description: The shape of the machines, and how many each pool has.
+imports: [./references.yaml]
 functions:
   # One for the control plane, and one for each pool.
   machineTemplates(self):
@@ -27,7 +28,11 @@ functions:
             memoryInGBs: "${{ machines.memoryGbs != nil ? string(machines.memoryGbs) : omit }}"
 
   machineDeployment(self, pool, settings):
-    apiVersion: cluster.x-k8s.io/v1beta1
+    $let:
+      version: ${{ settings.apiVersions.machineDeployment }}
+      config: {apiVersion: bootstrap.cluster.x-k8s.io/v1alpha1, kind: OCNEConfigTemplate, name: "${{ self.metadata.name }}"}
+      machine: {apiVersion: infrastructure.cluster.x-k8s.io/v1beta2, kind: OCIMachineTemplate, name: "${{ pool.name }}"}
+    apiVersion: ${{ version }}
     kind: MachineDeployment
     metadata: ${{ poolMetadata(pool) }}
     spec:
@@ -39,14 +44,8 @@ functions:
           clusterName: ${{ self.metadata.name }}
           version: ${{ settings.release.kubernetes }}
           bootstrap:
-            configRef:
-              apiVersion: bootstrap.cluster.x-k8s.io/v1alpha1
-              kind: OCNEConfigTemplate
-              name: ${{ self.metadata.name }}
-          infrastructureRef:
-            apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-            kind: OCIMachineTemplate
-            name: ${{ pool.name }}
+            configRef: ${{ reference(version, config) }}
+          infrastructureRef: ${{ reference(version, machine) }}
 
   poolMetadata(pool):
     name: ${{ pool.name }}

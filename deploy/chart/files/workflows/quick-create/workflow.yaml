@@ -4,8 +4,9 @@ kind: Workflow
 metadata:
   annotations:
     flowd.dev/kinds: Cluster.cluster.x-k8s.io, MachineDeployment.cluster.x-k8s.io,
-      OCICluster.infrastructure.cluster.x-k8s.io, OCIMachineTemplate.infrastructure.cluster.x-k8s.io,
-      OCNEControlPlane.controlplane.cluster.x-k8s.io, OCNEConfigTemplate.bootstrap.cluster.x-k8s.io
+      ClusterResourceSet.addons.cluster.x-k8s.io, OCICluster.infrastructure.cluster.x-k8s.io,
+      OCIMachineTemplate.infrastructure.cluster.x-k8s.io, OCNEControlPlane.controlplane.cluster.x-k8s.io,
+      OCNEConfigTemplate.bootstrap.cluster.x-k8s.io
   name: quick-create
 spec:
   description: Expands each OCNEOCIQuickCreate into the Cluster API objects of a cluster
@@ -46,7 +47,7 @@ spec:
       description: Wraps each add-on in a Secret, and has Cluster API install those in the workload cluster.
       imports: [./objects/addons.yaml]
       inputs:
-        settings: {description: "The principal, region, release, registry and CIDRs."}
+        settings: {description: "The principal, region, release, registry, CIDRs and apiVersions."}
         vcn: {description: "The VCN's id, and its subnets' roles and ids."}
       steps:
         - if: ${{ none(vcn.subnets, .role == "service-lb") }}
@@ -75,7 +76,7 @@ spec:
           with:
             keep: true
             object:
-              apiVersion: addons.cluster.x-k8s.io/v1beta1
+              apiVersion: ${{ settings.apiVersions.resourceSet }}
               kind: ClusterResourceSet
               metadata:
                 name: ${{ self.metadata.name }}-resource-set
@@ -92,7 +93,7 @@ spec:
       description: Creates the Cluster API objects, if all their names are free.
       imports: [./objects/cluster.yaml, ./objects/machines.yaml, ./objects/ocne.yaml]
       inputs:
-        settings: {description: "The principal, region, release, registry and CIDRs."}
+        settings: {description: "The principal, region, release, registry, CIDRs and apiVersions."}
         ociSubnets: {description: "What OCI says of an existing VCN's subnets, by id. Nil for a new VCN."}
       functions:
         creatorOf(object): ${{ fromJSON(object.metadata.annotations["flowd.dev/owner"] ?? "{}").subject.uid }}
@@ -158,6 +159,7 @@ spec:
           with: {reason: MissingInput, message: "${{ title }} does not exist"}
 
         - let:
+            kind: ${{ steps.identity.spec.type }}
             allowed: ${{ steps.identity.spec.allowedNamespaces }}
             forEverybody: ${{ allowed != nil && allowed.list == nil && allowed.selector == nil }}
             hasTerms: ${{ !isEmpty(allowed.selector.matchLabels) || !isEmpty(allowed.selector.matchExpressions) }}
@@ -181,19 +183,29 @@ spec:
                   spec.allowedNamespaces of ${{ title }} does not allow namespace
                   ${{ self.metadata.namespace + (errors.selector != nil ? ", as its selector is invalid" : "") }}
 
-        - if: ${{ isEmpty(secretRef.name) }}
+        - if: ${{ kind not in ["UserPrincipal", "InstancePrincipal", "Workload"] }}
+          uses: fail
+          with: {reason: InvalidIdentity, message: "spec.type of ${{ title }} must be UserPrincipal, InstancePrincipal or Workload"}
+
+        - if: ${{ kind == "UserPrincipal" && isEmpty(secretRef.name) }}
           uses: fail
           with: {reason: MissingInput, message: "${{ title }} has no spec.principalSecret.name"}
 
         - id: secret
+          if: ${{ !isEmpty(secretRef.name) }}
           uses: get-object
           with: {apiVersion: v1, kind: Secret, namespace: "${{ secretNamespace }}", name: "${{ secretRef.name }}", optional: true}
 
-        - if: ${{ steps.secret == nil }}
+        - if: ${{ kind == "UserPrincipal" && steps.secret == nil }}
           uses: fail
           with:
             reason: MissingInput
             message: Secret ${{ secretNamespace }}/${{ secretRef.name }}, which ${{ title }} names, does not exist
+
+        # What the Secret says comes first, since it is also for the add-ons.
+        - let:
+            wantsInstance: ${{ text(steps.secret, "useInstancePrincipal") == "true" }}
+            isUser: ${{ !wantsInstance && (kind == "UserPrincipal" || text(steps.secret, "key") != "") }}
       outputs:
         region: ${{ line(steps.secret, "region") }}
         principal:
@@ -202,7 +214,8 @@ spec:
           fingerprint: ${{ line(steps.secret, "fingerprint") }}
           key: ${{ text(steps.secret, "key") }}
           passphrase: ${{ text(steps.secret, "passphrase") }}
-          isInstance: ${{ text(steps.secret, "useInstancePrincipal") == "true" }}
+          isUser: ${{ isUser }}
+          isWorkload: ${{ !isUser && !wantsInstance && kind == "Workload" }}
     inputs/mistakes.yaml: |
       description: What keeps a subject's spec from giving a cluster.
       functions:
@@ -213,10 +226,20 @@ spec:
             network: ${{ oci.network }}
             roles: [control-plane, control-plane-endpoint, service-lb, worker]
             pools: ${{ map(oci.workers, .name) }}
+          # The providers' webhooks judge one object at a time, so what they would refuse is checked here, before any is made.
           $value:
+            - $if: ${{ !(self.metadata.name matches `^[a-z0-9-]{2,44}$`) }}
+              $value: metadata.name must have 2 to 44 characters, and no dot
             - $for: field in ["compartment", "imageId"]
-              $if: ${{ isEmpty(oci[field]) }}
-              $value: spec.oci.${{ field }} is required
+              $if: ${{ !((oci[field] ?? "") startsWith "ocid") }}
+              $value: 'spec.oci.${{ field }} ${{ isEmpty(oci[field]) ? "is required" : "is not an OCID" }}'
+            - $if: ${{ (oci.region ?? "") matches `\s` }}
+              $value: spec.oci.region must be the name of a region
+            - $for: field in ["podCIDR", "serviceCIDR"]
+              $let:
+                block: ${{ self.spec.kubernetes.clusterNetwork[field] }}
+              $if: ${{ block != nil && !isCIDR(block) }}
+              $value: spec.kubernetes.clusterNetwork.${{ field }} is not a CIDR block
             - $if: ${{ network.createVCN && !isEmpty(network.vcn) }}
               $value: spec.oci.network.vcn cannot go with createVCN
             - $if: ${{ network.createVCN && !isEmpty(network.subnets) }}
@@ -230,10 +253,28 @@ spec:
               $value: spec.oci.workers has more than one pool named ${{ name }}
             - $if: ${{ self.metadata.name + "-control-plane" in pools }}
               $value: spec.oci.workers has a pool named ${{ self.metadata.name }}-control-plane, which is the control plane's name
+            - $for: i, pool in oci.workers
+              $if: ${{ !isPoolName(pool.name ?? "") }}
+              $value: spec.oci.workers[${{ i }}].name must be a DNS name in lower case, of at most 63 characters
+            - $if: ${{ oci.controlPlane.shape == "" }}
+              $value: spec.oci.controlPlane.shape is empty
+            - $for: i, pool in oci.workers
+              $if: ${{ pool.shape == "" }}
+              $value: spec.oci.workers[${{ i }}].shape is empty
             # An id becomes part of a URL, and must not lead a signed request elsewhere.
             - $for: i, subnet in network.subnets
               $if: ${{ !(subnet.id matches `^\w[\w.:-]*$`) }}
               $value: spec.oci.network.subnets[${{ i }}].id is not an OCID
+
+        # It is both the name of objects and the value of a label.
+        isPoolName(name): ${{ len(name) <= 63 && all(split(name, "."), {# matches `^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`}) }}
+
+        isCIDR(text):
+          $let:
+            parts: ${{ split(text, "/", 2) }}
+          $value: >-
+            ${{ len(parts) == 2 && parseIP(parts[0]) != nil && parts[1] matches `^\d{1,3}$` &&
+                int(parts[1]) <= (parts[0] contains ":" ? 128 : 32) }}
     inputs/registry.yaml: |
       description: Finds where images come from, and reads the login for that if there is one.
       steps:
@@ -306,6 +347,10 @@ spec:
             # Put together from parts, since all that replace() makes of a Secret's region would be masked in messages.
             around: ${{ split(trimSuffix(params.ociURL, "/"), "{region}", 2) }}
 
+        - if: ${{ len(around) > 1 && region == "" }}
+          uses: fail
+          with: {reason: InvalidSpec, message: "spec.oci.region is required for an existing VCN, unless the identity's Secret has a region"}
+
         # The region becomes part of the host's name, and must not lead a signed request elsewhere.
         - if: ${{ len(around) > 1 && !(region matches "^[A-Za-z0-9-]+$") }}
           uses: fail
@@ -315,6 +360,10 @@ spec:
 
         - let:
             baseURL: '${{ len(around) == 1 ? around[0] : around[0] + region + around[1] }}'
+
+        - id: account
+          if: ${{ principal.isWorkload }}
+          uses: ./workload.yaml
 
         - id: subnets
           for: id in ids
@@ -330,9 +379,14 @@ spec:
                 fingerprint: ${{ principal.fingerprint }}
                 key: ${{ principal.key }}
                 passphrase: ${{ principal.passphrase }}
-                instancePrincipal: ${{ principal.isInstance }}
+                instancePrincipal: ${{ !principal.isUser && !principal.isWorkload }}
                 metadataURL: ${{ params.metadataURL }}
                 federationURL: ${{ params.federationURL }}
+                workload:
+                  $if: ${{ principal.isWorkload }}
+                  url: ${{ params.workloadURL }}
+                  token: ${{ steps.account.token }}
+                  ca: ${{ steps.account.ca }}
 
         - let:
             answers: ${{ fromPairs(map(ids, [#, steps.subnets[#index].json])) }}
@@ -344,6 +398,55 @@ spec:
       outputs:
         # OCI's answers, by the subnet's id.
         subnets: ${{ answers }}
+    inputs/versions.yaml: |
+      description: Finds the version in which each of Cluster API's own kinds is served.
+      steps:
+        - let:
+            kinds:
+              - {group: cluster.x-k8s.io, kind: Cluster}
+              - {group: cluster.x-k8s.io, kind: MachineDeployment}
+              - {group: addons.cluster.x-k8s.io, kind: ClusterResourceSet}
+
+        - id: served
+          for: wanted in kinds
+          uses: find-version
+          with: {group: "${{ wanted.group }}", kind: "${{ wanted.kind }}", versions: [v1beta2, v1beta1], optional: true}
+
+        - for: i, wanted in kinds
+          if: ${{ steps.served[i] == nil }}
+          uses: fail
+          with: {reason: MissingInput, message: "The server has neither v1beta2 nor v1beta1 of ${{ wanted.kind }}.${{ wanted.group }}"}
+      outputs:
+        # Each is an apiVersion.
+        cluster: ${{ steps.served[0] }}
+        machineDeployment: ${{ steps.served[1] }}
+        resourceSet: ${{ steps.served[2] }}
+    inputs/workload.yaml: |
+      description: Reads the token of the ServiceAccount that stands in for the provider's workload identity.
+      steps:
+        - let:
+            ref: ${{ split(params.workloadSecret, "/") }}
+
+        - if: ${{ isEmpty(params.workloadURL) || len(ref) != 2 || "" in ref }}
+          uses: fail
+          with:
+            reason: MissingInput
+            message: >-
+              To ask OCI about an existing VCN for an identity of type Workload, flowd needs the params workloadURL and
+              workloadSecret, the second as NAMESPACE/NAME
+
+        - id: secret
+          uses: get-object
+          with: {apiVersion: v1, kind: Secret, namespace: "${{ ref[0] }}", name: "${{ last(ref) }}", optional: true}
+
+        - if: ${{ isEmpty(steps.secret.data.token) }}
+          uses: fail
+          with:
+            reason: MissingInput
+            message: Secret ${{ params.workloadSecret }}, which the param workloadSecret names, does not exist or has no key token
+      outputs:
+        token: ${{ fromBase64(steps.secret.data.token) }}
+        ca: ${{ fromBase64(steps.secret.data["ca.crt"] ?? "") }}
     objects/addons.yaml: |
       description: What the workload cluster gets.
       functions:
@@ -425,9 +528,10 @@ spec:
         cloudConfig(self, settings, vcn):
           $let:
             principal: ${{ settings.principal }}
-          useInstancePrincipals: ${{ principal.isInstance }}
+          # The new cluster is not OKE's, and so has no workload identity.
+          useInstancePrincipals: ${{ !principal.isUser }}
           auth:
-            $if: ${{ !principal.isInstance }}
+            $if: ${{ principal.isUser }}
             region: ${{ settings.region }}
             compartment: ${{ self.spec.oci.compartment }}
             tenancy: ${{ principal.tenancy }}
@@ -444,10 +548,22 @@ spec:
           rateLimiter: {rateLimitQPSRead: 20, rateLimitQPSWrite: 20, rateLimitBucketRead: 5, rateLimitBucketWrite: 5}
     objects/cluster.yaml: |
       description: The Cluster, and the OCICluster that is its infrastructure.
-      imports: [./new-vcn.yaml, ./existing-vcn.yaml]
+      imports: [./new-vcn.yaml, ./existing-vcn.yaml, ./references.yaml]
       functions:
         cluster(self, settings):
-          apiVersion: cluster.x-k8s.io/v1beta1
+          $let:
+            version: ${{ settings.apiVersions.cluster }}
+            controlPlane:
+              apiVersion: controlplane.cluster.x-k8s.io/v1alpha1
+              kind: OCNEControlPlane
+              name: ${{ self.metadata.name }}-control-plane
+              namespace: ${{ self.metadata.namespace }}
+            infrastructure:
+              apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+              kind: OCICluster
+              name: ${{ self.metadata.name }}
+              namespace: ${{ self.metadata.namespace }}
+          apiVersion: ${{ version }}
           kind: Cluster
           metadata: ${{ clusterMetadata(self) }}
           spec:
@@ -455,16 +571,8 @@ spec:
               pods: {cidrBlocks: ["${{ settings.podCIDR }}"]}
               services: {cidrBlocks: ["${{ settings.serviceCIDR }}"]}
               serviceDomain: cluster.local
-            controlPlaneRef:
-              apiVersion: controlplane.cluster.x-k8s.io/v1alpha1
-              kind: OCNEControlPlane
-              name: ${{ self.metadata.name }}-control-plane
-              namespace: ${{ self.metadata.namespace }}
-            infrastructureRef:
-              apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-              kind: OCICluster
-              name: ${{ self.metadata.name }}
-              namespace: ${{ self.metadata.namespace }}
+            controlPlaneRef: ${{ reference(version, controlPlane) }}
+            infrastructureRef: ${{ reference(version, infrastructure) }}
 
         ociCluster(self, ociSubnets):
           $let:
@@ -506,6 +614,7 @@ spec:
         isPublic(ociSubnet): ${{ ociSubnet.prohibitPublicIpOnVnic == false && ociSubnet.prohibitInternetIngress == false }}
     objects/machines.yaml: |
       description: The shape of the machines, and how many each pool has.
+      imports: [./references.yaml]
       functions:
         # One for the control plane, and one for each pool.
         machineTemplates(self):
@@ -534,7 +643,11 @@ spec:
                   memoryInGBs: "${{ machines.memoryGbs != nil ? string(machines.memoryGbs) : omit }}"
 
         machineDeployment(self, pool, settings):
-          apiVersion: cluster.x-k8s.io/v1beta1
+          $let:
+            version: ${{ settings.apiVersions.machineDeployment }}
+            config: {apiVersion: bootstrap.cluster.x-k8s.io/v1alpha1, kind: OCNEConfigTemplate, name: "${{ self.metadata.name }}"}
+            machine: {apiVersion: infrastructure.cluster.x-k8s.io/v1beta2, kind: OCIMachineTemplate, name: "${{ pool.name }}"}
+          apiVersion: ${{ version }}
           kind: MachineDeployment
           metadata: ${{ poolMetadata(pool) }}
           spec:
@@ -546,14 +659,8 @@ spec:
                 clusterName: ${{ self.metadata.name }}
                 version: ${{ settings.release.kubernetes }}
                 bootstrap:
-                  configRef:
-                    apiVersion: bootstrap.cluster.x-k8s.io/v1alpha1
-                    kind: OCNEConfigTemplate
-                    name: ${{ self.metadata.name }}
-                infrastructureRef:
-                  apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-                  kind: OCIMachineTemplate
-                  name: ${{ pool.name }}
+                  configRef: ${{ reference(version, config) }}
+                infrastructureRef: ${{ reference(version, machine) }}
 
         poolMetadata(pool):
           name: ${{ pool.name }}
@@ -750,6 +857,19 @@ spec:
         kubeletArgs():
           cloud-provider: external
           provider-id: oci://{{ ds["id"] }} # cloud-init fills this in.
+    objects/references.yaml: |
+      description: How one of Cluster API's objects refers to a provider's.
+      functions:
+        # `from` is the apiVersion of the object that holds the reference. Since v1beta2, Cluster API works out the version
+        # by itself, and the namespace is always the holder's.
+        reference(from, to):
+          $let:
+            byGroup: ${{ !(from endsWith "/v1beta1") }}
+          apiGroup: '${{ byGroup ? split(to.apiVersion, "/")[0] : omit }}'
+          apiVersion: "${{ byGroup ? omit : to.apiVersion }}"
+          kind: ${{ to.kind }}
+          name: ${{ to.name }}
+          namespace: "${{ byGroup ? omit : (to.namespace ?? omit) }}"
     open-nodes.yaml: |
       description: Lets ordinary Pods and load balancers use the control plane's Nodes, for a cluster that has no others.
       steps:
@@ -757,6 +877,7 @@ spec:
             kubeconfig: ${{ self.metadata.name }}-kubeconfig
             replicas: ${{ self.spec.oci.controlPlane.replicas }}
             taints: [node-role.kubernetes.io/control-plane, node-role.kubernetes.io/master]
+            role: node-role.kubernetes.io/control-plane
             label: node.kubernetes.io/exclude-from-external-load-balancers
 
         - uses: emit-event
@@ -790,6 +911,7 @@ spec:
                     $if: ${{ any(node.spec.taints, .key in taints) }}
                     taints: ${{ filter(node.spec.taints, .key not in taints) }}
 
+            # kubeadm registers a Node first. Later, in one write, it gives it its role and all that is removed here.
             - id: opened
               reason: WaitingForNodes
               uses: wait-for-condition
@@ -797,9 +919,9 @@ spec:
                 apiVersion: v1
                 kind: Node
                 until: >-
-                  ${{ len(objects) >= replicas &&
+                  ${{ count(objects, role in .metadata.labels) >= replicas &&
                       all(objects, label not in .metadata.labels && none(.spec.taints, .key in taints)) }}
-                message: the workload cluster has ${{ len(objects) }} of its ${{ replicas }} Nodes
+                message: the workload cluster has ${{ count(objects, role in .metadata.labels) }} of its ${{ replicas }} Nodes
   imports:
   - ./inputs/mistakes.yaml
   params:
@@ -815,6 +937,14 @@ spec:
       default: https://iaas.{region}.oraclecloud.com
       description: Base URL of OCI's networking API. {region} stands for the cluster's
         region.
+    workloadSecret:
+      default: ""
+      description: NAMESPACE/NAME of the Secret with the token and ca.crt of the ServiceAccount
+        that asks OCI for such identities.
+    workloadURL:
+      default: ""
+      description: OKE's token service, for identities of type Workload with an existing
+        VCN.
   serviceAccountName: workflow-quick-create
   steps:
   - uses: set-finalizer
@@ -837,8 +967,11 @@ spec:
       uses: ./inputs/release.yaml
     - id: registry
       uses: ./inputs/registry.yaml
+    - id: versions
+      uses: ./inputs/versions.yaml
     - let:
         settings:
+          apiVersions: ${{ steps.versions }}
           podCIDR: ${{ self.spec.kubernetes.clusterNetwork.podCIDR ?? "10.244.0.0/16"
             }}
           principal: ${{ steps.identity.principal }}
