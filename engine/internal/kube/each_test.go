@@ -71,4 +71,8 @@ func TestALongListEndsWhenItsNotesDoNotFit(t *testing.T) {
 			t.Errorf("%s in a visit: got %v", name, err)
 		}
 	}
+	_, err = client.ListAll(capacity.With(t.Context(), smallShare().Begin(t.Context(), 0)), Secrets, "", metav1.ListOptions{})
+	if kind, _ := outcome.Of(err); kind != outcome.Terminal {
+		t.Errorf("a whole list: got %v", err)
+	}
 }

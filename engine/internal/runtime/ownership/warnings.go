@@ -66,7 +66,7 @@ func verbOf(patch kube.Patch) string {
 // not seen and the subject does not own.
 func (s *Session) ReviewWarnings() {
 	home := &s.home
-	owned := s.workflow.inventory.objects
+	owned := s.workflow.objects
 	home.listener.ledger.Finished(home.listener.task, func(r warning.Request) bool {
 		if r.Cluster == "" {
 			_, isOwned := owned(home.subject.key).index(r.Object)
