@@ -18,6 +18,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
+	"flowd.dev/flowd/engine/internal/runtime/warning"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
@@ -50,7 +51,7 @@ func TestKindThatLoadsDuringAPruneKeepsItsPlaceInTheOrder(t *testing.T) {
 		})
 		workflow := ownership.Open(ownership.Config{
 			ID: id, Cache: objects, Own: objects, State: state, Keeper: keeper, Log: log, Now: time.Now,
-			OwnedChanged: func(mark.Subject, bool) {}, HealthChanged: func() {},
+			OwnedChanged: func(mark.Subject, bool) {}, HealthChanged: func() {}, Warnings: warning.NewLedger(objects, log, nil),
 		})
 		t.Cleanup(workflow.Close)
 		var contents []plugin.Object
