@@ -6,7 +6,10 @@ package engine_test
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -85,14 +88,15 @@ func deployClass(t testing.TB, routes int) *largeClass {
 			fmt.Fprint(w, `{"results": [{"code": 200, "tenant": "bigip"}]}`)
 			return
 		}
-		w.WriteHeader(http.StatusNoContent)
+		w.WriteHeader(http.StatusNotFound)
+		fmt.Fprint(w, `{"code": 404, "message": "01020036:3: There is no such tenant or partition."}`)
 	}))
 	defer device.Close()
 	c := &largeClass{
 		program: compileGatewayClass(t, "bigips=['"+device.URL+"']", "insecure=true"),
 		calls:   &slowcall.Calls{Pool: &slowcall.Pool{}, Wake: func() {}}, objects: map[[3]string][]plugin.Object{},
 	}
-	c.populate(t, routes)
+	c.populate(t, routes, device.TLS.Certificates[0])
 	result := c.run()
 	for ; errors.Is(result.Err, outcome.ErrCalling); result = c.run() {
 		c.calls.Pool.Wait()
@@ -101,7 +105,7 @@ func deployClass(t testing.TB, routes int) *largeClass {
 		t.Fatalf("the class was not deployed: %v", result.Err)
 	}
 	body := <-posted
-	if members, uses := strings.Count(body, "servicePort"), strings.Count(body, "pool /bigip/"); members != 3*routes || uses != 3*routes {
+	if members, uses := strings.Count(body, "servicePort"), strings.Count(body, "pool,svc."); members != 3*routes || uses != 3*routes {
 		t.Fatalf("%d routes give %d pool members and %d uses of a pool, want three times as many", routes, members, uses)
 	}
 	t.Logf("%d routes make a declaration of %d kB", routes, len(body)/1000)
@@ -129,7 +133,7 @@ func compileGatewayClass(t testing.TB, params ...string) *program.Program {
 }
 
 // populate gives each route a hostname, two rules and a Service with three endpoints, ten routes to a namespace.
-func (c *largeClass) populate(t testing.TB, routes int) {
+func (c *largeClass) populate(t testing.TB, routes int, certificate tls.Certificate) {
 	add := func(kind, namespace, name, rest string) {
 		parsed, err := value.FromJSON(fmt.Sprintf(`{"kind": %q, "metadata": {"namespace": %q, "name": %q, "uid": %[3]q, "generation": 1,
 			"creationTimestamp": "2030-01-01T00:00:00Z", "labels": {"kubernetes.io/service-name": %[3]q}}, %s}`, kind, namespace, name, rest))
@@ -140,13 +144,17 @@ func (c *largeClass) populate(t testing.TB, routes int) {
 			c.objects[key] = append(c.objects[key], parsed.(plugin.Object))
 		}
 	}
-	pem := func(label string) string {
-		line := base64.StdEncoding.EncodeToString([]byte(strings.Repeat(label, 5)))[:64] + "\n"
-		return base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "-----BEGIN %s-----\n%s-----END %[1]s-----\n", label, strings.Repeat(line, 25)))
+	key, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	encode := func(label string, content []byte) string {
+		return base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: label, Bytes: content}))
 	}
 	add("GatewayClass", "", "bigip", `"spec": {"controllerName": "f5.io/gateway-controller-name"}`)
 	add("Secret", "kube-system", "bigip-login", `"apiVersion": "v1", "data": {"password": "aHVudGVyMg=="}`)
-	add("Secret", "infra", "wild", fmt.Sprintf(`"apiVersion": "v1", "data": {"tls.crt": %q, "tls.key": %q}`, pem("CERTIFICATE"), pem("PRIVATE KEY")))
+	add("Secret", "infra", "wild", fmt.Sprintf(`"apiVersion": "v1", "data": {"tls.crt": %q, "tls.key": %q}`,
+		encode("CERTIFICATE", certificate.Certificate[0]), encode("PRIVATE KEY", key)))
 	add("Gateway", "infra", "edge", `"spec": {"gatewayClassName": "bigip", "addresses": [{"type": "IPAddress", "value": "192.0.2.10"}],
 		"listeners": [{"name": "https", "protocol": "HTTPS", "port": 443, "hostname": "*.example.com", "allowedRoutes": {"namespaces": {"from": "All"}},
 		"tls": {"certificateRefs": [{"group": "", "kind": "Secret", "name": "wild"}]}}]}`)
@@ -187,6 +195,8 @@ func (c *largeClass) BeforeEffect(context.Context) error { return nil }
 func (c *largeClass) SetFinalizer(context.Context, string, bool) error { return nil }
 
 func (c *largeClass) SetStatus(context.Context, plugin.Object, plugin.StatusChange) error { return nil }
+
+func (*largeClass) FirstServed(context.Context, string, []string) (string, error) { return "", nil }
 
 func (*largeClass) At(plugin.Reading) {}
 func (*largeClass) Heard(string, any) {}

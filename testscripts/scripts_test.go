@@ -83,6 +83,7 @@ func newParams(t *testing.T, data string) testscript.Params {
 	}
 	params.RequireExplicitExec = true
 	addVCenter(&params)
+	addNeeds(&params)
 	addBigIP(&params)
 	addOCI(&params)
 	addRights(&params)

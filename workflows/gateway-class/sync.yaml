@@ -19,6 +19,23 @@ steps:
   - id: served
     if: ${{ steps.accept.accepted || !inUse }}
     steps:
+      - id: classes
+        uses: list-objects
+        with:
+          apiVersion: gateway.networking.k8s.io/v1
+          kind: GatewayClass
+          where: ${{ object.spec.controllerName == params.controllerName }}
+
+      - let:
+          peers: ${{ let ours = concat([self], steps.classes) | groupBy(.metadata.name); filter(steps.gateways, .spec.gatewayClassName in ours) }}
+
+      - id: assign
+        uses: ./addresses/assign.yaml
+        with:
+          gateways: ${{ gateways }}
+          peers: ${{ peers }}
+          allGateways: ${{ steps.gateways }}
+
       - id: routes
         uses: list-objects
         with: {apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, allNamespaces: true}
@@ -27,13 +44,14 @@ steps:
         uses: ./plan/plan.yaml
         with:
           gateways: ${{ gateways }}
+          addresses: ${{ steps.assign.addresses }}
           allRoutes: ${{ steps.routes }}
 
       # What a route is told does not depend on the devices, so it does not wait for them.
       - uses: ./report/routes.yaml
         onError: continue
         with:
-          allGateways: ${{ steps.gateways }}
+          peers: ${{ peers }}
           allRoutes: ${{ steps.routes }}
           parents: ${{ steps.plan.parents }}
 
@@ -50,7 +68,7 @@ steps:
           gateway: ${{ gateway }}
           plan: ${{ steps.plan.gateways[keyOf(gateway)] }}
           attached: ${{ steps.plan.attached }}
-          troubles: ${{ steps.devices.troubles }}
+          troubles: ${{ filter(steps.devices.troubles, !.harmless) }}
 
   - let:
       troubles: ${{ steps.served.devices.troubles }}

@@ -10,6 +10,11 @@ steps:
           label: ${{ params.owner }}
           remark: ${{ sha256(application) }}
           serviceMain: ${{ application }}
+          # AS3 stores this and does nothing with it.
+          constants:
+            $if: ${{ duration(params.repair) > duration("0s") }}
+            class: Constants
+            repaired: ${{ string(now().Truncate(params.repair)) }}
       # An annotation holds the id of each device's unfinished task, so that a later run can follow it.
       noted: ${{ self.metadata.annotations["flowd.dev/as3-tasks"] }}
       tasks: '${{ noted == nil ? {} : fromJSON(noted) }}'

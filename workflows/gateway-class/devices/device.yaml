@@ -5,77 +5,77 @@ inputs:
   connection: {description: The inputs that every request has.}
   tenant: {description: The AS3 Tenant.}
   task: {description: "The id of a task that an earlier run left unfinished, or nil."}
-steps:
-  - let:
-      api: ${{ url }}/mgmt/shared/appsvcs
+functions:
+  # The name of the virtual server at each "ADDRESS PORT".
+  serversOf(application):
+    $merge:
+      - $for: name in filter(keys(application), {# startsWith "gw."})
+        ${{ parseIP(application[name].virtualAddresses[0]) ?? "" }} ${{ application[name].virtualPort ?? "" }}: ${{ name }}
 
+  # The virtual servers that are to have an address and port which another has now.
+  successorsIn(application, before):
+    $let:
+      holders: ${{ serversOf(before) }}
+    $value:
+      - $for: socket, name in serversOf(application)
+        $if: ${{ holders[socket] not in [nil, name] }}
+        $value: ${{ name }}
+steps:
   - id: polled
     if: ${{ task != nil }}
     uses: http-request
     with:
       $merge: ${{ connection }}
-      url: ${{ api }}/task/${{ task }}
+      url: ${{ url }}/mgmt/shared/appsvcs/task/${{ task }}
       expect: [200, 202, 404]
 
   - if: ${{ task != nil }}
     let:
       earlier: ${{ resultOf(steps.polled, task, url, self.metadata.name) }}
 
-  - id: stored
-    if: ${{ earlier.trouble == nil }}
-    uses: http-request
-    with:
-      $merge: ${{ connection }}
-      url: ${{ api }}/declare/${{ self.metadata.name }}
-      # While another device keeps the run waiting, an equal request is not sent again. This makes it differ with the tenant.
-      headers: {X-Wanted-Remark: "${{ tenant.remark ?? omit }}"}
-      expect: [200, 204, 404]
+  - id: held
+    uses: ./holding.yaml
+    with: {url: "${{ url }}", connection: "${{ connection }}", tenant: "${{ tenant }}"}
 
   - let:
-      reply: ${{ steps.stored }}
-      held: ${{ reply.json[self.metadata.name] }}
-      foreign: ${{ held != nil && held.label != params.owner }}
-      # While its services restart, a device answers 404 for every path.
-      understood: >-
-        ${{ reply.status == 204 || reply.status == 200 && reply.json.class == "ADC"
-        || reply.json.code == 404 && !(reply.json.message contains "not registered") }}
+      held: ${{ steps.held.tenant }}
+      current: '${{ tenant.remark == nil ? held == nil : held.remark == tenant.remark }}'
+      # AS3 compares a declaration with what really runs, so posting it again undoes what was edited on the device.
+      repairing: ${{ current && tenant.constants != nil && held.constants.repaired != tenant.constants.repaired }}
+      due: ${{ earlier.trouble == nil && steps.held.foreign == nil && (!current || repairing) }}
+      successors: '${{ due ? successorsIn(tenant.serviceMain, held.serviceMain) : [] }}'
 
-  - if: ${{ reply != nil && !understood }}
-    uses: fail
+  # AS3 refuses a new virtual server in the place of one that the same declaration removes.
+  - id: cleared
+    if: ${{ !isEmpty(successors) }}
+    uses: ./post.yaml
     with:
-      message: 'GET ${{ api }}/declare/${{ self.metadata.name }}: ${{ reply.status }}, but not from AS3: ${{ reply.json.message ?? "no message" }}'
-      retry: true
+      url: ${{ url }}
+      connection: ${{ connection }}
+      tenant:
+        $merge: ${{ tenant }}
+        remark: some virtual servers are yet to come
+        serviceMain: ${{ dropKeys(tenant.serviceMain, successors) }}
 
-  # A tenant with nothing but its class is removed. DELETE would erase the whole device if it ever lost its name.
-  - id: posted
-    if: '${{ reply != nil && !foreign && (tenant.remark == nil ? held != nil : held.remark != tenant.remark) }}'
-    uses: http-request
-    with:
-      $merge: ${{ connection }}
-      method: POST
-      url: ${{ api }}/declare
-      idempotent: true
-      # After 45 seconds AS3 answers 202, and goes on in a task.
-      timeLimit: 1m
-      expect: [200, 202, 207, 422]
-      json:
-        class: AS3
-        action: deploy
-        persist: true
-        declaration:
-          class: ADC
-          schemaVersion: 3.19.0
-          ${{ self.metadata.name }}: ${{ tenant }}
+  - id: deployed
+    if: ${{ due && steps.cleared.result.trouble == nil }}
+    uses: ./post.yaml
+    with: {url: "${{ url }}", connection: "${{ connection }}", tenant: "${{ tenant }}", mayBeBusy: "${{ repairing }}"}
 
   - let:
-      result: '${{ steps.posted == nil ? earlier : resultOf(steps.posted, steps.posted.json.id, url, self.metadata.name) }}'
-      notOurs:
-        $if: ${{ foreign }}
-        reason: ForeignTenant
-        message: '${{ url }}: the tenant ${{ self.metadata.name }} does not have the label ${{ params.owner }}, so it is left alone'
+      result: ${{ steps.deployed.result ?? steps.cleared.result ?? earlier }}
+      troubles:
+        - $if: ${{ result.trouble != nil }}
+          reason: ${{ result.trouble.reason }}
+          message: ${{ result.trouble.message }}
+          # A repair that takes long, or must wait, leaves the Gateways programmed.
+          harmless: ${{ current && tenant.remark != nil && result.trouble.reason != "Refused" }}
+        - $if: ${{ steps.held.foreign != nil }}
+          reason: ForeignTenant
+          message: '${{ url }}: ${{ steps.held.foreign }}, so it is left alone'
 outputs:
   url: ${{ url }}
   # The one that is unfinished now.
   task: ${{ result.task }}
   # Nil once the device is done.
-  trouble: ${{ result.trouble ?? notOurs ?? nil }}
+  trouble: ${{ first(troubles) }}

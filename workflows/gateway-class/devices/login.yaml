@@ -36,4 +36,8 @@ outputs:
   connection:
     auth:
       basic: {username: "${{ params.username }}", password: "${{ password }}"}
-    tls: {ca: "${{ params.ca }}", insecure: "${{ params.insecure }}"}
+    tls:
+      ca: ${{ params.ca }}
+      serverName: ${{ params.serverName }}
+      fingerprints: ${{ params.fingerprints }}
+      insecure: ${{ params.insecure }}

@@ -1,89 +1,109 @@
-{{- /* The iRule of one port, as a Go template. Text from a Gateway or route must go through "text", and nowhere else. */}}
-
-{{- define "text" }}[b64decode "{{ b64enc . }}"]{{ end }}
-
-{{- define "host" }}
-  {{- if eq . "*" }}1
-  {{- else if hasPrefix "*" . }}[string range $host end-{{ sub (len .) 2 }} end] eq {{ template "text" (trimPrefix "*" .) }}
-  {{- else }}$host eq {{ template "text" . }}
-  {{- end }}
-{{- end }}
-
-{{- define "match" }}
-  {{- if .exact }}$path eq {{ template "text" .path }}
-  {{- else if .path }}[string first {{ template "text" (print .path "/") }} "$path/"] == 0
-  {{- else }}1
-  {{- end }}
-  {{- with .method }} && [HTTP::method] eq {{ template "text" . }}{{ end }}
-  {{- range .headers }} && [HTTP::header value {{ template "text" .name }}] eq {{ template "text" .value }}{{ end }}
-  {{- range .query }} && [URI::query [HTTP::uri] {{ template "text" .name }}] eq {{ template "text" .value }}{{ end }}
-{{- end }}
-
-{{- /* To set a header is to remove it and then insert it. */}}
-{{- define "removed" }}
-  {{- range .remove }} {{ template "text" . }}{{ end }}
-  {{- range .set }} {{ template "text" .name }}{{ end }}
-{{- end }}
-
-{{- define "inserted" }}
-  {{- range .set }} {{ template "text" .name }} {{ template "text" .value }}{{ end }}
-  {{- range .add }} {{ template "text" .name }} {{ template "text" .value }}{{ end }}
-{{- end -}}
-
+{{- /* The iRule of one port, as a Go template, in a device's Tcl 8.4. Routes are in its data group: see records.yaml and orders.yaml. */ -}}
 when HTTP_REQUEST {
+  set folder /{{ .self.metadata.name }}/serviceMain
+  set routes $folder/{{ .group }}
+  set scheme {{ .scheme }}
+  set port {{ .port }}
   set host [string tolower [regsub {:[0-9]*$} [HTTP::host] ""]]
   set path [HTTP::path]
-  set removed [list]
-  set inserted [list]
-{{- range .listeners }}
-  if { {{ template "host" .hostname }} } {
-  {{- range .hosts }}
-    if { {{ template "host" .hostname }} } {
-    {{- range .candidates }}
-      # {{ .action.source }}
-      if { {{ template "match" .match }} } {
-      {{- with $action := .action }}
-        {{- with .redirect }}
-          {{- $scheme := .scheme | default $.scheme }}
-          {{- $usual := eq $scheme "https" | ternary 443 80 }}
-          {{- $port := .port | default (empty .scheme | ternary $.port $usual) }}
-        set location {{ template "text" (print $scheme "://") }}
-        append location {{ with .hostname }}{{ template "text" . }}{{ else }}$host{{ end }}{{ if ne $port $usual }} :{{ $port }}{{ end }}
-        append location {{ with .path }}{{ template "text" (print "/" (trimPrefix "/" (.replaceFullPath | default ""))) }} [regsub {^[^?]*} [HTTP::uri] ""]{{ else }}[HTTP::uri]{{ end }}
-        HTTP::respond {{ .statusCode | default 302 }} Location $location{{ with $action.response }}{{ template "inserted" . }}{{ end }}
-        {{- else }}
-          {{- with .request }}
-        foreach name [list{{ template "removed" . }}] { HTTP::header remove $name }
-        foreach {name value} [list{{ template "inserted" . }}] { HTTP::header insert $name $value }
-          {{- end }}
-          {{- with .response }}
-        set removed [list{{ template "removed" . }}]
-        set inserted [list{{ template "inserted" . }}]
-          {{- end }}
-          {{- if not .weight }}
-        HTTP::respond 500
-          {{- else if eq (len .backends) 1 }}
-        {{ with index .backends 0 }}{{ with .status }}HTTP::respond {{ . }}{{ else }}pool /{{ $.self.metadata.name }}/serviceMain/{{ .pool }}{{ end }}{{ end }}
-          {{- else }}
-        set n [expr { int(rand() * {{ .weight }}) }]
-            {{- range .backends }}{{ if .weight }}
-        if { [incr n -{{ .weight }}] < 0 } { {{ with .status }}HTTP::respond {{ . }}{{ else }}pool /{{ $.self.metadata.name }}/serviceMain/{{ .pool }}{{ end }}; return }
-            {{- end }}{{ end }}
-          {{- end }}
-        {{- end }}
-      {{- end }}
-        return
-      }
-    {{- end }}
-    }
-  {{- end }}
-    HTTP::respond 404
-    return
+  set query [regsub {^[^?]*} [HTTP::uri] ""]
+  set parameters "&[string range $query 1 end]&"
+  set edits [list]
+
+  HTTP::header remove X-Forwarded-Proto
+  HTTP::header insert X-Forwarded-Proto $scheme
+  HTTP::header insert X-Forwarded-For [lindex [split [IP::client_addr] %] 0]
+
+  # The hostnames that cover the host, from the narrowest. None is longer than 253 characters.
+  set suffix [string range $host end-253 end]
+  set hostnames [list $suffix]
+  while { [set dot [string first . $suffix 1]] > 0 } {
+    set suffix [string range $suffix $dot end]
+    lappend hostnames *$suffix
   }
-{{- end }}
+  lappend hostnames *
+
+  foreach listener $hostnames {
+    binary scan [sha256 $listener] H32 key
+    if { [class lookup $key $routes] ne "" } { break }
+  }
+
+  # Where a route may be, in order of precedence.
+  set places [list]
+  foreach hostname $hostnames {
+    binary scan [sha256 "$listener $hostname"] H32 key
+    set longest [class lookup $key $routes]
+    if { $longest eq "" } { continue }
+    lappend places "$listener $hostname Exact" $path
+    set prefix [string range $path/ 0 $longest]
+    while { [set slash [string last / $prefix]] >= 0 } {
+      set prefix [string range $prefix 0 [expr { $slash - 1 }]]
+      lappend places "$listener $hostname PathPrefix" $prefix
+    }
+  }
+
+  foreach {place matched} $places {
+    binary scan [sha256 "$place $matched"] H32 key
+    for { set n 0 } { [set orders [class lookup $key.$n $routes]] ne "" } { incr n } {
+      set passing 0
+      foreach {verb a b} [split $orders ,] {
+        if { $verb eq "share" } { set passing [expr { [incr drawn -$a] >= 0 }] }
+        if { $passing } { continue }
+        switch -- $verb {
+          method { if { [HTTP::method] ne [b64decode $a] } { break } }
+          header { if { [HTTP::header value [b64decode $a]] ne [b64decode $b] } { break } }
+          query {
+            set name "&[b64decode $a]="
+            set first [string first $name $parameters]
+            if { $first < 0 || $first != [string first "$name[b64decode $b]&" $parameters] } { break }
+          }
+          request-remove { HTTP::header remove [b64decode $a] }
+          request-insert { HTTP::header insert [b64decode $a] [b64decode $b] }
+          response-remove { lappend edits remove [b64decode $a] "" }
+          response-insert { lappend edits insert [b64decode $a] [b64decode $b] }
+          path {
+            set path [b64decode $a]
+            HTTP::uri $path$query
+          }
+          prefix {
+            set path [string range $path [string length $matched] end]
+            if { $a ne "" } { set path [b64decode $a]$path }
+            if { $path eq "" } { set path / }
+            HTTP::uri $path$query
+          }
+          scheme {
+            set scheme [b64decode $a]
+            set port [expr { $scheme eq "https" ? 443 : 80 }]
+          }
+          host { set host [b64decode $a] }
+          redirect {
+            if { $b ne "" } { set port $b }
+            if { $port != ($scheme eq "https" ? 443 : 80) } { append host :$port }
+            set response [list HTTP::respond $a Location "${scheme}://$host$path$query"]
+            foreach {edit name value} $edits {
+              if { $edit eq "insert" } { lappend response $name $value }
+            }
+            # Each item of a list stays one word.
+            eval $response
+            return
+          }
+          draw { set drawn [expr { int(rand() * $a) }] }
+          pool {
+            pool $folder/$a
+            return
+          }
+          answer {
+            HTTP::respond $a
+            return
+          }
+        }
+      }
+    }
+  }
   HTTP::respond 404
 }
 when HTTP_RESPONSE {
-  foreach name $removed { HTTP::header remove $name }
-  foreach {name value} $inserted { HTTP::header insert $name $value }
+  foreach {edit name value} $edits {
+    if { $edit eq "insert" } { HTTP::header insert $name $value } else { HTTP::header remove $name }
+  }
 }

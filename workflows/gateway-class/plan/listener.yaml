@@ -1,5 +1,5 @@
 description: Reads a listener's certificates, and judges it. A refusal denies it Accepted, and a fault ResolvedRefs.
-imports: [./references.yaml]
+imports: [../supported.yaml, ./hostnames.yaml, ./references.yaml]
 inputs:
   gateway: {description: The Gateway.}
   listener: {description: One of its spec.listeners.}
@@ -20,11 +20,14 @@ functions:
         - $if: ${{ secret == nil }}
           reason: InvalidCertificateRef
           message: Secret ${{ target.key }} does not exist.
-        - $if: ${{ !(crt contains "-----BEGIN CERTIFICATE-----" && key contains "PRIVATE KEY-----") }}
+        - $if: ${{ !isKeyPair(crt, key) }}
           reason: InvalidCertificateRef
-          message: Secret ${{ target.key }} needs PEM text in tls.crt and tls.key.
+          message: Secret ${{ target.key }} needs a certificate in tls.crt and its key in tls.key, as PEM text.
+      # A device sends only the first certificate of a text, and wants the issuers' apart.
+      parts: ${{ splitAfter(crt, "-----END CERTIFICATE-----", 2) }}
     name: ${{ shorten("scrt." + target.namespace + "." + ref.name, 100, ".") }}
-    certificate: ${{ crt }}
+    certificate: ${{ parts[0] }}
+    chain: '${{ parts[1] contains "-----BEGIN CERTIFICATE-----" ? trim(parts[1]) : nil }}'
     privateKey: ${{ key }}
     fault: ${{ first(faults) }}
 steps:
@@ -62,24 +65,34 @@ steps:
       protocols: [HTTP, HTTPS]
       supported: ${{ listener.protocol in protocols }}
       kinds: ${{ listener.allowedRoutes.kinds }}
+      otherKinds: ${{ kinds | filter(.group != "gateway.networking.k8s.io" || .kind != "HTTPRoute") | map(.kind) }}
+      unlisted: ${{ unlistedFields(listener, listenerFields()) }}
+      secure: ${{ filter(gateway.spec.listeners, .protocol == "HTTPS" && .port == listener.port && .name != listener.name) }}
       mixed: |-
         ${{ supported && any(gateway.spec.listeners, .port == listener.port && .protocol in protocols && .protocol != listener.protocol) }}
       refusals:
         - $if: ${{ !supported }}
           reason: UnsupportedProtocol
           message: Only HTTP and HTTPS are supported.
+        - $if: ${{ !isEmpty(unlisted) }}
+          reason: UnsupportedValue
+          message: ${{ notSupported(unlisted) }}
         - $if: ${{ mixed }}
           reason: PortUnavailable
           message: Port ${{ listener.port }} has both HTTP and HTTPS listeners.
         - $if: ${{ rival != nil }}
           reason: PortUnavailable
           message: The older Gateway ${{ rival }} has port ${{ listener.port }} on this address.
-      faults:
+      certificateFaults:
         - $if: ${{ listener.protocol == "HTTPS" && isEmpty(certificates) }}
           reason: InvalidCertificateRef
           message: An HTTPS listener needs a certificateRef.
         - $for: certificate in certificates
           $value: ${{ certificate.fault ?? omit }}
+      kindFault:
+        $if: ${{ !isEmpty(otherKinds) }}
+        reason: InvalidRouteKinds
+        message: Only HTTPRoutes are supported, and not ${{ join(otherKinds, " or ") }}.
 outputs:
   gatewayKey: ${{ keyOf(gateway) }}
   id: ${{ gatewayKey }}/${{ listener.name }}
@@ -88,10 +101,12 @@ outputs:
   scheme: ${{ lower(listener.protocol) }}
   hostname: ${{ listener.hostname ?? "*" }}
   certificates: ${{ certificates }}
-  takesRoutes: ${{ supported && (isEmpty(kinds) || any(kinds, .group == "gateway.networking.k8s.io" && .kind == "HTTPRoute")) }}
+  takesRoutes: ${{ supported && (isEmpty(kinds) || len(otherKinds) < len(kinds)) }}
   from: ${{ listener.allowedRoutes.namespaces.from ?? "Same" }}
   selector: '${{ parses ? listener.allowedRoutes.namespaces.selector : nil }}'
   conflicted: ${{ mixed }}
+  # The name of a listener whose connections a client may reuse for this one, or nil.
+  overlap: '${{ scheme == "https" ? find(secure, covers(.hostname ?? "*", hostname) || covers(hostname, .hostname ?? "*")).name : nil }}'
   refusal: ${{ first(refusals) }}
-  fault: ${{ first(faults) }}
-  usable: ${{ isEmpty(refusals) && isEmpty(faults) }}
+  fault: ${{ first(certificateFaults) ?? kindFault }}
+  usable: ${{ isEmpty(refusals) && isEmpty(certificateFaults) }}

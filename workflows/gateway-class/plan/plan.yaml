@@ -1,7 +1,8 @@
 description: Works out what to serve and what to report. It only reads.
-imports: [./references.yaml, ./gateways.yaml, ./routes.yaml]
+imports: [../supported.yaml, ./references.yaml, ./gateways.yaml, ./routes.yaml]
 inputs:
   gateways: {description: The Gateways of this class.}
+  addresses: {description: "What each has, by its key."}
   allRoutes: {description: Every HTTPRoute.}
 steps:
   - id: grants
@@ -11,7 +12,7 @@ steps:
   - let:
       secretGrants: ${{ grantedBy(steps.grants, "Gateway", "Secret") }}
       serviceGrants: ${{ grantedBy(steps.grants, "HTTPRoute", "Service") }}
-      holders: ${{ socketHolders(gateways) }}
+      holders: ${{ socketHolders(gateways, addresses) }}
 
   - id: listeners
     for: [gateway in gateways, listener in gateway.spec.listeners]
@@ -19,7 +20,7 @@ steps:
     with:
       gateway: ${{ gateway }}
       listener: ${{ listener }}
-      rival: ${{ rivalFor(gateway, listener.port, holders) }}
+      rival: ${{ rivalFor(gateway, listener.port, addresses, holders) }}
       granted: ${{ secretGrants }}
 
   - let:
@@ -27,7 +28,7 @@ steps:
       gatewayPlans:
         $merge:
           - $for: gateway in gateways
-            ${{ keyOf(gateway) }}: ${{ planGateway(gateway, listenersOf[keyOf(gateway)]) }}
+            ${{ keyOf(gateway) }}: ${{ planGateway(gateway, addresses[keyOf(gateway)], listenersOf[keyOf(gateway)]) }}
       routes: |-
         ${{ filter(allRoutes, let namespace = .metadata.namespace; any(.spec.parentRefs, keyOfRef(#, namespace) in gatewayPlans)) }}
 
@@ -43,9 +44,10 @@ steps:
 
   - let:
       labels: ${{ steps.namespaces | map([.metadata.name, .metadata.labels]) | fromPairs() }}
+      allowed: ${{ routeFields() }}
       routePlans:
         - $for: route in routes
-          $value: ${{ planRoute(route, labels[route.metadata.namespace], gatewayPlans, steps.services.backends, serviceGrants) }}
+          $value: ${{ planRoute(route, allowed, labels[route.metadata.namespace], gatewayPlans, steps.services.backends, serviceGrants) }}
       placed: ${{ routePlans | map(.places) | flatten() | groupBy(.listener) }}
 
   - id: as3
@@ -63,4 +65,4 @@ outputs:
   attached:
     $merge:
       - $for: id, places in placed
-        ${{ id }}: ${{ len(groupBy(places, .route)) }}
+        ${{ id }}: ${{ len(places | filter(.accepted) | groupBy(.route)) }}

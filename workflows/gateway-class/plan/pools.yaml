@@ -1,7 +1,14 @@
 description: The AS3 Pool for a port of a Service.
-imports: [../keys.yaml]
+imports: [../keys.yaml, ../supported.yaml]
 functions:
-  planPort(service, number, slices, nodeAddresses):
+  # The ports that BackendTLSPolicies are for, as a set of "NAMESPACE/SERVICE:PORT_NAME". An empty name is any.
+  securedBy(policies):
+    $merge:
+      - $for: [policy in policies, ref in policy.spec.targetRefs]
+        $if: ${{ ref.group == "" && ref.kind == "Service" }}
+        ${{ policy.metadata.namespace }}/${{ ref.name }}:${{ ref.sectionName ?? "" }}: true
+
+  planPort(service, number, slices, nodeAddresses, secured):
     $let:
       key: ${{ keyOf(service) }}
       port: ${{ find(service.spec.ports, .port == number && .protocol == "TCP") }}
@@ -14,6 +21,12 @@ functions:
         - $if: ${{ port == nil }}
           reason: BackendNotFound
           message: Service ${{ key }} has no TCP port ${{ number }}.
+        - $if: ${{ lower(port.appProtocol ?? "http") not in appProtocols() }}
+          reason: UnsupportedProtocol
+          message: Port ${{ number }} of Service ${{ key }} speaks ${{ port.appProtocol }}, and is sent only HTTP/1.1 in the clear.
+        - $if: ${{ key + ":" in secured || key + ":" + (port.name ?? "") in secured }}
+          reason: UnsupportedProtocol
+          message: A BackendTLSPolicy asks for TLS to port ${{ number }} of Service ${{ key }}, which is not supported.
     key: ${{ key }}:${{ number }}
     backend:
       pool: ${{ shorten("svc." + service.metadata.namespace + "." + service.metadata.name + "." + string(number), 100, ".") }}
@@ -28,10 +41,11 @@ functions:
           servicePort: ${{ member[1] }}
           shareNodes: true
 
-  # Pairs of address and port. An endpoint that does not say is ready.
+  # Pairs of address and port. An endpoint that does not say is ready. An address that a device would refuse is left out.
   readyEndpoints(slices, portName):
     - $for: [slice in slices, endpoint in slice.endpoints]
       $let:
         target: ${{ find(slice.ports, (.name ?? "") == (portName ?? "")).port }}
-      $if: ${{ target != nil && endpoint.conditions.ready != false }}
-      $value: ["${{ endpoint.addresses[0] }}", "${{ target }}"]
+        address: ${{ parseIP(endpoint.addresses[0]) }}
+      $if: ${{ target != nil && address != nil && endpoint.conditions.ready != false }}
+      $value: ["${{ address }}", "${{ target }}"]

@@ -1,13 +1,14 @@
 description: Where a route attaches, and what it is told.
-imports: [../keys.yaml, ./rules.yaml]
+imports: [../keys.yaml, ../supported.yaml, ./hostnames.yaml, ./orders.yaml, ./records.yaml, ./rules.yaml]
 functions:
-  # The `labels` are those of the route's namespace. Gives the conditions for its `parents` in this class, and the `places`
-  # where it is served.
-  planRoute(route, labels, gatewayPlans, backends, granted):
+  # The `allowed` are the fields that a route may have, and the `labels` those of its namespace. Gives the conditions for
+  # its `parents` in this class, and the `places` where it is served.
+  planRoute(route, allowed, labels, gatewayPlans, backends, granted):
     $let:
       key: ${{ keyOf(route) }}
       rules: '${{ map(route.spec.rules, planRule(route, #, #index, backends, granted)) }}'
-      unsupported: ${{ find(rules, .unsupported != nil).unsupported }}
+      unsupported: ${{ unsupportedIn(route, allowed, rules) }}
+      candidates: ${{ candidatesOf(route, rules, unsupported == nil) }}
       fault: ${{ find(rules, .fault != nil).fault }}
       attachments:
         - $for: ref in route.spec.parentRefs
@@ -26,11 +27,36 @@ functions:
           - {type: ResolvedRefs, status: "${{ fault == nil }}", $merge: "${{ fault }}"}
     places:
       - $for: place in attachments | map(.places) | flatten() | uniq()
-        $if: ${{ unsupported == nil }}
         listener: ${{ place.listener }}
         hostname: ${{ place.hostname }}
         route: ${{ key }}
-        candidates: ${{ rules | map(.candidates) | flatten() }}
+        accepted: ${{ unsupported == nil }}
+        candidates: ${{ candidates }}
+        pools: '${{ unsupported == nil ? map(rules, .pools) : [] }}'
+
+  unsupportedIn(route, allowed, rules):
+    $let:
+      unlisted: ${{ unlistedFields(route.spec, allowed) }}
+      lacking: ${{ find(rules, .lacking != nil) }}
+      large: ${{ find(rules, let action = .action; any(.matches, !fitsRecord(.tests + action))) }}
+      messages:
+        - {$if: "${{ !isEmpty(unlisted) }}", $value: "${{ notSupported(unlisted) }}"}
+        - {$if: "${{ lacking != nil }}", $value: "Rule ${{ lacking.index }} has ${{ lacking.lacking }}, which is not supported."}
+        - {$if: "${{ large != nil }}", $value: "Rule ${{ large.index }} has more text than a device takes."}
+    $if: ${{ !isEmpty(messages) }}
+    reason: UnsupportedValue
+    message: ${{ first(messages) }}
+
+  # The requests of a refused route get 500. They must not fall to a broader route, which lacks what this one asked for.
+  candidatesOf(route, rules, accepted):
+    - $for: [rule in rules, match in rule.matches]
+      $let:
+        orders: '${{ match.tests + (accepted ? rule.action : answerOrder(500)) }}'
+      $if: ${{ accepted || fitsRecord(orders) && isEmpty(unlistedFields(match.written, matchFields())) }}
+      type: ${{ match.type }}
+      path: ${{ match.path }}
+      orders: ${{ orders }}
+      order: ['${{ match.rank }}', '${{ route.metadata.creationTimestamp }}', '${{ keyOf(route) }}', '${{ rule.index }}']
 
   # The listeners of a Gateway that one parentRef attaches to, each with the hostnames that it shares with the route.
   attach(route, labels, ref, gateway):
@@ -41,7 +67,7 @@ functions:
               .from == "All" ||
               .from == "Same" && ref.namespace in [nil, route.metadata.namespace] ||
               .from == "Selector" && selects(.selector, labels))) }}
-      # Having no hostname is written "*". Where one hostname covers the other, the narrower is served.
+      # Where one hostname covers the other, the narrower is served.
       hostnames: '${{ isEmpty(route.spec.hostnames) ? ["*"] : route.spec.hostnames }}'
       places:
         - $for: [listener in admitting, hostname in hostnames]
@@ -66,5 +92,3 @@ functions:
     ref: ${{ ref }}
     places: ${{ places }}
     refusal: ${{ first(refusals) }}
-
-  covers(pattern, hostname): ${{ pattern == hostname || pattern startsWith "*" && hostname endsWith pattern[1:] }}

@@ -1,49 +1,43 @@
 description: What one rule of a route matches, and what it then does.
-imports: [../keys.yaml, ./references.yaml]
+imports: [../keys.yaml, ./references.yaml, ./orders.yaml]
 functions:
-  # Gives a candidate for each match of the rule, which is the route's at `index`.
+  # The rule is the route's at `index`. Its `action` is orders for the iRule.
   planRule(route, rule, index, backends, granted):
     $let:
-      key: ${{ keyOf(route) }}
       shares: ${{ map(rule.backendRefs, shareOf(#, route.metadata.namespace, backends, granted)) }}
-      lacking: ${{ unsupportedIn(rule) }}
-      action:
-        source: ${{ key }}, rule ${{ index }}
-        request: ${{ find(rule.filters, .type == "RequestHeaderModifier").requestHeaderModifier }}
-        response: ${{ find(rule.filters, .type == "ResponseHeaderModifier").responseHeaderModifier }}
-        redirect: ${{ find(rule.filters, .type == "RequestRedirect").requestRedirect }}
-        backends: ${{ shares }}
-        weight: ${{ sum(shares, .weight) }}
-    unsupported:
-      $if: ${{ !isEmpty(lacking) }}
-      reason: UnsupportedValue
-      message: Rule ${{ index }} has ${{ first(lacking) }}, which is not supported.
-    fault: ${{ find(shares, .fault != nil).fault }}
-    candidates:
-      - $for: match in matchesOf(rule)
-        match: ${{ match }}
-        action: ${{ action }}
-        # Gateway API's precedence within one hostname. The least wins.
-        order:
-          - ${{ !match.exact }}
-          - ${{ -len(match.path) }}
-          - ${{ match.method == nil }}
-          - ${{ -len(match.headers) }}
-          - ${{ -len(match.query) }}
-          - ${{ route.metadata.creationTimestamp }}
-          - ${{ key }}
-          - ${{ index }}
+      extension: ${{ extensionFault(rule.filters) }}
+      redirect: ${{ find(rule.filters, .type == "RequestRedirect").requestRedirect }}
+    index: ${{ index }}
+    matches: ${{ matchesOf(rule) }}
+    lacking: ${{ badTextIn(rule) }}
+    fault: ${{ extension ?? find(shares, .fault != nil).fault }}
+    pools: ${{ map(shares, .pool ?? omit) }}
+    action: |-
+      ${{ if extension != nil { answerOrder(500) }
+          else if redirect != nil { filterOrders(rule.filters) + redirectOrders(redirect) }
+          else { filterOrders(rule.filters) + splitOrders(filter(shares, .weight > 0)) } }}
 
   matchesOf(rule):
     - $for: 'match in isEmpty(rule.matches) ? [{path: {type: "PathPrefix", value: "/"}}] : rule.matches'
-      exact: ${{ match.path.type == "Exact" }}
+      $let:
+        # Of two conditions on one header, only the first counts.
+        headers: ${{ match.headers | groupBy(lower(.name)) | values() | map(first(#)) }}
+      written: ${{ match }}
+      type: ${{ match.path.type }}
       path: '${{ match.path.type == "Exact" ? match.path.value : trimSuffix(match.path.value, "/") }}'
-      method: ${{ match.method }}
-      # Of two conditions on one header, only the first counts.
-      headers: ${{ match.headers | groupBy(lower(.name)) | values() | map(first(#)) }}
-      query: ${{ match.queryParams }}
+      tests: ${{ testOrders(match.method, headers, match.queryParams) }}
+      # Gateway API's precedence among the matches of one path. The least wins.
+      rank: ['${{ match.method == nil }}', '${{ -len(headers) }}', '${{ -len(match.queryParams) }}']
 
-  # Where the share of one backendRef goes: to its `pool` or, if there is a `status`, to that answer.
+  # No kind of extension is known. Such a filter may guard a backend, so it cannot be skipped.
+  extensionFault(filters):
+    $let:
+      filter: ${{ find(filters, .type == "ExtensionRef") }}
+    $if: ${{ filter != nil }}
+    reason: InvalidKind
+    message: The filter ${{ filter.extensionRef.kind }} ${{ filter.extensionRef.name }} is of no known kind.
+
+  # Where the share of one backendRef goes.
   shareOf(ref, from, backends, granted):
     $let:
       target: ${{ follow(ref, from, "Service", granted) }}
@@ -58,34 +52,26 @@ functions:
         - $if: ${{ backend == nil }}
           reason: BackendNotFound
           message: Service ${{ target.key }} does not exist.
-      fault: ${{ first(faults) ?? backend.fault }}
+      fault: ${{ first(faults) ?? backend.fault ?? extensionFault(ref.filters) }}
     weight: ${{ ref.weight ?? 1 }}
     fault: ${{ fault }}
     pool: '${{ fault == nil ? backend.pool : nil }}'
-    status: ${{ if fault != nil { 500 } else if !backend.ready { 503 } else { nil } }}
+    orders: |-
+      ${{ if fault != nil { answerOrder(500) }
+          else if !backend.ready { answerOrder(503) }
+          else { filterOrders(ref.filters) + poolOrder(backend.pool) } }}
 
-  # What the rule has that the iRule cannot do.
-  unsupportedIn(rule):
+  # Text that would change the shape of a request or a response, or nil.
+  badTextIn(rule):
     $let:
-      filter: ${{ find(rule.filters, .type not in ["RequestHeaderModifier", "ResponseHeaderModifier", "RequestRedirect"]) }}
-      tests: ${{ rule.matches | map([.path, .headers, .queryParams]) | flatten() }}
-      edits: ${{ rule.filters | map([.requestHeaderModifier, .responseHeaderModifier]) | flatten() }}
+      filters: ${{ concat(rule.filters, flatten(map(rule.backendRefs, .filters ?? []))) }}
+      edits: ${{ filters | map([.requestHeaderModifier, .responseHeaderModifier]) | flatten() }}
       texts:
-        - ${{ map(tests, [.name, .value]) }}
         - ${{ map(edits, [.remove, map(concat(.set, .add), [.name, .value])]) }}
-        - ${{ map(rule.filters, [.requestRedirect.hostname, .requestRedirect.path.replaceFullPath]) }}
-    $value:
-      - $if: ${{ filter != nil }}
-        $value: a filter of type ${{ filter.type }}
-      - $if: ${{ len(rule.filters) > 1 && len(groupBy(rule.filters, .type)) < len(rule.filters) }}
-        $value: two filters of one type
-      - $if: ${{ any(rule.backendRefs, !isEmpty(.filters)) }}
-        $value: a filter on a backend
-      - $if: ${{ any(rule.filters, .requestRedirect.path.type == "ReplacePrefixMatch") }}
-        $value: a redirect with ReplacePrefixMatch
-      - $if: ${{ any(tests, .type == "RegularExpression") }}
-        $value: a match of type RegularExpression
-      - $if: ${{ !isEmpty(rule.timeouts) }}
-        $value: a timeout
-      - $if: '${{ any(flatten(texts), # matches `\p{Cc}`) }}'
-        $value: a control character in a value
+        - ${{ map(filters, [.urlRewrite.hostname, .requestRedirect.hostname, values(.requestRedirect.path)]) }}
+      found:
+        - $if: '${{ any(flatten(texts), # matches `\p{Cc}`) }}'
+          $value: a control character in a value
+        - $if: '${{ any(filters, any(values(.urlRewrite.path), # matches `[\p{Cc} ?#]`)) }}'
+          $value: 'a space, "?" or "#" in a new path'
+    $value: '${{ isEmpty(filters) ? nil : first(found) }}'

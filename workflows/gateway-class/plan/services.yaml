@@ -11,6 +11,15 @@ steps:
           port: ${{ ref.port ?? 0 }}
       refsTo: ${{ groupBy(refs, .key) }}
 
+  - id: policyVersion
+    uses: find-version
+    with: {group: gateway.networking.k8s.io, kind: BackendTLSPolicy, versions: [v1, v1alpha3], optional: true}
+
+  - id: policies
+    if: ${{ steps.policyVersion != nil }}
+    uses: list-objects
+    with: {apiVersion: "${{ steps.policyVersion }}", kind: BackendTLSPolicy, allNamespaces: true}
+
   # Reading only these namespaces keeps the rest of the cluster from starting runs.
   - id: namespaces
     for: namespace in refs | groupBy(.namespace) | keys()
@@ -37,12 +46,13 @@ steps:
       where: ${{ none(object.spec.taints, .key == "node.kubernetes.io/unreachable") }}
 
   - let:
-      nodeAddresses: ${{ map(steps.nodes, find(.status.addresses, .type == "InternalIP").address ?? omit) }}
+      nodeAddresses: ${{ map(steps.nodes, parseIP(find(.status.addresses, .type == "InternalIP").address) ?? omit) }}
+      secured: ${{ securedBy(steps.policies) }}
       ports:
         - $for:
             - service in services
             - number in refsTo[keyOf(service)] | map(.port) | uniq()
-          $value: ${{ planPort(service, number, slicesOf[keyOf(service)], nodeAddresses) }}
+          $value: ${{ planPort(service, number, slicesOf[keyOf(service)], nodeAddresses, secured) }}
 outputs:
   # By "NAMESPACE/NAME:PORT".
   backends: ${{ ports | map([.key, .backend]) | fromPairs() }}

@@ -1,6 +1,6 @@
 description: The AS3 objects for one port of a Gateway.
 functions:
-  objectsOf(port, irule):
+  objectsOf(port, irule, records):
     $let:
       secure: ${{ port.scheme == "https" }}
       ruleName: ${{ shorten("rule." + port.name, 100, ".") }}
@@ -13,6 +13,8 @@ functions:
           virtualAddresses: ["${{ address }}"]
           virtualPort: ${{ port.number }}
           profileHTTP: basic
+          # Without OneConnect, all requests of a connection may go where its first one went.
+          profileMultiplex: basic
           snat: auto
           persistenceMethods: []
           iRules: ["${{ ruleName }}"]
@@ -24,18 +26,27 @@ functions:
         ${{ certificate.name }}:
           class: Certificate
           certificate: ${{ certificate.certificate }}
+          chainCA: ${{ certificate.chain ?? omit }}
           privateKey: ${{ certificate.privateKey }}
     ${{ tlsName }}:
       $if: ${{ secure }}
       class: TLS_Server
       certificates:
-        - $for: name in certificates | map(.name) | uniq()
+        - $for: i, name in certificates | map(.name) | uniq()
           certificate: ${{ name }}
+          sniDefault: ${{ i == 0 }}
+      ssl3Enabled: false
+      tls1_0Enabled: false
+      tls1_1Enabled: false
+      tls1_3Enabled: true
+      # TLS 1.3 takes a group in place of AS3's default list of ciphers.
+      cipherGroup: {bigip: /Common/f5-default}
     ${{ ruleName }}:
       class: iRule
       expand: false
       iRule: ${{ irule }}
-
-  poolsUsedBy(port, placed): |-
-    ${{ let places = port.listeners | map(placed[.id] ?? []) | flatten();
-        places | map(map(.candidates, map(.action.backends, .pool ?? omit))) | flatten() }}
+    ${{ port.group }}:
+      class: Data_Group
+      keyDataType: string
+      records:
+        - {$for: "key, value in records", key: "${{ key }}", value: "${{ value }}"}

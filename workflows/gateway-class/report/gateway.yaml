@@ -5,9 +5,10 @@ inputs:
   attached: {description: "How many routes each listener has, by its id."}
   troubles: {description: What keeps the devices from being done.}
 functions:
-  # Conflicted is shown only while it holds.
+  # Conflicted and OverlappingTLSConfig are shown only while they hold.
   storedConditions(gateway, listener): |-
-    ${{ find(gateway.status.listeners, .name == listener.name).conditions | filter(.type != "Conflicted" || listener.conflicted) }}
+    ${{ find(gateway.status.listeners, .name == listener.name).conditions
+        | filter((.type != "Conflicted" || listener.conflicted) && (.type != "OverlappingTLSConfig" || listener.overlap != nil)) }}
 
   # The `holdUp` says why the Gateway is not programmed, or is nil.
   wantedConditions(listener, holdUp):
@@ -27,17 +28,20 @@ functions:
       status: true
       reason: ProtocolConflict
       message: ${{ listener.refusal.message }}
+    - $if: ${{ listener.overlap != nil }}
+      type: OverlappingTLSConfig
+      status: true
+      reason: OverlappingHostnames
+      message: Its hostname overlaps that of listener ${{ listener.overlap }}.
 steps:
   - let:
       refusal: ${{ find(troubles, .reason in ["Refused", "ForeignTenant"]) }}
       before: ${{ condition(gateway, "Programmed") }}
       holdUps:
-        - $if: ${{ isEmpty(gateway.spec.addresses) }}
-          reason: AddressNotAssigned
-          message: Nothing allocates addresses, so spec.addresses must give one.
         - $if: ${{ plan.refusal != nil }}
           reason: Invalid
           message: ${{ plan.refusal.message }}
+        - ${{ plan.addresses.lack ?? omit }}
         - $if: ${{ refusal != nil }}
           reason: Invalid
           message: ${{ refusal.message }}
@@ -49,6 +53,8 @@ steps:
           reason: Pending
           message: '${{ reduce(map(troubles, .message), #acc + "; " + #) }}'
       holdUp: ${{ first(holdUps) }}
+      # An assignment shows even while the Gateway is not served, so that it lasts.
+      addresses: '${{ plan.served ? plan.addresses.usable : plan.addresses.assigned }}'
 
   - uses: set-status
     with:
@@ -59,10 +65,10 @@ steps:
       name: ${{ gateway.metadata.name }}
       where: ${{ object.metadata.uid == gateway.metadata.uid }}
       conditions:
-        - {type: Accepted, status: "${{ plan.refusal == nil }}", $merge: "${{ plan.refusal }}"}
+        - {type: Accepted, status: "${{ plan.refusal == nil }}", $merge: "${{ plan.refusal ?? plan.caveat }}"}
         - {type: Programmed, status: "${{ holdUp == nil }}", $merge: "${{ holdUp }}"}
       fields:
-        addresses: '${{ plan.served ? map(plan.addresses, ({type: "IPAddress", value: #})) : null }}'
+        addresses: '${{ isEmpty(addresses) ? null : map(addresses, ({type: "IPAddress", value: #})) }}'
         listeners:
           - $for: listener in plan.listeners
             name: ${{ listener.name }}

@@ -1,20 +1,12 @@
 # The list is shared, so the entries of other controllers, and of this controller's other classes, stay.
 description: Writes this class's entries in each route's status.parents.
 inputs:
-  allGateways: {description: Every Gateway.}
+  peers: {description: The Gateways of all this controller's classes.}
   allRoutes: {description: Every HTTPRoute.}
   parents: {description: "This class's entries, by the route's key."}
 steps:
-  - id: classes
-    uses: list-objects
-    with:
-      apiVersion: gateway.networking.k8s.io/v1
-      kind: GatewayClass
-      where: ${{ object.spec.controllerName == params.controllerName && object.metadata.name != self.metadata.name }}
-
   - let:
-      siblings: ${{ groupBy(steps.classes, .metadata.name) }}
-      theirs: ${{ allGateways | filter(.spec.gatewayClassName in siblings) | groupBy(keyOf(#)) }}
+      theirs: ${{ peers | filter(.spec.gatewayClassName != self.metadata.name) | groupBy(keyOf(#)) }}
 
   - for: route in allRoutes
     steps:

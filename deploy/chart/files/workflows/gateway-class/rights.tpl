@@ -20,9 +20,30 @@
     - list
     - watch
   - apiGroups:
+    - apiextensions.k8s.io
+    resourceNames:
+    - gatewayclasses.gateway.networking.k8s.io
+    - gateways.gateway.networking.k8s.io
+    - httproutes.gateway.networking.k8s.io
+    - referencegrants.gateway.networking.k8s.io
+    resources:
+    - customresourcedefinitions
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - discovery.k8s.io
     resources:
     - endpointslices
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - gateway.networking.k8s.io
+    resources:
+    - backendtlspolicies
+    - httproutes
+    - referencegrants
     verbs:
     - list
     - watch
@@ -47,8 +68,7 @@
     - gateway.networking.k8s.io
     resources:
     - gateways
-    - httproutes
-    - referencegrants
     verbs:
     - list
     - watch
+    - patch

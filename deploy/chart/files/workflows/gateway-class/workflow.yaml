@@ -8,28 +8,183 @@ spec:
     describe.
   files:
     accept.yaml: |
-      description: Sets the class's Accepted condition.
+      description: Writes the class's status.
+      imports: [./supported.yaml]
       steps:
+        - id: crds
+          steps:
+            - id: classes
+              uses: get-object
+              with: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, name: gatewayclasses.gateway.networking.k8s.io, optional: true}
+            - id: others
+              for: plural in ["gateways", "httproutes", "referencegrants"]
+              uses: get-object
+              with: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, name: "${{ plural }}.gateway.networking.k8s.io", optional: true}
+
         - let:
             name: ${{ self.metadata.name }}
             reserved: [class, id, label, remark, target, constants, controls, scratch]
+            unlisted: '${{ unlistedFields(self.spec, {controllerName: true, description: true}) }}'
             refusals:
-              - $if: ${{ self.spec.parametersRef != nil }}
+              - $if: ${{ !isEmpty(unlisted) }}
                 reason: InvalidParameters
-                message: No kind of parametersRef is supported.
+                message: ${{ notSupported(unlisted) }}
               - $if: ${{ !(name matches "^[a-z]") || len(name) > 64 || name in reserved }}
                 reason: Unsupported
                 message: >-
                   The class names an AS3 tenant, so its name must begin with a letter, have at most 64 characters
                   and be none of ${{ join(reserved, ", ") }}.
+            installed: |-
+              ${{ concat([steps.crds.classes], steps.crds.others)
+                  | map(.metadata.annotations["gateway.networking.k8s.io/bundle-version"] ?? "unmarked") | uniq() }}
+            known: ${{ all(installed, replacePattern(#, `\.[^.]*$|\.\d+-.*`, "") in versions()) }}
+            # The standard CRDs of v1.2 have no place for the features.
+            places: ${{ keys(find(steps.crds.classes.spec.versions, .name == "v1").schema.openAPIV3Schema.properties.status.properties) }}
 
         - uses: set-status
           with:
             conditions:
               - {type: Accepted, status: "${{ isEmpty(refusals) }}", $merge: "${{ first(refusals) }}"}
+              - type: SupportedVersion
+                status: ${{ known }}
+                $merge:
+                  $if: ${{ !known }}
+                  reason: UnsupportedVersion
+                  message: The CRDs are ${{ join(installed, " and ") }}, and are served as far as ${{ join(versions(), ", ") }} go.
+            fields:
+              $merge:
+                - $for: field in filter(places, {# == "supportedFeatures"})
+                  ${{ field }}: '${{ map(features(), ({name: #})) }}'
       outputs:
         accepted: ${{ isEmpty(refusals) }}
         canBeTenant: ${{ none(refusals, .reason == "Unsupported") }}
+    addresses/assign.yaml: |
+      description: Gives the Gateways of this class their addresses, from the pool where they ask for none.
+      imports: [./claims.yaml]
+      inputs:
+        gateways: {description: The Gateways of this class.}
+        peers: {description: "Those of all this controller's classes, which share the pool."}
+        allGateways: {description: Every Gateway.}
+      steps:
+        - id: addressPool
+          reason: InvalidSettings
+          let:
+            pool: ${{ params.addressPool | map(string(#)) | filter(!isEmpty(addressesIn(#, 1))) }}
+
+        - let:
+            holders: ${{ holdersAmong(peers, pool) }}
+            kept:
+              $merge:
+                - $for: gateway in peers
+                  ${{ keyOf(gateway) }}: ${{ filter(assignedTo(gateway, pool), holders[#].key == keyOf(gateway)) }}
+            # Each class deals to all the peers in the same order, so two that run at once do not pick one address.
+            wanting:
+              - $for:
+                  - gateway in sortBy(peers, .metadata.creationTimestamp)
+                  - blank in 1..(blanksOf(gateway) - len(kept[keyOf(gateway)]))
+                $value: ${{ keyOf(gateway) }}
+            taken: ${{ [keys(holders), map(allGateways, [askedFor(#), shownBy(#)])] | flatten() | groupBy(#) }}
+            free: |-
+              ${{ isEmpty(wanting) ? [] : pool | map(addressesIn(#, len(taken) + len(wanting))) | flatten() | uniq()
+                  | filter(# not in taken && isUnicast(#)) }}
+            dealt: '${{ wanting | take(len(free)) | map(({key: #, address: free[#index]})) | groupBy(.key) }}'
+            assignments:
+              $merge:
+                - $for: gateway in gateways
+                  ${{ keyOf(gateway) }}: ${{ concat(kept[keyOf(gateway)], map(dealt[keyOf(gateway)], .address)) }}
+
+        # An address is noted before it is deployed. If one Gateway refuses the note, the others go on.
+        - for: gateway in gateways
+          if: ${{ join(assignments[keyOf(gateway)], ",") != (gateway.metadata.annotations["flowd.dev/addresses"] ?? "") }}
+          uses: patch-object
+          onError: continue
+          with:
+            apiVersion: gateway.networking.k8s.io/v1
+            kind: Gateway
+            namespace: ${{ gateway.metadata.namespace }}
+            # With where, a Gateway that has just been deleted is not waited for.
+            name: ${{ gateway.metadata.name }}
+            where: ${{ object.metadata.uid == gateway.metadata.uid }}
+            mergePatch:
+              metadata:
+                annotations:
+                  flowd.dev/addresses: '${{ isEmpty(assignments[keyOf(gateway)]) ? null : join(assignments[keyOf(gateway)], ",") }}'
+      outputs:
+        # By the Gateway's key.
+        addresses:
+          $merge:
+            - $for: gateway in gateways
+              ${{ keyOf(gateway) }}:
+                $let:
+                  assigned: ${{ assignments[keyOf(gateway)] }}
+                  obstacles: ${{ map(askedFor(gateway), obstacleTo(#, gateway, holders[#])) }}
+                  lacks:
+                    - $for: obstacle in filter(obstacles, {# != nil})
+                      reason: AddressNotUsable
+                      message: ${{ obstacle }}
+                    - $if: ${{ len(assigned) < blanksOf(gateway) }}
+                      reason: AddressNotAssigned
+                      message: The param addressPool has no free address. Add one there, or give one in spec.addresses.
+                usable: ${{ concat(filter(askedFor(gateway), obstacles[#index] == nil), assigned) }}
+                assigned: ${{ assigned }}
+                # Why it does not have all that it asks for, or nil.
+                lack: ${{ first(lacks) }}
+    addresses/claims.yaml: |
+      description: Which Gateway has a right to an address.
+      imports: [../keys.yaml]
+      functions:
+        askedFor(gateway): ${{ gateway.spec.addresses | filter(.type == "IPAddress") | map(parseIP(.value) ?? omit) | uniq() }}
+
+        shownBy(gateway): ${{ map(gateway.status.addresses, parseIP(.value) ?? omit) }}
+
+        # How many addresses it leaves to the pool.
+        blanksOf(gateway): '${{ isEmpty(gateway.spec.addresses) ? 1 : count(gateway.spec.addresses, .type == "IPAddress" && isEmpty(.value)) }}'
+
+        # A virtual server at 0.0.0.0 would take all the traffic of its port. No client can reach one at the others.
+        isUnicast(address): |-
+          ${{ none(["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4", "255.255.255.255", "::/127", "fe80::/10", "ff00::/8"],
+                   inNetwork(address, #)) }}
+
+        # An assignment is in the status, in an annotation and in the pool. Any two will do, so it outlasts a restore, a replaced
+        # object or a smaller pool, and whoever writes the annotation gains nothing outside the pool.
+        assignedTo(gateway, pool):
+          $let:
+            shown: ${{ shownBy(gateway) }}
+            noted: ${{ split(gateway.metadata.annotations["flowd.dev/addresses"] ?? "", ",") | map(parseIP(#) ?? omit) }}
+            lasting:
+              - $for: address in concat(shown, noted) | uniq()
+                $if: '${{ address in shown && address in noted || any(pool, inNetwork(address, #)) }}'
+                $value: ${{ address }}
+          $value: ${{ lasting | filter(# not in askedFor(gateway) && isUnicast(#)) | take(blanksOf(gateway)) }}
+
+        # The claim that wins each address. One that is in use comes first, and then the oldest Gateway's.
+        holdersAmong(gateways, pool):
+          $let:
+            claims:
+              - $for:
+                  - gateway in gateways
+                  - address in concat(askedFor(gateway), assignedTo(gateway, pool))
+                address: ${{ address }}
+                key: ${{ keyOf(gateway) }}
+                class: ${{ gateway.spec.gatewayClassName }}
+                assigned: ${{ address not in askedFor(gateway) }}
+                inUse: ${{ address in shownBy(gateway) }}
+                created: ${{ gateway.metadata.creationTimestamp }}
+          $merge:
+            - $for: address, rivals in groupBy(claims, .address)
+              ${{ address }}: ${{ first(sortBy(rivals, [!.inUse, .inUse && .assigned, .created])) }}
+
+        # Gateways that ask for one address may share it, within a class: a device lets only one tenant have it.
+        obstacleTo(address, gateway, holder):
+          $let:
+            obstacles:
+              - $if: ${{ !isUnicast(address) }}
+                $value: ${{ address }} is not a unicast address.
+              - $if: ${{ holder.assigned }}
+                $value: ${{ address }} is assigned to Gateway ${{ holder.key }}.
+              - $if: ${{ holder.class != gateway.spec.gatewayClassName }}
+                $value: ${{ address }} belongs to Gateway ${{ holder.key }}, of another class.
+          $value: ${{ first(obstacles) }}
     devices/deploy.yaml: |
       description: Makes every device hold the class's tenant, or takes it off them.
       inputs:
@@ -43,6 +198,11 @@ spec:
                 label: ${{ params.owner }}
                 remark: ${{ sha256(application) }}
                 serviceMain: ${{ application }}
+                # AS3 stores this and does nothing with it.
+                constants:
+                  $if: ${{ duration(params.repair) > duration("0s") }}
+                  class: Constants
+                  repaired: ${{ string(now().Truncate(params.repair)) }}
             # An annotation holds the id of each device's unfinished task, so that a later run can follow it.
             noted: ${{ self.metadata.annotations["flowd.dev/as3-tasks"] }}
             tasks: '${{ noted == nil ? {} : fromJSON(noted) }}'
@@ -91,80 +251,137 @@ spec:
         connection: {description: The inputs that every request has.}
         tenant: {description: The AS3 Tenant.}
         task: {description: "The id of a task that an earlier run left unfinished, or nil."}
-      steps:
-        - let:
-            api: ${{ url }}/mgmt/shared/appsvcs
+      functions:
+        # The name of the virtual server at each "ADDRESS PORT".
+        serversOf(application):
+          $merge:
+            - $for: name in filter(keys(application), {# startsWith "gw."})
+              ${{ parseIP(application[name].virtualAddresses[0]) ?? "" }} ${{ application[name].virtualPort ?? "" }}: ${{ name }}
 
+        # The virtual servers that are to have an address and port which another has now.
+        successorsIn(application, before):
+          $let:
+            holders: ${{ serversOf(before) }}
+          $value:
+            - $for: socket, name in serversOf(application)
+              $if: ${{ holders[socket] not in [nil, name] }}
+              $value: ${{ name }}
+      steps:
         - id: polled
           if: ${{ task != nil }}
           uses: http-request
           with:
             $merge: ${{ connection }}
-            url: ${{ api }}/task/${{ task }}
+            url: ${{ url }}/mgmt/shared/appsvcs/task/${{ task }}
             expect: [200, 202, 404]
 
         - if: ${{ task != nil }}
           let:
             earlier: ${{ resultOf(steps.polled, task, url, self.metadata.name) }}
 
-        - id: stored
-          if: ${{ earlier.trouble == nil }}
-          uses: http-request
-          with:
-            $merge: ${{ connection }}
-            url: ${{ api }}/declare/${{ self.metadata.name }}
-            # While another device keeps the run waiting, an equal request is not sent again. This makes it differ with the tenant.
-            headers: {X-Wanted-Remark: "${{ tenant.remark ?? omit }}"}
-            expect: [200, 204, 404]
+        - id: held
+          uses: ./holding.yaml
+          with: {url: "${{ url }}", connection: "${{ connection }}", tenant: "${{ tenant }}"}
 
         - let:
-            reply: ${{ steps.stored }}
-            held: ${{ reply.json[self.metadata.name] }}
-            foreign: ${{ held != nil && held.label != params.owner }}
-            # While its services restart, a device answers 404 for every path.
-            understood: >-
-              ${{ reply.status == 204 || reply.status == 200 && reply.json.class == "ADC"
-              || reply.json.code == 404 && !(reply.json.message contains "not registered") }}
+            held: ${{ steps.held.tenant }}
+            current: '${{ tenant.remark == nil ? held == nil : held.remark == tenant.remark }}'
+            # AS3 compares a declaration with what really runs, so posting it again undoes what was edited on the device.
+            repairing: ${{ current && tenant.constants != nil && held.constants.repaired != tenant.constants.repaired }}
+            due: ${{ earlier.trouble == nil && steps.held.foreign == nil && (!current || repairing) }}
+            successors: '${{ due ? successorsIn(tenant.serviceMain, held.serviceMain) : [] }}'
 
-        - if: ${{ reply != nil && !understood }}
-          uses: fail
+        # AS3 refuses a new virtual server in the place of one that the same declaration removes.
+        - id: cleared
+          if: ${{ !isEmpty(successors) }}
+          uses: ./post.yaml
           with:
-            message: 'GET ${{ api }}/declare/${{ self.metadata.name }}: ${{ reply.status }}, but not from AS3: ${{ reply.json.message ?? "no message" }}'
-            retry: true
+            url: ${{ url }}
+            connection: ${{ connection }}
+            tenant:
+              $merge: ${{ tenant }}
+              remark: some virtual servers are yet to come
+              serviceMain: ${{ dropKeys(tenant.serviceMain, successors) }}
 
-        # A tenant with nothing but its class is removed. DELETE would erase the whole device if it ever lost its name.
-        - id: posted
-          if: '${{ reply != nil && !foreign && (tenant.remark == nil ? held != nil : held.remark != tenant.remark) }}'
-          uses: http-request
-          with:
-            $merge: ${{ connection }}
-            method: POST
-            url: ${{ api }}/declare
-            idempotent: true
-            # After 45 seconds AS3 answers 202, and goes on in a task.
-            timeLimit: 1m
-            expect: [200, 202, 207, 422]
-            json:
-              class: AS3
-              action: deploy
-              persist: true
-              declaration:
-                class: ADC
-                schemaVersion: 3.19.0
-                ${{ self.metadata.name }}: ${{ tenant }}
+        - id: deployed
+          if: ${{ due && steps.cleared.result.trouble == nil }}
+          uses: ./post.yaml
+          with: {url: "${{ url }}", connection: "${{ connection }}", tenant: "${{ tenant }}", mayBeBusy: "${{ repairing }}"}
 
         - let:
-            result: '${{ steps.posted == nil ? earlier : resultOf(steps.posted, steps.posted.json.id, url, self.metadata.name) }}'
-            notOurs:
-              $if: ${{ foreign }}
-              reason: ForeignTenant
-              message: '${{ url }}: the tenant ${{ self.metadata.name }} does not have the label ${{ params.owner }}, so it is left alone'
+            result: ${{ steps.deployed.result ?? steps.cleared.result ?? earlier }}
+            troubles:
+              - $if: ${{ result.trouble != nil }}
+                reason: ${{ result.trouble.reason }}
+                message: ${{ result.trouble.message }}
+                # A repair that takes long, or must wait, leaves the Gateways programmed.
+                harmless: ${{ current && tenant.remark != nil && result.trouble.reason != "Refused" }}
+              - $if: ${{ steps.held.foreign != nil }}
+                reason: ForeignTenant
+                message: '${{ url }}: ${{ steps.held.foreign }}, so it is left alone'
       outputs:
         url: ${{ url }}
         # The one that is unfinished now.
         task: ${{ result.task }}
         # Nil once the device is done.
-        trouble: ${{ result.trouble ?? notOurs ?? nil }}
+        trouble: ${{ first(troubles) }}
+    devices/holding.yaml: |
+      description: Finds what a device has under the class's name.
+      inputs:
+        url: {description: The device.}
+        connection: {description: The inputs that every request has.}
+        tenant: {description: The AS3 Tenant that it is to have.}
+      steps:
+        - let:
+            name: ${{ self.metadata.name }}
+            request:
+              $merge: ${{ connection }}
+              # While another device keeps the run waiting, an equal request is not sent again. This makes it differ with the tenant.
+              headers: {X-Wanted-Remark: "${{ tenant.remark ?? omit }}"}
+              expect: [200, 204, 404]
+
+        - id: stored
+          uses: http-request
+          with:
+            $merge: ${{ request }}
+            url: ${{ url }}/mgmt/shared/appsvcs/declare/${{ name }}
+
+        # While its services restart, a device answers 404 for every path.
+        - if: |-
+            ${{ let reply = steps.stored;
+                !(reply.status == 204 || reply.status == 200 && reply.json.class == "ADC"
+                  || reply.json.code == 404 && !(reply.json.message contains "not registered")) }}
+          uses: fail
+          with:
+            message: >-
+              GET ${{ url }}/mgmt/shared/appsvcs/declare/${{ name }}: ${{ steps.stored.status }},
+              but not from AS3: ${{ steps.stored.json.message ?? "no message" }}
+            retry: true
+
+        # AS3 knows only its own tenants, and would wipe a partition of this name that was made in another way.
+        - id: partition
+          if: ${{ steps.stored.json[name] == nil && tenant.remark != nil }}
+          uses: http-request
+          with:
+            $merge: ${{ request }}
+            url: ${{ url }}/mgmt/tm/auth/partition/${{ name }}
+
+        - if: ${{ steps.partition != nil && steps.partition.status != 200 && !(steps.partition.json.message startsWith "01020036:") }}
+          uses: fail
+          with:
+            message: >-
+              GET ${{ url }}/mgmt/tm/auth/partition/${{ name }}: ${{ steps.partition.status }},
+              which does not show that there is no such partition: ${{ steps.partition.json.message ?? "no message" }}
+            retry: true
+      outputs:
+        # The tenant as AS3 remembers it, or nil.
+        tenant: ${{ steps.stored.json[name] }}
+        # Why what is there must be left alone, or nil.
+        foreign: |-
+          ${{ if steps.partition.status == 200 { "the partition " + name + " is not a tenant of AS3" }
+              else if steps.stored.json[name] != nil && steps.stored.json[name].label != params.owner {
+                "the tenant " + name + " does not have the label " + params.owner }
+              else { nil } }}
     devices/login.yaml: |
       description: Checks the settings, and reads the password.
       steps:
@@ -204,7 +421,48 @@ spec:
         connection:
           auth:
             basic: {username: "${{ params.username }}", password: "${{ password }}"}
-          tls: {ca: "${{ params.ca }}", insecure: "${{ params.insecure }}"}
+          tls:
+            ca: ${{ params.ca }}
+            serverName: ${{ params.serverName }}
+            fingerprints: ${{ params.fingerprints }}
+            insecure: ${{ params.insecure }}
+    devices/post.yaml: |
+      description: Posts a tenant to one device.
+      imports: [./replies.yaml]
+      inputs:
+        url: {description: The device.}
+        connection: {description: The inputs that every request has.}
+        tenant: {description: The AS3 Tenant.}
+        mayBeBusy: {default: false, description: "Whether a 503 is an answer, and not a failure."}
+      steps:
+        # A reply may have 8 MiB. A tenant that could not be read back could never be changed again.
+        - if: ${{ len(toJSON(tenant)) > 8000000 }}
+          uses: fail
+          reason: TooLarge
+          with:
+            message: the tenant ${{ self.metadata.name }} would have more than 8 MB, so the device keeps the one that it has
+
+        # A tenant with nothing but its class is removed. DELETE would erase the whole device if it ever lost its name.
+        - id: posted
+          uses: http-request
+          with:
+            $merge: ${{ connection }}
+            method: POST
+            url: ${{ url }}/mgmt/shared/appsvcs/declare
+            idempotent: true
+            # After 45 seconds AS3 answers 202, and goes on in a task.
+            timeLimit: 1m
+            expect: [200, 202, 207, 422, "${{ mayBeBusy ? 503 : omit }}"]
+            json:
+              class: AS3
+              action: deploy
+              persist: true
+              declaration:
+                class: ADC
+                schemaVersion: 3.19.0
+                ${{ self.metadata.name }}: ${{ tenant }}
+      outputs:
+        result: ${{ resultOf(steps.posted, steps.posted.json.id, url, self.metadata.name) }}
     devices/replies.yaml: |
       description: What a device's reply means.
       functions:
@@ -239,24 +497,24 @@ spec:
         keyOfRef(ref, from): ${{ ref.namespace ?? from }}/${{ ref.name }}
     plan/application.yaml: |
       description: Renders an iRule for each port of each Gateway, and puts the AS3 Application together.
-      imports: [./virtual-servers.yaml]
+      imports: [./virtual-servers.yaml, ./records.yaml]
       inputs:
         gateways: {description: The plans of the Gateways that are served.}
         placed: {description: "What the routes put on each listener, by its id."}
         pools: {description: The AS3 Pools by name.}
-      functions:
-        # Exact hostnames come first, and then longer ones.
-        narrowness(hostname): ['${{ hostname startsWith "*" }}', '${{ -len(hostname) }}']
       steps:
         - let:
             ports:
               - $for:
                   - gateway in gateways
                   - listeners in gateway.listeners | filter(.usable) | groupBy(.port)
-                name: ${{ gateway.name }}.${{ listeners[0].port }}
+                $let:
+                  name: ${{ gateway.name }}.${{ listeners[0].port }}
+                name: ${{ name }}
+                group: ${{ shorten("routes." + name, 100, ".") }}
                 number: ${{ listeners[0].port }}
                 scheme: ${{ listeners[0].scheme }}
-                addresses: ${{ gateway.addresses }}
+                addresses: ${{ gateway.addresses.usable }}
                 listeners: ${{ listeners }}
 
         - id: irules
@@ -264,16 +522,7 @@ spec:
           uses: render-template
           with:
             file: ./irule.tcl
-            vars:
-              scheme: ${{ port.scheme }}
-              port: ${{ port.number }}
-              listeners:
-                - $for: listener in sortBy(port.listeners, narrowness(.hostname))
-                  hostname: ${{ listener.hostname }}
-                  hosts:
-                    - $for: places in placed[listener.id] | groupBy(.hostname) | values() | sortBy(narrowness(first(#).hostname))
-                      hostname: ${{ first(places).hostname }}
-                      candidates: ${{ places | map(.candidates) | flatten() | sortBy(.order) }}
+            vars: {scheme: "${{ port.scheme }}", port: "${{ port.number }}", group: "${{ port.group }}"}
       outputs:
         application:
           class: Application
@@ -281,139 +530,178 @@ spec:
           $merge:
             - $for: i, port in ports
               $merge:
-                - ${{ objectsOf(port, steps.irules[i]) }}
-                - $for: name in poolsUsedBy(port, placed)
+                - ${{ objectsOf(port, steps.irules[i], recordsOf(port.listeners, placed)) }}
+                - $for: name in port.listeners | map(map(placed[.id], .pools)) | flatten()
                   ${{ name }}: ${{ pools[name] }}
     plan/gateways.yaml: |
-      description: Which Gateway gets an address and port, and whether it is served.
-      imports: [../keys.yaml]
+      description: Which Gateway gets a port, and whether it is served.
+      imports: [../keys.yaml, ../supported.yaml]
       functions:
-        addressesOf(gateway): ${{ gateway.spec.addresses | filter(.type == "IPAddress") | map(lower(.value)) | uniq() }}
+        # What is wrong with the Gateway apart from its listeners, or nil.
+        refusalOf(gateway):
+          $let:
+            otherType: ${{ find(gateway.spec.addresses, .type != "IPAddress") }}
+            malformed: ${{ find(gateway.spec.addresses, !isEmpty(.value) && parseIP(.value) == nil) }}
+            unlisted: ${{ unlistedFields(gateway.spec, gatewayFields()) }}
+            refusals:
+              - $if: ${{ otherType != nil }}
+                reason: UnsupportedAddress
+                message: Only addresses of type IPAddress are supported.
+              - $if: ${{ malformed != nil }}
+                reason: UnsupportedAddress
+                message: ${{ toJSON(malformed.value) }} is not an IP address, or has leading zeros.
+              - $if: ${{ !isEmpty(unlisted) }}
+                reason: '${{ gateway.spec.infrastructure.parametersRef == nil ? "Invalid" : "InvalidParameters" }}'
+                message: ${{ notSupported(unlisted) }}
+          $value: ${{ first(refusals) }}
 
         # The key of the oldest Gateway that asks for each "ADDRESS PORT". The oldest is merged last, and so wins.
-        socketHolders(gateways):
+        socketHolders(gateways, addresses):
           $merge:
             - $for:
-                - gateway in gateways | sortBy(.metadata.creationTimestamp) | reverse()
-                - address in addressesOf(gateway)
+                - gateway in gateways | filter(refusalOf(#) == nil) | sortBy(.metadata.creationTimestamp) | reverse()
+                - address in addresses[keyOf(gateway)].usable
                 - listener in gateway.spec.listeners
-              $if: ${{ listener.protocol in ["HTTP", "HTTPS"] && all(gateway.spec.addresses, .type == "IPAddress") }}
+              $if: ${{ listener.protocol in ["HTTP", "HTTPS"] }}
               ${{ address }} ${{ listener.port }}: ${{ keyOf(gateway) }}
 
         # The key of an older Gateway that holds this port on one of the Gateway's addresses, or nil.
-        rivalFor(gateway, port, holders): |-
-          ${{ addressesOf(gateway) | map(holders[# + " " + string(port)]) | find(# not in [nil, keyOf(gateway)]) }}
+        rivalFor(gateway, port, addresses, holders): |-
+          ${{ addresses[keyOf(gateway)].usable | map(holders[# + " " + string(port)]) | find(# not in [nil, keyOf(gateway)]) }}
 
         # The `listeners` are the outputs of listener.yaml.
-        planGateway(gateway, listeners):
+        planGateway(gateway, addresses, listeners):
           $let:
-            addresses: ${{ addressesOf(gateway) }}
-            refusals:
-              - $if: ${{ any(gateway.spec.addresses, .type != "IPAddress") }}
-                reason: UnsupportedAddress
-                message: Only addresses of type IPAddress are supported.
-              - $if: ${{ none(listeners, .usable) }}
-                reason: ListenersNotValid
-                message: No listener is usable.
+            invalid: ${{ listeners | filter(!.usable || .fault != nil) | map(.name) }}
+            caveat:
+              $if: ${{ !isEmpty(invalid) }}
+              reason: ListenersNotValid
+              message: 'These listeners are not valid: ${{ join(invalid, ", ") }}.'
+            refusal: '${{ refusalOf(gateway) ?? (any(listeners, .usable) ? nil : caveat) }}'
           key: ${{ keyOf(gateway) }}
           name: ${{ gateway.metadata.namespace }}.${{ gateway.metadata.name }}
           addresses: ${{ addresses }}
           listeners: ${{ listeners }}
-          refusal: ${{ first(refusals) }}
-          served: ${{ isEmpty(refusals) && !isEmpty(addresses) }}
+          refusal: ${{ refusal }}
+          caveat: ${{ caveat }}
+          served: ${{ refusal == nil && !isEmpty(addresses.usable) }}
+    plan/hostnames.yaml: |
+      description: A hostname may begin with a wildcard. Having none is written "*".
+      functions:
+        covers(pattern, hostname): ${{ pattern == hostname || pattern startsWith "*" && hostname endsWith pattern[1:] }}
     plan/irule.tcl: |
-      {{- /* The iRule of one port, as a Go template. Text from a Gateway or route must go through "text", and nowhere else. */}}
-
-      {{- define "text" }}[b64decode "{{ b64enc . }}"]{{ end }}
-
-      {{- define "host" }}
-        {{- if eq . "*" }}1
-        {{- else if hasPrefix "*" . }}[string range $host end-{{ sub (len .) 2 }} end] eq {{ template "text" (trimPrefix "*" .) }}
-        {{- else }}$host eq {{ template "text" . }}
-        {{- end }}
-      {{- end }}
-
-      {{- define "match" }}
-        {{- if .exact }}$path eq {{ template "text" .path }}
-        {{- else if .path }}[string first {{ template "text" (print .path "/") }} "$path/"] == 0
-        {{- else }}1
-        {{- end }}
-        {{- with .method }} && [HTTP::method] eq {{ template "text" . }}{{ end }}
-        {{- range .headers }} && [HTTP::header value {{ template "text" .name }}] eq {{ template "text" .value }}{{ end }}
-        {{- range .query }} && [URI::query [HTTP::uri] {{ template "text" .name }}] eq {{ template "text" .value }}{{ end }}
-      {{- end }}
-
-      {{- /* To set a header is to remove it and then insert it. */}}
-      {{- define "removed" }}
-        {{- range .remove }} {{ template "text" . }}{{ end }}
-        {{- range .set }} {{ template "text" .name }}{{ end }}
-      {{- end }}
-
-      {{- define "inserted" }}
-        {{- range .set }} {{ template "text" .name }} {{ template "text" .value }}{{ end }}
-        {{- range .add }} {{ template "text" .name }} {{ template "text" .value }}{{ end }}
-      {{- end -}}
-
+      {{- /* The iRule of one port, as a Go template, in a device's Tcl 8.4. Routes are in its data group: see records.yaml and orders.yaml. */ -}}
       when HTTP_REQUEST {
+        set folder /{{ .self.metadata.name }}/serviceMain
+        set routes $folder/{{ .group }}
+        set scheme {{ .scheme }}
+        set port {{ .port }}
         set host [string tolower [regsub {:[0-9]*$} [HTTP::host] ""]]
         set path [HTTP::path]
-        set removed [list]
-        set inserted [list]
-      {{- range .listeners }}
-        if { {{ template "host" .hostname }} } {
-        {{- range .hosts }}
-          if { {{ template "host" .hostname }} } {
-          {{- range .candidates }}
-            # {{ .action.source }}
-            if { {{ template "match" .match }} } {
-            {{- with $action := .action }}
-              {{- with .redirect }}
-                {{- $scheme := .scheme | default $.scheme }}
-                {{- $usual := eq $scheme "https" | ternary 443 80 }}
-                {{- $port := .port | default (empty .scheme | ternary $.port $usual) }}
-              set location {{ template "text" (print $scheme "://") }}
-              append location {{ with .hostname }}{{ template "text" . }}{{ else }}$host{{ end }}{{ if ne $port $usual }} :{{ $port }}{{ end }}
-              append location {{ with .path }}{{ template "text" (print "/" (trimPrefix "/" (.replaceFullPath | default ""))) }} [regsub {^[^?]*} [HTTP::uri] ""]{{ else }}[HTTP::uri]{{ end }}
-              HTTP::respond {{ .statusCode | default 302 }} Location $location{{ with $action.response }}{{ template "inserted" . }}{{ end }}
-              {{- else }}
-                {{- with .request }}
-              foreach name [list{{ template "removed" . }}] { HTTP::header remove $name }
-              foreach {name value} [list{{ template "inserted" . }}] { HTTP::header insert $name $value }
-                {{- end }}
-                {{- with .response }}
-              set removed [list{{ template "removed" . }}]
-              set inserted [list{{ template "inserted" . }}]
-                {{- end }}
-                {{- if not .weight }}
-              HTTP::respond 500
-                {{- else if eq (len .backends) 1 }}
-              {{ with index .backends 0 }}{{ with .status }}HTTP::respond {{ . }}{{ else }}pool /{{ $.self.metadata.name }}/serviceMain/{{ .pool }}{{ end }}{{ end }}
-                {{- else }}
-              set n [expr { int(rand() * {{ .weight }}) }]
-                  {{- range .backends }}{{ if .weight }}
-              if { [incr n -{{ .weight }}] < 0 } { {{ with .status }}HTTP::respond {{ . }}{{ else }}pool /{{ $.self.metadata.name }}/serviceMain/{{ .pool }}{{ end }}; return }
-                  {{- end }}{{ end }}
-                {{- end }}
-              {{- end }}
-            {{- end }}
-              return
-            }
-          {{- end }}
-          }
-        {{- end }}
-          HTTP::respond 404
-          return
+        set query [regsub {^[^?]*} [HTTP::uri] ""]
+        set parameters "&[string range $query 1 end]&"
+        set edits [list]
+
+        HTTP::header remove X-Forwarded-Proto
+        HTTP::header insert X-Forwarded-Proto $scheme
+        HTTP::header insert X-Forwarded-For [lindex [split [IP::client_addr] %] 0]
+
+        # The hostnames that cover the host, from the narrowest. None is longer than 253 characters.
+        set suffix [string range $host end-253 end]
+        set hostnames [list $suffix]
+        while { [set dot [string first . $suffix 1]] > 0 } {
+          set suffix [string range $suffix $dot end]
+          lappend hostnames *$suffix
         }
-      {{- end }}
+        lappend hostnames *
+
+        foreach listener $hostnames {
+          binary scan [sha256 $listener] H32 key
+          if { [class lookup $key $routes] ne "" } { break }
+        }
+
+        # Where a route may be, in order of precedence.
+        set places [list]
+        foreach hostname $hostnames {
+          binary scan [sha256 "$listener $hostname"] H32 key
+          set longest [class lookup $key $routes]
+          if { $longest eq "" } { continue }
+          lappend places "$listener $hostname Exact" $path
+          set prefix [string range $path/ 0 $longest]
+          while { [set slash [string last / $prefix]] >= 0 } {
+            set prefix [string range $prefix 0 [expr { $slash - 1 }]]
+            lappend places "$listener $hostname PathPrefix" $prefix
+          }
+        }
+
+        foreach {place matched} $places {
+          binary scan [sha256 "$place $matched"] H32 key
+          for { set n 0 } { [set orders [class lookup $key.$n $routes]] ne "" } { incr n } {
+            set passing 0
+            foreach {verb a b} [split $orders ,] {
+              if { $verb eq "share" } { set passing [expr { [incr drawn -$a] >= 0 }] }
+              if { $passing } { continue }
+              switch -- $verb {
+                method { if { [HTTP::method] ne [b64decode $a] } { break } }
+                header { if { [HTTP::header value [b64decode $a]] ne [b64decode $b] } { break } }
+                query {
+                  set name "&[b64decode $a]="
+                  set first [string first $name $parameters]
+                  if { $first < 0 || $first != [string first "$name[b64decode $b]&" $parameters] } { break }
+                }
+                request-remove { HTTP::header remove [b64decode $a] }
+                request-insert { HTTP::header insert [b64decode $a] [b64decode $b] }
+                response-remove { lappend edits remove [b64decode $a] "" }
+                response-insert { lappend edits insert [b64decode $a] [b64decode $b] }
+                path {
+                  set path [b64decode $a]
+                  HTTP::uri $path$query
+                }
+                prefix {
+                  set path [string range $path [string length $matched] end]
+                  if { $a ne "" } { set path [b64decode $a]$path }
+                  if { $path eq "" } { set path / }
+                  HTTP::uri $path$query
+                }
+                scheme {
+                  set scheme [b64decode $a]
+                  set port [expr { $scheme eq "https" ? 443 : 80 }]
+                }
+                host { set host [b64decode $a] }
+                redirect {
+                  if { $b ne "" } { set port $b }
+                  if { $port != ($scheme eq "https" ? 443 : 80) } { append host :$port }
+                  set response [list HTTP::respond $a Location "${scheme}://$host$path$query"]
+                  foreach {edit name value} $edits {
+                    if { $edit eq "insert" } { lappend response $name $value }
+                  }
+                  # Each item of a list stays one word.
+                  eval $response
+                  return
+                }
+                draw { set drawn [expr { int(rand() * $a) }] }
+                pool {
+                  pool $folder/$a
+                  return
+                }
+                answer {
+                  HTTP::respond $a
+                  return
+                }
+              }
+            }
+          }
+        }
         HTTP::respond 404
       }
       when HTTP_RESPONSE {
-        foreach name $removed { HTTP::header remove $name }
-        foreach {name value} $inserted { HTTP::header insert $name $value }
+        foreach {edit name value} $edits {
+          if { $edit eq "insert" } { HTTP::header insert $name $value } else { HTTP::header remove $name }
+        }
       }
     plan/listener.yaml: |
       description: Reads a listener's certificates, and judges it. A refusal denies it Accepted, and a fault ResolvedRefs.
-      imports: [./references.yaml]
+      imports: [../supported.yaml, ./hostnames.yaml, ./references.yaml]
       inputs:
         gateway: {description: The Gateway.}
         listener: {description: One of its spec.listeners.}
@@ -434,11 +722,14 @@ spec:
               - $if: ${{ secret == nil }}
                 reason: InvalidCertificateRef
                 message: Secret ${{ target.key }} does not exist.
-              - $if: ${{ !(crt contains "-----BEGIN CERTIFICATE-----" && key contains "PRIVATE KEY-----") }}
+              - $if: ${{ !isKeyPair(crt, key) }}
                 reason: InvalidCertificateRef
-                message: Secret ${{ target.key }} needs PEM text in tls.crt and tls.key.
+                message: Secret ${{ target.key }} needs a certificate in tls.crt and its key in tls.key, as PEM text.
+            # A device sends only the first certificate of a text, and wants the issuers' apart.
+            parts: ${{ splitAfter(crt, "-----END CERTIFICATE-----", 2) }}
           name: ${{ shorten("scrt." + target.namespace + "." + ref.name, 100, ".") }}
-          certificate: ${{ crt }}
+          certificate: ${{ parts[0] }}
+          chain: '${{ parts[1] contains "-----BEGIN CERTIFICATE-----" ? trim(parts[1]) : nil }}'
           privateKey: ${{ key }}
           fault: ${{ first(faults) }}
       steps:
@@ -476,24 +767,34 @@ spec:
             protocols: [HTTP, HTTPS]
             supported: ${{ listener.protocol in protocols }}
             kinds: ${{ listener.allowedRoutes.kinds }}
+            otherKinds: ${{ kinds | filter(.group != "gateway.networking.k8s.io" || .kind != "HTTPRoute") | map(.kind) }}
+            unlisted: ${{ unlistedFields(listener, listenerFields()) }}
+            secure: ${{ filter(gateway.spec.listeners, .protocol == "HTTPS" && .port == listener.port && .name != listener.name) }}
             mixed: |-
               ${{ supported && any(gateway.spec.listeners, .port == listener.port && .protocol in protocols && .protocol != listener.protocol) }}
             refusals:
               - $if: ${{ !supported }}
                 reason: UnsupportedProtocol
                 message: Only HTTP and HTTPS are supported.
+              - $if: ${{ !isEmpty(unlisted) }}
+                reason: UnsupportedValue
+                message: ${{ notSupported(unlisted) }}
               - $if: ${{ mixed }}
                 reason: PortUnavailable
                 message: Port ${{ listener.port }} has both HTTP and HTTPS listeners.
               - $if: ${{ rival != nil }}
                 reason: PortUnavailable
                 message: The older Gateway ${{ rival }} has port ${{ listener.port }} on this address.
-            faults:
+            certificateFaults:
               - $if: ${{ listener.protocol == "HTTPS" && isEmpty(certificates) }}
                 reason: InvalidCertificateRef
                 message: An HTTPS listener needs a certificateRef.
               - $for: certificate in certificates
                 $value: ${{ certificate.fault ?? omit }}
+            kindFault:
+              $if: ${{ !isEmpty(otherKinds) }}
+              reason: InvalidRouteKinds
+              message: Only HTTPRoutes are supported, and not ${{ join(otherKinds, " or ") }}.
       outputs:
         gatewayKey: ${{ keyOf(gateway) }}
         id: ${{ gatewayKey }}/${{ listener.name }}
@@ -502,18 +803,81 @@ spec:
         scheme: ${{ lower(listener.protocol) }}
         hostname: ${{ listener.hostname ?? "*" }}
         certificates: ${{ certificates }}
-        takesRoutes: ${{ supported && (isEmpty(kinds) || any(kinds, .group == "gateway.networking.k8s.io" && .kind == "HTTPRoute")) }}
+        takesRoutes: ${{ supported && (isEmpty(kinds) || len(otherKinds) < len(kinds)) }}
         from: ${{ listener.allowedRoutes.namespaces.from ?? "Same" }}
         selector: '${{ parses ? listener.allowedRoutes.namespaces.selector : nil }}'
         conflicted: ${{ mixed }}
+        # The name of a listener whose connections a client may reuse for this one, or nil.
+        overlap: '${{ scheme == "https" ? find(secure, covers(.hostname ?? "*", hostname) || covers(hostname, .hostname ?? "*")).name : nil }}'
         refusal: ${{ first(refusals) }}
-        fault: ${{ first(faults) }}
-        usable: ${{ isEmpty(refusals) && isEmpty(faults) }}
+        fault: ${{ first(certificateFaults) ?? kindFault }}
+        usable: ${{ isEmpty(refusals) && isEmpty(certificateFaults) }}
+    plan/orders.yaml: |
+      description: >-
+        The orders that irule.tcl carries out. Each is a verb and two arguments, with a comma after each.
+        Text from a route must be in base64, and the iRule never runs it.
+      functions:
+        # If a test fails, the next record has its turn.
+        testOrders(method, headers, parameters):
+          $let:
+            orders:
+              - {$if: "${{ method != nil }}", $value: "method,${{ toBase64(method) }},,"}
+              - {$for: header in headers, $value: "${{ pairOrder('header', header) }}"}
+              - {$for: parameter in parameters, $value: "${{ pairOrder('query', parameter) }}"}
+          $value: ${{ join(orders) }}
+
+        pairOrder(verb, pair): ${{ verb }},${{ toBase64(pair.name) }},${{ toBase64(pair.value) }},
+
+        filterOrders(filters):
+          $let:
+            orders:
+              - $for: filter in filters
+                $value: |-
+                  ${{ headerOrders("request", filter.requestHeaderModifier) + headerOrders("response", filter.responseHeaderModifier)
+                      + headerOrders("request", {set: filter.urlRewrite.hostname == nil ? [] : [{name: "Host", value: filter.urlRewrite.hostname}]})
+                      + pathOrder(filter.urlRewrite.path) }}
+          $value: ${{ join(orders) }}
+
+        # To set a header is to remove it and then insert it. The `side` is request or response.
+        headerOrders(side, edits):
+          $let:
+            orders:
+              - $for: name in concat(edits.remove, map(edits.set, .name))
+                $if: ${{ name != "" }}
+                $value: ${{ side }}-remove,${{ toBase64(name) }},,
+              - {$for: "header in concat(edits.set, edits.add)", $value: "${{ pairOrder(side + '-insert', header) }}"}
+          $value: ${{ join(orders) }}
+
+        # The text goes after the path's first slash. A new prefix has no slash at its end, as the rest of the path begins with one.
+        pathOrder(path): |-
+          ${{ if path == nil { "" }
+              else if path.type == "ReplaceFullPath" { "path," + toBase64("/" + trimPrefix(path.replaceFullPath ?? "", "/")) + ",," }
+              else { "prefix," + toBase64(trimSuffix("/" + trimPrefix(path.replacePrefixMatch ?? "", "/"), "/")) + ",," } }}
+
+        redirectOrders(redirect):
+          $let:
+            orders:
+              - {$if: "${{ redirect.scheme != nil }}", $value: "scheme,${{ toBase64(redirect.scheme) }},,"}
+              - {$if: "${{ redirect.hostname != nil }}", $value: "host,${{ toBase64(redirect.hostname) }},,"}
+              - ${{ pathOrder(redirect.path) }}
+              - redirect,${{ int(redirect.statusCode ?? 302) }},${{ redirect.port ?? "" }},
+          $value: ${{ join(orders) }}
+
+        # The iRule draws a number, and passes over the orders of each share until the weights have used it up.
+        splitOrders(shares): |-
+          ${{ if isEmpty(shares) { answerOrder(500) }
+              else if len(shares) == 1 { shares[0].orders }
+              else { "draw," + string(sum(shares, .weight)) + ",," + join(map(shares, "share," + string(.weight) + ",," + .orders)) } }}
+
+        poolOrder(pool): pool,${{ pool }},,
+
+        answerOrder(status): answer,${{ status }},,
     plan/plan.yaml: |
       description: Works out what to serve and what to report. It only reads.
-      imports: [./references.yaml, ./gateways.yaml, ./routes.yaml]
+      imports: [../supported.yaml, ./references.yaml, ./gateways.yaml, ./routes.yaml]
       inputs:
         gateways: {description: The Gateways of this class.}
+        addresses: {description: "What each has, by its key."}
         allRoutes: {description: Every HTTPRoute.}
       steps:
         - id: grants
@@ -523,7 +887,7 @@ spec:
         - let:
             secretGrants: ${{ grantedBy(steps.grants, "Gateway", "Secret") }}
             serviceGrants: ${{ grantedBy(steps.grants, "HTTPRoute", "Service") }}
-            holders: ${{ socketHolders(gateways) }}
+            holders: ${{ socketHolders(gateways, addresses) }}
 
         - id: listeners
           for: [gateway in gateways, listener in gateway.spec.listeners]
@@ -531,7 +895,7 @@ spec:
           with:
             gateway: ${{ gateway }}
             listener: ${{ listener }}
-            rival: ${{ rivalFor(gateway, listener.port, holders) }}
+            rival: ${{ rivalFor(gateway, listener.port, addresses, holders) }}
             granted: ${{ secretGrants }}
 
         - let:
@@ -539,7 +903,7 @@ spec:
             gatewayPlans:
               $merge:
                 - $for: gateway in gateways
-                  ${{ keyOf(gateway) }}: ${{ planGateway(gateway, listenersOf[keyOf(gateway)]) }}
+                  ${{ keyOf(gateway) }}: ${{ planGateway(gateway, addresses[keyOf(gateway)], listenersOf[keyOf(gateway)]) }}
             routes: |-
               ${{ filter(allRoutes, let namespace = .metadata.namespace; any(.spec.parentRefs, keyOfRef(#, namespace) in gatewayPlans)) }}
 
@@ -555,9 +919,10 @@ spec:
 
         - let:
             labels: ${{ steps.namespaces | map([.metadata.name, .metadata.labels]) | fromPairs() }}
+            allowed: ${{ routeFields() }}
             routePlans:
               - $for: route in routes
-                $value: ${{ planRoute(route, labels[route.metadata.namespace], gatewayPlans, steps.services.backends, serviceGrants) }}
+                $value: ${{ planRoute(route, allowed, labels[route.metadata.namespace], gatewayPlans, steps.services.backends, serviceGrants) }}
             placed: ${{ routePlans | map(.places) | flatten() | groupBy(.listener) }}
 
         - id: as3
@@ -575,12 +940,19 @@ spec:
         attached:
           $merge:
             - $for: id, places in placed
-              ${{ id }}: ${{ len(groupBy(places, .route)) }}
+              ${{ id }}: ${{ len(places | filter(.accepted) | groupBy(.route)) }}
     plan/pools.yaml: |
       description: The AS3 Pool for a port of a Service.
-      imports: [../keys.yaml]
+      imports: [../keys.yaml, ../supported.yaml]
       functions:
-        planPort(service, number, slices, nodeAddresses):
+        # The ports that BackendTLSPolicies are for, as a set of "NAMESPACE/SERVICE:PORT_NAME". An empty name is any.
+        securedBy(policies):
+          $merge:
+            - $for: [policy in policies, ref in policy.spec.targetRefs]
+              $if: ${{ ref.group == "" && ref.kind == "Service" }}
+              ${{ policy.metadata.namespace }}/${{ ref.name }}:${{ ref.sectionName ?? "" }}: true
+
+        planPort(service, number, slices, nodeAddresses, secured):
           $let:
             key: ${{ keyOf(service) }}
             port: ${{ find(service.spec.ports, .port == number && .protocol == "TCP") }}
@@ -593,6 +965,12 @@ spec:
               - $if: ${{ port == nil }}
                 reason: BackendNotFound
                 message: Service ${{ key }} has no TCP port ${{ number }}.
+              - $if: ${{ lower(port.appProtocol ?? "http") not in appProtocols() }}
+                reason: UnsupportedProtocol
+                message: Port ${{ number }} of Service ${{ key }} speaks ${{ port.appProtocol }}, and is sent only HTTP/1.1 in the clear.
+              - $if: ${{ key + ":" in secured || key + ":" + (port.name ?? "") in secured }}
+                reason: UnsupportedProtocol
+                message: A BackendTLSPolicy asks for TLS to port ${{ number }} of Service ${{ key }}, which is not supported.
           key: ${{ key }}:${{ number }}
           backend:
             pool: ${{ shorten("svc." + service.metadata.namespace + "." + service.metadata.name + "." + string(number), 100, ".") }}
@@ -607,13 +985,41 @@ spec:
                 servicePort: ${{ member[1] }}
                 shareNodes: true
 
-        # Pairs of address and port. An endpoint that does not say is ready.
+        # Pairs of address and port. An endpoint that does not say is ready. An address that a device would refuse is left out.
         readyEndpoints(slices, portName):
           - $for: [slice in slices, endpoint in slice.endpoints]
             $let:
               target: ${{ find(slice.ports, (.name ?? "") == (portName ?? "")).port }}
-            $if: ${{ target != nil && endpoint.conditions.ready != false }}
-            $value: ["${{ endpoint.addresses[0] }}", "${{ target }}"]
+              address: ${{ parseIP(endpoint.addresses[0]) }}
+            $if: ${{ target != nil && address != nil && endpoint.conditions.ready != false }}
+            $value: ["${{ address }}", "${{ target }}"]
+    plan/records.yaml: |
+      description: >-
+        The data group in which a port's iRule looks a request up. A key is a digest, since AS3 mishandles many characters
+        that a path may have.
+      functions:
+        recordKey(text): ${{ sha256(text)[:32] }}
+
+        # A device takes a value of this length. A longer one may have the whole tenant refused.
+        fitsRecord(orders): ${{ len(orders) <= 64512 }}
+
+        # The `placed` is what the routes put on each listener, by its id.
+        recordsOf(listeners, placed):
+          $merge:
+            - $for: listener in listeners
+              ${{ recordKey(listener.hostname) }}: listener
+              $merge:
+                - $for: hostname, places in groupBy(placed[listener.id], .hostname)
+                  $merge: ${{ hostRecords(listener.hostname + " " + hostname, flatten(map(places, .candidates))) }}
+
+        # One record bounds the prefixes that are worth a look. Those of one path are numbered by precedence.
+        hostRecords(host, candidates):
+          ${{ recordKey(host) }}: ${{ string(max(0, map(candidates, len(.path)))) }}
+          $merge:
+            - $for:
+                - path, rivals in groupBy(candidates, .type + " " + .path)
+                - position, candidate in sortBy(rivals, .order)
+              ${{ recordKey(host + " " + path) }}.${{ position }}: ${{ candidate.orders }}
     plan/references.yaml: |
       description: Whether a Gateway or a route may use an object in another namespace.
       imports: [../keys.yaml]
@@ -636,15 +1042,16 @@ spec:
           permitted: ${{ namespace == from || from + " " + key in granted || from + " " + namespace + "/" in granted }}
     plan/routes.yaml: |
       description: Where a route attaches, and what it is told.
-      imports: [../keys.yaml, ./rules.yaml]
+      imports: [../keys.yaml, ../supported.yaml, ./hostnames.yaml, ./orders.yaml, ./records.yaml, ./rules.yaml]
       functions:
-        # The `labels` are those of the route's namespace. Gives the conditions for its `parents` in this class, and the `places`
-        # where it is served.
-        planRoute(route, labels, gatewayPlans, backends, granted):
+        # The `allowed` are the fields that a route may have, and the `labels` those of its namespace. Gives the conditions for
+        # its `parents` in this class, and the `places` where it is served.
+        planRoute(route, allowed, labels, gatewayPlans, backends, granted):
           $let:
             key: ${{ keyOf(route) }}
             rules: '${{ map(route.spec.rules, planRule(route, #, #index, backends, granted)) }}'
-            unsupported: ${{ find(rules, .unsupported != nil).unsupported }}
+            unsupported: ${{ unsupportedIn(route, allowed, rules) }}
+            candidates: ${{ candidatesOf(route, rules, unsupported == nil) }}
             fault: ${{ find(rules, .fault != nil).fault }}
             attachments:
               - $for: ref in route.spec.parentRefs
@@ -663,11 +1070,36 @@ spec:
                 - {type: ResolvedRefs, status: "${{ fault == nil }}", $merge: "${{ fault }}"}
           places:
             - $for: place in attachments | map(.places) | flatten() | uniq()
-              $if: ${{ unsupported == nil }}
               listener: ${{ place.listener }}
               hostname: ${{ place.hostname }}
               route: ${{ key }}
-              candidates: ${{ rules | map(.candidates) | flatten() }}
+              accepted: ${{ unsupported == nil }}
+              candidates: ${{ candidates }}
+              pools: '${{ unsupported == nil ? map(rules, .pools) : [] }}'
+
+        unsupportedIn(route, allowed, rules):
+          $let:
+            unlisted: ${{ unlistedFields(route.spec, allowed) }}
+            lacking: ${{ find(rules, .lacking != nil) }}
+            large: ${{ find(rules, let action = .action; any(.matches, !fitsRecord(.tests + action))) }}
+            messages:
+              - {$if: "${{ !isEmpty(unlisted) }}", $value: "${{ notSupported(unlisted) }}"}
+              - {$if: "${{ lacking != nil }}", $value: "Rule ${{ lacking.index }} has ${{ lacking.lacking }}, which is not supported."}
+              - {$if: "${{ large != nil }}", $value: "Rule ${{ large.index }} has more text than a device takes."}
+          $if: ${{ !isEmpty(messages) }}
+          reason: UnsupportedValue
+          message: ${{ first(messages) }}
+
+        # The requests of a refused route get 500. They must not fall to a broader route, which lacks what this one asked for.
+        candidatesOf(route, rules, accepted):
+          - $for: [rule in rules, match in rule.matches]
+            $let:
+              orders: '${{ match.tests + (accepted ? rule.action : answerOrder(500)) }}'
+            $if: ${{ accepted || fitsRecord(orders) && isEmpty(unlistedFields(match.written, matchFields())) }}
+            type: ${{ match.type }}
+            path: ${{ match.path }}
+            orders: ${{ orders }}
+            order: ['${{ match.rank }}', '${{ route.metadata.creationTimestamp }}', '${{ keyOf(route) }}', '${{ rule.index }}']
 
         # The listeners of a Gateway that one parentRef attaches to, each with the hostnames that it shares with the route.
         attach(route, labels, ref, gateway):
@@ -678,7 +1110,7 @@ spec:
                     .from == "All" ||
                     .from == "Same" && ref.namespace in [nil, route.metadata.namespace] ||
                     .from == "Selector" && selects(.selector, labels))) }}
-            # Having no hostname is written "*". Where one hostname covers the other, the narrower is served.
+            # Where one hostname covers the other, the narrower is served.
             hostnames: '${{ isEmpty(route.spec.hostnames) ? ["*"] : route.spec.hostnames }}'
             places:
               - $for: [listener in admitting, hostname in hostnames]
@@ -703,55 +1135,47 @@ spec:
           ref: ${{ ref }}
           places: ${{ places }}
           refusal: ${{ first(refusals) }}
-
-        covers(pattern, hostname): ${{ pattern == hostname || pattern startsWith "*" && hostname endsWith pattern[1:] }}
     plan/rules.yaml: |
       description: What one rule of a route matches, and what it then does.
-      imports: [../keys.yaml, ./references.yaml]
+      imports: [../keys.yaml, ./references.yaml, ./orders.yaml]
       functions:
-        # Gives a candidate for each match of the rule, which is the route's at `index`.
+        # The rule is the route's at `index`. Its `action` is orders for the iRule.
         planRule(route, rule, index, backends, granted):
           $let:
-            key: ${{ keyOf(route) }}
             shares: ${{ map(rule.backendRefs, shareOf(#, route.metadata.namespace, backends, granted)) }}
-            lacking: ${{ unsupportedIn(rule) }}
-            action:
-              source: ${{ key }}, rule ${{ index }}
-              request: ${{ find(rule.filters, .type == "RequestHeaderModifier").requestHeaderModifier }}
-              response: ${{ find(rule.filters, .type == "ResponseHeaderModifier").responseHeaderModifier }}
-              redirect: ${{ find(rule.filters, .type == "RequestRedirect").requestRedirect }}
-              backends: ${{ shares }}
-              weight: ${{ sum(shares, .weight) }}
-          unsupported:
-            $if: ${{ !isEmpty(lacking) }}
-            reason: UnsupportedValue
-            message: Rule ${{ index }} has ${{ first(lacking) }}, which is not supported.
-          fault: ${{ find(shares, .fault != nil).fault }}
-          candidates:
-            - $for: match in matchesOf(rule)
-              match: ${{ match }}
-              action: ${{ action }}
-              # Gateway API's precedence within one hostname. The least wins.
-              order:
-                - ${{ !match.exact }}
-                - ${{ -len(match.path) }}
-                - ${{ match.method == nil }}
-                - ${{ -len(match.headers) }}
-                - ${{ -len(match.query) }}
-                - ${{ route.metadata.creationTimestamp }}
-                - ${{ key }}
-                - ${{ index }}
+            extension: ${{ extensionFault(rule.filters) }}
+            redirect: ${{ find(rule.filters, .type == "RequestRedirect").requestRedirect }}
+          index: ${{ index }}
+          matches: ${{ matchesOf(rule) }}
+          lacking: ${{ badTextIn(rule) }}
+          fault: ${{ extension ?? find(shares, .fault != nil).fault }}
+          pools: ${{ map(shares, .pool ?? omit) }}
+          action: |-
+            ${{ if extension != nil { answerOrder(500) }
+                else if redirect != nil { filterOrders(rule.filters) + redirectOrders(redirect) }
+                else { filterOrders(rule.filters) + splitOrders(filter(shares, .weight > 0)) } }}
 
         matchesOf(rule):
           - $for: 'match in isEmpty(rule.matches) ? [{path: {type: "PathPrefix", value: "/"}}] : rule.matches'
-            exact: ${{ match.path.type == "Exact" }}
+            $let:
+              # Of two conditions on one header, only the first counts.
+              headers: ${{ match.headers | groupBy(lower(.name)) | values() | map(first(#)) }}
+            written: ${{ match }}
+            type: ${{ match.path.type }}
             path: '${{ match.path.type == "Exact" ? match.path.value : trimSuffix(match.path.value, "/") }}'
-            method: ${{ match.method }}
-            # Of two conditions on one header, only the first counts.
-            headers: ${{ match.headers | groupBy(lower(.name)) | values() | map(first(#)) }}
-            query: ${{ match.queryParams }}
+            tests: ${{ testOrders(match.method, headers, match.queryParams) }}
+            # Gateway API's precedence among the matches of one path. The least wins.
+            rank: ['${{ match.method == nil }}', '${{ -len(headers) }}', '${{ -len(match.queryParams) }}']
 
-        # Where the share of one backendRef goes: to its `pool` or, if there is a `status`, to that answer.
+        # No kind of extension is known. Such a filter may guard a backend, so it cannot be skipped.
+        extensionFault(filters):
+          $let:
+            filter: ${{ find(filters, .type == "ExtensionRef") }}
+          $if: ${{ filter != nil }}
+          reason: InvalidKind
+          message: The filter ${{ filter.extensionRef.kind }} ${{ filter.extensionRef.name }} is of no known kind.
+
+        # Where the share of one backendRef goes.
         shareOf(ref, from, backends, granted):
           $let:
             target: ${{ follow(ref, from, "Service", granted) }}
@@ -766,37 +1190,29 @@ spec:
               - $if: ${{ backend == nil }}
                 reason: BackendNotFound
                 message: Service ${{ target.key }} does not exist.
-            fault: ${{ first(faults) ?? backend.fault }}
+            fault: ${{ first(faults) ?? backend.fault ?? extensionFault(ref.filters) }}
           weight: ${{ ref.weight ?? 1 }}
           fault: ${{ fault }}
           pool: '${{ fault == nil ? backend.pool : nil }}'
-          status: ${{ if fault != nil { 500 } else if !backend.ready { 503 } else { nil } }}
+          orders: |-
+            ${{ if fault != nil { answerOrder(500) }
+                else if !backend.ready { answerOrder(503) }
+                else { filterOrders(ref.filters) + poolOrder(backend.pool) } }}
 
-        # What the rule has that the iRule cannot do.
-        unsupportedIn(rule):
+        # Text that would change the shape of a request or a response, or nil.
+        badTextIn(rule):
           $let:
-            filter: ${{ find(rule.filters, .type not in ["RequestHeaderModifier", "ResponseHeaderModifier", "RequestRedirect"]) }}
-            tests: ${{ rule.matches | map([.path, .headers, .queryParams]) | flatten() }}
-            edits: ${{ rule.filters | map([.requestHeaderModifier, .responseHeaderModifier]) | flatten() }}
+            filters: ${{ concat(rule.filters, flatten(map(rule.backendRefs, .filters ?? []))) }}
+            edits: ${{ filters | map([.requestHeaderModifier, .responseHeaderModifier]) | flatten() }}
             texts:
-              - ${{ map(tests, [.name, .value]) }}
               - ${{ map(edits, [.remove, map(concat(.set, .add), [.name, .value])]) }}
-              - ${{ map(rule.filters, [.requestRedirect.hostname, .requestRedirect.path.replaceFullPath]) }}
-          $value:
-            - $if: ${{ filter != nil }}
-              $value: a filter of type ${{ filter.type }}
-            - $if: ${{ len(rule.filters) > 1 && len(groupBy(rule.filters, .type)) < len(rule.filters) }}
-              $value: two filters of one type
-            - $if: ${{ any(rule.backendRefs, !isEmpty(.filters)) }}
-              $value: a filter on a backend
-            - $if: ${{ any(rule.filters, .requestRedirect.path.type == "ReplacePrefixMatch") }}
-              $value: a redirect with ReplacePrefixMatch
-            - $if: ${{ any(tests, .type == "RegularExpression") }}
-              $value: a match of type RegularExpression
-            - $if: ${{ !isEmpty(rule.timeouts) }}
-              $value: a timeout
-            - $if: '${{ any(flatten(texts), # matches `\p{Cc}`) }}'
-              $value: a control character in a value
+              - ${{ map(filters, [.urlRewrite.hostname, .requestRedirect.hostname, values(.requestRedirect.path)]) }}
+            found:
+              - $if: '${{ any(flatten(texts), # matches `\p{Cc}`) }}'
+                $value: a control character in a value
+              - $if: '${{ any(filters, any(values(.urlRewrite.path), # matches `[\p{Cc} ?#]`)) }}'
+                $value: 'a space, "?" or "#" in a new path'
+          $value: '${{ isEmpty(filters) ? nil : first(found) }}'
     plan/services.yaml: |
       description: Reads the Services that routes name, and their endpoints.
       imports: [./pools.yaml]
@@ -810,6 +1226,15 @@ spec:
                 namespace: ${{ ref.namespace ?? route.metadata.namespace }}
                 port: ${{ ref.port ?? 0 }}
             refsTo: ${{ groupBy(refs, .key) }}
+
+        - id: policyVersion
+          uses: find-version
+          with: {group: gateway.networking.k8s.io, kind: BackendTLSPolicy, versions: [v1, v1alpha3], optional: true}
+
+        - id: policies
+          if: ${{ steps.policyVersion != nil }}
+          uses: list-objects
+          with: {apiVersion: "${{ steps.policyVersion }}", kind: BackendTLSPolicy, allNamespaces: true}
 
         # Reading only these namespaces keeps the rest of the cluster from starting runs.
         - id: namespaces
@@ -837,12 +1262,13 @@ spec:
             where: ${{ none(object.spec.taints, .key == "node.kubernetes.io/unreachable") }}
 
         - let:
-            nodeAddresses: ${{ map(steps.nodes, find(.status.addresses, .type == "InternalIP").address ?? omit) }}
+            nodeAddresses: ${{ map(steps.nodes, parseIP(find(.status.addresses, .type == "InternalIP").address) ?? omit) }}
+            secured: ${{ securedBy(steps.policies) }}
             ports:
               - $for:
                   - service in services
                   - number in refsTo[keyOf(service)] | map(.port) | uniq()
-                $value: ${{ planPort(service, number, slicesOf[keyOf(service)], nodeAddresses) }}
+                $value: ${{ planPort(service, number, slicesOf[keyOf(service)], nodeAddresses, secured) }}
       outputs:
         # By "NAMESPACE/NAME:PORT".
         backends: ${{ ports | map([.key, .backend]) | fromPairs() }}
@@ -851,7 +1277,7 @@ spec:
     plan/virtual-servers.yaml: |
       description: The AS3 objects for one port of a Gateway.
       functions:
-        objectsOf(port, irule):
+        objectsOf(port, irule, records):
           $let:
             secure: ${{ port.scheme == "https" }}
             ruleName: ${{ shorten("rule." + port.name, 100, ".") }}
@@ -864,6 +1290,8 @@ spec:
                 virtualAddresses: ["${{ address }}"]
                 virtualPort: ${{ port.number }}
                 profileHTTP: basic
+                # Without OneConnect, all requests of a connection may go where its first one went.
+                profileMultiplex: basic
                 snat: auto
                 persistenceMethods: []
                 iRules: ["${{ ruleName }}"]
@@ -875,21 +1303,30 @@ spec:
               ${{ certificate.name }}:
                 class: Certificate
                 certificate: ${{ certificate.certificate }}
+                chainCA: ${{ certificate.chain ?? omit }}
                 privateKey: ${{ certificate.privateKey }}
           ${{ tlsName }}:
             $if: ${{ secure }}
             class: TLS_Server
             certificates:
-              - $for: name in certificates | map(.name) | uniq()
+              - $for: i, name in certificates | map(.name) | uniq()
                 certificate: ${{ name }}
+                sniDefault: ${{ i == 0 }}
+            ssl3Enabled: false
+            tls1_0Enabled: false
+            tls1_1Enabled: false
+            tls1_3Enabled: true
+            # TLS 1.3 takes a group in place of AS3's default list of ciphers.
+            cipherGroup: {bigip: /Common/f5-default}
           ${{ ruleName }}:
             class: iRule
             expand: false
             iRule: ${{ irule }}
-
-        poolsUsedBy(port, placed): |-
-          ${{ let places = port.listeners | map(placed[.id] ?? []) | flatten();
-              places | map(map(.candidates, map(.action.backends, .pool ?? omit))) | flatten() }}
+          ${{ port.group }}:
+            class: Data_Group
+            keyDataType: string
+            records:
+              - {$for: "key, value in records", key: "${{ key }}", value: "${{ value }}"}
     report/gateway.yaml: |
       description: Writes the status of a Gateway.
       inputs:
@@ -898,9 +1335,10 @@ spec:
         attached: {description: "How many routes each listener has, by its id."}
         troubles: {description: What keeps the devices from being done.}
       functions:
-        # Conflicted is shown only while it holds.
+        # Conflicted and OverlappingTLSConfig are shown only while they hold.
         storedConditions(gateway, listener): |-
-          ${{ find(gateway.status.listeners, .name == listener.name).conditions | filter(.type != "Conflicted" || listener.conflicted) }}
+          ${{ find(gateway.status.listeners, .name == listener.name).conditions
+              | filter((.type != "Conflicted" || listener.conflicted) && (.type != "OverlappingTLSConfig" || listener.overlap != nil)) }}
 
         # The `holdUp` says why the Gateway is not programmed, or is nil.
         wantedConditions(listener, holdUp):
@@ -920,17 +1358,20 @@ spec:
             status: true
             reason: ProtocolConflict
             message: ${{ listener.refusal.message }}
+          - $if: ${{ listener.overlap != nil }}
+            type: OverlappingTLSConfig
+            status: true
+            reason: OverlappingHostnames
+            message: Its hostname overlaps that of listener ${{ listener.overlap }}.
       steps:
         - let:
             refusal: ${{ find(troubles, .reason in ["Refused", "ForeignTenant"]) }}
             before: ${{ condition(gateway, "Programmed") }}
             holdUps:
-              - $if: ${{ isEmpty(gateway.spec.addresses) }}
-                reason: AddressNotAssigned
-                message: Nothing allocates addresses, so spec.addresses must give one.
               - $if: ${{ plan.refusal != nil }}
                 reason: Invalid
                 message: ${{ plan.refusal.message }}
+              - ${{ plan.addresses.lack ?? omit }}
               - $if: ${{ refusal != nil }}
                 reason: Invalid
                 message: ${{ refusal.message }}
@@ -942,6 +1383,8 @@ spec:
                 reason: Pending
                 message: '${{ reduce(map(troubles, .message), #acc + "; " + #) }}'
             holdUp: ${{ first(holdUps) }}
+            # An assignment shows even while the Gateway is not served, so that it lasts.
+            addresses: '${{ plan.served ? plan.addresses.usable : plan.addresses.assigned }}'
 
         - uses: set-status
           with:
@@ -952,10 +1395,10 @@ spec:
             name: ${{ gateway.metadata.name }}
             where: ${{ object.metadata.uid == gateway.metadata.uid }}
             conditions:
-              - {type: Accepted, status: "${{ plan.refusal == nil }}", $merge: "${{ plan.refusal }}"}
+              - {type: Accepted, status: "${{ plan.refusal == nil }}", $merge: "${{ plan.refusal ?? plan.caveat }}"}
               - {type: Programmed, status: "${{ holdUp == nil }}", $merge: "${{ holdUp }}"}
             fields:
-              addresses: '${{ plan.served ? map(plan.addresses, ({type: "IPAddress", value: #})) : null }}'
+              addresses: '${{ isEmpty(addresses) ? null : map(addresses, ({type: "IPAddress", value: #})) }}'
               listeners:
                 - $for: listener in plan.listeners
                   name: ${{ listener.name }}
@@ -967,20 +1410,12 @@ spec:
       # The list is shared, so the entries of other controllers, and of this controller's other classes, stay.
       description: Writes this class's entries in each route's status.parents.
       inputs:
-        allGateways: {description: Every Gateway.}
+        peers: {description: The Gateways of all this controller's classes.}
         allRoutes: {description: Every HTTPRoute.}
         parents: {description: "This class's entries, by the route's key."}
       steps:
-        - id: classes
-          uses: list-objects
-          with:
-            apiVersion: gateway.networking.k8s.io/v1
-            kind: GatewayClass
-            where: ${{ object.spec.controllerName == params.controllerName && object.metadata.name != self.metadata.name }}
-
         - let:
-            siblings: ${{ groupBy(steps.classes, .metadata.name) }}
-            theirs: ${{ allGateways | filter(.spec.gatewayClassName in siblings) | groupBy(keyOf(#)) }}
+            theirs: ${{ peers | filter(.spec.gatewayClassName != self.metadata.name) | groupBy(keyOf(#)) }}
 
         - for: route in allRoutes
           steps:
@@ -1004,6 +1439,102 @@ spec:
                 where: ${{ object.metadata.uid == route.metadata.uid }}
                 fields:
                   parents: '${{ concat(filter(route.status.parents, # not in stored), wanted) }}'
+    supported.yaml: |
+      description: What is served. Any other field or value is refused, so a later version of Gateway API cannot add one that is ignored.
+      functions:
+        versions(): [v1.2, v1.3, v1.4, v1.5, v1.6]
+
+        # Each has passed its tests in Gateway API's suite.
+        features():
+          - Gateway
+          - GatewayAddressEmpty
+          - GatewayHTTPListenerIsolation
+          - GatewayPort8080
+          - GatewayStaticAddresses
+          - HTTPRoute
+          - HTTPRoute303RedirectStatusCode
+          - HTTPRoute307RedirectStatusCode
+          - HTTPRoute308RedirectStatusCode
+          - HTTPRouteBackendRequestHeaderModification
+          - HTTPRouteDestinationPortMatching
+          - HTTPRouteHostRewrite
+          - HTTPRouteMethodMatching
+          - HTTPRouteNamedRouteRule
+          - HTTPRouteParentRefPort
+          - HTTPRoutePathRedirect
+          - HTTPRoutePathRewrite
+          - HTTPRoutePortRedirect
+          - HTTPRouteQueryParamMatching
+          - HTTPRouteResponseHeaderModification
+          - HTTPRouteSchemeRedirect
+          - ReferenceGrant
+
+        gatewayFields():
+          gatewayClassName: true
+          addresses: {type: true, value: true}
+          # Each is judged by itself.
+          listeners: true
+          # The labels and annotations are for objects that a controller makes, and this one makes none.
+          infrastructure: {labels: true, annotations: true}
+          allowedListeners: {namespaces: {from: [None]}}
+          defaultScope: [None]
+
+        listenerFields():
+          name: true
+          hostname: true
+          port: true
+          protocol: true
+          tls:
+            mode: [Terminate]
+            certificateRefs: {group: true, kind: true, namespace: true, name: true}
+            options: {}
+          allowedRoutes:
+            kinds: {group: true, kind: true}
+            namespaces: {from: [All, Same, Selector], selector: true}
+
+        routeFields():
+          $let:
+            headers: {set: {name: true, value: true}, add: {name: true, value: true}, remove: true}
+            path: {type: [ReplaceFullPath, ReplacePrefixMatch], replaceFullPath: true, replacePrefixMatch: true}
+          parentRefs: {group: true, kind: true, namespace: true, name: true, sectionName: true, port: true}
+          hostnames: true
+          # It concerns only Gateways with a defaultScope.
+          useDefaultGateways: true
+          rules:
+            name: true
+            matches: ${{ matchFields() }}
+            timeouts: {}
+            filters:
+              type: [RequestHeaderModifier, ResponseHeaderModifier, RequestRedirect, URLRewrite, ExtensionRef]
+              requestHeaderModifier: ${{ headers }}
+              responseHeaderModifier: ${{ headers }}
+              requestRedirect: {scheme: [http, https], hostname: true, port: true, path: "${{ path }}", statusCode: [301, 302, 303, 307, 308]}
+              urlRewrite: {hostname: true, path: "${{ path }}"}
+              extensionRef: true
+            backendRefs:
+              group: true
+              kind: true
+              namespace: true
+              name: true
+              port: true
+              weight: true
+              filters:
+                type: [RequestHeaderModifier, ResponseHeaderModifier, ExtensionRef]
+                requestHeaderModifier: ${{ headers }}
+                responseHeaderModifier: ${{ headers }}
+                extensionRef: true
+
+        matchFields():
+          path: {type: [Exact, PathPrefix], value: true}
+          method: true
+          headers: {type: [Exact], name: true, value: true}
+          queryParams: {type: [Exact], name: true, value: true}
+
+        # The values of a Service's appProtocol that take HTTP/1.1 in the clear.
+        appProtocols(): [http, tcp, ws, kubernetes.io/ws]
+
+        # A message on the first few of the fields that unlistedFields found.
+        notSupported(fields): 'Not supported: ${{ fields | take(5) | join(", ") }}.'
     sync.yaml: |
       description: Brings the devices and all status in line with one class.
       steps:
@@ -1026,6 +1557,23 @@ spec:
         - id: served
           if: ${{ steps.accept.accepted || !inUse }}
           steps:
+            - id: classes
+              uses: list-objects
+              with:
+                apiVersion: gateway.networking.k8s.io/v1
+                kind: GatewayClass
+                where: ${{ object.spec.controllerName == params.controllerName }}
+
+            - let:
+                peers: ${{ let ours = concat([self], steps.classes) | groupBy(.metadata.name); filter(steps.gateways, .spec.gatewayClassName in ours) }}
+
+            - id: assign
+              uses: ./addresses/assign.yaml
+              with:
+                gateways: ${{ gateways }}
+                peers: ${{ peers }}
+                allGateways: ${{ steps.gateways }}
+
             - id: routes
               uses: list-objects
               with: {apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, allNamespaces: true}
@@ -1034,13 +1582,14 @@ spec:
               uses: ./plan/plan.yaml
               with:
                 gateways: ${{ gateways }}
+                addresses: ${{ steps.assign.addresses }}
                 allRoutes: ${{ steps.routes }}
 
             # What a route is told does not depend on the devices, so it does not wait for them.
             - uses: ./report/routes.yaml
               onError: continue
               with:
-                allGateways: ${{ steps.gateways }}
+                peers: ${{ peers }}
                 allRoutes: ${{ steps.routes }}
                 parents: ${{ steps.plan.parents }}
 
@@ -1057,7 +1606,7 @@ spec:
                 gateway: ${{ gateway }}
                 plan: ${{ steps.plan.gateways[keyOf(gateway)] }}
                 attached: ${{ steps.plan.attached }}
-                troubles: ${{ steps.devices.troubles }}
+                troubles: ${{ filter(steps.devices.troubles, !.harmless) }}
 
         - let:
             troubles: ${{ steps.served.devices.troubles }}
@@ -1082,6 +1631,10 @@ spec:
   imports:
   - ./keys.yaml
   params:
+    addressPool:
+      default: []
+      description: Addresses for Gateways that name none, as in [192.0.2.16/28, 192.0.2.40-192.0.2.49].
+      type: list
     bigips:
       description: The devices, as in [https://192.0.2.1:8443]. Each gets the same
         declaration.
@@ -1095,6 +1648,11 @@ spec:
     debounce:
       default: 1s
       description: How long changes must pause before they are deployed.
+    fingerprints:
+      default: []
+      description: SHA-256 fingerprints of the devices' certificates, in place of
+        ca.
+      type: list
     insecure:
       default: false
       description: Do not check the devices' certificates.
@@ -1104,9 +1662,16 @@ spec:
     passwordSecret:
       default: kube-system/bigip-login
       description: NAMESPACE/NAME of a Secret with the key password.
+    repair:
+      default: 1h
+      description: How often to post again, which undoes edits on the devices. 0s
+        is never.
     resync:
       default: 5m
-      description: How often to compare with the devices.
+      description: How often to compare with what AS3 has stored.
+    serverName:
+      default: ""
+      description: The name in the devices' certificates, if not the URL's host.
     username:
       default: admin
       description: An administrator of the devices.
