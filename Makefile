@@ -19,7 +19,7 @@ DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 RELEASE ?= main
 
 # The benchmark is for Linux alone, so every module is checked as for Linux.
-MODULES := . bench deploy/image examples/plugin
+MODULES := . bench deploy/image examples/plugin testscripts/conformance
 in-each-module = for module in $(MODULES); do (cd $$module && GOOS=linux $(1)) || exit; done
 
 # These spend time waiting for Kubernetes. They go first, so that they overlap and no core is idle at the end.
@@ -47,7 +47,7 @@ GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist bench check-api image generate generate-deploy demo test precompile test-short test-crash test-model soak test-upstream test-tenants test-node fuzz upstream-path linter lint vet verify
+.PHONY: help build dist bench check-api image generate generate-deploy demo test precompile test-short test-crash test-model soak test-upstream test-conformance test-tenants test-node fuzz upstream-path linter lint vet verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -98,6 +98,9 @@ test-crash: ## Kill flowd at every write of the examples, and of the shipped wor
 
 test-upstream: ## Test against the original projects' files, in the folder UPSTREAM
 	FLOWD_UPSTREAM="$(abspath $(UPSTREAM))" $(THRIFTY) go test -timeout 60m $(GOTESTFLAGS) ./testscripts -run Upstream
+
+test-conformance: build ## Run Gateway API's suite against gateway-class, with a stand-in for the device; needs tclsh
+	cd testscripts/conformance && $(THRIFTY) go test -count 1 -timeout 30m $(GOTESTFLAGS)
 
 fuzz: ## Run each fuzz target for FUZZTIME; the tests run only their seeds
 	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' engine schema steps | while IFS=': ' read -r file _ name; do \
