@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"slices"
+	"unicode/utf8"
 )
 
 // mostWarnings is how many of one reply's warnings are kept.
@@ -15,6 +16,12 @@ type warningsKey struct{}
 func CollectWarnings(ctx context.Context) (context.Context, *[]string) {
 	warnings := new([]string)
 	return context.WithValue(ctx, warningsKey{}, warnings), warnings
+}
+
+// MayBeCut reports whether a warning has the length to which a server cuts each one when a reply has too much of them.
+func MayBeCut(warning string) bool {
+	const cutLength = 256
+	return utf8.RuneCountInString(warning) == cutLength
 }
 
 type warningCollector struct{}

@@ -201,7 +201,12 @@ const Placeholder = "[secret]"
 const maxShort = 3
 
 // Mask replaces each stretch of remembered text with Placeholder, except inside public text. Masking twice changes nothing more.
-func (s *Set) Mask(text string) string {
+func (s *Set) Mask(text string) string { return s.mask(text, false) }
+
+// MaskCut is Mask for a text that was cut short, and so may end in the middle of a secret.
+func (s *Set) MaskCut(text string) string { return s.mask(text, true) }
+
+func (s *Set) mask(text string, cut bool) string {
 	if s.Empty() {
 		return text
 	}
@@ -212,7 +217,11 @@ func (s *Set) Mask(text string) string {
 		if strings.HasPrefix(text[i:], Placeholder) {
 			placeholderTo = i + len(Placeholder)
 		}
-		if end := s.matchEnd(text, i); end > max(i, placeholderTo) && !s.shows(text, i, end) {
+		end := s.matchEnd(text, i)
+		if cut && len(text)-i > maxShort && s.index.hasPrefix(text[i:]) {
+			end = len(text)
+		}
+		if end > max(i, placeholderTo) && !s.shows(text, i, end) {
 			if i > hiddenTo {
 				out.WriteString(Placeholder)
 			}

@@ -45,6 +45,22 @@ func TestMask(t *testing.T) {
 	}
 }
 
+func TestMaskCut(t *testing.T) {
+	set := setOf("correct horse", "correct mule", "incorrect")
+	for text, want := range map[string]string{
+		"it is correct ho":      "it is [secret]",
+		"it is corr":            "it is [secret]",
+		"it is incorrect m":     "it is [secret]",
+		"correct horse, and so": "[secret], and so",
+		"it is correct here":    "it is correct here",
+		"it is in":              "it is in",
+	} {
+		if got := set.MaskCut(text); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
 func TestQuotedForms(t *testing.T) {
 	const text = "p@ss \"w<o>rd\"/é\\'\x01&"
 	asJSON, _ := json.Marshal(text)

@@ -64,3 +64,20 @@ func (t *trie) prefixesOf(text string) iter.Seq[int] {
 		}
 	}
 }
+
+// hasPrefix reports whether an indexed text begins with prefix.
+func (t *trie) hasPrefix(prefix string) bool {
+	for prefix != "" {
+		i := bytes.IndexByte(t.initials, prefix[0])
+		if i < 0 {
+			return false
+		}
+		t = t.children[i]
+		n := min(len(prefix), len(t.edge))
+		if prefix[:n] != t.edge[:n] {
+			return false
+		}
+		prefix = prefix[n:]
+	}
+	return true
+}

@@ -47,7 +47,11 @@ func (c *cluster) hear(verb string, key kube.Key, texts []string) {
 		if key.Name == "" {
 			about = key.Kind + " objects"
 		}
-		warnings = append(warnings, workflowstatus.Warning{Message: c.secrets.Mask(text), About: c.secrets.Mask(about + inCluster(c.name))})
+		mask := c.secrets.Mask
+		if kube.MayBeCut(text) {
+			mask = c.secrets.MaskCut
+		}
+		warnings = append(warnings, workflowstatus.Warning{Message: mask(text), About: c.secrets.Mask(about + inCluster(c.name))})
 	}
 	c.listener.ledger.Hear(c.listener.task, warning.Request{Cluster: c.name, Object: key, Verb: verb}, warnings)
 }
