@@ -79,18 +79,34 @@ func (c *Client) ResolveAnew(ctx context.Context, kind schema.GroupVersionKind) 
 	if !IsNotServed(err) || kind.Group == "" {
 		return resource, err
 	}
-	var group metav1.APIGroup
-	_ = c.getJSON(ctx, "/apis/"+kind.Group, &group) // Whatever this says, the version is not served.
-	for _, version := range group.Versions[:min(len(group.Versions), mostVersions)] {
-		other := kind.GroupKind().WithVersion(version.Version)
-		if other == kind {
-			continue
-		}
-		if _, err := c.lookUp(ctx, other); err == nil {
-			return Resource{}, &NotServedError{Kind: kind, Instead: other}
-		}
+	versions, outage := c.VersionsOf(ctx, kind.GroupKind())
+	switch {
+	case slices.Contains(versions, kind.Version):
+		return c.lookUp(ctx, kind) // It has just arrived.
+	case len(versions) > 0:
+		return Resource{}, &NotServedError{Kind: kind, Instead: kind.GroupKind().WithVersion(versions[0])}
+	case outage != nil:
+		// Callers pass over a kind that is served in no version, so that must be certain.
+		return Resource{}, fmt.Errorf("the server has no kind %s in %s, and may have it in another version: %w", kind.Kind, kind.GroupVersion(), outage)
 	}
 	return Resource{}, err
+}
+
+// VersionsOf asks in which versions a kind is served, the best first. With an error there may be more. It is not for
+// Kubernetes' core kinds.
+func (c *Client) VersionsOf(ctx context.Context, kind schema.GroupKind) (versions []string, outage error) {
+	var group metav1.APIGroup
+	if err := c.getJSON(ctx, "/apis/"+kind.Group, &group); err != nil && !apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("look up %s: %w", kind.Group, err)
+	}
+	for _, version := range group.Versions[:min(len(group.Versions), mostVersions)] {
+		if _, err := c.lookUp(ctx, kind.WithVersion(version.Version)); err == nil {
+			versions = append(versions, version.Version)
+		} else if !IsNotServed(err) {
+			outage = err
+		}
+	}
+	return versions, outage
 }
 
 // mostVersions bounds the requests that another cluster can cause by listing versions of one group.
