@@ -86,16 +86,21 @@ func (r *Reader) ResourceInAnyVersion(kind schema.GroupVersionKind) (kube.Resour
 	return resource, err
 }
 
-// FollowKind has the reader woken when a kind begins to be served, or is found to have ceased to be. While it is
-// served this costs no request.
-func (r *Reader) FollowKind(kind schema.GroupVersionKind) error {
+// FollowKind has the reader woken when a kind begins to be served, or is found to have ceased to be. The caller says
+// what it has just found. While the kind is served this costs no request.
+func (r *Reader) FollowKind(kind schema.GroupVersionKind, served bool) error {
 	r.cache.mu.Lock()
 	defer r.cache.mu.Unlock()
 	w, err := r.cache.openIfRoom(kind, scope{kindOnly: true}, labels.Nothing())
-	if err == nil {
-		r.subscribe(w, healthOnly, labels.Nothing())
+	if err != nil {
+		return err
 	}
-	return err
+	if r.subscribe(w, healthOnly, labels.Nothing()); !served && w.err == nil {
+		// The watch has not noticed, and so would have nothing to report if the kind came back.
+		w.err = outcome.ErrSyncing
+		w.hurry()
+	}
+	return nil
 }
 
 // Read returns the matches by namespace and name.

@@ -51,11 +51,11 @@ func (c *cluster) firstServed(ctx context.Context, kind string, apiVersions []st
 		if served, err := c.client().Serves(ctx, id); err != nil {
 			return "", err
 		} else if served {
-			return apiVersion, c.reader.FollowKind(id)
+			return apiVersion, c.reader.FollowKind(id, true)
 		}
 	}
 	for _, apiVersion := range apiVersions {
-		if err := c.reader.FollowKind(schema.FromAPIVersionAndKind(apiVersion, kind)); err != nil {
+		if err := c.reader.FollowKind(schema.FromAPIVersionAndKind(apiVersion, kind), false); err != nil {
 			return "", err
 		}
 	}
