@@ -151,3 +151,12 @@ var replicasUnset = regexp.MustCompile(`the spec replicas field ".*" does not ex
 func IsReplicasUnset(err error) bool {
 	return apierrors.IsInternalError(err) && replicasUnset.MatchString(err.Error())
 }
+
+// IsNameTaken reports whether an apply that may only create was refused because the object exists.
+func IsNameTaken(err error) bool { return apierrors.IsConflict(err) || IsVersionRemoved(err) }
+
+// IsVersionRemoved reports whether an apply failed because the object's managedFields name a version that its CRD no
+// longer has. The server says so only in text.
+func IsVersionRemoved(err error) bool {
+	return strings.Contains(statusOf(err).Message, "request to convert CR to an invalid group/version")
+}

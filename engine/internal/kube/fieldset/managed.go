@@ -60,6 +60,17 @@ func (m Managed) Disowned(manager string, paths []Path) Managed {
 	})
 }
 
+// MovedTo names another apiVersion in the entries whose own has gone, and reports whether there were any.
+func (m Managed) MovedTo(apiVersion string, gone func(apiVersion string) bool) (entries Managed, moved bool) {
+	entries = slices.Clone(m)
+	for i, entry := range m {
+		if its := value.String(entry, "apiVersion"); its != apiVersion && gone(its) {
+			entries[i], moved = value.Merge(value.Map(entry), map[string]any{"apiVersion": apiVersion}), true
+		}
+	}
+	return entries, moved
+}
+
 func (m Managed) edited(edit func(entry any, s Set) Set) Managed {
 	entries := make(Managed, len(m))
 	for i, entry := range m {

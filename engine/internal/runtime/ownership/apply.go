@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/data/brake"
@@ -176,7 +175,7 @@ func (a *application) run(ctx context.Context, content plugin.Object) (*kube.Obj
 	if err == nil && live != nil {
 		err = a.remember(ctx, live)
 	}
-	return live, failed("apply", resource, key, err)
+	return live, failed("apply", resource, key, a.in.mendRemovedVersion(ctx, resource, key, err))
 }
 
 // watch gives the feed of a kind's owned objects. In another cluster only the one object is watched, with no feed.
@@ -261,7 +260,7 @@ func (a *application) converge(ctx context.Context, feed *cache.Feed) (live *kub
 	}
 	// Most objects that the cache lacks do not exist, so creating comes before asking.
 	created, err := a.create(ctx)
-	if !apierrors.IsConflict(err) {
+	if !kube.IsNameTaken(err) {
 		return created, err
 	}
 	if live, err = a.in.client().Get(ctx, a.resource, a.key); err != nil {

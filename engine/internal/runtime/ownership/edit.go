@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
@@ -160,7 +159,7 @@ func (e *editor) createOrGet(ctx context.Context, in *cluster, d *desired) (*kub
 	if refusal == nil {
 		in.done("created", d.key)
 	}
-	if !apierrors.IsConflict(refusal) {
+	if !kube.IsNameTaken(refusal) {
 		return created, refusal
 	}
 	live, err := in.client().Get(ctx, d.resource, d.key)

@@ -60,6 +60,7 @@ func (s *shares) set(
 		w := &writers[i]
 		key := w.share.Object
 		live, err := w.converge(ctx, in.seen[key])
+		err = in.mendRemovedVersion(ctx, w.resource, key, err)
 		switch problems[i] = failed("set fields of", w.resource, key, err); {
 		case err != nil:
 		case in.subject.is(key):

@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/fieldset"
 	"flowd.dev/flowd/engine/internal/store/progress"
 )
 
@@ -200,15 +202,11 @@ func (s *shares) withdraw(ctx context.Context, share *progress.Share, manager st
 			return err
 		}
 	}
-	resource, err := in.reader.Resource(schema.FromAPIVersionAndKind(share.APIVersion, share.Object.Kind))
-	var live *kube.Object
-	if err == nil {
-		// The cache may lack a write that had no clear answer.
-		live, err = in.client().Get(ctx, resource, share.Object)
-	}
+	resource, live, err := readShared(ctx, in, share, manager)
 	if err == nil && live != nil {
 		in.secrets.AddObject(live.Content())
 		_, err = (&fieldWriter{shares: s, in: in, resource: resource, share: share, manager: manager}).converge(ctx, live)
+		err = in.mendRemovedVersion(ctx, resource, share.Object, err)
 	}
 	if err != nil {
 		return failed("give up the fields of", resource, share.Object, err)
@@ -219,4 +217,27 @@ func (s *shares) withdraw(ctx context.Context, share *progress.Share, manager st
 		delete(s.progress.Shares, share.Name())
 	}
 	return nil
+}
+
+// readShared asks the server, since the cache may lack a write that had no clear answer. If the version in which the
+// fields were set has gone it takes another, provided that this has them in the same places.
+func readShared(ctx context.Context, in *cluster, share *progress.Share, manager string) (kube.Resource, *kube.Object, error) {
+	kind := schema.FromAPIVersionAndKind(share.APIVersion, share.Object.Kind)
+	resource, err := in.client().ResolveInAnyVersion(ctx, kind)
+	if err != nil {
+		return resource, nil, err
+	}
+	live, err := in.client().Get(ctx, resource, share.Object)
+	if kube.IsNotServed(err) {
+		// The next run finds out whether it is only this version that has gone.
+		return resource, nil, outcome.Stale(errors.New(err.Error()))
+	}
+	if live != nil && resource.GroupVersionKind != kind {
+		held := fieldset.Parse(live.AppliedBy(manager)).Leaves()
+		// A server that has lost the version drops all managedFields at the next update, and the fields stay.
+		if len(held) == 0 || slices.ContainsFunc(held, func(path fieldset.Path) bool { return path.In(live.Content()) == nil }) {
+			return resource, nil, &kube.NotServedError{Kind: kind, Instead: resource.GroupVersionKind}
+		}
+	}
+	return resource, live, err
 }
