@@ -1,4 +1,5 @@
 description: Brings the devices and all status in line with one class.
+imports: [./addresses/claims.yaml]
 steps:
   - id: accept
     uses: ./accept.yaml
@@ -24,7 +25,7 @@ steps:
         with:
           apiVersion: gateway.networking.k8s.io/v1
           kind: GatewayClass
-          where: ${{ object.spec.controllerName == params.controllerName }}
+          where: ${{ object.spec.controllerName == params.controllerName && object.metadata.name != self.metadata.name }}
 
       - let:
           peers: ${{ let ours = concat([self], steps.classes) | groupBy(.metadata.name); filter(steps.gateways, .spec.gatewayClassName in ours) }}
@@ -35,6 +36,7 @@ steps:
           gateways: ${{ gateways }}
           peers: ${{ peers }}
           allGateways: ${{ steps.gateways }}
+          otherClasses: ${{ steps.classes }}
 
       - id: routes
         uses: list-objects
@@ -55,11 +57,21 @@ steps:
           allRoutes: ${{ steps.routes }}
           parents: ${{ steps.plan.parents }}
 
+      - let:
+          deployed: ${{ values(steps.plan.gateways) | filter(.served) | map(.addresses.usable) | flatten() }}
+
+      - uses: ./addresses/note.yaml
+        with: {addresses: "${{ concat(notedOn(self), deployed) }}"}
+
       - id: devices
         if: ${{ steps.accept.canBeTenant }}
         uses: ./devices/deploy.yaml
         with:
           application: '${{ inUse ? steps.plan.application : nil }}'
+
+      - if: ${{ all(steps.devices.troubles, .reason == "ForeignTenant") }}
+        uses: ./addresses/note.yaml
+        with: {addresses: "${{ deployed }}"}
 
       - for: gateway in gateways
         uses: ./report/gateway.yaml

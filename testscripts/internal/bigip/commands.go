@@ -87,6 +87,9 @@ func (e *event) header(args []string) (value string, err error) {
 func (e *event) respond(status string, headers []string) (err error) {
 	var answer Outcome
 	for pair := range slices.Chunk(headers, 2) {
+		if slices.Contains([]string{"content", "noserver", "ifile", "-version"}, pair[0]) {
+			return errors.New("HTTP::respond takes " + pair[0] + " for an option")
+		}
 		answer.Headers = append(answer.Headers, Header{pair[0], pair[1]})
 	}
 	answer.Status, err = strconv.Atoi(status)

@@ -4,6 +4,7 @@ inputs:
   gateways: {description: The Gateways of this class.}
   peers: {description: "Those of all this controller's classes, which share the pool."}
   allGateways: {description: Every Gateway.}
+  otherClasses: {description: This controller's other classes.}
 steps:
   - id: addressPool
     reason: InvalidSettings
@@ -12,6 +13,11 @@ steps:
 
   - let:
       holders: ${{ holdersAmong(peers, pool) }}
+      tenants:
+        $merge:
+          - $for: [class in otherClasses, address in notedOn(class)]
+            ${{ address }}: ${{ class.metadata.name }}
+      refused: ${{ otherClasses | filter(condition(#, "Accepted").status == "False") | map(.metadata.name) }}
       kept:
         $merge:
           - $for: gateway in peers
@@ -19,10 +25,10 @@ steps:
       # Each class deals to all the peers in the same order, so two that run at once do not pick one address.
       wanting:
         - $for:
-            - gateway in sortBy(peers, .metadata.creationTimestamp)
+            - gateway in peers | filter(.spec.gatewayClassName not in refused) | sortBy(.metadata.creationTimestamp)
             - blank in 1..(blanksOf(gateway) - len(kept[keyOf(gateway)]))
           $value: ${{ keyOf(gateway) }}
-      taken: ${{ [keys(holders), map(allGateways, [askedFor(#), shownBy(#)])] | flatten() | groupBy(#) }}
+      taken: ${{ [keys(holders), keys(tenants), map(allGateways, [askedFor(#), shownBy(#)])] | flatten() | groupBy(#) }}
       free: |-
         ${{ isEmpty(wanting) ? [] : pool | map(addressesIn(#, len(taken) + len(wanting))) | flatten() | uniq()
             | filter(# not in taken && isUnicast(#)) }}
@@ -56,15 +62,15 @@ outputs:
         ${{ keyOf(gateway) }}:
           $let:
             assigned: ${{ assignments[keyOf(gateway)] }}
-            obstacles: ${{ map(askedFor(gateway), obstacleTo(#, gateway, holders[#])) }}
+            # Those in use keep their places, as a virtual server is named by its address's.
+            wanted: '${{ let own = concat(askedFor(gateway), assigned); concat(filter(shownBy(gateway), # in own), own) | uniq() }}'
+            obstacles: '${{ map(wanted, obstacleTo(#, gateway, holders[#], tenants[#])) }}'
             lacks:
-              - $for: obstacle in filter(obstacles, {# != nil})
-                reason: AddressNotUsable
-                message: ${{ obstacle }}
+              - {$for: obstacle in obstacles, $value: "${{ obstacle ?? omit }}"}
               - $if: ${{ len(assigned) < blanksOf(gateway) }}
                 reason: AddressNotAssigned
                 message: The param addressPool has no free address. Add one there, or give one in spec.addresses.
-          usable: ${{ concat(filter(askedFor(gateway), obstacles[#index] == nil), assigned) }}
+          usable: ${{ filter(wanted, obstacles[#index] == nil) }}
           assigned: ${{ assigned }}
           # Why it does not have all that it asks for, or nil.
           lack: ${{ first(lacks) }}

@@ -5,6 +5,9 @@ functions:
 
   shownBy(gateway): ${{ map(gateway.status.addresses, parseIP(.value) ?? omit) }}
 
+  # The annotation of a Gateway or a class.
+  notedOn(object): ${{ split(object.metadata.annotations["flowd.dev/addresses"] ?? "", ",") | map(parseIP(#) ?? omit) }}
+
   # How many addresses it leaves to the pool.
   blanksOf(gateway): '${{ isEmpty(gateway.spec.addresses) ? 1 : count(gateway.spec.addresses, .type == "IPAddress" && isEmpty(.value)) }}'
 
@@ -18,7 +21,7 @@ functions:
   assignedTo(gateway, pool):
     $let:
       shown: ${{ shownBy(gateway) }}
-      noted: ${{ split(gateway.metadata.annotations["flowd.dev/addresses"] ?? "", ",") | map(parseIP(#) ?? omit) }}
+      noted: ${{ notedOn(gateway) }}
       lasting:
         - $for: address in concat(shown, noted) | uniq()
           $if: '${{ address in shown && address in noted || any(pool, inNetwork(address, #)) }}'
@@ -42,14 +45,21 @@ functions:
       - $for: address, rivals in groupBy(claims, .address)
         ${{ address }}: ${{ first(sortBy(rivals, [!.inUse, .inUse && .assigned, .created])) }}
 
-  # Gateways that ask for one address may share it, within a class: a device lets only one tenant have it.
-  obstacleTo(address, gateway, holder):
+  # Why the Gateway cannot be served at the address, or nil. Gateways that ask for one may share it, within a class.
+  # The `tenant` is another class that may still have it on a device, or nil.
+  obstacleTo(address, gateway, holder, tenant):
     $let:
       obstacles:
         - $if: ${{ !isUnicast(address) }}
-          $value: ${{ address }} is not a unicast address.
-        - $if: ${{ holder.assigned }}
-          $value: ${{ address }} is assigned to Gateway ${{ holder.key }}.
-        - $if: ${{ holder.class != gateway.spec.gatewayClassName }}
-          $value: ${{ address }} belongs to Gateway ${{ holder.key }}, of another class.
+          reason: AddressNotUsable
+          message: ${{ address }} is not a unicast address.
+        - $if: ${{ holder.assigned && holder.key != keyOf(gateway) }}
+          reason: AddressNotUsable
+          message: ${{ address }} is assigned to Gateway ${{ holder.key }}.
+        - $if: ${{ holder != nil && holder.class != gateway.spec.gatewayClassName }}
+          reason: AddressNotUsable
+          message: ${{ address }} belongs to Gateway ${{ holder.key }}, of another class.
+        - $if: ${{ tenant != nil }}
+          reason: Pending
+          message: The class ${{ tenant }} has yet to take ${{ address }} off its devices.
     $value: ${{ first(obstacles) }}

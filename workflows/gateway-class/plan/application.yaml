@@ -18,6 +18,7 @@ steps:
           scheme: ${{ listeners[0].scheme }}
           addresses: ${{ gateway.addresses.usable }}
           listeners: ${{ listeners }}
+          hostnames: ${{ gateway.listeners | filter(.port == listeners[0].port) | map(.hostname) }}
 
   - id: irules
     for: port in ports
@@ -32,6 +33,6 @@ outputs:
     $merge:
       - $for: i, port in ports
         $merge:
-          - ${{ objectsOf(port, steps.irules[i], recordsOf(port.listeners, placed)) }}
+          - ${{ objectsOf(port, steps.irules[i], recordsOf(port, placed)) }}
           - $for: name in port.listeners | map(map(placed[.id], .pools)) | flatten()
             ${{ name }}: ${{ pools[name] }}

@@ -7,14 +7,17 @@ functions:
   # A device takes a value of this length. A longer one may have the whole tenant refused.
   fitsRecord(orders): ${{ len(orders) <= 64512 }}
 
+  # A route has its records again for each listener and hostname. No one route may fill the tenant.
+  fitsTenant(candidates, places): ${{ len(places) * sum(candidates, len(.orders) + 60) <= 1000000 }}
+
   # The `placed` is what the routes put on each listener, by its id.
-  recordsOf(listeners, placed):
+  recordsOf(port, placed):
     $merge:
-      - $for: listener in listeners
-        ${{ recordKey(listener.hostname) }}: listener
-        $merge:
-          - $for: hostname, places in groupBy(placed[listener.id], .hostname)
-            $merge: ${{ hostRecords(listener.hostname + " " + hostname, flatten(map(places, .candidates))) }}
+      # A listener that is refused keeps its hostname. A broader one would serve it without what it asked for.
+      - $for: hostname in port.hostnames
+        ${{ recordKey(hostname) }}: listener
+      - $for: [listener in port.listeners, "hostname, places in groupBy(placed[listener.id], .hostname)"]
+        $merge: ${{ hostRecords(listener.hostname + " " + hostname, flatten(map(places, .candidates))) }}
 
   # One record bounds the prefixes that are worth a look. Those of one path are numbered by precedence.
   hostRecords(host, candidates):

@@ -7,8 +7,10 @@ functions:
     $let:
       key: ${{ keyOf(route) }}
       rules: '${{ map(route.spec.rules, planRule(route, #, #index, backends, granted)) }}'
-      unsupported: ${{ unsupportedIn(route, allowed, rules) }}
-      candidates: ${{ candidatesOf(route, rules, unsupported == nil) }}
+      places: ${{ attachments | map(.places) | flatten() | uniq() }}
+      wanted: ${{ candidatesOf(route, rules) }}
+      unsupported: ${{ unsupportedIn(route, allowed, rules, fitsTenant(wanted, places)) }}
+      candidates: '${{ unsupported == nil ? wanted : barriersOf(route, rules) }}'
       fault: ${{ find(rules, .fault != nil).fault }}
       attachments:
         - $for: ref in route.spec.parentRefs
@@ -26,7 +28,7 @@ functions:
           - {type: Accepted, status: "${{ refusal == nil }}", $merge: "${{ refusal }}"}
           - {type: ResolvedRefs, status: "${{ fault == nil }}", $merge: "${{ fault }}"}
     places:
-      - $for: place in attachments | map(.places) | flatten() | uniq()
+      - $for: 'place in unsupported == nil || fitsTenant(candidates, places) ? places : []'
         listener: ${{ place.listener }}
         hostname: ${{ place.hostname }}
         route: ${{ key }}
@@ -34,7 +36,7 @@ functions:
         candidates: ${{ candidates }}
         pools: '${{ unsupported == nil ? map(rules, .pools) : [] }}'
 
-  unsupportedIn(route, allowed, rules):
+  unsupportedIn(route, allowed, rules, fits):
     $let:
       unlisted: ${{ unlistedFields(route.spec, allowed) }}
       lacking: ${{ find(rules, .lacking != nil) }}
@@ -43,20 +45,33 @@ functions:
         - {$if: "${{ !isEmpty(unlisted) }}", $value: "${{ notSupported(unlisted) }}"}
         - {$if: "${{ lacking != nil }}", $value: "Rule ${{ lacking.index }} has ${{ lacking.lacking }}, which is not supported."}
         - {$if: "${{ large != nil }}", $value: "Rule ${{ large.index }} has more text than a device takes."}
+        - {$if: "${{ !fits }}", $value: "It would take over 1 MB on a device, as each match is kept for each hostname and listener."}
     $if: ${{ !isEmpty(messages) }}
     reason: UnsupportedValue
     message: ${{ first(messages) }}
 
-  # The requests of a refused route get 500. They must not fall to a broader route, which lacks what this one asked for.
-  candidatesOf(route, rules, accepted):
+  candidatesOf(route, rules):
     - $for: [rule in rules, match in rule.matches]
-      $let:
-        orders: '${{ match.tests + (accepted ? rule.action : answerOrder(500)) }}'
-      $if: ${{ accepted || fitsRecord(orders) && isEmpty(unlistedFields(match.written, matchFields())) }}
       type: ${{ match.type }}
       path: ${{ match.path }}
+      orders: ${{ match.tests }}${{ rule.action }}
+      order: ${{ orderOf(route, rule, match.rank, false) }}
+
+  # Gateway API's precedence among the matches of one path. The least wins.
+  orderOf(route, rule, rank, yields): ${{ [rank, yields, route.metadata.creationTimestamp, keyOf(route), rule.index] }}
+
+  # The requests of a refused route get 500, and do not fall to a broader route. An equal one may have them, and so may any
+  # if the match cannot be tried. But a filter that may be a guard gives way to none: what cannot be tried then counts as met.
+  barriersOf(route, rules):
+    - $for: [rule in rules, match in rule.matches]
+      $let:
+        orders: ${{ match.tests }}${{ answerOrder(500) }}
+        anyPath: ${{ match.type not in ["Exact", "PathPrefix"] }}
+      $if: ${{ fitsRecord(orders) && (rule.guarded || isEmpty(unlistedFields(match.written, matchFields()))) }}
+      type: '${{ anyPath ? "PathPrefix" : match.type }}'
+      path: '${{ anyPath ? "" : match.path }}'
       orders: ${{ orders }}
-      order: ['${{ match.rank }}', '${{ route.metadata.creationTimestamp }}', '${{ keyOf(route) }}', '${{ rule.index }}']
+      order: '${{ orderOf(route, rule, anyPath ? [] : match.rank, !rule.guarded) }}'
 
   # The listeners of a Gateway that one parentRef attaches to, each with the hostnames that it shares with the route.
   attach(route, labels, ref, gateway):

@@ -6,10 +6,13 @@ functions:
     $let:
       shares: ${{ map(rule.backendRefs, shareOf(#, route.metadata.namespace, backends, granted)) }}
       extension: ${{ extensionFault(rule.filters) }}
+      filters: ${{ concat(rule.filters, flatten(map(rule.backendRefs, .filters ?? []))) }}
       redirect: ${{ find(rule.filters, .type == "RequestRedirect").requestRedirect }}
     index: ${{ index }}
     matches: ${{ matchesOf(rule) }}
-    lacking: ${{ badTextIn(rule) }}
+    lacking: '${{ isEmpty(filters) ? nil : badTextIn(filters) }}'
+    # Whether it has a filter that may be there to keep requests out.
+    guarded: ${{ any(filters, .type not in ["RequestHeaderModifier", "ResponseHeaderModifier", "RequestRedirect", "URLRewrite", "RequestMirror", "CORS"]) }}
     fault: ${{ extension ?? find(shares, .fault != nil).fault }}
     pools: ${{ map(shares, .pool ?? omit) }}
     action: |-
@@ -25,8 +28,7 @@ functions:
       written: ${{ match }}
       type: ${{ match.path.type }}
       path: '${{ match.path.type == "Exact" ? match.path.value : trimSuffix(match.path.value, "/") }}'
-      tests: ${{ testOrders(match.method, headers, match.queryParams) }}
-      # Gateway API's precedence among the matches of one path. The least wins.
+      tests: ${{ testOrders(match.method, filter(headers, .type in [nil, "Exact"]), filter(match.queryParams, .type in [nil, "Exact"])) }}
       rank: ['${{ match.method == nil }}', '${{ -len(headers) }}', '${{ -len(match.queryParams) }}']
 
   # No kind of extension is known. Such a filter may guard a backend, so it cannot be skipped.
@@ -62,9 +64,9 @@ functions:
           else { filterOrders(ref.filters) + poolOrder(backend.pool) } }}
 
   # Text that would change the shape of a request or a response, or nil.
-  badTextIn(rule):
+  badTextIn(filters):
     $let:
-      filters: ${{ concat(rule.filters, flatten(map(rule.backendRefs, .filters ?? []))) }}
+      answered: ${{ filters | map(concat(.responseHeaderModifier.set, .responseHeaderModifier.add)) | flatten() }}
       edits: ${{ filters | map([.requestHeaderModifier, .responseHeaderModifier]) | flatten() }}
       texts:
         - ${{ map(edits, [.remove, map(concat(.set, .add), [.name, .value])]) }}
@@ -74,4 +76,7 @@ functions:
           $value: a control character in a value
         - $if: '${{ any(filters, any(values(.urlRewrite.path), # matches `[\p{Cc} ?#]`)) }}'
           $value: 'a space, "?" or "#" in a new path'
-    $value: '${{ isEmpty(filters) ? nil : first(found) }}'
+        # HTTP::respond would take it for an option.
+        - $if: ${{ any(filters, .type == "RequestRedirect") && any(answered, lower(.name) matches `^(content|noserver|ifile|-.*)$`) }}
+          $value: a header on a redirect whose name the device reserves
+    $value: ${{ first(found) }}

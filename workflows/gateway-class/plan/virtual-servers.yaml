@@ -5,7 +5,9 @@ functions:
       secure: ${{ port.scheme == "https" }}
       ruleName: ${{ shorten("rule." + port.name, 100, ".") }}
       tlsName: ${{ shorten("tls." + port.name, 100, ".") }}
-      certificates: ${{ port.listeners | map(.certificates) | flatten() }}
+      named: ${{ port.listeners | map(.certificates) | flatten() }}
+      # A device would not know which of two copies of a certificate to send.
+      certificates: ${{ let copies = groupBy(named, .certificate); filter(named, copies[.certificate][0].name == .name) }}
     $merge:
       - $for: i, address in port.addresses
         ${{ shorten("gw." + port.name + "." + string(i), 100, ".") }}:

@@ -54,7 +54,7 @@ steps:
           message: '${{ reduce(map(troubles, .message), #acc + "; " + #) }}'
       holdUp: ${{ first(holdUps) }}
       # An assignment shows even while the Gateway is not served, so that it lasts.
-      addresses: '${{ plan.served ? plan.addresses.usable : plan.addresses.assigned }}'
+      addresses: '${{ concat(plan.served ? plan.addresses.usable : [], plan.addresses.assigned) | uniq() }}'
 
   - uses: set-status
     with:

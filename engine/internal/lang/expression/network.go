@@ -1,7 +1,6 @@
 package expression
 
 import (
-	"crypto/tls"
 	"net/netip"
 	"strings"
 )
@@ -91,19 +90,4 @@ func addressesIn(e *evaluation, args []any) (any, error) {
 		addresses = append(addresses, address.String())
 	}
 	return addresses, e.spend(callSteps * len(addresses))
-}
-
-// maxKeyText holds an RSA key of 16,384 bits. The work of checking a key grows faster than its length.
-const maxKeyText = 16 << 10
-
-func isKeyPair(e *evaluation, args []any) (any, error) {
-	certificate, key := args[0].(string), args[1].(string)
-	if len(key) > maxKeyText {
-		return false, nil
-	}
-	if err := e.spend(len(key) * len(key) / 4); err != nil {
-		return nil, err
-	}
-	_, err := tls.X509KeyPair([]byte(certificate), []byte(key))
-	return err == nil, nil
 }

@@ -58,5 +58,10 @@ func TestIsKeyPair(t *testing.T) {
 		{call(certificate, otherKey), `false`},
 		{call(certificate[:100], key), `false`},
 		{call(certificate, ""), `false`},
+		{call("Bag Attributes\n"+certificate, key+strings.Repeat("\n", 1<<14)), `true`},
+		{call(other[:100]+"\n"+certificate, key), `false`},
+		{call(certificate+other[:100], key), `false`},
+		{call(certificate+key, key), `false`},
+		{call(certificate, key[:40]+"\n"+key), `false`},
 	})
 }
