@@ -22,8 +22,12 @@ import (
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 )
 
-// user is a number, since the kubelet cannot tell whether a name is root.
-const user = "65532:65532"
+const (
+	// user is a number, since the kubelet cannot tell whether a name is root.
+	user = "65532:65532"
+	// The kubelet passes on only the user's ID. The runtime looks up its group in /etc/passwd, and otherwise takes root's.
+	passwd = "flowd:x:" + user + "::/:\n"
+)
 
 func buildIndex(ctx context.Context, main string, architectures []string, stderr io.Writer) (v1.ImageIndex, error) {
 	var index v1.ImageIndex = empty.Index
@@ -65,6 +69,7 @@ func assemble(binary []byte, platform v1.Platform) (v1.Image, error) {
 	layer, err := layerOf(fstest.MapFS{
 		"etc": folder, "etc/ssl": folder, "etc/ssl/certs": folder,
 		"etc/ssl/certs/ca-certificates.crt": {Mode: 0o644, Data: certificates()},
+		"etc/passwd":                        {Mode: 0o644, Data: []byte(passwd)},
 		"flowd":                             {Mode: 0o755, Data: binary},
 	})
 	if err != nil {

@@ -54,6 +54,9 @@ func TestPushesAnImageForEachPlatform(t *testing.T) {
 		if binary.Machine != machine || slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 			t.Errorf("%s: the binary is for %s, or is not static", architecture, binary.Machine)
 		}
+		if user := must(image.ConfigFile()).Config.User; !bytes.Contains(files["etc/passwd"], []byte(":"+user+":")) {
+			t.Errorf("%s: /etc/passwd lacks %s, so the process would have root's group", architecture, user)
+		}
 		if roots := bytes.Count(files["etc/ssl/certs/ca-certificates.crt"], []byte("BEGIN CERTIFICATE")); roots < 50 {
 			t.Errorf("%s: the image has %d CA certificates", architecture, roots)
 		}
