@@ -160,9 +160,7 @@ func (s scale) planFor(ctx context.Context, call *step.Call, target step.Object)
 	r.reference = referenceTo(target)
 	r.Previous, err = call.Replicas(ctx, target)
 	if r.Unset = errors.Is(err, step.ErrReplicasUnset); r.Unset {
-		// Its controller then runs a default number. Taking that for 0 would have by, or a return to previous, shrink it.
-		running, _ := step.Field(target, "status", "replicas")
-		r.Previous, _ = running.(int64)
+		// Its controller runs a default number, which is now in Previous. Taking that for 0 would have by, or a return to it, shrink it.
 		err = nil
 	}
 	if s.By != nil {

@@ -203,7 +203,7 @@ func (c *Call) Made(o Object) bool { return c.host().Made(o) }
 func (c *Call) Kept(o Object) bool { return c.host().Kept(o) }
 
 // ErrReplicasUnset is wrapped by the error of [Call.Replicas] for a custom resource that leaves its count unset.
-// [Call.SetReplicas] can still set it.
+// The count that comes with it is the one in the resource's status, and [Call.SetReplicas] can still set it.
 var ErrReplicasUnset = plugin.ErrReplicasUnset
 
 // Replicas reads the scale subresource of an object that this run has read.

@@ -29,8 +29,8 @@ type Version struct {
 	// Storage is true if objects are written in this version, and WasStorage if some may have been earlier.
 	Served, Storage, WasStorage bool
 	HasStatus, HasScale         bool
-	// ReplicasPath is the field that the scale subresource shows, as in ".spec.replicas".
-	ReplicasPath string
+	// ReplicasPath is the field that the scale subresource shows, as in ".spec.replicas", and RunningPath that of its status.
+	ReplicasPath, RunningPath string
 	// Schema is its openAPIV3Schema, or nil.
 	Schema map[string]any
 }
@@ -51,6 +51,7 @@ func ReadCRD(content map[string]any) CRD {
 			Served:       value.At(written, "served") == true,
 			Storage:      value.At(written, "storage") == true,
 			ReplicasPath: value.String(written, "subresources", "scale", "specReplicasPath"),
+			RunningPath:  value.String(written, "subresources", "scale", "statusReplicasPath"),
 			Schema:       value.Map(written, "schema", "openAPIV3Schema"),
 		}
 		v.WasStorage = slices.Contains(value.List(content, "status", "storedVersions"), any(v.Name))

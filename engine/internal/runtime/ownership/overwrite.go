@@ -1,12 +1,11 @@
 package ownership
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 	"sync"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/object"
@@ -125,14 +124,12 @@ func (o overwrite) replicasField(ctx context.Context, live *kube.Object) (object
 	if kinds.OfKubernetes(o.key.GroupKind()) || !slices.ContainsFunc(o.view(live).Held().Leaves(), dropped) {
 		return usualReplicas, nil
 	}
-	crd, err := o.in.own.Client().Get(ctx, kube.CRDs, kube.CRDs.Key("", o.resource.Plural+"."+o.resource.Group))
-	if apierrors.IsForbidden(err) || err == nil && crd == nil {
-		return usualReplicas, nil
-	} else if err != nil {
+	version, err := definitionOf(ctx, o.in, o.resource)
+	if err != nil {
 		return nil, err
 	}
 	var path object.Path
-	for _, key := range strings.Split(kinds.ReadCRD(crd.Content()).Version(o.resource.Version).ReplicasPath, ".")[1:] {
+	for _, key := range strings.Split(cmp.Or(version.ReplicasPath, ".spec.replicas"), ".")[1:] {
 		path = append(path, object.Field(key))
 	}
 	return path, nil

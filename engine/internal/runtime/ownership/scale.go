@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
@@ -36,13 +38,33 @@ func replicasOf(ctx context.Context, in *cluster, target plugin.Object) (int64, 
 	unset := kube.IsReplicasUnset(err)
 	if unset {
 		// The run's copy is no newer than this answer, so a write at its version cannot undo a count that was set since.
-		count, err = replicaCount{unset: true, version: live.Version}, plugin.ErrReplicasUnset
+		count = replicaCount{unset: true, version: live.Version}
+		count.replicas, err = runningReplicas(ctx, in, resource, live)
+		err = cmp.Or(err, plugin.ErrReplicasUnset)
 	}
 	// A preview's versions are not the server's.
 	if (err == nil || unset) && !in.preview {
 		put(&in.counts, live.Key, count)
 	}
 	return count.replicas, failed("read the scale of", resource, live.Key, err)
+}
+
+// runningReplicas reads the count in a custom resource's status, for when the server will not show its scale.
+func runningReplicas(ctx context.Context, in *cluster, resource kube.Resource, live *kube.Object) (int64, error) {
+	version, err := definitionOf(ctx, in, resource)
+	running, _ := value.At(live.Content(), strings.Split(cmp.Or(version.RunningPath, ".status.replicas"), ".")[1:]...).(int64)
+	return running, err
+}
+
+// definitionOf returns what a CRD says of the resource's version. That is nothing if flowd may not read it.
+func definitionOf(ctx context.Context, in *cluster, resource kube.Resource) (kinds.Version, error) {
+	crd, err := in.own.Client().Get(ctx, kube.CRDs, kube.CRDs.Key("", resource.Plural+"."+resource.Group))
+	if apierrors.IsForbidden(err) || err == nil && crd == nil {
+		return kinds.Version{}, nil
+	} else if err != nil {
+		return kinds.Version{}, err
+	}
+	return kinds.ReadCRD(crd.Content()).Version(resource.Version), nil
 }
 
 func readCount(ctx context.Context, in *cluster, resource kube.Resource, live *kube.Object) (replicaCount, error) {
