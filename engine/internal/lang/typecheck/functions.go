@@ -66,6 +66,9 @@ func (w *walker) call(node ast.Node, name string, nodes []ast.Node) *Type {
 	case "knownFields":
 		w.OfferObjects(args[0], true)
 		return w.AnyObject()
+	case "unlistedFields":
+		w.offerListed(args[len(args)-1], args[0])
+		return ListOf(Of(String))
 	case "selects":
 		w.Offer(args[0], LabelSelector())
 		w.Escape(args[len(args)-1])

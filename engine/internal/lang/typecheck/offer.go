@@ -60,6 +60,19 @@ func (c *Checker) offerKeys(given, wanted *Type) {
 	}
 }
 
+// offerListed is Offer for a map that lists the fields which a value may have. It has a map where the value has a list of them.
+func (c *Checker) offerListed(listed, of *Type) {
+	of = of.flattened()
+	c.Offer(listed, of)
+	for _, layer := range listed.layers() {
+		for _, name := range slices.Sorted(maps.Keys(layer.writtenKeys())) {
+			if field, possible := of.Field(name); possible && field != nil && c.spend(fitWork) {
+				c.offerListed(layer.Fields[name], field)
+			}
+		}
+	}
+}
+
 // OfferObjects is Offer for an object to apply, or a list of them, each of which says what kind it is. Without schemas
 // only their metadata is known.
 func (c *Checker) OfferObjects(given *Type, withSchemas bool) {
@@ -83,6 +96,10 @@ var identityKeys = []string{"apiVersion", "kind", "metadata"}
 func (c *Checker) kindOf(object *Type) *Type {
 	var found []*Type
 	apiVersions, names := object.texts("apiVersion"), object.texts("kind")
+	if apiVersions == nil && len(names) == 1 {
+		// It is likely in a version that is known, but may be in any.
+		apiVersions, found = c.Kinds.APIVersionsOf(names[0]), []*Type{c.AnyObject()}
+	}
 	if len(apiVersions)*len(names) == 0 || !c.spend(fitWork*len(apiVersions)*len(names)) {
 		return c.AnyObject()
 	}

@@ -4,10 +4,14 @@ gateway.networking.k8s.io/v1 GatewayClass:
   spec: {controllerName, description, parametersRef: {group, kind, name, namespace}}
   status:
     conditions: &conditions [{type, status, reason, message, lastTransitionTime, observedGeneration}]
+    supportedFeatures: [{name}]
 gateway.networking.k8s.io/v1 Gateway:
   spec:
     gatewayClassName:
-    infrastructure:
+    infrastructure: {labels, annotations, parametersRef}
+    allowedListeners: {namespaces: {from, selector}}
+    defaultScope:
+    tls:
     addresses: &addresses [{type, value}]
     listeners:
       - name:
@@ -23,6 +27,7 @@ gateway.networking.k8s.io/v1 Gateway:
 gateway.networking.k8s.io/v1 HTTPRoute:
   spec:
     hostnames:
+    useDefaultGateways:
     parentRefs: [&parent {group, kind, name, namespace, port, sectionName}]
     rules:
       - name:
@@ -32,15 +37,18 @@ gateway.networking.k8s.io/v1 HTTPRoute:
           - type:
             requestHeaderModifier: &modifier {set: [{name, value}], add: [{name, value}], remove}
             responseHeaderModifier: *modifier
-            requestRedirect: {scheme, hostname, port, statusCode, path: {type, replaceFullPath, replacePrefixMatch}}
+            requestRedirect: {scheme, hostname, port, statusCode, path: &path {type, replaceFullPath, replacePrefixMatch}}
             requestMirror:
-            urlRewrite:
-            extensionRef:
+            urlRewrite: {hostname, path: *path}
+            extensionRef: {group, kind, name}
         backendRefs: [{group, kind, name, namespace, port, weight, filters: *filters}]
   status:
     parents: [{controllerName, parentRef: *parent, conditions: *conditions}]
 gateway.networking.k8s.io/v1beta1 ReferenceGrant:
   spec: {from: [{group, kind, namespace}], to: [{group, kind, name}]}
+apiextensions.k8s.io/v1 CustomResourceDefinition:
+  spec:
+    versions: [{name, served, storage, schema: {openAPIV3Schema: {type, properties}}}]
 
 clusters.verrazzano.io/v1alpha1 OCNEOCIQuickCreate:
   spec:
