@@ -65,6 +65,7 @@ spec:
         gateways: {description: The Gateways of this class.}
         peers: {description: "Those of all this controller's classes, which share the pool."}
         allGateways: {description: Every Gateway.}
+        otherClasses: {description: This controller's other classes.}
       steps:
         - id: addressPool
           reason: InvalidSettings
@@ -73,6 +74,11 @@ spec:
 
         - let:
             holders: ${{ holdersAmong(peers, pool) }}
+            tenants:
+              $merge:
+                - $for: [class in otherClasses, address in notedOn(class)]
+                  ${{ address }}: ${{ class.metadata.name }}
+            refused: ${{ otherClasses | filter(condition(#, "Accepted").status == "False") | map(.metadata.name) }}
             kept:
               $merge:
                 - $for: gateway in peers
@@ -80,10 +86,10 @@ spec:
             # Each class deals to all the peers in the same order, so two that run at once do not pick one address.
             wanting:
               - $for:
-                  - gateway in sortBy(peers, .metadata.creationTimestamp)
+                  - gateway in peers | filter(.spec.gatewayClassName not in refused) | sortBy(.metadata.creationTimestamp)
                   - blank in 1..(blanksOf(gateway) - len(kept[keyOf(gateway)]))
                 $value: ${{ keyOf(gateway) }}
-            taken: ${{ [keys(holders), map(allGateways, [askedFor(#), shownBy(#)])] | flatten() | groupBy(#) }}
+            taken: ${{ [keys(holders), keys(tenants), map(allGateways, [askedFor(#), shownBy(#)])] | flatten() | groupBy(#) }}
             free: |-
               ${{ isEmpty(wanting) ? [] : pool | map(addressesIn(#, len(taken) + len(wanting))) | flatten() | uniq()
                   | filter(# not in taken && isUnicast(#)) }}
@@ -117,15 +123,15 @@ spec:
               ${{ keyOf(gateway) }}:
                 $let:
                   assigned: ${{ assignments[keyOf(gateway)] }}
-                  obstacles: ${{ map(askedFor(gateway), obstacleTo(#, gateway, holders[#])) }}
+                  # Those in use keep their places, as a virtual server is named by its address's.
+                  wanted: '${{ let own = concat(askedFor(gateway), assigned); concat(filter(shownBy(gateway), # in own), own) | uniq() }}'
+                  obstacles: '${{ map(wanted, obstacleTo(#, gateway, holders[#], tenants[#])) }}'
                   lacks:
-                    - $for: obstacle in filter(obstacles, {# != nil})
-                      reason: AddressNotUsable
-                      message: ${{ obstacle }}
+                    - {$for: obstacle in obstacles, $value: "${{ obstacle ?? omit }}"}
                     - $if: ${{ len(assigned) < blanksOf(gateway) }}
                       reason: AddressNotAssigned
                       message: The param addressPool has no free address. Add one there, or give one in spec.addresses.
-                usable: ${{ concat(filter(askedFor(gateway), obstacles[#index] == nil), assigned) }}
+                usable: ${{ filter(wanted, obstacles[#index] == nil) }}
                 assigned: ${{ assigned }}
                 # Why it does not have all that it asks for, or nil.
                 lack: ${{ first(lacks) }}
@@ -136,6 +142,9 @@ spec:
         askedFor(gateway): ${{ gateway.spec.addresses | filter(.type == "IPAddress") | map(parseIP(.value) ?? omit) | uniq() }}
 
         shownBy(gateway): ${{ map(gateway.status.addresses, parseIP(.value) ?? omit) }}
+
+        # The annotation of a Gateway or a class.
+        notedOn(object): ${{ split(object.metadata.annotations["flowd.dev/addresses"] ?? "", ",") | map(parseIP(#) ?? omit) }}
 
         # How many addresses it leaves to the pool.
         blanksOf(gateway): '${{ isEmpty(gateway.spec.addresses) ? 1 : count(gateway.spec.addresses, .type == "IPAddress" && isEmpty(.value)) }}'
@@ -150,7 +159,7 @@ spec:
         assignedTo(gateway, pool):
           $let:
             shown: ${{ shownBy(gateway) }}
-            noted: ${{ split(gateway.metadata.annotations["flowd.dev/addresses"] ?? "", ",") | map(parseIP(#) ?? omit) }}
+            noted: ${{ notedOn(gateway) }}
             lasting:
               - $for: address in concat(shown, noted) | uniq()
                 $if: '${{ address in shown && address in noted || any(pool, inNetwork(address, #)) }}'
@@ -174,17 +183,41 @@ spec:
             - $for: address, rivals in groupBy(claims, .address)
               ${{ address }}: ${{ first(sortBy(rivals, [!.inUse, .inUse && .assigned, .created])) }}
 
-        # Gateways that ask for one address may share it, within a class: a device lets only one tenant have it.
-        obstacleTo(address, gateway, holder):
+        # Why the Gateway cannot be served at the address, or nil. Gateways that ask for one may share it, within a class.
+        # The `tenant` is another class that may still have it on a device, or nil.
+        obstacleTo(address, gateway, holder, tenant):
           $let:
             obstacles:
               - $if: ${{ !isUnicast(address) }}
-                $value: ${{ address }} is not a unicast address.
-              - $if: ${{ holder.assigned }}
-                $value: ${{ address }} is assigned to Gateway ${{ holder.key }}.
-              - $if: ${{ holder.class != gateway.spec.gatewayClassName }}
-                $value: ${{ address }} belongs to Gateway ${{ holder.key }}, of another class.
+                reason: AddressNotUsable
+                message: ${{ address }} is not a unicast address.
+              - $if: ${{ holder.assigned && holder.key != keyOf(gateway) }}
+                reason: AddressNotUsable
+                message: ${{ address }} is assigned to Gateway ${{ holder.key }}.
+              - $if: ${{ holder != nil && holder.class != gateway.spec.gatewayClassName }}
+                reason: AddressNotUsable
+                message: ${{ address }} belongs to Gateway ${{ holder.key }}, of another class.
+              - $if: ${{ tenant != nil }}
+                reason: Pending
+                message: The class ${{ tenant }} has yet to take ${{ address }} off its devices.
           $value: ${{ first(obstacles) }}
+    addresses/note.yaml: |
+      description: >-
+        Notes on the class which addresses its tenant may have on a device. A device would refuse the whole of another tenant
+        that took one of them.
+      inputs:
+        addresses: {description: The addresses.}
+      steps:
+        - let:
+            text: ${{ addresses | uniq() | sort() | join(",") }}
+
+        - if: ${{ text != (self.metadata.annotations["flowd.dev/addresses"] ?? "") }}
+          uses: patch-object
+          with:
+            mergePatch:
+              metadata:
+                annotations:
+                  flowd.dev/addresses: '${{ text == "" ? null : text }}'
     devices/deploy.yaml: |
       description: Makes every device hold the class's tenant, or takes it off them.
       inputs:
@@ -516,6 +549,7 @@ spec:
                 scheme: ${{ listeners[0].scheme }}
                 addresses: ${{ gateway.addresses.usable }}
                 listeners: ${{ listeners }}
+                hostnames: ${{ gateway.listeners | filter(.port == listeners[0].port) | map(.hostname) }}
 
         - id: irules
           for: port in ports
@@ -530,7 +564,7 @@ spec:
           $merge:
             - $for: i, port in ports
               $merge:
-                - ${{ objectsOf(port, steps.irules[i], recordsOf(port.listeners, placed)) }}
+                - ${{ objectsOf(port, steps.irules[i], recordsOf(port, placed)) }}
                 - $for: name in port.listeners | map(map(placed[.id], .pools)) | flatten()
                   ${{ name }}: ${{ pools[name] }}
     plan/gateways.yaml: |
@@ -1003,14 +1037,17 @@ spec:
         # A device takes a value of this length. A longer one may have the whole tenant refused.
         fitsRecord(orders): ${{ len(orders) <= 64512 }}
 
+        # A route has its records again for each listener and hostname. No one route may fill the tenant.
+        fitsTenant(candidates, places): ${{ len(places) * sum(candidates, len(.orders) + 60) <= 1000000 }}
+
         # The `placed` is what the routes put on each listener, by its id.
-        recordsOf(listeners, placed):
+        recordsOf(port, placed):
           $merge:
-            - $for: listener in listeners
-              ${{ recordKey(listener.hostname) }}: listener
-              $merge:
-                - $for: hostname, places in groupBy(placed[listener.id], .hostname)
-                  $merge: ${{ hostRecords(listener.hostname + " " + hostname, flatten(map(places, .candidates))) }}
+            # A listener that is refused keeps its hostname. A broader one would serve it without what it asked for.
+            - $for: hostname in port.hostnames
+              ${{ recordKey(hostname) }}: listener
+            - $for: [listener in port.listeners, "hostname, places in groupBy(placed[listener.id], .hostname)"]
+              $merge: ${{ hostRecords(listener.hostname + " " + hostname, flatten(map(places, .candidates))) }}
 
         # One record bounds the prefixes that are worth a look. Those of one path are numbered by precedence.
         hostRecords(host, candidates):
@@ -1050,8 +1087,10 @@ spec:
           $let:
             key: ${{ keyOf(route) }}
             rules: '${{ map(route.spec.rules, planRule(route, #, #index, backends, granted)) }}'
-            unsupported: ${{ unsupportedIn(route, allowed, rules) }}
-            candidates: ${{ candidatesOf(route, rules, unsupported == nil) }}
+            places: ${{ attachments | map(.places) | flatten() | uniq() }}
+            wanted: ${{ candidatesOf(route, rules) }}
+            unsupported: ${{ unsupportedIn(route, allowed, rules, fitsTenant(wanted, places)) }}
+            candidates: '${{ unsupported == nil ? wanted : barriersOf(route, rules) }}'
             fault: ${{ find(rules, .fault != nil).fault }}
             attachments:
               - $for: ref in route.spec.parentRefs
@@ -1069,7 +1108,7 @@ spec:
                 - {type: Accepted, status: "${{ refusal == nil }}", $merge: "${{ refusal }}"}
                 - {type: ResolvedRefs, status: "${{ fault == nil }}", $merge: "${{ fault }}"}
           places:
-            - $for: place in attachments | map(.places) | flatten() | uniq()
+            - $for: 'place in unsupported == nil || fitsTenant(candidates, places) ? places : []'
               listener: ${{ place.listener }}
               hostname: ${{ place.hostname }}
               route: ${{ key }}
@@ -1077,7 +1116,7 @@ spec:
               candidates: ${{ candidates }}
               pools: '${{ unsupported == nil ? map(rules, .pools) : [] }}'
 
-        unsupportedIn(route, allowed, rules):
+        unsupportedIn(route, allowed, rules, fits):
           $let:
             unlisted: ${{ unlistedFields(route.spec, allowed) }}
             lacking: ${{ find(rules, .lacking != nil) }}
@@ -1086,20 +1125,33 @@ spec:
               - {$if: "${{ !isEmpty(unlisted) }}", $value: "${{ notSupported(unlisted) }}"}
               - {$if: "${{ lacking != nil }}", $value: "Rule ${{ lacking.index }} has ${{ lacking.lacking }}, which is not supported."}
               - {$if: "${{ large != nil }}", $value: "Rule ${{ large.index }} has more text than a device takes."}
+              - {$if: "${{ !fits }}", $value: "It would take over 1 MB on a device, as each match is kept for each hostname and listener."}
           $if: ${{ !isEmpty(messages) }}
           reason: UnsupportedValue
           message: ${{ first(messages) }}
 
-        # The requests of a refused route get 500. They must not fall to a broader route, which lacks what this one asked for.
-        candidatesOf(route, rules, accepted):
+        candidatesOf(route, rules):
           - $for: [rule in rules, match in rule.matches]
-            $let:
-              orders: '${{ match.tests + (accepted ? rule.action : answerOrder(500)) }}'
-            $if: ${{ accepted || fitsRecord(orders) && isEmpty(unlistedFields(match.written, matchFields())) }}
             type: ${{ match.type }}
             path: ${{ match.path }}
+            orders: ${{ match.tests }}${{ rule.action }}
+            order: ${{ orderOf(route, rule, match.rank, false) }}
+
+        # Gateway API's precedence among the matches of one path. The least wins.
+        orderOf(route, rule, rank, yields): ${{ [rank, yields, route.metadata.creationTimestamp, keyOf(route), rule.index] }}
+
+        # The requests of a refused route get 500, and do not fall to a broader route. An equal one may have them, and so may any
+        # if the match cannot be tried. But a filter that may be a guard gives way to none: what cannot be tried then counts as met.
+        barriersOf(route, rules):
+          - $for: [rule in rules, match in rule.matches]
+            $let:
+              orders: ${{ match.tests }}${{ answerOrder(500) }}
+              anyPath: ${{ match.type not in ["Exact", "PathPrefix"] }}
+            $if: ${{ fitsRecord(orders) && (rule.guarded || isEmpty(unlistedFields(match.written, matchFields()))) }}
+            type: '${{ anyPath ? "PathPrefix" : match.type }}'
+            path: '${{ anyPath ? "" : match.path }}'
             orders: ${{ orders }}
-            order: ['${{ match.rank }}', '${{ route.metadata.creationTimestamp }}', '${{ keyOf(route) }}', '${{ rule.index }}']
+            order: '${{ orderOf(route, rule, anyPath ? [] : match.rank, !rule.guarded) }}'
 
         # The listeners of a Gateway that one parentRef attaches to, each with the hostnames that it shares with the route.
         attach(route, labels, ref, gateway):
@@ -1144,10 +1196,13 @@ spec:
           $let:
             shares: ${{ map(rule.backendRefs, shareOf(#, route.metadata.namespace, backends, granted)) }}
             extension: ${{ extensionFault(rule.filters) }}
+            filters: ${{ concat(rule.filters, flatten(map(rule.backendRefs, .filters ?? []))) }}
             redirect: ${{ find(rule.filters, .type == "RequestRedirect").requestRedirect }}
           index: ${{ index }}
           matches: ${{ matchesOf(rule) }}
-          lacking: ${{ badTextIn(rule) }}
+          lacking: '${{ isEmpty(filters) ? nil : badTextIn(filters) }}'
+          # Whether it has a filter that may be there to keep requests out.
+          guarded: ${{ any(filters, .type not in ["RequestHeaderModifier", "ResponseHeaderModifier", "RequestRedirect", "URLRewrite", "RequestMirror", "CORS"]) }}
           fault: ${{ extension ?? find(shares, .fault != nil).fault }}
           pools: ${{ map(shares, .pool ?? omit) }}
           action: |-
@@ -1163,8 +1218,7 @@ spec:
             written: ${{ match }}
             type: ${{ match.path.type }}
             path: '${{ match.path.type == "Exact" ? match.path.value : trimSuffix(match.path.value, "/") }}'
-            tests: ${{ testOrders(match.method, headers, match.queryParams) }}
-            # Gateway API's precedence among the matches of one path. The least wins.
+            tests: ${{ testOrders(match.method, filter(headers, .type in [nil, "Exact"]), filter(match.queryParams, .type in [nil, "Exact"])) }}
             rank: ['${{ match.method == nil }}', '${{ -len(headers) }}', '${{ -len(match.queryParams) }}']
 
         # No kind of extension is known. Such a filter may guard a backend, so it cannot be skipped.
@@ -1200,9 +1254,9 @@ spec:
                 else { filterOrders(ref.filters) + poolOrder(backend.pool) } }}
 
         # Text that would change the shape of a request or a response, or nil.
-        badTextIn(rule):
+        badTextIn(filters):
           $let:
-            filters: ${{ concat(rule.filters, flatten(map(rule.backendRefs, .filters ?? []))) }}
+            answered: ${{ filters | map(concat(.responseHeaderModifier.set, .responseHeaderModifier.add)) | flatten() }}
             edits: ${{ filters | map([.requestHeaderModifier, .responseHeaderModifier]) | flatten() }}
             texts:
               - ${{ map(edits, [.remove, map(concat(.set, .add), [.name, .value])]) }}
@@ -1212,7 +1266,10 @@ spec:
                 $value: a control character in a value
               - $if: '${{ any(filters, any(values(.urlRewrite.path), # matches `[\p{Cc} ?#]`)) }}'
                 $value: 'a space, "?" or "#" in a new path'
-          $value: '${{ isEmpty(filters) ? nil : first(found) }}'
+              # HTTP::respond would take it for an option.
+              - $if: ${{ any(filters, .type == "RequestRedirect") && any(answered, lower(.name) matches `^(content|noserver|ifile|-.*)$`) }}
+                $value: a header on a redirect whose name the device reserves
+          $value: ${{ first(found) }}
     plan/services.yaml: |
       description: Reads the Services that routes name, and their endpoints.
       imports: [./pools.yaml]
@@ -1282,7 +1339,9 @@ spec:
             secure: ${{ port.scheme == "https" }}
             ruleName: ${{ shorten("rule." + port.name, 100, ".") }}
             tlsName: ${{ shorten("tls." + port.name, 100, ".") }}
-            certificates: ${{ port.listeners | map(.certificates) | flatten() }}
+            named: ${{ port.listeners | map(.certificates) | flatten() }}
+            # A device would not know which of two copies of a certificate to send.
+            certificates: ${{ let copies = groupBy(named, .certificate); filter(named, copies[.certificate][0].name == .name) }}
           $merge:
             - $for: i, address in port.addresses
               ${{ shorten("gw." + port.name + "." + string(i), 100, ".") }}:
@@ -1384,7 +1443,7 @@ spec:
                 message: '${{ reduce(map(troubles, .message), #acc + "; " + #) }}'
             holdUp: ${{ first(holdUps) }}
             # An assignment shows even while the Gateway is not served, so that it lasts.
-            addresses: '${{ plan.served ? plan.addresses.usable : plan.addresses.assigned }}'
+            addresses: '${{ concat(plan.served ? plan.addresses.usable : [], plan.addresses.assigned) | uniq() }}'
 
         - uses: set-status
           with:
@@ -1537,6 +1596,7 @@ spec:
         notSupported(fields): 'Not supported: ${{ fields | take(5) | join(", ") }}.'
     sync.yaml: |
       description: Brings the devices and all status in line with one class.
+      imports: [./addresses/claims.yaml]
       steps:
         - id: accept
           uses: ./accept.yaml
@@ -1562,7 +1622,7 @@ spec:
               with:
                 apiVersion: gateway.networking.k8s.io/v1
                 kind: GatewayClass
-                where: ${{ object.spec.controllerName == params.controllerName }}
+                where: ${{ object.spec.controllerName == params.controllerName && object.metadata.name != self.metadata.name }}
 
             - let:
                 peers: ${{ let ours = concat([self], steps.classes) | groupBy(.metadata.name); filter(steps.gateways, .spec.gatewayClassName in ours) }}
@@ -1573,6 +1633,7 @@ spec:
                 gateways: ${{ gateways }}
                 peers: ${{ peers }}
                 allGateways: ${{ steps.gateways }}
+                otherClasses: ${{ steps.classes }}
 
             - id: routes
               uses: list-objects
@@ -1593,11 +1654,21 @@ spec:
                 allRoutes: ${{ steps.routes }}
                 parents: ${{ steps.plan.parents }}
 
+            - let:
+                deployed: ${{ values(steps.plan.gateways) | filter(.served) | map(.addresses.usable) | flatten() }}
+
+            - uses: ./addresses/note.yaml
+              with: {addresses: "${{ concat(notedOn(self), deployed) }}"}
+
             - id: devices
               if: ${{ steps.accept.canBeTenant }}
               uses: ./devices/deploy.yaml
               with:
                 application: '${{ inUse ? steps.plan.application : nil }}'
+
+            - if: ${{ all(steps.devices.troubles, .reason == "ForeignTenant") }}
+              uses: ./addresses/note.yaml
+              with: {addresses: "${{ deployed }}"}
 
             - for: gateway in gateways
               uses: ./report/gateway.yaml
