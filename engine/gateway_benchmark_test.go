@@ -196,6 +196,10 @@ func (c *largeClass) SetFinalizer(context.Context, string, bool) error { return 
 
 func (c *largeClass) SetStatus(context.Context, plugin.Object, plugin.StatusChange) error { return nil }
 
+func (*largeClass) Patch(_ context.Context, target plugin.Object, _ map[string]any) (plugin.Object, error) {
+	return target, nil
+}
+
 func (*largeClass) FirstServed(context.Context, string, []string) (string, error) { return "", nil }
 
 func (*largeClass) At(plugin.Reading) {}
