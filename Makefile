@@ -126,6 +126,9 @@ check-api: ## Check that Go programs written against the git revision RELEASE st
 upstream-path:
 	@echo "$(abspath $(UPSTREAM))"
 
+# The linter looks up findings by a file's content, but reads their //nolint comments at the path where it first met the file.
+# With a cache that two checkouts share, or that has moved, it would report findings that the code has waived.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache$(CURDIR)
 lint: $(GOLANGCI_LINT) ## Run golangci-lint
 	$(call in-each-module,"$(abspath $(GOLANGCI_LINT))" run)
 
