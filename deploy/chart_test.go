@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -45,9 +46,9 @@ func TestShippedWorkflowsMatchTheirBundles(t *testing.T) {
 				if err != nil && i >= mayBeRefused {
 					continue // Such as a schedule.
 				}
-				want := essence(must(bundled, err))
+				want := essence(lo.Must(bundled, err))
 				values := map[string]any{"workflows": map[string]any{w.name: map[string]any{"enabled": true, "params": params}}}
-				got := essence(objectsIn(must(template(namespace, string(must(yaml.Marshal(values))), "--show-only=templates/workflows.yaml"))))
+				got := essence(objectsIn(lo.Must(template(namespace, string(lo.Must(yaml.Marshal(values))), "--show-only=templates/workflows.yaml"))))
 				if difference := textdiff.Unified("bundle", string(want), "chart", string(got)); difference != "" {
 					t.Errorf("with %v:\n%s", changed, difference)
 				}
@@ -77,7 +78,7 @@ func essence(objects []unstructured.Unstructured) []byte {
 			parts = append(parts, grants...)
 		}
 		delete(object.Object, "rules")
-		parts = append(parts, string(must(yaml.Marshal(object.Object))))
+		parts = append(parts, string(lo.Must(yaml.Marshal(object.Object))))
 	}
 	slices.Sort(parts)
 	return fmt.Appendln(nil, strings.Join(slices.Compact(parts), "\n"))
@@ -116,8 +117,8 @@ func TestBadValuesAreRefused(t *testing.T) {
 func TestValuesAsWindowsSavesThem(t *testing.T) {
 	needHelm(t)
 	const clean = "# Ours.\nshards: 3\nallowedHosts:\n  - '*.example.com:443'\n  - 192.0.2.0/24\n"
-	want := objectsIn(must(template("flowd", clean)))
-	if got := objectsIn(must(template("flowd", "\ufeff"+strings.ReplaceAll(clean, "\n", "\r\n")))); !reflect.DeepEqual(got, want) {
+	want := objectsIn(lo.Must(template("flowd", clean)))
+	if got := objectsIn(lo.Must(template("flowd", "\ufeff"+strings.ReplaceAll(clean, "\n", "\r\n")))); !reflect.DeepEqual(got, want) {
 		t.Error("a BOM and CRLF change the result")
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/samber/lo"
 )
 
 // An image is unpacked, as on a node.
@@ -32,24 +34,24 @@ func makeImage(t *testing.T) image {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("make image: %v\n%s", err, output)
 	}
-	untar(bytes.NewReader(must(os.ReadFile(archive))), layout)
+	untar(bytes.NewReader(lo.Must(os.ReadFile(archive))), layout)
 
 	type descriptor struct{ Digest string }
 	blob := func(d descriptor) []byte {
-		return must(os.ReadFile(filepath.Join(layout, "blobs", strings.Replace(d.Digest, ":", "/", 1))))
+		return lo.Must(os.ReadFile(filepath.Join(layout, "blobs", strings.Replace(d.Digest, ":", "/", 1))))
 	}
 	var top, index, manifest struct {
 		Manifests, Layers []descriptor
 		Config            descriptor
 	}
 	unpacked := image{root: t.TempDir()}
-	check(json.Unmarshal(must(os.ReadFile(filepath.Join(layout, "index.json"))), &top))
-	check(json.Unmarshal(blob(top.Manifests[0]), &index))
-	check(json.Unmarshal(blob(index.Manifests[0]), &manifest))
-	check(json.Unmarshal(blob(manifest.Config), &unpacked))
-	check(os.Chmod(unpacked.root, 0o755))
+	lo.Must0(json.Unmarshal(lo.Must(os.ReadFile(filepath.Join(layout, "index.json"))), &top))
+	lo.Must0(json.Unmarshal(blob(top.Manifests[0]), &index))
+	lo.Must0(json.Unmarshal(blob(index.Manifests[0]), &manifest))
+	lo.Must0(json.Unmarshal(blob(manifest.Config), &unpacked))
+	lo.Must0(os.Chmod(unpacked.root, 0o755))
 	for _, layer := range manifest.Layers {
-		untar(must(gzip.NewReader(bytes.NewReader(blob(layer)))), unpacked.root)
+		untar(lo.Must(gzip.NewReader(bytes.NewReader(blob(layer)))), unpacked.root)
 	}
 	return unpacked
 }
@@ -60,11 +62,11 @@ func untar(from io.Reader, into string) {
 		if errors.Is(err, io.EOF) {
 			return
 		}
-		info, path := must(header, err).FileInfo(), filepath.Join(into, header.Name)
+		info, path := lo.Must(header, err).FileInfo(), filepath.Join(into, header.Name)
 		if info.IsDir() {
-			check(os.Mkdir(path, info.Mode().Perm()))
+			lo.Must0(os.Mkdir(path, info.Mode().Perm()))
 		} else {
-			check(os.WriteFile(path, must(io.ReadAll(archive)), info.Mode().Perm()))
+			lo.Must0(os.WriteFile(path, lo.Must(io.ReadAll(archive)), info.Mode().Perm()))
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/scripttest"
 )
@@ -30,10 +31,10 @@ func TestInstall(t *testing.T) {
 	params.Dir, params.RequireExplicitExec = "testdata", true
 	setUp := params.Setup
 	params.Setup = func(env *testscript.Env) error {
-		free := must(net.Listen("tcp", "127.0.0.1:0"))
+		free := lo.Must(net.Listen("tcp", "127.0.0.1:0"))
 		defer free.Close()
 		env.Setenv("PORT", fmt.Sprint(free.Addr().(*net.TCPAddr).Port))
-		env.Setenv("PROJECT", must(filepath.Abs("..")))
+		env.Setenv("PROJECT", lo.Must(filepath.Abs("..")))
 		env.Setenv("POD_LOG", node.log)
 		env.Setenv("HOME", env.WorkDir)
 		return setUp(env)
@@ -69,7 +70,7 @@ func TestInstall(t *testing.T) {
 
 // documented runs the first shell block under a heading of the manual, with further arguments for its last command.
 func documented(ts *testscript.TestScript, args []string) {
-	block := regexp.MustCompile("(?ms)^#+ " + regexp.QuoteMeta(args[0]) + "\n.*?```sh\n(.*?)\n```").FindSubmatch(must(os.ReadFile("../docs/install.md")))
+	block := regexp.MustCompile("(?ms)^#+ " + regexp.QuoteMeta(args[0]) + "\n.*?```sh\n(.*?)\n```").FindSubmatch(lo.Must(os.ReadFile("../docs/install.md")))
 	if block == nil {
 		ts.Fatalf("docs/install.md has no commands under %q", args[0])
 	}
@@ -80,7 +81,7 @@ func documented(ts *testscript.TestScript, args []string) {
 func alertsFit(ts *testscript.TestScript, _ []string) {
 	scraped := ts.ReadFile("stdout")
 	selector := regexp.MustCompile(`(flowd_\w+)(?:\{(.*?)\})?`)
-	for _, match := range selector.FindAllStringSubmatch(string(must(os.ReadFile("chart/files/alerts.yaml"))), -1) {
+	for _, match := range selector.FindAllStringSubmatch(string(lo.Must(os.ReadFile("chart/files/alerts.yaml"))), -1) {
 		for label := range strings.SplitSeq(match[2], ", ") {
 			if !regexp.MustCompile(`(?m)^` + match[1] + `(_count)?\b.*` + regexp.QuoteMeta(label)).MatchString(scraped) {
 				ts.Fatalf("an alert uses %s, and flowd has no %s with %s", match[0], match[1], label)

@@ -43,19 +43,19 @@ func (k *kubelet) start(ts *testscript.TestScript) {
 	ts.Check(yaml.Unmarshal([]byte(kubectl(ts, "get", "deployment", "flowd", "-o=yaml")), &deployment))
 	pod := corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
 	pod.APIVersion, pod.Kind, pod.GenerateName = "v1", "Pod", "flowd-"
-	ts.Check(os.WriteFile(ts.MkAbs("pod.yaml"), must(yaml.Marshal(pod)), 0o600))
+	ts.Check(os.WriteFile(ts.MkAbs("pod.yaml"), lo.Must(yaml.Marshal(pod)), 0o600))
 	k.pod = corev1.Pod{} // Decoding would keep what only the last Pod had.
 	ts.Check(yaml.Unmarshal([]byte(kubectl(ts, "create", "-f=pod.yaml", "-o=yaml")), &k.pod))
 	container := k.pod.Spec.Containers[0]
 
-	cluster := must(clientcmd.BuildConfigFromFlags("", ts.Getenv("KUBECONFIG")))
+	cluster := lo.Must(clientcmd.BuildConfigFromFlags("", ts.Getenv("KUBECONFIG")))
 	k.mount("/var/run/secrets/kubernetes.io/serviceaccount", map[string]string{
 		"token":     kubectl(ts, "create", "token", k.pod.Spec.ServiceAccountName, "--bound-object-kind=Pod", "--bound-object-name="+k.pod.Name),
 		"ca.crt":    string(cluster.CAData),
 		"namespace": k.pod.Namespace,
 	})
 	k.syncVolumes(ts)
-	server := must(url.Parse(cluster.Host))
+	server := lo.Must(url.Parse(cluster.Host))
 	env := append(slices.Clone(k.image.Config.Env), "HOSTNAME="+k.pod.Name, "KUBERNETES_SERVICE_HOST="+server.Hostname(), "KUBERNETES_SERVICE_PORT="+server.Port())
 	for _, variable := range container.Env {
 		if from := variable.ValueFrom; from != nil && from.ResourceFieldRef != nil && from.ResourceFieldRef.Resource == "limits.memory" {
@@ -70,7 +70,7 @@ func (k *kubelet) start(ts *testscript.TestScript) {
 	if _, err := fmt.Sscanf(k.image.Config.User, "%d:%d", &user.Uid, &user.Gid); err != nil || user.Uid == 0 {
 		ts.Fatalf("runAsNonRoot does not allow the image's user %q", k.image.Config.User)
 	}
-	log := must(os.OpenFile(k.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
+	log := lo.Must(os.OpenFile(k.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
 	defer log.Close()
 	argv := slices.Concat(k.image.Config.Entrypoint, container.Args)
 	k.process = &exec.Cmd{
@@ -88,7 +88,7 @@ func (k *kubelet) syncVolumes(ts *testscript.TestScript) {
 		volume := k.pod.Spec.Volumes[slices.IndexFunc(k.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
 		if volume.EmptyDir != nil {
 			k.mount(mount.MountPath, nil)
-			check(os.Chmod(filepath.Join(k.image.root, mount.MountPath), 0o777))
+			lo.Must0(os.Chmod(filepath.Join(k.image.root, mount.MountPath), 0o777))
 			continue
 		}
 		if volume.Secret != nil && mount.SubPath == "" {
@@ -110,10 +110,10 @@ func (k *kubelet) syncVolumes(ts *testscript.TestScript) {
 // mount writes as root, so the Pod's user can only read.
 func (k *kubelet) mount(path string, files map[string]string) {
 	folder := filepath.Join(k.image.root, path)
-	check(os.MkdirAll(folder, 0o755))
+	lo.Must0(os.MkdirAll(folder, 0o755))
 	for name, text := range files {
-		check(os.WriteFile(filepath.Join(folder, ".next"), []byte(text), 0o644))
-		check(os.Rename(filepath.Join(folder, ".next"), filepath.Join(folder, name)))
+		lo.Must0(os.WriteFile(filepath.Join(folder, ".next"), []byte(text), 0o644))
+		lo.Must0(os.Rename(filepath.Join(folder, ".next"), filepath.Join(folder, name)))
 	}
 }
 
@@ -122,7 +122,7 @@ func (k *kubelet) get(ts *testscript.TestScript, portName, path, token string) (
 	ports := k.pod.Spec.Containers[0].Ports
 	port := ports[slices.IndexFunc(ports, func(p corev1.ContainerPort) bool { return p.Name == portName })].ContainerPort
 	client := http.Client{Timeout: patience}
-	request := must(http.NewRequest(http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d%s", port, path), nil))
+	request := lo.Must(http.NewRequest(http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d%s", port, path), nil))
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}

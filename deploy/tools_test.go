@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
@@ -71,7 +72,7 @@ func bundle(workflow, namespace string, params map[string]any) ([]unstructured.U
 	for name, value := range params {
 		text, isText := value.(string)
 		if !isText {
-			text = string(must(yaml.Marshal(value)))
+			text = string(lo.Must(yaml.Marshal(value)))
 		}
 		args = append(args, "--param", name+"="+text)
 	}
@@ -84,7 +85,7 @@ func objectsIn(text []byte) (objects []unstructured.Unstructured) {
 		var object map[string]any
 		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
 			return objects
-		} else if check(err); object != nil {
+		} else if lo.Must0(err); object != nil {
 			objects = append(objects, unstructured.Unstructured{Object: object})
 		}
 	}
@@ -92,17 +93,6 @@ func objectsIn(text []byte) (objects []unstructured.Unstructured) {
 
 // as converts a value to another type by way of its text.
 func as[T any](value any) (converted T) {
-	check(yaml.Unmarshal(must(yaml.Marshal(value)), &converted))
+	lo.Must0(yaml.Unmarshal(lo.Must(yaml.Marshal(value)), &converted))
 	return converted
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
 }

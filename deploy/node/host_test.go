@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 const (
@@ -61,24 +63,13 @@ func (h host) timed(what string, work func()) {
 func (h host) cached(name string, recipe []string, build func(folder string)) string {
 	h.Helper()
 	digest := sha256.Sum256(fmt.Append(nil, recipe))
-	folder := must(filepath.Abs(fmt.Sprintf("%s/%s-%x", cacheFolder, name, digest[:4])))
+	folder := lo.Must(filepath.Abs(fmt.Sprintf("%s/%s-%x", cacheFolder, name, digest[:4])))
 	if _, err := os.Stat(folder); err != nil {
 		unfinished := folder + ".unfinished"
-		check(os.RemoveAll(unfinished))
-		check(os.MkdirAll(unfinished, 0o755))
+		lo.Must0(os.RemoveAll(unfinished))
+		lo.Must0(os.MkdirAll(unfinished, 0o755))
 		h.timed("build the "+name, func() { build(unfinished) })
-		check(os.Rename(unfinished, folder))
+		lo.Must0(os.Rename(unfinished, folder))
 	}
 	return folder
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
 }

@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/samber/lo"
 )
 
 // images returns the archives that the scripts need on the node, which pulls nothing.
@@ -25,7 +27,7 @@ func (h host) toolsImage() string {
 	packages := []string{"curl", "fio"}
 	return filepath.Join(h.cached("tools", append(packages, debianRelease, kubernetesVersion), func(folder string) {
 		root := h.debianRoot(packages...)
-		h.run("cp", must(exec.LookPath("kubectl")), filepath.Join(root, "usr/bin"))
+		h.run("cp", lo.Must(exec.LookPath("kubectl")), filepath.Join(root, "usr/bin"))
 		h.packImage(root, "localhost/tools:test", []string{"sh"}, filepath.Join(folder, "tools.tar"))
 	}), "tools.tar")
 }
@@ -43,12 +45,12 @@ func (h host) pauseImage() string {
 func (h host) packImage(root, name string, command []string, archive string) {
 	parts := h.TempDir()
 	layer := filepath.Join(parts, "layer.tar")
-	check(os.Chmod(root, 0o755))
+	lo.Must0(os.Chmod(root, 0o755))
 	h.run("tar", "--create", "--owner=0", "--group=0", "--file", layer, "--directory", root, ".")
 	config := fmt.Appendf(nil, `{"os": "linux", "architecture": "amd64", "config": {"Cmd": %s, "Env": ["PATH=/usr/bin"]},
-		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, must(json.Marshal(command)), sha256.Sum256(must(os.ReadFile(layer))))
+		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, lo.Must(json.Marshal(command)), sha256.Sum256(lo.Must(os.ReadFile(layer))))
 	manifest := fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, name)
-	check(os.WriteFile(filepath.Join(parts, "config.json"), config, 0o644))
-	check(os.WriteFile(filepath.Join(parts, "manifest.json"), manifest, 0o644))
+	lo.Must0(os.WriteFile(filepath.Join(parts, "config.json"), config, 0o644))
+	lo.Must0(os.WriteFile(filepath.Join(parts, "manifest.json"), manifest, 0o644))
 	h.run("tar", "--create", "--file", archive, "--directory", parts, "manifest.json", "config.json", "layer.tar")
 }

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/samber/lo"
 )
 
 var wanted = flag.Bool("node", false, "start a node, and run the scripts on it")
@@ -64,7 +65,7 @@ func (h host) runScripts(kubeconfig string) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("KUBECONFIG", kubeconfig)
 			env.Setenv("HOME", env.WorkDir)
-			env.Setenv("PROJECT", must(filepath.Abs("../..")))
+			env.Setenv("PROJECT", lo.Must(filepath.Abs("../..")))
 			// The path at which kubectl get --raw reads what testdata/sink.yaml has received.
 			env.Setenv("RECEIVED", "/api/v1/namespaces/sink/services/sink:http/proxy/received")
 			return nil

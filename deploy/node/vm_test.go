@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -41,8 +42,8 @@ func (h host) startVM(kubeconfig, programs string) {
 	machine := []string{"-nodefaults", "-display", "none", "-no-reboot", "-cpu", "max", "-smp", "2", "-m", "4G", "-kernel", filepath.Join(system, "vmlinuz")}
 	accelerator := h.accelerator(machine)
 
-	logPath := must(filepath.Abs(cacheFolder + "/console.log"))
-	log := must(os.Create(logPath))
+	logPath := lo.Must(filepath.Abs(cacheFolder + "/console.log"))
+	log := lo.Must(os.Create(logPath))
 	defer log.Close()
 	cmd := exec.CommandContext(h.ctx, qemu, slices.Concat(machine, []string{
 		"-accel", accelerator, "-append", kernelArguments, "-serial", "stdio", "-snapshot",
@@ -64,7 +65,7 @@ func (h host) startVM(kubeconfig, programs string) {
 
 	h.timed("boot with "+accelerator, func() {
 		err := wait.PollUntilContextTimeout(running, time.Second, 2*patience, false, func(context.Context) (bool, error) {
-			return strings.Contains(string(must(os.ReadFile(logPath))), readyLine), nil
+			return strings.Contains(string(lo.Must(os.ReadFile(logPath))), readyLine), nil
 		})
 		if err != nil {
 			h.Fatalf("the virtual machine stopped or never became ready; see %s", logPath)
@@ -92,7 +93,7 @@ func (h host) system(programs string) string {
 			h.run("cp", filepath.Join(programs, program), filepath.Join(root, "usr/bin"))
 		}
 		h.run("mkdir", "-p", filepath.Join(root, "dev"), filepath.Join(root, "srv"))
-		h.run("cp", must(filepath.Glob(filepath.Join(root, "boot/vmlinuz-*")))[0], filepath.Join(folder, "vmlinuz"))
+		h.run("cp", lo.Must(filepath.Glob(filepath.Join(root, "boot/vmlinuz-*")))[0], filepath.Join(folder, "vmlinuz"))
 		h.run("mke2fs", "-q", "-t", "ext4", "-d", root, filepath.Join(folder, "disk"), "8G")
 	})
 }
@@ -100,18 +101,18 @@ func (h host) system(programs string) string {
 // guestFiles packs the folder guest, the images and new credentials. It also writes the host's kubeconfig.
 func (h host) guestFiles(kubeconfig string, port int) string {
 	folder := h.TempDir()
-	check(os.CopyFS(folder, os.DirFS("guest")))
+	lo.Must0(os.CopyFS(folder, os.DirFS("guest")))
 	h.run("cp", append(h.images(), h.pauseImage(), folder)...)
 
 	serviceAddress := net.ParseIP("10.96.0.1")
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", []net.IP{serviceAddress}, nil)
-	check(err)
+	lo.Must0(err)
 	token := rand.Text()
 	for name, content := range map[string][]byte{"tls.crt": certificate, "tls.key": key, "tokens.csv": []byte(token + ",admin,admin,system:masters\n")} {
-		check(os.WriteFile(filepath.Join(folder, name), content, 0o600))
+		lo.Must0(os.WriteFile(filepath.Join(folder, name), content, 0o600))
 	}
 	for path, port := range map[string]int{kubeconfig: port, filepath.Join(folder, "kubeconfig"): 6443} {
-		check(clientcmd.WriteToFile(clientcmdapi.Config{
+		lo.Must0(clientcmd.WriteToFile(clientcmdapi.Config{
 			Clusters:       map[string]*clientcmdapi.Cluster{"vm": {Server: fmt.Sprint("https://127.0.0.1:", port), CertificateAuthorityData: certificate}},
 			AuthInfos:      map[string]*clientcmdapi.AuthInfo{"vm": {Token: token}},
 			Contexts:       map[string]*clientcmdapi.Context{"vm": {Cluster: "vm", AuthInfo: "vm"}},
@@ -124,7 +125,7 @@ func (h host) guestFiles(kubeconfig string, port int) string {
 }
 
 func freePort() int {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := lo.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
 	return listener.Addr().(*net.TCPAddr).Port
 }
