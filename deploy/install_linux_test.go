@@ -13,11 +13,12 @@ import (
 	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/scripttest"
+	"flowd.dev/flowd/internal/need"
 )
 
 func TestInstall(t *testing.T) {
 	needHelm(t)
-	need(t, os.Geteuid() == 0, "root, to run the image by chroot")
+	need.That(t, os.Geteuid() == 0, "root, to run the image by chroot")
 	node := &kubelet{image: makeImage(t)}
 	t.Cleanup(func() {
 		_ = node.stop() // Only a script that failed leaves it running.

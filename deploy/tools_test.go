@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"flowd.dev/flowd/engine/cli"
+	"flowd.dev/flowd/internal/need"
 	"flowd.dev/flowd/steps"
 	"flowd.dev/flowd/workflows"
 )
@@ -29,22 +30,12 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"flowd": func() { cli.Main(flowd) }})
 }
 
-func need(t *testing.T, have bool, what string) {
-	t.Helper()
-	if !have && os.Getenv("FLOWD_CI") != "" {
-		t.Fatal("needs " + what)
-	} else if !have {
-		t.Skip("needs " + what)
-	}
-}
-
 func needHelm(t *testing.T) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("needs helm")
 	}
-	_, err := exec.LookPath("helm")
-	need(t, err == nil, "helm on PATH")
+	need.Program(t, "helm")
 }
 
 // offline runs a command that needs no cluster. Its error is what it printed.

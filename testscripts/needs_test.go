@@ -1,10 +1,9 @@
 package testscripts
 
 import (
-	"os"
-	"os/exec"
-
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"flowd.dev/flowd/internal/need"
 )
 
 type testKey struct{}
@@ -25,9 +24,5 @@ func addNeeds(params *testscript.Params) {
 
 // needProgram skips the rest of the script if the program is missing, except in CI.
 func needProgram(ts *testscript.TestScript, program string) {
-	_, err := exec.LookPath(program)
-	if err != nil && os.Getenv("FLOWD_CI") == "" {
-		ts.Value(testKey{}).(testscript.T).Skip("needs " + program)
-	}
-	ts.Check(err)
+	need.Program(ts.Value(testKey{}).(testscript.T), program)
 }

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"flowd.dev/flowd/internal/need"
 )
 
 var (
@@ -192,14 +194,7 @@ func inEachImage(t *testing.T, test func(t *testing.T, path string)) {
 func tools(t *testing.T, suite string, clients ...string) string {
 	dir := t.TempDir()
 	link := func(name, program string) {
-		path, err := exec.LookPath(program)
-		if err != nil && os.Getenv("FLOWD_CI") == "" {
-			t.Skipf("install %s to test the helper scripts", program)
-		}
-		if err == nil {
-			err = os.Symlink(path, filepath.Join(dir, name))
-		}
-		if err != nil {
+		if err := os.Symlink(need.Program(t, program), filepath.Join(dir, name)); err != nil {
 			t.Fatal(err)
 		}
 	}

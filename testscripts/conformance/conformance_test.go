@@ -7,8 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"net/http/httptest"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -25,6 +23,7 @@ import (
 	"sigs.k8s.io/gateway-api/conformance/utils/suite"
 	"sigs.k8s.io/gateway-api/pkg/features"
 
+	"flowd.dev/flowd/internal/need"
 	"flowd.dev/flowd/testscripts/internal/bigip"
 )
 
@@ -36,9 +35,7 @@ const (
 var flowd = flag.String("flowd", filepath.Join("..", "..", "bin", "flowd"), "the binary to test")
 
 func TestGatewayHTTPProfile(t *testing.T) {
-	if _, err := exec.LookPath("tclsh"); err != nil && os.Getenv("FLOWD_CI") == "" {
-		t.Skip("needs tclsh")
-	}
+	need.Program(t, "tclsh")
 	// The suite and flowd both find the sandbox by this, and so never another cluster.
 	t.Setenv("KUBECONFIG", startSandbox(t))
 	options := conformance.DefaultOptions(t)
