@@ -1,7 +1,9 @@
 package kinds
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -29,11 +31,18 @@ type Version struct {
 	// Storage is true if objects are written in this version, and WasStorage if some may have been earlier.
 	Served, Storage, WasStorage bool
 	HasStatus, HasScale         bool
-	// ReplicasPath is the field that the scale subresource shows, as in ".spec.replicas", and RunningPath that of its status.
-	ReplicasPath, RunningPath string
+	replicasPath, runningPath   string
 	// Schema is its openAPIV3Schema, or nil.
 	Schema map[string]any
 }
+
+// ReplicasPath is the field that the scale subresource shows, or the usual one if the version names none.
+func (v Version) ReplicasPath() []string { return keysOf(cmp.Or(v.replicasPath, ".spec.replicas")) }
+
+// RunningPath is ReplicasPath for the count in the status.
+func (v Version) RunningPath() []string { return keysOf(cmp.Or(v.runningPath, ".status.replicas")) }
+
+func keysOf(path string) []string { return strings.Split(path, ".")[1:] }
 
 // ReadCRD reads a CustomResourceDefinition, which may be nil or incomplete.
 func ReadCRD(content map[string]any) CRD {
@@ -50,8 +59,8 @@ func ReadCRD(content map[string]any) CRD {
 			Name:         value.String(written, "name"),
 			Served:       value.At(written, "served") == true,
 			Storage:      value.At(written, "storage") == true,
-			ReplicasPath: value.String(written, "subresources", "scale", "specReplicasPath"),
-			RunningPath:  value.String(written, "subresources", "scale", "statusReplicasPath"),
+			replicasPath: value.String(written, "subresources", "scale", "specReplicasPath"),
+			runningPath:  value.String(written, "subresources", "scale", "statusReplicasPath"),
 			Schema:       value.Map(written, "schema", "openAPIV3Schema"),
 		}
 		v.WasStorage = slices.Contains(value.List(content, "status", "storedVersions"), any(v.Name))

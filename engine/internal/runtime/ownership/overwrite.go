@@ -1,10 +1,8 @@
 package ownership
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
@@ -129,7 +127,7 @@ func (o overwrite) replicasField(ctx context.Context, live *kube.Object) (object
 		return nil, err
 	}
 	var path object.Path
-	for _, key := range strings.Split(cmp.Or(version.ReplicasPath, ".spec.replicas"), ".")[1:] {
+	for _, key := range version.ReplicasPath() {
 		path = append(path, object.Field(key))
 	}
 	return path, nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -52,7 +51,7 @@ func replicasOf(ctx context.Context, in *cluster, target plugin.Object) (int64, 
 // runningReplicas reads the count in a custom resource's status, for when the server will not show its scale.
 func runningReplicas(ctx context.Context, in *cluster, resource kube.Resource, live *kube.Object) (int64, error) {
 	version, err := definitionOf(ctx, in, resource)
-	running, _ := value.At(live.Content(), strings.Split(cmp.Or(version.RunningPath, ".status.replicas"), ".")[1:]...).(int64)
+	running, _ := value.At(live.Content(), version.RunningPath()...).(int64)
 	return running, err
 }
 

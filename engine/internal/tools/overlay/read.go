@@ -183,8 +183,7 @@ func (r *request) replicasPath() []string {
 		to.Path, to.RawQuery = root+"/apis/"+kube.CRDs.GroupVersion().String()+"/"+kube.CRDs.Plural+"/"+r.resource.String(), ""
 		crd, _ = r.forward(http.MethodGet, to, nil) // Without one, the usual place is the best guess.
 	}
-	path := kinds.ReadCRD(crd).Version(r.groupVersion.Version).ReplicasPath
-	return strings.Split(cmp.Or(path, ".spec.replicas"), ".")[1:]
+	return kinds.ReadCRD(crd).Version(r.groupVersion.Version).ReplicasPath()
 }
 
 // scaleOf fails as a server does for a custom resource with no count.
