@@ -80,7 +80,8 @@ func (h host) accelerator(machine []string) string {
 	if exec.CommandContext(ctx, qemu, slices.Concat(machine, []string{"-accel", "kvm", "-append", "panic=-1"})...).Run() == nil {
 		return "kvm"
 	}
-	return "tcg"
+	// With a thread for each core, QEMU before 8.1 may run code that the kernel has just patched away, and the kernel panics.
+	return "tcg,thread=single"
 }
 
 // system returns a folder with a kernel and a disk. Debian's cloud kernel has NVMe and ext4 built in, so it needs no initrd.
