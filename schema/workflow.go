@@ -33,6 +33,7 @@ type Spec struct {
 	Imports            []string          `json:"imports" doc:"Files whose functions the workflow may call, each by a relative path."`
 	Functions          *Node             `json:"functions" doc:"Values with parameters, each under a key such as name(a, b), for expressions to call."`
 	API                *API              `json:"api" doc:"A kind of the workflow's own. It makes the CRD, and is the watch if there is no other."`
+	Connections        *Node             `json:"connections" doc:"Outside services by name, each with its address and login, for steps to name. They may use params and self."`
 	Triggers           []Trigger         `json:"triggers" doc:"What starts a run."`
 	Steps              []Step            `json:"steps" doc:"What a run does, in order."`
 	Teardown           []Step            `json:"teardown" doc:"Steps to run when a subject is deleted or stops matching."`

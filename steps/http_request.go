@@ -9,12 +9,11 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/net/http/httpguts"
 
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/steps/internal/web"
@@ -27,25 +26,25 @@ var httpRequestStep = step.Definition{
 	New:    func() step.Step { return &httpRequest{} },
 }
 
-const (
-	defaultTimeLimit = 30 * time.Second
-	defaultEvery     = 30 * time.Second
-)
+const defaultEvery = 30 * time.Second
 
 type httpRequest struct {
-	URL        string            `json:"url" required:"true" nonempty:"true" syntax:"url" doc:"An http or https URL. Values in it are [escaped](language.md#values-in-a-syntax)."`
-	Method     string            `json:"method" enum:"GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS" doc:"The default is GET. Any but GET and HEAD needs a tick, once or idempotent."`
-	Query      map[string]string `json:"query" doc:"Parameters to escape and add to the URL."`
-	Headers    map[string]string `json:"headers" doc:"Headers. Like auth, they do not follow a redirect to another host, port or scheme."`
-	JSON       any               `json:"json" doc:"A value to send as JSON."`
-	Body       string            `json:"body" syntax:"body" doc:"Text to send. Values in it are escaped if it is written as JSON, as XML or as a form."`
-	Auth       *httpAuth         `json:"auth" doc:"Credentials, which are masked wherever flowd reports something."`
-	TLS        tlsInput          `json:"tls" doc:"Which servers to trust."`
-	Expect     statuses          `json:"expect" doc:"The status, or a list of those, that count as success. The default is any 2xx."`
-	TimeLimit  time.Duration     `json:"timeLimit" doc:"Longest that one request may take, to the end of its reply. The default is 30s."`
-	Idempotent bool              `json:"idempotent" doc:"Sending it again does no harm, so a reconcile may."`
-	Until      step.Lazy[bool]   `json:"until" vars:"response" doc:"Ask again until this holds. The response has the fields of the output."`
-	Every      time.Duration     `json:"every" doc:"Time between the requests of until. The default is 30s."`
+	URL        string                      `json:"url" oneof:"server" nonempty:"true" syntax:"url" doc:"An http or https URL. Values in it are [escaped](language.md#values-in-a-syntax)."`
+	Connection step.Connection[connection] `json:"connection" oneof:"server" doc:"A [connection](connections.md), in place of url, auth, tls and proxy."`
+	Path       string                      `json:"path" nonempty:"true" syntax:"url" doc:"What to add to the connection's URL, such as /users."`
+	Method     string                      `json:"method" enum:"GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS" doc:"The default is GET. Any but GET and HEAD needs a tick, once or idempotent."`
+	Query      map[string]string           `json:"query" doc:"Parameters to escape and add to the URL."`
+	Headers    map[string]string           `json:"headers" doc:"Headers. Like auth, they do not follow a redirect to another host, port or scheme."`
+	JSON       any                         `json:"json" doc:"A value to send as JSON."`
+	Body       string                      `json:"body" syntax:"body" doc:"Text to send. Values in it are escaped if it is written as JSON, as XML or as a form."`
+	Auth       *httpAuth                   `json:"auth" doc:"Credentials, which are masked wherever flowd reports something."`
+	TLS        httpTLS                     `json:"tls" doc:"Which servers to trust, and a client certificate."`
+	Proxy      secretText                  `json:"proxy" doc:"The http, https or socks5 URL of a proxy, with its login if it has one."`
+	Expect     statuses                    `json:"expect" doc:"The status, or a list of those, that count as success. The default is any 2xx."`
+	TimeLimit  time.Duration               `json:"timeLimit" doc:"Longest that one request may take, to the end of its reply. The default is the connection's, or 30s."`
+	Idempotent bool                        `json:"idempotent" doc:"Sending it again does no harm, so a reconcile may."`
+	Until      step.Lazy[bool]             `json:"until" vars:"response" doc:"Ask again until this holds. The response has the fields of the output."`
+	Every      time.Duration               `json:"every" doc:"Time between the requests of until. The default is 30s."`
 }
 
 type statuses []int
@@ -66,21 +65,8 @@ func (s statuses) admit(status int) bool {
 }
 
 func (s httpRequest) Validate() error {
-	target, err := s.parseURL()
-	if err != nil {
+	if err := cmp.Or(s.validateServer(), s.server().checkHeaders(s.Headers)); err != nil {
 		return err
-	}
-	seen := http.Header{}
-	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
-		switch {
-		case !httpguts.ValidHeaderFieldName(name):
-			return fmt.Errorf("%q cannot be the name of a header", name)
-		case !httpguts.ValidHeaderFieldValue(strings.TrimSpace(s.Headers[name])):
-			return fmt.Errorf("header %s holds a line break or a control character", name)
-		case seen.Get(name) != "":
-			return fmt.Errorf("headers %s and %s are the same", seen.Get(name), name)
-		}
-		seen.Set(name, name)
 	}
 	switch {
 	case s.JSON != nil && s.Body != "":
@@ -93,31 +79,36 @@ func (s httpRequest) Validate() error {
 		return errors.New("every must be longer than zero")
 	case s.Every != 0 && !s.Until.Given():
 		return errors.New("every goes with until")
-	case s.Auth != nil && seen.Get("Authorization") != "":
-		return errors.New("give auth or an Authorization header, not both")
-	case s.Auth != nil && s.Auth.Basic != nil && strings.Contains(s.Auth.Basic.Username, ":"):
-		return errors.New(`auth.basic.username holds a ":", after which the server would take the rest for the password`)
 	case step.CheckText(s.JSON) != nil:
 		return errors.New("json holds bytes that are no UTF-8 text; send them as base64, or as the body")
-	case s.Auth != nil && s.Auth.OCI != nil && seen.Get("Host") != "":
-		return errors.New("auth.oci signs the host in url, so it cannot go with a Host header")
-	case s.Auth != nil && s.Auth.OCI != nil:
-		return cmp.Or(s.Auth.OCI.Validate(), s.TLS.validate(target))
 	}
-	return s.TLS.validate(target)
+	return nil
 }
 
-// parseURL does not quote a bad URL, which may hold credentials.
-func (s httpRequest) parseURL() (*url.URL, error) {
-	parsed, err := url.Parse(strings.TrimSpace(s.URL))
-	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" {
-		return nil, errors.New("url must be a valid URL that begins with http:// or https:// and a host")
+func (s httpRequest) validateServer() error {
+	switch {
+	case s.Connection.Name == "" && s.Path != "":
+		return errors.New("path goes with connection; without one, write it in url")
+	case s.Connection.Name == "":
+		return s.server().validateSettings()
+	case s.Auth != nil || s.Proxy != secretText{} || !reflect.ValueOf(s.TLS).IsZero():
+		return errors.New("with a connection, give auth, tls and proxy there")
+	case s.Path == "":
+		return nil
 	}
-	if strings.Contains(parsed.RawQuery, " ") {
-		return nil, errors.New("url has a space in its query; give such parameters in query, which escapes them")
-	}
-	return parsed, nil
+	_, err := parseURL("path", s.target())
+	return cmp.Or(checkPath("path", s.Path), err)
 }
+
+// server is the connection that the step names, or else one of its own inputs.
+func (s httpRequest) server() connection {
+	if s.Connection.Name != "" {
+		return s.Connection.Settings
+	}
+	return connection{URL: s.URL, Auth: s.Auth, TLS: s.TLS, Proxy: s.Proxy}
+}
+
+func (s httpRequest) target() string { return s.server().at(s.Path) }
 
 func (s httpRequest) method() string { return cmp.Or(s.Method, http.MethodGet) }
 
@@ -132,32 +123,34 @@ func (s httpRequest) Unrepeatable() string {
 	return ""
 }
 
-func (httpRequest) Needs(*step.Needs) {}
+func (s httpRequest) Needs(n *step.Needs) { s.server().Needs(n) }
 
 func (httpRequest) Shape() step.Shape {
 	return step.Shape{Keys: []string{"status", "headers", "body", "json"}, OutputVariable: "response"}
 }
 
 func (s httpRequest) Run(ctx context.Context, call *step.Call) (any, error) {
-	request, err := s.request(call)
+	client, err := s.server().open(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	client.Paced = s.Connection.Name != ""
+	request, err := s.request(call, client)
 	if err != nil {
 		return nil, step.Terminal("", err)
 	}
-	what, dial := s.describe(call), call.Dialer()
+	what := s.describe(call)
 	answer, err := step.Outside(ctx, call, step.Work[exchange]{
-		Request: []any{request, s.Auth}, Changes: s.changes(), MostKept: web.MostKept,
+		Request: []any{request, client.Login}, Changes: s.changes(), MostKept: web.MostKept,
 		Do: func(ctx context.Context) (exchange, error) {
-			answer, err := s.Auth.send(ctx, request, dial)
+			answer, err := client.send(ctx, request)
 			if err != nil {
 				err = fmt.Errorf("%s: %w", what, err)
 			}
 			return answer, err
 		},
 	})
-	for _, credential := range answer.credentials {
-		call.Hide(credential)
-	}
-	if err != nil {
+	if answer.hide(call); err != nil {
 		return nil, err
 	}
 	reply := answer.reply
@@ -192,8 +185,8 @@ func (s httpRequest) Run(ctx context.Context, call *step.Call) (any, error) {
 	return nil, step.Wait("NotReady", what+": the condition in until does not hold yet")
 }
 
-func (s httpRequest) request(call *step.Call) (web.Request, error) {
-	target, err := s.parseURL()
+func (s httpRequest) request(call *step.Call, client client) (web.Request, error) {
+	target, err := parseURL("url", s.target())
 	if err != nil {
 		return web.Request{}, err
 	}
@@ -202,39 +195,35 @@ func (s httpRequest) request(call *step.Call) (web.Request, error) {
 		call.Conceal(escaped, s.Query[name])
 		target.RawQuery = strings.TrimPrefix(target.RawQuery+"&"+url.QueryEscape(name)+"="+escaped, "&")
 	}
-	header, body := http.Header{"User-Agent": {web.UserAgent}}, s.Body
+	user := target.User
+	target.User = nil
+	request := client.request(s.method(), target.String())
+	request.Body, request.Expect, request.Limit = s.Body, s.Expect, cmp.Or(s.TimeLimit, request.Limit)
+	header := request.Header
 	if s.JSON != nil {
-		if body, err = step.ToJSON(s.JSON); err != nil {
+		if request.Body, err = step.ToJSON(s.JSON); err != nil {
 			return web.Request{}, err
 		}
-		header.Set("Content-Type", "application/json")
+		header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), "application/json"))
 	}
 	if key := call.Key(); key != "" {
 		header.Set("Idempotency-Key", key)
 	}
-	if user := target.User; user != nil {
-		password, _ := user.Password()
-		httpAuth{Basic: &basicAuth{user.Username(), password}}.authorize(call, header)
-		target.User = nil
+	if user != nil {
+		header.Set("Authorization", "Basic "+hideLogin(call, user).Credentials)
 	}
 	for name, text := range s.Headers {
 		header.Set(name, strings.TrimSpace(text))
 	}
-	if s.Auth != nil {
-		s.Auth.authorize(call, header)
-	}
 	hideCredentials(call, header)
-	return web.Request{
-		Method: s.method(), URL: target.String(), Header: header, Body: body,
-		TLS: s.TLS.TLS, Identity: s.TLS.Identity, Expect: s.Expect, Limit: cmp.Or(s.TimeLimit, defaultTimeLimit),
-	}, nil
+	return request, nil
 }
 
 var userinfoAndQuery = regexp.MustCompile(`^([^/]*//)(?:[^/?#]*@)?([^?#]*).*`)
 
 // describe cuts the URL as it was written: escaping it anew would keep a secret in it from being masked.
 func (s httpRequest) describe(call *step.Call) string {
-	shown := userinfoAndQuery.ReplaceAllString(strings.TrimSpace(s.URL), "$1$2")
-	call.Conceal(shown, s.URL)
+	shown := userinfoAndQuery.ReplaceAllString(s.target(), "$1$2")
+	call.Conceal(shown, []any{s.server().URL, s.Path})
 	return s.method() + " " + shown
 }

@@ -68,7 +68,7 @@ func explain(steps []step.Definition, topic string) (text string, err error) {
 		}
 		return text, nil
 	}
-	if text, isField := reference.Topics()[topic]; isField {
+	if text, isField := reference.Topics(steps)[topic]; isField {
 		return text, nil
 	}
 	meant := spelling.Nearest(topic, names)

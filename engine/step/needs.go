@@ -85,6 +85,14 @@ func (n *Needs) Scale(a Address) { n.add(plugin.Need{Action: plugin.Scale, Query
 // Emit declares [Call.Emit].
 func (n *Needs) Emit() { n.add(plugin.Need{Action: plugin.Emit}) }
 
+// Secret declares [Call.Secret].
+func (n *Needs) Secret(namespace, name string) {
+	n.add(plugin.Need{Action: plugin.Read, Query: plugin.Query{APIVersion: "v1", Kind: "Secret", Namespace: namespace, Name: name}, AtHome: true})
+}
+
+// Token declares [Account.Token].
+func (n *Needs) Token() { n.add(plugin.Need{Action: plugin.Token}) }
+
 // Output says that the step's output is v, which may be or hold a part of its input. Later steps' needs may depend on it.
 func (n *Needs) Output(v any) {
 	declared := plugin.DeclaredIn((*plugin.Needs)(n))

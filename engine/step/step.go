@@ -2,7 +2,7 @@
 // fills them from the workflow's `with`, calls Run, and does all retrying, waking and reporting.
 //
 // Fields may be strings, booleans, numbers, time.Duration, any, pointers, slices, maps with string keys, structs, types that
-// implement json.Unmarshaler, and this package's [Lazy], [File] and [Finalizer]. The fields of an embedded struct
+// implement json.Unmarshaler, and this package's [Lazy], [File], [Finalizer] and [Connection]. The fields of an embedded struct
 // count as the step's own. These tags describe a field:
 //
 //	json:"name"       its name in `with`
@@ -15,6 +15,8 @@
 //	syntax:"url"      values that a workflow puts into its text are escaped for a url, a body or a JSON pointer;
 //	                  on a map, or a list of them, write key=syntax for each such key
 //	nulls:"kept"      a null that is written in its maps arrives as [Null], and not as nil
+//	written:"true"    its key must be in the workflow's text, so that no outsider's value can bring it
+//	shorthand:"true"  a string in place of the struct is this field
 //	vars:"a,b"        on a Lazy, the variables that the step supplies
 package step
 

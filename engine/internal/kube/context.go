@@ -36,7 +36,7 @@ type gatedTransport struct{ next http.RoundTripper }
 
 func (t gatedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	gate, _ := request.Context().Value(gateKey{}).(func(string) error)
-	if gate != nil && request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
+	if gate != nil && IsWrite(request) {
 		if err := gate(request.Method); err != nil {
 			return nil, err
 		}

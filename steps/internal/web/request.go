@@ -32,8 +32,11 @@ type Request struct {
 	Header      http.Header
 	Body        string
 	TLS         TLS
-	// Identity holds for the server in URL, and for none that it redirects to.
-	Identity Identity `json:",omitzero"`
+	// Identity and Certificate hold for the server in URL, and for none that it redirects to.
+	Identity    Identity    `json:",omitzero"`
+	Certificate Certificate `json:",omitzero"`
+	// Proxy is a URL that has passed CheckProxy, or empty.
+	Proxy string `json:",omitempty"`
 	// Expect lists statuses that are the answer even if they are redirects.
 	Expect []int
 	// Limit covers redirects and reading the body.
@@ -63,11 +66,10 @@ func (r Request) Send(ctx context.Context, dial step.Dialer) (Reply, error) {
 	if err := r.sign(request); err != nil {
 		return Reply{}, err
 	}
-	transport, err := NewTransport(dial, r.TLS, request.URL, r.Identity)
+	transport, err := r.transport(dial, request.URL)
 	if err != nil {
 		return Reply{}, err
 	}
-	transport.own.DisableKeepAlives, transport.others.DisableKeepAlives = true, true
 	defer transport.CloseIdleConnections() // Also ends a dial or handshake that outlasts the request.
 	response, err := (&http.Client{Transport: transport, CheckRedirect: r.redirect}).Do(request)
 	if err != nil {
@@ -86,6 +88,22 @@ func (r Request) Send(ctx context.Context, dial step.Dialer) (Reply, error) {
 		reply.Body = string(body)
 	}
 	return reply, nil
+}
+
+func (r Request) transport(dial step.Dialer, server *url.URL) (*Transport, error) {
+	transport, err := NewTransport(dial, r.TLS, server, r.Identity)
+	if err != nil {
+		return nil, err
+	}
+	transport.own.DisableKeepAlives, transport.others.DisableKeepAlives = true, true
+	if err := r.Certificate.configure(transport.own.TLSClientConfig); err != nil || r.Proxy == "" {
+		return transport, err
+	}
+	proxy, err := url.Parse(r.Proxy)
+	if err != nil {
+		return nil, CheckProxy(r.Proxy)
+	}
+	return transport, transport.via(proxy, r.TLS.CA)
 }
 
 func headerBytes(header http.Header) (bytes int) {
@@ -145,6 +163,9 @@ func (r Request) sign(request *http.Request) error {
 
 // UserAgent is sent unless a workflow gives its own.
 const UserAgent = "flowd"
+
+// SameOrigin reports whether two URLs have the same scheme, host and port.
+func SameOrigin(a, b *url.URL) bool { return origin(a) == origin(b) }
 
 func origin(u *url.URL) [3]string {
 	port := u.Port()

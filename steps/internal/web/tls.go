@@ -91,26 +91,50 @@ func parseFingerprint(text string) (_ fingerprint, ok bool) {
 
 func (f fingerprint) String() string { return strings.ReplaceAll(fmt.Sprintf("% X", f[:]), " ", ":") }
 
+// A Certificate is a client's, as PEM text. The zero value is none.
+type Certificate struct{ Chain, Key string }
+
+// Validate refuses one that is incomplete, or whose key is another's.
+func (c Certificate) Validate() error { return c.configure(&tls.Config{}) }
+
+func (c Certificate) configure(config *tls.Config) error {
+	if c == (Certificate{}) {
+		return nil
+	}
+	// A byte order mark would hide the first block from the parser.
+	pair, err := tls.X509KeyPair([]byte(strings.TrimPrefix(c.Chain, "\ufeff")), []byte(strings.TrimPrefix(c.Key, "\ufeff")))
+	if err != nil {
+		return fmt.Errorf("the client certificate and its key must both be PEM text, not a path or base64, and belong together (%w)", err)
+	}
+	// With Certificates, Go would send none to a server that names other CAs, and the refusal would not say why.
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	return nil
+}
+
 // A Transport serves one call, so no connection is shared between two sets of TLS inputs.
 type Transport struct {
 	server      *url.URL
 	own, others *http.Transport
+	proxied     bool
 }
 
-// NewTransport knows server by its identity, and any other by its host. It connects only through dial, and has no
-// proxy, which would hide the real host from dial. The caller closes its idle connections.
+// NewTransport knows server by its identity, and any other by its host. It connects only through dial, and takes
+// no proxy from the environment. The caller closes its idle connections.
 func NewTransport(dial step.Dialer, trust TLS, server *url.URL, identity Identity) (*Transport, error) {
 	others := &http.Transport{DialContext: dial, TLSClientConfig: trust.config(), MaxResponseHeaderBytes: headerLimit}
 	own := others.Clone()
 	if err := identity.configure(own.TLSClientConfig); err != nil {
 		return nil, err
 	}
-	return &Transport{server, own, others}, nil
+	return &Transport{server: server, own: own, others: others}, nil
 }
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if origin(request.URL) == origin(t.server) {
+	if to := origin(request.URL); t.proxied {
+		request = request.WithContext(step.Proxied(request.Context(), net.JoinHostPort(to[1], to[2])))
+	}
+	if SameOrigin(request.URL, t.server) {
 		return t.own.RoundTrip(request)
 	}
 	return t.others.RoundTrip(request)

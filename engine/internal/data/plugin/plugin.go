@@ -95,6 +95,7 @@ type Work struct {
 // Host is all that a running step can reach.
 type Host interface {
 	Cluster
+	Connector
 	Variable(name string) any
 	Conceal(result, source any)
 	ConcealKeys(fields map[string]any)
@@ -215,6 +216,7 @@ const (
 	Scale
 	Emit
 	SetFields
+	Token
 )
 
 // A Need is a call that a step may make. Its strings and its Body are values of package partial.
@@ -225,6 +227,8 @@ type Need struct {
 	// Body is the object to apply or create, or the patch.
 	Body    Object
 	Options ApplyOptions
+	// AtHome means that it is in flowd's own cluster, and that an empty Namespace is the workflow's.
+	AtHome bool
 }
 
 // Needs is what a step.Needs holds.

@@ -17,6 +17,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/internal/textfile"
 )
 
@@ -79,23 +80,19 @@ func (a *Allowlist) current() ([]rule, error) {
 // Dial connects if a rule allows it. It checks the address that it really connects to, so a name that resolves
 // differently each time cannot get past the rules.
 func (a *Allowlist) Dial(ctx context.Context, network, address string) (net.Conn, error) {
-	host, port, err := net.SplitHostPort(address)
+	if target, isProxy := plugin.Proxied(ctx); isProxy {
+		if err := a.checkProxied(target); err != nil {
+			return nil, err
+		}
+	}
+	rules, err := a.covering(address)
 	if err != nil {
 		return nil, err
 	}
-	rules, err := a.current()
-	if err != nil {
-		return nil, err
-	}
-	rules = slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return !r.mayCover(host, port) })
-	refusal := fmt.Errorf("%s is not an allowed host; whoever runs flowd can list it with --allow-host", address)
-	if len(rules) == 0 {
-		// The name is not even looked up, as a DNS query could carry data out of the cluster.
-		return nil, refusal
-	}
+	refusal := notAllowed(address)
 	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
 		to, err := netip.ParseAddrPort(resolved)
-		if err != nil || !slices.ContainsFunc(rules, func(r rule) bool { return r.allows(to.Addr().Unmap().WithZone("")) }) {
+		if err != nil || !anyAllows(rules, to.Addr()) {
 			return refusal
 		}
 		return nil
@@ -106,6 +103,45 @@ func (a *Allowlist) Dial(ctx context.Context, network, address string) (net.Conn
 		return nil, refusal
 	}
 	return connection, err
+}
+
+func notAllowed(address string) error {
+	return fmt.Errorf("%s is not an allowed host; whoever runs flowd can list it with --allow-host", address)
+}
+
+// covering returns the rules that could allow an address, or an error if there is none. The name is then not even
+// looked up, as a DNS query could carry data out of the cluster.
+func (a *Allowlist) covering(address string) ([]rule, error) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := a.current()
+	if rules = slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return !r.mayCover(host, port) }); err == nil && len(rules) == 0 {
+		err = notAllowed(address)
+	}
+	return rules, err
+}
+
+// checkProxied judges a host that a proxy is to reach. The proxy may resolve its name to anything, so the name itself
+// must be listed, and not by a lone *. An address is judged as if it were dialled.
+func (a *Allowlist) checkProxied(address string) error {
+	rules, err := a.covering(address)
+	if err != nil {
+		return err
+	}
+	allowed := slices.ContainsFunc(rules, func(r rule) bool { return r.name != "" })
+	if literal, err := netip.ParseAddrPort(address); err == nil {
+		allowed = anyAllows(rules, literal.Addr())
+	}
+	if !allowed {
+		return fmt.Errorf("%w, by its name or its domain since it is reached through a proxy", notAllowed(address))
+	}
+	return nil
+}
+
+func anyAllows(rules []rule, address netip.Addr) bool {
+	return slices.ContainsFunc(rules, func(r rule) bool { return r.allows(address.Unmap().WithZone("")) })
 }
 
 // A rule allows a name, the names that end alike, or a range of addresses.

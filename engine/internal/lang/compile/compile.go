@@ -79,6 +79,8 @@ func (c *compiler) compile() *program.Program {
 		text, _ := json.Marshal(functions) // Plain values always encode.
 		p.WatchFunctions = string(text)
 	}
+	steps.connections = readConnections(c.problems, spec)
+	p.Connections = steps.allConnections()
 	compileSettings(base, spec, p, steps.hasSubjects)
 	c.addKind(p)
 	steps.objects.checkReady(spec, p)

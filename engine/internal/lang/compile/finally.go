@@ -26,6 +26,8 @@ type storedFinally struct {
 	// Recalled are the ids by which it reads the reconcile's onces, in a teardown.
 	Recalled  []string         `json:"recalled,omitempty"`
 	Functions *storedFunctions `json:"functions,omitempty"`
+	// Connections are those that the steps name, as written.
+	Connections map[string]json.RawMessage `json:"connections,omitempty"`
 }
 
 // finally compiles the steps that follow a group, whose frame has ended.
@@ -41,7 +43,7 @@ func (c *stepCompiler) finally(group *frame, written *schema.Step) *program.Fina
 	f := group.child()
 	finally := &program.Finally{}
 	f.context, finally.Reads = observe(f.context)
-	stored := &storedFinally{File: f.file.Route(), Files: map[string]string{}, Tick: f.tick}
+	stored := &storedFinally{File: f.file.Route(), Files: map[string]string{}, Connections: map[string]json.RawMessage{}, Tick: f.tick}
 	f.storing = append(slices.Clip(f.storing), stored)
 	called := c.library.storing(f.context.Functions)
 	finally.Steps = c.list(f, written.Finally)
@@ -77,6 +79,7 @@ func Finally(text string, workflow *program.Program) (*program.Program, error) {
 		return nil, fmt.Errorf("a stored finally is damaged: %w", err)
 	}
 	steps.base.Functions = steps.library.workflow
+	steps.connections = restoreConnections(c.problems, stored.Connections)
 	file := source.Stored(stored.File, string(stored.Steps), stored.Files)
 	f := &frame{surroundings: surroundings{file: file, once: true, tick: stored.Tick, memory: &memory{stored: stored.Recalled}}}
 	// The steps before it are gone from the text, so any result may be read.

@@ -20,6 +20,9 @@ func traceOrigins(p *program.Program) {
 		self = input.SecretObject
 	}
 	w := newOriginWalk(p, self)
+	for _, connection := range p.Connections {
+		connection.TraceOrigins(w.root, w.workflow.Seams)
+	}
 	program.Walk(w, program.Reconcile{Program: p})
 	for _, cron := range p.Crons {
 		program.Walk(w, cron)

@@ -34,6 +34,8 @@ type stepCompiler struct {
 	objects objectChecker
 	results results
 
+	connections connections
+
 	// finalizers gathers those that the steps name.
 	finalizers []string
 }
@@ -149,6 +151,9 @@ func (c *stepCompiler) plugin(f *frame, written *schema.Step) *program.Plugin {
 			c.finalizers = append(c.finalizers, name)
 			needSubjects(f.context, c.hasSubjects, at, "a finalizer")
 		},
+		Connect: func(name string, settings input.Settings) (*input.Connection, error) {
+			return c.connect(f, name, settings)
+		},
 	})
 	c.results.types[plugin] = cmp.Or(followInput(f.context, plugin.Input, written.With, files), c.results.types[plugin])
 	return plugin
@@ -226,13 +231,14 @@ func kindOf(problems *schema.Problems, written *schema.Step) string {
 
 var validID = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,62}$`)
 
+const validIDHint = `use at most 63 letters, digits, "_" and "-", and begin with a letter`
+
 func checkID(problems *schema.Problems, f *frame, written *schema.Step) {
 	id, ok := given(written.Origin, "id")
 	switch {
 	case !ok:
 	case !validID.MatchString(written.ID):
-		problems.Add(id.Span(), "%q is not a valid id", written.ID).Hint =
-			`use at most 63 letters, digits, "_" and "-", and begin with a letter`
+		problems.Add(id.Span(), "%q is not a valid id", written.ID).Hint = validIDHint
 	case f.find(written.ID) != nil:
 		problems.Add(id.Span(), "an earlier step already has the id %q", written.ID)
 	}

@@ -182,6 +182,17 @@ func (s *Scope) WithFunc(name string, get func() any) *Scope {
 // In returns a scope with the same variables and another Env.
 func (s *Scope) In(env *Env) *Scope { return &Scope{env: env, parent: s} }
 
+// UpTo returns the scope without the variables that came after the first of a name. With none of that name it keeps all.
+func (s *Scope) UpTo(name string) *Scope {
+	first := s
+	for outer := s; outer.parent != nil; outer = outer.parent {
+		if outer.name == name {
+			first = outer
+		}
+	}
+	return first.In(s.env)
+}
+
 func (s *Scope) Env() *Env { return s.env }
 
 // Lookup returns a variable's value. An expression reads one that is not found as nil.

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -47,6 +48,14 @@ type guide struct {
 	vars     []string
 	use      *Use
 	syntaxes syntaxes
+	// connections gathers those that the input names.
+	connections *[]*Connection
+}
+
+// into is the guide for a part of the value.
+func (g guide) into(part *shape, vars []string, in syntaxes) guide {
+	g.shape, g.vars, g.syntaxes = part.pointee(), vars, in
+	return g
 }
 
 func (g guide) Syntax() syntax.Syntax { return g.syntaxes[""] }
@@ -58,14 +67,14 @@ func (g guide) KeepsNull(name string) bool {
 
 func (g guide) Key(name string) template.Guide {
 	if f := g.shape.field(name); f != nil {
-		return guide{f.shape.pointee(), f.Vars, g.use, f.syntaxes}
+		return g.into(f.shape, f.Vars, f.syntaxes)
 	}
 	if g.shape.kind == dictionary {
-		return guide{g.shape.element.pointee(), g.vars, g.use, syntaxes{"": g.syntaxes[name]}}
+		return g.into(g.shape.element, g.vars, syntaxes{"": g.syntaxes[name]})
 	}
 	// A misspelt name of a Lazy is followed as if it were right, so that its variables are not reported as unknown too.
 	if f := g.shape.field(spelling.Nearest(name, g.shape.names())); f != nil && f.shape.pointee().kind == lazy {
-		return guide{f.shape.pointee(), f.Vars, g.use, nil}
+		return g.into(f.shape, f.Vars, nil)
 	}
 	return nil
 }
@@ -74,12 +83,17 @@ func (g guide) Item() template.Guide {
 	if g.shape.kind != list {
 		return nil
 	}
-	return guide{g.shape.element.pointee(), g.vars, g.use, g.syntaxes}
+	return g.into(g.shape.element, g.vars, g.syntaxes)
 }
 
 func (g guide) Capture(c template.Context, n *schema.Node, path string) func(*expression.Scope) any {
+	if g.use == nil {
+		return nil // A connection holds only ordinary values.
+	}
 	var result any
 	switch g.shape.kind {
+	case connection:
+		return g.connection(c, n, path)
 	case lazy:
 		return g.lazy(c, n, path)
 	case file:
@@ -162,6 +176,8 @@ func named(c template.Context, n *schema.Node, path string, resolve func(name st
 	switch {
 	case err == nil:
 		return resolved{value: computed}
+	case errors.Is(err, ErrReported):
+		return template.Unknown{}
 	case c.Guarded && strings.Contains(n.Written(), "${{"):
 		return resolved{failure: &mistake{place: template.Place{Span: n.Span(), Path: path}, message: err.Error()}}
 	}

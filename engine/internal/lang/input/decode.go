@@ -28,6 +28,8 @@ type decoder struct {
 	// env is nil at load.
 	env      *expression.Env
 	mistakes []mistake
+	// failure is that of computing a connection, in a run.
+	failure error
 	// incomplete is true if some part was not known, and booleanUnknown if that may have been a boolean input.
 	incomplete, booleanUnknown bool
 }
@@ -44,7 +46,7 @@ func (d *decoder) fail(place template.Place, hint, format string, args ...any) {
 // err gives the first mistake as a Terminal error.
 func (d *decoder) err() error {
 	if len(d.mistakes) == 0 {
-		return nil
+		return d.failure
 	}
 	m := d.mistakes[0]
 	return m.place.Errorf("%s", strings.TrimSuffix(m.message+"; "+m.hint, "; "))
@@ -66,12 +68,14 @@ func (d *decoder) decode(v any, s *shape, into reflect.Value, at *location) bool
 	case template.Unknown:
 		d.incomplete = true
 		d.booleanUnknown = d.booleanUnknown || s.pointee().kind == boolean
-		if v.Text && slices.Contains([]kind{boolean, integer, number, list, dictionary, record}, s.pointee().kind) {
+		if v.Text && slices.Contains([]kind{boolean, integer, number, list, dictionary, record}, s.pointee().kind) && s.pointee().shorthand() == nil {
 			d.mismatch("", s.pointee(), at)
 		}
 		return false
 	case resolved:
 		return d.store(v, into, s)
+	case connected:
+		return d.connect(v, into)
 	}
 	switch s.kind {
 	case anything:
@@ -89,8 +93,8 @@ func (d *decoder) decode(v any, s *shape, into reflect.Value, at *location) bool
 		return d.decodeDictionary(v, s, into, at)
 	case record:
 		return d.decodeRecord(v, s, into, at)
-	case lazy, file, finalizer:
-		d.fail(at.site().Place, "", "must be written directly, not come from $merge or from an expression around it")
+	case lazy, file, finalizer, connection:
+		d.fail(at.site().Place, "", notWritten)
 		return false
 	default:
 		return d.decodeScalar(v, s, into, at)
@@ -256,7 +260,10 @@ func (d *decoder) decodeScalar(v any, s *shape, into reflect.Value, at *location
 	return true
 }
 
-const durationHint = "write it as in 30s, 5m or 1d"
+const (
+	durationHint = "write it as in 30s, 5m or 1d"
+	notWritten   = "must be written directly, not come from $merge or from an expression around it"
+)
 
 var wanted = map[kind]string{
 	text: "a string", boolean: "true or false", integer: "a whole number", number: "a number", duration: "a duration",

@@ -15,6 +15,8 @@ type Field struct {
 	// Type is a word or a few, such as "string", "condition" or "list of strings".
 	Type     string
 	Required bool
+	// Shorthand means that a string in place of the map around this field is this field.
+	Shorthand bool
 	// OneOf and AnyOf name the groups that the field is in, if any.
 	OneOf, AnyOf string
 	Enum         []string
@@ -48,6 +50,9 @@ func Check(definition step.Definition) (err error) {
 
 // fieldsOf takes the defaults from a struct, which may be the zero Value.
 func fieldsOf(s *shape, defaults reflect.Value, enclosing []*shape) []Field {
+	if s.kind == connection {
+		return nil // The step has only its name.
+	}
 	for s.element != nil && !slices.Contains(enclosing, s) {
 		s, enclosing = s.element, append(enclosing, s)
 	}
@@ -75,6 +80,7 @@ func fieldsOf(s *shape, defaults reflect.Value, enclosing []*shape) []Field {
 var words = map[kind]string{
 	anything: "any", text: "string", boolean: "boolean", integer: "integer", number: "number", duration: "duration",
 	list: "list", dictionary: "map", record: "map", custom: "any", lazy: "any", file: "file", finalizer: "finalizer",
+	connection: "connection",
 }
 
 func (s *shape) word() string {
@@ -82,6 +88,12 @@ func (s *shape) word() string {
 	switch {
 	case s.typ == selectorType:
 		return "selector"
+	case s.kind == connection:
+		return words[connection]
+	case s.kind == record && s.shorthand() != nil:
+		return "string or map"
+	case s.element != nil && s.element.kind == record && s.element.shorthand() != nil:
+		return words[s.kind] + " of strings or maps"
 	case s.kind == lazy && s.element.kind == boolean:
 		return "condition"
 	case s.kind == lazy:

@@ -3,6 +3,7 @@
 package input
 
 import (
+	"errors"
 	"reflect"
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
@@ -20,6 +21,8 @@ type Input struct {
 	// template is nil if there is no `with`.
 	template *template.Template
 	root     *location
+	// connections are those that it names.
+	connections []*Connection
 	// with and writes say where each part of the input, and of an object that the step writes, may come from.
 	with, writes *influence.Value
 	// readsSecrets means that the step may fetch some by itself.
@@ -40,7 +43,12 @@ type Use struct {
 	// ReadFile gives the text of a step.File, and OwnFinalizer is told of each step.Finalizer.
 	ReadFile     func(name string) (string, error)
 	OwnFinalizer func(name string, at schema.Span)
+	// Connect compiles the connection that a step.Connection names.
+	Connect func(name string, settings Settings) (*Connection, error)
 }
+
+// ErrReported is for a name that cannot be resolved, because of a problem that has been reported.
+var ErrReported = errors.New("its cause has been reported")
 
 // Compile checks all that can be known of the input at load. If it reports a problem, the result must not be used.
 func Compile(c template.Context, use Use) *Input {
@@ -60,7 +68,7 @@ func Compile(c template.Context, use Use) *Input {
 	}
 	var sketch any
 	if use.With != nil {
-		in.template = c.Input(use.With, "with", guide{shape: described, use: &use})
+		in.template = c.Input(use.With, "with", guide{shape: described, use: &use, connections: &in.connections})
 		sketch = in.template.Sketch()
 		if err := handle(c.Fixed, sketch); err != nil {
 			c.Problems.Add(use.At, "while loading, %v", err)
@@ -73,7 +81,7 @@ func Compile(c template.Context, use Use) *Input {
 		return in
 	}
 	if !d.incomplete {
-		if err := in.validate(filled); err != nil {
+		if err := validate(filled, in.root.place); err != nil {
 			template.Report(c.Problems, err)
 			return in
 		}
@@ -104,7 +112,7 @@ func (in *Input) Build(scope *expression.Scope) (step.Step, error) {
 	if err := d.err(); err != nil {
 		return nil, err
 	}
-	if err := in.validate(filled); err != nil {
+	if err := validate(filled, in.root.place); err != nil {
 		return nil, err
 	}
 	return filled, nil
@@ -132,10 +140,10 @@ func (in *Input) fill(d *decoder, with any) (filled step.Step, known bool) {
 	return filled, d.decode(with, in.shape, reflect.ValueOf(filled).Elem(), in.root)
 }
 
-func (in *Input) validate(filled step.Step) error {
+func validate(filled any, at template.Place) error {
 	if validator, ok := filled.(step.Validator); ok {
 		if err := validator.Validate(); err != nil {
-			return in.root.place.Errorf("%w", err)
+			return at.Errorf("%w", err)
 		}
 	}
 	return nil

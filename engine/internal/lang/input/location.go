@@ -30,6 +30,9 @@ func (l *location) key(name string) template.Place {
 	return template.Place{Span: l.entry(name).site().key, Path: l.site().Path}
 }
 
+// isWritten reports whether the workflow's text has the entry's key.
+func (l *location) isWritten() bool { return l.site().node != nil }
+
 // A site is where a location was written or, for a computed value, the expression or $merge that gave it.
 type site struct {
 	template.Place
@@ -48,6 +51,9 @@ func (l *location) site() site {
 	}
 	s := l.parent.site()
 	outer := s.node
+	if stands := outer.Get("$value"); stands != nil {
+		outer = stands
+	}
 	s.node, s.key = nil, s.Span
 	if l.length > 0 {
 		s.Path = fmt.Sprintf("%s[%d]", s.Path, l.index)

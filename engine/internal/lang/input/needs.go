@@ -24,7 +24,7 @@ func (in *Input) Needs(scope *expression.Scope) (needs []plugin.Need, output any
 
 func (in *Input) needs(with any) (needs []plugin.Need, output any, says bool) {
 	var declared plugin.Declared
-	variants := in.variants(with)
+	variants := guess(with, in.shape, in.root, func() any { return in.definition.New() })
 	for _, variant := range variants {
 		needer, says := variant.(step.Needer)
 		if !says {
@@ -113,7 +113,25 @@ func (in *Input) Outline() any {
 func (in *Input) Names() []string { return in.shape.names() }
 
 // Trace says which steps' results bear on each input. The scope's values are those of package influence.
-func (in *Input) Trace(scope *expression.Scope) *influence.Value { return in.template.Trace(scope) }
+func (in *Input) Trace(scope *expression.Scope) *influence.Value {
+	return in.withConnections(in.template.Trace(scope), func(c *Connection) *influence.Value {
+		return c.template.Trace(outermost(scope))
+	})
+}
+
+// withConnections adds what bears on the connections to the inputs that name one.
+func (in *Input) withConnections(with *influence.Value, trace func(*Connection) *influence.Value) *influence.Value {
+	var cause *influence.Cause
+	for _, c := range in.connections {
+		cause = influence.Join(cause, trace(c).All())
+	}
+	for _, f := range in.shape.fields {
+		if cause != nil && f.shape.kind == connection {
+			with = with.Set(f.Name, influence.Of(cause))
+		}
+	}
+	return with
+}
 
 // BuildNames is like Build, but of each object to apply it computes only the apiVersion, kind, namespace and name. It
 // reports false if that cannot be done.
@@ -137,11 +155,11 @@ func (in *Input) BuildNames(scope *expression.Scope) (step.Step, bool) {
 // and any further pointer to be set.
 const maxChoices = 10
 
-// variants fills the step's struct in each way that a partly known input may turn out, as step.Needer describes.
-func (in *Input) variants(with any) (variants []step.Step) {
+// guess fills a new struct in each way that a partly known input may turn out, as step.Needer describes.
+func guess(with any, s *shape, root *location, fresh func() any) (variants []any) {
 	for way, choices := 0, 0; way < 1<<min(choices, maxChoices); way++ {
-		filled, g := in.definition.New(), guesser{way: way, within: map[*shape]bool{}}
-		g.fill(with, in.shape, reflect.ValueOf(filled).Elem(), in.root)
+		filled, g := fresh(), guesser{way: way, within: map[*shape]bool{}}
+		g.fill(with, s, reflect.ValueOf(filled).Elem(), root)
 		variants, choices = append(variants, filled), max(choices, g.choices)
 	}
 	return variants
@@ -163,8 +181,14 @@ func (g *guesser) choose() bool {
 func (g *guesser) fill(v any, s *shape, into reflect.Value, at *location) {
 	maybe, mayBeAbsent := v.(partial.Maybe)
 	_, isResolved := v.(resolved)
+	named, isConnected := v.(connected)
+	_, isText := v.(string)
 	switch {
 	case value.IsNil(v):
+	case isConnected:
+		g.connect(named, into)
+	case isText && s.shorthand() != nil:
+		into.FieldByIndex(s.shorthand().index).SetString(partial.Text(v))
 	case s.kind == anything:
 		into.Set(reflect.ValueOf(v))
 	case isResolved || partial.Known(v) && s.kind != record:
@@ -194,7 +218,9 @@ func (g *guesser) fillParts(v any, s *shape, into reflect.Value, at *location) {
 		g.fill(v, s.element, into.Elem(), at)
 	case record:
 		for _, f := range s.fields {
-			g.fill(partial.Field(v, f.Name), f.shape, into.FieldByIndex(f.index), at.entry(f.Name))
+			if !f.written || at.entry(f.Name).isWritten() {
+				g.fill(partial.Field(v, f.Name), f.shape, into.FieldByIndex(f.index), at.entry(f.Name))
+			}
 		}
 	case list:
 		items, isList := v.([]any)

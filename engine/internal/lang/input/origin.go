@@ -40,6 +40,7 @@ type Workflow struct {
 func (in *Input) TraceOrigins(scope *expression.Scope, workflow Workflow) *influence.Value {
 	in.with = in.template.Origin(scope, workflow.Seams)
 	giveSyntaxes(in.shape, in.with, workflow.Seams, nil)
+	in.with = in.withConnections(in.with, func(c *Connection) *influence.Value { return c.TraceOrigins(scope, workflow.Seams) })
 	shape := in.Shape()
 	var object *influence.Value
 	in.readsSecrets = in.mayNeedSecret(func(a plugin.Action) bool { return a == plugin.Read })

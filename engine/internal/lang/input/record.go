@@ -21,6 +21,10 @@ const (
 
 func (d *decoder) decodeRecord(v any, s *shape, into reflect.Value, at *location) bool {
 	entries, open, ok := d.entries(v)
+	if short := s.shorthand(); !ok && short != nil {
+		d.checkText(v, short, at)
+		return d.decode(v, short.shape, into.FieldByIndex(short.index), at)
+	}
 	if !ok {
 		return d.mismatch(v, s, at)
 	}
@@ -46,6 +50,9 @@ func (d *decoder) decodeRecord(v any, s *shape, into reflect.Value, at *location
 		case !written && (open || slices.Contains(meant, f.Name)):
 			present[i] = perhaps
 		case !written || entry == nil && f.shape.pointee().kind != custom:
+		case f.written && !at.entry(f.Name).isWritten():
+			present[i] = perhaps
+			d.fail(at.entry(f.Name).site().Place, "", notWritten)
 		default:
 			present[i] = presenceOf(entry)
 			if d.decode(entry, f.shape, into.FieldByIndex(f.index), at.entry(f.Name)) {

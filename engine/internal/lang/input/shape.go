@@ -34,13 +34,14 @@ const (
 	lazy
 	file
 	finalizer
+	connection
 )
 
 // A shape is what the engine knows of a Go type in a step's input.
 type shape struct {
 	kind kind
 	typ  reflect.Type
-	// element is that of a pointer, list or dictionary, or the result of a lazy.
+	// element is that of a pointer, list or dictionary, the result of a lazy, or the settings of a connection.
 	element *shape
 	fields  []*field
 }
@@ -51,7 +52,9 @@ type field struct {
 	index               []int
 	shape               *shape
 	nonempty, keepsNull bool
-	syntaxes            syntaxes
+	// written means that no expression around the field may give it.
+	written  bool
+	syntaxes syntaxes
 }
 
 // syntaxes are those of a map's values, by key. That of a string has the empty key.
@@ -90,6 +93,11 @@ func (all shapes) of(t reflect.Type) (*shape, error) {
 	case lazy:
 		eval, _ := t.MethodByName("Eval")
 		s.element, err = all.of(eval.Type.Out(0))
+	case connection:
+		settings, _ := t.FieldByName("Settings")
+		if s.element, err = all.of(settings.Type); err == nil && s.element.kind != record {
+			err = errors.New("the settings of a connection must be a struct")
+		}
 	case record:
 		err = all.addFields(s, t, nil)
 	default:
@@ -104,6 +112,8 @@ func kindOf(t reflect.Type) (kind, bool) {
 		return file, true
 	case t == reflect.TypeFor[step.Finalizer]():
 		return finalizer, true
+	case isConnection(t):
+		return connection, true
 	case t == reflect.TypeFor[time.Duration]():
 		return duration, true
 	case t.Kind() == reflect.Struct && hasEval && t.ConvertibleTo(reflect.TypeFor[plugin.Lazy]()):
@@ -160,7 +170,13 @@ func (all shapes) addField(s *shape, name string, declared reflect.StructField, 
 		Name: name, Doc: declared.Tag.Get("doc"), Required: declared.Tag.Get("required") == "true",
 		Enum: words("enum"), Vars: words("vars"), OneOf: declared.Tag.Get("oneof"), AnyOf: declared.Tag.Get("anyof"),
 	}}
-	f.keepsNull = declared.Tag.Get("nulls") == "kept"
+	f.keepsNull, f.written = declared.Tag.Get("nulls") == "kept", declared.Tag.Get("written") == "true"
+	if f.Shorthand = declared.Tag.Get("shorthand") == "true"; f.Shorthand && its.kind != text {
+		return errors.New("only a string can be a shorthand")
+	}
+	if its.kind != connection && its.pointee().kind == connection {
+		return errors.New("a connection cannot be behind a pointer")
+	}
 	s.fields, f.syntaxes = append(s.fields, f), syntaxes{}
 	if its.pointee().typ == selectorType {
 		f.syntaxes[""] = syntax.Selector
@@ -184,6 +200,11 @@ func (all shapes) addField(s *shape, name string, declared reflect.StructField, 
 
 func (s *shape) field(name string) *field {
 	return lo.FindOrElse(s.fields, nil, func(f *field) bool { return f.Name == name })
+}
+
+// shorthand returns the field that a string stands for, if it is given in place of the record. That may be nil.
+func (s *shape) shorthand() *field {
+	return lo.FindOrElse(s.fields, nil, func(f *field) bool { return f.Shorthand })
 }
 
 func (s *shape) names() []string {

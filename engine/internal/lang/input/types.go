@@ -10,10 +10,13 @@ import (
 
 // Type returns the keys that the step's input may have, at any depth. The caller may change its Fields.
 func (in *Input) Type() *typecheck.Type {
-	return in.shape.typeOf(in.definition.Name+" ", map[*shape]*typecheck.Type{})
+	return in.shape.typeOf(in.definition.Name+" ", typesBegun{})
 }
 
-func (s *shape) typeOf(name string, begun map[*shape]*typecheck.Type) *typecheck.Type {
+// typesBegun lets a type contain itself.
+type typesBegun map[*shape]*typecheck.Type
+
+func (s *shape) typeOf(name string, begun typesBegun) *typecheck.Type {
 	if s = s.pointee(); s.typ == selectorType {
 		return typecheck.LabelSelector()
 	}

@@ -13,6 +13,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/input"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
 	"flowd.dev/flowd/engine/step"
@@ -38,6 +39,7 @@ type Program struct {
 	Watches []Watch
 	// WatchFunctions is the stored form of the functions that the watches call. It is empty if they call none.
 	WatchFunctions  string
+	Connections     input.Connections
 	Crons           []*Cron
 	Steps, Teardown []*Step
 	// Onces and TeardownOnces are the steps with once, by their Path.

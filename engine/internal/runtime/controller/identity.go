@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/cache"
@@ -26,6 +28,16 @@ func userOf(p *program.Program) string {
 		return ""
 	}
 	return kube.AccountUser(p.Namespace, p.ServiceAccount)
+}
+
+// tokensOf returns nil for a workflow that acts as flowd itself.
+func tokensOf(p *program.Program, client *kube.Client) plugin.TokenSource {
+	if p.ServiceAccount == "" {
+		return nil
+	}
+	return func(ctx context.Context, audience string) (string, time.Duration, error) {
+		return client.Token(ctx, kube.ServiceAccounts.Key(p.Namespace, p.ServiceAccount), audience)
+	}
 }
 
 // cacheOf returns the cache that a user's workflows share. Each user has its own, or one could read what another may.

@@ -9,7 +9,6 @@ import (
 	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
@@ -28,7 +27,7 @@ type runner struct {
 	program  *program.Program
 	objects  *ownership.Workflow
 	clock    Clock
-	dial     dialer.Dialer
+	outside  interpreter.Outside
 	metrics  *metrics.Workflow
 	debts    *debts
 	warnings *warning.Ledger
@@ -92,7 +91,7 @@ func (v *visit) beginTask(t *task, r ownership.Run) *run {
 // setting is what the interpreter needs for this run.
 func (r *run) setting() interpreter.Setting {
 	setting := interpreter.Setting{
-		Program: r.program, Session: r.session.ForSteps(), Env: r.env, Calls: &r.task.calls, Dial: r.dial,
+		Program: r.program, Session: r.session.ForSteps(), Env: r.env, Calls: &r.task.calls, Outside: r.outside,
 		TimeStep: r.metrics.TimeStep, MayComeBack: r.mayComeBack, Stopping: r.debts.isStopping, GoneSelf: r.goneSelf,
 		ServedStatus: r.servedStatus,
 	}

@@ -19,8 +19,10 @@ import (
 	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
+	"flowd.dev/flowd/engine/internal/runtime/interpreter"
 	"flowd.dev/flowd/engine/internal/runtime/lease"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
+	"flowd.dev/flowd/engine/internal/runtime/slowcall"
 	"flowd.dev/flowd/engine/internal/runtime/trigger"
 	"flowd.dev/flowd/engine/internal/runtime/warning"
 	"flowd.dev/flowd/engine/internal/runtime/workqueue"
@@ -79,6 +81,7 @@ func (c *Controller) startWorkflow(a Assignment, objects *cache.Cache) *Running 
 	}
 	w.runner.retiring, w.shards = a.Retiring, a.Shard.Total()
 	w.runner.debts, w.stopped = &w.debts, sync.OnceValue(w.stop)
+	w.runner.outside = interpreter.Outside{Cache: slowcall.NewCache(options.Clock.Now), Token: tokensOf(p, objects.Client())}
 	w.fence(a.Term, options.Dial)
 	var visitor visitor
 	queue := workqueue.New(workqueue.Options[*subject]{
@@ -196,7 +199,7 @@ func (w *Running) fence(term *lease.Term, dial dialer.Dialer) {
 		return err
 	}))
 	w.runner.ctx, w.cancel = context.WithCancel(w.lasting)
-	w.runner.dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+	w.runner.outside.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if err := term.Check(); err != nil {
 			return nil, err
 		}

@@ -15,7 +15,6 @@ import (
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
-	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/internal/runtime/slowcall"
@@ -45,7 +44,7 @@ func Guard[T any](do func() (T, error)) (_ T, err error) {
 type caller struct {
 	session   plugin.Session
 	calls     *slowcall.Calls
-	dial      dialer.Dialer
+	outside   Outside
 	timeStep  func(plugin string) (done func())
 	vars      *variables
 	recorder  *recorder
@@ -272,4 +271,3 @@ func (h *host) teardownMayNeed() bool {
 }
 
 func (h *host) HoldOutside(until time.Time) { h.tally.wake(h.caller.calls.Hold(h.at.path, until)) }
-func (h *host) Dialer() dialer.Dialer       { return h.caller.dial }

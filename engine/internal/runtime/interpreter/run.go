@@ -19,7 +19,6 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
-	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/slowcall"
@@ -33,10 +32,9 @@ type Setting struct {
 	Crons   []*program.Cron
 	Session plugin.Session
 	// Env needs Now and Secrets.
-	Env   *expression.Env
-	Calls *slowcall.Calls
-	// Dial is how steps reach outside services.
-	Dial dialer.Dialer
+	Env     *expression.Env
+	Calls   *slowcall.Calls
+	Outside Outside
 	// TimeStep, if set, is called with the name of each plugin before it runs. Its result is called afterwards.
 	TimeStep func(plugin string) (done func())
 	// Journal is nil only if the program is not Durable and nothing is stored.
@@ -110,7 +108,7 @@ func newWalker(ctx context.Context, s Setting, part Part) *walker {
 		tally: tally, stopping: s.Stopping, leaving: part.IsLast(), asksAgain: part.IsLast(),
 		tearsDown: part == Teardown, noting: notingOf(s),
 	}
-	w.caller = caller{s.Session, s.Calls, s.Dial, s.TimeStep, vars, records, &w.timeouts, &w.meter, tally, &w.restraint}
+	w.caller = caller{s.Session, s.Calls, s.Outside, s.TimeStep, vars, records, &w.timeouts, &w.meter, tally, &w.restraint}
 	w.finallies = finallies{w.list, vars, records, &w.meter, tally}
 	w.onces = onces{
 		perform: w.perform, part: part, mayBegin: s.MayBeginOnce, mayComeBack: s.MayComeBack,

@@ -184,9 +184,10 @@ func (c *Calls) ChangingAt(place string) bool {
 }
 
 // IsForFiring reports whether a context is that of a call from a tick or once. Crash tests hold those to exactly once.
+// What a call fetches for the [Cache] is not, since any restart fetches it again.
 func IsForFiring(ctx context.Context) bool {
 	c, ok := ctx.Value(callKey{}).(*call)
-	return ok && !c.fromRunTime
+	return ok && !c.fromRunTime && ctx.Value(fetchKey{}) == nil
 }
 
 // Start begins a call, in place of any other at that place.

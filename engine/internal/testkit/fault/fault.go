@@ -15,6 +15,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/engine/internal/kube"
 )
 
 // A Kind is one thing that goes wrong.
@@ -120,7 +122,7 @@ type transport struct {
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	kinds := []Kind{Throttle, ServerError}
-	if request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
+	if kube.IsWrite(request) {
 		kinds = append(kinds, Conflict, LostReply)
 	}
 	kind, detail := t.roll(request.Method+" "+request.URL.Path, kinds...)

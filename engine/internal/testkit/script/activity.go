@@ -93,7 +93,7 @@ var verbs = map[string]string{"POST": "create", "PATCH": "patch", "PUT": "update
 func describeRequest(sent *http.Request, status int) request {
 	r := request{
 		verb:        verbs[sent.Method],
-		wrote:       sent.Method != http.MethodGet && status < http.StatusMultipleChoices && !sent.URL.Query().Has("dryRun"),
+		wrote:       kube.IsWrite(sent) && status < http.StatusMultipleChoices,
 		bookkeeping: kube.IsBookkeeping(sent.Context()),
 		line:        fmt.Sprintf("%s %s: %d", sent.Method, sent.URL.RequestURI(), status),
 	}

@@ -112,6 +112,7 @@ func each(arg string, options Options, add func(workflow, *Result) error) (resul
 				"the workflow's namespace is %s, and not %s", p.Namespace, given).Hint = "leave out this line, or -n"
 			return result, problems.Err()
 		}
+		options.Rights.Account = cmp.Or(options.ServiceAccount, w.account())
 		if w.rights, err = rights.Of(p, w.source.Workflow, options.Rights); err != nil {
 			return result, err
 		}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
 )
 
 type transport struct {
@@ -121,6 +122,9 @@ func (r *request) serve() (any, error) {
 		return r.list()
 	case method == http.MethodGet:
 		return r.get()
+	case kube.IsTokenRequest(r.original):
+		// It stores nothing, and a server gives a token for a dry run too.
+		return r.forward(method, *r.original.URL, r.body)
 	case method == http.MethodPost:
 		return r.write(r.create, true)
 	case method == http.MethodDelete:

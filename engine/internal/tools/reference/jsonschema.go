@@ -77,6 +77,7 @@ func JSONSchema(steps []step.Definition) ([]byte, error) {
 	defined := definitions{"directives": directives(), "selector": selector(), "directed": having("$value", &rule{})}
 	workflow := defined.of(reflect.TypeFor[schema.Workflow]())
 	defined.addPlugins(steps)
+	defined.addConnections(steps)
 	defined["document"] = &rule{
 		If:   having("kind", &rule{Const: "CustomResourceDefinition"}),
 		Then: &rule{Required: []string{"apiVersion", "metadata", "spec"}},

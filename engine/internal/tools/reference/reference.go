@@ -57,6 +57,8 @@ func rowsOf(prefix string, fields []input.Field) (rows []row) {
 		inner := prefix + f.Name + "."
 		if strings.HasPrefix(f.Type, "list") {
 			inner = prefix + f.Name + "[]."
+		} else if strings.HasPrefix(f.Type, "map of") {
+			inner = prefix + f.Name + ".NAME."
 		}
 		rows = append(append(rows, row{prefix + f.Name, kind, meaning(f)}), rowsOf(inner, f.Fields)...)
 	}
@@ -65,6 +67,9 @@ func rowsOf(prefix string, fields []input.Field) (rows []row) {
 
 func meaning(f input.Field) string {
 	text := f.Doc
+	if f.Shorthand {
+		text += " A string in place of the map is this."
+	}
 	if f.Vars != nil {
 		text += " It sees " + listed(f.Vars, "and") + "."
 	}
@@ -183,7 +188,7 @@ func wrapped(indent, markdown string) string {
 
 // Topics describes the language's own fields for a terminal: those of a workflow's spec under "spec",
 // those of any step under "step", those of a file that it uses under "file", and each of those and each directive under its name.
-func Topics() map[string]string {
+func Topics(steps []step.Definition) map[string]string {
 	topics := map[string]string{}
 	add := func(topic string, part reflect.Type) {
 		for field := range part.Fields() {
@@ -203,6 +208,9 @@ func Topics() map[string]string {
 	}
 	for name, directive := range directives().Properties {
 		topics[name] = Entry(name, directive.Description)
+	}
+	for _, settings := range input.SettingsOf(steps) {
+		topics["connections"] += inputs(settings.Fields())
 	}
 	// The names of its fields are too common to be topics.
 	for field := range reflect.TypeFor[schema.API]().Fields() {

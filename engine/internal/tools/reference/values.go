@@ -20,10 +20,15 @@ func expression() *rule { return &rule{Type: []string{"string"}, Pattern: openin
 
 // valueOf describes a value that may be computed, by the words of [input.Field.Type].
 func valueOf(f input.Field) *rule {
+	if f.Type == "string or map" {
+		either := record(f.Fields)
+		either.Pattern, either.PatternError = "", ""
+		return either
+	}
 	container, element, _ := strings.Cut(f.Type, " of ")
-	inner := input.Field{Type: strings.TrimSuffix(element, "s"), Enum: f.Enum, Fields: f.Fields}
+	inner := input.Field{Type: strings.TrimSuffix(strings.Replace(element, "s or ", " or ", 1), "s"), Enum: f.Enum, Fields: f.Fields}
 	switch container {
-	case "string", "file", "finalizer":
+	case "string", "file", "finalizer", "connection":
 		if f.Enum != nil {
 			return &rule{AnyOf: []*rule{{Enum: f.Enum}, expression()}}
 		}
@@ -133,6 +138,19 @@ func selector() *rule {
 	})
 	r.Pattern, r.PatternError = "", ""
 	return r
+}
+
+// addConnections lets a connection have the settings of any step that takes one.
+func (d definitions) addConnections(steps []step.Definition) {
+	either := &rule{}
+	for _, settings := range input.SettingsOf(steps) {
+		either.AnyOf = append(either.AnyOf, record(settings.Fields()))
+	}
+	if len(either.AnyOf) == 1 {
+		either = either.AnyOf[0] // An editor then says what is wrong, and not just that nothing fits.
+	}
+	connections := d["Spec"].Properties["connections"]
+	connections.Type, connections.Others = []string{"object", "null"}, either
 }
 
 // addPlugins makes a step's `uses` choose the rule for its `with`.

@@ -30,6 +30,13 @@ func (c call) allowAll() {
 	if c.Owned {
 		return // The objects are watched already.
 	}
+	if c.Action == plugin.Token {
+		c.allow(place{kube.ServiceAccounts, c.program.Namespace, c.account}.sub("token"), "create")
+		return
+	}
+	if c.AtHome {
+		c.Namespace = cmp.Or(c.Namespace, c.program.Namespace)
+	}
 	if c.Kind == "" {
 		if c.self.Kind != "" {
 			c.allowAt(c.self)
@@ -100,7 +107,7 @@ func (c call) allowAt(p place) {
 		c.allow(p, "list", "watch")
 	}
 	switch c.Action {
-	case plugin.Read:
+	case plugin.Read, plugin.Token:
 	case plugin.Emit: // Any subject may get events.
 	case plugin.Apply:
 		c.allowApply(p)

@@ -26,6 +26,8 @@ type Options struct {
 	CRDs []map[string]any
 	// Kinds add to those that the workflow lists in KindsAnnotation.
 	Kinds []kubeschema.GroupKind
+	// Account is the name of the ServiceAccount that the workflow will act as.
+	Account string
 	// InstallsCRDs means that the workflow runs from its file, and so installs its own CRDs.
 	InstallsCRDs bool
 	// Standalone adds what flowd itself needs to run the file, with the workflow's namespace as its state namespace.
@@ -49,6 +51,7 @@ const ownNamespace = partial.Unknown + " namespace of self"
 // An analysis gathers the rights of one workflow.
 type analysis struct {
 	program *program.Program
+	account string
 	// listedKinds are those that a computed kind may be, and plurals are for kinds that have no CRD at hand.
 	listedKinds []kubeschema.GroupKind
 	plurals     map[kubeschema.GroupKind]string
@@ -68,7 +71,7 @@ type analysis struct {
 // Of works out the rights of a program that was compiled from this document.
 func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights, error) {
 	a := &analysis{
-		program: p, catalog: kinds.NewCatalog(slices.Concat(options.CRDs, p.CRDs)),
+		program: p, account: options.Account, catalog: kinds.NewCatalog(slices.Concat(options.CRDs, p.CRDs)),
 		grants: map[grant]bool{}, guessed: map[kubeschema.GroupKind]bool{}, plurals: map[kubeschema.GroupKind]string{},
 	}
 	if err := a.readAnnotations(document); err != nil {

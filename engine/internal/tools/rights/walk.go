@@ -42,6 +42,12 @@ func (a *analysis) runsOf(self place, ticks bool) {
 	root := a.program.Scope(&expression.Env{Budget: &expression.Budget{}}).
 		With("self", self.asSelf()).With("tick", partial.Unknown).With("previous", partial.Unknown)
 	w := walk{analysis: a, self: self, root: root}
+	// A connection that no step names may still be needed, to remove what an earlier version made by it.
+	for _, connection := range a.program.Connections {
+		for _, need := range connection.Needs(root) {
+			call{w, need, connection.Span()}.allowAll()
+		}
+	}
 	program.Walk(w.top(root), program.Steps(a.program.Steps))
 	if self.Kind != "" {
 		program.Walk(w.top(root), program.Steps(a.program.Teardown))
@@ -199,7 +205,7 @@ func (w walk) plugin(p *program.Plugin) (output any) {
 	}
 	for _, need := range needs {
 		c := call{w, need, at}
-		if !w.remote || need.Kind == "" {
+		if !w.remote || need.Kind == "" || need.AtHome {
 			c.allowAll()
 		}
 		if w.remote && need.Action == plugin.Apply && !input.Keeps(need) {
