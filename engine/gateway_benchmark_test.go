@@ -177,7 +177,9 @@ func (c *largeClass) populate(t testing.TB, routes int, certificate tls.Certific
 func (c *largeClass) run() interpreter.Result {
 	c.secrets = &secret.Set{}
 	env := &expression.Env{Now: time.Now, Secrets: c.secrets}
-	return interpreter.Steps(context.Background(), interpreter.Setting{Program: c.program, Session: c, Env: env, Calls: c.calls}, interpreter.Reconcile)
+	setting := interpreter.Setting{Program: c.program, Session: c, Env: env, Calls: c.calls}
+	setting.Outside.Cache = slowcall.NewCache(env.Now)
+	return interpreter.Steps(context.Background(), setting, interpreter.Reconcile)
 }
 
 func (c *largeClass) Read(_ context.Context, q plugin.Query) ([]plugin.Object, error) {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/steps/internal/login"
 	"flowd.dev/flowd/steps/internal/web"
 )
 
@@ -149,25 +150,25 @@ func (c connection) open(ctx context.Context, call *step.Call) (client, error) {
 	if err != nil {
 		return client{}, step.Terminal("", err)
 	}
-	opened := client{Paced: true, server: server, outside: loginOutside(call)}
-	opened.Like = web.Request{Header: http.Header{"User-Agent": {web.UserAgent}}, Limit: cmp.Or(c.TimeLimit, defaultTimeLimit)}
+	opened := client{settings: c, server: server, outside: login.Outside{Dial: call.Dialer(), Cache: call.Cache()}}
+	opened.like = web.Request{Header: http.Header{"User-Agent": {web.UserAgent}}, Limit: cmp.Or(c.TimeLimit, defaultTimeLimit)}
 	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
 		text, err := c.Headers[name].read(ctx, call, "")
 		if err = cmp.Or(err, checkHeaderValue(name, text)); err != nil {
 			return client{}, err
 		}
-		opened.Like.Header.Set(name, strings.TrimSpace(text))
+		opened.like.Header.Set(name, strings.TrimSpace(text))
 	}
-	hideCredentials(call, opened.Like.Header)
+	hideCredentials(call, opened.like.Header)
 	trust, err := c.TLS.open(ctx, call, server)
 	if err != nil {
 		return client{}, err
 	}
-	opened.Like.TLS, opened.Like.Identity, opened.Like.Certificate = trust.TLS, trust.Identity, trust.client()
-	if opened.Like.Proxy, err = c.openProxy(ctx, call); err != nil {
+	opened.like.TLS, opened.like.Identity, opened.like.Certificate = trust.TLS, trust.Identity, trust.client()
+	if opened.like.Proxy, err = c.openProxy(ctx, call); err != nil {
 		return client{}, err
 	}
-	opened.Login, err = c.Auth.open(ctx, call)
+	opened.login, err = c.Auth.open(ctx, call)
 	return opened, err
 }
 

@@ -3,8 +3,10 @@ package steps
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,27 +16,31 @@ import (
 	"flowd.dev/flowd/steps/internal/web"
 )
 
-// A client is a connection whose Secrets have been read. It may be used in step.Work's Do, and its JSON form is all that
-// its requests depend on.
+// A client is a connection whose Secrets have been read. It may be used in step.Work's Do.
 type client struct {
-	// Like has what all requests share.
-	Like  web.Request
-	Login login.Method
-	// Paced means that a server's 429 with Retry-After holds back all of the workflow's requests by this connection.
-	Paced   bool
-	server  *url.URL
+	settings connection
+	server   *url.URL
+	// like has what all requests share.
+	like    web.Request
+	login   login.Method
 	outside login.Outside
-}
-
-func loginOutside(call *step.Call) login.Outside {
-	return login.Outside{Dial: call.Dialer(), Cache: call.Cache()}
+	// unpaced means that a server's 429 with Retry-After does not hold back the workflow's other requests.
+	unpaced bool
 }
 
 // request returns one with the connection's settings, for the caller to add to.
 func (c client) request(method, target string) web.Request {
-	request := c.Like
-	request.Method, request.URL, request.Header = method, target, c.Like.Header.Clone()
+	request := c.like
+	request.Method, request.URL, request.Header = method, target, c.like.Header.Clone()
 	return request
+}
+
+// identify gives the Request of a step.Work. It leaves out what Secrets hold, or a change that is in flight while one is
+// rotated would be sent again.
+func (c client) identify(request web.Request) any {
+	own := request.Header.Clone()
+	maps.DeleteFunc(own, func(name string, texts []string) bool { return slices.Equal(texts, c.like.Header[name]) })
+	return []any{c.settings, request.Method, request.URL, own, request.Body, request.Expect, request.Limit}
 }
 
 // An exchange is a reply, and the credentials that were made on the way to it.
@@ -62,14 +68,14 @@ func (c client) send(ctx context.Context, request web.Request) (e exchange, err 
 	if target, err := url.Parse(request.URL); err != nil || !web.SameOrigin(target, c.server) {
 		return e, login.NotSent(errors.New("it is not on the connection's server, which alone gets its credentials"))
 	}
-	key := pause{c.server.String(), c.Login, c.Like.Header}
-	if _, left := c.outside.Cache.Get(key); c.Paced && left > 0 {
+	key := pause{c.server.String(), c.login, c.like.Header}
+	if _, left := c.outside.Cache.Get(key); !c.unpaced && left > 0 {
 		return exchange{reply: askedToWait(left)}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, request.Limit)
 	defer cancel()
-	e.reply, e.credentials, err = c.Login.Send(ctx, request, c.outside)
-	if wait := e.reply.RetryAfter(c.outside.Cache.Now()); c.Paced && e.reply.Status == http.StatusTooManyRequests && wait > 0 {
+	e.reply, e.credentials, err = c.login.Send(ctx, request, c.outside)
+	if wait := e.reply.RetryAfter(c.outside.Cache.Now()); !c.unpaced && e.reply.Status == http.StatusTooManyRequests && wait > 0 {
 		c.outside.Cache.Put(key, "", wait)
 	}
 	return e, err

@@ -134,14 +134,14 @@ func (s httpRequest) Run(ctx context.Context, call *step.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	client.Paced = s.Connection.Name != ""
+	client.unpaced = s.Connection.Name == ""
 	request, err := s.request(call, client)
 	if err != nil {
 		return nil, step.Terminal("", err)
 	}
 	what := s.describe(call)
 	answer, err := step.Outside(ctx, call, step.Work[exchange]{
-		Request: []any{request, client.Login}, Changes: s.changes(), MostKept: web.MostKept,
+		Request: client.identify(request), Changes: s.changes(), MostKept: web.MostKept,
 		Do: func(ctx context.Context) (exchange, error) {
 			answer, err := client.send(ctx, request)
 			if err != nil {

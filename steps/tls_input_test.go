@@ -28,7 +28,7 @@ func TestTLSInputs(t *testing.T) {
 		url := c.scheme + "://192.0.2.1"
 		for _, err := range []error{
 			httpRequest{URL: url, TLS: httpTLS{tlsInput: input}}.Validate(),
-			computeMinFreq{VSphere: &vsphereSpeeds{URL: url, TLS: httpTLS{tlsInput: input}}}.Validate(),
+			computeMinFreq{VSphere: &vsphereSpeeds{URL: url, TLS: input}}.Validate(),
 		} {
 			if !strings.HasPrefix(fmt.Sprint(err), c.want) {
 				t.Errorf("%s with %s: got %v, want %q", c.scheme, c.tls, err, c.want)

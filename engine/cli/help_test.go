@@ -87,7 +87,7 @@ func TestExplain(t *testing.T) {
 	}
 	d.shows(d.flowd(0, "explain", "apply-object"),
 		`^  update \(always, never or recreate\)$`, `default is\s+always\.`, `^Give exactly one of object and objects\.$`, `^Output.*\n  The live object`)
-	d.shows(d.flowd(0, "explain", "http-request"), `^  auth.basic.username \(string, required\)\n      The user's name\.$`)
+	d.shows(d.flowd(0, "explain", "http-request"), `^  auth.oauth2.tokenURL \(string, required\)\n      Where to get the token\.$`)
 	d.shows(d.flowd(0, "explain", "scripts"), `^expect-no-writes\n    Checks`)
 	d.shows(d.flowd(0, "explain", "brake"), `^spec.brake$`, `^  percent \(integer\)$`)
 	d.shows(d.flowd(0, "explain", "file"), `^functions$`, `^outputs$`)

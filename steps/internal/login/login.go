@@ -12,7 +12,7 @@ import (
 	"flowd.dev/flowd/steps/internal/web"
 )
 
-// A Method is one way to log in. Its JSON form is all that it depends on.
+// A Method is one way to log in. Its JSON form says as whom.
 type Method interface {
 	// Send makes the request. It also returns the credentials that it came by, for the caller to hide.
 	Send(context.Context, web.Request, Outside) (_ web.Reply, credentials []string, err error)
