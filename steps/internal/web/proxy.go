@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -19,6 +20,17 @@ func CheckProxy(text string) error {
 		return errors.New("proxy must be a valid URL that begins with http://, https:// or socks5:// and a host")
 	}
 	return nil
+}
+
+// askedOfProxy returns the HOST:PORT that a proxy will reach for a request. Without TLS there is no tunnel, and the
+// proxy goes by the Host header.
+func askedOfProxy(request *http.Request) string {
+	target := *request.URL
+	if target.Scheme == "http" {
+		target.Host = cmp.Or(request.Host, target.Host)
+	}
+	to := origin(&target)
+	return net.JoinHostPort(to[1], to[2])
 }
 
 // via sends all requests through a proxy. One that speaks TLS is known by its host, and by the system's CAs or ca.

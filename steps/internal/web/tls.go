@@ -131,8 +131,8 @@ func NewTransport(dial step.Dialer, trust TLS, server *url.URL, identity Identit
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if to := origin(request.URL); t.proxied {
-		request = request.WithContext(step.Proxied(request.Context(), net.JoinHostPort(to[1], to[2])))
+	if t.proxied {
+		request = request.WithContext(step.Proxied(request.Context(), askedOfProxy(request)))
 	}
 	if SameOrigin(request.URL, t.server) {
 		return t.own.RoundTrip(request)

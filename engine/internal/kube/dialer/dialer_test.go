@@ -77,3 +77,29 @@ func TestDialJudgesTheResolvedAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestHostBehindAProxy(t *testing.T) {
+	for _, test := range []struct {
+		rule, target string
+		want         bool
+	}{
+		{"api.example.com", "api.example.com:443", true},
+		{"api.example.com:443", "api.example.com:80", false},
+		{"*.example.com", "api.example.com:443", true},
+		{"*.example.com", "api.example.org:443", false},
+		{"*", "db.internal:443", false},
+		{"*", "203.0.113.1:443", true},
+		{"*", "10.1.2.3:443", false},
+		{"10.0.0.0/8", "db.internal:443", false},
+		{"10.0.0.0/8", "10.1.2.3:443", true},
+		{"10.0.0.0/8", "[fd00::1]:443", false},
+	} {
+		var hosts Allowlist
+		if err := hosts.Add(test.rule); err != nil {
+			t.Fatal(err)
+		}
+		if err := hosts.checkProxied(test.target); (err == nil) != test.want {
+			t.Errorf("%+v: got %v", test, err)
+		}
+	}
+}

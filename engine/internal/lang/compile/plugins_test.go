@@ -63,6 +63,29 @@ type hold struct {
 	Finalizer step.Finalizer `json:"finalizer" required:"true"`
 }
 
+type call struct {
+	idle
+	Connection step.Connection[server] `json:"connection"`
+	Token      token                   `json:"token"`
+}
+
+type server struct {
+	URL   string `json:"url" required:"true"`
+	Token token  `json:"token"`
+}
+
+func (s server) Validate() error {
+	if s.URL == "gopher:" {
+		return errors.New("url is too old")
+	}
+	return nil
+}
+
+type token struct {
+	Text   string `json:"text" oneof:"source" nonempty:"true" shorthand:"true"`
+	Secret string `json:"secret" oneof:"source" written:"true"`
+}
+
 type fragile struct{ idle }
 
 func (fragile) Validate() error { panic(errors.New("out of order")) }
@@ -76,5 +99,5 @@ func define[T any, P interface {
 
 var plugins = []step.Definition{
 	define[echo]("echo"), define[apply]("apply"), define[remove]("remove"), define[notify]("notify"),
-	define[render]("render"), define[hold]("hold"), define[fragile]("example.com/fragile"),
+	define[render]("render"), define[hold]("hold"), define[call]("call"), define[fragile]("example.com/fragile"),
 }
