@@ -64,7 +64,7 @@ type OCI struct{ Auth oci.Auth }
 
 // Send implements Method.
 func (o OCI) Send(ctx context.Context, request web.Request, outside Outside) (web.Reply, []string, error) {
-	return o.Auth.Send(ctx, request, outside.Dial)
+	return o.Auth.Send(ctx, request, outside.Dial, outside.Cache)
 }
 
 // ServiceAccount sends a token of the workflow's account.

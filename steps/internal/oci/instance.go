@@ -30,7 +30,7 @@ type dispatcher struct {
 	ctx  context.Context
 	dial step.Dialer
 	auth Auth
-	// like gives its trust and its time limit to the requests made for it.
+	// like gives its trust and its time limit to the requests made for it, and its proxy to the federation server's.
 	like web.Request
 
 	metadata   map[string]string
@@ -93,7 +93,7 @@ func (d *dispatcher) answer(r *http.Request) (string, error) {
 	d.signatures = append(d.signatures, signatureOf(r))
 	// This request's signature leaves the host out, so it holds for another server.
 	server := cmp.Or(strings.TrimRight(d.auth.FederationURL, "/"), r.URL.Scheme+"://"+r.URL.Host)
-	return d.send(web.Request{Method: r.Method, URL: server + r.URL.RequestURI(), Header: r.Header, Body: string(body)})
+	return d.send(web.Request{Method: r.Method, URL: server + r.URL.RequestURI(), Header: r.Header, Body: string(body), Proxy: d.like.Proxy})
 }
 
 func (d *dispatcher) send(request web.Request) (body string, err error) {

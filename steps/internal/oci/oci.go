@@ -71,10 +71,10 @@ func checkURL(name, text string) error {
 
 // Send signs the request and makes it. Any token that it gets for that comes through dial, and within the request's limit.
 // It also returns the credentials that it came by, for the caller to hide.
-func (a Auth) Send(ctx context.Context, request web.Request, dial step.Dialer) (_ web.Reply, credentials []string, err error) {
+func (a Auth) Send(ctx context.Context, request web.Request, dial step.Dialer, tokens Tokens) (_ web.Reply, credentials []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, request.Limit)
 	defer cancel()
-	key, credentials, err := a.key(ctx, request, dial)
+	key, credentials, err := a.key(ctx, request, dial, tokens)
 	if err != nil {
 		return web.Reply{}, credentials, err
 	}
@@ -84,28 +84,42 @@ func (a Auth) Send(ctx context.Context, request web.Request, dial step.Dialer) (
 		return err
 	}
 	reply, err := request.Send(ctx, dial)
+	if reply.Status == http.StatusUnauthorized {
+		tokens.Forget(a, key.encode())
+	}
 	return reply, credentials, err
 }
 
-// key gets the key for one request. It also returns the credentials that it came by.
-func (a Auth) key(ctx context.Context, request web.Request, dial step.Dialer) (key signingKey, credentials []string, err error) {
-	switch {
-	case a.InstancePrincipal:
-		d := &dispatcher{ctx: ctx, dial: dial, like: request, auth: a, metadata: map[string]string{}}
-		key, err = d.instanceKey()
-		if credentials = d.signatures; err != nil {
-			return key, credentials, fmt.Errorf("instance principal: %w", err)
-		}
-	case a.Workload != nil:
-		key, err = a.Workload.key(ctx, request, dial)
-		if credentials = []string{strings.TrimSpace(a.Workload.Token)}; err != nil {
-			return key, credentials, fmt.Errorf("workload identity: %w", err)
-		}
-	default:
+// key returns the user's key, or the one that a token stands for. It also returns the credentials that it came by.
+func (a Auth) key(ctx context.Context, request web.Request, dial step.Dialer, tokens Tokens) (key signingKey, credentials []string, err error) {
+	if !a.InstancePrincipal && a.Workload == nil {
 		key, err = a.userKey()
 		return key, nil, err
 	}
-	return key, append(credentials, strings.TrimPrefix(key.id, tokenPrefix)), nil
+	kept, err := tokens.Fetch(ctx, a, func(ctx context.Context) (string, time.Duration, error) {
+		if key, credentials, err = a.newKey(ctx, request, dial); err != nil {
+			return "", 0, err
+		}
+		return key.encode(), key.lifetime(), nil
+	})
+	if err == nil {
+		key, err = decodeKey(kept)
+	}
+	return key, append(credentials, strings.TrimPrefix(key.id, tokenPrefix)), err
+}
+
+func (a Auth) newKey(ctx context.Context, request web.Request, dial step.Dialer) (key signingKey, credentials []string, err error) {
+	if a.Workload != nil {
+		if key, err = a.Workload.key(ctx, request, dial); err != nil {
+			err = fmt.Errorf("workload identity: %w", err)
+		}
+		return key, []string{strings.TrimSpace(a.Workload.Token)}, err
+	}
+	d := &dispatcher{ctx: ctx, dial: dial, like: request, auth: a, metadata: map[string]string{}}
+	if key, err = d.instanceKey(); err != nil {
+		err = fmt.Errorf("instance principal: %w", err)
+	}
+	return key, d.signatures, err
 }
 
 // fetch returns the body of a reply that is 200.

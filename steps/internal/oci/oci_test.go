@@ -53,7 +53,7 @@ func TestEveryServerIsReachedThroughTheDialer(t *testing.T) {
 				return nil, errors.New(address + " is not allowed")
 			}
 			return (&net.Dialer{}).DialContext(ctx, network, server.Listener.Addr().String())
-		})
+		}, neverKept{})
 		switch {
 		case allowed == len(hosts) && err != nil:
 			t.Errorf("with every host allowed: %v", err)
@@ -84,7 +84,7 @@ func TestAWorkloadsTokenGoesOnlyToAServerThatIsAllowedAndTrusted(t *testing.T) {
 				return nil, errors.New("not allowed")
 			}
 			return (&net.Dialer{}).DialContext(ctx, network, address)
-		})
+		}, neverKept{})
 		if err == nil || !strings.Contains(err.Error(), test.want) || asked.Load() != test.asked || !slices.Contains(credentials, "account") {
 			t.Errorf("want %s after %d requests, got %v after %d, hiding %q", test.want, test.asked, err, asked.Load(), credentials)
 		}
@@ -127,3 +127,13 @@ func TestValidate(t *testing.T) {
 		}
 	}
 }
+
+// neverKept has each request get a token of its own.
+type neverKept struct{}
+
+func (neverKept) Fetch(ctx context.Context, _ any, fetch func(context.Context) (string, time.Duration, error)) (string, error) {
+	text, _, err := fetch(ctx)
+	return text, err
+}
+
+func (neverKept) Forget(any, string) {}

@@ -123,6 +123,11 @@ func (all Connections) Fill(name string, scope *expression.Scope, into any) (fou
 	return true, all[at].fill(scope, settings)
 }
 
+// Connections returns the names of those that the input has.
+func (in *Input) Connections() []string {
+	return lo.Map(in.connections, func(c *Connection, _ int) string { return c.name })
+}
+
 // A connected stands for a step.Connection in a template's result, until the decoder or the guesser computes it.
 type connected struct {
 	connection *Connection

@@ -91,7 +91,7 @@ func (r *row) Visit(node program.Node, inside program.Inside[string]) string {
 		r.first, r.last = cmp.Or(r.first, id), id
 		return id
 	case *program.Plugin:
-		return r.node(square, strings.TrimSpace(r.title(r.step.Uses)+" "+kindIn(r.step.With)), r.conditions()...)
+		return r.node(square, strings.TrimSpace(r.title(r.step.Uses)+" "+cmp.Or(kindIn(r.step.With), connectionOf(node))), r.conditions()...)
 	case *program.Let:
 		names := lo.Map(r.step.Let.Entries, func(entry schema.Entry, _ int) string { return entry.Key.Written() })
 		return r.node(slanted, r.title(lo.Ternary(r.isOutputs, "outputs ", "let ")+strings.Join(names, ", ")), r.conditions()...)
@@ -131,6 +131,13 @@ func (r *row) title(what string) string { return strings.TrimPrefix(r.step.ID+":
 
 func (r *row) conditions() []string {
 	return details(r.step.Origin, "for", "if", "after", "prune", "once", "timeout", "onError", "cluster")
+}
+
+func connectionOf(plugin *program.Plugin) string {
+	if names := plugin.Input.Connections(); len(names) > 0 {
+		return "to " + strings.Join(names, ", ")
+	}
+	return ""
 }
 
 // kindIn finds the Kubernetes kind that an input speaks of, as an address or as an object, if it is written out.
