@@ -152,6 +152,7 @@ func TestTheJSONSchemaAgreesWithTheCompiler(t *testing.T) {
 		spec("triggers: [{watch: {apiVersion: v1, kind: Pod}, if: true}]"):         "cron",
 		spec("triggers: [{watch: {apiVersion: v1, kind: Pod, resync: 10}}]"):       "/resync",
 		spec("triggers: [{watch: {apiVersion: v1, kind: Pod, selector: {a: b}}}]"): "/selector",
+		spec("triggers: [{webhook: {key: a}}]"):                                    "secret",
 		spec("triggers: [{cron: {timeZone: UTC}}]"):                                "schedule",
 		spec("triggers: [{cron: {every: 1h, missed: all}}]"):                       "/missed",
 		step("id: a"):                                                                "uses",

@@ -59,15 +59,24 @@ type ReadyCondition struct {
 	Reason *Node `json:"reason" doc:"Reason to give when it is True. The default is Reconciled."`
 }
 
-// A Trigger is a watch or a cron. The other fields are a cron's.
+// A Trigger is a watch, a cron or a webhook. A watch takes none of the other fields.
 type Trigger struct {
 	Origin
-	Watch *Watch `json:"watch" doc:"Reconciles each object that matches."`
-	Cron  *Cron  `json:"cron" doc:"Ticks on a schedule."`
-	ID    string `json:"id" doc:"Name of a cron's timer."`
-	If    *Node  `json:"if" doc:"A cron's timer runs only while this holds."`
-	For   *Node  `json:"for" doc:"Gives a cron a timer for each item."`
-	Steps []Step `json:"steps" doc:"What a cron's tick does."`
+	Watch   *Watch   `json:"watch" doc:"Reconciles each object that matches."`
+	Cron    *Cron    `json:"cron" doc:"Ticks on a schedule."`
+	Webhook *Webhook `json:"webhook" doc:"Ticks for each verified POST to /hooks/NAMESPACE/NAME. With no steps, it wakes the reconcile."`
+	ID      string   `json:"id" doc:"Name of a cron's timer, or of a webhook's ticks."`
+	If      *Node    `json:"if" doc:"A cron's timer runs only while this holds. A webhook takes only the deliveries for which it does."`
+	For     *Node    `json:"for" doc:"Gives a cron a timer for each item."`
+	Steps   []Step   `json:"steps" doc:"What the tick of a cron or a webhook does."`
+}
+
+// A Webhook says how deliveries are verified. Its fields may use only params and workflow.
+type Webhook struct {
+	Origin
+	Secret  *Node `json:"secret" required:"true" doc:"Name of the Secret, in the workflow's namespace, that senders sign with or send as a bearer token."`
+	Key     *Node `json:"key" doc:"Key of the Secret that holds the secret. The default is secret."`
+	Timeout *Node `json:"timeout" doc:"Longest time that a tick may take. The default is 1h."`
 }
 
 // A Cron says when a trigger ticks. Its fields may use self and the trigger's loop variables.

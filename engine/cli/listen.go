@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -9,6 +10,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/runtime/metrics"
 	"flowd.dev/flowd/engine/internal/runtime/replica"
+	"flowd.dev/flowd/engine/internal/runtime/webhook"
 )
 
 const probeTimeout = 10 * time.Second
@@ -31,4 +33,19 @@ func serveProbes(listener net.Listener, engine *replica.Replica, counted *metric
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: probeTimeout}
 	log.Info("listening", "address", listener.Addr().String())
 	go server.Serve(listener) //nolint:errcheck // It ends with the listener.
+}
+
+// serveWebhooks takes deliveries on the port of --webhook-listen. Without that flag the listener is nil. stop returns
+// once those that have begun are answered.
+func serveWebhooks(listener net.Listener, engine *replica.Replica, log *slog.Logger) (stop func()) {
+	if listener == nil {
+		return func() {}
+	}
+	server := engine.Receiver().Listen(listener)
+	log.Info("taking webhooks", "address", listener.Addr().String())
+	return func() {
+		ctx, cancel := context.WithTimeout(context.Background(), webhook.AnswerTimeout)
+		defer cancel()
+		_ = server.Shutdown(ctx) // A sender that gets no answer has been promised nothing.
+	}
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,7 +15,9 @@ import (
 
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/fieldcheck"
+	"flowd.dev/flowd/engine/internal/runtime/webhook"
 	"flowd.dev/flowd/engine/internal/tools/objectfile"
 	"flowd.dev/flowd/engine/internal/tools/preview"
 )
@@ -23,6 +27,9 @@ type previewFlags struct {
 	params paramFlags
 	// assumed are files by step id.
 	assumed [][2]string
+	// webhook is the file with a delivery's body.
+	webhook string
+	header  http.Header
 }
 
 func (f *previewFlags) addTo(cmd *cobra.Command) {
@@ -35,6 +42,31 @@ func (f *previewFlags) addTo(cmd *cobra.Command) {
 		f.assumed = append(f.assumed, [2]string{id, file})
 		return nil
 	})
+	f.header = http.Header{}
+	cmd.Flags().StringVar(&f.webhook, "webhook", "", "also give each webhook a delivery, with the body in this `FILE`")
+	cmd.Flags().Func("webhook-header", "a header of that delivery, as `NAME=VALUE`; may be repeated", func(text string) error {
+		return webhook.AddHeader(f.header, text)
+	})
+}
+
+// delivery is nil without --webhook.
+func (f *previewFlags) delivery(programs []*program.Program) (*preview.Webhook, error) {
+	switch {
+	case f.webhook == "" && len(f.header) > 0:
+		return nil, misuse{errors.New("--webhook-header needs --webhook")}
+	case f.webhook == "":
+		return nil, nil
+	case !slices.ContainsFunc(programs, func(p *program.Program) bool { return len(p.Webhooks) > 0 }):
+		return nil, misuse{errors.New("--webhook needs a workflow that has a webhook trigger")}
+	}
+	body, err := os.ReadFile(f.webhook)
+	if err != nil {
+		return nil, fmt.Errorf("--webhook: %w", err)
+	}
+	if len(body) > webhook.MostBodyBytes {
+		return nil, fmt.Errorf("--webhook: %s is over %d KiB, so flowd would refuse it", f.webhook, webhook.MostBodyBytes>>10)
+	}
+	return &preview.Webhook{Header: f.header, Body: body}, nil
 }
 
 func (f *previewFlags) load(cmd *cobra.Command, options Options, workflows []string, stateNamespace string) (preview.Options, error) {
@@ -59,7 +91,8 @@ func (f *previewFlags) load(cmd *cobra.Command, options Options, workflows []str
 	if err := preview.CheckAssumed(p.Programs, p.Assumed); err != nil {
 		return p, misuse{err}
 	}
-	return p, nil
+	p.Webhook, err = f.delivery(p.Programs)
+	return p, err
 }
 
 func printLines[T any](out io.Writer, lines []T) {

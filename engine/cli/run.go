@@ -33,6 +33,7 @@ type runCommand struct {
 	verbose   bool
 	hosts     dialer.Allowlist
 	listen    string
+	webhooks  string
 	metrics   metricsAccess
 	elect     bool
 	shards    int
@@ -59,6 +60,7 @@ Stopping deletes nothing and releases nothing; to retire a file's workflow, see 
 	flags.Func("allow-host", "a `HOST` that Workflow resources may reach: NAME, *.DOMAIN, an address or a range, with :PORT if you like; may be repeated", r.hosts.Add)
 	flags.StringVar(&r.hosts.File, "allow-hosts-file", "", "`FILE` with such a host on each line; an edit takes effect at once")
 	flags.StringVar(&r.listen, "listen", "", "`ADDRESS`, such as :8080, to serve /healthz, /readyz and /metrics on")
+	flags.StringVar(&r.webhooks, "webhook-listen", "", "`ADDRESS`, such as :8081, to take webhooks on, at /hooks/NAMESPACE/NAME")
 	flags.StringVar(&r.metrics.tokenFile, "metrics-token-file", "", "`FILE` with the bearer token for which /metrics names each workflow; others get totals")
 	flags.BoolVar(&r.elect, "leader-elect", true, "work only while holding a Lease, so that several replicas can run")
 	flags.IntVar(&r.shards, "shards", 1, "divide the subjects into `N` parts, which the replicas share")
@@ -116,12 +118,18 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	} else if err != nil {
 		return err
 	}
-	var listener net.Listener
+	var listener, hookListener net.Listener
 	if r.listen != "" {
 		if listener, err = net.Listen("tcp", r.listen); err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}
 		defer listener.Close()
+	}
+	if r.webhooks != "" {
+		if hookListener, err = net.Listen("tcp", r.webhooks); err != nil {
+			return fmt.Errorf("--webhook-listen: %w", err)
+		}
+		defer hookListener.Close()
 	}
 
 	log := r.logger(cmd.ErrOrStderr())
@@ -132,12 +140,14 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	if options.Pool, err = newPool(); err != nil {
 		return err
 	}
-	engine := replica.New(options)
+	engine, stopWebhooks := replica.New(options), func() {}
 	if r.metrics.hasTenants = len(args) == 0; len(args) > 0 {
 		engine.SetFiles(programs)
+		stopWebhooks = serveWebhooks(hookListener, engine, log)
 		serveProbes(listener, engine, options.Metrics, r.metrics, log)
 		err = files.Watch(ctx, log, engine.SetFiles)
 	} else if err = engine.RunResources(ctx); err == nil || errors.Is(err, context.Canceled) {
+		stopWebhooks = serveWebhooks(hookListener, engine, log)
 		serveProbes(listener, engine, options.Metrics, r.metrics, log)
 		<-ctx.Done()
 		err = nil
@@ -145,6 +155,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 	if err == nil {
 		log.Info("stopping")
 	}
+	stopWebhooks()
 	engine.Stop()
 	if log.Info("stopped"); cmd.Context().Err() == nil {
 		return cmp.Or(err, context.Cause(ctx))
@@ -155,6 +166,7 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) error {
 func (r *runCommand) replicaOptions(conn connection, hasFiles bool) replica.Options {
 	options := replica.Options{Steps: r.options.Steps, Options: controller.Options{
 		Client: conn.client, StateNamespace: conn.stateNamespace, Clock: controller.SystemClock{}, Dial: r.hosts.Dial,
+		Deaf: r.webhooks == "",
 	}}
 	if hasFiles {
 		// Files are as trusted as whoever runs flowd.

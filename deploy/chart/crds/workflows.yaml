@@ -55,7 +55,7 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 triggers:
-                  description: What starts a run.
+                  description: What starts a run. Each is a watch, a cron or a webhook.
                   type: array
                   items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 steps:

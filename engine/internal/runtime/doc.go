@@ -2,6 +2,7 @@
 //
 //   - replica is one process. It decides which version of each workflow to run, and for which shards, with the help of
 //     lease and fieldcheck.
+//   - webhook takes deliveries in any replica, and stores them for the controller that runs their workflow.
 //   - controller runs one version of a workflow. trigger says which objects are its subjects, and workqueue hands them
 //     to workers. taskstate decides when each of their tasks runs, and what follows from its end.
 //   - interpreter takes one run through its steps. slowcall does their calls to outside services, off the workers.

@@ -85,6 +85,7 @@ func (c *compiler) compile() *program.Program {
 	c.addKind(p)
 	steps.objects.checkReady(spec, p)
 	p.Crons = compileCrons(base, w, steps)
+	compileWebhooks(base, w, steps, p)
 
 	p.Onces, p.TeardownOnces = map[string]*program.Step{}, map[string]*program.Step{}
 	if !runWorkflowSteps(p.Crons) {
@@ -140,7 +141,9 @@ func (c *compiler) newStepCompiler(p *program.Program) *stepCompiler {
 
 func (c *compiler) needSteps() {
 	spec := c.workflow.Spec
-	mayHaveSteps := func(t schema.Trigger) bool { return has(t.Origin, "cron") || has(t.Origin, "steps") }
+	mayHaveSteps := func(t schema.Trigger) bool {
+		return has(t.Origin, "cron") || has(t.Origin, "webhook") || has(t.Origin, "steps")
+	}
 	if len(spec.Steps)+len(spec.Teardown)+len(c.kind.Values()) == 0 && !slices.ContainsFunc(spec.Triggers, mayHaveSteps) &&
 		!unsure(spec.Origin, "steps", "teardown") {
 		c.problems.Add(keySpan(c.workflow.Origin, "spec"), "a workflow needs steps or teardown")
@@ -150,7 +153,7 @@ func (c *compiler) needSteps() {
 // summarize fills in what a program says of all its steps together.
 func summarize(p *program.Program, finalizers []string) {
 	p.Finalizers = slices.Compact(slices.Sorted(slices.Values(finalizers)))
-	p.Durable = len(p.Crons) > 0
+	p.Durable = len(p.Crons)+len(p.Webhooks) > 0
 	for _, s := range program.AllSteps(p) {
 		p.Elsewhere = p.Elsewhere || s.Cluster != nil
 		p.Durable = p.Durable || s.Cluster != nil || s.Once != nil || s.Timeout != nil ||

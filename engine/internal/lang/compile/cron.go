@@ -14,6 +14,7 @@ import (
 func compileCrons(c template.Context, workflow source.Workflow, steps *stepCompiler) (crons []*program.Cron) {
 	spec := workflow.Spec
 	hasWatch := has(spec.Origin, "api") || slices.ContainsFunc(spec.Triggers, func(t schema.Trigger) bool { return has(t.Origin, "watch") })
+	wakes := slices.ContainsFunc(spec.Triggers, wakesReconcile)
 	for _, trigger := range spec.Triggers {
 		if trigger.Cron == nil {
 			continue
@@ -30,6 +31,8 @@ func compileCrons(c template.Context, workflow source.Workflow, steps *stepCompi
 		case hasWatch:
 			c.Problems.Add(at, "a cron beside a watch needs steps of its own").Hint =
 				"to reconcile again after a while, give the watch a resync; to share steps, put them in a file"
+		case wakes:
+			c.Problems.Add(at, "a cron beside a webhook that wakes the reconcile needs steps of its own").Hint = "to share steps, put them in a file"
 		case len(spec.Steps) == 0 && !unsure(spec.Origin, "steps"):
 			c.Problems.Add(at, "a cron needs steps, its own or the workflow's")
 		default:
@@ -40,9 +43,10 @@ func compileCrons(c template.Context, workflow source.Workflow, steps *stepCompi
 		crons = append(crons, cron)
 	}
 	separateUnnamed(crons)
-	if len(crons) > 0 && !hasWatch && !runWorkflowSteps(crons) && len(spec.Steps) > 0 {
+	ticks := len(crons) > 0 || slices.ContainsFunc(spec.Triggers, func(t schema.Trigger) bool { return has(t.Origin, "webhook") })
+	if ticks && !hasWatch && !wakes && !runWorkflowSteps(crons) && len(spec.Steps) > 0 {
 		c.Problems.Add(keySpan(spec.Origin, "steps"),
-			"these steps never run: there is no watch, and every cron has steps of its own")
+			"these steps never run: there is no watch, and every trigger has steps of its own")
 	}
 	return crons
 }

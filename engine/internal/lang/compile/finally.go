@@ -23,6 +23,7 @@ type storedFinally struct {
 	Params    json.RawMessage   `json:"params"`
 	Variables []string          `json:"variables,omitempty"`
 	Tick      bool              `json:"tick,omitempty"`
+	Request   bool              `json:"request,omitempty"`
 	// Recalled are the ids by which it reads the reconcile's onces, in a teardown.
 	Recalled  []string         `json:"recalled,omitempty"`
 	Functions *storedFunctions `json:"functions,omitempty"`
@@ -43,7 +44,7 @@ func (c *stepCompiler) finally(group *frame, written *schema.Step) *program.Fina
 	f := group.child()
 	finally := &program.Finally{}
 	f.context, finally.Reads = observe(f.context)
-	stored := &storedFinally{File: f.file.Route(), Files: map[string]string{}, Connections: map[string]json.RawMessage{}, Tick: f.tick}
+	stored := &storedFinally{File: f.file.Route(), Files: map[string]string{}, Connections: map[string]json.RawMessage{}, Tick: f.tick, Request: f.request}
 	f.storing = append(slices.Clip(f.storing), stored)
 	called := c.library.storing(f.context.Functions)
 	finally.Steps = c.list(f, written.Finally)
@@ -81,7 +82,7 @@ func Finally(text string, workflow *program.Program) (*program.Program, error) {
 	steps.base.Functions = steps.library.workflow
 	steps.connections = restoreConnections(c.problems, stored.Connections)
 	file := source.Stored(stored.File, string(stored.Steps), stored.Files)
-	f := &frame{surroundings: surroundings{file: file, once: true, tick: stored.Tick, memory: &memory{stored: stored.Recalled}}}
+	f := &frame{surroundings: surroundings{file: file, once: true, tick: stored.Tick, request: stored.Request, memory: &memory{stored: stored.Recalled}}}
 	// The steps before it are gone from the text, so any result may be read.
 	f.context = f.firing(steps.base).
 		Declare(template.Variable{Name: "steps", BuiltIn: true}, template.Variable{Name: "errors", BuiltIn: true}).

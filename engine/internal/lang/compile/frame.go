@@ -37,6 +37,8 @@ type surroundings struct {
 	path string
 	// once is true in a tick or under once, and tick only in a tick.
 	once, tick bool
+	// request is true in the tick of a webhook.
+	request bool
 	// remote is true if the steps may act on another cluster.
 	teardown, remote bool
 	// looped is true under a for.
@@ -78,6 +80,9 @@ func (s surroundings) firing(context template.Context) template.Context {
 	if s.tick {
 		context = withTick(context, checkFields(context, "tick", "id", "number", "time"))
 	}
+	if s.request {
+		context = withRequest(context)
+	}
 	return context
 }
 
@@ -108,7 +113,7 @@ func baseContext(p *program.Program, env *expression.Env, params *params, object
 		Checker:  objects.checker,
 		Fixed:    p.Scope(env),
 		Absent: map[string]string{
-			"tick":     "tick exists only in the steps of a cron, and in its every",
+			"tick":     "tick exists only in the steps of a cron or a webhook, and in a cron's every",
 			"previous": "previous exists only under once",
 		},
 		Refused: map[string]string{"randomString": "randomString is allowed only in a tick or under once"},

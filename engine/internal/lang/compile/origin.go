@@ -78,7 +78,7 @@ func newOriginWalk(p *program.Program, self *influence.Value) *originWalk {
 		return s.Plugin != nil && s.Plugin.Input != nil && s.Plugin.Input.MayWriteSecret()
 	}
 	workflow := input.Workflow{Seams: &template.Seams{}, WritesSecrets: slices.ContainsFunc(program.AllSteps(p), writesSecret)}
-	root := expression.Origins().With("self", self.With(foreign))
+	root := expression.Origins().With("self", self.With(foreign)).With("request", influence.Of(foreign))
 	return &originWalk{workflow: workflow, root: root, scope: root, remembered: map[*program.Step]*influence.Value{}}
 }
 

@@ -34,7 +34,10 @@ func compileWatches(
 		case has(trigger.Origin, "cron") && has(trigger.Origin, "watch"):
 			c.Problems.Add(keySpan(trigger.Origin, "cron"), "a trigger is a watch or a cron, not both").Hint =
 				`begin another trigger with "- "`
-		case has(trigger.Origin, "cron"):
+		case has(trigger.Origin, "webhook") && (has(trigger.Origin, "cron") || has(trigger.Origin, "watch")):
+			c.Problems.Add(keySpan(trigger.Origin, "webhook"), "a webhook is a trigger by itself").Hint =
+				`begin another trigger with "- "`
+		case has(trigger.Origin, "cron"), has(trigger.Origin, "webhook"):
 			subjectless++
 		case trigger.Watch != nil:
 			refuseCronFields(c, trigger)
@@ -44,7 +47,7 @@ func compileWatches(
 				subjectless++
 			}
 		case trigger.Node != nil && !unsure(trigger.Origin, "watch"):
-			c.Problems.Add(trigger.Node.Span(), "a trigger needs watch or cron")
+			c.Problems.Add(trigger.Node.Span(), "a trigger needs watch, cron or webhook")
 		}
 	}
 	return watches, watchesItsAPI(spec) || subjectless == 0 || subjectless < len(spec.Triggers)
@@ -54,7 +57,7 @@ func refuseCronFields(c template.Context, trigger schema.Trigger) {
 	hints := map[string]string{"if": `a watch has "where"`, "steps": "a watch runs spec.steps; check the indentation"}
 	for _, name := range []string{"id", "if", "for", "steps"} {
 		if has(trigger.Origin, name) {
-			c.Problems.Add(keySpan(trigger.Origin, name), "only a cron trigger takes %q", name).Hint = hints[name]
+			c.Problems.Add(keySpan(trigger.Origin, name), "a watch takes no %q", name).Hint = hints[name]
 		}
 	}
 }

@@ -38,9 +38,11 @@ type Program struct {
 	API     *API
 	Watches []Watch
 	// WatchFunctions is the stored form of the functions that the watches call. It is empty if they call none.
-	WatchFunctions  string
-	Connections     input.Connections
+	WatchFunctions string
+	Connections    input.Connections
+	// Crons also hold the steps of the Webhooks.
 	Crons           []*Cron
+	Webhooks        []*Webhook
 	Steps, Teardown []*Step
 	// Onces and TeardownOnces are the steps with once, by their Path.
 	Onces, TeardownOnces map[string]*Step
@@ -158,7 +160,9 @@ type Cron struct {
 	Steps  []*Step
 	// RunsWorkflowSteps is true if it has no steps of its own. Steps are then the workflow's, and Program.Steps is nil.
 	RunsWorkflowSteps bool
-	Reads             *Reads
+	// OnDelivery means that it holds the steps of a Webhook, and has no schedule.
+	OnDelivery bool
+	Reads      *Reads
 	// Written is the trigger in its document.
 	Written *schema.Trigger
 }

@@ -25,6 +25,7 @@ import (
 	"flowd.dev/flowd/engine/internal/runtime/lease"
 	"flowd.dev/flowd/engine/internal/runtime/metrics"
 	"flowd.dev/flowd/engine/internal/store/mark"
+	"flowd.dev/flowd/engine/internal/store/progress"
 	"flowd.dev/flowd/engine/internal/store/shard"
 )
 
@@ -40,6 +41,8 @@ type Options struct {
 	Pool *capacity.Pool
 	// MayBeginAfresh, if set, is asked before a workflow that has no state does anything.
 	MayBeginAfresh func(context.Context, *program.Program) error
+	// Deaf means that the process takes no deliveries, which a workflow with a webhook then reports.
+	Deaf bool
 	// WrapRemote, if set, may change the configuration of each other cluster.
 	WrapRemote func(*rest.Config)
 	// WatchSilence, if set, is the cache's Silence. It is for tests.
@@ -66,6 +69,8 @@ type Assignment struct {
 	Metrics  *metrics.Workflow
 	// Retiring means that the workflow is going, and runs only each finally that it owes.
 	Retiring bool
+	// Delivery, if set, is what each webhook gets in a preview.
+	Delivery *progress.Delivery
 	// Misreads reports whether the program chooses objects by a field that the cluster's schemas no longer have.
 	Misreads func() bool
 	// Changed is told when Report or, urgently, Outdated has something new to say. It must not block.

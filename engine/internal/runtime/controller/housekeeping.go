@@ -55,6 +55,7 @@ type housekeeper struct {
 	brakes     brakeKeeper
 	namespaces namespaceFreer
 	requests   *tickRequests
+	inbox      *inboxKeeper
 
 	started, announced bool
 	// installing means that an edit of one of the workflow's CRDs has yet to be installed.
@@ -86,7 +87,10 @@ func (h *housekeeper) run(v *visit) {
 			h.log.Info("started")
 		}
 	}
-	r.add(err, h.namespaces.free(r)).conclude()
+	if r.add(err); h.started {
+		h.inbox.keep(r)
+	}
+	r.add(h.namespaces.free(r)).conclude()
 }
 
 func (h *housekeeper) startUp(r *run) error {

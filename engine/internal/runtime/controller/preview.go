@@ -103,6 +103,9 @@ func (s *subject) stops(workflow string, waiting bool) (stops []Stop) {
 	for _, timer := range slices.Sorted(maps.Keys(s.ticks)) {
 		tasks = append(tasks, s.ticks[timer])
 	}
+	if s.mail != nil && s.mail.refusal != nil {
+		add(*s.mail.refusal)
+	}
 	for _, t := range tasks {
 		if t.reported != nil {
 			add(t.passed)

@@ -77,6 +77,7 @@ type subject struct {
 	// main runs reconciles and the teardown. The other tasks exist only while they are needed.
 	main, timers *task
 	ticks        map[string]*task
+	mail         *mailTask
 	// timerFailure is what the ready condition says of timers and ticks. It and its reason have secrets masked.
 	timerFailure       interpreter.Ending
 	timerFailureReason string
@@ -126,6 +127,9 @@ func (s *subject) closeTimers() {
 func (s *subject) close() {
 	s.main.close()
 	s.closeTimers()
+	if s.mail != nil {
+		s.mail.close()
+	}
 	s.owed.Close()
 	s.wiring.guards.keep(s)
 }

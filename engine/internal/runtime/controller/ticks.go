@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
@@ -123,13 +125,13 @@ func (k ticker) runTicks(v *visit, found trigger.Match, routine []string) {
 
 func (ticker) runTick(r *run) {
 	s, t, timers := r.subject, r.task, r.progress.journal.Progress().Timers
-	number := fmt.Sprint(timers[t.timer].Number)
+	number, delivery := fmt.Sprint(timers[t.timer].Number), lo.FromPtr(timers[t.timer].Firing.Delivery).ID
 	r.result = interpreter.Tick(r.ctx, r.setting(), t.timer)
 	r.saveFiring()
 	r.reporter().noticed(&r.result)
 	if t.maskedTimer = r.session.Mask(t.timer); r.finished() {
 		t.reported = &report{}
-		r.session.Log(slog.LevelInfo, "ticked", "number", number)
+		r.session.Log(slog.LevelInfo, "ticked", "number", number, "delivery", delivery)
 	}
 	r.conclude()
 	unwritten := r.session.Status.Unwritten()

@@ -30,6 +30,7 @@ type visitor struct {
 	housekeeper *housekeeper
 	memory      memoryCheck
 	requests    *tickRequests
+	mailbox     *mailbox
 	debouncer   *debouncer
 	reconciler  reconciler
 	ticker      ticker
@@ -122,6 +123,9 @@ func (w *visitor) ordinaryVisit(v *visit, why workqueue.News) workqueue.Result {
 func (w *visitor) visitSubject(v *visit, events taskstate.Events) workqueue.Standing {
 	s := v.subject
 	found := w.start.triggers.Find(s.key, s.main.reader, v.env)
+	if !mayTakeDeliveries(v, found) {
+		w.mailbox.decline(s.key)
+	}
 	overdue := overdueTeardowns{w.departures.leaver}
 	if stored := v.progress.overdue(found.Object); stored != nil {
 		standing := overdue.run(v, stored, found.Object)
@@ -180,12 +184,15 @@ func (w *visitor) meet(v *visit, self *kube.Object) {
 func (w *visitor) visitWorkflow(v *visit, events taskstate.Events) workqueue.Standing {
 	if v.program.HasSubjects() && !v.program.Coalesces() {
 		// Only an earlier version of the workflow had such runs.
+		w.mailbox.decline(noSubject)
 		return w.departures.leaver.release(v, nil, kube.Resource{})
 	}
 	// The events are taken before the watches are looked at. If one loads in between, its event then causes another visit.
 	events.Matched = w.start.triggers.TakeChanges(v.env)
 	reconcile := v.subject.main.takeEvents(nil, events)
-	w.runTasks(v, w.start.triggers.Coalesced(v.subject.main.reader), reconcile)
+	found := w.start.triggers.Coalesced(v.subject.main.reader)
+	found.TicksOnly = found.TicksOnly && (v.program.Coalesces() || !v.program.WokenByWebhook())
+	w.runTasks(v, found, reconcile)
 	return workqueue.Present
 }
 
@@ -207,6 +214,7 @@ func (w *visitor) runTasks(v *visit, found trigger.Match, reconcile taskstate.St
 	s.paused = found.Doubt != nil || v.program.Suspend || found.Object != nil && IsPaused(found.Object)
 	routine := w.ticker.routineTimers(v.progress.journal)
 	requested := w.requests.take(v.ctx, s.key, v.progress.journal, s.paused)
+	w.mailbox.take(v, found)
 	reconcile.Run = w.ticker.checkTimers(v, found) || requested || reconcile.Run
 	if w.debouncer.allows(s, reconcile, found.Debounce) && !found.TicksOnly {
 		found.Object = w.reconciler.run(v, found)

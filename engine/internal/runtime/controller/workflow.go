@@ -55,6 +55,7 @@ type Running struct {
 	debouncer   debouncer
 	summaries   summaries
 	progress    *statesecret.ProgressStore
+	inbox       *inboxKeeper
 	// drops is the cache's count at the start.
 	drops int64
 	// retirer is nil unless the assignment is Retiring.
@@ -117,6 +118,10 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 	own, objects, queue := w.controller.own, w.wiring.cache, w.wiring.queue
 	w.progress = statesecret.NewProgressStore(state, func(key kube.Key) bool { return a.Shard.Has(id, key) }).Within(w.runner.share)
 	requests := &tickRequests{queue: queue, shard: a.Shard, own: own}
+	w.inbox = &inboxKeeper{
+		mailbox: &mailbox{queue: queue}, start: start, state: state, shard: a.Shard, own: own, log: log,
+		resource: a.Resource, previewed: a.Delivery, deaf: w.controller.options.Deaf,
+	}
 	catchUp := func(ctx context.Context, c brake.Change) error {
 		if p.Preview != nil {
 			return nil
@@ -133,7 +138,7 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 		retirer: w.retirer,
 		runner:  &w.runner, start: start, keeper: w.keeper, changed: a.Changed,
 		drainCtx: w.lasting, inheritance: w.controller.inheritanceOf(id),
-		requests: requests, debouncer: &w.debouncer, summaries: &w.summaries,
+		requests: requests, mailbox: w.inbox.mailbox, debouncer: &w.debouncer, summaries: &w.summaries,
 		memory: memoryCheck{own}, reconciler: reconciler{start}, ticker: ticker{state},
 		departures: departures{objects.Client(), state, a.Shard, start, leaver{start, own}},
 		progress: subjectProgress{
@@ -142,9 +147,9 @@ func (w *Running) newVisitor(a Assignment, log *slog.Logger) visitor {
 		},
 		housekeeper: &housekeeper{
 			start: start, state: state, shard: a.Shard, own: own, log: log, follow: w.followTriggers,
-			mayBeginAfresh: w.controller.options.MayBeginAfresh,
-			statusObject:   statesecret.StatusObjectKey(state.Key().Namespace, id, a.Resource != ""),
-			account:        &w.account, requests: requests, namespaces: namespaceFreer{own: own, state: state, shard: a.Shard, wake: w.wakeForbidden},
+			mayBeginAfresh: w.controller.options.MayBeginAfresh, inbox: w.inbox,
+			statusObject: statesecret.StatusObjectKey(state.Key().Namespace, id, a.Resource != ""),
+			account:      &w.account, requests: requests, namespaces: namespaceFreer{own: own, state: state, shard: a.Shard, wake: w.wakeForbidden},
 			sweeper: sweeper{start: start, state: state, shard: a.Shard, client: objects.Client(), queue: queue, keeper: w.keeper},
 			brakes: brakeKeeper{changed: a.Changed, counter: hold.Counter{
 				Keeper: w.keeper, State: state, Runs: queue, Vetting: &queue.Vetting,
@@ -258,6 +263,7 @@ func (w *Running) close() {
 	w.start.triggers.Close()
 	w.runner.objects.Close()
 	w.progress.Close()
+	w.inbox.close()
 
 	w.controller.mu.Lock()
 	defer w.controller.mu.Unlock()

@@ -58,7 +58,7 @@ func withoutTimers(p *progress.Progress, crons []*program.Cron) []*program.Cron 
 	for _, t := range p.Timers {
 		taken[t.Cron] = true
 	}
-	return lo.Reject(crons, func(cron *program.Cron, _ int) bool { return taken[cron.Key] })
+	return lo.Reject(crons, func(cron *program.Cron, _ int) bool { return taken[cron.Key] || cron.OnDelivery })
 }
 
 // keyUnder is the key that a timer has under another cron.

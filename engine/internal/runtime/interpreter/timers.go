@@ -40,6 +40,14 @@ func Timers(ctx context.Context, setting Setting) Result {
 	// wanted holds the keys of the timers that should exist, and unknown the crons whose items cannot be computed.
 	wanted, unknown := map[string]bool{}, map[string]bool{}
 	for _, cron := range setting.Crons {
+		if cron.OnDelivery {
+			wanted[cron.Key] = true
+			if t := setting.Journal.Progress().Timers[cron.Key]; t != nil {
+				// It may have been a cron's.
+				t.Slots, t.Requested = "", false
+			}
+			continue
+		}
 		if cron.For == nil {
 			wanted[cron.Key] = true
 			note(cron, check.timer(cron, cron.Key, at))
@@ -143,8 +151,7 @@ func (c timerCheck) beginTick(
 ) error {
 	t := c.recorder.Progress().Timers[key]
 	t.Number, t.Last = t.Number+1, slot
-	tick := map[string]any{"number": t.Number, "time": slot.UTC(), "id": slot.UTC().Format("20060102-150405") + suffix}
-	at.root = at.root.With("tick", tick)
+	at.root = at.root.With("tick", tickVariable(t, suffix))
 	captured, err := c.vars.capture(cron.Reads, at, noResults, false)
 	t.Firing = &progress.Firing{Seed: c.recorder.newSeed(c.vars.program, key), Variables: captured}
 	t.Firing.Timeout, t.Firing.Record.Began = spec.Timeout(), c.vars.now()
@@ -161,6 +168,11 @@ func (c timerCheck) beginTick(
 		c.tally.wake(c.vars.now())
 	}
 	return err
+}
+
+// tickVariable is that of a timer's latest tick.
+func tickVariable(t *progress.Timer, suffix string) map[string]any {
+	return map[string]any{"number": t.Number, "time": t.Last.UTC(), "id": t.Last.UTC().Format("20060102-150405") + suffix}
 }
 
 // Tick goes on with the tick of a timer until it ends or has to wait.

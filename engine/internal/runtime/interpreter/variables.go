@@ -263,6 +263,7 @@ func (v *variables) capture(reads *program.Reads, at place, visible results, wit
 
 // reinstate lays stored variables over those of a place. One that an edit has begun to read keeps its present value.
 func (v *variables) reinstate(captured progress.Variables, at place, visible results) (place, results) {
+	at = withRequest(at, v.firing.Delivery)
 	at.cluster = captured.Cluster
 	for name, stored := range captured.Root {
 		found := v.recorder.decode(stored)

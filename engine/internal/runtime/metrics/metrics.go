@@ -29,9 +29,9 @@ type Metrics struct {
 
 // counters are the series that only grow.
 type counters struct {
-	registry        *prometheus.Registry
-	runs, writes    *prometheus.CounterVec
-	steps, lateness *prometheus.HistogramVec
+	registry                 *prometheus.Registry
+	runs, writes, deliveries *prometheus.CounterVec
+	steps, lateness          *prometheus.HistogramVec
 }
 
 // newCounters puts the first labels before those of each series.
@@ -40,9 +40,10 @@ func newCounters(first ...string) counters {
 	factory := promauto.With(registry)
 	by := func(labels ...string) []string { return slices.Concat(first, labels) }
 	return counters{
-		registry: registry,
-		runs:     factory.NewCounterVec(prometheus.CounterOpts{Name: "flowd_runs_total", Help: "Runs that came to a stop, by how."}, by("kind", "outcome")),
-		writes:   factory.NewCounterVec(prometheus.CounterOpts{Name: "flowd_writes_total", Help: "Writes sent to API servers."}, by("verb")),
+		registry:   registry,
+		runs:       factory.NewCounterVec(prometheus.CounterOpts{Name: "flowd_runs_total", Help: "Runs that came to a stop, by how."}, by("kind", "outcome")),
+		writes:     factory.NewCounterVec(prometheus.CounterOpts{Name: "flowd_writes_total", Help: "Writes sent to API servers."}, by("verb")),
+		deliveries: factory.NewCounterVec(prometheus.CounterOpts{Name: "flowd_deliveries_total", Help: "Requests to webhooks, by how they were answered."}, by("outcome")),
 		steps: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "flowd_step_duration_seconds", Help: "Time that a step held a worker.", Buckets: []float64{.001, .005, .025, .1, .5, 2.5, 10},
 		}, by("step")),
@@ -81,6 +82,21 @@ func (m *Metrics) Totals() http.Handler {
 func (m *Metrics) SetShards(held int) {
 	if m != nil {
 		m.shards.Set(float64(held))
+	}
+}
+
+// Delivered counts a request to a webhook. The workflow is empty if there is none of that name.
+func (m *Metrics) Delivered(workflow, outcome string) {
+	if m != nil {
+		m.named.deliveries.WithLabelValues(workflow, outcome).Inc()
+		m.total.deliveries.WithLabelValues(outcome).Inc()
+	}
+}
+
+// ForgetDeliveries is apart from Workflow.Forget, as a replica takes deliveries for workflows that it does not run.
+func (m *Metrics) ForgetDeliveries(workflow string) {
+	if m != nil {
+		m.named.deliveries.DeletePartialMatch(prometheus.Labels{workflowLabel: workflow})
 	}
 }
 

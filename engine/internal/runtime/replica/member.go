@@ -325,6 +325,7 @@ func (m *member) endShares(pick func(*share) bool) {
 
 // dismiss stops a workflow that is gone from its file or from the cluster.
 func (m *member) dismiss() {
+	m.dropInbox()
 	if m.uid != "" {
 		m.retireVanished()
 	} else if m.program != nil {

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/samber/lo"
 
@@ -21,6 +22,7 @@ import (
 	"flowd.dev/flowd/engine/internal/runtime/fieldcheck"
 	"flowd.dev/flowd/engine/internal/runtime/lease"
 	"flowd.dev/flowd/engine/internal/runtime/metrics"
+	"flowd.dev/flowd/engine/internal/runtime/webhook"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/step"
 )
@@ -49,6 +51,9 @@ type Replica struct {
 
 	// resources is nil unless they are being run.
 	resources *resources
+	// receiver is nil until it is asked for.
+	receiver      atomic.Pointer[webhook.Receiver]
+	startReceiver sync.Once
 
 	mu      sync.Mutex
 	members map[mark.Workflow]*member
@@ -119,6 +124,7 @@ func (r *Replica) define(id mark.Workflow, d definition) {
 		r.members[id] = r.newMember(id)
 	}
 	r.members[id].defined = d
+	r.members[id].route()
 	r.members[id].askLocked(look)
 }
 
@@ -130,6 +136,9 @@ func (r *Replica) Ready() error {
 	}
 	if r.resources != nil {
 		problems = append(problems, *r.resources.health.Load())
+	}
+	if receiver := r.receiver.Load(); receiver != nil {
+		problems = append(problems, receiver.Ready())
 	}
 	return errors.Join(problems...)
 }
@@ -145,6 +154,9 @@ func (r *Replica) Stop() {
 	r.mu.Unlock()
 	r.cancel()
 	r.working.Wait()
+	if receiver := r.receiver.Load(); receiver != nil {
+		receiver.Stop()
+	}
 	var stopping sync.WaitGroup
 	for _, m := range r.allMembers() {
 		stopping.Go(m.close)
@@ -167,6 +179,9 @@ func (r *Replica) Stop() {
 func (r *Replica) Settled(ctx context.Context) bool {
 	before, idle := r.progress()
 	if !idle || !r.controller.Settled(ctx) {
+		return false
+	}
+	if receiver := r.receiver.Load(); receiver != nil && !receiver.Settled(ctx) {
 		return false
 	}
 	for _, m := range r.allMembers() {

@@ -10,6 +10,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
+	"flowd.dev/flowd/engine/internal/runtime/webhook"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/shard"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
@@ -200,6 +201,10 @@ func (r retiree) release(ctx context.Context, part shard.Shard) error {
 func (r retiree) forget(ctx context.Context) error {
 	state, err := r.loadState(ctx)
 	if state == nil {
+		return err
+	}
+	dropped, err := state.DropInbox(ctx)
+	if webhook.LogDropped(r.log, dropped); err != nil {
 		return err
 	}
 	namespace, err := r.client.List(ctx, kube.Namespaces, "", kube.Named(r.id.Namespace))

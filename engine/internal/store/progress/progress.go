@@ -116,7 +116,9 @@ type Timer struct {
 	Number int64     `json:"number,omitempty"`
 	Last   time.Time `json:"last,omitzero"`
 	// Requested means that `flowd trigger` has asked for a tick.
-	Requested bool    `json:"requested,omitempty"`
+	Requested bool `json:"requested,omitempty"`
+	// Delivered is, for a webhook, the number in the inbox of the last delivery whose tick has begun.
+	Delivered int64   `json:"delivered,omitempty"`
 	Firing    *Firing `json:"firing,omitempty"`
 	// Failure is that of the last tick to end.
 	Failure *Failure `json:"failure,omitempty"`
@@ -178,6 +180,8 @@ type Firing struct {
 	Teardown bool   `json:"teardown,omitempty"`
 	// Timeout is set only for a tick.
 	Timeout time.Duration `json:"timeout,omitempty"`
+	// Delivery is set only for the tick of a webhook.
+	Delivery *Delivery `json:"delivery,omitempty"`
 	// Variables are those that it began with.
 	Variables Variables `json:"variables"`
 	// Acted is set before the first effect. Until then, Seen records what the firing depends on.

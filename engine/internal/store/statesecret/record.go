@@ -32,6 +32,8 @@ type Record struct {
 	Refused []Kind `json:"refused,omitempty"`
 	// Progress is set before any subject's progress is first stored.
 	Progress bool `json:"progress,omitempty"`
+	// Inbox is set before the workflow's inbox is made, and until that has been deleted.
+	Inbox bool `json:"inbox,omitempty"`
 	// Elsewhere is set before any object is first applied in another cluster.
 	Elsewhere bool `json:"elsewhere,omitempty"`
 	// Edited is when a new version of the workflow last began.

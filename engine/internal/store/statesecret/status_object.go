@@ -58,8 +58,8 @@ func FindStatusObject(ctx context.Context, client *kube.Client, stateNamespace s
 	return nil, cmp.Or(err, secretErr, fmt.Errorf("workflow %s has no state in namespace %s, so it has not run there, and is no Workflow resource", id, stateNamespace))
 }
 
-// workflowStates selects the state Secrets, without the subjects' progress and the parts of specs.
-var workflowStates = metav1.ListOptions{FieldSelector: "type=" + SecretType, LabelSelector: "!" + progressLabel + ",!" + specLabel}
+// workflowStates selects the state Secrets, without the subjects' progress, the parts of specs and the inboxes.
+var workflowStates = metav1.ListOptions{FieldSelector: "type=" + SecretType, LabelSelector: "!" + progressLabel + ",!" + specLabel + ",!" + InboxLabel}
 
 // Found is the state Secret of a workflow.
 type Found struct {

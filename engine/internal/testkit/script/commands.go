@@ -50,7 +50,7 @@ func (expectations) from(s *session, c call) expectations {
 }
 func (remoteClusters) from(s *session, c call) remoteClusters { return remoteClusters{c, s.clusters} }
 
-var commands = slices.Concat(engineCommands, objectCommands, observingCommands, outsideCommands)
+var commands = slices.Concat(engineCommands, webhookCommands, objectCommands, observingCommands, outsideCommands)
 
 var engineCommands = []command{
 	{"start", in(lifecycle.start), acts, 0, many, "[WORKFLOW...] [--param NAME=VALUE]... [--as USER] [--crashing] [--memory MIB] [--allow-host HOST]... [--allow-hosts-file FILE]", "Starts flowd on files, folders or `builtin:NAME`. With none it installs the Workflow CRD and its admission policy, and runs those resources, which reach only the hosts that are allowed. With `--as` it has only that user's rights. With `--crashing` it is killed after each write, before it sees the reply, and started again. It shares out `--memory`, by default 4096, as it would its Pod's limit."},

@@ -53,6 +53,8 @@ type runner struct {
 	// running is nil while flowd is down, and launch is how it was last started.
 	running *instance
 	launch  *launch
+	// deliveries counts those that the script has sent.
+	deliveries int
 }
 
 // start loads the workflows and returns once flowd is at rest.

@@ -29,6 +29,7 @@ var absent = map[string]string{
 	"workflow": "there is no workflow; give --workflow",
 	"steps":    "no step has run; flowd render shows what steps would do",
 	"errors":   "no step has run; flowd render shows what steps would do",
+	"request":  "there is no delivery; flowd render --webhook shows what one would do",
 	"tick":     "no tick is running; flowd render --tick shows what one would do",
 }
 

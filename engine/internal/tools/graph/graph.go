@@ -50,12 +50,24 @@ func drawProgram(c *chart, p *program.Program) {
 		c.edge(watch, "-->", first)
 	}
 	for _, cron := range p.Crons {
+		if cron.OnDelivery {
+			continue
+		}
 		t := cron.Written
 		lines := append(details(t.Cron.Origin, "schedule", "every", "timeZone"), details(t.Origin, "for", "if")...)
 		if id := c.node(rounded, strings.TrimSpace("cron "+t.ID), lines...); cron.RunsWorkflowSteps {
 			c.edge(id, "-->", first)
 		} else {
 			c.edge(id, "-->", draw(cron.Steps))
+		}
+	}
+	for _, hook := range p.Webhooks {
+		t := hook.Written
+		lines := append(details(t.Webhook.Origin, "secret"), details(t.Origin, "if")...)
+		if id := c.node(rounded, strings.TrimSpace("webhook "+t.ID), lines...); hook.Tick == nil {
+			c.edge(id, "-->", first)
+		} else {
+			c.edge(id, "-->", draw(hook.Tick.Steps))
 		}
 	}
 	if len(p.Teardown) > 0 {

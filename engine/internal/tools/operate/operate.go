@@ -112,6 +112,12 @@ func Release(ctx context.Context, client *kube.Client, stateNamespace string, p 
 			fmt.Fprintln(messages, "warning:", warning)
 		}
 	}
+	dropped, err := state.DropInbox(ctx)
+	if err != nil {
+		return err
+	} else if dropped > 0 {
+		fmt.Fprintln(messages, "warning: deliveries that were waiting are dropped:", dropped)
+	}
 	changed := 0
 	retirement := ownership.Retirement{
 		ID: id, Client: client, State: state, Finalizers: p.Finalizers, Borrowed: state.Record().Resource != "",
@@ -124,7 +130,7 @@ func Release(ctx context.Context, client *kube.Client, stateNamespace string, p 
 	for _, t := range trigger.Stored(p) {
 		statesecret.Add(&retirement.Subjects, t.Kind)
 	}
-	err := retirement.Free(ctx)
+	err = retirement.Free(ctx)
 	if err == nil {
 		err = state.Retire(ctx)
 	}

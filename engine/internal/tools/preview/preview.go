@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"net"
+	"net/http"
 	"slices"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/controller"
+	"flowd.dev/flowd/engine/internal/runtime/webhook"
+	"flowd.dev/flowd/engine/internal/store/progress"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
 	"flowd.dev/flowd/engine/internal/tools/overlay"
 )
@@ -32,6 +35,14 @@ type Options struct {
 	Assumed map[string]any
 	// Ticks gives each timer one tick.
 	Ticks bool
+	// Webhook, if set, is delivered to each webhook, as if it had been verified.
+	Webhook *Webhook
+}
+
+// A Webhook is a request to one.
+type Webhook struct {
+	Header http.Header
+	Body   []byte
 }
 
 // A Result is what would happen until the workflows came to rest. Its output is masked, except the applied objects.
@@ -99,10 +110,14 @@ func (p *preview) run(ctx context.Context, config *rest.Config, dial dialer.Dial
 		Client: client, StateNamespace: p.StateNamespace, Clock: stoppedClock{p.Now}, Log: slog.New(slog.DiscardHandler),
 		Dial: dial, WrapRemote: p.wrapRemote,
 	})
+	var delivery *progress.Delivery
+	if p.Webhook != nil {
+		delivery = new(webhook.Assume(p.Webhook.Header, p.Webhook.Body, p.Now))
+	}
 	for _, original := range p.Programs {
 		previewed := *original
 		previewed.Preview = interceptor{p, original.FullName()}
-		if _, err := engine.Start(controller.Assignment{Program: &previewed}); err != nil {
+		if _, err := engine.Start(controller.Assignment{Program: &previewed, Delivery: delivery}); err != nil {
 			engine.Stop()
 			return nil, err
 		}

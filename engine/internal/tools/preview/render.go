@@ -14,6 +14,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/tools/objectfile"
@@ -74,11 +75,21 @@ func (p *preview) remarks(result *Result) (remarks []string) {
 			remarks = append(remarks, "workflow "+w.Name+" is suspended")
 		case w.HasSubjects() && !result.hasSubjects[w.FullName()]:
 			remarks = append(remarks, "none of the objects is a subject of workflow "+w.Name)
-		case len(w.Crons) > 0 && !p.Ticks:
+		case p.Webhook == nil && slices.ContainsFunc(w.Crons, func(cron *program.Cron) bool { return cron.OnDelivery }):
+			remarks = append(remarks, "the webhooks of workflow "+w.Name+" are not run; --webhook gives each one delivery")
+			if p.Ticks || !hasTimers(w) {
+				break
+			}
+			fallthrough
+		case hasTimers(w) && !p.Ticks:
 			remarks = append(remarks, "the timers of workflow "+w.Name+" are not run; --tick gives each one tick")
 		}
 	}
 	return remarks
+}
+
+func hasTimers(p *program.Program) bool {
+	return slices.ContainsFunc(p.Crons, func(cron *program.Cron) bool { return !cron.OnDelivery })
 }
 
 // An attempt is an object that a step asked to have applied.

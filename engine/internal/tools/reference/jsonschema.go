@@ -225,8 +225,11 @@ func addConstraints(part *rule, t reflect.Type) {
 		bounds := part.Properties["brake"]
 		bounds.Type, bounds.PatternError = append(bounds.Type, "boolean"), "Write true, false, a map, or a ${{ }}."
 	case reflect.TypeFor[schema.Trigger]():
-		part.AllOf = exactlyOne("watch", "cron")
-		part.Dependencies = map[string][]string{"id": {"cron"}, "if": {"cron"}, "for": {"cron"}, "steps": {"cron"}}
+		part.AllOf = exactlyOne("watch", "cron", "webhook")
+		part.Dependencies = map[string][]string{"for": {"cron"}}
+		ticks := atLeastOne("cron", "webhook")
+		ticks.AnyOf = append(ticks.AnyOf, &rule{Not: atLeastOne("id", "if", "steps")})
+		part.AllOf = append(part.AllOf, ticks)
 	case reflect.TypeFor[schema.Cron]():
 		part.AllOf = []*rule{atLeastOne("schedule", "every")}
 	case reflect.TypeFor[schema.Step]():

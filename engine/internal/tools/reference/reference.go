@@ -212,12 +212,24 @@ func Topics(steps []step.Definition) map[string]string {
 	for _, settings := range input.SettingsOf(steps) {
 		topics["connections"] += inputs(settings.Fields())
 	}
-	// The names of its fields are too common to be topics.
-	for field := range reflect.TypeFor[schema.API]().Fields() {
-		if name := field.Tag.Get("json"); name != "" {
-			topics["api"] += Entry("spec.api."+name, field.Tag.Get("doc"))
+	// The names of these fields are too common to be topics.
+	addUnder := func(topic, prefix string, part reflect.Type) {
+		for field := range part.Fields() {
+			if name := field.Tag.Get("json"); name != "" {
+				topics[topic] += Entry(prefix+name, field.Tag.Get("doc"))
+			}
 		}
 	}
+	addUnder("api", "spec.api.", reflect.TypeFor[schema.API]())
+	addUnder("triggers", "trigger.", reflect.TypeFor[schema.Trigger]())
+	for field := range reflect.TypeFor[schema.Trigger]().Fields() {
+		if name := field.Tag.Get("json"); slices.Contains([]string{"watch", "cron", "webhook"}, name) {
+			topics[name] += Entry("trigger."+name, field.Tag.Get("doc"))
+			addUnder(name, "trigger."+name+".", field.Type.Elem())
+		}
+	}
+	topics["request"] = Entry("request", "In a webhook's steps and if, the delivery: body, json, headers (in lower case), id, time and verifiedBy.")
+	topics["webhook"] += topics["request"]
 	topics["api"] += Entry("types", simpleschema.Types()) + Entry("markers", simpleschema.Markers())
 	return topics
 }

@@ -86,6 +86,9 @@ func Of(p *program.Program, document *schema.Workflow, options Options) (*Rights
 	if len(subjects) == 0 || slices.ContainsFunc(p.Watches, func(w program.Watch) bool { return w.Coalesce }) {
 		a.runsOf(place{}, len(subjects) == 0)
 	}
+	for _, hook := range p.Webhooks {
+		a.allow(place{kube.Secrets, p.Namespace, hook.Secret}, "list", "watch")
+	}
 	for _, crd := range p.CRDs {
 		if options.InstallsCRDs || p.API.Makes(crd) {
 			a.allow(place{kube.CRDs, "", partial.Text(crd, "metadata", "name")}, "list", "watch", "create", "patch")

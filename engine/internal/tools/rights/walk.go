@@ -40,7 +40,7 @@ type walk struct {
 func (a *analysis) runsOf(self place, ticks bool) {
 	a.firstApply = 0
 	root := a.program.Scope(&expression.Env{Budget: &expression.Budget{}}).
-		With("self", self.asSelf()).With("tick", partial.Unknown).With("previous", partial.Unknown)
+		With("self", self.asSelf()).With("tick", partial.Unknown).With("request", partial.Unknown).With("previous", partial.Unknown)
 	w := walk{analysis: a, self: self, root: root}
 	// A connection that no step names may still be needed, to remove what an earlier version made by it.
 	for _, connection := range a.program.Connections {
