@@ -28,6 +28,17 @@ logFormat: json
 # Serves /healthz, /readyz and /metrics.
 port: 8080
 
+# Takes deliveries at /hooks/NAMESPACE/NAME, over plain HTTP, behind the Service flowd-webhooks.
+webhooks:
+  enabled: false
+  port: 8081
+  service: {type: ClusterIP, port: 80, annotations: {}}
+  ingress: {enabled: false, host: "", className: "", tlsSecretName: "", annotations: {}}
+  # This needs Gateway API's CRDs.
+  httpRoute: {enabled: false, parentRefs: [], hostnames: []}
+  # from is the peers that may reach the port, as in a NetworkPolicy.
+  networkPolicy: {enabled: false, from: []}
+
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 1Gi}

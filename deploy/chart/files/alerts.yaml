@@ -53,6 +53,13 @@ groups:
           summary: Ticks of workflow {{ $labels.workflow }} start over a minute late.
           description: Its ticks may take longer than their interval, or flowd may be short of CPU. Jitter counts as lateness.
 
+      - alert: FlowdDeliveriesRefused
+        expr: sum by (workflow) (increase(flowd_deliveries_total{outcome=~"limited|failed"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Workflow {{ $labels.workflow }} has turned deliveries away.
+          description: The log gives the cause. A sender that does not retry, such as GitHub, must be told to send them again.
+
       - alert: FlowdQueueBacklog
         expr: sum by (workflow) (flowd_queue_depth) > 100
         for: 15m

@@ -40,6 +40,9 @@ spec:
             - --shards={{ .Values.shards }}
             - --allow-hosts-file=/etc/flowd/allowed-hosts
             - --metrics-token-file=/etc/flowd-metrics/token
+            {{- if .Values.webhooks.enabled }}
+            - --webhook-listen=:{{ .Values.webhooks.port }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ toJson . }}
             {{- end }}
@@ -58,6 +61,12 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: {{ .Values.port }}}
+          {{- if .Values.webhooks.enabled }}
+            - {name: webhooks, containerPort: {{ .Values.webhooks.port }}}
+          # Deliveries go on arriving until the Pod has been taken out of the Service, and some senders never retry.
+          lifecycle:
+            preStop: {sleep: {seconds: 5}}
+          {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
