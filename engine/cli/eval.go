@@ -11,9 +11,9 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/lang/objectfile"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/tools/eval"
-	"flowd.dev/flowd/engine/internal/tools/objectfile"
 )
 
 type evalCommand struct {

@@ -15,10 +15,10 @@ import (
 
 	"flowd.dev/flowd/engine/internal/lang/compile"
 	"flowd.dev/flowd/engine/internal/lang/loader"
+	"flowd.dev/flowd/engine/internal/lang/objectfile"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/fieldcheck"
 	"flowd.dev/flowd/engine/internal/runtime/webhook"
-	"flowd.dev/flowd/engine/internal/tools/objectfile"
 	"flowd.dev/flowd/engine/internal/tools/preview"
 )
 

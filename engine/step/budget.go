@@ -16,6 +16,6 @@ func (c *Call) Spend(work time.Duration) error { return c.host().Spend(work) }
 // a few times the size of the input. The step must return an error from here, wrapped or not.
 func (c *Call) Reserve(bytes int) error { return c.host().Reserve(bytes) }
 
-// Keep is for [Work.Do], with its context. It counts memory that the result will hold, and fails if the tenant has no
+// Keep is for [Work.Do], with its context. It counts memory that the result will hold, or gives some back, and fails if the tenant has no
 // room for that. For a call that a tick or `once` must not repeat it waits instead, until ctx ends: see [Work.MostKept].
 func Keep(ctx context.Context, bytes int) error { return plugin.Keep(ctx, bytes) }

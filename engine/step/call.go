@@ -256,6 +256,10 @@ type Work[T any] struct {
 	Request any
 	// Changes is true unless the call only reads.
 	Changes bool
+	// Lasting says that the call only reads, and that its result never changes. It is then made once for all subjects,
+	// and the result is kept until the workflow is edited or its memory is needed. Nobody may change that result.
+	// `flowd render` makes such a call too.
+	Lasting bool
 	// MostKept is the most bytes that Do counts with [Keep]. In a change from a tick or `once`, Keep waits for room
 	// for that many once the result is over 64 KiB.
 	MostKept int
@@ -268,7 +272,7 @@ type Work[T any] struct {
 // The result is dropped when the run comes to rest, so the next run or retry calls again.
 func Outside[T any](ctx context.Context, c *Call, work Work[T]) (T, error) {
 	result, err := c.host().Outside(ctx, plugin.Work{
-		Request: work.Request, Changes: work.Changes, MostKept: work.MostKept,
+		Request: work.Request, Changes: work.Changes, Lasting: work.Lasting, MostKept: work.MostKept,
 		Do: func(ctx context.Context) (any, error) { return work.Do(ctx) },
 	})
 	typed, _ := result.(T)

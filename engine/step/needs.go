@@ -98,3 +98,42 @@ func (n *Needs) Output(v any) {
 	declared := plugin.DeclaredIn((*plugin.Needs)(n))
 	declared.Outputs = append(declared.Outputs, v)
 }
+
+// Thorough reports whether `flowd validate`, `rbac` or `bundle` is asking. Only then may Needs do long work, such as
+// parsing a file to give [Needs.Output]. Otherwise the workflow is being loaded, and Needs is called several times.
+func (n *Needs) Thorough() bool { return n.study() != nil }
+
+func (n *Needs) study() *plugin.Study { return plugin.DeclaredIn((*plugin.Needs)(n)).Study }
+
+// Dialer is for fetching what the answer depends on. It is nil unless `flowd rbac` or `bundle` is asking.
+func (n *Needs) Dialer() Dialer {
+	if !n.Thorough() {
+		return nil
+	}
+	return n.study().Dial
+}
+
+// DefaultNamespace is the namespace of self, or self if it is a Namespace, or else the workflow's. It may be [Unknown].
+func (n *Needs) DefaultNamespace() string {
+	if !n.Thorough() {
+		return Unknown
+	}
+	return cmp.Or(n.study().Namespace, Unknown)
+}
+
+// Mistake reports what would fail every run, and was found by a [Needs.Thorough] look at the input.
+func (n *Needs) Mistake(err error) {
+	if n.Thorough() {
+		n.study().Mistakes = append(n.study().Mistakes, err)
+	}
+}
+
+// Doubt has `flowd rbac` tell its user why some rights may be missing.
+func (n *Needs) Doubt(message string) {
+	if n.Thorough() {
+		n.study().Doubts = append(n.study().Doubts, message)
+	}
+}
+
+// Known reports whether all of a value that Needs was given is known before a run.
+func Known(v any) bool { return partial.Known(v) }

@@ -2,7 +2,7 @@
 // fills them from the workflow's `with`, calls Run, and does all retrying, waking and reporting.
 //
 // Fields may be strings, booleans, numbers, time.Duration, any, pointers, slices, maps with string keys, structs, types that
-// implement json.Unmarshaler, and this package's [Lazy], [File], [Finalizer] and [Connection]. The fields of an embedded struct
+// implement json.Unmarshaler, and this package's [Lazy], [File], [Files], [Finalizer] and [Connection]. The fields of an embedded struct
 // count as the step's own. These tags describe a field:
 //
 //	json:"name"       its name in `with`
@@ -17,6 +17,7 @@
 //	nulls:"kept"      a null that is written in its maps arrives as [Null], and not as nil
 //	written:"true"    its key must be in the workflow's text, so that no outsider's value can bring it
 //	shorthand:"true"  a string in place of the struct is this field
+//	ignore:"name"     on a Files, the file in the folder whose patterns, as in .helmignore, say what to leave out
 //	vars:"a,b"        on a Lazy, the variables that the step supplies
 package step
 
@@ -104,6 +105,17 @@ func (l Lazy[T]) Eval(vars map[string]any) (T, error) {
 // since the file is read when the workflow is loaded. Name is empty if the input was not given.
 type File struct{ Name, Text string }
 
+// Files is an input that names a folder or a file of any sort beside the workflow, or else is a URL. A path may use only
+// params. A URL may use anything after its "://", and has no Content.
+type Files struct {
+	Name string
+	// Content has the bytes of each file, by its path in the folder. A file that is named itself has the empty path.
+	Content map[string]string
+}
+
+// IsURL reports whether the input is a URL, which is for the step to fetch.
+func (f Files) IsURL() bool { return f.Content == nil }
+
 // Finalizer is an input that names a finalizer, and thereby makes it the workflow's own: the engine releases it
 // when the subject goes. The name may use only params.
 type Finalizer string
@@ -141,6 +153,8 @@ type Shape struct {
 type Template struct {
 	// Text names an input that holds the template, and File one that is a [File].
 	Text, File string
+	// Literal names a boolean input. If that is given and is not false, the text is no template.
+	Literal string
 	// The keys of the data are those of the map in the input named Data, and these Variables of the workflow.
 	Data      string
 	Variables []string
@@ -158,4 +172,6 @@ const (
 	OutputList
 	// OutputAsNamed is one object if the input holds or names just one, and otherwise a list.
 	OutputAsNamed
+	// OutputManifests is a list of objects of any kinds, which the step makes for another to apply.
+	OutputManifests
 )

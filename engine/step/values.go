@@ -1,8 +1,12 @@
 package step
 
 import (
+	"errors"
+
 	"flowd.dev/flowd/engine/internal/data/kinds/readiness"
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/lang/objectfile"
+	"flowd.dev/flowd/internal/bounded"
 )
 
 // Field returns the value at a path of map keys, and whether there is one.
@@ -42,6 +46,21 @@ func ToYAML(v any) (string, error) { return value.ToYAML(v) }
 
 // FromYAML is the language's fromYAML. It reads JSON too, and keeps whole numbers exact.
 func FromYAML(text string) (any, error) { return value.FromYAML(text) }
+
+// Documents reads the Kubernetes objects in a text of YAML or JSON documents, as kubectl does. It passes over empty
+// documents, and gives the items of a List. An error begins with the name and a line.
+func Documents(name, text string) ([]Object, error) { return objectfile.Objects(name, text) }
+
+// CheckYAML refuses a text that [FromYAML] would find too large, for a step that has another library read it.
+func CheckYAML(text string) error {
+	if err := bounded.CheckLength(text); err != nil {
+		return err
+	}
+	if err := bounded.CheckAliases(text); errors.Is(err, bounded.ErrAliases) {
+		return err
+	}
+	return nil
+}
 
 // CheckText refuses a plain value that holds a string which is no UTF-8, and so would not survive being written as JSON.
 // The engine does this for all that a step writes to an object.

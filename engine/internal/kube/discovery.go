@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -121,7 +122,7 @@ func (c *Client) ResolveInAnyVersion(ctx context.Context, kind schema.GroupVersi
 	return resource, err
 }
 
-// Serves asks the server whether it has a kind in this very version.
+// Serves asks the server whether it has a kind in this very version. An empty Kind means any.
 func (c *Client) Serves(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
 	_, err := c.lookUp(ctx, kind)
 	if IsNotServed(err) {
@@ -137,7 +138,7 @@ func (c *Client) lookUp(ctx context.Context, kind schema.GroupVersionKind) (Reso
 		return Resource{}, fmt.Errorf("look up %s: %w", kind.GroupVersion(), err)
 	}
 	for _, entry := range served {
-		if entry.Kind != kind.Kind || strings.Contains(entry.Name, "/") || len(entry.Name) > validation.DNS1123SubdomainMaxLength {
+		if entry.Kind != cmp.Or(kind.Kind, entry.Kind) || strings.Contains(entry.Name, "/") || len(entry.Name) > validation.DNS1123SubdomainMaxLength {
 			continue
 		}
 		has := func(subresource string) bool {

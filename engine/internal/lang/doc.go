@@ -3,6 +3,8 @@
 // source finds the documents and compile checks them, reporting every problem in one go. The result is a
 // program.Program, which never changes. loader does this for a command's arguments, and again after each edit.
 //
+// objectfile reads objects and CRDs from files and from text, as kubectl does.
+//
 // A program is a tree of steps, which tools and analyses go over with program.Walk. Its leaves come from:
 //
 //	input       a step's `with`, and filling the step's Go struct from it

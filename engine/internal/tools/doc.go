@@ -12,7 +12,6 @@
 //
 //	preview     runs the controller until it rests, and words what it would have done
 //	overlay     the stand-in API server under it, which keeps each write in memory
-//	objectfile  objects and CRDs from files, as kubectl reads them
 //
 // Two work on what a running flowd has stored in the cluster:
 //

@@ -45,16 +45,21 @@ type Published map[ID]map[string]any
 func NewCatalog(crds []map[string]any) *Catalog {
 	c := &Catalog{named: map[schema.GroupKind]CRD{}, described: map[schema.GroupKind]CRD{}}
 	for _, content := range crds {
-		crd := ReadCRD(content)
-		if crd.Plural != "" {
-			c.named[crd.GroupKind] = crd
-		}
-		// An older form of CRD, or a kustomize patch of one, does not describe the kind.
-		if value.String(content, "apiVersion") == "apiextensions.k8s.io/v1" && crd.Kind != "" && crd.Versions != nil {
-			c.described[crd.GroupKind] = crd
-		}
+		c.Add(content)
 	}
 	return c
+}
+
+// Add adds one more CustomResourceDefinition.
+func (c *Catalog) Add(content map[string]any) {
+	crd := ReadCRD(content)
+	if crd.Plural != "" {
+		c.named[crd.GroupKind] = crd
+	}
+	// An older form of CRD, or a kustomize patch of one, does not describe the kind.
+	if value.String(content, "apiVersion") == "apiextensions.k8s.io/v1" && crd.Kind != "" && crd.Versions != nil {
+		c.described[crd.GroupKind] = crd
+	}
 }
 
 // Find says how a kind is served, whatever the version. If the kind is not known, the result is a [Guess].

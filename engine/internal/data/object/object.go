@@ -4,6 +4,7 @@ package object
 
 import (
 	"cmp"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -12,6 +13,19 @@ import (
 
 // KeepAnnotation, set to "true" by anyone, forbids flowd to delete the object.
 const KeepAnnotation = "flowd.dev/keep"
+
+// ResourcePolicyAnnotation, set to "keep", says the same. Charts and vendors' install files carry it.
+const ResourcePolicyAnnotation = "helm.sh/resource-policy"
+
+// CreateOnlyAnnotation, set to "true" in an object to apply, has that one object treated as with keep and
+// update: never. It is not sent.
+const CreateOnlyAnnotation = "flowd.dev/create-only"
+
+// KeptBy reports whether an object's annotations forbid flowd to delete it.
+func KeptBy(annotation func(name string) string) bool {
+	return annotation(KeepAnnotation) == "true" || annotation(CreateOnlyAnnotation) == "true" ||
+		strings.EqualFold(strings.TrimSpace(annotation(ResourcePolicyAnnotation)), "keep")
+}
 
 // Condition returns the entry of status.conditions that has this type, or nil.
 func Condition(obj map[string]any, conditionType string) map[string]any {

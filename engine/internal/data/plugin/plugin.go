@@ -23,6 +23,14 @@ type Cluster interface {
 	Read(context.Context, Query) ([]Object, error)
 	// FirstServed returns the first of the apiVersions in which the server has a kind, or "".
 	FirstServed(ctx context.Context, kind string, apiVersions []string) (string, error)
+	ServerVersion(context.Context) (string, error)
+	// Served lists each apiVersion, and each kind as apiVersion/kind.
+	Served(context.Context) ([]string, error)
+	// ConfirmUnserved takes an empty kind for the apiVersion as a whole.
+	ConfirmUnserved(ctx context.Context, apiVersion, kind string) error
+	// AppliedEarlier is step.Call.AppliedEarlier.
+	AppliedEarlier(token string, objects []Object) bool
+	Note(message string)
 	// Apply gives a result for each object, which is nil for one that failed.
 	Apply(context.Context, []Object, ApplyOptions) ([]Object, error)
 	Patch(ctx context.Context, target Object, mergePatch map[string]any) (Object, error)
@@ -88,6 +96,7 @@ type Firing struct {
 type Work struct {
 	Request  any
 	Changes  bool
+	Lasting  bool
 	MostKept int
 	Do       func(context.Context) (any, error)
 }
@@ -238,6 +247,19 @@ type Needs struct{ declared *Declared }
 type Declared struct {
 	Needs   []Need
 	Outputs []any
+	// Study is nil while a workflow is loaded to be run, when an answer must be quick.
+	Study *Study
+}
+
+// A Study is a command's wish for the whole of a step's answer, however long that takes.
+type Study struct {
+	// Dial is nil if the command opens no connection.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Namespace is that of step.Needs.DefaultNamespace.
+	Namespace string
+	// Mistakes would fail every run, and Doubts say why the answer is not whole.
+	Mistakes []error
+	Doubts   []string
 }
 
 // NewNeeds gives a value that converts to *step.Needs.

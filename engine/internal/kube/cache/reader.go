@@ -53,6 +53,9 @@ var healthOnly = place{name: "/"}
 // NewReader makes a reader that depends on nothing yet.
 func (c *Cache) NewReader(wake func()) *Reader { return &Reader{cache: c, wake: wake} }
 
+// Wake wakes the reader as a change would.
+func (r *Reader) Wake() { r.wake() }
+
 // Resource says how a kind is served.
 func (r *Reader) Resource(kind schema.GroupVersionKind) (kube.Resource, error) {
 	if resource, ok := r.cache.client.Known(kind); ok {

@@ -27,7 +27,7 @@ func (c *compiler) declareKind() {
 		return
 	}
 	draft := newCompiler(c.options, w, &schema.Problems{})
-	draft.kind, draft.files.opened = c.kind, c.files.opened
+	draft.kind, draft.files.opened, draft.files.folders = c.kind, c.files.opened, c.files.folders
 	draft.checker = typecheck.NewChecker(kinds.NewCatalog(c.kind.CRDs()))
 	draft.limits.env.Budget.Claim = c.limits.env.Budget.Claim
 	draft.compile()

@@ -34,6 +34,8 @@ type compiler struct {
 	files              *files
 	// checker is nil except in a [Check], and when a program is checked against a cluster's schemas.
 	checker *typecheck.Checker
+	// thorough is true in a [Check].
+	thorough bool
 	// base is the context that the workflow's triggers and steps begin with.
 	base template.Context
 	// kind is nil unless the workflow has an api. statusTypes are those of its status values, if there is a checker.
@@ -49,7 +51,7 @@ func newCompiler(options Options, workflow source.Workflow, problems *schema.Pro
 		files: &files{
 			problems: problems, warnings: warnings,
 			opened: map[mention]source.File{}, parsed: map[string]stepFile{}, contents: map[string]bool{},
-			texts: map[string]*schema.Node{},
+			texts: map[string]*schema.Node{}, folders: map[mention]source.Folder{},
 		},
 	}
 }
@@ -125,6 +127,7 @@ func (c *compiler) newStepCompiler(p *program.Program) *stepCompiler {
 		mayBeUnset: c.checker != nil, values: p.Params, valueless: map[string]bool{},
 	}
 	objects := newObjectChecker(c.checker, c.files.frozen, c.workflow.Spec.Triggers)
+	objects.thorough = c.thorough
 	if c.checker != nil && c.kind.CRDs() != nil && watchesItsAPI(c.workflow.Spec) {
 		objects.self = c.checker.Object(c.kind.ID)
 	}
@@ -175,12 +178,13 @@ func (c *compiler) digest(p *program.Program) string {
 // offerRecompiling sets the program's Decisions and Context. Each compiles the workflow again, so that a program need not
 // keep its compiler. They use the files as they were read the first time.
 func (c *compiler) offerRecompiling(p *program.Program) {
-	options, workflow, kind, opened := c.options, c.workflow, c.kind, c.files.opened
+	options, workflow, kind, opened, folders := c.options, c.workflow, c.kind, c.files.opened, c.files.folders
 	// Compiling writes to the document, and several shards may ask at once.
 	var compiling sync.Mutex
 	recompile := func(checker *typecheck.Checker) *compiler {
 		again := newCompiler(options, workflow, &schema.Problems{})
 		again.kind, again.checker, again.files.opened, again.files.frozen = kind, checker, opened, true
+		again.files.folders = folders
 		claim := options.Claim.Again()
 		defer claim.End()
 		again.limits.env.Budget.Claim = claim

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -18,9 +19,10 @@ type files struct {
 	problems, warnings *schema.Problems
 	// opened holds the files that have been read. If frozen is true, it is that of an earlier compile of the workflow,
 	// and nothing that is shared may be written to.
-	opened map[mention]source.File
-	frozen bool
-	parsed map[string]stepFile
+	opened  map[mention]source.File
+	folders map[mention]source.Folder
+	frozen  bool
+	parsed  map[string]stepFile
 	// texts holds what textNode has given.
 	texts map[string]*schema.Node
 	// contents holds what the files say, for the digest.
@@ -111,6 +113,27 @@ func (fs *files) readText(from surroundings, name string) (string, error) {
 	text, err := file.Text()
 	fs.contents[name+"\x00"+text] = true
 	return text, err
+}
+
+// readFolder reads a folder, or a file of any sort, that an input names.
+func (fs *files) readFolder(from surroundings, name, ignoreFile string) (content map[string]string, err error) {
+	key := mention{from.file.Route(), name}
+	folder, known := fs.folders[key]
+	if !known {
+		if folder, err = from.file.OpenFolder(name, ignoreFile); err != nil {
+			return nil, err
+		}
+	}
+	if !fs.frozen {
+		fs.folders[key] = folder
+		for inside, bytes := range folder.Content {
+			fs.contents[name+"\x00"+inside+"\x00"+value.Hash(bytes)] = true
+		}
+	}
+	for _, stored := range from.storing {
+		maps.Copy(stored.Files, folder.Texts())
+	}
+	return folder.Content, nil
 }
 
 // textNode returns a file that readText has read, as a string with a place. Each use gets the same one.

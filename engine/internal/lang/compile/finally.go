@@ -71,6 +71,7 @@ func Finally(text string, workflow *program.Program) (*program.Program, error) {
 	c := newCompiler(Options{Steps: workflow.Definitions}, noDocument, &schema.Problems{})
 	p := &program.Program{
 		Namespace: workflow.Namespace, Name: workflow.Name, Definitions: workflow.Definitions, Brake: brake.Default,
+		Lasting: workflow.Lasting,
 	}
 	p.Params, _ = params.(map[string]any)
 	steps := c.newStepCompiler(p)

@@ -53,6 +53,9 @@ func followTemplates(context template.Context, shape step.Template, with *schema
 	if with.Get(shape.File) != nil && len(files) == 1 {
 		sources = append(sources, files...)
 	}
+	if literal := with.Get(shape.Literal); literal != nil && literal.Value != false {
+		sources = nil
+	}
 	if len(sources) == 0 {
 		context.Checker.Escape(values)
 	}

@@ -73,6 +73,16 @@ func (l *limits) read(text string, err error) (string, error) {
 	return text, cmp.Or(err, l.env.Budget.Spend(fileSteps*len(text)))
 }
 
+// readAll is read for the files of a folder, which are only hashed.
+func (l *limits) readAll(content map[string]string, err error) (map[string]string, error) {
+	const byteSteps, entrySteps = 20, 5000
+	steps := 0
+	for _, bytes := range content {
+		steps += entrySteps + byteSteps*len(bytes)
+	}
+	return content, cmp.Or(err, l.env.Budget.Spend(steps))
+}
+
 // closeBudget reports a budget that ran out, unless a problem already keeps the workflow from running. It then drops
 // the budget, which is not safe for the concurrent runs that will share the scope.
 func (l *limits) closeBudget(at *schema.Node) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -93,6 +94,9 @@ func Files(workflow source.Workflow, options Options) (map[string]string, error)
 	c, texts := newCompiler(options, workflow, &schema.Problems{}), map[string]string{}
 	c.declareKind()
 	c.compile()
+	for _, folder := range c.files.folders {
+		maps.Copy(texts, folder.Texts())
+	}
 	for _, file := range c.files.opened {
 		texts[file.Route()] = file.Content()
 	}
@@ -139,7 +143,7 @@ func Check(from *source.Source, options Options, crds []map[string]any) (Finding
 	var found Findings
 	var problems, warnings, typeProblems, typeWarnings schema.Problems
 	found.Programs = compileAll(snapshot, options, &problems, func(c *compiler, apis []map[string]any) *program.Program {
-		c.checker = typecheck.NewChecker(kinds.NewCatalog(slices.Concat(crds, c.workflow.CRDs, apis)))
+		c.checker, c.thorough = typecheck.NewChecker(kinds.NewCatalog(slices.Concat(crds, c.workflow.CRDs, apis))), true
 		p := c.compile()
 		c.checker.Report(&typeProblems, &typeWarnings)
 		warnings.Include(c.warnings)

@@ -20,6 +20,8 @@ type objectChecker struct {
 	// forCluster is true if the schemas are those of the cluster that the workflow is about to run on.
 	// They say nothing of a remote step, which may act on another.
 	forCluster, remote bool
+	// thorough means that steps are asked to look into their files, which may take long.
+	thorough bool
 	// self is the type of any of the watched kinds.
 	self *typecheck.Type
 }
@@ -71,6 +73,8 @@ func (c objectChecker) check(
 		output = object
 	case shape.Output == step.OutputList, named && sort == typecheck.List:
 		output = list
+	case shape.Output == step.OutputManifests:
+		output = typecheck.ListOf(c.checker.AnyObject())
 	case named:
 		output = typecheck.Union(object, list)
 	case len(shape.Keys) > 0:

@@ -99,7 +99,7 @@ func checkNamespace(problems *schema.Problems, name string, at *schema.Node) {
 
 // compileMetadata begins a program. The namespace is for a workflow that names none.
 func compileMetadata(problems *schema.Problems, metadata schema.Metadata, namespace string) *program.Program {
-	p := &program.Program{}
+	p := &program.Program{Lasting: &program.Slot{}}
 	p.Name, p.Namespace = metadata.Name, cmp.Or(metadata.Namespace, namespace, "default")
 	p.Approvals = brake.ParseApprovals(metadata.Annotations[brake.ApprovalAnnotation])
 	if name, ok := given(metadata.Origin, "name"); ok && len(validation.IsDNS1123Subdomain(metadata.Name)) > 0 {

@@ -138,6 +138,7 @@ func (c *stepCompiler) plugin(f *frame, written *schema.Step) *program.Plugin {
 	objects.remote = f.remote
 	c.results.types[plugin], f.context.Supplied = objects.check(f.context, plugin.Definition, written.With)
 	var files []*schema.Node
+	problems := c.problems.Len()
 	plugin.Input = input.Compile(f.context, input.Use{
 		Definition: plugin.Definition, With: written.With, At: uses.Span(), Once: f.once,
 		ReadFile: func(name string) (string, error) {
@@ -147,6 +148,9 @@ func (c *stepCompiler) plugin(f *frame, written *schema.Step) *program.Plugin {
 			}
 			return text, err
 		},
+		ReadFiles: func(name, ignoreFile string) (map[string]string, error) {
+			return c.limits.readAll(c.files.readFolder(f.surroundings, name, ignoreFile))
+		},
 		OwnFinalizer: func(name string, at schema.Span) {
 			c.finalizers = append(c.finalizers, name)
 			needSubjects(f.context, c.hasSubjects, at, "a finalizer")
@@ -155,6 +159,9 @@ func (c *stepCompiler) plugin(f *frame, written *schema.Step) *program.Plugin {
 			return c.connect(f, name, settings)
 		},
 	})
+	if c.problems.Len() == problems {
+		objects.study(plugin.Input, c.problems)
+	}
 	c.results.types[plugin] = cmp.Or(followInput(f.context, plugin.Input, written.With, files), c.results.types[plugin])
 	return plugin
 }

@@ -48,6 +48,8 @@ type guide struct {
 	vars     []string
 	use      *Use
 	syntaxes syntaxes
+	// ignoreFile is that of the field.
+	ignoreFile string
 	// connections gathers those that the input names.
 	connections *[]*Connection
 }
@@ -67,6 +69,7 @@ func (g guide) KeepsNull(name string) bool {
 
 func (g guide) Key(name string) template.Guide {
 	if f := g.shape.field(name); f != nil {
+		g.ignoreFile = f.ignoreFile
 		return g.into(f.shape, f.Vars, f.syntaxes)
 	}
 	if g.shape.kind == dictionary {
@@ -100,6 +103,17 @@ func (g guide) Capture(c template.Context, n *schema.Node, path string) func(*ex
 		result = named(c, n, path, func(name string) (any, error) {
 			text, err := g.use.ReadFile(name)
 			return step.File{Name: name, Text: text}, err
+		})
+	case files:
+		if isURL(n.Written()) {
+			return nil
+		}
+		result = named(c, n, path, func(name string) (any, error) {
+			if isURL(name) {
+				return step.Files{Name: name}, nil
+			}
+			content, err := g.use.ReadFiles(name, g.ignoreFile)
+			return step.Files{Name: name, Content: content}, err
 		})
 	case finalizer:
 		result = named(c, n, path, func(name string) (any, error) {
@@ -157,6 +171,12 @@ func (g guide) lazy(c template.Context, n *schema.Node, path string) func(*expre
 			return d.err()
 		})}
 	}
+}
+
+// isURL reports whether a text begins with a scheme, and not with an expression that may give one.
+func isURL(text string) bool {
+	scheme, _, found := strings.Cut(text, "://")
+	return found && scheme != "" && strings.Trim(strings.ToLower(scheme), "abcdefghijklmnopqrstuvwxyz") == ""
 }
 
 // named computes an input that is a name, and resolves it.

@@ -93,7 +93,11 @@ func (d *decoder) decode(v any, s *shape, into reflect.Value, at *location) bool
 		return d.decodeDictionary(v, s, into, at)
 	case record:
 		return d.decodeRecord(v, s, into, at)
-	case lazy, file, finalizer, connection:
+	case lazy, file, files, finalizer, connection:
+		if name, _ := v.(string); s.kind == files && isURL(name) {
+			into.Set(reflect.ValueOf(step.Files{Name: name}))
+			return true
+		}
 		d.fail(at.site().Place, "", notWritten)
 		return false
 	default:

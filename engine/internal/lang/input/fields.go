@@ -80,7 +80,7 @@ func fieldsOf(s *shape, defaults reflect.Value, enclosing []*shape) []Field {
 var words = map[kind]string{
 	anything: "any", text: "string", boolean: "boolean", integer: "integer", number: "number", duration: "duration",
 	list: "list", dictionary: "map", record: "map", custom: "any", lazy: "any", file: "file", finalizer: "finalizer",
-	connection: "connection",
+	connection: "connection", files: "string",
 }
 
 func (s *shape) word() string {

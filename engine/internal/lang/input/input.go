@@ -43,6 +43,8 @@ type Use struct {
 	// ReadFile gives the text of a step.File, and OwnFinalizer is told of each step.Finalizer.
 	ReadFile     func(name string) (string, error)
 	OwnFinalizer func(name string, at schema.Span)
+	// ReadFiles gives the content of a step.Files.
+	ReadFiles func(name, ignoreFile string) (map[string]string, error)
 	// Connect compiles the connection that a step.Connection names.
 	Connect func(name string, settings Settings) (*Connection, error)
 }

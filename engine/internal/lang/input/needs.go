@@ -14,16 +14,28 @@ import (
 )
 
 // Needs asks the step which calls it may make and what it gives, in a scope whose values are those of package partial.
-// It reports false if the step is no step.Needer. It panics if the step does.
-func (in *Input) Needs(scope *expression.Scope) (needs []plugin.Need, output any, says bool) {
+// It reports false if the step is no step.Needer. It panics if the step does. The study gets the step's doubts.
+func (in *Input) Needs(scope *expression.Scope, study *plugin.Study) (needs []plugin.Need, output any, says bool) {
 	if in.template == nil {
-		return in.needs(nil)
+		return in.ask(nil, study)
 	}
-	return in.needs(in.template.Estimate(scope))
+	return in.ask(in.template.Estimate(scope), study)
+}
+
+// Study returns the step's output as far as the input shows it at load, and the mistakes that the step finds in that.
+func (in *Input) Study() (output any, mistakes []error) {
+	defer func() { _ = recover() }() // One that panics has declared nothing.
+	var study plugin.Study
+	_, output, _ = in.ask(in.Outline(), &study)
+	return output, study.Mistakes
 }
 
 func (in *Input) needs(with any) (needs []plugin.Need, output any, says bool) {
-	var declared plugin.Declared
+	return in.ask(with, nil)
+}
+
+func (in *Input) ask(with any, study *plugin.Study) (needs []plugin.Need, output any, says bool) {
+	declared := plugin.Declared{Study: study}
 	variants := guess(with, in.shape, in.root, func() any { return in.definition.New() })
 	for _, variant := range variants {
 		needer, says := variant.(step.Needer)
@@ -41,12 +53,14 @@ func (in *Input) needs(with any) (needs []plugin.Need, output any, says bool) {
 // AlwaysGivesOutput reports whether the step's Shape rules out that it finishes in a tick or once with nil.
 func (in *Input) AlwaysGivesOutput() bool {
 	shape := in.Shape()
-	return len(shape.Keys) > 0 || shape.Output == step.OutputList || shape.Output == step.OutputAsNamed && len(shape.Applies) > 0
+	return len(shape.Keys) > 0 || shape.Output == step.OutputList || shape.Output == step.OutputManifests || shape.Output == step.OutputAsNamed && len(shape.Applies) > 0
 }
 
 // Keeps reports whether the object of a declared apply is sure to be kept, and so is never pruned.
 func Keeps(apply plugin.Need) bool {
-	return apply.Options.Keep || partial.Text(apply.Body, "metadata", "annotations", object.KeepAnnotation) == "true"
+	return apply.Options.Keep || object.KeptBy(func(name string) string {
+		return partial.Text(apply.Body, "metadata", "annotations", name)
+	})
 }
 
 // Applying is what a use of a step is known to do with Call.Apply.
@@ -211,6 +225,8 @@ func (g *guesser) fillParts(v any, s *shape, into reflect.Value, at *location) {
 	switch s.kind {
 	case text:
 		into.SetString(partial.Text(v))
+	case files:
+		into.Set(reflect.ValueOf(step.Files{Name: partial.Text(v)}))
 	case boolean:
 		into.SetBool(g.choose())
 	case pointer:

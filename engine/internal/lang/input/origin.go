@@ -51,6 +51,9 @@ func (in *Input) TraceOrigins(scope *expression.Scope, workflow Workflow) *influ
 	self, _ := scope.Lookup("self")
 	subject, _ := self.(*influence.Value)
 	switch {
+	case shape.Output == step.OutputManifests:
+		// What the step reads by itself goes into the Secrets among them.
+		return influence.Either(influence.Remade(in.with), influence.ListOf(SecretObject, nil))
 	case shape.Output != step.OutputOther:
 		if kind := partial.Field(in.Outline(), "kind"); kind == nil && len(shape.Applies) == 0 {
 			object = influence.Either(object, subject)
@@ -117,6 +120,8 @@ func (in *Input) written() (objects *influence.Value) {
 	case shape.Patch != "" || shape.Fields != "":
 		patch := influence.Either(in.with.Field(shape.Patch), in.with.Field(shape.Fields))
 		return patch.With(in.besides(shape.Patch, shape.Fields).All())
+	case shape.Output == step.OutputManifests:
+		return influence.Of(in.with.All())
 	case shape.Output != step.OutputOther && len(shape.Applies) == 0:
 		return nil // It only reads or deletes.
 	}

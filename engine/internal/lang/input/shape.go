@@ -33,6 +33,7 @@ const (
 	custom
 	lazy
 	file
+	files
 	finalizer
 	connection
 )
@@ -55,6 +56,8 @@ type field struct {
 	// written means that no expression around the field may give it.
 	written  bool
 	syntaxes syntaxes
+	// ignoreFile is the tag ignore.
+	ignoreFile string
 }
 
 // syntaxes are those of a map's values, by key. That of a string has the empty key.
@@ -110,6 +113,8 @@ func kindOf(t reflect.Type) (kind, bool) {
 	switch zero := reflect.Zero(t); {
 	case t == reflect.TypeFor[step.File]():
 		return file, true
+	case t == reflect.TypeFor[step.Files]():
+		return files, true
 	case t == reflect.TypeFor[step.Finalizer]():
 		return finalizer, true
 	case isConnection(t):
@@ -170,6 +175,7 @@ func (all shapes) addField(s *shape, name string, declared reflect.StructField, 
 		Name: name, Doc: declared.Tag.Get("doc"), Required: declared.Tag.Get("required") == "true",
 		Enum: words("enum"), Vars: words("vars"), OneOf: declared.Tag.Get("oneof"), AnyOf: declared.Tag.Get("anyof"),
 	}}
+	f.ignoreFile = declared.Tag.Get("ignore")
 	f.keepsNull, f.written = declared.Tag.Get("nulls") == "kept", declared.Tag.Get("written") == "true"
 	if f.Shorthand = declared.Tag.Get("shorthand") == "true"; f.Shorthand && its.kind != text {
 		return errors.New("only a string can be a shorthand")

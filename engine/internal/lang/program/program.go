@@ -48,6 +48,8 @@ type Program struct {
 	Onces, TeardownOnces map[string]*Step
 	// Recalled are those of Onces whose outputs the teardown reads, in the order of their paths.
 	Recalled []*Step
+	// Lasting holds the answers to outside calls that all its runs share.
+	Lasting *Slot
 	// Preview is nil unless the program is run only to see what it would do.
 	Preview Preview
 	// Durable is true if it has a cron, a once, a timeout or a step in another cluster, and so may store progress.

@@ -188,6 +188,9 @@ func (h *host) Hide(v any) {
 
 // Outside makes a slow call off the worker. The run that starts it ends as pending, and a later run finds the answer.
 func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
+	if work.Lasting && !work.Changes {
+		return h.lasting(ctx, work)
+	}
 	text, err := json.Marshal(work.Request)
 	if err != nil {
 		return nil, outcome.Terminalf("the request of an outside call: %w", err)

@@ -92,6 +92,9 @@ func (p *applier) apply(
 			continue
 		}
 		a := application{applier: p, in: in, subject: &in.subject, firing: in.firing, options: options}
+		if value.String(content, "metadata", "annotations", object.CreateOnlyAnnotation) == "true" {
+			a.options.Keep, a.options.Update = true, plugin.UpdateNever
+		}
 		live, err := a.run(ctx, content)
 		if err == nil && live.ContentBytes() > largeResult {
 			if err := in.decoded.afford(live); err != nil {

@@ -84,6 +84,7 @@ func newDesired(content plugin.Object, resource kube.Resource, key kube.Key, ini
 		entries = maps.Clone(entries)
 		delete(entries, own)
 		delete(entries, mark.BasisAnnotation)
+		delete(entries, object.CreateOnlyAnnotation)
 		d.metadata[field] = entries
 	}
 	// On a custom resource, an empty map or list in the metadata makes every apply a write.

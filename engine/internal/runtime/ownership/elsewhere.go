@@ -42,7 +42,7 @@ type remoteObject struct {
 // isPromised is true of an object in another cluster that is kept only because the release of flowd that applied it
 // promised never to delete such objects.
 func isPromised(o owned) bool {
-	return o.mark.Keep && !o.mark.Elsewhere && o.Annotation(object.KeepAnnotation) != "true"
+	return o.mark.Keep && !o.mark.Elsewhere && !object.KeptBy(o.Annotation)
 }
 
 // Store stores the list, if it has changed.

@@ -210,6 +210,15 @@ func (t *inputTracker) noteServed(cluster, kind string, apiVersions []string, se
 	}
 }
 
+// noteServer takes a fact about a cluster's server.
+func (t *inputTracker) noteServer(cluster, fact, answer string) {
+	if t.reading.Used {
+		t.noteAnswer(t.reading, digest(cluster, "server", fact), digest(answer), false, func() (string, brake.Change) {
+			return "the server's " + fact + inCluster(cluster), brake.Change{}
+		})
+	}
+}
+
 func describeQuery(query brake.Change, selector string) string {
 	if query.Name != "" {
 		return kube.Key{Kind: query.Kind, Namespace: query.Namespace, Name: query.Name}.String()

@@ -130,12 +130,12 @@ func (a *application) marked(live *kube.Object) *desired {
 
 // refers reports whether the object is to have an owner reference, once it is sent over live, which may be nil.
 func (a *application) refers(live *kube.Object) bool {
-	kept := a.kept() || live != nil && (live.Annotation(object.KeepAnnotation) == "true" || a.in.kept.encloses(live))
+	kept := a.kept() || live != nil && (object.KeptBy(live.Annotation) || a.in.kept.encloses(live))
 	// The garbage collector would at once delete what a teardown makes for a subject deleted in the foreground.
 	mayRefer := a.subject.object != nil && (!a.subject.leaving || live != nil && live.OwnedBy(a.subject.owner.UID))
 	return !kept && mayRefer && a.subject.canOwn(a.key)
 }
 
 func (a *application) kept() bool {
-	return a.options.Keep || value.String(a.metadata, "annotations", object.KeepAnnotation) == "true"
+	return a.options.Keep || object.KeptBy(func(name string) string { return value.String(a.metadata, "annotations", name) })
 }

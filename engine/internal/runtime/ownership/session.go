@@ -21,6 +21,7 @@ type Memory struct {
 	// applied is keyed by UID, and events by name. Each run replaces both.
 	applied map[string]appliedObject
 	events  map[string]bool
+	sequel  map[sequelKey]bool
 	history runHistory
 	// fields are those of other people's objects that are known to need no write.
 	fields map[setterOf]settledFields
@@ -79,6 +80,7 @@ type Session struct {
 	inputs   inputTracker
 	applier  applier
 	shares   shares
+	sequel   sequel
 	steps    stepCluster
 }
 
@@ -120,7 +122,8 @@ func (w *Workflow) Begin(run Run) *Session {
 		progress: s.Elsewhere.progress, clusters: &s.clusters, events: &s.events, effects: effects, inputs: &s.inputs,
 		settled: &memory.fields,
 	}
-	s.steps = stepCluster{editor{effects, &s.inputs, &s.events, &s.shares, formerTimers}, &s.applier, home, &s.clusters}
+	s.steps = stepCluster{editor{effects, &s.inputs, &s.events, &s.shares, formerTimers}, &s.applier, home, &s.clusters, &s.sequel}
+	s.sequel.earlier = memory.sequel
 	return s
 }
 
@@ -197,6 +200,10 @@ func (s *Session) End(ending outcome.Kind) {
 		events = overlay(memory.events, events)
 	}
 	memory.applied, memory.events = applied, events
+	var again bool
+	if memory.sequel, again = s.sequel.end(ending); again {
+		s.home.reader.Wake()
+	}
 	s.inputs.end(ending)
 	s.Brake.withdraw(ending,
 		func(uid string) bool { return applied[uid].run == memory.history.run },
@@ -206,7 +213,7 @@ func (s *Session) End(ending outcome.Kind) {
 	}
 }
 
-func overlay[V any](base, top map[string]V) map[string]V {
+func overlay[K comparable, V any](base, top map[K]V) map[K]V {
 	for key, v := range top {
 		put(&base, key, v)
 	}

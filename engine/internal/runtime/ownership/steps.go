@@ -45,6 +45,7 @@ type stepCluster struct {
 	// in is the cluster that the step acts on. What concerns the subject always goes to flowd's own.
 	in       *cluster
 	clusters *clusters
+	sequel   *sequel
 }
 
 func (c *stepCluster) In(_ context.Context, remote plugin.Remote) (plugin.Session, error) {

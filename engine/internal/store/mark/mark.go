@@ -177,7 +177,7 @@ func (m Mark) Owner() string {
 
 // Kept reports whether flowd must never delete an object.
 func Kept(o *kube.Object) bool {
-	if o.Annotation(object.KeepAnnotation) == "true" {
+	if object.KeptBy(o.Annotation) {
 		return true
 	}
 	// Every run asks this of every object that it owns, and few marks mention it.
@@ -191,5 +191,5 @@ func Kept(o *kube.Object) bool {
 // KeptBy is like Kept, for an object of which only the metadata has been read.
 func KeptBy(key kube.Key, annotations map[string]string) bool {
 	m, _ := parse(annotations[Annotation], key)
-	return m.Keep || annotations[object.KeepAnnotation] == "true"
+	return m.Keep || object.KeptBy(func(name string) string { return annotations[name] })
 }

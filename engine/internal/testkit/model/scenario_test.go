@@ -18,10 +18,10 @@ import (
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lang/objectfile"
 	"flowd.dev/flowd/engine/internal/testkit/fault"
 	"flowd.dev/flowd/engine/internal/testkit/sandbox"
 	"flowd.dev/flowd/engine/internal/testkit/sandboxtest"
-	"flowd.dev/flowd/engine/internal/tools/objectfile"
 )
 
 var (

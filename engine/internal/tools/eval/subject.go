@@ -8,7 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/tools/objectfile"
+	"flowd.dev/flowd/engine/internal/lang/objectfile"
 )
 
 // A Subject names an object as kubectl does. Among files, each field may be empty for any.

@@ -14,7 +14,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/kinds/structural"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/tools/objectfile"
+	"flowd.dev/flowd/engine/internal/lang/objectfile"
 )
 
 // givenVersion is the resource version of each object from a file.

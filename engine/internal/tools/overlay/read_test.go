@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"flowd.dev/flowd/engine/internal/kube"
-	"flowd.dev/flowd/engine/internal/tools/objectfile"
+	"flowd.dev/flowd/engine/internal/lang/objectfile"
 )
 
 func TestALongListComesInPages(t *testing.T) {

@@ -116,6 +116,8 @@ func decode(text []byte) (map[string]any, error) {
 
 func (r *request) serve() (any, error) {
 	switch method := r.original.Method; {
+	case method == http.MethodGet && r.groupVersion.Empty() && !r.cluster.live:
+		return r.describeServer(), nil
 	case method == http.MethodGet && r.resource.Resource == "":
 		return r.discover()
 	case method == http.MethodGet && r.at.name == "":
@@ -157,7 +159,9 @@ func (r *request) forward(method string, to url.URL, body map[string]any) (map[s
 		return nil, err
 	}
 	sent.Header = r.original.Header.Clone()
-	sent.Header.Set("Accept", "application/json")
+	if sent.Header.Get("Accept") != kube.WholeDiscovery {
+		sent.Header.Set("Accept", "application/json")
+	}
 	reply, err := r.next.RoundTrip(sent)
 	if err != nil {
 		return nil, err

@@ -14,17 +14,18 @@ import (
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/dialer"
+	"flowd.dev/flowd/engine/internal/lang/objectfile"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
 	"flowd.dev/flowd/engine/internal/store/mark"
-	"flowd.dev/flowd/engine/internal/tools/objectfile"
 	"flowd.dev/flowd/engine/internal/tools/overlay"
 )
 
 // clusterAnnotation marks an object of another cluster in JSON, which has no comments.
 const clusterAnnotation = "flowd.dev/rendered-for"
 
-// Offline previews on objects from files, and sends no request.
+// Offline previews on objects from files, and sends no request but for what steps fetch once for all subjects.
 func Offline(ctx context.Context, options Options, files overlay.Files) (*Result, error) {
 	files.ImplyNamespaces = true
 	for _, p := range options.Programs {
@@ -46,7 +47,7 @@ func Offline(ctx context.Context, options Options, files overlay.Files) (*Result
 		remote, _, _ := overlay.Offline(overlay.Files{Cluster: host, CRDs: crds}, options.Now) // They have just been checked.
 		return remote
 	}}
-	result, err := p.run(ctx, &rest.Config{Host: "http://files.invalid", Dial: refuseToDial}, refuseToDial)
+	result, err := p.run(ctx, &rest.Config{Host: "http://files.invalid", Dial: refuseToDial}, dialer.Anywhere)
 	if err != nil {
 		return nil, err
 	}

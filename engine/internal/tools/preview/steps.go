@@ -108,7 +108,7 @@ type recordingHost struct {
 var errNotCalled = errors.New("a preview does not make this call")
 
 func (w *recordingHost) Outside(ctx context.Context, work plugin.Work) (any, error) {
-	if w.interceptor.offline || work.Changes {
+	if w.interceptor.offline && !work.Lasting || work.Changes {
 		w.called = true
 		return nil, errNotCalled
 	}

@@ -7,6 +7,8 @@ import (
 	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/input"
 	"flowd.dev/flowd/engine/internal/lang/program"
@@ -199,7 +201,18 @@ func (w walk) plugin(p *program.Plugin) (output any) {
 			w.notes.Add(at, "step %s panicked when asked for its needs: %v", p.Definition.Name, cause).Hint = addByHand
 		}
 	}()
-	needs, output, says := p.Input.Needs(w.scope)
+	study := plugin.Study{Dial: dialer.Anywhere, Namespace: cmp.Or(w.self.namespace, w.program.Namespace)}
+	if w.self.GroupKind() == kube.Namespaces.GroupKind() {
+		study.Namespace = partial.Unknown
+	}
+	needs, output, says := p.Input.Needs(w.scope, &study)
+	for _, mistake := range study.Mistakes {
+		w.notes.Add(at, "%v", mistake)
+	}
+	for _, doubt := range study.Doubts {
+		w.notes.Add(at, "%s", doubt)
+	}
+	w.learnKinds(needs)
 	if !says {
 		w.notes.Add(at, "step %s does not say what it needs", p.Definition.Name).Hint = addByHand
 	}
@@ -213,4 +226,13 @@ func (w walk) plugin(p *program.Plugin) (output any) {
 		}
 	}
 	return output
+}
+
+// learnKinds reads the CRDs that a step applies, since it may apply objects of their kinds too.
+func (a *analysis) learnKinds(needs []plugin.Need) {
+	for _, need := range needs {
+		if need.Action == plugin.Apply && need.Kind == kube.CRDs.Kind && partial.Known(need.Body["spec"]) {
+			a.catalog.Add(need.Body)
+		}
+	}
 }

@@ -61,10 +61,36 @@ type collector struct {
 	count     int
 	// lenient passes over a document that is no object.
 	lenient bool
+	// withLines has a place begin with the line of its document, and room then is how much more JSON there may be.
+	withLines bool
+	room      int
 }
 
 // Parse reads the text of a file, which errors call by that name.
 func Parse(file, text string) ([]Document, error) { return (&collector{file: file}).parse(text) }
+
+// Objects reads a text that a run has made. Each of its documents must be an object, a List of them, or empty.
+func Objects(name, text string) ([]map[string]any, error) {
+	if err := bounded.CheckLength(text); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	// Escapes make JSON at most six times as long as its YAML. Only aliases can add more.
+	const escapeGrowth, aliasBytes = 6, 1 << 20
+	c := collector{file: name, withLines: true, room: escapeGrowth*len(text) + aliasBytes}
+	documents, err := c.parse(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"))
+	if mistakes, ok := errors.AsType[Mistakes](err); ok {
+		return nil, mistakes[0]
+	} else if err != nil {
+		return nil, err
+	}
+	objects := make([]map[string]any, len(documents))
+	for i, d := range documents {
+		if objects[i], err = d.Object(); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
 
 func (c *collector) parse(text string) ([]Document, error) {
 	// Files that were joined together each bring their own byte order mark.
@@ -77,21 +103,35 @@ func (c *collector) parse(text string) ([]Document, error) {
 	return c.documents, nil
 }
 
-func (c *collector) nextPlace() string {
-	c.count++
+func (c *collector) nextPlace(document section) string {
+	if c.count++; c.withLines {
+		return fmt.Sprintf("%s:%d: the document", c.file, document.firstLine())
+	}
 	return fmt.Sprintf("%s: document %d", c.file, c.count)
+}
+
+// firstLine is the number of the first line that is more than a separator or a comment.
+func (s section) firstLine() int {
+	number := s.before + 1
+	for line := range strings.Lines(strings.TrimPrefix(s.text, "---")) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			break
+		}
+		number++
+	}
+	return number
 }
 
 func (c *collector) addDocument(document section) error {
 	if values := jsonValues(strings.TrimPrefix(document.text, "---")); values != nil {
 		for _, text := range values {
-			if err := c.add(gjson.Parse(text), c.nextPlace()); err != nil {
+			if err := c.add(gjson.Parse(text), c.nextPlace(document)); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	place := c.nextPlace()
+	place := c.nextPlace(document)
 	if items, isList := document.listItems(); isList {
 		return c.addItems(items, place)
 	}
@@ -214,6 +254,9 @@ func (c *collector) add(parsed gjson.Result, place string) (err error) {
 func (c *collector) addObject(text, place string) error {
 	if err := bounded.CheckLength(text); err != nil {
 		return fmt.Errorf("%s is too large: %w", place, err)
+	}
+	if c.room -= len(text); c.withLines && c.room < 0 {
+		return fmt.Errorf("%s: %w", c.file, bounded.ErrAliases)
 	}
 	// Without this, a file of empty maps would take a hundred times its size before the first is refused.
 	d := Document{text, place}
