@@ -7,6 +7,7 @@ import "flowd.dev/flowd/engine/step"
 func Builtin() []step.Definition {
 	return []step.Definition{
 		renderTemplateStep,
+		renderHelmStep,
 		applyObjectStep,
 		waitForConditionStep,
 		snapshotPVCsStep,
@@ -29,10 +30,10 @@ func Builtin() []step.Definition {
 var (
 	_ = []step.Shaped{
 		applyObject{}, computeMinFreq{}, deleteObject{}, getObject{}, httpRequest{}, listObjects{},
-		patchObject{}, scale{}, setStatus{}, waitForCondition{},
+		patchObject{}, renderHelm{}, scale{}, setStatus{}, waitForCondition{},
 	}
 	_ = []step.Validator{
-		computeMinFreq{}, deleteObject{}, findVersion{}, httpRequest{}, renderTemplate{}, scale{}, setStatus{},
+		computeMinFreq{}, deleteObject{}, findVersion{}, httpRequest{}, renderHelm{}, renderTemplate{}, scale{}, setStatus{},
 		snapshotPVCs{}, waitForCondition{},
 	}
 	_ = []step.Unrepeatable{deleteObject{}, httpRequest{}, patchObject{}, scale{}, snapshotPVCs{}}

@@ -89,6 +89,7 @@ func newParams(t *testing.T, data string) testscript.Params {
 	addRights(&params)
 	addManual(&params)
 	addBackups(&params)
+	addCharts(&params)
 	return params
 }
 

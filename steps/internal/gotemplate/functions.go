@@ -76,10 +76,10 @@ func observed(name string, function any, m *meter) any {
 			m.stopIf(m.reserve(bufferCopies * escapeGrowth * c.weight))
 		}
 		c.foresee(name)
-		if strings.HasPrefix(name, "to") && strings.HasSuffix(name, "Json") {
+		if strings.HasPrefix(name, "to") && strings.HasSuffix(name, "Json") && !m.asSprig {
 			m.stopIf(step.CheckText(c.args[0]))
 		}
-		if merges {
+		if merges && (!m.asSprig || sharesMaps(c.args, map[uintptr]bool{})) {
 			args[1] = reflect.ValueOf(copies(c.args[1].([]map[string]any)))
 		}
 		defer explainNil(c.args)
@@ -87,7 +87,10 @@ func observed(name string, function any, m *meter) any {
 		result := results[0].Interface()
 		// Only these can make a value that holds itself, which would overflow the stack of whatever walks it.
 		if name == "set" {
-			m.weigh(c.args[2])
+			// Charts do put their context into itself. It is weighed, and refused, wherever it would be walked.
+			if !m.asSprig {
+				m.weigh(c.args[2])
+			}
 			m.allocate(entryBytes)
 		} else if merges {
 			m.weigh(result)
@@ -119,9 +122,45 @@ func printsApart(name string, args []any) bool {
 func copies(dicts []map[string]any) []map[string]any {
 	copied := make([]map[string]any, len(dicts))
 	for i, dict := range dicts {
-		copied[i], _ = step.Copy(dict).(map[string]any)
+		copied[i], _ = copyMaps(dict).(map[string]any)
 	}
 	return copied
+}
+
+var plainMap = reflect.TypeFor[map[string]any]()
+
+// entriesOf also takes a map whose type has a name of its own.
+func entriesOf(v any) (_ map[string]any, isMap bool) {
+	if of := reflect.ValueOf(v); of.Kind() == reflect.Map && of.CanConvert(plainMap) {
+		return of.Convert(plainMap).Interface().(map[string]any), true
+	}
+	return nil, false
+}
+
+func copyMaps(v any) any {
+	entries, isMap := entriesOf(v)
+	if !isMap || entries == nil {
+		return step.Copy(v)
+	}
+	copied := lo.MapValues(entries, func(item any, _ string) any { return copyMaps(item) })
+	return reflect.ValueOf(copied).Convert(reflect.TypeOf(v)).Interface()
+}
+
+// sharesMaps reports whether a merge of its arguments may come to one map twice.
+func sharesMaps(args []any, seen map[uintptr]bool) bool {
+	return slices.ContainsFunc(args, func(arg any) bool {
+		if dicts, isList := arg.([]map[string]any); isList {
+			return sharesMaps(lo.ToAnySlice(dicts), seen)
+		}
+		entries, _ := entriesOf(arg)
+		if entries == nil {
+			return false
+		}
+		at := reflect.ValueOf(entries).Pointer()
+		again := seen[at]
+		seen[at] = true
+		return again || sharesMaps(lo.Values(entries), seen)
+	})
 }
 
 // explainNil rewords the nil dereference with which Sprig's list functions meet an absent value.

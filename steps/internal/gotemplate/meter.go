@@ -62,6 +62,8 @@ type meter struct {
 	stopped error
 	// formatted are the arguments of the last printf.
 	formatted []any
+	// asSprig has functions do just what Sprig's do, for templates that were written for another engine.
+	asSprig bool
 }
 
 // A Run is what a rendering is part of. *step.Call is one.
@@ -162,14 +164,15 @@ func (m *meter) weigh(v any) float64 {
 			v = v.Elem()
 		}
 		own := float64(itemBytes + depth) // The depth stands for indentation.
-		if v.Kind() == reflect.String {
+		isBytes := v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8
+		if v.Kind() == reflect.String || isBytes {
 			own += float64(v.Len())
 		}
 		if weight += own; weight > maxBytes {
 			panic(errMemory)
 		}
 		m.spend(own * byteSteps)
-		if v.Kind() == reflect.Slice {
+		if v.Kind() == reflect.Slice && !isBytes {
 			for i := range v.Len() {
 				walk(v.Index(i), depth+1)
 			}

@@ -22,14 +22,21 @@ const (
 	maxVariables = 2000
 )
 
-func parseWith(functions template.FuncMap, name, source string) (*template.Template, error) {
+func checkSize(source string, mostBytes int) error {
 	switch {
-	case len(source) > maxSource:
-		return nil, fmt.Errorf("the template is larger than %d MiB", maxSource>>20)
+	case len(source) > mostBytes:
+		return fmt.Errorf("the template is larger than %d MiB", mostBytes>>20)
 	case strings.Count(source, "{{") > maxActions:
-		return nil, fmt.Errorf("the template has more than %d actions", maxActions)
+		return fmt.Errorf("the template has more than %d actions", maxActions)
 	case strings.Count(source, ":=") > maxVariables:
-		return nil, fmt.Errorf("the template declares more than %d variables", maxVariables)
+		return fmt.Errorf("the template declares more than %d variables", maxVariables)
+	}
+	return nil
+}
+
+func parseWith(functions template.FuncMap, name, source string) (*template.Template, error) {
+	if err := checkSize(source, maxSource); err != nil {
+		return nil, err
 	}
 	return template.New(name).Funcs(functions).Parse(source)
 }

@@ -66,7 +66,7 @@ func (r Request) Send(ctx context.Context, dial step.Dialer) (Reply, error) {
 	if err := r.sign(request); err != nil {
 		return Reply{}, err
 	}
-	transport, err := r.transport(dial, request.URL)
+	transport, err := r.Transport(dial, request.URL)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -90,7 +90,8 @@ func (r Request) Send(ctx context.Context, dial step.Dialer) (Reply, error) {
 	return reply, nil
 }
 
-func (r Request) transport(dial step.Dialer, server *url.URL) (*Transport, error) {
+// Transport connects as the request would, for a caller that sends requests of its own.
+func (r Request) Transport(dial step.Dialer, server *url.URL) (*Transport, error) {
 	transport, err := NewTransport(dial, r.TLS, server, r.Identity)
 	if err != nil {
 		return nil, err

@@ -37,6 +37,11 @@ var wrongOnPurpose = map[string]string{
 	"misspelt-field.txtar/pods.yaml":       `has no field "imgae"`,
 	"misspelt-field.txtar/ranked.yaml":     `has no field "rank"`,
 	"misspelt-field.txtar/tills.yaml":      `has no field "opne"`,
+	// These scripts pack a subchart first.
+	"bundle.txtar/workflow.yaml":       "charts/ does not hold",
+	"bundle.txtar/fixed.yaml":          "charts/ does not hold",
+	"bundle.txtar/outside.yaml":        "charts/ does not hold",
+	"same-as-helm.txtar/workflow.yaml": "charts/ does not hold",
 }
 
 func TestShippedWorkflowsAreClean(t *testing.T) {

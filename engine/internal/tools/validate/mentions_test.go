@@ -54,6 +54,10 @@ func (w *workflow) mentions(t *testing.T) []mention {
 	f := &finder{in: w, variables: map[string]bool{}}
 	for _, f.file = range slices.Sorted(maps.Keys(w.files)) {
 		text := w.files[f.file]
+		// A chart and a vendor's file are not in the workflow's language.
+		if folder, _, _ := strings.Cut(f.file, "/"); w.files[folder+"/Chart.yaml"] != "" || folder == "upstream" {
+			continue
+		}
 		if path.Ext(f.file) != ".yaml" {
 			f.goTemplate(text, 0)
 			continue

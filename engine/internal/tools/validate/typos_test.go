@@ -19,8 +19,8 @@ import (
 	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/objectfile"
 	"flowd.dev/flowd/engine/internal/lang/source"
-	"flowd.dev/flowd/engine/internal/tools/objectfile"
 	"flowd.dev/flowd/schema"
 )
 

@@ -12,9 +12,9 @@ import (
 	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/lang/compile"
+	"flowd.dev/flowd/engine/internal/lang/objectfile"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/source"
-	"flowd.dev/flowd/engine/internal/tools/objectfile"
 	"flowd.dev/flowd/schema"
 )
 

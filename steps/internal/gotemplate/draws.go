@@ -1,0 +1,214 @@
+package gotemplate
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+// drawSteps has the functions that use chance or the clock, with the work of one call.
+var drawSteps = map[string]float64{
+	"now": 0, "ago": 0, "uuidv4": 0, "shuffle": 0, "encryptAES": 0,
+	"randInt": 0, "randBytes": 0, "randAlpha": 0, "randAlphaNum": 0, "randAscii": 0, "randNumeric": 0,
+	"bcrypt": 8e7, "htpasswd": 8e7, "genPrivateKey": 1e6, "genCA": 1e8, "genSelfSignedCert": 1e8, "genSignedCert": 1e8,
+	"genCAWithKey": 1e7, "genSelfSignedCertWithKey": 1e7, "genSignedCertWithKey": 1e7,
+}
+
+// dateArgument has the functions that may read the clock, depending on the type of one argument.
+var dateArgument = map[string]int{"date": 1, "dateInZone": 1, "date_in_zone": 1, "htmlDate": 0, "htmlDateInZone": 0, "durationRound": 0}
+
+func alwaysDraws(function string) bool {
+	_, draws := drawSteps[function]
+	return draws
+}
+
+func mayDraw(function string) bool {
+	_, takesDate := dateArgument[function]
+	return takesDate || alwaysDraws(function)
+}
+
+func readsClock(function string, args []reflect.Value) bool {
+	switch args[dateArgument[function]].Interface().(type) {
+	case time.Time:
+		return function == "durationRound"
+	case *time.Time, int, int32, int64:
+		return false
+	}
+	return function != "durationRound"
+}
+
+// Draws let templates that use chance or the clock give the same text each time. Each result is made once, by the real
+// function, and then comes from here.
+type Draws struct {
+	// Kept is by a hash of the place, the function and its arguments. A rendering adds to it.
+	Kept map[string]Draw
+	Now  time.Time
+	used map[string]bool
+}
+
+// A Draw is the result of one call. It is a stored format.
+type Draw struct {
+	Result json.RawMessage `json:"result"`
+	// Renew is set for a certificate, to when two thirds of its life have passed.
+	Renew time.Time `json:"renew,omitzero"`
+}
+
+// Used reports whether the rendering has drawn anything.
+func (d *Draws) Used() bool { return len(d.used) > 0 }
+
+// NextRenewal is zero if the rendering has no certificate.
+func (d *Draws) NextRenewal() (next time.Time) {
+	for key := range d.used {
+		if renew := d.Kept[key].Renew; !renew.IsZero() && (next.IsZero() || renew.Before(next)) {
+			next = renew
+		}
+	}
+	return next
+}
+
+// Trim forgets what the rendering has not used, if there is too much. Until then a part of a chart that is switched
+// off and on again keeps its passwords.
+func (d *Draws) Trim(mostBytes int) {
+	for key, draw := range d.Kept {
+		mostBytes -= len(key) + len(draw.Result) + entryBytes
+	}
+	if mostBytes < 0 {
+		maps.DeleteFunc(d.Kept, func(key string, _ Draw) bool { return !d.used[key] })
+	}
+}
+
+// keyFor gives each repeat of a call at one place a key of its own.
+func (g *Guard) keyFor(function string, args []reflect.Value) string {
+	call := []any{g.trail.file, g.trail.frames, function}
+	for _, arg := range args {
+		call = append(call, arg.Interface())
+	}
+	text := fmt.Sprintf("%#v", call[:3])
+	encoded, _ := json.Marshal(call[3:]) // What has no JSON form is no argument of these functions.
+	g.spend(byteSteps * float64(len(text)))
+	first := sha256.Sum256(append(encoded, text...))
+	if g.trail.repeats == nil {
+		g.trail.repeats = map[[sha256.Size]byte]int{}
+	}
+	g.trail.repeats[first]++
+	sum := sha256.Sum256(fmt.Append(first[:], g.trail.repeats[first]))
+	return base64.RawURLEncoding.EncodeToString(sum[:15])
+}
+
+// drawn wraps a function so that its results are kept.
+func (g *Guard) drawn(name string, function any) any {
+	if name == "now" {
+		function = func() time.Time { return g.Draws.Now.UTC() }
+	}
+	original := reflect.ValueOf(function)
+	return reflect.MakeFunc(original.Type(), func(args []reflect.Value) []reflect.Value {
+		if !alwaysDraws(name) && !readsClock(name, args) {
+			return original.Call(args)
+		}
+		d, key := g.Draws, g.keyFor(name, args)
+		if g.allocate(mapBytes); d.used == nil {
+			d.used = map[string]bool{}
+		}
+		d.used[key] = true
+		draw, kept := d.Kept[key]
+		if !kept || !draw.Renew.IsZero() && !d.Now.Before(draw.Renew) {
+			g.chargeDraw(name, args)
+			results := original.Call(args)
+			if len(results) > 1 && !results[1].IsNil() {
+				return results
+			}
+			draw = Draw{Renew: renewal(name, args, d.Now)}
+			draw.Result, _ = json.Marshal(results[0].Interface()) // Each gives text, a number, a time or a pair of texts.
+			d.Kept[key] = draw
+		}
+		result := reflect.New(original.Type().Out(0))
+		if err := json.Unmarshal(draw.Result, result.Interface()); err != nil {
+			panic(fmt.Errorf("what was kept of %s is damaged: %w", name, err))
+		}
+		return []reflect.Value{result.Elem(), reflect.Zero(reflect.TypeFor[error]())}[:original.Type().NumOut()]
+	}).Interface()
+}
+
+func (g *Guard) chargeDraw(name string, args []reflect.Value) {
+	const characterSteps, characterBytes, keySteps = 500, 8, 1e9
+	g.spend(drawSteps[name])
+	switch {
+	case strings.HasPrefix(name, "rand") && len(args) == 1:
+		count := max(0, float64(args[0].Int()))
+		g.Charge(count*characterSteps, count*characterBytes)
+	case name == "genPrivateKey" && slices.Contains([]string{"", "rsa", "dsa"}, args[0].String()):
+		g.spend(keySteps)
+	case strings.HasPrefix(name, "gen"):
+		// Signing takes the cube of the key's length.
+		for _, arg := range args {
+			if arg.Kind() == reflect.Struct {
+				arg = arg.FieldByName("Key")
+			}
+			if arg.Kind() == reflect.String {
+				thousands := float64(arg.Len()) / 1000
+				g.spend(1e6 * thousands * thousands * thousands)
+			}
+		}
+	}
+}
+
+// renewal relies on each function that makes a certificate having its days as the only number.
+func renewal(name string, args []reflect.Value, now time.Time) time.Time {
+	const longestDays = 36500
+	for _, arg := range args {
+		if strings.HasPrefix(name, "gen") && arg.CanInt() && arg.Int() > 0 && arg.Int() < longestDays {
+			return now.UTC().Add(time.Duration(arg.Int()) * 16 * time.Hour).Truncate(time.Second)
+		}
+	}
+	return time.Time{}
+}
+
+// A trail says where a rendering is, in terms that outlast most edits of a chart and its values. Its methods are
+// template functions that print nothing.
+type trail struct {
+	file string
+	// frames has the item and the site of each range and each called template that is under way.
+	frames  [][2]string
+	repeats map[[sha256.Size]byte]int
+}
+
+func (t *trail) begin(file string) string {
+	if len(t.frames) == 0 {
+		t.file = file
+	}
+	return ""
+}
+
+func (t *trail) open() string {
+	t.frames = append(t.frames, [2]string{})
+	return ""
+}
+
+func (t *trail) close() string {
+	t.frames = t.frames[:len(t.frames)-1]
+	return ""
+}
+
+func (t *trail) at(site string) string {
+	t.frames[len(t.frames)-1][1] = site
+	return ""
+}
+
+// item knows an item of a range by its key or its name, so that adding another hands nobody's password on.
+func (t *trail) item(key, item any) string {
+	name, keyed := key.(string)
+	if !keyed {
+		if entries, isMap := entriesOf(item); isMap {
+			item = entries["name"]
+		}
+		name, _ = item.(string)
+	}
+	t.frames[len(t.frames)-1][0] = name
+	return ""
+}

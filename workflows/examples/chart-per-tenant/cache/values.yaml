@@ -1,0 +1,4 @@
+image: valkey/valkey
+megabytes: 64
+networkPolicy:
+  enabled: false
