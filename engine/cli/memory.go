@@ -10,6 +10,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"flowd.dev/flowd/engine/internal/data/capacity"
+	"flowd.dev/flowd/internal/boot"
 )
 
 // collectorPercent leaves room for the program's own pages, and for a large value that is made before a collection ends.
@@ -31,6 +32,7 @@ var processMemory = sync.OnceValues(func() (int64, error) {
 })
 
 func newPool() (*capacity.Pool, error) {
+	boot.End()
 	bytes, err := processMemory()
 	return capacity.NewPool(bytes, runtime.GOMAXPROCS(0)), err
 }
