@@ -3,11 +3,12 @@ package schema
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // oldBooleans are the words that kubectl's YAML 1.1 reads as booleans and yaml.v3 as strings.
@@ -19,7 +20,7 @@ var oldBooleans = map[string]bool{
 // maxExact is the last whole number that survives tools which keep JSON numbers as floats.
 const maxExact = 1 << 53
 
-var wholeNumber = regexp.MustCompile(`^[-+]?[0-9_]+$`)
+var wholeNumber = lazyregexp.New(`^[-+]?[0-9_]+$`)
 
 // readScalar gives n the value that kubectl would send.
 func readScalar(n *Node, raw *yaml.Node) {
@@ -120,7 +121,7 @@ func (n *Node) restOfLine(offset int) string {
 }
 
 // textLikeNumber matches what is likely a version, a code or a hash: 1.10, 0644 and 12345e7.
-var textLikeNumber = regexp.MustCompile(`^([1-9][0-9]*\.[0-9]+0|0[0-9]+|[0-9]{3,}e[0-9]+)$`)
+var textLikeNumber = lazyregexp.New(`^([1-9][0-9]*\.[0-9]+0|0[0-9]+|[0-9]{3,}e[0-9]+)$`)
 
 // Warn adds what is allowed under the node but likely a mistake, such as the version 1.10 written as a number.
 func (n *Node) Warn(warnings *Problems) {

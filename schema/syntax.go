@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"sort"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"flowd.dev/flowd/internal/bounded"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/internal/textfile"
 )
 
@@ -65,7 +65,7 @@ func readDocuments(file *sourceFile, problems *Problems) (documents []*Node, ok 
 }
 
 // jsonEscape matches every escape, and a surrogate pair as one.
-var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\.`)
+var jsonEscape = lazyregexp.New(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\.`)
 
 // yamlEscape rewrites the two JSON escapes that yaml.v3 refuses.
 func yamlEscape(escape string) string {
@@ -128,7 +128,7 @@ func locate(file *sourceFile, text []rune, err error) int {
 	return start + sort.Search(max(end-start-1, 0), func(i int) bool { return failsAlike(text[:start+i+1], err) })
 }
 
-var roughExpression = regexp.MustCompile(`(?s)\$\{\{.*?\}\}`)
+var roughExpression = lazyregexp.New(`(?s)\$\{\{.*?\}\}`)
 
 // maskExpressions overwrites the expressions that touch the line at an offset with harmless text.
 func maskExpressions(file *sourceFile, text []rune, offset int) (masked []Span) {
@@ -165,11 +165,11 @@ func reportExpression(expressions []Span, problems *Problems) {
 }
 
 var (
-	syntaxPrefix  = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	goAction      = regexp.MustCompile(`^\s*\{\{.*\}\}\s*$`)
-	listType      = regexp.MustCompile(`: +\[\][\w[]`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
-	headsInFlow   = regexp.MustCompile(`\bfor: +\[`)
+	syntaxPrefix  = lazyregexp.New(`^yaml: (line \d+: )?`)
+	goAction      = lazyregexp.New(`^\s*\{\{.*\}\}\s*$`)
+	listType      = lazyregexp.New(`: +\[\][\w[]`)
+	unknownAnchor = lazyregexp.New(`^unknown anchor '(.*)' referenced$`)
+	headsInFlow   = lazyregexp.New(`\bfor: +\[`)
 	syntaxHints   = map[string]string{
 		"did not find expected key":                      "check the indentation and the quotes",
 		"did not find expected '-' indicator":            "check the indentation",

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -110,7 +111,7 @@ func checkServerURL(input, text string) error {
 }
 
 // dotSegment matches what a server may take for "." or "..".
-var dotSegment = regexp.MustCompile(`(?i)(/|\\|%2f|%5c)(\.|%2e){1,2}($|/|\\|;|%2f|%5c)`)
+var dotSegment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(/|\\|%2f|%5c)(\.|%2e){1,2}($|/|\\|;|%2f|%5c)`) })
 
 // checkPath refuses a path that could lead out of a connection's URL.
 func checkPath(input, path string) error {
@@ -121,7 +122,7 @@ func checkPath(input, path string) error {
 		return fmt.Errorf(`%s must begin with "/", since it is added to the connection's url`, input)
 	case err != nil || strings.Contains(path, "#"):
 		return fmt.Errorf(`%s is not a valid path of a URL; write "%%" as %%25 and "#" as %%23`, input)
-	case dotSegment.MatchString(segments):
+	case dotSegment().MatchString(segments):
 		return fmt.Errorf(`%s holds "." or "..", which would name another resource`, input)
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"flowd.dev/flowd/engine/step"
@@ -219,11 +220,11 @@ func (s httpRequest) request(call *step.Call, client client) (web.Request, error
 	return request, nil
 }
 
-var userinfoAndQuery = regexp.MustCompile(`^([^/]*//)(?:[^/?#]*@)?([^?#]*).*`)
+var userinfoAndQuery = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([^/]*//)(?:[^/?#]*@)?([^?#]*).*`) })
 
 // describe cuts the URL as it was written: escaping it anew would keep a secret in it from being masked.
 func (s httpRequest) describe(call *step.Call) string {
-	shown := userinfoAndQuery.ReplaceAllString(s.target(), "$1$2")
+	shown := userinfoAndQuery().ReplaceAllString(s.target(), "$1$2")
 	call.Conceal(shown, []any{s.server().URL, s.Path})
 	return s.method() + " " + shown
 }

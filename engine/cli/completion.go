@@ -2,13 +2,13 @@ package cli
 
 import (
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"flowd.dev/flowd/engine/internal/lang/source"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // addCompletion completes what all commands share: a WORKFLOW argument and the formats of -o.
@@ -46,7 +46,7 @@ func addCompletion(root *cobra.Command, options Options) {
 }
 
 // formatName finds the formats in the help of -o.
-var formatName = regexp.MustCompile(`\b(json|yaml|text|table|wide)\b`)
+var formatName = lazyregexp.New(`\b(json|yaml|text|table|wide)\b`)
 
 // completeWorkflow offers the built-in workflows where one of them fits what is typed, and else leaves it to the shell's files.
 func completeWorkflow(builtin fs.FS, several bool) cobra.CompletionFunc {

@@ -7,11 +7,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/internal/textfile"
 )
 
@@ -82,7 +82,7 @@ func CheckLength(text string) error {
 	return nil
 }
 
-var anchor, alias = regexp.MustCompile(`&[\w-]+(\W|$)`), regexp.MustCompile(`\*[\w-]`)
+var anchor, alias = lazyregexp.New(`&[\w-]+(\W|$)`), lazyregexp.New(`\*[\w-]`)
 
 // CheckAliases is for text that goes to a parser which copies what an alias names.
 func CheckAliases(text string) error {

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // statusOf returns the server's answer in an error. It is zero if there was none.
@@ -81,7 +82,7 @@ func IsSchemaError(err error) bool {
 	return strings.Contains(message, "failed to create typed patch object") || strings.Contains(message, "failed to convert new object")
 }
 
-var quotedPatch = regexp.MustCompile(`^.*? is invalid: patch: Invalid value: "(?:[^"\\]|\\.)*": `)
+var quotedPatch = lazyregexp.New(`^.*? is invalid: patch: Invalid value: "(?:[^"\\]|\\.)*": `)
 
 // withoutQuotedPatch shortens the error for a patch that the server cannot decode. The server quotes the whole object,
 // which buries the cause and holds versions and times that would make each retry look like a new failure.
@@ -120,11 +121,11 @@ const (
 
 // Webhooks and policies choose their own code and reason, so only the server's lead-in tells them from RBAC or a quota.
 var (
-	denial = regexp.MustCompile(`(?s)^(?:admission webhook "[^"]*" denied the request|` +
+	denial = lazyregexp.New(`(?s)^(?:admission webhook "[^"]*" denied the request|` +
 		`\S+ "[^"]*" is forbidden: ValidatingAdmissionPolicy '[^']*' (?:with binding '[^']*' )?denied request)(.*)`)
-	brokenPolicy = regexp.MustCompile(`(?s)^: (?:expression '.*' resulted in error|compilation (?:error|failed)|` +
+	brokenPolicy = lazyregexp.New(`(?s)^: (?:expression '.*' resulted in error|compilation (?:error|failed)|` +
 		`failed to configure (?:policy|binding)|validation failed due to running out of cost budget)`)
-	forbidden = regexp.MustCompile(`^\S+ "[^"]*" is forbidden: `)
+	forbidden = lazyregexp.New(`^\S+ "[^"]*" is forbidden: `)
 )
 
 func RefusalOf(err error) Refusal {
@@ -145,7 +146,7 @@ func RefusalOf(err error) Refusal {
 	return Denied
 }
 
-var replicasUnset = regexp.MustCompile(`the spec replicas field ".*" does not exist`)
+var replicasUnset = lazyregexp.New(`the spec replicas field ".*" does not exist`)
 
 // IsReplicasUnset reports whether a scale could not be read because a custom resource has no count. The server says so only in text.
 func IsReplicasUnset(err error) bool {

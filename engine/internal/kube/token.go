@@ -5,8 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"time"
+
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // tokenSeconds is the shortest life that a server gives a token. It is also how long one outlasts the right to make it.
@@ -32,7 +33,7 @@ func (c *Client) Token(ctx context.Context, account Key, audience string) (token
 	return made.Status.Token, time.Duration(made.Spec.ExpirationSeconds) * time.Second, nil
 }
 
-var tokenPath = regexp.MustCompile(`/api/v1/namespaces/[^/]+/serviceaccounts/[^/]+/token$`)
+var tokenPath = lazyregexp.New(`/api/v1/namespaces/[^/]+/serviceaccounts/[^/]+/token$`)
 
 // IsTokenRequest reports whether a request is one of [Client.Token], which stores nothing.
 func IsTokenRequest(request *http.Request) bool { return tokenPath.MatchString(request.URL.Path) }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // pickers give back a part of an argument, or a fact about it, and collectors a new list or map of such parts.
@@ -123,8 +124,8 @@ func (c invocation) seq(bounds []int) {
 }
 
 var (
-	verbFlags = regexp.MustCompile(`%[-+# 0-9.*\[\]]*`)
-	widths    = regexp.MustCompile(`\d+|\*`)
+	verbFlags = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`%[-+# 0-9.*\[\]]*`) })
+	widths    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+|\*`) })
 )
 
 // printf pads each item of a list to the width, and may print one argument many times.
@@ -139,11 +140,11 @@ func (c invocation) printf() {
 		}
 	}
 	bytes := 0.0
-	for _, flags := range verbFlags.FindAllString(c.text(0), -1) {
+	for _, flags := range verbFlags().FindAllString(c.text(0), -1) {
 		if strings.Contains(flags, "[") {
 			bytes += escapeGrowth * c.weight
 		}
-		for _, digits := range widths.FindAllString(flags, -1) {
+		for _, digits := range widths().FindAllString(flags, -1) {
 			width, err := strconv.ParseFloat(digits, 64)
 			if err != nil {
 				width = widest

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // RenderDocument is Render for text that will be read as YAML or JSON. It refuses a value that would break out of its
@@ -50,28 +51,28 @@ func (c *cursor) advance(text []byte) {
 }
 
 // laysOutLines matches an action in which the author has seen to line breaks.
-var laysOutLines = regexp.MustCompile(`\b(n?indent|toYaml|\w+PrettyJson|println)\b|\\n`)
+var laysOutLines = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(n?indent|toYaml|\w+PrettyJson|println)\b|\\n`) })
 
 var (
 	// encodes matches an action that writes a value out, so that reading it back finds nothing new.
-	encodes = regexp.MustCompile(`\b(toYaml|(to|mustTo)\w*Json|quote)\b`)
+	encodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(toYaml|(to|mustTo)\w*Json|quote)\b`) })
 	// structured matches text that may be a map or a list.
-	structured = regexp.MustCompile(`^\s*([\[{]|-\s)|:\s`)
+	structured = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*([\[{]|-\s)|:\s`) })
 )
 
 // admit checks the text that an action is about to print.
 func (c *cursor) admit(action, text string) error {
-	if c.quote == 0 && structured.MatchString(text) && !encodes.MatchString(action) {
+	if c.quote == 0 && structured().MatchString(text) && !encodes().MatchString(action) {
 		c.embedded = append(c.embedded, text)
 	}
 	var what string
 	switch {
-	case vouchesFor.MatchString(action):
+	case vouchesFor().MatchString(action):
 		return nil
 	case c.quote == '"' && strings.ContainsAny(text, `"\`) && !json.Valid([]byte(`"`+text+`"`)),
 		c.quote == '\'' && strings.Contains(strings.ReplaceAll(text, "''", ""), "'"):
 		what = "a quote or a backslash"
-	case c.begun && strings.ContainsAny(strings.TrimSuffix(text, "\n"), "\n\r\u0085\u2028\u2029") && !laysOutLines.MatchString(action):
+	case c.begun && strings.ContainsAny(strings.TrimSuffix(text, "\n"), "\n\r\u0085\u2028\u2029") && !laysOutLines().MatchString(action):
 		what = "a line break"
 	default:
 		return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/samber/lo"
 
@@ -31,16 +32,18 @@ type cutter struct {
 
 var (
 	// vouchesFor matches an action that prints a literal, or whose last function is verbatim.
-	vouchesFor = regexp.MustCompile(`^{{("([^"\\]|\\.)*"|verbatim [^|]*|.*\| verbatim)}}$`)
-	ownValue   = regexp.MustCompile(`^{{\$?\.(params|workflow)\.[\w.]+}}$`)
+	vouchesFor = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^{{("([^"\\]|\\.)*"|verbatim [^|]*|.*\| verbatim)}}$`)
+	})
+	ownValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^{{\$?\.(params|workflow)\.[\w.]+}}$`) })
 )
 
 func (c *cutter) admit(action, text string) error {
-	if vouchesFor.MatchString(action) {
+	if vouchesFor().MatchString(action) {
 		return nil
 	}
 	c.meter.allocate(2 * entryBytes)
-	value := []step.Piece{{Text: text, Source: action, Own: ownValue.MatchString(action)}}
+	value := []step.Piece{{Text: text, Source: action, Own: ownValue().MatchString(action)}}
 	// What begins the text is taken as it is, so a printf that makes all of a URL has to be looked into.
 	if len(c.pieces) == 0 && strings.TrimSpace(c.written.String()) == "" && c.meter.formatted != nil {
 		if formatted := formatPieces(c.meter.formatted, "an argument of "+action); joined(formatted) == text {

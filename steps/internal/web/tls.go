@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"flowd.dev/flowd/engine/step"
 )
@@ -49,11 +50,11 @@ type Identity struct {
 // Validate refuses a name or a fingerprint that is none.
 func (i Identity) Validate() error { return i.configure(&tls.Config{}) }
 
-var hostName = regexp.MustCompile(`^[\w.-]*$`)
+var hostName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.-]*$`) })
 
 func (i Identity) configure(config *tls.Config) error {
 	config.ServerName = strings.TrimSpace(i.ServerName)
-	if !hostName.MatchString(config.ServerName) && net.ParseIP(config.ServerName) == nil {
+	if !hostName().MatchString(config.ServerName) && net.ParseIP(config.ServerName) == nil {
 		return errors.New("tls.serverName must be a host name or an IP address, with no scheme, port or wildcard")
 	}
 	if len(i.Fingerprints) == 0 {

@@ -2,11 +2,11 @@ package object
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // A Path names fields of an object, as in spec.containers[name=app].image.
@@ -45,8 +45,8 @@ func (s Segment) Picks(index int, item any) bool {
 const plainKey = `[^\s.\[\]"'=*]+`
 
 var (
-	isPlainKey = regexp.MustCompile(`^` + plainKey + `$`).MatchString
-	segment    = regexp.MustCompile(`^(?:\.(?P<key>` + plainKey + `)|\[(?:"(?P<key>[^"]+)"|'(?P<key>[^']+)'|(?P<index>\d{1,9})|\*|` +
+	isPlainKey = lazyregexp.New(`^` + plainKey + `$`).MatchString
+	segment    = lazyregexp.New(`^(?:\.(?P<key>` + plainKey + `)|\[(?:"(?P<key>[^"]+)"|'(?P<key>[^']+)'|(?P<index>\d{1,9})|\*|` +
 		`(?P<field>` + plainKey + `)=(?:"(?P<text>[^"]*)"|'(?P<text>[^']*)'|(?P<text>[^\]"'=]+)))\])`)
 )
 

@@ -4,11 +4,12 @@ package outcome
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/samber/lo"
+
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // Kind is what the engine does next. Kinds are ordered: where items of a loop differ, the highest counts.
@@ -99,7 +100,7 @@ func (r *Refusal) Error() string { return r.Err.Error() }
 func (r *Refusal) Unwrap() error { return r.Err }
 
 // ValidReason is the API's rule for a condition's reason, within the length that an event allows.
-var ValidReason = regexp.MustCompile(`^[A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?$`)
+var ValidReason = lazyregexp.New(`^[A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?$`)
 
 // shownErrors keeps the message of a loop over thousands of items readable.
 const shownErrors = 3

@@ -1,8 +1,9 @@
 package secret
 
 import (
-	"regexp"
 	"strings"
+
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // public is text that is no secret even where it spells one. To mask the "bob" of bob-credentials would garble the name,
@@ -152,7 +153,7 @@ func (s stretch) within(outer string, fits func(inner, outer stretch) bool) bool
 }
 
 // serverName matches what an API server writes before a name, as in `users.example.com "bob"`.
-var serverName = regexp.MustCompile(`([A-Za-z0-9]+)[a-z0-9.-]* \\?"$`)
+var serverName = lazyregexp.New(`([A-Za-z0-9]+)[a-z0-9.-]* \\?"$`)
 
 // isName needs more than the text if the secret is all of the name: what stands before it must say that it is one.
 func (n name) isName(secret, at stretch) bool {

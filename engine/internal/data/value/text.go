@@ -5,10 +5,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // Text returns a scalar as text. A number has no exponent, and a time is RFC 3339 in UTC,
@@ -87,7 +88,7 @@ const (
 	hashLength     = 10
 )
 
-var notInLabel = regexp.MustCompile(`[^a-z0-9-]+`)
+var notInLabel = lazyregexp.New(`[^a-z0-9-]+`)
 
 // DNSName joins parts with dashes into an RFC 1123 label. If that takes any change or a cut,
 // a hash of the parts is appended, so that different parts keep different names.

@@ -2,7 +2,6 @@ package compile
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/schema"
 )
 
@@ -170,7 +170,7 @@ func (l *library) declare(outer, imported template.Functions, part schema.Origin
 
 const signatureHint = "write name(a, b): VALUE"
 
-var signature = regexp.MustCompile(`^([^\s()]+)\s*\(([^()]*)\)$`)
+var signature = lazyregexp.New(`^([^\s()]+)\s*\(([^()]*)\)$`)
 
 // parseSignature returns nil if the entry's key is none, which has then been reported.
 func parseSignature(problems *schema.Problems, entry schema.Entry) *template.Function {

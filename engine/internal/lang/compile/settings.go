@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -16,6 +15,7 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/input"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
@@ -167,7 +167,7 @@ func bound(c template.Context, n *schema.Node, rule string, computed any, most i
 }
 
 // validDataKind demands a capital letter, since a name like databases.example.com matches no kind and protects nothing.
-var validDataKind = regexp.MustCompile(`^[A-Z][A-Za-z0-9-]*(\.[a-z0-9][a-z0-9-]*)*$`)
+var validDataKind = lazyregexp.New(`^[A-Z][A-Za-z0-9-]*(\.[a-z0-9][a-z0-9-]*)*$`)
 
 func dataKinds(c template.Context, n *schema.Node, computed any) (kinds []string) {
 	items, isList := computed.([]any)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/engine/step"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
@@ -236,7 +236,7 @@ func kindOf(problems *schema.Problems, written *schema.Step) string {
 	return kinds[0]
 }
 
-var validID = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,62}$`)
+var validID = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_-]{0,62}$`)
 
 const validIDHint = `use at most 63 letters, digits, "_" and "-", and begin with a letter`
 

@@ -3,7 +3,6 @@ package compile
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
@@ -63,8 +63,8 @@ func refuseCronFields(c template.Context, trigger schema.Trigger) {
 }
 
 var (
-	validAPIVersion = regexp.MustCompile(`^(v1|[a-z0-9][a-z0-9.-]*/[a-z][a-z0-9-]*)$`)
-	validKind       = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+	validAPIVersion = lazyregexp.New(`^(v1|[a-z0-9][a-z0-9.-]*/[a-z][a-z0-9-]*)$`)
+	validKind       = lazyregexp.New(`^[A-Za-z][A-Za-z0-9-]*$`)
 )
 
 func compileWatch(c template.Context, written *schema.Watch, paramsKnown bool) program.Watch {
@@ -97,7 +97,7 @@ func compileWatch(c template.Context, written *schema.Watch, paramsKnown bool) p
 	return watch
 }
 
-func watchName(c template.Context, n *schema.Node, field string, valid *regexp.Regexp, hint string) string {
+func watchName(c template.Context, n *schema.Node, field string, valid *lazyregexp.Regexp, hint string) string {
 	computed, ok := c.Constant(n, field)
 	name, _ := computed.(string)
 	if ok && !valid.MatchString(name) {

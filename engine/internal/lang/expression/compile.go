@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/lang/syntax"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // Error is a mistake in the source of an expression.
@@ -84,7 +84,7 @@ func (p *patcher) finish(tree *parser.Tree) (_ *Expression, err error) {
 	return p.Expression, nil
 }
 
-var tokenKind = regexp.MustCompile(`(?:token )?(?:Identifier|Number|String|Bytes|Operator|Bracket)\((".*")\)`)
+var tokenKind = lazyregexp.New(`(?:token )?(?:Identifier|Number|String|Bytes|Operator|Bracket)\((".*")\)`)
 
 // syntaxError rewords the parser's messages, which speak of its own tokens and of Go's functions.
 func syntaxError(source string, err error) *Error {
@@ -134,7 +134,7 @@ func byteOffset(text string, n int) int {
 }
 
 var (
-	validName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	validName = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	keywords  = []string{
 		"and", "contains", "else", "endsWith", "false", "if", "in", "let", "matches",
 		"nil", "not", "null", "omit", "or", "startsWith", "true",

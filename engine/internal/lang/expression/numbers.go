@@ -5,11 +5,11 @@ import (
 	"errors"
 	"math"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // parseEffort is the steps that a simple parser takes for each byte.
@@ -63,7 +63,7 @@ func parseFloat(_ *evaluation, args []any) (any, error) {
 	return f, nil
 }
 
-var numberLayout = regexp.MustCompile(`^(0{1,40})(?:\.(0{1,40}))?$`)
+var numberLayout = lazyregexp.New(`^(0{1,40})(?:\.(0{1,40}))?$`)
 
 // formatNumber rounds the number as it prints, so 2.675 gives 2.68 although the nearest float is just below that.
 func formatNumber(e *evaluation, args []any) (any, error) {

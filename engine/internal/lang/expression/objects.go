@@ -2,7 +2,6 @@ package expression
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +22,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/kinds/readiness"
 	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 var objectFunctions = map[string]function{
@@ -48,7 +48,7 @@ func (e *evaluation) spendOnConditions(obj any) error {
 // These bound a quantity's text, since the library computes every digit however large the exponent is.
 const maxQuantityText = 64
 
-var hugeExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
+var hugeExponent = lazyregexp.New(`[eE][-+]?[0-9]{3}`)
 
 func quantity(_ *evaluation, args []any) (any, error) {
 	text, isText := args[0].(string)

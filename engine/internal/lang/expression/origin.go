@@ -1,7 +1,6 @@
 package expression
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -9,6 +8,7 @@ import (
 	"github.com/expr-lang/expr/parser"
 
 	"flowd.dev/flowd/engine/internal/lang/influence"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // Origin says where the text and numbers of the result may come from. Unlike Trace, it leaves out what only chooses
@@ -210,7 +210,7 @@ func (t originTracer) loop(name string, list *influence.Value, predicate ast.Nod
 	return nil // A boolean, a count or a position.
 }
 
-var percentEscape = regexp.MustCompile(`^(%[0-9A-Fa-f]{2})+$|^\+$`)
+var percentEscape = lazyregexp.New(`^(%[0-9A-Fa-f]{2})+$|^\+$`)
 
 // escapesIn recognises the replacement with which an author escapes a value by hand.
 func escapesIn(replacement ast.Node) influence.Traits {

@@ -3,7 +3,6 @@ package expression
 import (
 	"cmp"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/lang/influence"
 	"flowd.dev/flowd/engine/internal/lang/syntax"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // replacingPattern checks and charges for a call. It has no body, since that needs the replacement as Pieces.
@@ -76,7 +76,7 @@ type insert struct {
 	piece syntax.Piece
 }
 
-var groupReference = regexp.MustCompile(`\$(?:\$|\d+|\{\w+\}|)`)
+var groupReference = lazyregexp.New(`\$(?:\$|\d+|\{\w+\}|)`)
 
 func (p *pattern) parseReplacement(replacement Pieces) (inserts []insert, _ error) {
 	for _, piece := range replacement {

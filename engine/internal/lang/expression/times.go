@@ -1,13 +1,13 @@
 package expression
 
 import (
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 	_ "time/tzdata" // Zones must work on a host that has none.
 
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 const errNoClock = mistake("there is no clock here")
@@ -147,7 +147,7 @@ func date(_ *evaluation, args []any) (any, error) {
 }
 
 var (
-	zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*)*$`)
+	zoneName = lazyregexp.New(`^[A-Z][\w+-]*(/[A-Z][\w+-]*)*$`)
 	zones    sync.Map
 )
 

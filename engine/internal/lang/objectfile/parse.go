@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"sigs.k8s.io/yaml"
 
 	"flowd.dev/flowd/internal/bounded"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // A parser takes many times the memory of its text. So a file is cut into its documents, a large List into its items,
@@ -181,8 +181,8 @@ func (s section) parse() (gjson.Result, error) {
 }
 
 var (
-	itemsKey  = regexp.MustCompile(`^items:\s*(#.*)?\n`)
-	firstDash = regexp.MustCompile(`^(?:\s*(?:#.*)?\n)*( *-)\s`)
+	itemsKey  = lazyregexp.New(`^items:\s*(#.*)?\n`)
+	firstDash = lazyregexp.New(`^(?:\s*(?:#.*)?\n)*( *-)\s`)
 )
 
 // listItems returns the lines under items, if the document is a large List in block style.

@@ -3,7 +3,6 @@ package ownkind
 import (
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 
 	"flowd.dev/flowd/engine/internal/lang/simpleschema"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
@@ -19,8 +19,8 @@ import (
 const narrowColumns = 4
 
 var (
-	leadingFields = regexp.MustCompile(`^(\.[\w-]+)*`)
-	plainField    = regexp.MustCompile(`^[A-Za-z]\w*$`)
+	leadingFields = lazyregexp.New(`^(\.[\w-]+)*`)
+	plainField    = lazyregexp.New(`^[A-Za-z]\w*$`)
 )
 
 func (k *Kind) checkColumns() {

@@ -5,7 +5,6 @@ package ownkind
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/simpleschema"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/schema"
 )
 
@@ -111,7 +111,7 @@ func (k *Kind) refuse(n *schema.Node, hint, format string, args ...any) {
 }
 
 // validKind leaves room for "List" in a label.
-var validKind = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,58}$`)
+var validKind = lazyregexp.New(`^[A-Z][A-Za-z0-9]{0,58}$`)
 
 func isLabel(name string) bool { return len(validation.IsDNS1035Label(name)) == 0 }
 

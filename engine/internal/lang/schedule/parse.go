@@ -4,7 +4,6 @@ package schedule
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/robfig/cron/v3"
 	"k8s.io/utils/lru"
+
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // Each check of a timer needs its zone and schedule, and thousands of timers usually share a few.
@@ -107,7 +108,7 @@ var fields = [...]struct {
 }
 
 // itemForm is stricter than the library, which takes "*-5" and an empty item.
-var itemForm = regexp.MustCompile(`^(?:[*?]|(\w+)(?:-(\w+))?)(?:/(\d+))?$`)
+var itemForm = lazyregexp.New(`^(?:[*?]|(\w+)(?:-(\w+))?)(?:/(\d+))?$`)
 
 // normalise checks the field at an index, an item at a time so that an error can name it, and gives it as the
 // library wants it.

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
 
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/internal/spelling"
 )
 
@@ -47,7 +47,7 @@ func keepImmutable(s *Schema, path []string, mayBeAbsent bool) (rules []Rule) {
 
 var (
 	// reachableName matches the fields that a rule can name.
-	reachableName = regexp.MustCompile(`^[A-Za-z_./-][A-Za-z0-9_./-]*$`)
+	reachableName = lazyregexp.New(`^[A-Za-z_./-][A-Za-z0-9_./-]*$`)
 	escapeName    = strings.NewReplacer("__", "__underscores__", "-", "__dash__", ".", "__dot__", "/", "__slash__")
 	reservedWords = strings.Fields(`true false null in as break const continue else for function if import let loop
 		package namespace return var void while`)
@@ -75,10 +75,10 @@ func has(variable string, path []string) string {
 }
 
 var (
-	celText = regexp.MustCompile(`(?s)\b[rR](?:"[^"]*"|'[^']*')|""".*?"""|'''.*?'''|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|//[^\n]*`)
+	celText = lazyregexp.New(`(?s)\b[rR](?:"[^"]*"|'[^']*')|""".*?"""|'''.*?'''|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|//[^\n]*`)
 	// celRead matches a variable, the fields that are read from it, and the bracket of a call.
-	celRead   = regexp.MustCompile(`(?:^|[^\w.])(self|oldSelf)\b((?:\.\w+)*)(\s*\()?`)
-	celSlip   = regexp.MustCompile(`(?:^|[^=!<>])(=)(?:[^=]|$)|(?:^|[^&])(&)(?:[^&]|$)|(?:^|[^|])(\|)(?:[^|]|$)|\s(and|or)\s`)
+	celRead   = lazyregexp.New(`(?:^|[^\w.])(self|oldSelf)\b((?:\.\w+)*)(\s*\()?`)
+	celSlip   = lazyregexp.New(`(?:^|[^=!<>])(=)(?:[^=]|$)|(?:^|[^&])(&)(?:[^&]|$)|(?:^|[^|])(\|)(?:[^|]|$)|\s(and|or)\s`)
 	celMeant  = map[string]string{"=": "==", "&": "&&", "|": "||", "and": "&&", "or": "||"}
 	celOpener = map[rune]rune{')': '(', ']': '[', '}': '{'}
 )

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/schema"
 )
 
@@ -130,7 +130,7 @@ func Resource(object map[string]any, problems *schema.Problems) (Workflow, bool)
 }
 
 // bareOnlyInJSON are characters that YAML refuses, or takes for a line break.
-var bareOnlyInJSON = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
+var bareOnlyInJSON = lazyregexp.New(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
 
 // asYAML makes JSON read the same as YAML.
 func asYAML(jsonText string) []byte {

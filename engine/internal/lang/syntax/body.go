@@ -3,20 +3,20 @@ package syntax
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/influence"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 var (
-	documentStart = regexp.MustCompile(`^\s*[{\[<]`)
-	jsonStart     = regexp.MustCompile(`^\s*[{\[]`)
+	documentStart = lazyregexp.New(`^\s*[{\[<]`)
+	jsonStart     = lazyregexp.New(`^\s*[{\[]`)
 	// surelyJSON holds even if a value stands where none can, or there are several lines of JSON.
-	surelyJSON = regexp.MustCompile(`^\s*([{\[]\s*)+"`)
+	surelyJSON = lazyregexp.New(`^\s*([{\[]\s*)+"`)
 	// form takes one field only with no line end, since that may be a file of settings.
-	form = regexp.MustCompile(`^[^\s=&]+=[^\s&]*((&[^\s=&]+=[^\s&]*)+\s*)?$`)
+	form = lazyregexp.New(`^[^\s=&]+=[^\s&]*((&[^\s=&]+=[^\s&]*)+\s*)?$`)
 )
 
 // Body is the syntax of a request's body that is written as JSON, as XML or as a form.

@@ -2,13 +2,14 @@ package syntax
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
-var labelText = regexp.MustCompile(`^[\w./-]*$`)
+var labelText = lazyregexp.New(`^[\w./-]*$`)
 
 // Selector is the syntax of a label selector. It has no escapes, so a value that is no label's key or value is refused.
 // One that stands by itself between commas is a selector of its own, which can only narrow the rest.

@@ -4,26 +4,26 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/lang/influence"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 var (
-	urlOrPath = regexp.MustCompile(`(?i)^\s*(https?://|/)`)
+	urlOrPath = lazyregexp.New(`(?i)^\s*(https?://|/)`)
 	// urlStart matches the beginning of a URL that has got past its scheme: the authority, and all after that.
-	urlStart = regexp.MustCompile(`(?s)^\s*(?:\w+://([^/?#]*)|/)(.*)`)
+	urlStart = lazyregexp.New(`(?s)^\s*(?:\w+://([^/?#]*)|/)(.*)`)
 
-	hostText      = regexp.MustCompile(`^[\pL\pN._:\[\]-]+$`)
-	portText      = regexp.MustCompile(`^[0-9]+$`)
-	hostWithPort  = regexp.MustCompile(`^(\[.*\]|[^\[:]*):[0-9]*$`)
-	wholeHost     = regexp.MustCompile(`\.\pL+$|[0-9](\.[0-9]+){3}$`)
-	endOfHost     = regexp.MustCompile(`^\s*$|^[:/?#]`)
-	stillUserinfo = regexp.MustCompile(`^[^/?#]*@`)
+	hostText      = lazyregexp.New(`^[\pL\pN._:\[\]-]+$`)
+	portText      = lazyregexp.New(`^[0-9]+$`)
+	hostWithPort  = lazyregexp.New(`^(\[.*\]|[^\[:]*):[0-9]*$`)
+	wholeHost     = lazyregexp.New(`\.\pL+$|[0-9](\.[0-9]+){3}$`)
+	endOfHost     = lazyregexp.New(`^\s*$|^[:/?#]`)
+	stillUserinfo = lazyregexp.New(`^[^/?#]*@`)
 
 	// escapedOrNot matches what escaping has produced, or else a stretch that it has not.
-	escapedOrNot = regexp.MustCompile(`(%[0-9A-Fa-f]{2}|\+)|[^%+]+|%`)
+	escapedOrNot = lazyregexp.New(`(%[0-9A-Fa-f]{2}|\+)|[^%+]+|%`)
 )
 
 // URL is the syntax of an http or https URL, or of a path that is to become part of one. A value that begins the URL is

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/lang/influence"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 const cdataStart, cdataEnd = "<![CDATA[", "]]>"
@@ -16,7 +16,7 @@ const cdataStart, cdataEnd = "<![CDATA[", "]]>"
 var (
 	escapeXML = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&#39;")
 	// escapedTwice matches an entity whose ampersand has been escaped again.
-	escapedTwice = regexp.MustCompile(`&amp;(#?\w+;)`)
+	escapedTwice = lazyregexp.New(`&amp;(#?\w+;)`)
 )
 
 // isXML reports whether text is well-formed, and begins and ends with markup.

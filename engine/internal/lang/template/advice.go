@@ -3,11 +3,11 @@ package template
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
@@ -64,9 +64,9 @@ func expand(byNames map[string]string) map[string]string {
 }
 
 var (
-	lastWord  = regexp.MustCompile(`(?:^|[^\w.])([A-Za-z_]\w*)\s+$`)
-	pathAtEnd = regexp.MustCompile(`\.\w+[-/]$`)
-	quotedKey = regexp.MustCompile(`\.("[^"]*"|'[^']*')\s*$`)
+	lastWord  = lazyregexp.New(`(?:^|[^\w.])([A-Za-z_]\w*)\s+$`)
+	pathAtEnd = lazyregexp.New(`\.\w+[-/]$`)
+	quotedKey = lazyregexp.New(`\.("[^"]*"|'[^']*')\s*$`)
 )
 
 // advise returns a hint for a mistake in an expression. It may also reword the mistake, or move it to its cause.
@@ -140,7 +140,7 @@ func adviseOnKey(source string, mistake *expression.Error) string {
 }
 
 // placeholder matches ${a.b} and {{ a.b }}, and captures the path's first name.
-var placeholder = regexp.MustCompile(`(?:\$\{|\{\{-?)\s*(\.?[A-Za-z_]\w*)\.[A-Za-z_][^{}\n]*\}\}?`)
+var placeholder = lazyregexp.New(`(?:\$\{|\{\{-?)\s*(\.?[A-Za-z_]\w*)\.[A-Za-z_][^{}\n]*\}\}?`)
 
 // foreignNames are what the templates of Helm, kro, Kyverno and Argo begin with, and what flowd has in their place.
 var foreignNames = map[string]string{

@@ -2,7 +2,6 @@ package template
 
 import (
 	"maps"
-	"regexp"
 	"strings"
 
 	"github.com/samber/lo"
@@ -10,6 +9,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
@@ -27,10 +27,10 @@ var directives = []string{ifDirective, forDirective, mergeDirective, letDirectiv
 
 // directiveLike matches the directives and their usual misspellings, with any number of $ before them. Edit distance
 // would not do: $id and $ref are keys of JSON Schema, and as close to $if as $iff is.
-var directiveLike = regexp.MustCompile(`(?i)^\$+(i+f+|fi|f+o+r+|fro|for[-_]?each|each|else|m+[ae]*r+g+e*[ds]?|mrege|megre)$`)
+var directiveLike = lazyregexp.New(`(?i)^\$+(i+f+|fi|f+o+r+|fro|for[-_]?each|each|else|m+[ae]*r+g+e*[ds]?|mrege|megre)$`)
 
 // escapedOnly matches the escapes of the directives whose near misses are taken as they are.
-var escapedOnly = regexp.MustCompile(`^\$\$+(let|value)$`)
+var escapedOnly = lazyregexp.New(`^\$\$+(let|value)$`)
 
 // literalKey undoes the escape of a key that is no directive. It reports false for a misspelt directive.
 func (c compiler) literalKey(key *schema.Node) (string, bool) {

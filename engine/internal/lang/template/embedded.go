@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/syntax"
 	"flowd.dev/flowd/engine/internal/lang/typecheck"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/schema"
 )
 
@@ -111,7 +111,7 @@ func (c Context) embed(n *schema.Node, source piece, path string) *embedded {
 	return e
 }
 
-var leadingName = regexp.MustCompile(`^\w*`)
+var leadingName = lazyregexp.New(`^\w*`)
 
 // Span returns the place of the variable's name, or with a number from 1, of that field of its path.
 func (u Use) Span(fields int) schema.Span {

@@ -2,7 +2,6 @@ package template
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -10,6 +9,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // maxEstimated bounds the items of a loop that are looked at one by one.
@@ -88,7 +88,7 @@ func (l *Loop) EstimateAny(scope *expression.Scope) []*expression.Scope {
 }
 
 // plainPath matches an expression that only reads a field of a variable.
-var plainPath = regexp.MustCompile(`^\s*\w+(\??\.\w+|\["[^"\\]*"\])*\s*$`)
+var plainPath = lazyregexp.New(`^\s*\w+(\??\.\w+|\["[^"\\]*"\])*\s*$`)
 
 // estimate evaluates the expression. The result is unknown only if that in fact reads an unknown part of a variable.
 func (e *embedded) estimate(scope *expression.Scope) any {

@@ -3,12 +3,12 @@ package template
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/schema"
 )
 
@@ -34,7 +34,7 @@ type Item struct {
 	Scope *expression.Scope
 }
 
-var loopHead = regexp.MustCompile(`^\s*([^\s,]+)(?:\s*,\s*([^\s,]+))?\s+in(?:\s+|$)`)
+var loopHead = lazyregexp.New(`^\s*([^\s,]+)(?:\s*,\s*([^\s,]+))?\s+in(?:\s+|$)`)
 
 // parseLoop returns a loop's variables and its expression.
 func parseLoop(text string) (names []piece, source piece, ok bool) {

@@ -1,11 +1,10 @@
 package template
 
 import (
-	"regexp"
-
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/influence"
 	"flowd.dev/flowd/engine/internal/lang/syntax"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // Seams are the places in a workflow where text is put together. Origins name them as they name steps, by number, so
@@ -100,7 +99,7 @@ func (d originTracer) of(e *embedded) traced {
 func (originTracer) constant(constant) traced { return nil }
 
 // joining matches each expression that may put text together.
-var joining = regexp.MustCompile(`\+|\b(join|replace|replacePattern)\b`)
+var joining = lazyregexp.New(`\+|\b(join|replace|replacePattern)\b`)
 
 func (d originTracer) expression(w whole) traced {
 	origin := d.of(w.embedded)

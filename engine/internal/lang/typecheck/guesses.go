@@ -3,12 +3,12 @@ package typecheck
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"flowd.dev/flowd/engine/internal/data/kinds"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/internal/spelling"
 	"flowd.dev/flowd/schema"
 )
@@ -125,7 +125,7 @@ func (c *Checker) checkGuesses(warnings *schema.Problems) {
 }
 
 // pathEnd matches the last name of each path in an expression.
-var pathEnd = regexp.MustCompile(`([A-Za-z]\w*)(?:[^\w.("'\[]|$)`)
+var pathEnd = lazyregexp.New(`([A-Za-z]\w*)(?:[^\w.("'\[]|$)`)
 
 // CompareWithValue suspects a key that is nearly the name of what its value, an expression, reads. In a short name, a
 // changed letter does not count.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -16,6 +15,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/compare"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // A statusStore keeps status changes with the subject's progress, so that they outlast a crash.
@@ -241,7 +241,7 @@ type conditionField struct {
 
 var (
 	filledIn         = []string{"observedGeneration", "lastTransitionTime", "reason", "message"}
-	unknownCondition = regexp.MustCompile(`unknown field \\?"status\.conditions\[\d+\]\.(\w+)`)
+	unknownCondition = lazyregexp.New(`unknown field \\?"status\.conditions\[\d+\]\.(\w+)`)
 )
 
 // write tries again without a field that the engine filled in, if the server says that the kind lacks it.

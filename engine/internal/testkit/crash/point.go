@@ -6,10 +6,11 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // A Write identifies one of flowd's writes in a way that does not depend on timing, so that a replay can find it again.
@@ -36,7 +37,7 @@ func (p Point) String() string {
 	return text
 }
 
-var pointForm = regexp.MustCompile(`^(before|after) (.+) at line (\d{1,9})(?: #([1-9]\d{0,8}))?$`)
+var pointForm = lazyregexp.New(`^(before|after) (.+) at line (\d{1,9})(?: #([1-9]\d{0,8}))?$`)
 
 // ParsePoint is the inverse of String.
 func ParsePoint(text string) (Point, error) {

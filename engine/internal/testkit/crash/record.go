@@ -3,12 +3,13 @@ package crash
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // A Record is what one run of a script did.
@@ -30,9 +31,9 @@ type Record struct {
 
 var (
 	// changing matches UIDs, times, tick IDs and the ports of stand-ins.
-	changing = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?|\b\d{8}-\d{6}\b|127\.0\.0\.1:\d+`)
+	changing = lazyregexp.New(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?|\b\d{8}-\d{6}\b|127\.0\.0\.1:\d+`)
 	// word matches an IP address or a long run of base64 as one word, since its parts could be known words by chance.
-	word = regexp.MustCompile(`[A-Za-z0-9+/]{32,}|\b\d+(\.\d+){3}\b|[\pL\pN+_]+`)
+	word = lazyregexp.New(`[A-Za-z0-9+/]{32,}|\b\d+(\.\d+){3}\b|[\pL\pN+_]+`)
 )
 
 // A Vocabulary has the words that two runs without a crash share. Any other is taken to be random.

@@ -18,6 +18,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/workflowstatus"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // A request is one that flowd sent, other than a watch.
@@ -86,7 +87,7 @@ func (r *recorder) wrap(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
-var resourcePath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/[^/]+(?:/namespaces/([^/]+))??/([^/]+)(?:/([^/]+)(?:/(status|scale))?)?$`)
+var resourcePath = lazyregexp.New(`^/(?:api|apis/([^/]+))/[^/]+(?:/namespaces/([^/]+))??/([^/]+)(?:/([^/]+)(?:/(status|scale))?)?$`)
 
 var verbs = map[string]string{"POST": "create", "PATCH": "patch", "PUT": "update", "DELETE": "delete"}
 

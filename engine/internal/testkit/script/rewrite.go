@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"strings"
 
 	"github.com/samber/lo"
 	"gopkg.in/yaml.v3"
 
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // refit returns a pattern that names the same fields and that live fits.
@@ -43,7 +43,7 @@ func lengthened(pattern, seen any) any {
 	return pattern
 }
 
-var separator = regexp.MustCompile(`(?m)^---.*\n`)
+var separator = lazyregexp.New(`(?m)^---.*\n`)
 
 // rewriteDocuments changes the documents of a YAML or JSON text. One that stays the same keeps its text.
 func rewriteDocuments(text string, change func(document any) (any, error)) (string, error) {

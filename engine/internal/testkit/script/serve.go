@@ -8,15 +8,15 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"slices"
 	"strconv"
 	"sync"
 
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
-var serverName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var serverName = lazyregexp.New(`^[A-Za-z_]\w*$`)
 
 // standIns has the commands about stand-in HTTP servers.
 type standIns struct {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 
 	"flowd.dev/flowd/engine/internal/testkit/crash"
 	"flowd.dev/flowd/engine/internal/testkit/script"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // Crash crash-tests one script, and supplies the check's Run. The params come from script.Params. With verbose, the
@@ -82,4 +82,4 @@ func shellWord(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+var plainWord = lazyregexp.New(`^[\w./-]+$`)

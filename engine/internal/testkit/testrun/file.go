@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/internal/textfile"
 )
 
@@ -28,10 +28,10 @@ type scriptFile struct {
 }
 
 var (
-	commandLine = regexp.MustCompile(`(?m)^[ \t]*[^#\s]`)
+	commandLine = lazyregexp.New(`(?m)^[ \t]*[^#\s]`)
 	// txtar panics on namelessMarker.
-	namelessMarker = regexp.MustCompile(`(?m)^-- --$`)
-	paddedMarker   = regexp.MustCompile(`(?m)^(-- .* --)[ \t]+$`)
+	namelessMarker = lazyregexp.New(`(?m)^-- --$`)
+	paddedMarker   = lazyregexp.New(`(?m)^(-- .* --)[ \t]+$`)
 )
 
 // cleaned gives a script plain newlines, and drops spaces after a file's marker, which would hide the file.
@@ -154,7 +154,7 @@ func (r *recorder) Run(_ string, f func(testscript.T)) {
 }
 
 // environment matches the list of variables with which testscript opens a verbose log.
-var environment = regexp.MustCompile(`\AWORK=.*\n(.+\n)*\n`)
+var environment = lazyregexp.New(`\AWORK=.*\n(.+\n)*\n`)
 
 func (r *recorder) Log(args ...any) {
 	if text := strings.TrimRight(environment.ReplaceAllString(fmt.Sprint(args...), ""), "\n"); text != "" {

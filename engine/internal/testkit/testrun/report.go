@@ -4,11 +4,12 @@ import (
 	"encoding/xml"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
+
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // Text is the result's part of the report. It has the log if the script did not pass, or if verbose.
@@ -63,7 +64,7 @@ type junitDetail struct {
 	Log     string `xml:",chardata"`
 }
 
-var failureLine = regexp.MustCompile(`(?m)^FAIL: .*`)
+var failureLine = lazyregexp.New(`(?m)^FAIL: .*`)
 
 // JUnit is the report as XML, for CI systems.
 func JUnit(results []Result) ([]byte, error) {

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +20,7 @@ import (
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/source"
 	"flowd.dev/flowd/engine/internal/tools/rights"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/schema"
 )
 
@@ -173,7 +173,7 @@ func (w workflow) noteSize(resource map[string]any) []*schema.Diagnostic {
 
 // misread matches, in JSON, what would change if it were written as a param's default: an expression, a directive, a
 // null, or a number that kubectl rounds.
-var misread = regexp.MustCompile(`\$\{\{|"\$|null|\d{16}`)
+var misread = lazyregexp.New(`\$\{\{|"\$|null|\d{16}`)
 
 // asDefault writes a value as a param's default that gives exactly that value.
 func asDefault(v any) any {

@@ -5,7 +5,6 @@ package rights
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/internal/lazyregexp"
 	"flowd.dev/flowd/schema"
 )
 
@@ -215,7 +215,7 @@ const (
 	PluralsAnnotation = "flowd.dev/plurals"
 )
 
-var kindWithGroup = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*(\.[a-z0-9][a-z0-9-]*)*$`)
+var kindWithGroup = lazyregexp.New(`^[A-Z][A-Za-z0-9]*(\.[a-z0-9][a-z0-9-]*)*$`)
 
 // ParseKind reads KIND.GROUP, or the KIND alone for the core group.
 func ParseKind(text string) (kubeschema.GroupKind, error) {

@@ -2,12 +2,12 @@ package manifest
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/value"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // A union is a map of a built-in kind whose fields exclude each other. Given the map in the manifest and in the live
@@ -99,7 +99,7 @@ func (s site) lastKey() string {
 	return ""
 }
 
-var indexes = regexp.MustCompile(`\[\d+\]`)
+var indexes = lazyregexp.New(`\[\d+\]`)
 
 // isNamed reports whether the site is among some paths, or with orInside a field in it. Indexes are left aside, since
 // the server counts others' items too.
