@@ -52,9 +52,14 @@ func (k *inboxKeeper) keep(r *run) {
 	switch leads := k.shard.Leads(mark.WorkflowOf(p)); {
 	case p.Preview != nil:
 		k.preview(p)
+		k.mailbox.handOut(k.knowsAllSubjects(r))
 		return
 	case len(p.Webhooks) > 0:
 		err = k.exchange(r, leads)
+		if k.mailbox.handOut(k.knowsAllSubjects(r)); err == nil && len(k.mailbox.finished()) > 0 {
+			// There may be no subject left to say so.
+			k.mailbox.queue.Wake(workqueue.Housekeeping)
+		}
 	case leads:
 		var dropped int
 		dropped, err = k.state.DropInbox(r.ctx)
@@ -108,10 +113,7 @@ func (k *inboxKeeper) exchange(r *run, leads bool) error {
 	if err != nil {
 		return err
 	}
-	var finished []int64
-	if k.knowsAllSubjects(r) {
-		finished = k.mailbox.finished()
-	}
+	finished := k.mailbox.finished()
 	if watched != nil && k.version != "" && !kube.Newer(watched.Version, k.version) && len(finished) == 0 {
 		return nil
 	}
@@ -178,10 +180,6 @@ func (k *inboxKeeper) load(r *run, inbox *statesecret.Inbox) error {
 	}
 	k.version = inbox.Version()
 	k.mailbox.fill(letters)
-	if len(k.mailbox.finished()) > 0 && k.knowsAllSubjects(r) {
-		// There is no subject to say so.
-		k.mailbox.queue.Wake(workqueue.Housekeeping)
-	}
 	return nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
@@ -22,6 +24,9 @@ type mailbox struct {
 
 	mu      sync.Mutex
 	letters []interpreter.Letter
+	// fresh means that they have changed since handOut. covered is the number up to which no subject has been missed.
+	fresh   bool
+	covered int64
 	// unread holds, for each key that has not dealt with them all, the numbers of the deliveries that it keeps waiting.
 	unread map[kube.Key]*unread
 }
@@ -34,24 +39,39 @@ type unread struct {
 
 func (u *unread) has(number int64) bool { return number > u.saw || slices.Contains(u.kept, number) }
 
-// fill replaces the deliveries, and has the subjects visited that have something new to look at.
+// fill replaces the deliveries. It is to be followed by handOut.
 func (m *mailbox) fill(letters []interpreter.Letter) {
-	var keys, wake []kube.Key
-	if len(letters) > 0 {
-		keys = m.queue.Keys()
-	}
 	m.mu.Lock()
-	before := lastNumber(m.letters)
-	if m.letters = letters; len(letters) == 0 {
-		m.unread = nil
+	defer m.mu.Unlock()
+	if m.letters, m.fresh = letters, true; len(letters) == 0 {
+		m.unread, m.covered = nil, 0
 	}
+}
+
+// handOut has the subjects visited that have something new to look at. complete means that the triggers' watches work,
+// so that every subject is in the queue.
+func (m *mailbox) handOut(complete bool) {
+	m.mu.Lock()
+	last := lastNumber(m.letters)
+	due := last > 0 && (m.fresh || complete && m.covered < last)
+	m.fresh = false
+	m.mu.Unlock()
+	if !due {
+		return
+	}
+	keys := lo.Without(m.queue.Keys(), workqueue.Housekeeping)
+	var wake []kube.Key
+	m.mu.Lock()
 	for _, key := range keys {
-		if key != workqueue.Housekeeping && lastNumber(letters) > before && m.unread[key] == nil {
-			m.put(key, &unread{saw: before})
+		if m.covered < last && m.unread[key] == nil {
+			m.put(key, &unread{saw: m.covered})
 		}
-		if u := m.unread[key]; u != nil && (lastNumber(letters) > u.saw || letters[0].Pressing) {
+		if u := m.unread[key]; u != nil && (u.saw < last || m.letters[0].Pressing) {
 			wake = append(wake, key)
 		}
+	}
+	if complete {
+		m.covered = max(m.covered, last)
 	}
 	m.mu.Unlock()
 	for _, key := range wake {
@@ -79,7 +99,7 @@ func (m *mailbox) finished() (numbers []int64) {
 	defer m.mu.Unlock()
 	owing := slices.Collect(maps.Values(m.unread))
 	for _, letter := range m.letters {
-		if !slices.ContainsFunc(owing, func(u *unread) bool { return u.has(letter.Number) }) {
+		if letter.Number <= m.covered && !slices.ContainsFunc(owing, func(u *unread) bool { return u.has(letter.Number) }) {
 			numbers = append(numbers, letter.Number)
 		}
 	}
