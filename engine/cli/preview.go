@@ -50,7 +50,7 @@ func (f *previewFlags) addTo(cmd *cobra.Command) {
 }
 
 // delivery is nil without --webhook.
-func (f *previewFlags) delivery(programs []*program.Program) (*preview.Webhook, error) {
+func (f *previewFlags) delivery(programs []*program.Program, warnings io.Writer) (*preview.Webhook, error) {
 	switch {
 	case f.webhook == "" && len(f.header) > 0:
 		return nil, misuse{errors.New("--webhook-header needs --webhook")}
@@ -65,6 +65,9 @@ func (f *previewFlags) delivery(programs []*program.Program) (*preview.Webhook, 
 	}
 	if len(body) > webhook.MostBodyBytes {
 		return nil, fmt.Errorf("--webhook: %s is over %d KiB, so flowd would refuse it", f.webhook, webhook.MostBodyBytes>>10)
+	}
+	if assumed := webhook.Assume(f.header, body, time.Time{}); assumed.Variable()["json"] == nil {
+		fmt.Fprintf(warnings, "%s holds no JSON, so request.json is nil\n", f.webhook)
 	}
 	return &preview.Webhook{Header: f.header, Body: body}, nil
 }
@@ -91,7 +94,7 @@ func (f *previewFlags) load(cmd *cobra.Command, options Options, workflows []str
 	if err := preview.CheckAssumed(p.Programs, p.Assumed); err != nil {
 		return p, misuse{err}
 	}
-	p.Webhook, err = f.delivery(p.Programs)
+	p.Webhook, err = f.delivery(p.Programs, cmd.ErrOrStderr())
 	return p, err
 }
 
