@@ -21,6 +21,7 @@ func Builtin() []step.Definition {
 		deleteObjectStep,
 		setStatusStep,
 		httpRequestStep,
+		httpResourceStep,
 		emitEventStep,
 		failStep,
 	}
@@ -29,12 +30,12 @@ func Builtin() []step.Definition {
 // A misspelt optional method would compile and never be called, so each is pinned here.
 var (
 	_ = []step.Shaped{
-		applyObject{}, computeMinFreq{}, deleteObject{}, getObject{}, httpRequest{}, listObjects{},
+		applyObject{}, computeMinFreq{}, deleteObject{}, getObject{}, httpRequest{}, httpResource{}, listObjects{},
 		patchObject{}, renderHelm{}, scale{}, setStatus{}, waitForCondition{},
 	}
 	_ = []step.Validator{
-		computeMinFreq{}, deleteObject{}, findVersion{}, httpRequest{}, renderHelm{}, renderTemplate{}, scale{}, setStatus{},
-		snapshotPVCs{}, waitForCondition{},
+		computeMinFreq{}, deleteObject{}, findVersion{}, httpRequest{}, httpResource{}, renderHelm{}, renderTemplate{},
+		scale{}, setStatus{}, snapshotPVCs{}, waitForCondition{},
 	}
 	_ = []step.Unrepeatable{deleteObject{}, httpRequest{}, patchObject{}, scale{}, snapshotPVCs{}}
 )

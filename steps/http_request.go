@@ -142,7 +142,7 @@ func (s httpRequest) Run(ctx context.Context, call *step.Call) (any, error) {
 	}
 	what := s.describe(call)
 	answer, err := step.Outside(ctx, call, step.Work[exchange]{
-		Request: client.identify(request), Changes: s.changes(), MostKept: web.MostKept,
+		Request: client.identify(request), Changes: s.changes(), Label: what, MostKept: web.MostKept,
 		Do: func(ctx context.Context) (exchange, error) {
 			answer, err := client.send(ctx, request)
 			if err != nil {

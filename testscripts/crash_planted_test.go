@@ -104,6 +104,9 @@ func TestCrashTestFindsPlantedFaults(t *testing.T) {
 				`POST API/orders one, with no Idempotency-Key, was sent 2 times, and once without a crash`,
 			},
 		},
+		"key-is-ignored": {scripttest.CrashOptions{At: []string{"after POST API/users at line 4"}}, []string{
+			`API/users/2 is left over`, `API/users/\* was created once, and 0 times without a crash`,
+		}},
 		"writes-at-start": {want: []string{`writes-at-start.txtar:4: flowd had settled before this line, but after a restart it wrote:\s+patch ConfigMap default/subject`}},
 	} {
 		t.Run(script, func(t *testing.T) {

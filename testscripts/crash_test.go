@@ -37,9 +37,9 @@ func TestCrashes(t *testing.T) {
 
 func scriptsToCrash(t *testing.T) (scripts []string) {
 	// Each replay takes a control plane, so an ordinary run has one plain reconcile, one with once and outside calls,
-	// the manual's generated password, and deliveries to a webhook.
+	// the manual's generated password, deliveries to a webhook, and an API that assigns ids.
 	shipped := []string{"sriov-network", "quick-create"}
-	scripts = []string{"ticks/password-comes-back.txtar", "webhooks/in-order-and-once.txtar"}
+	scripts = []string{"ticks/password-comes-back.txtar", "webhooks/in-order-and-once.txtar", "outside/assigned-ids.txtar"}
 	var err error
 	switch {
 	case *crashScripts != "":

@@ -6,10 +6,11 @@ import (
 	"flowd.dev/flowd/engine/step"
 )
 
-// testSteps misbehave as no built-in step does.
+// testSteps do what no built-in step does.
 var testSteps = []step.Definition{
 	{Name: "example.com/panic", Doc: "Panics.", New: func() step.Step { return &panics{} }},
 	{Name: "example.com/hang", Doc: "Holds its worker until flowd stops.", New: func() step.Step { return &hangs{} }},
+	fileStep,
 }
 
 type panics struct {

@@ -256,6 +256,8 @@ type Work[T any] struct {
 	Request any
 	// Changes is true unless the call only reads.
 	Changes bool
+	// Label names such a call in the log, as in "POST https://example.com/jobs". Secrets in it are masked.
+	Label string
 	// Lasting says that the call only reads, and that its result never changes. It is then made once for all subjects,
 	// and the result is kept until the workflow is edited or its memory is needed. Nobody may change that result.
 	// `flowd render` makes such a call too.
@@ -272,7 +274,7 @@ type Work[T any] struct {
 // The result is dropped when the run comes to rest, so the next run or retry calls again.
 func Outside[T any](ctx context.Context, c *Call, work Work[T]) (T, error) {
 	result, err := c.host().Outside(ctx, plugin.Work{
-		Request: work.Request, Changes: work.Changes, Lasting: work.Lasting, MostKept: work.MostKept,
+		Request: work.Request, Changes: work.Changes, Label: work.Label, Lasting: work.Lasting, MostKept: work.MostKept,
 		Do: func(ctx context.Context) (any, error) { return work.Do(ctx) },
 	})
 	typed, _ := result.(T)

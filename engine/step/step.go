@@ -48,6 +48,8 @@ type Definition struct {
 	// OnlyApplies declares that the step's only effect is one call of [Call.Apply]. A refusal then
 	// hides no other object from the engine, so a run that continues past it may still prune.
 	OnlyApplies bool
+	// NewThing is for a step that calls [Call.Own]. It returns a pointer into which a stored [Thing] can be decoded.
+	NewThing func() Thing
 }
 
 // A Validator is a step with rules that tags cannot state. Validate is called before Run,
@@ -132,6 +134,8 @@ type Shaped interface {
 type Shape struct {
 	// Applies names the inputs that hold an object to apply, or a list of them.
 	Applies []string
+	// Owns names the inputs that decide which thing it gives to [Call.Own]. A change to any other is no cause of a prune.
+	Owns []string
 	// Patch names an input that is merged into its objects, and Status one that is merged into their status.
 	Patch, Status string
 	// Fields names an input that is given to [Call.SetFields], and Paths one that lists paths in its objects.

@@ -5,7 +5,8 @@
 //   - webhook takes deliveries in any replica, and stores them for the controller that runs their workflow.
 //   - controller runs one version of a workflow. trigger says which objects are its subjects, and workqueue hands them
 //     to workers. taskstate decides when each of their tasks runs, and what follows from its end.
-//   - interpreter takes one run through its steps. slowcall does their calls to outside services, off the workers.
+//   - interpreter takes one run through its steps. slowcall does their calls to outside services, off the workers,
+//     and outside makes, repairs and removes the things that they own there.
 //   - ownership is the cluster as that run sees it. Every read and write goes through it, and it applies, prunes, and
 //     writes finalizers and status. hold keeps the deletes that wait for the brake, and warning what servers have warned of.
 //

@@ -20,6 +20,8 @@ const (
 	Promised Cause = "promised"
 	// Memory is a subject whose once memory has not arrived. Going on without it is as final as a delete.
 	Memory Cause = "memory"
+	// Doubt is a create outside the cluster whose outcome cannot be learnt. Going on may leave a duplicate or a leak.
+	Doubt Cause = "doubt"
 )
 
 // Counted reports whether the bounds apply.

@@ -47,6 +47,8 @@ func (h Hold) String() string {
 		return "objects in another cluster that an earlier release promised would stay"
 	case h.Cause == Memory:
 		return "subjects whose once memory or data has not arrived"
+	case h.Cause == Doubt:
+		return "things outside the cluster that may or may not have been made; first delete any that was"
 	case details != "":
 		return "a change to " + details
 	}

@@ -97,6 +97,7 @@ type Work struct {
 	Request  any
 	Changes  bool
 	Lasting  bool
+	Label    string
 	MostKept int
 	Do       func(context.Context) (any, error)
 }
@@ -122,6 +123,7 @@ type Host interface {
 
 	Outside(context.Context, Work) (any, error)
 	HoldOutside(until time.Time)
+	Own(context.Context, Thing, OwnOptions) (*Found, error)
 	Dialer() func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
@@ -225,6 +227,7 @@ const (
 	Scale
 	Emit
 	SetFields
+	Own
 	Token
 )
 

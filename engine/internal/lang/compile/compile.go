@@ -159,7 +159,8 @@ func summarize(p *program.Program, finalizers []string) {
 	p.Durable = len(p.Crons)+len(p.Webhooks) > 0
 	for _, s := range program.AllSteps(p) {
 		p.Elsewhere = p.Elsewhere || s.Cluster != nil
-		p.Durable = p.Durable || s.Cluster != nil || s.Once != nil || s.Timeout != nil ||
+		p.OwnsThings = p.OwnsThings || s.Plugin != nil && s.Plugin.Definition.NewThing != nil
+		p.Durable = p.Durable || p.OwnsThings || s.Cluster != nil || s.Once != nil || s.Timeout != nil ||
 			s.Plugin != nil && s.Plugin.Input != nil && s.Plugin.Input.SetsFields()
 	}
 }

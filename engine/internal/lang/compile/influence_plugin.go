@@ -28,7 +28,12 @@ func (w influenceWalk) plugin(s *program.Step) effect {
 
 	output := influence.Of(result)
 	names := influence.Join(identities(in, with), result)
-	if manifests := in.Manifests(); len(manifests) > 0 {
+	if owns := in.Shape().Owns; len(owns) > 0 {
+		names = identities(in, with)
+		for _, name := range owns {
+			names = influence.Join(names, with.Field(name).All())
+		}
+	} else if manifests := in.Manifests(); len(manifests) > 0 {
 		names = influence.Join(identities(in, with), otherInputs(in, with, manifests...))
 		if in.Shape().Output != step.OutputOther {
 			object := influence.Object(result)

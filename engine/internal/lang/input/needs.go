@@ -78,14 +78,14 @@ func (in *Input) Applying() (a Applying) {
 			a = Applying{May: true}
 		}
 	}()
-	declares := in.definition.OnlyApplies || len(in.Shape().Applies) > 0
+	declares := in.definition.OnlyApplies || len(in.Shape().Applies) > 0 || in.definition.NewThing != nil
 	needs, _, says := in.needs(in.Outline())
 	if !says {
 		return Applying{May: true, Prunable: declares}
 	}
 	a.May = declares
 	for _, need := range needs {
-		if need.Action == plugin.Apply {
+		if need.Action == plugin.Apply || need.Action == plugin.Own {
 			a.May, a.Prunable = true, a.Prunable || !Keeps(need)
 		}
 	}

@@ -56,7 +56,9 @@ type Program struct {
 	Durable bool
 	// Elsewhere means that a step acts on another cluster.
 	Elsewhere bool
-	Feedback  Feedback
+	// OwnsThings means that a step owns things outside the cluster.
+	OwnsThings bool
+	Feedback   Feedback
 	// Definitions are the plugins that it was compiled with.
 	Definitions []step.Definition
 	// Finalizers are those that its steps name, sorted.
@@ -188,4 +190,8 @@ type Preview interface {
 	Recall(once *Step) any
 	// Ticks reports whether the timers of a cron have their first tick now. No other tick begins.
 	Ticks(*Cron) bool
+	// Offline reports whether outside services may not even be read.
+	Offline() bool
+	// Foretell is called in place of each write to a thing outside the cluster.
+	Foretell(plugin.Forecast, *secret.Set)
 }

@@ -134,7 +134,7 @@ func (h *housekeeper) startUp(r *run) error {
 		if record.Digest != p.Digest || len(p.Spec) == 0 {
 			record.SetLastSpec(spec)
 		}
-		record.Digest, record.Elsewhere = p.Digest, record.Elsewhere || p.Elsewhere
+		record.Digest, record.Elsewhere = p.Digest, record.Elsewhere || p.Elsewhere || p.OwnsThings
 		record.Resource, record.Account, record.Unreleased = h.account.resource, p.ServiceAccount, false
 		record.SetTriggers(trigger.Stored(p))
 		statesecret.Add(&record.Finalizers, p.Finalizers...)

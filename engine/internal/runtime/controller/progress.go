@@ -55,7 +55,7 @@ func (p *subjectProgress) stateless() bool { return p.program.Preview != nil && 
 // lacksMemory reports whether a subject's stamp shows that it has once memory which the journal does not hold.
 func (p *subjectProgress) lacksMemory(self *kube.Object) bool {
 	origin, _ := p.originOf(self)
-	if origin == "" || len(p.program.Onces)+len(p.program.TeardownOnces) == 0 || p.stateless() {
+	if origin == "" || len(p.program.Onces)+len(p.program.TeardownOnces) == 0 && !p.program.OwnsThings || p.stateless() {
 		return false
 	}
 	if stored := p.journal.Progress(); stored.Subject.UID == self.UID {
@@ -123,13 +123,15 @@ func (p *subjectProgress) openLeaving(self *kube.Object) error {
 	return err
 }
 
-// drop keeps only the origin that is given, and the lists of what has yet to be deleted in other clusters or given up.
+// drop keeps only the origin that is given, and the lists of what has yet to be deleted elsewhere or given up.
 func (p *subjectProgress) drop(origin string) error {
 	if p.journal == nil {
 		return nil
 	}
 	stored := p.journal.Progress()
-	*stored = progress.Progress{Subject: stored.Subject, Origin: origin, Elsewhere: stored.Elsewhere, Shares: stored.Shares}
+	*stored = progress.Progress{
+		Subject: stored.Subject, Origin: origin, Elsewhere: stored.Elsewhere, Shares: stored.Shares, Things: stored.Things,
+	}
 	return p.journal.Save(p.ctx)
 }
 
@@ -197,14 +199,14 @@ func (p *subjectProgress) overdue(self *kube.Object) *progress.Overdue {
 	return p.journal.Progress().Overdue
 }
 
-// markReleased cuts the progress of a subject that an edit lets go down to what its onces remember.
+// markReleased cuts the progress of a subject that an edit lets go down to what its onces remember, and the things that it had.
 func (p *subjectProgress) markReleased(self *kube.Object) error {
-	if self == nil || !p.hasOnces() {
+	if self == nil || p.journal == nil || !p.hasOnces() && len(p.journal.Progress().Things) == 0 {
 		return nil
 	}
 	stored := p.journal.Progress()
 	*stored = progress.Progress{
-		Subject: stored.Subject, Origin: stored.Origin, Kinds: stored.Kinds, Onces: stored.Onces, Released: true,
+		Subject: stored.Subject, Origin: stored.Origin, Kinds: stored.Kinds, Onces: stored.Onces, Things: stored.Things, Released: true,
 	}
 	return p.journal.Save(p.ctx)
 }
@@ -243,7 +245,7 @@ func (p *subjectProgress) mayBeginOnce(session *ownership.Session) error {
 	return cmp.Or(session.Stamps.SetMemory(p.ctx, mark.AnyOrigin), errMemoryMissing)
 }
 
-var errMemoryMissing = outcome.Waitf("MemoryMissing", "the subject has had once steps, and flowd's memory of them "+
+var errMemoryMissing = outcome.Waitf("MemoryMissing", "the subject has had once steps or things outside the cluster, and flowd's memory of them "+
 	"has not arrived; restore flowd's state Secrets, or start it afresh with flowd approve")
 
 // A memoryCheck makes sure, before any step runs, that a subject has its own once memory and nobody else's.

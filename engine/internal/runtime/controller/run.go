@@ -85,7 +85,12 @@ func (v *visit) beginTask(t *task, r ownership.Run) *run {
 	if key != workqueue.Housekeeping {
 		r.Key = key
 	}
-	return &run{visit: v, task: t, session: v.objects.Begin(r), resource: r.Resource, leaving: r.Leaving}
+	begun := &run{visit: v, task: t, resource: r.Resource, leaving: r.Leaving}
+	if r.Journal != nil {
+		r.Dispose = begun.dispose
+	}
+	begun.session = v.objects.Begin(r)
+	return begun
 }
 
 // setting is what the interpreter needs for this run.
@@ -93,7 +98,7 @@ func (r *run) setting() interpreter.Setting {
 	setting := interpreter.Setting{
 		Program: r.program, Session: r.session.ForSteps(), Env: r.env, Calls: &r.task.calls, Outside: r.outside,
 		TimeStep: r.metrics.TimeStep, MayComeBack: r.mayComeBack, Stopping: r.debts.isStopping, GoneSelf: r.goneSelf,
-		ServedStatus: r.servedStatus,
+		ServedStatus: r.servedStatus, Things: &r.session.Things, Log: r.session.Log,
 	}
 	if r.progress.journal != nil {
 		setting.Journal = r.progress.journal

@@ -49,10 +49,13 @@ func (w *visitor) visit(s *subject, why workqueue.News) workqueue.Result {
 	if ordinary {
 		defer v.debts.visits.Done()
 	}
-	defer func() { v.debts.note(s.key, s.awaitsStoring() || s.main.calls.Changing()) }()
+	defer func() {
+		v.debts.note(s.key, s.awaitsStoring() || s.main.calls.Changing() || v.objects.Desk(s.key).HasNews())
+	}()
 	if ordinary {
 		return w.ordinaryVisit(v, why)
 	}
+	v.storeCreates(w.drainCtx, true)
 	if s.awaitsStoring() {
 		if _, err := interpreter.Guard(func() (any, error) { drain(w.drainCtx, v); return nil, nil }); err != nil {
 			w.progress.log.Error("panicked", "subject", s.key.String(), "error", err)
@@ -77,6 +80,7 @@ func (w *visitor) ordinaryVisit(v *visit, why workqueue.News) workqueue.Result {
 		return workqueue.Result{Finality: taskstate.Unfinished}
 	}
 	standing, err := interpreter.Guard(func() (workqueue.Standing, error) {
+		v.storeCreates(v.ctx, false)
 		switch {
 		case w.retirer != nil && s.key == workqueue.Housekeeping:
 			w.retirer.keepHouse(v)
@@ -103,6 +107,7 @@ func (w *visitor) ordinaryVisit(v *visit, why workqueue.News) workqueue.Result {
 	if standing == workqueue.Departed {
 		w.keeper.Forget(s.key)
 		v.objects.Forget(s.key)
+		v.objects.Desk(s.key).Clear()
 	}
 	if standing == workqueue.Departed || standing == workqueue.Stray {
 		v.warnings.Forget(s.key)

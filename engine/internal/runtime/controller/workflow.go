@@ -21,6 +21,7 @@ import (
 	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
 	"flowd.dev/flowd/engine/internal/runtime/lease"
+	"flowd.dev/flowd/engine/internal/runtime/outside"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
 	"flowd.dev/flowd/engine/internal/runtime/slowcall"
 	"flowd.dev/flowd/engine/internal/runtime/trigger"
@@ -104,6 +105,7 @@ func (c *Controller) startWorkflow(a Assignment, objects *cache.Cache) *Running 
 		Keeper: w.keeper, Shards: a.Shard.Total(), Preview: p.Preview != nil, HasTeardown: len(p.Teardown) > 0,
 		API: lo.FromPtr(p.API).CRD, Home: p.Home(), Feedback: p.Feedback.Present, Misreads: a.Misreads, HealthChanged: w.healthChanged,
 		Dial: options.Dial, WrapRemote: options.WrapRemote, Blocking: queue.StandAside, Warnings: w.runner.warnings,
+		Office: &outside.Office{Now: options.Clock.Now, After: options.Clock.Retry, Wake: queue.Wake},
 		OwnedChanged: func(owner mark.Subject, arrived bool) {
 			queue.Add(owner.Key(), workqueue.News{Woken: true, Arrived: arrived, APIVersion: owner.APIVersion})
 		},

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime/debug"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/lang/template"
+	"flowd.dev/flowd/engine/internal/runtime/outside"
 	"flowd.dev/flowd/engine/internal/runtime/slowcall"
 	"flowd.dev/flowd/engine/internal/store/progress"
 	"flowd.dev/flowd/engine/step"
@@ -45,6 +47,8 @@ type caller struct {
 	session   plugin.Session
 	calls     *slowcall.Calls
 	outside   Outside
+	things    outside.Ledger
+	log       func(level slog.Level, message string, details ...string)
 	timeStep  func(plugin string) (done func())
 	vars      *variables
 	recorder  *recorder
@@ -54,11 +58,15 @@ type caller struct {
 	restraint *restraint
 }
 
+func (c *caller) host(s *program.Step, at place) *host {
+	h := &host{caller: c, attempt: attempt{step: s, at: at, firing: c.vars.firing, recorder: c.recorder, timeouts: c.timeouts}}
+	h.stepCluster = stepCluster{Session: c.session, try: &h.attempt, vars: c.vars, meter: c.meter, tally: c.tally, restraint: c.restraint}
+	return h
+}
+
 // call runs a plugin, and reports whether that was in a firing and may have had an effect.
 func (c *caller) call(ctx context.Context, s *program.Step, at place) (output any, acted bool, e Ending) {
-	f := c.vars.firing
-	h := &host{caller: c, attempt: attempt{step: s, at: at, firing: f, recorder: c.recorder, timeouts: c.timeouts}}
-	h.stepCluster = stepCluster{Session: c.session, try: &h.attempt, vars: c.vars, meter: c.meter, tally: c.tally, restraint: c.restraint}
+	f, h := c.vars.firing, c.host(s, at)
 	c.session.At(plugin.Reading{
 		Step: s.Ordinal, Label: s.Label, Used: s.OutputRead || s.ErrorRead || s.Decides,
 		Decides: s.Decides, DecidingKeys: s.DecidingKeys,
@@ -165,6 +173,8 @@ type host struct {
 	caller *caller
 	// requests are the hashes of the outside requests that the step has made, one after the other.
 	requests string
+	// disposing means that no step is running, and a thing outside is being deleted.
+	disposing bool
 }
 
 func (h *host) Variable(name string) any {
@@ -237,6 +247,9 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	})
 	if work.Changes {
 		calls.Changes(path)
+		if h.caller.log != nil {
+			h.caller.log(slog.LevelInfo, "sent", "step", h.step.Label, "request", work.Label)
+		}
 	}
 	return nil, outcome.ErrCalling
 }

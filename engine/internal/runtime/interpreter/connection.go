@@ -46,6 +46,9 @@ func (h *host) Secret(ctx context.Context, namespace, name string) (map[string]s
 	if err != nil {
 		return nil, err
 	}
+	if h.step.Plugin.Definition.NewThing != nil {
+		found = h.orLastLogin(namespace+"/"+name, found)
+	}
 	if len(found) == 0 {
 		return nil, step.Wait("SecretMissing", fmt.Sprintf("Secret %s/%s does not exist", namespace, name))
 	}

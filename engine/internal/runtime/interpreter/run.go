@@ -16,11 +16,13 @@ package interpreter
 import (
 	"context"
 	"errors"
+	"log/slog"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/program"
+	"flowd.dev/flowd/engine/internal/runtime/outside"
 	"flowd.dev/flowd/engine/internal/runtime/slowcall"
 	"flowd.dev/flowd/engine/internal/store/progress"
 )
@@ -35,6 +37,10 @@ type Setting struct {
 	Env     *expression.Env
 	Calls   *slowcall.Calls
 	Outside Outside
+	// Things is needed only if the subject owns things outside the cluster, or a step may.
+	Things outside.Ledger
+	// Log, if set, is told of each outside call that changes something.
+	Log func(level slog.Level, message string, details ...string)
 	// TimeStep, if set, is called with the name of each plugin before it runs. Its result is called afterwards.
 	TimeStep func(plugin string) (done func())
 	// Journal is nil only if the program is not Durable and nothing is stored.
@@ -108,7 +114,7 @@ func newWalker(ctx context.Context, s Setting, part Part) *walker {
 		tally: tally, stopping: s.Stopping, leaving: part.IsLast(), asksAgain: part.IsLast(),
 		tearsDown: part == Teardown, noting: notingOf(s),
 	}
-	w.caller = caller{s.Session, s.Calls, s.Outside, s.TimeStep, vars, records, &w.timeouts, &w.meter, tally, &w.restraint}
+	w.caller = caller{s.Session, s.Calls, s.Outside, s.Things, s.Log, s.TimeStep, vars, records, &w.timeouts, &w.meter, tally, &w.restraint}
 	w.finallies = finallies{w.list, vars, records, &w.meter, tally}
 	w.onces = onces{
 		perform: w.perform, part: part, mayBegin: s.MayBeginOnce, mayComeBack: s.MayComeBack,

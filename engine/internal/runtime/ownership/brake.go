@@ -137,12 +137,17 @@ func (c *Causes) explain(in *cluster, o owned, recreate bool) (request hold.Requ
 		if neverWanted {
 			request.ChangeID = hold.BeforeStart
 		}
-		if !o.Firsthand() && neverWanted && !c.home.preview {
+		if !c.isOriginal(o) && neverWanted && !c.home.preview {
 			// The object was restored, and the input that calls for it may have yet to be.
 			request.Always, request.Name = true, request.Name+", from a backup"
 		}
 	}
 	return request, nil
+}
+
+// isOriginal is false of what has come from a backup.
+func (c *Causes) isOriginal(o owned) bool {
+	return o.Firsthand() || o.thing != "" && o.mark.Subject.UID == c.home.subject.owner.UID
 }
 
 // mayRecreate asks the brake whether an object may be deleted, to be created again.
@@ -184,8 +189,8 @@ func (c *Causes) evidenceFor(o owned, recreate bool) (e brake.Evidence, reason i
 	}
 	if !e.Wanted {
 		e.Open, e.Reads = c.openCause(o), c.inputs.decides || feedback || recreate && c.inputs.answers > 0
-		e.Untraced = !o.Firsthand() || o.mark.Subject.UID != c.home.subject.owner.UID ||
-			h.basis != mark.Basis{} && len(c.storedBases()) == 0
+		e.Untraced = !c.isOriginal(o) || o.mark.Subject.UID != c.home.subject.owner.UID ||
+			h.basis != mark.Basis{} && o.thing == "" && len(c.storedBases()) == 0
 		e.Reshaped = h.reshaped != 0 || h.basis.Reshaped(o.mark.Basis) || slices.ContainsFunc(c.storedBases(), h.basis.Reshaped)
 		return e, reason
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 
@@ -48,6 +49,14 @@ type Cleaner struct {
 // Clear disposes of all that the subject owns. It returns no error only on proof that nothing remains but what the
 // brake holds, and reports whether it holds anything.
 func (c Cleaner) Clear(ctx context.Context, d Departure) (held bool, err error) {
+	err = c.things.saveAfter(ctx, func() (err error) {
+		held, err = c.clear(ctx, d)
+		return err
+	})
+	return held, err
+}
+
+func (c Cleaner) clear(ctx context.Context, d Departure) (held bool, err error) {
 	home := c.clusters.home
 	unknown := c.inventory.Loaded(home.reader)
 	if outcome.IsPending(unknown) {
@@ -78,6 +87,9 @@ func (c Cleaner) Clear(ctx context.Context, d Departure) (held bool, err error) 
 	removals, err := c.sortOut(ctx, d, appendRemovals(all, home, objects))
 	if err != nil {
 		return false, err
+	}
+	if !d.HomeOnly {
+		removals = append(removals, c.things.left(d)...)
 	}
 	allowed := c.brake.allowed(removals)
 	c.brake.complete = !d.OnlyFired
@@ -110,6 +122,12 @@ func (c Cleaner) Release(ctx context.Context) error {
 	if err := c.shares.forgetAll(ctx); err != nil {
 		return err
 	}
+	if len(c.things.Things()) > 0 {
+		c.elsewhere.progress.ReleaseThings()
+		if err := c.things.Save(ctx); err != nil {
+			return err
+		}
+	}
 	c.elsewhere.forgetAll()
 	return c.release(ctx, c.inventory.find(key, anyObject))
 }
@@ -117,6 +135,7 @@ func (c Cleaner) Release(ctx context.Context) error {
 // ReleaseKept comes before the progress of a namesake is dropped. It gives up the kept objects of that namesake if the
 // subject, having no stamp, cannot be its restored copy.
 func (c Cleaner) ReleaseKept(ctx context.Context, namesake mark.Subject) error {
+	maps.DeleteFunc(c.things.Things(), func(_ string, thing *progress.Thing) bool { return thing.Keep })
 	home := c.clusters.home
 	if err := c.inventory.Loaded(home.reader); outcome.IsPending(err) {
 		return err
@@ -162,7 +181,8 @@ func (c Cleaner) isOrphaning(ctx context.Context, d Departure, objects []owned) 
 		return false, true, nil
 	case d.Orphaning, subject.orphaning():
 		return true, true, nil
-	case len(c.elsewhere.listed()) == 0 && !c.shares.outlastSubject() && !slices.ContainsFunc(objects, needsProbe):
+	case len(c.elsewhere.listed()) == 0 && !c.shares.outlastSubject() && !c.things.outlastSubject() &&
+		!slices.ContainsFunc(objects, needsProbe):
 		// Each object shows by its own owner reference whether it was orphaned.
 		return false, true, nil
 	}

@@ -33,7 +33,7 @@ func TestFateOfAnObjectWhoseSubjectHasLeft(t *testing.T) {
 	} {
 		c.mark.Subject.UID = "u"
 		o := objectFrom(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, "+c.metadata+"}}")
-		if got := c.departure.fateOf(removal{owned: owned{o, c.mark}}, &subject{}, !c.restored, c.data); got != c.want {
+		if got := c.departure.fateOf(removal{owned: owned{Object: o, mark: c.mark}}, &subject{}, !c.restored, c.data); got != c.want {
 			t.Errorf("%s: got fate %d, want %d", c.name, got, c.want)
 		}
 	}
@@ -47,7 +47,7 @@ func TestRemovalsGoInTheReverseOfTheLastKnownOrder(t *testing.T) {
 	} {
 		var removals []removal
 		for i, uid := range []string{"a", "b", "c"} {
-			removals = append(removals, removal{owned: owned{&kube.Object{UID: uid}, mark.Mark{Order: [2]int{i + 1, i}}}})
+			removals = append(removals, removal{owned: owned{Object: &kube.Object{UID: uid}, mark: mark.Mark{Order: [2]int{i + 1, i}}}})
 		}
 		sortForRemoval(removals, applied)
 		if got := removals[0].UID + removals[1].UID + removals[2].UID; got != want {

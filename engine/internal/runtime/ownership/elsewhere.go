@@ -183,7 +183,7 @@ func (e *Elsewhere) find(clusters *clusters, pick func(progress.Remote, *cluster
 		case outcome.IsPending(c.err):
 			pending = c.err
 		case c.err != nil:
-			unread := owned{&kube.Object{Key: listed.Object}, mark.Mark{Order: listed.Order}}
+			unread := owned{Object: &kube.Object{Key: listed.Object}, mark: mark.Mark{Order: listed.Order}}
 			found = append(found, removal{owned: unread, entry: name, err: unreachable(listed, c.err)})
 		case !ours || mark.Kept(live) && !isPromised(o):
 			e.forget(name)

@@ -274,7 +274,7 @@ func (i *inventory) find(subject kube.Key, pick func(*kube.Object) bool) (found 
 	for _, o := range i.objects(subject) {
 		if pick(o) {
 			m, _ := mark.Of(o)
-			found = append(found, owned{o, m})
+			found = append(found, owned{Object: o, mark: m})
 		}
 	}
 	return found

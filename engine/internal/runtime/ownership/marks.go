@@ -13,6 +13,8 @@ import (
 type owned struct {
 	*kube.Object
 	mark mark.Mark
+	// thing is set if it stands for a thing outside the cluster, and is its name in that list.
+	thing string
 }
 
 func ownedBy(workflow mark.Workflow, o *kube.Object) (owned, bool) {
@@ -20,7 +22,7 @@ func ownedBy(workflow mark.Workflow, o *kube.Object) (owned, bool) {
 		return owned{}, false
 	}
 	m, ok := workflow.Owns(o)
-	return owned{o, m}, ok
+	return owned{Object: o, mark: m}, ok
 }
 
 // lostReference reports whether the object was given an owner reference, and has it no more.
@@ -112,7 +114,7 @@ func (a *application) markOver(live *kube.Object) mark.Mark {
 		m.Keep, m.Elsewhere = true, false
 	}
 	// The mark must go on showing that an object was orphaned, or it would be deleted after the teardown.
-	m.OwnerRef = a.refers(live) || a.subject.leaving && owned{live, stored}.lostReference()
+	m.OwnerRef = a.refers(live) || a.subject.leaving && owned{Object: live, mark: stored}.lostReference()
 	m.Probed = !m.OwnerRef && !m.Keep && a.subject.key != kube.Key{}
 	return m
 }

@@ -26,7 +26,7 @@ func (p Pruner) Prune(ctx context.Context) error {
 	if outcome.IsPending(stuck) {
 		return stuck
 	}
-	return outcome.Combine([]error{stuck, p.pruneObjects(ctx)})
+	return outcome.Combine([]error{stuck, p.things.saveAfter(ctx, func() error { return p.pruneObjects(ctx) })})
 }
 
 func (p Pruner) pruneObjects(ctx context.Context) error {
@@ -39,7 +39,11 @@ func (p Pruner) pruneObjects(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(p.inventory.find(home.subject.key, unnamed))+len(removals) > 0 {
+	things, err := p.things.unnamed(ctx, p.causes)
+	if err != nil {
+		return err
+	}
+	if len(p.inventory.find(home.subject.key, unnamed))+len(removals)+len(things) > 0 {
 		// The deletes are in order only if the list is taken after all kinds have loaded.
 		if err := p.inventory.Loaded(home.reader); outcome.IsPending(err) {
 			return err
@@ -63,7 +67,7 @@ func (p Pruner) pruneObjects(ctx context.Context) error {
 			}
 		}
 	}
-	allowed := p.brake.allowed(removals)
+	allowed := p.brake.allowed(append(removals, things...))
 	p.brake.complete, p.history.pruned = true, p.history.run
 	return p.remove(ctx, allowed, "pruned", false)
 }

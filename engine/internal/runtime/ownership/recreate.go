@@ -35,7 +35,7 @@ func (r recreation) run(ctx context.Context) (*kube.Object, error) {
 		const message = "it is not recreated, since that would take %s with it, which is kept: %w"
 		return nil, cmp.Or(err, fmt.Errorf(message, inside, r.refusal))
 	}
-	switch allowed, err := r.causes.mayRecreate(r.in, owned{r.live, r.stored}); {
+	switch allowed, err := r.causes.mayRecreate(r.in, owned{Object: r.live, mark: r.stored}); {
 	case err != nil:
 		return nil, err
 	case !allowed && r.firing != nil:

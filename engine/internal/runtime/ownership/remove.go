@@ -40,6 +40,7 @@ type remover struct {
 	inventory *inventory
 	elsewhere *Elsewhere
 	shares    *shares
+	things    *Things
 	brake     *Brake
 	events    *events
 }
@@ -48,17 +49,27 @@ type remover struct {
 // step's objects are gone before it deletes those of another.
 func (m remover) remove(ctx context.Context, removals []removal, did string, hurry bool) error {
 	sortForRemoval(removals, m.clusters.home.applied.earlier)
+	removals = secretsAfterThings(removals)
 	// going has, for each step, one object that is still there after its delete.
 	var going []removal
-	for _, r := range removals {
+	// stuck are the errors of one step's things. The others of that step go on meanwhile.
+	var stuck []error
+	for i, r := range removals {
 		at := slices.IndexFunc(going, func(later removal) bool { return later.step() != r.step() })
 		switch {
+		case stuck != nil && r.step() != removals[i-1].step():
+			return outcome.Combine(stuck)
 		case r.err != nil && hurry:
 			continue
 		case r.err != nil:
 			return r.err
 		case at >= 0 && r.deletable() && !hurry && !m.clusters.home.preview:
 			return awaiting(going[at], r)
+		case r.thing != "":
+			if err := m.things.remove(ctx, r.thing, hurry); err != nil {
+				stuck = append(stuck, err)
+			}
+			continue
 		}
 		left, err := m.removeOne(ctx, r, did)
 		if err != nil {
@@ -68,7 +79,7 @@ func (m remover) remove(ctx context.Context, removals []removal, did string, hur
 			going = append(going, r)
 		}
 	}
-	return nil
+	return outcome.Combine(stuck)
 }
 
 // sortForRemoval prefers the order of the last run, if that applied them all. The order in a mark may be out of date.

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/retry"
 
+	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
@@ -20,6 +21,8 @@ type Retirement struct {
 	ID     mark.Workflow
 	Client *kube.Client
 	State  *statesecret.State
+	// Share bounds the memory for the subjects' progress.
+	Share capacity.Share
 	// Subjects and Finalizers add to those in the state, in case that was lost.
 	Subjects   []statesecret.Kind
 	Finalizers []string
@@ -44,13 +47,28 @@ func (r Retirement) Free(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := r.releaseThings(ctx); err != nil {
+		return err
+	}
 	statesecret.Add(&r.Finalizers, record.Finalizers...)
 	return r.freeSubjects(ctx, "")
 }
 
-// Abandon removes the engine's finalizer and touches nothing else, so it may be done as flowd itself.
+func (r Retirement) releaseThings(ctx context.Context) error {
+	if !r.State.Record().Elsewhere {
+		return nil
+	}
+	store := statesecret.NewProgressStore(r.State, r.Mine).Within(r.Share)
+	defer store.Close()
+	return store.ReleaseThings(ctx, func(subject kube.Key, label string) { r.Done(subject, "no longer owns "+label) })
+}
+
+// Abandon removes the engine's finalizer and touches nothing else of the subjects, so it may be done as flowd itself.
 // The namespace, if given, narrows where it looks.
 func (r Retirement) Abandon(ctx context.Context, namespace string) error {
+	if err := r.releaseThings(ctx); err != nil {
+		return err
+	}
 	if r.Finalizers = nil; !slices.Contains(r.State.Record().Finalizers, r.ID.Finalizer()) {
 		return nil
 	}

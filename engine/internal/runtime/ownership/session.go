@@ -52,6 +52,8 @@ type Run struct {
 	Asker hold.Asker
 	// Journal is nil if nothing is stored for the subject.
 	Journal *statesecret.Journal
+	// Dispose goes with Journal. It takes a listed thing closer to being gone, and returns nil once it is.
+	Dispose func(ctx context.Context, name string) error
 	Reader  *cache.Reader
 	Memory  *Memory
 	Secrets *secret.Set
@@ -67,6 +69,7 @@ type Session struct {
 	Probe      Probe
 	Stamps     Stamps
 	Elsewhere  Elsewhere
+	Things     Things
 	Brake      Brake
 	Causes     Causes
 	Loops      loopguard.Run
@@ -112,7 +115,7 @@ func (w *Workflow) Begin(run Run) *Session {
 		afterEdit: run.AfterEdit, askMisreads: config.Misreads, recorded: &memory.recorded,
 	}
 	s.Probe = Probe{home, &w.rights, &memory.probed}
-	needs := cleanupNeeds{hasTeardown: config.HasTeardown, home: home, inventory: inventory, elsewhere: &s.Elsewhere, shares: &s.shares}
+	needs := cleanupNeeds{hasTeardown: config.HasTeardown, home: home, inventory: inventory, elsewhere: &s.Elsewhere, shares: &s.shares, things: &s.Things}
 	patchRight := patchRight{&memory.unpatchable, &s.events}
 	s.Finalizers = Finalizers{needs, status, &s.Probe, patchRight}
 	s.Stamps = Stamps{home, status, inventory, &s.Brake, patchRight, s.Elsewhere.progress}
@@ -121,6 +124,10 @@ func (w *Workflow) Begin(run Run) *Session {
 	s.shares = shares{
 		progress: s.Elsewhere.progress, clusters: &s.clusters, events: &s.events, effects: effects, inputs: &s.inputs,
 		settled: &memory.fields,
+	}
+	s.Things = Things{
+		journal: run.Journal, home: home, history: &memory.history, effects: effects, events: &s.events, brake: &s.Brake,
+		office: config.Office, dispose: run.Dispose,
 	}
 	s.steps = stepCluster{editor{effects, &s.inputs, &s.events, &s.shares, formerTimers}, &s.applier, home, &s.clusters, &s.sequel}
 	s.sequel.earlier = memory.sequel
@@ -145,7 +152,7 @@ func (s *Session) Restorer() Restorer {
 }
 
 func (s *Session) remover() remover {
-	return remover{&s.clusters, &s.workflow.inventory, &s.Elsewhere, &s.shares, &s.Brake, &s.events}
+	return remover{&s.clusters, &s.workflow.inventory, &s.Elsewhere, &s.shares, &s.Things, &s.Brake, &s.events}
 }
 
 // Log writes a line about this run, with secrets masked. The details are pairs of name and text.
@@ -192,6 +199,7 @@ func (s *Session) Provisional() bool { return s.inputs.provisional() }
 // End leaves what the run learnt for the next one. A run that was cut short only adds to what was known.
 func (s *Session) End(ending outcome.Kind) {
 	memory, inventory, key := s.memory, &s.workflow.inventory, s.home.subject.key
+	s.Things.noteWanted()
 	applied, events := s.clusters.applied(), s.events.recorded
 	if !s.Brake.complete {
 		applied = overlay(memory.applied, applied)
@@ -209,7 +217,7 @@ func (s *Session) End(ending outcome.Kind) {
 		func(uid string) bool { return applied[uid].run == memory.history.run },
 		func(request hold.Request) bool { return inventory.has(key, request.Object, request.ID) })
 	if s.Elsewhere.progress != nil {
-		inventory.setElsewhere(key, s.Elsewhere.census())
+		inventory.setElsewhere(key, s.Things.census(s.Elsewhere.census()))
 	}
 }
 

@@ -11,6 +11,7 @@
 //   - Finalizers, Probe, Kept, Stamps and Elsewhere write what must be in place before the subject is deleted or
 //     backed up, and the Restorer takes over what a backup brings.
 //   - shares lists the objects of others that the subject has set fields of, and gives those fields up.
+//   - Things lists what the subject owns outside the cluster, for package outside.
 //   - The Pruner deletes what a run no longer applies, and the Cleaner what a subject leaves behind.
 //   - The inputTracker notes what runs read. From that, Causes says why an object is to go, and Brake asks if it may.
 package ownership
@@ -29,6 +30,7 @@ import (
 	"flowd.dev/flowd/engine/internal/kube/cache"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
 	"flowd.dev/flowd/engine/internal/runtime/hold"
+	"flowd.dev/flowd/engine/internal/runtime/outside"
 	"flowd.dev/flowd/engine/internal/runtime/ownership/loopguard"
 	"flowd.dev/flowd/engine/internal/runtime/warning"
 	"flowd.dev/flowd/engine/internal/store/mark"
@@ -45,6 +47,7 @@ type Config struct {
 	Cache, Own *cache.Cache
 	State      *statesecret.State
 	Keeper     *hold.Keeper
+	Office     *outside.Office
 	Warnings   *warning.Ledger
 	Log        *slog.Logger
 	Now        func() time.Time
@@ -97,6 +100,9 @@ func Open(config Config) *Workflow {
 	w.api.open(config.API)
 	return w
 }
+
+// Desk has the answers to a subject's creates outside the cluster.
+func (w *Workflow) Desk(subject kube.Key) outside.Desk { return w.config.Office.Desk(subject) }
 
 // An identity is the names that a workflow leaves on objects. The state lists the finalizers that its steps add.
 type identity struct {

@@ -169,7 +169,7 @@ func (r retiree) release(ctx context.Context, part shard.Shard) error {
 	}
 	key := kube.ServiceAccounts.Key(r.id.Namespace, state.Record().Account)
 	retirement := ownership.Retirement{
-		ID: r.id, State: state, Mine: func(subject kube.Key) bool { return part.Has(r.id, subject) },
+		ID: r.id, State: state, Share: r.share, Mine: func(subject kube.Key) bool { return part.Has(r.id, subject) },
 		Done:    func(key kube.Key, what string) { r.log.Info("released", "object", key.String()+" "+what) },
 		Skipped: func(error) {},
 	}

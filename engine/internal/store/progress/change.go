@@ -14,8 +14,8 @@ import (
 
 // Empty is true if there is nothing to store.
 func (p *Progress) Empty() bool {
-	return len(p.Timers)+len(p.Onces)+len(p.Clocks)+len(p.Status)+len(p.Elsewhere)+len(p.Shares) == 0 && p.Origin == "" &&
-		!p.Orphaning && p.Overdue == nil
+	return len(p.Timers)+len(p.Onces)+len(p.Clocks)+len(p.Status)+len(p.Elsewhere)+len(p.Shares)+len(p.Things) == 0 &&
+		p.Origin == "" && !p.Orphaning && p.Overdue == nil
 }
 
 // StartedAfresh reports whether someone has approved that this very subject goes on without its memory.
@@ -134,7 +134,7 @@ func (p *Progress) Sound() bool {
 			return false
 		}
 	}
-	return true
+	return !slices.Contains(slices.Collect(maps.Values(p.Things)), nil)
 }
 
 func (r *Record) sound() bool {

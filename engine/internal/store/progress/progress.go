@@ -29,6 +29,8 @@ type Progress struct {
 	Elsewhere map[string]Remote `json:"elsewhere,omitempty"`
 	// Shares are the objects of others that it has set fields of, by their Name. Each is stored before it is written to.
 	Shares map[string]*Share `json:"shares,omitempty"`
+	// Things are what it owns outside the cluster, by a digest of their identity. Each is stored before it is made.
+	Things map[string]*Thing `json:"things,omitempty"`
 	// Timers are keyed by cron and item, and Onces by path and items.
 	Timers map[string]*Timer `json:"timers,omitempty"`
 	Onces  map[string]*Once  `json:"onces,omitempty"`

@@ -166,7 +166,7 @@ func (j *Journal) write(ctx context.Context, text []byte) error {
 	}
 	subject, _ := json.Marshal(j.progress.Subject) // Plain fields always marshal.
 	metadata := map[string]any{
-		"labels":      map[string]any{progressLabel: state.workflow.LabelValue()},
+		"labels":      j.labels(),
 		"annotations": map[string]any{workflowAnnotation: state.workflow.String(), subjectAnnotation: string(subject)},
 	}
 	content := pack(text)

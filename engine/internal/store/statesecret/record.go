@@ -34,7 +34,7 @@ type Record struct {
 	Progress bool `json:"progress,omitempty"`
 	// Inbox is set before the workflow's inbox is made, and until that has been deleted.
 	Inbox bool `json:"inbox,omitempty"`
-	// Elsewhere is set before any object is first applied in another cluster.
+	// Elsewhere is set before any object is first applied in another cluster, or any thing is made outside.
 	Elsewhere bool `json:"elsewhere,omitempty"`
 	// Edited is when a new version of the workflow last began.
 	Edited time.Time `json:"edited,omitzero"`

@@ -86,10 +86,13 @@ var observingCommands = []command{
 }
 
 var outsideCommands = []command{
-	{"serve", in(standIns.serve), acts, 1, many, "SERVER [--tls] [ROUTES]", "Starts a stand-in HTTP server, with its URL in `$SERVER` and its certificate in `$SERVER_CA`; or brings it back, or replaces its routes. ROUTES, as YAML or a file, is a list of `{when: PATTERN, replies: [{status, headers, body or json, hang}]}`. The first route that matches gives its next reply, and repeats its last. With no ROUTES every request gets 200; with none that matches, 404. A request that hangs is answered anew at the next `serve`."},
+	{"serve", in(standIns.serve), acts, 1, many, "SERVER [--tls] [ROUTES]", "Starts a stand-in HTTP server, with its URL in `$SERVER` and its certificate in `$SERVER_CA`; or brings it back, or replaces its routes. ROUTES, as YAML or a file, is a list of `{when: PATTERN, replies: [{status, headers, body or json, hang}]}`. The first route that matches gives its next reply, and repeats its last. With no ROUTES every request gets 200; with none that matches, 404. A request that hangs is answered anew at the next `serve`. A route may instead be [a REST collection](outside.md#testing) that keeps state."},
 	{"serve-down", in(standIns.serveDown), acts, 1, 1, "SERVER", "Has the server drop every connection until the next `serve`."},
 	{"expect-received", in(standIns.expectReceived), looks, 2, 3, "SERVER COUNT [PATTERN] | SERVER PATTERN", "Waits until exactly COUNT of all the server's requests match, or else at least one. A request has `method`, `uri` (the path and query as they were sent), `path`, `query`, `headers` (in lower case), `body` and `json`. A list of patterns must match all the requests, in order."},
 	{"received", in(standIns.received), looks, 1, 1, "SERVER", "Prints the server's requests as YAML."},
+	{"expect-resources", in(standIns.expectResources), looks, 3, 3, "SERVER PATH PATTERNS", "Waits until the collection at PATH holds just these resources. PATTERNS is a map by name or id, or a list in any order."},
+	{"patch-resource", in(standIns.patchResource), acts, 3, 3, "SERVER PATH PATCH", "Merges YAML into a collection's resource behind flowd's back, and makes it if there is none."},
+	{"delete-resource", in(standIns.deleteResource), acts, 2, 2, "SERVER PATH", "Deletes a collection's resource behind flowd's back."},
 
 	{"cluster", in(remoteClusters.up), acts, 1, 1, "CLUSTER", "Starts a further API server, or brings it back. Its kubeconfig is in the file `$CLUSTER_KUBECONFIG`, and in `$CLUSTER_KUBECONFIG_BASE64`."},
 	{"cluster-secret", in(remoteClusters.storeSecret), acts, 3, 3, "CLUSTER NAME KEY", "Stores that cluster's kubeconfig in a Secret of the first cluster."},

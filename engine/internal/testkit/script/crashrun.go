@@ -184,6 +184,12 @@ func (run *CrashRun) end(ctx context.Context) error {
 		return err
 	}
 	run.session.flowd.stop()
+	var resources [][]string
+	var made []string
+	for _, name := range slices.Sorted(maps.Keys(run.session.servers)) {
+		held, its := run.session.servers[name].endState(name)
+		resources, made = append(resources, held...), append(made, its...)
+	}
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	for _, suffix := range slices.Sorted(maps.Keys(run.clusters)) {
@@ -193,6 +199,7 @@ func (run *CrashRun) end(ctx context.Context) error {
 		}
 		run.record.Objects = append(run.record.Objects, objects...)
 	}
+	run.record.Objects, run.record.Made = append(run.record.Objects, resources...), append(run.record.Made, made...)
 	run.ended = true
 	return nil
 }

@@ -128,6 +128,7 @@ type server struct {
 	// changed is closed and replaced whenever routes or down is set.
 	changed  chan struct{}
 	received []any
+	store    *restStore
 
 	calls    *outsideCalls
 	crashRun *CrashRun
@@ -136,7 +137,7 @@ type server struct {
 }
 
 func startServer(name string, secure bool, calls *outsideCalls, run *CrashRun) *server {
-	s := &server{changed: make(chan struct{}), calls: calls, crashRun: run, replied: map[string]pastReply{}}
+	s := &server{changed: make(chan struct{}), calls: calls, crashRun: run, replied: map[string]pastReply{}, store: newRESTStore()}
 	s.http = httptest.NewUnstartedServer(run.service(name, s))
 	calls.standIns.Store(s.http.Listener.Addr().String(), true)
 	s.http.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -193,6 +194,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		case <-r.Context().Done():
 			return
 		}
+		if answer.held != nil {
+			answer.held.write(w)
+			return
+		}
 	}
 }
 
@@ -208,10 +213,24 @@ func (s *server) answer(request map[string]any, isNew bool) (_ reply, changed <-
 	if s.routes == nil {
 		return reply{}, nil
 	}
-	for _, r := range s.routes {
-		if mismatch(r.pattern, request) == "" {
-			return s.replyAgain(request, r.next), s.changed
+	return s.route(s.routes, request), s.changed
+}
+
+func (s *server) route(routes []*route, request map[string]any) reply {
+	at := slices.IndexFunc(routes, func(r *route) bool { return r.matches(request) })
+	if at < 0 {
+		return reply{Status: http.StatusNotFound, Body: "no route matches"}
+	}
+	if collection := routes[at].Collection; collection != nil {
+		return s.store.answer(collection, request)
+	}
+	answer := s.replyAgain(request, routes[at].next)
+	if answer.Pass {
+		if passed := s.route(routes[at+1:], request); answer.Status == 0 && !answer.Hang {
+			return passed
+		} else if answer.Hang {
+			answer.held = &passed
 		}
 	}
-	return reply{Status: http.StatusNotFound, Body: "no route matches"}, nil
+	return answer
 }

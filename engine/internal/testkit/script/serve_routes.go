@@ -20,7 +20,9 @@ import (
 type route struct {
 	When    json.RawMessage `json:"when"`
 	Replies []reply         `json:"replies"`
-	pattern any
+	// Collection, in place of Replies, has the route keep state.
+	Collection *collectionRule `json:"collection"`
+	pattern    any
 }
 
 type reply struct {
@@ -30,12 +32,16 @@ type reply struct {
 	JSON    json.RawMessage   `json:"json"`
 	// Hang holds the request until the script next serves or takes down the server.
 	Hang bool `json:"hang"`
+	// Pass hands the request on to the next route that matches. A status replaces that route's answer, and Hang delays it.
+	Pass bool `json:"pass"`
+	// held is the answer that a request which was passed on gets when it stops hanging.
+	held *reply
 }
 
 func parseRoutes(text string) ([]*route, error) {
 	var routes []*route
 	if err := yaml.UnmarshalStrict([]byte(text), &routes); err != nil {
-		return nil, fmt.Errorf("want a file or a YAML list of routes, each with replies and perhaps when: %w", err)
+		return nil, fmt.Errorf("want a file or a YAML list of routes, each with replies or a collection, and perhaps when: %w", err)
 	}
 	if len(routes) == 0 {
 		return nil, errors.New("there is no route")
@@ -49,8 +55,15 @@ func parseRoutes(text string) ([]*route, error) {
 }
 
 func (r *route) prepare() (err error) {
-	if r == nil || len(r.Replies) == 0 {
+	switch {
+	case r == nil || len(r.Replies) == 0 && r.Collection == nil:
 		return errors.New("it has no replies")
+	case r.Collection != nil && len(r.Replies) > 0:
+		return errors.New("a route takes replies or a collection, not both")
+	case r.Collection != nil:
+		if err := r.Collection.prepare(); err != nil {
+			return err
+		}
 	}
 	for _, each := range r.Replies {
 		if each.Status != 0 && (each.Status < 200 || each.Status > 599) {
@@ -64,6 +77,15 @@ func (r *route) prepare() (err error) {
 		return err
 	}
 	return checkRequestPattern(r.pattern)
+}
+
+func (r *route) matches(request map[string]any) bool {
+	if r.Collection != nil {
+		if _, inside := r.Collection.member(value.String(request, "path")); !inside {
+			return false
+		}
+	}
+	return mismatch(r.pattern, request) == ""
 }
 
 func (r *route) next() reply {

@@ -30,15 +30,23 @@ func withoutMark(o map[string]any) map[string]any {
 
 // WriteDiff writes a unified diff for each object that would change.
 func (r *Result) WriteDiff(out io.Writer, colour bool) error {
-	for _, c := range r.changes {
-		text, err := r.diff(c)
+	write := func(text string, err error) error {
 		if err != nil {
 			return err
 		}
 		if colour {
 			text = coloured(text)
 		}
-		if _, err := io.WriteString(out, text); err != nil {
+		_, err = io.WriteString(out, text)
+		return err
+	}
+	for _, c := range r.changes {
+		if err := write(r.diff(c)); err != nil {
+			return err
+		}
+	}
+	for _, f := range r.things {
+		if err := write(r.thingDiff(f)); err != nil {
 			return err
 		}
 	}
@@ -136,6 +144,16 @@ func (r *Result) Summary() string {
 			changed++
 		}
 	}
+	for _, f := range r.things {
+		switch {
+		case f.Before == nil:
+			created++
+		case f.After == nil:
+			deleted++
+		default:
+			changed++
+		}
+	}
 	summary, held := fmt.Sprintf("%d to create, %d to change, %d to delete", created, changed, deleted), 0
 	for _, holds := range r.held {
 		held += workflowstatus.HeldDeletes(holds)
@@ -143,7 +161,7 @@ func (r *Result) Summary() string {
 	switch {
 	case held > 0:
 		return fmt.Sprintf("%s, %d held until approved", summary, held)
-	case len(r.changes) == 0:
+	case len(r.changes)+len(r.things) == 0:
 		return ""
 	}
 	return summary

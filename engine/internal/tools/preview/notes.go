@@ -62,6 +62,9 @@ func (r *Result) Effects() (lines []string) {
 			lines = append(lines, "would set the status of "+name+": "+r.maskedJSON(status))
 		}
 	}
+	for _, f := range r.things {
+		lines = append(lines, r.thingEffect(f))
+	}
 	return r.masked(lines)
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"flowd.dev/flowd/engine/internal/data/plugin"
 	"flowd.dev/flowd/engine/internal/data/secret"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/kube/dialer"
@@ -54,6 +55,8 @@ type Result struct {
 	// held is by workflow.
 	held  map[string][]workflowstatus.Held
 	calls []call
+	// things are outside the cluster, and in the order of their names.
+	things []plugin.Forecast
 	// remarks are about the input, and not about any run.
 	remarks []string
 	secrets *secret.Set
@@ -89,6 +92,7 @@ type preview struct {
 
 	attempts []attempt
 	calls    map[call]bool
+	things   map[string]plugin.Forecast
 	secrets  map[*secret.Set]bool
 }
 
@@ -101,6 +105,7 @@ func Live(ctx context.Context, options Options, cluster *kube.Client) (*Result, 
 
 func (p *preview) run(ctx context.Context, config *rest.Config, dial dialer.Dialer) (*Result, error) {
 	p.remotes, p.calls, p.secrets = map[string]*site{}, map[call]bool{}, map[*secret.Set]bool{}
+	p.things = map[string]plugin.Forecast{}
 	config.Wrap(p.home.Wrap)
 	client, err := kube.NewClient(config)
 	if err != nil {
@@ -136,6 +141,7 @@ func (p *preview) run(ctx context.Context, config *rest.Config, dial dialer.Dial
 		result.collect(s)
 	}
 	result.calls = slices.SortedFunc(maps.Keys(p.calls), call.compare)
+	result.things = slices.SortedFunc(maps.Values(p.things), func(a, b plugin.Forecast) int { return cmp.Compare(a.Name, b.Name) })
 	return result, nil
 }
 

@@ -81,12 +81,19 @@ func (i interceptor) Step(
 		// A run connects to a step's cluster just before the step runs, so the last connection is this cluster's.
 		i.lastRemote.name = cmp.Or(i.lastRemote.name, cluster.String())
 	}
-	if output, assumed := i.Assumed[s.ID]; assumed {
-		return output, nil
+	given, assumed := i.Assumed[s.ID]
+	// A step that owns a thing is run all the same, or the thing would seem to be pruned.
+	if assumed && s.Plugin.Definition.NewThing == nil {
+		return given, nil
 	}
 	w := &recordingHost{Host: host, interceptor: i, step: s, remote: remote}
 	output, err := run(w)
-	if !w.called {
+	switch {
+	case assumed && !outcome.IsPending(err):
+		return given, nil
+	case w.unmade && !s.OutputRead:
+		return nil, nil
+	case !w.called && !w.unmade:
 		return output, err
 	}
 	i.calls[call{i.workflow, kube.KeyOf(host.Self()), s.Ordinal, s.ID, s.Label, s.OutputRead, kube.Key{}, false}] = true
@@ -103,6 +110,8 @@ type recordingHost struct {
 	interceptor    interceptor
 	step           *program.Step
 	remote, called bool
+	// unmade means that the step would make a thing outside the cluster.
+	unmade bool
 }
 
 var errNotCalled = errors.New("a preview does not make this call")

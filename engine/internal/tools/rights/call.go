@@ -120,6 +120,8 @@ func (c call) allowAt(p place) {
 		if c.allow(p, "get", "patch"); c.Kind != "" {
 			c.allowFinalizerAndProbe()
 		}
+	case plugin.Own:
+		c.allowFinalizerAndProbe()
 	case plugin.Delete:
 		c.allow(p, "delete")
 	case plugin.SetStatus:

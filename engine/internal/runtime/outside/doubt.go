@@ -1,0 +1,92 @@
+package outside
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/store/progress"
+)
+
+const (
+	// grace is how long after it was sent a create that had no answer may still take effect.
+	grace = time.Minute
+	// keyLifetime is how long a service is trusted to remember an idempotency key.
+	keyLifetime = 24 * time.Hour
+)
+
+// create sends the create of a thing that is listed as Asked. With again, an earlier one may have been carried out.
+func (h *handler) create(t *progress.Thing, desired any, again bool) error {
+	if h.Foretell != nil {
+		h.Foretell(plugin.Forecast{Name: h.thing.String(), After: desired})
+		return ErrNotWritten
+	}
+	if err := h.Save(h.ctx); err != nil {
+		return err
+	}
+	service, key, identity, desk := h.service, t.Key, h.thing.Identity, h.Desk()
+	finish := desk.begin(h.name, key)
+	err := h.start(h.writing(), "", true, func(ctx context.Context, _ *answer) error {
+		var news *delivery
+		defer func() {
+			if finish(news); ctx.Err() != nil {
+				desk.wake() // A call that was cancelled wakes nobody.
+			}
+		}()
+		receipt, err := service.Create(ctx, desired, key)
+		setback, isSetback := errors.AsType[*plugin.Setback](err)
+		switch kind, _ := outcome.Of(err); {
+		case err == nil && receipt.ID == "" && !identity.Findable():
+			return errors.New("the service has not said which id it gave to " + identity.String())
+		case err == nil:
+			news = &delivery{receipt: receipt}
+		// The refusal of a repeat speaks for the first request only if that had the same content.
+		case kind == outcome.Terminal && (!again || identity.Assigned), isSetback && setback.NoEffect && !again:
+			news = &delivery{refused: true}
+		}
+		return err
+	})
+	if !errors.Is(err, outcome.ErrCalling) {
+		finish(nil)
+	}
+	return err
+}
+
+// ruleOut is for a thing whose create was sent, and that the service has never shown. It returns nil once it is sure that
+// the create has made nothing. Until then it repeats the create with its key, waits, or asks a person.
+func (h *handler) ruleOut(t *progress.Thing) error {
+	switch {
+	case t.Stage == progress.Created && h.isPatient(t):
+		return h.await(t)
+	case t.Stage == progress.Created && !h.thing.Assigned:
+		return nil
+	case t.Stage == progress.Created:
+		// To make another might add one at each try, if the fault is in how it is read.
+		h.WakeAt(h.Now.Add(longestPoll))
+		return h.askPerson(t, "was accepted, but the service has never shown it")
+	case h.thing.Keyed && t.Request != nil && h.Now.Before(t.Since.Add(keyLifetime)):
+		return h.create(t, progress.Decode(t.Request, h.Secrets), true)
+	case !h.thing.Findable():
+		return h.askPerson(t, "had no clear answer, and flowd has no way to find out whether it was made")
+	case !h.hasWaited(t):
+		h.WakeAt(t.Since.Add(grace))
+		h.Desk().wait(h.name, t.Key, t.Since.Add(grace).Sub(h.Now))
+		return outcome.Waitf("Unanswered", "the create of %s had no answer, and may yet take effect", t.Label)
+	}
+	return nil
+}
+
+func (h *handler) hasWaited(t *progress.Thing) bool {
+	return !h.Now.Before(t.Since.Add(grace)) || h.Desk().hasWaited(h.name, t.Key)
+}
+
+func (h *handler) askPerson(t *progress.Thing, what string) error {
+	if h.Approved(t) {
+		h.Did("taken not to exist, by approval", t)
+		return nil
+	}
+	const message = "the create of %s, at %s, %s; look in the service, delete it if it is there, and then run flowd approve"
+	return outcome.Waitf("InDoubt", message, t.Label, t.Since.UTC().Format(time.RFC3339), what)
+}

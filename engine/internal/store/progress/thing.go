@@ -1,0 +1,79 @@
+package progress
+
+import (
+	"time"
+
+	"flowd.dev/flowd/engine/internal/data/plugin"
+	"flowd.dev/flowd/engine/internal/store/mark"
+)
+
+// A Thing is something outside the cluster that the subject owns. It is stored before it is made.
+type Thing struct {
+	// Step names the plugin that can remove it, and Stored is what that needs. Cluster is the one that the step acted on.
+	Step    string        `json:"step"`
+	Stored  Value         `json:"stored"`
+	Cluster plugin.Remote `json:"cluster,omitzero"`
+	// Label is its kind and address, with secrets masked. Service and Name are digests.
+	Kind    string `json:"kind"`
+	Label   string `json:"label"`
+	Service string `json:"service"`
+	Name    string `json:"name"`
+	// Shared means that other subjects could name it too, so its key in Things is a claim.
+	Shared bool `json:"shared,omitempty"`
+
+	// Owner is the UID of the subject when a run last named it. Basis and Order are as in a mark.
+	Owner string     `json:"owner,omitempty"`
+	Basis mark.Basis `json:"basis,omitzero"`
+	Order int        `json:"order"`
+	// Fired means that a tick or once made it. Released means that the workflow has let the subject go.
+	Keep     bool `json:"keep,omitempty"`
+	Fired    bool `json:"fired,omitempty"`
+	Released bool `json:"released,omitempty"`
+
+	// Key is random, and new each time that the thing is made. It is the idempotency key, and the brake's UID.
+	Key string `json:"key"`
+	// ID is the one that the service assigned.
+	ID    string `json:"id,omitempty"`
+	Stage Stage  `json:"stage,omitempty"`
+	// Since is when the stage began, and Until ends a pause that the service asked for.
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+	// Request is the content of a create that may have to be repeated with its Key.
+	Request Value `json:"request,omitempty"`
+	// Written is a digest of what was last written, and empty while an update has had no answer.
+	// Seen is one of how the service showed those fields afterwards or, while it is Updating, before.
+	Written string `json:"written,omitempty"`
+	Seen    string `json:"seen,omitempty"`
+}
+
+// A Stage is how far the last write to a Thing has got.
+type Stage string
+
+const (
+	// Settled means that the thing was read after its last write.
+	Settled Stage = ""
+	// Asked means that a create may have been sent, and has had no answer.
+	Asked Stage = "asked"
+	// Created and Updated mean that the write had its answer, and the thing has not been read since.
+	Created Stage = "created"
+	Updated Stage = "updated"
+	// Updating and Deleting mean that the service has accepted the work, and has yet to show it.
+	Updating Stage = "updating"
+	Deleting Stage = "deleting"
+)
+
+// Deletable reports whether the thing goes when it is no longer wanted.
+func (t *Thing) Deletable() bool { return !t.Keep && !t.Released }
+
+// Claims reports whether the subject has a thing that no other may then own.
+func (p *Progress) Claims(name string) bool {
+	t := p.Things[name]
+	return t != nil && t.Shared && !t.Released
+}
+
+// ReleaseThings gives all things up. They stay listed, so that the subject takes them back if the workflow returns.
+func (p *Progress) ReleaseThings() {
+	for _, t := range p.Things {
+		t.Released = true
+	}
+}
