@@ -2,24 +2,18 @@
 package vsphere
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"net/netip"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
-
-	"github.com/vmware/govmomi/fault"
-	"github.com/vmware/govmomi/property"
-	"github.com/vmware/govmomi/session"
-	"github.com/vmware/govmomi/vim25"
-	"github.com/vmware/govmomi/vim25/methods"
-	"github.com/vmware/govmomi/vim25/mo"
-	"github.com/vmware/govmomi/vim25/soap"
-	"github.com/vmware/govmomi/vim25/types"
 
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/steps/internal/web"
@@ -58,13 +52,17 @@ func ParseURL(text string) (*url.URL, error) {
 	if address, err := netip.ParseAddr(text); err == nil && address.Is6() {
 		text = "[" + text + "]"
 	}
-	parsed, err := soap.ParseURL(text)
-	if err != nil || parsed == nil || parsed.Hostname() == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
+	if !strings.Contains(text, "://") {
+		text = "https://" + text
+	}
+	parsed, err := url.Parse(strings.TrimSuffix(text, "/"))
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
 		return nil, errors.New("url must be a host, or a URL such as https://vcenter.example.com/sdk")
 	}
 	if parsed.User.Username() != "" {
 		return nil, errors.New("url must not hold credentials; give username and password")
 	}
+	parsed.User, parsed.Path = nil, cmp.Or(parsed.Path, "/sdk")
 	return parsed, nil
 }
 
@@ -76,16 +74,17 @@ func (q Query) Hosts(ctx context.Context, dial step.Dialer) ([]Host, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, q.Limit)
 	defer cancel()
-	// govmomi's own transport would go round dial for TLS.
 	transport, err := web.NewTransport(dial, q.TLS, endpoint, q.Identity)
 	if err != nil {
 		return nil, err
 	}
 	defer transport.CloseIdleConnections()
-	connection := soap.NewClient(endpoint, false)
-	connection.Transport, connection.UserAgent = limitedReplies{transport, replyLimit}, web.UserAgent
-	connection.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	client, err := vim25.NewClient(ctx, connection)
+	jar, _ := cookiejar.New(nil) // It never fails.
+	c := &client{endpoint: endpoint.String(), http: &http.Client{
+		Transport: limitedReplies{transport, replyLimit}, Jar: jar,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	c.service, err = call[serviceContent](ctx, c, "RetrieveServiceContent", request{This: reference{"ServiceInstance", "ServiceInstance"}})
 	if err != nil {
 		return nil, fmt.Errorf("connect: %w", web.Cause(err, q.Limit))
 	}
@@ -94,28 +93,29 @@ func (q Query) Hosts(ctx context.Context, dial step.Dialer) ([]Host, error) {
 	lasting, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, giveUp) })()
-	sessions := session.NewManager(client)
-	if err := sessions.Login(lasting, url.UserPassword(q.Username, q.Password)); err != nil {
-		if fault.Is(err, &types.InvalidLogin{}) {
+	login := request{This: c.service.SessionManager, UserName: &q.Username, Password: &q.Password, Locale: "en_US"}
+	if _, err := call[struct{}](lasting, c, "Login", login); err != nil {
+		if isFault(err, "InvalidLogin") {
 			err = refusal{err}
 		} else if lasting.Err() != nil {
 			err = ctx.Err()
 		}
 		return nil, fmt.Errorf("log in: %w", web.Cause(err, q.Limit))
 	}
-	defer func() { _ = sessions.Logout(lasting) }() // The answer stands, and vCenter ends an idle session by itself.
-	return q.readClusters(ctx, client)
+	// The answer stands, and vCenter ends an idle session by itself.
+	defer func() { _, _ = call[struct{}](lasting, c, "Logout", request{This: c.service.SessionManager}) }()
+	return q.readClusters(ctx, c)
 }
 
-func (q Query) readClusters(ctx context.Context, client *vim25.Client) ([]Host, error) {
+func (q Query) readClusters(ctx context.Context, c *client) ([]Host, error) {
 	var all []Host
 	var errs []error
 	read := map[string]bool{}
 	for _, name := range q.Clusters {
-		id, err := clusterID(ctx, client, name)
+		id, err := clusterID(ctx, c, name)
 		if err == nil && !read[id] {
 			var hosts []Host
-			hosts, err = readCluster(ctx, client, id)
+			hosts, err = readCluster(ctx, c, id)
 			all, read[id] = append(all, hosts...), true
 		}
 		if err != nil {
@@ -131,48 +131,50 @@ func (q Query) readClusters(ctx context.Context, client *vim25.Client) ([]Host, 
 	return all, nil
 }
 
-func clusterID(ctx context.Context, client *vim25.Client, name string) (string, error) {
+func clusterID(ctx context.Context, c *client, name string) (string, error) {
 	if !strings.Contains(name, "/") {
 		return name, nil
 	}
-	if client.ServiceContent.SearchIndex == nil {
+	if c.service.SearchIndex.ID == "" {
 		return "", errors.New("this server cannot look up inventory paths")
 	}
-	found, err := methods.FindByInventoryPath(ctx, client, &types.FindByInventoryPath{This: *client.ServiceContent.SearchIndex, InventoryPath: name})
+	found, err := call[reference](ctx, c, "FindByInventoryPath", request{This: c.service.SearchIndex, InventoryPath: name})
 	switch {
 	case err != nil:
 		return "", err
-	case found.Returnval == nil:
+	case found.ID == "":
 		return "", errors.New("nothing has this inventory path")
-	case found.Returnval.Type != clusterType:
-		return "", fmt.Errorf("this is a %s, not a cluster", found.Returnval.Type)
+	case found.Type != clusterType:
+		return "", fmt.Errorf("this is a %s, not a cluster", found.Type)
 	}
-	return found.Returnval.Value, nil
+	return found.ID, nil
 }
 
-func readCluster(ctx context.Context, client *vim25.Client, id string) ([]Host, error) {
-	collector := property.DefaultCollector(client)
-	var cluster mo.ClusterComputeResource
-	err := collector.RetrieveOne(ctx, types.ManagedObjectReference{Type: clusterType, Value: id}, []string{"host"}, &cluster)
-	// An empty answer is no error to govmomi, and would pass for a cluster with no host.
-	if fault.Is(err, &types.ManagedObjectNotFound{}) || err == nil && cluster.Self.Value == "" {
+func readCluster(ctx context.Context, c *client, id string) ([]Host, error) {
+	const speed = "summary.hardware.cpuMhz"
+	clusters, err := c.retrieve(ctx, []reference{{clusterType, id}}, "host")
+	// An empty answer must not pass for a cluster with no host.
+	if isFault(err, "ManagedObjectNotFound") || err == nil && len(clusters) == 0 {
 		return nil, errors.New("no cluster has this ID; give one such as domain-c10, or a path such as /datacenter/host/name")
-	}
-	if err != nil || len(cluster.Host) == 0 {
+	} else if err != nil {
 		return nil, err
 	}
-	var systems []mo.HostSystem
-	if err := collector.Retrieve(ctx, cluster.Host, []string{"name", "summary.hardware.cpuMhz"}, &systems); err != nil {
+	members := clusters[0].get("host").References
+	if len(members) == 0 {
+		return nil, nil
+	}
+	systems, err := c.retrieve(ctx, members, "name", speed)
+	if err != nil {
 		return nil, err
 	}
-	if len(systems) < len(cluster.Host) {
-		return nil, fmt.Errorf("only %d of its %d hosts could be read", len(systems), len(cluster.Host))
+	if len(systems) < len(members) {
+		return nil, fmt.Errorf("only %d of its %d hosts could be read", len(systems), len(members))
 	}
 	hosts := make([]Host, len(systems))
 	for i, system := range systems {
-		hosts[i].Name = system.Name
-		if hardware := system.Summary.Hardware; hardware != nil {
-			hosts[i].MHz = int64(hardware.CpuMhz)
+		hosts[i].Name = system.get("name").Text
+		if hosts[i].MHz, err = strconv.ParseInt(cmp.Or(strings.TrimSpace(system.get(speed).Text), "0"), 10, 32); err != nil {
+			return nil, fmt.Errorf("the speed of host %s: %w", hosts[i].Name, err)
 		}
 	}
 	return hosts, nil
@@ -181,7 +183,7 @@ func readCluster(ctx context.Context, client *vim25.Client, id string) ([]Host, 
 // replyLimit is far above what a cluster of the most hosts that vSphere allows gives.
 const replyLimit = 32 << 20
 
-// limitedReplies cuts off a reply that govmomi would read to its end.
+// limitedReplies cuts off a reply that would otherwise be read to its end.
 type limitedReplies struct {
 	http.RoundTripper
 	limit int64
