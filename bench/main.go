@@ -27,7 +27,7 @@ var scenarios = []struct {
 	run  func(context.Context)
 }{
 	{"race", race}, {"growth", growth}, {"bystanders", bystanders}, {"children", children}, {"readers", readers}, {"fairness", fairness},
-	{"tenants", tenants},
+	{"tenants", tenants}, {"start", start},
 }
 
 func main() {

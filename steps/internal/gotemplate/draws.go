@@ -83,16 +83,19 @@ func (d *Draws) Trim(mostBytes int) {
 	}
 }
 
-// keyFor gives each repeat of a call at one place a key of its own.
+// keyFor gives each repeat of a call at one place a key of its own. Keys are stored: a change to how they are made,
+// or to the trail, would change every password.
 func (g *Guard) keyFor(function string, args []reflect.Value) string {
 	call := []any{g.trail.file, g.trail.frames, function}
 	for _, arg := range args {
 		call = append(call, arg.Interface())
 	}
-	text := fmt.Sprintf("%#v", call[:3])
-	encoded, _ := json.Marshal(call[3:]) // What has no JSON form is no argument of these functions.
-	g.spend(byteSteps * float64(len(text)))
-	first := sha256.Sum256(append(encoded, text...))
+	encoded, err := json.Marshal(call)
+	if err != nil {
+		panic(fmt.Errorf("an argument of %s: %w", function, err))
+	}
+	g.spend(byteSteps * float64(len(encoded)))
+	first := sha256.Sum256(encoded)
 	if g.trail.repeats == nil {
 		g.trail.repeats = map[[sha256.Size]byte]int{}
 	}

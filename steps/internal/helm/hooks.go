@@ -61,6 +61,12 @@ func (r Release) wanted(h hook) []string {
 	return lo.Without(h.events, r.SkipHooks...)
 }
 
+// hooksMayCome reports whether a chart may have hooks for an upgrade that an install does not show.
+func (r Release) hooksMayCome(l *loaded) bool {
+	return !slices.Contains(r.SkipHooks, AllHooks) &&
+		(l.mentions(hookAnnotation, "Release.IsUpgrade") || l.mentions(hookAnnotation, "Release.IsInstall"))
+}
+
 // hooksToRun returns those for an install or an upgrade, in their order. It refuses any that would miss its time.
 func (r Release) hooksToRun(call *step.Call, hooks []hook) (toRun []hook, err error) {
 	var refused []string

@@ -60,8 +60,9 @@ type study struct {
 	changed, draws bool
 }
 
+// changesValues matches what may give .Values another meaning.
 var changesValues = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\b(set|unset|(mustM|m)erge\w*) [$.\w]*\.Values\b`)
+	return regexp.MustCompile(`\b(set|unset|(mustM|m)erge\w*) [$.\w]*\.Values\b|"Values"`)
 })
 
 func (s *study) declare() error {
@@ -84,7 +85,7 @@ func (s *study) declare() error {
 	if err != nil {
 		return err
 	}
-	hasHooks := s.chart.mentions(hookAnnotation, "Release.IsUpgrade") || s.chart.mentions(hookAnnotation, "Release.IsInstall")
+	hasHooks := s.hooksMayCome(s.chart)
 	for _, o := range s.sketch(sources) {
 		o["metadata"].(map[string]any)["namespace"] = s.namespace(textAt(o, "metadata", "namespace"))
 		if isHook(o) && len(lo.Without(hookOf(o).events, commandEvents...)) == 0 {

@@ -48,10 +48,9 @@ type rendering struct {
 	crds, objects []step.Object
 	hooks         []hook
 	// digest is of the chart and its values, and revision is the record's once it has taken that up.
-	digest   string
-	revision revision
-	draws    *gotemplate.Draws
-	// hooksMayCome means that the chart may have hooks for an upgrade which an install does not show.
+	digest       string
+	revision     revision
+	draws        *gotemplate.Draws
 	hooksMayCome bool
 }
 
@@ -85,7 +84,7 @@ func (r Release) renderInto(result *rendering, seen *cluster, last revision) err
 	}
 	result.digest = l.digest(valuesText)
 	result.revision = last.takingUp(result.digest)
-	result.hooksMayCome = l.mentions(hookAnnotation, "Release.IsUpgrade") || l.mentions(hookAnnotation, "Release.IsInstall")
+	result.hooksMayCome = r.hooksMayCome(l)
 
 	var capabilities *common.Capabilities
 	if l.Metadata.KubeVersion != "" || l.mentions("Capabilities") || strings.Contains(valuesText, "Capabilities") {
@@ -139,7 +138,7 @@ func (r Release) place(o step.Object) {
 	}
 }
 
-// templatesOf yields those that Helm's engine takes, by the names that it gives them.
+// templatesOf returns those that Helm's engine takes, by the names that it gives them.
 func templatesOf(c *chart.Chart) map[string]*common.File {
 	templates := map[string]*common.File{}
 	for _, file := range c.Templates {
@@ -183,7 +182,7 @@ func (l *loaded) objectsIn(texts map[string]string) (objects []step.Object, err 
 		if isNotes(name) {
 			continue
 		}
-		found, err := l.documents("what "+name+" renders", texts[name])
+		found, err := l.documents("what "+name+" renders", asHelmSplits(texts[name]))
 		if err != nil {
 			return nil, err
 		}
@@ -196,17 +195,28 @@ func (l *loaded) objectsIn(texts map[string]string) (objects []step.Object, err 
 	return objects, nil
 }
 
-// documents reads a text as Helm does, for which "---" needs no space after it.
+// asHelmSplits has a text read as Helm reads it: "---" needs no space after it, and a document loses the indent of its
+// first line, and ends with a line break.
+func asHelmSplits(text string) string {
+	var split strings.Builder
+	begun := false
+	for line := range strings.Lines(text) {
+		if rest, separates := strings.CutPrefix(line, "---"); separates && strings.TrimSpace(rest) == "" {
+			begun = false
+		} else if separates {
+			line = "---\n" + strings.TrimLeft(rest, " \t")
+			begun = true
+		} else if !begun {
+			line, begun = strings.TrimLeft(line, " \t"), strings.TrimSpace(line) != ""
+		}
+		split.WriteString(strings.TrimSuffix(line, "\n") + "\n")
+	}
+	return split.String()
+}
+
 func (l *loaded) documents(name, text string) ([]step.Object, error) {
 	l.guard.ChargeParsing(text)
-	var separated strings.Builder
-	for line := range strings.Lines(strings.TrimLeft(text, " \t")) {
-		if rest, separates := strings.CutPrefix(line, "---"); separates && strings.TrimSpace(rest) != "" {
-			line = "---\n" + strings.TrimLeft(rest, " \t")
-		}
-		separated.WriteString(line)
-	}
-	objects, err := step.Documents(name, separated.String())
+	objects, err := step.Documents(name, text)
 	l.guard.Charge(0, l.guard.Weigh(objects))
 	return objects, err
 }

@@ -116,12 +116,12 @@ func (fs *files) readText(from surroundings, name string) (string, error) {
 }
 
 // readFolder reads a folder, or a file of any sort, that an input names.
-func (fs *files) readFolder(from surroundings, name, ignoreFile string) (content map[string]string, err error) {
+func (fs *files) readFolder(from surroundings, name, ignoreFile string) (_ source.Folder, err error) {
 	key := mention{from.file.Route(), name}
 	folder, known := fs.folders[key]
 	if !known {
 		if folder, err = from.file.OpenFolder(name, ignoreFile); err != nil {
-			return nil, err
+			return folder, err
 		}
 	}
 	if !fs.frozen {
@@ -133,7 +133,7 @@ func (fs *files) readFolder(from surroundings, name, ignoreFile string) (content
 	for _, stored := range from.storing {
 		maps.Copy(stored.Files, folder.Texts())
 	}
-	return folder.Content, nil
+	return folder, nil
 }
 
 // textNode returns a file that readText has read, as a string with a place. Each use gets the same one.

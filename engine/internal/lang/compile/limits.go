@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
+	"flowd.dev/flowd/engine/internal/lang/source"
 	"flowd.dev/flowd/engine/internal/lang/template"
 	"flowd.dev/flowd/internal/bounded"
 	"flowd.dev/flowd/schema"
@@ -73,14 +74,15 @@ func (l *limits) read(text string, err error) (string, error) {
 	return text, cmp.Or(err, l.env.Budget.Spend(fileSteps*len(text)))
 }
 
-// readAll is read for the files of a folder, which are only hashed.
-func (l *limits) readAll(content map[string]string, err error) (map[string]string, error) {
-	const byteSteps, entrySteps = 20, 5000
-	steps := 0
-	for _, bytes := range content {
-		steps += entrySteps + byteSteps*len(bytes)
+// readAll is read for the files of a folder, which are decoded and hashed.
+func (l *limits) readAll(folder source.Folder, err error) (map[string]string, error) {
+	const byteSteps, entrySteps = 20, 2000
+	bytes := 0
+	for _, content := range folder.Content {
+		bytes += len(content)
 	}
-	return content, cmp.Or(err, l.env.Budget.Spend(steps))
+	steps := byteSteps*bytes + entrySteps*(len(folder.Content)+folder.Searched)
+	return folder.Content, cmp.Or(err, l.env.Budget.Spend(steps), l.env.Budget.Claim.Take(int64(bytes)))
 }
 
 // closeBudget reports a budget that ran out, unless a problem already keeps the workflow from running. It then drops

@@ -28,7 +28,9 @@ const (
 // A Folder is the files under a path, byte for byte. If the path is that of a file, it has one, with the empty name.
 type Folder struct {
 	Content map[string]string
-	route   string
+	// Searched is how many other files finding them has passed over, at most.
+	Searched int
+	route    string
 }
 
 // OpenFolder reads the folder or file that this file mentions by a relative name. On disk it leaves out what the
@@ -50,6 +52,7 @@ func (f File) OpenFolder(name, ignoreFile string) (Folder, error) {
 			texts[name] = node.Written()
 		}
 	}
+	folder.Searched = len(texts)
 	if err := folder.take(root.ID(), texts); err != nil || len(folder.Content) > 0 {
 		return folder, err
 	}
