@@ -69,7 +69,7 @@ func (s renderTemplate) Needs(n *step.Needs) {
 	}
 	if !s.Literal && strings.Contains(source, "{{") {
 		n.Output(asList(gotemplate.Sketch{Sources: map[string]string{name: source}}.Objects(name)))
-	} else if objects, err := step.Documents(name, source); err != nil {
+	} else if objects, err := s.documents(name, source); err != nil {
 		n.Mistake(err)
 	} else {
 		n.Output(asList(objects))
@@ -137,7 +137,7 @@ func (s renderTemplate) parse(call *step.Call, name, text string) (any, error) {
 		name = "what " + name + " renders"
 	}
 	if s.As == asDocuments {
-		objects, err := step.Documents(name, text)
+		objects, err := s.documents(name, text)
 		return asList(objects), err
 	}
 	result, err := step.FromYAML(text)
@@ -145,4 +145,13 @@ func (s renderTemplate) parse(call *step.Call, name, text string) (any, error) {
 		return nil, fmt.Errorf("%s is not YAML: %w", name, err)
 	}
 	return result, nil
+}
+
+// documents takes a literal file with no object for a download that has failed, which must prune nothing.
+func (s renderTemplate) documents(name, text string) ([]step.Object, error) {
+	objects, err := step.Documents(name, text)
+	if err == nil && len(objects) == 0 && s.Literal && s.File.Name != "" {
+		err = fmt.Errorf("%s holds no object", name)
+	}
+	return objects, err
 }

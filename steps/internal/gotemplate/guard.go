@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"reflect"
@@ -285,7 +284,7 @@ func asWritten(message string) string {
 func CheckSyntax(sources map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		if _, err := parseAny(name, sources[name]); err != nil {
-			return fmt.Errorf("%s", strings.TrimPrefix(err.Error(), "template: "))
+			return errors.New(strings.TrimPrefix(err.Error(), "template: "))
 		}
 	}
 	return nil

@@ -144,7 +144,9 @@ func (p *sketcher) parse(document []string) []step.Object {
 			continue
 		}
 		if !strings.ContainsAny(texts[0][:1], " -") {
+			// Of two branches that each begin the rules, only the last is read.
 			section = texts[0]
+			hasMoreRules = hasMoreRules || section == "rules:" && strings.Contains(text.String(), "\nrules:")
 		}
 		text.WriteString(strings.ReplaceAll(texts[0], step.Unknown, word) + "\n")
 	}

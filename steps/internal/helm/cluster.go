@@ -3,6 +3,7 @@ package helm
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -77,7 +78,7 @@ func (c *cluster) confirmMissed() error {
 func (c *cluster) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
 	const lookupSteps = 1e6 // It may start a watch.
 	if c.guard.Charge(lookupSteps, 0); apiVersion == "" || kind == "" {
-		return nil, fmt.Errorf("lookup needs an apiVersion and a kind")
+		return nil, errors.New("lookup needs an apiVersion and a kind")
 	}
 	found, err := c.call.List(c.ctx, step.Address{APIVersion: apiVersion, Kind: kind, Namespace: namespace, AllNamespaces: namespace == "", Name: name})
 	if err != nil {
@@ -123,9 +124,13 @@ func (c *cluster) checkExposure(o step.Object, isPublic func(string) bool) error
 			text := textAt(texts, key)
 			c.guard.Charge(float64(len(c.secrets)*(len(text)+10)), 0)
 			for secret := range c.secrets {
-				if !isSecret(o) && strings.Contains(text, secret) && !isPublic(secret) {
+				if isSecret(o) || !strings.Contains(text, secret) {
+					continue
+				}
+				if !isPublic(secret) {
 					return fmt.Errorf("%s would show a Secret's value in metadata.%s.%s, to all who can read the object", step.Describe(o), field, key)
 				}
+				delete(c.secrets, secret)
 			}
 		}
 	}

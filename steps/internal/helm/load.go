@@ -69,11 +69,11 @@ func (s Source) load(guard *gotemplate.Guard, version string) (_ *loaded, err er
 	case version != "" && strings.TrimPrefix(version, "v") != strings.TrimPrefix(found, "v"):
 		return nil, fmt.Errorf("the chart has version %s, and not %s", found, version)
 	}
-	if missing := missingDependencies(l.Chart); len(missing) > 0 {
-		return nil, fmt.Errorf("Chart.yaml names %s, which charts/ does not hold; run helm dependency build", strings.Join(missing, ", "))
-	}
 	if countCharts(l.Chart) > maxCharts {
 		return nil, fmt.Errorf("the chart has more than %d subcharts, counting each alias", maxCharts)
+	}
+	if missing := missingDependencies(l.Chart); len(missing) > 0 {
+		return nil, fmt.Errorf("Chart.yaml names %s, which charts/ does not hold; run helm dependency build", strings.Join(missing, ", "))
 	}
 	return l, nil
 }
@@ -184,6 +184,7 @@ func eachChart(c *chart.Chart, at []string, visit func(c *chart.Chart, at []stri
 // mentions reports whether one file has all of the words.
 func (l *loaded) mentions(words ...string) bool {
 	return slices.ContainsFunc(l.files, func(file *archive.BufferedFile) bool {
+		l.guard.Charge(float64(len(words)*len(file.Data)), 0)
 		return lo.EveryBy(words, func(word string) bool { return bytes.Contains(file.Data, []byte(word)) })
 	})
 }
