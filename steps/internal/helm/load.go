@@ -73,7 +73,7 @@ func (s Source) load(guard *gotemplate.Guard, version string) (_ *loaded, err er
 		return nil, fmt.Errorf("the chart has more than %d subcharts, counting each alias", maxCharts)
 	}
 	if missing := missingDependencies(l.Chart); len(missing) > 0 {
-		return nil, fmt.Errorf("Chart.yaml names %s, which charts/ does not hold; run helm dependency build", strings.Join(missing, ", "))
+		return nil, fmt.Errorf("its Chart.yaml names %s, which charts/ does not hold; run helm dependency build", strings.Join(missing, ", "))
 	}
 	return l, nil
 }

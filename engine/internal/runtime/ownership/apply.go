@@ -153,6 +153,9 @@ func (a *application) run(ctx context.Context, content plugin.Object) (*kube.Obj
 			put(&applied.named, key, true)
 			put(&applied.named, kube.Key{Group: key.Group, Kind: key.Kind, Name: key.Name}, true)
 		}
+		if kube.IsNotServed(err) && a.in.hasSeenCRDOf(kube.KindOf(content)) {
+			return nil, outcome.Waitf("KindNotServed", "%s waits for the server to take up the CRD of its kind", key)
+		}
 		return nil, fmt.Errorf("apply %s: %w", key, err)
 	}
 	a.in.noteUse(a.options.Step, resource)

@@ -7,7 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"flowd.dev/flowd/engine/internal/data/kinds"
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/kube"
 )
 
 func (c *stepCluster) ServerVersion(ctx context.Context) (string, error) {
@@ -41,4 +43,17 @@ func (c *stepCluster) ConfirmUnserved(ctx context.Context, apiVersion, kind stri
 		return outcome.Stale(fmt.Errorf("%s has just begun to be served", strings.TrimSpace(apiVersion+" "+kind)))
 	}
 	return c.in.reader.FollowKind(id, false)
+}
+
+// hasSeenCRDOf reports whether the run has read or applied a CRD that serves a kind. A chart or an install file makes
+// both at once, and the server needs a moment between them.
+func (c *cluster) hasSeenCRDOf(kind schema.GroupVersionKind) bool {
+	for key, o := range c.seen {
+		if key.GroupKind() == kube.CRDs.GroupKind() && strings.HasSuffix(key.Name, "."+kind.Group) {
+			if crd := kinds.ReadCRD(o.Content()); crd.GroupKind == kind.GroupKind() && crd.Version(kind.Version).Served {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -90,7 +90,7 @@ func fieldLines(o *kube.Object) (lines []string) {
 	metadata := content["metadata"].(map[string]any)
 	generation := metadata["generation"]
 	if m, marked := mark.Of(o); marked {
-		m.Hash, m.Order, m.Basis = "", [2]int{}, mark.Basis{}
+		m.Hash, m.Order, m.Basis, m.Unseen = "", [2]int{}, mark.Basis{}, false
 		annotations := value.Map(metadata, "annotations")
 		delete(annotations, mark.BasisAnnotation)
 		annotations[mark.Annotation] = m.String()
