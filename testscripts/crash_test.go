@@ -37,9 +37,9 @@ func TestCrashes(t *testing.T) {
 
 func scriptsToCrash(t *testing.T) (scripts []string) {
 	// Each replay takes a control plane, so an ordinary run has one plain reconcile, one with once and outside calls,
-	// the manual's generated password, deliveries to a webhook, and an API that assigns ids.
+	// the manual's generated password, deliveries to a webhook, an API that assigns ids, and a chart that draws.
 	shipped := []string{"sriov-network", "quick-create"}
-	scripts = []string{"ticks/password-comes-back.txtar", "webhooks/in-order-and-once.txtar", "outside/assigned-ids.txtar"}
+	scripts = []string{"ticks/password-comes-back.txtar", "webhooks/in-order-and-once.txtar", "outside/assigned-ids.txtar", "charts/certificates.txtar"}
 	var err error
 	switch {
 	case *crashScripts != "":

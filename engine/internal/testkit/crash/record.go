@@ -33,8 +33,14 @@ var (
 	// changing matches UIDs, times, tick IDs and the ports of stand-ins.
 	changing = lazyregexp.New(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?|\b\d{8}-\d{6}\b|127\.0\.0\.1:\d+`)
 	// word matches an IP address or a long run of base64 as one word, since its parts could be known words by chance.
-	word = lazyregexp.New(`[A-Za-z0-9+/]{32,}|\b\d+(\.\d+){3}\b|[\pL\pN+_]+`)
+	word = lazyregexp.New(`[A-Za-z0-9+/]{32,}=*|\b\d+(\.\d+){3}\b|[\pL\pN+_]+`)
 )
+
+var keys = lazyregexp.New(`(-----BEGIN [A-Z ]+-----)[\w+/=\s\\]+(-----END)|(\$2[aby]\$\d\d\$)[\w./]{53}`)
+
+// WithoutKeys puts a "*" for the body of each PEM block and bcrypt hash. When those are random, even their number of
+// words and lines is.
+func WithoutKeys(text string) string { return keys.ReplaceAllString(text, "$1$3*$2") }
 
 // A Vocabulary has the words that two runs without a crash share. Any other is taken to be random.
 // That finds random strings in whatever form a workflow gives them, such as a hash.

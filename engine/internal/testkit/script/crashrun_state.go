@@ -15,7 +15,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/mark"
-	"flowd.dev/flowd/engine/internal/store/statesecret"
+	"flowd.dev/flowd/engine/internal/testkit/crash"
 )
 
 // endState lists the objects of each kind that flowd tried to write, other than events, for a crash.Record.
@@ -84,7 +84,8 @@ func (p *trackedCluster) doomed(ctx context.Context, o *kube.Object, visiting ma
 // fieldLines gives a line for each field, except those that depend on the object's history. It modifies the object.
 func fieldLines(o *kube.Object) (lines []string) {
 	content := o.Content()
-	if value.String(content, "type") == statesecret.SecretType {
+	// These are the state Secrets, and those in which a step keeps records of its own.
+	if o.Key.GroupKind() == kube.Secrets.GroupKind() && strings.HasPrefix(value.String(content, "type"), "flowd.dev/") {
 		return nil
 	}
 	metadata := content["metadata"].(map[string]any)
@@ -127,7 +128,7 @@ func fieldLines(o *kube.Object) (lines []string) {
 		if strings.HasSuffix(path, ".observedGeneration") {
 			v = map[bool]string{true: "the present one", false: "another"}[v == generation]
 		}
-		for line := range strings.SplitSeq(fmt.Sprint(v), "\n") {
+		for line := range strings.SplitSeq(crash.WithoutKeys(fmt.Sprint(v)), "\n") {
 			lines = append(lines, path[1:]+": "+line)
 		}
 	}
