@@ -66,6 +66,7 @@ func compileWebhooks(c template.Context, workflow source.Workflow, steps *stepCo
 		f := &frame{surroundings: surroundings{file: workflow.File, once: true, tick: true, request: true}}
 		f.context, hook.Tick.Reads = observe(f.firing(c))
 		hook.Tick.Steps = steps.top(f, trigger.Steps)
+		hook.Tick.Leaves = leaves(hook.Tick.Steps)
 		p.Crons = append(p.Crons, hook.Tick)
 	}
 }

@@ -155,7 +155,7 @@ type Watch struct {
 type Cron struct {
 	// Key is its id, or else a hash of the fields that say when it ticks.
 	Key string
-	// Leaves are the keys of its steps. A cron with no id is recognised by them after an edit has changed its Key.
+	// Leaves are the keys of its steps. A webhook, or a cron with no id, is recognised by them after an edit has changed its Key.
 	Leaves []string
 	For    *template.Loop
 	If     *template.Condition

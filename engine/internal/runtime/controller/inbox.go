@@ -122,6 +122,7 @@ func (k *inboxKeeper) exchange(r *run, leads bool) error {
 	err = capacity.Borrow(r.ctx, statesecret.InboxWorkBytes, func() (err error) {
 		inbox, err = statesecret.UpdateInbox(r.ctx, k.own.Client(), namespace, id, func(inbox *statesecret.Inbox) error {
 			if leads {
+				inbox.FollowRenames(p.Webhooks)
 				dropped = inbox.Readdress(k.address(p))
 			}
 			inbox.Finish(k.shard, finished)
@@ -161,9 +162,9 @@ func (k *inboxKeeper) load(r *run, inbox *statesecret.Inbox) error {
 	bytes := 0
 	// While the shards run different versions, a delivery may be for a trigger that this one does not know.
 	sameVersion := inbox.Address.Digest == r.program.Digest && inbox.Address.Resource == k.resource
-	for n, w := range inbox.Waiting {
+	for _, w := range inbox.Waiting {
 		if sameVersion && !slices.Contains(w.Done, k.shard) {
-			letters = append(letters, interpreter.Letter{Delivery: &w.Delivery, Number: w.Number, Triggers: w.Triggers, Pressing: n == 0 && inbox.Crowded()})
+			letters = append(letters, interpreter.Letter{Delivery: &w.Delivery, Number: w.Number, Triggers: w.Triggers})
 			bytes += w.Size()
 		}
 	}

@@ -5,16 +5,20 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/internal/data/outcome"
+	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/runtime/interpreter"
 	"flowd.dev/flowd/engine/internal/runtime/ownership"
 	"flowd.dev/flowd/engine/internal/runtime/taskstate"
 	"flowd.dev/flowd/engine/internal/runtime/trigger"
+	"flowd.dev/flowd/engine/internal/runtime/webhook"
 	"flowd.dev/flowd/engine/internal/runtime/workqueue"
+	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
 // A mailbox holds the deliveries that one shard has yet to deal with, and knows which subjects each still waits for.
@@ -66,7 +70,7 @@ func (m *mailbox) handOut(complete bool) {
 		if m.covered < last && m.unread[key] == nil {
 			m.put(key, &unread{saw: m.covered})
 		}
-		if u := m.unread[key]; u != nil && (u.saw < last || m.letters[0].Pressing) {
+		if u := m.unread[key]; u != nil && u.saw < last {
 			wake = append(wake, key)
 		}
 	}
@@ -134,18 +138,13 @@ func (m *mailbox) decline(key kube.Key) { m.note(key, math.MaxInt64, nil) }
 // take is a subject's part. It begins the ticks that can begin, and lets go of their deliveries once that is stored.
 func (m *mailbox) take(v *visit, found trigger.Match) {
 	s, letters := v.subject, m.waiting()
-	if len(letters) == 0 {
+	if journal := v.progress.journal; len(letters) == 0 && (journal == nil || !journal.Progress().HoldsDeliveries()) {
 		return
 	}
 	if s.mail == nil {
 		s.mail = &mailTask{task: s.newTask(taskstate.Timers), passed: map[string]int64{}}
 	}
-	if v.program.Suspend {
-		// Whoever suspends a workflow holds up nobody else's deliveries, so none is dropped.
-		letters = slices.Clone(letters)
-		letters[0].Pressing = false
-	}
-	mail := interpreter.Mail{Letters: letters, Passed: s.mail.passed, Paused: s.paused}
+	mail := interpreter.Mail{Letters: sinceCreation(v, found.Object, letters), Passed: s.mail.passed, Paused: s.paused}
 	r := v.beginTask(s.mail.task, ownership.Run{Subject: found.Object, Resource: found.Resource})
 	r.result = interpreter.Deliveries(r.ctx, r.setting(), &mail)
 	if r.save(); mail.Wakes {
@@ -158,8 +157,28 @@ func (m *mailbox) take(v *visit, found trigger.Match) {
 	}
 	stored := r.finished()
 	if r.conclude(); stored {
+		webhook.LogDropped(v.progress.log.With("subject", s.key.String()), mail.Dropped)
 		m.note(s.key, lastNumber(letters), mail.Kept)
 	}
+}
+
+// clockSkew is how far the API server's clock may be ahead of flowd's.
+const clockSkew = 5 * time.Second
+
+// sinceCreation leaves out the deliveries from before a subject was made, which may have been meant for a namesake.
+func sinceCreation(v *visit, self *kube.Object, letters []interpreter.Letter) []interpreter.Letter {
+	if self == nil || v.progress.journal != nil && v.progress.journal.Progress().Former != "" {
+		// A restored subject is older than it seems.
+		return letters
+	}
+	created, err := time.Parse(time.RFC3339, value.String(self.Content(), "metadata", "creationTimestamp"))
+	if err != nil {
+		// It comes from a preview's file.
+		return letters
+	}
+	// However wrong the server's clock is, a delivery that has only just come is not left out.
+	first := earliest(created, time.Now())
+	return lo.DropWhile(letters, func(l interpreter.Letter) bool { return statesecret.StoredAt(l.Number).Before(first.Add(-clockSkew)) })
 }
 
 // A mailTask is a subject's look at the deliveries. passed is as in interpreter.Mail.

@@ -131,7 +131,11 @@ func (ticker) runTick(r *run) {
 	r.reporter().noticed(&r.result)
 	if t.maskedTimer = r.session.Mask(t.timer); r.finished() {
 		t.reported = &report{}
-		r.session.Log(slog.LevelInfo, "ticked", "number", number, "delivery", delivery)
+		level, message := slog.LevelInfo, "ticked"
+		if delivery != "" && !slices.ContainsFunc(r.program.Crons, func(cron *program.Cron) bool { return cron.Key == t.timer }) {
+			level, message = slog.LevelWarn, "cut a tick short, as its webhook is gone"
+		}
+		r.session.Log(level, message, "number", number, "delivery", delivery)
 	}
 	r.conclude()
 	unwritten := r.session.Status.Unwritten()

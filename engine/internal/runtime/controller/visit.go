@@ -217,6 +217,9 @@ func (w *visitor) runTasks(v *visit, found trigger.Match, reconcile taskstate.St
 	v.servedStatus, held = v.objects.CheckHeldEdit(found.Object, s.main.reader)
 	found.Doubt = cmp.Or(found.Doubt, held)
 	s.paused = found.Doubt != nil || v.program.Suspend || found.Object != nil && IsPaused(found.Object)
+	if v.progress.journal != nil {
+		interpreter.FollowWebhookEdits(v.progress.journal.Progress(), v.program.Webhooks)
+	}
 	routine := w.ticker.routineTimers(v.progress.journal)
 	requested := w.requests.take(v.ctx, s.key, v.progress.journal, s.paused)
 	w.mailbox.take(v, found)

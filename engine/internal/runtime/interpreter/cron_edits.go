@@ -35,9 +35,19 @@ func FollowCronEdits(p *progress.Progress, crons []*program.Cron) {
 		}
 		delete(p.Timers, key)
 		p.Timers[keyUnder(heir, key, t)] = t
-		t.Cron, t.Former = heir.Key, formerKeys(t, heir)
+		t.Cron, t.Former = heir.Key, formerKeys(t, heir.Key)
 	}
 	bequeath(p, lost, withoutTimers(p, crons))
+}
+
+// FollowWebhookEdits keeps the timer of a webhook whose id an edit has changed, with its tick and what it has been delivered.
+func FollowWebhookEdits(p *progress.Progress, hooks []*program.Webhook) {
+	for old, key := range p.Webhooks.Follow(hooks) {
+		if t := p.Timers[old]; t != nil {
+			delete(p.Timers, old)
+			p.Timers[key], t.Cron, t.Former = t, key, formerKeys(t, key)
+		}
+	}
 }
 
 // bequeath handles an edit that leaves no way to recognise a cron, such as one to both its schedule and its first step.
@@ -49,7 +59,7 @@ func bequeath(p *progress.Progress, lost []string, unused []*program.Cron) {
 	}
 	for _, key := range lost {
 		t, heir := p.Timers[key], unused[0]
-		p.Timers[keyUnder(heir, key, t)] = &progress.Timer{Cron: heir.Key, Former: formerKeys(t, heir)}
+		p.Timers[keyUnder(heir, key, t)] = &progress.Timer{Cron: heir.Key, Former: formerKeys(t, heir.Key)}
 	}
 }
 
@@ -66,7 +76,7 @@ func keyUnder(heir *program.Cron, key string, t *progress.Timer) string {
 	return heir.Key + strings.TrimPrefix(key, t.Cron)
 }
 
-func formerKeys(t *progress.Timer, heir *program.Cron) []string {
-	keys := append(lo.Without(t.Former, heir.Key), t.Cron)
+func formerKeys(t *progress.Timer, heir string) []string {
+	keys := append(lo.Without(t.Former, heir), t.Cron)
 	return keys[max(0, len(keys)-mostFormerKeys):]
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/store/progress"
@@ -20,9 +22,11 @@ type Mail struct {
 	Passed map[string]int64
 	Paused bool
 
-	// Deliveries sets these. Kept are the numbers of those that the subject has yet to deal with.
-	Kept  []int64
-	Wakes bool
+	// Deliveries sets these. Kept are the numbers of those that the subject has yet to deal with, and Dropped counts
+	// those that it held for a webhook which is gone.
+	Kept    []int64
+	Dropped int
+	Wakes   bool
 }
 
 // A Letter is a delivery with its number, and the keys of the triggers that it is for.
@@ -30,77 +34,123 @@ type Letter struct {
 	*progress.Delivery
 	Number   int64
 	Triggers []string
-	// Pressing means that it is in the way of new deliveries, and so cannot wait for a paused subject.
-	Pressing bool
+}
+
+// A paused subject fills its progress only this far with deliveries, so that their ticks have room.
+const roomForHeld, roomForHeldExpanded = 256 << 10, 4 << 20
+
+// A mailCheck goes through a subject's deliveries. It runs no step.
+type mailCheck struct {
+	timerCheck
+	mail  *Mail
+	at    place
+	waits []Ending
 }
 
 // Deliveries begins a tick for each webhook that has a delivery and is not in a tick already, for Tick to run.
 func Deliveries(ctx context.Context, setting Setting, mail *Mail) Result {
 	w := newWalker(ctx, setting, Reconcile)
-	check, at := timerCheck{&w.vars, &w.recorder, &w.tally}, w.vars.start(setting.Program)
-	var waits []Ending
-	for _, hook := range setting.Program.Webhooks {
-		if hook.Tick != nil && !slices.Contains(setting.Crons, hook.Tick) {
-			continue
-		}
-		blocked := false
-		for _, letter := range mail.Letters {
-			t := check.recorder.Progress().Timers[hook.Key]
-			if !slices.Contains(letter.Triggers, hook.Key) || letter.Number <= mail.Passed[hook.Key] || t != nil && letter.Number <= t.Delivered {
-				continue
-			}
-			if blocked = blocked || t != nil && t.Firing != nil; !blocked {
-				var e Ending
-				if blocked, e = check.deliver(hook, letter, mail, at); e.Failed() {
-					w.tally.notice(e)
-				} else {
-					waits = append(waits, e)
-				}
-			}
-			if blocked {
-				mail.Kept = append(mail.Kept, letter.Number)
-			}
+	c := &mailCheck{timerCheck: timerCheck{&w.vars, &w.recorder, &w.tally}, mail: mail, at: w.vars.start(setting.Program)}
+	for key, t := range c.recorder.Progress().Timers {
+		if !slices.ContainsFunc(setting.Program.Webhooks, func(hook *program.Webhook) bool { return hook.Key == key }) {
+			mail.Dropped, t.Held = mail.Dropped+len(t.Held), nil
 		}
 	}
-	return w.tally.result(combine(waits), Reconcile)
+	for _, hook := range setting.Program.Webhooks {
+		if hook.Tick == nil || slices.Contains(setting.Crons, hook.Tick) {
+			c.takeHeld(hook)
+			c.takeLetters(hook)
+		}
+	}
+	return w.tally.result(combine(c.waits), Reconcile)
+}
+
+// timerOf gives a copy, which is zero if the webhook has had no delivery.
+func (c *mailCheck) timerOf(hook *program.Webhook) progress.Timer {
+	return lo.FromPtr(c.recorder.Progress().Timers[hook.Key])
+}
+
+// takeHeld goes on with the deliveries that the subject took while it was paused.
+func (c *mailCheck) takeHeld(hook *program.Webhook) {
+	for !c.mail.Paused && c.timerOf(hook).Firing == nil && len(c.timerOf(hook).Held) > 0 {
+		t := c.recorder.Progress().Timers[hook.Key]
+		held := t.Held
+		t.Held = held[1:]
+		if kept := c.deliver(hook, Letter{Delivery: &held[0].Delivery, Number: held[0].Number}); kept {
+			t.Held = held
+			return
+		}
+	}
+}
+
+func (c *mailCheck) takeLetters(hook *program.Webhook) {
+	blocked := false
+	for _, letter := range c.mail.Letters {
+		t := c.timerOf(hook)
+		if !slices.Contains(letter.Triggers, hook.Key) || letter.Number <= max(c.mail.Passed[hook.Key], t.Delivered) {
+			continue
+		}
+		busy := !c.mail.Paused && (t.Firing != nil || len(t.Held) > 0)
+		if blocked = blocked || busy || c.deliver(hook, letter); blocked {
+			c.mail.Kept = append(c.mail.Kept, letter.Number)
+		}
+	}
 }
 
 // deliver deals with the next delivery of one webhook, unless that has to be kept for later.
-func (c timerCheck) deliver(hook *program.Webhook, letter Letter, mail *Mail, at place) (kept bool, e Ending) {
-	meant, reason := true, "InvalidDelivery"
+func (c *mailCheck) deliver(hook *program.Webhook, letter Letter) (kept bool) {
+	meant := true
 	var err error
 	if hook.If != nil {
-		meant, err = hook.If.Eval(withRequest(at, letter.Delivery).scope)
+		meant, err = hook.If.Eval(withRequest(c.at, letter.Delivery).scope)
 	}
 	switch {
 	case err != nil, !meant:
 	case hook.Tick == nil:
-		mail.Wakes = true
-	case mail.Paused && !letter.Pressing:
-		return true, Ending{}
-	case mail.Paused:
-		reason, err = "DeliveryDropped", outcome.Terminalf("the subject is paused, and too many deliveries are waiting")
+		c.mail.Wakes = true
+	case c.mail.Paused:
+		// In a suspended workflow no subject is waiting for room in the inbox.
+		return c.vars.program.Suspend || !c.hold(hook, letter)
 	default:
-		if err = c.beginDelivery(hook, letter, at); err == nil {
-			return false, Ending{}
+		if err = c.begin(hook, letter); err == nil {
+			return false
+		}
+		if !outcome.IsPending(err) && len(c.recorder.Progress().Ticking()) > 0 {
+			// There may be room for it when the other ticks have ended.
+			return true
 		}
 	}
 	if outcome.IsPending(err) {
-		return true, EndingOf(err)
+		c.waits = append(c.waits, EndingOf(err))
+		return true
 	}
-	if mail.Passed[hook.Key] = letter.Number; err != nil {
-		e = EndingOf(fmt.Errorf("delivery %q is passed over: %w", letter.ID, err))
-		e.Step, e.Reason = hook.Key, reason
+	if c.mail.Passed[hook.Key] = max(c.mail.Passed[hook.Key], letter.Number); err != nil {
+		e := EndingOf(fmt.Errorf("delivery %q is passed over: %w", letter.ID, err))
+		e.Step, e.Reason = hook.Key, "InvalidDelivery"
+		c.tally.notice(e)
 	}
-	return false, e
+	return false
 }
 
-func (c timerCheck) beginDelivery(hook *program.Webhook, letter Letter, at place) error {
-	all := c.recorder.Progress()
+// hold moves a delivery into a paused subject's progress, if it fits, so that it takes no room in the inbox.
+func (c *mailCheck) hold(hook *program.Webhook, letter Letter) (fits bool) {
+	all, t := c.recorder.Progress(), c.timerOf(hook)
 	before := all.Timers[hook.Key]
-	t := &progress.Timer{Cron: hook.Key, Number: 1, Last: letter.Time, Delivered: letter.Number}
-	if before != nil {
-		t.Number, t.Former, t.Failure = before.Number+1, before.Former, before.Failure
+	t.Cron, t.Delivered, t.Held = hook.Key, letter.Number, append(t.Held, progress.Held{Delivery: *letter.Delivery, Number: letter.Number})
+	progress.Put(&all.Timers, hook.Key, &t)
+	stored, expanded := c.recorder.Size()
+	if fits = stored <= roomForHeld && expanded <= roomForHeldExpanded; !fits {
+		progress.Put(&all.Timers, hook.Key, before)
+	}
+	return fits
+}
+
+func (c *mailCheck) begin(hook *program.Webhook, letter Letter) error {
+	all, last, at := c.recorder.Progress(), c.timerOf(hook), c.at
+	before := all.Timers[hook.Key]
+	t := &progress.Timer{
+		Cron: hook.Key, Number: last.Number + 1, Last: letter.Time, Delivered: max(last.Delivered, letter.Number),
+		Former: last.Former, Held: last.Held, Failure: last.Failure,
 	}
 	at.root = at.root.With("tick", tickVariable(t, fmt.Sprintf("-%d", t.Number)))
 	captured, err := c.vars.capture(hook.Tick.Reads, at, noResults, false)

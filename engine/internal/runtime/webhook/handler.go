@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -76,17 +77,7 @@ func (r *Receiver) answer(sent *http.Request) (_ answer, workflow string) {
 	case sent.ContentLength > MostBodyBytes:
 		return tooLarge, ""
 	}
-	body, err := io.ReadAll(io.LimitReader(sent.Body, smallBody+1))
-	if err == nil && len(body) > smallBody {
-		if !enter(r.largeBodies) {
-			return unavailable, ""
-		}
-		// The place is given up before the delivery is stored, or one tenant's queue could take them all.
-		var rest []byte
-		rest, err = io.ReadAll(io.LimitReader(sent.Body, MostBodyBytes-smallBody))
-		body = append(body, rest...)
-		<-r.largeBodies
-	}
+	body, err := r.readBody(sent)
 	switch {
 	case err != nil:
 		return unreadable, ""
@@ -111,6 +102,27 @@ func (r *Receiver) answer(sent *http.Request) (_ answer, workflow string) {
 		to.refusals.Do(func() { to.log.Warn("refused a delivery", "status", a.status, "cause", err, "from", sent.RemoteAddr) })
 	}
 	return a, id.String()
+}
+
+// readBody reads one byte more than a body may have.
+func (r *Receiver) readBody(sent *http.Request) ([]byte, error) {
+	// A script's delivery has no connection.
+	connection, connected := sent.Context().Value(connectionKey{}).(net.Conn)
+	body, err := io.ReadAll(io.LimitReader(sent.Body, smallBody+1))
+	if err == nil && len(body) > smallBody {
+		if connected {
+			r.largeBodies.enter(connection)
+			defer r.largeBodies.leave(connection)
+		}
+		var rest []byte
+		rest, err = io.ReadAll(io.LimitReader(sent.Body, MostBodyBytes-smallBody))
+		body = append(body, rest...)
+	}
+	// The server reads on after it has refused a body, so that connection keeps its place.
+	if err == nil && len(body) <= MostBodyBytes {
+		r.arriving.leave(connection)
+	}
+	return body, err
 }
 
 // take returns the cause with any answer but 202.
@@ -175,8 +187,12 @@ func (t *route) store(ctx context.Context, delivery progress.Delivery, webhooks 
 	defer forget()
 	var seen statesecret.Seen
 	add := func(inbox *statesecret.Inbox) (err error) {
-		// The watch of the inbox may be behind.
-		current := lo.Intersect(inbox.Address.Webhooks, webhooks)
+		// The watch of the inbox may be behind, so a webhook that has the same secret may have come or been renamed.
+		current := lo.Filter(inbox.Address.Webhooks, func(hook statesecret.Webhook, _ int) bool {
+			return slices.ContainsFunc(webhooks, func(verified statesecret.Webhook) bool {
+				return hook.Secret == verified.Secret && hook.Key == verified.Key
+			})
+		})
 		if len(current) == 0 || inbox.Address.Resource != t.resource || inbox.Address.Account != t.account {
 			return errClosed
 		}

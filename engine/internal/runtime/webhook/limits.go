@@ -1,12 +1,9 @@
 package webhook
 
 import (
-	"net"
-	"net/http"
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/time/rate"
 )
 
@@ -17,6 +14,7 @@ const (
 	mostHeaderBytes = 16 << 10
 	// A body has to be read before it can be verified. These bound the memory that strangers can take so.
 	mostConnections = 1024
+	mostArriving    = 512
 	smallBody       = 32 << 10
 	mostLargeBodies = 128
 
@@ -35,18 +33,6 @@ const (
 	refusalSpacing = 10 * time.Second
 	mostRecent     = 256
 )
-
-// Listen serves on a listener until the server is shut down.
-func (r *Receiver) Listen(listener net.Listener) *http.Server {
-	server := &http.Server{
-		Handler: r, MaxHeaderBytes: mostHeaderBytes,
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: AnswerTimeout,
-	}
-	// An idle connection would take the place of a sender.
-	server.SetKeepAlivesEnabled(false)
-	go server.Serve(netutil.LimitListener(listener, mostConnections)) //nolint:errcheck // It ends with the listener.
-	return server
-}
 
 // A tenant is what the workflows of one namespace share.
 type tenant struct {

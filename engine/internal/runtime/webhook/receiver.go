@@ -51,8 +51,8 @@ type Receiver struct {
 	began   time.Time
 	inboxes *cache.Cache
 	feed    *cache.Feed
-	// largeBodies has an entry for each request whose large body is in memory.
-	largeBodies chan struct{}
+	// arriving are the connections whose request has not been read, and largeBodies those of them that are past smallBody.
+	arriving, largeBodies *lobby
 
 	// mu is taken after a cache's lock.
 	mu sync.Mutex
@@ -79,7 +79,8 @@ type foundInbox struct {
 // Start makes a receiver that serves no workflow yet.
 func Start(options Options) *Receiver {
 	r := &Receiver{
-		options: options, began: time.Now(), inboxes: options.Own.For(options.Own.Client(), cache.Tenancy{}), largeBodies: make(chan struct{}, mostLargeBodies),
+		options: options, began: time.Now(), inboxes: options.Own.For(options.Own.Client(), cache.Tenancy{}),
+		arriving: &lobby{places: mostArriving}, largeBodies: &lobby{places: mostLargeBodies},
 		served: map[mark.Workflow]string{}, found: map[mark.Workflow]foundInbox{}, routes: map[mark.Workflow]*route{},
 		tenants: map[string]*tenant{}, health: outcome.ErrSyncing,
 	}

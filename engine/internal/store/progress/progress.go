@@ -34,6 +34,8 @@ type Progress struct {
 	// Timers are keyed by cron and item, and Onces by path and items.
 	Timers map[string]*Timer `json:"timers,omitempty"`
 	Onces  map[string]*Once  `json:"onces,omitempty"`
+	// Webhooks are those that the workflow had when the timers were last looked at.
+	Webhooks Webhooks `json:"webhooks,omitempty"`
 	// Clocks say since when a reconcile's steps that have a timeout have failed to finish.
 	Clocks map[string]time.Time `json:"clocks,omitempty"`
 	// Status holds the unwritten changes to the subject's status, for ownership.Status. See EncodeStatus.
@@ -119,9 +121,11 @@ type Timer struct {
 	Last   time.Time `json:"last,omitzero"`
 	// Requested means that `flowd trigger` has asked for a tick.
 	Requested bool `json:"requested,omitempty"`
-	// Delivered is, for a webhook, the number in the inbox of the last delivery whose tick has begun.
-	Delivered int64   `json:"delivered,omitempty"`
-	Firing    *Firing `json:"firing,omitempty"`
+	// Delivered is, for a webhook, the number in the inbox of the last delivery whose tick has begun, or that is Held.
+	Delivered int64 `json:"delivered,omitempty"`
+	// Held have the oldest first.
+	Held   []Held  `json:"held,omitempty"`
+	Firing *Firing `json:"firing,omitempty"`
 	// Failure is that of the last tick to end.
 	Failure *Failure `json:"failure,omitempty"`
 }

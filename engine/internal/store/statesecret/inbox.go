@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/lang/program"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/progress"
 	"flowd.dev/flowd/engine/internal/store/shard"
@@ -68,9 +69,10 @@ type Inbox struct {
 	Waiting []*Waiting `json:"waiting,omitempty"`
 	// Seen has the oldest first.
 	Seen []Seen `json:"seen,omitempty"`
+	// Webhooks are those whose keys the waiting deliveries have.
+	Webhooks progress.Webhooks `json:"webhooks,omitempty"`
 
-	version          version
-	stored, expanded int
+	version version
 }
 
 // A Waiting is a delivery that some subject has yet to deal with.
@@ -108,11 +110,6 @@ func AddressOn(secret *kube.Object) (address Address, err error) {
 // Version is that of the Secret, and empty if there is none.
 func (i *Inbox) Version() string { return i.version.resourceVersion }
 
-// Crowded reports whether the inbox is over half full.
-func (i *Inbox) Crowded() bool {
-	return len(i.Waiting) > mostWaiting/2 || i.stored > mostInboxStored/2 || i.expanded > mostInboxExpanded/2
-}
-
 // Add puts a delivery last, unless it is a repeat. It returns how the delivery is remembered.
 func (i *Inbox) Add(delivery progress.Delivery, triggers []string, digest string) (_ Seen, isRepeat bool, err error) {
 	now := delivery.Time
@@ -137,6 +134,9 @@ func (i *Inbox) Add(delivery progress.Delivery, triggers []string, digest string
 	return seen, false, nil
 }
 
+// StoredAt is the real time at which Add gave a delivery its number, whatever the engine's clock said.
+func StoredAt(number int64) time.Time { return time.UnixMicro(number) }
+
 // Finish notes that a shard has dealt with some deliveries, and removes those that all shards have.
 func (i *Inbox) Finish(done shard.Shard, numbers []int64) {
 	i.Waiting = slices.DeleteFunc(i.Waiting, func(w *Waiting) bool {
@@ -149,21 +149,34 @@ func (i *Inbox) Finish(done shard.Shard, numbers []int64) {
 	})
 }
 
-// Readdress gives the inbox to a version of its workflow, and returns how many deliveries that has no trigger for. A
+// FollowRenames keeps the deliveries of each webhook whose id an edit has changed. It comes before Readdress.
+func (i *Inbox) FollowRenames(present []*program.Webhook) {
+	renamed := i.Webhooks.Follow(present)
+	for _, w := range i.Waiting {
+		for n, key := range w.Triggers {
+			w.Triggers[n] = cmp.Or(renamed[key], key)
+		}
+	}
+}
+
+// Readdress gives the inbox to a version of its workflow, and returns how many deliveries have lost a trigger. A
 // namesake with another identity gets nothing that was sent before it.
 func (i *Inbox) Readdress(address Address) (dropped int) {
-	before := len(i.Waiting)
 	if i.Address.Resource != address.Resource && i.Address.Account != address.Account {
-		i.Waiting, i.Seen = nil, nil
+		dropped, i.Waiting, i.Seen = len(i.Waiting), nil, nil
 	}
 	i.Address = address
 	i.Waiting = slices.DeleteFunc(i.Waiting, func(w *Waiting) bool {
+		before := len(w.Triggers)
 		w.Triggers = slices.DeleteFunc(w.Triggers, func(key string) bool {
 			return !slices.ContainsFunc(address.Webhooks, func(hook Webhook) bool { return hook.Trigger == key })
 		})
+		if len(w.Triggers) < before {
+			dropped++
+		}
 		return len(w.Triggers) == 0
 	})
-	return before - len(i.Waiting)
+	return dropped
 }
 
 func (i *Inbox) encode() []byte {
@@ -196,11 +209,10 @@ func loadInbox(ctx context.Context, client *kube.Client, key kube.Key, id mark.W
 	if inbox.Address.Workflow != id {
 		return nil, fmt.Errorf("state %s is that of workflow %s; take another name", key, inbox.Address.Workflow)
 	}
-	text, err := content.decode(key, inbox)
+	_, err = content.decode(key, inbox)
 	if err == nil && slices.Contains(inbox.Waiting, nil) {
 		err = damaged(key, errors.New("a delivery is null"))
 	}
-	inbox.stored, inbox.expanded = len(content.data), len(text)
 	return inbox, err
 }
 
@@ -230,12 +242,10 @@ func UpdateInbox(ctx context.Context, client *kube.Client, stateNamespace string
 		if bytes.Equal(text, before) && address == addressBefore {
 			return nil
 		}
-		content := pack(text)
-		inbox.stored, inbox.expanded = len(content.data), len(text)
 		inbox.version, err = store(ctx, client, key, inbox.version, map[string]any{
 			"labels":      map[string]any{InboxLabel: id.LabelValue()},
 			"annotations": map[string]any{workflowAnnotation: id.String(), addressAnnotation: address},
-		}, content)
+		}, pack(text))
 		return err
 	})
 	return inbox, err
