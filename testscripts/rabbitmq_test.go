@@ -155,7 +155,7 @@ func (r *rabbitMQ) addCommands(params *testscript.Params, recipe string) {
 		// flowd's requests pass through here unchanged, so that a crash test can kill it before and after each.
 		proxy := httputil.NewSingleHostReverseProxy(r.url)
 		front := httptest.NewServer(scripttest.Service(ts, "RABBIT", http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-			if request.Method != http.MethodGet {
+			if request.Method != http.MethodGet && request.Method != http.MethodHead {
 				r.writes.Add(1)
 			}
 			// The reply is held back until this returns.

@@ -34,6 +34,10 @@ func Remove(ctx context.Context, s Setting, name string, thing plugin.Thing) err
 		default:
 			t.ID, t.Stage, t.Request, t.Written = found.ID, progress.Settled, nil, ""
 		}
+		// After a crash, its absence must be known for the work of the delete.
+		if err := h.Save(ctx); err != nil {
+			return err
+		}
 	}
 	return h.delete(t)
 }
