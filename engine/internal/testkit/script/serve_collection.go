@@ -83,9 +83,10 @@ func (s *restStore) answer(c *collectionRule, request map[string]any) reply {
 	method := value.String(request, "method")
 	name, _ := c.member(value.String(request, "path"))
 	path, body := c.Path+"/"+name, value.Map(request, "json")
-	if method == http.MethodGet {
+	switch method {
+	case http.MethodGet:
 		defer s.noteRead(c)
-	} else if method == http.MethodHead {
+	case http.MethodHead:
 		method = http.MethodGet
 	}
 	old := s.resources[path]
