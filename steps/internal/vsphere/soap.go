@@ -29,6 +29,16 @@ type reference struct {
 	ID   string `xml:",chardata"`
 }
 
+// UnmarshalXML passes over xsi:type, which vCenter may add and the field's tag would match too.
+func (r *reference) UnmarshalXML(decoder *xml.Decoder, start xml.StartElement) error {
+	for _, attribute := range start.Attr {
+		if attribute.Name == (xml.Name{Local: "type"}) {
+			r.Type = attribute.Value
+		}
+	}
+	return decoder.DecodeElement(&r.ID, &start)
+}
+
 type serviceContent struct {
 	PropertyCollector reference `xml:"propertyCollector"`
 	SessionManager    reference `xml:"sessionManager"`

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -86,5 +87,18 @@ func TestWithheldPropertiesAreNoAbsence(t *testing.T) {
 	}
 	if hosts, err := v.query.Hosts(t.Context(), dial); hosts != nil || err == nil || !strings.Contains(err.Error(), "NotAuthenticated") {
 		t.Errorf("got %v and %v", hosts, err)
+	}
+}
+
+// The simulator leaves out the second attribute, which a real vCenter gives each reference in a list.
+func TestReferenceKeepsItsTypeBesideThatOfTheSchema(t *testing.T) {
+	const reply = `<val xmlns="urn:vim25" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:type="ArrayOfManagedObjectReference">
+		<ManagedObjectReference type="HostSystem" xsi:type="ManagedObjectReference">host-1</ManagedObjectReference>
+		<ManagedObjectReference xsi:type="ManagedObjectReference" type="HostSystem">host-2</ManagedObjectReference>
+	</val>`
+	var got value
+	lo.Must0(xml.Unmarshal([]byte(reply), &got))
+	if want := []reference{{"HostSystem", "host-1"}, {"HostSystem", "host-2"}}; !slices.Equal(got.References, want) {
+		t.Errorf("got %v, want %v", got.References, want)
 	}
 }
