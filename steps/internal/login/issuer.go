@@ -47,7 +47,7 @@ func (i *issuer) RoundTrip(r *http.Request) (*http.Response, error) {
 	request.Method, request.URL, request.Header, request.Body, request.Expect = r.Method, r.URL.String(), r.Header.Clone(), string(body), nil
 	request.Header.Set("User-Agent", web.UserAgent)
 	if server, err := url.Parse(i.like.URL); err != nil || !web.SameOrigin(server, r.URL) {
-		request.Identity = web.Identity{}
+		request = request.ForTokenServer()
 	}
 	if i.last, err = request.Send(r.Context(), i.outside.Dial); err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"net"
 	"net/http"
@@ -39,11 +38,10 @@ func (t *Transport) via(proxy *url.URL, ca string) error {
 	if proxy.Scheme != "https" {
 		return nil
 	}
-	roots, err := x509.SystemCertPool()
+	roots, err := systemCAsAnd(ca)
 	if err != nil {
 		return err
 	}
-	roots.AppendCertsFromPEM([]byte(ca))
 	dial := t.own.DialContext
 	// Without this, the proxy would be held to the server's name and fingerprints, and be shown the client certificate.
 	t.own.DialTLSContext = func(ctx context.Context, network, address string) (net.Conn, error) {

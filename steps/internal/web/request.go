@@ -35,6 +35,8 @@ type Request struct {
 	// Identity and Certificate hold for the server in URL, and for none that it redirects to.
 	Identity    Identity    `json:",omitzero"`
 	Certificate Certificate `json:",omitzero"`
+	// systemCAs are trusted beside those of TLS.
+	systemCAs bool
 	// Proxy is a URL that has passed CheckProxy, or empty.
 	Proxy string `json:",omitempty"`
 	// Expect lists statuses that are the answer even if they are redirects.
@@ -43,6 +45,13 @@ type Request struct {
 	Limit time.Duration
 	// Sign, if set, has the last word on the request, and on each redirect that stays with its server.
 	Sign func(*http.Request) error `json:"-"`
+}
+
+// ForTokenServer is for a token server that is not the service itself. It is often a public one and it gets the
+// credentials, so what the service's certificate needs must neither shut it out nor leave it unchecked.
+func (r Request) ForTokenServer() Request {
+	r.Identity, r.TLS.Insecure, r.systemCAs = Identity{}, false, true
+	return r
 }
 
 // A Reply is a server's answer, whatever its status.
@@ -95,6 +104,11 @@ func (r Request) Transport(dial step.Dialer, server *url.URL) (*Transport, error
 	transport, err := NewTransport(dial, r.TLS, server, r.Identity)
 	if err != nil {
 		return nil, err
+	}
+	if r.systemCAs {
+		if transport.own.TLSClientConfig.RootCAs, err = systemCAsAnd(r.TLS.CA); err != nil {
+			return nil, err
+		}
 	}
 	transport.own.DisableKeepAlives, transport.others.DisableKeepAlives = true, true
 	if err := r.Certificate.configure(transport.own.TLSClientConfig); err != nil || r.Proxy == "" {

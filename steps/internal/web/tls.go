@@ -41,6 +41,14 @@ func (t TLS) config() *tls.Config {
 	return config
 }
 
+func systemCAsAnd(ca string) (*x509.CertPool, error) {
+	roots, err := x509.SystemCertPool()
+	if err == nil {
+		roots.AppendCertsFromPEM([]byte(ca))
+	}
+	return roots, err
+}
+
 // Identity is the input that says how to know one server, where the host in its URL will not do.
 type Identity struct {
 	ServerName   string   `json:"serverName" doc:"The name to ask for, and to check the certificate against, in place of the URL's host."`
