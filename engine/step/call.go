@@ -94,6 +94,8 @@ type ApplyOptions struct {
 	Update string
 	// Initial are the paths of fields that are set when an object is made, and are then left to others. See [CheckInitial].
 	Initial []string
+	// NoPrune means that later runs need not apply them again. They stay until the subject goes.
+	NoPrune bool
 }
 
 // CheckInitial refuses what cannot be a path in [ApplyOptions].
@@ -110,7 +112,7 @@ const Null = value.Null
 // While the step's `after` is false, one that the subject does not have yet is not made, and is nil in the result.
 func (c *Call) Apply(ctx context.Context, objects []Object, options ApplyOptions) ([]Object, error) {
 	return c.host().Apply(ctx, objects, plugin.ApplyOptions{
-		Keep: options.Keep, Adopt: options.Adopt, Update: options.Update, Initial: options.Initial,
+		Keep: options.Keep, Adopt: options.Adopt, Update: options.Update, Initial: options.Initial, NoPrune: options.NoPrune,
 	})
 }
 

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // drawSteps has the functions that use chance or the clock, with the work of one call.
@@ -86,7 +88,8 @@ func (d *Draws) Trim(mostBytes int) {
 // keyFor gives each repeat of a call at one place a key of its own. Keys are stored: a change to how they are made,
 // or to the trail, would change every password.
 func (g *Guard) keyFor(function string, args []reflect.Value) string {
-	call := []any{g.trail.file, g.trail.frames, function}
+	frames := lo.Map(g.trail.frames, func(f frame, _ int) [2]string { return [2]string{g.nameOf(f.item), f.site} })
+	call := []any{g.trail.file, frames, function}
 	for _, arg := range args {
 		call = append(call, arg.Interface())
 	}
@@ -102,6 +105,45 @@ func (g *Guard) keyFor(function string, args []reflect.Value) string {
 	g.trail.repeats[first]++
 	sum := sha256.Sum256(fmt.Append(first[:], g.trail.repeats[first]))
 	return base64.RawURLEncoding.EncodeToString(sum[:15])
+}
+
+// namingKeys are tried in order, in any case of letters, for what an item is known by.
+var namingKeys = []string{"name", "username", "user", "login", "email", "id", "key"}
+
+// nameOf knows an item of a range by something other than its position, so that adding or removing another hands
+// nobody's password on. One with no name is known by all its texts.
+func (g *Guard) nameOf(item any) string {
+	entries, isMap := entriesOf(item)
+	if !isMap {
+		switch item.(type) {
+		case string, int, int64, float64:
+			return fmt.Sprint(item)
+		}
+		return ""
+	}
+	g.spend(callSteps * float64(len(entries)))
+	keys := slices.Sorted(maps.Keys(entries))
+	for _, naming := range namingKeys {
+		for _, key := range keys {
+			if _, nested := entriesOf(entries[key]); !nested && strings.EqualFold(key, naming) {
+				if name := g.nameOf(entries[key]); name != "" {
+					return name
+				}
+			}
+		}
+	}
+	metadata, _ := entriesOf(entries["metadata"])
+	if name, _ := metadata["name"].(string); name != "" {
+		return name
+	}
+	var texts []string
+	for _, key := range keys {
+		if text, isText := entries[key].(string); isText {
+			g.allocate(float64(len(key) + len(text)))
+			texts = append(texts, key, text)
+		}
+	}
+	return strings.Join(texts, "\x00")
 }
 
 // drawn wraps a function so that its results are kept.
@@ -175,10 +217,16 @@ func renewal(name string, args []reflect.Value, now time.Time) time.Time {
 // A trail says where a rendering is, in terms that outlast most edits of a chart and its values. Its methods are
 // template functions that print nothing.
 type trail struct {
-	file string
-	// frames has the item and the site of each range and each called template that is under way.
-	frames  [][2]string
+	file    string
+	frames  []frame
 	repeats map[[sha256.Size]byte]int
+}
+
+// A frame is a range or a called template that is under way.
+type frame struct {
+	// item is the range's key, or else its item.
+	item any
+	site string
 }
 
 func (t *trail) begin(file string) string {
@@ -189,7 +237,7 @@ func (t *trail) begin(file string) string {
 }
 
 func (t *trail) open() string {
-	t.frames = append(t.frames, [2]string{})
+	t.frames = append(t.frames, frame{})
 	return ""
 }
 
@@ -199,19 +247,14 @@ func (t *trail) close() string {
 }
 
 func (t *trail) at(site string) string {
-	t.frames[len(t.frames)-1][1] = site
+	t.frames[len(t.frames)-1].site = site
 	return ""
 }
 
-// item knows an item of a range by its key or its name, so that adding another hands nobody's password on.
 func (t *trail) item(key, item any) string {
-	name, keyed := key.(string)
-	if !keyed {
-		if entries, isMap := entriesOf(item); isMap {
-			item = entries["name"]
-		}
-		name, _ = item.(string)
+	if _, keyed := key.(string); keyed {
+		item = key
 	}
-	t.frames[len(t.frames)-1][0] = name
+	t.frames[len(t.frames)-1].item = item
 	return ""
 }

@@ -24,7 +24,12 @@ type cluster struct {
 	call  *step.Call
 	guard *gotemplate.Guard
 
+	// hidden are objects that the chart is not shown, and own those of the subject's that it has been shown.
+	hidden, own []step.Object
+
 	served common.VersionSet
+	// groupsFound are those of the APIs that a template asked for and served has.
+	groupsFound []string
 	// missed are those that a template asked for and served lacks.
 	missed map[string]bool
 	// secrets has the values of the Secrets that were looked up, both as they are and in base64.
@@ -43,6 +48,7 @@ func (c *cluster) capabilities() (*common.Capabilities, error) {
 	if c.served, err = c.call.Served(c.ctx); err != nil {
 		return nil, err
 	}
+	c.served = slices.DeleteFunc(c.served, c.hidesAPI)
 	capabilities := common.DefaultCapabilities.Copy()
 	capabilities.KubeVersion, capabilities.APIVersions = *version, c.served
 	return capabilities, nil
@@ -51,11 +57,43 @@ func (c *cluster) capabilities() (*common.Capabilities, error) {
 // asked is told of each argument of .Capabilities.APIVersions.Has.
 func (c *cluster) asked(text string) {
 	const mostMissed, entrySteps = 100, 10
-	if c.guard.Charge(entrySteps*float64(len(c.served)), 0); c.served.Has(text) || !apiName().MatchString(text) {
+	if c.guard.Charge(entrySteps*float64(len(c.served)), 0); !apiName().MatchString(text) || c.hidesAPI(text) {
+		return
+	}
+	if c.served.Has(text) {
+		if group := groupOf(text); strings.Contains(group, ".") && !slices.Contains(c.groupsFound, group) {
+			c.groupsFound = append(c.groupsFound, group)
+		}
 		return
 	}
 	if c.missed[text] = true; len(c.missed) > mostMissed {
 		panic(fmt.Errorf("the chart asks for more than %d APIs that the cluster does not have", mostMissed))
+	}
+}
+
+func groupOf(api string) string {
+	group, _, _ := strings.Cut(api, "/")
+	return group
+}
+
+func uidOf(o step.Object) string { return textAt(o, "metadata", "uid") }
+
+var crdAddress = step.Address{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}
+
+// hidesAPI reports whether a hidden CRD is of the API's group.
+func (c *cluster) hidesAPI(api string) bool {
+	return slices.ContainsFunc(c.hidden, func(o step.Object) bool {
+		return o["kind"] == crdAddress.Kind && textAt(o, "spec", "group") == groupOf(api)
+	})
+}
+
+func (c *cluster) noteOwnCRDs() {
+	crds, err := c.call.ListOwned(c.ctx, crdAddress)
+	c.guard.Stop(err)
+	for _, crd := range crds {
+		if slices.Contains(c.groupsFound, textAt(crd, "spec", "group")) {
+			c.own = append(c.own, crd)
+		}
 	}
 }
 
@@ -80,7 +118,8 @@ func (c *cluster) lookup(apiVersion, kind, namespace, name string) (map[string]a
 	if c.guard.Charge(lookupSteps, 0); apiVersion == "" || kind == "" {
 		return nil, errors.New("lookup needs an apiVersion and a kind")
 	}
-	found, err := c.call.List(c.ctx, step.Address{APIVersion: apiVersion, Kind: kind, Namespace: namespace, AllNamespaces: namespace == "", Name: name})
+	address := step.Address{APIVersion: apiVersion, Kind: kind, Namespace: namespace, AllNamespaces: namespace == "", Name: name}
+	found, err := c.call.List(c.ctx, address)
 	if err != nil {
 		// The kind may be one that the chart is about to install.
 		if served, unknown := c.call.FirstServed(c.ctx, kind, []string{apiVersion}); served == "" && unknown == nil {
@@ -88,6 +127,13 @@ func (c *cluster) lookup(apiVersion, kind, namespace, name string) (map[string]a
 		}
 		c.guard.Stop(fmt.Errorf("lookup: %w", err))
 	}
+	if len(found) > 0 {
+		own, err := c.call.ListOwned(c.ctx, address)
+		c.guard.Stop(err)
+		c.own = append(c.own, own...)
+	}
+	hidden := lo.KeyBy(c.hidden, uidOf)
+	found = lo.Reject(found, func(o step.Object, _ int) bool { return hidden[uidOf(o)] != nil })
 	items := lo.ToAnySlice(found)
 	c.guard.Charge(0, c.guard.Weigh(items))
 	for _, o := range found {

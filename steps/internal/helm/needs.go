@@ -93,7 +93,7 @@ func (s *study) declare() error {
 		}
 		if isHook(o) && len(s.wanted(hookOf(o))) > 0 {
 			hasHooks = true
-			s.needs.Create(o)
+			s.needs.Apply(o, step.ApplyOptions{})
 			s.needs.Delete(addressOf(o))
 		}
 		// Values may decide whether an object is a hook.

@@ -22,6 +22,7 @@ type record struct {
 
 const (
 	recordFormat, recordKey = 1, "release"
+	recordType              = "flowd.dev/release"
 	// unusedDrawBytes is the size of a record from which it keeps only the draws that are in use.
 	unusedDrawBytes = 256 << 10
 )
@@ -36,7 +37,7 @@ func (r Release) recordSecret(stored record) step.Object {
 	at := r.recordAddress()
 	return step.Object{
 		"apiVersion": at.APIVersion, "kind": at.Kind, "metadata": map[string]any{"namespace": at.Namespace, "name": at.Name},
-		"type": "flowd.dev/release", "data": map[string]any{recordKey: base64.StdEncoding.EncodeToString(text)},
+		"type": recordType, "data": map[string]any{recordKey: base64.StdEncoding.EncodeToString(text)},
 	}
 }
 
@@ -63,6 +64,11 @@ func (r Release) Objects(ctx context.Context, call *step.Call) ([]step.Object, e
 	if stored.Format == 0 && !result.draws.Used() && result.revision.Number == 0 {
 		return objects, nil
 	}
+	if stored.Format == 0 {
+		if err := r.refuseOverwrite(ctx, call, result); err != nil {
+			return nil, err
+		}
+	}
 	hooks := hookRunner{ctx: ctx, call: call, release: r, rendering: result}
 	// The record says that hooks have ended before they are deleted, and holds what was drawn before anything else does.
 	stuck := hooks.advance()
@@ -79,7 +85,11 @@ func (r Release) Objects(ctx context.Context, call *step.Call) ([]step.Object, e
 	if renew := result.draws.NextRenewal(); !renew.IsZero() {
 		call.WakeAt(renew)
 	}
-	return objects, hooks.act()
+	if err = hooks.act(); result.revision.Stage == stagePost || result.revision.Stage == stageDone {
+		// These objects have been applied already, and are to be repaired whatever becomes of the hooks.
+		err = call.Postpone(err)
+	}
+	return objects, err
 }
 
 // renderWithRecord takes no right on Secrets for a chart that needs no record. Its result has only the hooks that run.

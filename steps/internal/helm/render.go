@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"helm.sh/helm/v4/pkg/chart/common"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
@@ -52,23 +53,29 @@ type rendering struct {
 	revision     revision
 	draws        *gotemplate.Draws
 	hooksMayCome bool
+	// ownSeen are the subject's objects that the chart has looked up, or whose API it has asked for.
+	ownSeen []step.Object
 }
 
-// render changes neither the record nor the cluster.
-func (r Release) render(ctx context.Context, call *step.Call, stored record) (*rendering, error) {
+// A chartError comes from the chart or its values, and not from the run.
+type chartError struct{ error }
+
+// renderHiding renders the chart as if some objects did not exist.
+func (r Release) renderHiding(ctx context.Context, call *step.Call, stored record, hidden []step.Object) (*rendering, error) {
 	guard := gotemplate.NewGuard(ctx, call)
-	seen := &cluster{ctx: ctx, call: call, guard: guard, missed: map[string]bool{}, secrets: map[string]bool{}}
+	seen := &cluster{ctx: ctx, call: call, guard: guard, hidden: hidden, missed: map[string]bool{}, secrets: map[string]bool{}}
 	result := &rendering{draws: &gotemplate.Draws{Kept: map[string]gotemplate.Draw{}, Now: call.Now()}}
 	maps.Copy(result.draws.Kept, stored.Draws)
 	guard.Draws, guard.Asked = result.draws, seen.asked
 	err := guard.Do(func() error { return r.renderInto(result, seen, stored.Revision) })
 	if err != nil && !guard.Stopped() {
 		// A chart may fail for want of an API, and must be tried again when that arrives.
-		err = cmp.Or(seen.confirmMissed(), step.Terminal("", err))
+		err = cmp.Or(seen.confirmMissed(), step.Terminal("", chartError{err}))
 	}
 	if err != nil {
 		return nil, err
 	}
+	result.ownSeen = lo.UniqBy(seen.own, uidOf)
 	return result, seen.confirmMissed()
 }
 
@@ -107,6 +114,9 @@ func (r Release) renderInto(result *rendering, seen *cluster, last revision) err
 	texts, err := l.execute(seen, top)
 	if err != nil {
 		return err
+	}
+	if len(seen.groupsFound) > 0 && l.mentions(crdAddress.Kind) {
+		seen.noteOwnCRDs()
 	}
 	if result.crds, err = l.crds(r.CRDs); err != nil {
 		return err

@@ -30,6 +30,9 @@ type Cluster interface {
 	ConfirmUnserved(ctx context.Context, apiVersion, kind string) error
 	// AppliedEarlier is step.Call.AppliedEarlier.
 	AppliedEarlier(token string, objects []Object) bool
+	// Postpone is step.Call.Postpone.
+	Postpone(error) error
+	Previewing() bool
 	Note(message string)
 	// Apply gives a result for each object, which is nil for one that failed.
 	Apply(context.Context, []Object, ApplyOptions) ([]Object, error)
@@ -160,6 +163,7 @@ type ApplyOptions struct {
 	Adopt   func(live Object) (bool, error)
 	Update  string
 	Initial []string
+	NoPrune bool
 	// Step is the step's position in the workflow, which orders deletes after a restart.
 	Step int
 	// NotYet means that only an object which the subject already owns is applied. Any other gets a nil result.

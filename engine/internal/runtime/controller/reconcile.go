@@ -85,6 +85,7 @@ func (reconciler) runSteps(r *run) {
 		r.subject.unstamped = false
 		r.add(session.Pruner().Prune(r.ctx))
 	}
+	r.add(session.Postponed())
 	// These guard against a later loss, so they are done even after a step has failed.
 	for _, guard := range []func(context.Context) error{
 		session.Finalizers.AddIfNeeded, session.Elsewhere.Store, session.Causes.RecordBasis,

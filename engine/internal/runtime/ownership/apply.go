@@ -233,7 +233,7 @@ func (a *application) remember(ctx context.Context, live *kube.Object) error {
 func (a *application) remoteObject() remoteObject {
 	return remoteObject{a.in, a.resource, a.kept(), progress.Remote{
 		Cluster: *a.in.remote, APIVersion: a.resource.GroupVersion().String(), Object: a.key,
-		Order: [2]int{a.options.Step, a.position}, Fired: a.firing != nil,
+		Order: [2]int{a.options.Step, a.position}, Fired: a.firing != nil || a.options.NoPrune,
 	}}
 }
 

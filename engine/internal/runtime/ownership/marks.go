@@ -28,7 +28,10 @@ func ownedBy(workflow mark.Workflow, o *kube.Object) (owned, bool) {
 // lostReference reports whether the object was given an owner reference, and has it no more.
 func (o owned) lostReference() bool { return o.mark.OwnerRef && !o.OwnedBy(o.mark.Subject.UID) }
 
-// wasFired reports whether a tick or once applied the object. Most marks need not be parsed to tell.
+// unprunedScope is that of an object which a reconcile applied with NoPrune.
+const unprunedScope = "step"
+
+// wasFired reports whether a tick or once applied the object, or it is treated so. Most marks need not be parsed to tell.
 func wasFired(o *kube.Object) bool {
 	if !o.Mentions(`scope`) {
 		return false
@@ -108,6 +111,8 @@ func (a *application) markOver(live *kube.Object) mark.Mark {
 	ofReconcile := stored.Workflow != "" && !stored.Released && stored.Scope == ""
 	if a.firing != nil && (!ofReconcile || !a.firing.IsTick && !a.in.applied.named[a.key]) {
 		m.Scope = a.firing.Scope
+	} else if a.options.NoPrune {
+		m.Scope = unprunedScope
 	}
 	if a.in.isRemote() && !a.kept() && stored.Keep && !stored.Elsewhere {
 		// An earlier release of flowd promised that the object would stay, which holds until someone approves.

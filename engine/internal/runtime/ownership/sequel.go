@@ -8,10 +8,12 @@ import (
 	"flowd.dev/flowd/engine/internal/kube"
 )
 
-// A sequel is what the steps of one run want to know in the next: which notes are written, and which outputs applied.
+// A sequel is what the steps of one run leave for later: how it is to end, and for the next run which notes are
+// written and which outputs applied.
 type sequel struct {
 	earlier, current map[sequelKey]bool
 	awaited          []awaitedApply
+	postponed        []error
 }
 
 // A sequelKey has one of its fields set.
@@ -50,22 +52,35 @@ func (c *stepCluster) AppliedEarlier(token string, objects []plugin.Object) bool
 	return false
 }
 
-func (a awaitedApply) happened() bool {
-	for key := range a.in.applied.named {
-		if a.objects[withoutNamespace(key)] && a.in.seen[key] != nil {
-			return true
-		}
+func (c *stepCluster) Postpone(err error) error {
+	if home := c.clusters.home; err == nil || outcome.IsPending(err) || home.firing != nil || home.subject.leaving {
+		return err
 	}
-	return false
+	c.sequel.postponed = append(c.sequel.postponed, err)
+	return nil
 }
 
-// end returns what the next run is to know, and whether that must follow at once.
-func (s *sequel) end(ending outcome.Kind) (known map[sequelKey]bool, again bool) {
-	if ending != outcome.Finished && ending != outcome.Waiting {
+// Postponed is what a reconcile must end with, though its steps went on.
+func (s *Session) Postponed() error { return outcome.Combine(s.sequel.postponed) }
+
+// happened takes some of the objects for all once the steps have got to their end, since those may leave some out.
+func (a awaitedApply) happened(whole bool) bool {
+	applied := map[kube.Key]bool{}
+	for key := range a.in.applied.named {
+		if a.objects[withoutNamespace(key)] && a.in.seen[key] != nil {
+			applied[withoutNamespace(key)] = true
+		}
+	}
+	return len(applied) == len(a.objects) || whole && len(applied) > 0
+}
+
+// end returns what the next run is to know, and whether that must follow at once. A whole run has named every object.
+func (s *sequel) end(ending outcome.Kind, whole bool) (known map[sequelKey]bool, again bool) {
+	if whole = whole || ending == outcome.Finished; ending == outcome.Pending || !whole && ending != outcome.Waiting {
 		return overlay(s.earlier, s.current), false
 	}
 	for _, awaited := range s.awaited {
-		if awaited.happened() {
+		if awaited.happened(whole) {
 			put(&s.current, sequelKey{token: awaited.token}, true)
 			again = true
 		}

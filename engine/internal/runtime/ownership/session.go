@@ -209,7 +209,7 @@ func (s *Session) End(ending outcome.Kind) {
 	}
 	memory.applied, memory.events = applied, events
 	var again bool
-	if memory.sequel, again = s.sequel.end(ending); again {
+	if memory.sequel, again = s.sequel.end(ending, s.Brake.complete); again {
 		s.home.reader.Wake()
 	}
 	s.inputs.end(ending)

@@ -81,6 +81,7 @@ func (c *stepCluster) StageStatus()                           { c.status.stage()
 func (c *stepCluster) Enter(firing *plugin.Firing)            { c.clusters.home.firing = firing }
 func (c *stepCluster) At(reading plugin.Reading)              { c.inputs.reading = reading }
 func (c *stepCluster) Heard(request string, output any)       { c.inputs.noteCall(request, output) }
+func (c *stepCluster) Previewing() bool                       { return c.in.preview }
 func (c *stepCluster) Writes() int                            { return *c.in.writes }
 func (c *stepCluster) BeforeEffect(ctx context.Context) error { return c.beforeEffect(ctx) }
 func (c *stepCluster) Kept(o plugin.Object) bool              { return mark.Kept(kube.NewObject(o)) }

@@ -67,7 +67,7 @@ type Mark struct {
 	Subject Subject `json:"subject,omitzero"`
 	// Object names the marked object, so that a copy of the mark on another proves nothing.
 	Object kube.Key `json:"object"`
-	// Scope is empty for a reconcile's object. Otherwise it names the once or timer, and the object is never pruned.
+	// Scope is empty for a reconcile's object. Otherwise it names the once or timer, or is "step", and the object is never pruned.
 	Scope string `json:"scope,omitempty"`
 	// OwnerRef says that the object was given an owner reference. If that is gone, it was orphaned.
 	OwnerRef bool `json:"ownerRef,omitempty"`
