@@ -31,6 +31,7 @@ type answer struct {
 	pause       time.Duration
 }
 
+// send takes a key only for a create.
 func (s Service) send(ctx context.Context, method, target string, body any, key string) (a answer, err error) {
 	a.method, a.url = method, target
 	request := s.Client.Request(method, target)
@@ -45,6 +46,10 @@ func (s Service) send(ctx context.Context, method, target string, body any, key 
 	if s.KeyHeader != "" && key != "" {
 		request.Header.Set(s.KeyHeader, key)
 	}
+	if method == http.MethodPut && key != "" {
+		// Someone else may have made it since it was read.
+		request.Header.Set("If-None-Match", cmp.Or(request.Header.Get("If-None-Match"), "*"))
+	}
 	if a.Reply, err = s.Client.Send(ctx, request); err != nil {
 		return a, a.errorf("%w", err)
 	}
@@ -58,7 +63,13 @@ func (a answer) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s %s: %w", a.method, shown, fmt.Errorf(format, args...))
 }
 
-func (a answer) succeeded() bool { return a.Status/100 == 2 }
+// succeeded is false of a web page, with which a proxy that wants a login may answer any request.
+func (a answer) succeeded() bool { return a.Status/100 == 2 && !a.isPage() }
+
+func (a answer) isPage() bool {
+	const sniffed = 512
+	return strings.HasPrefix(http.DetectContentType([]byte(a.Body[:min(len(a.Body), sniffed)])), "text/html")
+}
 
 func (a answer) receipt() step.Receipt {
 	if a.Status != http.StatusAccepted {
@@ -72,6 +83,8 @@ func (a answer) failure() error {
 	text := a.Describe()
 	if slices.Contains(redirects, a.Status) {
 		text += "; redirects are not followed, so give the final url and path"
+	} else if a.Status/100 == 2 {
+		text = "the reply is not JSON, but a web page: " + text
 	}
 	turnedAway := a.Status == http.StatusServiceUnavailable && a.pause > 0 ||
 		slices.Contains(redirects, a.Status) && a.Status != http.StatusFound && a.Status != http.StatusSeeOther
@@ -93,53 +106,4 @@ func (a answer) json(ctx context.Context) (any, error) {
 		return nil, a.errorf("the reply is not JSON: %s", a.Describe())
 	}
 	return parsed, nil
-}
-
-// SaysNothing is true of the 4xx statuses that are about the client or the moment, and never about a resource.
-func SaysNothing(status int) bool {
-	return slices.Contains([]int{http.StatusUnauthorized, http.StatusProxyAuthRequired, http.StatusRequestTimeout, http.StatusTooManyRequests}, status)
-}
-
-// unlessGone returns nil if an answer that is no success says that there is no such resource.
-//
-// A gateway that has lost its route to the API gives 404 too, but then for every path. So a 404 counts only if a path
-// above the resource gives another answer.
-func (s Service) unlessGone(ctx context.Context, a answer) error {
-	switch {
-	case slices.Contains(s.Gone, a.Status), s.Gone == nil && a.Status == http.StatusGone:
-		return nil
-	case s.Gone != nil || a.Status != http.StatusNotFound:
-		return a.failure()
-	}
-	// HEAD spares the API a long list, but some know only GET.
-	for _, method := range []string{http.MethodHead, http.MethodGet} {
-		for _, target := range s.above(a.url) {
-			switch around, err := s.send(ctx, method, target, nil, ""); {
-			case err != nil:
-				return err
-			case around.Status == http.StatusNotFound || around.Status == http.StatusNotImplemented:
-			case around.Status >= http.StatusInternalServerError || SaysNothing(around.Status):
-				return around.failure()
-			default:
-				return nil
-			}
-		}
-	}
-	return a.errorf("%s; each path above it gives 404 too, so this may come from a proxy that has lost the API; "+
-		"if it does not, set gone: 404", a.Describe())
-}
-
-// above returns the URLs from a resource's collection up to the connection's own.
-func (s Service) above(target string) (urls []string) {
-	origin, segments, query := parts(target)
-	_, base, _ := parts(s.Base)
-	rest, slash := strings.CutSuffix(segments, "/")
-	for len(rest) > len(strings.TrimRight(base, "/")) {
-		if rest = rest[:strings.LastIndex(rest, "/")]; slash || rest == "" {
-			urls = append(urls, origin+rest+"/"+query)
-		} else {
-			urls = append(urls, origin+rest+query)
-		}
-	}
-	return urls
 }

@@ -38,10 +38,25 @@ func parts(target string) (origin, segments, query string) {
 	return found[1], found[2], found[3]
 }
 
-// Split returns the URL's scheme and host, and the rest of it.
+// Split returns the URL's scheme and host, in their usual spelling, and the rest of it.
 func (r Resource) Split() (origin, rest string) {
 	origin, segments, query := parts(r.URL)
-	return origin, segments + query
+	origin, usualPort := strings.ToLower(origin), ":80"
+	if strings.HasPrefix(origin, "https:") {
+		usualPort = ":443"
+	}
+	return strings.TrimSuffix(origin, usualPort), segments + query
+}
+
+// LastPart returns the last part of the URL's path.
+func (r Resource) LastPart() string {
+	_, segments, _ := parts(r.URL)
+	return lastPart(segments)
+}
+
+func lastPart(escapedPath string) string {
+	text, _ := url.PathUnescape(path.Base(escapedPath)) // Each path has been checked, or escaped here.
+	return text
 }
 
 // at returns the URL of the resource. The engine's id for one is its whole path, which no other collection shares.
@@ -70,7 +85,7 @@ func (r Resource) IDOf(found *step.Found) any {
 	if found.ID == "" {
 		return nil
 	}
-	text, _ := url.PathUnescape(path.Base(found.ID)) // pathOf has escaped it.
+	text := lastPart(found.ID)
 	if id := field(found.Value, r.IDField); Text(id) == text {
 		return id
 	}
@@ -110,13 +125,13 @@ func (s Service) Find(ctx context.Context, id string) (_ *step.Found, err error)
 		if id, err = s.search(ctx); id == "" {
 			return nil, err
 		}
+	} else if s.Assigned {
+		// The id may be one that it had at another address.
+		id = s.pathOf(lastPart(id))
 	}
-	a, err := s.send(ctx, http.MethodGet, s.at(id), nil, "")
-	if err != nil {
+	a, err := s.read(ctx, s.at(id))
+	if a == nil {
 		return nil, err
-	}
-	if !a.succeeded() {
-		return nil, s.unlessGone(ctx, a)
 	}
 	body, err := a.json(ctx)
 	if err != nil {
@@ -159,8 +174,7 @@ func (s Service) Create(ctx context.Context, desired any, key string) (step.Rece
 	body, _ := a.json(ctx) // The id may be in Location instead.
 	receipt.ID = s.pathOf(Text(field(field(body, s.Envelope), s.IDField)))
 	if location, err := url.Parse(a.Header.Get("Location")); err == nil && a.Status == http.StatusCreated {
-		id, _ := url.PathUnescape(path.Base(location.EscapedPath())) // It has just been parsed.
-		receipt.ID = cmp.Or(receipt.ID, s.pathOf(id))
+		receipt.ID = cmp.Or(receipt.ID, s.pathOf(lastPart(location.EscapedPath())))
 	}
 	if receipt.ID == "" && len(s.Match) == 0 {
 		return receipt, a.errorf("the reply has no %s%s; set idField or envelope, or give match", s.IDField, s.where())
@@ -180,10 +194,20 @@ func (s Service) Update(ctx context.Context, id string, desired any) (step.Recei
 // Delete implements step.Service.
 func (s Service) Delete(ctx context.Context, id string) (step.Receipt, error) {
 	a, err := s.sendToMember(ctx, http.MethodDelete, id, nil)
-	if err == nil && !a.succeeded() {
-		err = s.unlessGone(ctx, a)
+	switch {
+	case err != nil || a.succeeded():
+		return a.receipt(), err
+	case !s.maySayGone(a):
+		return step.Receipt{}, a.failure()
+	case a.Status != http.StatusNotFound:
+		return step.Receipt{}, nil
 	}
-	return a.receipt(), err
+	// Some servers give 404 for a method that they have no route for.
+	left, err := s.read(ctx, a.url)
+	if left != nil {
+		err = a.errorf("%s, but a read still shows the resource", a.Describe())
+	}
+	return step.Receipt{}, err
 }
 
 func (s Service) sendToMember(ctx context.Context, method, id string, body any) (answer, error) {

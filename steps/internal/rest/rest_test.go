@@ -48,6 +48,11 @@ func describe(found *step.Found) string {
 	return "found" + found.ID
 }
 
+var (
+	inJSON    = web.Reply{Header: http.Header{"Content-Type": {"application/json"}}, Body: "{}"}
+	loginPage = web.Reply{Header: http.Header{"Content-Type": {"text/html"}}, Body: "<!DOCTYPE html><title>Log in</title>"}
+)
+
 func TestOnlyTheAPISaysThatAResourceIsGone(t *testing.T) {
 	const one, all = "GET /users/a", "GET /users"
 	for name, test := range map[string]struct {
@@ -57,7 +62,12 @@ func TestOnlyTheAPISaysThatAResourceIsGone(t *testing.T) {
 	}{
 		"beside a list":   {api: api{all: {Body: "[]"}}, want: "absent"},
 		"beside a 405":    {api: api{"HEAD /users": {Status: 405}}, want: "absent"},
-		"with its parent": {api: api{"HEAD /": {}}, want: "absent"},
+		"with its parent": {api: api{"HEAD /": inJSON}, want: "absent"},
+		"under a site":    {api: api{"HEAD /": loginPage, "GET /": loginPage}, want: "error: may come from a proxy"},
+		"under a 403":     {api: api{"HEAD /": {Status: 403}}, want: "error: may come from a proxy"},
+		"beside a page":   {api: api{"HEAD /users": loginPage}, want: "error: may come from a proxy"},
+		"beside a 302":    {api: api{"HEAD /users": {Status: 302}}, want: "error: may come from a proxy"},
+		"beside a slash":  {api: api{"HEAD /users": {Status: 308}, "HEAD /users/": inJSON}, want: "absent"},
 		"410":             {api: api{one: {Status: 410}}, want: "absent"},
 		"404 everywhere":  {api: api{one: {Status: 404, Body: `{"message": "no route"}`}}, want: "error: may come from a proxy"},
 		"beside a 502":    {api: api{all: {Status: 502}}, want: "error: 502"},
@@ -71,6 +81,50 @@ func TestOnlyTheAPISaysThatAResourceIsGone(t *testing.T) {
 		found, err := Service{Resource{URL: "http://api/users/a", Gone: test.gone}, test.api, "http://api"}.Find(t.Context(), "")
 		check(t, name, describe(found), err, test.want)
 	}
+}
+
+// A flapping API is missed by its gateway for one request.
+type flapping struct {
+	api
+	missed bool
+}
+
+func (f *flapping) Send(ctx context.Context, request web.Request) (web.Reply, error) {
+	if !f.missed {
+		f.missed = true
+		return api{}.Send(ctx, request)
+	}
+	return f.api.Send(ctx, request)
+}
+
+func TestA404FromAGatewayThatIsBackAtOnce(t *testing.T) {
+	replies := api{"GET /users/a": inJSON, "HEAD /users": inJSON}
+	found, err := Service{Resource{URL: "http://api/users/a"}, &flapping{api: replies}, "http://api"}.Find(t.Context(), "")
+	check(t, "read", describe(found), err, "found")
+}
+
+func TestAWriteSucceedsOnlyByTheAPIsWord(t *testing.T) {
+	service := func(replies api) Service {
+		replies["HEAD /users"] = inJSON
+		return Service{Resource{URL: "http://api/users/a", UpdateMethod: "PUT"}, replies, "http://api"}
+	}
+	for name, test := range map[string]struct {
+		api  api
+		want string
+	}{
+		"deleted":             {api{"DELETE /users/a": {Body: "OK"}}, ""},
+		"gone already":        {api{}, ""},
+		"no route for DELETE": {api{"GET /users/a": inJSON}, "error: a read still shows"},
+		"a login page":        {api{"DELETE /users/a": loginPage}, "error: a web page"},
+	} {
+		_, err := service(test.api).Delete(t.Context(), "")
+		check(t, name, "", err, test.want)
+	}
+	behindLogin := service(api{"PUT /users/a": loginPage})
+	_, err := behindLogin.Update(t.Context(), "", map[string]any{})
+	check(t, "update", "", err, "error: a web page")
+	_, err = behindLogin.Create(t.Context(), map[string]any{}, "")
+	check(t, "create", "", err, "error: a web page")
 }
 
 func TestALookUpIsSureOrFails(t *testing.T) {

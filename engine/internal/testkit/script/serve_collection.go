@@ -101,6 +101,8 @@ func (s *restStore) answer(c *collectionRule, request map[string]any) reply {
 		return errorReply(http.StatusMethodNotAllowed)
 	case method == http.MethodPut && old == nil:
 		return s.write(c, path, body, http.StatusCreated)
+	case method == http.MethodPut && value.String(request, "headers", "if-none-match") == "*":
+		return errorReply(http.StatusPreconditionFailed)
 	case old == nil:
 		return errorReply(http.StatusNotFound)
 	case method == http.MethodGet:
