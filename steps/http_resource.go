@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -49,7 +50,7 @@ type httpResource struct {
 	Kind           string                      `json:"kind" nonempty:"true" doc:"What messages call it, and the [brake](deletes.md#the-brake) counts it as."`
 }
 
-var kindName = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+var kindName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`) })
 
 func (s httpResource) Validate() error {
 	if err := cmp.Or(checkPath("path", s.Path), s.validateCreate()); err != nil {
@@ -64,7 +65,7 @@ func (s httpResource) Validate() error {
 	switch {
 	case strings.Contains(segments, "//") || segments == "/" && s.Create == http.MethodPut:
 		return errors.New("path has an empty part, so it may name a whole collection")
-	case !kindName.MatchString(s.Kind):
+	case !kindName().MatchString(s.Kind):
 		return fmt.Errorf("kind is %q, and must be a CamelCase word, such as Database", s.Kind)
 	case s.Every < 0 || s.Every > 0 && s.Every < time.Second:
 		return errors.New("every must be at least 1s")
@@ -86,8 +87,6 @@ func (s httpResource) validateCreate() error {
 		return errors.New("give match or name, not both")
 	case s.Match == nil && s.Search != "":
 		return errors.New("search goes with match")
-	case s.Create == http.MethodPost && s.Match == nil && s.Adopt.Given():
-		return errors.New("with create: POST, adopt needs match, by which to find the resource")
 	case s.IdempotencyKey != "" && !httpguts.ValidHeaderFieldName(s.IdempotencyKey):
 		return fmt.Errorf("idempotencyKey is %q, and must be the name of a header, such as Idempotency-Key", s.IdempotencyKey)
 	}
@@ -156,15 +155,16 @@ type restThing struct {
 }
 
 func (t restThing) Identity() step.Identity {
-	origin, name := t.Split()
+	origin, path := t.Split()
+	var which string
 	if t.Name != "" {
-		name += " for " + t.Name
+		which += " for " + t.Name
 	}
 	for _, field := range slices.Sorted(maps.Keys(t.Match)) {
-		name += " with " + field + "=" + t.Match[field]
+		which += " with " + field + "=" + t.Match[field]
 	}
 	return step.Identity{
-		Kind: t.Kind, Service: origin, Name: name,
+		Kind: t.Kind, Service: origin, Name: path + which, Stem: t.LastPart() + which,
 		Assigned: t.Assigned, Searchable: len(t.Match) > 0, Keyed: t.KeyHeader != "",
 	}
 }

@@ -24,6 +24,9 @@ type Identity struct {
 	// Service is the address of the service, and Name tells the thing from the others there. If either changes, it is
 	// another thing. Messages show one after the other.
 	Service, Name string
+	// Stem is what any other address of the same thing would have in common with Name, such as the last part of a path.
+	// A thing is not pruned in favour of an adopted one with the same Stem, in any letters. The default is Name.
+	Stem string
 	// Assigned means that the service gives each new thing an id, so that a second Create makes a second thing.
 	Assigned bool
 	// With Assigned, Searchable means that Find works with no id. Without it, Name need only be unique in the subject.
@@ -35,7 +38,8 @@ type Identity struct {
 // A Service makes the calls for one thing. As in [Work.Do], its methods run off the worker, must not use the [Call], and
 // must set themselves a time limit. Their id is empty unless the service has assigned one. See [Setback] for their errors.
 type Service interface {
-	// Find returns nil only if the service has said that there is no such thing.
+	// Find returns nil only if the service has said that there is no such thing. If the thing is Assigned and not Searchable,
+	// the id may be the one that it had at another address.
 	Find(ctx context.Context, id string) (*Found, error)
 	// Create may return a [Terminal] error to say that the service refuses this content, and so has never made it.
 	Create(ctx context.Context, desired any, key string) (Receipt, error)

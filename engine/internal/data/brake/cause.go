@@ -22,6 +22,8 @@ const (
 	Memory Cause = "memory"
 	// Doubt is a create outside the cluster whose outcome cannot be learnt. Going on may leave a duplicate or a leak.
 	Doubt Cause = "doubt"
+	// Stuck is a thing outside the cluster whose subject has gone with its namespace. Its delete is tried until it is approved to stay.
+	Stuck Cause = "stuck"
 )
 
 // Counted reports whether the bounds apply.

@@ -49,6 +49,8 @@ func (h Hold) String() string {
 		return "subjects whose once memory or data has not arrived"
 	case h.Cause == Doubt:
 		return "things outside the cluster that may or may not have been made; first delete any that was"
+	case h.Cause == Stuck:
+		return "things outside the cluster that cannot be deleted so far; flowd goes on trying, and an approval gives up"
 	case details != "":
 		return "a change to " + details
 	}

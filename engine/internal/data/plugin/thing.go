@@ -15,7 +15,7 @@ type Thing struct {
 
 // Identity is step.Identity.
 type Identity struct {
-	Kind, Service, Name         string
+	Kind, Service, Name, Stem   string
 	Assigned, Searchable, Keyed bool
 }
 

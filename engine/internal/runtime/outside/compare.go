@@ -52,6 +52,11 @@ func (c comparison) seen(t *progress.Thing, live any) string {
 	return digest(parts...)
 }
 
+// visible covers the desired fields that the service shows. A write that leaves those as they were cannot be seen to work.
+func (c comparison) visible(t *progress.Thing, live any) string {
+	return digest(t.Key, project(c.compared(c.desired), c.compared(live)))
+}
+
 // shown is the part of a live value that the desired one names.
 func (c comparison) shown(live any) any { return project(c.compared(live), c.compared(c.desired)) }
 

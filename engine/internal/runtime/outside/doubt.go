@@ -90,3 +90,16 @@ func (h *handler) askPerson(t *progress.Thing, what string) error {
 	const message = "the create of %s, at %s, %s; look in the service, delete it if it is there, and then run flowd approve"
 	return outcome.Waitf("InDoubt", message, t.Label, t.Since.UTC().Format(time.RFC3339), what)
 }
+
+// askWhose is for a thing that is unlike what an unanswered create has sent. The service may have respelled it, or someone
+// else may have made it. It returns nil once a person has said that the create made nothing.
+func (h *handler) askWhose(t *progress.Thing, found *plugin.Found) error {
+	if h.Approved(t) {
+		h.Did("taken to be someone else's, by approval", t)
+		return nil
+	}
+	const message = "the create of %s, at %s, had no clear answer, and the one that is there has another %s than was sent; " +
+		"if it is flowd's, set adopt or delete it, and if not, run flowd approve"
+	h.WakeAt(h.Now.Add(longestPoll))
+	return outcome.Waitf("InDoubt", message, t.Label, t.Since.UTC().Format(time.RFC3339), unlikeSent(t, found.Value))
+}

@@ -34,6 +34,8 @@ type Ledger interface {
 	Name(*progress.Thing) (string, error)
 	// Named reports whether this run has named a thing.
 	Named(name string) bool
+	// Spare keeps a thing from this run's prune without naming it.
+	Spare(name string)
 	// Enter stores a thing, with all that must be in place before it is written to.
 	Enter(ctx context.Context, name string, t *progress.Thing) error
 	// Rival names another subject that owns a thing, if there is one.
@@ -197,7 +199,7 @@ func (h *handler) write(send func(context.Context) (plugin.Receipt, error), then
 
 // advance moves a thing to the stage that follows an answer.
 func advance(t *progress.Thing, stage progress.Stage, receipt plugin.Receipt, now time.Time) {
-	t.Stage, t.Since, t.Until, t.Request = stage, now, time.Time{}, nil
+	t.Stage, t.Since, t.Until, t.Request, t.Sent = stage, now, time.Time{}, nil, nil
 	if receipt.Pause > 0 {
 		t.Until = now.Add(receipt.Pause)
 	}

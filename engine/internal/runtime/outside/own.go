@@ -47,8 +47,12 @@ func Own(ctx context.Context, s Setting, wish Wish) (*plugin.Found, error) {
 		s.Foretell(plugin.Forecast{Name: wish.String(), After: o.fields.desired, Unread: true})
 		return nil, ErrNotWritten
 	}
-	if err := o.catchUp(); err != nil || s.Offline || wish.NotYet && o.listed() == nil {
+	if err := o.catchUp(); err != nil {
 		return nil, err
+	}
+	if s.Offline || wish.NotYet && o.listed() == nil {
+		o.spareFormer()
+		return nil, nil
 	}
 	if err := o.connect(); err != nil {
 		return nil, err
@@ -56,7 +60,7 @@ func Own(ctx context.Context, s Setting, wish Wish) (*plugin.Found, error) {
 	if err := o.reassert(); err != nil {
 		return nil, err
 	}
-	found, err := o.find(o.listed())
+	found, err := o.look()
 	if err != nil || wish.ReadOnly {
 		return found, err
 	}
@@ -65,6 +69,9 @@ func Own(ctx context.Context, s Setting, wish Wish) (*plugin.Found, error) {
 	}
 	if found == nil {
 		return nil, o.absent(o.listed())
+	}
+	if err := o.vet(found); err != nil {
+		return nil, err
 	}
 	if t := o.listed(); t == nil || t.ID != "" && t.ID != found.ID {
 		if o.forget(); wish.NotYet {
@@ -93,7 +100,7 @@ func (o *owner) describe() (err error) {
 	o.fresh = progress.Thing{
 		Step: w.Step, Stored: progress.Encode(stored, o.Secrets), Cluster: w.Cluster,
 		Kind: w.Kind, Label: o.Secrets.Mask(w.String()), Service: digest(w.Service), Name: digest(w.Name), Shared: w.Findable(),
-		Order: w.Order, Keep: w.Keep, Fired: w.Fired,
+		Stem: digest(strings.ToLower(cmp.Or(w.Stem, w.Name))), Order: w.Order, Keep: w.Keep, Fired: w.Fired,
 	}
 	if o.name, err = o.Name(&o.fresh); err != nil {
 		return err
@@ -116,6 +123,7 @@ func (o *owner) entryLike(t *progress.Thing) progress.Thing {
 	entry := o.fresh
 	entry.Key, entry.ID, entry.Stage, entry.Since, entry.Until = t.Key, t.ID, t.Stage, t.Since, t.Until
 	entry.Request, entry.Written, entry.Seen, entry.Released = t.Request, t.Written, t.Seen, t.Released
+	entry.Sent, entry.Visible, entry.Repeats = t.Sent, t.Visible, t.Repeats
 	return entry
 }
 
@@ -170,7 +178,7 @@ func (o *owner) absent(t *progress.Thing) error {
 	switch {
 	case t == nil:
 	case t.Stage == progress.Asked && !o.thing.Assigned && !o.wish.NotYet:
-		t.Written, t.Since = o.fields.written(t), o.Now
+		t.Written, t.Sent, t.Since = o.fields.written(t), o.fields.sent(t, o.Secrets), o.Now
 		return o.create(t, o.fields.desired, true)
 	case t.Stage == progress.Asked || t.Stage == progress.Created:
 		if err := o.ruleOut(t); err != nil {
@@ -182,7 +190,8 @@ func (o *owner) absent(t *progress.Thing) error {
 	}
 	entry := o.fresh
 	entry.Key, entry.Stage, entry.Since = rand.Text(), progress.Asked, o.Now
-	if entry.Written = o.fields.written(&entry); o.thing.Assigned && o.thing.Keyed {
+	entry.Written, entry.Sent = o.fields.written(&entry), o.fields.sent(&entry, o.Secrets)
+	if o.thing.Assigned && o.thing.Keyed {
 		entry.Request = progress.Encode(o.fields.desired, o.Secrets)
 	}
 	if err := o.claimAnew(entry); err != nil {
@@ -195,57 +204,13 @@ func (o *owner) absent(t *progress.Thing) error {
 	return err
 }
 
-// adopt lists a thing that exists, if the subject has it under another name or the step allows it.
-func (o *owner) adopt(found *plugin.Found) error {
-	for name, other := range o.Things() {
-		if found.ID != "" && other.ID == found.ID && other.Step == o.fresh.Step && other.Service == o.fresh.Service && !o.Named(name) {
-			if err := o.yield(); err != nil {
-				return err
-			}
-			entry := o.entryLike(other)
-			delete(o.Things(), name)
-			o.Things()[o.name], entry.Released = &entry, false
-			return o.claim(&entry)
-		}
-	}
-	allowed, err := false, o.yield()
-	if err == nil && o.wish.Adopt != nil {
-		allowed, err = o.wish.Adopt(found.Value)
-	}
-	if err != nil {
-		return err
-	} else if !allowed {
-		err := fmt.Errorf("%s exists, and flowd did not make it; to take it over, set adopt", o.fresh.Label)
-		return &outcome.Error{Kind: outcome.Retry, Reason: "NotOwned", Err: err}
-	}
-	o.spareNamesakes()
-	entry := o.fresh
-	entry.Key, entry.ID = rand.Text(), found.ID
-	if err := o.claimAnew(entry); err != nil {
-		return err
-	}
-	o.Did("adopted", &entry)
-	return nil
-}
-
-// spareNamesakes gives up what may be the adopted thing under another address, or in other letters. Its prune would
-// delete the very thing that is wanted.
-func (o *owner) spareNamesakes() {
-	for name, other := range o.Things() {
-		moved := other.Service != o.fresh.Service && (other.Name == o.fresh.Name || other.Order == o.fresh.Order)
-		if (moved || strings.EqualFold(other.Label, o.fresh.Label)) && other.Step == o.fresh.Step && !other.Fired && !o.Named(name) {
-			other.Released = true
-		}
-	}
-}
-
 // present is for a thing that exists and is listed. It returns nil if that needs no write.
 func (o *owner) present(t *progress.Thing, found *plugin.Found) error {
 	if t.Stage == progress.Asked {
-		t.Stage, t.Request = progress.Created, nil
+		t.Stage, t.Request, t.Sent = progress.Created, nil, nil
 		o.Did("found, after a create with no answer", t)
 	}
-	seen, fit := o.fields.seen(t, found.Value), o.fields.fit(found.Value)
+	seen, visible, fit := o.fields.seen(t, found.Value), o.fields.visible(t, found.Value), o.fields.fit(found.Value)
 	t.ID = found.ID
 	did := "repaired"
 	switch {
@@ -254,15 +219,37 @@ func (o *owner) present(t *progress.Thing, found *plugin.Found) error {
 	case t.Stage == progress.Updating && seen == t.Seen && fit != matches && o.isPatient(t):
 		return o.await(t)
 	case t.Written != o.fields.written(t):
-		did = "updated"
+		did, t.Repeats = "updated", 0
 	case t.Stage == progress.Settled && (seen == t.Seen || fit == matches),
 		// What the service shows just after a write is its spelling of what was written. Any later, it could be drift.
 		t.Stage != progress.Settled && (o.isPatient(t) || fit == matches),
-		t.Stage == progress.Updating && (fit == unshown || seen != t.Seen):
-		t.Stage, t.Since, t.Until, t.Seen = progress.Settled, time.Time{}, time.Time{}, seen
+		t.Stage == progress.Updating && (fit == unshown || seen != t.Seen || visible == t.Visible):
+		t.Stage, t.Since, t.Until = progress.Settled, time.Time{}, time.Time{}
+		t.Seen, t.Visible, t.Repeats = seen, visible, 0
 		return nil
+	case t.Stage == progress.Updating:
+		if err := o.awaitRepeat(t); err != nil {
+			return err
+		}
+	}
+	if seen != t.Seen {
+		t.Visible = ""
 	}
 	return o.update(t, found, did)
+}
+
+// awaitRepeat returns nil when it is time to send again an accepted update that has never shown. The service may have
+// lost the work, or may never do it, so each pause is twice the last.
+func (o *owner) awaitRepeat(t *progress.Thing) error {
+	const mostDoublings = 7
+	due := t.Since.Add(patience << min(t.Repeats, mostDoublings))
+	if !o.Now.Before(due) {
+		t.Repeats++
+		return nil
+	}
+	o.WakeAt(due)
+	const message = "the service has accepted the write of %s %d times, and does not show it; if it only respells a field, put that in writeOnly"
+	return outcome.Waitf("Accepted", message, t.Label, t.Repeats+1)
 }
 
 func (o *owner) update(t *progress.Thing, found *plugin.Found, did string) error {

@@ -31,8 +31,13 @@ func Remove(ctx context.Context, s Setting, name string, thing plugin.Thing) err
 			return h.gone(t)
 		case t.Stage == progress.Deleting && h.isPatient(t):
 			return h.await(t)
+		case unlikeSent(t, found.Value) != "":
+			if err = h.askWhose(t, found); err == nil {
+				h.forget()
+			}
+			return err
 		default:
-			t.ID, t.Stage, t.Request, t.Written = found.ID, progress.Settled, nil, ""
+			t.ID, t.Stage, t.Request, t.Sent, t.Written = found.ID, progress.Settled, nil, nil, ""
 		}
 		// After a crash, its absence must be known for the work of the delete.
 		if err := h.Save(ctx); err != nil {

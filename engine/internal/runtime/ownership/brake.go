@@ -45,6 +45,9 @@ func (b *Brake) Ask(requests ...hold.Request) []bool {
 	return b.keeper.Ask(b.asker, requests...)
 }
 
+// uphold keeps an earlier run's request open, if there is one.
+func (b *Brake) uphold(id string) { put(&b.asked, id, true) }
+
 // done closes a request that has been acted on.
 func (b *Brake) done(id string) { delete(b.asked, id) }
 

@@ -38,6 +38,8 @@ type Departure struct {
 	Vanished string
 	// Hurry does not wait for one step's objects to go before it deletes those of the step before.
 	Hurry bool
+	// Overdue means that the subject was let go for the sake of its namespace, and its clean-up should have ended by now.
+	Overdue bool
 }
 
 // A Cleaner deletes or releases the objects of a subject that has left.
@@ -89,7 +91,7 @@ func (c Cleaner) clear(ctx context.Context, d Departure) (held bool, err error) 
 		return false, err
 	}
 	if !d.HomeOnly {
-		removals = append(removals, c.things.left(d)...)
+		removals = append(removals, c.things.left(ctx, d)...)
 	}
 	allowed := c.brake.allowed(removals)
 	c.brake.complete = !d.OnlyFired
@@ -181,7 +183,7 @@ func (c Cleaner) isOrphaning(ctx context.Context, d Departure, objects []owned) 
 		return false, true, nil
 	case d.Orphaning, subject.orphaning():
 		return true, true, nil
-	case len(c.elsewhere.listed()) == 0 && !c.shares.outlastSubject() && !c.things.outlastSubject() &&
+	case len(c.elsewhere.listed()) == 0 && !c.shares.outlastSubject() && !c.things.OutlastSubject() &&
 		!slices.ContainsFunc(objects, needsProbe):
 		// Each object shows by its own owner reference whether it was orphaned.
 		return false, true, nil

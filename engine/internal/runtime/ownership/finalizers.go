@@ -178,7 +178,7 @@ type cleanupNeeds struct {
 // required reports whether deleting the subject leaves work that the garbage collector cannot do.
 func (n *cleanupNeeds) required() bool {
 	subject := &n.home.subject
-	return n.hasTeardown || n.things.outlastSubject() || n.inventory.any(subject.key, func(o *kube.Object) bool {
+	return n.hasTeardown || n.things.OutlastSubject() || n.inventory.any(subject.key, func(o *kube.Object) bool {
 		return !subject.inReach(o.Key) && !mark.Kept(o) && !o.Terminating()
 	})
 }

@@ -36,6 +36,8 @@ type Things struct {
 	dispose func(ctx context.Context, name string) error
 	// named has the place of each thing among those that the run has applied.
 	named map[string]appliedObject
+	// spared are not named, and yet not pruned.
+	spared map[string]bool
 }
 
 func (t *Things) Things() map[string]*progress.Thing {
@@ -62,6 +64,8 @@ func (t *Things) Name(thing *progress.Thing) (string, error) {
 }
 
 func (t *Things) Named(name string) bool { return t.named[name].run != 0 }
+
+func (t *Things) Spare(name string) { put(&t.spared, name, true) }
 
 // noteWanted remembers the things that the run has named as it does applied objects, so that their prunes get a cause.
 func (t *Things) noteWanted() {
@@ -100,9 +104,13 @@ func (t *Things) Rival(ctx context.Context, name string) (string, error) {
 }
 
 func (t *Things) Approved(thing *progress.Thing) bool {
+	return t.brake.Ask(t.requestToDismiss(thing))[0]
+}
+
+func (t *Things) requestToDismiss(thing *progress.Thing) hold.Request {
 	request := t.request(thing, brake.Doubt)
 	request.ID, request.Name = "doubt/"+thing.Key, request.Name+", to be taken as never made"
-	return t.brake.Ask(request)[0]
+	return request
 }
 
 // request starts the request to delete a thing.
@@ -141,8 +149,8 @@ func (t *Things) saveAfter(ctx context.Context, do func() error) error {
 	return outcome.Combine([]error{do(), t.Save(ctx)})
 }
 
-// outlastSubject reports whether some thing has to be deleted when the subject goes.
-func (t *Things) outlastSubject() bool {
+// OutlastSubject reports whether some thing has to be deleted when the subject goes.
+func (t *Things) OutlastSubject() bool {
 	for _, thing := range t.Things() {
 		if thing.Deletable() {
 			return true

@@ -10,6 +10,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/brake"
 	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/kube"
+	"flowd.dev/flowd/engine/internal/runtime/hold"
 	"flowd.dev/flowd/engine/internal/store/mark"
 	"flowd.dev/flowd/engine/internal/store/progress"
 )
@@ -28,10 +29,13 @@ func (t *Things) unnamed(ctx context.Context, causes *Causes) (removals []remova
 	for name, thing := range t.Things() {
 		switch {
 		case t.Named(name) || thing.Fired:
-		case thing.Released:
+		case thing.Released || thing.Doubled:
+			why := lo.Ternary(thing.Released, "was released", "may be the same as one that was adopted")
 			if delete(t.Things(), name); !thing.Keep {
-				t.Warn(ctx, "LeftOutside", thing.Label+" is not deleted, as it was released, or may be the same as one that was adopted")
+				t.Warn(ctx, "LeftOutside", thing.Label+" is not deleted, as it "+why)
 			}
+		case t.spared[name]:
+			t.home.applied.carryOver(thing.Key)
 		case !thing.Keep:
 			t.home.applied.carryOver(thing.Key)
 			r := t.removalOf(name, thing)
@@ -47,7 +51,7 @@ func (t *Things) unnamed(ctx context.Context, causes *Causes) (removals []remova
 }
 
 // left gives the things of a subject that has left, and forgets those that are to stay.
-func (t *Things) left(d Departure) (removals []removal) {
+func (t *Things) left(ctx context.Context, d Departure) (removals []removal) {
 	subject := t.home.subject.object
 	for name, thing := range t.Things() {
 		sawLeave := !d.Doubted && (d.Present || subject != nil && thing.Owner == subject.UID || d.UID != "" && thing.Owner == d.UID)
@@ -55,6 +59,9 @@ func (t *Things) left(d Departure) (removals []removal) {
 		case d.OnlyFired && !thing.Fired:
 		case !thing.Deletable() || d.Orphaning:
 			delete(t.Things(), name)
+		case d.Overdue && t.brake.Ask(t.requestToLeave(thing))[0]:
+			delete(t.Things(), name)
+			t.Warn(ctx, "LeftOutside", thing.Label+" cannot be deleted, and stays, by approval")
 		default:
 			r := t.removalOf(name, thing)
 			if r.request = t.request(thing, brake.Stray); sawLeave || thing.Stage == progress.Deleting {
@@ -64,6 +71,13 @@ func (t *Things) left(d Departure) (removals []removal) {
 		}
 	}
 	return removals
+}
+
+// requestToLeave is how a person gives up on a thing when no subject is left to annotate.
+func (t *Things) requestToLeave(thing *progress.Thing) hold.Request {
+	request := t.request(thing, brake.Stuck)
+	request.ID, request.Name = "stuck/"+thing.Key, request.Name+", to be left where it is"
+	return request
 }
 
 // secretsAfterThings puts off the delete of each Secret until the last thing has gone, since that may need it to log in.
@@ -85,6 +99,10 @@ func (t *Things) remove(ctx context.Context, name string, hurry bool) error {
 		return nil // The answer to its create has shown that it was never made.
 	}
 	err := t.dispose(ctx, name)
+	if outcome.IsPending(err) {
+		// A run that still awaits its read cannot ask again.
+		t.brake.uphold(t.requestToDismiss(thing).ID)
+	}
 	switch kind, _ := outcome.Of(err); {
 	case err == nil:
 	case kind == outcome.Pending:
@@ -99,5 +117,6 @@ func (t *Things) remove(ctx context.Context, name string, hurry bool) error {
 		return fmt.Errorf("delete %s: %w", thing.Label, err)
 	}
 	t.brake.done(thing.Key)
+	t.brake.done(t.requestToLeave(thing).ID)
 	return nil
 }

@@ -13,11 +13,12 @@ type Thing struct {
 	Step    string        `json:"step"`
 	Stored  Value         `json:"stored"`
 	Cluster plugin.Remote `json:"cluster,omitzero"`
-	// Label is its kind and address, with secrets masked. Service and Name are digests.
+	// Label is its kind and address, with secrets masked. Service, Name and Stem are digests.
 	Kind    string `json:"kind"`
 	Label   string `json:"label"`
 	Service string `json:"service"`
 	Name    string `json:"name"`
+	Stem    string `json:"stem,omitempty"`
 	// Shared means that other subjects could name it too, so its key in Things is a claim.
 	Shared bool `json:"shared,omitempty"`
 
@@ -29,6 +30,8 @@ type Thing struct {
 	Keep     bool `json:"keep,omitempty"`
 	Fired    bool `json:"fired,omitempty"`
 	Released bool `json:"released,omitempty"`
+	// Doubled means that, since a run last named it, one has been adopted that may be the same thing at another address.
+	Doubled bool `json:"doubled,omitempty"`
 
 	// Key is random, and new each time that the thing is made. It is the idempotency key, and the brake's UID.
 	Key string `json:"key"`
@@ -40,10 +43,16 @@ type Thing struct {
 	Until time.Time `json:"until,omitzero"`
 	// Request is the content of a create that may have to be repeated with its Key.
 	Request Value `json:"request,omitempty"`
+	// Sent has a digest of each plain field of a create that has had no answer.
+	Sent map[string]string `json:"sent,omitempty"`
 	// Written is a digest of what was last written, and empty while an update has had no answer.
 	// Seen is one of how the service showed those fields afterwards or, while it is Updating, before.
 	Written string `json:"written,omitempty"`
 	Seen    string `json:"seen,omitempty"`
+	// Visible is a digest of those desired fields that the service showed when the thing last settled. Drift clears it.
+	Visible string `json:"visible,omitempty"`
+	// Repeats counts how often an accepted update that never showed has been sent again.
+	Repeats int `json:"repeats,omitempty"`
 }
 
 // A Stage is how far the last write to a Thing has got.
