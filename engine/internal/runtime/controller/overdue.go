@@ -74,7 +74,10 @@ func (o overdueTeardowns) check(r *run, d ownership.Departure) {
 		r.wakeAt(deadline)
 		return
 	}
-	if r.part == interpreter.Teardown && !r.subject.tornDown && !needsNamespace(r) && !r.progress.lacksMemory(self) {
+	tearingDown := r.part == interpreter.Teardown && !r.subject.tornDown
+	// The delete of a thing outside needs no namespace. If the teardown does, the next visit gives that up.
+	if (tearingDown && !needsNamespace(r) || r.session.Things.OutlastSubject()) && !r.progress.lacksMemory(self) {
+		r.subject.tornDown = !tearingDown
 		// A subject that cannot be stored for a minute is let go all the same.
 		err := o.store(r, self, namespace, d)
 		if err == nil || outcome.IsPending(err) || r.clock.Now().Before(deadline.Add(time.Minute)) {
@@ -136,7 +139,7 @@ func (overdueTeardowns) letGo(r *run, stored error, release func(context.Context
 // takeOver sees to a subject that the workflow may no longer watch, as its RoleBinding has gone with the namespace.
 // The teardown gets the last version that the workflow was allowed to see, and flowd removes the finalizer as itself.
 func (o overdueTeardowns) takeOver(r *run) {
-	if len(r.program.Teardown) == 0 {
+	if len(r.program.Teardown) == 0 && !r.progress.exists() {
 		return
 	}
 	key, id := r.subject.key, mark.WorkflowOf(r.program)
@@ -163,6 +166,12 @@ func (o overdueTeardowns) takeOver(r *run) {
 	}
 	// This run has no steps, so the live subject does not reach the workflow.
 	leaving := r.beginLeaving(live, resource)
+	if len(r.program.Teardown) == 0 {
+		if !leaving.session.Things.OutlastSubject() {
+			return
+		}
+		r.subject.tornDown = true
+	}
 	o.letGo(r, o.store(leaving, seen, namespace, ownership.Departure{UID: live.UID}), func(ctx context.Context) error {
 		return ownership.Retirement{ID: id, Client: o.own.Client(), Done: func(kube.Key, string) {}}.AbandonSubject(ctx, resource, key)
 	})
@@ -187,9 +196,9 @@ func (o overdueTeardowns) run(v *visit, overdue *progress.Overdue, live *kube.Ob
 		part = interpreter.Gone
 	}
 	v.goneSelf = value.Map(progress.Decode(overdue.Self, v.env.Secrets))
-	r := o.windDown(v, nil, kube.Resource{}, part, false)
+	r, deadline := o.windDown(v, nil, kube.Resource{}, part, false), overdue.Since.Add(namespacePatience)
 	if part == interpreter.Teardown && !r.finished() && !r.pending() && needsNamespace(r) {
-		if deadline := overdue.Since.Add(namespacePatience); r.clock.Now().Before(deadline) {
+		if r.clock.Now().Before(deadline) {
 			r.wakeAt(deadline)
 		} else {
 			reportAbandoned(v, fmt.Errorf("it cannot end without the namespace: %w", r.result.Err))
@@ -200,6 +209,9 @@ func (o overdueTeardowns) run(v *visit, overdue *progress.Overdue, live *kube.Ob
 	r.add(v.progress.journal.Save(r.ctx))
 	stored := v.progress.journal.Progress()
 	d := ownership.Departure{UID: stored.Subject.UID, Orphaning: stored.Orphaning, Unwatched: overdue.Unwatched}
+	if d.Overdue = !r.clock.Now().Before(deadline); !d.Overdue && r.session.Things.OutlastSubject() {
+		r.wakeAt(deadline)
+	}
 	if isBack || namespace == nil && err == nil {
 		d.Vanished = namespaceOf(v.subject.key)
 	}

@@ -83,7 +83,7 @@ func Dispose(ctx context.Context, setting Setting, name string) (wakeAt time.Tim
 	return w.tally.wakeAt, err
 }
 
-// A login that was read is kept for this long, unless it is larger than this.
+// A login that was read is kept for this long after its last use, unless it is larger than this.
 const loginLifetime, largestLogin = time.Hour, 16 << 10
 
 // orLastLogin is given what a step that owns things has found of a Secret. A namespace takes its Secrets and its subjects
@@ -100,7 +100,8 @@ func (h *host) orLastLogin(name string, found []plugin.Object) []plugin.Object {
 	if left == 0 || !h.disposing {
 		return nil
 	}
-	data, _ := value.FromJSON(text) // It was written above.
+	cache.Put(key, text, loginLifetime) // An outage may last longer than that.
+	data, _ := value.FromJSON(text)     // It was written above.
 	secret := plugin.Object{"apiVersion": "v1", "kind": "Secret", "data": data}
 	h.vars.env.Secrets.AddObject(secret)
 	return []plugin.Object{secret}
