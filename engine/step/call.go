@@ -179,6 +179,13 @@ func (c *Call) ConcealKeys(fields map[string]any) { c.host().ConcealKeys(fields)
 // A very short secret is then masked even where it has run into its neighbour.
 func (c *Call) ConcealSeams(text string, seams []int) { c.host().ConcealSeams(text, seams) }
 
+// IsSecret reports whether the step's input may come from a Secret, and v holds text that is masked.
+func (c *Call) IsSecret(v any) bool { return c.host().IsSecret(v) }
+
+// Vouch lets this run publish an entry, such as a label, that spells a secret by chance. The step must be sure that
+// no secret went into it.
+func (c *Call) Vouch(key, text string) { c.host().Vouch(key, text) }
+
 // A Piece is a stretch of text: a value, which Source names in errors, or with no Source what the author wrote.
 // Own says that a value is one of the workflow's params.
 type Piece = plugin.Piece

@@ -51,7 +51,9 @@ type Draws struct {
 	// Kept is by a hash of the place, the function and its arguments. A rendering adds to it.
 	Kept map[string]Draw
 	Now  time.Time
-	used map[string]bool
+	// Renewed means that the rendering has made a certificate again.
+	Renewed bool
+	used    map[string]bool
 }
 
 // A Draw is the result of one call. It is a stored format.
@@ -170,7 +172,7 @@ func (g *Guard) drawn(name string, function any) any {
 			}
 			draw = Draw{Renew: renewal(name, args, d.Now)}
 			draw.Result, _ = json.Marshal(results[0].Interface()) // Each gives text, a number, a time or a pair of texts.
-			d.Kept[key] = draw
+			d.Kept[key], d.Renewed = draw, d.Renewed || kept
 		}
 		result := reflect.New(original.Type().Out(0))
 		if err := json.Unmarshal(draw.Result, result.Interface()); err != nil {

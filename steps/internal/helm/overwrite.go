@@ -51,13 +51,7 @@ func (r Release) refuseOverwrite(ctx context.Context, call *step.Call, first *re
 
 // secrets leaves out the hooks that are kept, which are never replaced.
 func (r *rendering) secrets(call *step.Call) []step.Object {
-	objects := slices.Clone(r.objects)
-	for _, h := range r.hooks {
-		if !call.Kept(h.object) {
-			objects = append(objects, h.object)
-		}
-	}
-	return slices.DeleteFunc(objects, func(o step.Object) bool { return !isSecret(o) })
+	return slices.DeleteFunc(r.withHooks(), func(o step.Object) bool { return !isSecret(o) || isHook(o) && call.Kept(o) })
 }
 
 // valueAt gives a Secret's value as it is written.

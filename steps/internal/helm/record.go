@@ -56,10 +56,12 @@ func recordIn(secrets []step.Object, err error) (stored record, _ error) {
 
 // Objects renders the release, runs the hooks that are due, and returns what is to be applied.
 func (r Release) Objects(ctx context.Context, call *step.Call) ([]step.Object, error) {
+	disguise := disguiseOf(call, r.Values)
 	stored, result, err := r.renderWithRecord(ctx, call)
 	if err != nil {
 		return nil, err
 	}
+	disguise.vouchFor(ctx, r, result)
 	objects := slices.Concat(result.crds, result.objects)
 	if stored.Format == 0 && !result.draws.Used() && result.revision.Number == 0 {
 		return objects, nil
@@ -108,6 +110,11 @@ func (r Release) renderWithRecord(ctx context.Context, call *step.Call) (stored 
 		if stored, err = recordIn(call.List(ctx, r.recordAddress())); err == nil && stored.Format != 0 {
 			render()
 		}
+	}
+	if err == nil && result.draws.Renewed && slices.ContainsFunc(result.hooks, func(h hook) bool { return isSecret(h.object) }) {
+		// Only an upgrade replaces a hook's Secret, which may hold the certificate.
+		stored.Revision.Digest = ""
+		render()
 	}
 	if err != nil || stored.Revision.Number > 0 || !hasHooks() {
 		return stored, result, err

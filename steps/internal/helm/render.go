@@ -57,6 +57,10 @@ type rendering struct {
 	ownSeen []step.Object
 }
 
+func (r *rendering) withHooks() []step.Object {
+	return slices.Concat(r.objects, lo.Map(r.hooks, func(h hook, _ int) step.Object { return h.object }))
+}
+
 // A chartError comes from the chart or its values, and not from the run.
 type chartError struct{ error }
 

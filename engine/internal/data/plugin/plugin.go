@@ -117,6 +117,8 @@ type Host interface {
 	Now() time.Time
 	WakeAt(time.Time)
 	Hide(any)
+	IsSecret(any) bool
+	Vouch(key, text string)
 	Spend(work time.Duration) error
 	Reserve(bytes int) error
 

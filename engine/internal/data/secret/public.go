@@ -14,6 +14,8 @@ type public struct {
 	concealed map[name]bool
 	// phrases show whatever lies inside them, and revealed texts also themselves.
 	phrases, revealed map[string]bool
+	// vouched are keys with their values.
+	vouched map[[2]string]bool
 }
 
 // A name is that of an object.
@@ -84,6 +86,19 @@ func (s *Set) Reveal(v any) {
 	})
 }
 
+// Vouch says that no secret went into an entry of a map, so it may be published though it spells one.
+func (s *Set) Vouch(key, text string) {
+	if s != nil {
+		put(&s.vouched, [2]string{key, text})
+	}
+}
+
+// IsVouched reports whether Vouch was given just this entry.
+func (s *Set) IsVouched(key string, item any) bool {
+	text, isText := item.(string)
+	return s != nil && isText && s.vouched[[2]string{key, text}]
+}
+
 func put[K comparable](set *map[K]bool, key K) {
 	if *set == nil {
 		*set = map[K]bool{}
@@ -111,6 +126,7 @@ func (p *public) include(other *public) {
 	putAll(&p.concealed, other.concealed)
 	putAll(&p.phrases, other.phrases)
 	putAll(&p.revealed, other.revealed)
+	putAll(&p.vouched, other.vouched)
 }
 
 // shows reports whether the secret at text[start:end] is part of public text.

@@ -89,6 +89,11 @@ func (x Exposure) CheckPatch(target, body plugin.Object) error {
 	return x.refuse(found)
 }
 
+// IsSecret reports whether a part of the step's input, or of what the step has made of it, counts as a secret.
+func (x Exposure) IsSecret(v any) bool {
+	return x.in.with.All().Has(influence.Secret) && x.secrets.In(v)
+}
+
 // NoteRead has the name that a step asks for masked, if that comes from a secret.
 func (x Exposure) NoteRead(q plugin.Query) {
 	if x.secrets.Empty() {
@@ -123,6 +128,9 @@ func (x Exposure) find(v any, origin *influence.Value, path string, butMessages 
 		}
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(v)) {
+			if x.secrets.IsVouched(key, v[key]) {
+				continue
+			}
 			_, isText := v[key].(string)
 			if origin.Members().Has(influence.Secret) && (x.secrets.Exposes(key) || x.secrets.ExposesKey(key, v[key])) {
 				paths = append(paths, "a key of "+path)

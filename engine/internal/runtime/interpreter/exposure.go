@@ -10,6 +10,9 @@ import (
 // Each request of a step passes its input's Exposure on the way to the cluster, whichever step it is.
 func (h *host) exposure() input.Exposure { return h.step.Plugin.Input.Exposure(h.vars.env.Secrets) }
 
+func (h *host) IsSecret(v any) bool    { return h.exposure().IsSecret(v) }
+func (h *host) Vouch(key, text string) { h.vars.env.Secrets.Vouch(key, text) }
+
 func (h *host) Read(ctx context.Context, q plugin.Query) ([]plugin.Object, error) {
 	h.exposure().NoteRead(q)
 	return h.stepCluster.Read(ctx, q)
