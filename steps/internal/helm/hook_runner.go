@@ -20,6 +20,8 @@ type hookRunner struct {
 	ctx     context.Context
 	call    *step.Call
 	release Release
+	// recordUID is empty until the record is stored.
+	recordUID string
 	*rendering
 }
 
@@ -27,9 +29,9 @@ func (r hookRunner) hooksOf(at stage) []hook {
 	return lo.Filter(r.hooks, func(h hook, _ int) bool { return slices.Contains(h.events, r.revision.event(at)) })
 }
 
-// runOf is the value of runAnnotation. It tells a subject from an earlier one of its name, and has nothing of the values.
+// runOf is the value of runAnnotation. It tells a release from an earlier one of its name, and has nothing of the values.
 func (r hookRunner) runOf(at stage) string {
-	return fmt.Sprintf("%s %s %d %s", textAt(r.call.Self(), "metadata", "uid"), r.release.Name, r.revision.Number, r.revision.event(at))
+	return fmt.Sprintf("%s %s %d %s", r.recordUID, r.release.Name, r.revision.Number, r.revision.event(at))
 }
 
 // advance moves the revision past the stages that have ended. It only reads.
