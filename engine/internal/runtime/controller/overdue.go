@@ -139,7 +139,7 @@ func (overdueTeardowns) letGo(r *run, stored error, release func(context.Context
 // takeOver sees to a subject that the workflow may no longer watch, as its RoleBinding has gone with the namespace.
 // The teardown gets the last version that the workflow was allowed to see, and flowd removes the finalizer as itself.
 func (o overdueTeardowns) takeOver(r *run) {
-	if len(r.program.Teardown) == 0 && !r.progress.exists() {
+	if len(r.program.Teardown) == 0 && !r.program.OwnsThings {
 		return
 	}
 	key, id := r.subject.key, mark.WorkflowOf(r.program)

@@ -140,7 +140,7 @@ func (d Desk) Deliver(things map[string]*progress.Thing, did func(string, *progr
 		switch {
 		case tray.news == nil || !awaited:
 		case tray.news.refused:
-			delete(things, name)
+			undoCreate(things, name)
 		default:
 			t.ID = tray.news.receipt.ID
 			advance(t, progress.Created, tray.news.receipt, tray.news.at)

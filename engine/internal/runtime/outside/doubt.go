@@ -1,6 +1,7 @@
 package outside
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -11,7 +12,7 @@ import (
 )
 
 const (
-	// grace is how long after it was sent a create that had no answer may still take effect.
+	// grace is how long a create that had no answer may still take effect, after it was first looked for.
 	grace = time.Minute
 	// keyLifetime is how long a service is trusted to remember an idempotency key.
 	keyLifetime = 24 * time.Hour
@@ -54,6 +55,12 @@ func (h *handler) create(t *progress.Thing, desired any, again bool) error {
 	return err
 }
 
+// undoCreate is for a create that has made nothing. The thing that it was to replace is listed again, since the service
+// may have refused because that is still there.
+func undoCreate(things map[string]*progress.Thing, name string) {
+	progress.Put(&things, name, things[name].Former)
+}
+
 // ruleOut is for a thing whose create was sent, and that the service has never shown. It returns nil once it is sure that
 // the create has made nothing. Until then it repeats the create with its key, waits, or asks a person.
 func (h *handler) ruleOut(t *progress.Thing) error {
@@ -71,15 +78,16 @@ func (h *handler) ruleOut(t *progress.Thing) error {
 	case !h.thing.Findable():
 		return h.askPerson(t, "had no clear answer, and flowd has no way to find out whether it was made")
 	case !h.hasWaited(t):
-		h.WakeAt(t.Since.Add(grace))
-		h.Desk().wait(h.name, t.Key, t.Since.Add(grace).Sub(h.Now))
+		t.Missed = cmp.Or(t.Missed, h.Now)
+		h.WakeAt(t.Missed.Add(grace))
+		h.Desk().wait(h.name, t.Key, t.Missed.Add(grace).Sub(h.Now))
 		return outcome.Waitf("Unanswered", "the create of %s had no answer, and may yet take effect", t.Label)
 	}
 	return nil
 }
 
 func (h *handler) hasWaited(t *progress.Thing) bool {
-	return !h.Now.Before(t.Since.Add(grace)) || h.Desk().hasWaited(h.name, t.Key)
+	return !t.Missed.IsZero() && !h.Now.Before(t.Missed.Add(grace)) || h.Desk().hasWaited(h.name, t.Key)
 }
 
 func (h *handler) askPerson(t *progress.Thing, what string) error {

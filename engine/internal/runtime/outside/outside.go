@@ -199,7 +199,8 @@ func (h *handler) write(send func(context.Context) (plugin.Receipt, error), then
 
 // advance moves a thing to the stage that follows an answer.
 func advance(t *progress.Thing, stage progress.Stage, receipt plugin.Receipt, now time.Time) {
-	t.Stage, t.Since, t.Until, t.Request, t.Sent = stage, now, time.Time{}, nil, nil
+	t.Answered(stage)
+	t.Since, t.Until = now, time.Time{}
 	if receipt.Pause > 0 {
 		t.Until = now.Add(receipt.Pause)
 	}

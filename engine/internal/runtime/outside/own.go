@@ -123,7 +123,7 @@ func (o *owner) entryLike(t *progress.Thing) progress.Thing {
 	entry := o.fresh
 	entry.Key, entry.ID, entry.Stage, entry.Since, entry.Until = t.Key, t.ID, t.Stage, t.Since, t.Until
 	entry.Request, entry.Written, entry.Seen, entry.Released = t.Request, t.Written, t.Seen, t.Released
-	entry.Sent, entry.Visible, entry.Repeats = t.Sent, t.Visible, t.Repeats
+	entry.Sent, entry.Missed, entry.Former, entry.Visible, entry.Repeats = t.Sent, t.Missed, t.Former, t.Visible, t.Repeats
 	return entry
 }
 
@@ -175,21 +175,25 @@ func (o *owner) claimAnew(t progress.Thing) error {
 
 // absent is for a thing that the service does not show. t may be nil.
 func (o *owner) absent(t *progress.Thing) error {
+	var former *progress.Thing
 	switch {
-	case t == nil:
+	case t == nil, t.Stage == progress.Deleting:
 	case t.Stage == progress.Asked && !o.thing.Assigned && !o.wish.NotYet:
-		t.Written, t.Sent, t.Since = o.fields.written(t), o.fields.sent(t, o.Secrets), o.Now
+		t.Written, t.Sent, t.Since, t.Missed = o.fields.written(t), o.fields.sent(t, o.Secrets), o.Now, time.Time{}
 		return o.create(t, o.fields.desired, true)
 	case t.Stage == progress.Asked || t.Stage == progress.Created:
 		if err := o.ruleOut(t); err != nil {
 			return err
 		}
+		former = t.Former
+	default:
+		former = t
 	}
 	if o.forget(); o.wish.NotYet {
 		return nil
 	}
 	entry := o.fresh
-	entry.Key, entry.Stage, entry.Since = rand.Text(), progress.Asked, o.Now
+	entry.Key, entry.Stage, entry.Since, entry.Former = rand.Text(), progress.Asked, o.Now, former
 	entry.Written, entry.Sent = o.fields.written(&entry), o.fields.sent(&entry, o.Secrets)
 	if o.thing.Assigned && o.thing.Keyed {
 		entry.Request = progress.Encode(o.fields.desired, o.Secrets)
@@ -199,7 +203,7 @@ func (o *owner) absent(t *progress.Thing) error {
 	}
 	err := o.create(o.listed(), o.fields.desired, false)
 	if !errors.Is(err, outcome.ErrCalling) {
-		o.forget() // Nothing was sent.
+		undoCreate(o.Things(), o.name) // Nothing was sent.
 	}
 	return err
 }
@@ -207,7 +211,7 @@ func (o *owner) absent(t *progress.Thing) error {
 // present is for a thing that exists and is listed. It returns nil if that needs no write.
 func (o *owner) present(t *progress.Thing, found *plugin.Found) error {
 	if t.Stage == progress.Asked {
-		t.Stage, t.Request, t.Sent = progress.Created, nil, nil
+		t.Answered(progress.Created)
 		o.Did("found, after a create with no answer", t)
 	}
 	seen, visible, fit := o.fields.seen(t, found.Value), o.fields.visible(t, found.Value), o.fields.fit(found.Value)

@@ -37,7 +37,8 @@ func Remove(ctx context.Context, s Setting, name string, thing plugin.Thing) err
 			}
 			return err
 		default:
-			t.ID, t.Stage, t.Request, t.Sent, t.Written = found.ID, progress.Settled, nil, nil, ""
+			t.Answered(progress.Settled)
+			t.ID, t.Written = found.ID, ""
 		}
 		// After a crash, its absence must be known for the work of the delete.
 		if err := h.Save(ctx); err != nil {

@@ -45,6 +45,10 @@ type Thing struct {
 	Request Value `json:"request,omitempty"`
 	// Sent has a digest of each plain field of a create that has had no answer.
 	Sent map[string]string `json:"sent,omitempty"`
+	// Missed is when that create was first found to have left no trace.
+	Missed time.Time `json:"missed,omitzero"`
+	// Former is the entry of a thing that seemed to be gone, which that create is to replace.
+	Former *Thing `json:"former,omitempty"`
 	// Written is a digest of what was last written, and empty while an update has had no answer.
 	// Seen is one of how the service showed those fields afterwards or, while it is Updating, before.
 	Written string `json:"written,omitempty"`
@@ -70,6 +74,11 @@ const (
 	Updating Stage = "updating"
 	Deleting Stage = "deleting"
 )
+
+// Answered moves on to a stage, and drops what only an unanswered create needs.
+func (t *Thing) Answered(stage Stage) {
+	t.Stage, t.Request, t.Sent, t.Missed, t.Former = stage, nil, nil, time.Time{}, nil
+}
 
 // Deletable reports whether the thing goes when it is no longer wanted.
 func (t *Thing) Deletable() bool { return !t.Keep && !t.Released }
