@@ -18,6 +18,7 @@ import (
 
 func TestInstall(t *testing.T) {
 	needHelm(t)
+	need.Program(t, "curl")
 	need.That(t, os.Geteuid() == 0, "root, to run the image by chroot")
 	node := &kubelet{image: makeImage(t)}
 	t.Cleanup(func() {
@@ -32,9 +33,11 @@ func TestInstall(t *testing.T) {
 	params.Dir, params.RequireExplicitExec = "testdata", true
 	setUp := params.Setup
 	params.Setup = func(env *testscript.Env) error {
-		free := lo.Must(net.Listen("tcp", "127.0.0.1:0"))
-		defer free.Close()
-		env.Setenv("PORT", fmt.Sprint(free.Addr().(*net.TCPAddr).Port))
+		for _, name := range []string{"PORT", "WEBHOOK_PORT"} {
+			free := lo.Must(net.Listen("tcp", "127.0.0.1:0"))
+			defer free.Close()
+			env.Setenv(name, fmt.Sprint(free.Addr().(*net.TCPAddr).Port))
+		}
 		env.Setenv("PROJECT", lo.Must(filepath.Abs("..")))
 		env.Setenv("POD_LOG", node.log)
 		env.Setenv("HOME", env.WorkDir)
@@ -84,9 +87,17 @@ func alertsFit(ts *testscript.TestScript, _ []string) {
 	selector := regexp.MustCompile(`(flowd_\w+)(?:\{(.*?)\})?`)
 	for _, match := range selector.FindAllStringSubmatch(string(lo.Must(os.ReadFile("chart/files/alerts.yaml"))), -1) {
 		for label := range strings.SplitSeq(match[2], ", ") {
-			if !regexp.MustCompile(`(?m)^` + match[1] + `(_count)?\b.*` + regexp.QuoteMeta(label)).MatchString(scraped) {
+			if !regexp.MustCompile(`(?m)^` + match[1] + `(_count)?\b.*` + asPattern(label)).MatchString(scraped) {
 				ts.Fatalf("an alert uses %s, and flowd has no %s with %s", match[0], match[1], label)
 			}
 		}
 	}
+}
+
+// asPattern matches the label in a scrape that a selector's name="text" or name=~"pattern" picks.
+func asPattern(selector string) string {
+	if name, pattern, found := strings.Cut(selector, `=~"`); found {
+		return name + `="(` + strings.TrimSuffix(pattern, `"`) + `)"`
+	}
+	return regexp.QuoteMeta(selector)
 }

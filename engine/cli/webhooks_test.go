@@ -84,6 +84,9 @@ func TestWebhooksOnSeveralReplicas(t *testing.T) {
 		t.Fatalf("the answers were %v", counts)
 	}
 
+	// The alert on refusals sees the first one as an increase.
+	standby.await(standby.serves("/metrics", `flowd_deliveries_total\{outcome="limited",workflow="default/hook"\} 0`))
+
 	// A stranger learns nothing of which workflows exist.
 	for _, c := range []struct {
 		method string

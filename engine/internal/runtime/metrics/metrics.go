@@ -93,6 +93,16 @@ func (m *Metrics) Delivered(workflow, outcome string) {
 	}
 }
 
+// ExpectDeliveries starts some series at zero. An alert on an increase would miss the first of one that began at one.
+func (m *Metrics) ExpectDeliveries(workflow string, outcomes ...string) {
+	for _, outcome := range outcomes {
+		if m != nil {
+			m.named.deliveries.WithLabelValues(workflow, outcome)
+			m.total.deliveries.WithLabelValues(outcome)
+		}
+	}
+}
+
 // ForgetDeliveries is apart from Workflow.Forget, as a replica takes deliveries for workflows that it does not run.
 func (m *Metrics) ForgetDeliveries(workflow string) {
 	if m != nil {

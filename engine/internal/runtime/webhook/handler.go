@@ -15,9 +15,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"flowd.dev/flowd/engine/internal/data/capacity"
 	"flowd.dev/flowd/engine/internal/store/mark"
-	"flowd.dev/flowd/engine/internal/store/progress"
 	"flowd.dev/flowd/engine/internal/store/statesecret"
 )
 
@@ -127,47 +125,37 @@ func (r *Receiver) readBody(sent *http.Request) ([]byte, error) {
 
 // take returns the cause with any answer but 202.
 func (t *route) take(ctx context.Context, sent request) (answer, error) {
-	keys := t.keys.Load()
-	shown, err := keys.verify(sent)
+	shown, err := t.keys.Load().verify(sent)
 	if err != nil {
 		return unverified, err
 	}
-	if _, digest := shown.identify(sent); t.recent.has(digest, sent.time) {
+	id, digest := shown.identify(sent)
+	if t.recent.has(digest, sent.time) {
 		return repeated, nil
 	}
 	if !t.withinRate(sent.time) || !enter(t.tenant.queued) {
 		return tooFast, errors.New(tooFast.text)
 	}
 	defer func() { <-t.tenant.queued }()
-	// A body that awaits its turn is soon gone, so there is nothing to do if its room is wanted.
+	// It waits as a body and as a delivery. It is soon gone, so there is nothing to do if its room is wanted.
 	room := t.share.Hold(func(error) {})
 	defer room.End()
-	if err := room.Resize(int64(cap(sent.body))); err != nil {
+	if err := room.Resize(int64(cap(sent.body) + len(sent.body))); err != nil {
 		return unavailable, err
 	}
-	select {
-	case t.tenant.storing <- struct{}{}:
-		defer func() { <-t.tenant.storing }()
-	case <-ctx.Done():
-		return unavailable, fmt.Errorf("wait for the deliveries before it: %w", ctx.Err())
-	}
-	// The workflow may have lost its right to the Secret, which no watch reports.
-	if keys, err = t.read(); err != nil {
-		return unavailable, err
-	}
-	if shown, err = keys.verify(sent); err != nil {
-		return unverified, err
-	}
-	id, digest := shown.identify(sent)
 	delivery := newDelivery(id, shown.way, sent.header, sent.body, sent.time, shown.secrets...)
-	switch isRepeat, err := t.store(ctx, delivery, shown.webhooks, digest); {
+	result := t.store(ctx, &arrival{sent: sent, delivery: delivery, digest: digest})
+	switch err := result.err; {
+	case errors.Is(err, errNoLongerVerified):
+		return unverified, err
 	case errors.Is(err, statesecret.ErrBacklog):
 		return backlog, err
 	case errors.Is(err, statesecret.ErrMemoryFull):
 		return tooMany, err
 	case err != nil:
 		return unavailable, err
-	case isRepeat:
+	}
+	if t.recent.add(digest, result.seen.Until()); result.isRepeat {
 		return repeated, nil
 	}
 	t.log.Info("accepted a delivery", "delivery", delivery.ID, "verifiedBy", delivery.VerifiedBy)
@@ -180,32 +168,4 @@ func (p proof) identify(sent request) (id, digest string) {
 	source := slices.Min(lo.Map(p.webhooks, func(hook statesecret.Webhook, _ int) string { return hook.Secret + "/" + hook.Key }))
 	sum := sha256.Sum256([]byte(source + " " + p.way + " " + sameness))
 	return id, base64.RawStdEncoding.EncodeToString(sum[:15])
-}
-
-func (t *route) store(ctx context.Context, delivery progress.Delivery, webhooks []statesecret.Webhook, digest string) (isRepeat bool, err error) {
-	ctx, forget := t.share.ForErrands(ctx)
-	defer forget()
-	var seen statesecret.Seen
-	add := func(inbox *statesecret.Inbox) (err error) {
-		// The watch of the inbox may be behind, so a webhook that has the same secret may have come or been renamed.
-		current := lo.Filter(inbox.Address.Webhooks, func(hook statesecret.Webhook, _ int) bool {
-			return slices.ContainsFunc(webhooks, func(verified statesecret.Webhook) bool {
-				return hook.Secret == verified.Secret && hook.Key == verified.Key
-			})
-		})
-		if len(current) == 0 || inbox.Address.Resource != t.resource || inbox.Address.Account != t.account {
-			return errClosed
-		}
-		seen, isRepeat, err = inbox.Add(delivery, lo.Map(current, func(hook statesecret.Webhook, _ int) string { return hook.Trigger }), digest)
-		return err
-	}
-	options := t.receiver.options
-	err = capacity.Borrow(ctx, statesecret.InboxWorkBytes, func() error {
-		_, err := statesecret.UpdateInbox(ctx, options.Own.Client(), options.StateNamespace, t.id, add)
-		return err
-	})
-	if err == nil {
-		t.recent.add(digest, seen.Until())
-	}
-	return isRepeat, err
 }

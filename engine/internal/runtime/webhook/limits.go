@@ -40,7 +40,7 @@ type tenant struct {
 	// routes counts them, under the receiver's lock.
 	routes int
 	rate   *rate.Limiter
-	// queued has an entry for each verified delivery that has not been answered, and storing for the one being stored.
+	// queued has an entry for each verified delivery that has not been answered, and storing for the write in progress.
 	queued, storing chan struct{}
 }
 

@@ -33,6 +33,7 @@ type route struct {
 	// refusals spaces out the log's lines about them, which anyone can cause.
 	refusals rate.Sometimes
 	recent   recentDeliveries
+	line     line
 	keys     atomic.Pointer[keyring]
 
 	// The receiver's lock guards these.
@@ -68,6 +69,7 @@ func (r *Receiver) newRoute(inbox foundInbox) *route {
 		tenant: r.tenants[name], rate: rate.NewLimiter(workflowRate, workflowBurst), refusals: rate.Sometimes{First: 10, Interval: refusalSpacing},
 	}
 	added.keys.Store(&keyring{})
+	r.options.Metrics.ExpectDeliveries(id.String(), tooFast.outcome, unavailable.outcome)
 	return added
 }
 

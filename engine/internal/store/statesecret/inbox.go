@@ -110,13 +110,15 @@ func AddressOn(secret *kube.Object) (address Address, err error) {
 // Version is that of the Secret, and empty if there is none.
 func (i *Inbox) Version() string { return i.version.resourceVersion }
 
-// Add puts a delivery last, unless it is a repeat. It returns how the delivery is remembered.
+// Add puts a delivery last, unless it is a repeat. It returns how the delivery is remembered. One that it refuses
+// leaves no trace.
 func (i *Inbox) Add(delivery progress.Delivery, triggers []string, digest string) (_ Seen, isRepeat bool, err error) {
 	now := delivery.Time
 	i.Seen = slices.DeleteFunc(i.Seen, func(s Seen) bool { return !now.Before(s.Until()) })
 	if at := slices.IndexFunc(i.Seen, func(s Seen) bool { return s.Digest == digest }); at >= 0 {
 		return i.Seen[at], true, nil
 	}
+	before := *i
 	if len(i.Seen) >= mostRemembered {
 		if now.Sub(time.Unix(i.Seen[0].At, 0)) <= surelyRemembered {
 			return Seen{}, false, ErrMemoryFull
@@ -129,6 +131,7 @@ func (i *Inbox) Add(delivery progress.Delivery, triggers []string, digest string
 	seen := Seen{digest, now.Unix()}
 	i.Seen, i.Waiting = append(i.Seen, seen), append(i.Waiting, &Waiting{Delivery: delivery, Number: i.Last, Triggers: triggers})
 	if text := i.encode(); len(i.Waiting) > mostWaiting || len(text) > mostInboxExpanded || len(text) > mostInboxStored && len(pack(text).data) > mostInboxStored {
+		*i = before
 		return Seen{}, false, ErrBacklog
 	}
 	return seen, false, nil

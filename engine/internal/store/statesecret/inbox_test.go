@@ -45,8 +45,8 @@ func TestInboxFitsItsSecret(t *testing.T) {
 				break
 			}
 		}
-		if taken != want {
-			t.Errorf("it took %d of the largest bodies, want %d", taken, want)
+		if taken != want || len(inbox.Waiting) != want || len(inbox.Seen) != want {
+			t.Errorf("it took %d of the largest bodies, holds %d and remembers %d; want %d", taken, len(inbox.Waiting), len(inbox.Seen), want)
 		}
 	}
 }
