@@ -21,6 +21,7 @@ func TestConnectionsThatAreRefused(t *testing.T) {
 		"secret or password, not both":   {URL: url, Auth: &httpAuth{Basic: &basicAuth{Secret: "s", Password: "p"}}},
 		"tokenURL must be a valid URL":   {URL: url, Auth: &httpAuth{OAuth2: oauth2Auth{TokenURL: "/token"}}},
 		"cannot set grant_type or scope": {URL: url, Auth: &httpAuth{OAuth2: oauth2Auth{TokenURL: url, Params: map[string]string{"scope": "a"}}}},
+		"region must be the name of one": {URL: url, Auth: &httpAuth{AWS: awsAuth{Service: "s3", Region: "example.org/", Role: "arn"}}},
 		"secretAccessKey go together":    {URL: url, Auth: &httpAuth{AWS: awsAuth{Service: "s3", AccessKeyID: "a"}}},
 	} {
 		if err := c.Validate(); err == nil || !strings.Contains(err.Error(), want) {

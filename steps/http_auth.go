@@ -5,6 +5,8 @@ import (
 	"errors"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/steps/internal/login"
 	"flowd.dev/flowd/steps/internal/oci"
@@ -47,7 +49,7 @@ type awsAuth struct {
 	Secret          string `json:"secret,omitempty" oneof:"source" nonempty:"true" written:"true" doc:"A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps AWS_SESSION_TOKEN."`
 	Namespace       string `json:"namespace,omitempty" written:"true" doc:"The Secret's namespace. The default is the workflow's."`
 	Role            string `json:"role,omitempty" oneof:"source" nonempty:"true" written:"true" doc:"The ARN of a role to assume, with a token of the workflow's ServiceAccount."`
-	STSURL          string `json:"stsURL,omitempty" syntax:"url" written:"true" doc:"The server that grants the role. The default is that of the region."`
+	STSURL          string `json:"stsURL,omitempty" syntax:"url" written:"true" doc:"The server that grants the role. The default is that of the region, in AWS's public cloud, GovCloud or China."`
 	AccessKeyID     string `json:"accessKeyID,omitempty" oneof:"source" nonempty:"true" doc:"The key's name."`
 	SecretAccessKey string `json:"secretAccessKey,omitempty" doc:"The key."`
 	SessionToken    string `json:"sessionToken,omitempty" doc:"The token of a temporary key."`
@@ -72,6 +74,8 @@ func (a *httpAuth) validate() error {
 		return checkServerURL("auth.oauth2.tokenURL", a.OAuth2.TokenURL)
 	case (a.AWS.AccessKeyID == "") != (a.AWS.SecretAccessKey == ""):
 		return errors.New("auth.aws.accessKeyID and secretAccessKey go together")
+	case a.AWS.Region != "" && len(validation.IsDNS1123Label(strings.TrimSpace(a.AWS.Region))) > 0:
+		return errors.New("auth.aws.region must be the name of one, such as eu-west-1")
 	case a.AWS.STSURL != "" && a.AWS.Role == "":
 		return errors.New("auth.aws.stsURL goes with role")
 	case a.AWS.STSURL != "":

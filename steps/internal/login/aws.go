@@ -5,16 +5,17 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sigv4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
-	"github.com/samber/lo"
 
 	"flowd.dev/flowd/engine/step"
 	"flowd.dev/flowd/steps/internal/web"
@@ -28,7 +29,11 @@ type AWS struct {
 }
 
 // An AWSKey has a Session if it is temporary.
-type AWSKey struct{ ID, Secret, Session string }
+type AWSKey struct {
+	ID      string `xml:"AccessKeyId"`
+	Secret  string `xml:"SecretAccessKey"`
+	Session string `xml:"SessionToken"`
+}
 
 // An AWSRole is one that trusts the workflow's ServiceAccount.
 type AWSRole struct {
@@ -82,35 +87,45 @@ func (a AWS) sign(r *http.Request, body string, key AWSKey, at time.Time) error 
 	return signer.SignHTTP(r.Context(), credentials, r, digest, a.Service, a.Region, at)
 }
 
-// assume returns an AWSKey as JSON. The client is made by hand, since the SDK's loader would use the credentials of
-// flowd's own Pod, whichever workflow asks.
+// assume returns an AWSKey as JSON. The request needs no signature. The SDK's client for it is not used, since every start
+// of flowd would pay for loading that.
 func (a AWS) assume(ctx context.Context, issuer *issuer) (string, time.Duration, error) {
 	token, err := a.Role.Account.Token(ctx, stsAudience)
 	if err != nil {
 		return "", 0, err
 	}
 	issuer.credentials = append(issuer.credentials, token)
-	client := sts.New(sts.Options{
-		Region: a.Region, BaseEndpoint: lo.EmptyableToPtr(a.Role.STSURL), HTTPClient: issuer.client(), Retryer: aws.NopRetryer{},
-	})
-	granted, err := client.AssumeRoleWithWebIdentity(ctx, &sts.AssumeRoleWithWebIdentityInput{
-		RoleArn: &a.Role.ARN, RoleSessionName: new(web.UserAgent), WebIdentityToken: &token, DurationSeconds: new(int32(roleLifetime.Seconds())),
-	})
-	// The SDK's own text has the request's id, which would make each retry look like a new failure.
-	refused, isRefusal := errors.AsType[interface {
-		error
-		ErrorCode() string
-		ErrorMessage() string
-	}](err)
-	switch {
-	case isRefusal:
-		return "", 0, fmt.Errorf("%s: %s", refused.ErrorCode(), refused.ErrorMessage())
-	case err != nil:
+	form := url.Values{
+		"Action": {"AssumeRoleWithWebIdentity"}, "Version": {"2011-06-15"}, "RoleArn": {a.Role.ARN}, "RoleSessionName": {web.UserAgent},
+		"WebIdentityToken": {token}, "DurationSeconds": {strconv.Itoa(int(roleLifetime.Seconds()))},
+	}
+	reply, err := issuer.send(ctx, http.MethodPost, a.stsURL(), http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}, form.Encode())
+	if err != nil {
 		return "", 0, err
-	case granted.Credentials == nil:
+	}
+	var answer struct {
+		Key   AWSKey `xml:"AssumeRoleWithWebIdentityResult>Credentials"`
+		Error struct{ Code, Message string }
+	}
+	switch err := xml.Unmarshal([]byte(reply.Body), &answer); {
+	case answer.Error.Code != "":
+		// The rest of the reply has the request's id, which would make each retry look like a new failure.
+		return "", 0, fmt.Errorf("%s: %s", answer.Error.Code, answer.Error.Message)
+	case reply.Status != http.StatusOK:
+		return "", 0, errors.New(reply.Describe())
+	case err != nil || answer.Key.ID == "" || answer.Key.Secret == "":
 		return "", 0, errors.New("the reply holds no key")
 	}
-	key := granted.Credentials
-	text, err := json.Marshal(AWSKey{aws.ToString(key.AccessKeyId), aws.ToString(key.SecretAccessKey), aws.ToString(key.SessionToken)})
+	text, err := json.Marshal(answer.Key)
 	return string(text), roleLifetime, err
+}
+
+func (a AWS) stsURL() string {
+	switch {
+	case a.Role.STSURL != "":
+		return a.Role.STSURL
+	case strings.HasPrefix(a.Region, "cn-"):
+		return "https://sts." + a.Region + ".amazonaws.com.cn/"
+	}
+	return "https://sts." + a.Region + ".amazonaws.com/"
 }

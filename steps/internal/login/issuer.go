@@ -1,6 +1,7 @@
 package login
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -10,7 +11,7 @@ import (
 	"flowd.dev/flowd/steps/internal/web"
 )
 
-// An issuer carries a library's requests for a token, by the same way and within the same limits as the request that
+// An issuer carries the requests for a token, by the same way and within the same limits as the request that
 // needs the token. It obeys Retry-After.
 type issuer struct {
 	like    web.Request
@@ -26,7 +27,7 @@ type issuer struct {
 // refusal is the key under which the cache has the reply of a server that wants to be left alone.
 type refusal struct{ Token any }
 
-// client follows no redirect, since web.Request has done that.
+// client is for a library. It follows no redirect, since web.Request has done that.
 func (i *issuer) client() *http.Client {
 	return &http.Client{Transport: i, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
@@ -40,22 +41,29 @@ func (i *issuer) RoundTrip(r *http.Request) (*http.Response, error) {
 	if _, credentials, found := strings.Cut(r.Header.Get("Authorization"), " "); found {
 		i.credentials = append(i.credentials, credentials)
 	}
-	if status, left := i.outside.Cache.Get(refusal{i.key}); left > 0 {
-		return nil, errors.New(status + ", and the server has asked to wait")
-	}
-	request := i.like
-	request.Method, request.URL, request.Header, request.Body, request.Expect = r.Method, r.URL.String(), r.Header.Clone(), string(body), nil
-	request.Header.Set("User-Agent", web.UserAgent)
-	if server, err := url.Parse(i.like.URL); err != nil || !web.SameOrigin(server, r.URL) {
-		request = request.ForTokenServer()
-	}
-	if i.last, err = request.Send(r.Context(), i.outside.Dial); err != nil {
+	reply, err := i.send(r.Context(), r.Method, r.URL.String(), r.Header.Clone(), string(body))
+	if i.last = reply; err != nil {
 		return nil, err
 	}
-	if wait := i.last.RetryAfter(i.outside.Cache.Now()); wait > 0 && i.last.Status >= http.StatusBadRequest {
-		i.outside.Cache.Put(refusal{i.key}, web.Reply{Status: i.last.Status}.Describe(), wait)
-	}
 	return &http.Response{
-		StatusCode: i.last.Status, Header: i.last.Header, Body: io.NopCloser(strings.NewReader(i.last.Body)), ContentLength: int64(len(i.last.Body)), Request: r,
+		StatusCode: reply.Status, Header: reply.Header, Body: io.NopCloser(strings.NewReader(reply.Body)), ContentLength: int64(len(reply.Body)), Request: r,
 	}, nil
+}
+
+func (i *issuer) send(ctx context.Context, method, target string, header http.Header, body string) (web.Reply, error) {
+	if status, left := i.outside.Cache.Get(refusal{i.key}); left > 0 {
+		return web.Reply{}, errors.New(status + ", and the server has asked to wait")
+	}
+	request := i.like
+	request.Method, request.URL, request.Header, request.Body, request.Expect = method, target, header, body, nil
+	header.Set("User-Agent", web.UserAgent)
+	service, serviceErr := url.Parse(i.like.URL)
+	if server, err := url.Parse(target); err != nil || serviceErr != nil || !web.SameOrigin(service, server) {
+		request = request.ForTokenServer()
+	}
+	reply, err := request.Send(ctx, i.outside.Dial)
+	if wait := reply.RetryAfter(i.outside.Cache.Now()); wait > 0 && reply.Status >= http.StatusBadRequest {
+		i.outside.Cache.Put(refusal{i.key}, web.Reply{Status: reply.Status}.Describe(), wait)
+	}
+	return reply, err
 }

@@ -5,6 +5,7 @@ package input
 import (
 	"errors"
 	"reflect"
+	"sync"
 
 	"flowd.dev/flowd/engine/internal/lang/expression"
 	"flowd.dev/flowd/engine/internal/lang/influence"
@@ -21,6 +22,8 @@ type Input struct {
 	// template is nil if there is no `with`.
 	template *template.Template
 	root     *location
+	// calls is askOutline, which it calls only once.
+	calls func() ([]sortOfCall, bool)
 	// connections are those that it names.
 	connections []*Connection
 	// with and writes say where each part of the input, and of an object that the step writes, may come from.
@@ -68,6 +71,7 @@ func Compile(c template.Context, use Use) *Input {
 		definition: use.Definition, shape: described,
 		root: &location{node: use.With, place: template.Place{Span: use.At, Path: "with"}},
 	}
+	in.calls = sync.OnceValues(in.askOutline)
 	var sketch any
 	if use.With != nil {
 		in.template = c.Input(use.With, "with", guide{shape: described, use: &use, connections: &in.connections})

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"fmt"
 
 	"flowd.dev/flowd/engine/internal/lang/template"
@@ -31,7 +32,25 @@ func (l *location) key(name string) template.Place {
 }
 
 // isWritten reports whether the workflow's text has the entry's key.
-func (l *location) isWritten() bool { return l.site().node != nil }
+func (l *location) isWritten() bool { return l.written() != nil }
+
+// written returns the value's node, or nil if it is computed.
+func (l *location) written() *schema.Node {
+	if l.parent == nil {
+		return l.node
+	}
+	outer := standing(l.parent.written())
+	if l.length == 0 {
+		return outer.Get(l.name)
+	}
+	if outer == nil || len(outer.Items) != l.length {
+		return nil
+	}
+	return outer.Items[l.index]
+}
+
+// standing returns the value that takes a map's place, or else the node itself. That may be nil.
+func standing(n *schema.Node) *schema.Node { return cmp.Or(n.Get("$value"), n) }
 
 // A site is where a location was written or, for a computed value, the expression or $merge that gave it.
 type site struct {
@@ -50,10 +69,7 @@ func (l *location) site() site {
 		return s
 	}
 	s := l.parent.site()
-	outer := s.node
-	if stands := outer.Get("$value"); stands != nil {
-		outer = stands
-	}
+	outer := standing(s.node)
 	s.node, s.key = nil, s.Span
 	if l.length > 0 {
 		s.Path = fmt.Sprintf("%s[%d]", s.Path, l.index)

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"flowd.dev/flowd/engine/internal/data/object"
 	"flowd.dev/flowd/engine/internal/data/partial"
 	"flowd.dev/flowd/engine/internal/data/plugin"
@@ -50,6 +52,19 @@ func (in *Input) ask(with any, study *plugin.Study) (needs []plugin.Need, output
 	return declared.Needs, declared.Outputs[0], true
 }
 
+// A sortOfCall is as much of a declared call as compiling needs.
+type sortOfCall struct {
+	action plugin.Action
+	kind   string
+	kept   bool
+}
+
+// askOutline gives the calls that the step declares with its input as far as that is known at load. It panics if the step does.
+func (in *Input) askOutline() (calls []sortOfCall, says bool) {
+	needs, _, says := in.needs(in.Outline())
+	return lo.UniqMap(needs, func(need plugin.Need, _ int) sortOfCall { return sortOfCall{need.Action, need.Kind, Keeps(need)} }), says
+}
+
 // AlwaysGivesOutput reports whether the step's Shape rules out that it finishes in a tick or once with nil.
 func (in *Input) AlwaysGivesOutput() bool {
 	shape := in.Shape()
@@ -79,14 +94,14 @@ func (in *Input) Applying() (a Applying) {
 		}
 	}()
 	declares := in.definition.OnlyApplies || len(in.Shape().Applies) > 0 || in.definition.NewThing != nil
-	needs, _, says := in.needs(in.Outline())
+	calls, says := in.calls()
 	if !says {
 		return Applying{May: true, Prunable: declares}
 	}
 	a.May = declares
-	for _, need := range needs {
-		if need.Action == plugin.Apply || need.Action == plugin.Own {
-			a.May, a.Prunable = true, a.Prunable || !Keeps(need)
+	for _, call := range calls {
+		if call.action == plugin.Apply || call.action == plugin.Own {
+			a.May, a.Prunable = true, a.Prunable || !call.kept
 		}
 	}
 	return a
@@ -95,8 +110,8 @@ func (in *Input) Applying() (a Applying) {
 // SetsFields reports whether the step declares a Call.SetFields, with its input as far as that is known at load.
 func (in *Input) SetsFields() bool {
 	defer func() { _ = recover() }() // One that panics has declared nothing.
-	needs, _, _ := in.needs(in.Outline())
-	return slices.ContainsFunc(needs, func(need plugin.Need) bool { return need.Action == plugin.SetFields })
+	calls, _ := in.calls()
+	return slices.ContainsFunc(calls, func(call sortOfCall) bool { return call.action == plugin.SetFields })
 }
 
 // Shape is the step's own, or empty if it is no step.Shaped.
@@ -171,25 +186,36 @@ const maxChoices = 10
 
 // guess fills a new struct in each way that a partly known input may turn out, as step.Needer describes.
 func guess(with any, s *shape, root *location, fresh func() any) (variants []any) {
-	for way, choices := 0, 0; way < 1<<min(choices, maxChoices); way++ {
+	for way := []bool{}; ; {
 		filled, g := fresh(), guesser{way: way, within: map[*shape]bool{}}
 		g.fill(with, s, reflect.ValueOf(filled).Elem(), root)
-		variants, choices = append(variants, filled), max(choices, g.choices)
+		variants = append(variants, filled)
+		// The next way is the same up to the last yes, which becomes a no. What follows depends on that, and is chosen anew.
+		last := lo.LastIndexOf(g.way, true)
+		if last < 0 {
+			return variants
+		}
+		way = append(g.way[:last], false)
 	}
-	return variants
 }
 
 // A guesser fills a step's struct from a value of package partial.
 type guesser struct {
-	// way has a bit for each choice, which says how to take it. choices counts those that have been made.
-	way, choices int
+	// way says how to take each choice, and gains a yes for each further one. choices counts those that have been made.
+	way     []bool
+	choices int
 	// within are the shapes being filled with unknowns, since a type may contain itself.
 	within map[*shape]bool
 }
 
 func (g *guesser) choose() bool {
-	g.choices++
-	return g.way>>(g.choices-1)&1 == 0
+	if g.choices++; g.choices > maxChoices {
+		return true
+	}
+	if g.choices > len(g.way) {
+		g.way = append(g.way, true)
+	}
+	return g.way[g.choices-1]
 }
 
 func (g *guesser) fill(v any, s *shape, into reflect.Value, at *location) {

@@ -151,11 +151,11 @@ func (in *Input) anything() *influence.Cause {
 // secretValues is the origin of what the step is known to put into Secrets.
 func (in *Input) secretValues() *influence.Cause {
 	defer func() { _ = recover() }() // A step that panics has declared nothing.
-	needs, _, _ := in.needs(in.Outline())
-	switch secrets := lo.CountBy(needs, func(need plugin.Need) bool { return need.Kind == "Secret" }); secrets {
+	calls, _ := in.calls()
+	switch secrets := lo.CountBy(calls, func(call sortOfCall) bool { return call.kind == "Secret" }); secrets {
 	case 0:
 		return nil
-	case len(needs):
+	case len(calls):
 		return influence.Join(in.writes.Field("stringData").All(), in.writes.Field("data").All())
 	}
 	return in.writes.Field("stringData").All() // The data may be a ConfigMap's.
@@ -171,9 +171,9 @@ func (in *Input) MayWriteSecret() bool {
 // mayNeedSecret is true for a step that does not say what it needs, or panics.
 func (in *Input) mayNeedSecret(counts func(plugin.Action) bool) (may bool) {
 	defer func() { may = may || recover() != nil }()
-	needs, _, says := in.needs(in.Outline())
-	return !says || slices.ContainsFunc(needs, func(need plugin.Need) bool {
-		return counts(need.Action) && (need.Kind == "Secret" || partial.IsUnknown(need.Kind))
+	calls, says := in.calls()
+	return !says || slices.ContainsFunc(calls, func(call sortOfCall) bool {
+		return counts(call.action) && (call.kind == "Secret" || partial.IsUnknown(call.kind))
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -75,9 +76,26 @@ func describe(definition step.Definition) (*shape, error) {
 	if made.Kind() != reflect.Pointer || made.Elem().Kind() != reflect.Struct {
 		return nil, errors.New("its New must return a pointer to a struct")
 	}
-	root := &shape{kind: record, typ: made.Type().Elem()}
-	return root, shapes{}.addFields(root, root.typ, nil)
+	described.Lock()
+	defer described.Unlock()
+	t := made.Type().Elem()
+	if root := described.roots[t]; root != nil {
+		return root, nil
+	}
+	root := &shape{kind: record, typ: t}
+	if err := described.parts.addFields(root, t, nil); err != nil {
+		clear(described.parts) // Some are half made.
+		return nil, err
+	}
+	described.roots[t] = root
+	return root, nil
 }
+
+// described keeps each shape, which never changes once it is made. Steps share many types, and workflows many steps.
+var described = struct {
+	sync.Mutex
+	roots, parts shapes
+}{roots: shapes{}, parts: shapes{}}
 
 func (all shapes) of(t reflect.Type) (*shape, error) {
 	if s := all[t]; s != nil {
@@ -109,7 +127,6 @@ func (all shapes) of(t reflect.Type) (*shape, error) {
 }
 
 func kindOf(t reflect.Type) (kind, bool) {
-	_, hasEval := t.MethodByName("Eval")
 	switch zero := reflect.Zero(t); {
 	case t == reflect.TypeFor[step.File]():
 		return file, true
@@ -121,7 +138,7 @@ func kindOf(t reflect.Type) (kind, bool) {
 		return connection, true
 	case t == reflect.TypeFor[time.Duration]():
 		return duration, true
-	case t.Kind() == reflect.Struct && hasEval && t.ConvertibleTo(reflect.TypeFor[plugin.Lazy]()):
+	case t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[plugin.Lazy]()) && lo.T2(t.MethodByName("Eval")).B:
 		return lazy, true
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
 		return custom, true
