@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"flowd.dev/flowd/internal/lazyregexp"
@@ -36,7 +37,10 @@ func (c *Client) Token(ctx context.Context, account Key, audience string) (token
 var tokenPath = lazyregexp.New(`/api/v1/namespaces/[^/]+/serviceaccounts/[^/]+/token$`)
 
 // IsTokenRequest reports whether a request is one of [Client.Token], which stores nothing.
-func IsTokenRequest(request *http.Request) bool { return tokenPath.MatchString(request.URL.Path) }
+func IsTokenRequest(request *http.Request) bool {
+	// Every write asks this, and the suffix spares it the pattern.
+	return strings.HasSuffix(request.URL.Path, "/token") && tokenPath.MatchString(request.URL.Path)
+}
 
 // IsWrite reports whether a request may change what a server stores.
 func IsWrite(request *http.Request) bool {

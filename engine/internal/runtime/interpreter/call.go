@@ -196,17 +196,26 @@ func (h *host) Hide(v any) {
 	h.vars.env.Secrets.Add(v)
 }
 
+// hashRequest tells one outside call from another, and gives the size of its request as JSON.
+func hashRequest(work plugin.Work) (hash string, size int, err error) {
+	text, err := json.Marshal(work.Request)
+	if err != nil {
+		return "", 0, outcome.Terminalf("the request of an outside call: %w", err)
+	}
+	sum := sha256.Sum256(text)
+	return string(sum[:]), len(text), nil
+}
+
 // Outside makes a slow call off the worker. The run that starts it ends as pending, and a later run finds the answer.
 func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	if work.Lasting && !work.Changes {
 		return h.lasting(ctx, work)
 	}
-	text, err := json.Marshal(work.Request)
+	request, size, err := hashRequest(work)
 	if err != nil {
-		return nil, outcome.Terminalf("the request of an outside call: %w", err)
+		return nil, err
 	}
-	sum := sha256.Sum256(text)
-	request, calls, path := string(sum[:]), h.caller.calls, h.at.path
+	calls, path := h.caller.calls, h.at.path
 	owed := work.Changes && h.firing.active()
 	if result, known, err := calls.Result(path, request, h.Now()); known {
 		result, err = resultOf(result, err)
@@ -221,7 +230,7 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 	var expected *answer
 	share := h.vars.env.Budget.Claim.Share()
 	if !owed {
-		expected, err = expectAnswer(share, len(text))
+		expected, err = expectAnswer(share, size)
 	}
 	switch {
 	case err != nil:
@@ -230,7 +239,7 @@ func (h *host) Outside(ctx context.Context, work plugin.Work) (any, error) {
 		err = outcome.ErrCalling
 	case owed:
 		err = h.beforeAsking(ctx, func() (err error) {
-			expected, err = reserveAnswer(share, calls, len(text), work.MostKept, h.Now())
+			expected, err = reserveAnswer(share, calls, size, work.MostKept, h.Now())
 			return err
 		})
 	case work.Changes:

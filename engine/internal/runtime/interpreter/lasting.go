@@ -2,13 +2,10 @@ package interpreter
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 
 	"golang.org/x/sync/singleflight"
 	"k8s.io/utils/lru"
 
-	"flowd.dev/flowd/engine/internal/data/outcome"
 	"flowd.dev/flowd/engine/internal/data/plugin"
 )
 
@@ -29,12 +26,11 @@ func (l *lastingCalls) result(request string) (result any, known bool) {
 
 // lasting is Outside for a call whose result never changes. Subjects that ask at once wait for one call.
 func (h *host) lasting(ctx context.Context, work plugin.Work) (any, error) {
-	text, err := json.Marshal(work.Request)
+	request, size, err := hashRequest(work)
 	if err != nil {
-		return nil, outcome.Terminalf("the request of an outside call: %w", err)
+		return nil, err
 	}
-	sum := sha256.Sum256(text)
-	request, share := string(sum[:]), h.vars.env.Budget.Claim.Share()
+	share := h.vars.env.Budget.Claim.Share()
 	calls := h.vars.program.Lasting.Get(func() any { return &lastingCalls{answers: lru.New(mostLasting)} }).(*lastingCalls)
 	if result, known := calls.result(request); known {
 		return result, nil
@@ -46,7 +42,7 @@ func (h *host) lasting(ctx context.Context, work plugin.Work) (any, error) {
 			if result, known := calls.result(request); known {
 				return result, nil
 			}
-			expected, err := expectAnswer(share, len(text))
+			expected, err := expectAnswer(share, size)
 			if err != nil {
 				return nil, err
 			}

@@ -11,11 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -24,6 +22,7 @@ import (
 	"flowd.dev/flowd/engine/internal/data/value"
 	"flowd.dev/flowd/engine/internal/kube"
 	"flowd.dev/flowd/engine/internal/store/progress"
+	"flowd.dev/flowd/internal/lazyregexp"
 )
 
 // The ways in which a delivery is verified, as request.verifiedBy names them.
@@ -161,9 +160,7 @@ func (r request) identify(way string) (id, sameness string) {
 }
 
 // credentialHeader matches the names under which senders and proxies put credentials.
-var credentialHeader = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`authorization|cookie|signature|hmac|token|secret|password|credential|api-?key|jwt|oidc`)
-})
+var credentialHeader = lazyregexp.New(`authorization|cookie|signature|hmac|token|secret|password|credential|api-?key|jwt|oidc`)
 
 // newDelivery leaves out the headers that are named like credentials, or that hold one of the secrets.
 func newDelivery(id, way string, header http.Header, body []byte, now time.Time, secrets ...[]byte) progress.Delivery {
@@ -174,7 +171,7 @@ func newDelivery(id, way string, header http.Header, body []byte, now time.Time,
 	for name, values := range header {
 		name, text := strings.ToLower(name), strings.ToValidUTF8(strings.Join(values, ", "), "\ufffd")
 		holds := func(secret []byte) bool { return strings.Contains(text, string(secret)) }
-		if !credentialHeader().MatchString(name) && !slices.ContainsFunc(secrets, holds) {
+		if !credentialHeader.MatchString(name) && !slices.ContainsFunc(secrets, holds) {
 			delivery.Headers[name] = text
 		}
 	}
